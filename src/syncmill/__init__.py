@@ -1,0 +1,3 @@
+"""Give a task to several coding agents, test their work, and apply the best."""
+
+__version__ = "1.0.0"

@@ -1,0 +1,1 @@
+"""Agents: a pure driver for each CLI, and `ask`, which alone launches them."""

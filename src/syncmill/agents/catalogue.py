@@ -1,0 +1,54 @@
+"""The agents that the settings define, each with its driver."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from importlib import import_module
+from typing import cast
+
+from syncmill.agents.driver import Driver
+from syncmill.config.schema import BUILT_IN_AGENTS, AgentSettings, Settings
+
+_DRIVERS = {
+    "claude": "claude.Claude",
+    "codex": "codex.Codex",
+    "kimi-code": "kimi.Kimi",
+    "gemini": "gemini.Gemini",
+    "opencode": "opencode.OpenCode",
+    "qwen": "qwen.Qwen",
+    "command": "command.AnyCommand",
+}
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    settings: AgentSettings
+
+    @property
+    def kind(self) -> str:
+        return self.settings.driver or (self.name if self.name in BUILT_IN_AGENTS else "command")
+
+    @property
+    def driver(self) -> type[Driver]:
+        module, name = _DRIVERS[self.kind].split(".")
+        return cast(type[Driver], getattr(import_module(f"syncmill.agents.{module}"), name))
+
+    @property
+    def program(self) -> tuple[str, ...]:
+        return self.settings.command or (self.driver.program,)
+
+    @property
+    def path(self) -> str | None:
+        """Where its program is installed."""
+        return shutil.which(os.path.expanduser(self.program[0]))
+
+    @property
+    def keys(self) -> list[str]:
+        """The API keys that it will get from the environment, by name."""
+        passed = (name for name in self.driver.key_variables if name not in self.settings.unset_env)
+        return [name for name in passed if os.environ.get(name)]
+
+
+def catalogue(settings: Settings) -> dict[str, Agent]:
+    return {name: Agent(name, table) for name, table in settings.agent_tables().items()}

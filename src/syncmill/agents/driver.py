@@ -1,0 +1,112 @@
+"""What a driver is: how to start one CLI, and how to read what it prints."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+
+from syncmill.config.schema import AgentSettings
+from syncmill.model import Conversation, Failure, Usage
+
+Event = dict[str, Any]
+
+REPLY_MAX_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """Text that the user did not type. The CLI must not act on a mention or a command in it."""
+
+    text: str
+
+
+Prompt = Sequence[str | Quoted]
+
+
+@dataclass(frozen=True)
+class Request:
+    prompt: Prompt
+    """Its parts are joined with blank lines."""
+    directory: Path
+    environment: Mapping[str, str]
+    settings: AgentSettings
+    scratch: Path
+    """An empty private directory outside the workspace, which lasts as long as the call."""
+    read_only: bool = False
+    resume: Conversation | None = None
+    fork: bool = False
+    locks: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Launch:
+    arguments: Sequence[str]
+    """What follows the program's name, the user's `args` included."""
+    stdin: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    """Variables to add."""
+
+
+@dataclass
+class Reply:
+    """What is known of a call so far. A driver fills it in as lines arrive."""
+
+    text: str = ""
+    session: str | None = None
+    activity: str = ""
+    """A few words on what the agent is doing now."""
+    usage: Usage | None = None
+    """This call alone."""
+    totals: Usage | None = None
+    """The whole session, where the CLI reports that; the next call gets it in `Request.resume`."""
+    refused: list[str] = field(default_factory=list)
+    """Tools that could have changed a file, and that the CLI would not run."""
+    failure: Failure | None = None
+    """Once set, the process is ended: waiting for its retries would gain nothing."""
+    finished: bool = False
+    """The CLI has printed its result, so it gets only a short while to exit."""
+
+
+class Driver:
+    """One instance reads one call."""
+
+    program: ClassVar[str]
+    key_variables: ClassVar[tuple[str, ...]] = ()
+    """API keys that the CLI takes from the environment."""
+    can_resume: ClassVar[bool] = True
+    can_fork: ClassVar[bool] = False
+    login_check: ClassVar[tuple[str, ...]] = ()
+    """Arguments that show whether a credential exists, without calling a model."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.reply = Reply()
+
+    async def prepare(self, program: Sequence[str]) -> None:
+        """Run whatever helper command the launch depends on."""
+
+    def launch(self) -> Launch:
+        raise NotImplementedError
+
+    def on_stdout(self, line: bytes) -> None:
+        try:
+            event = msgspec.json.decode(line)
+        except (ValueError, RecursionError):  # a banner, or a line cut short
+            return
+        if isinstance(event, dict):
+            self.on_event(event)
+
+    def on_event(self, event: Event) -> None:
+        """A JSON object from stdout."""
+
+    def on_stderr(self, line: str) -> None:
+        """A line from stderr."""
+
+    def conclude(self, exit_code: int | None) -> None:
+        """The process is gone."""
+
+    @classmethod
+    def logged_in(cls, exit_code: int | None, output: str) -> bool:
+        return exit_code == 0

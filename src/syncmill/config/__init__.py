@@ -1,0 +1,1 @@
+"""Settings: what there is to set, and where the values come from."""

@@ -1,0 +1,1 @@
+"""Processes, locks, files and git: the only layer that touches the operating system."""

@@ -1,0 +1,78 @@
+"""Writing and removing files so that a crash tears none."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+def private_directory(path: Path) -> Path:
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def scratch_directory(parent: Path | None = None) -> Iterator[Path]:
+    if parent is None:
+        from tempfile import gettempdir
+
+        parent = Path(gettempdir()).resolve()
+    path = private_directory(parent / f"syncmill-{os.urandom(6).hex()}")
+    try:
+        yield path
+    finally:
+        remove(path)
+
+
+def replace(path: Path, content: bytes) -> None:
+    """Swap in new content at once, through a symlink and keeping the mode."""
+    target = path.resolve()
+    draft = target.with_name(f".syncmill-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            file.write(content)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def flush(path: Path | str) -> None:
+    """Have a file's content, or a directory's names, reach the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def remove(path: Path) -> None:
+    """Remove whatever is there, read-only directories too, following no link."""
+    try:
+        if not stat.S_ISDIR(path.lstat().st_mode):
+            path.unlink()
+            return
+        try:
+            shutil.rmtree(path)
+        except PermissionError:
+            make_writable(path)
+            shutil.rmtree(path)
+    except FileNotFoundError:
+        pass
+
+
+def make_writable(directory: Path) -> None:
+    directory.chmod(stat.S_IMODE(directory.stat().st_mode) | 0o700)
+    with os.scandir(directory) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                make_writable(Path(entry.path))
+
+
+def tail(path: Path, size: int) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - size))
+        return file.read().decode(errors="replace")

@@ -1,0 +1,123 @@
+"""Calling git's plumbing, unaffected by the settings that would change its output or run hooks."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from syncmill.system.problem import Problem
+from syncmill.system.text import one_line
+
+OLDEST = (2, 38)  # for `merge-tree --write-tree`
+
+_PINNED = (
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.sparseCheckout=false",
+    "index.sparse=false",
+    "core.safecrlf=false",
+    "core.ignoreStat=false",
+    "core.untrackedCache=false",
+    "core.trustctime=true",
+    "core.checkStat=default",
+    "submodule.recurse=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "commit.gpgsign=false",
+    "i18n.commitEncoding=UTF-8",
+    "checkout.workers=0",
+    "color.ui=never",
+)
+
+# What a hook or an alias leaves behind to steer git to another repository, or to change a diff.
+_ROUTING = frozenset(
+    "GIT_" + name
+    for name in (
+        *("DIR", "COMMON_DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "INDEX_FILE", "PREFIX", "NAMESPACE"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "SHALLOW_FILE"),
+        *("GRAFT_FILE", "CONFIG", "DIFF_OPTS", "EXTERNAL_DIFF", "LITERAL_PATHSPECS", "GLOB_PATHSPECS"),
+        *("NOGLOB_PATHSPECS", "ICASE_PATHSPECS"),
+    )
+)
+
+
+class GitFailed(Problem):
+    def __init__(self, command: str, complaint: str) -> None:
+        super().__init__(
+            f"git {command} failed: {one_line(complaint, 400)}",
+            "Check that `git status` works in this checkout, and that the disk has room.",
+        )
+        self.complaint = complaint
+
+
+def unrouted_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _ROUTING}
+
+
+class Git:
+    """Git in one directory with fixed variables and settings. Input and output are bytes."""
+
+    def __init__(
+        self,
+        directory: Path,
+        variables: Mapping[str, str | Path] | None = None,
+        settings: Sequence[str] = (),
+        locks: Sequence[int] = (),
+    ) -> None:
+        self.directory = directory
+        self._variables = dict(variables or {})
+        self._settings = settings
+        self._locks = locks
+
+    def using(self, **variables: str | Path) -> "Git":
+        return Git(self.directory, self._variables | variables, self._settings, self._locks)
+
+    def attempt(self, *arguments: str | bytes, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        pinned = [word for setting in (*_PINNED, *self._settings) for word in ("-c", setting)]
+        try:
+            return subprocess.run(
+                ["git", *pinned, *arguments],
+                input=stdin,
+                capture_output=True,
+                cwd=self.directory,
+                env={
+                    **unrouted_environment(),
+                    **{"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en"},
+                    **self._variables,
+                },
+                # Ctrl-C must not reach the git that is saving an agent's edits.
+                start_new_session=True,
+                pass_fds=self._locks,
+            )
+        except FileNotFoundError as error:
+            if error.filename != "git":
+                raise
+            raise Problem("git is not installed", "Install git 2.38 or later.") from None
+
+    def __call__(self, *arguments: str | bytes, stdin: bytes = b"") -> bytes:
+        done = self.attempt(*arguments, stdin=stdin)
+        if done.returncode:
+            raise GitFailed(os.fsdecode(arguments[0]), done.stderr.decode(errors="replace"))
+        return done.stdout
+
+    def line(self, *arguments: str | bytes, stdin: bytes = b"") -> str:
+        return os.fsdecode(self(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def records(self, *arguments: str | bytes, stdin: bytes = b"") -> list[bytes]:
+        """The output of a command given `-z`."""
+        return self(*arguments, stdin=stdin).split(b"\0")[:-1]
+
+    def resolve(self, revision: str) -> str | None:
+        return self.attempt("rev-parse", "-q", "--verify", revision).stdout.decode().strip() or None
+
+
+def joined(records: Iterable[bytes]) -> bytes:
+    return b"".join(record + b"\0" for record in records)
+
+
+def require_recent_git() -> str:
+    version = Git(Path("/")).line("version").split()[2]
+    if tuple(map(int, version.split(".")[:2])) < OLDEST:
+        raise Problem(f"git {version} is too old", "Install git 2.38 or later.")
+    return version

@@ -1,0 +1,33 @@
+"""Making text from agents and file names safe and short enough to show."""
+
+import os
+import re
+from collections.abc import Iterable
+
+# C0 and C1 controls but tab and newline, bidirectional overrides, and bytes that did not decode.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would act on."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = printable(" ".join(text[: width * 20].split()))
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def path_name(path: str | bytes) -> str:
+    """A file name as valid Unicode, whatever its bytes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def name_some(paths: Iterable[str | bytes], most: int = 20) -> str:
+    names = [path_name(path).replace("\n", "\\n") for path in paths]
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
