@@ -1,18 +1,21 @@
 """Launching an agent, and reading its stream as it arrives."""
 
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Reply, Request
+from syncmill.agents.failures import reset_time
+from syncmill.agents.hiding import files_hidden
 from syncmill.agents.limits import limit_notice
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Failure
 from syncmill.system import process
 from syncmill.system.files import tail
 from syncmill.system.text import one_line
-
-_EXIT_GRACE_SECONDS = 3.0
 
 # Set by an agent for its own shell. A CLI that finds one takes itself for a nested session.
 _SESSION_MARKERS = (
@@ -26,38 +29,52 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
 
     `watch` sees the reply after every line, so its caller keeps what was learned if the call is cancelled.
     """
-    driver, settings = agent.driver(request), request.settings
+    settings = request.settings
+    withheld = {*_SESSION_MARKERS, *settings.unset_env}
+    environment = {name: value for name, value in request.environment.items() if name not in withheld}
+    environment["SYNCMILL_ACTIVE"] = "1"
+    driver = agent.driver(replace(request, environment=environment))
     reply = driver.reply
+    starting = ExitStack()
 
     def listen(stream: process.Stream, line: bytes) -> float | None:
+        was_finished = reply.finished
         if stream == "stdout":
+            if line.startswith(b"{"):
+                starting.close()
             driver.on_stdout(line)
         else:
             driver.on_stderr(line.decode(errors="replace"))
         watch(reply)
-        if reply.finished:
-            return _EXIT_GRACE_SECONDS
-        return 0 if reply.failure else None
+        if reply.finished and not was_finished:
+            return driver.exit_grace_seconds
+        if reply.failure and not reply.finished:
+            return 0
+        return settings.timeout_seconds if was_finished and not reply.finished else None
 
     await driver.prepare(agent.program)
+    if reply.failure:
+        return reply
     launch = driver.launch()
-    withheld = {*_SESSION_MARKERS, *settings.unset_env}
-    environment = {name: value for name, value in request.environment.items() if name not in withheld}
-    outcome = await process.run(
-        process.Command(
-            [*agent.program, *launch.arguments],
-            request.directory,
-            {**environment, **launch.environment, "SYNCMILL_ACTIVE": "1"},
-            launch.stdin.encode(),
-            request.locks,
-        ),
-        process.Limits(settings.timeout_seconds, settings.silence_seconds, settings.output_max_bytes),
-        log,
-        log.with_suffix(".stderr"),
-        listen,
-    )
+    with starting:
+        starting.enter_context(files_hidden(request.directory, launch.hidden, request.scratch))
+        outcome = await process.run(
+            process.Command(
+                [*agent.program, *launch.arguments],
+                request.directory,
+                {**environment, **launch.environment},
+                launch.stdin.encode(errors="replace"),
+                request.locks,
+            ),
+            process.Limits(settings.timeout_seconds, settings.silence_seconds, settings.output_max_bytes),
+            log,
+            log.with_suffix(".stderr"),
+            listen,
+        )
     driver.conclude(outcome.exit_code)
-    if not reply.failure and not reply.finished:
+    # A CLI that is ended at a limit may report that as an error of its own.
+    at_limit = outcome.ending in ("timeout", "silence", "overflow")
+    if (reply.failure and at_limit) or not (reply.failure or reply.finished):
         reply.failure = _process_failure(outcome, settings, reply, log.with_suffix(".stderr"))
     return reply
 
@@ -86,4 +103,5 @@ def failure_without_edits(reply: Reply) -> Failure | None:
         return Failure(
             "refused", f"changed nothing, and was refused {', '.join(dict.fromkeys(reply.refused))}"
         )
-    return limit_notice(reply.text)
+    notice = limit_notice(reply.text)
+    return notice and Failure(notice.kind, notice.message, reset_time(reply.text, time.time()))

@@ -1,6 +1,8 @@
 """What a driver is: how to start one CLI, and how to read what it prints."""
 
+import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -47,6 +49,8 @@ class Launch:
     stdin: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables to add."""
+    hidden: Sequence[str] = ()
+    """Paths to move out of the workspace until the CLI has started and printed its first event."""
 
 
 @dataclass
@@ -69,6 +73,21 @@ class Reply:
     """The CLI has printed its result, so it gets only a short while to exit."""
 
 
+def decode_event(line: bytes | str) -> Event:
+    """The JSON object on a line. It is empty for a banner, or a line cut short."""
+    for decode in (msgspec.json.decode, _decode_leniently):
+        with suppress(ValueError, RecursionError):
+            event = decode(line)
+            return event if isinstance(event, dict) else {}
+    return {}
+
+
+def _decode_leniently(line: bytes | str) -> object:
+    """JavaScript can cut a string inside a surrogate pair, which strict JSON does not allow."""
+    text = line.decode(errors="replace") if isinstance(line, bytes) else line
+    return msgspec.json.decode(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
+
+
 class Driver:
     """One instance reads one call."""
 
@@ -79,23 +98,20 @@ class Driver:
     can_fork: ClassVar[bool] = False
     login_check: ClassVar[tuple[str, ...]] = ()
     """Arguments that show whether a credential exists, without calling a model."""
+    exit_grace_seconds: ClassVar[float] = 3
 
     def __init__(self, request: Request) -> None:
         self.request = request
         self.reply = Reply()
 
     async def prepare(self, program: Sequence[str]) -> None:
-        """Run whatever helper command the launch depends on."""
+        """Run whatever helper command the launch depends on. A failure set here prevents the launch."""
 
     def launch(self) -> Launch:
         raise NotImplementedError
 
     def on_stdout(self, line: bytes) -> None:
-        try:
-            event = msgspec.json.decode(line)
-        except (ValueError, RecursionError):  # a banner, or a line cut short
-            return
-        if isinstance(event, dict):
+        if event := decode_event(line):
             self.on_event(event)
 
     def on_event(self, event: Event) -> None:

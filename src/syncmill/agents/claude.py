@@ -1,0 +1,148 @@
+"""Claude Code."""
+
+import re
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from syncmill.agents.driver import Event, Launch, Request
+from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
+from syncmill.agents.prompts import render
+from syncmill.model import FailureKind, Usage
+
+# Claude imports a file only at the start of a word, so `+@decorator` and `@@ -1 +1 @@` can stay as they are.
+_MENTION = re.compile(r"(?<![A-Za-z0-9+\-\\@])(?=@)(?!@@?(?:[ \t\n]|\Z))")
+_EDIT = ("--permission-mode", "acceptEdits", "--allowedTools=Bash")
+_READ_ONLY = ("--permission-mode", "dontAsk", "--tools=Read,Glob,Grep")
+_CHANGING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
+_MISSING_TOOL = re.compile(r"Error: No such tool available: (\w+)")
+_KINDS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "quota"}
+
+# Settings that start nothing once hooks and MCP servers are off. Others, such as `apiKeyHelper` and `env`,
+# can run a command or send the user's key elsewhere.
+_HARMLESS_SETTINGS = {
+    *("$schema", "permissions", "hooks", "model", "attribution", "includeCoAuthoredBy"),
+    *("enabledMcpjsonServers", "disabledMcpjsonServers", "enableAllProjectMcpServers"),
+}
+
+
+class Claude(ModelDriver):
+    program = "claude"
+    key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+    can_fork = True
+    login_check = ("auth", "status")
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._counted: set[str] = set()
+        self._error = ""
+        self._resets_at: float | None = None
+
+    def launch(self) -> Launch:
+        arguments = [
+            *("-p", "--output-format", "stream-json", "--verbose"),
+            *("--strict-mcp-config", "--settings", '{"disableAllHooks":true}'),
+            *(_READ_ONLY if self.request.read_only else _EDIT),
+            *option("--model", self.settings.model),
+            *option("--effort", self.settings.effort),
+            *option("--max-turns", self.settings.max_turns),
+            *option("--resume", self.resumed),
+            *(["--fork-session"] if self.resumed and self.request.fork else []),
+        ]
+        environment = {
+            # Memory is kept by directory, and a workspace serves one unrelated attempt after another.
+            "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+            # A task in the background would still be working when the result is printed.
+            "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+        }
+        directory = self.request.directory
+        if not all(map(_harmless, directory.glob(".claude/settings*.json"))):
+            # Leaving out the repository's settings drops its instructions too; this brings them back.
+            arguments += ["--setting-sources", "user", f"--add-dir={directory}"]
+            environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+            if (directory / "AGENTS.md").is_file() and not (directory / "CLAUDE.md").exists():
+                arguments += ["--append-system-prompt-file", "AGENTS.md"]
+        return Launch([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "session_id": str(session)}:
+                self.reply.session = session
+            case {"type": "system", "subtype": "api_retry"}:
+                reason = text_at(event, "error").replace("_", " ")
+                status = count_at(event, "error_status")
+                message = f"HTTP {status}: {reason}" if status else f"connection failed: {reason}"
+                self.retrying(message, number_at(event, "retry_delay_ms") / 1000, status)
+            case {"type": "rate_limit_event", "rate_limit_info": {"status": status_now}}:
+                resets_at = number_at(event, "rate_limit_info", "resetsAt")
+                self._resets_at = resets_at if resets_at and status_now == "rejected" else None
+            case {"type": "assistant", "error": str(error)}:
+                self._error = error
+            case {"type": "assistant", "message": message_body}:
+                self._on_message(message_body)
+            case {"type": "user", "tool_use_result": str(outcome)} if missing := _MISSING_TOOL.match(outcome):
+                self._refuse(missing[1])
+            case {"type": "result"}:
+                self._on_result(event)
+
+    def _on_message(self, message: object) -> None:
+        # Each block of a response is an event of its own, and all of them repeat its usage.
+        if (response := text_at(message, "id")) not in self._counted:
+            self._counted.add(response)
+            self.used(_usage(at(message, "usage")))
+        for block in list_at(message, "content"):
+            match block:
+                case {"type": "text", "text": str(text)}:
+                    self.said(text)
+                case {"type": "tool_use", "name": str(tool)}:
+                    self.called(tool, at(block, "input"))
+                case {"type": "thinking"}:
+                    self.answered("thinking")
+
+    def _refuse(self, tool: str) -> None:
+        if tool in _CHANGING_TOOLS:
+            self.reply.refused.append(tool)
+
+    def _on_result(self, result: Event) -> None:
+        self.reply.finished = True
+        for denial in list_at(result, "permission_denials"):
+            self._refuse(text_at(denial, "tool_name"))
+        if (usage := _usage(at(result, "usage"))).input:
+            # The tokens are this call's, but the cost is the whole session's.
+            total, earlier = number_at(result, "total_cost_usd"), self.earlier.cost_usd or 0
+            cost = round(total - earlier if total > earlier else total, 10)
+            self.reply.usage = replace(usage, cost_usd=cost or None)
+            self.reply.totals = Usage(cost_usd=total or None)
+        if result.get("is_error"):
+            self._on_error(result)
+        else:
+            self.reply.text = text_at(result, "result") or self.reply.text
+
+    def _on_error(self, result: Event) -> None:
+        message = text_at(result, "result") or " ".join(map(str, list_at(result, "errors")))
+        if result.get("subtype") == "error_max_turns":
+            self.failed_as("turns", message or "reached the turn limit")
+        elif message.startswith("No conversation found"):
+            self.failed_as("session", message)
+        elif self._error in _KINDS:
+            self.failed_as(_KINDS[self._error], message)
+        else:
+            self.failed(message, count_at(result, "api_error_status"))
+        if self.reply.failure and self._resets_at and self._error == "rate_limit":
+            self.reply.failure = replace(self.reply.failure, kind="quota", resets_at=self._resets_at)
+
+
+def _usage(usage: object) -> Usage:
+    cached = count_at(usage, "cache_read_input_tokens")
+    fresh = count_at(usage, "input_tokens") + count_at(usage, "cache_creation_input_tokens")
+    return Usage(fresh + cached, cached, count_at(usage, "output_tokens"))
+
+
+def _harmless(settings: Path) -> bool:
+    try:
+        return settings.is_file() and (
+            msgspec.json.decode(settings.read_bytes(), type=dict).keys() <= _HARMLESS_SETTINGS
+        )
+    except (OSError, ValueError, RecursionError):
+        return False

@@ -1,0 +1,85 @@
+"""Telling from a provider's status and words what went wrong, and when a limit lifts."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from syncmill.model import Failure, FailureKind
+from syncmill.system.text import one_line
+
+_STATUS = re.compile(r"(?:^|\bstatus:? |error: |\"code\":)([45]\d\d)\b", re.IGNORECASE)
+_SPENT = re.compile(
+    r"quota|credit balance|insufficient[ _](?:balance|credits|funds)|out of credits|spending cap"
+    r"|usage limit|hit your [\w -]{0,30}limit|exhausted your capacity",
+    re.IGNORECASE,
+)
+_WORDS: dict[FailureKind, str] = {
+    "auth": r"api[ _-]?key|unauthori[sz]ed|authenticat|not logged in|(?:log|sign) in again",
+    "rate_limit": r"rate[ _-]?limit|too many requests",
+    "server": r"overloaded|server error|unavailable|high demand|connect(?:ion| to)|disconnected|fetch failed",
+}
+
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])[a-z]*", re.IGNORECASE)
+_UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_LIFTS = r"(?:retry|try again|resets?)"
+_AFTER = re.compile(rf"{_LIFTS} (?:in|after) ((?:{_SPAN.pattern},? ?)+)", re.IGNORECASE)
+_TIMESTAMP = re.compile(rf"{_LIFTS} (?:at|on) (\d{{4}}-\d\d-\d\d[T ][\d:]{{5,8}}(?:Z|[+-][\d:]{{4,5}})?)")
+_CLOCK = re.compile(
+    rf"{_LIFTS} (?:at )?(?:(?P<month>[a-z]{{3}}) (?P<day>\d\d?)[a-z]*,? (?:\d{{4}},? )?(?:at )?)?"
+    r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?",
+    re.IGNORECASE,
+)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+# Gemini words its per-minute limit as "exceeded your current quota"; only the wait tells them apart.
+_BRIEF_LIMIT_SECONDS = 120
+
+
+def diagnose(message: str, now: float, status: int | None = None) -> Failure:
+    """Classify an error that a CLI reported. Never pass it a model's own text."""
+    message = message[:4000]
+    if not status and (stated := _STATUS.search(message)):
+        status = int(stated[1])
+    resets_at = reset_time(message, now)
+    kind = _kind(message, status or 0)
+    if kind == "quota" and resets_at and resets_at - now <= _BRIEF_LIMIT_SECONDS:
+        kind = "rate_limit"
+    summary = one_line(message) or (f"HTTP {status}" if status else "failed without saying why")
+    return Failure(kind, summary, resets_at if kind in ("quota", "rate_limit") else None)
+
+
+def _kind(message: str, status: int) -> FailureKind:
+    if status == 401:
+        return "auth"
+    if status >= 500:
+        return "server"
+    if status == 402 or _SPENT.search(message):
+        return "quota"
+    if status == 429:
+        return "rate_limit"
+    named = (kind for kind, words in _WORDS.items() if re.search(words, message, re.IGNORECASE))
+    return next(named, "auth" if status == 403 else "error")
+
+
+def reset_time(message: str, now: float) -> float | None:
+    """The Unix time that a message gives for a limit to lift. A clock time with no zone is local."""
+    if after := _AFTER.search(message):
+        return now + sum(float(size) * _UNIT_SECONDS[unit.lower()] for size, unit in _SPAN.findall(after[1]))
+    with suppress(ValueError, LookupError, OSError):  # no such date, or no such zone
+        if timestamp := _TIMESTAMP.search(message):
+            return datetime.fromisoformat(timestamp[1]).timestamp()
+        if clock := _CLOCK.search(message):
+            return _next_time(clock, now).timestamp()
+    return None
+
+
+def _next_time(clock: re.Match[str], now: float) -> datetime:
+    zone: tzinfo | None = ZoneInfo(clock["zone"]) if clock["zone"] else None
+    present = datetime.fromtimestamp(now, zone).replace(second=0, microsecond=0)
+    hour = int(clock["hour"]) % 12 + (12 if clock["half"].lower() == "p" else 0)
+    moment = present.replace(hour=hour, minute=int(clock["minute"] or 0))
+    if not clock["month"]:
+        return moment if moment >= present else moment + timedelta(days=1)
+    moment = moment.replace(month=_MONTHS.index(clock["month"].lower()) + 1, day=int(clock["day"]))
+    return moment if moment >= present else moment.replace(year=moment.year + 1)

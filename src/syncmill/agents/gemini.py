@@ -1,0 +1,107 @@
+"""Gemini CLI."""
+
+import re
+
+from syncmill.agents.driver import Event, Launch, Request
+from syncmill.agents.model_driver import ModelDriver, at, count_at, option, text_at
+from syncmill.agents.prompts import ANY_MENTION, render
+from syncmill.model import Usage
+
+_CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
+_REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
+_BACKOFF = re.compile(
+    r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*?Retrying with backoff\.+(.*)"
+)
+_TOLD_TO_WAIT = re.compile(r"\. Retrying after (\d{1,9})ms\.\.\.$")
+_STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
+_NOT_LOGGED_IN = 41
+
+# Not plan mode: with nobody to ask, the model may leave it, and is then allowed everything.
+_READ_ONLY_POLICY = """\
+[[rule]]
+toolName = ["write_file", "replace", "run_shell_command", "enter_plan_mode", "exit_plan_mode"]
+decision = "deny"
+priority = 999
+"""
+
+
+class Gemini(ModelDriver):
+    program = "gemini"
+    key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._tools: dict[str, str] = {}
+        self._speaking = False
+        self._error = ""
+        self._last_stderr = ""
+
+    def launch(self) -> Launch:
+        mode = ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
+        if self.request.read_only:
+            policy = self.scratch_file("read-only.toml", _READ_ONLY_POLICY)
+            mode = ["--approval-mode", "default", "--admin-policy", str(policy)]
+        arguments = [
+            *("--output-format", "stream-json", "--allowed-mcp-server-names", "none", *mode, "--skip-trust"),
+            *option("--model", self.settings.model),
+            *option("--resume", self.resumed),
+            *self.settings.args,
+        ]
+        # Settings are read before `--skip-trust` takes effect, so the repository's are left out, with
+        # their hooks and commands. GEMINI.md is read after it.
+        environment = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
+        return Launch(arguments, render(self.request.prompt, ANY_MENTION), environment)
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"type": "init", "session_id": str(session)}:
+                self.reply.session = session
+            case {"type": "message", "role": "assistant", "content": str(delta)}:
+                self.said(self.reply.text + delta if self._speaking else delta)
+                self._speaking = True
+            case {"type": "tool_use", "tool_name": str(tool)}:
+                self._speaking = False
+                self._tools[text_at(event, "tool_id")] = tool
+                self.called(tool, at(event, "parameters"))
+            case {"type": "tool_result", "tool_id": str(call)}:
+                tool = self._tools.pop(call, "")
+                if tool in _CHANGING_TOOLS and _is_refusal(at(event, "error")):
+                    self.reply.refused.append(tool)
+            case {"type": "error", "severity": "error", "message": str(message)}:
+                self._error = message
+            case {"type": "result"}:
+                self._on_result(event)
+
+    def _on_result(self, result: Event) -> None:
+        self.reply.finished = True
+        self.used(
+            Usage(*(count_at(result, "stats", key) for key in ("input_tokens", "cached", "output_tokens")))
+        )
+        if text_at(result, "error", "type") == "FatalTurnLimitedError":
+            self.failed_as("turns", "reached the turn limit")
+        elif result.get("status") == "error":
+            self._error = text_at(result, "error", "message") or self._error
+            self.failed(self._error)
+
+    def on_stderr(self, line: str) -> None:
+        if backoff := _BACKOFF.match(line):
+            stated = re.search(r'"message":\s*"((?:\\.|[^"\\])*)', backoff[3])
+            delay = min(5 * 2 ** (int(backoff[1]) - 1), 30)
+            self.retrying(stated[1] if stated else backoff[3], delay, int(backoff[2] or 0))
+        elif wait := _TOLD_TO_WAIT.search(line):
+            # Gemini gives up by itself on a quota that is spent, so whatever it waits for is brief.
+            seconds = int(wait[1]) / 1000
+            self.retrying(f"rate limit; retry in {seconds:.0f} s", seconds, 429)
+        elif line.startswith("Error resuming session"):
+            self.failed_as("session", line)
+        self._last_stderr = line.strip() or self._last_stderr
+
+    def conclude(self, exit_code: int | None) -> None:
+        if exit_code == _NOT_LOGGED_IN:
+            self.failed_as("auth", self._error or self._last_stderr)
+        elif self._error and exit_code in _STATUS_BY_EXIT_CODE:
+            self.failed(self._error, _STATUS_BY_EXIT_CODE[exit_code])
+
+
+def _is_refusal(error: object) -> bool:
+    return text_at(error, "type") in _REFUSALS or "Path not in workspace" in text_at(error, "message")

@@ -1,0 +1,167 @@
+"""Kimi Code."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from syncmill.agents.driver import Event, Launch, Request, decode_event
+from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
+from syncmill.agents.prompts import render
+from syncmill.model import Usage
+from syncmill.system import process
+from syncmill.system.files import tail
+
+# Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
+_ARGUMENT_MAX_BYTES = 120_000
+_EXCERPT_CHARACTERS = 2000
+_FORK_SECONDS = 60
+_ERROR = "error: failed to run prompt: "
+_MISSING_TOOL = re.compile(r'Tool "(Write|Edit|Bash)" not found')
+
+# Kimi ignores deny rules in prompt mode, so the tools themselves have to be left out.
+_READER = """\
+---
+name: syncmill-reader
+description: Answers without changing anything
+tools: [Read, Glob, Grep]
+---
+${base_prompt}
+"""
+
+
+class Kimi(ModelDriver):
+    program = "kimi"
+    key_variables = ("KIMI_API_KEY", "KIMI_MODEL_API_KEY")
+    can_fork = True
+    login_check = ("provider", "list")
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._index = Path(request.environment.get("KIMI_CODE_HOME") or self.home / ".kimi-code").joinpath(
+            "session_index.jsonl"
+        )
+        self._session_directory: Path | None = None
+        self._read_up_to: dict[Path, int] = {}
+        self._error = ""
+
+    async def prepare(self, program: Sequence[str]) -> None:
+        if self.resumed and self.request.read_only:
+            self.failed_as("session", "Kimi cannot make a resumed conversation read-only")
+        elif self.resumed and self.request.fork:
+            await self._fork(program, self.resumed)
+        # What Kimi's files hold now belongs to earlier calls.
+        self._find_session()
+        self._count_usage()
+        self.reply.usage = None
+
+    async def _fork(self, program: Sequence[str], session: str) -> None:
+        log = self.request.scratch / "fork.log"
+        argv = [*program, "fork", "--yes", session]
+        command = process.Command(argv, self.request.directory, self.request.environment)
+        await process.run(command, process.Limits(_FORK_SECONDS), log)
+        output = tail(log, 4000) if log.exists() else ""
+        if forked := re.search(r"Forked to (\S+)", output):
+            self.resumed = forked[1]
+        else:
+            self.failed_as("session", f"could not fork {session}: {output}")
+
+    def launch(self) -> Launch:
+        arguments = [
+            *("--output-format", "stream-json"),
+            *option("--model", self.settings.model),
+            *option("--session", self.resumed),
+        ]
+        if self.request.read_only:
+            arguments += ["--agent-file", str(self.scratch_file("reader.md", _READER))]
+        optional = {
+            "KIMI_LOOP_MAX_STEPS_PER_TURN": self.settings.max_turns,
+            "KIMI_MODEL_THINKING_EFFORT": self.settings.effort,
+        }
+        environment = {name: str(value) for name, value in optional.items() if value}
+        return Launch([*arguments, *self.settings.args, f"--prompt={self._prompt()}"], "", environment)
+
+    def _prompt(self) -> str:
+        # Neither an argument nor a file that Kimi reads can hold a NUL.
+        prompt = render(self.request.prompt).replace("\0", "\ufffd").encode(errors="replace")
+        text = prompt.decode()
+        if len(prompt) <= _ARGUMENT_MAX_BYTES:
+            return text
+        return (
+            f"Your task is too long for this message. All of it is in {self.scratch_file('task.md', text)}\n"
+            "Before anything else, Read that file to its end, with max_chars 500000. "
+            "It begins and ends like this:\n\n"
+            f"{text[:_EXCERPT_CHARACTERS]}\n\n[...]\n\n{text[-_EXCERPT_CHARACTERS:]}"
+        )
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"role": "assistant"}:
+                if text := text_at(event, "content"):
+                    self.said(text)
+                for call in list_at(event, "tool_calls"):
+                    arguments = decode_event(text_at(call, "function", "arguments"))
+                    self.called(text_at(call, "function", "name"), arguments)
+                self._find_session()
+                self._count_usage()
+            case {"role": "tool", "content": str(content)} if missing := _MISSING_TOOL.fullmatch(content):
+                self.reply.refused.append(missing[1])
+            case {"type": "turn.step.retrying"}:
+                delay = number_at(event, "delay_ms") / 1000
+                self.retrying(text_at(event, "error_message"), delay, count_at(event, "status_code"))
+            case {"type": "session.resume_hint", "session_id": str(session)}:
+                self.reply.session, self.reply.finished = session, True
+
+    def on_stderr(self, line: str) -> None:
+        # Shell output is echoed here too, so the line counts only if Kimi then exits with an error.
+        if line.startswith(_ERROR):
+            self._error = line.removeprefix(_ERROR)
+
+    def conclude(self, exit_code: int | None) -> None:
+        self._find_session()
+        self._count_usage()
+        if exit_code != 1 or not self._error or self.reply.failure:
+            return
+        if self._error.startswith("loop.max_steps_exceeded"):
+            self.failed_as("turns", "reached the turn limit")
+        elif self._error.startswith("Session "):
+            self.failed_as("session", self._error)
+        elif self._error.startswith(("No model configured", "auth.")):
+            self.failed_as("auth", self._error)
+        else:
+            self.failed(self._error)
+
+    def _find_session(self) -> None:
+        """Stdout names the session only after a success, and never says what was used. Kimi's files do."""
+        if self._session_directory:
+            return
+        is_new = self._index in self._read_up_to
+        for entry in self._new_records(self._index):
+            session = text_at(entry, "sessionId")
+            here = os.path.realpath(text_at(entry, "workDir")) == os.path.realpath(self.request.directory)
+            if here and (session == self.resumed if self.resumed else is_new):
+                self.reply.session = self.reply.session or session
+                self._session_directory = Path(text_at(entry, "sessionDir"))
+
+    def _count_usage(self) -> None:
+        for wire in self._session_directory.glob("agents/*/wire.jsonl") if self._session_directory else ():
+            for record in self._new_records(wire):
+                if record.get("type") == "usage.record":
+                    usage = at(record, "usage")
+                    cached = count_at(usage, "inputCacheRead")
+                    fresh = count_at(usage, "inputOther") + count_at(usage, "inputCacheCreation")
+                    self.used(Usage(fresh + cached, cached, count_at(usage, "output")))
+
+    def _new_records(self, path: Path) -> Iterator[Event]:
+        start = self._read_up_to.setdefault(path, 0)
+        with suppress(OSError), path.open("rb") as file:
+            file.seek(start)
+            for line in file:
+                if line.endswith(b"\n"):  # else it is still being written
+                    self._read_up_to[path] += len(line)
+                    yield decode_event(line)
+
+    @classmethod
+    def logged_in(cls, exit_code: int | None, output: str) -> bool:
+        return exit_code == 0 and "No providers configured" not in output

@@ -1,0 +1,114 @@
+"""OpenCode."""
+
+import json
+import re
+
+from syncmill.agents.driver import Event, Launch, Request, decode_event
+from syncmill.agents.model_driver import ModelDriver, at, count_at, number_at, option, text_at
+from syncmill.agents.prompts import render
+from syncmill.model import Usage
+
+_CHANGING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch", "bash")
+_REFUSAL = re.compile(r"rejected permission|specified a rule which prevents")
+_LOGGED_ERROR = re.compile(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"\\])*)"')
+
+# Snapshots copy the workspace for an undo that is never used. A refusal would otherwise end the run.
+_CONFIG = {"snapshot": False, "experimental": {"continue_loop_on_deny": True}}
+_READ_ONLY = {"edit": "deny", "bash": "deny"}
+
+
+class OpenCode(ModelDriver):
+    program = "opencode"
+    key_variables = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
+    can_fork = True
+    login_check = ("models",)
+    exit_grace_seconds = 60  # it prints no result, and may go on after a last step to compact its context
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._logged_error = ""
+
+    def launch(self) -> Launch:
+        arguments = [
+            # A title saves the model call that would write one. Retries show only in the log.
+            *("run", "--format", "json", "--title", "syncmill", "--print-logs", "--log-level", "ERROR"),
+            *option("--model", self.settings.model),
+            *option("--variant", self.settings.effort),
+            *option("--session", self.resumed),
+            *(["--fork"] if self.resumed and self.request.fork else []),
+            *self.settings.args,
+        ]
+        environment = {}
+        if "OPENCODE_CONFIG_CONTENT" not in self.request.environment:
+            environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(_CONFIG)
+        if self.request.read_only:
+            users = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
+            environment["OPENCODE_PERMISSION"] = json.dumps(users | _READ_ONLY)
+        # It loads a repository's plugins even with `--pure` and OPENCODE_DISABLE_PROJECT_CONFIG.
+        hidden = ("opencode.json", "opencode.jsonc", ".opencode")
+        return Launch(arguments, render(self.request.prompt), environment, hidden)
+
+    def on_event(self, event: Event) -> None:
+        self.reply.session = self.reply.session or text_at(event, "sessionID") or None
+        part = at(event, "part")
+        match event:
+            case {"type": "step_start"}:
+                self.reply.finished = False
+                self.answered("thinking")
+            case {"type": "text", "part": {"text": str(text)}}:
+                self.said(text)
+            case {"type": "tool_use", "part": {"tool": str(tool)}}:
+                self._on_tool(tool, at(part, "state"))
+            case {"type": "step_finish"}:
+                self.reply.finished = text_at(part, "reason") == "stop"
+                self.used(_usage(part))
+            case {"type": "error", "error": error}:
+                self._on_error(error)
+
+    def _on_tool(self, tool: str, state: object) -> None:
+        withheld = tool == "invalid" and "unavailable tool" in text_at(state, "input", "error")
+        tool = text_at(state, "input", "tool") if withheld else tool
+        self.called(tool, at(state, "input"))
+        if tool in _CHANGING_TOOLS and (withheld or _REFUSAL.search(text_at(state, "error"))):
+            self.reply.refused.append(tool)
+
+    def _on_error(self, error: object) -> None:
+        message = text_at(error, "data", "message") or text_at(error, "name")
+        match text_at(error, "name"):
+            case "ContextOverflowError":  # it compacts the context and goes on, or exits with an error
+                self.reply.activity = "compacting its context"
+            case "ProviderAuthError":
+                self.failed_as("auth", message)
+            case "UnknownError" if message.startswith("Unexpected server error"):  # its own server
+                self.failed_as("error", message)
+            case _:
+                self.failed(message, count_at(error, "data", "statusCode"))
+
+    def on_stderr(self, line: str) -> None:
+        if logged := _LOGGED_ERROR.search(line):
+            self._logged_error = logged[1].replace("\\n", " ").replace('\\"', '"')
+            if 'message="stream error"' in line and "small=true" not in line:
+                self.retrying(self._logged_error, None)
+        elif line.endswith("Session not found"):
+            self.failed_as("session", "Session not found")
+
+    def conclude(self, exit_code: int | None) -> None:
+        failure = self.reply.failure
+        if failure and failure.message.startswith("Unexpected server error") and self._logged_error:
+            no_account = re.search(r"no (?:providers|models)", self._logged_error, re.IGNORECASE)
+            self.failed_as("auth" if no_account else "error", self._logged_error)
+
+    @classmethod
+    def logged_in(cls, exit_code: int | None, output: str) -> bool:
+        return exit_code == 0 and re.search(r"^[\w.-]+/\S+$", output, re.MULTILINE) is not None
+
+
+def _usage(step: object) -> Usage:
+    tokens = at(step, "tokens")
+    cached = count_at(tokens, "cache", "read")
+    return Usage(
+        count_at(tokens, "input") + count_at(tokens, "cache", "write") + cached,
+        cached,
+        count_at(tokens, "output") + count_at(tokens, "reasoning"),
+        number_at(step, "cost") or None,  # 0 also stands for a model with no known price
+    )

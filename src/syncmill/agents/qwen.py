@@ -1,0 +1,103 @@
+"""Qwen Code."""
+
+import json
+import re
+
+from syncmill.agents.driver import Event, Launch
+from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, option, plus, text_at
+from syncmill.agents.prompts import ANY_MENTION, render
+from syncmill.model import Usage
+
+_CHANGING_TOOLS = ("write_file", "edit", "notebook_edit", "run_shell_command")
+_EDIT = ("--approval-mode", "auto-edit", "--allowed-tools", "run_shell_command")
+_READ_ONLY = ("--approval-mode", "default", "--exclude-tools", ",".join(_CHANGING_TOOLS))
+_ANNOUNCED_RETRY = re.compile(r"Retrying in (\d{1,9})s \(attempt [\d/]+\):? ?(.*)")
+_FAILED_REQUEST = re.compile(r"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
+_SECONDS_PER_FAILED_REQUEST = 1.5
+_TURN_LIMIT = 53
+
+# Not `--safe-mode`, which also drops QWEN.md and the user's deny rules. Memory costs a model call after
+# every task, and is kept by directory, which unrelated attempts share.
+_DEFAULTS = {
+    "disableAllHooks": True,
+    "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+}
+
+
+class Qwen(ModelDriver):
+    program = "qwen"
+    key_variables = ("OPENAI_API_KEY", "DASHSCOPE_API_KEY")
+    can_fork = True
+
+    def launch(self) -> Launch:
+        arguments = [
+            *("--allowed-mcp-server-names", "none"),
+            *(_READ_ONLY if self.request.read_only else _EDIT),
+            *("--output-format", "stream-json"),
+            *option("--model", self.settings.model),
+            *option("--max-session-turns", self.settings.max_turns),
+            *option("--resume", self.resumed),
+            *(["--fork-session"] if self.resumed and self.request.fork else []),
+            *self.settings.args,
+        ]
+        environment = {
+            "QWEN_CODE_SYSTEM_DEFAULTS_PATH": str(self.scratch_file("defaults.json", json.dumps(_DEFAULTS))),
+            # Qwen's first hundred seconds of retries show only in the log of its HTTP client.
+            "OPENAI_LOG": "info",
+        }
+        # It would run the commands in the repository's settings, and rewrite the file.
+        hidden = (".qwen/settings.json",)
+        return Launch(arguments, render(self.request.prompt, ANY_MENTION), environment, hidden)
+
+    def on_event(self, event: Event) -> None:
+        match event:
+            case {"type": "system", "subtype": "init", "session_id": str(session)}:
+                self.reply.session = session
+            case {"type": "assistant", "message": message}:
+                self._on_message(message)
+            case {"type": "result"}:
+                self._on_result(event)
+
+    def _on_message(self, message: object) -> None:
+        self.used(_usage(at(message, "usage")))
+        if self.reply.usage:  # the totals stay right even if no result follows
+            self.reply.totals = plus(self.earlier, self.reply.usage)
+        for block in list_at(message, "content"):
+            match block:
+                case {"type": "text", "text": str(text)} if not text.startswith("[API Error: "):
+                    self.said(text)
+                case {"type": "tool_use", "name": str(tool)}:
+                    self.called(tool, at(block, "input"))
+                case {"type": "thinking"}:
+                    self.answered("thinking")
+
+    def _on_result(self, result: Event) -> None:
+        self.reply.finished = True
+        self.used_in_session(_usage(at(result, "usage")))
+        denied = (text_at(denial, "tool_name") for denial in list_at(result, "permission_denials"))
+        self.reply.refused = [tool for tool in denied if tool in _CHANGING_TOOLS]
+        message = text_at(result, "error", "message")
+        if not result.get("is_error"):
+            self.reply.text = text_at(result, "result") or self.reply.text
+        elif message.startswith("No auth type"):
+            self.failed_as("auth", message)
+        else:
+            self.failed(message)
+
+    def on_stderr(self, line: str) -> None:
+        if retry := _ANNOUNCED_RETRY.match(line):
+            self.retrying(retry[2], int(retry[1]))
+        elif request := _FAILED_REQUEST.match(line):
+            status = int(request[1] or 0)
+            self.retrying("" if status else "connection failed", _SECONDS_PER_FAILED_REQUEST, status)
+        elif line.startswith("No saved session found"):
+            self.failed_as("session", line.partition(". ")[0])
+
+    def conclude(self, exit_code: int | None) -> None:
+        if exit_code == _TURN_LIMIT:
+            self.failed_as("turns", "reached the turn limit")
+
+
+def _usage(usage: object) -> Usage:
+    keys = ("input_tokens", "cache_read_input_tokens", "output_tokens")
+    return Usage(*(count_at(usage, key) for key in keys))
