@@ -1,0 +1,50 @@
+#!/bin/sh
+# Install the pinned agent CLIs (1.5 GB), and a Node that can run them, into a cache outside the repository.
+set -eu
+
+packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @moonshot-ai/kimi-code@2.1.0
+@google/gemini-cli@0.72.0 opencode-ai@1.19.5 @qwen-code/qwen-code@0.24.4"
+cache=${SYNCMILL_AGENTS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/syncmill-agents}
+PATH=$cache/node/bin:$PATH
+
+fail() {
+    echo "Error: $1" >&2
+    echo "Hint: $2" >&2
+    exit 1
+}
+
+node_is_recent() {
+    node -e 'const [major, minor] = process.versions.node.split(".").map(Number)
+             process.exit(major > 22 || (major == 22 && minor >= 19) ? 0 : 1)' 2>/dev/null
+}
+
+[ "$(uname -s)" = Linux ] ||
+    fail "the real-CLI tests need Linux namespaces" "\`make test\` runs everything else."
+for tool in unshare ip; do
+    (PATH=/usr/bin:/bin:/usr/sbin:/sbin && command -v $tool >/dev/null) ||
+        fail "\`$tool\` is missing" "install the util-linux and iproute2 packages."
+done
+[ "$(id -u)" = 0 ] && as_root= || as_root=--map-root-user
+unshare --net --pid --mount-proc --kill-child $as_root true ||
+    fail "this user cannot create namespaces" "allow unprivileged user namespaces, or run as root."
+
+if ! node_is_recent; then
+    command -v micromamba >/dev/null ||
+        fail "the agent CLIs need Node 22.19 or later" "install it, or install micromamba to have it fetched."
+    echo "Installing Node into $cache/node"
+    rm -rf "$cache/node"
+    micromamba create --yes --quiet --prefix "$cache/node" --channel conda-forge "nodejs>=22.19"
+fi
+
+# The stamp is written last, so an interrupted install is repeated.
+stamp=$cache/clis/installed
+if [ "$(cat "$stamp" 2>/dev/null)" != "$packages" ]; then
+    command -v npm >/dev/null || fail "\`npm\` is missing" "install the npm that goes with your Node."
+    echo "Installing the agent CLIs into $cache/clis"
+    # shellcheck disable=SC2086  # one word per package
+    npm install --prefix "$cache/clis" --ignore-scripts --save-exact --no-audit --no-fund $packages
+    # These two ship a placeholder until their own script links in the native binary.
+    node "$cache/clis/node_modules/@anthropic-ai/claude-code/install.cjs"
+    node "$cache/clis/node_modules/opencode-ai/postinstall.mjs"
+    echo "$packages" >"$stamp"
+fi
