@@ -258,7 +258,7 @@ def retries(driver: Driver, case: str) -> list[tuple[str, str]]:
     if driver.program == "opencode":
         return [("stderr", OPENCODE_RETRY.format("Rate limit reached."))] * 5
     if driver.program == "qwen":
-        return [("stderr", QWEN_RETRY)] * 28
+        return [("stdout", QWEN_RETRY)] * 28
     marks = ("api_retry", "Reconnecting", "turn.step.retrying", "Retrying with backoff")
     lines = [(stream, line) for stream in ("stdout", "stderr") for line in recorded(driver, case, stream)]
     return [(stream, line) for stream, line in lines if any(mark in line for mark in marks)]

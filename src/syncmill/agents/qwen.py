@@ -12,7 +12,7 @@ _CHANGING_TOOLS = ("write_file", "edit", "notebook_edit", "run_shell_command")
 _EDIT = ("--approval-mode", "auto-edit", "--allowed-tools", "run_shell_command")
 _READ_ONLY = ("--approval-mode", "default", "--exclude-tools", ",".join(_CHANGING_TOOLS))
 _ANNOUNCED_RETRY = re.compile(r"Retrying in (\d{1,9})s \(attempt [\d/]+\):? ?(.*)")
-_FAILED_REQUEST = re.compile(r"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
+_FAILED_REQUEST = re.compile(rb"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
 _SECONDS_PER_FAILED_REQUEST = 1.5
 _TURN_LIMIT = 53
 
@@ -48,6 +48,13 @@ class Qwen(ModelDriver):
         # It would run the commands in the repository's settings, and rewrite the file.
         hidden = (".qwen/settings.json",)
         return Launch(arguments, render(self.request.prompt, ANY_MENTION), environment, hidden)
+
+    def on_stdout(self, line: bytes) -> None:
+        if request := _FAILED_REQUEST.match(line):
+            status = int(request[1] or 0)
+            self.retrying("" if status else "connection failed", _SECONDS_PER_FAILED_REQUEST, status)
+        else:
+            super().on_stdout(line)
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -87,9 +94,6 @@ class Qwen(ModelDriver):
     def on_stderr(self, line: str) -> None:
         if retry := _ANNOUNCED_RETRY.match(line):
             self.retrying(retry[2], int(retry[1]))
-        elif request := _FAILED_REQUEST.match(line):
-            status = int(request[1] or 0)
-            self.retrying("" if status else "connection failed", _SECONDS_PER_FAILED_REQUEST, status)
         elif line.startswith("No saved session found"):
             self.failed_as("session", line.partition(". ")[0])
 
