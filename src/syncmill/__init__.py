@@ -1,3 +1,3 @@
 """Give a task to several coding agents, test their work, and apply the best."""
 
-__version__ = "1.0.0"
+__version__ = "0.3.0"

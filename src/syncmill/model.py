@@ -1,5 +1,6 @@
 """The records that every layer shares. They are stored as JSON, so a new field needs a default."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -31,6 +32,20 @@ class Usage(Struct, frozen=True):
     cached: int = 0
     output: int = 0
     cost_usd: float | None = None
+
+
+def total_usage(usages: Sequence[Usage | None]) -> Usage | None:
+    """The cost is unknown if any part of it is."""
+    known = [usage for usage in usages if usage]
+    if not known:
+        return None
+    costs = [usage.cost_usd for usage in known if usage.cost_usd is not None]
+    return Usage(
+        sum(usage.input for usage in known),
+        sum(usage.cached for usage in known),
+        sum(usage.output for usage in known),
+        round(sum(costs), 8) if len(costs) == len(usages) else None,
+    )
 
 
 class Failure(Struct, frozen=True):
@@ -100,6 +115,21 @@ class Candidate(Struct, frozen=True):
     @property
     def id(self) -> str:
         return f"{self.run}-{self.number}"
+
+    @property
+    def label(self) -> str:
+        return f"{self.id} {self.agent}"
+
+    @property
+    def outcome(self) -> str:
+        """How it ended, in a few words."""
+        if self.failure:
+            return f"{self.status}: {self.failure.message}"
+        if self.status != "completed":
+            return self.status
+        if self.verdict == "failed":
+            return "failed " + "; ".join(f"`{c.command}` ({c.summary})" for c in self.checks if not c.passed)
+        return self.verdict if self.files else "changed nothing"
 
     @property
     def eligible(self) -> bool:

@@ -83,7 +83,9 @@ class Git:
                 cwd=self.directory,
                 env={
                     **unrouted_environment(),
-                    **{"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en"},
+                    "GIT_OPTIONAL_LOCKS": "0",
+                    "GIT_TERMINAL_PROMPT": "0",
+                    "LANGUAGE": "en",
                     **self._variables,
                 },
                 # Ctrl-C must not reach the git that is saving an agent's edits.

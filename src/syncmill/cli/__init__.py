@@ -1,0 +1,1 @@
+"""The command line: arguments in, text or JSON out, and no logic of its own."""

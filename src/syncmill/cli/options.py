@@ -1,0 +1,77 @@
+"""Options that many commands share."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from syncmill.cli.output import color_option, note
+from syncmill.config.load import load
+from syncmill.config.schema import Settings
+from syncmill.state.project import Project, open_project
+from syncmill.system.checkout import NotACheckout
+from syncmill.system.problem import Problem
+from syncmill.system.text import one_line
+
+Callback = Callable[..., None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+repo_option = click.option(
+    "-r", "--repo", type=click.Path(path_type=Path), help="A directory in the repository. Default: this one."
+)
+candidate_option = click.option("--candidate", metavar="ID", help="A candidate's id, number or agent.")
+
+
+def _open(repo: Path | None) -> Project:
+    project = open_project(repo)
+    for notice in project.loaded.notices:
+        note(notice)
+    return project
+
+
+def with_project(callback: Callback) -> Callback:
+    """Add `--repo` and `--color`, and pass the project first."""
+
+    @wraps(callback)
+    def opened(repo: Path | None, **options: Any) -> None:
+        callback(_open(repo), **options)
+
+    return repo_option(color_option(opened))
+
+
+def with_settings(callback: Callback) -> Callback:
+    """As `with_project`, for a command that also works outside a repository."""
+
+    @wraps(callback)
+    def loaded(repo: Path | None, **options: Any) -> None:
+        try:
+            settings: Settings = _open(repo).settings
+        except NotACheckout:
+            if repo:
+                raise
+            settings = load(None).settings
+        callback(settings, **options)
+
+    return repo_option(color_option(loaded))
+
+
+def _complete_run(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
+    try:
+        runs = open_project(context.params.get("repo")).ledger.runs(limit=50)
+    except Problem:
+        return []
+    return [CompletionItem(run.id, help=one_line(run.prompt, 50)) for run in runs if run.id.startswith(typed)]
+
+
+def complete_agent(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    try:
+        settings = open_project(context.params.get("repo")).settings
+    except Problem:
+        settings = Settings()
+    return [name for name in settings.agent_tables() if name.startswith(typed)]
+
+
+run_argument = click.argument("run_name", metavar="[RUN]", required=False, shell_complete=_complete_run)

@@ -1,0 +1,113 @@
+"""Printing. All text passes through `printable` here, so none from an agent acts on the terminal."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import click
+
+from syncmill.system.problem import Problem
+from syncmill.system.text import one_line, printable
+
+COLORS = {
+    **dict.fromkeys(("passed", "applied", "ok", "ready"), "green"),
+    **dict.fromkeys(("failed", "timeout", "fail"), "red"),
+    **dict.fromkeys(("edits_tests", "interrupted", "warn", "resting"), "yellow"),
+    **dict.fromkeys(("pending", "running"), "cyan"),
+}
+
+
+def _remember_color(context: click.Context, _: click.Parameter, value: bool | None) -> None:
+    if value is not None:
+        context.meta["color"] = value
+
+
+color_option = click.option(
+    "--color/--no-color",
+    default=None,
+    expose_value=False,
+    callback=_remember_color,
+    help="Force or forbid colour.",
+)
+
+
+def use_color(*, err: bool = False) -> bool:
+    context = click.get_current_context(silent=True)
+    if context and "color" in context.meta:
+        return bool(context.meta["color"])
+    if os.environ.get("NO_COLOR"):
+        return False
+    if os.environ.get("FORCE_COLOR", "0") not in ("", "0"):
+        return True
+    return (sys.stderr if err else sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
+
+
+def say(text: str = "", *, err: bool = False, **style: Any) -> None:
+    text = printable(text)
+    click.echo(click.style(text, **style) if style else text, err=err, color=use_color(err=err))
+
+
+def note(text: str) -> None:
+    """On stderr. A terminal that has hung up must not stop the work from being saved."""
+    with suppress(OSError):
+        say(text, err=True)
+
+
+def fail(problem: Problem) -> NoReturn:
+    note(f"Error: {problem.cause}\nHint: {problem.hint}")
+    sys.exit(1)
+
+
+def print_json(document: object) -> None:
+    import json
+
+    click.echo(json.dumps(document, indent=2))
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """The last column is cut to fit a terminal."""
+    cells = [
+        list(header),
+        *([one_line(str(cell), 400) if cell != " " else " " for cell in row] for row in rows),
+    ]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
+    room = (
+        os.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths[:-1])
+        if sys.stdout.isatty()
+        else 100
+    )
+    lines = []
+    for row in cells:
+        padded = [cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)]
+        padded.append(one_line(row[-1], max(room, 30)))
+        if row is cells[0]:
+            lines.append(click.style("  ".join(padded).rstrip(), dim=True))
+        else:
+            styled = (
+                click.style(cell, COLORS[cell.strip()]) if cell.strip() in COLORS else cell for cell in padded
+            )
+            lines.append("  ".join(styled).rstrip())
+    click.echo("\n".join(lines), color=use_color())
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m{rest:02d}s"
+
+
+def money(dollars: float | None) -> str:
+    return "unknown" if dollars is None else f"${dollars:.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
+
+
+def thousands(number: int) -> str:
+    return (
+        str(number)
+        if number < 1000
+        else f"{number / 1000:.1f}k"
+        if number < 10**6
+        else f"{number / 10**6:.1f}M"
+    )

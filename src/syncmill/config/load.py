@@ -1,0 +1,155 @@
+"""Merging the environment, the repository's file and the user's file over the defaults."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, get_args, get_origin
+
+import msgspec
+
+from syncmill.config.keys import INERT, USER_ONLY
+from syncmill.config.schema import BUILT_IN_AGENTS, Settings
+from syncmill.system import commandline
+from syncmill.system.places import user_config
+from syncmill.system.problem import Problem, nearest
+
+FILE_NAME = "syncmill.toml"
+_PREFIX = "SYNCMILL_"
+_MAX_BYTES = 1 << 20
+_SEE_EXAMPLE = "syncmill.toml.example shows every setting."
+
+Table = dict[str, Any]
+
+
+class Loaded(NamedTuple):
+    settings: Settings
+    files: list[Path]
+    notices: list[str]
+    """For every command to show."""
+    inert: list[str]
+    """Keys with no meaning here, for `doctor` to show."""
+
+
+def load(root: Path | None) -> Loaded:
+    loaded = Loaded(Settings(), [], [], [])
+    merged: Table = {}
+    for path in filter(None, (user_config(), root and root / FILE_NAME)):
+        if path.exists():
+            loaded.files.append(path)
+            table = _Source(str(path), path == user_config(), loaded).sift(read_toml(path), Settings)
+            _convert(table, str(path), strict=True)
+            merged = _merge(merged, table)
+    for variable, table in _from_environment(merged):
+        table = _Source(variable, True, loaded).sift(table, Settings)
+        _convert(table, variable)
+        merged = _merge(merged, table)
+    settings = _convert(merged, "the settings") if merged else loaded.settings
+    _check_together(settings)
+    return loaded._replace(settings=settings)
+
+
+def read_toml(path: Path) -> Table:
+    import tomllib
+
+    if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        raise Problem(f"{path} is not a file of at most 1 MiB", "Replace it with a settings file.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise Problem(f"{path} is not UTF-8 text", "Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise Problem(f"{path} is not valid TOML: {error}", f"Correct it; {_SEE_EXAMPLE}") from None
+
+
+class _Source(NamedTuple):
+    name: str
+    trusted: bool
+    loaded: Loaded
+
+    def sift(self, table: Table, shape: Any, prefix: str = "") -> Table:
+        """Keep the keys that take effect, note those that do not, and refuse the unknown."""
+        if get_origin(shape) is dict:
+            fields = dict.fromkeys(table, get_args(shape)[1])
+        else:
+            fields = getattr(shape, "__annotations__", {})
+        inert = {key.removeprefix(prefix).partition(".")[0] for key in INERT if key.startswith(prefix)}
+        kept = {}
+        for key, value in table.items():
+            dotted = prefix + key
+            if dotted in USER_ONLY and not self.trusted:
+                if value != ".":
+                    self.loaded.notices.append(
+                        f"{self.name}: `{dotted}` is ignored here; it belongs in {user_config()}"
+                    )
+            elif dotted in INERT:
+                self.loaded.inert.append(f"{dotted} ({self.name})")
+            elif key in fields:
+                kept[key] = self.sift(value, fields[key], f"{dotted}.") if isinstance(value, dict) else value
+            elif key in inert and isinstance(value, dict):
+                self.sift(value, None, f"{dotted}.")
+            elif closest := nearest(key, {*fields, *inert}):
+                raise Problem(f"{self.name}: unknown key `{dotted}`", f"Did you mean `{prefix}{closest}`?")
+            else:
+                raise Problem(f"{self.name}: `{prefix[:-1]}` is not a table", _SEE_EXAMPLE)
+        return kept
+
+
+def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
+    for variable, text in sorted(os.environ.items()):
+        keys = variable.removeprefix(_PREFIX).lower().split("__")
+        # Names like SYNCMILL_HOME are no settings, so only one with a table in it can be a typo.
+        if not variable.startswith(_PREFIX) or not text:
+            continue
+        if len(keys) == 1 and keys[0] not in {*Settings.__struct_fields__, *INERT}:
+            continue
+        value: Any = text
+        if text.startswith(("[", "{")):
+            try:
+                value = msgspec.json.decode(text)
+            except ValueError as error:
+                raise Problem(f"{variable}: {error}", """Write a list as JSON: '["a", "b"]'.""") from None
+        yield variable, _nest(keys, value, files)
+
+
+def _nest(keys: list[str], value: Any, known: Any) -> Any:
+    if not keys:
+        return value
+    # A variable cannot hold a hyphen or a small letter, which the name of an agent or a team may.
+    known = known if isinstance(known, dict) else {}
+    key = next((name for name in known if name.lower().replace("-", "_") == keys[0]), keys[0])
+    return {key: _nest(keys[1:], value, known.get(key))}
+
+
+def _merge(lower: Table, upper: Table) -> Table:
+    both = {key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict)}
+    return lower | upper | {key: _merge(lower[key], upper[key]) for key in both}
+
+
+def _convert(table: Table, source: str, *, strict: bool = False) -> Settings:
+    try:
+        return msgspec.convert(table, Settings, strict=strict)
+    except msgspec.ValidationError as error:
+        complaint = str(error).replace("`$.", "`").replace(" - at ", " at ")
+        hint = """Write a list as ["a", "b"].""" if "Expected `array" in complaint else _SEE_EXAMPLE
+        raise Problem(f"{source}: {complaint}", hint) from None
+
+
+def _check_together(settings: Settings) -> None:
+    for name, agent in settings.agents.items():
+        if name in BUILT_IN_AGENTS:
+            raise Problem(
+                f"`{name}` is a built-in agent", f"Put its settings under [{name.replace('-', '_')}]."
+            )
+        if not re.fullmatch(r"\w[\w.-]{0,39}", name):
+            raise Problem(f"{name!r} cannot name an agent", "Use up to 40 letters, digits, dots and hyphens.")
+        if not (agent.command or agent.driver):
+            raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command` or a `driver`.")
+    for command in settings.gate.commands:
+        try:
+            commandline.split(command)
+        except ValueError as error:
+            raise Problem(
+                f"cannot run `{command}`: {error}",
+                "Commands run without a shell: list them one by one, or write `sh -c '...'`.",
+            ) from None

@@ -1,0 +1,49 @@
+"""A throw-away home and repository for the demo, which this process moves into."""
+
+import json
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+from syncmill.demo import sample
+from syncmill.snapshots.store import IDENTITY
+from syncmill.system import files
+from syncmill.system.git import Git
+
+_KEPT = ("PATH", "TERM", "LANG", "LC_ALL", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "TMPDIR", "LD_LIBRARY_PATH")
+
+
+@contextmanager
+def staged_sample() -> Iterator[Path]:
+    original = dict(os.environ)
+    with files.scratch_directory() as home:
+        os.environ.clear()
+        os.environ.update({name: original[name] for name in _KEPT if name in original})
+        os.environ.update(HOME=str(home), GIT_CONFIG_NOSYSTEM="1")
+        try:
+            with chdir(_create(files.private_directory(home / "sample"))):
+                yield home / "sample"
+        finally:
+            os.environ.clear()
+            os.environ.update(original)
+
+
+def _create(project: Path) -> Path:
+    settings = [
+        f"agent_priority = {json.dumps(list(sample.AGENTS))}",
+        f"gate.commands = {json.dumps([shlex.join([sys.executable, '-B', '-m', 'unittest'])], ensure_ascii=False)}",
+        *(
+            f"agents.{name}.command = {json.dumps([sys.executable, '-I', sample.__file__, name], ensure_ascii=False)}"
+            for name in sample.AGENTS
+        ),
+    ]
+    for name, text in {**sample.FILES, "syncmill.toml": "\n".join(settings)}.items():
+        (project / name).write_text(text, encoding="utf-8")
+    git = Git(project, IDENTITY)
+    git("init", "-q")
+    git("add", ".")
+    git("commit", "-qm", "Start")
+    return project

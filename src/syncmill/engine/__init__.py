@@ -1,0 +1,1 @@
+"""The engine: lineups, attempts, gates and selection."""

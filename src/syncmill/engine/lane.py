@@ -1,0 +1,35 @@
+"""A lane: one agent in one workspace, with its conversation."""
+
+from dataclasses import dataclass, field
+
+from syncmill.agents.catalogue import Agent
+from syncmill.agents.driver import Prompt, Quoted
+from syncmill.model import Conversation
+from syncmill.snapshots.workspace import Workspace
+
+_REPLY_MAX_CHARACTERS = 8000
+
+
+@dataclass
+class Lane:
+    agent: Agent
+    workspace: Workspace
+    commit: str
+    """The files that its next call starts from."""
+    conversation: Conversation | None = None
+    fork: bool = False
+    history: list[tuple[Prompt, str]] = field(default_factory=list)
+    """Earlier prompts and replies, for when the conversation cannot be resumed."""
+
+    def with_history(self, prompt: Prompt) -> Prompt:
+        if not self.history:
+            return prompt
+        parts: list[str | Quoted] = [
+            "You worked on this earlier. The files hold that work. What was said then:"
+        ]
+        for asked, reply in self.history:
+            text = "\n\n".join(part.text if isinstance(part, Quoted) else part for part in asked)
+            parts.append(
+                Quoted(f"<request>\n{text}\n</request>\n<reply>\n{reply[-_REPLY_MAX_CHARACTERS:]}\n</reply>")
+            )
+        return [*parts, "The new request:", *prompt]

@@ -1,0 +1,48 @@
+"""Planning the reverse of an entry, around whatever was edited since."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from syncmill.journal.journal import Entry
+from syncmill.journal.plan import Change, Content, Plan, is_directory
+from syncmill.journal.writer import same
+from syncmill.system.git import Git
+
+
+def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
+    """Fill the plan, and return the paths in conflict: those get markers, or stay as they are."""
+    changes, conflicts = {}, []
+    for change in entry.changes:
+        now, wanted = plan.keep(plan.root, change.path), change.before
+        if same(now, wanted):
+            continue
+        if same(now, change.after) or (now is None and is_directory(wanted)):
+            if wanted and wanted.digest:
+                plan.keep(contents, wanted.digest.encode())
+        elif now and wanted and change.after and now.kind == wanted.kind == change.after.kind == "file":
+            wanted, clean = _merge(plan, contents, now, change.after, wanted)
+            conflicts += [] if clean else [change.path]
+        else:
+            conflicts.append(change.path)
+            continue
+        changes[change.path] = Change(change.path, now, wanted)
+    plan.settle(changes)
+    return conflicts
+
+
+def _merge(
+    plan: Plan, contents: Path, now: Content, applied: Content, before: Content
+) -> tuple[Content, bool]:
+    mode = before.mode if now.mode == applied.mode else now.mode
+    if applied.digest == before.digest or now.digest == before.digest:
+        return replace(now, mode=mode), True
+    if now.digest == applied.digest:
+        plan.keep(contents, before.digest.encode())
+        return replace(before, mode=mode), True
+    labels = ("-L", "yours", "-L", "applied", "-L", "before the apply")
+    sides = (plan.directory / now.digest, contents / applied.digest, contents / before.digest)
+    merged = Git(contents).attempt("merge-file", "-p", *labels, *map(str, sides))
+    if not 0 <= merged.returncode < 128:  # a binary file
+        return now, False
+    return Content("file", mode, plan.keep_bytes(merged.stdout)), merged.returncode == 0

@@ -1,0 +1,46 @@
+"""Runs whose process is gone: their edits become candidates, and they become `interrupted`."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from syncmill.jobs import Busy, Jobs
+from syncmill.model import Run, RunState
+from syncmill.state.project import Project
+
+
+def run_subject(run_id: str) -> str:
+    return f"run {run_id}"
+
+
+def settle_abandoned(project: Project) -> list[Run]:
+    settled = []
+    for run in project.ledger.runs("running"):
+        with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
+            if (current := project.ledger.get(run.id)) and current.state == "running":
+                settled.append(close_interrupted(project, run.id))
+    return settled
+
+
+def close_interrupted(
+    project: Project, run_id: str, state: RunState = "interrupted", reason: str = ""
+) -> Run:
+    """The caller holds the run's job, so none of its agents is still alive."""
+    from syncmill.snapshots.edits import save_edits
+    from syncmill.snapshots.pool import Pool
+    from syncmill.snapshots.store import Store
+
+    ledger, store = project.ledger, Store(project)
+    run = ledger.find(run_id)
+    seconds = ledger.events(run_id)[-1].time - run.created
+    for candidate in ledger.candidates(run_id):
+        if candidate.status == "running":
+            workspace = Pool(project, store).reclaim(candidate.workspace)
+            with workspace.lock, store.in_use():
+                ledger.save_candidate(
+                    save_edits(store, workspace, replace(candidate, status="interrupted"), run.base)
+                )
+    for call in ledger.calls(run_id):
+        if call.status == "running":
+            ledger.save_call(replace(call, status="interrupted"))
+    return ledger.update_run(run_id, state=state, reason=reason, seconds=seconds)

@@ -1,0 +1,131 @@
+"""Applying a candidate to the checkout as it is now, or to a new branch."""
+
+from typing import NamedTuple
+
+from syncmill.engine.progress import Progress
+from syncmill.model import Candidate, Run
+from syncmill.runs.recover import changing_checkout
+from syncmill.runs.staging import stage
+from syncmill.snapshots.branch import create_branch
+from syncmill.snapshots.source import Snapshot, snapshot
+from syncmill.snapshots.store import Merge, Store
+from syncmill.state.project import Project
+from syncmill.system.locks import Lock
+from syncmill.system.problem import Problem
+from syncmill.system.text import name_some, one_line, path_name
+
+_VERIFY_TRIES = 3
+
+
+class Applied(NamedTuple):
+    run: Run
+    files: list[str]
+    conflicts: list[str]
+
+
+def require_applicable(project: Project, run: Run, *, named: bool) -> None:
+    """A candidate that is not the pending winner has to be asked for by name."""
+    if run.state == "applied":
+        raise Problem(f"run {run.id} is already applied", f"`syncmill undo {run.id}` takes it back.")
+    if run.state == "running":
+        raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
+    if run.state != "pending" and not named:
+        changed = [candidate.id for candidate in project.ledger.candidates(run.id) if candidate.files]
+        hint = (
+            f"`syncmill apply {run.id} --candidate {changed[0]}` applies its work anyway."
+            if changed
+            else None
+        )
+        state = "changed nothing" if run.state == "no_changes" else f"is {run.state}"
+        raise Problem(
+            f"run {run.id} {state}", hint or f"There is nothing to apply; see `syncmill logs {run.id}`."
+        )
+
+
+def apply(
+    project: Project, candidate: Candidate, progress: Progress, *, verify: bool = False, markers: bool = False
+) -> Applied:
+    store = Store(project)
+    with changing_checkout(project, project.checkout.root, progress) as (journal, job), store.in_use():
+        run = _current(project, candidate)
+        ours = snapshot(store)
+        merge = _merge(store, run, candidate, ours, markers and not verify)
+        if verify:
+            ours, merge = _verified(project, store, job, run, candidate, progress, ours, merge)
+        with journal.plan(project.checkout.root) as plan:
+            stage(plan, store, ours.commit, merge, candidate.id)
+            journal.carry_out(plan, run.id, "apply", candidate.id)
+    return Applied(
+        project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, merge.conflicts)]
+    )
+
+
+def apply_to_branch(
+    project: Project, candidate: Candidate, name: str, progress: Progress, *, verify: bool
+) -> Applied:
+    store = Store(project)
+    with changing_checkout(project, project.checkout.root, progress) as (_, job), store.in_use():
+        run = _current(project, candidate)
+        subject = one_line(run.prompt.strip().partition("\n")[0], 72)
+        body = "" if subject == run.prompt.strip() else run.prompt.strip()[:4000] + "\n\n"
+        message = f"{subject}\n\n{body}Written by {candidate.agent} in syncmill run {run.id}.\n"
+
+        def check(tip: str) -> None:
+            if verify:
+                from syncmill.runs.verify import require_pass
+
+                require_pass(project, store, job, run, Snapshot(tip, run.head), tip, progress)
+
+        tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
+        run = project.ledger.update_run(
+            run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip
+        )
+    return Applied(run, list(candidate.files), [])
+
+
+def _current(project: Project, candidate: Candidate) -> Run:
+    """Read the run again: another apply may have held the checkout before this one."""
+    run = project.ledger.find(candidate.run)
+    require_applicable(project, run, named=True)
+    if not candidate.files:
+        raise Problem(
+            f"{candidate.id} changed nothing", f"`syncmill runs show {run.id}` lists the other candidates."
+        )
+    return run
+
+
+def _merge(store: Store, run: Run, candidate: Candidate, ours: Snapshot, markers: bool) -> Merge:
+    merge = store.merge(run.base, ours.commit, candidate.commit)
+    if merge.conflicts and not markers:
+        name = run.id if run.winner == candidate.id and run.state == "pending" else candidate.id
+        raise Problem(
+            f"your edits conflict with this result: {name_some(merge.conflicts)}",
+            f"`syncmill apply {name} --markers` writes conflict markers for you to resolve.",
+        )
+    return merge
+
+
+def _verified(
+    project: Project,
+    store: Store,
+    job: Lock,
+    run: Run,
+    candidate: Candidate,
+    progress: Progress,
+    ours: Snapshot,
+    merge: Merge,
+) -> tuple[Snapshot, Merge]:
+    """The gate takes time, and what it passed must be what the checkout becomes."""
+    from syncmill.runs.verify import require_pass
+
+    for _ in range(_VERIFY_TRIES):
+        verified = merge.tree
+        require_pass(project, store, job, run, ours, store.commit(verified, "Merged", ours.commit), progress)
+        ours = snapshot(store)
+        merge = _merge(store, run, candidate, ours, markers=False)
+        if merge.tree == verified:
+            return ours, merge
+        progress.say("the checkout changed while the gate ran, so it runs again")
+    raise Problem(
+        "the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests."
+    )

@@ -1,0 +1,65 @@
+"""Retiring runs, and keeping the state home from growing without end."""
+
+import time
+from contextlib import suppress
+
+from syncmill.journal.journal import Journal
+from syncmill.model import Run
+from syncmill.snapshots.pool import Pool
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.system import files
+from syncmill.system.problem import Problem
+
+_DAY = 24 * 3600
+
+
+def discard(project: Project, run_id: str) -> Run:
+    with project.database.transaction():
+        run = project.ledger.find(run_id)
+        if run.state == "applied":
+            raise Problem(f"run {run.id} is applied", f"Take it back first with `syncmill undo {run.id}`.")
+        if run.state == "running":
+            raise Problem(f"run {run.id} is still running", "Wait for it, or interrupt it with Ctrl-C.")
+        return project.ledger.update_run(run.id, state="discarded")
+
+
+def prunable(project: Project, keep: int) -> list[Run]:
+    """Finished runs beyond the newest `keep`. A pending one is never finished."""
+    finished = project.ledger.runs(
+        "no_changes", "failed", "interrupted", "applied", "discarded", "superseded", skip=keep
+    )
+    return [run for run in finished if not Journal(project.database).has_unfinished(run.id)]
+
+
+def prune(project: Project, store: Store, runs: list[Run]) -> None:
+    for run in runs:
+        with project.database.transaction():
+            if project.ledger.get(run.id) != run:  # it was undone or applied meanwhile
+                continue
+            project.ledger.delete_run(run.id)
+        Journal(project.database).forget(run.id)
+        files.remove(project.logs(run.id))
+        store.release(run.id)
+
+
+def reclaim_space(project: Project, store: Store) -> None:
+    Pool(project, store).trim(everywhere=True)
+    store.compact()
+
+
+def tidy(project: Project, store: Store, spare: str) -> None:
+    """After a run. Its result is safe by now, and a chore that fails is tried again next time."""
+    with suppress(Problem, OSError):
+        prune(
+            project,
+            store,
+            [run for run in prunable(project, project.settings.runs.keep_last) if run.id != spare],
+        )
+        Pool(project, store).trim()
+        stamp = project.directory / "tidied"
+        if not stamp.exists():
+            stamp.touch()
+        elif time.time() - stamp.stat().st_mtime > _DAY:
+            stamp.touch()
+            reclaim_space(project, store)

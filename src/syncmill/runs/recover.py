@@ -1,0 +1,47 @@
+"""One process at a time changes a checkout, and it first settles what a crash left there."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from syncmill.engine.progress import Progress
+from syncmill.jobs import Jobs
+from syncmill.journal.journal import Entry, Journal, Recovery
+from syncmill.state.project import Project
+from syncmill.system.locks import Lock
+from syncmill.system.text import name_some
+
+
+def _record(project: Project, entry: Entry) -> None:
+    if entry.action == "apply":
+        project.ledger.update_run(entry.subject, state="applied", applied=entry.detail)
+    else:
+        mark_undone(project, entry.subject)
+
+
+def mark_undone(project: Project, run_id: str) -> None:
+    run = project.ledger.find(run_id)
+    winner = run.winner or run.applied
+    project.ledger.update_run(
+        run_id, state="pending", winner=winner, applied=None, branch=None, branch_commit=None
+    )
+
+
+@contextmanager
+def changing_checkout(project: Project, root: Path, progress: Progress) -> Iterator[tuple[Journal, Lock]]:
+    journal = Journal(project.database, partial(_record, project))
+    with Jobs(project.database).claim(str(root), wait=True) as job:
+        for entry in journal.unfinished(root):
+            progress.say(_describe(journal, journal.recover(entry)))
+        yield journal, job
+
+
+def _describe(journal: Journal, recovery: Recovery) -> str:
+    entry = recovery.entry
+    text = f"The interrupted {entry.action} of run {entry.subject} "
+    text += "had finished." if recovery.finished else "was taken back."
+    if recovery.edited:
+        text += f" Files that you edited since were left as they are: {name_some(recovery.edited)}."
+        text += f" Their earlier contents are in {journal.contents(entry)}"
+    return text

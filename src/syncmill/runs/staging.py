@@ -1,0 +1,121 @@
+"""Turning the difference between two trees into a plan for the files on disk."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from syncmill.journal.plan import Change, Content, InTheWay, Plan, is_directory
+from syncmill.snapshots.source import snapshot
+from syncmill.snapshots.store import ABSENT, GITLINK, TREE, Difference, Merge, Store
+from syncmill.system.problem import Problem
+from syncmill.system.text import name_some
+
+_NOT_A_FILE = (ABSENT, TREE, GITLINK)
+
+
+def stage(plan: Plan, store: Store, ours: str, merge: Merge, their_label: str) -> None:
+    """Fill the plan that takes the checkout from the snapshot `ours` to the merged tree."""
+    differences = store.differences(ours, merge.tree, directories=True)
+    untouchable = _filtered(store, merge.conflicts)
+    differences = [entry for entry in differences if entry.path not in untouchable]
+    old = {entry.path: entry for entry in differences if entry.old_mode not in _NOT_A_FILE}
+    new = {entry.path: entry for entry in differences if entry.new_mode not in _NOT_A_FILE}
+    with store.scratch() as scratch:
+        store.export(ours, old, scratch / "old")
+        store.export(merge.tree, new, scratch / "new")
+        paths = {
+            *old,
+            *new,
+            *(entry.path for entry in differences if entry.old_mode == TREE != entry.new_mode),
+        }
+        before = {path: plan.keep(plan.root, path) for path in paths}
+        expected = {path: plan.keep(scratch / "old", path) for path in old}
+        after = {path: plan.keep(scratch / "new", path) for path in new}
+
+    _require_unchanged(store, ours, [path for path in old if not _same_content(before[path], expected[path])])
+    if absent := sorted(path for path in old.keys() - new.keys() if before[path] is None):
+        raise Problem(
+            f"the result deletes files outside your sparse checkout: {name_some(absent)}",
+            "Bring them in with `git sparse-checkout add`, or apply with `--branch NAME`.",
+        )
+    # Where names ignore case, a file renamed to another case seems to be there already.
+    removed = {path.lower() for path in old.keys() - new.keys()}
+    added = new.keys() - old.keys()
+    before |= {path: None for path in added if path.lower() in removed and not _is_listed(plan.root, path)}
+    unseen = [path for path in added if before[path] and not is_directory(before[path])]
+    if ignored := [path for path in unseen if not _same_content(before[path], after[path])]:
+        raise InTheWay(ignored)
+
+    former = store.renames(ours, merge.tree) if removed and added else {}
+    changes = {}
+    for path in paths:
+        content, was = after.get(path), former.get(path, path)
+        if content and content.kind == "file":
+            if path in merge.conflicts:
+                content = _relabelled(plan, content, merge.labels, their_label)
+            if (existing := before.get(was)) and existing.kind == "file":
+                content = _with_line_endings(plan, content, existing, expected.get(was))
+                content = replace(content, mode=_mode(existing.mode, old.get(was), new[path]))
+        changes[path] = Change(path, before[path], content)
+    plan.settle(changes)
+
+
+def _is_listed(root: Path, path: bytes) -> bool:
+    target = root / os.fsdecode(path)
+    return target.parent.is_dir() and target.name in os.listdir(target.parent)
+
+
+def _same_content(one: Content | None, other: Content | None) -> bool:
+    return one is not None and other is not None and (one.kind, one.digest) == (other.kind, other.digest)
+
+
+def _require_unchanged(store: Store, ours: str, doubtful: list[bytes]) -> None:
+    """Bytes that git would not have written come from a filter, or from an edit since the snapshot."""
+    if doubtful:
+        changed = {entry.path for entry in store.differences(ours, snapshot(store).commit)}.intersection(
+            doubtful
+        )
+        if changed:
+            raise Problem(
+                f"{name_some(sorted(changed))} changed meanwhile", "Nothing was changed; try again."
+            )
+
+
+def _filtered(store: Store, conflicts: tuple[bytes, ...]) -> set[bytes]:
+    """Markers in a file's stored form, such as an LFS pointer, would destroy it."""
+    if not conflicts:
+        return set()
+    git = store.as_user(store.checkout.root, store.directory / "no-index")
+    fields = git.records("check-attr", "-z", "filter", "--", *conflicts)
+    return {
+        path
+        for path, name in zip(fields[::3], fields[2::3], strict=True)
+        if name not in (b"unspecified", b"unset")
+    }
+
+
+def _relabelled(plan: Plan, content: Content, labels: tuple[str, ...], theirs: str) -> Content:
+    text = (
+        plan.read(content).replace(labels[0].encode(), b"yours").replace(labels[1].encode(), theirs.encode())
+    )
+    return replace(content, digest=plan.keep_bytes(text))
+
+
+def _with_line_endings(plan: Plan, content: Content, existing: Content, expected: Content | None) -> Content:
+    """Keep the endings that the file has on disk, where git would have given it others."""
+    if expected is None or expected.digest == existing.digest:
+        return content
+    on_disk, from_git = plan.read(existing), plan.read(expected)
+    for theirs, mine in ((b"\r\n", b"\n"), (b"\n", b"\r\n")):
+        if from_git.replace(theirs, mine) == on_disk:
+            text = plan.read(content).replace(b"\r\n", b"\n").replace(b"\n", mine)
+            return content if b"\0" in text else replace(content, digest=plan.keep_bytes(text))
+    return content
+
+
+def _mode(existing: int, old: Difference | None, new: Difference) -> int:
+    """Git knows only whether a file is executable; the other bits stay as they are."""
+    if old is None or old.old_mode == new.new_mode:
+        return existing
+    return existing | (existing & 0o444) >> 2 if new.new_mode == "100755" else existing & ~0o111

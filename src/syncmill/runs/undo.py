@@ -1,0 +1,54 @@
+"""Taking an apply back, and keeping what was edited since."""
+
+from pathlib import Path
+
+from syncmill.engine.progress import Progress
+from syncmill.journal.journal import Journal
+from syncmill.journal.undo import plan_undo
+from syncmill.model import Run
+from syncmill.runs.apply import Applied
+from syncmill.runs.recover import changing_checkout, mark_undone
+from syncmill.snapshots.branch import delete_branch
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.system.text import name_some, path_name
+
+
+def last_applied(project: Project) -> Run:
+    applied = project.ledger.runs("applied")
+    if not applied:
+        raise Problem("no run of this project is applied", "`syncmill runs list` shows their states.")
+
+    def when(run: Run) -> float:
+        return max(event.time for event in project.ledger.events(run.id) if event.kind == "run.applied")
+
+    return max(applied, key=when)
+
+
+def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = False) -> Applied:
+    entries = Journal(project.database).entries(run_id)
+    root = (
+        Path(entries[0].root) if entries and not project.ledger.find(run_id).branch else project.checkout.root
+    )
+    if not root.is_dir():
+        raise Problem(f"run {run_id} was applied in {root}, which is gone", "There is nothing left to undo.")
+    with changing_checkout(project, root, progress) as (journal, _):
+        run = project.ledger.find(run_id)
+        if run.state != "applied":
+            raise Problem(f"run {run.id} is {run.state}, not applied", "`syncmill runs list` shows which is.")
+        if run.branch and run.branch_commit:
+            delete_branch(Store(project), run.branch, run.branch_commit)
+            mark_undone(project, run.id)
+            return Applied(project.ledger.find(run.id), [], [])
+        project.checkout.require_no_operation()
+        entry = journal.entries(run.id)[0]
+        with journal.plan(root) as plan:
+            conflicts = plan_undo(plan, entry, journal.contents(entry))
+            if conflicts and not markers:
+                raise Problem(
+                    f"your later edits conflict with taking this back: {name_some(conflicts)}",
+                    f"`syncmill undo {run.id} --markers` undoes the rest and marks the conflicts.",
+                )
+            journal.carry_out(plan, run.id, "undo")
+    return Applied(project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, conflicts)])

@@ -1,0 +1,1 @@
+"""The git layer: a private store of commits, and workspaces checked out from it."""

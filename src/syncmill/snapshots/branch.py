@@ -1,0 +1,93 @@
+"""Committing a result to a new branch: the one thing that writes to the user's repository."""
+
+import os
+import re
+from collections.abc import Callable
+
+from syncmill.snapshots.pin import pin, share_lfs_objects
+from syncmill.snapshots.source import lfs_storage
+from syncmill.snapshots.store import GITLINK, IDENTITY, Store
+from syncmill.system.git import Git
+from syncmill.system.problem import Problem
+from syncmill.system.text import name_some
+
+
+def create_branch(
+    store: Store,
+    name: str,
+    head: str | None,
+    base: str,
+    result: str,
+    message: str,
+    check: Callable[[str], None],
+) -> str:
+    """Put the change from `base` to `result` on top of `head`, and return the new commit.
+
+    Uncommitted work stays out, unless the change cannot do without it; then the user's edits to
+    the files that it touches come first, in a commit of their own. `check` may refuse the commit.
+    """
+    user = Git(store.checkout.root)
+    if (
+        name.startswith("-")
+        or name == "HEAD"
+        or user.attempt("check-ref-format", f"refs/heads/{name}").returncode
+    ):
+        raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
+    if user.resolve(f"refs/heads/{name}") or _is_checked_out(user, name):
+        raise Problem(f"the branch {name} already exists", "Choose another name.")
+    pin(store, store.checkout)
+    if head and not user.resolve(f"{head}^{{commit}}"):
+        head = user.resolve("HEAD")
+    start = head or store.git.line("mktree")
+    touched = {entry.path for entry in store.differences(base, result)}
+    uncommitted = store.differences(start, base)
+    submodules = tuple(entry.path + b"/" for entry in uncommitted if entry.old_mode == GITLINK)
+    if inside := sorted(path for path in touched if path.startswith(submodules)):
+        raise Problem(
+            f"a branch cannot hold changes inside a submodule: {name_some(inside)}",
+            "Apply the result to the checkout instead.",
+        )
+
+    git = store.as_user(store.checkout.root, store.directory / "no-index")
+    if git.attempt("var", "GIT_COMMITTER_IDENT").returncode:
+        git = git.using(**IDENTITY)
+
+    def commit(tree: str, parent: str | None, text: str) -> str:
+        return git.line("commit-tree", tree, *(("-p", parent) if parent else ()), stdin=text.encode())
+
+    merge, parent = store.merge(base, start, result), head
+    if merge.conflicts:
+        needed = store.overlay(start, [entry for entry in uncommitted if entry.path in touched])
+        parent = commit(needed, head, "Uncommitted work that the next commit builds on\n")
+        tree = store.overlay(needed, store.differences(base, result))
+    else:
+        tree = merge.tree
+    tip = commit(tree, parent, message)
+    check(tip)
+
+    wanted = f"{tip}\n" + (f"^{head}\n" if head else "")
+    user("unpack-objects", "-q", stdin=git("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode()))
+    if (store.directory / "lfs").exists():
+        pointers = store.patch(start, base) + store.patch(base, result)
+        contents = {oid.decode() for oid in re.findall(rb"^\+oid sha256:(\w{64})$", pointers, re.MULTILINE)}
+        share_lfs_objects(
+            store.directory / "lfs", store.checkout.common_dir / lfs_storage(store.checkout), contents
+        )
+    user("update-ref", "-m", "syncmill apply", f"refs/heads/{name}", tip, "")
+    return tip
+
+
+def delete_branch(store: Store, name: str, tip: str) -> None:
+    user = Git(store.checkout.root)
+    now = user.resolve(f"refs/heads/{name}")
+    if now and (now != tip or _is_checked_out(user, name)):
+        raise Problem(
+            f"the branch {name} is checked out or has new commits",
+            f"If you no longer want it, remove it with `git branch -D {name}` and undo again.",
+        )
+    if now:
+        user("update-ref", "-d", f"refs/heads/{name}", tip)
+
+
+def _is_checked_out(user: Git, name: str) -> bool:
+    return os.fsencode(f"branch refs/heads/{name}") in user.records("worktree", "list", "--porcelain", "-z")

@@ -1,0 +1,31 @@
+"""Saving what an agent left in its workspace as its candidate."""
+
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from syncmill.model import Candidate, Failure
+from syncmill.snapshots.store import Store
+from syncmill.snapshots.workspace import Workspace
+from syncmill.system import files
+from syncmill.system.problem import Problem
+
+
+def rescued_workspaces(store: Store) -> Path:
+    return store.directory.with_name("rescued")
+
+
+def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: str) -> Candidate:
+    """Files that git cannot take are moved out of the pool instead, and the candidate fails."""
+    try:
+        commit = store.commit(workspace.capture(), f"{candidate.id} by {candidate.agent}", base)
+    except (Problem, OSError) as error:
+        message = f"its edits could not be saved ({error})"
+        if workspace.directory.is_dir():
+            kept = files.private_directory(rescued_workspaces(store)) / candidate.id
+            message += f"; its files are in {shutil.move(workspace.directory, kept)}"
+        return replace(candidate, status="failed", failure=Failure("error", message))
+    store.retain(candidate.run, str(candidate.number), commit)
+    size = store.size(base, commit)
+    return replace(candidate, commit=commit, files=size.files, added=size.added, removed=size.removed)

@@ -1,0 +1,59 @@
+"""The pool of warm workspaces. Each is a full checkout, so the pool is capped and expires."""
+
+import itertools
+import time
+from pathlib import Path
+
+from syncmill.snapshots.store import Store
+from syncmill.snapshots.workspace import Workspace
+from syncmill.state.ledger import Ledger
+from syncmill.state.project import Project, open_home
+from syncmill.system import files
+from syncmill.system.locks import Lock
+
+
+class Pool:
+    def __init__(self, project: Project, store: Store) -> None:
+        self._project, self._store = project, store
+        chosen = project.settings.workspace.root
+        self._root = Path(chosen).expanduser().resolve() if chosen else open_home() / "workspaces"
+        self._directory = files.private_directory(files.private_directory(self._root) / project.id)
+
+    def _workspace(self, number: int, lock: Lock) -> Workspace:
+        return Workspace(self._store, number, self._directory / str(number), self._project.name, lock)
+
+    def lease(self, preferred: int | None = None) -> Workspace:
+        """The preferred workspace if it is free, or else the first that is. Release its lock when done."""
+        for number in itertools.chain([preferred] if preferred else [], itertools.count(1)):
+            if lock := _take(self._directory, number, self._project.ledger):
+                (self._directory / f"{number}.lock").touch()
+                return self._workspace(number, lock)
+        raise AssertionError
+
+    def reclaim(self, number: int) -> Workspace:
+        """The workspace of a dead run, as that run left it."""
+        return self._workspace(number, Lock.wait(self._directory / f"{number}.lock"))
+
+    def trim(self, *, everywhere: bool = False) -> None:
+        """Remove idle workspaces beyond the cap or past their time; the latter in other projects too."""
+        settings = self._project.settings.workspace
+        for marker in self._root.glob("*/*.lock") if everywhere else self._directory.glob("*.lock"):
+            directory, home = marker.parent, marker.with_suffix("")
+            if not marker.stem.isdigit() or not (home / ".state").is_dir():
+                continue
+            surplus = directory == self._directory and int(marker.stem) > settings.keep
+            if surplus or time.time() - marker.stat().st_mtime > settings.stale_seconds:
+                ledger = Ledger(self._project.database, directory.name)
+                if lock := _take(directory, int(marker.stem), ledger):
+                    with lock:
+                        (home / ".state/conversions").unlink(missing_ok=True)
+                        files.remove(home)
+
+
+def _take(directory: Path, number: int, ledger: Ledger) -> Lock | None:
+    """Lock a workspace, unless it is in use or holds edits that a dead run did not save."""
+    lock = Lock.attempt(directory / f"{number}.lock")
+    if lock and ledger.has_unsaved_edits(number):
+        lock.release()
+        return None
+    return lock

@@ -1,0 +1,188 @@
+"""A project's private git repository, which keeps every snapshot and candidate.
+
+Its commits never have the user's history as a parent, so it stays whole whatever happens to that.
+"""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from syncmill.state.project import Project
+from syncmill.system import files
+from syncmill.system.checkout import Checkout
+from syncmill.system.git import Git, GitFailed, joined
+from syncmill.system.locks import Lock
+from syncmill.system.text import path_name
+
+IDENTITY = {
+    f"GIT_{role}_{part}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for part, value in (("NAME", "syncmill"), ("EMAIL", "syncmill@localhost"))
+}
+ABSENT, TREE, GITLINK = "000000", "040000", "160000"
+
+
+class Difference(NamedTuple):
+    path: bytes
+    old_mode: str
+    new_mode: str
+    new_object: str
+
+
+class Size(NamedTuple):
+    files: tuple[str, ...]
+    added: int
+    removed: int
+
+
+class Merge(NamedTuple):
+    tree: str
+    """With markers in it, if there are conflicts."""
+    conflicts: tuple[bytes, ...] = ()
+    labels: tuple[str, ...] = ()
+    """What the markers call ours and theirs."""
+
+
+def repository_config(object_format: str) -> str:
+    return f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {object_format}\n"
+
+
+class Store:
+    def __init__(self, project: Project) -> None:
+        self.checkout = project.checkout
+        self.directory = project.directory / "store.git"
+        self.objects = self.directory / "objects"
+        self.alternates = self.objects / "info/alternates"
+        self.git = Git(self.directory, {"GIT_DIR": self.directory, **IDENTITY}, ("core.quotePath=false",))
+        if not (self.directory / "HEAD").exists():
+            for name in ("objects/info", "objects/pack", "refs/runs", "scratch"):
+                (self.directory / name).mkdir(parents=True, exist_ok=True)
+            config = repository_config(self.checkout.object_format) + "[core]\nbare = true\n"
+            files.replace(self.directory / "config", config.encode())
+            files.replace(self.directory / "HEAD", b"ref: refs/heads/none\n")
+
+    def in_use(self) -> Lock:
+        """Hold off compaction, which removes objects that no ref leads to yet."""
+        return Lock.wait(self.directory / "in-use", shared=True)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with files.scratch_directory(self.directory / "scratch") as directory:
+            yield directory
+
+    def as_user(
+        self, work_tree: Path, index: Path, source: Checkout | None = None, locks: Sequence[int] = ()
+    ) -> Git:
+        """Git with the user's filters, line endings and excludes, but writing only to what is ours."""
+        variables = {
+            "GIT_DIR": (source or self.checkout).git_dir,
+            "GIT_OBJECT_DIRECTORY": self.objects,
+            "GIT_INDEX_FILE": index,
+            "GIT_WORK_TREE": work_tree,
+        }
+        settings = (
+            f"lfs.storage={self.directory / 'lfs'}",
+            "lfs.skipdownloaderrors=true",
+            "merge.renames=true",
+        )
+        return Git(work_tree, variables, settings, locks)
+
+    def commit(self, tree: str, message: str, *parents: str) -> str:
+        arguments = (word for parent in parents for word in ("-p", parent))
+        return self.git.line("commit-tree", f"{tree}^{{tree}}", *arguments, "-m", message)
+
+    def tree(self, commit: str) -> str:
+        return self.git.line("rev-parse", f"{commit}^{{tree}}")
+
+    def retain(self, run_id: str, name: str, commit: str) -> None:
+        """Keep a commit until its run is released. Call this before saving a record that names it."""
+        if self.alternates.exists():
+            self._own(commit)
+        directory = self.directory / "refs/runs" / run_id
+        directory.mkdir(exist_ok=True)
+        files.replace(directory / name, f"{commit}\n".encode())
+
+    def _own(self, commit: str) -> None:
+        """Copy in what a commit only borrows from the user's repository, which may drop it."""
+        marker = self.directory / "refs/owned"
+        owned = f"^{marker.read_text().strip()}^{{tree}}\n" if marker.exists() else ""
+        wanted = f"{commit}^{{tree}}\n{owned}".encode()
+        self.git("pack-objects", "-q", "--revs", "--window=0", str(self.objects / "pack/pack"), stdin=wanted)
+        files.replace(marker, f"{commit}\n".encode())
+
+    def release(self, run_id: str) -> None:
+        files.remove(self.directory / "refs/runs" / run_id)
+
+    def differences(self, old: str, new: str, *, directories: bool = False) -> list[Difference]:
+        fields = self.git.records("diff-tree", "-t" if directories else "-r", "-z", "--no-renames", old, new)
+        rows = (
+            (summary[1:].decode().split(), path)
+            for summary, path in zip(fields[::2], fields[1::2], strict=True)
+        )
+        return [Difference(path, summary[0], summary[1], summary[3]) for summary, path in rows]
+
+    def renames(self, old: str, new: str) -> dict[bytes, bytes]:
+        """The former path of each renamed file."""
+        fields = self.git.records("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new)
+        return dict(zip(fields[2::3], fields[1::3], strict=True))
+
+    def size(self, old: str, new: str) -> Size:
+        listed = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--numstat", old, new)
+        rows = [record.split(b"\t", 2) for record in listed]
+        added, removed = (sum(int(row[side]) for row in rows if row[side].isdigit()) for side in (0, 1))
+        return Size(tuple(path_name(row[2]) for row in rows), added, removed)
+
+    def patch(self, old: str, new: str, form: str = "--binary") -> bytes:
+        return self.git("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", form, old, new)
+
+    def overlay(self, tree: str, differences: Collection[Difference]) -> str:
+        """A tree with some paths changed."""
+        lines = (f"{entry.new_mode} {entry.new_object}\t".encode() + entry.path for entry in differences)
+        with self.scratch() as scratch:
+            git = self.as_user(scratch, scratch / "index")
+            git("read-tree", tree)
+            git("update-index", "-z", "--index-info", stdin=joined(lines))
+            return git.line("write-tree")
+
+    def merge(self, base: str, ours: str, theirs: str) -> Merge:
+        """Merge three trees, or the trees of three commits."""
+        base, ours, theirs = self.git.line(
+            "rev-parse", *(f"{name}^{{tree}}" for name in (base, ours, theirs))
+        ).split()
+        if base == ours or ours == theirs:
+            return Merge(theirs)
+        # Before git 2.40, merge-tree has no --merge-base and must find one in the history.
+        root = self.commit(base, "base")
+        sides = (self.commit(ours, "ours", root), self.commit(theirs, "theirs", root))
+        git = self.as_user(self.checkout.root, self.directory / "no-index")
+        merged = git.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
+        tree, *conflicts = merged.stdout.rstrip(b"\0").split(b"\0")
+        if not tree or merged.returncode not in (0, 1):
+            raise GitFailed("merge-tree", merged.stderr.decode(errors="replace"))
+        # Some conflicts over renamed directories belong to no single file.
+        return Merge(tree.decode(), tuple(conflicts or [b"a renamed directory"] * merged.returncode), sides)
+
+    def export(self, tree: str, paths: Collection[bytes], destination: Path) -> None:
+        """Write files as they would be in the user's checkout, so that a filter fails here and not there."""
+        destination.mkdir()
+        # Attributes on disk win over those in the index, while a filter may be a script in the checkout.
+        changes_attributes = any(os.path.basename(path) == b".gitattributes" for path in paths)
+        work_tree = destination if changes_attributes else self.checkout.root
+        git = self.as_user(work_tree, destination.with_suffix(".index"))
+        git("read-tree", tree)
+        git("checkout-index", f"--prefix={destination}/", "-z", "--stdin", stdin=joined(paths))
+
+    def compact(self) -> None:
+        """Drop what no run needs, unless the store is in use. Packs that the user still has cost nothing."""
+        if lock := Lock.attempt(self.directory / "in-use"):
+            with lock:
+                shared = [pack.name for pack in self.objects.glob("pack/*.pack") if pack.stat().st_nlink > 1]
+                for marker in self.objects.glob("pack/*.promisor"):
+                    marker.unlink()
+                kept = (f"--keep-pack={name}" for name in shared)
+                self.git("repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index", *kept)
+                self.git("prune", "--expire=now")
+                for leftover in (self.directory / "scratch").iterdir():
+                    files.remove(leftover)

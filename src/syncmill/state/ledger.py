@@ -1,0 +1,130 @@
+"""One project's runs, candidates and calls. Each change is saved together with its event."""
+
+import os
+import time
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from syncmill.model import Call, Candidate, Run, RunState
+from syncmill.state.database import Database, encode
+from syncmill.system.problem import Problem
+
+_LETTERS = "abcdefghjkmnpqrstuvwxyz"
+
+
+class Event(NamedTuple):
+    time: float
+    kind: str
+    subject: str
+
+
+def new_id() -> str:
+    first, *rest = os.urandom(4)
+    return _LETTERS[first % len(_LETTERS)] + "".join((_LETTERS + "23456789")[byte % 31] for byte in rest)
+
+
+class Ledger:
+    def __init__(self, database: Database, project: str) -> None:
+        self._database = database
+        self._project = project
+
+    def unused_id(self) -> str:
+        while self._database.execute("SELECT 1 FROM runs WHERE id = ?", run := new_id()).fetchone():
+            pass
+        return run
+
+    def add_run(self, run: Run) -> None:
+        self._write(
+            (run.id, "run.running", run.id),
+            "INSERT INTO runs (id, project, state, record) VALUES (?, ?, ?, ?)",
+            *(run.id, run.project, run.state, encode(run)),
+        )
+
+    def update_run(self, run_id: str, **changes: Any) -> Run:
+        with self._database.transaction():
+            run = replace(self.find(run_id), **changes)
+            event = (run.id, f"run.{changes.get('state', 'updated')}", run.id)
+            self._write(
+                event, "UPDATE runs SET state = ?, record = ? WHERE id = ?", run.state, encode(run), run.id
+            )
+        return run
+
+    def save_candidate(self, candidate: Candidate) -> Candidate:
+        self._write(
+            (
+                candidate.run,
+                f"candidate.{candidate.verdict if candidate.checks else candidate.status}",
+                candidate.id,
+            ),
+            "REPLACE INTO candidates VALUES (?, ?, ?, ?, ?)",
+            *(candidate.run, candidate.number, candidate.status, candidate.workspace, encode(candidate)),
+        )
+        return candidate
+
+    def save_call(self, call: Call) -> Call:
+        session = call.conversation and call.conversation.session
+        self._write(
+            (call.run, f"call.{call.status}", call.step),
+            "REPLACE INTO calls VALUES (?, ?, ?, ?, ?)",
+            *(call.run, call.number, session, call.started, encode(call)),
+        )
+        return call
+
+    def _write(self, event: tuple[str, str, str], statement: str, *values: Any) -> None:
+        with self._database.transaction():
+            self._database.execute(statement, *values)
+            self._database.execute(
+                "INSERT INTO events (run, kind, subject, time) VALUES (?, ?, ?, ?)", *event, time.time()
+            )
+
+    def delete_run(self, run_id: str) -> None:
+        self._database.execute("DELETE FROM runs WHERE id = ?", run_id)
+
+    def _runs(self, condition: str, *values: Any, limit: int = -1, skip: int = 0) -> list[Run]:
+        query = f"""SELECT record FROM runs WHERE project = ? AND {condition}
+                    ORDER BY sequence DESC LIMIT ? OFFSET ?"""
+        return self._database.records(Run, query, self._project, *values, limit, skip)
+
+    def runs(self, *states: RunState, limit: int = -1, skip: int = 0) -> list[Run]:
+        """Newest first."""
+        condition = f"state IN ({', '.join('?' * len(states))})" if states else "TRUE"
+        return self._runs(condition, *states, limit=limit, skip=skip)
+
+    def get(self, run_id: str) -> Run | None:
+        return next(iter(self._runs("id = ?", run_id)), None)
+
+    def find(self, prefix: str | None) -> Run:
+        """The run with this id or unique prefix, or else the latest."""
+        if prefix is None:
+            if latest := self.runs(limit=1):
+                return latest[0]
+            raise Problem("this project has no runs yet", 'Start one with `syncmill run "your task"`.')
+        usable = prefix.isascii() and prefix.isalnum()
+        found = self._runs("id GLOB ?", f"{prefix.lower()}*") if usable else []
+        if not found:
+            raise Problem(f"this project has no run {prefix!r}", "`syncmill runs list` shows its runs.")
+        if len(found) > 1:
+            raise Problem(f"{prefix!r} fits {', '.join(run.id for run in found[:8])}", "Type more of the id.")
+        return found[0]
+
+    def candidates(self, run_id: str) -> list[Candidate]:
+        return self._database.records(
+            Candidate, "SELECT record FROM candidates WHERE run = ? ORDER BY number", run_id
+        )
+
+    def calls(self, run_id: str) -> list[Call]:
+        return self._database.records(Call, "SELECT record FROM calls WHERE run = ? ORDER BY number", run_id)
+
+    def last_call_in(self, session: str) -> Call:
+        query = "SELECT record FROM calls WHERE session = ? ORDER BY started DESC LIMIT 1"
+        return self._database.records(Call, query, session)[0]
+
+    def events(self, run_id: str) -> list[Event]:
+        query = "SELECT time, kind, subject FROM events WHERE run = ? ORDER BY sequence"
+        return [Event(*row) for row in self._database.execute(query, run_id)]
+
+    def has_unsaved_edits(self, workspace: int) -> bool:
+        query = """SELECT 1 FROM candidates JOIN runs ON runs.id = run
+                   WHERE status = 'running' AND workspace = ? AND project = ?"""
+        return self._database.execute(query, workspace, self._project).fetchone() is not None

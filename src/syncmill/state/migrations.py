@@ -1,0 +1,34 @@
+"""The schema, as the steps that build it. A database's `user_version` counts the steps it has had.
+
+A released step never changes. Columns hold what queries need; `record` holds the whole row as JSON.
+"""
+
+MIGRATIONS: list[tuple[str, ...]] = [
+    (
+        """CREATE TABLE runs (
+            sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
+            state TEXT NOT NULL, record TEXT NOT NULL)""",
+        "CREATE INDEX runs_in_order ON runs (project, sequence)",
+        "CREATE INDEX runs_by_state ON runs (project, state)",
+        """CREATE TABLE candidates (
+            run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, number INTEGER NOT NULL,
+            status TEXT NOT NULL, workspace INTEGER NOT NULL, record TEXT NOT NULL,
+            PRIMARY KEY (run, number))""",
+        "CREATE INDEX candidates_unsaved ON candidates (workspace) WHERE status = 'running'",
+        """CREATE TABLE calls (
+            run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, number INTEGER NOT NULL,
+            session TEXT, started REAL NOT NULL, record TEXT NOT NULL, PRIMARY KEY (run, number))""",
+        "CREATE INDEX calls_by_session ON calls (session, started)",
+        """CREATE TABLE events (
+            sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+            run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+            time REAL NOT NULL, kind TEXT NOT NULL, subject TEXT NOT NULL)""",
+        "CREATE INDEX events_by_run ON events (run, sequence)",
+        "CREATE TABLE jobs (subject TEXT PRIMARY KEY, id TEXT NOT NULL, pid INTEGER NOT NULL)",
+        """CREATE TABLE journal (
+            sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, root TEXT NOT NULL, subject TEXT NOT NULL,
+            done INTEGER NOT NULL, record TEXT NOT NULL)""",
+        "CREATE INDEX journal_by_subject ON journal (subject, sequence)",
+        "CREATE INDEX journal_unfinished ON journal (root) WHERE NOT done",
+    ),
+]

@@ -1,0 +1,1 @@
+"""Read models: the plain data that every face shows."""

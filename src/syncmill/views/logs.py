@@ -1,0 +1,43 @@
+"""A run's transcripts and gate output."""
+
+from pathlib import Path
+
+from syncmill.model import Run
+from syncmill.state.project import Project
+from syncmill.system import files
+from syncmill.views.runs import Document
+
+_SHOWN_BYTES = 64 << 10
+
+
+def _read(path: Path, whole: bool) -> str:
+    if not path.exists():
+        return ""
+    if whole or path.stat().st_size <= _SHOWN_BYTES:
+        return path.read_bytes().decode(errors="replace")
+    return f"[only the end is shown; all of it is in {path}]\n" + files.tail(path, _SHOWN_BYTES)
+
+
+def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: bool) -> list[Document]:
+    logs, sections = project.logs(run.id), []
+
+    def add(candidate: str | None, title: str, path: Path, text: str | None = None) -> None:
+        text = _read(path, raw) if text is None else text
+        if candidate_id in (None, candidate):
+            sections.append({"candidate": candidate, "title": title, "path": str(path), "text": text})
+
+    for call in project.ledger.calls(run.id):
+        stdout = logs / f"call-{call.number}.stdout"
+        title = f"{call.candidate or run.id} {call.agent}, {call.step}: {call.status}"
+        activity = _read(stdout.with_suffix(".activity"), raw).splitlines()
+        steps = [f"> {line}" for line in activity if line and line not in call.reply]
+        readable = "\n".join(filter(None, [*steps, call.reply, call.failure.message if call.failure else ""]))
+        add(call.candidate, title, stdout, None if raw else readable)
+        stderr = stdout.with_suffix(".stderr")
+        if (raw or call.failure) and stderr.exists() and stderr.stat().st_size:
+            add(call.candidate, f"{title} (stderr)", stderr)
+    for candidate in project.ledger.candidates(run.id):
+        for check in candidate.checks:
+            verdict = "passed" if check.passed else f"failed, {check.summary}"
+            add(candidate.id, f"{candidate.label}, gate `{check.command}`: {verdict}", logs / check.log)
+    return sections
