@@ -26,9 +26,7 @@ def demo_command(context: click.Context) -> None:
             if exit.code:
                 raise Problem("the demo did not go as it should", "`syncmill doctor` may show why.") from None
 
-    say(
-        "The agents here are scripted: no model is called. The rest is the real engine, in a temporary folder."
-    )
+    say("The agents here are scripted: no model is called. The engine is real, in a temporary folder.")
     with staged_sample() as project:
         type_in("Three agents get one task, each in its own copy.", "run", "-s", "compete", TASK)
         type_in("Nothing has touched the checkout. Read the winner's patch.", "diff")

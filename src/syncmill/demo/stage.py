@@ -1,12 +1,13 @@
 """A throw-away home and repository for the demo, which this process moves into."""
 
-import json
 import os
 import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
+
+import tomlkit
 
 from syncmill.demo import sample
 from syncmill.snapshots.store import IDENTITY
@@ -32,15 +33,14 @@ def staged_sample() -> Iterator[Path]:
 
 
 def _create(project: Path) -> Path:
-    settings = [
-        f"agent_priority = {json.dumps(list(sample.AGENTS))}",
-        f"gate.commands = {json.dumps([shlex.join([sys.executable, '-B', '-m', 'unittest'])], ensure_ascii=False)}",
-        *(
-            f"agents.{name}.command = {json.dumps([sys.executable, '-I', sample.__file__, name], ensure_ascii=False)}"
-            for name in sample.AGENTS
-        ),
-    ]
-    for name, text in {**sample.FILES, "syncmill.toml": "\n".join(settings)}.items():
+    settings = {
+        "agent_priority": list(sample.AGENTS),
+        "gate": {"commands": [shlex.join([sys.executable, "-B", "-m", "unittest"])]},
+        "agents": {
+            name: {"command": [sys.executable, "-I", sample.__file__, name]} for name in sample.AGENTS
+        },
+    }
+    for name, text in {**sample.FILES, "syncmill.toml": tomlkit.dumps(settings)}.items():
         (project / name).write_text(text, encoding="utf-8")
     git = Git(project, IDENTITY)
     git("init", "-q")

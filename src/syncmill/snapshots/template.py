@@ -41,9 +41,9 @@ class Template:
             "gc.auto": "0",
             "lfs.storage": str(store.directory / "lfs"),
         }
-        entries = [("user.name", "syncmill"), ("user.email", "syncmill@localhost"), *carried, *own.items()]
+        entries = {"user.name": "syncmill", "user.email": "syncmill@localhost"} | dict(carried) | own
         config = repository_config(store.checkout.object_format) + "".join(
-            _config_entry(*entry) for entry in entries
+            _config_entry(*entry) for entry in entries.items()
         )
         common = store.checkout.common_dir
         self._files = {

@@ -47,7 +47,7 @@ class Workspace:
         )
         try:
             if warm:
-                self._sweep(template.directories(commit), stamp.stat().st_mtime_ns - _CLOCK_SLACK_NS)
+                self._sweep(template.directories(commit), stamp.stat(), keep)
                 stamp.unlink()
                 self._check_out(commit, keep)
         except (GitFailed, OSError):  # such as a directory that an agent made read-only
@@ -76,12 +76,12 @@ class Workspace:
                 "A workspace holds every file: try again when the remote can be reached.",
             ) from None
 
-    def _sweep(self, directories: Sequence[bytes], since_ns: int) -> None:
+    def _sweep(self, directories: Sequence[bytes], stamp: os.stat_result, keep: Sequence[str]) -> None:
         """Clear what git overlooks in tracked directories: a nested `.git`, a pipe, a lost permission."""
         root = os.fsencode(self.directory)
-        real = {b""}
+        real, kept = {b""}, {os.fsencode(self.directory / path) for path in keep}
         for directory in (b"", *directories):
-            path = root + b"/" + directory
+            path = root + b"/" + directory if directory else root
             try:
                 status = os.lstat(path)
             except (FileNotFoundError, NotADirectoryError):
@@ -90,12 +90,12 @@ class Workspace:
             if not stat.S_ISDIR(status.st_mode) or directory.rpartition(b"/")[0] not in real:
                 continue
             real.add(directory)
-            if status.st_ctime_ns < since_ns:
+            if status.st_ctime_ns < stamp.st_mtime_ns - _CLOCK_SLACK_NS:
                 continue
             if status.st_mode & 0o700 != 0o700:
                 os.chmod(path, status.st_mode | 0o700)
             for entry in list(os.scandir(path)):
-                if entry.name == b".git" or not (entry.is_symlink() or entry.is_file() or entry.is_dir()):
+                if entry.path not in kept and _is_stray(entry, stamp.st_mode):
                     files.remove(Path(os.fsdecode(entry.path)))
 
     def capture(self, skip: Sequence[str] = ()) -> str:
@@ -134,3 +134,12 @@ class Workspace:
         return [
             path for path, file in on_disk.items() if file.is_file() and file.parent.resolve() == file.parent
         ]
+
+
+def _is_stray(entry: os.DirEntry[bytes], new_file_mode: int) -> bool:
+    if entry.name == b".git":
+        return True
+    if entry.is_file(follow_symlinks=False):
+        # Git misses a chmod made within the second of the checkout.
+        return bool((entry.stat().st_mode ^ new_file_mode) & 0o666)
+    return not (entry.is_symlink() or entry.is_dir())

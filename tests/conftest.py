@@ -1,0 +1,78 @@
+"""Every test gets a throw-away home and a cleared environment, with no real agent on its PATH."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import Cli, Repo
+
+_TOOLS = """bash basename cat chmod cp cut dirname env false find git git-lfs git-upload-pack git-receive-pack
+grep head ln ls make mkdir mkfifo mv printf ps pwd readlink rm rmdir sed seq setsid sh sleep sort tail test tmux
+touch tr true uname wc yes"""
+_FOUND = {name: path for name in _TOOLS.split() if (path := shutil.which(name))}
+_GITCONFIG = """\
+[user]
+name = Test User
+email = user@example.invalid
+[init]
+defaultBranch = main
+[protocol "file"]
+allow = always
+"""
+
+
+@pytest.fixture(scope="session")
+def tools(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("tools")
+    for name, path in _FOUND.items():
+        (directory / name).symlink_to(path)
+    for name in ("python", "python3"):
+        (directory / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+        (directory / name).chmod(0o755)
+    return directory
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, tools, monkeypatch):
+    home = tmp_path / "home"
+    for name in ("bin", "tmp", ".config/syncmill"):
+        (home / name).mkdir(parents=True)
+    (home / ".gitconfig").write_text(_GITCONFIG)
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    variables = {
+        "HOME": home,
+        "PATH": f"{home / 'bin'}:{tools}",
+        "XDG_CONFIG_HOME": home / ".config",
+        "XDG_DATA_HOME": home / ".local/share",
+        "XDG_CACHE_HOME": home / ".cache",
+        "XDG_STATE_HOME": home / ".local/state",
+        "SYNCMILL_HOME": home / "state",
+        "TMPDIR": home / "tmp",
+        "TMUX_TMPDIR": home / "tmp",
+        "LANG": "C.UTF-8",
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CEILING_DIRECTORIES": tmp_path,
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.chdir(tmp_path)
+    return home
+
+
+@pytest.fixture
+def repo(tmp_path: Path) -> Repo:
+    repo = Repo.create(tmp_path / "project")
+    repo.commit({"a.txt": "".join(f"line {n}\n" for n in range(1, 21)), "b.txt": "b\n", "src/c.txt": "c\n"})
+    return repo
+
+
+@pytest.fixture
+def cli(repo: Repo, home: Path):
+    cli = Cli(repo.path, home)
+    yield cli
+    cli.end_background()
