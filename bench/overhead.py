@@ -38,9 +38,7 @@ def main() -> None:
             home.commit_all(home.path / name)
         home.output(home.path / "original", tools["original"][0], "init")
         print(f"{len(home.output(home.path / 'ours', 'git', 'ls-files').splitlines()):,} files\n")
-        print(
-            "| Command | Ours, s | 0.2.0, s | Times as fast | By CPU | Our peak, MB |\n|---|---|---|---|---|---|"
-        )
+        print("| Command | Ours, s | 0.2.0, s | Times as fast | By CPU | Our peak, MB |\n" + "|---" * 6 + "|")
         for title, arguments in COMMANDS.items():
             costs: dict[str, list[Cost]] = {name: [] for name in tools}
             for _ in range(1 if "first" in title else options.repeats):

@@ -174,3 +174,15 @@ def test_without_adoption_a_descendant_is_found_by_its_mark():
         for process in (marked, other):
             process.kill()
             process.wait()
+
+
+def test_files_hidden_from_a_starting_cli_survive_a_kill(cli, repo, home):
+    repo.commit({"opencode.json": "{}"})
+    cli.configure(
+        opencode={"command": ["sh", "-c", "test ! -e opencode.json && touch x ~/started; sleep 300"]}
+    )
+    process = cli.background("run", "Work")
+    wait_for((home / "started").exists)
+    process.kill()
+    wait_for(lambda: cli.json("runs", "show")["state"] == "interrupted")
+    assert cli.json("runs", "show")["candidates"][0]["files"] == ["x"]

@@ -233,3 +233,9 @@ def test_a_terminal_shows_live_activity(cli, repo, home):
         assert not re.search(r"\d\.\ds +\[bold\]", screen)
     finally:
         tmux("kill-server")
+
+
+def test_a_program_in_the_repository_is_found_from_any_subdirectory(cli, repo):
+    repo.sh("printf '#!/bin/sh\\ntouch x' > agent; chmod +x agent")
+    repo.write("syncmill.toml", '[agents.mine]\ncommand = ["./agent"]')
+    assert cli.json("run", "Work", cwd=repo.path / "src")["candidates"][0]["files"] == ["x"]

@@ -36,6 +36,7 @@ class Usage(Struct, frozen=True):
 
 def total_usage(usages: Sequence[Usage | None]) -> Usage | None:
     """The cost is unknown if any part of it is."""
+    usages = [usage for usage in usages if usage != Usage()]
     known = [usage for usage in usages if usage]
     if not known:
         return None

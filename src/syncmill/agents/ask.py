@@ -9,12 +9,12 @@ from pathlib import Path
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Reply, Request
 from syncmill.agents.failures import reset_time
-from syncmill.agents.hiding import files_hidden
 from syncmill.agents.limits import limit_notice
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Failure
 from syncmill.system import process
 from syncmill.system.files import tail
+from syncmill.system.shelf import shelved
 from syncmill.system.text import one_line
 
 # Set by an agent for its own shell. A CLI that finds one takes itself for a nested session.
@@ -52,15 +52,19 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
             return 0
         return settings.timeout_seconds if was_finished and not reply.finished else None
 
-    await driver.prepare(agent.program)
+    # From the user's PATH: the workspace's own comes first in the environment, and may hold a namesake.
+    program = (agent.path or agent.program[0], *agent.program[1:])
+    await driver.prepare(program)
     if reply.failure:
         return reply
     launch = driver.launch()
     with starting:
-        starting.enter_context(files_hidden(request.directory, launch.hidden, request.scratch))
+        starting.enter_context(
+            shelved(request.directory, launch.hidden, request.shelf or request.scratch / "shelf")
+        )
         outcome = await process.run(
             process.Command(
-                [*agent.program, *launch.arguments],
+                [*program, *launch.arguments],
                 request.directory,
                 {**environment, **launch.environment},
                 launch.stdin.encode(errors="replace"),

@@ -41,7 +41,8 @@ class Agent:
     @property
     def path(self) -> str | None:
         """Where its program is installed."""
-        return shutil.which(os.path.expanduser(self.program[0]))
+        found = shutil.which(self.program[0])
+        return found and os.path.abspath(found)
 
     @property
     def keys(self) -> list[str]:

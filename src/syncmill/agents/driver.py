@@ -40,6 +40,8 @@ class Request:
     resume: Conversation | None = None
     fork: bool = False
     locks: Sequence[int] = ()
+    shelf: Path | None = None
+    """Where `Launch.hidden` files wait, if not in `scratch`."""
 
 
 @dataclass(frozen=True)

@@ -44,9 +44,19 @@ def load(root: Path | None) -> Loaded:
         table = _Source(variable, True, loaded).sift(table, Settings)
         _convert(table, variable)
         merged = _merge(merged, table)
+    _anchor_programs(merged, root or Path.cwd())
     settings = _convert(merged, "the settings") if merged else loaded.settings
     _check_together(settings)
     return loaded._replace(settings=settings)
+
+
+def _anchor_programs(merged: Table, root: Path) -> None:
+    """An agent's program given by a relative path is the one in the checkout."""
+    built_in = (merged.get(name.replace("-", "_"), {}) for name in BUILT_IN_AGENTS)
+    for table in (*built_in, *merged.get("agents", {}).values()):
+        for argv in (table.get("command"), table.get("acp")):
+            if argv and "/" in argv[0]:
+                argv[0] = str(root / os.path.expanduser(argv[0]))
 
 
 def read_toml(path: Path) -> Table:
@@ -143,8 +153,10 @@ def _check_together(settings: Settings) -> None:
             )
         if not re.fullmatch(r"\w[\w.-]{0,39}", name):
             raise Problem(f"{name!r} cannot name an agent", "Use up to 40 letters, digits, dots and hyphens.")
-        if not (agent.command or agent.driver):
-            raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command` or a `driver`.")
+        if not (agent.command or agent.driver or agent.acp):
+            raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command`, a `driver` or `acp`.")
+        if agent.acp and (agent.command or agent.driver):
+            raise Problem(f"[agents.{name}] has `acp` and another way to run", "Keep only one of them.")
     for command in settings.gate.commands:
         try:
             commandline.split(command)

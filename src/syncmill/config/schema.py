@@ -17,6 +17,8 @@ class AgentSettings(Struct, frozen=True):
     driver: DriverName | None = None
     command: tuple[str, ...] = ()
     """With a driver, the program to start in place of its own; without one, the whole command."""
+    acp: tuple[str, ...] = ()
+    """The command of an Agent Client Protocol server."""
     args: tuple[str, ...] = ()
     model: str | None = None
     effort: str | None = None

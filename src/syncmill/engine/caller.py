@@ -12,9 +12,12 @@ from syncmill.agents.driver import Prompt, Reply, Request
 from syncmill.engine.lane import Lane
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
-from syncmill.model import Call, Conversation, Failure, Status
+from syncmill.model import Call, Conversation, Failure, Status, Usage
 from syncmill.system import files
 from syncmill.system.text import one_line
+
+# With no usage reported, a call that failed like this used nothing.
+_BEFORE_THE_MODEL = ("auth", "quota", "rate_limit", "session", "launch")
 
 
 class Purpose(NamedTuple):
@@ -75,7 +78,9 @@ class Caller:
         def save(status: Status) -> None:
             if latest.session and self._project.settings.conversations.enabled:
                 lane.conversation, lane.fork = self._conversation(lane, latest), False
-            learned = {"reply": latest.text, "usage": latest.usage, "failure": latest.failure}
+            turned_away = latest.failure and latest.failure.kind in _BEFORE_THE_MODEL
+            usage = latest.usage or (Usage() if turned_away else None)
+            learned = {"reply": latest.text, "usage": usage, "failure": latest.failure}
             self._project.ledger.save_call(
                 replace(
                     call,
@@ -100,6 +105,7 @@ class Caller:
                 resume=lane.conversation,
                 fork=lane.fork and lane.conversation is not None,
                 locks=self._workshop.locks(workspace),
+                shelf=workspace.shelf,
             )
             try:
                 latest = await ask(agent, request, log, watch)

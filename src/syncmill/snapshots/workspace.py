@@ -17,6 +17,7 @@ from syncmill.system import files
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
+from syncmill.system.shelf import put_back
 
 # File times can lag the clock by a tick, or be rounded to whole seconds.
 _CLOCK_SLACK_NS = 2 * 10**9
@@ -32,6 +33,8 @@ class Workspace:
         self.number = number
         self.directory = home / name
         self.state = home / ".state"
+        self.shelf = self.state / "shelf"
+        """Holds files that an agent's CLI must not see while it starts."""
         self.lock = lock
         self._store = store
         self._index = self.state / "index"
@@ -49,6 +52,7 @@ class Workspace:
             if warm:
                 self._sweep(template.directories(commit), stamp.stat(), keep)
                 stamp.unlink()
+                files.remove(self.shelf)
                 self._check_out(commit, keep)
         except (GitFailed, OSError):  # such as a directory that an agent made read-only
             warm = False
@@ -100,6 +104,7 @@ class Workspace:
 
     def capture(self, skip: Sequence[str] = ()) -> str:
         """The tree of the files as they are now, less ignored ones and those in `skip`."""
+        put_back(self.directory, self.shelf)
         # On a copy, so that the next reset still sees which files were touched.
         index = self.state / "capture"
         index.with_suffix(".lock").unlink(missing_ok=True)
