@@ -44,9 +44,7 @@ class Home:
     def __init__(self, path: Path) -> None:
         self.path = path
         (path / "bin").mkdir()
-        (path / ".gitconfig").write_text(
-            "[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n"
-        )
+        (path / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
         self.environment = {"HOME": str(path), "PATH": f"{path}/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
 
     def install_stand_ins(self) -> None:

@@ -23,9 +23,7 @@ def wait_for(condition, seconds=30):
 
 
 def is_running(pid):
-    state = subprocess.run(
-        ["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True
-    ).stdout.strip()
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
 
 
@@ -162,9 +160,7 @@ class Cli:
         self.configure(agents=tables, agent_priority=list(scripts))
 
     def prompts(self, name):
-        saved = sorted(
-            (self.home / "prompts" / name).glob("*"), key=lambda path: int(path.name.split("-")[0])
-        )
+        saved = sorted((self.home / "prompts" / name).glob("*"), key=lambda path: int(path.name.split("-")[0]))
         return [path.read_text() for path in saved]
 
     def gate(self, *commands, **settings):

@@ -59,10 +59,7 @@ def test_a_timeout_ends_the_tree_and_keeps_the_edits(cli, home, stray):
 def test_a_signal_ends_every_agent_and_keeps_the_edits(cli, repo, home, stray, number):
     cli.agents(one=f"{stray}; sleep 300", two="echo two > two.txt; echo $$ > ~/two; sleep 300")
     process = cli.background("run", "-s", "compete", "Work")
-    pids = [
-        wait_for(lambda name=name: (home / name).exists() and (home / name).read_text())
-        for name in ("pid", "two")
-    ]
+    pids = [wait_for(lambda name=name: (home / name).exists() and (home / name).read_text()) for name in ("pid", "two")]
     os.killpg(process.pid, number)
     assert process.wait() == (-9 if number == signal.SIGKILL else 130)
     if number == signal.SIGKILL:
@@ -89,9 +86,7 @@ def test_cleanup_spares_a_live_workspace_and_abandoned_edits(cli, home):
     process.kill()
     process.wait()
     cli("runs", "prune", "--keep", "0")
-    (abandoned,) = wait_for(
-        lambda: [run for run in cli.json("runs", "list") if run["state"] == "interrupted"]
-    )
+    (abandoned,) = wait_for(lambda: [run for run in cli.json("runs", "list") if run["state"] == "interrupted"])
     assert cli.run("ls")["candidates"][0]["reply"] == "a.txt\nb.txt\nsrc"
     assert "+partial" in cli("diff", abandoned["id"]).stdout
 
@@ -178,9 +173,7 @@ def test_without_adoption_a_descendant_is_found_by_its_mark():
 
 def test_files_hidden_from_a_starting_cli_survive_a_kill(cli, repo, home):
     repo.commit({"opencode.json": "{}"})
-    cli.configure(
-        opencode={"command": ["sh", "-c", "test ! -e opencode.json && touch x ~/started; sleep 300"]}
-    )
+    cli.configure(opencode={"command": ["sh", "-c", "test ! -e opencode.json && touch x ~/started; sleep 300"]})
     process = cli.background("run", "Work")
     wait_for((home / "started").exists)
     process.kill()

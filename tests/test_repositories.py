@@ -11,7 +11,9 @@ from harness import Repo, contents
 
 EDIT = "echo more >> b.txt; echo new > src/new.txt"
 COMMIT = "git add -A; git commit -qm x"
-LFS = f"git lfs install --local --skip-repo; echo '*.bin filter=lfs -text' > .gitattributes; echo big > big.bin; {COMMIT}"
+LFS = (
+    f"git lfs install --local --skip-repo; echo '*.bin filter=lfs -text' > .gitattributes; echo big > big.bin; {COMMIT}"
+)
 SUBMODULE = f"""git init -q ../lib; (cd ../lib; echo lib > lib.txt; echo '*.log' > .gitignore; {COMMIT})
 git submodule -q add ../lib vendor/lib; {COMMIT}"""
 HOOK = "mkdir ~/hooks; git config --global core.hooksPath ~/hooks; h=~/hooks/post-checkout; touch $h; chmod +x $h"
@@ -276,7 +278,9 @@ def test_line_endings_that_git_would_not_write_are_kept(cli, repo, autocrlf, end
     assert (repo.path / "mine.txt").read_bytes() == (b"one" + ending) * 2
 
 
-PURGE = "echo amended > src/c.txt; git commit -qam x --amend; git reflog expire --expire=now --all; git gc -q --prune=now"
+PURGE = (
+    "echo amended > src/c.txt; git commit -qam x --amend; git reflog expire --expire=now --all; git gc -q --prune=now"
+)
 
 
 @pytest.mark.parametrize("when", ["during", "after"])

@@ -219,13 +219,9 @@ def test_a_terminal_shows_live_activity(cli, repo, home):
     cli.agents(solo="echo '[bold]reading a.txt'; while test ! -e ~/go; do sleep 0.05; done; touch x")
 
     def tmux(*arguments):
-        return subprocess.run(
-            ["tmux", "-S", "socket", *arguments], cwd=home, capture_output=True, text=True
-        ).stdout
+        return subprocess.run(["tmux", "-S", "socket", *arguments], cwd=home, capture_output=True, text=True).stdout
 
-    tmux(
-        "new-session", "-d", "-c", repo.path, "-x", "80", "-y", "24", "python3 -m syncmill run Work; sleep 60"
-    )
+    tmux("new-session", "-d", "-c", repo.path, "-x", "80", "-y", "24", "python3 -m syncmill run Work; sleep 60")
     try:
         wait_for(lambda: re.search(r"-1 solo +\d\.\ds +\[bold\]reading a.txt", tmux("capture-pane", "-p")))
         (home / "go").touch()

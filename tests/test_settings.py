@@ -34,16 +34,11 @@ def test_flags_beat_variables_beat_the_repository_beat_the_user(cli, repo):
 
 def test_a_list_in_a_variable_is_json(cli):
     cli.agents(solo="true")
-    assert cli.json("run", "--dry-run", "Work", env={"SYNCMILL_GATE__COMMANDS": '["true"]'})["gate"] == [
-        "true"
-    ]
+    assert cli.json("run", "--dry-run", "Work", env={"SYNCMILL_GATE__COMMANDS": '["true"]'})["gate"] == ["true"]
     assert cli.error("agents", env={"SYNCMILL_GATE__COMMANDS": "true"}).startswith(
         "SYNCMILL_GATE__COMMANDS: Expected `array`"
     )
-    assert (
-        cli.error("agents", env={"SYNCMILL_GATE__COMAND": "x"})
-        == "SYNCMILL_GATE__COMAND: unknown key `gate.comand`"
-    )
+    assert cli.error("agents", env={"SYNCMILL_GATE__COMAND": "x"}) == "SYNCMILL_GATE__COMAND: unknown key `gate.comand`"
 
 
 @pytest.mark.parametrize(
@@ -170,22 +165,16 @@ def test_agents_and_strategies_work_outside_a_repository(cli, home):
 
 def test_the_example_loads_and_names_every_setting(cli, home):
     text = EXAMPLE.read_text()
-    (home / ".config/syncmill/config.toml").write_text(
-        re.sub(r"(?m)^# (\[[\w.-]+\]|[\w.-]+ = )", r"\1", text)
-    )
+    (home / ".config/syncmill/config.toml").write_text(re.sub(r"(?m)^# (\[[\w.-]+\]|[\w.-]+ = )", r"\1", text))
     assert not any("no meaning" in check["detail"] for check in cli.json("doctor", code=None)["checks"])
     cli("strategies")
 
     def keys(table):
         return {
-            name
-            for key, value in table.items()
-            for name in (key, *(keys(value) if isinstance(value, dict) else ()))
+            name for key, value in table.items() for name in (key, *(keys(value) if isinstance(value, dict) else ()))
         }
 
-    assert {
-        key for key in keys(msgspec.to_builtins(Settings())) if not re.search(rf"\b{key}\b", text)
-    } == set()
+    assert {key for key in keys(msgspec.to_builtins(Settings())) if not re.search(rf"\b{key}\b", text)} == set()
 
 
 def test_completion_offers_commands_and_run_ids(cli, home):
@@ -193,13 +182,9 @@ def test_completion_offers_commands_and_run_ids(cli, home):
     (home / "bin/syncmill").symlink_to(Path(sys.executable).with_name("syncmill"))
 
     def complete(line):
-        script = (
-            f'eval "$(syncmill completion bash)"; COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}'
-        )
+        script = f'eval "$(syncmill completion bash)"; COMP_WORDS=({line}); COMP_CWORD={len(line.split()) - 1}'
         script += '; _syncmill_completion syncmill; echo "${COMPREPLY[@]}"'
-        return subprocess.run(
-            ["bash", "-c", script], cwd=cli.directory, capture_output=True, text=True
-        ).stdout.split()
+        return subprocess.run(["bash", "-c", script], cwd=cli.directory, capture_output=True, text=True).stdout.split()
 
     assert complete("syncmill app") == ["apply"]
     assert complete(f"syncmill apply {run['id'][0]}") == [run["id"]]

@@ -79,9 +79,7 @@ def test_compaction_frees_the_packs_that_the_user_dropped(cli, repo):
         repo.git("gc", "-q")
         cli.run("touch x")
     cli("runs", "prune")
-    assert sorted(
-        pack.stat().st_nlink for pack in cli.state.glob("projects/*/store.git/objects/pack/*.pack")
-    ) == [1, 2]
+    assert sorted(pack.stat().st_nlink for pack in cli.state.glob("projects/*/store.git/objects/pack/*.pack")) == [1, 2]
     assert cli.run("git log --format=%s | wc -l")["candidates"][0]["reply"] == "4"
 
 

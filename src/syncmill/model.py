@@ -5,9 +5,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-RunState = Literal[
-    "running", "pending", "no_changes", "failed", "interrupted", "applied", "discarded", "superseded"
-]
+from syncmill.system.text import name_some
+
+RunState = Literal["running", "pending", "no_changes", "failed", "interrupted", "applied", "discarded", "superseded"]
 Status = Literal["running", "completed", "failed", "timeout", "interrupted"]
 Verdict = Literal["passed", "edits_tests", "failed", "unchecked"]
 FailureKind = Literal[
@@ -92,6 +92,16 @@ class Check(Struct, frozen=True):
     seconds: float
     log: str
     """A file in the run's log directory."""
+    ending: Literal["exited", "unstartable", "cut_short"] = "exited"
+    failing: tuple[str, ...] | None = None
+    """The tests that failed, if the output names all of them."""
+    users_own: bool = False
+    """It ran with the user's own tests in place of the candidate's."""
+    cached: bool = False
+
+
+def all_passed(checks: Sequence[Check]) -> bool:
+    return all(check.passed for check in checks)
 
 
 class Candidate(Struct, frozen=True):
@@ -112,6 +122,13 @@ class Candidate(Struct, frozen=True):
     removed: int = 0
     verdict: Verdict = "unchecked"
     checks: tuple[Check, ...] = ()
+    repairs: int = 0
+    edited_tests: tuple[str, ...] = ()
+    """Existing tests that it changed, and files of its that decide which tests run."""
+    weakening: str = ""
+    """How it removes or disables tests, if it does."""
+    after: tuple[str, ...] = ()
+    """The candidates whose work it was given."""
 
     @property
     def id(self) -> str:
@@ -130,11 +147,51 @@ class Candidate(Struct, frozen=True):
             return self.status
         if self.verdict == "failed":
             return "failed " + "; ".join(f"`{c.command}` ({c.summary})" for c in self.checks if not c.passed)
-        return self.verdict if self.files else "changed nothing"
+        if not self.files:
+            return "changed nothing"
+        remarks = [self.weakening] if self.weakening else []
+        if self.verdict == "edits_tests":
+            remarks.insert(0, f"passes only with its own changes to {name_some(self.edited_tests, 4)}")
+        return f"{self.verdict}: {'; '.join(remarks)}" if remarks else self.verdict
 
     @property
     def eligible(self) -> bool:
         return self.status == "completed" and self.verdict != "failed"
+
+
+class Suite(Struct, frozen=True):
+    """One candidate's new tests: a row of the test matrix."""
+
+    author: str
+    files: tuple[str, ...]
+    counted: bool
+    """Only tests that fail on the base tell a fix from no fix."""
+    passed_by: tuple[str, ...] = ()
+
+
+class Evidence(Struct, frozen=True):
+    contenders: tuple[str, ...] = ()
+    duplicates: tuple[tuple[str, str], ...] = ()
+    """A candidate, and the earlier one with the same files."""
+    suites: tuple[Suite, ...] = ()
+
+    def votes(self, candidate: str) -> int:
+        return sum(candidate in suite.passed_by for suite in self.suites)
+
+
+class Judgement(Struct, frozen=True):
+    agent: str
+    labels: tuple[tuple[str, str], ...]
+    """The label that the judge saw, and the candidate behind it."""
+    winner: str | None
+    reasons: str
+
+
+class Difficulty(Struct, frozen=True):
+    tier: Literal["low", "medium", "high"]
+    because: str
+    applied: bool
+    """False if it was only observed."""
 
 
 class Run(Struct, frozen=True):
@@ -156,6 +213,13 @@ class Run(Struct, frozen=True):
     winner: str | None = None
     reason: str = ""
     notices: tuple[str, ...] = ()
+    selection: str = "evidence"
+    team: str | None = None
+    difficulty: Difficulty | None = None
+    baseline: tuple[Check, ...] = ()
+    """The gate on the base."""
+    evidence: Evidence | None = None
+    judgement: Judgement | None = None
     applied: str | None = None
     """The candidate that is in the checkout, or on `branch`."""
     branch: str | None = None

@@ -22,9 +22,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
 from syncmill.views.runs import run_summary
 
-_markers_option = click.option(
-    "--markers", is_flag=True, help="On a conflict, write markers for you to resolve."
-)
+_markers_option = click.option("--markers", is_flag=True, help="On a conflict, write markers for you to resolve.")
 
 
 @click.command("apply")
@@ -32,9 +30,7 @@ _markers_option = click.option(
 @candidate_option
 @click.option("--verify", is_flag=True, help="First run the gate on the merged result.")
 @_markers_option
-@click.option(
-    "--branch", metavar="NAME", help="Commit the result to a new branch, and leave the checkout alone."
-)
+@click.option("--branch", metavar="NAME", help="Commit the result to a new branch, and leave the checkout alone.")
 @json_option
 @with_project
 def apply_command(
@@ -90,9 +86,7 @@ def undo_command(project: Project, run_name: str | None, markers: bool, as_json:
 def _report(applied: Applied, headline: str, as_json: bool) -> None:
     if as_json:
         details = {"applied": applied.run.applied, "branch": applied.run.branch}
-        print_json(
-            run_summary(applied.run) | details | {"files": applied.files, "conflicts": applied.conflicts}
-        )
+        print_json(run_summary(applied.run) | details | {"files": applied.files, "conflicts": applied.conflicts})
         return
     say(f"{headline}: {count(len(applied.files), 'file')} changed." if applied.files else f"{headline}.")
     for name in applied.files[:20]:
@@ -125,9 +119,7 @@ class _Collected(Progress):
 
 @click.command("recover")
 @run_argument
-@click.option(
-    "--list", "only_list", is_flag=True, help="List the workspaces kept because git could not save them."
-)
+@click.option("--list", "only_list", is_flag=True, help="List the workspaces kept because git could not save them.")
 @click.option("--discard", "unwanted", metavar="NAME", help="Delete one of those.")
 @json_option
 @with_project
@@ -147,9 +139,7 @@ def recover_command(
     elif not only_list:
         with changing_checkout(project, project.checkout.root, report):
             for run in settle_abandoned(project):
-                report.say(
-                    f"Run {run.id} was interrupted; its edits are kept. See `syncmill runs show {run.id}`."
-                )
+                report.say(f"Run {run.id} was interrupted; its edits are kept. See `syncmill runs show {run.id}`.")
     if as_json:
         print_json({"settled": report.lines, "kept": {name: str(path) for name, path in kept.items()}})
     else:

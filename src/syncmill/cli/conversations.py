@@ -18,17 +18,13 @@ def conversations_command() -> None:
 
 def _print(found: list[Document]) -> None:
     columns = ("candidate", "agent", "state", "session", "prompt")
-    table(
-        ("CANDIDATE", "AGENT", "STATE", "SESSION", "TASK"), [[each[key] for key in columns] for each in found]
-    )
+    table(("CANDIDATE", "AGENT", "STATE", "SESSION", "TASK"), [[each[key] for key in columns] for each in found])
 
 
 def _of(project: Project, run: Run) -> list[Document]:
     if found := conversations(project, run):
         return found
-    raise Problem(
-        f"run {run.id} has no conversation", "`syncmill continue` starts one afresh, with the context."
-    )
+    raise Problem(f"run {run.id} has no conversation", "`syncmill continue` starts one afresh, with the context.")
 
 
 @conversations_command.command("list")

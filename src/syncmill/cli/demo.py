@@ -28,12 +28,16 @@ def demo_command(context: click.Context) -> None:
 
     say("The agents here are scripted: no model is called. The engine is real, in a temporary folder.")
     with staged_sample() as project:
-        type_in("Three agents get one task, each in its own copy.", "run", "-s", "compete", TASK)
+        type_in(
+            "Three agents get one task, each in its own copy. One deletes the failing test.",
+            "run",
+            "-s",
+            "compete",
+            TASK,
+        )
         type_in("Nothing has touched the checkout. Read the winner's patch.", "diff")
         (project / "README.md").write_text("# stats\n\nWritten while the agents worked.\n")
-        type_in(
-            "Meanwhile you edited README.md. Apply merges, and tests the merged result.", "apply", "--verify"
-        )
+        type_in("Meanwhile you edited README.md. Apply merges, and tests the merged result.", "apply", "--verify")
         type_in("Changed your mind? Your own edit stays.", "undo")
         say(f"README.md still ends: {(project / 'README.md').read_text().splitlines()[-1]}")
     say('\nNow in your own repository: syncmill run "your task"', bold=True)

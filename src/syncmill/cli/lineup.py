@@ -2,20 +2,29 @@
 
 import click
 
-from syncmill.cli.options import json_option, with_settings
-from syncmill.cli.output import print_json, table
+from syncmill.cli.options import complete_agent, json_option, with_settings
+from syncmill.cli.output import print_json, say, table
 from syncmill.config.schema import Settings
+from syncmill.engine.breaker import Breaker
+from syncmill.engine.lineup import find_agent
+from syncmill.state.project import open_database
 from syncmill.strategies.table import STRATEGIES
 from syncmill.views.agents import agent_documents
 from syncmill.views.runs import Document
 
 
 @click.command("agents")
+@click.argument("names", metavar="[AGENT]...", nargs=-1, shell_complete=complete_agent)
+@click.option("--reset", is_flag=True, help="End the rest of these agents, or of all, and forget their failures.")
 @json_option
 @with_settings
-def agents_command(settings: Settings, as_json: bool) -> None:
+def agents_command(settings: Settings, names: tuple[str, ...], reset: bool, as_json: bool) -> None:
     """List the agents, in the order that a run uses them."""
-    agents = agent_documents(settings)
+    chosen = [find_agent(settings, name).name for name in names or settings.agent_tables()]
+    breaker = Breaker(open_database(), settings.breaker)
+    for name in chosen if reset else ():
+        breaker.reset(name)
+    agents = [agent for agent in agent_documents(settings, breaker) if agent["id"] in chosen]
     if as_json:
         print_json(agents)
         return
@@ -31,6 +40,9 @@ def agents_command(settings: Settings, as_json: bool) -> None:
         for each in agents
     ]
     table(("AGENT", "STATE", "DRIVER", "MODEL", "TIMEOUT", "PROGRAM"), rows)
+    for agent in agents:
+        if agent["rest"]:
+            say(f"{agent['id']} rests {agent['rest']}. `syncmill agents --reset {agent['id']}` ends that.")
 
 
 def _state(agent: Document) -> str:
@@ -38,6 +50,8 @@ def _state(agent: Document) -> str:
         return "disabled"
     if not agent["installed"]:
         return "not installed"
+    if agent["rest"]:
+        return "resting"
     return "ready" if agent["in_lineup"] else "only with -a"
 
 

@@ -18,12 +18,15 @@ _MODULES = {
     "continue": "run",
     "diff": "review",
     "logs": "review",
+    "compare": "compare",
     "apply": "apply",
     "undo": "apply",
     "discard": "apply",
     "recover": "apply",
     "runs": "runs",
     "conversations": "conversations",
+    "stats": "compare",
+    "team": "teams",
     "init": "setup",
     "doctor": "setup",
     "agents": "lineup",
@@ -40,14 +43,10 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        return cast(
-            click.Command, getattr(import_module(f"syncmill.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command")
-        )
+        return cast(click.Command, getattr(import_module(f"syncmill.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command"))
 
 
-@click.group(
-    "syncmill", cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group("syncmill", cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, message="syncmill %(version)s")
 @color_option
 def root() -> None:
@@ -80,14 +79,8 @@ def main(arguments: Sequence[str]) -> None:
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
     except (OSError, sqlite3.OperationalError) as error:
-        fail(
-            Problem(
-                str(error), "Check the permissions there and in SYNCMILL_HOME, and that the disk has room."
-            )
-        )
+        fail(Problem(str(error), "Check the permissions there and in SYNCMILL_HOME, and that the disk has room."))
     except sqlite3.DatabaseError as error:
         if type(error) is not sqlite3.DatabaseError:
             raise
-        fail(
-            Problem(f"the state database is damaged: {error}", "Restore it, or move it out of SYNCMILL_HOME.")
-        )
+        fail(Problem(f"the state database is damaged: {error}", "Restore it, or move it out of SYNCMILL_HOME."))

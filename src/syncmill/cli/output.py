@@ -12,7 +12,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import one_line, printable
 
 COLORS = {
-    **dict.fromkeys(("passed", "applied", "ok", "ready"), "green"),
+    **dict.fromkeys(("passed", "pass", "applied", "ok", "ready"), "green"),
     **dict.fromkeys(("failed", "timeout", "fail"), "red"),
     **dict.fromkeys(("edits_tests", "interrupted", "warn", "resting"), "yellow"),
     **dict.fromkeys(("pending", "running"), "cyan"),
@@ -73,11 +73,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         *([one_line(str(cell), 400) if cell != " " else " " for cell in row] for row in rows),
     ]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
-    room = (
-        os.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths[:-1])
-        if sys.stdout.isatty()
-        else 100
-    )
+    room = os.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths[:-1]) if sys.stdout.isatty() else 100
     lines = []
     for row in cells:
         padded = [cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)]
@@ -85,9 +81,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         if row is cells[0]:
             lines.append(click.style("  ".join(padded).rstrip(), dim=True))
         else:
-            styled = (
-                click.style(cell, COLORS[cell.strip()]) if cell.strip() in COLORS else cell for cell in padded
-            )
+            styled = (click.style(cell, COLORS[cell.strip()]) if cell.strip() in COLORS else cell for cell in padded)
             lines.append("  ".join(styled).rstrip())
     click.echo("\n".join(lines), color=use_color())
 
@@ -104,10 +98,8 @@ def money(dollars: float | None) -> str:
 
 
 def thousands(number: int) -> str:
-    return (
-        str(number)
-        if number < 1000
-        else f"{number / 1000:.1f}k"
-        if number < 10**6
-        else f"{number / 10**6:.1f}M"
-    )
+    return str(number) if number < 1000 else f"{number / 1000:.1f}k" if number < 10**6 else f"{number / 10**6:.1f}M"
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"

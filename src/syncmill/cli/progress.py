@@ -32,7 +32,8 @@ class _Plain(Progress):
             note(f"[{worker}] {one_line(activity, 120)}")
 
     def finish(self, worker: str, outcome: str) -> None:
-        note(f"[{worker}] {one_line(outcome, 400)}")
+        if outcome:
+            self.say(f"[{worker}] {one_line(outcome, 400)}")
 
 
 class _Row(NamedTuple):
@@ -41,18 +42,14 @@ class _Row(NamedTuple):
     usage: Usage | None
 
 
-class _Live(Progress):
+class _Live(_Plain):
     def __init__(self) -> None:
         from rich.console import Console
         from rich.live import Live
 
         self._rows: dict[str, _Row] = {}
-        console = Console(
-            stderr=True, no_color=not use_color(err=True), markup=False, highlight=False, emoji=False
-        )
-        self.display = Live(
-            console=console, get_renderable=self._render, transient=True, redirect_stdout=False
-        )
+        console = Console(stderr=True, no_color=not use_color(err=True), markup=False, highlight=False, emoji=False)
+        self.display = Live(console=console, get_renderable=self._render, transient=True, redirect_stdout=False)
 
     def _render(self) -> "Table":
         from rich.spinner import Spinner
@@ -65,9 +62,7 @@ class _Live(Progress):
         for worker, row in list(self._rows.items()):
             elapsed = time.monotonic() - row.started
             tokens = f"{thousands(row.usage.input + row.usage.output)} tokens" if row.usage else ""
-            grid.add_row(
-                frames[int(elapsed * 4) % len(frames)], worker, duration(elapsed), tokens, row.activity
-            )
+            grid.add_row(frames[int(elapsed * 4) % len(frames)], worker, duration(elapsed), tokens, row.activity)
         return grid
 
     def say(self, text: str) -> None:
@@ -80,7 +75,7 @@ class _Live(Progress):
 
     def finish(self, worker: str, outcome: str) -> None:
         self._rows.pop(worker, None)
-        self.say(f"[{worker}] {one_line(outcome, 400)}")
+        super().finish(worker, outcome)
 
 
 @contextmanager

@@ -1,53 +1,105 @@
 """A run as a person reads it: the table, why, and what to type next."""
 
-from syncmill.cli.output import COLORS, duration, money, say, table, thousands
-from syncmill.system.text import count, one_line
+from syncmill.cli.output import COLORS, duration, money, percent, say, table, thousands
+from syncmill.system.text import count, name_some, one_line
 from syncmill.views.runs import Document
 
 _REPLY_LINES = 20
 
 
+def verdict(candidate: Document) -> str:
+    return str(candidate["verdict"] if candidate["status"] == "completed" else candidate["status"])
+
+
+def size(candidate: Document) -> str:
+    files = len(candidate["files"])
+    return f"{count(files, 'file')} +{candidate['added']} -{candidate['removed']}" if files else "no changes"
+
+
+def cost(spending: Document) -> str:
+    partly_known = spending["cost_usd"] is None and spending["known_cost_usd"] is not None
+    return f"{money(spending['known_cost_usd'])} + unknown" if partly_known else money(spending["cost_usd"])
+
+
+def _tokens(spending: Document) -> str:
+    tokens = spending["tokens"]
+    if not tokens:
+        return "-"
+    return f"{thousands(tokens['input'] + tokens['output'])} ({percent(spending['cache_hit_rate'])} cached)"
+
+
 def print_run(run: Document, *, whole: bool = False) -> None:
-    say(
-        f"Run {run['id']}: {run['state']} ({run['strategy']}, {duration(run['seconds'])})",
-        fg=COLORS.get(run["state"]),
-        bold=True,
-    )
+    headline = f"Run {run['id']}: {run['state']} ({run['strategy']}, {duration(run['seconds'])})"
+    say(headline, fg=COLORS.get(run["state"]), bold=True)
     if whole:
         say(f"Task: {run['prompt']}")
-        for notice in run["notices"]:
-            say(f"Notice: {notice}")
     if candidates := run["candidates"]:
         say()
-        header = ("", "CANDIDATE", "AGENT", "VERDICT", "SIZE", "TIME", "TOKENS", "COST")
-        table(header, [_row(candidate, run) for candidate in candidates])
+        _print_candidates(run)
     say()
-    for candidate in candidates:
-        if candidate["failure"] or candidate["verdict"] == "failed":
-            say(f"{candidate['id']} {candidate['agent']}: {one_line(candidate['outcome'], 600)}")
-    if run["reason"]:
-        say(run["reason"])
+    print_decision(run)
     chosen = next((each for each in candidates if each["id"] == (run["applied"] or run["winner"])), None)
     if chosen and chosen["reply"]:
         _print_reply(chosen, whole)
     if run["state"] == "pending" and not run["gate"]:
-        say("No gate is set, so nothing was tested. `syncmill init` sets one.", fg="yellow")
+        say("No gate is set, so nothing was tested. `syncmill init` sets one in `[gate] commands`.", fg="yellow")
     if hint := _next_step(run):
         say(f"Next: {hint}", bold=True)
 
 
-def _row(candidate: Document, run: Document) -> list[str]:
-    files, tokens = len(candidate["files"]), candidate["tokens"]
-    return [
-        "*" if candidate["id"] == run["winner"] else " ",
-        candidate["id"],
-        candidate["agent"],
-        candidate["verdict"] if candidate["status"] == "completed" else candidate["status"],
-        f"{count(files, 'file')} +{candidate['added']} -{candidate['removed']}" if files else "no changes",
-        duration(candidate["seconds"]),
-        thousands(tokens["input"] + tokens["output"]) if tokens else "-",
-        money(candidate["cost_usd"]),
+def _print_candidates(run: Document) -> None:
+    steps = run["strategy"] not in ("route", "compete", "continue")
+    rows = [
+        [
+            "*" if each["id"] == run["winner"] else " ",
+            each["id"],
+            each["agent"],
+            *[each["step"]] * steps,
+            *(verdict(each), size(each), duration(each["seconds"]), _tokens(each), cost(each)),
+        ]
+        for each in run["candidates"]
     ]
+    table(("", "CANDIDATE", "AGENT", *["STEP"] * steps, "VERDICT", "SIZE", "TIME", "TOKENS", "COST"), rows)
+    if len(run["calls"]) > 1 and run["tokens"]:
+        say(f"   In all: {count(len(run['calls']), 'call')}, tokens {_tokens(run)}, cost {cost(run)}")
+
+
+def print_decision(run: Document) -> None:
+    """What went wrong with whom, the test matrix, and why the winner won."""
+    if run["evidence"] and run["evidence"]["suites"]:
+        _print_matrix(run["evidence"])
+    for check in run["baseline"]:
+        if not check["passed"]:
+            say(f"Before any change, `{check['command']}` failed ({check['summary']}).")
+    for each in run["candidates"]:
+        if each["failure"] or each["weakening"] or each["verdict"] in ("failed", "edits_tests"):
+            say(f"{each['id']} {each['agent']}: {one_line(each['outcome'], 600)}")
+        elif each["duplicate_of"]:
+            say(f"{each['id']} {each['agent']}: the same patch as {each['duplicate_of']}")
+    for notice in run["notices"]:
+        say(f"Notice: {notice}")
+    if difficulty := run["difficulty"]:
+        effect = "" if difficulty["applied"] else "; only observed"
+        say(f"Difficulty: {difficulty['tier']} ({difficulty['because']}{effect})")
+    if run["reason"]:
+        say(run["reason"], bold=True)
+    if (judgement := run["judgement"]) and judgement["winner"]:
+        labels = ", ".join(f"{label} is {candidate}" for label, candidate in judgement["labels"].items())
+        say(f"The judge, {judgement['agent']} ({labels}): {one_line(judgement['reasons'], 1200)}")
+
+
+def _print_matrix(evidence: Document) -> None:
+    contenders = evidence["contenders"]
+    rows = [
+        [
+            f"{suite['author']} ({name_some(suite['files'], 2)})",
+            *(("pass" if name in suite["passed_by"] else "fail") if suite["counted"] else "-" for name in contenders),
+            "" if suite["counted"] else "no vote: not shown to fail on the base",
+        ]
+        for suite in evidence["suites"]
+    ]
+    table(["NEW TESTS OF", *contenders, ""], [*rows, ["votes", *(evidence["votes"][name] for name in contenders), ""]])
+    say()
 
 
 def _print_reply(candidate: Document, whole: bool) -> None:

@@ -21,9 +21,7 @@ _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 @json_option
 @with_project
-def diff_command(
-    project: Project, run_name: str | None, candidate: str | None, stat: bool, as_json: bool
-) -> None:
+def diff_command(project: Project, run_name: str | None, candidate: str | None, stat: bool, as_json: bool) -> None:
     """Show a result's patch. In a pipe it is exact, for `git apply`."""
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name)
@@ -55,9 +53,7 @@ def print_patch(patch: bytes) -> None:
 @click.option("--raw", is_flag=True, help="Everything that the agents printed, uncut.")
 @json_option
 @with_project
-def logs_command(
-    project: Project, run_name: str | None, candidate: str | None, raw: bool, as_json: bool
-) -> None:
+def logs_command(project: Project, run_name: str | None, candidate: str | None, raw: bool, as_json: bool) -> None:
     """Show what the agents did, and the gate's output."""
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name)

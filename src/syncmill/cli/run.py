@@ -1,12 +1,14 @@
 """`run` and `continue`."""
 
+import math
 import os
 import sys
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, get_args
 
 import click
 
+from syncmill.cli.dry_run import print_order
 from syncmill.cli.options import (
     Callback,
     candidate_option,
@@ -15,12 +17,14 @@ from syncmill.cli.options import (
     run_argument,
     with_project,
 )
-from syncmill.cli.output import note, print_json, say
+from syncmill.cli.output import note, print_json
 from syncmill.cli.progress import progress_display
 from syncmill.cli.report import print_run
+from syncmill.config.schema import SelectionMode
+from syncmill.engine.difficulty import Wish
 from syncmill.model import Run
 from syncmill.runs.find import find_candidate, find_run, named_candidate
-from syncmill.runs.order import PROMPT_MAX_BYTES, Order, Wishes, make_order
+from syncmill.runs.order import PROMPT_MAX_BYTES, Wishes, make_order
 from syncmill.runs.start import start
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -29,13 +33,19 @@ from syncmill.system.problem import Problem
 from syncmill.views.runs import run_document
 
 
+class _Amount(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        amount = super().convert(value, param, ctx)
+        return self.fail("it is not a number.", param, ctx) if math.isnan(amount) else amount
+
+
 def _task_options(callback: Callback) -> Callback:
     options = (
         click.option("--prompt-file", type=click.File("rb"), help="Read the prompt from a file; - is stdin."),
         click.option(
             "-t",
             "--timeout",
-            type=click.FloatRange(0, 10**9, min_open=True),
+            type=_Amount(0, 10**9, min_open=True),
             metavar="SECONDS",
             help="Limit each call.",
         ),
@@ -43,6 +53,13 @@ def _task_options(callback: Callback) -> Callback:
             "--emit-patch",
             type=click.Path(dir_okay=False, path_type=Path),
             help="Also save the winner's patch.",
+        ),
+        click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this."),
+        click.option(
+            "--max-cost", type=_Amount(0, 10**9, min_open=True), metavar="USD", help="Start no call past this."
+        ),
+        click.option(
+            "--difficulty", type=click.Choice(get_args(Wish)), help="Use this tier's models; auto only records a guess."
         ),
         json_option,
     )
@@ -78,6 +95,13 @@ def _task_options(callback: Callback) -> Callback:
     shell_complete=complete_agent,
     help="Leave this agent out.",
 )
+@click.option("--team", metavar="NAME", help="Use this team's agents and strategy.")
+@click.option(
+    "-c", "--capability", "capabilities", multiple=True, metavar="TAG", help="Put agents with this tag first."
+)
+@click.option("--selection", type=click.Choice(get_args(SelectionMode)), help="How the winner is chosen.")
+@click.option("--role", "roles", multiple=True, metavar="TEXT", help="The role of a pipeline's next stage.")
+@click.option("--no-continue", is_flag=True, help="Neither record nor resume the agents' own sessions.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
 @_task_options
 @with_project
@@ -94,10 +118,10 @@ def run_command(
     order = make_order(project, read_prompt(prompt, prompt_file), Wishes(**wishes))
     _require_writable(emit_patch)
     if dry_run:
-        _print_order(project, order, as_json)
+        print_order(order, as_json)
         return
     with progress_display() as progress:
-        run = start(project, order, progress)
+        run = start(order, progress)
     _finish(project, run, emit_patch, as_json)
 
 
@@ -105,9 +129,7 @@ def run_command(
 @run_argument
 @click.argument("prompt", required=False)
 @candidate_option
-@click.option(
-    "--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are."
-)
+@click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
 @_task_options
 @with_project
 def continue_command(
@@ -150,7 +172,7 @@ def read_prompt(prompt: str | None, file: BinaryIO | None) -> str:
 
 
 def _require_writable(path: Path | None) -> None:
-    if path and not os.access(path if path.exists() else path.parent, os.W_OK):
+    if path and not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
         raise Problem(f"cannot write the patch to {path}", "Name a file in a directory that exists.")
 
 
@@ -161,28 +183,3 @@ def _finish(project: Project, run: Run, emit_patch: Path | None, as_json: bool) 
         note(f"Wrote {emit_patch}")
     (print_json if as_json else print_run)(run_document(project, run))
     sys.exit({"failed": 1, "interrupted": 130}.get(run.state, 0))
-
-
-def _print_order(project: Project, order: Order, as_json: bool) -> None:
-    if as_json:
-        print_json(
-            {
-                "checkout": str(project.checkout.root),
-                "strategy": order.strategy.name,
-                "agents": [agent.name for agent in order.agents],
-                "gate": order.gate,
-                "max_calls": order.most_calls,
-                "notices": order.notices,
-            }
-        )
-        return
-    say(f"Checkout:   {project.checkout.root}")
-    say(f"Strategy:   {order.strategy.name} ({order.strategy.summary})")
-    for agent in order.agents:
-        model = f"model {agent.settings.model}, " if agent.settings.model else ""
-        say(f"Agent:      {agent.name} ({model}up to {agent.settings.timeout_seconds:g} s a call)")
-    for command in order.gate or ["none, so results are unchecked; `syncmill init` sets one"]:
-        say(f"Gate:       {command}")
-    say(f"Most calls: {order.most_calls}")
-    for notice in order.notices:
-        say(f"Notice:     {notice}")

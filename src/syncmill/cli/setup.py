@@ -36,9 +36,7 @@ def init_command(path: Path | None, force: bool, as_json: bool, repo: Path | Non
     target, guess = root / FILE_NAME, guess_test_command(root)
     if target.is_symlink() or (target.exists() and not force):
         suggestion = f"Its gate could be `{guess.command}`. " if guess else ""
-        hint = (
-            "Remove the link first." if target.is_symlink() else f"{suggestion}`--force` replaces the file."
-        )
+        hint = "Remove the link first." if target.is_symlink() else f"{suggestion}`--force` replaces the file."
         raise Problem(f"{target} already exists", hint)
     commands = [guess.command] if guess else []
     files.replace(target, _STARTER.format(commands=json.dumps(commands, ensure_ascii=False)).encode())

@@ -62,9 +62,7 @@ def _by_manifest(root: Path) -> Guess | None:
         "mix.exs": "mix test",
         ".rspec": "bundle exec rspec",
     }
-    return next(
-        (Guess(run, f"found {name}") for name, run in commands.items() if (root / name).exists()), None
-    )
+    return next((Guess(run, f"found {name}") for name, run in commands.items() if (root / name).exists()), None)
 
 
 def _make(root: Path) -> Guess | None:

@@ -8,28 +8,20 @@ def _under(table: str, keys: str) -> set[str]:
 INERT = frozenset(
     {
         "config_version",
-        "default_team",
-        "teams",
-        "capabilities.agents",
         "workspace.retain_on_failure",
         "runs.root",
+        "breaker.state_path",
+        "model_routing.classifier",
     }
     | {f"{agent}.workflow_env_allowlist" for agent in ("claude", "codex", "kimi_code")}
     | _under("project", "id memory_dir")
-    | _under("selection", "mode judge_agent")
-    | _under("breaker", "enabled failure_threshold cooldown_seconds state_path")
-    | _under("council", "rounds")
-    | _under("decompose", "max_subtasks")
-    | _under("model_routing", "mode classifier models")
     | _under("workflow", "planner_agent max_parallel max_agent_calls max_depth deadline_seconds")
     | _under("workflow", "max_attempts_per_node lease_timeout_seconds max_output_bytes max_patch_bytes")
     | _under("workflow", "max_prompt_bytes max_changed_files retention_days keep_workflows")
     | _under("rooms", "enabled max_members max_parallel max_rounds retention_days keep_rooms")
     | _under("rooms", "output_max_bytes lease_timeout_seconds")
     | _under("board", "enabled db_path lease_timeout_seconds stall_seconds")
-    | _under(
-        "memory", "backend db_path memory_dir mem0.data_dir mem0.telemetry mem0.config langgraph.db_path"
-    )
+    | _under("memory", "backend db_path memory_dir mem0.data_dir mem0.telemetry mem0.config langgraph.db_path")
     | _under("monitor", "enabled session_prefix")
     | _under("tui", "state_dir keep_jobs log_max_bytes")
     | _under("integration.report", "enabled runs_dir keep_last")

@@ -148,16 +148,20 @@ def _convert(table: Table, source: str, *, strict: bool = False) -> Settings:
 def _check_together(settings: Settings) -> None:
     for name, agent in settings.agents.items():
         if name in BUILT_IN_AGENTS:
-            raise Problem(
-                f"`{name}` is a built-in agent", f"Put its settings under [{name.replace('-', '_')}]."
-            )
+            raise Problem(f"`{name}` is a built-in agent", f"Put its settings under [{name.replace('-', '_')}].")
         if not re.fullmatch(r"\w[\w.-]{0,39}", name):
             raise Problem(f"{name!r} cannot name an agent", "Use up to 40 letters, digits, dots and hyphens.")
         if not (agent.command or agent.driver or agent.acp):
             raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command`, a `driver` or `acp`.")
         if agent.acp and (agent.command or agent.driver):
             raise Problem(f"[agents.{name}] has `acp` and another way to run", "Keep only one of them.")
-    for command in settings.gate.commands:
+    for name, team in settings.teams.items():
+        if not team.agents:
+            raise Problem(f"[teams.{name}] has no agents", 'Give it some: `agents = ["claude", "codex"]`.')
+    goals = [goal for team in settings.teams.values() for goal in set(team.goals)]
+    if shared := next((goal for goal in goals if goals.count(goal) > 1), None):
+        raise Problem(f"two teams own the goal {shared!r}", "Keep it in the `goals` of only one.")
+    for command in (*settings.gate.commands, *settings.workspace.setup):
         try:
             commandline.split(command)
         except ValueError as error:

@@ -9,6 +9,7 @@ BUILT_IN_AGENTS = ("claude", "codex", "kimi-code", "gemini", "opencode", "qwen")
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=0)]
+SelectionMode = Literal["evidence", "judge", "verified", "priority"]
 DriverName = Literal["claude", "codex", "kimi-code", "gemini", "opencode", "qwen"]
 
 
@@ -32,12 +33,69 @@ class AgentSettings(Struct, frozen=True):
 class GateSettings(Struct, frozen=True):
     commands: tuple[str, ...] = ()
     timeout_seconds: Seconds = 300
+    repairs: Count = 1
+    parallel: Positive = 1
+    test_patterns: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
 
 
 class WorkspaceSettings(Struct, frozen=True):
+    setup: tuple[str, ...] = ()
+    setup_timeout_seconds: Seconds = 1800
+    include: tuple[str, ...] = ()
     root: str | None = None
     keep: Count = 6
     stale_seconds: Seconds = 7 * 24 * 3600
+
+
+class SelectionSettings(Struct, frozen=True):
+    mode: SelectionMode = "evidence"
+    judge_agent: str | None = None
+
+
+class BudgetSettings(Struct, frozen=True):
+    max_calls: Positive | None = None
+    max_cost_usd: Annotated[float, Meta(gt=0)] | None = None
+
+
+class PipelineSettings(Struct, frozen=True):
+    roles: tuple[str, ...] = ()
+
+
+class CouncilSettings(Struct, frozen=True):
+    rounds: Annotated[int, Meta(ge=0, le=10)] = 1
+
+
+class DecomposeSettings(Struct, frozen=True):
+    max_subtasks: Annotated[int, Meta(ge=1, le=64)] = 8
+
+
+class BreakerSettings(Struct, frozen=True):
+    enabled: bool = False
+    failure_threshold: Positive = 3
+    cooldown_seconds: Seconds = 300
+
+
+class CapabilitySettings(Struct, frozen=True):
+    agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+class Team(Struct, frozen=True, omit_defaults=True):
+    agents: tuple[str, ...] = ()
+    strategy: str | None = None
+    capabilities: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    goals: tuple[str, ...] = ()
+
+
+class TierModels(Struct, frozen=True):
+    low: dict[str, str] = field(default_factory=dict)
+    medium: dict[str, str] = field(default_factory=dict)
+    high: dict[str, str] = field(default_factory=dict)
+
+
+class RoutingSettings(Struct, frozen=True):
+    mode: Literal["off", "observe"] = "off"
+    models: TierModels = field(default_factory=TierModels)
 
 
 class RunsSettings(Struct, frozen=True):
@@ -55,6 +113,7 @@ class SandboxSettings(Struct, frozen=True):
 class Settings(Struct, frozen=True):
     agent_priority: tuple[str, ...] | None = None
     default_strategy: str = "route"
+    default_team: str | None = None
     repo_root: str = "."
     claude: AgentSettings = AgentSettings()
     codex: AgentSettings = AgentSettings()
@@ -65,6 +124,15 @@ class Settings(Struct, frozen=True):
     agents: dict[str, AgentSettings] = field(default_factory=dict)
     gate: GateSettings = GateSettings()
     workspace: WorkspaceSettings = WorkspaceSettings()
+    selection: SelectionSettings = SelectionSettings()
+    budget: BudgetSettings = BudgetSettings()
+    pipeline: PipelineSettings = PipelineSettings()
+    council: CouncilSettings = CouncilSettings()
+    decompose: DecomposeSettings = DecomposeSettings()
+    breaker: BreakerSettings = BreakerSettings()
+    capabilities: CapabilitySettings = field(default_factory=CapabilitySettings)
+    teams: dict[str, Team] = field(default_factory=dict)
+    model_routing: RoutingSettings = field(default_factory=RoutingSettings)
     runs: RunsSettings = RunsSettings()
     conversations: ConversationSettings = ConversationSettings()
     sandbox: SandboxSettings = SandboxSettings()

@@ -36,9 +36,7 @@ def _create(project: Path) -> Path:
     settings = {
         "agent_priority": list(sample.AGENTS),
         "gate": {"commands": [shlex.join([sys.executable, "-B", "-m", "unittest"])]},
-        "agents": {
-            name: {"command": [sys.executable, "-I", sample.__file__, name]} for name in sample.AGENTS
-        },
+        "agents": {name: {"command": [sys.executable, "-I", sample.__file__, name]} for name in sample.AGENTS},
     }
     for name, text in {**sample.FILES, "syncmill.toml": tomlkit.dumps(settings)}.items():
         (project / name).write_text(text, encoding="utf-8")

@@ -2,69 +2,158 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt
-from syncmill.engine.caller import Caller, Purpose, status_after
-from syncmill.engine.gate import Gate
+from syncmill.engine.breaker import Breaker
+from syncmill.engine.briefing import gate_failure
+from syncmill.engine.budget import Budget
+from syncmill.engine.caller import Answer, Caller, Purpose, status_after
+from syncmill.engine.examiner import Examiner
 from syncmill.engine.lane import Lane
+from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
-from syncmill.engine.workshop import Workshop
-from syncmill.model import Candidate, Run
-from syncmill.snapshots.edits import save_edits
-from syncmill.system.files import private_directory
+from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.model import Candidate, Run, all_passed
+from syncmill.snapshots.edits import save_edits, with_commit
 from syncmill.system.tasks import in_thread
+
+_REPAIR = "Fix the cause. Do not remove, skip or weaken a test to make the checks pass."
 
 
 class ActiveRun:
-    def __init__(self, record: Run, agents: Sequence[Agent], workshop: Workshop, progress: Progress) -> None:
-        self.id, self.prompt, self.base = record.id, record.prompt, record.base
-        self.agents = agents
-        self.reason = ""
-        """Why the winner won."""
+    def __init__(self, record: Run, lineup: Lineup, workshop: Workshop, progress: Progress) -> None:
+        self.id, self.prompt, self.base, self.selection = (
+            record.id,
+            record.prompt,
+            record.base,
+            record.selection,
+        )
+        self.agents, self.judge = lineup.agents, lineup.judge
         self.workshop, self.progress = workshop, progress
-        self.ledger = workshop.project.ledger
-        self.gate = Gate(workshop, record.gate, private_directory(workshop.project.logs(record.id)))
-        self._caller = Caller(record.id, workshop, progress, self.notify)
+        self.settings, self.ledger = workshop.project.settings, workshop.project.ledger
+        self.examiner = Examiner(workshop, record.base, record.gate)
+        self._budget = Budget(self.settings.budget, self.notify)
+        self._breaker = Breaker(workshop.project.database, self.settings.breaker)
+        self._caller = Caller(record.id, workshop, self._budget, progress, self.notify)
         self._attempts = 0
 
+    def record(self, **changes: Any) -> None:
+        self.ledger.update_run(self.id, **changes)
+
     def notify(self, notice: str) -> None:
-        self.ledger.update_run(self.id, notices=(*self.ledger.find(self.id).notices, notice))
-        self.progress.say(notice)
+        if notice not in (notices := self.ledger.find(self.id).notices):
+            self.record(notices=(*notices, notice))
+            self.progress.say(notice)
+
+    async def check_base(self) -> None:
+        if self.examiner.gate.commands:
+            await self.examiner.check_base(partial(self.progress.show, "baseline"))
+            self.record(baseline=self.examiner.baseline)
+            self.progress.finish(
+                "baseline", "passes" if all_passed(self.examiner.baseline) else "fails before any change"
+            )
 
     @contextmanager
     def lane(self, agent: Agent, start: str | None = None, workspace: int | None = None) -> Iterator[Lane]:
         with self.workshop.lease(workspace) as leased:
             yield Lane(agent, leased, start or self.base)
 
-    async def attempt_alone(self, step: str, agent: Agent, prompt: Prompt) -> Candidate:
+    async def attempt_alone(self, step: str, agent: Agent, prompt: Prompt) -> Candidate | None:
         with self.lane(agent) as lane:
             return await self.attempt(step, lane, prompt)
 
-    async def attempt(self, step: str, lane: Lane, prompt: Prompt) -> Candidate:
-        self._attempts += 1
-        candidate = Candidate(
-            self.id, self._attempts, step, lane.agent.name, lane.commit, lane.workspace.number, time.time()
-        )
-        candidate = await self._work(candidate, lane, prompt)
-        if candidate.status == "completed" and self.gate.commands:
-            candidate = await self._check(candidate, lane)
+    async def attempt(
+        self,
+        step: str,
+        lane: Lane,
+        prompt: Prompt,
+        *,
+        after: Sequence[Candidate] = (),
+        gate: bool = True,
+        repair: bool = True,
+    ) -> Candidate | None:
+        """None if the budget is spent. `after` names the candidates whose work the prompt or the lane holds."""
+        if not self._budget.reserve():
+            return None
+        candidate = self._new_candidate(step, lane.agent, lane.commit, lane.workspace.number, after)
+        candidate = await self._work(candidate, lane, prompt, step)
+        while gate and candidate.status == "completed":
+            show = partial(self.progress.show, candidate.label)
+            candidate = self._save(await self.examiner.examine(candidate, lane, show))
+            # An agent that changed nothing has declined the task, and would again.
+            repairable = repair and candidate.files and candidate.repairs < self.settings.gate.repairs
+            if candidate.verdict != "failed" or not repairable or not self._budget.reserve():
+                break
+            self.progress.say(f"[{candidate.label}] {candidate.outcome}; it gets the output to repair")
+            failure = [*gate_failure(self.workshop, candidate.checks, self.examiner.baseline), _REPAIR]
+            again = replace(candidate, status="running", verdict="unchecked", checks=(), repairs=candidate.repairs + 1)
+            again = await self._work(again, lane, failure, f"{step}/repair")
+            if again.failure and not self.workshop.store.differences(candidate.commit, again.commit):
+                self.notify(f"{candidate.label} could not repair its work: {again.failure.message}")
+                candidate = self._save(replace(candidate, commit=again.commit, repairs=again.repairs))
+                break
+            candidate = again
         self.progress.finish(candidate.label, candidate.outcome)
         return candidate
 
-    async def _work(self, candidate: Candidate, lane: Lane, prompt: Prompt) -> Candidate:
+    async def adopt(self, step: str, commit: str, after: Sequence[Candidate]) -> Candidate:
+        """Make a gated candidate of files that no single call produced, such as a merge."""
+        candidate = replace(self._new_candidate(step, self.agents[0], commit, 0, after), status="completed")
+        return await self.examine(with_commit(self.workshop.store, candidate, commit, self.base))
+
+    async def examine(self, candidate: Candidate) -> Candidate:
+        """Gate a candidate that was made without one."""
+        candidate = self._save(
+            await self.examiner.examine(candidate, None, partial(self.progress.show, candidate.label))
+        )
+        self.progress.finish(candidate.label, candidate.outcome)
+        return candidate
+
+    async def consult(
+        self, step: str, agent: Agent, prompt: Prompt, furnish: Callable[[Path], None] | None = None
+    ) -> Answer | None:
+        """Ask, and keep no files. The agent may write only in a workspace that `furnish` makes a scratch one."""
+        if not self._budget.reserve():
+            return None
+        worker = f"{step} {agent.name}"
+        with self.lane(agent) as lane:
+            await self.workshop.prepare(lane.workspace, self.base)
+            if furnish:
+                furnish(lane.workspace.directory)
+            answer = await self._caller.call(lane, prompt, Purpose(step, worker, read_only=furnish is None))
+        if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
+            answer = answer._replace(failure=answer.failure or answer.failure_without_edits)
+        self._breaker.record(agent.name, answer.failure)
+        self.progress.finish(worker, answer.failure.message if answer.failure else "answered")
+        return answer
+
+    def _new_candidate(
+        self, step: str, agent: Agent, commit: str, workspace: int, after: Sequence[Candidate]
+    ) -> Candidate:
+        self._attempts += 1
+        earlier = tuple(candidate.id for candidate in after)
+        return Candidate(self.id, self._attempts, step, agent.name, commit, workspace, time.time(), after=earlier)
+
+    async def _work(self, candidate: Candidate, lane: Lane, prompt: Prompt, step: str) -> Candidate:
         self.progress.show(candidate.label, "preparing its workspace")
-        await self.workshop.prepare(lane.workspace, lane.commit)
+        try:
+            await self.workshop.prepare(lane.workspace, lane.commit, own_installs=bool(lane.history))
+        except SetupFailed:
+            # Where earlier work broke the set-up, this call is the one that can mend it.
+            if lane.commit == self.base:
+                raise
         # From here until its edits are saved, the record keeps the workspace from being reused.
         self.ledger.save_candidate(candidate)
         try:
-            answer = await self._caller.call(
-                lane, prompt, Purpose(candidate.step, candidate.label, candidate.id)
-            )
+            answer = await self._caller.call(lane, prompt, Purpose(step, candidate.label, candidate.id))
             candidate = replace(candidate, status=status_after(answer.failure), failure=answer.failure)
             candidate = await in_thread(save_edits, self.workshop.store, lane.workspace, candidate, self.base)
         except asyncio.CancelledError:
@@ -75,22 +164,9 @@ class ActiveRun:
         failure = None if candidate.failure else answer.failure_without_edits
         if failure and not self.workshop.store.differences(lane.commit, candidate.commit):
             candidate = replace(candidate, status="failed", failure=failure)
+        self._breaker.record(lane.agent.name, candidate.failure)
         lane.commit = candidate.commit
         return self._save(candidate)
 
-    async def _check(self, candidate: Candidate, lane: Lane) -> Candidate:
-        checks = await self.gate.check(
-            lane.workspace,
-            candidate.commit,
-            str(candidate.number),
-            lambda text: self.progress.show(candidate.label, text),
-        )
-        verdict = "passed" if all(check.passed for check in checks) else "failed"
-        return self._save(replace(candidate, checks=checks, verdict=verdict))
-
     def _save(self, candidate: Candidate) -> Candidate:
         return self.ledger.save_candidate(replace(candidate, seconds=time.time() - candidate.started))
-
-    async def choose(self, candidates: Sequence[Candidate]) -> Candidate | None:
-        eligible = [candidate for candidate in candidates if candidate.eligible]
-        return next((candidate for candidate in eligible if candidate.files), next(iter(eligible), None))

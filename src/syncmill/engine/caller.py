@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.ask import ask, failure_without_edits
 from syncmill.agents.driver import Prompt, Reply, Request
+from syncmill.engine.budget import Budget
 from syncmill.engine.lane import Lane
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
@@ -40,19 +41,22 @@ def status_after(failure: Failure | None) -> Status:
 
 class Caller:
     def __init__(
-        self, run_id: str, workshop: Workshop, progress: Progress, notify: Callable[[str], None]
+        self,
+        run_id: str,
+        workshop: Workshop,
+        budget: Budget,
+        progress: Progress,
+        notify: Callable[[str], None],
     ) -> None:
         self._run_id, self._workshop, self._progress, self._notify = run_id, workshop, progress, notify
-        self._project = workshop.project
+        self._project, self._budget = workshop.project, budget
         self._made = 0
 
     async def call(self, lane: Lane, prompt: Prompt, purpose: Purpose) -> Answer:
         """Carry on the lane's conversation, or else start one that is told what went before."""
         reply = await self._launch(lane, prompt, purpose) if lane.conversation else None
         if reply and reply.failure and reply.failure.kind == "session":
-            self._notify(
-                f"{lane.agent.name} no longer has the conversation, so it starts afresh with the context"
-            )
+            self._notify(f"{lane.agent.name} no longer has the conversation, so it starts afresh with the context")
             lane.conversation = reply = None
         reply = reply or await self._launch(lane, lane.with_history(prompt), purpose)
         lane.history.append((prompt, reply.text))
@@ -80,6 +84,7 @@ class Caller:
                 lane.conversation, lane.fork = self._conversation(lane, latest), False
             turned_away = latest.failure and latest.failure.kind in _BEFORE_THE_MODEL
             usage = latest.usage or (Usage() if turned_away else None)
+            self._budget.charge(agent.name, usage)
             learned = {"reply": latest.text, "usage": usage, "failure": latest.failure}
             self._project.ledger.save_call(
                 replace(
@@ -98,7 +103,7 @@ class Caller:
             request = Request(
                 prompt,
                 workspace.directory,
-                self._workshop.environment(workspace),
+                self._workshop.furnisher.environment(workspace, {}),
                 agent.settings,
                 scratch,
                 read_only=purpose.read_only,

@@ -1,46 +1,96 @@
 """The gate: the project's own commands, which a candidate must pass."""
 
+import asyncio
+import hashlib
+import os
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from contextlib import nullcontext
+from typing import NamedTuple
 
-from syncmill.engine.workshop import Workshop
-from syncmill.model import Check
+from msgspec.structs import replace
+
+from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.model import Check, all_passed
 from syncmill.snapshots.workspace import Workspace
-from syncmill.system import commandline, files, process
-from syncmill.system.text import one_line
+from syncmill.state.verdicts import Verdicts
+from syncmill.system import commandline, files
+from syncmill.system.process import find_program
+from syncmill.system.tasks import in_thread
+
+_CACHED_OUTPUT_BYTES = 32 << 10
+
+
+class Trial(NamedTuple):
+    commit: str
+    label: str
+    """Names its log files."""
+    show: Callable[[str], None]
+    workspace: Workspace | None = None
+    """The one in which the commit was made, if its lease is still held."""
+    commands: Sequence[str] = ()
+    """Only these of the gate's."""
+    timeout: float | None = None
 
 
 class Gate:
-    def __init__(self, workshop: Workshop, commands: Sequence[str], logs: Path) -> None:
+    def __init__(self, workshop: Workshop, commands: Sequence[str]) -> None:
         self.commands = commands
-        self._workshop, self._logs = workshop, logs
-        self._limits = process.Limits(workshop.project.settings.gate.timeout_seconds)
+        self._workshop, self._settings = workshop, workshop.project.settings.gate
+        self._verdicts = Verdicts(workshop.project.database)
+        # One at a time by default: two suites that want the same port or database would fail each other.
+        self._turns = asyncio.Semaphore(self._settings.parallel)
+        self._seen: dict[str, tuple[Check, ...]] = {}
 
-    async def check(
-        self, workspace: Workspace, commit: str, label: str, show: Callable[[str], None]
-    ) -> tuple[Check, ...]:
-        """Run every command on the commit's files, with nothing that an agent left beside them."""
-        await self._workshop.prepare(workspace, commit)
-        checks = []
-        for number, command in enumerate(self.commands, 1):
-            show(f"gate: {command}")
-            checks.append(await self._run(command, workspace, self._logs / f"gate-{label}-{number}.log"))
+    async def check(self, trial: Trial, *, old_failure_stands: bool = False) -> tuple[Check, ...]:
+        """Reuse a verdict for the same files in the same environment, or else run.
+
+        A failure from an earlier run may have had an outside cause, so it seldom stands.
+        """
+        key = await in_thread(self._key, trial)
+        trial.show("waiting for the gate")
+        async with self._turns:
+            if key in self._seen:
+                return tuple(replace(check, cached=True) for check in self._seen[key])
+            stored = self._verdicts.get(key)
+            if stored and (old_failure_stands or all_passed([check for check, _ in stored])):
+                checks = tuple(self._revive(check, output, trial, n) for n, (check, output) in enumerate(stored, 1))
+            else:
+                checks = await self.run(trial)
+                if all(check.ending == "exited" and check.command in self.commands for check in checks):
+                    logs = self._workshop.logs
+                    self._verdicts.put(key, [(c, files.tail(logs / c.log, _CACHED_OUTPUT_BYTES)) for c in checks])
+            self._seen[key] = checks
+        return checks
+
+    async def run(self, trial: Trial) -> tuple[Check, ...]:
+        """Run on the commit's files, with nothing that an agent left beside them."""
+        workshop, checks = self._workshop, []
+        with nullcontext(trial.workspace) if trial.workspace else workshop.lease() as workspace:
+            try:
+                await workshop.prepare(workspace, trial.commit, own_installs=trial.workspace is not None)
+            except SetupFailed as failure:
+                return (failure.check,)
+            timeout = min(trial.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
+            for number, command in enumerate(trial.commands or self.commands, 1):
+                trial.show(f"gate: {command}")
+                checks.append(await workshop.execute(command, workspace, _log_name(trial, number), timeout))
         return tuple(checks)
 
-    async def _run(self, command: str, workspace: Workspace, log: Path) -> Check:
-        variables, argv = commandline.split(command)
-        environment = self._workshop.environment(workspace) | variables
-        log.write_bytes(b"")
-        outcome = await process.run(
-            process.Command(argv, workspace.directory, environment, locks=self._workshop.locks(workspace)),
-            self._limits,
-            log,
-        )
-        last_line = one_line(files.tail(log, 2000).strip().rpartition("\n")[2], 120)
-        summary = {
-            "unstartable": f"cannot start {outcome.error}",
-            "timeout": f"timed out after {self._limits.total_seconds:g} s",
-            "overflow": f"printed more than {self._limits.output_bytes:,} bytes",
-        }.get(outcome.ending, f"exit {outcome.exit_code}: {last_line}".removesuffix(": "))
-        passed = outcome.ending == "exited" and outcome.exit_code == 0
-        return Check(command, passed, summary, outcome.seconds, log.name)
+    def _revive(self, check: Check, output: str, trial: Trial, number: int) -> Check:
+        (self._workshop.logs / _log_name(trial, number)).write_text(output, encoding="utf-8")
+        return replace(check, log=_log_name(trial, number), cached=True)
+
+    def _key(self, trial: Trial) -> str:
+        project, commands = self._workshop.project, trial.commands or self.commands
+        outside = []
+        for argv in (commandline.split(command)[1] for command in commands):
+            program = None if "/" in argv[0] else find_program(argv[0], project.checkout.root, os.environ)
+            paths = [word for word in (program or "", *argv) if os.path.isabs(word) and os.path.isfile(word)]
+            outside += [(path, os.stat(path).st_mtime_ns) for path in paths]
+        tree, environment = self._workshop.store.tree(trial.commit), self._workshop.furnisher.fingerprint
+        parts = (project.id, tree, tuple(commands), self._settings.timeout_seconds, environment, outside)
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _log_name(trial: Trial, number: int) -> str:
+    return f"gate-{trial.label}-{number}.log"

@@ -1,5 +1,6 @@
 """A lane: one agent in one workspace, with its conversation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from syncmill.agents.catalogue import Agent
@@ -18,18 +19,16 @@ class Lane:
     """The files that its next call starts from."""
     conversation: Conversation | None = None
     fork: bool = False
+    conflicts: Sequence[str] = ()
+    """Paths that it was given with conflict markers, which its result must not have."""
     history: list[tuple[Prompt, str]] = field(default_factory=list)
     """Earlier prompts and replies, for when the conversation cannot be resumed."""
 
     def with_history(self, prompt: Prompt) -> Prompt:
         if not self.history:
             return prompt
-        parts: list[str | Quoted] = [
-            "You worked on this earlier. The files hold that work. What was said then:"
-        ]
+        parts: list[str | Quoted] = ["You worked on this earlier. The files hold that work. What was said then:"]
         for asked, reply in self.history:
             text = "\n\n".join(part.text if isinstance(part, Quoted) else part for part in asked)
-            parts.append(
-                Quoted(f"<request>\n{text}\n</request>\n<reply>\n{reply[-_REPLY_MAX_CHARACTERS:]}\n</reply>")
-            )
+            parts.append(Quoted(f"<request>\n{text}\n</request>\n<reply>\n{reply[-_REPLY_MAX_CHARACTERS:]}\n</reply>"))
         return [*parts, "The new request:", *prompt]

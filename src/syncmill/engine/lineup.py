@@ -1,10 +1,17 @@
 """Choosing the agents for a run, and their order."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from syncmill.agents.catalogue import Agent, catalogue
-from syncmill.config.schema import BUILT_IN_AGENTS, Settings
+from syncmill.config.schema import BUILT_IN_AGENTS, Settings, Team
+from syncmill.engine.breaker import Breaker
 from syncmill.system.problem import Problem, nearest
+
+
+class Lineup(NamedTuple):
+    agents: Sequence[Agent]
+    judge: Agent | None = None
 
 
 def find_agent(settings: Settings, name: str) -> Agent:
@@ -20,9 +27,7 @@ def find_agent(settings: Settings, name: str) -> Agent:
 def usable_agent(settings: Settings, name: str) -> Agent:
     agent = find_agent(settings, name)
     if not agent.settings.enabled:
-        raise Problem(
-            f"the agent {name} is disabled", "Set `enabled = true` in its table, or choose another."
-        )
+        raise Problem(f"the agent {name} is disabled", "Set `enabled = true` in its table, or choose another.")
     if not agent.path:
         raise Problem(
             f"the agent {name} is not installed: no `{agent.program[0]}` on PATH",
@@ -31,37 +36,64 @@ def usable_agent(settings: Settings, name: str) -> Agent:
     return agent
 
 
-def by_priority(settings: Settings) -> list[Agent]:
-    """Those in `agent_priority`, or else the installed built-in ones, or else the user's own."""
-    if settings.agent_priority is not None:
-        return [find_agent(settings, name) for name in settings.agent_priority]
+def wanted_agents(settings: Settings, team: Team | None) -> list[Agent]:
+    """The team's, or those in `agent_priority`, or else the installed built-in ones, or else the user's own."""
+    if (names := team.agents if team else settings.agent_priority) is not None:
+        return [find_agent(settings, name) for name in names]
     agents = catalogue(settings)
-    installed = [
-        agents[name] for name in BUILT_IN_AGENTS if agents[name].path and agents[name].settings.enabled
-    ]
+    installed = [agents[name] for name in BUILT_IN_AGENTS if agents[name].path and agents[name].settings.enabled]
     return installed or [agents[name] for name in settings.agents]
 
 
+def find_team(settings: Settings, name: str) -> Team:
+    if name not in settings.teams:
+        closest = nearest(name, settings.teams)
+        raise Problem(
+            f"unknown team {name!r}",
+            f"Did you mean `{closest}`?" if closest else "`syncmill team save` makes one.",
+        )
+    return settings.teams[name]
+
+
+def default_team(settings: Settings) -> Team | None:
+    return find_team(settings, settings.default_team) if settings.default_team else None
+
+
 def choose_lineup(
-    settings: Settings, named: Sequence[str] = (), excluded: Sequence[str] = ()
+    settings: Settings,
+    breaker: Breaker,
+    team: Team | None,
+    named: Sequence[str],
+    excluded: Sequence[str],
+    capabilities: Sequence[str],
 ) -> tuple[list[Agent], list[str]]:
-    """The agents, and a notice for each that the settings ask for but that cannot take part."""
+    """The agents, and a notice for each that cannot take part. One that is named is used even if it rests."""
     left_out = {find_agent(settings, name).name for name in excluded}
     if named:
         wanted = [usable_agent(settings, name) for name in named if name not in left_out]
     else:
-        wanted = [
-            agent for agent in by_priority(settings) if agent.settings.enabled and agent.name not in left_out
-        ]
-    lineup = [agent for agent in wanted if agent.path]
-    if not lineup and left_out:
+        wanted = wanted_agents(settings, team)
+        wanted = [agent for agent in wanted if agent.settings.enabled and agent.name not in left_out]
+    installed = [agent for agent in wanted if agent.path]
+    if not installed and left_out:
         raise Problem("no agent is left after `--exclude`", "Exclude fewer; `syncmill agents` lists them.")
-    if not lineup:
+    if not installed:
         raise Problem(
             "no agent is installed" + (f" of {', '.join(agent.name for agent in wanted)}" if wanted else ""),
             "Install one of claude, codex, kimi, gemini, opencode or qwen. `syncmill demo` needs none.",
         )
-    return lineup, [f"{agent.name} is not installed, so it is left out" for agent in wanted if not agent.path]
+    healths = {} if named else {agent.name: breaker.health(agent.name) for agent in installed}
+    resting = {name: f"{name} rests {health.rest}" for name, health in healths.items() if health.is_resting}
+    lineup = [agent for agent in installed if agent.name not in resting]
+    if not lineup:
+        raise Problem("; ".join(resting.values()), "Wait, name one with `-a`, or run `syncmill agents --reset`.")
+    declared, tags = (
+        settings.capabilities.agents | (team.capabilities if team else {}),
+        set(map(str.lower, capabilities)),
+    )
+    lineup.sort(key=lambda agent: -len(tags & set(map(str.lower, declared.get(agent.name, ())))))
+    missing = [f"{agent.name} is not installed" for agent in wanted if not agent.path]
+    return lineup, [f"{notice}, so it is left out" for notice in (*missing, *resting.values())]
 
 
 def key_notices(lineup: Sequence[Agent]) -> list[str]:

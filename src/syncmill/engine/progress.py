@@ -13,4 +13,4 @@ class Progress:
         """What a worker, such as one candidate's agent, is doing now."""
 
     def finish(self, worker: str, outcome: str) -> None:
-        """The worker is done."""
+        """The worker is done. An empty outcome is not worth a line."""

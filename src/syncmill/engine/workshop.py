@@ -1,42 +1,108 @@
-"""Handing out workspaces that are ready to work in."""
+"""Handing out workspaces that are ready to work in, and running the project's commands in them."""
 
-import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
+from syncmill.engine.furnishing.furnisher import Furnisher
+from syncmill.engine.testing.output import could_not_start, failing_tests
+from syncmill.model import Check
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.template import Template
+from syncmill.snapshots.trees import Trees
 from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
-from syncmill.system.git import unrouted_environment
+from syncmill.system import commandline, files, process
 from syncmill.system.locks import Lock
+from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread
+from syncmill.system.text import one_line
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class SetupFailed(Problem):
+    def __init__(self, check: Check, logs: Path) -> None:
+        super().__init__(
+            f"the set-up command `{check.command}` failed ({check.summary})",
+            f"Its output is in {logs / check.log}",
+        )
+        self.check = check
 
 
 class Workshop:
-    def __init__(self, project: Project, store: Store, head: str | None, job: Lock) -> None:
-        self.project, self.store = project, store
-        self.pool = Pool(project, store)
-        self._template = Template(store, head)
-        self._job = job
+    def __init__(
+        self, project: Project, store: Store, run_id: str, head: str | None, gate: Sequence[str], job: Lock
+    ) -> None:
+        self.project, self.store, self.trees = project, store, Trees(store)
+        self.logs = files.private_directory(project.logs(run_id))
+        self.furnisher = Furnisher(project, gate)
+        self._pool, self._template, self._job = Pool(project, store), Template(store, head), job
+        self._setups = 0
 
     @contextmanager
     def lease(self, preferred: int | None = None) -> Iterator[Workspace]:
-        workspace = self.pool.lease(preferred)
+        workspace = self._pool.lease(preferred)
         with workspace.lock:
             yield workspace
 
-    async def prepare(self, workspace: Workspace, commit: str) -> None:
-        await in_thread(workspace.reset, commit, self._template)
+    async def prepare(self, workspace: Workspace, commit: str, *, own_installs: bool = False) -> None:
+        """Reset to a commit and furnish. `own_installs` says that the commit was made in this workspace."""
+        if await in_thread(self._reset, workspace, commit, own_installs):
+            return
+        for command in self.furnisher.setup:
+            self._setups += 1
+            timeout = self.project.settings.workspace.setup_timeout_seconds
+            check = await self.execute(command, workspace, f"setup-{self._setups}.log", timeout)
+            if not check.passed:
+                raise SetupFailed(check, self.logs)
+        await in_thread(self.furnisher.record, workspace)
+        if self.furnisher.setup:  # it may have rewritten a tracked file, which is no part of anyone's work
+            await in_thread(workspace.reset, commit, self._template)
+            await in_thread(self.furnisher.copy_included, workspace)
+
+    def _reset(self, workspace: Workspace, commit: str, own_installs: bool) -> bool:
+        """Say whether the furnishings are current; if not, they are left to be set up and recorded."""
+        workspace.reset(commit, self._template)
+        if not (current := self.furnisher.is_current(workspace, own_installs=own_installs)):
+            if self.furnisher.strip(workspace):
+                workspace.reset(commit, self._template)
+            self.furnisher.copy_dependencies(workspace)
+        self.furnisher.copy_included(workspace)
+        return current
 
     def locks(self, workspace: Workspace) -> list[int]:
         return [self._job.descriptor, workspace.lock.descriptor]
 
-    def environment(self, workspace: Workspace) -> dict[str, str]:
-        environment = unrouted_environment()
-        environment.pop("OLDPWD", None)
-        environment.pop("SYNCMILL_REPO_ROOT", None)
-        # If `.git` is deleted, git must not find a repository further up, such as one of dotfiles.
-        ceilings = (str(workspace.directory.parent), environment.get("GIT_CEILING_DIRECTORIES"))
-        return environment | {"GIT_CEILING_DIRECTORIES": os.pathsep.join(filter(None, ceilings))}
+    async def execute(self, command: str, workspace: Workspace, log_name: str, timeout: float) -> Check:
+        variables, argv = commandline.split(command)
+        moves, log, limits = self.furnisher.moves(workspace), self.logs / log_name, process.Limits(timeout)
+        environment = self.furnisher.environment(workspace, variables)
+        log.write_bytes(b"")
+        outcome = await process.run(
+            process.Command([*map(moves, argv)], workspace.directory, environment, locks=self.locks(workspace)),
+            limits,
+            log,
+        )
+        output = _ESCAPES.sub("", files.tail(log, limits.output_bytes))
+        last_line = one_line(output.rstrip().rpartition("\n")[2].strip("= "), 120)
+        summary = {
+            "unstartable": outcome.error,
+            "timeout": f"timed out after {timeout:g} s",
+            "overflow": f"printed more than {limits.output_bytes:,} bytes",
+        }.get(outcome.ending, f"exit {outcome.exit_code}: {last_line}".removesuffix(": "))
+        if outcome.ending == "unstartable" or could_not_start(outcome.exit_code, output):
+            return Check(command, False, summary, outcome.seconds, log_name, "unstartable")
+        if outcome.ending != "exited":
+            return Check(command, False, summary, outcome.seconds, log_name, "cut_short")
+        passed = outcome.exit_code == 0
+        return Check(
+            command,
+            passed,
+            summary,
+            outcome.seconds,
+            log_name,
+            failing=() if passed else failing_tests(output),
+        )

@@ -63,9 +63,7 @@ class Journal:
             if not self._database.execute("SELECT 1 FROM journal WHERE id = ?", directory.name).fetchone():
                 files.remove(directory)
 
-    def carry_out(
-        self, plan: Plan, subject: str, action: Literal["apply", "undo"], detail: str = ""
-    ) -> Entry:
+    def carry_out(self, plan: Plan, subject: str, action: Literal["apply", "undo"], detail: str = "") -> Entry:
         """Make every change or none."""
         entry = Entry(plan.directory.name, str(plan.root), subject, action, detail, tuple(plan.changes))
         plan.flush()
@@ -103,9 +101,7 @@ class Journal:
         return edited
 
     def unfinished(self, root: Path) -> list[Entry]:
-        return self._database.records(
-            Entry, "SELECT record FROM journal WHERE root = ? AND NOT done", str(root)
-        )
+        return self._database.records(Entry, "SELECT record FROM journal WHERE root = ? AND NOT done", str(root))
 
     def has_unfinished(self, subject: str) -> bool:
         query = "SELECT 1 FROM journal WHERE subject = ? AND NOT done"
@@ -116,9 +112,7 @@ class Journal:
         root = Path(entry.root)
         found = {change: look(root, change.path) for change in entry.changes if change.is_of_a_file}
         written = any(same(now, change.after) for change, now in found.items())
-        waiting = any(
-            same(now, change.before) or (now is None and change.after) for change, now in found.items()
-        )
+        waiting = any(same(now, change.before) or (now is None and change.after) for change, now in found.items())
         with _uninterrupted():
             if written and not waiting:
                 writer = Writer(root, self.contents(entry))

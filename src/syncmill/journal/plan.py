@@ -116,9 +116,7 @@ class Plan:
                 if parent in planned and is_directory(planned[parent].after):
                     continue
                 if found is None or (parent in planned and planned[parent].after is None):
-                    planned[parent] = Change(
-                        parent, found, found if is_directory(found) else _new_directory()
-                    )
+                    planned[parent] = Change(parent, found, found if is_directory(found) else _new_directory())
                 elif not is_directory(found):
                     obstacles.append(parent)
             if is_directory(change.before) and not is_directory(change.after):

@@ -31,9 +31,7 @@ def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
     return conflicts
 
 
-def _merge(
-    plan: Plan, contents: Path, now: Content, applied: Content, before: Content
-) -> tuple[Content, bool]:
+def _merge(plan: Plan, contents: Path, now: Content, applied: Content, before: Content) -> tuple[Content, bool]:
     mode = before.mode if now.mode == applied.mode else now.mode
     if applied.digest == before.digest or now.digest == before.digest:
         return replace(now, mode=mode), True

@@ -35,9 +35,7 @@ class Writer:
         for change in changes:
             if change.after and not same(found := look(self._root, change.path), change.after):
                 expected = None if _removes(change) else change.before
-                if found == expected and all(
-                    is_directory(look(self._root, up)) for up in parents(change.path)[-1:]
-                ):
+                if found == expected and all(is_directory(look(self._root, up)) for up in parents(change.path)[-1:]):
                     self._put(self._target(change.path), change.after)
                 else:
                     yield change.path

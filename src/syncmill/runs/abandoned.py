@@ -22,9 +22,7 @@ def settle_abandoned(project: Project) -> list[Run]:
     return settled
 
 
-def close_interrupted(
-    project: Project, run_id: str, state: RunState = "interrupted", reason: str = ""
-) -> Run:
+def close_interrupted(project: Project, run_id: str, state: RunState = "interrupted", reason: str = "") -> Run:
     """The caller holds the run's job, so none of its agents is still alive."""
     from syncmill.snapshots.edits import save_edits
     from syncmill.snapshots.pool import Pool
@@ -37,9 +35,7 @@ def close_interrupted(
         if candidate.status == "running":
             workspace = Pool(project, store).reclaim(candidate.workspace)
             with workspace.lock, store.in_use():
-                ledger.save_candidate(
-                    save_edits(store, workspace, replace(candidate, status="interrupted"), run.base)
-                )
+                ledger.save_candidate(save_edits(store, workspace, replace(candidate, status="interrupted"), run.base))
     for call in ledger.calls(run_id):
         if call.status == "running":
             ledger.save_call(replace(call, status="interrupted"))

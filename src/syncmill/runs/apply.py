@@ -7,8 +7,9 @@ from syncmill.model import Candidate, Run
 from syncmill.runs.recover import changing_checkout
 from syncmill.runs.staging import stage
 from syncmill.snapshots.branch import create_branch
+from syncmill.snapshots.merge import Merge, merge_trees
 from syncmill.snapshots.source import Snapshot, snapshot
-from syncmill.snapshots.store import Merge, Store
+from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
@@ -31,15 +32,9 @@ def require_applicable(project: Project, run: Run, *, named: bool) -> None:
         raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
     if run.state != "pending" and not named:
         changed = [candidate.id for candidate in project.ledger.candidates(run.id) if candidate.files]
-        hint = (
-            f"`syncmill apply {run.id} --candidate {changed[0]}` applies its work anyway."
-            if changed
-            else None
-        )
+        hint = f"`syncmill apply {run.id} --candidate {changed[0]}` applies its work anyway." if changed else None
         state = "changed nothing" if run.state == "no_changes" else f"is {run.state}"
-        raise Problem(
-            f"run {run.id} {state}", hint or f"There is nothing to apply; see `syncmill logs {run.id}`."
-        )
+        raise Problem(f"run {run.id} {state}", hint or f"There is nothing to apply; see `syncmill logs {run.id}`.")
 
 
 def apply(
@@ -53,16 +48,12 @@ def apply(
         if verify:
             ours, merge = _verified(project, store, job, run, candidate, progress, ours, merge)
         with journal.plan(project.checkout.root) as plan:
-            stage(plan, store, ours.commit, merge, candidate.id)
+            stage(plan, store, ours.commit, merge.tree)
             journal.carry_out(plan, run.id, "apply", candidate.id)
-    return Applied(
-        project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, merge.conflicts)]
-    )
+    return Applied(project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, merge.conflicts)])
 
 
-def apply_to_branch(
-    project: Project, candidate: Candidate, name: str, progress: Progress, *, verify: bool
-) -> Applied:
+def apply_to_branch(project: Project, candidate: Candidate, name: str, progress: Progress, *, verify: bool) -> Applied:
     store = Store(project)
     with changing_checkout(project, project.checkout.root, progress) as (_, job), store.in_use():
         run = _current(project, candidate)
@@ -77,9 +68,7 @@ def apply_to_branch(
                 require_pass(project, store, job, run, Snapshot(tip, run.head), tip, progress)
 
         tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
-        run = project.ledger.update_run(
-            run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip
-        )
+        run = project.ledger.update_run(run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip)
     return Applied(run, list(candidate.files), [])
 
 
@@ -88,14 +77,12 @@ def _current(project: Project, candidate: Candidate) -> Run:
     run = project.ledger.find(candidate.run)
     require_applicable(project, run, named=True)
     if not candidate.files:
-        raise Problem(
-            f"{candidate.id} changed nothing", f"`syncmill runs show {run.id}` lists the other candidates."
-        )
+        raise Problem(f"{candidate.id} changed nothing", f"`syncmill runs show {run.id}` lists the other candidates.")
     return run
 
 
 def _merge(store: Store, run: Run, candidate: Candidate, ours: Snapshot, markers: bool) -> Merge:
-    merge = store.merge(run.base, ours.commit, candidate.commit)
+    merge = merge_trees(store, run.base, ours.commit, candidate.commit, ("yours", candidate.id))
     if merge.conflicts and not markers:
         name = run.id if run.winner == candidate.id and run.state == "pending" else candidate.id
         raise Problem(
@@ -126,6 +113,4 @@ def _verified(
         if merge.tree == verified:
             return ours, merge
         progress.say("the checkout changed while the gate ran, so it runs again")
-    raise Problem(
-        "the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests."
-    )
+    raise Problem("the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests.")

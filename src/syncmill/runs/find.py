@@ -16,12 +16,7 @@ def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[s
     """A full candidate id says which run it is from, in either place."""
     if run_name and "-" in run_name:
         return run_name, candidate_name or run_name.partition("-")[2]
-    if (
-        not run_name
-        and candidate_name
-        and candidate_name.rpartition("-")[2].isdigit()
-        and candidate_name[4:5] == "-"
-    ):
+    if not run_name and candidate_name and candidate_name.rpartition("-")[2].isdigit() and candidate_name[4:5] == "-":
         return candidate_name, candidate_name
     return run_name, candidate_name
 
@@ -39,9 +34,7 @@ def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:
     if run.state == "running":
         raise Problem(f"run {run.id} is still running", f"`syncmill logs {run.id}` shows how far it is.")
     if not name and not found:
-        raise Problem(
-            f"run {run.id} is {run.state} and changed nothing", f"`syncmill logs {run.id}` shows why."
-        )
+        raise Problem(f"run {run.id} is {run.state} and changed nothing", f"`syncmill logs {run.id}` shows why.")
     cause = f"no single candidate {name!r}" if name else "no winner"
     raise Problem(
         f"run {run.id} has {cause}",

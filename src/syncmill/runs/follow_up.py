@@ -8,14 +8,16 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.lane import Lane
+from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.model import Call, Candidate, Run
 from syncmill.runs.order import Wishes, make_order
 from syncmill.runs.start import start
+from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.source import Snapshot, snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
-from syncmill.strategies.table import Strategy
+from syncmill.strategies.table import Strategy, repairs
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
@@ -32,35 +34,30 @@ def follow_up(
     progress: Progress,
 ) -> Run:
     if parent.state in ("running", "discarded"):
-        raise Problem(
-            f"run {parent.id} is {parent.state}", 'Start a new one with `syncmill run "your task"`.'
-        )
+        raise Problem(f"run {parent.id} is {parent.state}", 'Start a new one with `syncmill run "your task"`.')
     order = make_order(project, prompt, with_fields(wishes, agents=[candidate.agent]))
     sequel = _Sequel(project, parent, candidate, fork)
-    agent = Agent(candidate.agent, replace(order.agents[0].settings, model=sequel.last_call.model))
-    strategy = Strategy("continue", "", sequel.play, lambda *_: 1)
-    order = with_fields(order, strategy=strategy, agents=[agent], parent=parent.id)
-    run = start(project, order, progress, sequel.take_snapshot)
+    agent = order.lineup.agents[0]
+    if sequel.last_call and not (order.difficulty and order.difficulty.applied):
+        # The conversation stays on the model that it began with, whatever the settings say now.
+        agent = Agent(agent.name, replace(agent.settings, model=sequel.last_call.model))
+    strategy = Strategy("continue", "", sequel.play, lambda _, settings: 1 + repairs(settings))
+    order = with_fields(order, strategy=strategy, lineup=Lineup([agent]), parent=parent.id)
+    run = start(order, progress, sequel.take_snapshot)
     with project.database.transaction():
         current = project.ledger.get(parent.id)
-        if (
-            run.winner
-            and not fork
-            and current
-            and current.state == "pending"
-            and current.winner == candidate.id
-        ):
+        if run.winner and not fork and current and current.state == "pending" and current.winner == candidate.id:
             project.ledger.update_run(parent.id, state="superseded")
     return run
 
 
-def _last_call(project: Project, run: Run, candidate_id: str | None) -> Call:
-    calls = project.ledger.calls(run.id)
-    if found := [call for call in calls if call.candidate == candidate_id] or calls:
-        return found[-1]
-    raise Problem(
-        f"run {run.id} ended before its agent started", 'Start anew with `syncmill run "your task"`.'
-    )
+def _last_call(project: Project, run: Run, candidate_id: str | None) -> Call | None:
+    calls = reversed(project.ledger.calls(run.id))
+    return next((call for call in calls if call.candidate and call.candidate == candidate_id), None)
+
+
+def _exchange(run: Run, call: Call | None) -> tuple[Prompt, str]:
+    return [run.prompt], call.reply if call else ""
 
 
 class _Sequel:
@@ -73,14 +70,10 @@ class _Sequel:
     def take_snapshot(self, store: Store) -> Snapshot:
         """Start from the checkout as it is now, plus the parent's result unless that is in it already."""
         parent, now = self._parent, snapshot(store)
-        if (
-            parent.applied == self._candidate.id
-            and not parent.branch
-            and parent.checkout == str(store.checkout.root)
-        ):
+        if parent.applied == self._candidate.id and not parent.branch and parent.checkout == str(store.checkout.root):
             self._start = now.commit
             return now
-        merge = store.merge(parent.base, now.commit, self._candidate.commit)
+        merge = merge_trees(store, parent.base, now.commit, self._candidate.commit)
         if merge.conflicts:
             self._conflicts = merge.conflicts
             return Snapshot(parent.base, parent.head)
@@ -99,21 +92,19 @@ class _Sequel:
             if obstacle := self._resume(lane):
                 run.notify(f"{obstacle}, so {lane.agent.name} starts afresh with the context")
             prompt: list[str | Quoted] = [run.prompt]
-            if changed := [
-                entry.path for entry in run.workshop.store.differences(self._candidate.commit, self._start)
-            ]:
+            if changed := [entry.path for entry in run.workshop.store.differences(self._candidate.commit, self._start)]:
                 prompt.append(Quoted(f"(Since your last turn the user has changed: {name_some(changed)}.)"))
             candidate = await run.attempt("continue", lane, prompt)
-        return candidate if candidate.eligible else None
+        return candidate if candidate and candidate.eligible else None
 
     def _resume(self, lane: Lane) -> str | None:
         """Give the lane the parent's conversation, or say what prevents that."""
-        conversation, driver = self.last_call.conversation, lane.agent.driver
+        call, driver = self.last_call, lane.agent.driver
         if not driver.can_resume:
             return "this kind of agent keeps no conversation"
         if self._parent.conversation_closed or not self._project.settings.conversations.enabled:
             return "the conversation is closed"
-        if conversation is None:
+        if call is None or (conversation := call.conversation) is None:
             return "no conversation was recorded"
         if self._fork and not driver.can_fork:
             return "this agent cannot fork a conversation"
@@ -121,17 +112,17 @@ class _Sequel:
             return "the workspace where the conversation began is in use"
         latest = self._project.ledger.last_call_in(conversation.session)
         if (latest.run, latest.number) != (
-            self.last_call.run,
-            self.last_call.number,
+            call.run,
+            call.number,
         ) and latest.status == "completed":
             return f"the conversation has since moved on in run {latest.run}"
         lane.conversation, lane.fork = latest.conversation, self._fork
         return None
 
     def _history(self) -> list[tuple[Prompt, str]]:
-        history: list[tuple[Prompt, str]] = [([self._parent.prompt], self.last_call.reply)]
+        history: list[tuple[Prompt, str]] = [_exchange(self._parent, self.last_call)]
         run: Run | None = self._parent
         while run and run.parent and len(history) < _HISTORY_DEPTH:
             if run := self._project.ledger.get(run.parent):
-                history.insert(0, ([run.prompt], _last_call(self._project, run, run.winner).reply))
+                history.insert(0, _exchange(run, _last_call(self._project, run, run.winner)))
         return history

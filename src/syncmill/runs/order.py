@@ -1,12 +1,23 @@
 """An order: everything about a run that is decided before anything is executed."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
-from syncmill.engine.lineup import choose_lineup, key_notices
+from syncmill.config.schema import (
+    BudgetSettings,
+    ConversationSettings,
+    PipelineSettings,
+    SelectionMode,
+    Settings,
+)
+from syncmill.engine.breaker import Breaker
+from syncmill.engine.difficulty import Wish, route_models
+from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
+from syncmill.model import Difficulty
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
 from syncmill.system.problem import Problem
@@ -22,50 +33,79 @@ class Wishes:
     agents: Sequence[str] = ()
     excluded: Sequence[str] = ()
     timeout: float | None = None
+    team: str | None = None
+    capabilities: Sequence[str] = ()
+    difficulty: Wish | None = None
+    selection: SelectionMode | None = None
+    roles: Sequence[str] = ()
+    max_calls: int | None = None
+    max_cost: float | None = None
+    no_continue: bool = False
+
+    def over(self, settings: Settings) -> Settings:
+        budget = settings.budget
+        return replace(
+            settings,
+            selection=replace(settings.selection, mode=self.selection or settings.selection.mode),
+            pipeline=PipelineSettings(tuple(self.roles or settings.pipeline.roles)),
+            budget=BudgetSettings(self.max_calls or budget.max_calls, self.max_cost or budget.max_cost_usd),
+            conversations=ConversationSettings(settings.conversations.enabled and not self.no_continue),
+        )
 
 
 @dataclass(frozen=True)
 class Order:
+    project: Project
+    """With the wishes in its settings."""
     prompt: str
     strategy: Strategy
-    agents: Sequence[Agent]
-    gate: tuple[str, ...]
-    most_calls: int
+    lineup: Lineup
     notices: Sequence[str] = ()
+    team: str | None = None
+    difficulty: Difficulty | None = None
     parent: str | None = None
+
+    @property
+    def most_calls(self) -> int:
+        settings = self.project.settings
+        most = self.strategy.most_calls(len(self.lineup.agents), settings)
+        return min(most, settings.budget.max_calls or most)
 
 
 def make_order(project: Project, prompt: str, wishes: Wishes) -> Order:
-    settings = project.settings
+    project = copy(project)
+    project.settings = settings = wishes.over(project.settings)
     _check_prompt(prompt)
     if settings.sandbox.mode == "require":
-        raise Problem(
-            "`sandbox.mode` is `require`, but this version has no sandbox", "Set it to `auto` to run."
-        )
+        raise Problem("`sandbox.mode` is `require`, but this version has no sandbox", "Set it to `auto` to run.")
     project.checkout.require_no_operation()
-    strategy = find_strategy(wishes.strategy or settings.default_strategy)
-    agents, notices = choose_lineup(settings, wishes.agents, wishes.excluded)
-    if wishes.timeout:
-        agents = [
-            Agent(agent.name, replace(agent.settings, timeout_seconds=wishes.timeout)) for agent in agents
-        ]
-    most_calls = strategy.most_calls(len(agents), settings)
-    return Order(
-        prompt, strategy, agents, settings.gate.commands, most_calls, [*notices, *key_notices(agents)]
-    )
+    team_name = wishes.team or settings.default_team
+    team = find_team(settings, team_name) if team_name else None
+    strategy = find_strategy(wishes.strategy or (team.strategy if team else None) or settings.default_strategy)
+    if wishes.roles and strategy.name != "pipeline":
+        raise Problem("only the stages of a pipeline have roles", "Add `-s pipeline`.")
+    breaker = Breaker(project.database, settings.breaker)
+    agents, notices = choose_lineup(settings, breaker, team, wishes.agents, wishes.excluded, wishes.capabilities)
+    agents, difficulty = route_models(agents, prompt, wishes.difficulty, settings.model_routing)
+    judge_name = settings.selection.judge_agent if settings.selection.mode == "judge" else None
+
+    def limited(agent: Agent) -> Agent:
+        return Agent(
+            agent.name,
+            replace(agent.settings, timeout_seconds=wishes.timeout or agent.settings.timeout_seconds),
+        )
+
+    lineup = Lineup([*map(limited, agents)], limited(usable_agent(settings, judge_name)) if judge_name else None)
+    return Order(project, prompt, strategy, lineup, [*notices, *key_notices(agents)], team_name, difficulty)
 
 
 def _check_prompt(prompt: str) -> None:
     try:
         size = len(prompt.encode())
     except UnicodeEncodeError:
-        raise Problem(
-            "the prompt is not UTF-8 text", "Check your terminal's encoding, or the file's."
-        ) from None
+        raise Problem("the prompt is not UTF-8 text", "Check your terminal's encoding, or the file's.") from None
     if size > PROMPT_MAX_BYTES:
-        raise Problem(
-            "the prompt is over 2 MiB", "Put the long part in a file in the repository, and name it."
-        )
+        raise Problem("the prompt is over 2 MiB", "Put the long part in a file in the repository, and name it.")
     if "\0" in prompt:
         raise Problem("the prompt is not plain text: it has a NUL byte", "Save it as UTF-8.")
     if not prompt.strip():

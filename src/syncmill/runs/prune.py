@@ -8,6 +8,7 @@ from syncmill.model import Run
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.state.tallies import archive
 from syncmill.system import files
 from syncmill.system.problem import Problem
 
@@ -37,6 +38,7 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
         with project.database.transaction():
             if project.ledger.get(run.id) != run:  # it was undone or applied meanwhile
                 continue
+            archive(project, run)
             project.ledger.delete_run(run.id)
         Journal(project.database).forget(run.id)
         files.remove(project.logs(run.id))

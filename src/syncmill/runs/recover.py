@@ -23,9 +23,7 @@ def _record(project: Project, entry: Entry) -> None:
 def mark_undone(project: Project, run_id: str) -> None:
     run = project.ledger.find(run_id)
     winner = run.winner or run.applied
-    project.ledger.update_run(
-        run_id, state="pending", winner=winner, applied=None, branch=None, branch_commit=None
-    )
+    project.ledger.update_run(run_id, state="pending", winner=winner, applied=None, branch=None, branch_commit=None)
 
 
 @contextmanager

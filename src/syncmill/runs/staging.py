@@ -7,23 +7,21 @@ from msgspec.structs import replace
 
 from syncmill.journal.plan import Change, Content, InTheWay, Plan, is_directory
 from syncmill.snapshots.source import snapshot
-from syncmill.snapshots.store import ABSENT, GITLINK, TREE, Difference, Merge, Store
+from syncmill.snapshots.store import ABSENT, GITLINK, TREE, Difference, Store
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
 _NOT_A_FILE = (ABSENT, TREE, GITLINK)
 
 
-def stage(plan: Plan, store: Store, ours: str, merge: Merge, their_label: str) -> None:
+def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
     """Fill the plan that takes the checkout from the snapshot `ours` to the merged tree."""
-    differences = store.differences(ours, merge.tree, directories=True)
-    untouchable = _filtered(store, merge.conflicts)
-    differences = [entry for entry in differences if entry.path not in untouchable]
+    differences = store.differences(ours, merged, directories=True)
     old = {entry.path: entry for entry in differences if entry.old_mode not in _NOT_A_FILE}
     new = {entry.path: entry for entry in differences if entry.new_mode not in _NOT_A_FILE}
     with store.scratch() as scratch:
         store.export(ours, old, scratch / "old")
-        store.export(merge.tree, new, scratch / "new")
+        store.export(merged, new, scratch / "new")
         paths = {
             *old,
             *new,
@@ -47,13 +45,11 @@ def stage(plan: Plan, store: Store, ours: str, merge: Merge, their_label: str) -
     if ignored := [path for path in unseen if not _same_content(before[path], after[path])]:
         raise InTheWay(ignored)
 
-    former = store.renames(ours, merge.tree) if removed and added else {}
+    former = store.renames(ours, merged) if removed and added else {}
     changes = {}
     for path in paths:
         content, was = after.get(path), former.get(path, path)
         if content and content.kind == "file":
-            if path in merge.conflicts:
-                content = _relabelled(plan, content, merge.labels, their_label)
             if (existing := before.get(was)) and existing.kind == "file":
                 content = _with_line_endings(plan, content, existing, expected.get(was))
                 content = replace(content, mode=_mode(existing.mode, old.get(was), new[path]))
@@ -73,33 +69,9 @@ def _same_content(one: Content | None, other: Content | None) -> bool:
 def _require_unchanged(store: Store, ours: str, doubtful: list[bytes]) -> None:
     """Bytes that git would not have written come from a filter, or from an edit since the snapshot."""
     if doubtful:
-        changed = {entry.path for entry in store.differences(ours, snapshot(store).commit)}.intersection(
-            doubtful
-        )
+        changed = {entry.path for entry in store.differences(ours, snapshot(store).commit)}.intersection(doubtful)
         if changed:
-            raise Problem(
-                f"{name_some(sorted(changed))} changed meanwhile", "Nothing was changed; try again."
-            )
-
-
-def _filtered(store: Store, conflicts: tuple[bytes, ...]) -> set[bytes]:
-    """Markers in a file's stored form, such as an LFS pointer, would destroy it."""
-    if not conflicts:
-        return set()
-    git = store.as_user(store.checkout.root, store.directory / "no-index")
-    fields = git.records("check-attr", "-z", "filter", "--", *conflicts)
-    return {
-        path
-        for path, name in zip(fields[::3], fields[2::3], strict=True)
-        if name not in (b"unspecified", b"unset")
-    }
-
-
-def _relabelled(plan: Plan, content: Content, labels: tuple[str, ...], theirs: str) -> Content:
-    text = (
-        plan.read(content).replace(labels[0].encode(), b"yours").replace(labels[1].encode(), theirs.encode())
-    )
-    return replace(content, digest=plan.keep_bytes(text))
+            raise Problem(f"{name_some(sorted(changed))} changed meanwhile", "Nothing was changed; try again.")
 
 
 def _with_line_endings(plan: Plan, content: Content, existing: Content, expected: Content | None) -> Content:

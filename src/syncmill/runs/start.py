@@ -14,58 +14,65 @@ from syncmill.runs.order import Order
 from syncmill.runs.prune import tidy
 from syncmill.snapshots.source import Snapshot, snapshot
 from syncmill.snapshots.store import Store
-from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 
 
-def start(
-    project: Project, order: Order, progress: Progress, take_snapshot: Callable[[Store], Snapshot] = snapshot
-) -> Run:
+def start(order: Order, progress: Progress, take_snapshot: Callable[[Store], Snapshot] = snapshot) -> Run:
     """Return the run however it ends, an interrupt included."""
-    ledger, jobs = project.ledger, Jobs(project.database)
-    if Journal(project.database).unfinished(project.checkout.root) and not jobs.is_alive(
-        str(project.checkout.root)
-    ):
+    project = order.project
+    ledger, jobs, root = project.ledger, Jobs(project.database), project.checkout.root
+    if Journal(project.database).unfinished(root) and not jobs.is_alive(str(root)):
         raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
     settle_abandoned(project)
     store, run_id, created = Store(project), ledger.unused_id(), time.time()
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:
-        base, head = take_snapshot(store)
-        store.retain(run_id, "base", base)
-        names = tuple(agent.name for agent in order.agents)
-        record = Run(
-            *(run_id, project.id, str(project.checkout.root), order.prompt, order.strategy.name),
-            agents=names,
-            gate=order.gate,
-            base=base,
-            head=head,
-            created=created,
-            parent=order.parent,
-        )
+        record = _new_record(order, run_id, take_snapshot(store), created)
+        store.retain(run_id, "base", record.base)
         ledger.add_run(record)
         try:
-            progress.say(f"Run {run_id}: {order.strategy.name} with {', '.join(names)}")
-            active = ActiveRun(record, order.agents, Workshop(project, store, head, job), progress)
-            for notice in order.notices:
-                active.notify(notice)
-            winner = run_interruptibly(order.strategy.play(active))
+            progress.say(f"Run {run_id}: {record.strategy} with {', '.join(record.agents)}")
+            workshop = Workshop(project, store, run_id, record.head, record.gate, job)
+            winner = run_interruptibly(_play(order, ActiveRun(record, order.lineup, workshop, progress)))
         except KeyboardInterrupt:
             return close_interrupted(project, run_id)
-        except Problem as problem:
-            run = close_interrupted(project, run_id, "failed", problem.cause)
+        except (Problem, OSError) as error:
+            run = close_interrupted(project, run_id, "failed", str(error))
             if not ledger.calls(run_id):
                 raise
             return run
         run = ledger.update_run(
-            run_id,
-            state=_state(winner),
-            winner=winner and winner.id,
-            reason=active.reason,
-            seconds=time.time() - created,
+            run_id, state=_state(winner), winner=winner and winner.id, seconds=time.time() - created
         )
     tidy(project, store, spare=run_id)
     return run
+
+
+def _new_record(order: Order, run_id: str, base: Snapshot, created: float) -> Run:
+    project = order.project
+    return Run(
+        id=run_id,
+        project=project.id,
+        checkout=str(project.checkout.root),
+        prompt=order.prompt,
+        strategy=order.strategy.name,
+        agents=tuple(agent.name for agent in order.lineup.agents),
+        gate=project.settings.gate.commands,
+        base=base.commit,
+        head=base.head,
+        created=created,
+        parent=order.parent,
+        selection=project.settings.selection.mode,
+        team=order.team,
+        difficulty=order.difficulty,
+    )
+
+
+async def _play(order: Order, run: ActiveRun) -> Candidate | None:
+    for notice in order.notices:
+        run.notify(notice)
+    await run.check_base()
+    return await order.strategy.play(run)
 
 
 def _state(winner: Candidate | None) -> RunState:

@@ -28,9 +28,7 @@ def last_applied(project: Project) -> Run:
 
 def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = False) -> Applied:
     entries = Journal(project.database).entries(run_id)
-    root = (
-        Path(entries[0].root) if entries and not project.ledger.find(run_id).branch else project.checkout.root
-    )
+    root = Path(entries[0].root) if entries and not project.ledger.find(run_id).branch else project.checkout.root
     if not root.is_dir():
         raise Problem(f"run {run_id} was applied in {root}, which is gone", "There is nothing left to undo.")
     with changing_checkout(project, root, progress) as (journal, _):

@@ -2,14 +2,13 @@
 
 from functools import partial
 
-from syncmill.engine.gate import Gate
+from syncmill.engine.gate import Gate, Trial
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
 from syncmill.model import Run
 from syncmill.snapshots.source import Snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
-from syncmill.system.files import private_directory
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
@@ -20,18 +19,13 @@ def require_pass(
 ) -> None:
     commands = project.settings.gate.commands or run.gate
     if not commands:
-        raise Problem(
-            "there is no gate to verify with", "Set `[gate] commands`; `syncmill init` suggests one."
-        )
-    workshop = Workshop(project, store, ours.head, job)
-    logs = private_directory(project.logs(run.id))
-    with workshop.lease() as workspace:
-        gate = Gate(workshop, commands, logs)
-        checks = run_interruptibly(gate.check(workspace, merged, "verify", partial(progress.show, "verify")))
+        raise Problem("there is no gate to verify with", "Set `[gate] commands`; `syncmill init` suggests one.")
+    workshop = Workshop(project, store, run.id, ours.head, commands, job)
+    checks = run_interruptibly(Gate(workshop, commands).run(Trial(merged, "verify", partial(progress.show, "verify"))))
     failed = next((check for check in checks if not check.passed), None)
     progress.finish("verify", "failed" if failed else "passed")
     if failed:
         raise Problem(
             f"the merged result fails `{failed.command}` ({failed.summary})",
-            f"Nothing was changed. The output is in {logs / failed.log}",
+            f"Nothing was changed. The output is in {workshop.logs / failed.log}",
         )

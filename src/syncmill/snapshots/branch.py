@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 
+from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.pin import pin, share_lfs_objects
 from syncmill.snapshots.source import lfs_storage
 from syncmill.snapshots.store import GITLINK, IDENTITY, Store
@@ -27,11 +28,7 @@ def create_branch(
     the files that it touches come first, in a commit of their own. `check` may refuse the commit.
     """
     user = Git(store.checkout.root)
-    if (
-        name.startswith("-")
-        or name == "HEAD"
-        or user.attempt("check-ref-format", f"refs/heads/{name}").returncode
-    ):
+    if name.startswith("-") or name == "HEAD" or user.attempt("check-ref-format", f"refs/heads/{name}").returncode:
         raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
     if user.resolve(f"refs/heads/{name}") or _is_checked_out(user, name):
         raise Problem(f"the branch {name} already exists", "Choose another name.")
@@ -55,7 +52,7 @@ def create_branch(
     def commit(tree: str, parent: str | None, text: str) -> str:
         return git.line("commit-tree", tree, *(("-p", parent) if parent else ()), stdin=text.encode())
 
-    merge, parent = store.merge(base, start, result), head
+    merge, parent = merge_trees(store, base, start, result), head
     if merge.conflicts:
         needed = store.overlay(start, [entry for entry in uncommitted if entry.path in touched])
         parent = commit(needed, head, "Uncommitted work that the next commit builds on\n")
@@ -70,9 +67,7 @@ def create_branch(
     if (store.directory / "lfs").exists():
         pointers = store.patch(start, base) + store.patch(base, result)
         contents = {oid.decode() for oid in re.findall(rb"^\+oid sha256:(\w{64})$", pointers, re.MULTILINE)}
-        share_lfs_objects(
-            store.directory / "lfs", store.checkout.common_dir / lfs_storage(store.checkout), contents
-        )
+        share_lfs_objects(store.directory / "lfs", store.checkout.common_dir / lfs_storage(store.checkout), contents)
     user("update-ref", "-m", "syncmill apply", f"refs/heads/{name}", tip, "")
     return tip
 

@@ -26,6 +26,10 @@ def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: s
             kept = files.private_directory(rescued_workspaces(store)) / candidate.id
             message += f"; its files are in {shutil.move(workspace.directory, kept)}"
         return replace(candidate, status="failed", failure=Failure("error", message))
+    return with_commit(store, candidate, commit, base)
+
+
+def with_commit(store: Store, candidate: Candidate, commit: str, base: str) -> Candidate:
     store.retain(candidate.run, str(candidate.number), commit)
     size = store.size(base, commit)
     return replace(candidate, commit=commit, files=size.files, added=size.added, removed=size.removed)

@@ -14,11 +14,11 @@ from syncmill.system.git import Git, joined
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
-# What running tests leaves behind, in a project that does not ignore it.
+# What testing and installing leave behind, in a project that does not ignore it.
 SKIP_CACHES = tuple(
-    f"--exclude={pattern}"
-    for pattern in ("__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/")
+    f"--exclude={name}" for name in ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
 )
+SKIP_BY_PRODUCTS = (*SKIP_CACHES, "--exclude=/.venv", "--exclude=/node_modules")
 
 # Every row of `ls-files -v -s -o` but that of an ordinary tracked file.
 _UNUSUAL = re.compile(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)(.) ([^\0]*)")
@@ -49,7 +49,7 @@ def _tree(store: Store, source: Checkout, scratch: Path) -> str:
         shutil.copy2(source.git_dir / "index", index)
     pin(store, source, lfs_storage(source))
     git = store.as_user(source.root, index, source)
-    listing = git("ls-files", "-z", "-v", "-s", "-o", "--exclude-standard", *SKIP_CACHES)
+    listing = git("ls-files", "-z", "-v", "-s", "-o", "--exclude-standard", *SKIP_BY_PRODUCTS)
 
     untracked, assumed, present, unmerged, nested = [], [], [], [], []
     for tag, row in _UNUSUAL.findall(b"\0" + listing):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.checkout import Checkout
-from syncmill.system.git import Git, GitFailed, joined
+from syncmill.system.git import Git, joined
 from syncmill.system.locks import Lock
 from syncmill.system.text import path_name
 
@@ -35,14 +35,6 @@ class Size(NamedTuple):
     files: tuple[str, ...]
     added: int
     removed: int
-
-
-class Merge(NamedTuple):
-    tree: str
-    """With markers in it, if there are conflicts."""
-    conflicts: tuple[bytes, ...] = ()
-    labels: tuple[str, ...] = ()
-    """What the markers call ours and theirs."""
 
 
 def repository_config(object_format: str) -> str:
@@ -72,9 +64,7 @@ class Store:
         with files.scratch_directory(self.directory / "scratch") as directory:
             yield directory
 
-    def as_user(
-        self, work_tree: Path, index: Path, source: Checkout | None = None, locks: Sequence[int] = ()
-    ) -> Git:
+    def as_user(self, work_tree: Path, index: Path, source: Checkout | None = None, locks: Sequence[int] = ()) -> Git:
         """Git with the user's filters, line endings and excludes, but writing only to what is ours."""
         variables = {
             "GIT_DIR": (source or self.checkout).git_dir,
@@ -117,10 +107,7 @@ class Store:
 
     def differences(self, old: str, new: str, *, directories: bool = False) -> list[Difference]:
         fields = self.git.records("diff-tree", "-t" if directories else "-r", "-z", "--no-renames", old, new)
-        rows = (
-            (summary[1:].decode().split(), path)
-            for summary, path in zip(fields[::2], fields[1::2], strict=True)
-        )
+        rows = ((summary[1:].decode().split(), path) for summary, path in zip(fields[::2], fields[1::2], strict=True))
         return [Difference(path, summary[0], summary[1], summary[3]) for summary, path in rows]
 
     def renames(self, old: str, new: str) -> dict[bytes, bytes]:
@@ -146,23 +133,8 @@ class Store:
             git("update-index", "-z", "--index-info", stdin=joined(lines))
             return git.line("write-tree")
 
-    def merge(self, base: str, ours: str, theirs: str) -> Merge:
-        """Merge three trees, or the trees of three commits."""
-        base, ours, theirs = self.git.line(
-            "rev-parse", *(f"{name}^{{tree}}" for name in (base, ours, theirs))
-        ).split()
-        if base == ours or ours == theirs:
-            return Merge(theirs)
-        # Before git 2.40, merge-tree has no --merge-base and must find one in the history.
-        root = self.commit(base, "base")
-        sides = (self.commit(ours, "ours", root), self.commit(theirs, "theirs", root))
-        git = self.as_user(self.checkout.root, self.directory / "no-index")
-        merged = git.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides)
-        tree, *conflicts = merged.stdout.rstrip(b"\0").split(b"\0")
-        if not tree or merged.returncode not in (0, 1):
-            raise GitFailed("merge-tree", merged.stderr.decode(errors="replace"))
-        # Some conflicts over renamed directories belong to no single file.
-        return Merge(tree.decode(), tuple(conflicts or [b"a renamed directory"] * merged.returncode), sides)
+    def write_blob(self, content: bytes) -> str:
+        return self.git.line("hash-object", "-w", "--stdin", stdin=content)
 
     def export(self, tree: str, paths: Collection[bytes], destination: Path) -> None:
         """Write files as they would be in the user's checkout, so that a filter fails here and not there."""

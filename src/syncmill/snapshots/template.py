@@ -9,9 +9,7 @@ from syncmill.snapshots.store import Store, repository_config
 from syncmill.system import files
 from syncmill.system.git import Git
 
-_CONVERSIONS = (
-    r"filter\..*|core\.(autocrlf|eol|symlinks|filemode|ignorecase|precomposeunicode|attributesfile)"
-)
+_CONVERSIONS = r"filter\..*|core\.(autocrlf|eol|symlinks|filemode|ignorecase|precomposeunicode|attributesfile)"
 _CARRIED = rf"^({_CONVERSIONS}|core\.excludesfile|user\.(name|email))$"
 _COPIED = ("shallow", "info/exclude", "info/attributes")
 
@@ -31,9 +29,7 @@ class Template:
         self._store = store
         user = Git(store.checkout.root)
         listed = user.attempt("config", "-z", "--get-regexp", _CARRIED).stdout.split(b"\0")[:-1]
-        carried = [
-            os.fsdecode(entry if b"\n" in entry else entry + b"\ntrue").split("\n", 1) for entry in listed
-        ]
+        carried = [os.fsdecode(entry if b"\n" in entry else entry + b"\ntrue").split("\n", 1) for entry in listed]
         own = {
             "core.hooksPath": os.devnull,
             "core.fsmonitor": "false",
@@ -46,9 +42,7 @@ class Template:
             _config_entry(*entry) for entry in entries.items()
         )
         common = store.checkout.common_dir
-        self._files = {
-            name: (common / name).read_bytes() for name in _COPIED if (common / name).is_file()
-        } | {
+        self._files = {name: (common / name).read_bytes() for name in _COPIED if (common / name).is_file()} | {
             "HEAD": b"ref: refs/heads/syncmill\n",
             "config": os.fsencode(config),
             "objects/info/alternates": os.fsencode(store.objects) + b"\n",
@@ -56,9 +50,7 @@ class Template:
             "packed-refs": user("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"),
         }
         conversions = [entry for entry in listed if not entry.startswith(b"user.")]
-        self.conversions = hashlib.sha256(
-            repr((conversions, self._files.get("info/attributes"))).encode()
-        ).hexdigest()
+        self.conversions = hashlib.sha256(repr((conversions, self._files.get("info/attributes"))).encode()).hexdigest()
         """Changes when files that are already checked out would come out differently."""
         self._head = head
         self._head_tree = store.git.resolve(f"{head}^{{tree}}") if head else None
@@ -68,9 +60,7 @@ class Template:
     def directories(self, commit: str) -> list[bytes]:
         """Each one before those inside it."""
         if commit not in self._directories:
-            self._directories[commit] = self._store.git.records(
-                "ls-tree", "-r", "-d", "-z", "--name-only", commit
-            )
+            self._directories[commit] = self._store.git.records("ls-tree", "-r", "-d", "-z", "--name-only", commit)
         return self._directories[commit]
 
     def branch(self, commit: str) -> str:
@@ -78,9 +68,7 @@ class Template:
         if commit not in self._branches:
             parents = [self._head] if self._head and self._head_tree else []
             unchanged = parents and self._store.tree(commit) == self._head_tree
-            self._branches[commit] = (
-                parents[0] if unchanged else self._store.commit(commit, "Work so far", *parents)
-            )
+            self._branches[commit] = parents[0] if unchanged else self._store.commit(commit, "Work so far", *parents)
         return self._branches[commit]
 
     def write(self, git_dir: Path, commit: str, index: Path) -> None:

@@ -9,8 +9,9 @@ import shutil
 import stat
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
-from syncmill.snapshots.source import SKIP_CACHES
+from syncmill.snapshots.source import SKIP_BY_PRODUCTS, SKIP_CACHES
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.template import Template
 from syncmill.system import files
@@ -21,6 +22,9 @@ from syncmill.system.shelf import put_back
 
 # File times can lag the clock by a tick, or be rounded to whole seconds.
 _CLOCK_SLACK_NS = 2 * 10**9
+
+Mark = Literal["furnishings", "included"]
+"""Untracked paths that are there for the tests, and are never captured. Furnishings survive a reset."""
 
 
 def anchored(path: str) -> str:
@@ -42,12 +46,28 @@ class Workspace:
     def _git(self, index: Path) -> Git:
         return self._store.as_user(self.directory, index, locks=[self.lock.descriptor])
 
-    def reset(self, commit: str, template: Template, keep: Sequence[str] = ()) -> None:
-        """Make the files exactly those of the commit, and the untracked paths in `keep`."""
+    def marked(self, mark: Mark) -> list[str]:
+        listing = self.state / mark
+        return os.fsdecode(listing.read_bytes()).split("\0")[:-1] if listing.exists() else []
+
+    def mark(self, mark: Mark, paths: list[str]) -> None:
+        if paths != self.marked(mark):
+            files.replace(self.state / mark, joined(map(os.fsencode, paths)))
+
+    def untracked(self) -> list[str]:
+        """Ignored or not, and a directory that is wholly untracked in place of its files."""
+        listed = self._git(self._index).records("ls-files", "-z", "-o", "--directory", *SKIP_CACHES)
+        return [os.fsdecode(path).rstrip("/") for path in listed]
+
+    def describe(self, patterns: Sequence[str]) -> bytes:
+        """Changes whenever a tracked file that matches a pattern does."""
+        return self._git(self._index)("ls-files", "-z", "-s", "--", *patterns)
+
+    def reset(self, commit: str, template: Template) -> None:
+        """Make the files exactly those of the commit, plus the furnishings."""
+        keep = self.marked("furnishings")
         stamp = self.state / "conversions"
-        warm = (
-            stamp.exists() and stamp.read_text() == template.conversions and not self.directory.is_symlink()
-        )
+        warm = stamp.exists() and stamp.read_text() == template.conversions and not self.directory.is_symlink()
         try:
             if warm:
                 self._sweep(template.directories(commit), stamp.stat(), keep)
@@ -102,22 +122,25 @@ class Workspace:
                 if entry.path not in kept and _is_stray(entry, stamp.st_mode):
                     files.remove(Path(os.fsdecode(entry.path)))
 
-    def capture(self, skip: Sequence[str] = ()) -> str:
-        """The tree of the files as they are now, less ignored ones and those in `skip`."""
+    def capture(self) -> str:
+        """The tree of the files as they are now, less ignored and marked ones."""
         put_back(self.directory, self.shelf)
         # On a copy, so that the next reset still sees which files were touched.
         index = self.state / "capture"
         index.with_suffix(".lock").unlink(missing_ok=True)
         shutil.copy2(self._index, index)
         git = self._git(index)
-        skipped = [*SKIP_CACHES, *(f"--exclude={anchored(path)}" for path in skip)]
+        skipped = [
+            *SKIP_BY_PRODUCTS,
+            *(f"--exclude={anchored(path)}" for path in (*self.marked("furnishings"), *self.marked("included"))),
+        ]
         while True:
             new = git.records("ls-files", "-z", "-o", "--exclude-standard", *skipped)
             repositories = [path for path in new if path.endswith(b"/")]
             if not repositories:
                 break
             # Git looks inside a nested repository once the index has a path in it. `add -u` drops it again.
-            empty = git.line("hash-object", "-w", "--stdin").encode()
+            empty = self._store.write_blob(b"").encode()
             rows = (b"100644 " + empty + b"\t" + path + b".syncmill-absent" for path in repositories)
             git("update-index", "-z", "--index-info", stdin=joined(rows))
         git("add", "-u")
@@ -136,9 +159,7 @@ class Workspace:
 
         paths = matching("--exclude-standard") - matching(*skipped)
         on_disk = {path: self.directory / os.fsdecode(path) for path in paths}
-        return [
-            path for path, file in on_disk.items() if file.is_file() and file.parent.resolve() == file.parent
-        ]
+        return [path for path, file in on_disk.items() if file.is_file() and file.parent.resolve() == file.parent]
 
 
 def _is_stray(entry: os.DirEntry[bytes], new_file_mode: int) -> bool:

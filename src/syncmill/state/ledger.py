@@ -45,9 +45,7 @@ class Ledger:
         with self._database.transaction():
             run = replace(self.find(run_id), **changes)
             event = (run.id, f"run.{changes.get('state', 'updated')}", run.id)
-            self._write(
-                event, "UPDATE runs SET state = ?, record = ? WHERE id = ?", run.state, encode(run), run.id
-            )
+            self._write(event, "UPDATE runs SET state = ?, record = ? WHERE id = ?", run.state, encode(run), run.id)
         return run
 
     def save_candidate(self, candidate: Candidate) -> Candidate:
@@ -109,9 +107,7 @@ class Ledger:
         return found[0]
 
     def candidates(self, run_id: str) -> list[Candidate]:
-        return self._database.records(
-            Candidate, "SELECT record FROM candidates WHERE run = ? ORDER BY number", run_id
-        )
+        return self._database.records(Candidate, "SELECT record FROM candidates WHERE run = ? ORDER BY number", run_id)
 
     def calls(self, run_id: str) -> list[Call]:
         return self._database.records(Call, "SELECT record FROM calls WHERE run = ? ORDER BY number", run_id)

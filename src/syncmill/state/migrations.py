@@ -31,4 +31,11 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE INDEX journal_by_subject ON journal (subject, sequence)",
         "CREATE INDEX journal_unfinished ON journal (root) WHERE NOT done",
     ),
+    (
+        "CREATE TABLE verdicts (key TEXT PRIMARY KEY, time REAL NOT NULL, record TEXT NOT NULL)",
+        "CREATE INDEX verdicts_by_age ON verdicts (time)",
+        "CREATE TABLE health (agent TEXT PRIMARY KEY, record TEXT NOT NULL)",
+        """CREATE TABLE tallies (
+            project TEXT NOT NULL, agent TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (project, agent))""",
+    ),
 ]

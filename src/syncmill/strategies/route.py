@@ -1,11 +1,18 @@
 from syncmill.engine.active import ActiveRun
+from syncmill.engine.ranking import explain, front_runners
 from syncmill.model import Candidate
 
 
 async def route(run: ActiveRun) -> Candidate | None:
-    """Try the agents in order and keep the first usable result."""
+    """Try the agents in order. An empty patch, or one that weakens the tests, is only a last resort."""
+    tried = []
     for position, agent in enumerate(run.agents, 1):
         candidate = await run.attempt_alone(f"route/{position}", agent, [run.prompt])
-        if candidate.eligible:
+        if candidate is None:
+            break
+        if candidate.eligible and candidate.files and not candidate.weakening:
             return candidate
-    return None
+        tried.append(candidate)
+    if last_resorts := front_runners(tried):
+        run.record(reason=explain(last_resorts[0], last_resorts, None))
+    return next(iter(last_resorts), None)

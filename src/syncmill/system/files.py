@@ -3,6 +3,8 @@
 import os
 import shutil
 import stat
+import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,6 +64,14 @@ def remove(path: Path) -> None:
             shutil.rmtree(path)
     except FileNotFoundError:
         pass
+
+
+def copy_tree(source: Path, destination: Path) -> None:
+    """With modes, times and links. `cp` is several times as fast as shutil, and can share disk blocks."""
+    share = ["--reflink=auto"] if sys.platform == "linux" else []
+    done = subprocess.run(["cp", "-pRP", *share, source, destination], capture_output=True, start_new_session=True)
+    if done.returncode:
+        raise OSError(done.stderr.decode(errors="replace").partition("\n")[0])
 
 
 def make_writable(directory: Path) -> None:

@@ -1,13 +1,16 @@
 """The agents, in the order that a run would use them."""
 
+from msgspec.structs import asdict
+
 from syncmill.agents.catalogue import catalogue
 from syncmill.config.schema import Settings
-from syncmill.engine.lineup import by_priority
-from syncmill.views.runs import Document
+from syncmill.engine.breaker import Breaker
+from syncmill.engine.lineup import default_team, find_team, wanted_agents
+from syncmill.views.runs import Document, timestamp
 
 
-def agent_documents(settings: Settings) -> list[Document]:
-    lineup = {agent.name: agent for agent in by_priority(settings)}
+def agent_documents(settings: Settings, breaker: Breaker) -> list[Document]:
+    lineup = {agent.name: agent for agent in wanted_agents(settings, default_team(settings))}
     return [
         {
             "id": agent.name,
@@ -20,6 +23,14 @@ def agent_documents(settings: Settings) -> list[Document]:
             "timeout_seconds": agent.settings.timeout_seconds,
             "max_turns": agent.settings.max_turns,
             "keys": agent.keys,
+            "capabilities": list(settings.capabilities.agents.get(name, ())),
+            "failures": (health := breaker.health(name)).failures,
+            "rests_until": timestamp(health.rests_until) if health.is_resting else None,
+            "rest": health.rest if health.is_resting else None,
         }
         for name, agent in (lineup | catalogue(settings)).items()
     ]
+
+
+def team_document(settings: Settings, name: str) -> Document:
+    return {"name": name, "default": name == settings.default_team, **asdict(find_team(settings, name))}

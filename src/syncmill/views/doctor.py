@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from syncmill.agents.catalogue import Agent
 from syncmill.config.load import load
-from syncmill.engine.lineup import by_priority, key_notices
+from syncmill.engine.lineup import default_team, key_notices, wanted_agents
 from syncmill.journal.journal import Journal
 from syncmill.state.project import Project, open_database, open_project
 from syncmill.strategies.table import find_strategy
@@ -35,7 +35,9 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
         return [*findings, Finding("project", "fail", problem.cause, problem.hint)]
     findings += [_checked("project", lambda: _checkout(project)), *_settings(project), *_gate(project)]
     try:
-        lineup = [agent for agent in by_priority(project.settings) if agent.settings.enabled]
+        lineup = [
+            agent for agent in wanted_agents(project.settings, default_team(project.settings)) if agent.settings.enabled
+        ]
     except Problem as problem:
         return [*findings, Finding("agents", "fail", problem.cause, problem.hint)]
     agents = run_interruptibly(together(_agent(agent, "fail" if strict else "warn") for agent in lineup))
@@ -73,40 +75,38 @@ def _settings(project: Project) -> Iterator[Finding]:
     yield Finding("settings", "ok", ", ".join(map(str, loaded.files)) or "the defaults")
     yield from (Finding("settings", "warn", notice) for notice in loaded.notices)
     if loaded.inert:
-        yield Finding(
-            "settings", "warn", f"no meaning here: {', '.join(loaded.inert)}", "You can remove these."
-        )
+        yield Finding("settings", "warn", f"no meaning here: {', '.join(loaded.inert)}", "You can remove these.")
 
 
 def _gate(project: Project) -> Iterator[Finding]:
     if not project.settings.gate.commands:
         yield Finding("gate", "warn", "none, so results are unchecked", "`syncmill init` suggests one.")
-    for command in project.settings.gate.commands:
+    root, setup = project.checkout.root, project.settings.workspace.setup
+    own = [str(root / name) for name in (".venv/bin", "venv/bin", "node_modules/.bin")]
+    environment = {"PATH": os.pathsep.join([*own, os.environ.get("PATH", os.defpath)])}
+    for name, command in [
+        *(("setup", each) for each in setup),
+        *(("gate", each) for each in project.settings.gate.commands),
+    ]:
         program = commandline.split(command)[1][0]
-        if process.find_program(program, project.checkout.root, os.environ):
-            yield Finding("gate", "ok", command)
+        if process.find_program(program, root, environment):
+            yield Finding(name, "ok", command)
         else:
-            yield Finding(
-                "gate", "fail", f"{command}: no program `{program}`", "Install it, or correct the command."
-            )
+            # A set-up command may be what installs it.
+            level: Level = "warn" if setup and command != setup[0] else "fail"
+            yield Finding(name, level, f"{command}: no program `{program}`", "Install it, or correct the command.")
 
 
 async def _agent(agent: Agent, unready: Level) -> Finding:
     if not agent.path:
         return Finding(agent.name, unready, f"no `{agent.program[0]}` on PATH", "Install it, or disable it.")
     chosen_by_user = load(None).settings.agent_tables().get(agent.name)
-    trusted = not agent.settings.command or (
-        chosen_by_user and chosen_by_user.command == agent.settings.command
-    )
+    trusted = not agent.settings.command or (chosen_by_user and chosen_by_user.command == agent.settings.command)
     if not (agent.driver.login_check and trusted) or agent.keys:
         return Finding(agent.name, "ok", f"{agent.path} (login not checked)")
     with files.scratch_directory() as scratch:
-        command = process.Command(
-            [agent.path, *agent.program[1:], *agent.driver.login_check], scratch, os.environ
-        )
+        command = process.Command([agent.path, *agent.program[1:], *agent.driver.login_check], scratch, os.environ)
         outcome = await process.run(command, process.Limits(60), log := scratch / "output")
         if outcome.ending == "exited" and agent.driver.logged_in(outcome.exit_code, files.tail(log, 1 << 16)):
             return Finding(agent.name, "ok", f"{agent.path} (logged in)")
-    return Finding(
-        agent.name, unready, f"{agent.path} is not logged in", f"Start `{agent.program[0]}` and log in."
-    )
+    return Finding(agent.name, unready, f"{agent.path} is not logged in", f"Start `{agent.program[0]}` and log in.")

@@ -36,8 +36,10 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
         stderr = stdout.with_suffix(".stderr")
         if (raw or call.failure) and stderr.exists() and stderr.stat().st_size:
             add(call.candidate, f"{title} (stderr)", stderr)
-    for candidate in project.ledger.candidates(run.id):
-        for check in candidate.checks:
+    owners = [(candidate.id, candidate.label, candidate.checks) for candidate in project.ledger.candidates(run.id)]
+    for candidate, label, checks in [(None, "before any change", run.baseline), *owners]:
+        for check in checks:
             verdict = "passed" if check.passed else f"failed, {check.summary}"
-            add(candidate.id, f"{candidate.label}, gate `{check.command}`: {verdict}", logs / check.log)
+            way = " with your own tests" if check.users_own else ""
+            add(candidate, f"{label}, gate `{check.command}`{way}: {verdict}", logs / check.log)
     return sections

@@ -1,11 +1,13 @@
 """Runs as JSON documents. Scripts rely on these fields: add freely, and remove none."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from msgspec import to_builtins
 
-from syncmill.model import Call, Candidate, Run, Usage, total_usage
+from syncmill.model import Call, Candidate, Check, Evidence, Run, total_usage
 from syncmill.state.project import Project
 
 Document = dict[str, Any]
@@ -28,19 +30,30 @@ def run_summary(run: Run) -> Document:
     }
 
 
+def ratio(part: int, whole: int) -> float | None:
+    return round(part / whole, 4) if whole else None
+
+
 def run_document(project: Project, run: Run) -> Document:
-    calls = project.ledger.calls(run.id)
+    calls, logs = project.ledger.calls(run.id), project.logs(run.id)
+    judgement = run.judgement and to_builtins(run.judgement) | {"labels": dict(run.judgement.labels)}
     return run_summary(run) | {
         "reason": run.reason,
         "notices": list(run.notices),
         "checkout": run.checkout,
         "gate": list(run.gate),
+        "baseline": _checks(run.baseline, logs),
+        "selection": run.selection,
+        "evidence": _evidence(run.evidence) if run.evidence else None,
+        "judgement": judgement,
+        "team": run.team,
+        "difficulty": to_builtins(run.difficulty),
         "applied": run.applied,
         "branch": run.branch,
         "seconds": round(run.seconds, 3),
         **_spending(calls),
         "candidates": [
-            _candidate(project, candidate, [call for call in calls if call.candidate == candidate.id])
+            _candidate(run, candidate, [call for call in calls if call.candidate == candidate.id], logs)
             for candidate in project.ledger.candidates(run.id)
         ],
         "calls": [_call(call) for call in calls],
@@ -48,31 +61,50 @@ def run_document(project: Project, run: Run) -> Document:
 
 
 def _spending(calls: list[Call]) -> Document:
+    """`cost_usd` is unknown if any call's is; `known_cost_usd` adds up the rest."""
     usage = total_usage([call.usage for call in calls])
-    return {"tokens": _tokens(usage), "cost_usd": usage and usage.cost_usd}
+    prices = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
+    return {
+        "tokens": {"input": usage.input, "cached": usage.cached, "output": usage.output} if usage else None,
+        "cache_hit_rate": ratio(usage.cached, usage.input) if usage else None,
+        "cost_usd": usage.cost_usd if usage else None,
+        "known_cost_usd": round(sum(prices), 8) if prices else None,
+    }
 
 
-def _tokens(usage: Usage | None) -> Document | None:
-    return {"input": usage.input, "cached": usage.cached, "output": usage.output} if usage else None
+def _checks(checks: Sequence[Check], logs: Path) -> list[Document]:
+    return [to_builtins(check) | {"log": str(logs / check.log)} for check in checks]
 
 
-def _candidate(project: Project, candidate: Candidate, calls: list[Call]) -> Document:
-    logs = project.logs(candidate.run)
+def _evidence(evidence: Evidence) -> Document:
+    return {
+        "contenders": list(evidence.contenders),
+        "suites": to_builtins(evidence.suites),
+        "votes": {name: evidence.votes(name) for name in evidence.contenders},
+    }
+
+
+def _candidate(run: Run, candidate: Candidate, calls: list[Call], logs: Path) -> Document:
     return {
         "id": candidate.id,
         "agent": candidate.agent,
         "step": candidate.step,
+        "after": list(candidate.after),
         "status": candidate.status,
         "verdict": candidate.verdict,
         "outcome": candidate.outcome,
         "failure": to_builtins(candidate.failure),
+        "repairs": candidate.repairs,
+        "edited_tests": list(candidate.edited_tests),
+        "weakening": candidate.weakening or None,
+        "duplicate_of": dict(run.evidence.duplicates).get(candidate.id) if run.evidence else None,
         "files": list(candidate.files),
         "added": candidate.added,
         "removed": candidate.removed,
         "seconds": round(candidate.seconds, 3),
         **_spending(calls),
         "reply": next((call.reply for call in reversed(calls) if call.reply), ""),
-        "checks": [to_builtins(check) | {"log": str(logs / check.log)} for check in candidate.checks],
+        "checks": _checks(candidate.checks, logs),
     }
 
 
@@ -94,9 +126,7 @@ def _call(call: Call) -> Document:
 
 def conversations(project: Project, run: Run) -> list[Document]:
     """The conversation behind each of a run's candidates, the winner's first."""
-    latest = {
-        call.candidate: call for call in project.ledger.calls(run.id) if call.candidate and call.conversation
-    }
+    latest = {call.candidate: call for call in project.ledger.calls(run.id) if call.candidate and call.conversation}
     return [
         {
             "id": run.id,

@@ -1,0 +1,31 @@
+"""A run's limits on calls and money. They stop new calls; one that has begun is left to finish."""
+
+from collections.abc import Callable
+
+from syncmill.config.schema import BudgetSettings
+from syncmill.model import Usage
+from syncmill.system.text import count
+
+
+class Budget:
+    def __init__(self, limits: BudgetSettings, notify: Callable[[str], None]) -> None:
+        self._limits, self._notify = limits, notify
+        self._calls = 0
+        self._spent = 0.0
+
+    def reserve(self) -> bool:
+        """Take one call, if there is room. It never waits, so agents get their calls in lineup order."""
+        if self._limits.max_calls is not None and self._calls >= self._limits.max_calls:
+            self._notify(f"the limit of {count(self._limits.max_calls, 'call')} is reached, so no more are made")
+            return False
+        if self._limits.max_cost_usd is not None and self._spent >= self._limits.max_cost_usd:
+            self._notify(f"the limit of ${self._limits.max_cost_usd:g} is reached, so no more calls are made")
+            return False
+        self._calls += 1
+        return True
+
+    def charge(self, agent: str, usage: Usage | None) -> None:
+        if usage and usage.cost_usd is not None:
+            self._spent = round(self._spent + usage.cost_usd, 8)
+        elif self._limits.max_cost_usd is not None and usage != Usage():
+            self._notify(f"{agent} reports no price, so the cost limit cannot count it; `--max-calls` can")

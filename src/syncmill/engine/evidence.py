@@ -1,0 +1,82 @@
+"""Running each candidate's new tests against the others. No model is called."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from syncmill.engine.examiner import Examiner
+from syncmill.engine.gate import Trial
+from syncmill.engine.workshop import Workshop
+from syncmill.model import Candidate, Check, Evidence, Suite, all_passed
+from syncmill.system.tasks import in_thread, together
+from syncmill.system.text import path_name
+
+_ONLY_LINTS = re.compile(
+    r"\b(ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|biome|tsc|clippy|fmt|vet|lint|typecheck)\b"
+)
+_TESTS_TOO = re.compile(r"\b(pytest|unittest|jest|vitest|test|nextest)\b")
+_LEAST_TIMEOUT_SECONDS = 20
+
+
+def _failing(checks: Sequence[Check]) -> set[str] | None:
+    names = [check.failing for check in checks]
+    return None if None in names else {name for some in names for name in some or ()}
+
+
+class CrossTester:
+    def __init__(self, workshop: Workshop, examiner: Examiner, base: str, show: Callable[[str], None]) -> None:
+        self._store, self._examiner, self._base, self._show = workshop.store, examiner, base, show
+        # A rival's test that a linter dislikes says nothing about the code.
+        self._commands = [c for c in examiner.gate.commands if _TESTS_TOO.search(c) or not _ONLY_LINTS.search(c)]
+
+    async def gather(self, candidates: Sequence[Candidate]) -> Evidence:
+        first_with: dict[str, Candidate] = {}
+        originals = [first_with.setdefault(self._store.tree(each.commit), each) for each in candidates]
+        duplicates = tuple(
+            (each.id, first.id) for each, first in zip(candidates, originals, strict=True) if each is not first
+        )
+        contenders = list(first_with.values())
+        authors = contenders if len(contenders) > 1 and self._commands else []
+        suites = await together(self._suite(author, contenders) for author in authors)
+        return Evidence(tuple(each.id for each in contenders), duplicates, tuple(filter(None, suites)))
+
+    async def _suite(self, author: Candidate, contenders: Sequence[Candidate]) -> Suite | None:
+        paths = await in_thread(self._examiner.inspector.new_tests, author.commit)
+        if not paths:
+            return None
+        suite = Suite(author.id, tuple(map(path_name, paths)), counted=False)
+        # Its tests alone are quicker, and free of old failures. They may need the other test files, though.
+        control = await self._try(author, author.commit, "itself", alone=True)
+        alone = all_passed(control)
+        timeout = max(
+            _LEAST_TIMEOUT_SECONDS, 10 * sum(check.seconds for check in (control if alone else author.checks))
+        )
+
+        on_base = await self._try(author, self._base, "base", alone=alone, timeout=timeout)
+        baseline = [check for check in self._examiner.baseline if check.command in self._commands]
+        failed, failed_anyway = _failing(on_base), _failing(baseline)
+        telling = None if failed is None else failed - (failed_anyway or set())
+        same_old_failure = not alone and failed_anyway is None
+        if all_passed(on_base) or telling == set() or same_old_failure:
+            return suite
+
+        async def passes(rival: Candidate) -> bool:
+            if rival is author:
+                return True
+            checks = await self._try(author, rival.commit, str(rival.number), alone=alone, timeout=timeout)
+            names = _failing(checks)
+            return all_passed(checks) or (names is not None and telling is not None and not names & telling)
+
+        results = await together(map(passes, contenders))
+        passed_by = tuple(rival.id for rival, passed in zip(contenders, results, strict=True) if passed)
+        return Suite(suite.author, suite.files, counted=True, passed_by=passed_by)
+
+    async def _try(
+        self, author: Candidate, target: str, name: str, *, alone: bool, timeout: float | None = None
+    ) -> tuple[Check, ...]:
+        commit = await in_thread(lambda: self._examiner.inspector.with_tests_of(author.commit, target, alone=alone))
+
+        def show(_: str) -> None:
+            self._show(f"running the new tests of {author.id}")
+
+        trial = Trial(commit, f"tests-of-{author.number}-on-{name}", show, commands=self._commands, timeout=timeout)
+        return await self._examiner.gate.check(trial)

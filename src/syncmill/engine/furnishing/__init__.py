@@ -1,0 +1,1 @@
+"""Giving a workspace what the tests need and git does not hold."""

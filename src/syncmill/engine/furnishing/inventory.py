@@ -1,0 +1,100 @@
+"""What the user's checkout has that git does not hold: dependencies, and the ignored files to include."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from syncmill.state.project import Project
+from syncmill.system import commandline
+from syncmill.system.git import Git, joined
+from syncmill.system.process import find_program
+
+_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "requirements.txt")
+
+
+class Inventory(NamedTuple):
+    checkouts: list[Path]
+    """Where an editable install may point: this worktree, and the main one."""
+    dependencies: list[str]
+    """Virtual environments and `node_modules` in the checkout."""
+    outside: list[Path]
+    """Virtual environments elsewhere that the gate may use and that lead to the checkout."""
+    packages: list[Path]
+    """The site-packages directories of every Python that the gate may use."""
+    frozen: list[Path]
+    """Source directories that are installed as a copy, which would hide a candidate's changes."""
+    included: list[str]
+
+
+def is_virtual_environment(path: Path) -> bool:
+    return (path / "pyvenv.cfg").is_file()
+
+
+def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
+    root, common = project.checkout.root, project.checkout.common_dir
+    checkouts = list(dict.fromkeys([root, common.parent] if common.name == ".git" else [root]))
+    dependencies = list(_dependencies(root))
+    inside = {(root / name).resolve() for name in dependencies}
+    prefixes = [prefix for prefix in _python_prefixes(root, gate) if prefix.resolve() not in inside]
+    packages = {prefix: list(prefix.glob("lib/python*/site-packages")) for prefix in (*inside, *prefixes)}
+    outside = [
+        prefix
+        for prefix in prefixes
+        if is_virtual_environment(prefix) and any(_leads_to(directory, checkouts) for directory in packages[prefix])
+    ]
+    directories = sorted(directory for found in packages.values() for directory in found)
+    frozen = [source for directory in directories for source in _frozen_sources(directory, root)]
+    return Inventory(checkouts, dependencies, outside, directories, frozen, _included(project, dependencies))
+
+
+def _dependencies(root: Path) -> Iterator[str]:
+    git = Git(root)
+    manifests = git.records("ls-files", "-z", "--", *(f"*/{name}" for name in _MANIFESTS))
+    for folder in sorted({"", *(os.path.dirname(os.fsdecode(path)) for path in manifests)}):
+        for name in (os.path.join(folder, name) for name in (".venv", "venv", "node_modules")):
+            present = (root / name).is_dir() if name.endswith("node_modules") else is_virtual_environment(root / name)
+            if present and not git("ls-files", "--", f":(literal){name}"):
+                yield name
+
+
+def _python_prefixes(root: Path, gate: Sequence[str]) -> list[Path]:
+    names = ["python", "python3", *(commandline.split(command)[1][0] for command in gate)]
+    programs = filter(None, (find_program(name, root, os.environ) for name in names))
+    prefixes = [Path(os.path.normpath(program)).parent.parent for program in programs]
+    active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT") if os.environ.get(name)]
+    return [prefix for prefix in dict.fromkeys([*active, *prefixes]) if prefix.is_absolute()]
+
+
+def _leads_to(packages: Path, checkouts: Sequence[Path]) -> bool:
+    pointers = (path for pattern in ("*.pth", "*.egg-link", "_*editable*.py") for path in packages.glob(pattern))
+    texts = (os.fsdecode(path.read_bytes()) + "\n" for path in pointers if path.is_file())
+    return any(f"{checkout}{end}" in text for text in texts for checkout in checkouts for end in "/\n'\"")
+
+
+def _frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
+    for path in packages.glob("*.dist-info/direct_url.json"):
+        with suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
+            origin = json.loads(path.read_bytes())
+            source = Path(unquote(origin["url"].removeprefix("file://")))
+            if source.is_relative_to(root) and not origin["dir_info"].get("editable"):
+                yield source / "src" if (source / "src").is_dir() else source
+
+
+def _included(project: Project, dependencies: Sequence[str]) -> list[str]:
+    root, patterns = project.checkout.root, list(project.settings.workspace.include)
+    if (listing := root / ".worktreeinclude").is_file():
+        patterns += listing.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+    patterns = [pattern.rstrip().removeprefix("./") for pattern in patterns if pattern.strip() and pattern[0] != "#"]
+    if not patterns:
+        return []
+    git = Git(root)
+    named = git.records("ls-files", "-z", "-o", "-i", *(f"--exclude={pattern}" for pattern in patterns))
+    # One that git does not ignore is in the snapshot already.
+    ignored = git.attempt("check-ignore", "-z", "--stdin", stdin=joined(b"./" + path for path in named)).stdout
+    paths = (os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0")[:-1])
+    copied = tuple(f"{name}/" for name in dependencies)
+    return [path for path in paths if not path.startswith(copied) and (root / path).is_file()]

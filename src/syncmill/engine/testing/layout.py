@@ -1,0 +1,86 @@
+"""Which files are tests, which help them, and which decide what the gate runs."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import translate
+
+from syncmill.config.schema import GateSettings
+from syncmill.system import commandline
+
+_SCRIPT = r"[cm]?[jt]sx?"
+_CASES = rf"""(test_[^/]*|[^/]*_test|tests)\.py | [^/]*\.(test|spec)\.{_SCRIPT} | __tests__/.*\.{_SCRIPT}
+    | tests?/[^/]*\.{_SCRIPT} | [^/]*_test\.(go|exs|rb) | (tests/[^/]*|tests)\.rs | [^/]*_spec\.rb
+    | src/test/.*\.(java|kt) | (test_[^/]*|[^/]*_test)\.(sh|c|cc|cpp) | [^/]*\.bats"""
+_HELPERS = r"(testdata|__snapshots__|__mocks__|__fixtures__)/.* | [^/]*\.snap"
+_STEERING = rf"""conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc | \.?ruff\.toml
+    | \.?mypy\.ini | (site|user)customize\.py | (jest|vitest)\.(config|setup|workspace)\.\w+ | setupTests\.{_SCRIPT}
+    | \.mocharc\.\w+ | \.npmrc | \.cargo/config(\.toml)? | nextest\.toml | \.rspec | run_?-?tests?(\.\w+)?"""
+_SHADOWS_A_RUNNER = re.compile(r"(src/)?(_?pytest|unittest)(\.py|/.*)")
+_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec)/")
+_TASK_FILES = {
+    "make": r"(GNU)?[Mm]akefile",
+    "just": r"\.?[Jj]ustfile",
+    "task": r"Taskfile\.ya?ml",
+    "rake": "Rakefile",
+}
+_SHELLS = ("sh", "bash", "dash", "zsh")
+_NAMED_LIKE_A_CHECK = re.compile(r"test|check|verify|gate|lint|(^|[/_-])ci\b", re.IGNORECASE)
+
+# Rust keeps unit tests in the file that they test. rustfmt puts the closing brace in the first column.
+_INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ ?(?:;|\{.*?^\})[ \t\r]*\n?", re.MULTILINE | re.DOTALL)
+
+
+def _matcher(built_in: str, globs: Iterable[str]) -> re.Pattern[str]:
+    """As in .gitignore, a pattern matches at any depth, and one that ends in a slash takes a whole directory."""
+    custom = (translate(glob.removeprefix("/").replace("**/", "*") + "*" * glob.endswith("/")) for glob in globs)
+    choices = "|".join(["".join(built_in.split()), *custom])
+    return re.compile(rf"(?:^|/)(?:{choices})$")
+
+
+def split_inline_tests(path: str, text: str) -> tuple[str, str]:
+    """A source file's code, and the tests inside it."""
+    if not path.endswith(".rs"):
+        return text, ""
+    return _INLINE_TESTS.sub("", text), "".join(_INLINE_TESTS.findall(text))
+
+
+class Layout:
+    def __init__(self, settings: GateSettings, gate: Sequence[str], paths: Iterable[str]) -> None:
+        self._cases = _matcher(_CASES, settings.test_patterns)
+        self._helpers = _matcher(_HELPERS, ())
+        commands = [words for command in gate for words in _simple_commands(commandline.split(command)[1])]
+        task_files = [_TASK_FILES[name] for words in commands if (name := os.path.basename(words[0])) in _TASK_FILES]
+        self._steering = _matcher("|".join([_STEERING, *task_files]), settings.protected)
+        self._scripts = {os.path.normpath(script) for words in commands for script in _scripts(words)}
+        # A folder called `test` with no test in it is the product's own code, as in Django.
+        self._folders = tuple(
+            {path[: found.end()] for path in paths if (found := _TEST_FOLDER.search(path)) and self.is_case(path)}
+        )
+
+    def is_case(self, path: str) -> bool:
+        return self._cases.search(path) is not None
+
+    def is_test(self, path: str) -> bool:
+        """A test, or a fixture or helper beside it."""
+        return self.is_case(path) or path.startswith(self._folders) or self._helpers.search(path) is not None
+
+    def steers(self, path: str) -> bool:
+        return path in self._scripts or bool(self._steering.search(path) or _SHADOWS_A_RUNNER.fullmatch(path))
+
+
+def _simple_commands(argv: list[str]) -> list[list[str]]:
+    if os.path.basename(argv[0]) in _SHELLS and len(argv) > 2 and re.fullmatch(r"-\w*c", argv[1]):
+        return [words for part in re.split(r"[;&|\n]+", argv[2]) if (words := part.split())]
+    return [argv]
+
+
+def _scripts(words: list[str]) -> list[str]:
+    """The files that a command executes. `python app.py` may be the product itself, so the name decides."""
+    operands = [word for word in words[1:] if not word.startswith("-")]
+    named = [word for word in operands if _NAMED_LIKE_A_CHECK.search(word) and os.path.splitext(word)[1]]
+    runs_a_script = re.match(r"python|node|ruby|perl|uv$|deno|bun", os.path.basename(words[0])) and "-m" not in words
+    return [
+        words[0],
+        *(operands[:1] if os.path.basename(words[0]) in _SHELLS else named[:1] if runs_a_script else []),
+    ]

@@ -1,0 +1,51 @@
+"""Reading the store's trees, and making variants of them."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from syncmill.snapshots.store import ABSENT, Difference, Store
+
+
+class Blob(NamedTuple):
+    mode: str
+    id: str
+
+
+Edits = dict[str, Blob | None]
+"""What some paths should be; None removes one."""
+
+
+class Trees:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._listings: dict[str, dict[str, Blob]] = {}
+        self._texts: dict[str, str] = {}
+
+    def files(self, tree: str) -> Mapping[str, Blob]:
+        if tree not in self._listings:
+            rows = (os.fsdecode(row).split("\t", 1) for row in self._store.git.records("ls-tree", "-r", "-z", tree))
+            self._listings[tree] = {path: Blob(summary[:6], summary.split()[2]) for summary, path in rows}
+        return self._listings[tree]
+
+    def changed(self, old: str, new: str) -> list[str]:
+        return [os.fsdecode(entry.path) for entry in self._store.differences(old, new)]
+
+    def text(self, blob: Blob | None) -> str:
+        """Empty unless it is a regular file. `write` gives back the same bytes, whatever they are."""
+        if blob is None or not blob.mode.startswith("100"):
+            return ""
+        if blob.id not in self._texts:
+            self._texts[blob.id] = self._store.git("cat-file", "blob", blob.id).decode(errors="surrogateescape")
+        return self._texts[blob.id]
+
+    def write(self, text: str, like: Blob) -> Blob:
+        return Blob(like.mode, self._store.write_blob(text.encode(errors="surrogateescape")))
+
+    def edited(self, commit: str, edits: Edits) -> str:
+        """A commit like this one, with some paths changed."""
+        if not edits:
+            return commit
+        nothing = Blob(ABSENT, "0" * len(commit))
+        differences = [Difference(os.fsencode(path), ABSENT, *(blob or nothing)) for path, blob in edits.items()]
+        return self._store.commit(self._store.overlay(commit, differences), "Variant")

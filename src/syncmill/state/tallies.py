@@ -1,0 +1,60 @@
+"""Each agent's record in a project. A run's share is added to the stored totals when the run is pruned."""
+
+from collections import Counter, defaultdict
+
+from syncmill.model import Run, Usage
+from syncmill.state.database import encode
+from syncmill.state.project import Project
+
+Tallies = defaultdict[str, Counter[str]]
+"""Counts by agent. Time is in milliseconds, and money in millionths of a dollar."""
+
+
+def _stored(project: Project) -> Tallies:
+    query = "SELECT json_array(agent, json(record)) FROM tallies WHERE project = ?"
+    rows = project.database.records(tuple[str, dict[str, int]], query, project.id)
+    return defaultdict(Counter, {agent: Counter(counts) for agent, counts in rows})
+
+
+def _add(tallies: Tallies, project: Project, run: Run) -> None:
+    candidates = project.ledger.candidates(run.id)
+    for agent in {candidate.agent for candidate in candidates}:
+        own = [candidate for candidate in candidates if candidate.agent == agent]
+        # One that broke down where there is a gate has not passed it.
+        gated = [c for c in own if c.checks or (run.gate and c.status in ("failed", "timeout"))]
+        tallies[agent].update(
+            runs=1,
+            attempts=len(own),
+            gated=len(gated),
+            passed=sum(candidate.verdict == "passed" and bool(candidate.files) for candidate in gated),
+            won=sum(candidate.id == run.winner and bool(candidate.files) for candidate in own),
+            applied=sum(candidate.id == run.applied for candidate in own),
+        )
+    for call in project.ledger.calls(run.id):
+        usage = call.usage or Usage()
+        tallies[call.agent].update(
+            calls=1,
+            milliseconds=round(call.seconds * 1000),
+            input=usage.input,
+            cached=usage.cached,
+            output=usage.output,
+            priced=int(usage.cost_usd is not None),
+            unpriced=int(usage.cost_usd is None and call.usage != Usage()),
+            microdollars=round((usage.cost_usd or 0) * 10**6),
+        )
+
+
+def all_tallies(project: Project) -> Tallies:
+    tallies = _stored(project)
+    for run in project.ledger.runs():
+        if run.state != "running":
+            _add(tallies, project, run)
+    return tallies
+
+
+def archive(project: Project, run: Run) -> None:
+    """Call it in the transaction that deletes the run."""
+    tallies = _stored(project)
+    _add(tallies, project, run)
+    for agent, counts in tallies.items():
+        project.database.execute("REPLACE INTO tallies VALUES (?, ?, ?)", project.id, agent, encode(dict(counts)))

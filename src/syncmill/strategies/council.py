@@ -1,0 +1,71 @@
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from syncmill.agents.driver import Quoted
+from syncmill.engine.active import ActiveRun
+from syncmill.engine.briefing import gate_failure, peer_work
+from syncmill.engine.lane import Lane
+from syncmill.engine.ranking import standing
+from syncmill.engine.selection import choose
+from syncmill.model import Candidate
+from syncmill.system.tasks import together
+
+_PROPOSE = "You are in a council: others work on this task too. Propose a solution by making it, and explain it."
+_CRITIQUE = "Critique these and your own work: say what is wrong or missing in each. You may improve your files."
+_SYNTHESIZE = "Now synthesize: make your files the best final solution, with what is right in everyone's work."
+
+
+@dataclass
+class _Member:
+    number: int
+    lane: Lane
+    turns: list[Candidate] = field(default_factory=list)
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.turns) and self.turns[-1].status == "completed"
+
+
+async def council(run: ActiveRun) -> Candidate | None:
+    """Everyone proposes, critiques the others' code, and then writes a final version."""
+    with ExitStack() as lanes:
+        members = [_Member(n, lanes.enter_context(run.lane(agent))) for n, agent in enumerate(run.agents, 1)]
+        proposals = await together(
+            run.attempt(f"propose/{member.number}", member.lane, [run.prompt, _PROPOSE], repair=False)
+            for member in members
+        )
+        for member, proposal in zip(members, proposals, strict=True):
+            member.turns += filter(None, [proposal])
+        for round_number in range(1, run.settings.council.rounds + 1):
+            await _round(run, members, f"critique{round_number}", _CRITIQUE, final=False)
+        await _round(run, members, "synthesize", _SYNTHESIZE, final=True)
+    return await choose(run, [_best_turn(member) for member in members])
+
+
+async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruction: str, *, final: bool) -> None:
+    active = [member for member in members if member.is_active]
+    latest = {member.number: member.turns[-1] for member in active}
+    shown = {number: peer_work(run.workshop, turn, run.base, f"Member {number}") for number, turn in latest.items()}
+
+    async def take_turn(member: _Member) -> None:
+        peers = [number for number in latest if number != member.number]
+        own = member.turns[-1]
+        prompt: list[str | Quoted] = [
+            "The other members' latest replies, and their changes to the original files:"
+            if peers
+            else "No other member is left.",
+            *(shown[number] for number in peers),
+            *(gate_failure(run.workshop, own.checks, run.examiner.baseline) if own.verdict == "failed" else []),
+            instruction,
+        ]
+        after = list(latest.values())
+        turn = await run.attempt(f"{step}/{member.number}", member.lane, prompt, after=after, repair=final)
+        member.turns += filter(None, [turn])
+
+    await together(map(take_turn, active))
+
+
+def _best_turn(member: _Member) -> Candidate | None:
+    """Its last word, unless an earlier one stands better."""
+    return max(reversed(member.turns), key=lambda turn: (turn.eligible, standing(turn)), default=None)
