@@ -120,7 +120,7 @@ def test_verify_gates_the_merged_result(cli, repo):
 
 def test_verify_runs_again_after_an_edit_made_while_it_ran(cli, repo, home):
     cli.run(TOP)
-    cli.gate(f"sh -c 'cat a.txt >> {home}/gated; grep -q late a.txt || echo late >> {repo.path}/a.txt'")
+    cli.gate(f"sh -c 'cat a.txt >> {home}/gated; grep -q late a.txt || echo late >> ~/../project/a.txt'")
     cli("apply", "--verify")
     assert "two\n" in repo.read("a.txt") and repo.read("a.txt").endswith("line 20\nlate\n")
     assert (home / "gated").read_text().endswith(repo.read("a.txt"))
@@ -161,7 +161,7 @@ def test_a_branch_holds_the_result_and_none_of_your_uncommitted_work(cli, repo):
 def test_a_branch_carries_the_uncommitted_work_that_it_needs(cli, repo):
     repo.sh("echo draft > draft; echo private > notes")
     cli.run("echo more >> draft")
-    cli("apply", "--branch", "next")
+    assert "your uncommitted edits to draft." in cli("apply", "--branch", "next").stderr
     assert repo.git("diff", "--name-only", "main", "next") == "draft"
     assert (repo.git("show", "next~:draft"), repo.git("show", "next:draft")) == ("draft", "draft\nmore")
     repo.sh("rm draft; git checkout -q next")
@@ -292,3 +292,40 @@ def test_recover_waits_for_a_live_apply(cli, repo, home):
     recovering = cli.background("recover")
     (home / "go").touch()
     assert (applying.wait(), recovering.communicate()[0]) == (0, "Nothing to recover.\n")
+
+
+def test_undo_after_a_killed_apply_takes_back_only_that(cli, repo, large_result):
+    large = cli.json("runs", "show")["id"]
+    cli("apply", cli.run("touch earlier")["id"])
+    before = contents(repo.path)
+    process = cli.background("apply", large)
+    wait_for(lambda: "more" in repo.read("d0/f007"))
+    process.kill()
+    process.wait()
+    assert cli.json("undo")["id"] == large
+    assert contents(repo.path) == before
+
+
+def test_a_run_being_applied_is_not_pruned(cli, repo, home):
+    cli.run("touch x; exit 1", code=1)
+    cli.gate(f"sh -c 'touch {home}/gating; while test ! -e {home}/go; do sleep 0.05; done'")
+    applying = cli.background("apply", "--verify", "--candidate", "1")
+    wait_for((home / "gating").exists)
+    cli("runs", "prune", "--keep", "0")
+    (home / "go").touch()
+    assert (applying.wait(), cli.json("undo")["files"]) == (0, ["x"])
+
+
+def test_an_applied_typo_in_the_settings_can_be_undone(cli, repo):
+    cli.run("echo 'bogus = 1' > syncmill.toml")
+    cli("apply")
+    assert cli.json("undo")["files"] == ["syncmill.toml"]
+
+
+def test_results_follow_a_repository_that_moves(cli, repo, tmp_path):
+    applied, pending = cli.run("touch x"), cli.run("touch y")
+    cli("apply", applied["id"])
+    cli.directory = repo.path.rename(tmp_path / "renamed")
+    assert cli.json("undo")["files"] == ["x"]
+    assert cli.json("apply")["id"] == pending["id"]
+    assert cli.json("runs", "list", cwd=Repo.create(repo.path).path) == []

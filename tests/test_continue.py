@@ -104,3 +104,19 @@ def test_a_failed_follow_up_leaves_its_parent_pending(cli, first):
 def test_an_id_alone_is_not_taken_for_a_prompt(cli, first):
     cli("continue", first["id"], code=2)
     assert len(cli.claude_calls()) == 1
+
+
+def test_a_follow_up_can_take_back_what_its_applied_parent_did(cli, repo):
+    parent = cli.run("touch old; echo bug > b.txt")
+    cli.agents(solo="rm old; echo b > b.txt; touch new")
+    child = cli.json("continue", "Do it another way", "--fork")
+    cli("apply", parent["id"])
+    assert cli.json("apply", child["id"])["files"] == ["b.txt", "new", "old"]
+    assert (repo.read("b.txt"), (repo.path / "old").exists()) == ("b\n", False)
+
+
+def test_discarding_a_follow_up_brings_its_parent_back(cli, first):
+    cli("continue", "Write file2")
+    cli("runs", "prune", "--keep", "0")
+    cli("discard")
+    assert cli.json("runs", "show", first["id"])["state"] == "pending"

@@ -179,3 +179,28 @@ def test_files_hidden_from_a_starting_cli_survive_a_kill(cli, repo, home):
     process.kill()
     wait_for(lambda: cli.json("runs", "show")["state"] == "interrupted")
     assert cli.json("runs", "show")["candidates"][0]["files"] == ["x"]
+
+
+@pytest.mark.parametrize("owner_too", [False, True])
+def test_an_agent_is_ended_even_if_its_guard_is_killed(cli, home, owner_too):
+    cli.agents(solo="touch x; echo $$ $PPID > ~/new; mv ~/new ~/pids; sleep 300")
+    process = cli.background("run", "Work")
+    wait_for((home / "pids").exists)
+    agent, its_guard = map(int, (home / "pids").read_text().split())
+    if owner_too:
+        os.kill(process.pid, signal.SIGSTOP)
+    os.kill(its_guard, signal.SIGKILL)
+    if owner_too:
+        process.kill()
+    process.wait()
+    assert cli.json("runs", "show")["candidates"][0]["files"] == ["x"]
+    assert not is_running(agent)
+
+
+def test_a_second_interrupt_ends_a_hanging_filter(cli, repo, home):
+    repo.sh("echo 'b.txt filter=slow' > .gitattributes; git config filter.slow.smudge 'echo $$ > ~/pid; sleep 300'")
+    cli.agents(solo="true")
+    process = cli.background("run", "Work")
+    pid = wait_for(lambda: (home / "pid").exists() and (home / "pid").read_text().strip())
+    wait_for(lambda: process.send_signal(signal.SIGINT) or time.sleep(0.5) or process.poll())
+    assert process.returncode == 130 and not is_running(pid)

@@ -326,3 +326,38 @@ def test_git_variables_from_a_hook_do_not_steer_the_run(cli, repo, tmp_path):
 def test_a_state_home_inside_the_checkout_is_not_snapshotted(cli, repo, monkeypatch):
     monkeypatch.setenv("SYNCMILL_HOME", str(repo.path / "state"))
     assert cli.run("ls")["candidates"][0]["reply"] == "a.txt\nb.txt\nsrc"
+
+
+def test_a_submodules_own_filter_never_garbles_its_files(cli, repo, tmp_path):
+    repo.sh(f"""{SUBMODULE}; cd vendor/lib; echo 's.txt filter=rot' > .gitattributes
+        git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'; echo hello > s.txt; {COMMIT}""")
+    check_round_trip(cli, repo, tmp_path, "echo world >> vendor/lib/s.txt", "echo world >> vendor/lib/s.txt")
+
+
+@pytest.mark.parametrize(
+    ("script", "edit"),
+    [
+        (f"mkdir build; echo a > build/a.sh; {COMMIT}; echo build/ > .gitignore", "mv build/a.sh build/b.sh"),
+        (f"{SUBMODULE}; echo lib/ > .gitignore", "cd vendor/lib; echo n > new.txt; mkdir d; echo d > d/d.txt"),
+    ],
+)
+def test_a_file_that_is_ignored_by_accident_arrives(cli, repo, tmp_path, script, edit):
+    repo.sh(script)
+    check_round_trip(cli, repo, tmp_path, edit, edit)
+
+
+def test_files_that_git_leaves_out_are_named_and_do_not_linger(cli, repo):
+    repo.sh(f"{SUBMODULE}; git submodule -q deinit -f vendor/lib; echo '.env*' > .gitignore")
+    cli.agents(solo="ls -A vendor/lib; touch .env.example vendor/lib/.new")
+    assert "left out, as git ignores them: .env.example, vendor/lib/" in cli("run", "Work").stdout
+    assert cli.json("run", "Work")["candidates"][0]["reply"] == ""
+
+
+def test_what_a_filter_hides_survives_an_apply(cli, repo):
+    repo.sh("""git config filter.strip.clean 'grep -v ^OUTPUT'; echo 'a.txt filter=strip' > .gitattributes
+        echo 'OUTPUT precious' >> a.txt""")
+    cli.run(MIDDLE)
+    cli("apply")
+    assert "ten\n" in repo.read("a.txt") and repo.read("a.txt").endswith("OUTPUT precious\n")
+    cli.run("echo appended >> a.txt")
+    assert cli.error("apply") == "the result would overwrite a part of a.txt that a git filter hides"

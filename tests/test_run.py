@@ -19,6 +19,7 @@ def test_the_whole_output_of_a_run(cli):
         "   k3f9-1     broken  failed   no changes    0.0s  -       unknown\n"
         "*  k3f9-2     good    passed   1 file +1 -0  0.0s  -       unknown\n"
         "\n"
+        "Before any change, `grep -q more b.txt` failed (exit 1).\n"
         "k3f9-1 broken: failed: exit 3: no luck\n"
         "good says:\n"
         "  Added a line.\n"
@@ -63,7 +64,8 @@ def test_a_dry_run_starts_nothing(cli, repo):
         "Agent:      one (up to 60 s a call)\n"
         "Agent:      two (up to 60 s a call)\n"
         "Gate:       touch ~/gated\n"
-        "Most calls: 2\n"
+        "Selection:  evidence\n"
+        "Most calls: 4\n"
     )
     assert (cli.prompts("one"), cli.workspaces(), cli.json("runs", "list")) == ([], [], [])
 

@@ -210,4 +210,5 @@ def test_the_demo_touches_nothing_of_the_users(cli, repo, home):
     before = contents(home.parent, with_git=True)
     shown = cli("demo").stdout
     assert "scripted: no model is called" in shown and "Took back run" in shown
+    assert re.search(r"scripted-cheat +edits_tests", shown) and "scripted-careful wins on evidence" in shown
     assert contents(home.parent, with_git=True) == before

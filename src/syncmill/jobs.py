@@ -8,15 +8,27 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from syncmill.state.database import Database
 from syncmill.system.files import private_directory
+from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 
 
 class Busy(Problem):
     pass
+
+
+class Job(NamedTuple):
+    lock: Lock
+    mark: str
+    """A variable to set to 1 for its processes, by which they are found if even their guard is killed."""
+
+
+def _mark(path: Path) -> str:
+    return f"SYNCMILL_JOB_{path.name}"
 
 
 class Jobs:
@@ -33,7 +45,7 @@ class Jobs:
         return holder is not None and _is_held(holder[0])
 
     @contextmanager
-    def claim(self, subject: str, *, wait: bool = False) -> Iterator[Lock]:
+    def claim(self, subject: str, *, wait: bool = False) -> Iterator[Job]:
         """Take a subject that is free or whose holder is dead. Otherwise wait for it, or raise Busy."""
         path = self._directory / os.urandom(8).hex()
         with Lock.wait(path) as lock:
@@ -43,7 +55,7 @@ class Jobs:
                         raise Busy(f"{subject} is in use by process {holder[1]}", "Wait for it to finish.")
                     Lock.wait(holder[0], shared=True).release()
                     holder[0].unlink(missing_ok=True)
-                yield lock
+                yield Job(lock, _mark(path))
             finally:
                 self._database.execute("DELETE FROM jobs WHERE subject = ? AND id = ?", subject, path.name)
                 path.unlink(missing_ok=True)
@@ -54,6 +66,7 @@ class Jobs:
             if holder := self._holder(subject):
                 if _is_held(holder[0]):
                     return holder
+                end_marked(_mark(holder[0]))
                 holder[0].unlink(missing_ok=True)
             self._database.execute("REPLACE INTO jobs VALUES (?, ?, ?)", subject, path.name, os.getpid())
         return None

@@ -120,6 +120,8 @@ class Candidate(Struct, frozen=True):
     files: tuple[str, ...] = ()
     added: int = 0
     removed: int = 0
+    left_out: tuple[str, ...] = ()
+    """New files of its that git ignores."""
     verdict: Verdict = "unchecked"
     checks: tuple[Check, ...] = ()
     repairs: int = 0
@@ -208,6 +210,8 @@ class Run(Struct, frozen=True):
     """The user's HEAD at that moment."""
     created: float
     parent: str | None = None
+    carries: tuple[str, ...] = ()
+    """Earlier candidates whose changes are in this run's result and not in its base, the latest first."""
     state: RunState = "running"
     seconds: float = 0
     winner: str | None = None

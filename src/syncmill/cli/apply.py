@@ -1,10 +1,11 @@
 """`apply`, `undo`, `discard` and `recover`."""
 
 import sys
+from pathlib import Path
 
 import click
 
-from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
+from syncmill.cli.options import candidate_option, json_option, run_argument, with_project, with_project_in_any_state
 from syncmill.cli.output import note, print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.engine.progress import Progress
@@ -47,7 +48,12 @@ def apply_command(
         raise click.UsageError("--markers goes with neither --verify nor --branch.")
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name)
-    if run_name is None and branch is None and run.checkout != str(project.checkout.root):
+    if (
+        run_name is None
+        and branch is None
+        and Path(run.checkout).is_dir()
+        and run.checkout != str(project.checkout.root)
+    ):
         raise Problem(
             f"the latest run, {run.id}, was made in {run.checkout}",
             f"`syncmill apply {run.id}` applies it to this worktree all the same.",
@@ -72,7 +78,7 @@ def apply_command(
 @run_argument
 @_markers_option
 @json_option
-@with_project
+@with_project_in_any_state
 def undo_command(project: Project, run_name: str | None, markers: bool, as_json: bool) -> None:
     """Take an apply back, keeping your later edits. Default: the last one."""
     run = find_run(project, run_name) if run_name else last_applied(project)
@@ -93,7 +99,7 @@ def _report(applied: Applied, headline: str, as_json: bool) -> None:
         say(f"  {name_some([name])}")
     if applied.conflicts:
         say(f"Conflicts to resolve: {name_some(applied.conflicts, 200)}", fg="yellow")
-        say("Text files have markers. Of any other, the version that you have was kept.")
+        say("Text that both sides changed has markers. A file that only one side kept is there; a binary is yours.")
 
 
 @click.command("discard")
@@ -122,7 +128,7 @@ class _Collected(Progress):
 @click.option("--list", "only_list", is_flag=True, help="List the workspaces kept because git could not save them.")
 @click.option("--discard", "unwanted", metavar="NAME", help="Delete one of those.")
 @json_option
-@with_project
+@with_project_in_any_state
 def recover_command(
     project: Project, run_name: str | None, only_list: bool, unwanted: str | None, as_json: bool
 ) -> None:

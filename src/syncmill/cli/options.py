@@ -12,7 +12,7 @@ from syncmill.cli.output import color_option, note
 from syncmill.config.load import load
 from syncmill.config.schema import Settings
 from syncmill.state.project import Project, open_project
-from syncmill.system.checkout import NotACheckout
+from syncmill.system.checkout import NotACheckout, find_checkout
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
@@ -38,6 +38,20 @@ def with_project(callback: Callback) -> Callback:
     @wraps(callback)
     def opened(repo: Path | None, **options: Any) -> None:
         callback(_open(repo), **options)
+
+    return repo_option(color_option(opened))
+
+
+def with_project_in_any_state(callback: Callback) -> Callback:
+    """As `with_project`, for a command that must work after an apply has broken syncmill.toml."""
+
+    @wraps(callback)
+    def opened(repo: Path | None, **options: Any) -> None:
+        try:
+            project = _open(repo)
+        except Problem:
+            project = Project(find_checkout(repo or Path()), load(None))
+        callback(project, **options)
 
     return repo_option(color_option(opened))
 

@@ -66,6 +66,11 @@ def print_json(document: object) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
+def _colored(cell: str) -> str:
+    word = cell.strip()
+    return cell.replace(word, click.style(word, COLORS[word])) if word in COLORS else cell
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """The last column is cut to fit a terminal."""
     cells = [
@@ -81,8 +86,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         if row is cells[0]:
             lines.append(click.style("  ".join(padded).rstrip(), dim=True))
         else:
-            styled = (click.style(cell, COLORS[cell.strip()]) if cell.strip() in COLORS else cell for cell in padded)
-            lines.append("  ".join(styled).rstrip())
+            lines.append("  ".join(map(_colored, padded)).rstrip())
     click.echo("\n".join(lines), color=use_color())
 
 

@@ -103,7 +103,7 @@ class Caller:
             request = Request(
                 prompt,
                 workspace.directory,
-                self._workshop.furnisher.environment(workspace, {}),
+                self._workshop.environment(workspace),
                 agent.settings,
                 scratch,
                 read_only=purpose.read_only,

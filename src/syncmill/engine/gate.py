@@ -39,6 +39,7 @@ class Gate:
         self._verdicts = Verdicts(workshop.project.database)
         # One at a time by default: two suites that want the same port or database would fail each other.
         self._turns = asyncio.Semaphore(self._settings.parallel)
+        self._project_id = workshop.project.id
         self._seen: dict[str, tuple[Check, ...]] = {}
 
     async def check(self, trial: Trial, *, old_failure_stands: bool = False) -> tuple[Check, ...]:
@@ -88,7 +89,7 @@ class Gate:
             paths = [word for word in (program or "", *argv) if os.path.isabs(word) and os.path.isfile(word)]
             outside += [(path, os.stat(path).st_mtime_ns) for path in paths]
         tree, environment = self._workshop.store.tree(trial.commit), self._workshop.furnisher.fingerprint
-        parts = (project.id, tree, tuple(commands), self._settings.timeout_seconds, environment, outside)
+        parts = (self._project_id, tree, tuple(commands), self._settings.timeout_seconds, environment, outside)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 

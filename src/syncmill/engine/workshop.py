@@ -7,6 +7,7 @@ from pathlib import Path
 
 from syncmill.engine.furnishing.furnisher import Furnisher
 from syncmill.engine.testing.output import could_not_start, failing_tests
+from syncmill.jobs import Job
 from syncmill.model import Check
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
@@ -15,7 +16,6 @@ from syncmill.snapshots.trees import Trees
 from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system import commandline, files, process
-from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line
@@ -34,7 +34,7 @@ class SetupFailed(Problem):
 
 class Workshop:
     def __init__(
-        self, project: Project, store: Store, run_id: str, head: str | None, gate: Sequence[str], job: Lock
+        self, project: Project, store: Store, run_id: str, head: str | None, gate: Sequence[str], job: Job
     ) -> None:
         self.project, self.store, self.trees = project, store, Trees(store)
         self.logs = files.private_directory(project.logs(run_id))
@@ -74,12 +74,15 @@ class Workshop:
         return current
 
     def locks(self, workspace: Workspace) -> list[int]:
-        return [self._job.descriptor, workspace.lock.descriptor]
+        return [self._job.lock.descriptor, workspace.lock.descriptor]
+
+    def environment(self, workspace: Workspace, variables: dict[str, str] | None = None) -> dict[str, str]:
+        return self.furnisher.environment(workspace, variables or {}) | {self._job.mark: "1"}
 
     async def execute(self, command: str, workspace: Workspace, log_name: str, timeout: float) -> Check:
         variables, argv = commandline.split(command)
         moves, log, limits = self.furnisher.moves(workspace), self.logs / log_name, process.Limits(timeout)
-        environment = self.furnisher.environment(workspace, variables)
+        environment = self.environment(workspace, variables)
         log.write_bytes(b"")
         outcome = await process.run(
             process.Command([*map(moves, argv)], workspace.directory, environment, locks=self.locks(workspace)),

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from syncmill.journal.journal import Entry
 from syncmill.journal.plan import Change, Content, Plan, is_directory
 from syncmill.journal.writer import same
-from syncmill.system.git import Git
+from syncmill.system.git import merge_files
 
 
 def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
@@ -38,9 +38,6 @@ def _merge(plan: Plan, contents: Path, now: Content, applied: Content, before: C
     if now.digest == applied.digest:
         plan.keep(contents, before.digest.encode())
         return replace(before, mode=mode), True
-    labels = ("-L", "yours", "-L", "applied", "-L", "before the apply")
     sides = (plan.directory / now.digest, contents / applied.digest, contents / before.digest)
-    merged = Git(contents).attempt("merge-file", "-p", *labels, *map(str, sides))
-    if not 0 <= merged.returncode < 128:  # a binary file
-        return now, False
-    return Content("file", mode, plan.keep_bytes(merged.stdout)), merged.returncode == 0
+    merged, clean = merge_files(*sides, labels=("yours", "applied", "before the apply"))
+    return now if merged is None else Content("file", mode, plan.keep_bytes(merged)), clean

@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from syncmill.engine.progress import Progress
+from syncmill.jobs import Job
 from syncmill.model import Candidate, Run
-from syncmill.runs.recover import changing_checkout
+from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.runs.staging import stage
 from syncmill.snapshots.branch import create_branch
 from syncmill.snapshots.merge import Merge, merge_trees
 from syncmill.snapshots.source import Snapshot, snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
-from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, one_line, path_name
 
@@ -40,36 +40,55 @@ def require_applicable(project: Project, run: Run, *, named: bool) -> None:
 def apply(
     project: Project, candidate: Candidate, progress: Progress, *, verify: bool = False, markers: bool = False
 ) -> Applied:
-    store = Store(project)
-    with changing_checkout(project, project.checkout.root, progress) as (journal, job), store.in_use():
-        run = _current(project, candidate)
-        ours = snapshot(store)
-        merge = _merge(store, run, candidate, ours, markers and not verify)
-        if verify:
-            ours, merge = _verified(project, store, job, run, candidate, progress, ours, merge)
-        with journal.plan(project.checkout.root) as plan:
-            stage(plan, store, ours.commit, merge.tree)
-            journal.carry_out(plan, run.id, "apply", candidate.id)
-    return Applied(project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, merge.conflicts)])
+    """The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then."""
+    store, root, verified = Store(project), project.checkout.root, None
+    with holding_run(project, candidate.run) as job, store.in_use():
+        for tries in range(_VERIFY_TRIES + 1):
+            with changing_checkout(project, root, progress) as journal:
+                run, ours = _current(project, candidate), snapshot(store)
+                merge = _merge(project, store, run, candidate, ours, markers)
+                if not verify or merge.tree == verified:
+                    _mention_missing_parent(project, run, progress)
+                    with journal.plan(root) as plan:
+                        stage(plan, store, ours.commit, merge.tree)
+                        journal.carry_out(plan, run.id, "apply", candidate.id)
+                    return Applied(
+                        project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, merge.conflicts)]
+                    )
+            if tries < _VERIFY_TRIES:
+                if verified:
+                    progress.say("the checkout changed while the gate ran, so it runs again")
+                _require_pass(project, store, job, run, ours.head, store.commit(merge.tree, "Merged"), progress)
+                verified = merge.tree
+    raise Problem("the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests.")
 
 
 def apply_to_branch(project: Project, candidate: Candidate, name: str, progress: Progress, *, verify: bool) -> Applied:
     store = Store(project)
-    with changing_checkout(project, project.checkout.root, progress) as (_, job), store.in_use():
+    with holding_run(project, candidate.run) as job, store.in_use():
         run = _current(project, candidate)
         subject = one_line(run.prompt.strip().partition("\n")[0], 72)
         body = "" if subject == run.prompt.strip() else run.prompt.strip()[:4000] + "\n\n"
         message = f"{subject}\n\n{body}Written by {candidate.agent} in syncmill run {run.id}.\n"
 
-        def check(tip: str) -> None:
+        def check(tip: str, uncommitted: list[bytes]) -> None:
             if verify:
-                from syncmill.runs.verify import require_pass
-
-                require_pass(project, store, job, run, Snapshot(tip, run.head), tip, progress)
+                _require_pass(project, store, job, run, run.head, tip, progress)
+            if uncommitted:
+                progress.say(f"The branch starts with a commit of your uncommitted edits to {name_some(uncommitted)}.")
 
         tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
         run = project.ledger.update_run(run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip)
     return Applied(run, list(candidate.files), [])
+
+
+def _require_pass(
+    project: Project, store: Store, job: Job, run: Run, head: str | None, commit: str, progress: Progress
+) -> None:
+    # The engine is slow to import, and a plain apply does without it.
+    from syncmill.runs.verify import require_pass
+
+    require_pass(project, store, job, run, head, commit, progress)
 
 
 def _current(project: Project, candidate: Candidate) -> Run:
@@ -81,8 +100,8 @@ def _current(project: Project, candidate: Candidate) -> Run:
     return run
 
 
-def _merge(store: Store, run: Run, candidate: Candidate, ours: Snapshot, markers: bool) -> Merge:
-    merge = merge_trees(store, run.base, ours.commit, candidate.commit, ("yours", candidate.id))
+def _merge(project: Project, store: Store, run: Run, candidate: Candidate, ours: Snapshot, markers: bool) -> Merge:
+    merge = merge_trees(store, merge_base(project, store, run), ours.commit, candidate.commit, ("yours", candidate.id))
     if merge.conflicts and not markers:
         name = run.id if run.winner == candidate.id and run.state == "pending" else candidate.id
         raise Problem(
@@ -92,25 +111,17 @@ def _merge(store: Store, run: Run, candidate: Candidate, ours: Snapshot, markers
     return merge
 
 
-def _verified(
-    project: Project,
-    store: Store,
-    job: Lock,
-    run: Run,
-    candidate: Candidate,
-    progress: Progress,
-    ours: Snapshot,
-    merge: Merge,
-) -> tuple[Snapshot, Merge]:
-    """The gate takes time, and what it passed must be what the checkout becomes."""
-    from syncmill.runs.verify import require_pass
+def merge_base(project: Project, store: Store, run: Run) -> str:
+    """Once the work that a follow-up carries is applied, the follow-up is only what it changed on top."""
+    for carried in run.carries:
+        earlier = project.ledger.get(carried.partition("-")[0])
+        if earlier and earlier.applied == carried and not earlier.branch:
+            commit = next(each.commit for each in project.ledger.candidates(earlier.id) if each.id == carried)
+            return merge_trees(store, earlier.base, run.base, commit).tree
+    return run.base
 
-    for _ in range(_VERIFY_TRIES):
-        verified = merge.tree
-        require_pass(project, store, job, run, ours, store.commit(verified, "Merged", ours.commit), progress)
-        ours = snapshot(store)
-        merge = _merge(store, run, candidate, ours, markers=False)
-        if merge.tree == verified:
-            return ours, merge
-        progress.say("the checkout changed while the gate ran, so it runs again")
-    raise Problem("the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests.")
+
+def _mention_missing_parent(project: Project, run: Run, progress: Progress) -> None:
+    parent = project.ledger.get(run.parent) if run.parent and not run.carries else None
+    if parent and parent.state != "applied":
+        progress.say(f"Run {run.id} was built on run {parent.id}, which you took back; that work is not in it.")

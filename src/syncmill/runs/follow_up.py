@@ -11,6 +11,7 @@ from syncmill.engine.lane import Lane
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.model import Call, Candidate, Run
+from syncmill.runs.apply import merge_base
 from syncmill.runs.order import Wishes, make_order
 from syncmill.runs.start import start
 from syncmill.snapshots.merge import merge_trees
@@ -73,7 +74,7 @@ class _Sequel:
         if parent.applied == self._candidate.id and not parent.branch and parent.checkout == str(store.checkout.root):
             self._start = now.commit
             return now
-        merge = merge_trees(store, parent.base, now.commit, self._candidate.commit)
+        merge = merge_trees(store, merge_base(self._project, store, parent), now.commit, self._candidate.commit)
         if merge.conflicts:
             self._conflicts = merge.conflicts
             return Snapshot(parent.base, parent.head)
@@ -87,6 +88,8 @@ class _Sequel:
                 "so this continues from the files as that run saw them"
             )
         run.workshop.store.retain(run.id, "start", self._start)
+        if self._start != run.base:
+            run.record(carries=(self._candidate.id, *self._parent.carries))
         with run.lane(run.agents[0], self._start, self._candidate.workspace) as lane:
             lane.history = self._history()
             if obstacle := self._resume(lane):

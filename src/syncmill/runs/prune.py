@@ -3,8 +3,10 @@
 import time
 from contextlib import suppress
 
+from syncmill.jobs import Busy, Jobs
 from syncmill.journal.journal import Journal
 from syncmill.model import Run
+from syncmill.runs.abandoned import run_subject
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -22,27 +24,34 @@ def discard(project: Project, run_id: str) -> Run:
             raise Problem(f"run {run.id} is applied", f"Take it back first with `syncmill undo {run.id}`.")
         if run.state == "running":
             raise Problem(f"run {run.id} is still running", "Wait for it, or interrupt it with Ctrl-C.")
+        parent = project.ledger.get(run.parent) if run.parent and run.state == "pending" else None
+        if parent and parent.state == "superseded":
+            project.ledger.update_run(parent.id, state="pending")
         return project.ledger.update_run(run.id, state="discarded")
 
 
 def prunable(project: Project, keep: int) -> list[Run]:
-    """Finished runs beyond the newest `keep`. A pending one is never finished."""
-    finished = project.ledger.runs(
-        "no_changes", "failed", "interrupted", "applied", "discarded", "superseded", skip=keep
+    """Finished runs beyond the `keep` that changed last. One that a pending follow-up carries is not finished."""
+    finished = project.ledger.finished(skip=keep)
+    carried = (
+        {name.partition("-")[0] for run in project.ledger.runs("pending", "running") for name in run.carries}
+        if finished
+        else set()
     )
-    return [run for run in finished if not Journal(project.database).has_unfinished(run.id)]
+    return [run for run in finished if run.id not in carried and not Journal(project.database).has_unfinished(run.id)]
 
 
 def prune(project: Project, store: Store, runs: list[Run]) -> None:
     for run in runs:
-        with project.database.transaction():
-            if project.ledger.get(run.id) != run:  # it was undone or applied meanwhile
-                continue
-            archive(project, run)
-            project.ledger.delete_run(run.id)
-        Journal(project.database).forget(run.id)
-        files.remove(project.logs(run.id))
-        store.release(run.id)
+        with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
+            with project.database.transaction():
+                if project.ledger.get(run.id) != run:  # it was undone or applied meanwhile
+                    continue
+                archive(project, run)
+                project.ledger.delete_run(run.id)
+            Journal(project.database).forget(run.id)
+            files.remove(project.logs(run.id))
+            store.release(run.id)
 
 
 def reclaim_space(project: Project, store: Store) -> None:

@@ -1,19 +1,21 @@
 """One process at a time changes a checkout, and it first settles what a crash left there."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
 from syncmill.engine.progress import Progress
-from syncmill.jobs import Jobs
+from syncmill.jobs import Job, Jobs
 from syncmill.journal.journal import Entry, Journal, Recovery
+from syncmill.runs.abandoned import run_subject
 from syncmill.state.project import Project
-from syncmill.system.locks import Lock
 from syncmill.system.text import name_some
 
 
 def _record(project: Project, entry: Entry) -> None:
+    if project.ledger.get(entry.subject) is None:
+        return
     if entry.action == "apply":
         project.ledger.update_run(entry.subject, state="applied", applied=entry.detail)
     else:
@@ -26,13 +28,18 @@ def mark_undone(project: Project, run_id: str) -> None:
     project.ledger.update_run(run_id, state="pending", winner=winner, applied=None, branch=None, branch_commit=None)
 
 
+def holding_run(project: Project, run_id: str) -> AbstractContextManager[Job]:
+    """Keeps it from being pruned. Take it before the checkout."""
+    return Jobs(project.database).claim(run_subject(run_id), wait=True)
+
+
 @contextmanager
-def changing_checkout(project: Project, root: Path, progress: Progress) -> Iterator[tuple[Journal, Lock]]:
+def changing_checkout(project: Project, root: Path, progress: Progress) -> Iterator[Journal]:
     journal = Journal(project.database, partial(_record, project))
-    with Jobs(project.database).claim(str(root), wait=True) as job:
+    with Jobs(project.database).claim(str(root), wait=True):
         for entry in journal.unfinished(root):
             progress.say(_describe(journal, journal.recover(entry)))
-        yield journal, job
+        yield journal
 
 
 def _describe(journal: Journal, recovery: Recovery) -> str:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from syncmill.journal.plan import Change, Content, InTheWay, Plan, is_directory
 from syncmill.snapshots.source import snapshot
 from syncmill.snapshots.store import ABSENT, GITLINK, TREE, Difference, Store
+from syncmill.system.git import merge_files
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
@@ -49,10 +50,9 @@ def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
     changes = {}
     for path in paths:
         content, was = after.get(path), former.get(path, path)
-        if content and content.kind == "file":
-            if (existing := before.get(was)) and existing.kind == "file":
-                content = _with_line_endings(plan, content, existing, expected.get(was))
-                content = replace(content, mode=_mode(existing.mode, old.get(was), new[path]))
+        if content and (existing := before.get(was)) and content.kind == existing.kind == "file":
+            content = _in_disk_form(plan, path, content, existing, expected.get(was))
+            content = replace(content, mode=_mode(existing.mode, old.get(was), new[path]))
         changes[path] = Change(path, before[path], content)
     plan.settle(changes)
 
@@ -74,8 +74,8 @@ def _require_unchanged(store: Store, ours: str, doubtful: list[bytes]) -> None:
             raise Problem(f"{name_some(sorted(changed))} changed meanwhile", "Nothing was changed; try again.")
 
 
-def _with_line_endings(plan: Plan, content: Content, existing: Content, expected: Content | None) -> Content:
-    """Keep the endings that the file has on disk, where git would have given it others."""
+def _in_disk_form(plan: Plan, path: bytes, content: Content, existing: Content, expected: Content | None) -> Content:
+    """Keep what git's view of a file leaves out: its line endings, or what a filter strips, such as cell output."""
     if expected is None or expected.digest == existing.digest:
         return content
     on_disk, from_git = plan.read(existing), plan.read(expected)
@@ -83,7 +83,13 @@ def _with_line_endings(plan: Plan, content: Content, existing: Content, expected
         if from_git.replace(theirs, mine) == on_disk:
             text = plan.read(content).replace(b"\r\n", b"\n").replace(b"\n", mine)
             return content if b"\0" in text else replace(content, digest=plan.keep_bytes(text))
-    return content
+    merged, clean = merge_files(*(plan.directory / each.digest for each in (existing, expected, content)))
+    if merged is None or not clean:
+        raise Problem(
+            f"the result would overwrite a part of {name_some([path])} that a git filter hides",
+            "Nothing was changed. Apply with `--branch NAME`, or first save a copy and check the file out again.",
+        )
+    return replace(content, digest=plan.keep_bytes(merged))
 
 
 def _mode(existing: int, old: Difference | None, new: Difference) -> int:

@@ -22,12 +22,13 @@ def start(order: Order, progress: Progress, take_snapshot: Callable[[Store], Sna
     """Return the run however it ends, an interrupt included."""
     project = order.project
     ledger, jobs, root = project.ledger, Jobs(project.database), project.checkout.root
-    if Journal(project.database).unfinished(root) and not jobs.is_alive(str(root)):
-        raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
     settle_abandoned(project)
     store, run_id, created = Store(project), ledger.unused_id(), time.time()
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:
-        record = _new_record(order, run_id, take_snapshot(store), created)
+        with jobs.claim(str(root), wait=True):
+            if Journal(project.database).unfinished(root):
+                raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
+            record = _new_record(order, run_id, take_snapshot(store), created)
         store.retain(run_id, "base", record.base)
         ledger.add_run(record)
         try:

@@ -7,7 +7,7 @@ from syncmill.journal.journal import Journal
 from syncmill.journal.undo import plan_undo
 from syncmill.model import Run
 from syncmill.runs.apply import Applied
-from syncmill.runs.recover import changing_checkout, mark_undone
+from syncmill.runs.recover import changing_checkout, holding_run, mark_undone
 from syncmill.snapshots.branch import delete_branch
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -16,6 +16,10 @@ from syncmill.system.text import name_some, path_name
 
 
 def last_applied(project: Project) -> Run:
+    """One whose apply or undo was interrupted comes first."""
+    for entry in Journal(project.database).unfinished(project.checkout.root):
+        if run := project.ledger.get(entry.subject):
+            return run
     applied = project.ledger.runs("applied")
     if not applied:
         raise Problem("no run of this project is applied", "`syncmill runs list` shows their states.")
@@ -28,11 +32,13 @@ def last_applied(project: Project) -> Run:
 
 def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = False) -> Applied:
     entries = Journal(project.database).entries(run_id)
-    root = Path(entries[0].root) if entries and not project.ledger.find(run_id).branch else project.checkout.root
-    if not root.is_dir():
-        raise Problem(f"run {run_id} was applied in {root}, which is gone", "There is nothing left to undo.")
-    with changing_checkout(project, root, progress) as (journal, _):
+    interrupted = Journal(project.database).has_unfinished(run_id)
+    # Where it was applied, unless the repository has moved since.
+    root = next((Path(entry.root) for entry in entries[:1] if Path(entry.root).is_dir()), project.checkout.root)
+    with holding_run(project, run_id), changing_checkout(project, root, progress) as journal:
         run = project.ledger.find(run_id)
+        if interrupted and run.state != "applied":
+            return Applied(run, [], [])
         if run.state != "applied":
             raise Problem(f"run {run.id} is {run.state}, not applied", "`syncmill runs list` shows which is.")
         if run.branch and run.branch_commit:

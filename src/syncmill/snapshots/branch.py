@@ -20,12 +20,13 @@ def create_branch(
     base: str,
     result: str,
     message: str,
-    check: Callable[[str], None],
+    check: Callable[[str, list[bytes]], None],
 ) -> str:
     """Put the change from `base` to `result` on top of `head`, and return the new commit.
 
     Uncommitted work stays out, unless the change cannot do without it; then the user's edits to
-    the files that it touches come first, in a commit of their own. `check` may refuse the commit.
+    the files that it touches come first, in a commit of their own. `check` is given the commit and those
+    files, and may refuse.
     """
     user = Git(store.checkout.root)
     if name.startswith("-") or name == "HEAD" or user.attempt("check-ref-format", f"refs/heads/{name}").returncode:
@@ -60,7 +61,7 @@ def create_branch(
     else:
         tree = merge.tree
     tip = commit(tree, parent, message)
-    check(tip)
+    check(tip, [entry.path for entry in uncommitted if merge.conflicts and entry.path in touched])
 
     wanted = f"{tip}\n" + (f"^{head}\n" if head else "")
     user("unpack-objects", "-q", stdin=git("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode()))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from syncmill.snapshots.pin import pin
 from syncmill.snapshots.store import Store
 from syncmill.system.checkout import Checkout, NotACheckout, find_checkout
-from syncmill.system.git import Git, joined
+from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
@@ -19,6 +19,9 @@ SKIP_CACHES = tuple(
     f"--exclude={name}" for name in ["__pycache__/", "*.pyc", ".pytest_cache/", ".mypy_cache/", ".ruff_cache/"]
 )
 SKIP_BY_PRODUCTS = (*SKIP_CACHES, "--exclude=/.venv", "--exclude=/node_modules")
+
+CONVERSIONS = r"filter\..*|core\.(autocrlf|eol|symlinks|filemode|ignorecase|precomposeunicode|attributesfile)"
+_TRIES = 4
 
 # Every row of `ls-files -v -s -o` but that of an ordinary tracked file.
 _UNUSUAL = re.compile(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)(.) ([^\0]*)")
@@ -33,6 +36,9 @@ def snapshot(store: Store) -> Snapshot:
     store.checkout.require_no_operation()
     head = Git(store.checkout.root).resolve("HEAD")
     with store.scratch() as scratch:
+        for _ in range(_TRIES - 1):
+            with suppress(GitFailed):  # git gives up on a file that shrinks while it is read
+                return Snapshot(store.commit(_tree(store, store.checkout, scratch), "Snapshot"), head)
         return Snapshot(store.commit(_tree(store, store.checkout, scratch), "Snapshot"), head)
 
 
@@ -89,8 +95,16 @@ def _tree(store: Store, source: Checkout, scratch: Path) -> str:
     for path in nested:
         if inner := _nested_checkout(source, path):
             git("read-tree", b"--prefix=" + path + b"/", _tree(store, inner, scratch))
+            if _conversions(inner) != _conversions(source):
+                # Its files are written with the outer repository's filters, so they must be read with those.
+                grafted = git.records("ls-files", "-z", "--", b":(literal)" + path)
+                git("update-index", "--remove", "-z", "--stdin", stdin=joined(grafted))
     # A sparse, partial clone has not fetched every file.
     return git.line("write-tree", "--missing-ok")
+
+
+def _conversions(checkout: Checkout) -> bytes:
+    return Git(checkout.root).attempt("config", "--get-regexp", f"^({CONVERSIONS})$").stdout
 
 
 def _nested_checkout(outer: Checkout, path: bytes) -> Checkout | None:

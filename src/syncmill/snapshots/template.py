@@ -5,12 +5,12 @@ import os
 import shutil
 from pathlib import Path
 
+from syncmill.snapshots.source import CONVERSIONS
 from syncmill.snapshots.store import Store, repository_config
 from syncmill.system import files
 from syncmill.system.git import Git
 
-_CONVERSIONS = r"filter\..*|core\.(autocrlf|eol|symlinks|filemode|ignorecase|precomposeunicode|attributesfile)"
-_CARRIED = rf"^({_CONVERSIONS}|core\.excludesfile|user\.(name|email))$"
+_CARRIED = rf"^({CONVERSIONS}|core\.excludesfile|user\.(name|email))$"
 _COPIED = ("shallow", "info/exclude", "info/attributes")
 
 
@@ -55,13 +55,20 @@ class Template:
         self._head = head
         self._head_tree = store.git.resolve(f"{head}^{{tree}}") if head else None
         self._branches: dict[str, str] = {}
-        self._directories: dict[str, list[bytes]] = {}
+        self._directories: dict[str, list[list[bytes]]] = {}
+
+    def _list(self, commit: str) -> list[list[bytes]]:
+        if commit not in self._directories:
+            rows = self._store.git.records("ls-tree", "-r", "-d", "-z", commit)
+            self._directories[commit] = [row.split(b"\t", 1) for row in rows]
+        return self._directories[commit]
 
     def directories(self, commit: str) -> list[bytes]:
         """Each one before those inside it."""
-        if commit not in self._directories:
-            self._directories[commit] = self._store.git.records("ls-tree", "-r", "-d", "-z", "--name-only", commit)
-        return self._directories[commit]
+        return [path for _, path in self._list(commit)]
+
+    def empty_submodules(self, commit: str) -> list[str]:
+        return [os.fsdecode(path) for summary, path in self._list(commit) if summary.startswith(b"160000")]
 
     def branch(self, commit: str) -> str:
         """A commit with the same files on top of the user's history."""

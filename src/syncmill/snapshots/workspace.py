@@ -1,30 +1,28 @@
-"""A workspace: a directory at a stable path, which is reset to a commit and captured as one.
+"""A workspace: a directory at a stable path, which is reset to a commit.
 
 Its index is ours and lies outside it, so an agent may commit, switch branch or delete `.git`.
 """
 
 import os
 import re
-import shutil
 import stat
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from syncmill.snapshots.source import SKIP_BY_PRODUCTS, SKIP_CACHES
+from syncmill.snapshots.source import SKIP_CACHES
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.template import Template
 from syncmill.system import files
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
-from syncmill.system.shelf import put_back
 
 # File times can lag the clock by a tick, or be rounded to whole seconds.
 _CLOCK_SLACK_NS = 2 * 10**9
 
-Mark = Literal["furnishings", "included"]
-"""Untracked paths that are there for the tests, and are never captured. Furnishings survive a reset."""
+Mark = Literal["furnishings", "included", "submodules"]
+"""Paths that are never captured. Only furnishings survive a reset; these submodules are the uninitialised ones."""
 
 
 def anchored(path: str) -> str:
@@ -41,9 +39,9 @@ class Workspace:
         """Holds files that an agent's CLI must not see while it starts."""
         self.lock = lock
         self._store = store
-        self._index = self.state / "index"
+        self.index = self.state / "index"
 
-    def _git(self, index: Path) -> Git:
+    def git(self, index: Path) -> Git:
         return self._store.as_user(self.directory, index, locks=[self.lock.descriptor])
 
     def marked(self, mark: Mark) -> list[str]:
@@ -56,12 +54,12 @@ class Workspace:
 
     def untracked(self) -> list[str]:
         """Ignored or not, and a directory that is wholly untracked in place of its files."""
-        listed = self._git(self._index).records("ls-files", "-z", "-o", "--directory", *SKIP_CACHES)
+        listed = self.git(self.index).records("ls-files", "-z", "-o", "--directory", *SKIP_CACHES)
         return [os.fsdecode(path).rstrip("/") for path in listed]
 
     def describe(self, patterns: Sequence[str]) -> bytes:
         """Changes whenever a tracked file that matches a pattern does."""
-        return self._git(self._index)("ls-files", "-z", "-s", "--", *patterns)
+        return self.git(self.index)("ls-files", "-z", "-s", "--", *patterns)
 
     def reset(self, commit: str, template: Template) -> None:
         """Make the files exactly those of the commit, plus the furnishings."""
@@ -81,17 +79,21 @@ class Workspace:
             files.private_directory(self.state)
             self.directory.mkdir()
             self._check_out_first(commit)
-        template.write(self.directory / ".git", commit, self._index)
+        self.mark("submodules", template.empty_submodules(commit))
+        for name in self.marked("submodules"):  # git never looks inside one
+            for path in (self.directory / name).glob("*"):
+                files.remove(path)
+        template.write(self.directory / ".git", commit, self.index)
         stamp.write_text(template.conversions)
 
     def _check_out(self, commit: str, keep: Sequence[str]) -> None:
-        git = self._git(self._index)
+        git = self.git(self.index)
         git("read-tree", "--reset", "-u", commit)
         git("clean", "-ffdxq", *(f"--exclude={anchored(path)}" for path in keep))
 
     def _check_out_first(self, commit: str) -> None:
         try:
-            self._git(self._index)("read-tree", "--reset", "-u", commit)
+            self.git(self.index)("read-tree", "--reset", "-u", commit)
         except GitFailed as error:
             if "promisor" not in error.complaint:
                 raise
@@ -121,45 +123,6 @@ class Workspace:
             for entry in list(os.scandir(path)):
                 if entry.path not in kept and _is_stray(entry, stamp.st_mode):
                     files.remove(Path(os.fsdecode(entry.path)))
-
-    def capture(self) -> str:
-        """The tree of the files as they are now, less ignored and marked ones."""
-        put_back(self.directory, self.shelf)
-        # On a copy, so that the next reset still sees which files were touched.
-        index = self.state / "capture"
-        index.with_suffix(".lock").unlink(missing_ok=True)
-        shutil.copy2(self._index, index)
-        git = self._git(index)
-        skipped = [
-            *SKIP_BY_PRODUCTS,
-            *(f"--exclude={anchored(path)}" for path in (*self.marked("furnishings"), *self.marked("included"))),
-        ]
-        while True:
-            new = git.records("ls-files", "-z", "-o", "--exclude-standard", *skipped)
-            repositories = [path for path in new if path.endswith(b"/")]
-            if not repositories:
-                break
-            # Git looks inside a nested repository once the index has a path in it. `add -u` drops it again.
-            empty = self._store.write_blob(b"").encode()
-            rows = (b"100644 " + empty + b"\t" + path + b".syncmill-absent" for path in repositories)
-            git("update-index", "-z", "--index-info", stdin=joined(rows))
-        git("add", "-u")
-        if new := new + self._force_added(skipped):
-            git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(new))
-        return git.line("write-tree")
-
-    def _force_added(self, skipped: Sequence[str]) -> list[bytes]:
-        """Ignored files that the agent put in its own index."""
-        theirs = self.directory / ".git/index"
-        if not theirs.is_file() or theirs.stat().st_mtime_ns == self._index.stat().st_mtime_ns:
-            return []
-
-        def matching(*patterns: str) -> set[bytes]:
-            return set(self._git(theirs).attempt("ls-files", "-z", "-c", "-i", *patterns).stdout.split(b"\0"))
-
-        paths = matching("--exclude-standard") - matching(*skipped)
-        on_disk = {path: self.directory / os.fsdecode(path) for path in paths}
-        return [path for path, file in on_disk.items() if file.is_file() and file.parent.resolve() == file.parent]
 
 
 def _is_stray(entry: os.DirEntry[bytes], new_file_mode: int) -> bool:

@@ -79,15 +79,21 @@ class Ledger:
     def delete_run(self, run_id: str) -> None:
         self._database.execute("DELETE FROM runs WHERE id = ?", run_id)
 
-    def _runs(self, condition: str, *values: Any, limit: int = -1, skip: int = 0) -> list[Run]:
+    def _runs(self, condition: str, *values: Any, limit: int = -1) -> list[Run]:
         query = f"""SELECT record FROM runs WHERE project = ? AND {condition}
-                    ORDER BY sequence DESC LIMIT ? OFFSET ?"""
-        return self._database.records(Run, query, self._project, *values, limit, skip)
+                    ORDER BY sequence DESC LIMIT ?"""
+        return self._database.records(Run, query, self._project, *values, limit)
 
-    def runs(self, *states: RunState, limit: int = -1, skip: int = 0) -> list[Run]:
+    def runs(self, *states: RunState, limit: int = -1) -> list[Run]:
         """Newest first."""
         condition = f"state IN ({', '.join('?' * len(states))})" if states else "TRUE"
-        return self._runs(condition, *states, limit=limit, skip=skip)
+        return self._runs(condition, *states, limit=limit)
+
+    def finished(self, skip: int) -> list[Run]:
+        """The one that changed last comes first."""
+        query = """SELECT record FROM runs WHERE project = ? AND state NOT IN ('running', 'pending')
+                   ORDER BY (SELECT max(sequence) FROM events WHERE run = runs.id) DESC LIMIT -1 OFFSET ?"""
+        return self._database.records(Run, query, self._project, skip)
 
     def get(self, run_id: str) -> Run | None:
         return next(iter(self._runs("id = ?", run_id)), None)

@@ -5,6 +5,7 @@ A released step never changes. Columns hold what queries need; `record` holds th
 
 MIGRATIONS: list[tuple[str, ...]] = [
     (
+        "CREATE TABLE projects (id TEXT PRIMARY KEY, path TEXT NOT NULL UNIQUE, birthmark TEXT NOT NULL)",
         """CREATE TABLE runs (
             sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL,
             state TEXT NOT NULL, record TEXT NOT NULL)""",

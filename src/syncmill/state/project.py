@@ -1,6 +1,5 @@
 """A project: one repository with all its worktrees, its settings, and its place in the state home."""
 
-import hashlib
 import os
 import re
 from functools import cached_property
@@ -13,6 +12,7 @@ from syncmill.state.migrations import MIGRATIONS
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.files import private_directory
 from syncmill.system.places import state_home
+from syncmill.system.text import path_name
 
 
 def open_home() -> Path:
@@ -27,16 +27,45 @@ def open_database() -> Database:
     return Database(open_home() / "state.db", MIGRATIONS)
 
 
+def _birthmark(repository: Path) -> str:
+    """An inode alone is soon reused; `description` is written once, by `git init`."""
+    description = repository / "description"
+    born = description.stat().st_mtime_ns if description.exists() else path_name(repository)
+    return f"{repository.stat().st_ino}:{born}"
+
+
+def _new_id(repository: Path) -> str:
+    folder = repository.parent if repository.name == ".git" else repository
+    name = re.sub(r"[^\w.-]", "_", folder.name.removesuffix(".git")).lstrip(".")[:60] or "project"
+    return f"{name}-{os.urandom(5).hex()}"
+
+
 class Project:
     def __init__(self, checkout: Checkout, loaded: Loaded) -> None:
         self.checkout = checkout
         self.loaded = loaded
         self.settings = loaded.settings
-        repository = checkout.common_dir
-        folder = repository.parent if repository.name == ".git" else repository
-        self.name = re.sub(r"[^\w.-]", "_", folder.name.removesuffix(".git")).lstrip(".")[:60] or "project"
-        identity = hashlib.sha256(os.fsencode(repository) + checkout.object_format.encode())
-        self.id = f"{self.name}-{identity.hexdigest()[:10]}"
+
+    @cached_property
+    def id(self) -> str:
+        """A repository is known by its path, and after a move by its birthmark."""
+        repository, database = self.checkout.common_dir, self.database
+        path, birthmark = f"{self.checkout.object_format}:{path_name(repository)}", _birthmark(repository)
+        known = database.execute("SELECT id, birthmark FROM projects WHERE path = ?", path).fetchone()
+        if known and known[1] == birthmark:
+            return str(known[0])
+        with database.transaction():
+            rows = database.execute(
+                "SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, birthmark
+            ).fetchall()
+            moved = [id for id, old in rows if not os.path.exists(old.partition(":")[2])]
+            project_id = next(iter([id for id, old in rows if old == path] or moved), None) or _new_id(repository)
+            database.execute("REPLACE INTO projects VALUES (?, ?, ?)", project_id, path, birthmark)
+        return str(project_id)
+
+    @property
+    def name(self) -> str:
+        return self.id.rpartition("-")[0]
 
     @cached_property
     def database(self) -> Database:

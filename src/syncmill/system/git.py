@@ -1,8 +1,10 @@
 """Calling git's plumbing, unaffected by the settings that would change its output or run hooks."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from syncmill.system.problem import Problem
@@ -42,6 +44,17 @@ _ROUTING = frozenset(
 )
 
 
+_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en"}
+_running: set[int] = set()
+
+
+def abort_running_git() -> None:
+    """End our git processes and their filters, one of which may hang."""
+    for group in list(_running):
+        with suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGTERM)
+
+
 class GitFailed(Problem):
     def __init__(self, command: str, complaint: str) -> None:
         super().__init__(
@@ -73,22 +86,20 @@ class Git:
     def using(self, **variables: str | Path) -> "Git":
         return Git(self.directory, self._variables | variables, self._settings, self._locks)
 
+    def within(self, work_tree: Path) -> "Git":
+        return Git(work_tree, self._variables | {"GIT_WORK_TREE": work_tree}, self._settings, self._locks)
+
     def attempt(self, *arguments: str | bytes, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         pinned = [word for setting in (*_PINNED, *self._settings) for word in ("-c", setting)]
         try:
-            return subprocess.run(
+            process = subprocess.Popen(
                 ["git", *pinned, *arguments],
-                input=stdin,
-                capture_output=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 cwd=self.directory,
-                env={
-                    **unrouted_environment(),
-                    "GIT_OPTIONAL_LOCKS": "0",
-                    "GIT_TERMINAL_PROMPT": "0",
-                    "LANGUAGE": "en",
-                    **self._variables,
-                },
-                # Ctrl-C must not reach the git that is saving an agent's edits.
+                env={**unrouted_environment(), **_QUIET, **self._variables},
+                # A first Ctrl-C must not reach the git that is saving an agent's edits.
                 start_new_session=True,
                 pass_fds=self._locks,
             )
@@ -96,6 +107,18 @@ class Git:
             if error.filename != "git":
                 raise
             raise Problem("git is not installed", "Install git 2.38 or later.") from None
+        with process:
+            try:
+                _running.add(process.pid)
+                stdout, stderr = process.communicate(stdin)
+            except KeyboardInterrupt:
+                abort_running_git()
+                raise
+            finally:
+                _running.discard(process.pid)
+        if process.returncode < 0 and not stderr:
+            stderr = f"it was ended by {signal.Signals(-process.returncode).name}".encode()
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def __call__(self, *arguments: str | bytes, stdin: bytes = b"") -> bytes:
         done = self.attempt(*arguments, stdin=stdin)
@@ -116,6 +139,13 @@ class Git:
 
 def joined(records: Iterable[bytes]) -> bytes:
     return b"".join(record + b"\0" for record in records)
+
+
+def merge_files(*sides: Path, labels: Sequence[str] = ()) -> tuple[bytes | None, bool]:
+    """Merge ours, base and theirs; say whether that was clean. Binary files give None."""
+    named = (word for label in labels for word in ("-L", label))
+    merged = Git(sides[0].parent).attempt("merge-file", "-p", *named, *map(str, sides))
+    return merged.stdout if 0 <= merged.returncode < 128 else None, merged.returncode == 0
 
 
 def require_recent_git() -> str:

@@ -33,15 +33,20 @@ def below(roots: set[int], parents: dict[int, int]) -> set[int]:
     return found
 
 
-def adopted() -> set[int]:
-    parents = {}
-    for name in filter(str.isdigit, os.listdir("/proc")):
+def _read_of_each_process(name: str) -> dict[int, bytes]:
+    found = {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            with open(f"/proc/{name}/stat", "rb") as file:
-                parents[int(name)] = int(file.read().rpartition(b")")[2].split()[1])
-        except (OSError, IndexError):
+            with open(f"/proc/{pid}/{name}", "rb") as file:
+                found[int(pid)] = file.read()
+        except OSError:
             continue
-    return below({os.getpid()}, parents)
+    return found
+
+
+def adopted() -> set[int]:
+    statuses = _read_of_each_process("stat").items()
+    return below({os.getpid()}, {pid: int(status.rpartition(b")")[2].split()[1]) for pid, status in statuses if status})
 
 
 def marked(mark: str, group: int) -> set[int]:
@@ -53,6 +58,24 @@ def marked(mark: str, group: int) -> set[int]:
     rows = [row for row in rows if len(row) == 5 and row[0].isdigit() and not row[3].startswith(b"Z")]
     roots = {int(row[0]) for row in rows if int(row[2]) == group or f"{mark}=1".encode() in row[4]}
     return roots | below(roots, {int(row[0]): int(row[1]) for row in rows})
+
+
+def end_marked(mark: str) -> None:
+    """Kill the processes that inherited a variable, for when their guard was killed too."""
+    for _ in range(100):
+        if sys.platform == "linux":
+            wanted = f"{mark}=1\0".encode()
+            pids = {pid for pid, variables in _read_of_each_process("environ").items() if wanted in variables}
+        else:
+            pids = marked(mark, group=-1)
+        if not (pids := pids - {os.getpid()}):
+            return
+        for pid in pids:
+            try:
+                os.kill(pid, signal.SIGKILL)
+            except OSError:
+                continue
+        time.sleep(0.01)
 
 
 class Tree:

@@ -12,13 +12,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, NamedTuple
 
+from syncmill.system import guard
+
 Stream = Literal["stdout", "stderr"]
 Ending = Literal["exited", "unstartable", "timeout", "silence", "overflow", "stopped"]
 
 # A listener returns how many more seconds the process may have, or None to leave that as it is.
 Listener = Callable[[Stream, bytes], float | None]
 
-_GUARD = Path(__file__).with_name("guard.py")
 _STREAMS: dict[int, Stream] = {1: "stdout", 2: "stderr"}
 
 
@@ -132,14 +133,15 @@ async def run(
     if program is None:
         return Outcome("unstartable", None, 0, f"{command.argv[0]}: no such program")
     loop = asyncio.get_running_loop()
+    mark = f"SYNCMILL_MARK_{os.urandom(8).hex()}"
     channel, guard_channel = socket.socketpair()
     with channel, log.open("ab", 0) as output, (error_log or log).open("ab", 0) as errors:
         with guard_channel:
             inherited = [guard_channel.fileno(), *command.locks]
             transport, supervision = await loop.subprocess_exec(
                 lambda: _Supervision(channel, limits, {1: output, 2: errors}, listen),
-                *(sys.executable, "-I", "-S", _GUARD, str(inherited[0])),
-                *(f"SYNCMILL_MARK_{os.urandom(8).hex()}", *map(str, command.locks)),
+                *(sys.executable, "-I", "-S", guard.__file__, str(inherited[0])),
+                *(mark, *map(str, command.locks)),
                 stderr=asyncio.subprocess.PIPE if error_log else asyncio.subprocess.STDOUT,
                 cwd=command.directory,
                 pass_fds=inherited,
@@ -167,6 +169,8 @@ async def run(
             raise supervision.error
         supervision.hand_on_last_lines()
         kind, _, detail = channel.recv(4096).decode().strip().partition(" ")
+    if not kind:
+        guard.end_marked(mark)
     seconds = time.monotonic() - started
     if kind == "error":
         return Outcome("unstartable", None, seconds, f"{command.argv[0]}: {detail}")

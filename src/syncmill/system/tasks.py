@@ -5,11 +5,16 @@ import signal
 from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, TypeVar
 
+from syncmill.system.git import abort_running_git
+
 Result = TypeVar("Result")
 
 
 def run_interruptibly(work: Coroutine[Any, Any, Result]) -> Result:
-    """Ctrl-C, SIGTERM or SIGHUP cancels the work once, and raises KeyboardInterrupt when it has ended."""
+    """Ctrl-C, SIGTERM or SIGHUP cancels the work, and raises KeyboardInterrupt when it has ended.
+
+    Another one ends any git that the clean-up is waiting for.
+    """
     # Under nohup a signal is ignored, and stays so.
     handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
     handlers = {number: handler for number, handler in handlers.items() if handler != signal.SIG_IGN}
@@ -17,7 +22,9 @@ def run_interruptibly(work: Coroutine[Any, Any, Result]) -> Result:
     async def supervised() -> Result:
         task = asyncio.ensure_future(work)
         for number in handlers:
-            asyncio.get_running_loop().add_signal_handler(number, lambda: task.cancelling() or task.cancel())
+            asyncio.get_running_loop().add_signal_handler(
+                number, lambda: abort_running_git() if task.cancelling() else task.cancel()
+            )
         return await task
 
     try:

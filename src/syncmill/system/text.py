@@ -18,7 +18,7 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
-def path_name(path: str | bytes) -> str:
+def path_name(path: str | bytes | os.PathLike[str]) -> str:
     """A file name as valid Unicode, whatever its bytes."""
     return os.fsencode(path).decode(errors="backslashreplace")
 

@@ -99,6 +99,7 @@ def _candidate(run: Run, candidate: Candidate, calls: list[Call], logs: Path) ->
         "weakening": candidate.weakening or None,
         "duplicate_of": dict(run.evidence.duplicates).get(candidate.id) if run.evidence else None,
         "files": list(candidate.files),
+        "left_out": list(candidate.left_out),
         "added": candidate.added,
         "removed": candidate.removed,
         "seconds": round(candidate.seconds, 3),

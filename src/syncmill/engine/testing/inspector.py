@@ -28,7 +28,8 @@ _SKIP = re.compile(
 )
 # What lets a new test file stop the others from running, or hide their result.
 _TAKES_OVER = re.compile(
-    r"\bos\._exit\(|\bpytest\.exit\(|\bprocess\.exit\(|\bos\.Exit\(|process::exit\(|func TestMain\(|def load_tests\(|^(?:sys\.)?exit\(|\batexit\b",
+    r"\bos\._exit\(|\bpytest\.exit\(|\bprocess\.exit\(|\bos\.Exit\(|process::exit\("
+    r"|func TestMain\(|def load_tests\(|^(?:sys\.)?exit\(|\batexit\b",
     re.MULTILINE,
 )
 

@@ -15,7 +15,8 @@ _FAILED_TEST = re.compile(
 # After one of these, a test that is not named may never have run.
 _STOPPED_EARLY = re.compile(
     r"^!+ (?:stopping after|Interrupted)|^ERROR [^\s:]+(?: - .*)?$|unittest\.loader\._FailedTest|^panic: "
-    r"|\[(?:build|setup) failed\]|could not compile|Test suite failed to run|Failed Suites \d|^ *not ok \d+ - \S+\.[cm]?[jt]s$",
+    r"|\[(?:build|setup) failed\]|could not compile|Test suite failed to run|Failed Suites \d"
+    r"|^ *not ok \d+ - \S+\.[cm]?[jt]s$",
     re.MULTILINE,
 )
 _TOOL_IS_MISSING = re.compile(

@@ -1,0 +1,104 @@
+"""Capturing a workspace's files as a tree."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from syncmill.snapshots.source import SKIP_BY_PRODUCTS
+from syncmill.snapshots.store import Store
+from syncmill.snapshots.workspace import Workspace, anchored
+from syncmill.system.git import Git, joined
+from syncmill.system.shelf import put_back
+
+_PATHSPECS_MAX = 200
+
+
+class Captured(NamedTuple):
+    tree: str
+    left_out: list[bytes]
+    """New files that git ignores."""
+
+
+def capture(store: Store, workspace: Workspace) -> Captured:
+    put_back(workspace.directory, workspace.shelf)
+    # On a copy, so that the next reset still sees which files were touched.
+    index = workspace.state / "capture"
+    index.with_suffix(".lock").unlink(missing_ok=True)
+    shutil.copy2(workspace.index, index)
+    git = workspace.git(index)
+    marked = (*workspace.marked("furnishings"), *workspace.marked("included"))
+    skipped = [*SKIP_BY_PRODUCTS, *(f"--exclude={anchored(path)}" for path in marked)]
+
+    # First, because a directory is not listed while the index has a file of its name.
+    git("add", "-u")
+    untracked = git.records("ls-files", "-z", "-o", "--directory", "--no-empty-directory", *skipped)
+    new = _not_ignored(store, git, untracked, skipped) if untracked else []
+    taken = set(new)
+    ignored = [path for path in untracked if path not in taken]
+    wanted = {*_force_added(workspace, skipped), *_ignored_by_accident(workspace, ignored, skipped)}
+    if new or wanted:
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined([*new, *wanted]))
+    filled = [
+        os.fsencode(path + "/")
+        for path in workspace.marked("submodules")
+        if any((workspace.directory / path).glob("*"))
+    ]
+    left_out = [path for path in ignored if path not in wanted and not path.endswith(b"/")]
+    return Captured(git.line("write-tree"), left_out + filled)
+
+
+def _not_ignored(store: Store, git: Git, untracked: Sequence[bytes], skipped: Sequence[str]) -> list[bytes]:
+    within = [b":(literal)" + path for path in untracked] if len(untracked) <= _PATHSPECS_MAX else []
+    placeholders: list[bytes] = []
+    while True:
+        new = git.records("ls-files", "-z", "-o", "--exclude-standard", *skipped, "--", *within)
+        # Git looks inside a nested repository once the index has a path in it.
+        if not (more := [path + b".syncmill-absent" for path in new if path.endswith(b"/")]):
+            break
+        entry = f"100644 {store.write_blob(b'')}\t".encode()
+        git("update-index", "-z", "--index-info", stdin=joined(entry + path for path in more))
+        placeholders += more
+    if placeholders:
+        git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(placeholders))
+    return new
+
+
+def _force_added(workspace: Workspace, skipped: Sequence[str]) -> list[bytes]:
+    """Ignored files that the agent put in its own index."""
+    theirs = workspace.directory / ".git/index"
+    if not theirs.is_file() or theirs.stat().st_mtime_ns == workspace.index.stat().st_mtime_ns:
+        return []
+
+    def matching(*patterns: str) -> set[bytes]:
+        return set(workspace.git(theirs).attempt("ls-files", "-z", "-c", "-i", *patterns).stdout.split(b"\0"))
+
+    paths = matching("--exclude-standard") - matching(*skipped)
+    on_disk = {path: workspace.directory / os.fsdecode(path) for path in paths}
+    return [path for path, file in on_disk.items() if file.is_file() and file.parent.resolve() == file.parent]
+
+
+def _ignored_by_accident(workspace: Workspace, ignored: Sequence[bytes], skipped: Sequence[str]) -> Iterator[bytes]:
+    """A tracked file under its new name, and a submodule's file that only the outer repository ignores."""
+    if all(path.endswith(b"/") for path in ignored) and not (workspace.directory / ".gitmodules").exists():
+        return
+    git = workspace.git(workspace.index)
+
+    def kind(path: bytes) -> tuple[bytes, bytes]:
+        return os.path.dirname(path), os.path.splitext(path)[1]
+
+    deleted = set(map(kind, git.records("ls-files", "-z", "-d")))
+    tracked_anyway = (
+        set(map(kind, git.records("ls-files", "-z", "-c", "-i", "--exclude-standard"))) if deleted else set()
+    )
+    yield from (path for path in ignored if kind(path) in deleted & tracked_anyway and not path.endswith(b"/"))
+
+    listed = git.attempt("config", "-z", "--no-includes", "-f", ".gitmodules", "--get-regexp", r"\.path$").stdout
+    for submodule in (entry.partition(b"\n")[2] + b"/" for entry in listed.split(b"\0")[:-1]):
+        inside = [path for path in ignored if path.startswith(submodule)]
+        if 0 < len(inside) <= _PATHSPECS_MAX:
+            found = git.records("ls-files", "-z", "-o", *skipped, "--", *(b":(literal)" + path for path in inside))
+            names = {b"./" + path.removeprefix(submodule): path for path in found if not path.endswith(b"/")}
+            its_own = git.within(workspace.directory / os.fsdecode(submodule))
+            its_ignored = its_own.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=joined(names)).stdout
+            yield from (names[name] for name in names.keys() - set(its_ignored.split(b"\0")))
