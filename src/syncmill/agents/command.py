@@ -1,6 +1,9 @@
 """Any program as an agent: prompt on stdin, reply on stdout, exit 0 for success."""
 
+import time
+
 from syncmill.agents.driver import REPLY_MAX_BYTES, Driver, Launch, Quoted, Request
+from syncmill.agents.limits import parting_notice
 
 
 class AnyCommand(Driver):
@@ -9,6 +12,7 @@ class AnyCommand(Driver):
     def __init__(self, request: Request) -> None:
         super().__init__(request)
         self._output = bytearray()
+        self._last_stderr = ""
 
     def launch(self) -> Launch:
         parts = (part.text if isinstance(part, Quoted) else part for part in self.request.prompt)
@@ -20,5 +24,12 @@ class AnyCommand(Driver):
         if line.strip():
             self.reply.activity = line[:200].decode(errors="replace")
 
+    def on_stderr(self, line: str) -> None:
+        self._last_stderr = line.strip() or self._last_stderr
+
     def conclude(self, exit_code: int | None) -> None:
         self.reply.text = self._output.decode(errors="replace").strip()
+        if exit_code:
+            # Which of two pipes was written to last cannot be known, so the end of either counts.
+            now, last_stdout = time.time(), self.reply.text.rpartition("\n")[2]
+            self.reply.failure = parting_notice(self._last_stderr, now) or parting_notice(last_stdout, now)
