@@ -64,7 +64,7 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
         )
         outcome = await process.run(
             process.Command(
-                [*program, *launch.arguments],
+                [*launch.wrapper, *program, *launch.arguments],
                 request.directory,
                 {**environment, **launch.environment},
                 launch.stdin.encode(errors="replace"),

@@ -16,6 +16,7 @@ _DRIVERS = {
     "gemini": "gemini.Gemini",
     "opencode": "opencode.OpenCode",
     "qwen": "qwen.Qwen",
+    "acp": "acp.driver.AcpServer",
     "command": "command.AnyCommand",
 }
 
@@ -27,16 +28,18 @@ class Agent:
 
     @property
     def kind(self) -> str:
+        if self.settings.acp:
+            return "acp"
         return self.settings.driver or (self.name if self.name in BUILT_IN_AGENTS else "command")
 
     @property
     def driver(self) -> type[Driver]:
-        module, name = _DRIVERS[self.kind].split(".")
+        module, name = _DRIVERS[self.kind].rsplit(".", 1)
         return cast(type[Driver], getattr(import_module(f"syncmill.agents.{module}"), name))
 
     @property
     def program(self) -> tuple[str, ...]:
-        return self.settings.command or (self.driver.program,)
+        return self.settings.acp or self.settings.command or (self.driver.program,)
 
     @property
     def path(self) -> str | None:

@@ -53,6 +53,8 @@ class Launch:
     """Variables to add."""
     hidden: Sequence[str] = ()
     """Paths to move out of the workspace until the CLI has started and printed its first event."""
+    wrapper: Sequence[str] = ()
+    """A command to start instead, which gets the program and its arguments as its own."""
 
 
 @dataclass
