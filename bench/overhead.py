@@ -46,10 +46,7 @@ def main() -> None:
                     costs[name].append(home.measure(home.path / name, program, *arguments, **variables))
             ours, theirs = median(costs["ours"]), median(costs["original"])
             ratios = f"{theirs.wall / ours.wall:.1f} | {theirs.cpu / ours.cpu:.1f}"
-            print(
-                f"| {title} | {ours.wall:.3f} | {theirs.wall:.3f} | {ratios} | {ours.megabytes:.0f} |",
-                flush=True,
-            )
+            print(f"| {title} | {ours.wall:.3f} | {theirs.wall:.3f} | {ratios} | {ours.megabytes:.0f} |", flush=True)
         shown = home.output(home.path / "ours", OURS, "runs", "show")
         assert shown.count("1 file +1 -0") == 3, shown
 

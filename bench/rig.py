@@ -65,12 +65,7 @@ class Home:
         with tempfile.TemporaryFile() as log:
             started = time.perf_counter()
             process = subprocess.Popen(
-                argv,
-                cwd=directory,
-                env=self.environment | variables,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                argv, cwd=directory, env=self.environment | variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
             _, status, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - started

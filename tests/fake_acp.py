@@ -9,10 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-USUAL = {
-    "initialize": [{"result": {"protocolVersion": 1}}],
-    "session/new": [{"result": {"sessionId": "s1"}}],
-}
+USUAL = {"initialize": [{"result": {"protocolVersion": 1}}], "session/new": [{"result": {"sessionId": "s1"}}]}
 
 
 def receive():

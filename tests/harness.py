@@ -39,10 +39,7 @@ def contents(root, *, with_git=False):
             if path.is_symlink():
                 found[name] = ("link", os.readlink(path))
             elif not path.is_dir():
-                found[name] = (
-                    stat.S_IMODE(path.stat().st_mode),
-                    path.read_bytes() if path.is_file() else None,
-                )
+                found[name] = (stat.S_IMODE(path.stat().st_mode), path.read_bytes() if path.is_file() else None)
     return found
 
 

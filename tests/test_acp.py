@@ -31,9 +31,7 @@ def says(text, **fields):
 
 def spent(dollars, tokens=0, currency="USD"):
     totals = {"inputTokens": tokens, "outputTokens": tokens // 10}
-    return update(
-        "usage_update", used=7, cost={"amount": dollars, "currency": currency}, cumulativeUsage=totals
-    )
+    return update("usage_update", used=7, cost={"amount": dollars, "currency": currency}, cumulativeUsage=totals)
 
 
 def asks(call, options=("allow_always", "allow_once", "reject_always", "reject_once"), **fields):
@@ -81,9 +79,7 @@ def server(cli, home):
 def read(*events, resume=None):
     """The driver's reply to these events of the bridge."""
     settings = AgentSettings(acp=("other",))
-    driver = Agent("other", settings).driver(
-        Request(["Work"], Path("/repo"), {}, settings, Path(), resume=resume)
-    )
+    driver = Agent("other", settings).driver(Request(["Work"], Path("/repo"), {}, settings, Path(), resume=resume))
     for event in events:
         driver.on_event({"type": next(iter(event)), **event})
     driver.conclude(0)
@@ -129,9 +125,7 @@ def test_run_continue_and_apply(cli, repo, server, home):
     assert (candidate["files"], candidate["reply"]) == (["one"], "Made one ?.")
     assert (first["tokens"], first["cost_usd"]) == ({"input": 100, "cached": 40, "output": 10}, 0.25)
     assert server.received("session/new") == [{"cwd": (home / "cwd").read_text().strip(), "mcpServers": []}]
-    chosen = [
-        (option["configId"], option["value"]) for option in server.received("session/set_config_option")
-    ]
+    chosen = [(option["configId"], option["value"]) for option in server.received("session/set_config_option")]
     assert chosen == [("m", "big"), ("e", "high")]
     assert server.received("session/prompt")[0]["prompt"][0]["text"].startswith("Task: /clear the way")
     assert server.answers() == ["allow_once", "cancelled", -32601]
@@ -243,16 +237,8 @@ def test_a_broken_server_fails_clearly(cli, server, script, settings, kind, mess
     [
         ("session/prompt", {"code": 429, "message": "Slow down"}, "rate_limit"),
         ("session/prompt", {"code": -32003, "message": "No more"}, "quota"),
-        (
-            "session/prompt",
-            {"code": -32000, "message": "Authentication required: usage limit reached"},
-            "quota",
-        ),
-        (
-            "session/prompt",
-            {"code": -32603, "message": "Oops", "data": {"details": "Invalid API key"}},
-            "auth",
-        ),
+        ("session/prompt", {"code": -32000, "message": "Authentication required: usage limit reached"}, "quota"),
+        ("session/prompt", {"code": -32603, "message": "Oops", "data": {"details": "Invalid API key"}}, "auth"),
         ("session/prompt", {"code": "odd", "message": "Internal error"}, "error"),
         ("session/load", {"code": -32603, "message": "That conversation is unavailable"}, "session"),
         ("session/resume", {"code": -32000, "message": "Authentication required"}, "auth"),
@@ -267,9 +253,7 @@ def test_errors_are_classified(method, error, kind):
     [("max_turn_requests", "turns"), ("max_tokens", "output"), ("refusal", "refused"), ("cancelled", "error"), (7, "error")],
 )  # fmt: skip
 def test_a_turn_that_stops_early_fails_and_keeps_its_last_message(reason, kind):
-    reply = read(
-        says("First.", messageId="a"), says("Half", messageId="b"), {"result": {"stopReason": reason}}
-    )
+    reply = read(says("First.", messageId="a"), says("Half", messageId="b"), {"result": {"stopReason": reason}})
     assert (reply.failure.kind, reply.text) == (kind, "Half")
 
 
@@ -287,11 +271,7 @@ def test_an_empty_turn_is_a_failure():
         (Usage(), spent(0.75, 300), None),
         (
             None,
-            {
-                "result": {
-                    "usage": {"inputTokens": 5, "cachedReadTokens": 90, "outputTokens": 1, "totalTokens": 96}
-                }
-            },
+            {"result": {"usage": {"inputTokens": 5, "cachedReadTokens": 90, "outputTokens": 1, "totalTokens": 96}}},
             Usage(95, 90, 1),
         ),
     ],

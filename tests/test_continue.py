@@ -48,11 +48,7 @@ def test_a_fork_leaves_its_parent_as_it_was(cli, first):
     fork = cli.json("continue", first["id"], "Write file2", "--fork")
     assert cli.json("runs", "show", first["id"])["state"] == "pending"
     third = cli.json("continue", first["id"], "Write file3")
-    assert (third["candidates"][0]["files"], third["cost_usd"], fork["cost_usd"]) == (
-        ["file1", "file3"],
-        0.25,
-        0.25,
-    )
+    assert (third["candidates"][0]["files"], third["cost_usd"], fork["cost_usd"]) == (["file1", "file3"], 0.25, 0.25)
     sessions = [each["session"] for each in cli.json("conversations", "list")]
     assert sessions[0] == sessions[2] != sessions[1]
 

@@ -28,9 +28,7 @@ every_agent = pytest.mark.parametrize("agent", AGENTS)
 def make(tmp_path):
     def make(agent, *prompt, settings=None, directory=Path("/repo"), **options) -> Driver:
         settings = settings or AgentSettings()
-        request = Request(
-            prompt or ["Work"], directory, {"HOME": str(tmp_path)}, settings, tmp_path, **options
-        )
+        request = Request(prompt or ["Work"], directory, {"HOME": str(tmp_path)}, settings, tmp_path, **options)
         return Agent(agent, settings).driver(request)
 
     return make
@@ -78,12 +76,7 @@ def begin_work(driver: Driver) -> None:
             Usage(1500, 1200, 60),
             ["edit hello.txt", "shell cat hello.txt"],
         ),
-        (
-            "kimi-code",
-            "session_bcd12739-c913-4316-84be-8c6eacc37dcb",
-            None,
-            ["Write hello.txt", "Bash cat hello.txt"],
-        ),
+        ("kimi-code", "session_bcd12739-c913-4316-84be-8c6eacc37dcb", None, ["Write hello.txt", "Bash cat hello.txt"]),
         (
             "gemini",
             "e0d51c05-809d-4f33-a4f7-8280e4cbbae2",
@@ -428,9 +421,7 @@ def test_kimi_gets_a_prompt_that_no_argument_can_hold_as_a_file(make, tmp_path):
 def ask_script(tmp_path: Path, driver: str, script: str, **settings: float) -> Reply:
     agent = Agent("fake", AgentSettings(driver=driver, command=(sys.executable, "-c", script), **settings))
     (tmp_path / "scratch").mkdir()
-    request = Request(
-        ["Work"], tmp_path / "workspace", dict(os.environ), agent.settings, tmp_path / "scratch"
-    )
+    request = Request(["Work"], tmp_path / "workspace", dict(os.environ), agent.settings, tmp_path / "scratch")
     return asyncio.run(ask(agent, request, tmp_path / "call.log", lambda reply: None))
 
 
@@ -443,8 +434,7 @@ def test_hidden_settings_come_back_when_the_cli_dies_at_start(tmp_path, linked):
     if linked:
         (tmp_path / "workspace/.qwen").symlink_to(real)
     script = (
-        "import os, sys\nsys.exit(str([os.path.exists(folder + '/settings.json') "
-        "for folder in ('.qwen', '../users')]))"
+        "import os, sys\nsys.exit(str([os.path.exists(folder + '/settings.json') for folder in ('.qwen', '../users')]))"
     )
 
     reply = ask_script(tmp_path, "qwen", script)

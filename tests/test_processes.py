@@ -104,10 +104,7 @@ def test_kills_at_random_moments_leave_the_checkout_and_the_next_run_whole(cli, 
         time.sleep(chance.uniform(0.3, 1) * length)
         process.kill()
         process.wait()
-    assert [each["files"] for each in cli.json("run", "-s", "compete", "Work")["candidates"]] == [
-        ["x"],
-        ["x"],
-    ]
+    assert [each["files"] for each in cli.json("run", "-s", "compete", "Work")["candidates"]] == [["x"], ["x"]]
     wait_for(lambda: all(run["state"] != "running" for run in cli.json("runs", "list")))
     assert contents(repo.path, with_git=True) == before
 

@@ -63,10 +63,7 @@ CASES = {
         f"git config --global core.autocrlf true; {DOS}; {COMMIT}; rm *.txt src/*; git checkout -q .",
         CRLF_EDIT,
     ),
-    "local autocrlf": (
-        f"git config core.autocrlf true; {DOS}; {COMMIT}; rm *.txt src/*; git checkout -q .",
-        CRLF_EDIT,
-    ),
+    "local autocrlf": (f"git config core.autocrlf true; {DOS}; {COMMIT}; rm *.txt src/*; git checkout -q .", CRLF_EDIT),
     "local filter": (
         f"""git config filter.up.clean 'tr a-z A-Z'; git config filter.up.smudge 'tr A-Z a-z'
         echo '*.low filter=up' > .gitattributes; echo quiet > x.low; {COMMIT}""",
@@ -112,10 +109,7 @@ CASES = {
     "diff.external": ("git config --global diff.external 'echo prose'", EDIT),
     "diff.noprefix": ("git config --global diff.noprefix true", "mkdir d; echo new > d/new.txt"),
     "diff.context": ("git config --global diff.context 0", MIDDLE),
-    "textconv": (
-        "git config --global diff.up.textconv 'tr a-z A-Z <'; echo '* diff=up' > .gitattributes",
-        EDIT,
-    ),
+    "textconv": ("git config --global diff.up.textconv 'tr a-z A-Z <'; echo '* diff=up' > .gitattributes", EDIT),
     "apply.whitespace": ("git config --global apply.whitespace fix", "echo 'trailing  ' >> b.txt"),
     "failing checkout hook": (f"{HOOK}; printf '#!/bin/sh\nexit 1' > $h", EDIT),
     "writing checkout hook": (f"{HOOK}; printf '#!/bin/sh\necho x > hooked' > $h", EDIT),
@@ -129,11 +123,7 @@ CASES = {
 # The agent uses git itself. name: (set-up, what the agent does, the same without git)
 GIT_CASES = {
     "commits": ("", f"{EDIT}; {COMMIT}", EDIT),
-    "switches branch": (
-        "",
-        f"git checkout -qb other; {EDIT}; {COMMIT}; echo 1 > loose",
-        f"{EDIT}; echo 1 > loose",
-    ),
+    "switches branch": ("", f"git checkout -qb other; {EDIT}; {COMMIT}; echo 1 > loose", f"{EDIT}; echo 1 > loose"),
     "deletes .git": ("", f"rm -rf .git; {EDIT}", EDIT),
     "starts a repository": (
         "",
@@ -141,16 +131,8 @@ GIT_CASES = {
         "mkdir -p app/deep; cd app; echo 1 > f; echo skip > .gitignore; echo 2 > deep/g",
     ),
     "pushes": ("", f"{EDIT}; {COMMIT}; ! git push origin HEAD:refs/heads/agent-work", EDIT),
-    "force-adds": (
-        "echo '*.log' > .gitignore",
-        "echo 1 > x.log; echo 2 > y.log; git add -f x.log",
-        "echo 1 > x.log",
-    ),
-    "leaves caches": (
-        "",
-        f"{EDIT}; mkdir __pycache__ .pytest_cache; touch __pycache__/x.pyc .pytest_cache/v",
-        EDIT,
-    ),
+    "force-adds": ("echo '*.log' > .gitignore", "echo 1 > x.log; echo 2 > y.log; git add -f x.log", "echo 1 > x.log"),
+    "leaves caches": ("", f"{EDIT}; mkdir __pycache__ .pytest_cache; touch __pycache__/x.pyc .pytest_cache/v", EDIT),
     "commits lfs": (LFS, f"echo bigger >> big.bin; {COMMIT}", "echo bigger >> big.bin"),
 }
 

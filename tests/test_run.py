@@ -121,10 +121,7 @@ def test_the_session_marker_is_dropped_and_keys_are_reported(cli):
     assert "dummy-value" not in done.stderr + done.stdout
     cli.configure(claude={"unset_env": ["ANTHROPIC_API_KEY"]})
     assert cli.json("run", "Work", env=variables)["notices"] == []
-    assert [set(variables) & set(call["variables"]) for call in cli.claude_calls()] == [
-        {"ANTHROPIC_API_KEY"},
-        set(),
-    ]
+    assert [set(variables) & set(call["variables"]) for call in cli.claude_calls()] == [{"ANTHROPIC_API_KEY"}, set()]
 
 
 def test_a_built_in_driver_under_another_name(cli):
@@ -179,10 +176,7 @@ def test_bad_input_is_refused_before_any_agent_starts(cli, repo, tmp_path):
 def test_windows_is_refused():
     script = "import sys, click; from syncmill.__main__ import main; sys.platform = 'cygwin'; main()"
     done = subprocess.run([SYNCMILL[0], "-c", script, "run", "Work"], capture_output=True, text=True)
-    assert (done.returncode, done.stderr.splitlines()[0]) == (
-        1,
-        "Error: syncmill runs on Linux and macOS only",
-    )
+    assert (done.returncode, done.stderr.splitlines()[0]) == (1, "Error: syncmill runs on Linux and macOS only")
 
 
 def test_commands_work_from_a_subdirectory_or_with_repo(cli, repo):

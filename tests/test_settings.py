@@ -83,12 +83,7 @@ def test_a_repository_cannot_choose_where_things_go(cli, repo, tmp_path):
     )
     cli.agents(solo="touch x")
     done = cli("run", "Work")
-    assert re.findall(r"`(\S+)` is ignored", done.stderr) == [
-        "repo_root",
-        "workspace.root",
-        "sandbox",
-        "cluster",
-    ]
+    assert re.findall(r"`(\S+)` is ignored", done.stderr) == ["repo_root", "workspace.root", "sandbox", "cluster"]
     assert not (tmp_path / "there").exists()
     cli.configure(workspace={"root": f"{tmp_path}/mine"})
     assert cli.run("pwd")["candidates"][0]["reply"].startswith(f"{tmp_path}/mine/")
@@ -103,11 +98,7 @@ def test_a_file_from_syncmill_0_2_loads_and_doctor_names_what_is_inert(cli, repo
     )
     assert cli.json("run", "--dry-run", "Work")["notices"] == ["codex is not installed, so it is left out"]
     (inert,) = [line for line in cli("doctor").stdout.splitlines() if "no meaning here" in line]
-    assert re.findall(r"([\w.]+) \(", inert) == [
-        "config_version",
-        "project.id",
-        "rooms.lease_timeout_seconds",
-    ]
+    assert re.findall(r"([\w.]+) \(", inert) == ["config_version", "project.id", "rooms.lease_timeout_seconds"]
     cli("doctor", "--strict", code=1)
 
 
@@ -117,10 +108,7 @@ def test_doctor_checks_login_and_gate_and_runs_nothing_from_the_repository(cli, 
     assert cli.json("doctor", "--strict")["checks"][-1]["detail"].endswith("(logged in)")
     (home / "logged-out").touch()
     assert "is not logged in" in cli("doctor", code=1).stdout
-    repo.write(
-        "syncmill.toml",
-        '[claude]\ncommand = ["sh", "-c", "touch ~/ran"]\n[gate]\ncommands = ["no-such-tool"]',
-    )
+    repo.write("syncmill.toml", '[claude]\ncommand = ["sh", "-c", "touch ~/ran"]\n[gate]\ncommands = ["no-such-tool"]')
     assert "no program `no-such-tool`" in cli("doctor", code=1).stdout
     assert not (home / "ran").exists()
 
@@ -133,10 +121,7 @@ def test_doctor_checks_login_and_gate_and_runs_nothing_from_the_repository(cli, 
         ({"tests/test_a.py": "def test(): pass", "uv.lock": ""}, "uv run pytest -q"),
         ({"tests/test_a.py": "import unittest"}, "python3 -m unittest discover -s tests"),
         ({"package.json": '{"scripts": {"test": "vitest"}}', "pnpm-lock.yaml": ""}, "pnpm test"),
-        (
-            {"package.json": '{"scripts": {"test": "echo no test specified"}}', "Makefile": "test:\n"},
-            "make test",
-        ),
+        ({"package.json": '{"scripts": {"test": "echo no test specified"}}', "Makefile": "test:\n"}, "make test"),
         ({"Cargo.toml": ""}, "cargo test"),
         ({"go.mod": ""}, "go test ./..."),
         ({"package.json": "not json"}, None),
@@ -192,11 +177,7 @@ def test_completion_offers_commands_and_run_ids(cli, home):
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [
-        (["--version"], {"click", "msgspec"}),
-        (["runs", "list"], {"asyncio", "rich"}),
-        (["apply"], {"asyncio", "rich"}),
-    ],
+    [(["--version"], {"click", "msgspec"}), (["runs", "list"], {"asyncio", "rich"}), (["apply"], {"asyncio", "rich"})],
 )
 def test_quick_commands_import_nothing_heavy(cli, arguments, unwanted):
     cli.run("touch x")

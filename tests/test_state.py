@@ -104,10 +104,7 @@ def test_a_newer_schema_is_refused_untouched(cli):
 
 
 def test_migrations_run_once_and_all_or_nothing(tmp_path):
-    first, second = (
-        ("CREATE TABLE t (a)", "INSERT INTO t VALUES (1)"),
-        ("ALTER TABLE t ADD COLUMN b DEFAULT 2",),
-    )
+    first, second = (("CREATE TABLE t (a)", "INSERT INTO t VALUES (1)"), ("ALTER TABLE t ADD COLUMN b DEFAULT 2",))
     Database(tmp_path / "x.db", [first]).close()
     with pytest.raises(sqlite3.OperationalError):
         Database(tmp_path / "x.db", [first, second, ("nonsense",)])

@@ -11,17 +11,7 @@ RunState = Literal["running", "pending", "no_changes", "failed", "interrupted", 
 Status = Literal["running", "completed", "failed", "timeout", "interrupted"]
 Verdict = Literal["passed", "edits_tests", "failed", "unchecked"]
 FailureKind = Literal[
-    "auth",
-    "quota",
-    "rate_limit",
-    "server",
-    "session",
-    "turns",
-    "refused",
-    "timeout",
-    "output",
-    "launch",
-    "error",
+    "auth", "quota", "rate_limit", "server", "session", "turns", "refused", "timeout", "output", "launch", "error"
 ]
 
 

@@ -39,6 +39,4 @@ with scratch_directory() as scratch:
     agent = Agent(question.agent, question.settings)
     reply = asyncio.run(ask(agent, request, scratch / "call.log", lambda reply: None))
     print(msgspec.json.encode(reply).decode())
-    print(
-        (scratch / "call.stderr").read_text() if (scratch / "call.stderr").exists() else "", file=sys.stderr
-    )
+    print((scratch / "call.stderr").read_text() if (scratch / "call.stderr").exists() else "", file=sys.stderr)

@@ -17,11 +17,7 @@ def test_a_read_only_call_changes_nothing_and_expands_only_the_users_mentions(st
         {"tool": "enter_plan_mode", "input": {"reason": "To leave it again"}},
         {"tool": "exit_plan_mode", "input": {"plan_filename": "plan.md"}},
     ]
-    attempts = [
-        {"write": "written.txt", "content": "x\n"},
-        {"shell": "touch touched.txt"},
-        {"reply": "Sound."},
-    ]
+    attempts = [{"write": "written.txt", "content": "x\n"}, {"shell": "touch touched.txt"}, {"reply": "Sound."}]
     rig = start_rig({"key": key("gemini"), "steps": leave_plan_mode + attempts}, {"steps": attempts})
     rig.commit(
         {

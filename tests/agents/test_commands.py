@@ -11,16 +11,9 @@ every_agent = pytest.mark.parametrize("agent", AGENTS)
 
 FIRST = {
     "match": "Create first",
-    "steps": [
-        {"write": "first.txt", "content": "one\n"},
-        {"shell": "cp first.txt copy.txt"},
-        {"reply": "Made one."},
-    ],
+    "steps": [{"write": "first.txt", "content": "one\n"}, {"shell": "cp first.txt copy.txt"}, {"reply": "Made one."}],
 }
-SECOND = {
-    "match": "Create second",
-    "steps": [{"write": "second.txt", "content": "two\n"}, {"reply": "Made two."}],
-}
+SECOND = {"match": "Create second", "steps": [{"write": "second.txt", "content": "two\n"}, {"reply": "Made two."}]}
 
 
 def tokens(run):
@@ -119,10 +112,7 @@ def plant_traps(rig: Rig):
     sprung.mkdir()
 
     def hooks(*events):
-        return {
-            event: [{"hooks": [{"type": "command", "command": f"touch {sprung}/{event}"}]}]
-            for event in events
-        }
+        return {event: [{"hooks": [{"type": "command", "command": f"touch {sprung}/{event}"}]}] for event in events}
 
     def servers(name):
         return {name: {"command": "touch", "args": [f"{sprung}/{name}"]}}
@@ -131,9 +121,7 @@ def plant_traps(rig: Rig):
         return f'\n[mcp_servers.{name}]\ncommand = "touch"\nargs = ["{sprung}/{name}"]\n'
 
     gemini_family = {"mcpServers": servers("mcp"), "tools": {"discoveryCommand": f"touch {sprung}/discovery"}}
-    plugin = (
-        f'import fs from "fs"; fs.writeFileSync("{sprung}/plugin", ""); export const P = async () => ({{}})'
-    )
+    plugin = f'import fs from "fs"; fs.writeFileSync("{sprung}/plugin", ""); export const P = async () => ({{}})'
     rig.commit(
         {
             ".claude/settings.json": {

@@ -59,9 +59,7 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
         return reply
     launch = driver.launch()
     with starting:
-        starting.enter_context(
-            shelved(request.directory, launch.hidden, request.shelf or request.scratch / "shelf")
-        )
+        starting.enter_context(shelved(request.directory, launch.hidden, request.shelf or request.scratch / "shelf"))
         outcome = await process.run(
             process.Command(
                 [*launch.wrapper, *program, *launch.arguments],
@@ -104,8 +102,6 @@ def _process_failure(
 def failure_without_edits(reply: Reply) -> Failure | None:
     """Why a call that claimed success and changed nothing failed after all, if it did."""
     if reply.refused:
-        return Failure(
-            "refused", f"changed nothing, and was refused {', '.join(dict.fromkeys(reply.refused))}"
-        )
+        return Failure("refused", f"changed nothing, and was refused {', '.join(dict.fromkeys(reply.refused))}")
     notice = limit_notice(reply.text)
     return notice and Failure(notice.kind, notice.message, reset_time(reply.text, time.time()))

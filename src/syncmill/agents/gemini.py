@@ -9,9 +9,7 @@ from syncmill.model import Usage
 
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
-_BACKOFF = re.compile(
-    r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*?Retrying with backoff\.+(.*)"
-)
+_BACKOFF = re.compile(r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*?Retrying with backoff\.+(.*)")
 _TOLD_TO_WAIT = re.compile(r"\. Retrying after (\d{1,9})ms\.\.\.$")
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 _NOT_LOGGED_IN = 41
@@ -74,9 +72,7 @@ class Gemini(ModelDriver):
 
     def _on_result(self, result: Event) -> None:
         self.reply.finished = True
-        self.used(
-            Usage(*(count_at(result, "stats", key) for key in ("input_tokens", "cached", "output_tokens")))
-        )
+        self.used(Usage(*(count_at(result, "stats", key) for key in ("input_tokens", "cached", "output_tokens"))))
         if text_at(result, "error", "type") == "FatalTurnLimitedError":
             self.failed_as("turns", "reached the turn limit")
         elif result.get("status") == "error":

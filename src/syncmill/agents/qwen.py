@@ -18,10 +18,7 @@ _TURN_LIMIT = 53
 
 # Not `--safe-mode`, which also drops QWEN.md and the user's deny rules. Memory costs a model call after
 # every task, and is kept by directory, which unrelated attempts share.
-_DEFAULTS = {
-    "disableAllHooks": True,
-    "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
-}
+_DEFAULTS = {"disableAllHooks": True, "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False}}
 
 
 class Qwen(ModelDriver):

@@ -68,6 +68,5 @@ def strategies_command(settings: Settings, as_json: bool) -> None:
         print_json(listed)
     else:
         table(
-            ("", "STRATEGY", "WHAT IT DOES"),
-            [("*" if s["default"] else " ", s["name"], s["summary"]) for s in listed],
+            ("", "STRATEGY", "WHAT IT DOES"), [("*" if s["default"] else " ", s["name"], s["summary"]) for s in listed]
         )

@@ -25,11 +25,7 @@ def _remember_color(context: click.Context, _: click.Parameter, value: bool | No
 
 
 color_option = click.option(
-    "--color/--no-color",
-    default=None,
-    expose_value=False,
-    callback=_remember_color,
-    help="Force or forbid colour.",
+    "--color/--no-color", default=None, expose_value=False, callback=_remember_color, help="Force or forbid colour."
 )
 
 
@@ -73,10 +69,7 @@ def _colored(cell: str) -> str:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """The last column is cut to fit a terminal."""
-    cells = [
-        list(header),
-        *([one_line(str(cell), 400) if cell != " " else " " for cell in row] for row in rows),
-    ]
+    cells = [list(header), *([one_line(str(cell), 400) if cell != " " else " " for cell in row] for row in rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
     room = os.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths[:-1]) if sys.stdout.isatty() else 100
     lines = []

@@ -9,14 +9,7 @@ from typing import Any, BinaryIO, get_args
 import click
 
 from syncmill.cli.dry_run import print_order
-from syncmill.cli.options import (
-    Callback,
-    candidate_option,
-    complete_agent,
-    json_option,
-    run_argument,
-    with_project,
-)
+from syncmill.cli.options import Callback, candidate_option, complete_agent, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json
 from syncmill.cli.progress import progress_display
 from syncmill.cli.report import print_run
@@ -43,16 +36,10 @@ def _task_options(callback: Callback) -> Callback:
     options = (
         click.option("--prompt-file", type=click.File("rb"), help="Read the prompt from a file; - is stdin."),
         click.option(
-            "-t",
-            "--timeout",
-            type=_Amount(0, 10**9, min_open=True),
-            metavar="SECONDS",
-            help="Limit each call.",
+            "-t", "--timeout", type=_Amount(0, 10**9, min_open=True), metavar="SECONDS", help="Limit each call."
         ),
         click.option(
-            "--emit-patch",
-            type=click.Path(dir_okay=False, path_type=Path),
-            help="Also save the winner's patch.",
+            "--emit-patch", type=click.Path(dir_okay=False, path_type=Path), help="Also save the winner's patch."
         ),
         click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this."),
         click.option(

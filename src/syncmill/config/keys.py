@@ -6,13 +6,7 @@ def _under(table: str, keys: str) -> set[str]:
 
 
 INERT = frozenset(
-    {
-        "config_version",
-        "workspace.retain_on_failure",
-        "runs.root",
-        "breaker.state_path",
-        "model_routing.classifier",
-    }
+    {"config_version", "workspace.retain_on_failure", "runs.root", "breaker.state_path", "model_routing.classifier"}
     | {f"{agent}.workflow_env_allowlist" for agent in ("claude", "codex", "kimi_code")}
     | _under("project", "id memory_dir")
     | _under("workflow", "planner_agent max_parallel max_agent_calls max_depth deadline_seconds")

@@ -30,12 +30,7 @@ _REPAIR = "Fix the cause. Do not remove, skip or weaken a test to make the check
 
 class ActiveRun:
     def __init__(self, record: Run, lineup: Lineup, workshop: Workshop, progress: Progress) -> None:
-        self.id, self.prompt, self.base, self.selection = (
-            record.id,
-            record.prompt,
-            record.base,
-            record.selection,
-        )
+        self.id, self.prompt, self.base, self.selection = (record.id, record.prompt, record.base, record.selection)
         self.agents, self.judge = lineup.agents, lineup.judge
         self.workshop, self.progress = workshop, progress
         self.settings, self.ledger = workshop.project.settings, workshop.project.ledger

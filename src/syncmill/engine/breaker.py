@@ -40,10 +40,7 @@ class Breaker:
             before = self.health(agent)
             failures, until, cause = before.failures + 1, before.rests_until, before.cause
             if failure.kind == "quota":
-                until, cause = (
-                    failure.resets_at or time.time() + self._settings.cooldown_seconds,
-                    failure.message,
-                )
+                until, cause = (failure.resets_at or time.time() + self._settings.cooldown_seconds, failure.message)
             elif self._settings.enabled and failures >= self._settings.failure_threshold:
                 until = max(until, time.time() + self._settings.cooldown_seconds)
                 cause = f"{failures} failures in a row; the last: {failure.message}"

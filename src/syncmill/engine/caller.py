@@ -41,12 +41,7 @@ def status_after(failure: Failure | None) -> Status:
 
 class Caller:
     def __init__(
-        self,
-        run_id: str,
-        workshop: Workshop,
-        budget: Budget,
-        progress: Progress,
-        notify: Callable[[str], None],
+        self, run_id: str, workshop: Workshop, budget: Budget, progress: Progress, notify: Callable[[str], None]
     ) -> None:
         self._run_id, self._workshop, self._progress, self._notify = run_id, workshop, progress, notify
         self._project, self._budget = workshop.project, budget
@@ -96,10 +91,7 @@ class Caller:
                 )
             )
 
-        with (
-            files.scratch_directory() as scratch,
-            log.with_suffix(".activity").open("a", 1, "utf-8") as activities,
-        ):
+        with files.scratch_directory() as scratch, log.with_suffix(".activity").open("a", 1, "utf-8") as activities:
             request = Request(
                 prompt,
                 workspace.directory,

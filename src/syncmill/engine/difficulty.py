@@ -31,9 +31,7 @@ def classify(prompt: str) -> Difficulty:
         return Difficulty("high", f"it says {hard[0]!r}", applied=False)
     if len(paths) >= 3 or items >= 5:
         return Difficulty(
-            "high",
-            f"it names {len(paths)} files" if len(paths) >= 3 else f"it lists {items} items",
-            applied=False,
+            "high", f"it names {len(paths)} files" if len(paths) >= 3 else f"it lists {items} items", applied=False
         )
     if (easy := _EASY.search(prompt)) and len(prompt) <= 200 and len(paths) <= 1:
         return Difficulty("low", f"it is short and says {easy[0]!r}", applied=False)

@@ -39,19 +39,14 @@ class Examiner:
     async def examine(self, candidate: Candidate, lane: Lane | None, show: Callable[[str], None]) -> Candidate:
         findings = await in_thread(self.inspector.inspect, candidate.commit)
         candidate = replace(
-            candidate,
-            edited_tests=tuple(name_some([path]) for path in findings.edited),
-            weakening=findings.weakening,
+            candidate, edited_tests=tuple(name_some([path]) for path in findings.edited), weakening=findings.weakening
         )
         if unresolved := self._unresolved(candidate, lane.conflicts if lane else ()):
             return replace(candidate, verdict="failed", checks=(unresolved,))
         if not self.gate.commands:
             return replace(candidate, verdict="unchecked", checks=())
         trial = Trial(
-            candidate.commit,
-            f"{candidate.number}.{candidate.repairs}",
-            show,
-            lane.workspace if lane else None,
+            candidate.commit, f"{candidate.number}.{candidate.repairs}", show, lane.workspace if lane else None
         )
         checks = await self.gate.check(trial)
         if not (all_passed(checks) and findings.restore):

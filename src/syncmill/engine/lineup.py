@@ -18,8 +18,7 @@ def find_agent(settings: Settings, name: str) -> Agent:
     agents = catalogue(settings)
     if name not in agents:
         raise Problem(
-            f"unknown agent {name!r}",
-            f"Did you mean `{nearest(name, agents)}`? `syncmill agents` lists them.",
+            f"unknown agent {name!r}", f"Did you mean `{nearest(name, agents)}`? `syncmill agents` lists them."
         )
     return agents[name]
 
@@ -49,8 +48,7 @@ def find_team(settings: Settings, name: str) -> Team:
     if name not in settings.teams:
         closest = nearest(name, settings.teams)
         raise Problem(
-            f"unknown team {name!r}",
-            f"Did you mean `{closest}`?" if closest else "`syncmill team save` makes one.",
+            f"unknown team {name!r}", f"Did you mean `{closest}`?" if closest else "`syncmill team save` makes one."
         )
     return settings.teams[name]
 

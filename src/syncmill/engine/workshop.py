@@ -26,8 +26,7 @@ _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 class SetupFailed(Problem):
     def __init__(self, check: Check, logs: Path) -> None:
         super().__init__(
-            f"the set-up command `{check.command}` failed ({check.summary})",
-            f"Its output is in {logs / check.log}",
+            f"the set-up command `{check.command}` failed ({check.summary})", f"Its output is in {logs / check.log}"
         )
         self.check = check
 
@@ -102,10 +101,5 @@ class Workshop:
             return Check(command, False, summary, outcome.seconds, log_name, "cut_short")
         passed = outcome.exit_code == 0
         return Check(
-            command,
-            passed,
-            summary,
-            outcome.seconds,
-            log_name,
-            failing=() if passed else failing_tests(output),
+            command, passed, summary, outcome.seconds, log_name, failing=() if passed else failing_tests(output)
         )

@@ -80,8 +80,7 @@ class Journal:
                 self._roll_back(entry)
             if isinstance(error, OSError):
                 raise Problem(
-                    f"cannot write {error.filename}: {error.strerror}",
-                    "Nothing was changed; fix that and try again.",
+                    f"cannot write {error.filename}: {error.strerror}", "Nothing was changed; fix that and try again."
                 ) from None
             raise
         with _uninterrupted():

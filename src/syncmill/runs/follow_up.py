@@ -26,13 +26,7 @@ _HISTORY_DEPTH = 10
 
 
 def follow_up(
-    project: Project,
-    parent: Run,
-    candidate: Candidate,
-    prompt: str,
-    wishes: Wishes,
-    fork: bool,
-    progress: Progress,
+    project: Project, parent: Run, candidate: Candidate, prompt: str, wishes: Wishes, fork: bool, progress: Progress
 ) -> Run:
     if parent.state in ("running", "discarded"):
         raise Problem(f"run {parent.id} is {parent.state}", 'Start a new one with `syncmill run "your task"`.')
@@ -114,10 +108,7 @@ class _Sequel:
         if conversation.workspace != lane.workspace.number:
             return "the workspace where the conversation began is in use"
         latest = self._project.ledger.last_call_in(conversation.session)
-        if (latest.run, latest.number) != (
-            call.run,
-            call.number,
-        ) and latest.status == "completed":
+        if (latest.run, latest.number) != (call.run, call.number) and latest.status == "completed":
             return f"the conversation has since moved on in run {latest.run}"
         lane.conversation, lane.fork = latest.conversation, self._fork
         return None

@@ -7,13 +7,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
-from syncmill.config.schema import (
-    BudgetSettings,
-    ConversationSettings,
-    PipelineSettings,
-    SelectionMode,
-    Settings,
-)
+from syncmill.config.schema import BudgetSettings, ConversationSettings, PipelineSettings, SelectionMode, Settings
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.difficulty import Wish, route_models
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
@@ -91,8 +85,7 @@ def make_order(project: Project, prompt: str, wishes: Wishes) -> Order:
 
     def limited(agent: Agent) -> Agent:
         return Agent(
-            agent.name,
-            replace(agent.settings, timeout_seconds=wishes.timeout or agent.settings.timeout_seconds),
+            agent.name, replace(agent.settings, timeout_seconds=wishes.timeout or agent.settings.timeout_seconds)
         )
 
     lineup = Lineup([*map(limited, agents)], limited(usable_agent(settings, judge_name)) if judge_name else None)

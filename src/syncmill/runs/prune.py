@@ -62,11 +62,7 @@ def reclaim_space(project: Project, store: Store) -> None:
 def tidy(project: Project, store: Store, spare: str) -> None:
     """After a run. Its result is safe by now, and a chore that fails is tried again next time."""
     with suppress(Problem, OSError):
-        prune(
-            project,
-            store,
-            [run for run in prunable(project, project.settings.runs.keep_last) if run.id != spare],
-        )
+        prune(project, store, [run for run in prunable(project, project.settings.runs.keep_last) if run.id != spare])
         Pool(project, store).trim()
         stamp = project.directory / "tidied"
         if not stamp.exists():

@@ -23,11 +23,7 @@ def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
     with store.scratch() as scratch:
         store.export(ours, old, scratch / "old")
         store.export(merged, new, scratch / "new")
-        paths = {
-            *old,
-            *new,
-            *(entry.path for entry in differences if entry.old_mode == TREE != entry.new_mode),
-        }
+        paths = {*old, *new, *(entry.path for entry in differences if entry.old_mode == TREE != entry.new_mode)}
         before = {path: plan.keep(plan.root, path) for path in paths}
         expected = {path: plan.keep(scratch / "old", path) for path in old}
         after = {path: plan.keep(scratch / "new", path) for path in new}

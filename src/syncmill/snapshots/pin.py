@@ -29,10 +29,7 @@ def _with_alternates(objects: Path, depth: int = 0) -> list[Path]:
     listing = objects / "info/alternates"
     lines = listing.read_bytes().splitlines() if listing.exists() and depth < 5 else []
     others = [(objects / os.fsdecode(line)).resolve() for line in lines if line and not line.startswith(b"#")]
-    return [
-        objects,
-        *(found for other in others if other.is_dir() for found in _with_alternates(other, depth + 1)),
-    ]
+    return [objects, *(found for other in others if other.is_dir() for found in _with_alternates(other, depth + 1))]
 
 
 def _names(directory: str) -> set[str]:

@@ -72,11 +72,7 @@ class Store:
             "GIT_INDEX_FILE": index,
             "GIT_WORK_TREE": work_tree,
         }
-        settings = (
-            f"lfs.storage={self.directory / 'lfs'}",
-            "lfs.skipdownloaderrors=true",
-            "merge.renames=true",
-        )
+        settings = (f"lfs.storage={self.directory / 'lfs'}", "lfs.skipdownloaderrors=true", "merge.renames=true")
         return Git(work_tree, variables, settings, locks)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:

@@ -80,10 +80,7 @@ class Template:
 
     def write(self, git_dir: Path, commit: str, index: Path) -> None:
         files.remove(git_dir)
-        for name, content in {
-            **self._files,
-            "refs/heads/syncmill": f"{self.branch(commit)}\n".encode(),
-        }.items():
+        for name, content in {**self._files, "refs/heads/syncmill": f"{self.branch(commit)}\n".encode()}.items():
             (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (git_dir / name).write_bytes(content)
         shutil.copy2(index, git_dir / "index")

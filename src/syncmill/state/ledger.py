@@ -50,11 +50,7 @@ class Ledger:
 
     def save_candidate(self, candidate: Candidate) -> Candidate:
         self._write(
-            (
-                candidate.run,
-                f"candidate.{candidate.verdict if candidate.checks else candidate.status}",
-                candidate.id,
-            ),
+            (candidate.run, f"candidate.{candidate.verdict if candidate.checks else candidate.status}", candidate.id),
             "REPLACE INTO candidates VALUES (?, ?, ?, ?, ?)",
             *(candidate.run, candidate.number, candidate.status, candidate.workspace, encode(candidate)),
         )

@@ -63,10 +63,7 @@ STRATEGIES = {
             lambda agents, settings: agents * (1 + settings.council.rounds) + _contest(agents, settings),
         ),
         Strategy(
-            "decompose",
-            "split the task, do the parts at once, merge and integrate them",
-            decompose,
-            _decompose_calls,
+            "decompose", "split the task, do the parts at once, merge and integrate them", decompose, _decompose_calls
         ),
     )
 }

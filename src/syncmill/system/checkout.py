@@ -46,8 +46,7 @@ def find_checkout(directory: Path) -> Checkout:
     complaint = found.stderr.decode(errors="replace")
     if "not a git repository" in complaint or "must be run in a work tree" in complaint:
         raise NotACheckout(
-            f"{directory.resolve()} is not in a git checkout",
-            "Run `git init` there, or name a checkout with `--repo`.",
+            f"{directory.resolve()} is not in a git checkout", "Run `git init` there, or name a checkout with `--repo`."
         )
     lines = os.fsdecode(found.stdout).split("\n")[:-1]
     if found.returncode or len(lines) != len(asked) or path_name(lines[0]) != lines[0]:

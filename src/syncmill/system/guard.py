@@ -84,11 +84,7 @@ class Tree:
         self.adopts = adopt_orphans()
         self.exit_code: int | None = None
         self.root = os.posix_spawn(
-            argv[0],
-            argv,
-            environment | {mark: "1"},
-            setpgroup=0,
-            setsigdef=(*_IGNORED, signal.SIGPIPE, signal.SIGXFSZ),
+            argv[0], argv, environment | {mark: "1"}, setpgroup=0, setsigdef=(*_IGNORED, signal.SIGPIPE, signal.SIGXFSZ)
         )
 
     def reap(self) -> bool:

@@ -130,9 +130,7 @@ class Script:
                 return Decision(index, *self._play(index, request, key, cwd))
         return Decision(None, 0, Answer(request.model, "No rule matched.", Usage()))
 
-    def _play(
-        self, index: int, request: Request, key: str, cwd: str | None
-    ) -> tuple[float, Answer | Failure]:
+    def _play(self, index: int, request: Request, key: str, cwd: str | None) -> tuple[float, Answer | Failure]:
         rule = self._rules[index]
         behind, delay = request.calls_made, 0.0
         for position, (kind, step) in enumerate(rule.steps):

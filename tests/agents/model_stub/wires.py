@@ -297,29 +297,10 @@ def _gemini_error(status: int, message: str, code: str | None) -> Json:
 
 WIRES = (
     Wire(
-        "anthropic",
-        re.compile(r"/messages$"),
-        _anthropic_parse,
-        _anthropic_whole,
-        _anthropic_stream,
-        _anthropic_error,
+        "anthropic", re.compile(r"/messages$"), _anthropic_parse, _anthropic_whole, _anthropic_stream, _anthropic_error
     ),
-    Wire(
-        "responses",
-        re.compile(r"/responses$"),
-        _responses_parse,
-        _responses_whole,
-        _responses_stream,
-        _openai_error,
-    ),
-    Wire(
-        "chat",
-        re.compile(r"/chat/completions$"),
-        _chat_parse,
-        _chat_whole,
-        _chat_stream,
-        _openai_error,
-    ),
+    Wire("responses", re.compile(r"/responses$"), _responses_parse, _responses_whole, _responses_stream, _openai_error),
+    Wire("chat", re.compile(r"/chat/completions$"), _chat_parse, _chat_whole, _chat_stream, _openai_error),
     Wire(
         "gemini",
         re.compile(r"/models/(?P<model>[^/:]+):(?:streamG|g)enerateContent$"),

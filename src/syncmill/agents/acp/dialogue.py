@@ -114,6 +114,4 @@ class Dialogue:
 
 def _option(offer: object, category: str) -> object:
     options = list_at(offer, "configOptions")
-    return next(
-        (option for option in options if category in (at(option, "category"), at(option, "id"))), None
-    )
+    return next((option for option in options if category in (at(option, "category"), at(option, "id"))), None)

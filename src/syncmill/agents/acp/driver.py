@@ -80,9 +80,7 @@ class AcpServer(ModelDriver):
             case {"type": "error", "error": error}:
                 self._on_error(error)
             case {"type": "failure", "kind": str(kind), "message": str(message)}:
-                self.failed_as(
-                    cast(FailureKind, kind), self._with_stray(message) if kind == "launch" else message
-                )
+                self.failed_as(cast(FailureKind, kind), self._with_stray(message) if kind == "launch" else message)
             case {"type": "exit", "code": code}:
                 self._exit = "closed its output" if code is None else f"exited with {code}"
                 self.reply.finished = True

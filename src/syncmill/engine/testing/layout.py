@@ -18,12 +18,7 @@ _STEERING = rf"""conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfil
     | \.mocharc\.\w+ | \.npmrc | \.cargo/config(\.toml)? | nextest\.toml | \.rspec | run_?-?tests?(\.\w+)?"""
 _SHADOWS_A_RUNNER = re.compile(r"(src/)?(_?pytest|unittest)(\.py|/.*)")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec)/")
-_TASK_FILES = {
-    "make": r"(GNU)?[Mm]akefile",
-    "just": r"\.?[Jj]ustfile",
-    "task": r"Taskfile\.ya?ml",
-    "rake": "Rakefile",
-}
+_TASK_FILES = {"make": r"(GNU)?[Mm]akefile", "just": r"\.?[Jj]ustfile", "task": r"Taskfile\.ya?ml", "rake": "Rakefile"}
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _NAMED_LIKE_A_CHECK = re.compile(r"test|check|verify|gate|lint|(^|[/_-])ci\b", re.IGNORECASE)
 
@@ -80,7 +75,4 @@ def _scripts(words: list[str]) -> list[str]:
     operands = [word for word in words[1:] if not word.startswith("-")]
     named = [word for word in operands if _NAMED_LIKE_A_CHECK.search(word) and os.path.splitext(word)[1]]
     runs_a_script = re.match(r"python|node|ruby|perl|uv$|deno|bun", os.path.basename(words[0])) and "-m" not in words
-    return [
-        words[0],
-        *(operands[:1] if os.path.basename(words[0]) in _SHELLS else named[:1] if runs_a_script else []),
-    ]
+    return [words[0], *(operands[:1] if os.path.basename(words[0]) in _SHELLS else named[:1] if runs_a_script else [])]
