@@ -58,8 +58,9 @@ class Home:
             (self.path / "bin" / name).write_text("\n".join(script) + "\n")
             (self.path / "bin" / name).chmod(0o755)
 
-    def output(self, directory: Path, *argv: str) -> str:
-        return subprocess.check_output(argv, cwd=directory, env=self.environment, text=True)
+    def output(self, directory: Path, *argv: str, check: bool = True) -> str:
+        done = subprocess.run(argv, cwd=directory, env=self.environment, text=True, capture_output=True, check=check)
+        return done.stdout
 
     def measure(self, directory: Path, *argv: str, **variables: str) -> Cost:
         with tempfile.TemporaryFile() as log:

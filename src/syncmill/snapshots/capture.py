@@ -36,7 +36,12 @@ def capture(store: Store, workspace: Workspace) -> Captured:
     new = _not_ignored(store, git, untracked, skipped) if untracked else []
     taken = set(new)
     ignored = [path for path in untracked if path not in taken]
-    wanted = {*_force_added(workspace, skipped), *_ignored_by_accident(workspace, ignored, skipped)}
+    wanted = set(_force_added(workspace, skipped))
+    if any(not path.endswith(b"/") or not any(each.startswith(path) for each in new) for path in ignored):
+        wanted |= {
+            *_renamed_under_an_ignore_rule(workspace, skipped),
+            *_ignored_only_outside(workspace, ignored, skipped),
+        }
     if new or wanted:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined([*new, *wanted]))
     filled = [
@@ -78,21 +83,28 @@ def _force_added(workspace: Workspace, skipped: Sequence[str]) -> list[bytes]:
     return [path for path, file in on_disk.items() if file.is_file() and file.parent.resolve() == file.parent]
 
 
-def _ignored_by_accident(workspace: Workspace, ignored: Sequence[bytes], skipped: Sequence[str]) -> Iterator[bytes]:
-    """A tracked file under its new name, and a submodule's file that only the outer repository ignores."""
-    if all(path.endswith(b"/") for path in ignored) and not (workspace.directory / ".gitmodules").exists():
-        return
-    git = workspace.git(workspace.index)
+def _renamed_under_an_ignore_rule(workspace: Workspace, skipped: Sequence[str]) -> list[bytes]:
+    """Where a tracked file that git would ignore is gone, new files of its kind beside it."""
 
     def kind(path: bytes) -> tuple[bytes, bytes]:
         return os.path.dirname(path), os.path.splitext(path)[1]
 
-    deleted = set(map(kind, git.records("ls-files", "-z", "-d")))
-    tracked_anyway = (
-        set(map(kind, git.records("ls-files", "-z", "-c", "-i", "--exclude-standard"))) if deleted else set()
-    )
-    yield from (path for path in ignored if kind(path) in deleted & tracked_anyway and not path.endswith(b"/"))
+    git = workspace.git(workspace.index)
+    deleted = git.records("ls-files", "-z", "-d")
+    matched = git.attempt(
+        "check-ignore", "--no-index", "-z", "--stdin", stdin=joined(b"./" + p for p in deleted)
+    ).stdout
+    kinds = {kind(path[2:]) for path in matched.split(b"\0")[:-1]}
+    beside = {b":(literal)" + (folder or b".") for folder, _ in kinds}
+    found = git.records("ls-files", "-z", "-o", *skipped, "--", *beside) if kinds else []
+    return [path for path in found if kind(path) in kinds and not path.endswith(b"/")]
 
+
+def _ignored_only_outside(workspace: Workspace, ignored: Sequence[bytes], skipped: Sequence[str]) -> Iterator[bytes]:
+    """A submodule's files that its own rules do not ignore."""
+    if not (workspace.directory / ".gitmodules").exists():
+        return
+    git = workspace.git(workspace.index)
     listed = git.attempt("config", "-z", "--no-includes", "-f", ".gitmodules", "--get-regexp", r"\.path$").stdout
     for submodule in (entry.partition(b"\n")[2] + b"/" for entry in listed.split(b"\0")[:-1]):
         inside = [path for path in ignored if path.startswith(submodule)]
