@@ -10,6 +10,10 @@ def main() -> None:
 
         print(f"syncmill {__version__}")
         return
+    import gc
+
+    # Imports make many objects that last, and the collector would spend a tenth of start-up on them.
+    gc.set_threshold(100_000)
     from syncmill.cli.main import main as run_command
 
     run_command(arguments)

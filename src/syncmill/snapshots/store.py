@@ -46,6 +46,7 @@ class Store:
         self.checkout = project.checkout
         self.directory = project.directory / "store.git"
         self.objects = self.directory / "objects"
+        self._trees: dict[str, str] = {}
         self.alternates = self.objects / "info/alternates"
         self.git = Git(self.directory, {"GIT_DIR": self.directory, **IDENTITY}, ("core.quotePath=false",))
         if not (self.directory / "HEAD").exists():
@@ -80,7 +81,9 @@ class Store:
         return self.git.line("commit-tree", f"{tree}^{{tree}}", *arguments, "-m", message)
 
     def tree(self, commit: str) -> str:
-        return self.git.line("rev-parse", f"{commit}^{{tree}}")
+        if commit not in self._trees:
+            self._trees[commit] = self.git.line("rev-parse", f"{commit}^{{tree}}")
+        return self._trees[commit]
 
     def retain(self, run_id: str, name: str, commit: str) -> None:
         """Keep a commit until its run is released. Call this before saving a record that names it."""

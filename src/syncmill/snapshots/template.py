@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import threading
 from pathlib import Path
 
 from syncmill.snapshots.source import CONVERSIONS
@@ -53,14 +54,16 @@ class Template:
         self.conversions = hashlib.sha256(repr((conversions, self._files.get("info/attributes"))).encode()).hexdigest()
         """Changes when files that are already checked out would come out differently."""
         self._head = head
+        self._listing = threading.Lock()
         self._head_tree = store.git.resolve(f"{head}^{{tree}}") if head else None
         self._branches: dict[str, str] = {}
         self._directories: dict[str, list[list[bytes]]] = {}
 
     def _list(self, commit: str) -> list[list[bytes]]:
-        if commit not in self._directories:
-            rows = self._store.git.records("ls-tree", "-r", "-d", "-z", commit)
-            self._directories[commit] = [row.split(b"\t", 1) for row in rows]
+        with self._listing:
+            if commit not in self._directories:
+                rows = self._store.git.records("ls-tree", "-r", "-d", "-z", commit)
+                self._directories[commit] = [row.split(b"\t", 1) for row in rows]
         return self._directories[commit]
 
     def directories(self, commit: str) -> list[bytes]:

@@ -6,6 +6,7 @@ Its index is ours and lies outside it, so an agent may commit, switch branch or 
 import os
 import re
 import stat
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -20,6 +21,9 @@ from syncmill.system.problem import Problem
 
 # File times can lag the clock by a tick, or be rounded to whole seconds.
 _CLOCK_SLACK_NS = 2 * 10**9
+
+# Threads that take turns at each `lstat` spend longer handing over the interpreter than working.
+_SWEEPING = threading.Lock()
 
 Mark = Literal["furnishings", "included", "submodules"]
 """Paths that are never captured. Only furnishings survive a reset; these submodules are the uninitialised ones."""
@@ -68,7 +72,8 @@ class Workspace:
         warm = stamp.exists() and stamp.read_text() == template.conversions and not self.directory.is_symlink()
         try:
             if warm:
-                self._sweep(template.directories(commit), stamp.stat(), keep)
+                with _SWEEPING:
+                    self._sweep(template.directories(commit), stamp.stat(), keep)
                 stamp.unlink()
                 files.remove(self.shelf)
                 self._check_out(commit, keep)
