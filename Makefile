@@ -1,17 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint test-agents
+.PHONY: demo test lint test-agents test-runners test-install
 
 demo: .venv/installed-test
 	$(BIN)/syncmill demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --ignore tests/agents
+	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/runners
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh
 	$(BIN)/pytest -q tests/agents
+
+# Needs go, cargo and npm.
+test-runners: .venv/installed-test
+	npm install --prefix .venv/runners --silent --no-audit --no-fund jest@30 vitest@3
+	$(BIN)/pytest -q -n auto tests/runners
+
+test-install:
+	PYTHON=$(PYTHON) sh tests/install.sh
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

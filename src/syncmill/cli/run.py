@@ -168,5 +168,10 @@ def _finish(project: Project, run: Run, emit_patch: Path | None, as_json: bool) 
         patch = Store(project).patch(run.base, find_candidate(project, run, None).commit)
         emit_patch.write_bytes(patch)
         note(f"Wrote {emit_patch}")
-    (print_json if as_json else print_run)(run_document(project, run))
+    document = run_document(project, run)
+    if as_json:
+        print_json(document)
+    else:
+        # On a terminal, the notices stand just above already.
+        print_run(document | {"notices": []} if sys.stdout.isatty() and sys.stderr.isatty() else document)
     sys.exit({"failed": 1, "interrupted": 130}.get(run.state, 0))

@@ -22,6 +22,11 @@ def _failing(checks: Sequence[Check]) -> set[str] | None:
     return None if None in names else {name for some in names for name in some or ()}
 
 
+def _to_the_end(command: str) -> str:
+    """Cargo stops at the first test binary that fails, which may not be the one in question."""
+    return command if "--no-fail-fast" in command else re.sub(r"\bcargo test\b", "cargo test --no-fail-fast", command)
+
+
 class CrossTester:
     def __init__(self, workshop: Workshop, examiner: Examiner, base: str, show: Callable[[str], None]) -> None:
         self._store, self._examiner, self._base, self._show = workshop.store, examiner, base, show
@@ -78,5 +83,11 @@ class CrossTester:
         def show(_: str) -> None:
             self._show(f"running the new tests of {author.id}")
 
-        trial = Trial(commit, f"tests-of-{author.number}-on-{name}", show, commands=self._commands, timeout=timeout)
+        trial = Trial(
+            commit,
+            f"tests-of-{author.number}-on-{name}",
+            show,
+            commands=[*map(_to_the_end, self._commands)],
+            timeout=timeout,
+        )
         return await self._examiner.gate.check(trial)
