@@ -15,7 +15,6 @@ INERT = frozenset(
     | _under("rooms", "enabled max_members max_parallel max_rounds retention_days keep_rooms")
     | _under("rooms", "output_max_bytes lease_timeout_seconds")
     | _under("board", "enabled db_path lease_timeout_seconds stall_seconds")
-    | _under("memory", "backend db_path memory_dir mem0.data_dir mem0.telemetry mem0.config langgraph.db_path")
     | _under("monitor", "enabled session_prefix")
     | _under("tui", "state_dir keep_jobs log_max_bytes")
     | _under("integration.report", "enabled runs_dir keep_last")
@@ -27,4 +26,7 @@ INERT = frozenset(
     | _under("cluster", "address remote")
 )
 
-USER_ONLY = frozenset({"sandbox", "cluster", "sync", "repo_root", "workspace.root", "runs.root"})
+USER_ONLY = frozenset(
+    {"sandbox", "cluster", "sync", "repo_root", "workspace.root", "runs.root"}
+    | _under("memory", "db_path memory_dir mem0 langgraph")
+)

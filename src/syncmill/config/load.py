@@ -79,6 +79,8 @@ class _Source(NamedTuple):
 
     def sift(self, table: Table, shape: Any, prefix: str = "") -> Table:
         """Keep the keys that take effect, note those that do not, and refuse the unknown."""
+        if shape is Any:
+            return table
         if get_origin(shape) is dict:
             fields = dict.fromkeys(table, get_args(shape)[1])
         else:

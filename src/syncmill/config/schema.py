@@ -1,6 +1,6 @@
 """Every setting, with its default. syncmill.toml.example explains them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -9,6 +9,7 @@ BUILT_IN_AGENTS = ("claude", "codex", "kimi-code", "gemini", "opencode", "qwen")
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=0)]
+BackendName = Literal["builtin", "memtomem", "mem0", "langgraph"]
 SelectionMode = Literal["evidence", "judge", "verified", "priority"]
 DriverName = Literal["claude", "codex", "kimi-code", "gemini", "opencode", "qwen"]
 
@@ -98,6 +99,29 @@ class RoutingSettings(Struct, frozen=True):
     models: TierModels = field(default_factory=TierModels)
 
 
+class Mem0Settings(Struct, frozen=True):
+    data_dir: str | None = None
+    telemetry: bool = False
+    config: dict[str, Any] = field(default_factory=dict)
+    """Passed to mem0 over our own."""
+
+
+class LangGraphSettings(Struct, frozen=True):
+    db_path: str | None = None
+
+
+class MemorySettings(Struct, frozen=True):
+    backend: BackendName | Literal["none"] = "builtin"
+    embedding_model: str | None = None
+    max_notes: Count = 5
+    max_bytes: Count = 4000
+    db_path: str | None = None
+    """memtomem's, as is `memory_dir`."""
+    memory_dir: str | None = None
+    mem0: Mem0Settings = field(default_factory=Mem0Settings)
+    langgraph: LangGraphSettings = LangGraphSettings()
+
+
 class RunsSettings(Struct, frozen=True):
     keep_last: Count = 50
 
@@ -133,6 +157,7 @@ class Settings(Struct, frozen=True):
     capabilities: CapabilitySettings = field(default_factory=CapabilitySettings)
     teams: dict[str, Team] = field(default_factory=dict)
     model_routing: RoutingSettings = field(default_factory=RoutingSettings)
+    memory: MemorySettings = field(default_factory=MemorySettings)
     runs: RunsSettings = RunsSettings()
     conversations: ConversationSettings = ConversationSettings()
     sandbox: SandboxSettings = SandboxSettings()

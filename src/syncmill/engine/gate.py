@@ -48,7 +48,8 @@ class Gate:
         A failure from an earlier run may have had an outside cause, so it seldom stands.
         """
         key = await in_thread(self._key, trial)
-        trial.show("waiting for the gate")
+        if self._turns.locked():
+            trial.show("waiting for the gate")
         async with self._turns:
             if key in self._seen:
                 return tuple(replace(check, cached=True) for check in self._seen[key])

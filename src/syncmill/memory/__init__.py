@@ -1,0 +1,1 @@
+"""Long-term memory: notes, the backends that keep them, and migration between those."""

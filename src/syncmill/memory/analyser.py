@@ -1,0 +1,161 @@
+"""Turning text into search terms. Notes and queries go through the same steps."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+
+# Scripts that are written without spaces, and Korean, whose particles join the word before.
+_UNSPACED = "\u0e00-\u0e7f\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff"
+_RUN = re.compile(r"\w+")
+_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_WORD_MAX = 80
+
+STOP_WORDS = frozenset(
+    [
+        "a",
+        "about",
+        "after",
+        "again",
+        "all",
+        "also",
+        "am",
+        "an",
+        "and",
+        "any",
+        "are",
+        "as",
+        "at",
+        "be",
+        "because",
+        "been",
+        "before",
+        "being",
+        "between",
+        "both",
+        "but",
+        "by",
+        "can",
+        "could",
+        "d",
+        "did",
+        "do",
+        "does",
+        "doing",
+        "don",
+        "down",
+        "during",
+        "each",
+        "for",
+        "from",
+        "had",
+        "has",
+        "have",
+        "having",
+        "he",
+        "her",
+        "here",
+        "hers",
+        "him",
+        "his",
+        "how",
+        "i",
+        "if",
+        "in",
+        "into",
+        "is",
+        "it",
+        "its",
+        "just",
+        "ll",
+        "m",
+        "me",
+        "more",
+        "most",
+        "my",
+        "no",
+        "nor",
+        "not",
+        "of",
+        "off",
+        "on",
+        "once",
+        "only",
+        "or",
+        "other",
+        "our",
+        "out",
+        "over",
+        "own",
+        "please",
+        "re",
+        "s",
+        "same",
+        "she",
+        "should",
+        "so",
+        "some",
+        "such",
+        "t",
+        "than",
+        "that",
+        "the",
+        "their",
+        "them",
+        "then",
+        "there",
+        "these",
+        "they",
+        "this",
+        "those",
+        "through",
+        "to",
+        "too",
+        "under",
+        "until",
+        "up",
+        "us",
+        "ve",
+        "very",
+        "was",
+        "we",
+        "were",
+        "what",
+        "when",
+        "where",
+        "which",
+        "while",
+        "who",
+        "whom",
+        "whose",
+        "why",
+        "will",
+        "with",
+        "would",
+        "you",
+        "your",
+    ]
+)
+
+
+def is_unspaced(term: str) -> bool:
+    return not term.isascii() and re.match(f"[{_UNSPACED}]", term) is not None
+
+
+def terms(text: str, *, query: bool = False) -> Iterator[str]:
+    """Words, the parts of identifiers beside their joined form, and pairs of characters where there are no spaces."""
+    for run in _RUN.findall(unicodedata.normalize("NFKC", text)):
+        for word in [run] if run.isascii() else re.findall(f"[{_UNSPACED}]+|[^{_UNSPACED}]+", run):
+            if is_unspaced(word):
+                # The last character stands alone as well, so that every character begins some term.
+                yield from (word[at : at + 2] for at in range(len(word) - (query and len(word) > 1)))
+            elif joined := word.replace("_", "")[:_WORD_MAX]:
+                yield joined.casefold()
+                parts = _PARTS.findall(word) if word.isascii() else [*filter(None, word.split("_"))]
+                if len(parts) > 1 and len(word) <= _WORD_MAX:
+                    yield from map(str.casefold, parts)
+
+
+def query_terms(query: str) -> list[str]:
+    """Each once, and stop words only if there is nothing else."""
+    found = list(dict.fromkeys(terms(query, query=True)))
+    return [term for term in found if term not in STOP_WORDS] or found

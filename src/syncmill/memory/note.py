@@ -1,0 +1,60 @@
+"""A note, and the spaces that notes live in."""
+
+import hashlib
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+GLOBAL = "global"
+SHARED = "shared"
+TEXT_MAX_BYTES = 64 << 10
+
+Outcome = Literal[
+    "applied", "pending", "not_chosen", "no_changes", "edits_tests", "superseded", "discarded", "undone", "failed"
+]
+_NOT_TO_FOLLOW = ("edits_tests", "superseded", "discarded", "undone", "failed")
+
+
+def private(agent: str) -> str:
+    return f"agent-runtime:{agent}"
+
+
+def space(scope: str, namespace: str = SHARED) -> str:
+    return f"{scope}/{namespace}"
+
+
+def note_id(*parts: str) -> str:
+    """The same parts give the same id, so storing a note again never doubles it."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
+
+
+class Note(Struct, frozen=True, omit_defaults=True):
+    id: str
+    text: str
+    scope: str
+    """A project's id, or GLOBAL."""
+    namespace: str = SHARED
+    tags: tuple[str, ...] = ()
+    created: float = 0
+    run: str | None = None
+    agent: str | None = None
+    outcome: Outcome | None = None
+    """What became of the work that it records."""
+    durable: bool = False
+    """A person added or promoted it."""
+
+    @property
+    def space(self) -> str:
+        return space(self.scope, self.namespace)
+
+    @property
+    def is_offered(self) -> bool:
+        return self.outcome not in _NOT_TO_FOLLOW
+
+
+class Hit(NamedTuple):
+    note: Note
+    score: float
+    """Above 0, higher is better, and comparable only within one search."""
+    similarity: float = 0
+    """The cosine of the two embeddings, where the backend has them."""

@@ -1,0 +1,56 @@
+"""Masking secrets that can be told by their shape. It is cheap enough for every run, and misses the shapeless."""
+
+import re
+from collections.abc import Iterable
+
+MASK = "[masked]"
+
+_SECRET_NAME = r"(?:secret|token|passw(?:or)?d|passphrase|api[_-]?key|access[_-]?key|private[_-]?key|credentials?)"
+_VENDOR_TOKENS = (
+    r"sk-(?:ant|proj|svcacct|admin|or|kimi)-[\w-]{16,}",
+    r"sk-[A-Za-z0-9]{20,}",
+    r"[sr]k_(?:live|test)_\w{16,}|whsec_\w{20,}",
+    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|gl(?:pat|rt|dt)-[\w-]{16,}",
+    r"(?:AKIA|ASIA)[A-Z0-9]{16}",
+    r"AIza[\w-]{30,}|ya29\.[\w.-]{20,}|GOCSPX-[\w-]{20,}",
+    r"xox[abeprs]-[\w-]{10,}|xapp-\d-[\w-]{10,}",
+    r"(?:npm|hf|gsk|r8|lin_api|ntn|shpat|dop_v1|sbp)_[A-Za-z0-9]{30,}|(?:xai|pplx)-[A-Za-z0-9]{30,}",
+    r"pypi-AgE[\w-]{30,}|SG\.[\w-]{16,}\.[\w-]{16,}|hvs\.[\w-]{24,}|AGE-SECRET-KEY-1\w{40,}",
+    r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
+)
+# Each alternative has one group, which is the part to mask.
+_SHAPES = re.compile(
+    r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,8}-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z))"
+    rf"|(?<![\w-])({'|'.join(_VENDOR_TOKENS)})"
+    r"|://[^\s:/@]{0,100}:(?![$<{*]|\[masked\])([^\s/]{1,200})@"
+    r"|hooks\.slack\.com/services/([\w/]{20,})"
+    r"|\b(?i:bearer|authorization: basic) (?=[\w.~+/-]{0,200}\d)([\w.~+/-]{16,}=*)"
+    # A literal under a telling name. One with no digit is more likely a word or a variable.
+    rf"|(?i:{_SECRET_NAME})(?:_KEY)?[\"']? ?[:=] ?[\"']?"
+    r"(?=[\w+/!@#%^&*-]{0,200}\d)([\w+/!@#%^&*-]{8,}+=*)(?![(\[]|\.\w)"
+)
+_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
+
+
+def mask(text: str, known: Iterable[str] = ()) -> str:
+    def masked(found: re.Match[str]) -> str:
+        start, end = found.span(found.lastindex or 0)
+        return text[found.start() : start] + MASK + text[end : found.end()]
+
+    for value in sorted(known, key=len, reverse=True):
+        text = text.replace(value, MASK)
+    return _SHAPES.sub(masked, text)
+
+
+def dotenv_values(text: str) -> set[str]:
+    """The values in a .env file, less those too short to be told from ordinary words, unless their name tells."""
+    values = set()
+    for name, double_quoted, single_quoted, bare in _ASSIGNMENT.findall(text):
+        value = double_quoted or single_quoted or bare.partition(" #")[0].strip()
+        telling = re.search(rf"{_SECRET_NAME}|key|pass|pwd|pin\b", name, re.IGNORECASE)
+        if len(value) >= (4 if telling else 8) and value.lower() not in _PLAIN_WORDS:
+            values.add(value)
+    return values
+
+
+_PLAIN_WORDS = {"true", "false", "none", "null", "test", "localhost", "development", "production", "127.0.0.1"}
