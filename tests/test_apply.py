@@ -101,7 +101,7 @@ def test_an_unwritable_directory_leaves_nothing_half_done(cli, repo):
 
 
 def test_eight_runs_at_once_all_apply(cli, repo):
-    cli.agents(solo='name=$(cat "$PROMPT"); echo "$name" > "$name.txt"')
+    cli.agents(solo='name=$(tail -n 1 "$PROMPT"); echo "$name" > "$name.txt"')
     assert [process.wait() for process in [cli.background("run", f"file{n}") for n in range(8)]] == [0] * 8
     applies = [cli.background("apply", run["id"]) for run in cli.json("runs", "list")]
     assert [process.wait() for process in applies] == [0] * 8

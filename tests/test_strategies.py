@@ -8,6 +8,11 @@ import pytest
 from syncmill.strategies.subtasks import read_plan
 
 
+@pytest.fixture(autouse=True)
+def without_memory(cli):
+    cli.configure(memory={"backend": "none"})
+
+
 def winner(run):
     return next(each for each in run["candidates"] if each["id"] == run["winner"])
 
@@ -147,3 +152,19 @@ def test_plans_as_models_write_them(reply, order):
 def test_plans_that_cannot_be_used(reply):
     with pytest.raises(ValueError, match=r"subtask"):
         read_plan(reply)
+
+
+def test_steps_are_remembered_under_their_tags(cli):
+    cli.configure(memory={"backend": "builtin"})
+    cli.agents(solo=decomposer(["touch one", "touch two"]))
+    for strategy in ("decompose", "council", "pipeline"):
+        cli("run", "-s", strategy, "Build it", "--max-calls", "4")
+    tags = {tag for note in cli.json("memory", "list") for tag in note["tags"]}
+    assert tags == {
+        "decompose-plan",
+        "decompose-subtask",
+        "council-proposal",
+        "council-critique",
+        "pipeline-stage",
+        "task-result",
+    }

@@ -210,12 +210,16 @@ class Run(Struct, frozen=True):
     selection: str = "evidence"
     team: str | None = None
     difficulty: Difficulty | None = None
+    recalled: tuple[str, ...] = ()
+    """The ids of the notes in its prompts."""
     baseline: tuple[Check, ...] = ()
     """The gate on the base."""
     evidence: Evidence | None = None
     judgement: Judgement | None = None
     applied: str | None = None
     """The candidate that is in the checkout, or on `branch`."""
+    undone: tuple[str, ...] = ()
+    """Candidates that were applied and taken back."""
     branch: str | None = None
     branch_commit: str | None = None
     conversation_closed: bool = False

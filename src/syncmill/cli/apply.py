@@ -108,7 +108,8 @@ def _report(applied: Applied, headline: str, as_json: bool) -> None:
 @with_project
 def discard_command(project: Project, run_name: str | None, as_json: bool) -> None:
     """Retire a result that you do not want, so that it can be pruned."""
-    run = discard(project, find_run(project, run_name).id)
+    with progress_display(live=False) as progress:
+        run = discard(project, find_run(project, run_name).id, progress)
     if as_json:
         print_json(run_summary(run))
     else:

@@ -4,6 +4,8 @@ from msgspec import to_builtins
 
 from syncmill.cli.output import print_json, say
 from syncmill.runs.order import Order
+from syncmill.system.text import one_line
+from syncmill.views.memory import note_document
 
 
 def print_order(order: Order, as_json: bool) -> None:
@@ -22,6 +24,7 @@ def print_order(order: Order, as_json: bool) -> None:
                 "selection": settings.selection.mode,
                 "max_calls": order.most_calls,
                 "max_cost_usd": settings.budget.max_cost_usd,
+                "notes": [note_document(note) for note in order.recalled],
                 "notices": order.notices,
             }
         )
@@ -43,4 +46,5 @@ def print_order(order: Order, as_json: bool) -> None:
     line("Selection", settings.selection.mode)
     line("Most calls", order.most_calls)
     line("Cost limit", settings.budget.max_cost_usd and f"${settings.budget.max_cost_usd:g}")
+    line("Note", *(f"{note.id} ({note.namespace}) {one_line(note.text, 80)}" for note in order.recalled))
     line("Notice", *order.notices)

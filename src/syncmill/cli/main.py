@@ -27,6 +27,8 @@ _MODULES = {
     "conversations": "conversations",
     "stats": "compare",
     "team": "teams",
+    "memory": "memory",
+    "status": "memory",
     "init": "setup",
     "doctor": "setup",
     "agents": "lineup",

@@ -56,18 +56,22 @@ def with_project_in_any_state(callback: Callback) -> Callback:
     return repo_option(color_option(opened))
 
 
+def open_if_in_checkout(repo: Path | None) -> tuple[Project | None, Settings]:
+    try:
+        project = _open(repo)
+    except NotACheckout:
+        if repo:
+            raise
+        return None, load(None).settings
+    return project, project.settings
+
+
 def with_settings(callback: Callback) -> Callback:
     """As `with_project`, for a command that also works outside a repository."""
 
     @wraps(callback)
     def loaded(repo: Path | None, **options: Any) -> None:
-        try:
-            settings: Settings = _open(repo).settings
-        except NotACheckout:
-            if repo:
-                raise
-            settings = load(None).settings
-        callback(settings, **options)
+        callback(open_if_in_checkout(repo)[1], **options)
 
     return repo_option(color_option(loaded))
 

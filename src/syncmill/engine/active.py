@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt
 from syncmill.engine.breaker import Breaker
-from syncmill.engine.briefing import gate_failure
+from syncmill.engine.briefing import background, gate_failure
 from syncmill.engine.budget import Budget
 from syncmill.engine.caller import Answer, Caller, Purpose, status_after
 from syncmill.engine.examiner import Examiner
@@ -21,15 +21,25 @@ from syncmill.engine.lane import Lane
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.memory.note import Note
 from syncmill.model import Candidate, Run, all_passed
 from syncmill.snapshots.edits import save_edits, with_commit
 from syncmill.system.tasks import in_thread
 
+_LESSON = "(If you learn something about this project that would help later work, end with a line `Lesson: ...`.)"
 _REPAIR = "Fix the cause. Do not remove, skip or weaken a test to make the checks pass."
 
 
 class ActiveRun:
-    def __init__(self, record: Run, lineup: Lineup, workshop: Workshop, progress: Progress) -> None:
+    def __init__(
+        self,
+        record: Run,
+        lineup: Lineup,
+        workshop: Workshop,
+        progress: Progress,
+        notes: Mapping[str, Sequence[Note]] | None,
+    ) -> None:
+        """`notes` is None if this run will not be remembered."""
         self.id, self.prompt, self.base, self.selection = (record.id, record.prompt, record.base, record.selection)
         self.agents, self.judge = lineup.agents, lineup.judge
         self.workshop, self.progress = workshop, progress
@@ -38,6 +48,7 @@ class ActiveRun:
         self._budget = Budget(self.settings.budget, self.notify)
         self._breaker = Breaker(workshop.project.database, self.settings.breaker)
         self._caller = Caller(record.id, workshop, self._budget, progress, self.notify)
+        self._notes = notes
         self._attempts = 0
 
     def record(self, **changes: Any) -> None:
@@ -79,7 +90,9 @@ class ActiveRun:
         if not self._budget.reserve():
             return None
         candidate = self._new_candidate(step, lane.agent, lane.commit, lane.workspace.number, after)
-        candidate = await self._work(candidate, lane, prompt, step)
+        candidate = await self._work(
+            candidate, lane, prompt if lane.is_briefed else self._with_memory(lane, prompt), step
+        )
         while gate and candidate.status == "completed":
             show = partial(self.progress.show, candidate.label)
             candidate = self._save(await self.examiner.examine(candidate, lane, show))
@@ -123,12 +136,22 @@ class ActiveRun:
             await self.workshop.prepare(lane.workspace, self.base)
             if furnish:
                 furnish(lane.workspace.directory)
+            else:
+                prompt = [*background((self._notes or {}).get(agent.name, ())), *prompt]
             answer = await self._caller.call(lane, prompt, Purpose(step, worker, read_only=furnish is None))
         if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
             answer = answer._replace(failure=answer.failure or answer.failure_without_edits)
         self._breaker.record(agent.name, answer.failure)
         self.progress.finish(worker, answer.failure.message if answer.failure else "answered")
         return answer
+
+    def _with_memory(self, lane: Lane, prompt: Prompt) -> Prompt:
+        lane.is_briefed = True
+        if self._notes is None:
+            return prompt
+        # A plain command may be no model at all, and would take the request for part of its task.
+        wants_lesson = lane.agent.kind != "command" and not lane.history
+        return [*background(self._notes.get(lane.agent.name, ())), *prompt, *[_LESSON] * wants_lesson]
 
     def _new_candidate(
         self, step: str, agent: Agent, commit: str, workspace: int, after: Sequence[Candidate]

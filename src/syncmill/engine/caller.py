@@ -15,6 +15,7 @@ from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
 from syncmill.model import Call, Conversation, Failure, Status, Usage
 from syncmill.system import files
+from syncmill.system.secrets import mask
 from syncmill.system.text import one_line
 
 # With no usage reported, a call that failed like this used nothing.
@@ -54,7 +55,7 @@ class Caller:
             self._notify(f"{lane.agent.name} no longer has the conversation, so it starts afresh with the context")
             lane.conversation = reply = None
         reply = reply or await self._launch(lane, lane.with_history(prompt), purpose)
-        lane.history.append((prompt, reply.text))
+        lane.history.append((prompt, self._masked(reply.text)))
         return Answer(reply.text, reply.failure, failure_without_edits(reply))
 
     async def _launch(self, lane: Lane, prompt: Prompt, purpose: Purpose) -> Reply:
@@ -69,7 +70,7 @@ class Caller:
         def watch(reply: Reply) -> None:
             nonlocal latest, shown
             latest = reply
-            if (activity := one_line(reply.activity)) != shown:
+            if (activity := one_line(self._masked(reply.activity))) != shown:
                 shown = activity
                 activities.write(activity + "\n")
             self._progress.show(purpose.worker, shown or "working", reply.usage)
@@ -80,7 +81,7 @@ class Caller:
             turned_away = latest.failure and latest.failure.kind in _BEFORE_THE_MODEL
             usage = latest.usage or (Usage() if turned_away else None)
             self._budget.charge(agent.name, usage)
-            learned = {"reply": latest.text, "usage": usage, "failure": latest.failure}
+            learned = {"reply": self._masked(latest.text), "usage": usage, "failure": latest.failure}
             self._project.ledger.save_call(
                 replace(
                     call,
@@ -111,6 +112,10 @@ class Caller:
                 raise
         save(status_after(latest.failure))
         return latest
+
+    def _masked(self, text: str) -> str:
+        """A reply is stored, shown and passed to other agents. Only the private transcript keeps it as it came."""
+        return mask(text, self._workshop.furnisher.secrets)
 
     def _conversation(self, lane: Lane, reply: Reply) -> Conversation:
         assert reply.session

@@ -19,6 +19,8 @@ class Lane:
     """The files that its next call starts from."""
     conversation: Conversation | None = None
     fork: bool = False
+    is_briefed: bool = False
+    """It has been given the run's notes."""
     conflicts: Sequence[str] = ()
     """Paths that it was given with conflict markers, which its result must not have."""
     history: list[tuple[Prompt, str]] = field(default_factory=list)

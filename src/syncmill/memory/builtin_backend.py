@@ -1,5 +1,6 @@
 """The default backend: SQLite's FTS5, ranked by BM25. It needs no extension and no download."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import msgspec
@@ -26,6 +27,7 @@ MIGRATIONS = [
 
 # A long prompt is cut to its rarest terms: common ones cost the most, and say the least.
 _QUERY_CHARACTERS, _TERMS_WEIGHED, _TERMS_KEPT = 20_000, 300, 16
+_RERANKED = 100
 _COMMON = 2000
 _POSTINGS_WANTED = 4 * _COMMON
 
@@ -69,13 +71,23 @@ class Builtin:
             chosen := self._rarest([*map(_quoted, query_terms(query[:_QUERY_CHARACTERS])[:_TERMS_WEIGHED])], reach)
         ):
             return []
-        rows = self.database.execute(
-            f"""SELECT (SELECT record FROM notes WHERE number = found), score FROM (
-                    SELECT number AS found, -bm25(terms) AS score FROM terms CROSS JOIN notes ON number = terms.rowid
-                    WHERE terms MATCH ? AND {IN_REACH} ORDER BY score DESC, number DESC LIMIT ?)""",
-            *(" OR ".join(chosen), *reach, limit),
+        best = self.database.execute(
+            f"""SELECT number, -bm25(terms) AS score FROM terms CROSS JOIN notes ON number = terms.rowid
+                WHERE terms MATCH ? AND {IN_REACH} ORDER BY score DESC, number DESC LIMIT ?""",
+            *(" OR ".join(chosen), *reach, max(limit, _RERANKED)),
         )
-        return [Hit(msgspec.json.decode(record, type=Note), score) for record, score in rows]
+        return self._reranked(dict(best), chosen)[:limit]
+
+    def _reranked(self, scores: dict[int, float], chosen: Sequence[str]) -> list[Hit]:
+        """FTS5's BM25 has fixed constants, which favour a very short note with one of the terms."""
+        among = "IN (SELECT value FROM json_each(?))"
+        numbers, having = encode(list(scores)), f"SELECT rowid FROM terms WHERE terms MATCH ? AND +rowid {among}"
+        matched = Counter(row[0] for term in chosen for row in self.database.execute(having, term, numbers))
+        hits = []
+        for number, record in self.database.execute(f"SELECT number, record FROM notes WHERE number {among}", numbers):
+            note = msgspec.json.decode(record, type=Note)
+            hits.append(Hit(note, scores[number] * max(matched[number], 1) ** 0.5 * len(note.text) ** 0.2))
+        return sorted(hits, key=lambda hit: (-hit.score, -hit.note.created))
 
     def _rarest(self, candidates: list[str], reach: tuple[str, str]) -> list[str]:
         if len(candidates) <= _TERMS_KEPT:

@@ -4,6 +4,7 @@ import hashlib
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 GLOBAL = "global"
 SHARED = "shared"
@@ -46,6 +47,11 @@ class Note(Struct, frozen=True, omit_defaults=True):
     @property
     def space(self) -> str:
         return space(self.scope, self.namespace)
+
+    def cut_to(self, size: int) -> "Note":
+        content = self.text.encode()
+        cut = content[: max(size - 3, 0)].decode(errors="ignore") + "…"
+        return self if len(content) <= size else replace(self, text=cut)
 
     @property
     def is_offered(self) -> bool:

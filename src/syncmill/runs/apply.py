@@ -42,7 +42,7 @@ def apply(
 ) -> Applied:
     """The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then."""
     store, root, verified = Store(project), project.checkout.root, None
-    with holding_run(project, candidate.run) as job, store.in_use():
+    with holding_run(project, candidate.run, progress) as job, store.in_use():
         for tries in range(_VERIFY_TRIES + 1):
             with changing_checkout(project, root, progress) as journal:
                 run, ours = _current(project, candidate), snapshot(store)
@@ -65,7 +65,7 @@ def apply(
 
 def apply_to_branch(project: Project, candidate: Candidate, name: str, progress: Progress, *, verify: bool) -> Applied:
     store = Store(project)
-    with holding_run(project, candidate.run) as job, store.in_use():
+    with holding_run(project, candidate.run, progress) as job, store.in_use():
         run = _current(project, candidate)
         subject = one_line(run.prompt.strip().partition("\n")[0], 72)
         body = "" if subject == run.prompt.strip() else run.prompt.strip()[:4000] + "\n\n"

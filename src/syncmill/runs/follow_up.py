@@ -13,6 +13,7 @@ from syncmill.engine.progress import Progress
 from syncmill.model import Call, Candidate, Run
 from syncmill.runs.apply import merge_base
 from syncmill.runs.order import Wishes, make_order
+from syncmill.runs.remember import update_outcomes
 from syncmill.runs.start import start
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.source import Snapshot, snapshot
@@ -30,19 +31,21 @@ def follow_up(
 ) -> Run:
     if parent.state in ("running", "discarded"):
         raise Problem(f"run {parent.id} is {parent.state}", 'Start a new one with `syncmill run "your task"`.')
-    order = make_order(project, prompt, with_fields(wishes, agents=[candidate.agent]))
+    order = make_order(project, prompt, with_fields(wishes, agents=[candidate.agent]), parent)
     sequel = _Sequel(project, parent, candidate, fork)
     agent = order.lineup.agents[0]
     if sequel.last_call and not (order.difficulty and order.difficulty.applied):
         # The conversation stays on the model that it began with, whatever the settings say now.
         agent = Agent(agent.name, replace(agent.settings, model=sequel.last_call.model))
     strategy = Strategy("continue", "", sequel.play, lambda _, settings: 1 + repairs(settings))
-    order = with_fields(order, strategy=strategy, lineup=Lineup([agent]), parent=parent.id)
+    order = with_fields(order, strategy=strategy, lineup=Lineup([agent]))
     run = start(order, progress, sequel.take_snapshot)
     with project.database.transaction():
         current = project.ledger.get(parent.id)
         if run.winner and not fork and current and current.state == "pending" and current.winner == candidate.id:
             project.ledger.update_run(parent.id, state="superseded")
+    if order.memory_works:
+        update_outcomes(project, parent.id, progress)
     return run
 
 

@@ -1,8 +1,9 @@
 """An order: everything about a run that is decided before anything is executed."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
@@ -11,10 +12,13 @@ from syncmill.config.schema import BudgetSettings, ConversationSettings, Pipelin
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.difficulty import Wish, route_models
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
-from syncmill.model import Difficulty
+from syncmill.memory.note import Note
+from syncmill.model import Difficulty, Run
+from syncmill.runs.recall import recall
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
 from syncmill.system.problem import Problem
+from syncmill.system.text import one_line
 
 PROMPT_MAX_BYTES = 2 << 20
 
@@ -58,6 +62,13 @@ class Order:
     team: str | None = None
     difficulty: Difficulty | None = None
     parent: str | None = None
+    notes: Mapping[str, Sequence[Note]] = field(default_factory=dict)
+    """What each agent is reminded of."""
+    memory_works: bool = False
+
+    @property
+    def recalled(self) -> list[Note]:
+        return list({note.id: note for notes in self.notes.values() for note in notes}.values())
 
     @property
     def most_calls(self) -> int:
@@ -66,7 +77,7 @@ class Order:
         return min(most, settings.budget.max_calls or most)
 
 
-def make_order(project: Project, prompt: str, wishes: Wishes) -> Order:
+def make_order(project: Project, prompt: str, wishes: Wishes, parent: Run | None = None) -> Order:
     project = copy(project)
     project.settings = settings = wishes.over(project.settings)
     _check_prompt(prompt)
@@ -89,7 +100,21 @@ def make_order(project: Project, prompt: str, wishes: Wishes) -> Order:
         )
 
     lineup = Lineup([*map(limited, agents)], limited(usable_agent(settings, judge_name)) if judge_name else None)
-    return Order(project, prompt, strategy, lineup, [*notices, *key_notices(agents)], team_name, difficulty)
+    notices += key_notices(agents)
+    order = Order(project, prompt, strategy, lineup, notices, team_name, difficulty, parent.id if parent else None)
+    return _with_notes(order, parent)
+
+
+def _with_notes(order: Order, parent: Run | None) -> Order:
+    if order.project.settings.memory.backend == "none":
+        return order
+    # A follow-up knows its own past already.
+    known = [parent.id, *(name.partition("-")[0] for name in parent.carries)] if parent else []
+    try:
+        notes = recall(order.project, order.prompt, [agent.name for agent in order.lineup.agents], known)
+    except Problem as problem:
+        return with_fields(order, notices=[*order.notices, f"going on without memory: {one_line(problem.cause, 400)}"])
+    return with_fields(order, notes=notes, memory_works=True)
 
 
 def _check_prompt(prompt: str) -> None:

@@ -3,10 +3,12 @@
 import time
 from contextlib import suppress
 
+from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Jobs
 from syncmill.journal.journal import Journal
 from syncmill.model import Run
 from syncmill.runs.abandoned import run_subject
+from syncmill.runs.recover import holding_run
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -17,13 +19,13 @@ from syncmill.system.problem import Problem
 _DAY = 24 * 3600
 
 
-def discard(project: Project, run_id: str) -> Run:
-    with project.database.transaction():
+def discard(project: Project, run_id: str, progress: Progress) -> Run:
+    if project.ledger.find(run_id).state == "running":
+        raise Problem(f"run {run_id} is still running", "Wait for it, or interrupt it with Ctrl-C.")
+    with holding_run(project, run_id, progress), project.database.transaction():
         run = project.ledger.find(run_id)
         if run.state == "applied":
             raise Problem(f"run {run.id} is applied", f"Take it back first with `syncmill undo {run.id}`.")
-        if run.state == "running":
-            raise Problem(f"run {run.id} is still running", "Wait for it, or interrupt it with Ctrl-C.")
         parent = project.ledger.get(run.parent) if run.parent and run.state == "pending" else None
         if parent and parent.state == "superseded":
             project.ledger.update_run(parent.id, state="pending")

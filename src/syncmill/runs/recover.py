@@ -1,7 +1,7 @@
 """One process at a time changes a checkout, and it first settles what a crash left there."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.journal.journal import Entry, Journal, Recovery
 from syncmill.runs.abandoned import run_subject
+from syncmill.runs.remember import update_outcomes
 from syncmill.state.project import Project
 from syncmill.system.text import name_some
 
@@ -25,12 +26,18 @@ def _record(project: Project, entry: Entry) -> None:
 def mark_undone(project: Project, run_id: str) -> None:
     run = project.ledger.find(run_id)
     winner = run.winner or run.applied
-    project.ledger.update_run(run_id, state="pending", winner=winner, applied=None, branch=None, branch_commit=None)
+    undone = (*run.undone, *filter(None, [run.applied]))
+    project.ledger.update_run(
+        run_id, state="pending", winner=winner, undone=undone, applied=None, branch=None, branch_commit=None
+    )
 
 
-def holding_run(project: Project, run_id: str) -> AbstractContextManager[Job]:
-    """Keeps it from being pruned. Take it before the checkout."""
-    return Jobs(project.database).claim(run_subject(run_id), wait=True)
+@contextmanager
+def holding_run(project: Project, run_id: str, progress: Progress) -> Iterator[Job]:
+    """For changing a run's state: it cannot be pruned meanwhile, and its notes follow. Take it before the checkout."""
+    with Jobs(project.database).claim(run_subject(run_id), wait=True) as job:
+        yield job
+        update_outcomes(project, run_id, progress)
 
 
 @contextmanager
@@ -39,6 +46,7 @@ def changing_checkout(project: Project, root: Path, progress: Progress) -> Itera
     with Jobs(project.database).claim(str(root), wait=True):
         for entry in journal.unfinished(root):
             progress.say(_describe(journal, journal.recover(entry)))
+            update_outcomes(project, entry.subject, progress)
         yield journal
 
 

@@ -12,10 +12,12 @@ from syncmill.model import Candidate, Run, RunState
 from syncmill.runs.abandoned import close_interrupted, run_subject, settle_abandoned
 from syncmill.runs.order import Order
 from syncmill.runs.prune import tidy
+from syncmill.runs.remember import remember
 from syncmill.snapshots.source import Snapshot, snapshot
 from syncmill.snapshots.store import Store
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
+from syncmill.system.text import one_line
 
 
 def start(order: Order, progress: Progress, take_snapshot: Callable[[Store], Snapshot] = snapshot) -> Run:
@@ -34,7 +36,8 @@ def start(order: Order, progress: Progress, take_snapshot: Callable[[Store], Sna
         try:
             progress.say(f"Run {run_id}: {record.strategy} with {', '.join(record.agents)}")
             workshop = Workshop(project, store, run_id, record.head, record.gate, job)
-            winner = run_interruptibly(_play(order, ActiveRun(record, order.lineup, workshop, progress)))
+            active = ActiveRun(record, order.lineup, workshop, progress, order.notes if order.memory_works else None)
+            winner = run_interruptibly(_play(order, active))
         except KeyboardInterrupt:
             return close_interrupted(project, run_id)
         except (Problem, OSError) as error:
@@ -45,8 +48,13 @@ def start(order: Order, progress: Progress, take_snapshot: Callable[[Store], Sna
         run = ledger.update_run(
             run_id, state=_state(winner), winner=winner and winner.id, seconds=time.time() - created
         )
+        try:
+            if order.memory_works:
+                remember(project, run, workshop.furnisher.secrets)
+        except Problem as problem:
+            active.notify(f"this run was not remembered: {one_line(problem.cause, 400)}")
     tidy(project, store, spare=run_id)
-    return run
+    return ledger.find(run_id)
 
 
 def _new_record(order: Order, run_id: str, base: Snapshot, created: float) -> Run:
@@ -65,6 +73,7 @@ def _new_record(order: Order, run_id: str, base: Snapshot, created: float) -> Ru
         parent=order.parent,
         selection=project.settings.selection.mode,
         team=order.team,
+        recalled=tuple(note.id for note in order.recalled),
         difficulty=order.difficulty,
     )
 

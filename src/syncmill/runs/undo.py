@@ -35,7 +35,7 @@ def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = F
     interrupted = Journal(project.database).has_unfinished(run_id)
     # Where it was applied, unless the repository has moved since.
     root = next((Path(entry.root) for entry in entries[:1] if Path(entry.root).is_dir()), project.checkout.root)
-    with holding_run(project, run_id), changing_checkout(project, root, progress) as journal:
+    with holding_run(project, run_id, progress), changing_checkout(project, root, progress) as journal:
         run = project.ledger.find(run_id)
         if interrupted and run.state != "applied":
             return Applied(run, [], [])

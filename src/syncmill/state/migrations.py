@@ -39,4 +39,5 @@ MIGRATIONS: list[tuple[str, ...]] = [
         """CREATE TABLE tallies (
             project TEXT NOT NULL, agent TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (project, agent))""",
     ),
+    ("CREATE TABLE migrations (id TEXT PRIMARY KEY, record TEXT NOT NULL)",),
 ]

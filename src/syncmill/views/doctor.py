@@ -15,6 +15,7 @@ from syncmill.system import commandline, files, process
 from syncmill.system.git import require_recent_git
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
+from syncmill.views.memory import memory_status
 
 Level = Literal["ok", "warn", "fail"]
 
@@ -33,7 +34,12 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
         project = open_project(repo)
     except Problem as problem:
         return [*findings, Finding("project", "fail", problem.cause, problem.hint)]
-    findings += [_checked("project", lambda: _checkout(project)), *_settings(project), *_gate(project)]
+    findings += [
+        _checked("project", lambda: _checkout(project)),
+        *_settings(project),
+        *_gate(project),
+        _checked("memory", lambda: _memory(project)),
+    ]
     try:
         lineup = [
             agent for agent in wanted_agents(project.settings, default_team(project.settings)) if agent.settings.enabled
@@ -68,6 +74,11 @@ def _checkout(project: Project) -> str:
     if Journal(project.database).unfinished(project.checkout.root):
         raise Problem("an apply has not finished", "If it was interrupted, run `syncmill recover`.")
     return str(project.checkout.root)
+
+
+def _memory(project: Project) -> str:
+    status = memory_status(project.settings.memory, project.id)
+    return f"{status['backend']} in {status['location']}" if status["location"] else "switched off"
 
 
 def _settings(project: Project) -> Iterator[Finding]:

@@ -46,6 +46,7 @@ def run_document(project: Project, run: Run) -> Document:
         "selection": run.selection,
         "evidence": _evidence(run.evidence) if run.evidence else None,
         "judgement": judgement,
+        "recalled": list(run.recalled),
         "team": run.team,
         "difficulty": to_builtins(run.difficulty),
         "applied": run.applied,

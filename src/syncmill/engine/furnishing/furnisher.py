@@ -16,6 +16,7 @@ from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.git import unrouted_environment
+from syncmill.system.secrets import dotenv_values
 
 LOCK_FILES = tuple(
     f":(glob)**/{name}"
@@ -71,6 +72,12 @@ class Furnisher:
         included = [(name, signature((self._root / name).resolve())) for name in self._inventory.included]
         installed = [(path, path.stat().st_mtime_ns) for path in self._inventory.packages]
         return _digest(self._sources, variables, included, installed)
+
+    @cached_property
+    def secrets(self) -> set[str]:
+        """The values in the included .env files."""
+        paths = [self._root / name for name in self._inventory.included if re.search(r"(^|[/.])env(rc)?($|\.)", name)]
+        return {value for path in paths for value in dotenv_values(path.read_text("utf-8-sig", errors="replace"))}
 
     def _copies(self, workspace: Workspace) -> dict[Path, Path]:
         inside = {(self._root / name).resolve(): workspace.directory / name for name in self._copied}

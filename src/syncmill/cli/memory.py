@@ -1,0 +1,187 @@
+"""`memory` and `status`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import click
+
+from syncmill.agents.catalogue import catalogue
+from syncmill.cli.migration import migration_command
+from syncmill.cli.options import Callback, json_option, open_if_in_checkout, repo_option
+from syncmill.cli.output import color_option, note, print_json, say, table
+from syncmill.config.schema import Settings
+from syncmill.engine.lineup import find_agent
+from syncmill.memory.exchange import FILE_MAX_BYTES, read_notes
+from syncmill.memory.note import GLOBAL, Note
+from syncmill.memory.notebook import Notebook, open_notebook
+from syncmill.system.problem import Problem
+from syncmill.system.secrets import MASK
+from syncmill.system.text import count
+from syncmill.views.memory import memory_status, note_document
+
+_tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG")
+
+
+def _with_notebook(callback: Callback) -> Callback:
+    """Add `--repo`, `--global` and `--json`, and pass the notebook and the settings first."""
+
+    @wraps(callback)
+    def opened(repo: Path | None, globally: bool, **options: Any) -> None:
+        project, settings = open_if_in_checkout(repo)
+        if project is None and not globally:
+            raise Problem("this is not a git checkout", "Add `--global` for your own notes, or name one with `--repo`.")
+        with open_notebook(settings.memory, None if globally or project is None else project.id) as notebook:
+            callback(notebook, settings, **options)
+
+    globally = click.option("--global", "globally", is_flag=True, help="Your own notes, which every project gets.")
+    return globally(json_option(repo_option(color_option(opened))))
+
+
+def _print(notes: Sequence[Note], documents: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(documents)
+    elif notes:
+        rows = [
+            (n.id, d["scope"], n.namespace, n.outcome or "-", n.text) for n, d in zip(notes, documents, strict=True)
+        ]
+        table(("NOTE", "SCOPE", "NAMESPACE", "OUTCOME", "TEXT"), rows)
+    else:
+        say("No notes.")
+
+
+def _done(made: Note, text: str, as_json: bool) -> None:
+    if as_json:
+        print_json(note_document(made))
+    else:
+        say(text)
+
+
+@click.group("memory")
+def memory_command() -> None:
+    """The notes that runs leave and are given."""
+
+
+memory_command.add_command(migration_command)
+
+
+@memory_command.command("add")
+@click.argument("text")
+@_tag_option
+@click.option("--agent", metavar="NAME", help="For this agent alone.")
+@_with_notebook
+def add_note(
+    notebook: Notebook, settings: Settings, text: str, tags: tuple[str, ...], agent: str | None, as_json: bool
+) -> None:
+    """Add a note; - reads it from stdin."""
+    try:
+        text = sys.stdin.buffer.read(1 << 20).decode("utf-8-sig") if text == "-" else text
+        made = notebook.draft(text, tags, find_agent(settings, agent).name if agent else None)
+    except ValueError as error:
+        raise Problem(f"cannot store this note: {error}", "A note is UTF-8 text of up to 64 KiB.") from None
+    notebook.backend.put([made])
+    if made.text != text:
+        note(f"A secret in it was stored as {MASK}.")
+    _done(made, f"Added {made.id}.", as_json)
+
+
+@memory_command.command("search", context_settings={"ignore_unknown_options": True})
+@click.argument("query")
+@click.option("--limit", type=click.IntRange(1, 10_000), default=10, show_default=True)
+@_tag_option
+@_with_notebook
+def search_notes(
+    notebook: Notebook, settings: Settings, query: str, limit: int, tags: tuple[str, ...], as_json: bool
+) -> None:
+    """Search this project's notes and your global ones, best first."""
+    hits = notebook.search(query, list(catalogue(settings)), tags, limit)
+    _print([hit.note for hit in hits], [note_document(hit.note) | {"score": hit.score} for hit in hits], as_json)
+
+
+@memory_command.command("list")
+@click.option("--limit", type=click.IntRange(1), help="Only the newest N.")
+@_tag_option
+@_with_notebook
+def list_notes(notebook: Notebook, _: Settings, limit: int | None, tags: tuple[str, ...], as_json: bool) -> None:
+    """List this project's notes, newest first."""
+    notes = [each for each in notebook.notes() if set(tags) <= set(each.tags)][:limit]
+    _print(notes, [*map(note_document, notes)], as_json)
+
+
+@memory_command.command("forget")
+@click.argument("names", metavar="NOTE...", nargs=-1, required=True)
+@_with_notebook
+def forget_notes(notebook: Notebook, _: Settings, names: tuple[str, ...], as_json: bool) -> None:
+    """Delete notes for good."""
+    ids = list(dict.fromkeys(notebook.find(name).id for name in names))
+    notebook.backend.delete(ids)
+    if as_json:
+        print_json({"forgotten": ids})
+    else:
+        say(f"Forgot {', '.join(ids)}.")
+
+
+@memory_command.command("promote")
+@click.argument("name", metavar="NOTE")
+@click.option("--global", "globally", is_flag=True, help="Also make it one of your own, which every project gets.")
+@json_option
+@repo_option
+@color_option
+def promote_note(name: str, globally: bool, as_json: bool, repo: Path | None) -> None:
+    """Vouch for a note: every agent gets it, and it ranks higher."""
+    project, settings = open_if_in_checkout(repo)
+    with open_notebook(settings.memory, project.id if project else None) as notebook:
+        found = notebook.find(name)
+        promoted = notebook.promote(found, GLOBAL if globally else found.scope)
+    _done(promoted, f"Promoted {promoted.id}{' for every project' * globally}.", as_json)
+
+
+@memory_command.command("import")
+@click.argument("file", type=click.File("rb"))
+@_with_notebook
+def import_notes(notebook: Notebook, _: Settings, file: BinaryIO, as_json: bool) -> None:
+    """Add the notes of a JSON Lines file, all or none. Those already here are not doubled."""
+    notes = read_notes(notebook, iter(partial(file.readline, FILE_MAX_BYTES + 1), b""), file.name)
+    present = {(each.namespace, each.text) for each in notebook.notes()}
+    new = [each for each in notes if (each.namespace, each.text) not in present]
+    notebook.backend.put(new)
+    if as_json:
+        print_json({"imported": len(new), "present": len(notes) - len(new), "ids": [each.id for each in new]})
+    else:
+        say(f"Imported {count(len(new), 'note')}; {len(notes) - len(new)} were here already.")
+
+
+@memory_command.command("export")
+@_with_notebook
+def export_notes(notebook: Notebook, _: Settings, as_json: bool) -> None:
+    """Print this project's notes as JSON Lines, oldest first."""
+    documents = [note_document(each) for each in reversed(notebook.notes())]
+    if as_json:
+        print_json(documents)
+    else:
+        click.echo("".join(json.dumps(document) + "\n" for document in documents), nl=False)
+
+
+@click.command("status")
+@json_option
+@repo_option
+@color_option
+def status_command(as_json: bool, repo: Path | None) -> None:
+    """Check the memory, by writing a note and reading it back."""
+    project, settings = open_if_in_checkout(repo)
+    try:
+        status = memory_status(settings.memory, project.id if project else None)
+    except Problem as problem:
+        if as_json:
+            print_json({"backend": settings.memory.backend, "ok": False, "error": problem.cause})
+        raise
+    if as_json:
+        print_json(status | {"ok": True})
+    elif status["location"]:
+        say(f"Memory: {status['backend']} in {status['location']}; a note was written and read back.")
+        say("Notes: " + ", ".join(f"{number} {scope}" for scope, number in status["notes"].items()))
+    else:
+        say("Memory is switched off.")

@@ -1,0 +1,54 @@
+"""Notes as JSON Lines, each with at least a `text`."""
+
+from collections.abc import Iterable
+
+import msgspec
+from msgspec.structs import replace
+
+from syncmill.memory.note import SHARED, Note, Outcome, private
+from syncmill.memory.notebook import Notebook
+from syncmill.system.problem import Problem
+
+FILE_MAX_BYTES = 256 << 20
+
+
+class _Line(msgspec.Struct):
+    text: str
+    tags: tuple[str, ...] | None = None
+    namespace: str = SHARED
+    created: float | str | None = None
+    run: str | None = None
+    agent: str | None = None
+    outcome: Outcome | None = None
+    durable: bool = True
+
+
+def read_notes(notebook: Notebook, lines: Iterable[bytes], source: str) -> list[Note]:
+    """All of them, or a Problem that names the first bad line. They go to the notebook's scope, whatever they say."""
+    notes, size = {}, 0
+    for number, line in enumerate(lines, 1):
+        if (size := size + len(line)) > FILE_MAX_BYTES:
+            raise Problem(f"{source} is over 256 MiB", "Nothing was imported; split the file.")
+        try:
+            if text := line.decode("utf-8-sig").strip():
+                note = _note(notebook, msgspec.json.decode(text, type=_Line))
+                notes[note.id] = note
+        except (ValueError, RecursionError) as error:
+            raise Problem(
+                f"{source}, line {number}: {error}",
+                'Nothing was imported. Each line is one UTF-8 JSON object, such as {"text": "a note"}.',
+            ) from None
+    return list(notes.values())
+
+
+def _note(notebook: Notebook, line: _Line) -> Note:
+    owner = line.namespace.removeprefix(private(""))
+    if line.namespace != SHARED and (
+        owner == line.namespace or not owner.replace("-", "_").replace(".", "_").isidentifier()
+    ):
+        raise ValueError(f"the namespace is neither `{SHARED}` nor `{private('AGENT')}`")
+    note = notebook.draft(line.text, line.tags or (), None if line.namespace == SHARED else owner)
+    created = line.created if isinstance(line.created, float) and 0 < line.created < 1e10 else note.created
+    return replace(
+        note, created=created, run=line.run, agent=line.agent or note.agent, outcome=line.outcome, durable=line.durable
+    )
