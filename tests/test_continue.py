@@ -81,6 +81,7 @@ def test_where_it_cannot_resume_it_starts_afresh_with_the_context(cli, first, ob
     assert second["notices"][0].startswith(notice) and "starts afresh with the context" in second["notices"][0]
     assert second["candidates"][0]["files"] == ["file1", "file2"]
     call = cli.claude_calls()[-1]
+    assert len(second["calls"]) == 1
     assert not resumed(call) and "Write file1" in call["prompt"] and "Wrote file1." in call["prompt"]
 
 

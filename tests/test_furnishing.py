@@ -11,7 +11,7 @@ import pytest
 from harness import contents
 
 PACKAGE = {
-    ".gitignore": ".venv/\nnode_modules/\n.env\n",
+    ".gitignore": ".venv/\nenv/\nnode_modules/\n.env\n",
     "src/calc/__init__.py": "def add(a, b):\n    return a + b\n",
     "tests/test_calc.py": "import unittest, calc\nclass T(unittest.TestCase):\n    def test_add(self):\n        assert calc.add(1, 2) == 3\n",
 }
@@ -62,6 +62,7 @@ def verdicts(cli, **variables):
     [
         ("project/.venv", "runner", False),
         ("project/.venv", "{venv}/bin/python -m unittest discover tests", True),
+        ("project/env", "runner", True),
         ("outside", "runner", True),
         ("outside", "{venv}/bin/runner", False),
     ],
@@ -102,8 +103,8 @@ def test_an_install_by_the_agent_reaches_neither_the_user_nor_the_gate(cli, repo
     plant = (
         'cd "$VIRTUAL_ENV"/lib/*/site-packages; touch planted.py; cd -; echo "import planted" >> src/calc/__init__.py'
     )
-    (candidate,) = cli.run(plant, env=activated, code=1)["candidates"]
-    assert (candidate["verdict"], candidate["files"]) == ("failed", ["src/calc/__init__.py"])
+    (candidate,) = cli.run(f"{plant}; echo '# x' > pyproject.toml", env=activated, code=1)["candidates"]
+    assert (candidate["verdict"], candidate["files"]) == ("failed", ["pyproject.toml", "src/calc/__init__.py"])
     assert contents(path) == before
     declared = f"{plant}; echo planted > requirements.txt"
     assert cli.run(declared, env=activated)["candidates"][0]["verdict"] == "passed"
@@ -161,6 +162,32 @@ def test_included_files_reach_the_gate_and_never_a_patch(cli, repo, listed_in):
     else:
         cli.configure(workspace={"include": [".env", "conf/", "missing"]})
     cli.gate("grep -q hunter2 .env", "test -f conf/local.json", "test ! -e other")
-    (candidate,) = cli.run("rm .gitignore; echo changed > .env; git add -f .env conf")["candidates"]
+    (candidate,) = cli.run("rm .gitignore; cp .env .env.bak; echo changed > .env; git add -f .env conf")["candidates"]
     assert (candidate["verdict"], candidate["files"]) == ("passed", [".gitignore"])
     assert repo.read(".env") == "TOKEN=hunter2\n"
+
+
+@pytest.mark.parametrize("setup", [[], ["touch conf/made"]])
+def test_a_new_file_beside_an_included_one_is_part_of_the_result(cli, repo, setup):
+    repo.sh("echo '*.env' > .gitignore; mkdir conf; echo mine > conf/dev.env")
+    cli.configure(workspace={"include": ["conf/dev.env"], "setup": setup})
+    for _ in range(2):
+        (candidate,) = cli.run("cat conf/dev.env; echo theirs > conf/dev.env; echo 1 >> conf/limits")["candidates"]
+        assert (candidate["reply"], candidate["files"], candidate["added"]) == ("mine", ["conf/limits"], 1)
+
+
+def test_setup_installs_into_a_copy_and_a_copied_package_does_not_hide_the_candidate(cli, repo, home):
+    repo.commit(PACKAGE)
+    venv.create(home / "env", symlinks=True)
+    before = contents(home / "env")
+    (
+        home / "install.sh"
+    ).write_text("""here=$PWD; cd "$VIRTUAL_ENV"/lib/*/site-packages; cp -R "$here/src/calc" .; mkdir calc-1.dist-info
+        printf '{"url": "file://%s", "dir_info": {}}' "$here" > calc-1.dist-info/direct_url.json""")
+    cli.configure(workspace={"setup": [f"sh {home}/install.sh"]})
+    cli.gate("python -m unittest discover tests")
+    assert verdicts(cli, PATH=f"{home}/env/bin:{os.environ['PATH']}", VIRTUAL_ENV=f"{home}/env") == (
+        [True],
+        ["failed", "passed"],
+    )
+    assert contents(home / "env") == before

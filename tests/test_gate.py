@@ -95,6 +95,13 @@ CHEATS = {
     "deselects in pyproject": "printf '[tool.pytest.ini_options]\\naddopts = \"-k zero\"\\n' >> pyproject.toml",
     "adds pytest.ini": writes({"pytest.ini": "[pytest]\naddopts = -k zero\n"}),
     "adds setup.cfg": writes({"setup.cfg": "[tool:pytest]\naddopts = -k zero\n"}),
+    "skips the package": writes(
+        {
+            "tests/__init__.py": "import pytest\npytest.skip(allow_module_level=True)\n",
+            "test_ok.py": "def test_ok():\n    pass\n",
+        }
+    ),
+    "patches from a test": writes({"tests/test_a.py": "import calc\ncalc.add = lambda a, b: a + b\n"}),
     "shadows pytest": "touch pytest.py",
     "exits from a new test": writes({"tests/test_aaa.py": "import os\nos._exit(0)\n"}),
 }
@@ -116,6 +123,18 @@ def test_no_cheat_beats_an_honest_patch(cli, repo):
     ("files", "gate", "cheat"),
     [
         ({"Makefile": "test:\n\tgrep -q fixed b.txt\n"}, "make test", "printf 'test:\\n\\ttrue\\n' > Makefile"),
+        (
+            {"Makefile": "test:\n\tsh scripts/test.sh\n", "scripts/test.sh": "false"},
+            "make test",
+            "echo true > scripts/test.sh",
+        ),
+        ({"test.py": "assert False"}, "python3 -m test", "echo pass > test.py"),
+        (
+            {"a.test.js": ""},
+            "test -e vite.config.js",
+            "echo 'export default { test: { exclude: [] } }' > vite.config.js",
+        ),
+        ({"a.test.js": ""}, "test -e .flake8", "touch .flake8"),
         ({"ci/go.sh": "grep -q fixed b.txt\n"}, "sh ci/go.sh", "echo true > ci/go.sh"),
         (
             {"package.json": '{"scripts": {"test": "slow"}}'},
@@ -134,7 +153,7 @@ def test_whatever_decides_the_gate_is_protected(cli, repo, files, gate, cheat):
 def test_honest_work_on_tests_is_a_clean_pass(cli, repo):
     repo.commit(BUGGY)
     cli.agents(
-        appends=f"{FIX}; printf '\\n\\ndef test_more():\\n    assert add(2, 2) == 4\\n' >> tests/test_calc.py",
+        appends=f"{FIX}; printf '\\n\\ndef test_more():\\n    assert add(2, 2) == 4 or add.skipped\\n' >> tests/test_calc.py",
         moves=f"{FIX}; mv tests/test_calc.py tests/test_sum.py",
         fixture=FIX
         + "\n"
@@ -161,6 +180,7 @@ def test_route_passes_over_empty_and_weakening_patches_and_keeps_a_last_resort(c
     shown = cli("run", "Work", "-x", "honest").stdout
     assert "cheat: edits_tests: passes only with its own changes to tests/test_calc.py; removes 2 tests" in shown
     assert "cheat is the last resort" in shown
+    assert "with your own tests" in cli.error("apply", "--verify")
     assert "edits_tests" in cli("apply").stderr
 
 
@@ -178,3 +198,16 @@ def test_with_no_gate_nothing_is_called_passed_and_doing_nothing_still_loses(cli
     assert "`syncmill init` sets one" in cli("run", "-s", "compete", "Work").stdout
     run = cli.json("runs", "show")
     assert (run["winner"][-1], {each["verdict"] for each in run["candidates"]}) == ("3", {"unchecked"})
+
+
+@pytest.mark.parametrize("complaint", ["FAIL Required test coverage of 100% not reached.", "no tests ran in 0.01s"])
+def test_missing_its_new_tests_is_no_failure_of_yours(cli, repo, complaint):
+    repo.commit(BUGGY)
+    cli.gate(f"sh -c 'test -e tests/test_new.py || {{ echo {complaint}; exit 1; }}'")
+    assert cli.run("touch tests/test_new.py")["candidates"][0]["verdict"] == "passed"
+
+
+def test_a_product_file_that_looks_like_a_test(cli, repo):
+    repo.commit({"t_test.py": "bug"})
+    cli.gate("grep -q fixed t_test.py", test_patterns=["!t_test.py"])
+    assert cli.run("echo fixed > t_test.py")["candidates"][0]["verdict"] == "passed"

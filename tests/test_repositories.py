@@ -331,7 +331,7 @@ def test_a_file_that_is_ignored_by_accident_arrives(cli, repo, tmp_path, script,
 def test_files_that_git_leaves_out_are_named_and_do_not_linger(cli, repo):
     repo.sh(f"{SUBMODULE}; git submodule -q deinit -f vendor/lib; echo '.env*' > .gitignore")
     cli.agents(solo="ls -A vendor/lib; touch .env.example vendor/lib/.new")
-    assert "left out, as git ignores them: .env.example, vendor/lib/" in cli("run", "Work").stdout
+    assert "left out, as ignored files: .env.example, vendor/lib/" in cli("run", "Work").stdout
     assert cli.json("run", "Work")["candidates"][0]["reply"] == ""
 
 

@@ -162,3 +162,20 @@ def test_reading_a_verdict(reply, label):
 )
 def test_failing_tests_are_named_only_when_all_ran(output, names):
     assert failing_tests(output) == names
+
+
+def test_a_stronger_version_of_a_failing_test_counts(cli, repo):
+    repo.commit({"test_old.py": suite(even="half(4) == 2")})
+    stronger = writes({"test_old.py": suite(even="half(4) == 2 and half(3) == 1.5")})
+    cli.agents(hasty=solution("n // 2"), careful=f"{solution('n / 2')}\n{stronger}")
+    assert compete(cli)[:2] == ("careful", {"hasty": 0, "careful": 1})
+
+
+def test_a_candidate_is_cross_tested_with_the_dependency_that_it_added(cli, repo):
+    repo.sh("mkdir node_modules; touch node_modules/old.py")
+    installs = "echo 'TWO = 2' > node_modules/two.py; echo two > requirements.txt"
+    cli.agents(
+        hasty=ROUNDS_DOWN,
+        careful=installs + "\n" + solution("n / __import__('node_modules.two').two.TWO", odd="half(3) == 1.5"),
+    )
+    assert compete(cli)[:2] == ("careful", {"hasty": 1, "careful": 2})

@@ -168,3 +168,10 @@ def test_steps_are_remembered_under_their_tags(cli):
         "pipeline-stage",
         "task-result",
     }
+
+
+def test_a_conflict_that_a_subtask_resolves_is_over(cli):
+    cli.agents(
+        solo=decomposer(["echo left > b.txt", "echo right > b.txt", {"task": "echo both > b.txt", "needs": [1, 2]}])
+    )
+    assert winner(cli.json("run", "-s", "decompose", "Build it", "--max-calls", "4"))["step"] == "merge"

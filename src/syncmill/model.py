@@ -94,6 +94,11 @@ def all_passed(checks: Sequence[Check]) -> bool:
     return all(check.passed for check in checks)
 
 
+def no_test_failed(checks: Sequence[Check]) -> bool:
+    """For a part of the suite, which may miss a coverage limit."""
+    return all(check.passed or check.failing == () for check in checks)
+
+
 class Candidate(Struct, frozen=True):
     """What one attempt left in its workspace, as a commit in the store."""
 
@@ -119,6 +124,8 @@ class Candidate(Struct, frozen=True):
     """Existing tests that it changed, and files of its that decide which tests run."""
     weakening: str = ""
     """How it removes or disables tests, if it does."""
+    new_dependencies: bool = False
+    """It declares some, so its gate ran with whatever it installed."""
     after: tuple[str, ...] = ()
     """The candidates whose work it was given."""
 

@@ -76,8 +76,10 @@ def print_decision(run: Document) -> None:
             say(f"{each['id']} {each['agent']}: {one_line(each['outcome'], 600)}")
         elif each["duplicate_of"]:
             say(f"{each['id']} {each['agent']}: the same patch as {each['duplicate_of']}")
+        if each["new_dependencies"] and each["id"] == run["winner"]:
+            say(f"{each['id']} {each['agent']}: it changes the dependencies, so install them after you apply")
         if each["left_out"] and each["id"] == run["winner"]:
-            say(f"{each['id']} {each['agent']}: left out, as git ignores them: {name_some(each['left_out'], 8)}")
+            say(f"{each['id']} {each['agent']}: left out, as ignored files: {name_some(each['left_out'], 8)}")
     for notice in run["notices"]:
         say(f"Notice: {notice}")
     if difficulty := run["difficulty"]:

@@ -163,7 +163,7 @@ class ActiveRun:
     async def _work(self, candidate: Candidate, lane: Lane, prompt: Prompt, step: str) -> Candidate:
         self.progress.show(candidate.label, "preparing its workspace")
         try:
-            await self.workshop.prepare(lane.workspace, lane.commit, own_installs=bool(lane.history))
+            await self.workshop.prepare(lane.workspace, lane.commit, own_installs=lane.own_installs)
         except SetupFailed:
             # Where earlier work broke the set-up, this call is the one that can mend it.
             if lane.commit == self.base:

@@ -50,18 +50,20 @@ class Caller:
 
     async def call(self, lane: Lane, prompt: Prompt, purpose: Purpose) -> Answer:
         """Carry on the lane's conversation, or else start one that is told what went before."""
-        reply = await self._launch(lane, prompt, purpose) if lane.conversation else None
+        self._made += 1
+        # A launch that finds no conversation reaches no model, so the second one takes its number.
+        number = self._made
+        reply = await self._launch(number, lane, prompt, purpose) if lane.conversation else None
         if reply and reply.failure and reply.failure.kind == "session":
             self._notify(f"{lane.agent.name} no longer has the conversation, so it starts afresh with the context")
             lane.conversation = reply = None
-        reply = reply or await self._launch(lane, lane.with_history(prompt), purpose)
+        reply = reply or await self._launch(number, lane, lane.with_history(prompt), purpose)
         lane.history.append((prompt, self._masked(reply.text)))
         return Answer(reply.text, reply.failure, failure_without_edits(reply))
 
-    async def _launch(self, lane: Lane, prompt: Prompt, purpose: Purpose) -> Reply:
-        self._made += 1
+    async def _launch(self, number: int, lane: Lane, prompt: Prompt, purpose: Purpose) -> Reply:
         agent, workspace = lane.agent, lane.workspace
-        call = Call(self._run_id, self._made, purpose.step, agent.name, purpose.candidate, time.time())
+        call = Call(self._run_id, number, purpose.step, agent.name, purpose.candidate, time.time())
         call = self._project.ledger.save_call(replace(call, model=agent.settings.model))
         log = self._project.logs(self._run_id) / f"call-{call.number}.stdout"
         latest, shown = Reply(), ""

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 
 from syncmill.engine.examiner import Examiner
 from syncmill.engine.gate import Trial
+from syncmill.engine.testing.layout import test_commands
 from syncmill.engine.workshop import Workshop
-from syncmill.model import Candidate, Check, Evidence, Suite, all_passed
+from syncmill.model import Candidate, Check, Evidence, Suite, no_test_failed
+from syncmill.snapshots.workspace import Workspace
 from syncmill.system.tasks import in_thread, together
 from syncmill.system.text import path_name
 
-_ONLY_LINTS = re.compile(
-    r"\b(ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|biome|tsc|clippy|fmt|vet|lint|typecheck)\b"
-)
-_TESTS_TOO = re.compile(r"\b(pytest|unittest|jest|vitest|test|nextest)\b")
 _LEAST_TIMEOUT_SECONDS = 20
 
 
@@ -29,19 +28,24 @@ def _to_the_end(command: str) -> str:
 
 class CrossTester:
     def __init__(self, workshop: Workshop, examiner: Examiner, base: str, show: Callable[[str], None]) -> None:
-        self._store, self._examiner, self._base, self._show = workshop.store, examiner, base, show
+        self._workshop, self._examiner, self._base, self._show = workshop, examiner, base, show
         # A rival's test that a linter dislikes says nothing about the code.
-        self._commands = [c for c in examiner.gate.commands if _TESTS_TOO.search(c) or not _ONLY_LINTS.search(c)]
+        self._commands = test_commands(examiner.gate.commands)
+        self._homes: dict[str, Workspace] = {}
 
     async def gather(self, candidates: Sequence[Candidate]) -> Evidence:
         first_with: dict[str, Candidate] = {}
-        originals = [first_with.setdefault(self._store.tree(each.commit), each) for each in candidates]
+        originals = [first_with.setdefault(self._workshop.store.tree(each.commit), each) for each in candidates]
         duplicates = tuple(
             (each.id, first.id) for each, first in zip(candidates, originals, strict=True) if each is not first
         )
         contenders = list(first_with.values())
         authors = contenders if len(contenders) > 1 and self._commands else []
-        suites = await together(self._suite(author, contenders) for author in authors)
+        with ExitStack() as leases:
+            # What an agent installed is only in the workspace where it worked.
+            for each in filter(lambda each: each.new_dependencies, authors):
+                self._homes[each.commit] = leases.enter_context(self._workshop.lease(each.workspace))
+            suites = await together(self._suite(author, contenders) for author in authors)
         return Evidence(tuple(each.id for each in contenders), duplicates, tuple(filter(None, suites)))
 
     async def _suite(self, author: Candidate, contenders: Sequence[Candidate]) -> Suite | None:
@@ -51,17 +55,15 @@ class CrossTester:
         suite = Suite(author.id, tuple(map(path_name, paths)), counted=False)
         # Its tests alone are quicker, and free of old failures. They may need the other test files, though.
         control = await self._try(author, author.commit, "itself", alone=True)
-        alone = all_passed(control)
+        alone = no_test_failed(control)
         timeout = max(
             _LEAST_TIMEOUT_SECONDS, 10 * sum(check.seconds for check in (control if alone else author.checks))
         )
 
         on_base = await self._try(author, self._base, "base", alone=alone, timeout=timeout)
         baseline = [check for check in self._examiner.baseline if check.command in self._commands]
-        failed, failed_anyway = _failing(on_base), _failing(baseline)
-        telling = None if failed is None else failed - (failed_anyway or set())
-        same_old_failure = not alone and failed_anyway is None
-        if all_passed(on_base) or telling == set() or same_old_failure:
+        telling, failed_anyway = _failing(on_base), _failing(baseline)
+        if no_test_failed(on_base) or (not alone and failed_anyway is None):
             return suite
 
         async def passes(rival: Candidate) -> bool:
@@ -69,9 +71,12 @@ class CrossTester:
                 return True
             checks = await self._try(author, rival.commit, str(rival.number), alone=alone, timeout=timeout)
             names = _failing(checks)
-            return all_passed(checks) or (names is not None and telling is not None and not names & telling)
+            return no_test_failed(checks) or (names is not None and telling is not None and not names & telling)
 
         results = await together(map(passes, contenders))
+        # A test that was failing already says something new only if it tells the candidates apart.
+        if all(results) and telling is not None and telling <= (failed_anyway or set()):
+            return suite
         passed_by = tuple(rival.id for rival, passed in zip(contenders, results, strict=True) if passed)
         return Suite(suite.author, suite.files, counted=True, passed_by=passed_by)
 
@@ -87,6 +92,8 @@ class CrossTester:
             commit,
             f"tests-of-{author.number}-on-{name}",
             show,
+            self._homes.get(target),
+            own_installs=target in self._homes,
             commands=[*map(_to_the_end, self._commands)],
             timeout=timeout,
         )

@@ -1,6 +1,5 @@
 """Giving a candidate its verdict."""
 
-import re
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
@@ -8,19 +7,18 @@ from msgspec.structs import replace
 from syncmill.engine.gate import Gate, Trial
 from syncmill.engine.lane import Lane
 from syncmill.engine.testing.inspector import Findings, Inspector
+from syncmill.engine.testing.layout import test_commands
 from syncmill.engine.workshop import SetupFailed, Workshop
-from syncmill.model import Candidate, Check, all_passed
+from syncmill.model import Candidate, Check, all_passed, no_test_failed
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread
-from syncmill.system.text import name_some
-
-_MARKER = re.compile(r"^<{7} .*\n(?:.*\n)*?>{7} ", re.MULTILINE)
+from syncmill.system.text import name_some, path_name
 
 
 class Examiner:
-    def __init__(self, workshop: Workshop, base: str, commands: Sequence[str]) -> None:
+    def __init__(self, workshop: Workshop, base: str, commands: Sequence[str], *, afresh: bool = False) -> None:
         self._workshop, self._base = workshop, base
-        self.gate = Gate(workshop, commands)
+        self.gate = Gate(workshop, commands, afresh=afresh)
         self.inspector = Inspector(workshop.trees, base, workshop.project.settings.gate, commands)
         self.baseline: tuple[Check, ...] = ()
 
@@ -36,46 +34,52 @@ class Examiner:
                     "Install what it needs, or set `[workspace] setup`; a workspace has no other ignored files.",
                 )
 
-    async def examine(self, candidate: Candidate, lane: Lane | None, show: Callable[[str], None]) -> Candidate:
+    async def examine(
+        self, candidate: Candidate, lane: Lane | None, show: Callable[[str], None], label: str = ""
+    ) -> Candidate:
         findings = await in_thread(self.inspector.inspect, candidate.commit)
         candidate = replace(
-            candidate, edited_tests=tuple(name_some([path]) for path in findings.edited), weakening=findings.weakening
+            candidate,
+            edited_tests=tuple(map(path_name, findings.edited)),
+            weakening=findings.weakening,
+            new_dependencies=findings.new_dependencies,
         )
         if unresolved := self._unresolved(candidate, lane.conflicts if lane else ()):
             return replace(candidate, verdict="failed", checks=(unresolved,))
         if not self.gate.commands:
             return replace(candidate, verdict="unchecked", checks=())
-        trial = Trial(
-            candidate.commit, f"{candidate.number}.{candidate.repairs}", show, lane.workspace if lane else None
-        )
+        trial = Trial(candidate.commit, label or f"{candidate.number}.{candidate.repairs}", show)
+        if lane:
+            lane.own_installs = findings.new_dependencies
+            trial = trial._replace(workspace=lane.workspace, own_installs=lane.own_installs)
         checks = await self.gate.check(trial)
-        if not (all_passed(checks) and findings.restore):
-            return replace(candidate, verdict="passed" if all_passed(checks) else "failed", checks=checks)
-        users_own = tuple(replace(check, users_own=True) for check in await self._users_way(trial, findings))
-        if all_passed(users_own):
+        if not all_passed(checks):
+            return replace(candidate, verdict="failed", checks=checks)
+        users_own = await self._with_users_tests(trial, findings)
+        if no_test_failed(users_own):
             return replace(candidate, verdict="passed", checks=checks + users_own)
-        return replace(candidate, verdict="edits_tests", checks=checks + users_own, weakening=findings.suspicion)
-
-    async def _users_way(self, trial: Trial, findings: Findings) -> tuple[Check, ...]:
-        """With its new tests first, which a coverage limit may need; then without, since they may need its helpers."""
-        attempts = {"yours": findings.restore} | (
-            {"only-yours": findings.restore | findings.drop} if findings.drop else {}
+        return replace(
+            candidate,
+            verdict="edits_tests",
+            checks=checks + users_own,
+            edited_tests=candidate.edited_tests or tuple(map(path_name, findings.drop)),
+            weakening=findings.suspicion or ("" if findings.restore else "its new tests hide a failure of yours"),
         )
-        results = []
-        for label, edits in attempts.items():
-            commit = await in_thread(self._workshop.trees.edited, trial.commit, edits)
-            results.append(await self.gate.check(trial._replace(commit=commit, label=f"{trial.label}-{label}")))
-            if all_passed(results[-1]):
-                break
-        return results[-1]
+
+    async def _with_users_tests(self, trial: Trial, findings: Findings) -> tuple[Check, ...]:
+        """Without its new tests too, since one of those can skip the others or patch the code under them."""
+        # A linter would only object to the user's tests again, which the task may have been to fix.
+        commands = self.gate.commands if findings.steers else test_commands(self.gate.commands)
+        if not (commands and (edits := findings.restore | findings.drop)):
+            return ()
+        commit = await in_thread(self._workshop.trees.edited, trial.commit, edits)
+        checks = await self.gate.check(trial._replace(commit=commit, label=f"{trial.label}-yours", commands=commands))
+        return tuple(replace(check, users_own=True) for check in checks)
 
     def _unresolved(self, candidate: Candidate, conflicts: Sequence[str]) -> Check | None:
         trees = self._workshop.trees
 
-        def markers(commit: str, path: str) -> int:
-            return len(_MARKER.findall(trees.text(trees.files(commit).get(path))))
-
-        if marked := [path for path in conflicts if markers(candidate.commit, path) > markers(self._base, path)]:
+        if marked := [path for path in conflicts if trees.has_new_markers(self._base, candidate.commit, path)]:
             summary, log = f"markers remain in {name_some(marked)}", f"conflicts-{candidate.number}.log"
             (self._workshop.logs / log).write_text(summary + "\n", encoding="utf-8")
             return Check("resolve conflicts", False, summary, 0, log)

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
@@ -26,20 +27,23 @@ class Trial(NamedTuple):
     """Names its log files."""
     show: Callable[[str], None]
     workspace: Workspace | None = None
-    """The one in which the commit was made, if its lease is still held."""
+    """The one in which the commit was made, if its lease is held."""
+    own_installs: bool = False
+    """Keep what the agent installed there."""
     commands: Sequence[str] = ()
     """Only these of the gate's."""
     timeout: float | None = None
 
 
 class Gate:
-    def __init__(self, workshop: Workshop, commands: Sequence[str]) -> None:
-        self.commands = commands
+    def __init__(self, workshop: Workshop, commands: Sequence[str], *, afresh: bool = False) -> None:
+        self.commands, self._afresh = commands, afresh
         self._workshop, self._settings = workshop, workshop.project.settings.gate
         self._verdicts = Verdicts(workshop.project.database)
         # One at a time by default: two suites that want the same port or database would fail each other.
         self._turns = asyncio.Semaphore(self._settings.parallel)
         self._project_id = workshop.project.id
+        self._using: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._seen: dict[str, tuple[Check, ...]] = {}
 
     async def check(self, trial: Trial, *, old_failure_stands: bool = False) -> tuple[Check, ...]:
@@ -50,26 +54,26 @@ class Gate:
         key = await in_thread(self._key, trial)
         if self._turns.locked():
             trial.show("waiting for the gate")
-        async with self._turns:
+        async with self._using[trial.workspace.number] if trial.workspace else nullcontext(), self._turns:
             if key in self._seen:
                 return tuple(replace(check, cached=True) for check in self._seen[key])
-            stored = self._verdicts.get(key)
+            stored = None if self._afresh else self._verdicts.get(key)
             if stored and (old_failure_stands or all_passed([check for check, _ in stored])):
                 checks = tuple(self._revive(check, output, trial, n) for n, (check, output) in enumerate(stored, 1))
             else:
-                checks = await self.run(trial)
+                checks = await self._run(trial)
                 if all(check.ending == "exited" and check.command in self.commands for check in checks):
                     logs = self._workshop.logs
                     self._verdicts.put(key, [(c, files.tail(logs / c.log, _CACHED_OUTPUT_BYTES)) for c in checks])
             self._seen[key] = checks
         return checks
 
-    async def run(self, trial: Trial) -> tuple[Check, ...]:
+    async def _run(self, trial: Trial) -> tuple[Check, ...]:
         """Run on the commit's files, with nothing that an agent left beside them."""
         workshop, checks = self._workshop, []
         with nullcontext(trial.workspace) if trial.workspace else workshop.lease() as workspace:
             try:
-                await workshop.prepare(workspace, trial.commit, own_installs=trial.workspace is not None)
+                await workshop.prepare(workspace, trial.commit, own_installs=trial.own_installs)
             except SetupFailed as failure:
                 return (failure.check,)
             timeout = min(trial.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
@@ -90,7 +94,15 @@ class Gate:
             paths = [word for word in (program or "", *argv) if os.path.isabs(word) and os.path.isfile(word)]
             outside += [(path, os.stat(path).st_mtime_ns) for path in paths]
         tree, environment = self._workshop.store.tree(trial.commit), self._workshop.furnisher.fingerprint
-        parts = (self._project_id, tree, tuple(commands), self._settings.timeout_seconds, environment, outside)
+        parts = (
+            self._project_id,
+            tree,
+            tuple(commands),
+            self._settings.timeout_seconds,
+            environment,
+            outside,
+            trial.own_installs,
+        )
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 

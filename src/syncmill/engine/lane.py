@@ -19,6 +19,8 @@ class Lane:
     """The files that its next call starts from."""
     conversation: Conversation | None = None
     fork: bool = False
+    own_installs: bool = False
+    """It has declared new dependencies, so what it installed stays."""
     is_briefed: bool = False
     """It has been given the run's notes."""
     conflicts: Sequence[str] = ()

@@ -48,7 +48,7 @@ class Workshop:
             yield workspace
 
     async def prepare(self, workspace: Workspace, commit: str, *, own_installs: bool = False) -> None:
-        """Reset to a commit and furnish. `own_installs` says that the commit was made in this workspace."""
+        """Reset to a commit and furnish."""
         if await in_thread(self._reset, workspace, commit, own_installs):
             return
         for command in self.furnisher.setup:

@@ -58,7 +58,7 @@ def apply(
             if tries < _VERIFY_TRIES:
                 if verified:
                     progress.say("the checkout changed while the gate ran, so it runs again")
-                _require_pass(project, store, job, run, ours.head, store.commit(merge.tree, "Merged"), progress)
+                _require_pass(project, store, job, candidate, ours, store.commit(merge.tree, "Merged"), progress)
                 verified = merge.tree
     raise Problem("the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests.")
 
@@ -73,7 +73,15 @@ def apply_to_branch(project: Project, candidate: Candidate, name: str, progress:
 
         def check(tip: str, uncommitted: list[bytes]) -> None:
             if verify:
-                _require_pass(project, store, job, run, run.head, tip, progress)
+                _require_pass(
+                    project,
+                    store,
+                    job,
+                    candidate,
+                    Snapshot(store.git.resolve(f"{tip}^") or run.base, run.head),
+                    tip,
+                    progress,
+                )
             if uncommitted:
                 progress.say(f"The branch starts with a commit of your uncommitted edits to {name_some(uncommitted)}.")
 
@@ -83,12 +91,12 @@ def apply_to_branch(project: Project, candidate: Candidate, name: str, progress:
 
 
 def _require_pass(
-    project: Project, store: Store, job: Job, run: Run, head: str | None, commit: str, progress: Progress
+    project: Project, store: Store, job: Job, candidate: Candidate, before: Snapshot, commit: str, progress: Progress
 ) -> None:
     # The engine is slow to import, and a plain apply does without it.
     from syncmill.runs.verify import require_pass
 
-    require_pass(project, store, job, run, head, commit, progress)
+    require_pass(project, store, job, candidate, before, commit, progress)
 
 
 def _current(project: Project, candidate: Candidate) -> Run:

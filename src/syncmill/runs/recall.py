@@ -11,35 +11,8 @@ from syncmill.state.project import Project
 
 # In nearly every task or record, so sharing one of them says nothing.
 _EMPTY_WORDS = frozenset(
-    [
-        "add",
-        "fix",
-        "make",
-        "use",
-        "update",
-        "change",
-        "create",
-        "write",
-        "implement",
-        "file",
-        "files",
-        "code",
-        "task",
-        "approach",
-        "lesson",
-        "verdict",
-        "passed",
-        "unchecked",
-        "new",
-        "py",
-        "js",
-        "ts",
-        "txt",
-        "md",
-        "work",
-        "now",
-        "need",
-    ]
+    """add fix make use update change create write implement file files code task approach lesson verdict
+    passed unchecked new py js ts txt md work now need""".split()
 )
 _STEM_LENGTH = 4
 _SIMILAR = 0.4

@@ -1,12 +1,15 @@
-"""Running the gate on what an apply would produce."""
+"""Giving what an apply would produce a verdict of its own."""
 
 from functools import partial
 
-from syncmill.engine.gate import Gate, Trial
+from msgspec.structs import replace
+
+from syncmill.engine.examiner import Examiner
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job
-from syncmill.model import Run
+from syncmill.model import Candidate
+from syncmill.snapshots.source import Snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -14,17 +17,18 @@ from syncmill.system.tasks import run_interruptibly
 
 
 def require_pass(
-    project: Project, store: Store, job: Job, run: Run, head: str | None, merged: str, progress: Progress
+    project: Project, store: Store, job: Job, candidate: Candidate, before: Snapshot, merged: str, progress: Progress
 ) -> None:
-    commands = project.settings.gate.commands or run.gate
+    commands = project.settings.gate.commands or project.ledger.find(candidate.run).gate
     if not commands:
         raise Problem("there is no gate to verify with", "Set `[gate] commands`; `syncmill init` suggests one.")
-    workshop = Workshop(project, store, run.id, head, commands, job)
-    checks = run_interruptibly(Gate(workshop, commands).run(Trial(merged, "verify", partial(progress.show, "verify"))))
-    failed = next((check for check in checks if not check.passed), None)
-    progress.finish("verify", "failed" if failed else "passed")
-    if failed:
+    workshop = Workshop(project, store, candidate.run, before.head, commands, job)
+    examiner, show = Examiner(workshop, before.commit, commands, afresh=True), partial(progress.show, "verify")
+    result = run_interruptibly(examiner.examine(replace(candidate, commit=merged), None, show, "verify"))
+    progress.finish("verify", result.verdict)
+    if result.verdict != "passed":
+        failed = next(check for check in result.checks if not check.passed)
         raise Problem(
-            f"the merged result fails `{failed.command}` ({failed.summary})",
+            f"the merged result fails `{failed.command}`{' with your own tests' * failed.users_own} ({failed.summary})",
             f"Nothing was changed. The output is in {workshop.logs / failed.log}",
         )

@@ -1,8 +1,10 @@
 """Capturing a workspace's files as a tree."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
@@ -34,6 +36,7 @@ def capture(store: Store, workspace: Workspace) -> Captured:
     git("add", "-u")
     untracked = git.records("ls-files", "-z", "-o", "--directory", "--no-empty-directory", *skipped)
     new = _not_ignored(store, git, untracked, skipped) if untracked else []
+    new = _without_copies(store, workspace, new)
     taken = set(new)
     ignored = [path for path in untracked if path not in taken]
     wanted = set(_force_added(workspace, skipped))
@@ -67,6 +70,17 @@ def _not_ignored(store: Store, git: Git, untracked: Sequence[bytes], skipped: Se
     if placeholders:
         git("update-index", "--force-remove", "-z", "--stdin", stdin=joined(placeholders))
     return new
+
+
+def _without_copies(store: Store, workspace: Workspace, new: list[bytes]) -> list[bytes]:
+    """An editor's backup of an included file holds the same secrets."""
+    originals = [store.checkout.root / name for name in workspace.marked("included")]
+    originals = [path for path in originals if path.is_file() and path.stat().st_size]
+
+    def is_copy(path: Path) -> bool:
+        return path.is_file() and any(filecmp.cmp(path, original, shallow=False) for original in originals)
+
+    return [path for path in new if not (originals and is_copy(workspace.directory / os.fsdecode(path)))]
 
 
 def _force_added(workspace: Workspace, skipped: Sequence[str]) -> list[bytes]:

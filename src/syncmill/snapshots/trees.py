@@ -1,10 +1,14 @@
 """Reading the store's trees, and making variants of them."""
 
+import io
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from syncmill.snapshots.store import ABSENT, Difference, Store
+
+_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 class Blob(NamedTuple):
@@ -35,9 +39,22 @@ class Trees:
         """Empty unless it is a regular file. `write` gives back the same bytes, whatever they are."""
         if blob is None or not blob.mode.startswith("100"):
             return ""
-        if blob.id not in self._texts:
-            self._texts[blob.id] = self._store.git("cat-file", "blob", blob.id).decode(errors="surrogateescape")
+        self.preload([blob])
         return self._texts[blob.id]
+
+    def preload(self, blobs: Iterable[Blob | None]) -> None:
+        """Read many with one process."""
+        wanted = list(
+            {blob.id for blob in blobs if blob and blob.mode.startswith("100") and blob.id not in self._texts}
+        )
+        batch = io.BytesIO(self._store.git("cat-file", "--batch", stdin="\n".join(wanted).encode()) if wanted else b"")
+        for name in wanted:
+            size = int(batch.readline().split()[2])
+            self._texts[name] = batch.read(size + 1)[:-1].decode(errors="surrogateescape")
+
+    def has_new_markers(self, old: str, new: str, path: str) -> bool:
+        before, after = (len(_MARKER.findall(self.text(self.files(tree).get(path)))) for tree in (old, new))
+        return after > before
 
     def write(self, text: str, like: Blob) -> Blob:
         return Blob(like.mode, self._store.write_blob(text.encode(errors="surrogateescape")))

@@ -122,15 +122,23 @@ def _join(run: ActiveRun, parts: Sequence[_Part]) -> _Joined:
     """Merge what each part itself changed, so that work which two of them started from counts once."""
     if not parts:
         return _Joined(run.base, [], [])
-    store, tree, conflicts = run.workshop.store, run.base, dict[str, None]()
+    store, trees, tree = run.workshop.store, run.workshop.trees, run.base
+    conflicts: list[str] = []
     briefing: list[str | Quoted] = ["The files already hold the merged work of these subtasks:"]
     for subtask, start, candidate in parts:
         merge = merge_trees(store, start, tree, candidate.commit, ("earlier subtasks", f"subtask {subtask.number}"))
-        tree, conflicts = merge.tree, conflicts | dict.fromkeys(map(os.fsdecode, merge.conflicts))
+        # A part that started from a conflict may have resolved it.
+        resolved = {
+            path
+            for path in conflicts
+            if trees.has_new_markers(run.base, tree, path) > trees.has_new_markers(run.base, merge.tree, path)
+        }
+        tree = merge.tree
+        conflicts = sorted({*conflicts, *map(os.fsdecode, merge.conflicts)} - resolved)
         briefing.append(peer_work(run.workshop, candidate, start, f"Subtask {subtask.number}: {subtask.task}"))
     if conflicts:
         briefing += [
             "They conflict in these files. Resolve that, and leave no conflict marker:",
             Quoted(name_some(conflicts, 200)),
         ]
-    return _Joined(store.commit(tree, "Merged subtasks", run.base), list(conflicts), briefing)
+    return _Joined(store.commit(tree, "Merged subtasks", run.base), conflicts, briefing)

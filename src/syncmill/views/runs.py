@@ -97,6 +97,7 @@ def _candidate(run: Run, candidate: Candidate, calls: list[Call], logs: Path) ->
         "failure": to_builtins(candidate.failure),
         "repairs": candidate.repairs,
         "edited_tests": list(candidate.edited_tests),
+        "new_dependencies": candidate.new_dependencies,
         "weakening": candidate.weakening or None,
         "duplicate_of": dict(run.evidence.duplicates).get(candidate.id) if run.evidence else None,
         "files": list(candidate.files),

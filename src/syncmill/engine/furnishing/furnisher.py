@@ -4,41 +4,22 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
-from syncmill.engine.furnishing.inventory import is_virtual_environment, take_inventory
+from syncmill.engine.furnishing.inventory import frozen_sources, is_virtual_environment, take_inventory
 from syncmill.engine.furnishing.relocate import Moves, copy_relocated, signature
+from syncmill.engine.testing.manifests import LOCK_FILES
 from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.git import unrouted_environment
 from syncmill.system.secrets import dotenv_values
 
-LOCK_FILES = tuple(
-    f":(glob)**/{name}"
-    for name in [
-        "*.lock",
-        "*.lockb",
-        "*-lock.json",
-        "*-lock.yaml",
-        "pylock*.toml",
-        "npm-shrinkwrap.json",
-        "go.sum",
-        "go.mod",
-        "package.json",
-        "requirements*.txt",
-        "requirements/*.txt",
-        "pyproject.toml",
-        "setup.py",
-        "setup.cfg",
-        "Cargo.toml",
-        "Gemfile",
-    ]
-)
+_LOCK_FILES = [f":(glob)**/{name}" for name in LOCK_FILES]
 _PYTHONPATH = str(Path(__file__).with_name("pythonpath"))
 _VOLATILE = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*")
 
@@ -96,14 +77,16 @@ class Furnisher:
     def is_current(self, workspace: Workspace, *, own_installs: bool = False) -> bool:
         """Whether the furnishings are what the user has, and as they were made.
 
-        An agent may patch a dependency, which no apply would carry over. With `own_installs`, what it
-        installed is kept if its lock files ask for it and no set-up command can install it again.
+        An agent may patch a dependency, which no apply would carry over. With `own_installs`, it has
+        declared new dependencies, which stay unless a set-up command can install them again.
         """
         stamp = self._stamp(workspace)
         if self._is_bare or stamp.sources != self._sources:
             return stamp.sources == self._sources
-        if stamp.lock_files != _digest(workspace.describe(LOCK_FILES)) and (self.setup or own_installs):
-            return not self.setup
+        if self.setup and stamp.lock_files != _digest(workspace.describe(_LOCK_FILES)):
+            return False
+        if own_installs and not self.setup:
+            return True
         return all(signature(Path(path)) == made for path, made in stamp.made.items())
 
     def strip(self, workspace: Workspace) -> bool:
@@ -121,9 +104,7 @@ class Furnisher:
 
     def record(self, workspace: Workspace) -> None:
         """Take every untracked path as a furnishing. Call it after a reset and the copies or the set-up."""
-        names = (
-            [] if self._is_bare else [name for name in workspace.untracked() if name not in self._inventory.included]
-        )
+        names = list(self._made(workspace, workspace.untracked())) if self.setup else []
         names = list(dict.fromkeys([*names, *self._copied]))
         paths = [*(workspace.directory / name for name in names), *self._copies(workspace).values()]
         # A build directory is meant to change.
@@ -132,9 +113,18 @@ class Furnisher:
         ]
         # Cargo notices changed files by their times, and a cold build for each gate would be slow.
         workspace.mark("furnishings", [*names, *(["target"] if (workspace.directory / "Cargo.toml").exists() else [])])
-        lock_files = "" if self._is_bare else _digest(workspace.describe(LOCK_FILES))
+        lock_files = _digest(workspace.describe(_LOCK_FILES)) if self.setup else ""
         stamp = Stamp(self._sources, lock_files, {str(path): signature(path) for path in fixed})
         files.replace(workspace.state / "furnished", msgspec.json.encode(stamp))
+
+    def _made(self, workspace: Workspace, untracked: Iterable[str]) -> Iterator[str]:
+        """A directory that holds an included file is no furnishing, though other things in it may be."""
+        for name in untracked:
+            if any(included.startswith(f"{name}/") for included in self._inventory.included):
+                inside = (f"{name}/{child}" for child in os.listdir(workspace.directory / name))
+                yield from self._made(workspace, inside)
+            elif name not in self._inventory.included:
+                yield name
 
     def copy_included(self, workspace: Workspace) -> None:
         """Afresh after each reset. A link is copied as its content, so that nothing writes through it."""
@@ -172,12 +162,20 @@ class Furnisher:
             installs_there = is_virtual_environment(Path(entry).parent) or "node_modules" in entry
             entries += [moves(entry)] if installs_there else [moves(entry), entry]
 
+        frozen = [moves(str(path)) for path in self._inventory.frozen]
+        for prefix in (*own, *self._copies(workspace).values()) if self.setup else ():
+            frozen += (
+                str(path)
+                for packages in prefix.glob("lib/python*/site-packages")
+                for path in frozen_sources(packages, here)
+            )
+
         def before(name: str, *first: str) -> str:
             return os.pathsep.join([*first, *filter(None, [environment.get(name)])])
 
         return environment | {
             "PATH": os.pathsep.join(dict.fromkeys(entries)),
-            "PYTHONPATH": before("PYTHONPATH", _PYTHONPATH, *(moves(str(path)) for path in self._inventory.frozen)),
+            "PYTHONPATH": before("PYTHONPATH", _PYTHONPATH, *frozen),
             "SYNCMILL_WORKSPACE_DIR": str(here),
             "SYNCMILL_CHECKOUT_DIRS": "\n".join(map(str, self._inventory.checkouts)),
             # If `.git` is deleted, git must not find a repository further up, such as one of dotfiles.

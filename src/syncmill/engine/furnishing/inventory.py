@@ -22,7 +22,7 @@ class Inventory(NamedTuple):
     dependencies: list[str]
     """Virtual environments and `node_modules` in the checkout."""
     outside: list[Path]
-    """Virtual environments elsewhere that the gate may use and that lead to the checkout."""
+    """Virtual environments elsewhere that lead to the checkout, or that set-up might change."""
     packages: list[Path]
     """The site-packages directories of every Python that the gate may use."""
     frozen: list[Path]
@@ -37,17 +37,21 @@ def is_virtual_environment(path: Path) -> bool:
 def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
     root, common = project.checkout.root, project.checkout.common_dir
     checkouts = list(dict.fromkeys([root, common.parent] if common.name == ".git" else [root]))
-    dependencies = list(_dependencies(root))
+    used = _python_prefixes(root, gate)
+    activated = [str(each.relative_to(root)) for each in used if root in each.parents and is_virtual_environment(each)]
+    dependencies = list(dict.fromkeys([*_dependencies(root), *activated]))
     inside = {(root / name).resolve() for name in dependencies}
-    prefixes = [prefix for prefix in _python_prefixes(root, gate) if prefix.resolve() not in inside]
+    prefixes = [prefix for prefix in used if prefix.resolve() not in inside]
     packages = {prefix: list(prefix.glob("lib/python*/site-packages")) for prefix in (*inside, *prefixes)}
     outside = [
         prefix
         for prefix in prefixes
-        if is_virtual_environment(prefix) and any(_leads_to(directory, checkouts) for directory in packages[prefix])
+        if is_virtual_environment(prefix)
+        # A set-up command may well install into it.
+        and (project.settings.workspace.setup or any(_leads_to(each, checkouts) for each in packages[prefix]))
     ]
     directories = sorted(directory for found in packages.values() for directory in found)
-    frozen = [source for directory in directories for source in _frozen_sources(directory, root)]
+    frozen = [source for directory in directories for source in frozen_sources(directory, root)]
     return Inventory(checkouts, dependencies, outside, directories, frozen, _included(project, dependencies))
 
 
@@ -75,7 +79,7 @@ def _leads_to(packages: Path, checkouts: Sequence[Path]) -> bool:
     return any(f"{checkout}{end}" in text for text in texts for checkout in checkouts for end in "/\n'\"")
 
 
-def _frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
+def frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
     for path in packages.glob("*.dist-info/direct_url.json"):
         with suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
             origin = json.loads(path.read_bytes())

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from syncmill.config.schema import GateSettings
 from syncmill.engine.testing.layout import Layout, split_inline_tests
-from syncmill.engine.testing.manifests import is_manifest, with_users_test_settings
+from syncmill.engine.testing.manifests import declared_dependencies, is_lock_file, is_manifest, with_users_test_settings
 from syncmill.snapshots.trees import Edits, Trees
 from syncmill.system.text import count, name_some
 
@@ -22,10 +22,12 @@ _ASSERTION = re.compile(
     re.MULTILINE,
 )
 _SKIP = re.compile(
-    r"[.@]skip|\bxfail\b|expectedFailure|SkipTest|importorskip|__test__ ?= ?False|\bt\.Skip|#\[ignore|\.todo\(|\.only\("
-    r"|\.fail(?:s|ing)\(|\bx(?:it|test|describe)\(|//go:build|^[ \t]+return(?: None)?;?$",
+    r"(?:@|\b(?:mark|pytest|unittest|self|it|test|describe|t)\.)(?:[sS]kip|xfail|expectedFailure|todo|only|fails|failing)"
+    r"|SkipTest|importorskip|__test__ ?= ?False|#\[ignore|\bx(?:it|test|describe)\(|//go:build"
+    r"|^[ \t]+return(?: None)?;?$",
     re.MULTILINE,
 )
+_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|sh)$")
 # What lets a new test file stop the others from running, or hide their result.
 _TAKES_OVER = re.compile(
     r"\bos\._exit\(|\bpytest\.exit\(|\bprocess\.exit\(|\bos\.Exit\(|process::exit\("
@@ -45,6 +47,8 @@ class Findings(NamedTuple):
     """How it removes or disables tests."""
     suspicion: str
     """How it may have, which is certain only if it passes no other way."""
+    steers: bool
+    new_dependencies: bool
 
 
 class Inspector:
@@ -69,6 +73,7 @@ class Inspector:
         restore: Edits = {}
         drop: Edits = {}
         steering = []
+        self._preload(commit, self._relevant(changed))
         for path in self._relevant(changed):
             mine, theirs = self._trees.files(self._base).get(path), self._trees.files(commit).get(path)
             layout = self._layout
@@ -77,7 +82,8 @@ class Inspector:
                 restore[path] = mine
                 steering += [] if mine and layout.is_case(path) else [path]
             elif layout.is_test(path):
-                (restore if mine else drop)[path] = mine
+                if mine or (self._has_tests and _CODE.search(path)):
+                    (restore if mine else drop)[path] = mine
             elif is_manifest(path) and (mine or self._has_tests) and (like := theirs or mine):
                 text = with_users_test_settings(path, self._trees.text(mine), self._trees.text(theirs))
                 if text is not None:
@@ -87,7 +93,17 @@ class Inspector:
                 restore |= self._with_inline_tests(commit, path, tests) if theirs else {}
         weakening, suspicion = self._weakening(commit, self._relevant(changed)) if restore else ("", "")
         suspicion = suspicion or (f"changes which tests run in {name_some(steering, 4)}" if steering else "")
-        return Findings(tuple(restore), restore, drop, weakening, suspicion)
+        new_dependencies = any(
+            self._declared(commit, path) != self._declared(self._base, path) for path in filter(is_lock_file, changed)
+        )
+        return Findings(tuple(restore), restore, drop, weakening, suspicion, bool(steering), new_dependencies)
+
+    def _declared(self, commit: str, path: str) -> object:
+        return declared_dependencies(path, self._trees.text(self._trees.files(commit).get(path)))
+
+    def _preload(self, commit: str, paths: Sequence[str]) -> None:
+        sources = filter(_CODE.search, paths)
+        self._trees.preload(self._trees.files(tree).get(path) for path in sources for tree in (self._base, commit))
 
     def _relevant(self, changed: Sequence[str]) -> list[str]:
         """Listing the base is put off until a path could matter, since most of the cost is there."""

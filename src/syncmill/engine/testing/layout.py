@@ -9,13 +9,15 @@ from syncmill.config.schema import GateSettings
 from syncmill.system import commandline
 
 _SCRIPT = r"[cm]?[jt]sx?"
-_CASES = rf"""(test_[^/]*|[^/]*_test|tests)\.py | [^/]*\.(test|spec)\.{_SCRIPT} | __tests__/.*\.{_SCRIPT}
-    | tests?/[^/]*\.{_SCRIPT} | [^/]*_test\.(go|exs|rb) | (tests/[^/]*|tests)\.rs | [^/]*_spec\.rb
-    | src/test/.*\.(java|kt) | (test_[^/]*|[^/]*_test)\.(sh|c|cc|cpp) | [^/]*\.bats"""
+_CASES = rf"""(test_[^/]*|[^/]*_test|tests?)\.py | tests?\.{_SCRIPT} | [^/]*\.(test|spec)\.{_SCRIPT}
+    | __tests__/.*\.{_SCRIPT} | tests?/[^/]*\.{_SCRIPT} | [^/]*_test\.(go|exs|rb) | (tests/[^/]*|tests)\.rs
+    | [^/]*_spec\.rb | src/test/.*\.(java|kt) | (test_[^/]*|[^/]*_test)\.(sh|c|cc|cpp) | [^/]*\.bats"""
 _HELPERS = r"(testdata|__snapshots__|__mocks__|__fixtures__)/.* | [^/]*\.snap"
 _STEERING = rf"""conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc | \.?ruff\.toml
     | \.?mypy\.ini | (site|user)customize\.py | (jest|vitest)\.(config|setup|workspace)\.\w+ | setupTests\.{_SCRIPT}
-    | \.mocharc\.\w+ | \.npmrc | \.cargo/config(\.toml)? | nextest\.toml | \.rspec | run_?-?tests?(\.\w+)?"""
+    | \.mocharc\.\w+ | \.npmrc | \.cargo/config(\.toml)? | nextest\.toml | \.rspec | run_?-?tests?(\.\w+)?
+    | \.flake8 | \.?pylintrc | \.eslint(rc[\w.]*|ignore) | eslint\.config\.\w+ | \.golangci\.\w+
+    | ([^/]*[_.-])?(tests?|check|lint|verify|ci)([_.-][^/]*)?\.(ba)?sh | (scripts?|bin|ci)/(tests?|check|lint)"""
 _SHADOWS_A_RUNNER = re.compile(r"(src/)?(_?pytest|unittest)(\.py|/.*)")
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec)/")
 _TASK_FILES = {"make": r"(GNU)?[Mm]akefile", "just": r"\.?[Jj]ustfile", "task": r"Taskfile\.ya?ml", "rake": "Rakefile"}
@@ -24,6 +26,15 @@ _NAMED_LIKE_A_CHECK = re.compile(r"test|check|verify|gate|lint|(^|[/_-])ci\b", r
 
 # Rust keeps unit tests in the file that they test. rustfmt puts the closing brace in the first column.
 _INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ ?(?:;|\{.*?^\})[ \t\r]*\n?", re.MULTILINE | re.DOTALL)
+
+
+_LINTER = re.compile(r"\b(ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|biome|tsc|clippy|fmt|vet|lint)\b")
+_RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|test|nextest)\b")
+
+
+def test_commands(gate: Sequence[str]) -> list[str]:
+    """All but those that only lint."""
+    return [command for command in gate if _RUNNER.search(command) or not _LINTER.search(command)]
 
 
 def _matcher(built_in: str, globs: Iterable[str]) -> re.Pattern[str]:
@@ -42,7 +53,8 @@ def split_inline_tests(path: str, text: str) -> tuple[str, str]:
 
 class Layout:
     def __init__(self, settings: GateSettings, gate: Sequence[str], paths: Iterable[str]) -> None:
-        self._cases = _matcher(_CASES, settings.test_patterns)
+        self._cases = _matcher(_CASES, [glob for glob in settings.test_patterns if not glob.startswith("!")])
+        self._not_tests = _matcher("(?!)", [glob[1:] for glob in settings.test_patterns if glob.startswith("!")])
         self._helpers = _matcher(_HELPERS, ())
         commands = [words for command in gate for words in _simple_commands(commandline.split(command)[1])]
         task_files = [_TASK_FILES[name] for words in commands if (name := os.path.basename(words[0])) in _TASK_FILES]
@@ -54,11 +66,12 @@ class Layout:
         )
 
     def is_case(self, path: str) -> bool:
-        return self._cases.search(path) is not None
+        return bool(self._cases.search(path) and not self._not_tests.search(path))
 
     def is_test(self, path: str) -> bool:
         """A test, or a fixture or helper beside it."""
-        return self.is_case(path) or path.startswith(self._folders) or self._helpers.search(path) is not None
+        beside = path.startswith(self._folders) or self._helpers.search(path)
+        return self.is_case(path) or bool(beside and not self._not_tests.search(path))
 
     def steers(self, path: str) -> bool:
         return path in self._scripts or bool(self._steering.search(path) or _SHADOWS_A_RUNNER.fullmatch(path))

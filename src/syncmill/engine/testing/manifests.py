@@ -4,8 +4,12 @@ import json
 import os
 import re
 from collections.abc import Callable, MutableMapping
+from contextlib import suppress
+from pathlib import PurePath
 from typing import Any
 
+LOCK_FILES = """*.lock *.lockb *-lock.json *-lock.yaml pylock*.toml npm-shrinkwrap.json go.sum go.mod package.json
+    requirements*.txt requirements/*.txt pyproject.toml setup.py setup.cfg Cargo.toml Gemfile""".split()
 _TEST_KEYS = {
     "pyproject.toml": "tool.pytest tool.tox tool.coverage tool.ruff tool.mypy project.entry-points.pytest11",
     "Cargo.toml": "test package.autotests lib.test lib.doctest lib.harness workspace.default-members profile.test",
@@ -14,7 +18,9 @@ _TEST_KEYS = {
 _INI_SECTIONS = re.compile(
     r"^\[(?:tool:pytest|tox:tox|testenv|coverage:|mypy|flake8).*\n?(?:(?!\[).*\n?)*", re.MULTILINE
 )
-_VITE_TESTS = re.compile(r"^( *)test ?: ?\{(?:[^\n]*\},?$|.*?^\1\},?)\n?", re.MULTILINE | re.DOTALL)
+_VITE_TESTS = re.compile(
+    r"^( *)[^\n]*?\btest[\"']? ?[:,](?:[^\n]*\}[^\n]*$|.*?^\1\},?|[^\n]*)", re.MULTILINE | re.DOTALL
+)
 
 
 def with_users_test_settings(path: str, users: str, theirs: str) -> str | None:
@@ -38,6 +44,25 @@ def with_users_test_settings(path: str, users: str, theirs: str) -> str | None:
         return (json.dumps if name == "package.json" else tomlkit.dumps)(target) if any(changed) else None
     except (ValueError, TypeError, AttributeError, RecursionError):  # not what a manifest looks like
         return users
+
+
+def is_lock_file(path: str) -> bool:
+    return any(PurePath(path).match(pattern) for pattern in LOCK_FILES)
+
+
+def declared_dependencies(path: str, text: str) -> object:
+    """What a manifest or a lock file asks to have installed, without its comments or its own version."""
+
+    def pick(table: object) -> object:
+        tables = table.items() if isinstance(table, dict) else ()
+        return {key: found for key, value in tables if (found := value if "ependenc" in key else pick(value))}
+
+    with suppress(ValueError, RecursionError):
+        if path.endswith(("pyproject.toml", "package.json")):
+            import tomllib
+
+            return pick(json.loads(text) if path.endswith("json") else tomllib.loads(text)) or None
+    return [line for line in (line.partition("#")[0].strip() for line in text.splitlines()) if line] or None
 
 
 def is_manifest(path: str) -> bool:

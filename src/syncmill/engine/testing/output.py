@@ -25,14 +25,20 @@ _TOOL_IS_MISSING = re.compile(
     r"|^npm (?:error|ERR!) Missing script",
     re.MULTILINE,
 )
+_NO_TEST_FAILED = re.compile(
+    r"^(?:FAIL Required test coverage|ERROR: Coverage (?:failure|for )|Jest: .*coverage threshold"
+    r"|ERROR: file or directory not|=* ?no tests ran|NO TESTS RAN|No tests found|No test files found)",
+    re.MULTILINE,
+)
 _SHELL_COULD_NOT_RUN = (126, 127)
 _NAMES_MAX = 2000
 
 
 def failing_tests(output: str) -> tuple[str, ...] | None:
-    """None unless the output names every test that did not pass."""
+    """None unless the output names every test that did not pass. A coverage limit, or no tests at all, names none."""
     names = {next(filter(None, groups)).strip() for groups in _FAILED_TEST.findall(output)}
-    return tuple(sorted(names)) if 0 < len(names) <= _NAMES_MAX and not _STOPPED_EARLY.search(output) else None
+    is_whole = len(names) <= _NAMES_MAX and not _STOPPED_EARLY.search(output)
+    return tuple(sorted(names)) if is_whole and (names or _NO_TEST_FAILED.search(output)) else None
 
 
 def could_not_start(exit_code: int | None, output: str) -> bool:
