@@ -29,6 +29,7 @@ _MODULES = {
     "team": "teams",
     "memory": "memory",
     "status": "memory",
+    "serve": "serve",
     "init": "setup",
     "doctor": "setup",
     "agents": "lineup",

@@ -1,0 +1,64 @@
+"""`serve`. Help imports this module too, so the slow MCP SDK is imported only once there is something to serve."""
+
+from contextlib import closing
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from syncmill.cli.options import repo_option
+from syncmill.cli.output import color_option, note
+from syncmill.config.load import load
+from syncmill.gateway.endpoint import TOKEN_VARIABLE, open_endpoint, read_token
+from syncmill.gateway.shared import SharedNotes
+from syncmill.state.project import open_project
+from syncmill.system.checkout import NotACheckout
+
+
+@click.command("serve")
+@click.option("--http", is_flag=True, help="Serve streamable HTTP at /mcp, in place of stdio.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address. Any but loopback needs a token.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
+@click.option("--allow-host", metavar="NAME", multiple=True, help="A name by which clients reach it. Repeatable.")
+@click.option(
+    "--token-file", type=click.Path(path_type=Path), help=f"Holds the bearer token. Default: ${TOKEN_VARIABLE}."
+)
+@repo_option
+@color_option
+def serve_command(
+    http: bool, host: str, port: int, allow_host: tuple[str, ...], token_file: Path | None, repo: Path | None
+) -> None:
+    """Let MCP clients read the shared notes."""
+    if not http:
+        _refuse_http_options()
+    notes, subject = _open_notes(repo)
+    if http:
+        endpoint = open_endpoint(host, port, allow_host, read_token(token_file))
+        from syncmill.gateway.http import serve_http
+
+        ready = f"Serving {subject} at {endpoint.url}\nAccepted host names: {', '.join(endpoint.names)}"
+        serve_http(notes, endpoint, lambda: note(ready))
+    else:
+        from syncmill.gateway.stdio import serve_stdio
+
+        serve_stdio(notes, lambda: note(f"Serving {subject} on stdio"))
+
+
+def _refuse_http_options() -> None:
+    context = click.get_current_context()
+    for name in ("host", "port", "allow_host", "token_file"):
+        if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
+
+
+def _open_notes(repo: Path | None) -> tuple[SharedNotes, str]:
+    try:
+        project = open_project(repo)
+    except NotACheckout:
+        if repo:
+            raise
+        return SharedNotes(load(None).settings.memory, None), "your global shared notes alone (no repository here)"
+    for notice in project.loaded.notices:
+        note(notice)
+    with closing(project.database):
+        return SharedNotes(project.settings.memory, project.id), f"the shared notes of {project.name}"

@@ -1,0 +1,93 @@
+"""Where HTTP is served and to whom. Every refusal comes before the port is bound."""
+
+import errno
+import os
+import re
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from ipaddress import IPv6Address, ip_address
+from pathlib import Path
+
+from syncmill.system.problem import Problem
+
+TOKEN_VARIABLE = "SYNCMILL_SERVE_TOKEN"
+_TOKEN_MAX_BYTES = 4096
+_MAKE_TOKEN = "Make one with `openssl rand -hex 32`"
+_LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
+_CHOOSE_HOST = "Give `--host` an address of this machine, such as 127.0.0.1."
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    listener: socket.socket
+    url: str
+    names: Sequence[str]
+    """The hosts that a Host or Origin header may name."""
+    token: bytes | None = field(repr=False)
+
+
+def read_token(file: Path | None) -> bytes | None:
+    """An empty token is refused: it comes of a slip, and must not leave the server open."""
+    if file:
+        try:
+            with file.open("rb") as stream:
+                token = stream.read(_TOKEN_MAX_BYTES + 1)
+        except OSError as error:
+            raise Problem(f"cannot read {file}: {error.strerror}", f"{_MAKE_TOKEN}, and save it there.") from None
+    elif TOKEN_VARIABLE in os.environ:
+        token = os.fsencode(os.environ[TOKEN_VARIABLE])
+    else:
+        return None
+    if len(token) > _TOKEN_MAX_BYTES or not re.fullmatch(rb"[!-~]+", token.strip()):
+        raise Problem(
+            f"{file or TOKEN_VARIABLE} does not hold a token: one word of ASCII, up to 4 KiB", f"{_MAKE_TOKEN}."
+        )
+    return token.strip()
+
+
+def open_endpoint(host: str, port: int, public_names: Sequence[str], token: bytes | None) -> Endpoint:
+    name = _as_in_url(host, "--host")
+    public = [_as_in_url(each, "--allow-host") for each in public_names]
+    family, address = _resolve(name.strip("[]"))
+    if not (token or ip_address(address).is_loopback):
+        raise Problem(
+            f"{host} is not a loopback address, so it needs a bearer token",
+            f"{_MAKE_TOKEN}, and put it in {TOKEN_VARIABLE} or in a file named by `--token-file`.",
+        )
+    listener = _listen(family, address, port)
+    # A wildcard is no name: some browsers let any page reach this machine as 0.0.0.0.
+    own = [] if ip_address(address).is_unspecified else [name]
+    names = list(dict.fromkeys([*own, *public, *_LOOPBACK_NAMES]))
+    return Endpoint(listener, f"http://{name}:{listener.getsockname()[1]}/mcp", names, token)
+
+
+def _as_in_url(host: str, option: str) -> str:
+    with suppress(ValueError):
+        return f"[{IPv6Address(host.removeprefix('[').removesuffix(']'))}]"
+    if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", host, re.ASCII):
+        raise Problem(
+            f"{host!r} is not a host name or an address", f"Give `{option}` one with no scheme, port or wildcard."
+        )
+    return host.lower()
+
+
+def _resolve(host: str) -> tuple[socket.AddressFamily, str]:
+    """IPv4 if it has both. The address that is judged is the one that is bound, so a name is looked up once."""
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except socket.gaierror as error:
+        raise Problem(f"cannot find the host {host}: {error.strerror}", _CHOOSE_HOST) from None
+    family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+    return family, str(address[0])
+
+
+def _listen(family: socket.AddressFamily, address: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((address, port), family=family)
+    except OSError as error:
+        cause = f"cannot listen on {address}, port {port}: {os.strerror(error.errno or 0)}"
+        if error.errno in (errno.EADDRINUSE, errno.EACCES):
+            raise Problem(cause, "Choose another with `--port`; 0 takes a free one.") from None
+        raise Problem(cause, _CHOOSE_HOST) from None

@@ -1,0 +1,70 @@
+"""Serving streamable HTTP, behind the checks of the token, the Host and the Origin."""
+
+import hmac
+import logging
+import signal
+import socket
+from asyncio import CancelledError
+from collections.abc import Callable, Sequence
+
+import uvicorn
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from syncmill.gateway.endpoint import Endpoint
+from syncmill.gateway.shared import SharedNotes
+from syncmill.gateway.tools import build_server
+
+_GRACE_SECONDS = 1
+
+
+def _only_named(names: Sequence[str]) -> TransportSecuritySettings:
+    """Left alone, the SDK checks nothing unless it is bound to one of three loopback names."""
+    # On any port, because a proxy or a tunnel has its own.
+    hosts = [name + port for name in names for port in ("", ":*")]
+    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
+    return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
+
+
+def _behind_token(app: ASGIApp, token: bytes) -> ASGIApp:
+    """The SDK's own check wants an OAuth issuer, and would send clients to it."""
+
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
+        if scope["type"] == "lifespan" or (scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token)):
+            await app(scope, receive, send)
+        else:
+            refusal = PlainTextResponse("A valid bearer token is required", 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
+
+    return guarded
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """uvicorn reports a stalled request that it cancels at exit as a crash."""
+    return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, on_ready: Callable[[], None]) -> None:
+        super().__init__(config)
+        self._on_ready = on_ready
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # uvicorn stops in good order on SIGINT and SIGTERM only.
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
+        self._on_ready()
+
+
+def serve_http(notes: SharedNotes, endpoint: Endpoint, on_ready: Callable[[], None]) -> None:
+    app: ASGIApp = build_server(notes).streamable_http_app(
+        stateless_http=True, json_response=True, transport_security=_only_named(endpoint.names)
+    )
+    if endpoint.token:
+        app = _behind_token(app, endpoint.token)
+    logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
+    config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=_GRACE_SECONDS)
+    _Server(config, on_ready).run([endpoint.listener])

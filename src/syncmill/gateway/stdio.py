@@ -1,0 +1,22 @@
+"""Serving one client on stdin and stdout."""
+
+import os
+import signal
+from collections.abc import Callable
+
+from syncmill.gateway.shared import SharedNotes
+from syncmill.gateway.tools import build_server
+
+
+def serve_stdio(notes: SharedNotes, on_ready: Callable[[], None]) -> None:
+    server = build_server(notes)
+    # The SDK reads stdin in a thread that cannot be cancelled, so an orderly exit would wait for another line.
+    # A reader has nothing to save.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda *_: os._exit(130))
+    on_ready()
+    try:
+        server.run()
+    except* BrokenPipeError:
+        pass  # the client has left
