@@ -29,6 +29,7 @@ def tools(tmp_path_factory):
     directory = tmp_path_factory.mktemp("tools")
     for name, path in _FOUND.items():
         (directory / name).symlink_to(path)
+    (directory / "scanner").mkdir(0o700)
     for name in ("python", "python3"):
         (directory / name).write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
         (directory / name).chmod(0o755)
@@ -54,6 +55,7 @@ def home(tmp_path, tools, monkeypatch):
         "SYNCMILL_HOME": home / "state",
         "TMPDIR": home / "tmp",
         "TMUX_TMPDIR": home / "tmp",
+        "KF_RULE_CACHE_DIR": tools / "scanner",
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CEILING_DIRECTORIES": tmp_path,

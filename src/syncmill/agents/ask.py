@@ -32,7 +32,8 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
     settings = request.settings
     withheld = {*_SESSION_MARKERS, *settings.unset_env}
     environment = {name: value for name, value in request.environment.items() if name not in withheld}
-    environment["SYNCMILL_ACTIVE"] = "1"
+    # A hook that it fires must not sync what a losing attempt wrote.
+    environment["AGENT_SYNC_ACTIVE"] = "1"
     driver = agent.driver(replace(request, environment=environment))
     reply = driver.reply
     starting = ExitStack()

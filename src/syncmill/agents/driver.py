@@ -37,6 +37,8 @@ class Request:
     scratch: Path
     """An empty private directory outside the workspace, which lasts as long as the call."""
     read_only: bool = False
+    text_only: bool = False
+    """No tools, no instruction files and no saved session: the prompt is all that the model gets."""
     resume: Conversation | None = None
     fork: bool = False
     locks: Sequence[int] = ()

@@ -30,6 +30,7 @@ _MODULES = {
     "memory": "memory",
     "status": "memory",
     "serve": "serve",
+    "sync": "sync",
     "init": "setup",
     "doctor": "setup",
     "agents": "lineup",
@@ -37,6 +38,8 @@ _MODULES = {
     "completion": "setup",
     "demo": "demo",
 }
+
+_COLOR_WORDS = {"--color=always": ["--color"], "--color=never": ["--no-color"], "--color=auto": []}
 
 
 class _Root(click.Group):
@@ -63,7 +66,7 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def main(arguments: Sequence[str]) -> None:
+def main(program: str, arguments: Sequence[str]) -> None:
     if sys.platform in ("win32", "cygwin"):
         if list(arguments) in ([], ["-h"], ["--help"]):
             click.echo(f"{root.help}\nOn Windows, install and run syncmill inside WSL.")
@@ -73,7 +76,9 @@ def main(arguments: Sequence[str]) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     try:
-        sys.exit(root.main(arguments, "syncmill", standalone_mode=False))
+        command = root if program == "syncmill" else import_module("syncmill.cli.sync").agent_sync_command
+        spelled = [word for argument in arguments for word in _COLOR_WORDS.get(argument, [argument])]
+        sys.exit(command.main(spelled, program, standalone_mode=False))
     except Problem as problem:
         fail(problem)
     except click.ClickException as error:

@@ -15,9 +15,11 @@ from syncmill.cli.options import Callback, json_option, open_if_in_checkout, rep
 from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.config.schema import Settings
 from syncmill.engine.lineup import find_agent
+from syncmill.memory.changes import changes_marker, mark_forgotten
 from syncmill.memory.exchange import FILE_MAX_BYTES, read_notes
 from syncmill.memory.note import GLOBAL, Note
 from syncmill.memory.notebook import Notebook, open_notebook
+from syncmill.state.project import open_database
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import MASK
 from syncmill.system.text import count
@@ -83,6 +85,7 @@ def add_note(
     except ValueError as error:
         raise Problem(f"cannot store this note: {error}", "A note is UTF-8 text of up to 64 KiB.") from None
     notebook.backend.put([made])
+    changes_marker().touch()
     if made.text != text:
         note(f"A secret in it was stored as {MASK}.")
     _done(made, f"Added {made.id}.", as_json)
@@ -117,7 +120,9 @@ def list_notes(notebook: Notebook, _: Settings, limit: int | None, tags: tuple[s
 def forget_notes(notebook: Notebook, _: Settings, names: tuple[str, ...], as_json: bool) -> None:
     """Delete notes for good."""
     ids = list(dict.fromkeys(notebook.find(name).id for name in names))
+    mark_forgotten(open_database(), ids)
     notebook.backend.delete(ids)
+    changes_marker().touch()
     if as_json:
         print_json({"forgotten": ids})
     else:
@@ -136,6 +141,7 @@ def promote_note(name: str, globally: bool, as_json: bool, repo: Path | None) ->
     with open_notebook(settings.memory, project.id if project else None) as notebook:
         found = notebook.find(name)
         promoted = notebook.promote(found, GLOBAL if globally else found.scope)
+    changes_marker().touch()
     _done(promoted, f"Promoted {promoted.id}{' for every project' * globally}.", as_json)
 
 
@@ -148,6 +154,7 @@ def import_notes(notebook: Notebook, _: Settings, file: BinaryIO, as_json: bool)
     present = {(each.namespace, each.text) for each in notebook.notes()}
     new = [each for each in notes if (each.namespace, each.text) not in present]
     notebook.backend.put(new)
+    changes_marker().touch()
     if as_json:
         print_json({"imported": len(new), "present": len(notes) - len(new), "ids": [each.id for each in new]})
     else:

@@ -30,3 +30,11 @@ USER_ONLY = frozenset(
     {"sandbox", "cluster", "sync", "repo_root", "workspace.root", "runs.root"}
     | _under("memory", "db_path memory_dir mem0 langgraph")
 )
+
+AGENT_SYNC_VARIABLES = {
+    **{f"AGENT_SYNC_{key.upper()}": key for key in "source only skip synthesizer rewrite budget compact".split()},
+    **{f"AGENT_SYNC_{vendor.upper()}_MODEL": f"{vendor}_models" for vendor in ("claude", "codex")},
+    **{f"AGENT_SYNC_{vendor.upper()}_EFFORT": f"{vendor}_effort" for vendor in ("claude", "codex")},
+    **{f"AGENT_SYNC_SYNTH_{key.upper()}": f"{key}_seconds" for key in ("heartbeat", "timeout")},
+}
+"""The `[sync]` key that each of agent-sync's variables sets."""

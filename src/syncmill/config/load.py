@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, get_args, get_origin
 
 import msgspec
 
-from syncmill.config.keys import INERT, USER_ONLY
+from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT, USER_ONLY
 from syncmill.config.schema import BUILT_IN_AGENTS, Settings
 from syncmill.system import commandline
-from syncmill.system.places import user_config
+from syncmill.system.places import config_file
 from syncmill.system.problem import Problem, nearest
 
 FILE_NAME = "syncmill.toml"
@@ -34,10 +34,10 @@ class Loaded(NamedTuple):
 def load(root: Path | None) -> Loaded:
     loaded = Loaded(Settings(), [], [], [])
     merged: Table = {}
-    for path in filter(None, (user_config(), root and root / FILE_NAME)):
+    for path in filter(None, (Path(config_file()), root and root / FILE_NAME)):
         if path.exists():
             loaded.files.append(path)
-            table = _Source(str(path), path == user_config(), loaded).sift(read_toml(path), Settings)
+            table = _Source(str(path), str(path) == config_file(), loaded).sift(read_toml(path), Settings)
             _convert(table, str(path), strict=True)
             merged = _merge(merged, table)
     for variable, table in _from_environment(merged):
@@ -92,7 +92,7 @@ class _Source(NamedTuple):
             if dotted in USER_ONLY and not self.trusted:
                 if value != ".":
                     self.loaded.notices.append(
-                        f"{self.name}: `{dotted}` is ignored here; it belongs in {user_config()}"
+                        f"{self.name}: `{dotted}` is ignored here; it belongs in {config_file()}"
                     )
             elif dotted in INERT:
                 self.loaded.inert.append(f"{dotted} ({self.name})")
@@ -108,6 +108,9 @@ class _Source(NamedTuple):
 
 
 def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
+    for variable, key in AGENT_SYNC_VARIABLES.items():
+        if text := os.environ.get(variable):
+            yield variable, {"sync": {key: comma_list(text) if key.endswith(("only", "skip", "models")) else text}}
     for variable, text in sorted(os.environ.items()):
         keys = variable.removeprefix(_PREFIX).lower().split("__")
         # Names like SYNCMILL_HOME are no settings, so only one with a table in it can be a typo.
@@ -122,6 +125,10 @@ def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
             except ValueError as error:
                 raise Problem(f"{variable}: {error}", """Write a list as JSON: '["a", "b"]'.""") from None
         yield variable, _nest(keys, value, files)
+
+
+def comma_list(text: str) -> list[str]:
+    return text.replace(",", " ").split()
 
 
 def _nest(keys: list[str], value: Any, known: Any) -> Any:
@@ -160,6 +167,11 @@ def _check_together(settings: Settings) -> None:
     for name, team in settings.teams.items():
         if not team.agents:
             raise Problem(f"[teams.{name}] has no agents", 'Give it some: `agents = ["claude", "codex"]`.')
+    for name, target in settings.sync.targets.items():
+        if not target.directory.startswith(("~", "/")) or name in ("canon", "git", "notes"):
+            raise Problem(
+                f"[sync.targets.{name}] cannot be used", 'Give it a name of its own, and `directory = "~/..."`.'
+            )
     goals = [goal for team in settings.teams.values() for goal in set(team.goals)]
     if shared := next((goal for goal in goals if goals.count(goal) > 1), None):
         raise Problem(f"two teams own the goal {shared!r}", "Keep it in the `goals` of only one.")

@@ -122,6 +122,33 @@ class MemorySettings(Struct, frozen=True):
     langgraph: LangGraphSettings = LangGraphSettings()
 
 
+class TargetSettings(Struct, frozen=True):
+    directory: str = ""
+    file: str = "AGENTS.md"
+    also_loads: tuple[str, ...] = ()
+    stores: tuple[str, ...] = ()
+    max_characters: Positive | None = None
+
+
+class SyncSettings(Struct, frozen=True):
+    source: str | None = None
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    skip_projects: tuple[str, ...] = ()
+    skip_files: tuple[str, ...] = ()
+    synthesizer: str = "auto"
+    rewrite: bool = False
+    budget: Positive = 150 * 1024
+    compact: bool = True
+    claude_models: tuple[str, ...] = ("fable", "opus", "sonnet")
+    claude_effort: str = "low"
+    codex_models: tuple[str, ...] = ("gpt-5.6-terra", "gpt-5.5", "gpt-5.4")
+    codex_effort: str = "low"
+    heartbeat_seconds: Annotated[float, Meta(ge=0, le=10**9)] = 30
+    timeout_seconds: Annotated[float, Meta(ge=0, le=10**9)] = 1200
+    targets: dict[str, TargetSettings] = field(default_factory=dict)
+
+
 class RunsSettings(Struct, frozen=True):
     keep_last: Count = 50
 
@@ -158,6 +185,7 @@ class Settings(Struct, frozen=True):
     teams: dict[str, Team] = field(default_factory=dict)
     model_routing: RoutingSettings = field(default_factory=RoutingSettings)
     memory: MemorySettings = field(default_factory=MemorySettings)
+    sync: SyncSettings = field(default_factory=SyncSettings)
     runs: RunsSettings = RunsSettings()
     conversations: ConversationSettings = ConversationSettings()
     sandbox: SandboxSettings = SandboxSettings()

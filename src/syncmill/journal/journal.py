@@ -26,6 +26,11 @@ class Entry(Struct, frozen=True):
     changes: tuple[Change, ...]
 
 
+class Drift(Problem):
+    def __init__(self, *paths: bytes) -> None:
+        super().__init__(f"{name_some(paths)} changed meanwhile", "Nothing was changed; try again.")
+
+
 class Recovery(NamedTuple):
     entry: Entry
     finished: bool
@@ -46,9 +51,11 @@ def _uninterrupted() -> Iterator[None]:
 class Journal:
     """Its caller holds the job for the root. `on_done` runs in the transaction that ends an entry."""
 
-    def __init__(self, database: Database, on_done: Callable[[Entry], object] = lambda _: None) -> None:
+    def __init__(
+        self, database: Database, on_done: Callable[[Entry], object] = lambda _: None, directory: Path | None = None
+    ) -> None:
         self._database = database
-        self._directory = files.private_directory(database.path.parent / "journal")
+        self._directory = files.private_directory(directory or database.path.parent / "journal")
         self._on_done = on_done
 
     def contents(self, entry: Entry) -> Path:
@@ -74,7 +81,7 @@ class Journal:
                     *(entry.id, entry.root, subject, encode(entry)),
                 )
             for path in Writer(plan.root, plan.directory).write(entry.changes):
-                raise Problem(f"{name_some([path])} changed meanwhile", "Nothing was changed; try again.")
+                raise Drift(path)
         except BaseException as error:
             with _uninterrupted():
                 self._roll_back(entry)

@@ -1,6 +1,7 @@
 """Carrying out changes, in either direction and any number of times, with each file swapped in whole."""
 
 import errno
+import io
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -35,9 +36,8 @@ class Writer:
         for change in changes:
             if change.after and not same(found := look(self._root, change.path), change.after):
                 expected = None if _removes(change) else change.before
-                if found == expected and all(is_directory(look(self._root, up)) for up in parents(change.path)[-1:]):
-                    self._put(self._target(change.path), change.after)
-                else:
+                has_parent = all(is_directory(look(self._root, up)) for up in parents(change.path)[-1:])
+                if not (found == expected and has_parent and self._put(change.path, change.after, expected)):
                     yield change.path
         for directory in {self._target(change.path).parent for change in changes}:
             with suppress(OSError):  # it may be gone, and not every file system can
@@ -55,11 +55,12 @@ class Writer:
                 if error.errno != errno.ENOTEMPTY:
                     raise
 
-    def _put(self, target: Path, content: Content) -> None:
+    def _put(self, path: bytes, content: Content, expected: Content | None) -> bool:
+        target = self._target(path)
         if content.kind == "directory":
             target.mkdir()
             target.chmod(content.mode | target.stat().st_mode & 0o2000)
-            return
+            return True
         draft, source = target.with_name(self._draft_name), self._contents / content.digest
         try:
             if content.kind == "link":
@@ -71,9 +72,23 @@ class Writer:
                 with suppress(FileNotFoundError, PermissionError):
                     os.chown(draft, (old := target.lstat()).st_uid, old.st_gid)
                 draft.chmod(content.mode)
-            draft.replace(target)
+            return self._swap_in(draft, path, expected)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(target)) from None
+
+    def _swap_in(self, draft: Path, path: bytes, expected: Content | None) -> bool:
+        """The draft took time to reach the disk, so look again; and carry over an append that comes later still."""
+        target = self._target(path)
+        with target.open("rb") if expected and expected.kind == "file" and target.is_file() else io.BytesIO() as old:
+            old.seek(0, os.SEEK_END)
+            if look(self._root, path) != expected:
+                draft.unlink()
+                return False
+            draft.replace(target)
+            if appended := old.read():
+                with target.open("ab") as new:
+                    new.write(appended)
+        return True
 
     def remove_drafts(self, changes: Sequence[Change]) -> None:
         for directory in {os.path.dirname(change.path) for change in changes}:

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 
 GLOBAL = "global"
 SHARED = "shared"
+SYNCED = "synced"
+"""The tag of a note that sync made from an agent's own store."""
 TEXT_MAX_BYTES = 64 << 10
 
 Outcome = Literal[

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from syncmill.journal.journal import Drift
 from syncmill.journal.plan import Change, Content, InTheWay, Plan, is_directory
 from syncmill.snapshots.source import snapshot
 from syncmill.snapshots.store import ABSENT, GITLINK, TREE, Difference, Store
@@ -67,7 +68,7 @@ def _require_unchanged(store: Store, ours: str, doubtful: list[bytes]) -> None:
     if doubtful:
         changed = {entry.path for entry in store.differences(ours, snapshot(store).commit)}.intersection(doubtful)
         if changed:
-            raise Problem(f"{name_some(sorted(changed))} changed meanwhile", "Nothing was changed; try again.")
+            raise Drift(*sorted(changed))
 
 
 def _in_disk_form(plan: Plan, path: bytes, content: Content, existing: Content, expected: Content | None) -> Content:

@@ -40,4 +40,9 @@ MIGRATIONS: list[tuple[str, ...]] = [
             project TEXT NOT NULL, agent TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (project, agent))""",
     ),
     ("CREATE TABLE migrations (id TEXT PRIMARY KEY, record TEXT NOT NULL)",),
+    (
+        "CREATE TABLE sync (only_row INTEGER PRIMARY KEY, record TEXT NOT NULL)",
+        "CREATE TABLE sync_announced (path TEXT PRIMARY KEY, record TEXT NOT NULL)",
+        "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
+    ),
 ]

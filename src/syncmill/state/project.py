@@ -11,12 +11,12 @@ from syncmill.state.ledger import Ledger
 from syncmill.state.migrations import MIGRATIONS
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.files import private_directory
-from syncmill.system.places import state_home
+from syncmill.system.places import state_directory
 from syncmill.system.text import path_name
 
 
 def open_home() -> Path:
-    home = state_home()
+    home = Path(state_directory())
     if not (home / ".gitignore").exists():
         # The home may lie inside a checkout, such as one of dotfiles.
         (private_directory(home) / ".gitignore").write_text("*\n")

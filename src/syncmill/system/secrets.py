@@ -42,6 +42,10 @@ def mask(text: str, known: Iterable[str] = ()) -> str:
     return _SHAPES.sub(masked, text)
 
 
+def secret_spans(text: str) -> list[tuple[int, int]]:
+    return [found.span(found.lastindex or 0) for found in _SHAPES.finditer(text)]
+
+
 def dotenv_values(text: str) -> set[str]:
     """The values in a .env file, less those too short to be told from ordinary words, unless their name tells."""
     values = set()

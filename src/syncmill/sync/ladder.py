@@ -1,0 +1,102 @@
+"""Asking models in turn, through the same drivers as runs, until one gives an answer that the checks accept."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from syncmill.agents.ask import ask
+from syncmill.agents.catalogue import Agent
+from syncmill.agents.driver import Prompt, Quoted, Reply, Request
+from syncmill.agents.limits import limit_notice
+from syncmill.config.schema import AgentSettings, Settings
+from syncmill.jobs import Job
+from syncmill.sync.checks import Refused
+from syncmill.sync.markdown import normalised
+from syncmill.sync.scanner import SecretScanner
+from syncmill.system import files
+from syncmill.system.git import unrouted_environment
+from syncmill.system.problem import Problem
+from syncmill.system.secrets import mask
+from syncmill.system.text import one_line
+
+Accepted = TypeVar("Accepted")
+_NO_LIMIT_SECONDS = 10**9
+
+
+def rungs(settings: Settings) -> list[Agent]:
+    """Empty where the merge is to stay deterministic."""
+    sync = settings.sync
+    timeout = sync.timeout_seconds or _NO_LIMIT_SECONDS
+    if sync.synthesizer == "deterministic":
+        return []
+    if sync.synthesizer not in ("auto", "claude", "codex"):
+        custom = AgentSettings(command=("sh", "-c", sync.synthesizer), timeout_seconds=timeout, silence_seconds=timeout)
+        return [Agent("your command", custom)]
+    found = []
+    for name, table, models, effort in (
+        ("claude", settings.claude, sync.claude_models, sync.claude_effort),
+        ("codex", settings.codex, sync.codex_models, sync.codex_effort),
+    ):
+        if sync.synthesizer == name and not Agent(name, table).path:
+            raise Problem(f"the synthesizer {name} is not installed", "Install it, or use `--synthesizer auto`.")
+        if sync.synthesizer == name or (sync.synthesizer == "auto" and table.enabled and Agent(name, table).path):
+            limited = replace(table, effort=effort, args=(), timeout_seconds=timeout, silence_seconds=timeout)
+            found += [Agent(name, replace(limited, model=model)) for model in models]
+    return found
+
+
+def rung_name(agent: Agent) -> str:
+    return " ".join(filter(None, (agent.name, agent.settings.model)))
+
+
+class Ladder:
+    def __init__(
+        self, settings: Settings, scratch: Path, job: Job, scanner: SecretScanner, say: Callable[[str], None], beat: Callable[[], None]
+    ) -> None:
+        self.rungs = rungs(settings)
+        self._heartbeat, self._scratch, self._job, self._scanner = settings.sync.heartbeat_seconds, scratch, job, scanner
+        self._say, self._beat = say, beat
+
+    async def climb(self, doing: str, prompt: Prompt, accept: Callable[[str], Accepted]) -> Accepted | None:
+        """`accept` raises Refused. A model that only lost identifiers is told which, and tried once more."""
+        for agent in self.rungs:
+            name, asked, started = rung_name(agent), prompt, time.monotonic()
+            self._say(f"{doing} with {name}")
+            while True:
+                try:
+                    return accept(self._text_of(await self._ask(agent, asked)))
+                except Refused as refusal:
+                    self._say(f"{name} failed after {time.monotonic() - started:.0f} s: {one_line(mask(str(refusal)), 300)}")
+                    if not refusal.lost or asked is not prompt:
+                        break
+                    asked = [*prompt, "An earlier answer lost these. Keep each exactly:", Quoted("\n".join(refusal.lost))]
+        return None
+
+    def _text_of(self, reply: Reply) -> str:
+        if failure := reply.failure or limit_notice(reply.text):
+            raise Refused(failure.message)
+        if self._scanner.lines(reply.text):
+            raise Refused("its answer has a secret in it")
+        return normalised(reply.text).replace("\0", "").strip()
+
+    async def _ask(self, agent: Agent, prompt: Prompt) -> Reply:
+        with files.scratch_directory(self._scratch) as scratch:
+            environment = unrouted_environment() | {self._job.mark: "1", "GIT_CEILING_DIRECTORIES": str(scratch)}
+            request = Request(
+                prompt, files.private_directory(scratch / "empty"), environment, agent.settings,
+                files.private_directory(scratch / "files"), read_only=True, text_only=True, locks=[self._job.lock.descriptor],
+            )  # fmt: skip
+            beating = asyncio.ensure_future(self._keep_beating())
+            try:
+                return await ask(agent, request, scratch / "call.stdout", lambda _: None)
+            finally:
+                beating.cancel()
+
+    async def _keep_beating(self) -> None:
+        while self._heartbeat:
+            await asyncio.sleep(self._heartbeat)
+            self._beat()

@@ -1,0 +1,148 @@
+"""What sync knows. All of it is stored, so none of it may hold a secret."""
+
+import hashlib
+import re
+
+from msgspec import Struct, field
+
+from syncmill.state.database import Database, encode
+
+USER = ""
+"""The `project` of what holds everywhere."""
+
+
+def digest(*parts: str | bytes) -> str:
+    joined = b"\0".join(part.encode(errors="surrogateescape") if isinstance(part, str) else part for part in parts)
+    return hashlib.sha256(joined).hexdigest()[:16]
+
+
+def plain(text: str) -> str:
+    """Without what may differ between two copies: bullets, spacing, and the escapes that rendering adds."""
+    return " ".join(re.sub(r"^[-*+] ", "", text).replace("`", "").replace("&lt;!--", "<!--").split())
+
+
+class Rule(Struct, frozen=True, omit_defaults=True):
+    """The condition under which a rule is loaded. With neither globs nor a description, only on request."""
+
+    name: str
+    description: str = ""
+    globs: tuple[str, ...] = ()
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """A paragraph or a list item: the unit that is gathered, deleted, folded and held back."""
+
+    key: str
+    """The same for the same words, wherever they stand."""
+    text: str
+    heading: str
+    origin: str
+    project: str = USER
+    is_memory: bool = False
+    """An agent wrote it, so a model may reword it unasked."""
+    rule: Rule | None = None
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+    stands_for: tuple[str, ...] = ()
+    """The ids of the entries whose facts it seems to carry, if it was folded from them or cut from one."""
+    fold: str = ""
+    """The fold that wrote it."""
+    replaces: str = ""
+    """The id of the entry in whose place a person typed it."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.key}{self.project}"
+
+    @property
+    def is_general(self) -> bool:
+        """For every agent, always and everywhere. Nothing else is ever shown to a model."""
+        return self.is_for_all and not self.project
+
+    @property
+    def is_for_all(self) -> bool:
+        return not (self.rule or self.only or self.skip)
+
+
+class Import(Struct, frozen=True, omit_defaults=True):
+    """An `@path`, with what its text inherits from the place where it stands."""
+
+    path: str
+    heading: str
+    rule: Rule | None = None
+    only: tuple[str, ...] = ()
+    skip: tuple[str, ...] = ()
+
+
+class Source(Struct, frozen=True, omit_defaults=True):
+    """What was gathered from one file or note, so that it is parsed and scanned only when it changes."""
+
+    digest: str
+    origin: str
+    entries: tuple[Entry, ...] = ()
+    imports: tuple[Import, ...] = ()
+    held_back: tuple[str, ...] = ()
+    """Where each withheld entry is, and what kind of secret it has."""
+
+
+class Written(Struct, frozen=True, omit_defaults=True):
+    """What a file's block was last made to hold, and what it takes to remove it without a trace."""
+
+    target: str
+    project: str = USER
+    rule: Rule | None = None
+    digest: str = ""
+    marks: str = ""
+    """One for each entry, with spaces between."""
+    padding: int = 0
+    """Line ends that were added before the block."""
+    created: bool = False
+    preamble: str = ""
+
+
+class Fold(Struct, frozen=True):
+    """What one answer of a model was made from, by the entries' ids."""
+
+    covers: list[str]
+    """These are in the canon only through it."""
+    rests_on: list[str]
+    """These stay as they are, but it may repeat them."""
+    builds_on: list[str]
+    """Earlier folds whose text it replaced or may repeat."""
+
+
+class State(Struct):
+    sources: dict[str, Source] = field(default_factory=dict)
+    archived: dict[str, Source] = field(default_factory=dict)
+    written: dict[str, Written] = field(default_factory=dict)
+    marks: dict[str, str] = field(default_factory=dict)
+    """The id of the entry behind each mark."""
+    directories: set[str] = field(default_factory=set)
+    """Those that we created."""
+    deleted: set[str] = field(default_factory=set)
+    typed: list[Entry] = field(default_factory=list)
+    """What people wrote inside a block."""
+    folded: list[Entry] = field(default_factory=list)
+    folds: dict[str, Fold] = field(default_factory=dict)
+    declined: set[str] = field(default_factory=set)
+    """Memories that a model was shown and left out. They stay as they are, and cost no further call."""
+
+
+def load_state(database: Database) -> State:
+    state = next(iter(database.records(State, "SELECT record FROM sync")), State())
+    announced = database.records(tuple[str, Written], "SELECT json_array(path, json(record)) FROM sync_announced")
+    state.written = dict(announced) | state.written
+    return state
+
+
+def announce(database: Database, path: str, written: Written) -> None:
+    """Note a file before its first write, so that `revert` knows of it whenever a kill comes."""
+    database.execute("REPLACE INTO sync_announced VALUES (?, ?)", path, encode(written))
+
+
+def save_state(database: Database, state: State) -> None:
+    # A memory that was deleted must not linger in a free page.
+    database.execute("PRAGMA secure_delete = ON")
+    with database.transaction(durable=True):
+        database.execute("REPLACE INTO sync VALUES (1, ?)", encode(state))
+        database.execute("DELETE FROM sync_announced")

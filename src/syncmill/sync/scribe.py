@@ -1,0 +1,133 @@
+"""Writing agents' files through the journal, one at a time, so that a failure harms no other."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from syncmill.jobs import Busy, Job, Jobs
+from syncmill.journal.journal import Drift, Journal
+from syncmill.journal.plan import Change, Content, is_directory
+from syncmill.state.database import Database
+from syncmill.sync import block
+from syncmill.sync.disk import Unreadable, decode, is_writable
+from syncmill.sync.records import State, announce, digest, load_state, save_state
+from syncmill.sync.repository import EXCLUDE
+from syncmill.sync.survey import Update
+from syncmill.system import files, stamp
+from syncmill.system.problem import Problem
+
+_SUBJECT = "sync"
+_TRIES = 10
+
+
+@contextmanager
+def writing(database: Database) -> Iterator["Scribe"]:
+    """One sync writes at a time. It first clears whatever a killed one left."""
+    try:
+        with Jobs(database).claim(_SUBJECT) as job:
+            scribe = Scribe(database, job)
+            stamp.discard()
+            yield scribe
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    except Busy as busy:
+        raise Problem(busy.cause, "Another sync is running; try again when it has finished.") from None
+
+
+class Scribe:
+    def __init__(self, database: Database, job: Job) -> None:
+        self.database, self.job = database, job
+        self.directory = files.private_directory(database.path.parent / "sync")
+        self._journal = Journal(database, directory=self.directory / "journal")
+        for entry in self._journal.entries(_SUBJECT):
+            self._journal.recover(entry)
+        self._journal.forget(_SUBJECT)
+        for leftover in (*(self.directory / "journal").iterdir(), self.directory / "scratch"):
+            files.remove(leftover)
+        self.state: State = load_state(database)
+        self.captured = {path: source.digest for path, source in self.state.sources.items()}
+        """What the last sync gathered."""
+
+    def save(self) -> None:
+        in_use = {mark for written in self.state.written.values() for mark in written.marks.split()}
+        self.state.marks = {mark: name for mark, name in self.state.marks.items() if mark in in_use}
+        save_state(self.database, self.state)
+
+    def backup_of(self, path: str) -> Path:
+        return (
+            files.private_directory(self.directory / "backups") / f"{digest(path)}-{os.path.basename(path).lstrip('.')}"
+        )
+
+    def back_up(self, path: str, content: bytes) -> None:
+        self.backup_of(path).touch(0o600)
+        self.backup_of(path).write_bytes(content)
+
+    def replace(self, path: str, old: bytes | None, new: bytes | None) -> None:
+        """Raises Drift unless the file is still `old`. A new one is private, and None removes it."""
+        target = Path(os.path.realpath(path))
+        root = next(parent for parent in target.parents if parent.is_dir())
+        if not (is_writable(root) and (old is None or is_writable(target))):
+            raise Problem("it is read-only", "")
+        name = os.fsencode(target.relative_to(root))
+        try:
+            with self._journal.plan(root) as plan:
+                before = plan.keep(root, name)
+                if (plan.read(before) if before and before.digest else before) != old:
+                    raise Drift(name)
+                after = None if new is None else Content("file", before.mode if before else 0o600, plan.keep_bytes(new))
+                plan.settle({name: Change(name, before, after)})
+                self._journal.carry_out(plan, _SUBJECT, "apply")
+                self.state.directories.update(
+                    str(root / os.fsdecode(c.path)) for c in plan.changes if is_directory(c.after)
+                )
+        finally:
+            self._journal.forget(_SUBJECT)
+
+    def update(self, update: Update) -> None:
+        """Raises Problem. What was written around the block since the survey stays."""
+        for _ in range(_TRIES):
+            try:
+                content = Path(update.path).read_bytes() if os.path.exists(update.path) else None
+                parts = block.split(decode(content or b""), update.old.stated)
+                if parts.block != update.old.block:
+                    break
+                with suppress(Drift):
+                    self._splice(update, content, parts)
+                    return
+            except (OSError, Unreadable, block.Damaged) as error:
+                raise Problem(str(getattr(error, "strerror", error)), "") from None
+        raise Problem("it changed meanwhile, so the next sync takes that in", "")
+
+    def _splice(self, update: Update, content: bytes | None, parts: block.Parts) -> None:
+        written = update.written
+        if update.displaced:
+            parts = parts._replace(after=f"\n{update.displaced}\n{parts.after}")
+        if not update.body:
+            rest = block.without_block(parts, written)
+            is_empty = written.created and not rest.removeprefix(written.preamble).strip()
+            self.replace(update.path, content, None if is_empty else rest.encode())
+            self.forget(update.path)
+            return
+        if content is None or (written.preamble and parts.before.startswith(written.preamble)):
+            parts = parts._replace(before=update.preamble + parts.before.removeprefix(written.preamble))
+            written = replace(written, created=written.created or content is None, preamble=update.preamble)
+        elif not parts.block:
+            self.back_up(update.path, content)
+        text, padding = block.with_block(parts, update.body, comment=written.target != EXCLUDE)
+        written = written if parts.block else replace(written, padding=padding)
+        if not parts.block:
+            announce(self.database, update.path, written)
+        self.replace(update.path, content, text.encode())
+        self.state.written[update.path] = written
+
+    def forget(self, path: str) -> None:
+        self.state.written.pop(path, None)
+        self.backup_of(path).unlink(missing_ok=True)
+        for directory in map(str, Path(path).parents):
+            if directory in self.state.directories:
+                with suppress(OSError):  # something else is in it by now
+                    os.rmdir(directory)
+                    self.state.directories.discard(directory)

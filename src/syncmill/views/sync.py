@@ -1,0 +1,56 @@
+"""What sync would do, and the table of targets."""
+
+from difflib import unified_diff
+
+from syncmill.sync.survey import Survey, Update
+from syncmill.sync.targets import CANON, Place
+from syncmill.system.secrets import mask
+from syncmill.views.runs import Document
+
+
+def update_document(update: Update) -> Document:
+    written = update.written
+    return {"target": written.target, "path": update.path, "project": written.project or None, "stale": update.is_stale}
+
+
+def survey_document(survey: Survey) -> Document:
+    notes = sum(len(changes.put) + len(changes.delete) for changes in survey.note_changes)
+    return {
+        "ok": not (survey.stale or notes or survey.problems or survey.is_over_budget),
+        "canon": survey.places[0].file,
+        "bytes": survey.size,
+        "budget": survey.settings.budget,
+        "files": [update_document(update) for update in survey.updates if update.body or update.is_stale],
+        "stale_notes": notes,
+        "unfolded": len(survey.unfolded),
+        "notices": list(dict.fromkeys(survey.notices)),
+        "problems": list(survey.problems),
+    }
+
+
+def block_diff(update: Update) -> str:
+    """Of the block alone: the rest of a file never changes, and may hold a secret."""
+    old = update.old.body
+    for text in filter(None, update.displaced.split("\n")):
+        old = old.replace(text, "[held back]")
+    lines = unified_diff(mask(old).splitlines(), update.body.splitlines(), update.path, f"{update.path} (synced)", lineterm="")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def target_document(place: Place) -> Document:
+    target = place.target
+    elsewhere = "through serve and in runs" if target.name in ("codex", "opencode") else "through serve"
+    return {
+        "name": place.name,
+        "installed": place.installed,
+        "path": place.file,
+        "shadowed": place.shadowed,
+        "confirmed": target.confirmed,
+        "max_characters": target.max_characters,
+        "stores": [store.pattern for store in target.stores],
+        "project_facts": target.project_file or elsewhere,
+    }
+
+
+def target_documents(places: list[Place]) -> list[Document]:
+    return [target_document(place) for place in places if place.name != CANON]
