@@ -45,7 +45,14 @@ def test_words_and_meaning_count_half_each():
         both, car, cake = backend.search(QUERY, HERE, [], 3)
     assert [hit.note.id for hit in (both, car, cake)] == ["both", "car", "cake"]
     assert both.score == 1
-    assert car.score == pytest.approx((car.similarity - cake.similarity) / (both.similarity - cake.similarity) / 2)
+    low = min(cake.similarity, 0)
+    assert car.score == pytest.approx((car.similarity - low) / (both.similarity - low) / 2)
+
+
+def test_the_weaker_of_two_good_notes_keeps_a_fair_score():
+    with open_backend(MemorySettings(embedding_model=DEFAULT_MODEL)) as backend:
+        backend.put([Note("a", "Put fuel in the car", "p"), Note("b", "The car takes diesel fuel only", "p")])
+        assert backend.search(QUERY, HERE, [], 2)[1].score > 0.5
 
 
 @pytest.mark.parametrize("name", ["builtin", "mem0", "langgraph"])

@@ -83,6 +83,6 @@ class Hybrid(Builtin):
 
 
 def _scaled(scores: dict[str, float]) -> dict[str, float]:
-    """From 0 for the lowest to 1 for the highest."""
-    low, high = min(scores.values(), default=0), max(scores.values(), default=0)
-    return {key: (score - low) / (high - low) if high > low else float(score > 0) for key, score in scores.items()}
+    """Min-max, as if some note scored 0. Otherwise the weaker of two good notes would count for nothing."""
+    low, high = min([0, *scores.values()]), max([0, *scores.values()])
+    return {key: (score - low) / (high - low or 1) for key, score in scores.items()}
