@@ -2,14 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 from click.core import ParameterSource
-
 from msgspec.structs import replace
 
 from syncmill import __version__
@@ -34,7 +31,9 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.views.sync import block_diff, survey_document, target_documents, update_document
 
-_directory_argument = click.argument("directory", default="agent-memories", type=click.Path(file_okay=False, path_type=Path))
+_directory_argument = click.argument(
+    "directory", default="agent-memories", type=click.Path(file_okay=False, path_type=Path)
+)
 
 
 def _look(settings: Settings, only_gather: str | None = None) -> Survey:
@@ -58,24 +57,43 @@ def _finish(survey: Survey, lines: list[str], as_json: bool, *, failed: bool = F
 def _finish_trip(trip: RoundTrip, as_json: bool, first: Sequence[str] = ()) -> None:
     written = [update_document(update) | {"stale": False} for update in trip.written]
     lines = [*first, *sync_lines(trip.survey, trip.written)]
-    _finish(trip.survey, lines, as_json, ok=not trip.survey.problems, files=written, stale_notes=0, archived=trip.archived)
+    _finish(
+        trip.survey, lines, as_json, ok=not trip.survey.problems, files=written, stale_notes=0, archived=trip.archived
+    )
 
 
 def _show_plan(settings: Settings, survey: Survey, as_json: bool, first: Sequence[str] = ()) -> None:
     models = [*map(rung_name, rungs(settings))]
-    work = "rewrite the canon" if settings.sync.rewrite else survey.unfolded and f"fold {count(len(survey.unfolded), 'new fact')}"
+    work = (
+        "rewrite the canon"
+        if settings.sync.rewrite
+        else survey.unfolded and f"fold {count(len(survey.unfolded), 'new fact')}"
+    )
     calls = [f"Would {work} with {', or else '.join(models)}."] if work and models else []
-    diffs = [block_diff(update) for update in survey.stale if update.written.target == survey.places[0].name or update.written.project]
-    _finish(survey, [*first, *calls, *"".join(diffs).splitlines(), *plan_lines(survey)], as_json, models=models if work else [])
+    diffs = [
+        block_diff(update)
+        for update in survey.stale
+        if update.written.target == survey.places[0].name or update.written.project
+    ]
+    _finish(
+        survey,
+        [*first, *calls, *"".join(diffs).splitlines(), *plan_lines(survey)],
+        as_json,
+        models=models if work else [],
+    )
 
 
 def _stamp(trip: RoundTrip, settings: Settings) -> None:
     """Let the entry point answer the plain commands until something changes."""
     standing = load(None).settings
-    flagged = {key for key in standing.sync.__struct_fields__ if getattr(standing.sync, key) != getattr(settings.sync, key)}
+    flagged = {
+        key for key in standing.sync.__struct_fields__ if getattr(standing.sync, key) != getattr(settings.sync, key)
+    }
     if flagged <= {"synthesizer"} and (survey := trip.settled()):
         nothing = (0, as_text(sync_lines(survey, [])))
-        answers: dict[tuple[str, ...], tuple[int, str]] = {("status",): (int(survey.is_over_budget), as_text(status_lines(survey)))}
+        answers: dict[tuple[str, ...], tuple[int, str]] = {
+            ("status",): (int(survey.is_over_budget), as_text(status_lines(survey)))
+        }
         answers |= dict.fromkeys([("--synthesizer", "deterministic"), ("--synthesizer=deterministic",)], nothing)
         has_no_model = standing.sync.synthesizer in ("auto", "deterministic") and not rungs(standing)
         if has_no_model or not (survey.unfolded or standing.sync.rewrite):
@@ -150,7 +168,11 @@ def diff_verb(settings: Settings, as_json: bool) -> None:
 def doctor_verb(settings: Settings, as_json: bool) -> None:
     """Check the targets, the stores, the budget and the synthesizer."""
     survey = _look(settings)
-    survey.notices += [f"{place.name} reads {survey.disk.short(place.file)}, which hides its usual file" for place in survey.selected if place.shadowed]
+    survey.notices += [
+        f"{place.name} reads {survey.disk.short(place.file)}, which hides its usual file"
+        for place in survey.selected
+        if place.shadowed
+    ]
     try:
         models = [*map(rung_name, rungs(settings))]
         survey.notices.append(f"synthesis: {', '.join(models) or 'deterministic'}")
@@ -170,7 +192,13 @@ def targets_verb(settings: Settings, as_json: bool) -> None:
         print_json(targets)
         return
     rows = [
-        (each["name"], "installed" if each["installed"] else "absent", "confirmed" if each["confirmed"] else "not run", disk.short(each["path"]), each["project_facts"])
+        (
+            each["name"],
+            "installed" if each["installed"] else "absent",
+            "confirmed" if each["confirmed"] else "not run",
+            disk.short(each["path"]),
+            each["project_facts"],
+        )
         for each in targets
     ]
     table(("TARGET", "STATE", "ROW", "FILE", "PROJECT FACTS"), rows)
@@ -184,7 +212,11 @@ def gather_verb(settings: Settings, directory: Path, as_json: bool) -> None:
     """Copy every agent's memories and rules to one directory, for you to edit or delete."""
     survey = _look(settings)
     staged = stage(survey, directory)
-    lines = [*closing_lines(survey)[:-1], f"Staged {count(len(staged), 'file')} in {directory}.", f"Next: edit them, then syncmill sync apply {directory}"]
+    lines = [
+        *closing_lines(survey)[:-1],
+        f"Staged {count(len(staged), 'file')} in {directory}.",
+        f"Next: edit them, then syncmill sync apply {directory}",
+    ]
     _finish(survey, lines, as_json, staged=staged)
 
 
@@ -218,10 +250,17 @@ def compact_verb(settings: Settings, force: bool, jobs: int, keep_all: bool, dry
         raise click.UsageError("compact needs a model, so it cannot be deterministic.")
     survey = _look(settings)
     if not (force or survey.is_over_budget):
-        _finish(survey, [f"The canon is within its budget: {survey.size:,} of {settings.sync.budget:,} bytes."], as_json)
+        _finish(
+            survey, [f"The canon is within its budget: {survey.size:,} of {settings.sync.budget:,} bytes."], as_json
+        )
     if dry_run:
         cuts = compaction_cuts(survey, force=force)
-        _show_plan(settings, survey, as_json, [f"Would shorten {cut.heading} from {cut.size:,} to {cut.goal:,} bytes." for cut in cuts])
+        _show_plan(
+            settings,
+            survey,
+            as_json,
+            [f"Would shorten {cut.heading} from {cut.size:,} to {cut.goal:,} bytes." for cut in cuts],
+        )
     if not rungs(settings):
         raise Problem("compact needs a model", "Install claude or codex, or give `--synthesizer` a command.")
     with writing(open_database()) as scribe:
@@ -241,11 +280,22 @@ def revert_verb(settings: Settings, as_json: bool) -> None:
         trip = RoundTrip(scribe, everything, note, _beat)
         trip.revert()
     survey = trip.survey
-    lines = [*(f"cleared {survey.disk.short(update.path)}" for update in trip.written), *(f"problem {each}" for each in survey.problems)]
-    _finish(survey, lines or ["Nothing to revert."], as_json, ok=not survey.problems, files=[*map(update_document, trip.written)])
+    lines = [
+        *(f"cleared {survey.disk.short(update.path)}" for update in trip.written),
+        *(f"problem {each}" for each in survey.problems),
+    ]
+    _finish(
+        survey,
+        lines or ["Nothing to revert."],
+        as_json,
+        ok=not survey.problems,
+        files=[*map(update_document, trip.written)],
+    )
 
 
-@click.group("agent-sync", commands=dict(sync_command.commands), context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "agent-sync", commands=dict(sync_command.commands), context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="syncmill %(version)s")
 @color_option
 def agent_sync_command() -> None:

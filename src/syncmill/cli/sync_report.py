@@ -54,4 +54,6 @@ def as_text(lines: list[str]) -> str:
 def print_lines(lines: list[str]) -> None:
     for line in as_text(lines).splitlines():
         word = line.partition(" ")[0]
-        click.echo(line.replace(word, click.style(word, _COLORS[word]), 1) if word in _COLORS else line, color=use_color())
+        click.echo(
+            line.replace(word, click.style(word, _COLORS[word]), 1) if word in _COLORS else line, color=use_color()
+        )

@@ -28,7 +28,7 @@ INERT = frozenset(
 
 USER_ONLY = frozenset(
     {"sandbox", "cluster", "sync", "repo_root", "workspace.root", "runs.root"}
-    | _under("memory", "db_path memory_dir mem0 langgraph")
+    | _under("memory", "db_path memory_dir embedding_model mem0 langgraph")
 )
 
 AGENT_SYNC_VARIABLES = {

@@ -1,5 +1,6 @@
 """What a memory backend must do, and opening one by name."""
 
+import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
@@ -52,6 +53,10 @@ def open_backend(settings: MemorySettings, name: str | None = None) -> Iterator[
     except (Problem, BrokenPipeError):
         raise
     except Exception as error:
+        # What never passed through the backend is the caller's own.
+        frames = traceback.walk_tb(error.__traceback__)
+        if not any(frame.f_globals.get("__name__", "").endswith(("_backend", "importlib")) for frame, _ in frames):
+            raise
         raise Problem(
             f"the {name} memory failed: {type(error).__name__}: {error}",
             "`syncmill status` checks it; `[memory] backend` chooses another.",

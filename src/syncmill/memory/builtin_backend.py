@@ -92,13 +92,15 @@ class Builtin:
     def _rarest(self, candidates: list[str], reach: tuple[str, str]) -> list[str]:
         if len(candidates) <= _TERMS_KEPT:
             return candidates
-        counting = "SELECT count(*) FROM (SELECT 1 FROM terms WHERE terms MATCH ? LIMIT ?)"
-        counts = {term: self.database.execute(counting, term, _COMMON).fetchone()[0] for term in candidates}
+        # Counting stops at `_COMMON`. Among such terms, the further it had to go, the rarer the term.
+        counting = "SELECT count(*), -max(rowid) FROM (SELECT rowid FROM terms WHERE terms MATCH ? LIMIT ?)"
+        rarity = {term: self.database.execute(counting, term, _COMMON).fetchone() for term in candidates}
+        counts = {term: found[0] for term, found in rarity.items()}
         present = (
             f"SELECT 1 FROM terms CROSS JOIN notes ON number = terms.rowid WHERE terms MATCH ? AND {IN_REACH} LIMIT 1"
         )
         chosen: list[str] = []
-        for term in sorted(filter(counts.get, candidates), key=lambda term: (counts[term], -len(term))):
+        for term in sorted(filter(counts.get, candidates), key=rarity.__getitem__):
             if len(chosen) == _TERMS_KEPT or sum(counts[each] for each in chosen) >= _POSTINGS_WANTED:
                 break
             # A term that only another project has would waste its place.

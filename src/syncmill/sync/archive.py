@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,8 +19,15 @@ def archive_folded(scribe: Scribe, survey: Survey) -> list[str]:
         source = survey.gatherer.sources[path]
         is_ours_to_move = gathered.store and gathered.store.archivable and os.path.basename(path) != "MEMORY.md"
         is_folded = gathered.whole and gathered.entries and all(entry.id in covered for entry in gathered.entries)
-        if is_ours_to_move and is_folded and scribe.captured.get(path) == source.digest and (content := survey.gatherer.file(path).content):
-            kept = files.private_directory(scribe.directory / "archive" / source.digest / os.path.dirname(path)[1:]) / os.path.basename(path)
+        if (
+            is_ours_to_move
+            and is_folded
+            and scribe.captured.get(path) == source.digest
+            and (content := survey.gatherer.file(path).content)
+        ):
+            kept = files.private_directory(
+                scribe.directory / "archive" / source.digest / os.path.dirname(path)[1:]
+            ) / os.path.basename(path)
             files.replace(kept, content)
             state.archived[str(kept)] = source
             scribe.save()

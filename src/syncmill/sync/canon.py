@@ -35,7 +35,7 @@ def compose(gathered: Sequence[Entry], state: State) -> list[Entry]:
 
 
 def _unfold(state: State, present: set[str]) -> None:
-    """A model does not say which line came from which memory, so when one goes, all that was folded with it is undone."""
+    """A model does not say which line came from which memory, so when one goes, its whole fold is undone."""
     broken = {name for name, fold in state.folds.items() if not present.issuperset([*fold.covers, *fold.rests_on])}
     families = [{name, *fold.builds_on} for name, fold in state.folds.items()]
     while more := {name for family in families if family & broken for name in family} - broken:
@@ -81,7 +81,9 @@ def absorb(
 ) -> tuple[Written, str]:
     """Take a hand edit of a block into the state. Return what the block now holds, and the text that has a secret."""
     lines = body.split("\n")
-    secret_headings = [lines[number - 1] for number in secret_lines if lines[number - 1 : number] and lines[number - 1].startswith("#")]
+    secret_headings = [
+        lines[number - 1] for number in secret_lines if lines[number - 1 : number] and lines[number - 1].startswith("#")
+    ]
 
     def has_secret(piece: Piece) -> bool:
         under = any(title in line for line in secret_headings for title in piece.headings)
@@ -113,7 +115,10 @@ def _delete(name: str, entry: Entry | None, state: State) -> None:
     state.deleted.update([name, *sources])
     # The line that carried them is gone, so the rest of their fold can stand.
     if entry and entry.fold:
-        state.folds = {key: replace(fold, covers=[each for each in fold.covers if each not in sources]) for key, fold in state.folds.items()}
+        state.folds = {
+            key: replace(fold, covers=[each for each in fold.covers if each not in sources])
+            for key, fold in state.folds.items()
+        }
     state.typed = [each for each in state.typed if each.id != name]
     state.folded = [each for each in state.folded if each.id != name]
 

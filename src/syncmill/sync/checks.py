@@ -14,7 +14,9 @@ _IDENTIFIERS = re.compile(
     r"|\b(?![0-9a-f]{40}\b)(?=[\w-]{0,80}\d[\w-]{0,80}\d)(?=[\w-]{0,80}[A-Za-z])[A-Za-z0-9][\w-]{15,}"
 )
 _LETTERS_AND_DIGITS = re.compile(r"\b(?=\w{0,80}\d)(?=\w{0,80}[A-Za-z])\w+")
-_IMPORT_BLOCK = re.compile(r"^(?:## Memories (?:imported )?from |<!-- (?:syncmill|agent-sync):|</?(?:imported|document)>)", re.MULTILINE)
+_IMPORT_BLOCK = re.compile(
+    r"^(?:## Memories (?:imported )?from |<!-- (?:syncmill|agent-sync):|</?(?:imported|document)>)", re.MULTILINE
+)
 
 
 class Refused(Exception):
@@ -29,7 +31,11 @@ def require_identifiers(before: str, after: str, *, keep_all: bool = False) -> N
         wanted += [*re.findall(r"`([^`\n]+)`", before), *_LETTERS_AND_DIGITS.findall(before)]
     # As a whole word: DB_HOST is not kept by DB_HOST_2.
     kept = {*_IDENTIFIERS.findall(after), *re.findall(r"[\w-]+", after), *re.findall(r"\w+", after)}
-    lost = [each for each in dict.fromkeys(wanted) if each not in kept and (re.fullmatch(r"[\w-]+", each) or each not in after)]
+    lost = [
+        each
+        for each in dict.fromkeys(wanted)
+        if each not in kept and (re.fullmatch(r"[\w-]+", each) or each not in after)
+    ]
     if lost:
         raise Refused(f"it dropped {', '.join(lost[:5])}", lost[:200])
 

@@ -55,10 +55,21 @@ def rung_name(agent: Agent) -> str:
 
 class Ladder:
     def __init__(
-        self, settings: Settings, scratch: Path, job: Job, scanner: SecretScanner, say: Callable[[str], None], beat: Callable[[], None]
+        self,
+        settings: Settings,
+        scratch: Path,
+        job: Job,
+        scanner: SecretScanner,
+        say: Callable[[str], None],
+        beat: Callable[[], None],
     ) -> None:
         self.rungs = rungs(settings)
-        self._heartbeat, self._scratch, self._job, self._scanner = settings.sync.heartbeat_seconds, scratch, job, scanner
+        self._heartbeat, self._scratch, self._job, self._scanner = (
+            settings.sync.heartbeat_seconds,
+            scratch,
+            job,
+            scanner,
+        )
         self._say, self._beat = say, beat
 
     async def climb(self, doing: str, prompt: Prompt, accept: Callable[[str], Accepted]) -> Accepted | None:
@@ -70,10 +81,16 @@ class Ladder:
                 try:
                     return accept(self._text_of(await self._ask(agent, asked)))
                 except Refused as refusal:
-                    self._say(f"{name} failed after {time.monotonic() - started:.0f} s: {one_line(mask(str(refusal)), 300)}")
+                    self._say(
+                        f"{name} failed after {time.monotonic() - started:.0f} s: {one_line(mask(str(refusal)), 300)}"
+                    )
                     if not refusal.lost or asked is not prompt:
                         break
-                    asked = [*prompt, "An earlier answer lost these. Keep each exactly:", Quoted("\n".join(refusal.lost))]
+                    asked = [
+                        *prompt,
+                        "An earlier answer lost these. Keep each exactly:",
+                        Quoted("\n".join(refusal.lost)),
+                    ]
         return None
 
     def _text_of(self, reply: Reply) -> str:
@@ -88,7 +105,8 @@ class Ladder:
             environment = unrouted_environment() | {self._job.mark: "1", "GIT_CEILING_DIRECTORIES": str(scratch)}
             request = Request(
                 prompt, files.private_directory(scratch / "empty"), environment, agent.settings,
-                files.private_directory(scratch / "files"), read_only=True, text_only=True, locks=[self._job.lock.descriptor],
+                files.private_directory(scratch / "files"), read_only=True, text_only=True,
+                locks=[self._job.lock.descriptor],
             )  # fmt: skip
             beating = asyncio.ensure_future(self._keep_beating())
             try:

@@ -36,7 +36,9 @@ class _Lines:
         stems = _stems(text)
         shared = Counter(position for stem in stems for position in self._having.get(stem, ()))
         most = max(shared.values(), default=0)
-        return [self._entries[position] for position, count in shared.items() if count == most], most / max(len(stems), 1)
+        return [self._entries[position] for position, count in shared.items() if count == most], most / max(
+            len(stems), 1
+        )
 
     def share(self, text: str) -> float:
         stems = _stems(text)
@@ -65,7 +67,13 @@ class Revision(NamedTuple):
         # The user's own line in other words adds nothing.
         lines = [line for line in lines if in_sources.share(line.text) or in_kept.closest(line.text)[1] < _RESTATED]
         in_lines, owed, covered = _Lines(lines), defaultdict[str, list[Entry]](list), []
-        rests_on = {each.id for line in lines for like, share in [in_kept.closest(line.text)] if share >= _CARRIED for each in like}
+        rests_on = {
+            each.id
+            for line in lines
+            for like, share in [in_kept.closest(line.text)]
+            if share >= _CARRIED
+            for each in like
+        }
         for source in sources:
             twins, share = in_kept.closest(source.text)
             if share >= _SAID_ALREADY:
@@ -82,7 +90,9 @@ class Revision(NamedTuple):
         earlier = [*sources, *(entry for entry in kept if entry.id in rests_on)]
         builds_on = list(dict.fromkeys(entry.fold for entry in earlier if entry.fold))
         state.folds[name] = Fold(
-            [source.id for source in covered if not source.fold], sorted(rests_on - {entry.id for entry in state.folded}), builds_on
+            [source.id for source in covered if not source.fold],
+            sorted(rests_on - {entry.id for entry in state.folded}),
+            builds_on,
         )
         gone = {source.id for source in sources}
         state.folded = [entry for entry in state.folded if entry.id not in gone]

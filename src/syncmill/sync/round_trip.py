@@ -1,15 +1,12 @@
 """The verbs that write: sync, compact and revert."""
 
-import os
 import time
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING
 
 from syncmill.config.schema import Settings
 from syncmill.sync import archive
 from syncmill.sync.canon import canon_bytes, document
-from syncmill.sync.records import Entry, State
+from syncmill.sync.ladder import Ladder
 from syncmill.sync.repository import EXCLUDE, exclusion, is_ignored
 from syncmill.sync.revision import Revision
 from syncmill.sync.scanner import SecretScanner
@@ -18,7 +15,6 @@ from syncmill.sync.survey import Survey, Update
 from syncmill.sync.synthesis import Cut, fold, plan_cuts, rewrite, shorten
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
-from syncmill.sync.ladder import Ladder
 
 _CLOCK_TICK_SECONDS = 0.025
 
@@ -37,7 +33,12 @@ def compaction_cuts(survey: Survey, *, force: bool) -> list[Cut]:
 
 class RoundTrip:
     def __init__(
-        self, scribe: Scribe, settings: Settings, say: Callable[[str], None], beat: Callable[[], None], only_gather: str | None = None
+        self,
+        scribe: Scribe,
+        settings: Settings,
+        say: Callable[[str], None],
+        beat: Callable[[], None],
+        only_gather: str | None = None,
     ) -> None:
         self._scribe, self._settings, self._say, self._only_gather = scribe, settings, say, only_gather
         self._scanner = SecretScanner()
@@ -57,7 +58,9 @@ class RoundTrip:
             if all(entry.id in present for entry in revision.replaced):
                 revision.install(self._scribe.state)
             else:
-                self._say("The text changed while the model ran, so its answer is dropped. Sync again to synthesize it.")
+                self._say(
+                    "The text changed while the model ran, so its answer is dropped. Sync again to synthesize it."
+                )
         if not any(revisions):
             self._say("No model gave a usable answer, so the deterministic merge stands.")
         self.survey = self._survey()
@@ -110,7 +113,9 @@ class RoundTrip:
             self._scribe.update(update)
             self.written.append(update)
         except Problem as problem:
-            self.survey.problems.append(f"{update.written.target}: {self.survey.disk.short(update.path)} is left alone: {problem.cause}")
+            self.survey.problems.append(
+                f"{update.written.target}: {self.survey.disk.short(update.path)} is left alone: {problem.cause}"
+            )
 
     def settled(self) -> Survey | None:
         """A survey that finds nothing left to do, if there is one."""
@@ -118,16 +123,25 @@ class RoundTrip:
         if not survey.problems and (self.written or survey.note_changes or not survey.can_be_stamped):
             time.sleep(_CLOCK_TICK_SECONDS)
             survey = self._survey()
-        return survey if survey.can_be_stamped and not (survey.problems or survey.stale or survey.note_changes) else None
+        return (
+            survey if survey.can_be_stamped and not (survey.problems or survey.stale or survey.note_changes) else None
+        )
 
     def revert(self) -> None:
         """What a person typed inside a block stays, in the file where it was typed."""
         state, survey = self._scribe.state, self.survey
         typed = [entry for entry in state.typed if not entry.stands_for]
         updates = {update.path: update for update in survey.updates}
-        for path, written in sorted((state.written | {p: u.written for p, u in updates.items()}).items(), key=lambda item: item[1].target == EXCLUDE):
+        for path, written in sorted(
+            (state.written | {p: u.written for p, u in updates.items()}).items(),
+            key=lambda item: item[1].target == EXCLUDE,
+        ):
             file = survey.gatherer.file(path)
-            own = [entry for entry in typed if (entry.origin, entry.project, entry.rule) == (written.target, written.project, written.rule)]
+            own = [
+                entry
+                for entry in typed
+                if (entry.origin, entry.project, entry.rule) == (written.target, written.project, written.rule)
+            ]
             kept = "\n\n".join(filter(None, [document(own), updates[path].displaced if path in updates else ""]))
             if file.fault and path in state.written and path not in updates:
                 survey.problems.append(f"{written.target}: {survey.disk.short(path)} is left alone: {file.fault}")

@@ -1,7 +1,6 @@
 """Writing agents' files through the journal, one at a time, so that a failure harms no other."""
 
 import os
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path

@@ -31,22 +31,38 @@ def _own_text(survey: Survey, path: str) -> bytes | None:
 
 
 def _stageable(survey: Survey) -> list[str]:
-    return [path for path in survey.gatherer.gathered if os.path.isabs(path) and path not in survey.state.archived and path == path_name(path)]
+    return [
+        path
+        for path in survey.gatherer.gathered
+        if os.path.isabs(path) and path not in survey.state.archived and path == path_name(path)
+    ]
 
 
 def _read_manifest(directory: Path) -> dict[str, Staged]:
     try:
         return msgspec.json.decode((directory / _MANIFEST).read_bytes(), type=dict[str, Staged])
     except (OSError, ValueError):
-        raise Problem(f"{directory} has no usable manifest", "Make the directory with `syncmill sync gather`.") from None
+        raise Problem(
+            f"{directory} has no usable manifest", "Make the directory with `syncmill sync gather`."
+        ) from None
 
 
 def _edited(directory: Path, manifest: dict[str, Staged]) -> dict[str, bytes | None]:
     """The staged files that were changed, or deleted."""
-    if unsafe := [name for name in manifest if name != os.path.basename(name) or name[:1] in ("", ".") or (directory / name).is_symlink()]:
-        raise Problem(f"the manifest leads out of {directory}: {name_some(unsafe)}", "Nothing was changed. Gather again.")
+    if unsafe := [
+        name
+        for name in manifest
+        if name != os.path.basename(name) or name[:1] in ("", ".") or (directory / name).is_symlink()
+    ]:
+        raise Problem(
+            f"the manifest leads out of {directory}: {name_some(unsafe)}", "Nothing was changed. Gather again."
+        )
     contents = {name: (directory / name).read_bytes() if (directory / name).exists() else None for name in manifest}
-    return {name: content for name, content in contents.items() if content is None or digest(content) != manifest[name].digest}
+    return {
+        name: content
+        for name, content in contents.items()
+        if content is None or digest(content) != manifest[name].digest
+    }
 
 
 def stage(survey: Survey, directory: Path) -> list[str]:
@@ -54,7 +70,9 @@ def stage(survey: Survey, directory: Path) -> list[str]:
     if directory.exists() and any(directory.iterdir()):
         earlier = _read_manifest(directory)
         if edited := [name for name, content in _edited(directory, earlier).items() if content is not None]:
-            raise Problem(f"{directory} has edits that are not applied: {name_some(edited)}", "Apply them, or delete those files.")
+            raise Problem(
+                f"{directory} has edits that are not applied: {name_some(edited)}", "Apply them, or delete those files."
+            )
         for name in earlier:
             (directory / name).unlink(missing_ok=True)
     # It holds every project's facts, and may well lie in a repository.
@@ -105,7 +123,9 @@ def _write(survey: Survey, path: str, content: bytes | None, scribe: Scribe | No
     file, text = survey.gatherer.file(path), decode(content or b"")
     if file.parts.block:
         written = survey.state.written.get(path)
-        text = text.rstrip("\r\n") and text + block.line_end_of(text) * (written.padding if written and text.endswith("\n") else 2)
+        text = text.rstrip("\r\n") and text + block.line_end_of(text) * (
+            written.padding if written and text.endswith("\n") else 2
+        )
         content = (text + file.parts.block).encode()
     if scribe and file.content is not None:
         scribe.back_up(f"{path}.before-apply", file.content)

@@ -14,7 +14,6 @@ from syncmill.sync.canon import absorb, canon_bytes, compose, mark
 from syncmill.sync.disk import Disk, is_writable
 from syncmill.sync.formats import Context
 from syncmill.sync.gather import Gatherer
-from syncmill.sync.markdown import Piece
 from syncmill.sync.notes import NoteBridge
 from syncmill.sync.outputs import Fitter, Output, merged, outputs_for, project_file
 from syncmill.sync.projects import Projects
@@ -203,8 +202,14 @@ class Survey:
 
     def unwritable(self) -> list[str]:
         """A line on each file that a sync could not change."""
-        nearest_existing = {each.path: next(filter(Path.exists, [Path(each.path), *Path(each.path).parents])) for each in self.updates}
-        return [f"{self.disk.short(path)} cannot be written" for path, existing in nearest_existing.items() if not is_writable(existing)]
+        nearest_existing = {
+            each.path: next(filter(Path.exists, [Path(each.path), *Path(each.path).parents])) for each in self.updates
+        }
+        return [
+            f"{self.disk.short(path)} cannot be written"
+            for path, existing in nearest_existing.items()
+            if not is_writable(existing)
+        ]
 
     @property
     def stale(self) -> list[Update]:

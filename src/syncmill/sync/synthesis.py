@@ -24,13 +24,16 @@ _KEEP = "Keep every URL, hostname, environment variable and long id exactly. The
 
 def _labelled(entries: Sequence[Entry]) -> str:
     return "\n\n".join(
-        f"[{heading}]\n" + "\n".join(harmless(entry.text) for entry in inside) for heading, inside in sections(entries).items()
+        f"[{heading}]\n" + "\n".join(harmless(entry.text) for entry in inside)
+        for heading, inside in sections(entries).items()
     )
 
 
 async def fold(ladder: Ladder, canon: Sequence[Entry], unfolded: Sequence[Entry]) -> Revision | None:
     sizes = accumulate(len(entry.text) for entry in unfolded)
-    memories = [entry for entry, size in zip(unfolded, sizes, strict=True) if size - len(entry.text) < _FOLD_MAX_CHARACTERS]
+    memories = [
+        entry for entry, size in zip(unfolded, sizes, strict=True) if size - len(entry.text) < _FOLD_MAX_CHARACTERS
+    ]
     curated = [entry for entry in canon if entry.is_general and not entry.is_memory]
     existing = {harmless(heading): inside for heading, inside in sections(curated).items()}
     prompt: Prompt = [
@@ -87,7 +90,9 @@ class Cut(NamedTuple):
 
 def plan_cuts(entries: Sequence[Entry], deficit: int) -> list[Cut]:
     """The largest sections first, each lightly, and deeper only if that is not enough."""
-    sized = [Cut(h, inside, size := len(section_text(h, inside).encode()), size) for h, inside in sections(entries).items()]
+    sized = [
+        Cut(h, inside, size := len(section_text(h, inside).encode()), size) for h, inside in sections(entries).items()
+    ]
     cuts = sorted((cut for cut in sized if cut.size >= _SECTION_MIN_BYTES), key=lambda cut: -cut.size)
     for depth in (_FIRST_CUT, _DEEPEST_CUT):
         for position, cut in enumerate(cuts):

@@ -148,7 +148,8 @@ def locate_all(disk: Disk, settings: SyncSettings) -> list[Place]:
     own = {
         name: Target(
             name, each.directory, each.file, also_loads=each.also_loads,
-            stores=tuple(Store(pattern, archivable=False) for pattern in each.stores), max_characters=each.max_characters,
+            stores=tuple(Store(pattern, archivable=False) for pattern in each.stores),
+            max_characters=each.max_characters,
         )
         for name, each in settings.targets.items()
     }  # fmt: skip

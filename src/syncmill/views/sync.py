@@ -33,7 +33,9 @@ def block_diff(update: Update) -> str:
     old = update.old.body
     for text in filter(None, update.displaced.split("\n")):
         old = old.replace(text, "[held back]")
-    lines = unified_diff(mask(old).splitlines(), update.body.splitlines(), update.path, f"{update.path} (synced)", lineterm="")
+    lines = unified_diff(
+        mask(old).splitlines(), update.body.splitlines(), update.path, f"{update.path} (synced)", lineterm=""
+    )
     return "".join(f"{line}\n" for line in lines)
 
 
