@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from agent_home import AgentHome
 from harness import Cli, Repo
 
 _TOOLS = """bash basename cat chmod cp cut dirname env false find git git-lfs git-upload-pack git-receive-pack
@@ -78,3 +79,18 @@ def cli(repo: Repo, home: Path):
     cli = Cli(repo.path, home)
     yield cli
     cli.end_background()
+
+
+@pytest.fixture
+def mara(cli):
+    return AgentHome(cli)
+
+
+@pytest.fixture
+def small(cli):
+    """Only Claude, Codex and Gemini, each with a rule of its own."""
+    home = AgentHome(cli, furnished=False)
+    home.write(".claude/CLAUDE.md", "# Me\n\n## Style\n\n- Write British English in prose.\n")
+    home.write(".codex/AGENTS.md", "- Ask before adding a dependency.\n")
+    home.write(".gemini/GEMINI.md", "- Keep the answers short.\n")
+    return home

@@ -51,8 +51,6 @@ class Scribe:
         """What the last sync gathered."""
 
     def save(self) -> None:
-        in_use = {mark for written in self.state.written.values() for mark in written.marks.split()}
-        self.state.marks = {mark: name for mark, name in self.state.marks.items() if mark in in_use}
         save_state(self.database, self.state)
 
     def backup_of(self, path: str) -> Path:

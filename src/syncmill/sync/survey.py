@@ -61,6 +61,8 @@ class Survey:
     ) -> None:
         self.disk, self.state, self.settings, self.scanner = Disk(), state, settings.sync, scanner
         self.disk.exists(config_file())
+        in_use = {mark for written in state.written.values() for mark in written.marks.split()}
+        state.marks = {mark: name for mark, name in state.marks.items() if mark in in_use}
         self.places = locate_all(self.disk, settings.sync)
         self.problems: list[str] = []
         self.projects = Projects(self.disk, settings, self.places)
