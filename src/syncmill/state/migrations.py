@@ -41,7 +41,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
     ),
     ("CREATE TABLE migrations (id TEXT PRIMARY KEY, record TEXT NOT NULL)",),
     (
-        "CREATE TABLE sync (only_row INTEGER PRIMARY KEY, record TEXT NOT NULL)",
+        "CREATE TABLE sync (name TEXT PRIMARY KEY, record TEXT NOT NULL)",
         "CREATE TABLE sync_announced (path TEXT PRIMARY KEY, record TEXT NOT NULL)",
         "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
     ),

@@ -5,7 +5,7 @@ import re
 
 from msgspec import Struct, field
 
-from syncmill.state.database import Database, encode
+from syncmill.state.database import Database, Record, encode
 
 USER = ""
 """The `project` of what holds everywhere."""
@@ -128,8 +128,20 @@ class State(Struct):
     """Memories that a model was shown and left out. They stay as they are, and cost no further call."""
 
 
+def load_part(database: Database, name: str, kind: type[Record]) -> Record | None:
+    """Each thing that is synced keeps one record."""
+    return next(iter(database.records(kind, "SELECT record FROM sync WHERE name = ?", name)), None)
+
+
+def save_part(database: Database, name: str, record: object) -> None:
+    # What was deleted must not linger in a free page.
+    database.execute("PRAGMA secure_delete = ON")
+    with database.transaction(durable=True):
+        database.execute("REPLACE INTO sync VALUES (?, ?)", name, encode(record))
+
+
 def load_state(database: Database) -> State:
-    state = next(iter(database.records(State, "SELECT record FROM sync")), State())
+    state = load_part(database, "canon", State) or State()
     announced = database.records(tuple[str, Written], "SELECT json_array(path, json(record)) FROM sync_announced")
     state.written = dict(announced) | state.written
     return state
@@ -141,8 +153,6 @@ def announce(database: Database, path: str, written: Written) -> None:
 
 
 def save_state(database: Database, state: State) -> None:
-    # A memory that was deleted must not linger in a free page.
-    database.execute("PRAGMA secure_delete = ON")
     with database.transaction(durable=True):
-        database.execute("REPLACE INTO sync VALUES (1, ?)", encode(state))
+        save_part(database, "canon", state)
         database.execute("DELETE FROM sync_announced")
