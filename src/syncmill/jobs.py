@@ -5,12 +5,14 @@ looking at a job never gets in the way of claiming one.
 """
 
 import os
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.state.database import Database
+from syncmill.state.project import open_home
 from syncmill.system.files import private_directory
 from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
@@ -44,6 +46,20 @@ class Jobs:
         holder = self._holder(subject)
         return holder is not None and _is_held(holder[0])
 
+    def alive(self) -> dict[str, int]:
+        """The process that holds each subject."""
+        rows = self._database.execute("SELECT subject, id, pid FROM jobs").fetchall()
+        return {subject: pid for subject, name, pid in rows if _is_held(self._directory / name)}
+
+    def stop(self, subject: str, *, force: bool = False) -> None:
+        """Return once the holder and all its processes are gone."""
+        if (holder := self._holder(subject)) and _is_held(holder[0]):
+            with suppress(ProcessLookupError):  # only its guards are left, and they are ending
+                os.kill(holder[1], signal.SIGKILL if force else signal.SIGTERM)
+            if force:
+                end_marked(_mark(holder[0]))
+            _wait_for(holder[0])
+
     @contextmanager
     def claim(self, subject: str, *, wait: bool = False) -> Iterator[Job]:
         """Take a subject that is free or whose holder is dead. Otherwise wait for it, or raise Busy."""
@@ -53,8 +69,7 @@ class Jobs:
                 while holder := self._take(subject, path):
                     if not wait:
                         raise Busy(f"{subject} is in use by process {holder[1]}", "Wait for it to finish.")
-                    Lock.wait(holder[0], shared=True).release()
-                    holder[0].unlink(missing_ok=True)
+                    _wait_for(holder[0])
                 yield Job(lock, _mark(path))
             finally:
                 self._database.execute("DELETE FROM jobs WHERE subject = ? AND id = ?", subject, path.name)
@@ -70,6 +85,16 @@ class Jobs:
                 holder[0].unlink(missing_ok=True)
             self._database.execute("REPLACE INTO jobs VALUES (?, ?, ?)", subject, path.name, os.getpid())
         return None
+
+
+def _wait_for(path: Path) -> None:
+    Lock.wait(path, shared=True).release()
+    path.unlink(missing_ok=True)
+
+
+def job_log(name: str) -> Path:
+    """What a detached job has printed."""
+    return private_directory(open_home() / "detached") / f"{name}.log"
 
 
 def _is_held(path: Path) -> bool:

@@ -115,6 +115,8 @@ class Candidate(Struct, frozen=True):
     files: tuple[str, ...] = ()
     added: int = 0
     removed: int = 0
+    is_idle: bool = False
+    """Its files are only those that the run started from."""
     left_out: tuple[str, ...] = ()
     """New files of its that git ignores."""
     verdict: Verdict = "unchecked"
@@ -134,6 +136,10 @@ class Candidate(Struct, frozen=True):
         return f"{self.run}-{self.number}"
 
     @property
+    def is_a_change(self) -> bool:
+        return bool(self.files) and not self.is_idle
+
+    @property
     def label(self) -> str:
         return f"{self.id} {self.agent}"
 
@@ -146,7 +152,7 @@ class Candidate(Struct, frozen=True):
             return self.status
         if self.verdict == "failed":
             return "failed " + "; ".join(f"`{c.command}` ({c.summary})" for c in self.checks if not c.passed)
-        if not self.files:
+        if not self.is_a_change:
             return "changed nothing"
         remarks = [self.weakening] if self.weakening else []
         if self.verdict == "edits_tests":
@@ -207,6 +213,14 @@ class Run(Struct, frozen=True):
     """The user's HEAD at that moment."""
     created: float
     parent: str | None = None
+    owner: str | None = None
+    """The room, workflow or board item that it belongs to, as in `room k3f9`."""
+    is_held: bool = False
+    """Its owner still needs it, so it is not pruned."""
+    start: str | None = None
+    """What its agents start from, if that is not the base."""
+    conflicts: tuple[str, ...] = ()
+    """Paths that have conflict markers there."""
     carries: tuple[str, ...] = ()
     """Earlier candidates whose changes are in this run's result and not in its base, the latest first."""
     state: RunState = "running"

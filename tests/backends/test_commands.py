@@ -1,7 +1,11 @@
 """The libraries through the real command."""
 
+import sqlite3
+from contextlib import closing
+
 import pytest
 
+from harness import wait_for
 from memory_contract import AWKWARD
 
 
@@ -41,3 +45,23 @@ def test_a_run_recalls_a_note_and_leaves_one(cli, home, name):
     assert "warning" not in done.stderr.lower()
     assert "TELEMETRY" not in (home / "variables").read_text()
     assert "Speed up the invoice parser" in cli.json("memory", "list")[0]["text"]
+
+
+def test_a_migration_is_bound_to_its_destination_and_resumes_after_a_kill(cli, home):
+    cli("memory", "import", "-", stdin="".join(f'{{"text": "note number {n}"}}\n' for n in range(400)))
+    plan = ("memory", "migration", "plan", "--from", "builtin", "--to", "langgraph")
+    name, late = cli.json(*plan)["id"], cli.json(*plan)["id"]
+    elsewhere = {"SYNCMILL_MEMORY__LANGGRAPH__DB_PATH": str(home / "other.db")}
+    assert "was planned for" in cli.error("memory", "migration", "apply", name, env=elsewhere)
+
+    process = cli.background("memory", "migration", "apply", name)
+    with closing(sqlite3.connect(cli.state / "state.db")) as database:
+        wait_for(lambda: database.execute("SELECT 1 FROM migrations WHERE record ->> 'written' > 0").fetchone(), 120)
+    process.kill()
+    process.wait()
+    assert cli.json("memory", "migration", "verify", name, code=1)["missing"]
+    assert "already has notes" in cli.error("memory", "migration", "apply", late)
+    assert cli.json("memory", "migration", "rollback", late, "--yes")["deleted"] == 0
+    cli("memory", "migration", "apply", name)
+    assert cli.json("memory", "migration", "verify", name)["same"] == len(cli.json("memory", "list")) == 400
+    assert cli.error("memory", "migration", "rollback", name) == "this would delete up to 400 notes from langgraph"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from syncmill.cli.detach import detachable
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project, with_project_in_any_state
 from syncmill.cli.output import note, print_json, say
 from syncmill.cli.progress import progress_display
@@ -33,6 +34,7 @@ _markers_option = click.option("--markers", is_flag=True, help="On a conflict, w
 @_markers_option
 @click.option("--branch", metavar="NAME", help="Commit the result to a new branch, and leave the checkout alone.")
 @json_option
+@detachable
 @with_project
 def apply_command(
     project: Project,

@@ -19,6 +19,8 @@ _MODULES = {
     "diff": "review",
     "logs": "review",
     "compare": "compare",
+    "jobs": "jobs",
+    "stop": "jobs",
     "apply": "apply",
     "undo": "apply",
     "discard": "apply",

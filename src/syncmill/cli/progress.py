@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from syncmill.cli.output import duration, note, thousands, use_color
 from syncmill.engine.progress import Progress
 from syncmill.model import Usage
+from syncmill.system.detach import announce
 from syncmill.system.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -21,6 +22,9 @@ _PLAIN_INTERVAL_SECONDS = 1.0
 class _Plain(Progress):
     def __init__(self) -> None:
         self._last: dict[str, tuple[str, float]] = {}
+
+    def begin(self, name: str, subject: str) -> None:
+        announce(id=name, subject=subject.partition(" in ")[0])
 
     def say(self, text: str) -> None:
         note(text)

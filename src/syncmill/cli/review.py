@@ -4,11 +4,16 @@ import sys
 
 import click
 
+from syncmill.cli.jobs import follow
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json, say, use_color
+from syncmill.jobs import job_log
+from syncmill.runs.abandoned import run_subject, settle_abandoned
 from syncmill.runs.find import find_candidate, find_run, named_candidate
+from syncmill.runs.live import LiveJob, find_live_job
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 from syncmill.system.text import printable
 from syncmill.views.logs import log_sections
 
@@ -50,11 +55,19 @@ def print_patch(patch: bytes) -> None:
 @click.command("logs")
 @run_argument
 @candidate_option
+@click.option("-f", "--follow", "following", is_flag=True, help="Keep printing until the job ends.")
 @click.option("--raw", is_flag=True, help="Everything that the agents printed, uncut.")
 @json_option
 @with_project
-def logs_command(project: Project, run_name: str | None, candidate: str | None, raw: bool, as_json: bool) -> None:
+def logs_command(
+    project: Project, run_name: str | None, candidate: str | None, following: bool, raw: bool, as_json: bool
+) -> None:
     """Show what the agents did, and the gate's output."""
+    if following:
+        if as_json or raw or candidate:
+            raise click.UsageError("--follow goes with no other option.")
+        _follow(project, run_name)
+        return
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name)
     only = find_candidate(project, run, candidate).id if candidate else None
@@ -65,3 +78,16 @@ def logs_command(project: Project, run_name: str | None, candidate: str | None, 
     for section in sections:
         say(f"== {section['title']}", bold=True)
         say(section["text"].rstrip() + "\n")
+
+
+def _follow(project: Project, name: str | None) -> None:
+    """A job that has ended already is shown all the same."""
+    try:
+        job = find_live_job(project, name)
+    except Problem:
+        ended = name if name and name.isalnum() and job_log(name).exists() else find_run(project, name).id
+        job = LiveJob("run", ended, run_subject(ended), 0)
+    follow(project, job)
+    settle_abandoned(project)
+    if run := project.ledger.get(job.id):
+        say(f"Run {run.id} is {run.state}.", bold=True)

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, get_args
 
 import click
 
+from syncmill.cli.detach import detachable
 from syncmill.cli.dry_run import print_order
 from syncmill.cli.options import Callback, candidate_option, complete_agent, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json
@@ -91,6 +92,7 @@ def _task_options(callback: Callback) -> Callback:
 @click.option("--no-continue", is_flag=True, help="Neither record nor resume the agents' own sessions.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
 @_task_options
+@detachable
 @with_project
 def run_command(
     project: Project,
@@ -109,7 +111,7 @@ def run_command(
         return
     with progress_display() as progress:
         run = start(order, progress)
-    _finish(project, run, emit_patch, as_json)
+    finish_run(project, run, emit_patch, as_json)
 
 
 @click.command("continue")
@@ -118,6 +120,7 @@ def run_command(
 @candidate_option
 @click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
 @_task_options
+@detachable
 @with_project
 def continue_command(
     project: Project,
@@ -143,7 +146,7 @@ def continue_command(
     chosen = find_candidate(project, parent, candidate)
     with progress_display() as progress:
         run = follow_up(project, parent, chosen, text, Wishes(**wishes), fork, progress)
-    _finish(project, run, emit_patch, as_json)
+    finish_run(project, run, emit_patch, as_json)
 
 
 def read_prompt(prompt: str | None, file: BinaryIO | None) -> str:
@@ -163,7 +166,7 @@ def _require_writable(path: Path | None) -> None:
         raise Problem(f"cannot write the patch to {path}", "Name a file in a directory that exists.")
 
 
-def _finish(project: Project, run: Run, emit_patch: Path | None, as_json: bool) -> None:
+def finish_run(project: Project, run: Run, emit_patch: Path | None, as_json: bool) -> None:
     if emit_patch and run.winner:
         patch = Store(project).patch(run.base, find_candidate(project, run, None).commit)
         emit_patch.write_bytes(patch)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
-from syncmill.agents.driver import Prompt
+from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.briefing import background, gate_failure
 from syncmill.engine.budget import Budget
@@ -25,31 +25,47 @@ from syncmill.memory.note import Note
 from syncmill.model import Candidate, Run, all_passed
 from syncmill.snapshots.edits import save_edits, with_commit
 from syncmill.system.tasks import in_thread
+from syncmill.system.text import name_some
 
 _LESSON = "(If you learn something about this project that would help later work, end with a line `Lesson: ...`.)"
 _REPAIR = "Fix the cause. Do not remove, skip or weaken a test to make the checks pass."
 
 
+class Brief(Protocol):
+    """What a run needs of its order."""
+
+    @property
+    def lineup(self) -> Lineup: ...
+    @property
+    def context(self) -> Prompt: ...
+    @property
+    def notes(self) -> Mapping[str, Sequence[Note]]: ...
+    @property
+    def memory_works(self) -> bool: ...
+
+
 class ActiveRun:
-    def __init__(
-        self,
-        record: Run,
-        lineup: Lineup,
-        workshop: Workshop,
-        progress: Progress,
-        notes: Mapping[str, Sequence[Note]] | None,
-    ) -> None:
-        """`notes` is None if this run will not be remembered."""
-        self.id, self.prompt, self.base, self.selection = (record.id, record.prompt, record.base, record.selection)
-        self.agents, self.judge = lineup.agents, lineup.judge
+    def __init__(self, record: Run, brief: Brief, workshop: Workshop, progress: Progress) -> None:
+        self.id, self.prompt, self.selection = record.id, record.prompt, record.selection
+        self.base, self.start, self._conflicts = record.base, record.start or record.base, record.conflicts
+        self.agents, self.judge, self._brief = brief.lineup.agents, brief.lineup.judge, brief
         self.workshop, self.progress = workshop, progress
         self.settings, self.ledger = workshop.project.settings, workshop.project.ledger
-        self.examiner = Examiner(workshop, record.base, record.gate)
+        self.examiner = Examiner(workshop, self.start if self._carries_only_passes(record) else self.base, record.gate)
         self._budget = Budget(self.settings.budget, self.notify)
         self._breaker = Breaker(workshop.project.database, self.settings.breaker)
         self._caller = Caller(record.id, workshop, self._budget, progress, self.notify)
-        self._notes = notes
-        self._attempts = 0
+        earlier = self.ledger.candidates(record.id)
+        self._finished = {each.step: each for each in earlier if each.eligible}
+        self._attempts = max((each.number for each in earlier), default=0)
+
+    def _carries_only_passes(self, record: Run) -> bool:
+        """Then their tests are as good as the user's own. A follow-up may still rework what it wrote itself."""
+        runs = {name.partition("-")[0] for name in record.carries}
+        verdicts = {each.id: each.verdict for run_id in runs for each in self.ledger.candidates(run_id)}
+        return not (record.parent or record.conflicts) and all(
+            verdicts.get(name) == "passed" for name in record.carries
+        )
 
     def record(self, **changes: Any) -> None:
         self.ledger.update_run(self.id, **changes)
@@ -70,7 +86,7 @@ class ActiveRun:
     @contextmanager
     def lane(self, agent: Agent, start: str | None = None, workspace: int | None = None) -> Iterator[Lane]:
         with self.workshop.lease(workspace) as leased:
-            yield Lane(agent, leased, start or self.base)
+            yield Lane(agent, leased, start or self.start, conflicts=self._conflicts)
 
     async def attempt_alone(self, step: str, agent: Agent, prompt: Prompt) -> Candidate | None:
         with self.lane(agent) as lane:
@@ -87,17 +103,24 @@ class ActiveRun:
         repair: bool = True,
     ) -> Candidate | None:
         """None if the budget is spent. `after` names the candidates whose work the prompt or the lane holds."""
-        if not self._budget.reserve():
+        if finished := self._reusable(step, lane, after):
+            candidate, lane.commit = finished, finished.commit
+            if candidate.checks:
+                return candidate
+        elif self._budget.reserve():
+            candidate = self._new_candidate(step, lane.agent, lane.commit, lane.workspace.number, after)
+            candidate = await self._work(
+                candidate, lane, prompt if lane.is_briefed else self._briefed(lane, prompt), step
+            )
+        else:
             return None
-        candidate = self._new_candidate(step, lane.agent, lane.commit, lane.workspace.number, after)
-        candidate = await self._work(
-            candidate, lane, prompt if lane.is_briefed else self._with_memory(lane, prompt), step
-        )
         while gate and candidate.status == "completed":
             show = partial(self.progress.show, candidate.label)
             candidate = self._save(await self.examiner.examine(candidate, lane, show))
             # An agent that changed nothing has declined the task, and would again.
-            repairable = repair and candidate.files and candidate.repairs < self.settings.gate.repairs
+            repairable = (
+                repair and (candidate.is_a_change or lane.conflicts) and candidate.repairs < self.settings.gate.repairs
+            )
             if candidate.verdict != "failed" or not repairable or not self._budget.reserve():
                 break
             self.progress.say(f"[{candidate.label}] {candidate.outcome}; it gets the output to repair")
@@ -133,11 +156,11 @@ class ActiveRun:
             return None
         worker = f"{step} {agent.name}"
         with self.lane(agent) as lane:
-            await self.workshop.prepare(lane.workspace, self.base)
+            await self.workshop.prepare(lane.workspace, self.start)
             if furnish:
                 furnish(lane.workspace.directory)
             else:
-                prompt = [*background((self._notes or {}).get(agent.name, ())), *prompt]
+                prompt = [*background(self._brief.notes.get(agent.name, ())), *prompt]
             answer = await self._caller.call(lane, prompt, Purpose(step, worker, read_only=furnish is None))
         if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
             answer = answer._replace(failure=answer.failure or answer.failure_without_edits)
@@ -145,13 +168,22 @@ class ActiveRun:
         self.progress.finish(worker, answer.failure.message if answer.failure else "answered")
         return answer
 
-    def _with_memory(self, lane: Lane, prompt: Prompt) -> Prompt:
+    def _reusable(self, step: str, lane: Lane, after: Sequence[Candidate]) -> Candidate | None:
+        """In a resumed run, what this step gave before, unless something that it built on was done again."""
+        finished = self._finished.pop(step, None)
+        return (
+            finished
+            if finished and (finished.agent, finished.after) == (lane.agent.name, tuple(each.id for each in after))
+            else None
+        )
+
+    def _briefed(self, lane: Lane, prompt: Prompt) -> Prompt:
         lane.is_briefed = True
-        if self._notes is None:
-            return prompt
+        conflicts: Prompt = ["Resolve the conflict markers in:", Quoted(name_some(self._conflicts, 200))]
+        prompt = [*prompt, *self._brief.context, *(conflicts if self._conflicts else ())]
         # A plain command may be no model at all, and would take the request for part of its task.
-        wants_lesson = lane.agent.kind != "command" and not lane.history
-        return [*background(self._notes.get(lane.agent.name, ())), *prompt, *[_LESSON] * wants_lesson]
+        wants_lesson = self._brief.memory_works and lane.agent.kind != "command" and not lane.history
+        return [*background(self._brief.notes.get(lane.agent.name, ())), *prompt, *[_LESSON] * wants_lesson]
 
     def _new_candidate(
         self, step: str, agent: Agent, commit: str, workspace: int, after: Sequence[Candidate]
@@ -183,6 +215,8 @@ class ActiveRun:
         if failure and not self.workshop.store.differences(lane.commit, candidate.commit):
             candidate = replace(candidate, status="failed", failure=failure)
         self._breaker.record(lane.agent.name, candidate.failure)
+        if self.start != self.base:
+            candidate = replace(candidate, is_idle=not self.workshop.store.differences(self.start, candidate.commit))
         lane.commit = candidate.commit
         return self._save(candidate)
 

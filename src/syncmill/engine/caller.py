@@ -46,7 +46,7 @@ class Caller:
     ) -> None:
         self._run_id, self._workshop, self._progress, self._notify = run_id, workshop, progress, notify
         self._project, self._budget = workshop.project, budget
-        self._made = 0
+        self._made = max((call.number for call in self._project.ledger.calls(run_id)), default=0)
 
     async def call(self, lane: Lane, prompt: Prompt, purpose: Purpose) -> Answer:
         """Carry on the lane's conversation, or else start one that is told what went before."""

@@ -22,7 +22,7 @@ class Lane:
     own_installs: bool = False
     """It has declared new dependencies, so what it installed stays."""
     is_briefed: bool = False
-    """It has been given the run's notes."""
+    """It has been given the run's notes and context."""
     conflicts: Sequence[str] = ()
     """Paths that it was given with conflict markers, which its result must not have."""
     history: list[tuple[Prompt, str]] = field(default_factory=list)

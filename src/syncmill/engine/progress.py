@@ -6,6 +6,9 @@ from syncmill.model import Usage
 class Progress:
     """This one shows nothing."""
 
+    def begin(self, name: str, subject: str) -> None:
+        """The input is accepted, and a job by this id has begun."""
+
     def say(self, text: str) -> None:
         """Something happened that deserves a line of its own."""
 

@@ -8,7 +8,7 @@ from syncmill.system.text import count
 
 def standing(candidate: Candidate) -> tuple[bool, bool, bool]:
     """Higher is better: any change over none, a clean pass over `edits_tests`, then tests left whole."""
-    return bool(candidate.files), candidate.verdict != "edits_tests", not candidate.weakening
+    return candidate.is_a_change, candidate.verdict != "edits_tests", not candidate.weakening
 
 
 def front_runners(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -18,7 +18,7 @@ def front_runners(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def explain(winner: Candidate, contenders: Sequence[Candidate], evidence: Evidence | None) -> str:
-    if not winner.files:
+    if not winner.is_a_change:
         return "No usable result changes anything."
     if winner.verdict == "edits_tests" or winner.weakening:
         return f"{winner.label} is the last resort: no result passes with your tests left whole."

@@ -17,7 +17,7 @@ async def choose(run: ActiveRun, candidates: Sequence[Candidate | None]) -> Cand
     """The candidates come in priority order, which breaks every tie."""
     made = [candidate for candidate in candidates if candidate]
     if run.selection == "priority":
-        first = next((each for each in made if each.status == "completed" and each.files), None)
+        first = next((each for each in made if each.status == "completed" and each.is_a_change), None)
         if first and not first.eligible:
             run.record(reason=f"{first.label} comes first in priority and fails the gate, so the run fails.")
             return None
@@ -25,8 +25,8 @@ async def choose(run: ActiveRun, candidates: Sequence[Candidate | None]) -> Cand
     if not contenders:
         return None
     evidence, ranked = None, contenders
-    if run.selection in ("evidence", "judge") and len(contenders) > 1 and contenders[0].files:
-        tester = CrossTester(run.workshop, run.examiner, run.base, partial(run.progress.show, _WORKER))
+    if run.selection in ("evidence", "judge") and len(contenders) > 1 and contenders[0].is_a_change:
+        tester = CrossTester(run.workshop, run.examiner, run.start, partial(run.progress.show, _WORKER))
         evidence = await tester.gather(contenders)
         run.progress.finish(_WORKER, "")
         run.record(evidence=evidence)
@@ -44,9 +44,9 @@ async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evid
     # A finalist's agent is known to work, and a new conversation does not know its own patch.
     agent = run.judge or next(agent for agent in run.agents if agent.name in {each.agent for each in ranked})
     finalists = judge.label_finalists(ranked)
-    prompt = judge.brief(run.workshop, run.prompt, run.base, finalists, evidence)
+    prompt = judge.brief(run.workshop, run.prompt, run.start, finalists, evidence)
     answer = await run.consult(
-        "judge", agent, prompt, partial(judge.lay_out, run.workshop, base=run.base, finalists=finalists)
+        "judge", agent, prompt, partial(judge.lay_out, run.workshop, base=run.start, finalists=finalists)
     )
     if answer is None:
         return None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
 from syncmill.model import Candidate, Run
+from syncmill.runs.footing import merge_base
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.runs.staging import stage
 from syncmill.snapshots.branch import create_branch
@@ -43,6 +44,7 @@ def apply(
     """The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then."""
     store, root, verified = Store(project), project.checkout.root, None
     with holding_run(project, candidate.run, progress) as job, store.in_use():
+        progress.begin(candidate.run, f"the apply of run {candidate.run}")
         for tries in range(_VERIFY_TRIES + 1):
             with changing_checkout(project, root, progress) as journal:
                 run, ours = _current(project, candidate), snapshot(store)
@@ -67,6 +69,7 @@ def apply_to_branch(project: Project, candidate: Candidate, name: str, progress:
     store = Store(project)
     with holding_run(project, candidate.run, progress) as job, store.in_use():
         run = _current(project, candidate)
+        progress.begin(run.id, f"the apply of run {run.id}")
         subject = one_line(run.prompt.strip().partition("\n")[0], 72)
         body = "" if subject == run.prompt.strip() else run.prompt.strip()[:4000] + "\n\n"
         message = f"{subject}\n\n{body}Written by {candidate.agent} in syncmill run {run.id}.\n"
@@ -117,16 +120,6 @@ def _merge(project: Project, store: Store, run: Run, candidate: Candidate, ours:
             f"`syncmill apply {name} --markers` writes conflict markers for you to resolve.",
         )
     return merge
-
-
-def merge_base(project: Project, store: Store, run: Run) -> str:
-    """Once the work that a follow-up carries is applied, the follow-up is only what it changed on top."""
-    for carried in run.carries:
-        earlier = project.ledger.get(carried.partition("-")[0])
-        if earlier and earlier.applied == carried and not earlier.branch:
-            commit = next(each.commit for each in project.ledger.candidates(earlier.id) if each.id == carried)
-            return merge_trees(store, earlier.base, run.base, commit).tree
-    return run.base
 
 
 def _mention_missing_parent(project: Project, run: Run, progress: Progress) -> None:

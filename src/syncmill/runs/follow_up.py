@@ -11,12 +11,11 @@ from syncmill.engine.lane import Lane
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.model import Call, Candidate, Run
-from syncmill.runs.apply import merge_base
+from syncmill.runs.footing import Footing, from_checkout, merge_base
 from syncmill.runs.order import Wishes, make_order
 from syncmill.runs.remember import update_outcomes
 from syncmill.runs.start import start
 from syncmill.snapshots.merge import merge_trees
-from syncmill.snapshots.source import Snapshot, snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, repairs
@@ -39,7 +38,7 @@ def follow_up(
         agent = Agent(agent.name, replace(agent.settings, model=sequel.last_call.model))
     strategy = Strategy("continue", "", sequel.play, lambda _, settings: 1 + repairs(settings))
     order = with_fields(order, strategy=strategy, lineup=Lineup([agent]))
-    run = start(order, progress, sequel.take_snapshot)
+    run = start(order, progress, sequel.find_footing)
     with project.database.transaction():
         current = project.ledger.get(parent.id)
         if run.winner and not fork and current and current.state == "pending" and current.winner == candidate.id:
@@ -62,21 +61,21 @@ class _Sequel:
     def __init__(self, project: Project, parent: Run, candidate: Candidate, fork: bool) -> None:
         self._project, self._parent, self._candidate, self._fork = project, parent, candidate, fork
         self.last_call = _last_call(project, parent, candidate.id)
-        self._start = candidate.commit
         self._conflicts: tuple[bytes, ...] = ()
 
-    def take_snapshot(self, store: Store) -> Snapshot:
+    def find_footing(self, store: Store) -> Footing:
         """Start from the checkout as it is now, plus the parent's result unless that is in it already."""
-        parent, now = self._parent, snapshot(store)
+        parent, now = self._parent, from_checkout(store)
         if parent.applied == self._candidate.id and not parent.branch and parent.checkout == str(store.checkout.root):
-            self._start = now.commit
             return now
-        merge = merge_trees(store, merge_base(self._project, store, parent), now.commit, self._candidate.commit)
+        carries = (self._candidate.id, *parent.carries)
+        merge = merge_trees(store, merge_base(self._project, store, parent), now.base, self._candidate.commit)
         if merge.conflicts:
             self._conflicts = merge.conflicts
-            return Snapshot(parent.base, parent.head)
-        self._start = store.commit(merge.tree, f"Carried over from {self._candidate.id}", now.commit)
-        return now
+            return Footing(parent.base, parent.head, self._candidate.commit, carries)
+        return now._replace(
+            start=store.commit(merge.tree, f"Carried over from {self._candidate.id}", now.base), carries=carries
+        )
 
     async def play(self, run: ActiveRun) -> Candidate | None:
         if self._conflicts:
@@ -84,15 +83,12 @@ class _Sequel:
                 f"your edits conflict with run {self._parent.id} ({name_some(self._conflicts)}), "
                 "so this continues from the files as that run saw them"
             )
-        run.workshop.store.retain(run.id, "start", self._start)
-        if self._start != run.base:
-            run.record(carries=(self._candidate.id, *self._parent.carries))
-        with run.lane(run.agents[0], self._start, self._candidate.workspace) as lane:
+        with run.lane(run.agents[0], workspace=self._candidate.workspace) as lane:
             lane.history = self._history()
             if obstacle := self._resume(lane):
                 run.notify(f"{obstacle}, so {lane.agent.name} starts afresh with the context")
             prompt: list[str | Quoted] = [run.prompt]
-            if changed := [entry.path for entry in run.workshop.store.differences(self._candidate.commit, self._start)]:
+            if changed := [entry.path for entry in run.workshop.store.differences(self._candidate.commit, run.start)]:
                 prompt.append(Quoted(f"(Since your last turn the user has changed: {name_some(changed)}.)"))
             candidate = await run.attempt("continue", lane, prompt)
         return candidate if candidate and candidate.eligible else None

@@ -8,6 +8,7 @@ from dataclasses import replace as with_fields
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
+from syncmill.agents.driver import Prompt
 from syncmill.config.schema import BudgetSettings, ConversationSettings, PipelineSettings, SelectionMode, Settings
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.difficulty import Wish, route_models
@@ -62,6 +63,9 @@ class Order:
     team: str | None = None
     difficulty: Difficulty | None = None
     parent: str | None = None
+    owner: str | None = None
+    context: Prompt = ()
+    """Said to each agent after its first prompt."""
     notes: Mapping[str, Sequence[Note]] = field(default_factory=dict)
     """What each agent is reminded of."""
     memory_works: bool = False

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from syncmill.engine.progress import Progress
-from syncmill.jobs import Busy, Jobs
+from syncmill.jobs import Busy, Jobs, job_log
 from syncmill.journal.journal import Journal
 from syncmill.model import Run
 from syncmill.runs.abandoned import run_subject
@@ -21,7 +21,7 @@ _DAY = 24 * 3600
 
 def discard(project: Project, run_id: str, progress: Progress) -> Run:
     if project.ledger.find(run_id).state == "running":
-        raise Problem(f"run {run_id} is still running", "Wait for it, or interrupt it with Ctrl-C.")
+        raise Problem(f"run {run_id} is still running", f"`syncmill stop {run_id}` ends it.")
     with holding_run(project, run_id, progress), project.database.transaction():
         run = project.ledger.find(run_id)
         if run.state == "applied":
@@ -53,6 +53,7 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
                 project.ledger.delete_run(run.id)
             Journal(project.database).forget(run.id)
             files.remove(project.logs(run.id))
+            files.remove(job_log(run.id))
             store.release(run.id)
 
 

@@ -6,58 +6,85 @@ from collections.abc import Callable
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
-from syncmill.jobs import Jobs
+from syncmill.jobs import Job, Jobs
 from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, RunState
 from syncmill.runs.abandoned import close_interrupted, run_subject, settle_abandoned
+from syncmill.runs.footing import Footing, from_checkout
 from syncmill.runs.order import Order
 from syncmill.runs.prune import tidy
 from syncmill.runs.remember import remember
-from syncmill.snapshots.source import Snapshot, snapshot
 from syncmill.snapshots.store import Store
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
-from syncmill.system.text import one_line
+from syncmill.system.text import one_line, path_name
 
 
-def start(order: Order, progress: Progress, take_snapshot: Callable[[Store], Snapshot] = snapshot) -> Run:
-    """Return the run however it ends, an interrupt included."""
+def start(
+    order: Order,
+    progress: Progress,
+    find_footing: Callable[[Store], Footing] = from_checkout,
+    on_record: Callable[[Run], object] = lambda _: None,
+) -> Run:
+    """Return the run however it ends, an interrupt included. `on_record` runs in the transaction that creates it."""
     project = order.project
-    ledger, jobs, root = project.ledger, Jobs(project.database), project.checkout.root
+    jobs, root = Jobs(project.database), project.checkout.root
     settle_abandoned(project)
-    store, run_id, created = Store(project), ledger.unused_id(), time.time()
+    store, run_id, created = Store(project), project.ledger.unused_id(), time.time()
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:
         with jobs.claim(str(root), wait=True):
             if Journal(project.database).unfinished(root):
                 raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
-            record = _new_record(order, run_id, take_snapshot(store), created)
+            record = _new_record(order, run_id, find_footing(store), created)
         store.retain(run_id, "base", record.base)
-        ledger.add_run(record)
-        try:
-            progress.say(f"Run {run_id}: {record.strategy} with {', '.join(record.agents)}")
-            workshop = Workshop(project, store, run_id, record.head, record.gate, job)
-            active = ActiveRun(record, order.lineup, workshop, progress, order.notes if order.memory_works else None)
-            winner = run_interruptibly(_play(order, active))
-        except KeyboardInterrupt:
-            return close_interrupted(project, run_id)
-        except (Problem, OSError) as error:
-            run = close_interrupted(project, run_id, "failed", str(error))
-            if not ledger.calls(run_id):
-                raise
-            return run
-        run = ledger.update_run(
-            run_id, state=_state(winner), winner=winner and winner.id, seconds=time.time() - created
-        )
-        try:
-            if order.memory_works:
-                remember(project, run, workshop.furnisher.secrets)
-        except Problem as problem:
-            active.notify(f"this run was not remembered: {one_line(problem.cause, 400)}")
+        if record.start:
+            store.retain(run_id, "start", record.start)
+        with project.database.transaction():
+            project.ledger.add_run(record)
+            on_record(record)
+        _carry_out(order, record, store, job, progress)
     tidy(project, store, spare=run_id)
-    return ledger.find(run_id)
+    return project.ledger.find(run_id)
 
 
-def _new_record(order: Order, run_id: str, base: Snapshot, created: float) -> Run:
+def resume(order: Order, run_id: str, progress: Progress) -> Run:
+    """Play a failed or interrupted run again on its own base. A step that finished is not paid for twice."""
+    project = order.project
+    settle_abandoned(project)
+    store = Store(project)
+    with store.in_use(), Jobs(project.database).claim(run_subject(run_id)) as job:
+        if (state := project.ledger.find(run_id).state) not in ("failed", "interrupted"):
+            raise Problem(f"run {run_id} is {state}", "Only one that failed or was interrupted can be resumed.")
+        _carry_out(order, project.ledger.update_run(run_id, state="running", reason=""), store, job, progress)
+    return project.ledger.find(run_id)
+
+
+def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Progress) -> None:
+    project, began = order.project, time.time() if record.seconds else record.created
+    try:
+        progress.begin(record.id, run_subject(record.id))
+        progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
+        workshop = Workshop(project, store, record.id, record.head, record.gate, job)
+        active = ActiveRun(record, order, workshop, progress)
+        winner = run_interruptibly(_play(order, active))
+    except KeyboardInterrupt:
+        close_interrupted(project, record.id)
+        return
+    except (Problem, OSError) as error:
+        close_interrupted(project, record.id, "failed", str(error))
+        if not project.ledger.calls(record.id):
+            raise
+        return
+    seconds = record.seconds + time.time() - began
+    run = project.ledger.update_run(record.id, state=_state(winner), winner=winner and winner.id, seconds=seconds)
+    try:
+        if order.memory_works:
+            remember(project, run, workshop.furnisher.secrets)
+    except Problem as problem:
+        active.notify(f"this run was not remembered: {one_line(problem.cause, 400)}")
+
+
+def _new_record(order: Order, run_id: str, footing: Footing, created: float) -> Run:
     project = order.project
     return Run(
         id=run_id,
@@ -67,10 +94,15 @@ def _new_record(order: Order, run_id: str, base: Snapshot, created: float) -> Ru
         strategy=order.strategy.name,
         agents=tuple(agent.name for agent in order.lineup.agents),
         gate=project.settings.gate.commands,
-        base=base.commit,
-        head=base.head,
+        base=footing.base,
+        head=footing.head,
+        start=footing.start,
+        carries=footing.carries,
+        conflicts=tuple(map(path_name, footing.conflicts)),
         created=created,
         parent=order.parent,
+        owner=order.owner,
+        is_held=order.owner is not None,
         selection=project.settings.selection.mode,
         team=order.team,
         recalled=tuple(note.id for note in order.recalled),

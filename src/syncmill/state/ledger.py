@@ -88,6 +88,7 @@ class Ledger:
     def finished(self, skip: int) -> list[Run]:
         """The one that changed last comes first."""
         query = """SELECT record FROM runs WHERE project = ? AND state NOT IN ('running', 'pending')
+                   AND NOT ifnull(json_extract(record, '$.is_held'), FALSE)
                    ORDER BY (SELECT max(sequence) FROM events WHERE run = runs.id) DESC LIMIT -1 OFFSET ?"""
         return self._database.records(Run, query, self._project, skip)
 

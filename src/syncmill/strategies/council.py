@@ -46,7 +46,7 @@ async def council(run: ActiveRun) -> Candidate | None:
 async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruction: str, *, final: bool) -> None:
     active = [member for member in members if member.is_active]
     latest = {member.number: member.turns[-1] for member in active}
-    shown = {number: peer_work(run.workshop, turn, run.base, f"Member {number}") for number, turn in latest.items()}
+    shown = {number: peer_work(run.workshop, turn, run.start, f"Member {number}") for number, turn in latest.items()}
 
     async def take_turn(member: _Member) -> None:
         peers = [number for number in latest if number != member.number]

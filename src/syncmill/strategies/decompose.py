@@ -48,7 +48,7 @@ async def decompose(run: ActiveRun) -> Candidate | None:
 
     async def integrate(position: int, agent: Agent) -> Candidate | None:
         with run.lane(agent, joined.commit) as lane:
-            lane.conflicts = joined.conflicts
+            lane.conflicts = [*lane.conflicts, *joined.conflicts]
             prompt: Prompt = [run.prompt, *joined.briefing, *missing, _INTEGRATE]
             return await run.attempt(f"integrate/{position}", lane, prompt, after=after)
 
@@ -121,8 +121,8 @@ async def _do_subtasks(
 def _join(run: ActiveRun, parts: Sequence[_Part]) -> _Joined:
     """Merge what each part itself changed, so that work which two of them started from counts once."""
     if not parts:
-        return _Joined(run.base, [], [])
-    store, trees, tree = run.workshop.store, run.workshop.trees, run.base
+        return _Joined(run.start, [], [])
+    store, trees, tree = run.workshop.store, run.workshop.trees, run.start
     conflicts: list[str] = []
     briefing: list[str | Quoted] = ["The files already hold the merged work of these subtasks:"]
     for subtask, start, candidate in parts:
@@ -131,7 +131,7 @@ def _join(run: ActiveRun, parts: Sequence[_Part]) -> _Joined:
         resolved = {
             path
             for path in conflicts
-            if trees.has_new_markers(run.base, tree, path) > trees.has_new_markers(run.base, merge.tree, path)
+            if trees.has_new_markers(run.start, tree, path) > trees.has_new_markers(run.start, merge.tree, path)
         }
         tree = merge.tree
         conflicts = sorted({*conflicts, *map(os.fsdecode, merge.conflicts)} - resolved)
@@ -141,4 +141,4 @@ def _join(run: ActiveRun, parts: Sequence[_Part]) -> _Joined:
             "They conflict in these files. Resolve that, and leave no conflict marker:",
             Quoted(name_some(conflicts, 200)),
         ]
-    return _Joined(store.commit(tree, "Merged subtasks", run.base), conflicts, briefing)
+    return _Joined(store.commit(tree, "Merged subtasks", run.start), conflicts, briefing)

@@ -22,7 +22,7 @@ async def pipeline(run: ActiveRun) -> Candidate | None:
         role = f"Your role: {roles[number - 1]}" if number <= len(roles) else _BUILD_ON if stages else ""
         earlier: Prompt = ["The files already hold the work of the earlier stages:", *handed_on] if stages else []
         prompt: Prompt = [run.prompt, *earlier, f"You are stage {number} of {total} in a pipeline. {role}".strip()]
-        start = stages[-1].commit if stages else run.base
+        start = stages[-1].commit if stages else run.start
         with run.lane(agent, start) as lane:
             stage = await run.attempt(f"pipeline/{number}", lane, prompt, after=stages[-1:], gate=number == total)
         if stage is None:

@@ -10,7 +10,7 @@ async def route(run: ActiveRun) -> Candidate | None:
         candidate = await run.attempt_alone(f"route/{position}", agent, [run.prompt])
         if candidate is None:
             break
-        if candidate.eligible and candidate.files and not candidate.weakening:
+        if candidate.eligible and candidate.is_a_change and not candidate.weakening:
             return candidate
         tried.append(candidate)
     if last_resorts := front_runners(tried):

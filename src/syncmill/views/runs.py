@@ -25,6 +25,7 @@ def run_summary(run: Run) -> Document:
         "agents": list(run.agents),
         "winner": run.winner,
         "parent": run.parent,
+        "owner": run.owner,
         "prompt": run.prompt,
         "created": timestamp(run.created),
     }

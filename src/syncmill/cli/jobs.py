@@ -1,0 +1,72 @@
+"""`jobs` and `stop`, and following a job's output."""
+
+import time
+from pathlib import Path
+
+import click
+
+from syncmill.cli.options import json_option, run_argument, with_project
+from syncmill.cli.output import print_json, say, table
+from syncmill.jobs import Jobs, job_log
+from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.live import LiveJob, find_live_job, live_jobs
+from syncmill.state.project import Project
+
+_POLL_SECONDS = 0.2
+
+
+@click.command("jobs")
+@json_option
+@with_project
+def jobs_command(project: Project, as_json: bool) -> None:
+    """List what is working in this project now."""
+    jobs = live_jobs(project)
+    if as_json:
+        print_json([{"id": job.id, "kind": job.kind, "pid": job.pid} for job in jobs])
+    elif jobs:
+        table(("JOB", "KIND", "PROCESS"), [(job.id, job.kind, job.pid) for job in jobs])
+    else:
+        say("Nothing is running.")
+
+
+@click.command("stop")
+@run_argument
+@click.option("--force", is_flag=True, help="Kill it rather than ask.")
+@json_option
+@with_project
+def stop_command(project: Project, run_name: str | None, force: bool, as_json: bool) -> None:
+    """End a job and its agents. Their edits so far are kept."""
+    job = find_live_job(project, run_name)
+    Jobs(project.database).stop(job.subject, force=force)
+    settle_abandoned(project)
+    run = project.ledger.get(job.id)
+    if as_json:
+        print_json({"id": job.id, "state": run.state if run else "stopped"})
+    else:
+        say(f"Stopped {job.subject}." + (f" Its edits are kept; see `syncmill runs show {run.id}`." if run else ""))
+
+
+def follow(project: Project, job: LiveJob) -> None:
+    """Print what a job has done so far, and go on until it ends. Ctrl-C ends only this."""
+    jobs, offsets, alive = Jobs(project.database), dict[Path, int](), True
+    while alive:
+        alive = jobs.is_alive(job.subject)
+        sources = {job_log(job.id): ""}
+        if not job_log(job.id).exists():  # it runs in a terminal, so there are only its calls' own logs
+            logs, calls = project.logs(job.id), project.ledger.calls(job.id)
+            sources = {logs / f"call-{c.number}.activity": f"[{c.candidate or c.step} {c.agent}] " for c in calls}
+        for path, label in sources.items():
+            for line in _new_lines(path, offsets):
+                say(label + line)
+        time.sleep(_POLL_SECONDS * alive)
+
+
+def _new_lines(path: Path, offsets: dict[Path, int]) -> list[str]:
+    try:
+        with path.open("rb") as file:
+            file.seek(offsets.get(path, 0))
+            whole, end, _ = file.read().rpartition(b"\n")
+    except FileNotFoundError:
+        return []
+    offsets[path] = offsets.get(path, 0) + len(whole + end)
+    return whole.decode(errors="replace").split("\n") if end else []

@@ -1,0 +1,63 @@
+"""A footing: the files that a run is measured from, and those that its agents start with."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from syncmill.model import Candidate, Run
+from syncmill.snapshots.merge import merge_trees
+from syncmill.snapshots.source import snapshot
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+
+
+class Footing(NamedTuple):
+    base: str
+    head: str | None
+    start: str | None = None
+    """If it is not the base. A result then includes the difference."""
+    carries: tuple[str, ...] = ()
+    """The candidates that make up that difference, the latest first."""
+    conflicts: tuple[bytes, ...] = ()
+    """Paths that have conflict markers in `start`."""
+
+
+def from_checkout(store: Store) -> Footing:
+    return Footing(*snapshot(store))
+
+
+def _stored(project: Project, name: str) -> tuple[Run, Candidate] | None:
+    run = project.ledger.get(name.partition("-")[0])
+    return next(((run, each) for each in project.ledger.candidates(run.id) if each.id == name), None) if run else None
+
+
+def in_checkout(project: Project) -> set[str]:
+    """The candidates that are applied, themselves or as part of a later result."""
+    applied = [run for run in project.ledger.runs("applied") if not run.branch]
+    return {name for run in applied for name in (run.applied or "", *run.carries)}
+
+
+def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> Footing:
+    """The checkout as it is now, plus what these candidates and their own forerunners changed, each once."""
+    now, present = from_checkout(store), in_checkout(project)
+    direct = [found for name in candidates if (found := _stored(project, name))]
+    names = {name for run, candidate in direct for name in (candidate.id, *run.carries)} - present
+    missing = sorted(filter(None, (_stored(project, name) for name in names)), key=lambda found: found[0].created)
+    tree, conflicts = now.base, dict[bytes, None]()
+    for run, candidate in missing:
+        merge = merge_trees(store, run.start or run.base, tree, candidate.commit, ("earlier work", candidate.id))
+        tree, conflicts = merge.tree, conflicts | dict.fromkeys(merge.conflicts)
+    if not missing:
+        return now
+    carries = tuple(candidate.id for _, candidate in reversed(missing))
+    return now._replace(start=store.commit(tree, "Earlier work", now.base), carries=carries, conflicts=tuple(conflicts))
+
+
+def merge_base(project: Project, store: Store, run: Run) -> str:
+    """Once work that a run carries is applied, the run is only what it changed on top of that."""
+    base, merged, present = run.base, set[str](), in_checkout(project) if run.carries else set()
+    for name in run.carries:
+        if name in present - merged and (found := _stored(project, name)):
+            earlier, candidate = found
+            base = merge_trees(store, earlier.base, base, candidate.commit).tree
+            merged.update(earlier.carries)
+    return base

@@ -1,0 +1,40 @@
+"""The jobs that are working in a project now."""
+
+from typing import NamedTuple
+
+from syncmill.jobs import Jobs
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+
+
+class LiveJob(NamedTuple):
+    kind: str
+    id: str
+    subject: str
+    pid: int
+
+
+def project_subject(project: Project, kind: str, name: str) -> str:
+    """For a job that is no run, such as a room's, so that `jobs` and `stop` find it."""
+    return f"{kind} {name} in {project.id}"
+
+
+def live_jobs(project: Project) -> list[LiveJob]:
+    found = []
+    for subject, pid in Jobs(project.database).alive().items():
+        match subject.split(" "):
+            case ["run", name] if project.ledger.get(name):
+                found.append(LiveJob("run", name, subject, pid))
+            case [kind, name, "in", project.id]:
+                found.append(LiveJob(kind, name, subject, pid))
+    return found
+
+
+def find_live_job(project: Project, name: str | None) -> LiveJob:
+    """By a unique prefix; with none, the latest run's."""
+    prefix = (name or project.ledger.find(None).id).partition("-")[0]
+    found = [job for job in live_jobs(project) if job.id.startswith(prefix)]
+    if len(found) != 1:
+        cause = f"{prefix!r} fits {len(found)} jobs" if found else f"{prefix!r} is not running"
+        raise Problem(cause, "`syncmill jobs` lists what is.")
+    return found[0]

@@ -1,0 +1,60 @@
+"""Running a command again as a process that outlives its terminal.
+
+The first process waits until the second has checked its input and begun, so that a mistake is
+reported as it would be in the foreground.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_CHANNEL = "SYNCMILL_DETACHED"
+# Taken at once, so that no agent or gate inherits it.
+_channel = os.environ.pop(_CHANNEL, None)
+_is_detached = _channel is not None
+
+
+class Launch(NamedTuple):
+    pid: int
+    announced: dict[str, str] | None
+    """None if it ended before it began any job."""
+    exit_code: int = 0
+
+
+def is_detached() -> bool:
+    return _is_detached
+
+
+def launch(arguments: Sequence[str], log: Path) -> Launch:
+    """Its output goes to `log`. It may read our stdin until it announces itself."""
+    ours, theirs = os.pipe()
+    with open(ours, "rb") as channel, log.open("ab") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "syncmill", *arguments],
+            stdout=output,
+            stderr=output,
+            env=os.environ | {_CHANNEL: str(theirs)},
+            pass_fds=[theirs],
+            start_new_session=True,
+        )
+        os.close(theirs)
+        if line := channel.readline():
+            return Launch(process.pid, json.loads(line))
+    return Launch(process.pid, None, process.wait())
+
+
+def announce(**details: str) -> None:
+    """Let the waiting process go. Only the first call in a detached process does anything."""
+    global _channel
+    if _channel is not None:
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        descriptor, _channel = int(_channel), None
+        with suppress(BrokenPipeError):  # it was interrupted, and the work goes on all the same
+            os.write(descriptor, json.dumps(details).encode() + b"\n")
+        os.close(descriptor)

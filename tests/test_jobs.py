@@ -1,0 +1,57 @@
+"""Detached jobs."""
+
+import os
+import signal
+
+import pytest
+
+from harness import is_running, wait_for
+
+WAITS = "echo partial > x; echo $$ > ~/t; mv ~/t ~/pid; echo thinking; while test ! -e ~/go; do sleep 0.05; done"
+
+
+@pytest.fixture
+def detached(cli, home):
+    cli.agents(solo=WAITS)
+    job = cli.json("run", "--prompt-file", "-", "--detach", stdin="From a pipe")
+    wait_for((home / "pid").exists)
+    yield job
+    (home / "go").touch()
+    wait_for(lambda: not is_running(job["pid"]))
+
+
+def test_a_job_outlives_its_starter_and_can_be_followed(cli, home, detached):
+    assert cli.json("jobs") == [{"id": detached["id"], "kind": "run", "pid": detached["pid"]}]
+    assert os.getsid(detached["pid"]) == detached["pid"] and cli.prompts("solo") == ["From a pipe"]
+    following = cli.background("logs", "--follow")
+    assert following.stdout.readline() == f"Run {detached['id']}: route with solo\n"
+    (home / "go").touch()
+    assert following.stdout.read().endswith(f"Run {detached['id']} is pending.\n")
+    assert cli.error("stop") == f"'{detached['id']}' is not running"
+    applying = cli.json("apply", "--detach")
+    wait_for(lambda: not is_running(applying["pid"]))
+    assert '"applied"' in cli("logs", "--follow").stdout and (cli.directory / "x").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--force"]])
+def test_stop_ends_the_agents_and_keeps_their_edits(cli, home, detached, flags):
+    if flags:
+        os.kill(detached["pid"], signal.SIGSTOP)
+    assert cli.json("stop", detached["id"][:2], *flags)["state"] == "interrupted"
+    assert not is_running((home / "pid").read_text().strip())
+    assert "+partial" in cli("diff").stdout
+
+
+def test_a_mistake_is_reported_in_the_foreground(cli):
+    assert cli.error("run", "Work", "--detach") == "no agent is installed"
+    assert not any((cli.state / "detached").iterdir())
+
+
+def test_a_run_in_another_terminal_can_be_followed(cli, home):
+    cli.agents(solo=WAITS)
+    cli.background("run", "Work")
+    wait_for((home / "pid").exists)
+    following = cli.background("logs", "--follow")
+    assert following.stdout.readline().endswith("-1 solo] thinking\n")
+    (home / "go").touch()
+    assert following.stdout.read().endswith("is pending.\n")
