@@ -2,10 +2,11 @@
 
 import argparse
 import shutil
+import statistics
 import time
 from pathlib import Path
 
-from rig import OURS, Cost, generate_files, median, throw_away_home
+from rig import OURS, Cost, Home, generate_files, median, throw_away_home
 
 COMMANDS = {
     "compete, first run": ("run", "-s", "compete", "Add a file"),
@@ -15,6 +16,16 @@ COMMANDS = {
 }
 # Its memory has no off switch, but a backend that is not installed is skipped at once.
 ORIGINAL_AT_ITS_FASTEST = {"SYNCMILL_MEMORY__BACKEND": "mem0"}
+
+
+def memory_share(home: Home, repeats: int) -> float:
+    """The task has words in common with the earlier ones, so that notes are recalled as well as stored."""
+
+    def cpu(backend: str) -> float:
+        arguments = ("run", "-s", "compete", "Add a file by claude")
+        return home.measure(home.path / "ours", OURS, *arguments, SYNCMILL_MEMORY__BACKEND=backend).cpu
+
+    return statistics.median(cpu("builtin") / cpu("none") for _ in range(repeats)) - 1
 
 
 def main() -> None:
@@ -47,6 +58,7 @@ def main() -> None:
             ours, theirs = median(costs["ours"]), median(costs["original"])
             ratios = f"{theirs.wall / ours.wall:.1f} | {theirs.cpu / ours.cpu:.1f}"
             print(f"| {title} | {ours.wall:.3f} | {theirs.wall:.3f} | {ratios} | {ours.megabytes:.0f} |", flush=True)
+        print(f"\nMemory adds {memory_share(home, options.repeats * 3):.1%} to the CPU time of a warm compete.")
         shown = home.output(home.path / "ours", OURS, "runs", "show")
         assert shown.count("1 file +1 -0") == 3, shown
 
