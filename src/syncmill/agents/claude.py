@@ -15,6 +15,8 @@ from syncmill.model import FailureKind, Usage
 _MENTION = re.compile(r"(?<![A-Za-z0-9+\-\\@])(?=@)(?!@@?(?:[ \t\n]|\Z))")
 _EDIT = ("--permission-mode", "acceptEdits", "--allowedTools=Bash")
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools=Read,Glob,Grep")
+# `--bare` would drop the instruction files too, but with them a subscription's login.
+_TEXT_ONLY = ("--permission-mode", "dontAsk", "--tools=", "--safe-mode", "--no-session-persistence")
 _CHANGING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
 _MISSING_TOOL = re.compile(r"Error: No such tool available: (\w+)")
 _KINDS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "quota"}
@@ -43,7 +45,7 @@ class Claude(ModelDriver):
         arguments = [
             *("-p", "--output-format", "stream-json", "--verbose"),
             *("--strict-mcp-config", "--settings", '{"disableAllHooks":true}'),
-            *(_READ_ONLY if self.request.read_only else _EDIT),
+            *(_TEXT_ONLY if self.request.text_only else _READ_ONLY if self.request.read_only else _EDIT),
             *option("--model", self.settings.model),
             *option("--effort", self.settings.effort),
             *option("--max-turns", self.settings.max_turns),
@@ -57,7 +59,9 @@ class Claude(ModelDriver):
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         }
         directory = self.request.directory
-        if not all(map(_harmless, directory.glob(".claude/settings*.json"))):
+        if self.request.text_only:
+            arguments += ["--setting-sources", "user"]
+        elif not all(map(_harmless, directory.glob(".claude/settings*.json"))):
             # Leaving out the repository's settings drops its instructions too; this brings them back.
             arguments += ["--setting-sources", "user", f"--add-dir={directory}"]
             environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"

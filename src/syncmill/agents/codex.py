@@ -4,16 +4,36 @@ import json
 import os
 import re
 import tomllib
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from syncmill.agents.driver import Event, Launch
+from syncmill.agents.driver import Event, Launch, Request, decode_event
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
+from syncmill.system import process
+from syncmill.system.files import private_directory
 
 _SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
 _SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
+
+# Given as settings, because `--disable` rejects a feature that this version of Codex does not know.
+_TOOL_FEATURES = (
+    *("shell_tool", "view_image", "image_generation", "browser_use", "computer_use", "goals", "sleep_tool"),
+    *("multi_agent_v2", "code_mode", "code_mode_only", "code_mode_host", "apps", "plugins", "tool_suggest"),
+)
+_TEXT_ONLY = (
+    *(f"features.{feature}=false" for feature in (*_TOOL_FEATURES, "memories", "shell_snapshot")),
+    *("web_search=disabled", "agents.enabled=false", "notify=[]"),
+    *("tools.update_plan.enabled=false", "tools.experimental_request_user_input.enabled=false"),
+    *("project_doc_max_bytes=0", "skills.include_instructions=false", 'developer_instructions=""'),
+)
+_TEXT_ONLY_INSTRUCTIONS = "You have no tools. Answer the user's message in text."
+_NOT_LENT = re.compile(
+    r"AGENTS.*\.md|memories|skills|(archived_)?sessions|history\.jsonl|.*\.sqlite.*|log|\.?tmp", re.IGNORECASE
+)
+_CATALOGUE_SECONDS = 20
 
 
 class Codex(ModelDriver):
@@ -22,20 +42,58 @@ class Codex(ModelDriver):
     can_fork = True
     login_check = ("login", "status")
 
+    def __init__(self, request: Request) -> None:
+        super().__init__(request)
+        self._arguments: list[str] = []
+        self._environment: dict[str, str] = {}
+
+    async def prepare(self, program: Sequence[str]) -> None:
+        if not self.request.text_only:
+            return
+        self._environment = {"CODEX_HOME": str(self._home_without_instructions())}
+        files = {
+            "model_instructions_file": self.scratch_file("instructions.md", _TEXT_ONLY_INSTRUCTIONS),
+            "model_catalog_json": await self._catalogue_without_tools(program),
+        }
+        paths = (f"{key}={json.dumps(str(path), ensure_ascii=False)}" for key, path in files.items() if path)
+        self._arguments = ["--ephemeral", "--skip-git-repo-check"]
+        for setting in (*_TEXT_ONLY, *paths):
+            self._arguments += ["--config", setting]
+
+    def _home_without_instructions(self) -> Path:
+        """No setting keeps the global AGENTS.md out. A copy of the login would spend the user's refresh token."""
+        home = private_directory(self.request.scratch / "codex-home")
+        for path in self._codex_home.absolute().glob("*"):
+            if not _NOT_LENT.fullmatch(path.name):
+                (home / path.name).symlink_to(path)
+        return home
+
+    async def _catalogue_without_tools(self, program: Sequence[str]) -> Path | None:
+        """`apply_patch` and code mode come with a model's entry in the catalogue, whatever the features say."""
+        log = self.request.scratch / "models.log"
+        environment = {**self.request.environment, **self._environment}
+        command = process.Command([*program, "debug", "models"], self.request.directory, environment)
+        await process.run(command, process.Limits(_CATALOGUE_SECONDS), log, log.with_suffix(".stderr"))
+        listed = list_at(decode_event(log.read_bytes() if log.exists() else b""), "models")
+        toolless: Event = {"apply_patch_tool_type": None, "tool_mode": None, "experimental_supported_tools": []}
+        models = [model | toolless for model in listed if isinstance(model, dict)]
+        return self.scratch_file("models.json", json.dumps({"models": models})) if models else None
+
     def launch(self) -> Launch:
         effort = self.settings.effort
         arguments = [
             *("exec", "--json", "--cd", str(self.request.directory)),
-            *("--sandbox", "read-only" if self.request.read_only else "workspace-write"),
+            *("--sandbox", "read-only" if self.request.read_only or self.request.text_only else "workspace-write"),
             *("--config", "approval_policy=never", "--config", "features.hooks=false"),
             *option("--config", self._servers_off()),
             *option("--model", self.settings.model),
             *option("--config", effort and f"model_reasoning_effort={json.dumps(effort)}"),
+            *self._arguments,
             *self.settings.args,
             *option("fork" if self.request.fork else "resume", self.resumed),
             "-",
         ]
-        return Launch(arguments, render(self.request.prompt, self._skill_mention()))
+        return Launch(arguments, render(self.request.prompt, self._skill_mention()), self._environment)
 
     @property
     def _codex_home(self) -> Path:
