@@ -12,7 +12,7 @@ test: .venv/installed-test
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh
-	$(BIN)/pytest -q tests/agents
+	$(BIN)/pytest -q -n 2 tests/agents
 
 # Needs micromamba: many builds of Python cannot load SQLite extensions, and conda-forge's can.
 test-backends: $(BACKENDS)/installed
