@@ -347,3 +347,64 @@ def test_after_a_kill_no_file_is_torn_and_nothing_is_left_behind(mara):
     mara.sync()
     assert mara.files() == after and len(mara.holding(PASSWORD, with_state=True)) == 1
     assert os.listdir(mara.cli.state / "sync/journal") == []
+
+
+def test_a_moved_line_is_kept_and_still_belongs_to_its_source(small):
+    small.remember("one", "A memory to be moved about.")
+    small.sync()
+    small.replace(CANON, "<!-- syncmill:end", "\n- A rule typed by hand.\n<!-- syncmill:end")
+    small.sync()
+    for line in ("- A rule typed by hand.", "A memory to be moved about."):
+        small.replace(CANON, line, "")
+        small.replace(CANON, "## Style\n", f"## Style\n\n{line}\n")
+    small.sync()
+    assert small.read(CODEX).partition("## Style")[2].partition("##")[0].count("A ") == 2
+    small.sync("--skip", "claude")
+    small.sync()
+    assert "moved about" in small.read(CODEX)
+    (small.path / small.ledger_memory / "one.md").unlink()
+    small.sync()
+    assert (small.holding("moved about"), len(small.holding("typed by hand"))) == (set(), 4)
+
+
+def test_typing_beside_a_memory_does_not_make_it_permanent(small):
+    small.remember("one", "The first memory here.")
+    small.remember("two", "```\nsecond memory\n```")
+    small.sync()
+    small.replace(CANON, "The first memory here.", "The first memory here.\nMy own line under it.")
+    small.sync()
+    shutil.rmtree(small.path / small.ledger_memory)
+    small.sync()
+    assert (small.holding("first memory"), small.holding("second memory"), len(small.holding("My own line"))) == (
+        set(),
+        set(),
+        4,
+    )
+
+
+def test_writing_a_deleted_line_again_brings_it_back(small):
+    for _ in range(2):
+        small.cli("memory", "add", "--global", "I like it this way.")
+        small.sync()
+        small.replace(CANON, "I like it this way.", "")
+        small.sync()
+        assert small.holding("this way") == set()
+    small.replace(CODEX, "- Keep the answers short.", "")
+    small.write(CODEX, "- Keep the answers short.\n" + small.read(CODEX))
+    small.sync()
+    assert "answers short" in small.read(CANON)
+
+
+def test_our_block_does_not_keep_an_override_in_force(small):
+    small.write(".codex/AGENTS.override.md", "For now only this.\n")
+    small.sync()
+    small.replace(".codex/AGENTS.override.md", "For now only this.\n", "")
+    small.sync()
+    assert small.read(".codex/AGENTS.override.md").strip() == "" and "a dependency" in small.read(GEMINI)
+
+
+def test_revert_names_files_that_moved_with_their_project(mara):
+    mara.sync()
+    mara.blog.path.rename(mara.path / "moved")
+    mara.sync()
+    assert "~/code/fern-blog/.qwen/QWEN.local.md is gone" in mara.sync("revert", code=1).stdout

@@ -224,3 +224,27 @@ def test_compact_folds_archives_and_shortens_and_archiving_is_no_deletion(home_w
     assert len(model.prompts) == 3
     home.sync("revert")
     assert "Helix" in home.read(f"{home.ledger_memory}/editor.md")
+
+
+def test_the_rest_of_a_memory_goes_with_it_after_one_line_was_deleted(small):
+    small.remember("two", "Her editor is Helix, and she is treated for migraine.")
+    small.remember("tea", "Drinks green tea daily.")
+    small.sync(
+        *Model(
+            small,
+            "## Promoted from claude\n\nDetails:\n\n- Editor: Helix.\n- Treated for migraine.\n- Green tea daily.",
+        ).flags
+    )
+    small.replace(CANON, "- Editor: Helix.\n", "")
+    small.replace(CANON, "Details:", "")
+    small.sync()
+    (small.path / small.ledger_memory / "two.md").unlink()
+    small.sync()
+    assert small.holding("migraine") == set() and "Drinks green tea" in small.read(CODEX)
+
+
+def test_a_memory_that_differs_in_one_word_is_not_taken_as_said(small):
+    small.append(CLAUDE, "- For Python projects she formats code with black before each commit.\n")
+    small.remember("ruff", "For Python projects she formats code with ruff before each commit.")
+    small.sync(*Model(small, "NO CHANGES").flags)
+    assert "with ruff" in small.read(CODEX)

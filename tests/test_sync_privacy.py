@@ -207,3 +207,43 @@ def test_agent_sync_home_keeps_everything_inside_it(small, tmp_path):
     )
     assert "a dependency" in (tmp_path / "other/.gemini/GEMINI.md").read_text()
     assert small.files(with_state=True) == before
+
+
+def test_secrets_as_people_write_them_and_scopes_as_stores_state_them(small):
+    token = "ghp" + "_" + "Zx9" * 12
+    small.write(
+        f"{small.ledger_memory}/d.md", f"---\ntype: user\ndescription: >\n  Hers is {token}\n---\nPlain body.\n"
+    )
+    for number, text in enumerate(
+        ["password: `{}`", "**Password:** {}", "**API key**: `{}`", "DB_PASS={}", "The password is {}"]
+    ):
+        small.remember(f"p{number}", text.format(f"Tr0ub4dor-{number}x"))
+    small.remember("ticks", "Stray \\` @secret.md \\` ticks.")
+    small.write(".qwen/memories/project/x.md", "---\ntype: project\n---\nOf some project or other.\n")
+    small.write(
+        ".codex/memories/extensions/ad_hoc/notes/a.md", f"applies_to: cwd={small.blog.path}\n\nOnly for the blog.\n"
+    )
+    small.sync()
+    assert not any(
+        text in small.read(".gemini/GEMINI.md") for text in (token, "Tr0ub4dor", "some project", "the blog", " @secret")
+    )
+    assert "Only for the blog" in small.read("code/fern-blog/.qwen/QWEN.local.md")
+
+
+def test_a_line_typed_in_a_restricted_section_is_restricted(small):
+    small.append(".claude/CLAUDE.md", "\n## Sandbox\n<!-- syncmill:only claude,codex -->\n- Stay in the sandbox.\n")
+    small.sync()
+    small.replace(".codex/AGENTS.md", "- Stay in the sandbox.", "- Stay in the sandbox.\n- Mount nothing at all.")
+    for verbs in ([], ["revert"], []):
+        small.sync(*verbs)
+    assert small.holding("Mount nothing") == {".claude/CLAUDE.md", ".codex/AGENTS.md"}
+
+
+def test_rules_of_one_name_stay_apart_and_a_skipped_projects_notes_go(mara):
+    for side in ("front", "back"):
+        mara.write(f".claude/rules/{side}/style.md", f"---\npaths:\n  - {side}/**\n---\nThe {side} end's style.\n")
+    mara.sync()
+    assert "globs: back/**" in mara.read(".cursor/rules/syncmill-claude-back_style.mdc")
+    mara.cli.configure(sync={"skip_projects": ["tide-ledger"]})
+    mara.sync()
+    assert (mara.notes(mara.ledger), len(mara.holding("Harbour Mutual"))) == ([], 1)

@@ -167,6 +167,8 @@ def _check_together(settings: Settings) -> None:
     for name, team in settings.teams.items():
         if not team.agents:
             raise Problem(f"[teams.{name}] has no agents", 'Give it some: `agents = ["claude", "codex"]`.')
+    if settings.sync.source and not settings.sync.source.startswith(("~", "/")):
+        raise Problem(f"the canon's path, {settings.sync.source}, is relative", "Start it with `/` or `~/`.")
     for name, target in settings.sync.targets.items():
         if not target.directory.startswith(("~", "/")) or name in ("canon", "git", "notes"):
             raise Problem(

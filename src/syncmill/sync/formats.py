@@ -15,6 +15,7 @@ UNKNOWN_PROJECT = "?"
 _INDEX_LINE = re.compile(r"(?:[-*] )?\[[^\]]*\]\((?!\w+:)[^)]*\.md\)")
 _ADDED_MEMORIES = re.compile(r"(Gemini|Qwen) Added Memories")
 _ONLY_A_COMMENT = re.compile(r"<!--.*-->", re.DOTALL)
+_APPLIES_TO = re.compile(r"^applies_to:(?:.*\bcwd=([/~][^;\n]*))?", re.MULTILINE)
 _CODEX_BOOKKEEPING = {"rollout_summary_files", "keywords", "What's in Memory"}
 # agent-sync's blocks hold every project's memories. Their sources are gathered instead, each with its scope.
 _FOREIGN_BLOCK = re.compile(
@@ -54,23 +55,17 @@ def read_source(
     text: str, context: Context, secret_lines: Mapping[int, str], resolve_import: Callable[[str], str | None]
 ) -> Source:
     fields, body = front_matter(_FOREIGN_BLOCK.sub(lambda found: "\n" * found[0].count("\n"), text))
-    lines = text.split("\n")
-    # A secret in a heading or a description would travel with every entry under it.
-    tainted = [(lines[number - 1], kind) for number, kind in secret_lines.items() if number <= len(lines)]
+    # A secret in a heading or in the front matter would travel with every entry under it.
+    lines, body_lines = text.split("\n"), body.split("\n")
+    flagged = [(number, lines[number - 1], kind) for number, kind in secret_lines.items() if number <= len(lines)]
+    first_line = next((number for number, line in enumerate(body_lines, 1) if line), len(lines) + 1)
+    in_front = [kind for number, _, kind in flagged if fields and number < first_line]
+    in_headings = [(line, kind) for _, line, kind in flagged if line.lstrip().startswith("#")]
     entries, imports, held_back = [], [], []
     seen: Counter[str] = Counter()
     for piece, heading, project, is_memory, rule in _READERS[context.format](fields, body, context):
-        labels = [
-            label for label in (*piece.headings, *fields.get("description", ()), *(rule.globs if rule else ())) if label
-        ]
-        kinds = [secret_lines[number] for number in piece.overlaps(secret_lines)]
-        kinds += [
-            kind
-            for line, kind in tainted
-            if line.lstrip()[:1] == "#" or ":" in line
-            for label in labels
-            if line.rstrip("\"' #").endswith(label)
-        ]
+        kinds = [*in_front, *(secret_lines[number] for number in piece.overlaps(secret_lines))]
+        kinds += [kind for line, kind in in_headings for title in piece.headings if title and title in line]
         if kinds:
             held_back.append(f"line {piece.line} ({kinds[0]})")
             continue
@@ -107,7 +102,8 @@ def _condition(fields: Mapping[str, list[str]], context: Context) -> Rule | None
     )
     if always or not (globs or on_request or one("regex")):
         return context.rule
-    name = f"{context.origin}-{os.path.basename(context.path).partition('.')[0]}"
+    inside = re.split(r"(?i)/(?:rules|steering|instructions)/", context.path)[-1].partition(".")[0]
+    name = f"{context.origin}-{inside.strip('/')[-120:]}"
     description = one("description") if one("inclusion") != "manual" else ""
     # No other tool can also test a file's content, and without that the rule would be wider.
     return Rule(name) if one("regex") else Rule(name, description, tuple(globs))
@@ -127,6 +123,12 @@ def _facts(fields: Mapping[str, list[str]], body: str, context: Context) -> Iter
     if os.path.basename(context.path) in ("raw_memories.md", "phase2_workspace_diff.md"):  # Codex's scratch
         return
     project = USER if fields.get("type") == ["user"] else context.project
+    if applies := _APPLIES_TO.search(
+        "\n".join([*(f"applies_to: {each}" for each in fields.get("applies_to", ())), body])
+    ):
+        project = (applies[1] or UNKNOWN_PROJECT).strip()
+    elif fields.get("type") == ["project"]:
+        project = project or UNKNOWN_PROJECT
     description = " ".join(fields.get("description", ()))
     is_index = os.path.basename(context.path) == "MEMORY.md"
     for piece in pieces(body):
@@ -145,11 +147,11 @@ def _codex_summary(_: Mapping[str, list[str]], body: str, context: Context) -> I
 def _codex_handbook(_: Mapping[str, list[str]], body: str, context: Context) -> Iterator[_Found]:
     """Its entries name their directory, which the caller turns into a project."""
     directory, group = UNKNOWN_PROJECT, ""
-    starts = [body.count("\n", 0, found.start()) + 1 for found in re.finditer(r"^# ", body, re.MULTILINE)]
+    groups = [(number, line[2:]) for number, line in enumerate(body.split("\n"), 1) if line.startswith("# ")][::-1]
     for piece in pieces(body):
-        while starts and starts[0] <= piece.line:
-            directory, group = UNKNOWN_PROJECT, body.split("\n")[starts.pop(0) - 1][2:].removeprefix("Task Group: ")
-        if applies := re.search(r"^applies_to:(?:.*\bcwd=([/~][^;\n]*))?", piece.text, re.MULTILINE):
+        while groups and groups[-1][0] <= piece.line:
+            directory, group = UNKNOWN_PROJECT, groups.pop()[1].removeprefix("Task Group: ")
+        if applies := _APPLIES_TO.search(piece.text):
             directory = (applies[1] or UNKNOWN_PROJECT).strip()
         elif _CODEX_BOOKKEEPING.isdisjoint(piece.headings) and not piece.text.startswith("scope:"):
             text = re.sub(r"(?: ?\[Task \d+\])+", "", piece.text)

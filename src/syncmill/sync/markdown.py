@@ -126,8 +126,13 @@ def harmless(text: str) -> str:
         text = text.replace("<!--", "&lt;!--")
     if "@" not in text:
         return text
-    lines = text.split("\n")
-    return "\n".join(
-        line if is_code else _CODE_OR_MENTION.sub(lambda found: f"`{found[0]}`" if found[2] else found[0], line)
-        for line, is_code in zip(lines, fenced(lines)[0], strict=True)
-    )
+    lines = list(zip(text.split("\n"), fenced(text.split("\n"))[0], strict=True))
+    # With stray backticks about, agents disagree on what is code. A backslash stops them all.
+    is_unclear = any(not is_code and ("\\`" in line or "``" in line or line.count("`") % 2) for line, is_code in lines)
+
+    def defused(line: str) -> str:
+        if is_unclear:
+            return re.sub(r"(?<![\w\\@])@(?=[^\s@])", r"\\@", line)
+        return _CODE_OR_MENTION.sub(lambda found: f"`{found[0]}`" if found[2] else found[0], line)
+
+    return "\n".join(line if is_code else defused(line) for line, is_code in lines)

@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,11 +19,17 @@ from syncmill.state.project import Project
 from syncmill.sync.disk import Disk
 from syncmill.sync.formats import Context
 from syncmill.sync.gather import Gatherer
-from syncmill.sync.projects import Projects
+from syncmill.sync.projects import SKIPPED_PROJECT, Projects
 from syncmill.sync.records import USER, Entry, State
 from syncmill.system.problem import Problem
 
 _ORIGIN = "notes"
+
+
+def _name(note: Note) -> str:
+    """With its time, so that a note which is added again is news."""
+    added = datetime.fromtimestamp(note.created, UTC)
+    return f"note {note.id} of {added:%Y-%m-%d %H:%M:%S.%f}"
 
 
 class NoteChanges(NamedTuple):
@@ -58,9 +65,11 @@ class NoteBridge:
     def gather(self, projects: Projects) -> None:
         """Call it after the stores are gathered, which finds their projects."""
         self._disk.exists(str(changes_marker()))
-        for (path,) in self._database.execute("SELECT path FROM projects").fetchall():
-            projects.of_directory(path.partition(":")[2].removesuffix("/.git"))
         scopes = {USER: _Scope(GLOBAL, self._settings.memory, {})}
+        for name, path in self._database.execute("SELECT id, path FROM projects").fetchall():
+            # Nothing is gathered for it, so the notes that sync made there are removed.
+            if projects.of_directory(path.partition(":")[2].removesuffix("/.git")) == SKIPPED_PROJECT:
+                scopes[SKIPPED_PROJECT + name] = _Scope(name, self._settings.memory, {})
         for root in [root for root in projects.checkouts if projects.of_directory(root) == root]:
             project = Project(projects.checkouts[root], self._loaded(root))
             project.database = self._database
@@ -95,10 +104,10 @@ class NoteBridge:
                 if source.origin == _ORIGIN and all(entry.project in scopes for entry in source.entries):
                     self._gatherer.add(name, source)
             return
-        for root in scopes:
+        for root in (root for root in scopes if not root.startswith(SKIPPED_PROJECT)):
             for note in sorted(self._scopes[root].stored.values(), key=lambda note: (note.created, note.id)):
                 if note.durable and note.namespace == SHARED and note.is_offered:
-                    name = f"note {note.id}"
+                    name = _name(note)
                     context = Context(name, _ORIGIN, "rules", root, "Notes")
                     self._gatherer.add(name, self._gatherer.parse(note.text, context, self._state.sources.get(name)))
 
@@ -141,7 +150,7 @@ class NoteBridge:
         if not note.durable:
             return SYNCED in note.tags and not wanted
         # A person's note goes only when all of it was deleted from a block.
-        gathered = self._gatherer.gathered.get(f"note {note.id}")
+        gathered = self._gatherer.gathered.get(_name(note))
         ids = {entry.id for entry in gathered.entries} if gathered and gathered.whole else set()
         return (
             bool(ids) and ids <= self._state.deleted and not any(entry.replaces in ids for entry in self._state.typed)

@@ -54,21 +54,25 @@ def outputs_for(place: Place, canon: Sequence[Entry], loaded: set[str], projects
             name = "syncmill-" + re.sub(r"[^\w-]", "_", rule.name)
             path = os.path.join(place.directory, target.conditional[1].format(name=name))
             yield Output(path, place.name, entries, rule=rule, preamble=front)
-        elif not rule and (channel := project_file(place, project, projects)):
+        elif not rule:
             limits = (_INDEX_CHARACTERS, _INDEX_LINES) if place.name == "claude" else (None, None)
-            yield Output(channel, place.name, entries, project, max_characters=limits[0], max_lines=limits[1])
+            for channel in project_files(place, project, projects):
+                yield Output(channel, place.name, entries, project, max_characters=limits[0], max_lines=limits[1])
 
 
-def project_file(place: Place, project: str, projects: Projects) -> str | None:
-    pattern, gemini = place.target.project_file or "", projects.gemini_names.get(project)
+def project_files(place: Place, project: str, projects: Projects) -> list[str]:
+    pattern = place.target.project_file or ""
     # Outside git there is no way to keep a file from a later `git add`.
-    if (
-        not pattern
-        or ("{gemini}" in pattern and not gemini)
-        or ("{root}" in pattern and project not in projects.checkouts)
-    ):
-        return None
-    return os.path.join(place.directory, pattern.format(slug=slug(project), gemini=gemini, root=project))
+    if not pattern or ("{root}" in pattern and project not in projects.checkouts):
+        return []
+    # Gemini keeps a memory for each directory that it has been started in.
+    started_in = projects.gemini_names.items() if "{gemini}" in pattern else [(project, "")]
+    names = [
+        name for directory, name in started_in if directory == project or projects.of_directory(directory) == project
+    ]
+    return [
+        os.path.join(place.directory, pattern.format(slug=slug(project), gemini=name, root=project)) for name in names
+    ]
 
 
 class Fitter:

@@ -82,7 +82,8 @@ class Projects:
 
     def _fitting(self, directory: str, rest: str) -> Iterator[str]:
         fits = [(name, part) for name, part in self._children(directory) if f"{rest}-".startswith(f"{part}-")]
-        if not fits:  # the project may yet appear here
+        # The project, or its twin, may yet appear here. The home and what is above it change too often to watch.
+        if not fits or directory.startswith(f"{self._disk.home}/"):
             self._disk.exists(directory or "/")
         for name, part in fits:
             if rest != part:

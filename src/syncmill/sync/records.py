@@ -18,7 +18,9 @@ def digest(*parts: str | bytes) -> str:
 
 def plain(text: str) -> str:
     """Without what may differ between two copies: bullets, spacing, and the escapes that rendering adds."""
-    return " ".join(re.sub(r"^[-*+] ", "", text).replace("`", "").replace("&lt;!--", "<!--").split())
+    return " ".join(
+        re.sub(r"^[-*+] ", "", text).replace("`", "").replace("\\@", "@").replace("&lt;!--", "<!--").split()
+    )
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +49,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     """The ids of the entries whose facts it seems to carry, if it was folded from them or cut from one."""
     fold: str = ""
     """The fold that wrote it."""
+    is_typed: bool = False
+    """A person wrote it inside a block."""
     replaces: str = ""
     """The id of the entry in whose place a person typed it."""
 

@@ -13,7 +13,7 @@ from syncmill.sync.markdown import pieces
 from syncmill.sync.records import Entry, Fold, State, plain
 
 # Shares of an entry's words. With less than the first in the answer, the model has left a memory out.
-_CARRIED, _RESTATED, _SAID_ALREADY = 0.3, 0.5, 0.8
+_CARRIED, _RESTATED = 0.3, 0.5
 _ORIGIN = "folded"
 
 
@@ -61,7 +61,7 @@ class Revision(NamedTuple):
         sources = [entry for entry in self.replaced if entry.id not in unchanged]
         kept = [*self.fixed, *(entry for entry in self.replaced if entry.id in unchanged)]
         known = {plain(entry.text) for entry in kept}
-        lines = [entry for entry in answered if plain(entry.text) not in known]
+        lines = [entry for entry in answered if plain(entry.text) not in known and entry.id not in state.deleted]
 
         in_sources, in_kept = _Lines(sources), _Lines(kept)
         # The user's own line in other words adds nothing.
@@ -76,7 +76,8 @@ class Revision(NamedTuple):
         }
         for source in sources:
             twins, share = in_kept.closest(source.text)
-            if share >= _SAID_ALREADY:
+            # One word of difference may be the whole point.
+            if share == 1:
                 rests_on.update(twin.id for twin in twins)
             elif in_lines.share(source.text) >= _CARRIED:
                 for line in in_lines.closest(source.text)[0]:
@@ -97,7 +98,8 @@ class Revision(NamedTuple):
         gone = {source.id for source in sources}
         state.folded = [entry for entry in state.folded if entry.id not in gone]
         for line in lines:
-            likely = owed[line.id] or in_sources.closest(line.text)[0] or covered
+            like, share = in_sources.closest(line.text)
+            likely = owed[line.id] or (like if share >= _CARRIED else [])
             state.folded.append(replace(line, fold=name, stands_for=_roots(likely)))
 
 

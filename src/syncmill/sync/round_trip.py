@@ -1,12 +1,14 @@
 """The verbs that write: sync, compact and revert."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 
 from syncmill.config.schema import Settings
 from syncmill.sync import archive
-from syncmill.sync.canon import canon_bytes, document
+from syncmill.sync.canon import canon_bytes
 from syncmill.sync.ladder import Ladder
+from syncmill.sync.records import Entry, Written
 from syncmill.sync.repository import EXCLUDE, exclusion, is_ignored
 from syncmill.sync.revision import Revision
 from syncmill.sync.scanner import SecretScanner
@@ -29,6 +31,19 @@ def compaction_cuts(survey: Survey, *, force: bool) -> list[Cut]:
     deficit = survey.size - survey.settings.budget
     curated = [entry for entry in survey.canon if entry.is_general and not entry.is_memory]
     return plan_cuts(curated, max(deficit, survey.size // 4) if force else deficit)
+
+
+def _went_with_its_project(path: str, written: Written) -> bool:
+    return bool(written.project) and path.startswith(f"{written.project}/") and not os.path.isdir(written.project)
+
+
+def _as_own_text(entry: Entry) -> str:
+    tools = [
+        f"<!-- syncmill:{kind} {','.join(names)} -->"
+        for kind, names in (("only", entry.only), ("skip", entry.skip))
+        if names
+    ]
+    return "\n".join([f"## {entry.heading}", *tools, "", entry.text])
 
 
 class RoundTrip:
@@ -96,7 +111,7 @@ class RoundTrip:
                 self._update(update)
             elif update.body:
                 state.written[update.path] = update.written
-            else:
+            elif not _went_with_its_project(update.path, update.written):
                 self._scribe.forget(update.path)
         for changes in survey.note_changes:
             try:
@@ -142,15 +157,21 @@ class RoundTrip:
                 for entry in typed
                 if (entry.origin, entry.project, entry.rule) == (written.target, written.project, written.rule)
             ]
-            kept = "\n\n".join(filter(None, [document(own), updates[path].displaced if path in updates else ""]))
+            kept = "\n\n".join(
+                filter(None, [*map(_as_own_text, own), updates[path].displaced if path in updates else ""])
+            )
             if file.fault and path in state.written and path not in updates:
                 survey.problems.append(f"{written.target}: {survey.disk.short(path)} is left alone: {file.fault}")
             elif file.parts.block or (kept and file.content is not None):
                 self._update(Update(path, file.parts, "", written, kept))
                 state.typed = [entry for entry in state.typed if entry not in own or path in state.written]
             elif not file.fault:
+                if _went_with_its_project(path, written):
+                    survey.problems.append(
+                        f"{survey.disk.short(path)} is gone; if its project has moved, remove it there"
+                    )
                 self._scribe.forget(path)
         survey.problems += archive.restore(self._scribe)
         survey.note_bridge.remove_synced()
-        state.sources, state.folded, state.folds, state.declined = {}, [], {}, set()
+        state.sources, state.folded, state.folds, state.declined, state.deleted = {}, [], {}, set(), set()
         self._scribe.save()

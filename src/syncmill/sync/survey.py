@@ -10,12 +10,13 @@ from msgspec.structs import replace
 from syncmill.config.schema import Settings
 from syncmill.state.database import Database
 from syncmill.sync import block
-from syncmill.sync.canon import absorb, canon_bytes, compose, mark
+from syncmill.sync.canon import canon_bytes, compose
 from syncmill.sync.disk import Disk, is_writable
+from syncmill.sync.edits import absorb, mark
 from syncmill.sync.formats import Context
 from syncmill.sync.gather import Gatherer
 from syncmill.sync.notes import NoteBridge
-from syncmill.sync.outputs import Fitter, Output, merged, outputs_for, project_file
+from syncmill.sync.outputs import Fitter, Output, merged, outputs_for, project_files
 from syncmill.sync.projects import Projects
 from syncmill.sync.records import Entry, State, Written, digest
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe
@@ -76,8 +77,10 @@ class Survey:
 
         self.note_bridge = bridge = NoteBridge(database, self.disk, settings, state, self.gatherer)
         self._gather(present, bridge)
+        written_anew = self._keep_sources()
         self._displaced = self._absorb_edits()
-        self.canon = compose(self.gatherer.entries, state)
+        state.deleted -= written_anew
+        self.canon = compose(self.gatherer.entries, state, self._dormant)
         self.size = canon_bytes(self.canon)
         self.note_changes = bridge.changes(self.canon)
         self.updates = self._plan()
@@ -103,10 +106,22 @@ class Survey:
         bridge.gather(self.projects)
         for root in [root for root in self.projects.checkouts if self.projects.of_directory(root) == root]:
             for place in (place for place in present if "{root}" in (place.target.project_file or "")):
-                path = project_file(place, root, self.projects)
-                if path and self.disk.exists(path) and not why_unsafe(self.disk, self.projects.checkouts[root], path):
+                (path,) = project_files(place, root, self.projects)
+                if self.disk.exists(path) and not why_unsafe(self.disk, self.projects.checkouts[root], path):
                     self.gatherer.take(place, Context(path, place.name, "rules", root))
-        self.state.sources = {path_name(name): source for name, source in self.gatherer.sources.items()}
+
+    def _keep_sources(self) -> set[str]:
+        """Return the ids of what a person has just written: that brings back what was deleted."""
+        old, new = self.state.sources, {path_name(name): source for name, source in self.gatherer.sources.items()}
+        skipped = {name: source for name, source in old.items() if source.origin in self.skipped and name not in new}
+        self._dormant = {entry.id for source in skipped.values() for entry in source.entries}
+        self.state.sources = new | skipped
+        anew = set[str]()
+        for name, source in new.items():
+            if source is not (before := old.get(name)):
+                had = {entry.id for entry in before.entries} if before else set()
+                anew |= {entry.id for entry in source.entries if not entry.is_memory} - had
+        return anew
 
     def _absorb_edits(self) -> dict[str, str]:
         displaced, canon = {}, None
@@ -114,7 +129,7 @@ class Survey:
         for path, written in (homes | self.state.written).items():
             if written.target in (*self.skipped, EXCLUDE) or not (parts := self.gatherer.file(path).parts).is_edited:
                 continue
-            canon = canon or {entry.id: entry for entry in compose(self.gatherer.entries, self.state)}
+            canon = canon or {entry.id: entry for entry in compose(self.gatherer.entries, self.state, self._dormant)}
             secret_lines = self.scanner.lines(parts.body)
             self.state.written[path], displaced[path] = absorb(
                 parts.body, parts.stated, written, canon, self.state, secret_lines

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from syncmill.config.schema import SyncSettings
-from syncmill.sync.disk import Disk, Unreadable
+from syncmill.sync.block import Damaged, split
+from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.system.places import config_file
 
 CANON = "canon"
@@ -177,7 +178,8 @@ def _locate(disk: Disk, target: Target) -> Place:
 
 
 def _has_text(disk: Disk, path: str) -> bool:
+    """Our own block must not be what keeps an override in force."""
     try:
-        return bool((disk.read(path) or b"").strip())
-    except Unreadable:
-        return False
+        return bool(split(decode(disk.read(path) or b"")).outside.strip())
+    except (Unreadable, Damaged):
+        return True

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 MASK = "[masked]"
 
-_SECRET_NAME = r"(?:secret|token|passw(?:or)?d|passphrase|api[_-]?key|access[_-]?key|private[_-]?key|credentials?)"
+_SECRET_NAME = r"(?:secret|token|passw(?:or)?d|passphrase|(?:api|access|private)[ _-]?key|credentials?|_pass|_pwd)"
 _VENDOR_TOKENS = (
     r"sk-(?:ant|proj|svcacct|admin|or|kimi)-[\w-]{16,}",
     r"sk-[A-Za-z0-9]{20,}",
@@ -26,7 +26,7 @@ _SHAPES = re.compile(
     r"|hooks\.slack\.com/services/([\w/]{20,})"
     r"|\b(?i:bearer|authorization: basic) (?=[\w.~+/-]{0,200}\d)([\w.~+/-]{16,}=*)"
     # A literal under a telling name. One with no digit is more likely a word or a variable.
-    rf"|(?i:{_SECRET_NAME})(?:_KEY)?[\"']? ?[:=] ?[\"']?"
+    rf"|(?i:{_SECRET_NAME})(?:_KEY)?[\"'`*]{{0,3}}(?: ?[:=]| is )[\"'`* ]{{0,5}}+"
     r"(?=[\w+/!@#%^&*-]{0,200}\d)([\w+/!@#%^&*-]{8,}+=*)(?![(\[]|\.\w)"
 )
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
