@@ -2,15 +2,12 @@
 
 from dataclasses import replace as with_fields
 
-from msgspec.structs import replace
-
-from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.active import ActiveRun
-from syncmill.engine.lane import Lane
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.model import Call, Candidate, Run
+from syncmill.runs.conversation import HISTORY_DEPTH, on_same_model, resume_or_start_afresh
 from syncmill.runs.footing import Footing, from_checkout, merge_base
 from syncmill.runs.order import Wishes, make_order
 from syncmill.runs.remember import update_outcomes
@@ -22,8 +19,6 @@ from syncmill.strategies.table import Strategy, repairs
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
-_HISTORY_DEPTH = 10
-
 
 def follow_up(
     project: Project, parent: Run, candidate: Candidate, prompt: str, wishes: Wishes, fork: bool, progress: Progress
@@ -33,9 +28,8 @@ def follow_up(
     order = make_order(project, prompt, with_fields(wishes, agents=[candidate.agent]), parent)
     sequel = _Sequel(project, parent, candidate, fork)
     agent = order.lineup.agents[0]
-    if sequel.last_call and not (order.difficulty and order.difficulty.applied):
-        # The conversation stays on the model that it began with, whatever the settings say now.
-        agent = Agent(agent.name, replace(agent.settings, model=sequel.last_call.model))
+    if not (order.difficulty and order.difficulty.applied):
+        agent = on_same_model(agent, sequel.last_call)
     strategy = Strategy("continue", "", sequel.play, lambda _, settings: 1 + repairs(settings))
     order = with_fields(order, strategy=strategy, lineup=Lineup([agent]))
     run = start(order, progress, sequel.find_footing)
@@ -85,37 +79,17 @@ class _Sequel:
             )
         with run.lane(run.agents[0], workspace=self._candidate.workspace) as lane:
             lane.history = self._history()
-            if obstacle := self._resume(lane):
-                run.notify(f"{obstacle}, so {lane.agent.name} starts afresh with the context")
+            resume_or_start_afresh(run, lane, self.last_call, fork=self._fork)
             prompt: list[str | Quoted] = [run.prompt]
             if changed := [entry.path for entry in run.workshop.store.differences(self._candidate.commit, run.start)]:
                 prompt.append(Quoted(f"(Since your last turn the user has changed: {name_some(changed)}.)"))
             candidate = await run.attempt("continue", lane, prompt)
         return candidate if candidate and candidate.eligible else None
 
-    def _resume(self, lane: Lane) -> str | None:
-        """Give the lane the parent's conversation, or say what prevents that."""
-        call, driver = self.last_call, lane.agent.driver
-        if not driver.can_resume:
-            return "this kind of agent keeps no conversation"
-        if self._parent.conversation_closed or not self._project.settings.conversations.enabled:
-            return "the conversation is closed"
-        if call is None or (conversation := call.conversation) is None:
-            return "no conversation was recorded"
-        if self._fork and not driver.can_fork:
-            return "this agent cannot fork a conversation"
-        if conversation.workspace != lane.workspace.number:
-            return "the workspace where the conversation began is in use"
-        latest = self._project.ledger.last_call_in(conversation.session)
-        if (latest.run, latest.number) != (call.run, call.number) and latest.status == "completed":
-            return f"the conversation has since moved on in run {latest.run}"
-        lane.conversation, lane.fork = latest.conversation, self._fork
-        return None
-
     def _history(self) -> list[tuple[Prompt, str]]:
         history: list[tuple[Prompt, str]] = [_exchange(self._parent, self.last_call)]
         run: Run | None = self._parent
-        while run and run.parent and len(history) < _HISTORY_DEPTH:
+        while run and run.parent and len(history) < HISTORY_DEPTH:
             if run := self._project.ledger.get(run.parent):
                 history.insert(0, _exchange(run, _last_call(self._project, run, run.winner)))
         return history

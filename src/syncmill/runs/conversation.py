@@ -1,0 +1,41 @@
+"""Picking up an agent's conversation from an earlier run, or starting afresh where that cannot be done."""
+
+from msgspec.structs import replace
+
+from syncmill.agents.catalogue import Agent
+from syncmill.engine.active import ActiveRun
+from syncmill.engine.lane import Lane
+from syncmill.model import Call
+
+HISTORY_DEPTH = 10
+"""How many earlier exchanges an agent is told of when it starts afresh."""
+
+
+def on_same_model(agent: Agent, call: Call | None) -> Agent:
+    """A conversation stays on the model that it began with, whatever the settings say now."""
+    return Agent(agent.name, replace(agent.settings, model=call.model)) if call else agent
+
+
+def resume_or_start_afresh(run: ActiveRun, lane: Lane, call: Call | None, *, fork: bool) -> None:
+    """Give the lane the conversation of its last call. Without one, the agent is told the lane's history."""
+    if obstacle := _resume(run, lane, call, fork):
+        run.notify(f"{obstacle}, so {lane.agent.name} starts afresh with the context")
+
+
+def _resume(run: ActiveRun, lane: Lane, call: Call | None, fork: bool) -> str | None:
+    driver, earlier = lane.agent.driver, run.ledger.get(call.run) if call else None
+    if not driver.can_resume:
+        return "this kind of agent keeps no conversation"
+    if (earlier and earlier.conversation_closed) or not run.settings.conversations.enabled:
+        return "the conversation is closed"
+    if call is None or earlier is None or (conversation := call.conversation) is None:
+        return "no conversation was recorded"
+    if fork and not driver.can_fork:
+        return "this agent cannot fork a conversation"
+    if conversation.workspace != lane.workspace.number:
+        return "the workspace where the conversation began is in use"
+    latest = run.ledger.last_call_in(conversation.session)
+    if (latest.run, latest.number) != (call.run, call.number) and latest.status == "completed":
+        return f"the conversation has since moved on in run {latest.run}"
+    lane.conversation, lane.fork = latest.conversation, fork
+    return None
