@@ -10,6 +10,7 @@ from syncmill.cli.options import candidate_option, json_option, run_argument, wi
 from syncmill.cli.output import note, print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.engine.progress import Progress
+from syncmill.model import Candidate
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.runs.apply import Applied, apply, apply_to_branch, require_applicable
 from syncmill.runs.find import find_candidate, find_run, named_candidate
@@ -61,7 +62,12 @@ def apply_command(
             f"`syncmill apply {run.id}` applies it to this worktree all the same.",
         )
     require_applicable(project, run, named=candidate is not None)
-    chosen = find_candidate(project, run, candidate)
+    apply_and_report(project, find_candidate(project, run, candidate), verify, markers, branch, as_json)
+
+
+def apply_and_report(
+    project: Project, chosen: Candidate, verify: bool, markers: bool, branch: str | None, as_json: bool
+) -> None:
     with progress_display(live=verify) as progress:
         if branch is None:
             applied = apply(project, chosen, progress, verify=verify, markers=markers)
@@ -72,7 +78,7 @@ def apply_command(
     where = f" to the new branch {branch}" if branch else ""
     _report(applied, f"Applied {chosen.label}{where}", as_json)
     if not as_json:
-        say(f"`syncmill undo {run.id}` takes it back.")
+        say(f"`syncmill undo {chosen.run}` takes it back.")
     sys.exit(1 if applied.conflicts else 0)
 
 

@@ -38,7 +38,11 @@ def compare_command(project: Project, run_name: str | None, as_json: bool) -> No
     run = comparison(project, find_run(project, run_name))
     if as_json:
         print_json(run)
-        return
+    else:
+        print_comparison(run)
+
+
+def print_comparison(run: Document) -> None:
     candidates = run["candidates"]
     say(f"Run {run['id']}: {one_line(run['prompt'], 100)}\n", bold=True)
     rows = [[title, *map(cell, candidates)] for title, cell in _ROWS.items()]

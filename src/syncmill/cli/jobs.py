@@ -56,12 +56,12 @@ def follow(project: Project, job: LiveJob) -> None:
             logs, calls = project.logs(job.id), project.ledger.calls(job.id)
             sources = {logs / f"call-{c.number}.activity": f"[{c.candidate or c.step} {c.agent}] " for c in calls}
         for path, label in sources.items():
-            for line in _new_lines(path, offsets):
+            for line in new_lines(path, offsets):
                 say(label + line)
         time.sleep(_POLL_SECONDS * alive)
 
 
-def _new_lines(path: Path, offsets: dict[Path, int]) -> list[str]:
+def new_lines(path: Path, offsets: dict[Path, int]) -> list[str]:
     try:
         with path.open("rb") as file:
             file.seek(offsets.get(path, 0))

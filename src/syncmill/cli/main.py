@@ -26,6 +26,7 @@ _MODULES = {
     "discard": "apply",
     "recover": "apply",
     "runs": "runs",
+    "room": "rooms",
     "conversations": "conversations",
     "stats": "compare",
     "team": "teams",

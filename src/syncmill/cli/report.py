@@ -119,7 +119,13 @@ def _print_reply(candidate: Document, whole: bool) -> None:
 def _next_step(run: Document) -> str | None:
     name = run["id"]
     changed = next((candidate["id"] for candidate in run["candidates"] if candidate["files"]), None)
+    in_room = (run["owner"] or "").startswith("room ")
+    room = run["owner"].removeprefix("room ") if in_room else None
     match run["state"]:
+        case "pending" | "no_changes" | "failed" if room:
+            return f"syncmill room compare {room}, then syncmill room select {room} CANDIDATE, or another round"
+        case "interrupted" if room:
+            return f"syncmill room round {room} finishes this round"
         case "pending":
             return f"syncmill diff {name}, then syncmill apply {name}"
         case "applied":

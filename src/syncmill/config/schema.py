@@ -153,6 +153,15 @@ class RunsSettings(Struct, frozen=True):
     keep_last: Count = 50
 
 
+class RoomSettings(Struct, frozen=True):
+    max_members: Positive = 12
+    max_parallel: Positive = 3
+    max_rounds: Positive = 20
+    output_max_bytes: Positive = 10 << 20
+    keep_rooms: Count = 50
+    retention_days: Annotated[float, Meta(ge=0)] = 30
+
+
 class ConversationSettings(Struct, frozen=True):
     enabled: bool = True
 
@@ -187,6 +196,7 @@ class Settings(Struct, frozen=True):
     memory: MemorySettings = field(default_factory=MemorySettings)
     sync: SyncSettings = field(default_factory=SyncSettings)
     runs: RunsSettings = RunsSettings()
+    rooms: RoomSettings = RoomSettings()
     conversations: ConversationSettings = ConversationSettings()
     sandbox: SandboxSettings = SandboxSettings()
 

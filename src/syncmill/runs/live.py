@@ -37,4 +37,6 @@ def find_live_job(project: Project, name: str | None) -> LiveJob:
     if len(found) != 1:
         cause = f"{prefix!r} fits {len(found)} jobs" if found else f"{prefix!r} is not running"
         raise Problem(cause, "`syncmill jobs` lists what is.")
+    if found[0].kind == "room":  # its output and its agents are those of the run that it is working on
+        return next((job for job in live_jobs(project) if (job.kind, job.pid) == ("run", found[0].pid)), found[0])
     return found[0]

@@ -56,11 +56,13 @@ def with_current_outcome(project: Project, note: Note) -> Note:
             return replace(note, outcome=_outcome(run, candidate))
         if note.id == _id(run, candidate.id):
             is_result = candidate.id == (run.applied or run.winner)
+            ends_room = candidate.id == run.applied and (run.owner or "").startswith("room ")
+            marks = {"task-result": is_result, "room-result": ends_room}
             return replace(
                 note,
                 outcome=_outcome(run, candidate),
                 namespace=SHARED if is_result else private(candidate.agent),
-                tags=(*(tag for tag in note.tags if tag != "task-result"), *["task-result"] * is_result),
+                tags=(*(tag for tag in note.tags if tag not in marks), *(tag for tag in marks if marks[tag])),
             )
     return note
 

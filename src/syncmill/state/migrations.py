@@ -45,4 +45,5 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE TABLE sync_announced (path TEXT PRIMARY KEY, record TEXT NOT NULL)",
         "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
     ),
+    ("CREATE TABLE rooms (id TEXT PRIMARY KEY, project TEXT NOT NULL, record TEXT NOT NULL)",),
 ]

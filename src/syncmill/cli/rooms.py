@@ -1,0 +1,215 @@
+"""`room`, and those of its commands that change one."""
+
+from typing import BinaryIO, get_args
+
+import click
+
+from syncmill.cli.apply import apply_and_report
+from syncmill.cli.detach import detachable
+from syncmill.cli.options import complete_agent, json_option, with_project, with_project_in_any_state
+from syncmill.cli.output import print_json, say
+from syncmill.cli.progress import progress_display
+from syncmill.cli.review import diff_command
+from syncmill.cli.room_reports import (
+    compare_room,
+    export_room,
+    list_candidates,
+    list_rooms,
+    list_rounds,
+    print_room,
+    room_argument,
+    show_room,
+)
+from syncmill.cli.room_viewer import attach_room, watch_member
+from syncmill.jobs import Busy
+from syncmill.rooms.decision import Expected, close, expired, prune_rooms, select, selected_candidate
+from syncmill.rooms.room import Lineage, Room, Rooms, Setup
+from syncmill.state.project import Project
+from syncmill.system.text import count
+from syncmill.views.rooms import room_summary
+
+_prompt_file_option = click.option(
+    "--prompt-file", type=click.File("rb"), help="Read the prompt from a file; - is stdin."
+)
+_revision_option = click.option(
+    "--expected-revision", "revision", type=int, metavar="N", help="Refuse if the room is at another revision."
+)
+
+
+@click.group(
+    "room",
+    commands=[
+        *(list_rooms, show_room, list_rounds, list_candidates, compare_room, diff_command, export_room),
+        *(attach_room, watch_member),
+    ],
+)
+def room_command() -> None:
+    """Have agents try a task over several rounds, then choose a result and apply it."""
+
+
+def _report(project: Project, room: Room, as_json: bool) -> None:
+    (print_json if as_json else print_room)(room_summary(project, room))
+
+
+@room_command.command("create")
+@click.argument("prompt", required=False)
+@click.option(
+    "-a",
+    "--agent",
+    "agents",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=complete_agent,
+    help="Make this agent a member. Repeat for more, or for the same again.",
+)
+@_prompt_file_option
+@json_option
+@with_project
+def create(
+    project: Project, prompt: str | None, agents: tuple[str, ...], prompt_file: BinaryIO | None, as_json: bool
+) -> None:
+    """Open a room for a task. No agent is called until its first round."""
+    from syncmill.cli.run import read_prompt
+    from syncmill.rooms.rounds import create_room
+
+    with progress_display(live=False) as progress:
+        room = create_room(project, read_prompt(prompt, prompt_file), agents, progress)
+    _report(project, room, as_json)
+
+
+@room_command.command("round")
+@room_argument
+@click.argument("prompt", required=False)
+@click.option(
+    "--lineage",
+    type=click.Choice(get_args(Lineage)),
+    default="continue-own",
+    help="Start from each member's own files (the default), the room's base, or one candidate.",
+)
+@click.option("--base-candidate", metavar="ID", help="The candidate to branch from.")
+@click.option("--fresh-session", is_flag=True, help="Start new conversations, which are told what went before.")
+@click.option("--fork", is_flag=True, help="Fork the conversations, and leave the earlier ones as they are.")
+@_prompt_file_option
+@json_option
+@detachable
+@with_project
+def round_command(
+    project: Project,
+    name: str,
+    prompt: str | None,
+    lineage: Lineage,
+    base_candidate: str | None,
+    fresh_session: bool,
+    fork: bool,
+    prompt_file: BinaryIO | None,
+    as_json: bool,
+) -> None:
+    """Have every member attempt once. With no prompt, an interrupted round is finished."""
+    from syncmill.cli.run import finish_run, read_prompt
+    from syncmill.rooms.rounds import play_round
+
+    if (lineage == "branch-from") != (base_candidate is not None):
+        raise click.UsageError("--lineage branch-from and --base-candidate go together.")
+    if fork and (fresh_session or lineage == "fresh"):
+        raise click.UsageError("--fork needs the conversations that --fresh-session and --lineage fresh drop.")
+    text = None if prompt is None and prompt_file is None else read_prompt(prompt, prompt_file)
+    with progress_display() as progress:
+        run = play_round(project, name, text, Setup(lineage, base_candidate, fresh_session, fork), progress)
+    finish_run(project, run, None, as_json)
+
+
+@room_command.command("select")
+@room_argument
+@click.argument("candidate")
+@_revision_option
+@click.option("--expected-digest", "digest", metavar="SHA256", help="Refuse if its patch has another digest.")
+@click.option("--rationale", metavar="TEXT", help="Why this one.")
+@click.option("--rationale-file", type=click.File("rb"), help="Read the rationale from a file; - is stdin.")
+@json_option
+@with_project
+def select_command(
+    project: Project,
+    name: str,
+    candidate: str,
+    revision: int | None,
+    digest: str | None,
+    rationale: str | None,
+    rationale_file: BinaryIO | None,
+    as_json: bool,
+) -> None:
+    """Choose a candidate of any round. It must have completed, and not failed the gate."""
+    if rationale_file:
+        from syncmill.cli.run import read_prompt
+
+        if rationale is not None:
+            raise click.UsageError("Give the rationale once: with --rationale or --rationale-file.")
+        rationale = read_prompt(None, rationale_file)
+    with progress_display(live=False) as progress:
+        room = select(project, name, candidate, (rationale or "").strip(), Expected(revision, digest), progress)
+    _report(project, room, as_json)
+
+
+@room_command.command("apply")
+@room_argument
+@click.option("--verify", is_flag=True, help="First run the gate on the merged result.")
+@_revision_option
+@json_option
+@detachable
+@with_project
+def apply_room(project: Project, name: str, verify: bool, revision: int | None, as_json: bool) -> None:
+    """Merge the selection into your files as they are now."""
+    with progress_display(live=False) as progress, Rooms(project).holding(name, progress) as room:
+        chosen = selected_candidate(project, room, revision)
+        apply_and_report(project, chosen, verify, markers=False, branch=None, as_json=as_json)
+
+
+@room_command.command("close")
+@room_argument
+@json_option
+@with_project
+def close_room(project: Project, name: str, as_json: bool) -> None:
+    """End a room. Its candidates stay until it is pruned."""
+    with progress_display(live=False) as progress:
+        _report(project, close(project, name, progress), as_json)
+
+
+@room_command.command("recover")
+@click.argument("name", metavar="[ROOM]", required=False)
+@json_option
+@with_project_in_any_state
+def recover_rooms(project: Project, name: str | None, as_json: bool) -> None:
+    """Settle a round or an apply whose process died. No agent is called. Default: every room."""
+    rooms, reports = Rooms(project), []
+    for found in rooms.matching() if name is None else [rooms.find(name)]:
+        if name is None and rooms.state(found) not in ("running", "applying", "recovery_required"):
+            continue
+        try:
+            with progress_display(live=False) as progress, rooms.holding(found.id, progress) as room:
+                reports.append(room_summary(project, room))
+        except Busy:
+            reports.append(room_summary(project, found))
+    if as_json:
+        print_json(reports if name is None else reports[0])
+    else:
+        say("\n".join(_recovered(each["id"], each["state"]) for each in reports) or "Nothing to recover.")
+
+
+def _recovered(name: str, state: str) -> str:
+    if state == "recovery_required":
+        return f"Room {name} has an interrupted round, whose edits are kept. `syncmill room round {name}` finishes it."
+    return f"Room {name} is {state}" + ("; its process is alive." if state in ("running", "applying") else ".")
+
+
+@room_command.command("prune")
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@json_option
+@with_project
+def prune_command(project: Project, dry_run: bool, as_json: bool) -> None:
+    """Delete old applied and closed rooms, with their runs."""
+    with progress_display(live=False) as progress:
+        names = [room.id for room in (expired(project) if dry_run else prune_rooms(project, progress))]
+    if as_json:
+        print_json([{"id": name} for name in names])
+    else:
+        listed = f": {', '.join(names)}" if names else ""
+        say(f"{'Would prune' if dry_run else 'Pruned'} {count(len(names), 'room')}{listed}.")

@@ -1,0 +1,1 @@
+"""Compare & Apply rooms: rounds of attempts from one base, and a person's choice among them."""

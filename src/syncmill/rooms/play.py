@@ -1,0 +1,57 @@
+"""The strategy of a round: each member attempts once, and the usual selection suggests a winner."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import ExitStack
+
+from syncmill.engine.active import ActiveRun
+from syncmill.engine.lane import Lane
+from syncmill.engine.selection import choose
+from syncmill.model import Candidate
+from syncmill.rooms.member import Briefing, Member, trace_members
+from syncmill.rooms.room import Room, Rooms, member_step
+from syncmill.runs.conversation import on_same_model, resume_or_start_afresh
+from syncmill.system.tasks import together
+
+
+async def play(room_id: str, run: ActiveRun) -> Candidate | None:
+    project = run.workshop.project
+    room = Rooms(project).find(room_id)
+    members, slots = trace_members(project, room), asyncio.Semaphore(run.settings.rooms.max_parallel)
+
+    async def in_turn(member: Member, lane: Lane) -> Candidate | None:
+        async with slots:
+            return await _take_turn(run, room, member, Briefing(run, room, member, members), lane)
+
+    with ExitStack() as held:
+        lanes = _lease(run, members, held)
+        made = await together(in_turn(member, lanes[member.number]) for member in members)
+    return await choose(run, made)
+
+
+def _lease(run: ActiveRun, members: Sequence[Member], held: ExitStack) -> dict[int, Lane]:
+    """A conversation resumes only where it began, so those who can have their workspace again come first."""
+    lanes: dict[int, Lane] = {}
+    for take_any in (False, True):
+        for member in (member for member in members if member.number not in lanes):
+            call = member.last_call
+            wanted = call.conversation.workspace if call and call.conversation else None
+            agent = on_same_model(run.agents[member.number - 1], call)
+            with ExitStack() as offered:
+                lane = offered.enter_context(run.lane(agent, member.start.commit if member.start else None, wanted))
+                if take_any or lane.workspace.number == wanted:
+                    lanes[member.number] = lane
+                    held.enter_context(offered.pop_all())
+    return lanes
+
+
+async def _take_turn(run: ActiveRun, room: Room, member: Member, briefing: Briefing, lane: Lane) -> Candidate | None:
+    # In a round that is played again, an attempt stands even if it failed. One with no verdict yet is only gated.
+    tried = next((turn for turn in reversed(member.turns) if turn.run == run.id), None)
+    if tried and (tried.checks or tried.failure):
+        return tried
+    lane.history = briefing.history()
+    if call := member.last_call:
+        resume_or_start_afresh(run, lane, call, fork=room.rounds[-1].setup.fork and call.run != run.id)
+    prompt = briefing.prompt(is_resumed=lane.conversation is not None)
+    return await run.attempt(member_step(member.number), lane, prompt, after=briefing.news)

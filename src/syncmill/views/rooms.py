@@ -1,0 +1,56 @@
+"""Rooms as JSON documents."""
+
+from collections.abc import Sequence
+
+from msgspec import to_builtins
+
+from syncmill.rooms.candidates import blocker, digest
+from syncmill.rooms.room import Room, Rooms, Round, member_of
+from syncmill.state.project import Project
+from syncmill.views.compare import comparison
+from syncmill.views.runs import Document, timestamp
+
+
+def room_summary(project: Project, room: Room) -> Document:
+    rooms = Rooms(project)
+    return {
+        "id": room.id,
+        "state": rooms.state(room),
+        "revision": rooms.revision(room),
+        "members": list(room.members),
+        "prompt": room.prompt,
+        "created": timestamp(room.created),
+        "selection": to_builtins(rooms.selection(room)),
+        "applied": next((run.applied for run in rooms.runs(room) if run.applied), None),
+        "rounds": [_round(project, each) for each in room.rounds],
+    }
+
+
+def _round(project: Project, each: Round) -> Document:
+    run = project.ledger.find(each.run)
+    details = {"state": run.state, "prompt": run.prompt, "created": timestamp(run.created)}
+    return {"round": each.number, "run": run.id, **to_builtins(each.setup), **details}
+
+
+def room_document(project: Project, room: Room, rounds: Sequence[Round]) -> Document:
+    """With these rounds compared, and all their candidates in one list."""
+    summary = room_summary(project, room)
+    selected = summary["selection"] and summary["selection"]["candidate"]
+    compared = [_compared(project, each, selected) for each in rounds]
+    return summary | {"rounds": compared, "candidates": [each for run in compared for each in run["candidates"]]}
+
+
+def _compared(project: Project, each: Round, selected: str | None) -> Document:
+    document = comparison(project, project.ledger.find(each.run))
+    stored = {candidate.id: candidate for candidate in project.ledger.candidates(each.run)}
+    for shown in document["candidates"]:
+        candidate = stored[shown["id"]]
+        shown |= {
+            "round": each.number,
+            "member": member_of(candidate),
+            "eligible": candidate.eligible,
+            "blocker": blocker(candidate),
+            "selected": candidate.id == selected,
+            "digest": None if candidate.status == "running" else digest(project, candidate),
+        }
+    return document | _round(project, each)
