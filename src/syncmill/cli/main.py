@@ -5,6 +5,7 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import takewhile
 from typing import NoReturn, cast
 
 import click
@@ -80,8 +81,9 @@ def main(program: str, arguments: Sequence[str]) -> None:
             signal.signal(number, _interrupt)
     try:
         command = root if program == "syncmill" else import_module("syncmill.cli.sync").agent_sync_command
-        spelled = [word for argument in arguments for word in _COLOR_WORDS.get(argument, [argument])]
-        sys.exit(command.main(spelled, program, standalone_mode=False))
+        ours = [*takewhile(lambda argument: argument != "--", arguments)]
+        spelled = [word for argument in ours for word in _COLOR_WORDS.get(argument, [argument])]
+        sys.exit(command.main([*spelled, *arguments[len(ours) :]], program, standalone_mode=False))
     except Problem as problem:
         fail(problem)
     except click.ClickException as error:
