@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from syncmill import __version__
 from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.cli.review import print_patch
+from syncmill.cli.sync_mcp import mcp_verb, revert_servers
 from syncmill.cli.sync_options import FOLDING, MODELS, TARGETS, with_sync_settings
 from syncmill.cli.sync_report import as_text, closing_lines, plan_lines, print_lines, status_lines, sync_lines
 from syncmill.config.load import load
@@ -279,8 +280,11 @@ def revert_verb(settings: Settings, as_json: bool) -> None:
     with writing(open_database()) as scribe:
         trip = RoundTrip(scribe, everything, note, _beat)
         trip.revert()
+        servers, problems = revert_servers(scribe)
     survey = trip.survey
+    survey.problems += problems
     lines = [
+        *servers,
         *(f"cleared {survey.disk.short(update.path)}" for update in trip.written),
         *(f"problem {each}" for each in survey.problems),
     ]
@@ -290,7 +294,11 @@ def revert_verb(settings: Settings, as_json: bool) -> None:
         as_json,
         ok=not survey.problems,
         files=[*map(update_document, trip.written)],
+        mcp=servers,
     )
+
+
+sync_command.add_command(mcp_verb)
 
 
 @click.group(

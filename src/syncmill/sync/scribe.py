@@ -62,7 +62,7 @@ class Scribe:
         self.backup_of(path).touch(0o600)
         self.backup_of(path).write_bytes(content)
 
-    def replace(self, path: str, old: bytes | None, new: bytes | None) -> None:
+    def replace(self, path: str, old: bytes | None, new: bytes | None, *, mode: int | None = None) -> None:
         """Raises Drift unless the file is still `old`. A new one is private, and None removes it."""
         target = Path(os.path.realpath(path))
         root = next(parent for parent in target.parents if parent.is_dir())
@@ -74,7 +74,8 @@ class Scribe:
                 before = plan.keep(root, name)
                 if (plan.read(before) if before and before.digest else before) != old:
                     raise Drift(name)
-                after = None if new is None else Content("file", before.mode if before else 0o600, plan.keep_bytes(new))
+                mode = mode or (before.mode if before else 0o600)
+                after = None if new is None else Content("file", mode, plan.keep_bytes(new))
                 plan.settle({name: Change(name, before, after)})
                 self._journal.carry_out(plan, _SUBJECT, "apply")
                 self.state.directories.update(

@@ -26,7 +26,7 @@ from syncmill.system.places import config_file
 from syncmill.system.problem import nearest
 from syncmill.system.text import name_some, path_name
 
-_ALIASES = {"kimi": "kimi-code"}
+ALIASES = {"kimi": "kimi-code"}
 
 
 class Update(NamedTuple):
@@ -88,7 +88,7 @@ class Survey:
 
     def _known(self, names: Sequence[str]) -> set[str]:
         known = {place.name for place in self.places}
-        wanted = {_ALIASES.get(name, name) for name in names}
+        wanted = {ALIASES.get(name, name) for name in names}
         self.problems += [
             f"unknown target {name!r}; did you mean `{nearest(name, known)}`?" for name in sorted(wanted - known)
         ]
