@@ -9,13 +9,15 @@ from msgspec.structs import replace
 
 from syncmill.jobs import Busy, Job, Jobs
 from syncmill.journal.journal import Drift, Journal
-from syncmill.journal.plan import Change, Content, is_directory
+from syncmill.journal.plan import Change, Content, InTheWay, Plan, is_directory
+from syncmill.journal.writer import same
 from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
 from syncmill.sync.records import State, announce, digest, load_state, save_state
 from syncmill.sync.repository import EXCLUDE
 from syncmill.sync.survey import Update
+from syncmill.sync.tree import Tree
 from syncmill.system import files, stamp
 from syncmill.system.problem import Problem
 
@@ -69,14 +71,42 @@ class Scribe:
         if not (is_writable(root) and (old is None or is_writable(target))):
             raise Problem("it is read-only", "")
         name = os.fsencode(target.relative_to(root))
+        with self._planning(root) as plan:
+            before = plan.keep(root, name)
+            if (plan.read(before) if before and before.digest else before) != old:
+                raise Drift(name)
+            mode = mode or (before.mode if before else 0o600)
+            after = None if new is None else Content("file", mode, plan.keep_bytes(new))
+            plan.settle({name: Change(name, before, after)})
+
+    def replace_tree(self, path: str, old: Tree, new: Tree) -> None:
+        """All of it or none, with its modes. Raises Drift unless it is still `old`."""
+        target = Path(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
+        root = next(parent for parent in target.parents if parent.is_dir())
+        if not is_writable(root):
+            raise Problem("it is read-only", "")
+        with self._planning(root) as plan:
+            changes = {}
+            for below in {*old, *new}:
+                name = os.fsencode(f"{target.relative_to(root)}{below}")
+                before, node = plan.keep(root, name), new.get(below)
+                if not same(before, old[below].content if below in old else None):
+                    raise Drift(name)
+                if node:
+                    plan.keep_bytes(node.data)
+                if not same(before, after := node.content if node else None):
+                    changes[name] = Change(name, before, after)
+            try:
+                plan.settle(changes)
+            except InTheWay:
+                raise Problem("another file is in the way", "") from None
+
+    @contextmanager
+    def _planning(self, root: Path) -> Iterator[Plan]:
+        """The plan is carried out when the block ends."""
         try:
             with self._journal.plan(root) as plan:
-                before = plan.keep(root, name)
-                if (plan.read(before) if before and before.digest else before) != old:
-                    raise Drift(name)
-                mode = mode or (before.mode if before else 0o600)
-                after = None if new is None else Content("file", mode, plan.keep_bytes(new))
-                plan.settle({name: Change(name, before, after)})
+                yield plan
                 self._journal.carry_out(plan, _SUBJECT, "apply")
                 self.state.directories.update(
                     str(root / os.fsdecode(c.path)) for c in plan.changes if is_directory(c.after)

@@ -1,0 +1,73 @@
+"""A file, or a folder with all that is in it, as a value that can be compared and written whole."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from syncmill.journal.plan import Content
+from syncmill.sync.disk import Disk, Unreadable
+from syncmill.sync.records import digest
+
+# Using a skill leaves these behind, and that is no edit. A clone's history is no part of it either.
+_LITTER = frozenset({"__pycache__", ".DS_Store", ".git"})
+
+
+class Node(NamedTuple):
+    kind: Literal["file", "link", "directory"]
+    mode: int = 0
+    data: bytes = b""
+
+    @property
+    def content(self) -> Content:
+        return Content(self.kind, self.mode, "" if self.kind == "directory" else hashlib.sha256(self.data).hexdigest())
+
+
+Tree = dict[str, Node]
+"""By the path below the top, with a slash in front. The top itself is the empty string."""
+
+
+def fingerprint(tree: Tree) -> str:
+    """Empty for a tree with nothing but folders in it."""
+    parts = [f"{name}\0{node.content}" for name, node in sorted(tree.items()) if node.kind != "directory"]
+    return digest(*parts) if parts else ""
+
+
+def read_tree(disk: Disk, top: str) -> Tree:
+    """Follows no link. Raises Unreadable."""
+    try:
+        return dict(_nodes(disk, top, "")) if os.path.lexists(top) else {}
+    except OSError as error:
+        raise Unreadable(error.strerror) from None
+
+
+def _nodes(disk: Disk, top: str, name: str) -> Iterator[tuple[str, Node]]:
+    mode = os.lstat(path := top + name).st_mode
+    if stat.S_ISLNK(mode):
+        yield name, Node("link", 0, os.fsencode(os.readlink(path)))
+    elif stat.S_ISDIR(mode):
+        yield name, Node("directory", stat.S_IMODE(mode) | stat.S_IRWXU)
+        for child in sorted(set(os.listdir(path)) - _LITTER):
+            yield from _nodes(disk, top, f"{name}/{child}")
+    else:
+        yield name, _file(disk, path)
+
+
+def _file(disk: Disk, path: str) -> Node:
+    return Node("file", stat.S_IMODE(os.stat(path).st_mode), disk.read(path) or b"")
+
+
+def portable_tree(disk: Disk, top: str) -> Tree:
+    """One that works from another place: a linked file is the file itself, and a linked folder leads where it did."""
+    top = os.path.realpath(top)
+    tree = read_tree(disk, top)
+    for name in [name for name, node in tree.items() if node.kind == "link"]:
+        target = os.path.realpath(top + name)
+        if os.path.isfile(target):
+            tree[name] = _file(disk, target)
+        else:
+            is_inside = f"{target}/".startswith(f"{top}/")
+            way = os.path.relpath(target, os.path.dirname(top + name)) if is_inside else target
+            tree[name] = Node("link", 0, os.fsencode(way))
+    return tree
