@@ -3,11 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from syncmill.config.schema import Settings
 from syncmill.sync import archive
 from syncmill.sync.canon import canon_bytes
 from syncmill.sync.ladder import Ladder
+from syncmill.sync.packs.lockfile import Lockfile
 from syncmill.sync.records import Entry, Written
 from syncmill.sync.repository import EXCLUDE, exclusion, is_ignored
 from syncmill.sync.revision import Revision
@@ -104,6 +106,8 @@ class RoundTrip:
 
     def _write(self) -> None:
         survey, state = self.survey, self._scribe.state
+        with suppress(Problem):  # the survey has named it, or agent-sync's files go on serving
+            Lockfile(survey.disk).adopt(self._scribe)
         # First, so that an edit taken from a block is safe before that block is rewritten.
         self._scribe.save()
         for update in survey.updates:

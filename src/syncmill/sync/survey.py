@@ -17,6 +17,7 @@ from syncmill.sync.formats import Context
 from syncmill.sync.gather import Gatherer
 from syncmill.sync.notes import NoteBridge
 from syncmill.sync.outputs import Fitter, Output, merged, outputs_for, project_files
+from syncmill.sync.packs.entries import gather_packs
 from syncmill.sync.projects import Projects
 from syncmill.sync.records import Entry, State, Written, digest
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe
@@ -104,6 +105,7 @@ class Survey:
             if source.origin not in self.skipped and self.disk.exists(name):
                 self.gatherer.add(name, source)
         bridge.gather(self.projects)
+        self.problems += gather_packs(self.disk, self.state, self.gatherer)
         for root in [root for root in self.projects.checkouts if self.projects.of_directory(root) == root]:
             for place in (place for place in present if "{root}" in (place.target.project_file or "")):
                 (path,) = project_files(place, root, self.projects)

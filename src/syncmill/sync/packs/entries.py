@@ -1,0 +1,44 @@
+"""A pack's text as entries of the canon: scanned like any other, importing nothing, and never reworded unasked."""
+
+from msgspec.structs import replace
+
+from syncmill.sync.disk import Disk
+from syncmill.sync.formats import Context
+from syncmill.sync.gather import Gatherer
+from syncmill.sync.packs.lockfile import Lockfile
+from syncmill.sync.records import Source, State
+from syncmill.system.problem import Problem
+
+_PREFIX = "pack "
+
+
+def gather_packs(disk: Disk, state: State, gatherer: Gatherer) -> list[str]:
+    """Returns the problems. What cannot be read stays as it was, since nobody removed it."""
+
+    def keep(prefix: str) -> None:
+        for name, source in state.sources.items():
+            if name.startswith(prefix):
+                gatherer.add(name, source)
+
+    try:
+        lockfile = Lockfile(disk)
+    except Problem as problem:
+        keep(_PREFIX)
+        return [f"packs are left as they were: {problem.cause}"]
+    problems = []
+    for pack in lockfile.packs:
+        if (texts := lockfile.texts(pack)) is None:
+            keep(f"{_PREFIX}{pack}/")
+            problems.append(f"pack {pack} is not fetched; run `syncmill sync pack update --pinned`")
+        for path, text in (texts or {}).items():
+            name = f"{_PREFIX}{pack}/{path}"
+            # A conditional rule is named after its file, and two folders may have files of one name.
+            context = Context(path.replace("/", "-"), f"pack-{pack}", "rules", heading=path[: -len(".md")])
+            source = gatherer.parse(text, context, known := state.sources.get(name))
+            gatherer.add(name, source if source is known else _labelled(source, pack))
+    return problems
+
+
+def _labelled(source: Source, pack: str) -> Source:
+    entries = (replace(entry, heading=f"Pack {pack}: {entry.heading}", is_memory=False) for entry in source.entries)
+    return replace(source, entries=tuple(entries))
