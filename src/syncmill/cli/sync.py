@@ -14,7 +14,9 @@ from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.cli.review import print_patch
 from syncmill.cli.sync_mcp import mcp_verb, revert_servers
 from syncmill.cli.sync_options import FOLDING, MODELS, TARGETS, with_sync_settings
+from syncmill.cli.sync_pack import pack_command
 from syncmill.cli.sync_report import as_text, closing_lines, plan_lines, print_lines, status_lines, sync_lines
+from syncmill.cli.sync_skills import skills_command
 from syncmill.config.load import load
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
@@ -276,16 +278,20 @@ def compact_verb(settings: Settings, force: bool, jobs: int, keep_all: bool, dry
 @with_sync_settings()
 def revert_verb(settings: Settings, as_json: bool) -> None:
     """Take our blocks and files out again. Whatever you wrote since stays."""
+    from syncmill.sync.skills.copies import take_back
+
     everything = replace(settings, sync=replace(settings.sync, only=(), skip=(), synthesizer="deterministic"))
     with writing(open_database()) as scribe:
         trip = RoundTrip(scribe, everything, note, _beat)
+        copies, copy_problems = take_back(scribe)
         trip.revert()
-        servers, problems = revert_servers(scribe)
+        servers, server_problems = revert_servers(scribe)
     survey = trip.survey
-    survey.problems += problems
+    survey.problems += [*copy_problems, *server_problems]
     lines = [
         *servers,
         *(f"cleared {survey.disk.short(update.path)}" for update in trip.written),
+        *(f"cleared {survey.disk.short(path)}" for path in copies),
         *(f"problem {each}" for each in survey.problems),
     ]
     _finish(
@@ -295,10 +301,13 @@ def revert_verb(settings: Settings, as_json: bool) -> None:
         ok=not survey.problems,
         files=[*map(update_document, trip.written)],
         mcp=servers,
+        copies=copies,
     )
 
 
 sync_command.add_command(mcp_verb)
+sync_command.add_command(skills_command)
+sync_command.add_command(pack_command)
 
 
 @click.group(

@@ -35,5 +35,6 @@ AGENT_SYNC_VARIABLES = {
     **{f"AGENT_SYNC_{vendor.upper()}_MODEL": f"{vendor}_models" for vendor in ("claude", "codex")},
     **{f"AGENT_SYNC_{vendor.upper()}_EFFORT": f"{vendor}_effort" for vendor in ("claude", "codex")},
     **{f"AGENT_SYNC_SYNTH_{key.upper()}": f"{key}_seconds" for key in ("heartbeat", "timeout")},
+    "AGENT_SYNC_SKILLS_SOURCE": "skills_source",
 }
 """The `[sync]` key that each of agent-sync's variables sets."""

@@ -132,6 +132,7 @@ class TargetSettings(Struct, frozen=True):
 
 class SyncSettings(Struct, frozen=True):
     source: str | None = None
+    skills_source: str | None = None
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     skip_projects: tuple[str, ...] = ()

@@ -1,0 +1,82 @@
+"""`sync skills`."""
+
+import sys
+
+import click
+
+from syncmill.cli.output import print_json
+from syncmill.cli.sync_options import TARGETS, with_sync_settings
+from syncmill.cli.sync_report import print_lines
+from syncmill.config.schema import Settings
+from syncmill.state.project import open_database
+from syncmill.sync.scribe import writing
+from syncmill.system.problem import Problem
+
+_OPTIONS = (*TARGETS[:2], click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing."))
+_bundled_argument = click.argument("name", type=click.Choice(["coordinate-agents"]), required=False, expose_value=False)
+_DONE = {"add": "synced", "update": "synced", "remove": "cleared"}
+_PLANNED = {"add": "write", "update": "write", "remove": "remove"}
+
+
+@click.group("skills")
+def skills_command() -> None:
+    """Give your skills, slash commands and subagents to every tool."""
+
+
+def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool | None = None) -> None:
+    from syncmill.sync.skills.copies import load_owned
+    from syncmill.sync.skills.plan import SkillPlan
+
+    database = open_database()
+
+    def make_plan() -> SkillPlan:
+        plan = SkillPlan(settings.sync, load_owned(database), bundled=bundled)
+        if bundled and not plan.chosen:
+            raise Problem("no such agent is installed", "`syncmill sync targets` shows where each is looked for.")
+        return plan
+
+    if dry_run:
+        plan = make_plan()
+    else:
+        with writing(database) as scribe:
+            plan = make_plan()
+            plan.carry_out(scribe)
+    if as_json:
+        changes = [
+            {"action": step.action, "kind": step.copy.kind, "path": step.path, "tools": step.tools}
+            for step in plan.steps
+        ]
+        details = {"changes": changes, "notices": plan.notices, "problems": plan.problems}
+        print_json({"ok": not plan.problems, "dry_run": dry_run, **details})
+    else:
+        words = _PLANNED if dry_run else _DONE
+        lines = [
+            f"{words[step.action]:8}{step.copy.kind:9}{plan.disk.short(step.path)}  ({', '.join(step.tools)})"
+            for step in plan.steps
+        ]
+        lines += [*(f"note    {each}" for each in plan.notices), *(f"problem {each}" for each in plan.problems)]
+        print_lines(lines if plan.steps or plan.problems else [*lines, "No copy needed a change."])
+    sys.exit(1 if plan.problems else 0)
+
+
+@skills_command.command("sync")
+@with_sync_settings(*_OPTIONS)
+def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+    """Copy Claude Code's to the other tools. What you made or edited there is never replaced."""
+    _sync_skills(settings, dry_run, as_json)
+
+
+@skills_command.command("install")
+@_bundled_argument
+@with_sync_settings(*_OPTIONS)
+def install_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+    """Teach your agents to hand work to each other through syncmill."""
+    _sync_skills(settings, dry_run, as_json, bundled=True)
+
+
+@skills_command.command("uninstall")
+@_bundled_argument
+@with_sync_settings(*_OPTIONS)
+def uninstall_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+    """Take that skill out again."""
+    _sync_skills(settings, dry_run, as_json, bundled=False)
