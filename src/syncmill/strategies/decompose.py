@@ -1,7 +1,4 @@
-import asyncio
-import os
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
@@ -9,25 +6,13 @@ from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import peer_work
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
-from syncmill.snapshots.merge import merge_trees
+from syncmill.strategies.graph import NO_BUDGET, Joined, Part, join, schedule
 from syncmill.strategies.route import route
 from syncmill.strategies.subtasks import Subtask, planning_request, read_plan
 from syncmill.system.tasks import together
-from syncmill.system.text import name_some, one_line
+from syncmill.system.text import one_line
 
 _INTEGRATE = "You are integrating these. Make the parts work together, and finish the task as a whole."
-
-
-class _Part(NamedTuple):
-    subtask: Subtask
-    start: str
-    candidate: Candidate
-
-
-class _Joined(NamedTuple):
-    commit: str
-    conflicts: list[str]
-    briefing: list[str | Quoted]
 
 
 async def decompose(run: ActiveRun) -> Candidate | None:
@@ -43,13 +28,14 @@ async def decompose(run: ActiveRun) -> Candidate | None:
     if not parts:
         run.record(reason="No subtask finished.")
         return None
-    joined, after = _join(run, parts), [part.candidate for part in parts]
+    joined, after = join(run, parts), [part.candidate for part in parts]
+    briefing = _briefing(run, plan, parts, joined)
     missing: Prompt = ["These parts are still to be done:", Quoted("\n".join(undone))] if undone else []
 
     async def integrate(position: int, agent: Agent) -> Candidate | None:
         with run.lane(agent, joined.commit) as lane:
             lane.conflicts = [*lane.conflicts, *joined.conflicts]
-            prompt: Prompt = [run.prompt, *joined.briefing, *missing, _INTEGRATE]
+            prompt: Prompt = [run.prompt, *briefing, *missing, _INTEGRATE]
             return await run.attempt(f"integrate/{position}", lane, prompt, after=after)
 
     integrated = await together(integrate(position, agent) for position, agent in enumerate(agents, 1))
@@ -79,25 +65,16 @@ async def _plan(run: ActiveRun) -> tuple[list[Subtask], Sequence[Agent]]:
 
 async def _do_subtasks(
     run: ActiveRun, plan: Sequence[Subtask], agents: Sequence[Agent]
-) -> tuple[list[_Part], list[str]]:
+) -> tuple[list[Part], list[str]]:
     """The parts that finished, in the plan's order, and a line on each that did not."""
-    ended = {subtask.number: asyncio.Event() for subtask in plan}
-    parts: dict[int, _Part] = {}
-    ancestors: dict[int, set[int]] = {}
-    for subtask in plan:
-        ancestors[subtask.number] = set(subtask.needs).union(*(ancestors[need] for need in subtask.needs))
+    subtasks = {_name(subtask.number): subtask for subtask in plan}
 
-    async def carry_out(subtask: Subtask) -> str | None:
-        for need in subtask.needs:
-            await ended[need].wait()
-            if need not in parts:
-                return f"was skipped: it needs subtask {need}"
-        earlier = [parts[each.number] for each in plan if each.number in ancestors[subtask.number]]
-        joined = _join(run, earlier)
+    async def carry_out(name: str, earlier: list[Part]) -> Part | str:
+        subtask, joined = subtasks[name], join(run, earlier)
         prompt: Prompt = [
             "You are doing one subtask of a larger task, which is here only as context:",
             Quoted(f"<task>\n{run.prompt}\n</task>"),
-            *joined.briefing,
+            *_briefing(run, plan, earlier, joined),
             "Do this subtask, and no more:",
             Quoted(subtask.task),
         ]
@@ -105,40 +82,19 @@ async def _do_subtasks(
             after = [part.candidate for part in earlier]
             candidate = await run.attempt(f"subtask/{subtask.number}", lane, prompt, after=after, gate=False)
         if candidate is None or candidate.status != "completed":
-            return candidate.outcome if candidate else "was not run: the budget is spent"
-        parts[subtask.number] = _Part(subtask, joined.commit, candidate)
-        return None
+            return candidate.outcome if candidate else NO_BUDGET
+        return Part(name, joined, candidate)
 
-    async def report(subtask: Subtask) -> str | None:
-        fault = await carry_out(subtask)
-        ended[subtask.number].set()
-        return fault and f"subtask {subtask.number} ({one_line(subtask.task, 2000)}) {fault}"
-
-    faults = await together(map(report, plan))
-    return [parts[subtask.number] for subtask in plan if subtask.number in parts], list(filter(None, faults))
+    parts, faults = await schedule({name: [*map(_name, each.needs)] for name, each in subtasks.items()}, carry_out)
+    return parts, [f"{name} ({one_line(subtasks[name].task, 2000)}) {fault}" for name, fault in faults.items()]
 
 
-def _join(run: ActiveRun, parts: Sequence[_Part]) -> _Joined:
-    """Merge what each part itself changed, so that work which two of them started from counts once."""
-    if not parts:
-        return _Joined(run.start, [], [])
-    store, trees, tree = run.workshop.store, run.workshop.trees, run.start
-    conflicts: list[str] = []
-    briefing: list[str | Quoted] = ["The files already hold the merged work of these subtasks:"]
-    for subtask, start, candidate in parts:
-        merge = merge_trees(store, start, tree, candidate.commit, ("earlier subtasks", f"subtask {subtask.number}"))
-        # A part that started from a conflict may have resolved it.
-        resolved = {
-            path
-            for path in conflicts
-            if trees.has_new_markers(run.start, tree, path) > trees.has_new_markers(run.start, merge.tree, path)
-        }
-        tree = merge.tree
-        conflicts = sorted({*conflicts, *map(os.fsdecode, merge.conflicts)} - resolved)
-        briefing.append(peer_work(run.workshop, candidate, start, f"Subtask {subtask.number}: {subtask.task}"))
-    if conflicts:
-        briefing += [
-            "They conflict in these files. Resolve that, and leave no conflict marker:",
-            Quoted(name_some(conflicts, 200)),
-        ]
-    return _Joined(store.commit(tree, "Merged subtasks", run.start), conflicts, briefing)
+def _name(number: int) -> str:
+    return f"subtask {number}"
+
+
+def _briefing(run: ActiveRun, plan: Sequence[Subtask], parts: Sequence[Part], joined: Joined) -> Prompt:
+    titles = {_name(subtask.number): f"Subtask {subtask.number}: {subtask.task}" for subtask in plan}
+    work = [peer_work(run.workshop, part.candidate, part.start.commit, titles[part.name]) for part in parts]
+    opening = "The files already hold the merged work of these subtasks:"
+    return [opening, *work, *joined.request_to_resolve] if parts else []
