@@ -1,6 +1,7 @@
 """`jobs` and `stop`, and following a job's output."""
 
 import time
+from collections import deque
 from pathlib import Path
 
 import click
@@ -46,18 +47,20 @@ def stop_command(project: Project, run_name: str | None, force: bool, as_json: b
         say(f"Stopped {job.subject}." + (f" Its edits are kept; see `syncmill runs show {run.id}`." if run else ""))
 
 
-def follow(project: Project, job: LiveJob) -> None:
-    """Print what a job has done so far, and go on until it ends. Ctrl-C ends only this."""
+def follow(project: Project, job: LiveJob, step: str | None = None, tail: int | None = None) -> None:
+    """Print what a job or one step has done so far, or its last lines, and go on until it ends or Ctrl-C."""
     jobs, offsets, alive = Jobs(project.database), dict[Path, int](), True
     while alive:
         alive = jobs.is_alive(job.subject)
         sources = {job_log(job.id): ""}
-        if not job_log(job.id).exists():  # it runs in a terminal, so there are only its calls' own logs
+        if step or not job_log(job.id).exists():  # a job in a terminal has only its calls' own logs
             logs, calls = project.logs(job.id), project.ledger.calls(job.id)
+            calls = [call for call in calls if step in (None, call.step.removesuffix("/repair"))]
             sources = {logs / f"call-{c.number}.activity": f"[{c.candidate or c.step} {c.agent}] " for c in calls}
-        for path, label in sources.items():
-            for line in new_lines(path, offsets):
-                say(label + line)
+        lines = (label + line for path, label in sources.items() for line in new_lines(path, offsets))
+        for line in deque(lines, tail):
+            say(line)
+        tail = None
         time.sleep(_POLL_SECONDS * alive)
 
 

@@ -28,6 +28,7 @@ _MODULES = {
     "recover": "apply",
     "runs": "runs",
     "room": "rooms",
+    "workflow": "workflow",
     "conversations": "conversations",
     "stats": "compare",
     "team": "teams",

@@ -21,11 +21,11 @@ def cost(spending: Document) -> str:
     return f"{money(spending['known_cost_usd'])} + unknown" if partly_known else money(spending["cost_usd"])
 
 
-def _tokens(spending: Document) -> str:
-    tokens = spending["tokens"]
-    if not tokens:
+def tokens(spending: Document) -> str:
+    used = spending["tokens"]
+    if not used:
         return "-"
-    return f"{thousands(tokens['input'] + tokens['output'])} ({percent(spending['cache_hit_rate'])} cached)"
+    return f"{thousands(used['input'] + used['output'])} ({percent(spending['cache_hit_rate'])} cached)"
 
 
 def print_run(run: Document, *, whole: bool = False) -> None:
@@ -55,13 +55,13 @@ def _print_candidates(run: Document) -> None:
             each["id"],
             each["agent"],
             *[each["step"]] * steps,
-            *(verdict(each), size(each), duration(each["seconds"]), _tokens(each), cost(each)),
+            *(verdict(each), size(each), duration(each["seconds"]), tokens(each), cost(each)),
         ]
         for each in run["candidates"]
     ]
     table(("", "CANDIDATE", "AGENT", *["STEP"] * steps, "VERDICT", "SIZE", "TIME", "TOKENS", "COST"), rows)
     if len(run["calls"]) > 1 and run["tokens"]:
-        say(f"   In all: {count(len(run['calls']), 'call')}, tokens {_tokens(run)}, cost {cost(run)}")
+        say(f"   In all: {count(len(run['calls']), 'call')}, tokens {tokens(run)}, cost {cost(run)}")
 
 
 def print_decision(run: Document) -> None:
@@ -132,6 +132,8 @@ def _next_step(run: Document) -> str | None:
             return f"syncmill undo {name} takes it back"
         case "no_changes":
             return f'syncmill continue {name} "more detail"'
+        case "failed" | "interrupted" if run["strategy"] == "workflow":
+            return f"syncmill logs {name}, then syncmill {run['owner'].replace(' ', ' resume ')}"
         case "failed" | "interrupted" if changed:
             return f"syncmill logs {name}; the edits are kept: syncmill diff {changed}"
         case "failed" | "interrupted" | "running":

@@ -16,6 +16,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import printable
 from syncmill.views.logs import log_sections
+from syncmill.views.runs import Document
 
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -71,7 +72,10 @@ def logs_command(
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name)
     only = find_candidate(project, run, candidate).id if candidate else None
-    sections = log_sections(project, run, only, raw=raw)
+    print_sections(log_sections(project, run, only, raw=raw), as_json)
+
+
+def print_sections(sections: list[Document], as_json: bool) -> None:
     if as_json:
         print_json(sections)
         return

@@ -26,6 +26,8 @@ from syncmill.strategies.table import STRATEGIES
 from syncmill.system.problem import Problem
 from syncmill.views.runs import run_document
 
+_PLAN_PREFIX = "millflow:"
+
 
 class _Amount(click.FloatRange):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -103,8 +105,19 @@ def run_command(
     as_json: bool,
     **wishes: Any,
 ) -> None:
-    """Give a task to agents. Your files stay as they are until you apply."""
-    order = make_order(project, read_prompt(prompt, prompt_file), Wishes(**wishes))
+    """Give a task to agents. Your files stay as they are until you apply.
+
+    A prompt that starts with `millflow:` is planned as a workflow instead, and nothing runs yet.
+    """
+    text = read_prompt(prompt, prompt_file)
+    if text.startswith(_PLAN_PREFIX):
+        from syncmill.cli.workflow import plan_goal
+
+        if emit_patch or any(wishes[name] for name in ("strategy", "selection", "roles")):
+            raise click.UsageError(f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role or patch file.")
+        plan_goal(project, text.removeprefix(_PLAN_PREFIX), Wishes(**wishes), None, as_json, dry_run=dry_run)
+        return
+    order = make_order(project, text, Wishes(**wishes))
     _require_writable(emit_patch)
     if dry_run:
         print_order(order, as_json)

@@ -7,11 +7,8 @@ def _under(table: str, keys: str) -> set[str]:
 
 INERT = frozenset(
     {"config_version", "workspace.retain_on_failure", "runs.root", "breaker.state_path", "model_routing.classifier"}
-    | {f"{agent}.workflow_env_allowlist" for agent in ("claude", "codex", "kimi_code")}
     | _under("project", "id memory_dir")
-    | _under("workflow", "planner_agent max_parallel max_agent_calls max_depth deadline_seconds")
-    | _under("workflow", "max_attempts_per_node lease_timeout_seconds max_output_bytes max_patch_bytes")
-    | _under("workflow", "max_prompt_bytes max_changed_files retention_days keep_workflows")
+    | _under("workflow", "lease_timeout_seconds")
     | _under("rooms", "enabled lease_timeout_seconds")
     | _under("board", "enabled db_path lease_timeout_seconds stall_seconds")
     | _under("monitor", "enabled session_prefix")

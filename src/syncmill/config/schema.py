@@ -9,6 +9,7 @@ BUILT_IN_AGENTS = ("claude", "codex", "kimi-code", "gemini", "opencode", "qwen")
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=0)]
+VariableName = Annotated[str, Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$")]
 BackendName = Literal["builtin", "memtomem", "mem0", "langgraph"]
 SelectionMode = Literal["evidence", "judge", "verified", "priority"]
 DriverName = Literal["claude", "codex", "kimi-code", "gemini", "opencode", "qwen"]
@@ -29,6 +30,7 @@ class AgentSettings(Struct, frozen=True):
     max_turns: Positive | None = None
     output_max_bytes: Positive = 32 << 20
     unset_env: tuple[str, ...] = ()
+    workflow_env_allowlist: tuple[VariableName, ...] = ()
 
 
 class GateSettings(Struct, frozen=True):
@@ -69,6 +71,21 @@ class CouncilSettings(Struct, frozen=True):
 
 class DecomposeSettings(Struct, frozen=True):
     max_subtasks: Annotated[int, Meta(ge=1, le=64)] = 8
+
+
+class WorkflowSettings(Struct, frozen=True):
+    planner_agent: str | None = None
+    max_parallel: Positive = 4
+    max_agent_calls: Positive = 32
+    max_depth: Positive = 6
+    deadline_seconds: Seconds = 3600
+    max_attempts_per_node: Positive = 2
+    max_output_bytes: Positive = 1 << 20
+    max_patch_bytes: Positive = 32 << 20
+    max_prompt_bytes: Positive = 2 << 20
+    max_changed_files: Positive = 512
+    retention_days: Annotated[int, Meta(ge=0, le=10**9)] = 30
+    keep_workflows: Count = 50
 
 
 class BreakerSettings(Struct, frozen=True):
@@ -190,6 +207,7 @@ class Settings(Struct, frozen=True):
     pipeline: PipelineSettings = PipelineSettings()
     council: CouncilSettings = CouncilSettings()
     decompose: DecomposeSettings = DecomposeSettings()
+    workflow: WorkflowSettings = WorkflowSettings()
     breaker: BreakerSettings = BreakerSettings()
     capabilities: CapabilitySettings = field(default_factory=CapabilitySettings)
     teams: dict[str, Team] = field(default_factory=dict)

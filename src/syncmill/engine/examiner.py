@@ -44,7 +44,7 @@ class Examiner:
             weakening=findings.weakening,
             new_dependencies=findings.new_dependencies,
         )
-        if unresolved := self._unresolved(candidate, lane.conflicts if lane else ()):
+        if unresolved := self.unresolved(candidate, lane.conflicts if lane else ()):
             return replace(candidate, verdict="failed", checks=(unresolved,))
         if not self.gate.commands:
             return replace(candidate, verdict="unchecked", checks=())
@@ -76,7 +76,7 @@ class Examiner:
         checks = await self.gate.check(trial._replace(commit=commit, label=f"{trial.label}-yours", commands=commands))
         return tuple(replace(check, users_own=True) for check in checks)
 
-    def _unresolved(self, candidate: Candidate, conflicts: Sequence[str]) -> Check | None:
+    def unresolved(self, candidate: Candidate, conflicts: Sequence[str]) -> Check | None:
         trees = self._workshop.trees
 
         if marked := [path for path in conflicts if trees.has_new_markers(self._base, candidate.commit, path)]:

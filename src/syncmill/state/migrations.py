@@ -46,4 +46,8 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE TABLE forgotten (id TEXT PRIMARY KEY)",
     ),
     ("CREATE TABLE rooms (id TEXT PRIMARY KEY, project TEXT NOT NULL, record TEXT NOT NULL)",),
+    (
+        """CREATE TABLE workflows (
+            sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL, record TEXT NOT NULL)""",
+    ),
 ]

@@ -53,7 +53,7 @@ def run_document(project: Project, run: Run) -> Document:
         "applied": run.applied,
         "branch": run.branch,
         "seconds": round(run.seconds, 3),
-        **_spending(calls),
+        **spending(calls),
         "candidates": [
             _candidate(run, candidate, [call for call in calls if call.candidate == candidate.id], logs)
             for candidate in project.ledger.candidates(run.id)
@@ -62,7 +62,7 @@ def run_document(project: Project, run: Run) -> Document:
     }
 
 
-def _spending(calls: list[Call]) -> Document:
+def spending(calls: list[Call]) -> Document:
     """`cost_usd` is unknown if any call's is; `known_cost_usd` adds up the rest."""
     usage = total_usage([call.usage for call in calls])
     prices = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
@@ -106,7 +106,7 @@ def _candidate(run: Run, candidate: Candidate, calls: list[Call], logs: Path) ->
         "added": candidate.added,
         "removed": candidate.removed,
         "seconds": round(candidate.seconds, 3),
-        **_spending(calls),
+        **spending(calls),
         "reply": next((call.reply for call in reversed(calls) if call.reply), ""),
         "checks": _checks(candidate.checks, logs),
     }
@@ -124,7 +124,7 @@ def _call(call: Call) -> Document:
         "session": call.conversation and call.conversation.session,
         "started": timestamp(call.started),
         "seconds": round(call.seconds, 3),
-        **_spending([call]),
+        **spending([call]),
     }
 
 

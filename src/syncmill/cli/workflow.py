@@ -1,0 +1,240 @@
+"""`workflow` and its verbs."""
+
+import time
+from collections import deque
+from contextlib import suppress
+from typing import BinaryIO
+
+import click
+
+from syncmill.cli.detach import detachable
+from syncmill.cli.dry_run import print_order
+from syncmill.cli.jobs import follow
+from syncmill.cli.options import complete_agent, json_option, with_project
+from syncmill.cli.output import print_json, say, table
+from syncmill.cli.progress import progress_display
+from syncmill.cli.review import print_sections
+from syncmill.cli.run import finish_run, read_prompt
+from syncmill.cli.workflow_report import print_plan, print_status
+from syncmill.runs.abandoned import run_subject
+from syncmill.runs.live import LiveJob
+from syncmill.runs.order import Wishes
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.system.text import count
+from syncmill.views.workflows import find_node, workflow_document, workflow_logs, workflow_summary
+from syncmill.workflows import lifecycle
+from syncmill.workflows.planning import add_from_file, add_from_planner, planning_order
+from syncmill.workflows.reading import FILE_MAX_BYTES
+from syncmill.workflows.records import Workflow, Workflows
+
+_WATCH_SECONDS = 0.3
+_COUNT = click.IntRange(0, 10**9)
+
+_workflow_argument = click.argument("name", metavar="[WORKFLOW]", required=False)
+_team_option = click.option("--team", metavar="NAME", help="Allow only this team's agents.")
+
+
+@click.group("workflow")
+def workflow_command() -> None:
+    """Plan a graph of agent calls, read it, and then run it."""
+
+
+@workflow_command.command("plan")
+@click.argument("goal", required=False)
+@click.option("--file", type=click.File("rb"), help="Take a plan in JSON, and call no planner; - is stdin.")
+@click.option("--planner", metavar="NAME", shell_complete=complete_agent, help="The agent that plans.")
+@_team_option
+@json_option
+@with_project
+def plan_workflow(
+    project: Project, goal: str | None, file: BinaryIO | None, planner: str | None, team: str | None, as_json: bool
+) -> None:
+    """Store a plan for a goal. Nothing runs yet.
+
+    A file has `goal`, `final_node` and `nodes`. A node has `id`, `agent` and `prompt`, and may have `needs`,
+    `timeout_seconds` and `max_attempts`.
+    """
+    if (goal is None) == (file is None) or (file and planner):
+        raise click.UsageError("Give either a goal for the planner, or a plan with --file.")
+    if file:
+        _announce(project, add_from_file(project, file.name, file.read(FILE_MAX_BYTES + 1), team), as_json)
+    else:
+        plan_goal(project, read_prompt(goal, None), Wishes(team=team), planner, as_json)
+
+
+def plan_goal(
+    project: Project, goal: str, wishes: Wishes, planner: str | None, as_json: bool, *, dry_run: bool = False
+) -> None:
+    order = planning_order(project, goal, wishes, planner)
+    if dry_run:
+        print_order(order, as_json)
+        return
+    with progress_display() as progress:
+        workflow = add_from_planner(order, progress)
+    _announce(project, workflow, as_json)
+
+
+def _announce(project: Project, workflow: Workflow, as_json: bool) -> None:
+    _show(project, workflow, as_json, prompts=True)
+    with suppress(Problem, OSError):  # the plan is safe, and the next one tries this again
+        lifecycle.prune(project, lifecycle.prunable(project))
+
+
+def _show(project: Project, workflow: Workflow, as_json: bool, *, prompts: bool) -> None:
+    document = workflow_document(project, workflow)
+    if not as_json:
+        print_plan(document, prompts=prompts)
+        return
+    if not prompts:
+        del document["plan"]
+        for node in document["nodes"]:
+            del node["prompt"]
+    print_json(document)
+
+
+@workflow_command.command("show")
+@_workflow_argument
+@click.option("--prompts/--no-prompts", default=True, help="With or without each node's prompt.")
+@click.option("--plan", "plan_only", is_flag=True, help="Only the plan, to edit for `workflow plan --file`.")
+@json_option
+@with_project
+def show_workflow(project: Project, name: str | None, prompts: bool, plan_only: bool, as_json: bool) -> None:
+    """Draw a workflow's graph."""
+    workflow = Workflows(project).find(name)
+    if plan_only:
+        print_json(workflow_document(project, workflow)["plan"])
+    else:
+        _show(project, workflow, as_json, prompts=prompts)
+
+
+@workflow_command.command("run")
+@_workflow_argument
+@_team_option
+@json_option
+@detachable
+@with_project
+def run_workflow(project: Project, name: str | None, team: str | None, as_json: bool) -> None:
+    """Carry out a stored plan, on your files as they are now."""
+    with progress_display() as progress:
+        run = lifecycle.run_workflow(project, Workflows(project).find(name), team, progress)
+    finish_run(project, run, None, as_json)
+
+
+@workflow_command.command("resume")
+@_workflow_argument
+@_team_option
+@json_option
+@detachable
+@with_project
+def resume_workflow(project: Project, name: str | None, team: str | None, as_json: bool) -> None:
+    """Go on after a failure or an interruption. Finished nodes are not run again."""
+    with progress_display() as progress:
+        run = lifecycle.resume_workflow(project, Workflows(project).find(name), team, progress)
+    finish_run(project, run, None, as_json)
+
+
+@workflow_command.command("status")
+@_workflow_argument
+@click.option("--watch", is_flag=True, help="Print each change until it stops; with --json, only the end.")
+@json_option
+@with_project
+def workflow_status(project: Project, name: str | None, watch: bool, as_json: bool) -> None:
+    """Show each node's state, attempts, cost and error."""
+    workflows, shown = Workflows(project), None
+    while True:
+        document = workflow_document(project, workflows.find(name))
+        if not as_json and document != shown:
+            if shown:
+                say()
+            print_status(document)
+        if not watch or document["state"] not in ("running", "cancelling"):
+            break
+        name, shown = document["id"], document
+        time.sleep(_WATCH_SECONDS)
+    if as_json:
+        print_json(document)
+
+
+@workflow_command.command("logs")
+@_workflow_argument
+@click.option("--node", "node_name", metavar="ID", help="Only this node's.")
+@click.option("-f", "--follow", "following", is_flag=True, help="Keep printing until it stops.")
+@click.option("--tail", type=_COUNT, metavar="N", help="Only the last N lines of each log.")
+@click.option("--raw", is_flag=True, help="Everything that the agents printed, uncut.")
+@json_option
+@with_project
+def show_logs(
+    project: Project,
+    name: str | None,
+    node_name: str | None,
+    following: bool,
+    tail: int | None,
+    raw: bool,
+    as_json: bool,
+) -> None:
+    """Show what the planner and the nodes did, and the gate's output."""
+    if following and (as_json or raw):
+        raise click.UsageError("--follow goes with neither --json nor --raw.")
+    workflows = Workflows(project)
+    workflow = workflows.find(name)
+    node = find_node(workflow, node_name) if node_name else None
+    if following and workflow.run and workflows.state(workflow) in ("running", "cancelling"):
+        follow(project, LiveJob("run", workflow.run, run_subject(workflow.run), 0), node.step if node else None, tail)
+        say(f"Workflow {workflow.id}: {workflows.state(workflows.find(workflow.id))}", bold=True)
+        return
+    sections = workflow_logs(project, workflow, node, raw=raw)
+    for section in sections:
+        section["text"] = "".join(deque(section["text"].splitlines(keepends=True), tail))
+    print_sections(sections, as_json)
+
+
+@workflow_command.command("cancel")
+@_workflow_argument
+@click.option("--force", is_flag=True, help="Kill it rather than ask.")
+@json_option
+@with_project
+def cancel_workflow(project: Project, name: str | None, force: bool, as_json: bool) -> None:
+    """End a workflow for good. Its edits so far are kept; `syncmill stop RUN` leaves it resumable."""
+    summary = workflow_summary(project, lifecycle.cancel(project, Workflows(project).find(name), force=force))
+    if as_json:
+        print_json(summary)
+    else:
+        kept = f" Its edits are kept; see `syncmill runs show {summary['run']}`." if summary["run"] else ""
+        say(f"Workflow {summary['id']} is {summary['state']}.{kept}")
+
+
+@workflow_command.command("list")
+@json_option
+@with_project
+def list_workflows(project: Project, as_json: bool) -> None:
+    """List workflows, newest first."""
+    summaries = [workflow_summary(project, workflow) for workflow in Workflows(project).every()]
+    if as_json:
+        print_json(summaries)
+    elif summaries:
+        rows = [[each[key] or "-" for key in ("id", "state", "run", "run_state", "goal")] for each in summaries]
+        table(("WORKFLOW", "STATE", "RUN", "RESULT", "GOAL"), rows)
+    else:
+        say('No workflows yet. Plan one with `syncmill workflow plan "your goal"`.')
+
+
+@workflow_command.command("prune")
+@click.option("--keep", type=_COUNT, help="Finished workflows to keep. Default: workflow.keep_workflows.")
+@click.option("--retention-days", type=_COUNT, help="Keep none that is older. Default: workflow.retention_days.")
+@click.option("--dry-run", is_flag=True, help="Only say what would go.")
+@json_option
+@with_project
+def prune_workflows(
+    project: Project, keep: int | None, retention_days: int | None, dry_run: bool, as_json: bool
+) -> None:
+    """Delete old finished workflows with their runs. One with a pending result always stays."""
+    doomed = lifecycle.prunable(project, keep, retention_days)
+    summaries = [workflow_summary(project, workflow) for workflow in doomed]
+    if not dry_run:
+        lifecycle.prune(project, doomed)
+    if as_json:
+        print_json(summaries)
+    else:
+        names = f": {', '.join(workflow.id for workflow in doomed)}" if doomed else ""
+        say(f"{'Would prune' if dry_run else 'Pruned'} {count(len(doomed), 'workflow')}{names}.")

@@ -1,0 +1,111 @@
+"""Stored workflows. Only the plan and a few marks are kept: the state comes from the run."""
+
+import time
+from typing import Any, Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from syncmill.model import Call, Run
+from syncmill.runs.abandoned import settle_abandoned
+from syncmill.state.database import encode
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.workflows.plan import Plan
+
+State = Literal["planned", "running", "completed", "failed", "recovery_required", "cancelling", "cancelled"]
+
+
+class Workflow(Struct, frozen=True):
+    id: str
+    plan: Plan
+    created: float
+    team: str | None = None
+    planning_run: str | None = None
+    run: str | None = None
+    cancelled: float | None = None
+    refusals: dict[str, str] = field(default_factory=dict)
+    """Why a node that was ready got no call, in the latest run or resume."""
+
+    @property
+    def owner(self) -> str:
+        return f"workflow {self.id}"
+
+
+class Workflows:
+    def __init__(self, project: Project) -> None:
+        self._project, self._database, self._ledger = project, project.database, project.ledger
+
+    def add(self, plan: Plan, team: str | None, planning_run: str | None = None) -> Workflow:
+        with self._database.transaction():
+            name = self._ledger.unused_id()
+            while self._database.execute("SELECT 1 FROM workflows WHERE id = ?", name).fetchone():
+                name = self._ledger.unused_id()
+            workflow = Workflow(name, plan, time.time(), team, planning_run)
+            statement = "INSERT INTO workflows (id, project, record) VALUES (?, ?, ?)"
+            self._database.execute(statement, name, self._project.id, encode(workflow))
+            if planning_run:
+                self._ledger.update_run(planning_run, owner=workflow.owner, is_held=True)
+        return workflow
+
+    def update(self, name: str, **changes: Any) -> Workflow:
+        with self._database.transaction():
+            workflow = replace(self.get(name), **changes)
+            self._database.execute("UPDATE workflows SET record = ? WHERE id = ?", encode(workflow), name)
+        return workflow
+
+    def delete(self, workflow: Workflow) -> None:
+        with self._database.transaction():
+            for run in self.runs(workflow):
+                self._ledger.update_run(run.id, is_held=False)
+            self._database.execute("DELETE FROM workflows WHERE id = ?", workflow.id)
+
+    def _select(self, condition: str, *values: Any) -> list[Workflow]:
+        query = f"SELECT record FROM workflows WHERE project = ? AND {condition} ORDER BY sequence DESC"
+        return self._database.records(Workflow, query, self._project.id, *values)
+
+    def every(self) -> list[Workflow]:
+        """Newest first."""
+        settle_abandoned(self._project)
+        return self._select("TRUE")
+
+    def get(self, prefix: str) -> Workflow:
+        """By its own id or a unique prefix, or else by the whole id of one of its runs."""
+        found = self._select("substr(id, 1, ?) = ?", len(prefix), prefix.lower()) if prefix.isalnum() else []
+        if not found and prefix.isalnum():
+            found = self._select("? IN (json_extract(record, '$.run'), json_extract(record, '$.planning_run'))", prefix)
+        if not found:
+            raise Problem(f"this project has no workflow {prefix!r}", "`syncmill workflow list` shows its workflows.")
+        if len(found) > 1:
+            raise Problem(f"{prefix!r} fits {', '.join(each.id for each in found[:8])}", "Type more of the id.")
+        return found[0]
+
+    def find(self, prefix: str | None) -> Workflow:
+        """With no prefix, the latest. A run whose process is gone is settled first."""
+        if prefix is not None:
+            settle_abandoned(self._project)
+            return self.get(prefix)
+        if workflows := self.every():
+            return workflows[0]
+        raise Problem("this project has no workflows yet", 'Plan one with `syncmill workflow plan "your goal"`.')
+
+    def run(self, workflow: Workflow) -> Run | None:
+        return self._ledger.get(workflow.run) if workflow.run else None
+
+    def runs(self, workflow: Workflow) -> list[Run]:
+        """The one that planned it, and the one that carries it out."""
+        return [run for name in (workflow.planning_run, workflow.run) if name and (run := self._ledger.get(name))]
+
+    def calls(self, workflow: Workflow) -> list[Call]:
+        return [call for run in self.runs(workflow) for call in self._ledger.calls(run.id)]
+
+    def state(self, workflow: Workflow) -> State:
+        run = self.run(workflow)
+        if run and run.state == "running":
+            return "cancelling" if workflow.cancelled else "running"
+        if run and run.winner:
+            return "completed"
+        # A failed run that was discarded, or applied in part, is given up as well.
+        if workflow.cancelled or (run and run.state not in ("failed", "interrupted")):
+            return "cancelled"
+        return "planned" if run is None else "failed" if run.state == "failed" else "recovery_required"
