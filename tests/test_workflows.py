@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -218,6 +220,20 @@ def test_a_kill_loses_no_finished_node_and_a_live_owner_is_left_alone(cli, home,
     (home / "go").touch()
     run = cli.json("workflow", "resume")
     assert run["state"] == "pending" and steps(run) == ["a", "last", *["last"] * (where == "node")]
+
+
+def test_the_time_before_a_resume_is_not_the_runs(cli, home):
+    store(cli, node("last", WAITS))
+    for verb in ("run", "resume"):
+        owner = cli.background("workflow", verb)
+        wait_for((home / "pid").exists)
+        (home / "pid").unlink()
+        owner.kill()
+        cli.json("workflow", "status", "--watch")
+        assert cli.json("runs", "show")["seconds"] < 1000
+        with closing(sqlite3.connect(cli.state / "state.db", isolation_level=None)) as database:
+            database.execute("UPDATE events SET time = time - 5000")
+            database.execute("UPDATE runs SET record = json_set(record, '$.created', 0)")
 
 
 def test_two_starts_at_once_make_one_run(cli):

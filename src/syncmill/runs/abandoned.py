@@ -30,7 +30,9 @@ def close_interrupted(project: Project, run_id: str, state: RunState = "interrup
 
     ledger, store = project.ledger, Store(project)
     run = ledger.find(run_id)
-    seconds = ledger.events(run_id)[-1].time - run.created
+    events = ledger.events(run_id)
+    starts = [event.time for event in events if event.kind == "run.running"]
+    seconds = run.seconds + events[-1].time - (starts[-1] if len(starts) > 1 else run.created)
     for candidate in ledger.candidates(run_id):
         if candidate.status == "running":
             workspace = Pool(project, store).reclaim(candidate.workspace)
