@@ -15,7 +15,15 @@ from syncmill.cli.review import print_patch
 from syncmill.cli.sync_mcp import mcp_verb, revert_servers
 from syncmill.cli.sync_options import FOLDING, MODELS, TARGETS, with_sync_settings
 from syncmill.cli.sync_pack import pack_command
-from syncmill.cli.sync_report import as_text, closing_lines, plan_lines, print_lines, status_lines, sync_lines
+from syncmill.cli.sync_report import (
+    as_text,
+    closing_lines,
+    plan_lines,
+    print_lines,
+    status_lines,
+    sync_lines,
+    takeover_lines,
+)
 from syncmill.cli.sync_skills import skills_command
 from syncmill.config.load import load
 from syncmill.config.schema import Settings
@@ -32,7 +40,7 @@ from syncmill.sync.targets import locate_all
 from syncmill.system import stamp
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
-from syncmill.views.sync import block_diff, survey_document, target_documents, update_document
+from syncmill.views.sync import block_diff, handover_document, survey_document, target_documents, update_document
 
 _directory_argument = click.argument(
     "directory", default="agent-memories", type=click.Path(file_okay=False, path_type=Path)
@@ -59,9 +67,16 @@ def _finish(survey: Survey, lines: list[str], as_json: bool, *, failed: bool = F
 
 def _finish_trip(trip: RoundTrip, as_json: bool, first: Sequence[str] = ()) -> None:
     written = [update_document(update) | {"stale": False} for update in trip.written]
-    lines = [*first, *sync_lines(trip.survey, trip.written)]
+    lines = [*first, *takeover_lines("took", trip.survey, trip.taken_over), *sync_lines(trip.survey, trip.written)]
     _finish(
-        trip.survey, lines, as_json, ok=not trip.survey.problems, files=written, stale_notes=0, archived=trip.archived
+        trip.survey,
+        lines,
+        as_json,
+        ok=not trip.survey.problems,
+        files=written,
+        stale_notes=0,
+        archived=trip.archived,
+        takeover=[*map(handover_document, trip.taken_over)],
     )
 
 
@@ -163,7 +178,8 @@ def diff_verb(settings: Settings, as_json: bool) -> None:
     if not as_json:
         print_patch(patch.encode(errors="replace"))
     lines = [line for line in status_lines(survey) if line.startswith(("problem", "stale   notes"))]
-    _finish(survey, lines, as_json, failed=bool(survey.stale or survey.note_changes), diff=patch)
+    lines += takeover_lines("stale", survey, survey.handovers)
+    _finish(survey, lines, as_json, failed=bool(survey.stale or survey.note_changes or survey.handovers), diff=patch)
 
 
 @sync_command.command("doctor")

@@ -1,9 +1,13 @@
 """A survey as a person reads it. The lines are plain, so that the stamp can repeat them."""
 
+from collections.abc import Sequence
+
 import click
 
 from syncmill.cli.output import use_color
 from syncmill.sync.survey import Survey, Update
+from syncmill.sync.takeover.plan import Handover
+from syncmill.system.places import state_directory
 from syncmill.system.text import count, printable
 from syncmill.views.sync import survey_document
 
@@ -12,6 +16,12 @@ _COLORS = {"ok": "green", "synced": "green", "stale": "yellow", "write": "yellow
 
 def file_line(word: str, survey: Survey, update: Update) -> str:
     return f"{word:8}{update.written.target:10} {survey.disk.short(update.path)}"
+
+
+def takeover_lines(word: str, survey: Survey, handovers: Sequence[Handover]) -> list[str]:
+    lines = [f"{word:8}{each.target:10} {survey.disk.short(each.path)} (agent-sync: {each.what})" for each in handovers]
+    backups = survey.disk.short(f"{state_directory()}/sync/backups")
+    return lines and [*lines, f"note    a sync keeps each of agent-sync's files, as it was, in {backups}"]
 
 
 def closing_lines(survey: Survey) -> list[str]:
@@ -27,6 +37,7 @@ def status_lines(survey: Survey) -> list[str]:
     shown = [update for update in survey.updates if update.body or update.is_stale]
     notes = survey_document(survey)["stale_notes"]
     return [
+        *takeover_lines("stale", survey, survey.handovers),
         *(file_line("stale" if update.is_stale else "ok", survey, update) for update in shown),
         *[f"stale   {'notes':10} {count(notes, 'project note')} to add or remove"] * bool(notes),
         *closing_lines(survey),
@@ -36,6 +47,7 @@ def status_lines(survey: Survey) -> list[str]:
 def plan_lines(survey: Survey) -> list[str]:
     notes = survey_document(survey)["stale_notes"]
     return [
+        *takeover_lines("take", survey, survey.handovers),
         *(file_line("write" if update.body else "remove", survey, update) for update in survey.stale),
         *[f"write   {'notes':10} {count(notes, 'project note')} to add or remove"] * bool(notes),
         *closing_lines(survey),

@@ -37,6 +37,11 @@ class Parts(NamedTuple):
         return normalised(self.before + "\n" * len(_LINES.findall(self.block)) + self.after)
 
 
+def lines_of(text: str) -> list[str]:
+    """With their ends."""
+    return _LINES.findall(text)
+
+
 def split(text: str, last_digest: str = "") -> Parts:
     if "syncmill:" not in text:
         return Parts(text)

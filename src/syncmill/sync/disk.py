@@ -23,6 +23,8 @@ class Disk:
         self.home = home_directory()
         self.seen: dict[str, Signature] = {}
         self.variables = list(PLACE_VARIABLES)
+        self.foreseen: dict[str, bytes | None] = {}
+        """By real path, files that are read as they are about to be."""
         self._began = time.time_ns()
 
     def variable(self, name: str) -> str:
@@ -43,8 +45,8 @@ class Disk:
         return self.exists(f"{path}/")
 
     def read(self, path: str) -> bytes | None:
-        if not self.exists(path):
-            return None
+        if not self.exists(path) or path in self.foreseen:
+            return self.foreseen.get(path)
         if not os.path.isfile(path):
             raise Unreadable("it is not a file")
         try:

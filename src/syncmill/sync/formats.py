@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from syncmill.sync.foreign import blank_blocks
 from syncmill.sync.markdown import Piece, front_matter, mentions, pieces
 from syncmill.sync.records import USER, Entry, Import, Rule, Source, digest, plain
 from syncmill.sync.targets import Format
@@ -17,10 +18,6 @@ _ADDED_MEMORIES = re.compile(r"(Gemini|Qwen) Added Memories")
 _ONLY_A_COMMENT = re.compile(r"<!--.*-->", re.DOTALL)
 _APPLIES_TO = re.compile(r"^applies_to:(?:.*\bcwd=([/~][^;\n]*))?", re.MULTILINE)
 _CODEX_BOOKKEEPING = {"rollout_summary_files", "keywords", "What's in Memory"}
-# agent-sync's blocks hold every project's memories. Their sources are gathered instead, each with its scope.
-_FOREIGN_BLOCK = re.compile(
-    r"^<!-- agent-sync:begin (\S+) -->$.*?(?:^<!-- agent-sync:end \1 -->$|\Z)", re.MULTILINE | re.DOTALL
-)
 _SHORT_WORDS = 3
 
 
@@ -54,7 +51,7 @@ def entry_key(text: str, heading: str, rule: Rule | None, repeat: int = 0) -> st
 def read_source(
     text: str, context: Context, secret_lines: Mapping[int, str], resolve_import: Callable[[str], str | None]
 ) -> Source:
-    fields, body = front_matter(_FOREIGN_BLOCK.sub(lambda found: "\n" * found[0].count("\n"), text))
+    fields, body = front_matter(blank_blocks(text))
     # A secret in a heading or in the front matter would travel with every entry under it.
     lines, body_lines = text.split("\n"), body.split("\n")
     flagged = [(number, lines[number - 1], kind) for number, kind in secret_lines.items() if number <= len(lines)]

@@ -17,6 +17,8 @@ from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.scribe import Scribe
 from syncmill.sync.survey import Survey, Update
 from syncmill.sync.synthesis import Cut, fold, plan_cuts, rewrite, shorten
+from syncmill.sync.takeover.carry_out import carry_out
+from syncmill.sync.takeover.plan import Handover
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 
@@ -62,6 +64,9 @@ class RoundTrip:
         self.ladder = Ladder(settings, scribe.directory / "scratch", scribe.job, self._scanner, say, beat)
         self.written: list[Update] = []
         self.archived: list[str] = []
+        self.taken_over: list[Handover] = []
+        self._refused: list[str] = []
+        self._first_notices: list[str] = []
         self.survey = self._survey()
 
     def _survey(self) -> Survey:
@@ -82,7 +87,13 @@ class RoundTrip:
             self._say("No model gave a usable answer, so the deterministic merge stands.")
         self.survey = self._survey()
 
+    def _take_over(self) -> None:
+        """Before any model is called, since its CLI may load these files."""
+        self.taken_over, self._refused = carry_out(self._scribe, self.survey)
+        self._first_notices = self.survey.takeover_notices
+
     def sync(self) -> None:
+        self._take_over()
         settings = self._settings.sync
         if self.ladder.rungs and settings.rewrite and self.survey.canon:
             self._install([run_interruptibly(rewrite(self.ladder, self.survey.canon))])
@@ -96,6 +107,7 @@ class RoundTrip:
         self._write()
 
     def compact(self, *, force: bool, jobs: int, keep_all: bool) -> None:
+        self._take_over()
         if self.survey.unfolded:
             self._install([run_interruptibly(fold(self.ladder, self.survey.canon, self.survey.unfolded))])
         if cuts := compaction_cuts(self.survey, force=force):
@@ -108,6 +120,8 @@ class RoundTrip:
         survey, state = self.survey, self._scribe.state
         with suppress(Problem):  # the survey has named it, or agent-sync's files go on serving
             Lockfile(survey.disk).adopt(self._scribe)
+        survey.problems += self._refused
+        survey.notices += self._first_notices
         # First, so that an edit taken from a block is safe before that block is rewritten.
         self._scribe.save()
         for update in survey.updates:

@@ -60,6 +60,12 @@ class Scribe:
             files.private_directory(self.directory / "backups") / f"{digest(path)}-{os.path.basename(path).lstrip('.')}"
         )
 
+    def keep_for_good(self, path: str, content: bytes) -> None:
+        """A backup that no later sync or revert replaces or removes."""
+        name = f"{path}.{digest(content)[:8]}"
+        self.back_up(name, content)
+        files.flush(self.backup_of(name))
+
     def back_up(self, path: str, content: bytes) -> None:
         self.backup_of(path).touch(0o600)
         self.backup_of(path).write_bytes(content)
@@ -150,6 +156,18 @@ class Scribe:
             announce(self.database, update.path, written)
         self.replace(update.path, content, text.encode())
         self.state.written[update.path] = written
+
+    def link(self, path: str, old: bytes | None, leads_to: str) -> None:
+        """Put a symbolic link in the place of a file that is still `old`, or of none."""
+        root = next(parent for parent in Path(path).parents if parent.is_dir())
+        if not (is_writable(root) and (old is None or is_writable(Path(path)))):
+            raise Problem("it is read-only", "")
+        name = os.fsencode(Path(path).relative_to(root))
+        with self._planning(root) as plan:
+            before = plan.keep(root, name)
+            if (plan.read(before) if before and before.kind == "file" else before) != old:
+                raise Drift(name)
+            plan.settle({name: Change(name, before, Content("link", 0, plan.keep_bytes(os.fsencode(leads_to))))})
 
     def forget(self, path: str) -> None:
         self.state.written.pop(path, None)

@@ -22,6 +22,7 @@ from syncmill.sync.projects import Projects
 from syncmill.sync.records import Entry, State, Written, digest
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe
 from syncmill.sync.scanner import SecretScanner
+from syncmill.sync.takeover.plan import Takeover
 from syncmill.sync.targets import CANON, Place, locate_all
 from syncmill.system.places import config_file
 from syncmill.system.problem import nearest
@@ -75,6 +76,11 @@ class Survey:
         self.selected = [p for p in present if not settings.sync.only or p.name in only or (p.name == CANON and only)]
         if only_gather:
             self.gatherer.frozen = {place.name for place in self.places} - self._known([only_gather])
+        takeover = Takeover(self.disk, settings.sync, self.places, self.skipped)
+        self.disk.foreseen = {os.path.realpath(each.path): each.new for each in takeover.handovers}
+        self.handovers = [each for each in takeover.handovers if not settings.sync.only or each.target in only]
+        self.takeover_notices = takeover.notices
+        self.notices += takeover.notices
 
         self.note_bridge = bridge = NoteBridge(database, self.disk, settings, state, self.gatherer)
         self._gather(present, bridge)
@@ -85,7 +91,7 @@ class Survey:
         self.size = canon_bytes(self.canon)
         self.note_changes = bridge.changes(self.canon)
         self.updates = self._plan()
-        self.can_be_stamped = not bridge.is_broken and self.disk.is_settled
+        self.can_be_stamped = not (bridge.is_broken or takeover.handovers) and self.disk.is_settled
 
     def _known(self, names: Sequence[str]) -> set[str]:
         known = {place.name for place in self.places}

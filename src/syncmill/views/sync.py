@@ -3,6 +3,7 @@
 from difflib import unified_diff
 
 from syncmill.sync.survey import Survey, Update
+from syncmill.sync.takeover.plan import Handover
 from syncmill.sync.targets import CANON, Place
 from syncmill.system.secrets import mask
 from syncmill.views.runs import Document
@@ -13,14 +14,19 @@ def update_document(update: Update) -> Document:
     return {"target": written.target, "path": update.path, "project": written.project or None, "stale": update.is_stale}
 
 
+def handover_document(handover: Handover) -> Document:
+    return {"target": handover.target, "path": handover.path, "removed": handover.new is None, "what": handover.what}
+
+
 def survey_document(survey: Survey) -> Document:
     notes = sum(len(changes.put) + len(changes.delete) for changes in survey.note_changes)
     return {
-        "ok": not (survey.stale or notes or survey.problems or survey.is_over_budget),
+        "ok": not (survey.stale or survey.handovers or notes or survey.problems or survey.is_over_budget),
         "canon": survey.places[0].file,
         "bytes": survey.size,
         "budget": survey.settings.budget,
         "files": [update_document(update) for update in survey.updates if update.body or update.is_stale],
+        "takeover": [*map(handover_document, survey.handovers)],
         "stale_notes": notes,
         "unfolded": len(survey.unfolded),
         "notices": list(dict.fromkeys(survey.notices)),

@@ -1,0 +1,1 @@
+"""Taking over a home that agent-sync managed."""
