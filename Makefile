@@ -1,11 +1,28 @@
 PYTHON ?= python3
+PREFIX ?= /usr/local
 BIN := .venv/bin
 BACKENDS := .venv/backends
 
-.PHONY: demo test lint test-agents test-backends test-runners test-install
+# Not every shell expands the tilde in PREFIX=~/.local.
+INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+
+.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-install
 
 demo: .venv/installed-test
 	$(BIN)/syncmill demo
+
+install:
+	$(PYTHON) -m venv "$(INTO)/lib/syncmill"
+	"$(INTO)/lib/syncmill/bin/python" -m pip install -q --disable-pip-version-check .
+	mkdir -p "$(INTO)/bin"
+	ln -sf ../lib/syncmill/bin/syncmill ../lib/syncmill/bin/agent-sync "$(INTO)/bin/"
+	"$(INTO)/lib/syncmill/bin/python" -m syncmill.cli.manual "$(INTO)/share"
+
+uninstall:
+	cd "$(INTO)" && test -f lib/syncmill/pyvenv.cfg && rm -r lib/syncmill && for name in syncmill agent-sync; do \
+		rm -f bin/$$name share/man/man1/$$name.1 share/bash-completion/completions/$$name \
+			share/zsh/site-functions/_$$name share/fish/vendor_completions.d/$$name.fish; \
+	done
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the committed tree from a wheel and from a git URL, and runs the demo with each.
+# Installs the committed tree from a wheel and from a git URL, and runs the demo with each; then tries `make install`.
 set -eu
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -15,3 +15,10 @@ try() {
 "$scratch/venv/bin/pip" wheel -q --disable-pip-version-check --no-deps -w "$scratch" "$url"
 try "$scratch"/syncmill-*.whl
 try "$url"
+
+prefix="$scratch/a prefix"
+make -s install PREFIX="$prefix"
+"$prefix/bin/agent-sync" --version
+test -s "$prefix/share/man/man1/syncmill.1"
+make -s uninstall PREFIX="$prefix"
+test -z "$(find "$prefix" ! -type d)"

@@ -74,11 +74,15 @@ def doctor_command(strict: bool, as_json: bool, repo: Path | None) -> None:
     sys.exit(0 if ready else 1)
 
 
+def completion_script(program: click.Command, shell: str) -> str:
+    completion, name = get_completion_class(shell), program.name or ""
+    assert completion
+    return completion(program, {}, name, f"_{name.upper().replace('-', '_')}_COMPLETE").source()
+
+
 @click.command("completion")
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion_command(context: click.Context, shell: str) -> None:
     """Print a completion script: eval "$(syncmill completion bash)"."""
-    completion = get_completion_class(shell)
-    assert completion
-    click.echo(completion(context.find_root().command, {}, "syncmill", "_SYNCMILL_COMPLETE").source())
+    click.echo(completion_script(context.find_root().command, shell))
