@@ -12,6 +12,9 @@ from msgspec.structs import replace
 from syncmill import __version__
 from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.cli.review import print_patch
+from syncmill.cli.setup import completion_command
+from syncmill.cli.sync_hooks import capture_verb, hooks_verb, revert_hooks
+from syncmill.cli.sync_link import link_verb
 from syncmill.cli.sync_mcp import mcp_verb, revert_servers
 from syncmill.cli.sync_options import FOLDING, MODELS, TARGETS, with_sync_settings
 from syncmill.cli.sync_pack import pack_command
@@ -300,12 +303,14 @@ def revert_verb(settings: Settings, as_json: bool) -> None:
     with writing(open_database()) as scribe:
         trip = RoundTrip(scribe, everything, note, _beat)
         copies, copy_problems = take_back(scribe)
+        hooks, hook_problems = revert_hooks(everything, scribe)
         trip.revert()
         servers, server_problems = revert_servers(scribe)
     survey = trip.survey
-    survey.problems += [*copy_problems, *server_problems]
+    survey.problems += [*copy_problems, *server_problems, *hook_problems]
     lines = [
         *servers,
+        *hooks,
         *(f"cleared {survey.disk.short(update.path)}" for update in trip.written),
         *(f"cleared {survey.disk.short(path)}" for path in copies),
         *(f"problem {each}" for each in survey.problems),
@@ -321,9 +326,8 @@ def revert_verb(settings: Settings, as_json: bool) -> None:
     )
 
 
-sync_command.add_command(mcp_verb)
-sync_command.add_command(skills_command)
-sync_command.add_command(pack_command)
+for verb in (mcp_verb, skills_command, pack_command, link_verb, hooks_verb, capture_verb):
+    sync_command.add_command(verb)
 
 
 @click.group(
@@ -333,6 +337,9 @@ sync_command.add_command(pack_command)
 @color_option
 def agent_sync_command() -> None:
     """One memory for every coding agent. `agent-sync sync` does the round trip; these are `syncmill sync`'s verbs."""
+
+
+agent_sync_command.add_command(completion_command)
 
 
 @agent_sync_command.command("version", hidden=True)

@@ -1,11 +1,11 @@
 """Storing a compact record of each candidate, and keeping its outcome true."""
 
-import re
 from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from syncmill.engine.progress import Progress
+from syncmill.memory.lessons import lessons_in, without_lessons
 from syncmill.memory.note import SHARED, Note, Outcome, note_id, private
 from syncmill.memory.notebook import open_notebook
 from syncmill.model import Candidate, Run
@@ -14,9 +14,6 @@ from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 from syncmill.system.text import name_some, one_line
 
-_LESSON = re.compile(
-    r"^[ \t>*#_-]*lessons?(?: learn(?:ed|t))?[*_ ]*:[*_ ]*\n?[ \t*-]*(\S.*)$", re.IGNORECASE | re.MULTILINE
-)
 _STEP_TAGS = {
     "pipeline": "pipeline-stage",
     "propose": "council-proposal",
@@ -69,12 +66,12 @@ def with_current_outcome(project: Project, note: Note) -> Note:
 
 def _record(task: str, candidate: Candidate, reply: str) -> str | None:
     """Its parts are masked before they come here, since a secret that is cut short loses its shape."""
-    lessons = list(dict.fromkeys(_LESSON.findall(reply)))[:3]
+    lessons = lessons_in(reply)
     if not (candidate.files or lessons):
         return None
     lines = [
         f"Task: {one_line(task, 300)}",
-        *[f"Approach: {approach}" for approach in [one_line(_LESSON.sub("", reply), 500)] if approach],
+        *[f"Approach: {approach}" for approach in [one_line(without_lessons(reply), 500)] if approach],
         f"Files: {name_some(candidate.files, 10) or 'none'}",
         f"Verdict: {candidate.verdict if candidate.status == 'completed' else candidate.status}",
         *(f"Lesson: {one_line(lesson, 400)}" for lesson in lessons),

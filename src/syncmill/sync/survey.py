@@ -23,12 +23,10 @@ from syncmill.sync.records import Entry, State, Written, digest
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.plan import Takeover
-from syncmill.sync.targets import CANON, Place, locate_all
+from syncmill.sync.targets import ALIASES, CANON, Place, locate_all
 from syncmill.system.places import config_file
 from syncmill.system.problem import nearest
 from syncmill.system.text import name_some, path_name
-
-ALIASES = {"kimi": "kimi-code"}
 
 
 class Update(NamedTuple):

@@ -1,6 +1,7 @@
 """The agents that sync knows, as one table. Paths are relative to each one's directory unless they start with `~`."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +9,10 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged, split
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.system.places import config_file
+from syncmill.system.problem import Problem, nearest
 
 CANON = "canon"
+ALIASES = {"kimi": "kimi-code"}
 
 Format = Literal["rules", "facts", "codex-summary", "codex-handbook", "goose"]
 RuleStyle = Literal["claude", "cursor", "continue", "kiro", "copilot"]
@@ -156,6 +159,15 @@ def locate_all(disk: Disk, settings: SyncSettings) -> list[Place]:
     }  # fmt: skip
     targets = {target.name: target for target in BUILT_IN} | own
     return [Place(canon, canon.directory, source, True), *(_locate(disk, target) for target in targets.values())]
+
+
+def chosen(settings: SyncSettings, names: Iterable[str]) -> set[str]:
+    """Those of these targets that `only` and `skip` leave."""
+    known = {CANON, *(target.name for target in BUILT_IN), *settings.targets}
+    only, skip = ({ALIASES.get(name, name) for name in each} for each in (settings.only, settings.skip))
+    for name in sorted((only | skip) - known):
+        raise Problem(f"unknown target {name!r}", f"Did you mean `{nearest(name, known)}`?")
+    return {name for name in names if (name in only or not only) and name not in skip}
 
 
 def _locate(disk: Disk, target: Target) -> Place:

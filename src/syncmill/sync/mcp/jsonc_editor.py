@@ -118,3 +118,20 @@ def delete(text: str, keys: Keys) -> str:
     if previous[0].startswith("//") and after.partition("\n")[0].strip():
         after = lead + after.lstrip(" \t")
     return before + comments + after
+
+
+def items(text: str, keys: Keys) -> tuple[int, list[tuple[int, int, int | None]]]:
+    """Where the list at these keys opens, and each item's start, end and comma."""
+    member = _find(text, keys[:-1]).member(keys[-1])
+    assert member
+    spans, depth = [], 0
+    inside: list[re.Match[str]] = []
+    for token in (token for token in _TOKEN.finditer(text, member.value + 1, member.end) if not token["comment"]):
+        if depth == 0 and token[0] in (",", "]"):
+            if inside:
+                spans.append((inside[0].start(), inside[-1].end(), token.start() if token[0] == "," else None))
+            inside = []
+        else:
+            depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+            inside.append(token)
+    return member.value, spans

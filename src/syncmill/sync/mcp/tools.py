@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
-from syncmill.sync.survey import ALIASES
-from syncmill.sync.targets import Place, locate_all
+from syncmill.sync.targets import ALIASES, Place, locate_all
 from syncmill.system.problem import Problem, nearest
 
 _EVERYWHERE = ("command", "env", "url", "headers")

@@ -1,0 +1,39 @@
+"""`syncmill sync link`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from syncmill.cli.output import print_json
+from syncmill.cli.sync_options import TARGETS, with_sync_settings
+from syncmill.cli.sync_report import print_lines
+from syncmill.config.schema import Settings
+from syncmill.state.project import open_database
+from syncmill.sync.scribe import writing
+from syncmill.sync.targets import BUILT_IN, chosen
+
+
+@click.command("link")
+@click.argument("directory", default=".", type=click.Path(path_type=Path))
+@click.option("--import", "importing", is_flag=True, help="Copy the rules in each tool's own files into AGENTS.md.")
+@click.option("--dry-run", is_flag=True, help="Show the plan and write nothing.")
+@with_sync_settings(*TARGETS[:2])
+def link_verb(settings: Settings, directory: Path, importing: bool, dry_run: bool, as_json: bool) -> None:
+    """Give a project one AGENTS.md that every agent reads, from subdirectories too."""
+    from syncmill.sync.link.linking import carry_out, plan
+
+    folder = plan(directory, chosen(settings.sync, [each.name for each in BUILT_IN]), importing=importing)
+    if folder.steps and not dry_run:
+        with writing(open_database()) as scribe:
+            carry_out(folder, scribe)
+    notices = list(dict.fromkeys(folder.notices))
+    if as_json:
+        steps = [{"path": s.name, "link": s.new if s.is_link else None, "why": s.why} for s in folder.steps]
+        print_json({"root": str(folder.root), "files": steps, "notices": notices, "problems": folder.problems})
+    else:
+        word = "write" if dry_run else "wrote"
+        lines = [f"{word:8}{s.name}{f' -> {s.new}' * s.is_link} ({s.why})" for s in folder.steps]
+        lines = lines or [f"No file in {folder.root} needed a change."]
+        print_lines([*lines, *(f"note    {n}" for n in notices), *(f"problem {p}" for p in folder.problems)])
+    sys.exit(1 if folder.problems else 0)

@@ -1,0 +1,86 @@
+"""Keeping the lessons that an interactive agent states, from what its hook is told when a turn ends."""
+
+import json
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from syncmill.config.load import load
+from syncmill.config.schema import Settings
+from syncmill.memory.changes import forgotten_notes
+from syncmill.memory.lessons import lessons_in
+from syncmill.memory.note import Note, note_id
+from syncmill.memory.notebook import open_notebook
+from syncmill.state.project import Project
+from syncmill.sync.disk import Disk
+from syncmill.sync.projects import Projects
+from syncmill.sync.scanner import SecretScanner
+from syncmill.sync.targets import locate_all
+from syncmill.system import files
+from syncmill.system.problem import Problem
+from syncmill.system.secrets import MASK, dotenv_values, mask
+from syncmill.system.text import one_line
+
+_TRANSCRIPT_TAIL_BYTES = 1 << 20
+
+
+class _Turn(msgspec.Struct):
+    cwd: str = "."
+    session_id: str = ""
+    last_assistant_message: str | None = None
+    prompt_response: str | None = None
+    """Gemini's name for it."""
+
+
+def _kimi_reply(directory: str, session: str) -> str:
+    """Kimi tells a hook only the session's id."""
+    for transcript in Path(directory).glob("sessions/*/*/agents/main/wire.jsonl"):
+        lines = files.tail(transcript, _TRANSCRIPT_TAIL_BYTES).split("\n") if transcript.parts[-4] == session else []
+        for line in reversed(lines):
+            with suppress(ValueError, LookupError, TypeError):
+                if (part := json.loads(line)["event"]["part"])["type"] == "text":
+                    return str(part["text"])
+    return ""
+
+
+def _known_secrets(*directories: str) -> set[str]:
+    paths = (path for directory in directories for path in Path(directory).glob(".env*") if path.is_file())
+    return {value for path in paths for value in dotenv_values(path.read_text("utf-8-sig", errors="replace"))}
+
+
+def capture(settings: Settings, tool: str, payload: bytes) -> list[Note]:
+    """The notes that are new. No person has vouched for them, so they reach no agent's files until one does."""
+    try:
+        turn = msgspec.convert(json.loads(payload), _Turn)
+    except ValueError:
+        raise Problem("this is not what an agent tells a hook", "`syncmill sync hooks --lessons` calls it.") from None
+    disk = Disk()
+    places = locate_all(disk, settings.sync)
+    reply = turn.last_assistant_message or turn.prompt_response or ""
+    if tool == "kimi-code" and not reply:
+        reply = _kimi_reply(next(place.directory for place in places if place.name == tool), turn.session_id)
+    reply = reply.encode(errors="replace").decode()
+    if not lessons_in(reply):
+        return []
+    projects = Projects(disk, settings, places)
+    checkout = projects.checkouts.get(projects.of_directory(turn.cwd))
+    if checkout is None:
+        return []
+    project = Project(checkout, load(checkout.root))
+    if project.settings.memory.backend == "none":
+        return []
+    # Masked before it is cut, since a secret that is cut short loses its shape.
+    lessons = lessons_in(mask(reply, _known_secrets(str(checkout.root), turn.cwd)))
+    scanner = SecretScanner()
+    # Where the scanner finds what masking missed, the whole lesson stays out.
+    texts = [f"Lesson: {one_line(lesson, 400)}" for lesson in lessons if not scanner.lines(lesson.replace(MASK, "*"))]
+    notes = [
+        Note(note_id(project.id, t), t, project.id, tags=("lesson",), created=time.time(), agent=tool) for t in texts
+    ]
+    forgotten = forgotten_notes(project.database)
+    with open_notebook(project.settings.memory, project.id) as notebook:
+        fresh = [note for note in notes if note.id not in forgotten and not notebook.backend.get(note.id)]
+        notebook.backend.put(fresh)
+    return fresh

@@ -1,0 +1,1 @@
+"""One AGENTS.md for every agent in a project."""
