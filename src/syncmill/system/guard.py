@@ -103,6 +103,14 @@ class Tree:
             return adopted() if has_children else set()
         return marked(self.mark, self.root) | ({self.root} if has_children else set())
 
+    def ask_root(self, seconds: float) -> None:
+        """Let the root end its own descendants, and start others to save its work."""
+        deadline = time.monotonic() + seconds
+        if seconds and self.exit_code is None:
+            os.kill(self.root, signal.SIGTERM)
+        while self.reap() and self.exit_code is None and time.monotonic() < deadline:
+            time.sleep(0.01)
+
     def end(self) -> None:
         deadline = time.monotonic() + GRACE_SECONDS
         asked: set[int] = set()
@@ -132,7 +140,7 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, lambda *_: None)
     try:
         with open(channel, "rb", closefd=False) as orders:
-            argv, environment = marshal.load(orders)
+            argv, environment, tidy_seconds = marshal.load(orders)
         try:
             tree = Tree(argv, environment, mark)
         except OSError as error:
@@ -142,6 +150,7 @@ def main() -> None:
             if channel in select.select([channel, child_exited], [], [])[0]:
                 break
             os.read(child_exited, 4096)
+        tree.ask_root(tidy_seconds)
         tree.end()
         os.write(channel, f"exit {tree.exit_code}\n".encode())
     except (EOFError, ConnectionError):  # the owner is gone

@@ -30,6 +30,8 @@ class Command(NamedTuple):
     stdin: bytes = b""
     locks: Sequence[int] = ()
     """Descriptors of locks that must stay held until the last descendant is gone."""
+    tidy_seconds: float = 0
+    """When it is stopped, how long it has to end by itself before its descendants are signalled too."""
 
 
 class Limits(NamedTuple):
@@ -150,7 +152,8 @@ async def run(
         try:
             channel.setblocking(False)
             environment = {**command.environment, "PWD": str(command.directory)}
-            await loop.sock_sendall(channel, marshal.dumps(([str(program), *command.argv[1:]], environment)))
+            argv = [str(program), *command.argv[1:]]
+            await loop.sock_sendall(channel, marshal.dumps((argv, environment, command.tidy_seconds)))
             stdin = transport.get_pipe_transport(0)
             assert isinstance(stdin, asyncio.WriteTransport)
             stdin.write(command.stdin)
