@@ -40,7 +40,14 @@ def prunable(project: Project, keep: int) -> list[Run]:
         if finished
         else set()
     )
-    return [run for run in finished if run.id not in carried and not Journal(project.database).has_unfinished(run.id)]
+    unneeded = [run for run in finished if run.id not in carried and not _brought_kept_work(project, run)]
+    return [run for run in unneeded if not Journal(project.database).has_unfinished(run.id)]
+
+
+def _brought_kept_work(project: Project, run: Run) -> bool:
+    """Then its record is all that says that this work is in the checkout."""
+    carried = (project.ledger.get(name.partition("-")[0]) for name in run.carries)
+    return run.state == "applied" and any(each and (each.is_held or each.state == "pending") for each in carried)
 
 
 def prune(project: Project, store: Store, runs: list[Run]) -> None:
