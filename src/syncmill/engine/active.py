@@ -42,6 +42,8 @@ class Brief(Protocol):
     def notes(self) -> Mapping[str, Sequence[Note]]: ...
     @property
     def memory_works(self) -> bool: ...
+    @property
+    def retries_failures(self) -> bool: ...
 
 
 class ActiveRun:
@@ -56,7 +58,8 @@ class ActiveRun:
         self._breaker = Breaker(workshop.project.database, self.settings.breaker)
         self._caller = Caller(record.id, workshop, self._budget, progress, self.notify)
         earlier = self.ledger.candidates(record.id)
-        self._finished = {each.step: each for each in earlier if each.eligible}
+        kept = () if brief.retries_failures else ("completed", "timeout")
+        self._finished = {each.step: each for each in earlier if each.eligible or each.status in kept}
         self._attempts = max((each.number for each in earlier), default=0)
 
     def _carries_only_passes(self, record: Run) -> bool:

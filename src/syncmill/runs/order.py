@@ -69,6 +69,8 @@ class Order:
     notes: Mapping[str, Sequence[Note]] = field(default_factory=dict)
     """What each agent is reminded of."""
     memory_works: bool = False
+    retries_failures: bool = True
+    """When it is resumed, an attempt that failed the gate or ran out of time is made again."""
 
     @property
     def recalled(self) -> list[Note]:
