@@ -111,8 +111,7 @@ async def check_the_tools(client):
         "board_get": {"item_id": ...},
         "board_stats": {},
     }
-    for tool, arguments in {"board_list": {"state": "done"}, "board_get": {"item_id": "1"}, "board_stats": {}}.items():
-        assert await call(client, tool, **arguments) == "the work-board is not enabled on this server"
+    assert await call(client, "board_list", state="done") == "No item matches."
 
 
 async def check_the_replies(client):

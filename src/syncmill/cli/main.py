@@ -30,6 +30,7 @@ _MODULES = {
     "room": "rooms",
     "workflow": "workflow",
     "conversations": "conversations",
+    "board": "board",
     "stats": "compare",
     "team": "teams",
     "memory": "memory",

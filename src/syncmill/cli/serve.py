@@ -11,7 +11,7 @@ from syncmill.cli.output import color_option, note
 from syncmill.config.load import load
 from syncmill.gateway.endpoint import TOKEN_VARIABLE, open_endpoint, read_token
 from syncmill.gateway.shared import SharedNotes
-from syncmill.state.project import open_project
+from syncmill.state.project import Project, open_project
 from syncmill.system.checkout import NotACheckout
 
 
@@ -28,20 +28,22 @@ from syncmill.system.checkout import NotACheckout
 def serve_command(
     http: bool, host: str, port: int, allow_host: tuple[str, ...], token_file: Path | None, repo: Path | None
 ) -> None:
-    """Let MCP clients read the shared notes."""
+    """Let MCP clients read the shared notes and the board."""
     if not http:
         _refuse_http_options()
-    notes, subject = _open_notes(repo)
+    notes, project, subject = _open_notes(repo)
+    from syncmill.gateway.board import SharedBoard
+
     if http:
         endpoint = open_endpoint(host, port, allow_host, read_token(token_file))
         from syncmill.gateway.http import serve_http
 
         ready = f"Serving {subject} at {endpoint.url}\nAccepted host names: {', '.join(endpoint.names)}"
-        serve_http(notes, endpoint, lambda: note(ready))
+        serve_http(notes, SharedBoard(project), endpoint, lambda: note(ready))
     else:
         from syncmill.gateway.stdio import serve_stdio
 
-        serve_stdio(notes, lambda: note(f"Serving {subject} on stdio"))
+        serve_stdio(notes, SharedBoard(project), lambda: note(f"Serving {subject} on stdio"))
 
 
 def _refuse_http_options() -> None:
@@ -51,14 +53,15 @@ def _refuse_http_options() -> None:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
 
 
-def _open_notes(repo: Path | None) -> tuple[SharedNotes, str]:
+def _open_notes(repo: Path | None) -> tuple[SharedNotes, Project | None, str]:
     try:
         project = open_project(repo)
     except NotACheckout:
         if repo:
             raise
-        return SharedNotes(load(None).settings.memory, None), "your global shared notes alone (no repository here)"
+        notes = SharedNotes(load(None).settings.memory, None)
+        return notes, None, "your global shared notes alone (no repository here)"
     for notice in project.loaded.notices:
         note(notice)
     with closing(project.database):
-        return SharedNotes(project.settings.memory, project.id), f"the shared notes of {project.name}"
+        return SharedNotes(project.settings.memory, project.id), project, f"the shared notes of {project.name}"

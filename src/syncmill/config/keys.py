@@ -10,7 +10,7 @@ INERT = frozenset(
     | _under("project", "id memory_dir")
     | _under("workflow", "lease_timeout_seconds")
     | _under("rooms", "enabled lease_timeout_seconds")
-    | _under("board", "enabled db_path lease_timeout_seconds stall_seconds")
+    | _under("board", "enabled db_path lease_timeout_seconds")
     | _under("monitor", "enabled session_prefix")
     | _under("tui", "state_dir keep_jobs log_max_bytes")
     | _under("integration.report", "enabled runs_dir keep_last")

@@ -180,6 +180,10 @@ class RoomSettings(Struct, frozen=True):
     retention_days: Annotated[float, Meta(ge=0)] = 30
 
 
+class BoardSettings(Struct, frozen=True):
+    stall_seconds: Seconds = 3600
+
+
 class ConversationSettings(Struct, frozen=True):
     enabled: bool = True
 
@@ -216,6 +220,7 @@ class Settings(Struct, frozen=True):
     sync: SyncSettings = field(default_factory=SyncSettings)
     runs: RunsSettings = RunsSettings()
     rooms: RoomSettings = RoomSettings()
+    board: BoardSettings = BoardSettings()
     conversations: ConversationSettings = ConversationSettings()
     sandbox: SandboxSettings = SandboxSettings()
 

@@ -12,6 +12,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from syncmill.gateway.board import SharedBoard
 from syncmill.gateway.endpoint import Endpoint
 from syncmill.gateway.shared import SharedNotes
 from syncmill.gateway.tools import build_server
@@ -59,8 +60,8 @@ class _Server(uvicorn.Server):
         self._on_ready()
 
 
-def serve_http(notes: SharedNotes, endpoint: Endpoint, on_ready: Callable[[], None]) -> None:
-    app: ASGIApp = build_server(notes).streamable_http_app(
+def serve_http(notes: SharedNotes, board: SharedBoard, endpoint: Endpoint, on_ready: Callable[[], None]) -> None:
+    app: ASGIApp = build_server(notes, board).streamable_http_app(
         stateless_http=True, json_response=True, transport_security=_only_named(endpoint.names)
     )
     if endpoint.token:

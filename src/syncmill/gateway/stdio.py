@@ -4,12 +4,13 @@ import os
 import signal
 from collections.abc import Callable
 
+from syncmill.gateway.board import SharedBoard
 from syncmill.gateway.shared import SharedNotes
 from syncmill.gateway.tools import build_server
 
 
-def serve_stdio(notes: SharedNotes, on_ready: Callable[[], None]) -> None:
-    server = build_server(notes)
+def serve_stdio(notes: SharedNotes, board: SharedBoard, on_ready: Callable[[], None]) -> None:
+    server = build_server(notes, board)
     # The SDK reads stdin in a thread that cannot be cancelled, so an orderly exit would wait for another line.
     # A reader has nothing to save.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):

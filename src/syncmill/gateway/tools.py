@@ -10,13 +10,14 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from syncmill import __version__
+from syncmill.gateway.board import SharedBoard
 from syncmill.gateway.replies import BACKGROUND, read_reply, search_reply, stats_reply
 from syncmill.gateway.shared import SharedNotes
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 
 _HITS_MAX = 50
-_NO_BOARD = "the work-board is not enabled on this server"
+_ITEMS_MAX = 200
 
 
 @contextmanager
@@ -28,7 +29,7 @@ def _problems_explained() -> Iterator[None]:
         raise ToolError(mask(f"{problem.cause}\nHint: {problem.hint}")) from problem
 
 
-def build_server(notes: SharedNotes) -> MCPServer[None]:
+def build_server(notes: SharedNotes, board: SharedBoard) -> MCPServer[None]:
     server: MCPServer[None] = MCPServer(
         "syncmill-shared",
         version=__version__,
@@ -62,21 +63,24 @@ def build_server(notes: SharedNotes) -> MCPServer[None]:
 
     @tool
     def board_list(
-        state: str | None = None,
+        state: Annotated[str | None, Field(description="planned, running, blocked, review or done.")] = None,
         goal: str | None = None,
-        limit: Annotated[int, Field(ge=1, description="How many items, up to 200.")] = 50,
+        limit: Annotated[int, Field(ge=1, description=f"How many items, up to {_ITEMS_MAX}.")] = 50,
     ) -> str:
-        """List the work-board's items, or those with one state or goal."""
-        return _NO_BOARD
+        """List the work-board's items, newest first, or those with one state or goal."""
+        with _problems_explained():
+            return board.list(state, goal, min(limit, _ITEMS_MAX))
 
     @tool
     def board_get(item_id: str) -> str:
         """Read one item of the work-board, with its history."""
-        return _NO_BOARD
+        with _problems_explained():
+            return board.get(item_id)
 
     @tool
     def board_stats() -> str:
         """Sum up the work-board."""
-        return _NO_BOARD
+        with _problems_explained():
+            return board.stats()
 
     return server

@@ -50,4 +50,22 @@ MIGRATIONS: list[tuple[str, ...]] = [
         """CREATE TABLE workflows (
             sequence INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL, record TEXT NOT NULL)""",
     ),
+    (
+        """CREATE TABLE items (
+            sequence INTEGER PRIMARY KEY, project TEXT NOT NULL, id TEXT NOT NULL, state TEXT NOT NULL, goal TEXT,
+            is_queued INTEGER NOT NULL, lets_others_start INTEGER NOT NULL, is_ready INTEGER NOT NULL DEFAULT 0,
+            record TEXT NOT NULL, UNIQUE (project, id))""",
+        "CREATE INDEX items_in_order ON items (project)",
+        "CREATE INDEX items_by_state ON items (project, state)",
+        "CREATE INDEX items_by_goal ON items (project, goal)",
+        "CREATE INDEX items_by_goal_and_state ON items (project, goal, state)",
+        "CREATE INDEX items_ready ON items (project, is_ready)",
+        "CREATE INDEX items_ready_by_goal ON items (project, goal, is_ready)",
+        "CREATE TABLE item_needs (item INTEGER NOT NULL, needed INTEGER NOT NULL, PRIMARY KEY (item, needed))",
+        "CREATE INDEX item_needs_by_needed ON item_needs (needed)",
+        """CREATE TABLE item_history (
+            item INTEGER NOT NULL, time REAL NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL)""",
+        "CREATE INDEX item_history_by_item ON item_history (item)",
+        "CREATE TABLE decisions (project TEXT NOT NULL, record TEXT NOT NULL)",
+    ),
 ]

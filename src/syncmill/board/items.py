@@ -1,0 +1,96 @@
+"""One project's items and their history.
+
+Saving an item works out again whether it and those that need it are ready, so a claim reads one row of an index.
+"""
+
+import time
+from typing import Any
+
+from msgspec.structs import replace
+
+from syncmill.board.item import Change, Item, ItemState
+from syncmill.state.database import encode
+from syncmill.state.ledger import new_id
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+
+_SAVE = """
+    INSERT INTO items (project, id, state, goal, is_queued, lets_others_start, record) VALUES (?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (project, id) DO UPDATE SET state = excluded.state, is_queued = excluded.is_queued,
+        lets_others_start = excluded.lets_others_start, record = excluded.record"""
+_SEQUENCE = "(SELECT sequence FROM items WHERE project = ?1 AND id = ?2)"
+_UPDATE_READINESS = f"""
+    UPDATE items SET is_ready = is_queued AND NOT EXISTS (
+        SELECT 1 FROM item_needs JOIN items AS other ON other.sequence = needed
+        WHERE item = items.sequence AND NOT other.lets_others_start)
+    WHERE sequence IN (SELECT {_SEQUENCE} UNION SELECT item FROM item_needs WHERE needed = {_SEQUENCE})"""
+
+
+class Items:
+    def __init__(self, project: Project) -> None:
+        self._database, self._project = project.database, project.id
+
+    def unused_id(self) -> str:
+        while self.get(name := new_id()):
+            pass
+        return name
+
+    def save(self, item: Item, kind: str | None = None, detail: str = "") -> Item:
+        """With a `kind`, the change goes into the item's history."""
+        item, key = replace(item, changed=time.time()) if kind else item, (self._project, item.id)
+        execute = self._database.execute
+        with self._database.transaction():
+            execute(_SAVE, *key, item.state, item.goal, item.is_queued, item.lets_others_start, encode(item))
+            for name in item.needs:
+                needed = "SELECT sequence FROM items WHERE project = ?1 AND id = ?3"
+                execute(f"INSERT OR IGNORE INTO item_needs VALUES ({_SEQUENCE}, ({needed}))", *key, name)
+            execute(_UPDATE_READINESS, *key)
+            if kind:
+                execute(f"INSERT INTO item_history VALUES ({_SEQUENCE}, ?3, ?4, ?5)", *key, item.changed, kind, detail)
+        return item
+
+    def _select(self, condition: str, *values: Any) -> list[Item]:
+        query = f"SELECT record FROM items WHERE project = ? AND {condition}"
+        return self._database.records(Item, query, self._project, *values)
+
+    def get(self, name: str) -> Item | None:
+        return next(iter(self._select("id = ?", name)), None)
+
+    def find(self, prefix: str) -> Item:
+        """By its id, or a unique prefix."""
+        start, found = prefix.lower(), []
+        if start and start.isascii():
+            found = self._select("id >= ? AND id < ? ORDER BY id LIMIT 8", start, start + "\x7f")
+        if not found:
+            raise Problem(f"this project's board has no item {prefix!r}", "`syncmill board list` shows its items.")
+        if len(found) > 1 and found[0].id != start:
+            raise Problem(f"{prefix!r} fits {', '.join(item.id for item in found)}", "Type more of the id.")
+        return found[0]
+
+    def page(
+        self, state: ItemState | None = None, goal: str | None = None, limit: int = -1, offset: int = 0
+    ) -> list[Item]:
+        """Newest first."""
+        filters = {column: value for column, value in {"state": state, "goal": goal}.items() if value}
+        condition = " AND ".join(f"{column} = ?" for column in filters) or "TRUE"
+        return self._select(f"{condition} ORDER BY sequence DESC LIMIT ? OFFSET ?", *filters.values(), limit, offset)
+
+    def first_ready(self, goal: str | None) -> Item | None:
+        condition, values = ("goal = ? AND", [goal]) if goal else ("", [])
+        return next(iter(self._select(f"{condition} is_ready = 1 ORDER BY sequence LIMIT 1", *values)), None)
+
+    def awaited(self, state: ItemState, goal: str | None) -> list[Item]:
+        """The items in this state that a queued item needs."""
+        condition = """state = ? AND EXISTS (
+            SELECT 1 FROM item_needs JOIN items AS other ON other.sequence = item
+            WHERE needed = items.sequence AND other.is_queued AND (? OR other.goal = ?))"""
+        return self._select(condition, state, goal is None, goal)
+
+    def history(self, item: Item) -> list[Change]:
+        query = f"SELECT time, kind, detail FROM item_history WHERE item = {_SEQUENCE} ORDER BY rowid"
+        return [Change(*row) for row in self._database.execute(query, self._project, item.id)]
+
+    def trim_history(self, item: Item, before: float) -> int:
+        """Return how many changes went. The last one always stays."""
+        statement = f"DELETE FROM item_history WHERE item = {_SEQUENCE} AND time < ?3"
+        return self._database.execute(statement, self._project, item.id, min(before, item.changed)).rowcount

@@ -1,0 +1,110 @@
+"""A worker: one process that claims items and runs them, one at a time."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+
+from syncmill.board.assignment import code_needed, order_for, run_to_resume
+from syncmill.board.claims import claim, claim_next, conclude, requeue, settle, worker_subject
+from syncmill.board.item import Item
+from syncmill.board.items import Items
+from syncmill.engine.progress import Progress
+from syncmill.jobs import Busy, Job, Jobs
+from syncmill.model import Run
+from syncmill.runs.footing import on_top_of
+from syncmill.runs.order import Order, Wishes
+from syncmill.runs.start import resume, start
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.system.text import one_line
+
+_POLL_SECONDS = 0.25
+
+
+class Worker:
+    def __init__(self, project: Project, wishes: Wishes, progress: Progress) -> None:
+        self._project, self._wishes, self._progress, self._items = project, wishes, progress, Items(project)
+        self.id = project.ledger.unused_id()
+        self.runs: dict[str, str] = {}
+        """The runs that it has made or resumed, each with its item."""
+
+    @contextmanager
+    def alive(self) -> Iterator[Job]:
+        with Jobs(self._project.database).claim(worker_subject(self._project, self.id)) as job:
+            yield job
+
+    def announce(self) -> None:
+        self._progress.begin(self.id, f"board job {self.id}")
+
+    def run_item(self, name: str) -> None:
+        settle(self._project)
+        self._work(claim(self._project, self.id, name))
+
+    def run_ready(self, goal: str | None, *, loop: bool) -> None:
+        """A loop also waits for other workers, while a queued item needs what they are running."""
+        while True:
+            settle(self._project)
+            with self._project.database.transaction():
+                item = claim_next(self._project, self.id, goal)
+                more_may_come = item or self._items.awaited("running", goal)
+            if item:
+                self._work(item)
+            if not (loop and more_may_come):
+                return
+            if not item:
+                self.announce()
+                time.sleep(_POLL_SECONDS)
+
+    def _work(self, item: Item) -> None:
+        project = self._project
+        try:
+            run = self._run(item)
+        except (Problem, OSError):
+            # No agent was called, and the cause is not the item's.
+            item = self._items.find(item.id)
+            requeue(project, replace(item, is_under_way=run_to_resume(project, item, Wishes()) is not None))
+            raise
+        item, self.runs[run.id] = self._items.find(item.id), item.id
+        if run.state == "interrupted":
+            requeue(project, item, "interrupted", f"run {run.id}")
+            raise KeyboardInterrupt
+        if refusal := self._refusal(run):
+            requeue(project, replace(item, is_under_way=False), "planned", f"run {run.id}: {refusal}")
+            raise Problem(f"no agent can work now: {refusal}", f"Item {item.id} is planned again; run it when one can.")
+        item = conclude(project, item, run)
+        self._progress.say(f"Item {item.id}: {item.state}" + (f" ({one_line(item.reason)})" if item.reason else ""))
+
+    def _run(self, item: Item) -> Run:
+        project, progress = self._project, self._progress
+        interrupted = run_to_resume(project, item, self._wishes)
+        order = order_for(project, item, self._wishes, interrupted)
+        self.announce()
+        progress.say(f"Item {item.id}: {one_line(item.task, 100)}")
+        if interrupted:
+            self._items.save(item, "running", f"run {interrupted.id}, resumed")
+            return self._resume(order, interrupted.id)
+
+        def link(run: Run) -> None:
+            # Whatever vouched for earlier work says nothing of this run.
+            fresh = replace(item, is_clean=False, reason="", evidence=(), is_signed_off=False, last_code="none")
+            self._items.save(replace(fresh, runs=(*item.runs, run.id), is_under_way=True), "running", f"run {run.id}")
+
+        return start(order, progress, lambda store: on_top_of(project, store, code_needed(project, item)), link)
+
+    def _resume(self, order: Order, run_id: str) -> Run:
+        while True:
+            try:
+                return resume(order, run_id, self._progress)
+            except Busy:  # any command may be saving the edits of a run that it found dead
+                time.sleep(_POLL_SECONDS)
+
+    def _refusal(self, run: Run) -> str | None:
+        """If every agent is logged out or at its limit, going on would only block the rest of the queue."""
+        ledger = self._project.ledger
+        # A limit that is reported as an ordinary reply shows only on the candidate.
+        by_candidate = {each.id: each.failure for each in ledger.candidates(run.id)}
+        failures = [call.failure or by_candidate.get(call.candidate or "") for call in ledger.calls(run.id)]
+        refusals = [failure.message for failure in failures if failure and failure.kind in ("auth", "quota")]
+        return refusals[-1] if run.state == "failed" and refusals and len(refusals) == len(failures) else None

@@ -1,0 +1,184 @@
+"""`board`, and its commands that run no agent."""
+
+from collections.abc import Sequence
+from typing import Any, BinaryIO, get_args
+
+import click
+
+from syncmill.board import decisions, edits
+from syncmill.board.claims import settle
+from syncmill.board.item import Item, ItemState, checked_goal
+from syncmill.board.items import Items
+from syncmill.board.review_candidates import REPORT_MAX_BYTES, import_report
+from syncmill.cli.board_run import run_board
+from syncmill.cli.options import json_option, with_project
+from syncmill.cli.output import note, print_json, say, table
+from syncmill.state.project import Project
+from syncmill.system.text import count
+from syncmill.views import board as views
+
+_item_argument = click.argument("name", metavar="ID")
+_needs_option = click.option(
+    "--depends-on", "needs", multiple=True, metavar="ID", help="An item that comes first. Repeatable."
+)
+
+
+@click.group("board", commands=[run_board])
+def board_command() -> None:
+    """Queue this project's work, and have agents drain it."""
+
+
+@board_command.command("add")
+@click.argument("task")
+@click.option("--goal", help="Groups items, and picks their team and decisions.")
+@_needs_option
+@click.option("--human-required", is_flag=True, help="No agent takes it.")
+@json_option
+@with_project
+def add_item(
+    project: Project, task: str, goal: str | None, needs: Sequence[str], human_required: bool, as_json: bool
+) -> None:
+    """Add an item. A TASK of - is read from stdin."""
+    if task == "-":
+        from syncmill.cli.run import read_prompt
+
+        task = read_prompt(task, None)
+    _report(project, edits.add(project, task, goal, needs, human_required), as_json)
+
+
+def _report(project: Project, item: Item, as_json: bool) -> None:
+    (document,) = views.item_documents(project, [item])
+    if as_json:
+        print_json(document)
+        return
+    say(f"Item {item.id}: {item.state}")
+    if document["code"] == "unapplied":
+        say(f"Its code is not applied; `syncmill apply {document['candidate']}` does that.")
+
+
+@board_command.command("list")
+@click.option("--state", type=click.Choice(get_args(ItemState)))
+@click.option("--goal")
+@click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
+@click.option("--offset", type=click.IntRange(0, 10**9), default=0, help="Skip this many.")
+@click.option("--all", "whole", is_flag=True, help="Have no limit.")
+@json_option
+@with_project
+def list_items(
+    project: Project, state: ItemState | None, goal: str | None, limit: int, offset: int, whole: bool, as_json: bool
+) -> None:
+    """List items, newest first, and whether their code is applied."""
+    settle(project)
+    limit = 10**9 if whole else limit
+    found = Items(project).page(state, checked_goal(goal), limit + 1, offset)
+    documents = views.item_documents(project, found[:limit])
+    if as_json:
+        print_json(documents)
+    elif documents:
+        table(views.ROW_HEADER, [*map(views.item_row, documents)])
+    else:
+        say("No item matches." if state or goal or offset else 'No items yet. `syncmill board add "a task"` adds one.')
+    if found[limit:]:
+        note(f"There are more: add `--offset {offset + limit}` or `--all`.")
+
+
+@board_command.command("show")
+@_item_argument
+@json_option
+@with_project
+def show_item(project: Project, name: str, as_json: bool) -> None:
+    """Show an item and its history."""
+    settle(project)
+    document = views.item_with_history(project, Items(project).find(name))
+    if as_json:
+        print_json(document)
+    else:
+        say("\n".join(views.item_lines(document)))
+
+
+@board_command.command("update")
+@_item_argument
+@click.option("--state", type=click.Choice([state for state in get_args(ItemState) if state != "running"]))
+@click.option("--evidence", multiple=True, metavar="REF", help="What shows that it is done. Repeatable.")
+@click.option("--sign-off", is_flag=True, help="Vouch for it yourself.")
+@click.option("--note", metavar="TEXT", help="Kept in its history, and given to its next run.")
+@click.option("--human-required/--clear-human-required", default=None, help="Keep agents off it, or let them on.")
+@_needs_option
+@json_option
+@with_project
+def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> None:
+    """Change an item. Done needs a clean pass, evidence or a sign-off."""
+    if (edit := edits.Edit(**changes)) == edits.Edit():
+        raise click.UsageError("Say what to change, such as --state or --note.")
+    settle(project)
+    _report(project, edits.update(project, name, edit), as_json)
+
+
+@board_command.command("stats")
+@json_option
+@with_project
+def show_stats(project: Project, as_json: bool) -> None:
+    """Count items, repeated work, stalls and unproven results."""
+    settle(project)
+    stats = views.stats_document(project)
+    if as_json:
+        print_json(stats)
+    else:
+        say("\n".join(views.stats_lines(stats)))
+
+
+@board_command.command("decide")
+@click.argument("text")
+@click.option("--scope", metavar="GOAL", help=f"Only for this goal's items; `{decisions.EVERY_GOAL}` is for all.")
+@click.option("--supersedes", metavar="ID", help="The decision that it replaces.")
+@json_option
+@with_project
+def decide(project: Project, text: str, scope: str | None, supersedes: str | None, as_json: bool) -> None:
+    """Record a rule that every matching run is given."""
+    decision = decisions.decide(project, text, scope, supersedes)
+    if as_json:
+        print_json(views.decision_document(decision))
+    else:
+        say(f"Decision {decision.id} stands for {f'the goal {decision.goal}' if decision.goal else 'every item'}.")
+
+
+@board_command.command("decisions")
+@click.option("--goal", help="Only those that this goal's runs are given.")
+@json_option
+@with_project
+def list_decisions(project: Project, goal: str | None, as_json: bool) -> None:
+    """List the standing decisions."""
+    found = decisions.binding(project, checked_goal(goal)) if goal else decisions.standing(project)
+    if as_json:
+        print_json([*map(views.decision_document, found)])
+    else:
+        lines = (f"{each.id} [{each.goal or decisions.EVERY_GOAL}] {each.text}" for each in found)
+        say("\n".join(lines) or "No decision stands.")
+
+
+@board_command.command("import-review-candidates")
+@click.argument("file", type=click.File("rb"))
+@click.option("--goal", default="tracegraph-review", show_default=True)
+@json_option
+@with_project
+def import_review_candidates(project: Project, file: BinaryIO, goal: str, as_json: bool) -> None:
+    """Add Tracegraph's findings as items for a person, each only once."""
+    is_new = import_report(project, file.read(REPORT_MAX_BYTES + 1), goal)
+    added, known = [name for name in is_new if is_new[name]], [name for name in is_new if not is_new[name]]
+    if as_json:
+        print_json({"imported": added, "existing": known})
+    else:
+        say(f"Imported {count(len(added), 'item')}; {len(known)} already on the board.")
+
+
+@board_command.command("compact")
+@click.option("--older-than", type=click.IntRange(0, 10**10), default=2592000, show_default=True, metavar="SECONDS")
+@json_option
+@with_project
+def compact(project: Project, older_than: int, as_json: bool) -> None:
+    """Trim old history, and let the runs of old, done items be pruned. Items and totals stay."""
+    trimmed, released = edits.compact(project, older_than)
+    if as_json:
+        print_json({"trimmed": trimmed, "released_runs": released})
+    else:
+        say(f"Trimmed {count(trimmed, 'line')} of history; {count(released, 'run')} can now be pruned.")
