@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
-from syncmill.sync.targets import ALIASES, Place, locate_all
-from syncmill.system.problem import Problem, nearest
+from syncmill.sync.targets import Place, chosen, locate_all
 
 _EVERYWHERE = ("command", "env", "url", "headers")
 
@@ -95,19 +94,11 @@ class Site:
     installed: bool
 
 
-def known_names(names: tuple[str, ...], places: list[Place]) -> set[str]:
-    known, wanted = {place.name for place in places}, {ALIASES.get(name, name) for name in names}
-    for name in sorted(wanted - known):
-        raise Problem(f"unknown target {name!r}", f"Did you mean `{nearest(name, known)}`?")
-    return wanted
-
-
 def select_sites(disk: Disk, settings: SyncSettings) -> list[Site]:
     """Installed or not."""
-    places = locate_all(disk, settings)
-    only, skip = known_names(settings.only, places), known_names(settings.skip, places)
-    chosen = [each for each in places if each.name in (only or TOOLS) and each.name in TOOLS.keys() - skip]
-    return [Site(place.name, TOOLS[place.name], _paths(disk, place), place.installed) for place in chosen]
+    names = chosen(settings, TOOLS)
+    places = (place for place in locate_all(disk, settings) if place.name in names)
+    return [Site(place.name, TOOLS[place.name], _paths(disk, place), place.installed) for place in places]
 
 
 def _paths(disk: Disk, place: Place) -> tuple[str, ...]:

@@ -12,10 +12,9 @@ from syncmill.sync.skills.copies import Copy, Owned, Step, carry_out, withdrawal
 from syncmill.sync.skills.inherited import take_over
 from syncmill.sync.skills.sources import BUNDLED, PACKAGE, Item, Sources, without_bom
 from syncmill.sync.skills.tools import TOOLS
-from syncmill.sync.targets import locate_all
+from syncmill.sync.targets import chosen, locate_all
 from syncmill.sync.tree import Tree, fingerprint, portable_tree, read_tree
 from syncmill.system import files
-from syncmill.system.problem import Problem, nearest
 
 Standing = Literal["absent", "ours", "adopted", "equal", "edited", "foreign"]
 _WHY_LEFT = {
@@ -27,15 +26,6 @@ _WHY_LEFT = {
 class _Found(NamedTuple):
     standing: Standing
     tree: Tree
-
-
-def _chosen(settings: SyncSettings, known: Collection[str]) -> set[str]:
-    only, skip = (
-        {"kimi-code" if name == "kimi" else name for name in names} for names in (settings.only, settings.skip)
-    )
-    for name in sorted((only | skip) - set(known)):
-        raise Problem(f"unknown target {name!r}", f"Did you mean `{nearest(name, known)}`?")
-    return (only or set(known)) - skip
 
 
 def _paths(item: Item) -> dict[str, list[str]]:
@@ -59,7 +49,7 @@ class SkillPlan:
         self.disk, self.owned, self._scanner = Disk(), owned, SecretScanner()
         places = locate_all(self.disk, settings)
         self.sources = sources = Sources(self.disk, settings, places)
-        self.chosen = _chosen(settings, [place.name for place in places]) & set(sources.installed)
+        self.chosen = chosen(settings, sources.installed)
         self.steps: list[Step] = []
         self.problems: list[str] = []
         self.notices = sources.notices
