@@ -42,5 +42,5 @@ def play(step, request):
 
 script = USUAL | json.loads((Path.home() / "acp-script.json").read_text())
 while request := receive():
-    for step in script.get(request["method"], [{"result": {}}]):
+    for step in script.get(request["method"], [{"result": {}}] * ("id" in request)):
         play(step, request)

@@ -156,7 +156,7 @@ def test_a_server_that_cannot_resume_starts_afresh_with_the_context(cli, server)
 
     second = cli.json("continue", first["id"], "Follow @a.txt")
 
-    assert [call["failure"] and call["failure"]["kind"] for call in second["calls"]] == ["session", None]
+    assert second["notices"] == ["other no longer has the conversation, so it starts afresh with the context"]
     prompt = server.received("session/prompt")[-1]["prompt"][0]["text"]
     assert "Ask \\@peer." in prompt and "Follow @a.txt" in prompt
 
