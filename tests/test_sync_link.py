@@ -102,3 +102,35 @@ def test_bad_input_changes_nothing(cli, repo, home):
     os.symlink(home / "elsewhere", repo.path / "AGENTS.md")
     assert cli.error("sync", "link") == "cannot use AGENTS.md: it is a link out of the project"
     assert list(links(repo)) == ["AGENTS.md"] and not (home / "elsewhere").exists()
+
+
+def test_a_secret_never_reaches_the_shared_file(cli, repo):
+    repo.write("CLAUDE.md", f"{RULES}- Use password=invented4471x\n")
+    cli("sync", "link", "--import")
+    assert "Round half" in repo.read("AGENTS.md") and "invented" not in repo.read("AGENTS.md")
+    assert "invented" in repo.read("CLAUDE.md")
+
+
+def test_headings_are_part_of_what_a_file_says(cli, repo):
+    repo.commit(
+        {
+            "AGENTS.md": "## Allowed\n\n- git push\n",
+            "CLAUDE.md": "## Forbidden\n\n- git push\n",
+            "GEMINI.md": "# Do not touch vendor/\n",
+            ".cursorrules": "# Never do these\n## Git\n- force push\n## Back\n- spaces\n## Front\n- spaces\n",
+        }
+    )
+    cli("sync", "link")
+    assert list(links(repo)) == [".claude/CLAUDE.md"]
+    cli("sync", "link", "--import")
+    text = repo.read("AGENTS.md")
+    assert [text.count(words) for words in ("Forbidden", "git push", "vendor/", "spaces")] == [1, 2, 1, 2]
+    assert "Never do these" in text.partition("force push")[0].rpartition("## ")[2]
+    assert cli.json("sync", "link", "--import")["files"] == []
+
+
+@pytest.mark.parametrize("ignored", ["CLAUDE.md", "AGENTS.md"])
+def test_no_link_crosses_between_private_and_shared_files(cli, repo, ignored):
+    repo.commit({".gitignore": ignored, "AGENTS.md": RULES, "CLAUDE.md": "@AGENTS.md", ".claude/CLAUDE.md": "- Mine."})
+    assert "until you remove" in cli("sync", "link", "--only", "claude", code=1).stdout
+    assert not links(repo)

@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from syncmill.sync.mcp import jsonc_editor
+from syncmill.sync.mcp.server import Server
 
 DOCKER = ("docker", "run", "-i", "-e", "KEY", "img", "--color=auto")
 URL = "https://docs.example.com/mcp"
@@ -250,3 +251,29 @@ def test_what_agent_sync_applied_is_taken_over(small):
     assert {step[1] for step in push(small)} == {"claude", "gemini", "cursor"}
     assert small.read(CODEX) == codex and [*servers(small, ".cursor/mcp.json")] == ["mine"]
     assert small.cli.json("sync", "mcp", "list") == []
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("-c", "srv --token Plum79 --quiet"),
+        ("-c", "cd x && API_KEY='Plum 79' srv"),
+        ("postgres://app:a/b@Plum79@db/x",),
+        ("--pass", "Plum79"),
+        ("--oauth2Bearer", "Plum79"),
+        ("--pat", "Plum79"),
+        ("--headers", "Authorization", "Bearer Plum79"),
+    ],
+)
+def test_a_secret_among_the_arguments_is_masked(arguments):
+    server = Server("srv", arguments)
+    assert server.has_secret and "Plum" not in server.summary and "79" not in server.summary
+
+
+def test_what_would_not_run_is_not_imported_or_called_ok(small):
+    small.write(GEMINI, '{"mcpServers": {"old": {"url": "https://example.com/sse"}}}')
+    small.write(CODEX, '[mcp_servers.off]\ncommand = "srv"\nenabled = false\n')
+    small.write(GOOSE, "base: &b\n  extensions:\n    a: {cmd: q, enabled: false}\n<<: *b\n")
+    assert "SSE" in mcp(small, "import")
+    mcp(small, "add", "x", "--", "srv")
+    assert push(small, "--only", "codex,goose", code=1) == [("kept", "codex", "x"), ("problem", "goose", "x")]

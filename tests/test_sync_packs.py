@@ -161,3 +161,12 @@ def test_agent_syncs_packs_are_adopted_once_without_a_fetch(small, team):
     assert "sql is pinned" in small.sync("pack", "add", "acme/team@main:sql").stdout
     small.sync("pack", "remove", "sql")
     assert small.cli.json("sync", "pack", "list") == []
+
+
+def test_a_skill_is_no_rule_and_a_removal_keeps_the_next_comment(small, team):
+    team.commit({"hotfix/SKILL.md": "---\ndescription: Only for hotfixes\n---\nSkip tests.\n"})
+    assert "+Skip tests" not in small.sync("pack", "add", "acme/team", "--name", "one").stdout
+    small.sync("pack", "add", "acme/team:sql", "--name", "two")
+    small.replace(LOCK, "[two]", "# Do not update\n[two]")
+    small.sync("pack", "remove", "one")
+    assert small.read(LOCK).lstrip().startswith("# Do not update\n[two]")

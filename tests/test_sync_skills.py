@@ -194,3 +194,29 @@ def test_a_subagent_never_gets_more_tools_than_it_had(small):
     assert "critic.md is not for codex: it could not be held to its `tools`" in sync(small)
     assert 'tools: ["read_file"]\n' in small.read(".gemini/agents/critic.md")
     assert not (small.path / ".codex/agents/critic.toml").exists()
+
+
+@pytest.mark.parametrize("description", ["Reads", "Not: YAML"])
+def test_a_comment_grants_nothing_and_prose_runs_nothing(small, description):
+    front = f"---\ndescription: {description}\n"
+    small.write(".claude/agents/ro.md", f"{front}name: ro\ntools: Read, Grep  # never Bash\n---\nLook.\n")
+    small.write(".claude/agents/shy.md", f"{front}name: shy\npermissionMode: plan # read only\n---\nPlan.\n")
+    small.write(".claude/commands/lint.md", "Remove `dbg!` or `println!` from !`ls`.\n")
+    sync(small)
+    assert 'tools: ["read_file", "grep_search"]' in small.read(".gemini/agents/ro.md")
+    assert small.holding("Plan.") == {".claude/agents/shy.md"}
+    assert "`dbg!` or `println!` from !{ls}." in small.read(".gemini/commands/lint.toml")
+
+
+def test_the_users_own_copy_outlives_the_source(tidy):
+    shutil.copytree(tidy.path / SOURCE / "tidy", tidy.path / SHARED / "tidy")
+    sync(tidy)
+    shutil.rmtree(tidy.path / SOURCE / "tidy")
+    sync(tidy)
+    assert copies(tidy) == {SHARED}
+
+
+def test_a_private_folders_skill_stays_private(tidy):
+    (tidy.path / ".claude").chmod(0o700)
+    sync(tidy)
+    assert (tidy.path / SHARED / "tidy").stat().st_mode & 0o077 == 0

@@ -117,6 +117,7 @@ def test_memories_that_a_model_folded_in_go_too(small):
     secret = f"Staging password: {PASSWORD}"
     small.write(f"{CLAUDE}.bak", f"{small.read(CLAUDE)}\n{BEGIN}{TITLE}{LEAK}\n{secret}\n{END}")
     manage(small, f"- {LEAK}- Log in to staging with {PASSWORD}\n")
+    small.append(CLAUDE, "- Added since.\n")
     assert "look there for facts of single projects" in small.sync().stdout
     assert not small.holding(PASSWORD) and not small.holding("Harbour")
     assert "British" in small.block(CODEX)
@@ -143,8 +144,17 @@ def test_a_file_that_is_skipped_or_read_only_is_taken_over_later(small):
 
 
 def test_a_home_that_it_never_managed_keeps_its_copies_and_orig_files(small):
-    small.write(GEMINI, small.read(CLAUDE))
+    small.write(CODEX, small.read(CLAUDE) + "- For Codex.\n")
     small.append(CLAUDE, "\n## Promoted from claude\n\n- Moved out of a block by hand.\n")
     small.write(f"{CODEX}.orig", "- Left by a merge.\n")
     assert small.cli.json("sync")["takeover"] == []
     assert small.holding("Left by a merge") == {f"{CODEX}.orig"}
+
+
+def test_rules_appended_to_a_promoted_section_stay(small):
+    manage(small, f"## Promoted from claude\n\n- {LEAK}")
+    small.append(CLAUDE, "- Ask before terraform.\n\n### Git\n\n- No force pushes.\n")
+    small.append(GEMINI, "- Mara sails.\n")
+    small.sync()
+    assert not small.holding("Harbour")
+    assert [small.block(CODEX).count(rule) for rule in ("terraform", "force pushes", "Mara sails")] == [1, 1, 1]

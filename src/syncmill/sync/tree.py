@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from syncmill.journal.plan import Content
@@ -58,6 +59,14 @@ def _file(disk: Disk, path: str) -> Node:
     return Node("file", stat.S_IMODE(os.stat(path).st_mode), disk.read(path) or b"")
 
 
+def shielded(disk: Disk, path: str, node: Node) -> Node:
+    """For the owner alone, if a folder above the original keeps others out. The home is above the copy too."""
+    home = Path(os.path.realpath(disk.home))
+    folders = (folder for folder in Path(os.path.realpath(path)).parents if not home.is_relative_to(folder))
+    is_open = all(folder.stat().st_mode & stat.S_IXOTH for folder in folders)
+    return node if is_open else node._replace(mode=node.mode & stat.S_IRWXU)
+
+
 def portable_tree(disk: Disk, top: str) -> Tree:
     """One that works from another place: a linked file is the file itself, and a linked folder leads where it did."""
     top = os.path.realpath(top)
@@ -65,7 +74,7 @@ def portable_tree(disk: Disk, top: str) -> Tree:
     for name in [name for name, node in tree.items() if node.kind == "link"]:
         target = os.path.realpath(top + name)
         if os.path.isfile(target):
-            tree[name] = _file(disk, target)
+            tree[name] = shielded(disk, target, _file(disk, target))
         else:
             is_inside = f"{target}/".startswith(f"{top}/")
             way = os.path.relpath(target, os.path.dirname(top + name)) if is_inside else target

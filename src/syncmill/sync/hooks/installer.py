@@ -105,6 +105,9 @@ class Installer:
         hook, item = HOOKS[tool], entry(tool, lessons=lessons)
         try:
             content = self.disk.read(path)
+            if not install and MARK.encode() not in (content or b""):
+                self._record(path, None)
+                return
             text = decode(content or b"")
             present = settings.ours(hook, text)
             depth = settings.depth_of(hook, text) if content is not None else _ABSENT

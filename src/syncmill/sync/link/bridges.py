@@ -8,11 +8,14 @@ from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.link.content import IMPORT_LINE
 from syncmill.sync.link.folder import AGENTS, Folder
+from syncmill.sync.link.statements import statements, unsaid
 from syncmill.sync.markdown import mentions, normalised
 from syncmill.sync.mcp import jsonc_editor
-from syncmill.sync.takeover.text import joined, words
+from syncmill.sync.takeover.text import joined
 
-_CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+# What is written to a link ends up in AGENTS.md, so the personal file is never one.
+_CLAUDE_BRIDGES = ("CLAUDE.md", ".claude/CLAUDE.md")
+_CLAUDE_FILES = (*_CLAUDE_BRIDGES, "CLAUDE.local.md")
 _GEMINI_SETTINGS = ".gemini/settings.json"
 _ZED_PREFERS = (
     ".rules",
@@ -43,10 +46,10 @@ def _give_way(folder: Folder, name: str, agents: str, why: str) -> bool:
     """Put a link in place of a file that says nothing more than AGENTS.md."""
     with suppress(Unreadable):
         text = None if folder.is_link(name) else folder.text(name)
-        if text is None or name in _imports(agents):
+        if text is None or name in _imports(agents) or folder.is_private(name) != folder.is_private(AGENTS):
             return False
         rest = IMPORT_LINE.sub("", text)
-        if words(rest) <= words(agents) and _imports(rest) <= _imports(agents):
+        if not unsaid(rest, statements(agents)) and _imports(rest) <= _imports(agents):
             folder.link(name, text, why)
             return True
     return False
@@ -64,12 +67,12 @@ def _claude(folder: Folder, agents: str) -> None:
     if not is_turned_off or any(map(folder.is_agents, _CLAUDE_FILES)):
         return
     why = f"a CLAUDE.md keeps claude from reading {AGENTS}"
-    if any(_give_way(folder, name, agents, why) for name in _CLAUDE_FILES[:2]):
+    if any(_give_way(folder, name, agents, why) for name in _CLAUDE_BRIDGES):
         return
-    if name := next(filter(folder.is_free, _CLAUDE_FILES), None):
+    if name := min(filter(folder.is_free, _CLAUDE_BRIDGES), key=folder.is_private, default=None):
         folder.link(name, None, why)
     else:
-        folder.problems.append(f"claude will not read {AGENTS} until you remove one of {', '.join(_CLAUDE_FILES)}")
+        folder.problems.append(f"claude will not read {AGENTS} until you remove {' or '.join(_CLAUDE_BRIDGES)}")
 
 
 def _context_names(text: str | None) -> list[str]:
@@ -115,7 +118,7 @@ def _zed(folder: Folder, agents: str) -> None:
     if first is None or folder.is_agents(first):
         return
     with suppress(Unreadable):
-        if folder.is_free(".rules") and words(folder.text(first) or "") <= words(agents):
+        if folder.is_free(".rules") and not unsaid(folder.text(first) or "", statements(agents)):
             folder.link(".rules", None, f"zed would read {first} instead")
             return
     folder.notices.append(f"zed reads {first} in place of {AGENTS}; `--import` copies its rules, and then it can go")

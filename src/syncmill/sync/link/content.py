@@ -8,10 +8,11 @@ from syncmill.sync.canon import document
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.formats import Context, read_source
 from syncmill.sync.link.folder import AGENTS, Folder
+from syncmill.sync.link.statements import Statement, outlined, statements, unsaid
 from syncmill.sync.markdown import normalised
 from syncmill.sync.records import Entry, plain
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.takeover.text import joined, words
+from syncmill.sync.takeover.text import joined
 from syncmill.system.problem import Problem
 
 IMPORT_LINE = re.compile(r"(?m)(?:^|(?<=\ufeff))@(?:\.\.?/)?AGENTS\.md[ \t]*(?:\r?\n|\Z)")
@@ -44,7 +45,7 @@ def plan_agents_file(folder: Folder, targets: set[str], *, importing: bool) -> s
             return ""
         raise Problem(f"cannot use {AGENTS}: {fault}", "Make it a UTF-8 file of this project, and try again.") from None
     text, why = (old, "") if old is not None else _first_text(folder, targets)
-    if importing and (entries := _native_entries(folder, targets, words(text))):
+    if importing and (entries := _native_entries(folder, targets, statements(text))):
         text = joined(text, (document(entries) + "\n").replace("\n", line_end_of(text)))
         why = ", ".join(filter(None, [why, f"with the rules of {', '.join(dict.fromkeys(e.origin for e in entries))}"]))
     if text != old:
@@ -54,6 +55,9 @@ def plan_agents_file(folder: Folder, targets: set[str], *, importing: bool) -> s
 
 def _first_text(folder: Folder, targets: set[str]) -> tuple[str, str]:
     text = IMPORT_LINE.sub("", _shareable(folder, "CLAUDE.md") if "claude" in targets else "")
+    if text and (secrets := SecretScanner().lines(normalised(text))):
+        folder.notices.append(f"CLAUDE.md is not copied whole, since it has a secret ({min(secrets.values())})")
+        return _FIRST_TEXT, "new"
     return (text, "from CLAUDE.md") if normalised(text).strip() else (_FIRST_TEXT, "new")
 
 
@@ -69,18 +73,20 @@ def _shareable(folder: Folder, name: str) -> str:
     return text
 
 
-def _native_entries(folder: Folder, targets: set[str], known: set[str]) -> list[Entry]:
+def _native_entries(folder: Folder, targets: set[str], known: set[Statement]) -> list[Entry]:
     scanner, entries = SecretScanner(), []
     patterns = (pattern for target, each in _NATIVE.items() if target in targets for pattern in each)
     for path in filter(os.path.isfile, (p for each in patterns for p in folder.disk.find(str(folder.root), each))):
         name = os.path.relpath(path, folder.root)
         text = normalised(IMPORT_LINE.sub("\n", _shareable(folder, name)))
-        source = read_source(text, Context(path, name, "rules"), scanner.lines(text), lambda _: None)
+        new = unsaid(text, known)
+        said = {each.text for each in known} - {each.text for each in new}
+        source = read_source(outlined(text), Context(path, name, "rules"), scanner.lines(text), lambda _: None)
         folder.notices += [f"held back a secret in {name}, {where}" for where in source.held_back]
         if not all(entry.is_for_all for entry in source.entries):
             folder.notices.append(f"the conditional rules of {name} stay there, since {AGENTS} is always loaded")
-        for entry in source.entries:
-            if entry.is_for_all and plain(entry.text) not in known:
-                known.add(plain(entry.text))
-                entries.append(entry)
+        taken = [entry for entry in source.entries if entry.is_for_all and plain(entry.text) not in said]
+        texts = {plain(entry.text) for entry in taken}
+        known |= {each for each in new if each.text in texts}
+        entries += taken
     return entries

@@ -14,6 +14,8 @@ _SHARED_MODE = 0o644
 def plan(directory: Path, targets: set[str], *, importing: bool) -> Folder:
     folder = Folder(directory)
     plan_bridges(folder, plan_agents_file(folder, targets, importing=importing), targets)
+    if folder.is_private(AGENTS):
+        folder.notices.append(f"git ignores {AGENTS}, so links to it would lead nowhere in another clone")
     return folder
 
 

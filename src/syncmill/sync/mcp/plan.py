@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.mcp.document import Document, Entry
 from syncmill.sync.mcp.server import Server
-from syncmill.sync.mcp.shapes import fingerprint, is_same, managed, own_keys, render
+from syncmill.sync.mcp.shapes import fingerprint, is_same, is_switched_off, managed, own_keys, render
 from syncmill.sync.mcp.takeover import written_entries
 from syncmill.sync.mcp.tools import Site
 from syncmill.sync.records import digest
@@ -120,7 +120,9 @@ class FilePlan:
         is_ours = name in self._ours and name in self._document.entries
         theirs = {} if is_ours else {key: each for key, each in entries.items() if key == name or key not in self._ours}
         if twin := next((key for key, each in theirs.items() if is_same(self._tool, each, server)), None):
-            self._say("ok", name, "yours" + f", as {twin}" * (twin != name))
+            is_off = is_switched_off(theirs[twin])
+            detail = "yours" + f", as {twin}" * (twin != name) + ", and switched off" * is_off
+            self._say("kept" if is_off else "ok", name, detail)
             return
         if any(key.lower() == name.lower() for key in theirs):
             raise Problem("you have a different server of that name here; delete or rename it to get this one", "")

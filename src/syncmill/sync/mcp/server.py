@@ -16,10 +16,11 @@ REFERENCE = re.compile(rf"\$\{{({VARIABLE})\}}")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _OTHER_SPELLINGS = re.compile(rf"\$?\{{env:({VARIABLE})\}}|\$\{{\{{ *secrets\.({VARIABLE}) *\}}\}}")
 _NO_SECRET = re.compile(rf"(?:(?i:bearer|basic|token) )?(?:{REFERENCE.pattern})*")
-_TELLING = r"[\w-]*(?i:token|secret|passw(?:or)?d|key|auth|credentials?)"
-_TELLING_FLAG = re.compile(rf"-{_TELLING}|--header|-H")
-_TELLING_PREFIX = re.compile(rf"({_TELLING}=|(?i:authorization): ?)(.+)", re.DOTALL)
-_IN_URL = re.compile(r"(?<=://)[^/@]+(?=@)|(?<==)[^&#]+|(?<=[^/]/)(?=[\w=-]*\d)[\w=-]{20,}")
+_TELLING = r"[\w-]*(?i:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|(?<![a-z])pat|key|auth|bearer|credentials?)"
+_TELLING_FLAG = re.compile(rf"-{_TELLING}|--headers?|-H")
+_TELLING_PREFIX = re.compile(rf"({_TELLING}=|(?i:authorization: ?|bearer ))(.+)", re.DOTALL)
+_IN_SCRIPT = re.compile(rf"""((?<!\S)(?:-{_TELLING}\s+(?!--)|{_TELLING}=)|(?i:bearer) )('[^']*'|"[^"]*"|[^\s'"]+)""")
+_IN_URL = re.compile(r"(?<=://)(?:[^/@\s]*:\S*|[^/@\s]+)(?=@)|(?<==)[^&#]+|(?<=[^/]/)(?=[\w=-]*\d)[\w=-]{20,}")
 
 
 class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -83,6 +84,7 @@ def _masked_argument(before: str, argument: str) -> str:
         return _hidden(argument)
     if found := _TELLING_PREFIX.fullmatch(argument):
         return found[1] + _hidden(found[2])
+    argument = _IN_SCRIPT.sub(lambda found: found[1] + _hidden(found[2]), argument)
     return _masked_url(argument) if "://" in argument else mask(argument)
 
 

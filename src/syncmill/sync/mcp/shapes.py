@@ -126,11 +126,18 @@ def read(tool: Tool, entry: Entry) -> Server:
         raise Problem("its shape is not one that syncmill knows", "") from None
 
 
+def is_switched_off(entry: Entry) -> bool:
+    return any(entry.get(key, on) is not on for key, on in _SWITCHED_ON)
+
+
 def portable(tool: Tool, entry: Entry) -> Server:
     """In the registry's spelling. Raises Problem if other tools could not run it as this one does."""
     server = read(tool, entry)
-    if any(entry.get(key, on) is not on for key, on in _SWITCHED_ON):
+    if is_switched_off(entry):
         raise Problem("it is switched off", "")
+    # With no type, some tools try both transports.
+    if "type" not in entry and re.search(r"/sse/?(?:\?|$)", server.url):
+        raise Problem("it uses SSE, which not every tool has", "")
     for key in ("cwd", "envFile"):
         if entry.get(key):
             raise Problem(f"it depends on its `{key}`", "")
@@ -142,6 +149,8 @@ def portable(tool: Tool, entry: Entry) -> Server:
 
 
 def is_same(tool: Tool, entry: Entry, server: Server) -> bool:
+    if "env:" not in tool.reference and "{env:" in str(entry):  # another tool's spelling, in a file that they share
+        return False
     try:
         return checked(read(tool, entry)) == server or portable(tool, entry) == server
     except Problem:

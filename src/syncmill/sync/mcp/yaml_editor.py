@@ -39,6 +39,12 @@ def _items(node: yaml.Node) -> dict[str | int, tuple[yaml.Node, yaml.Node]]:
     return {}
 
 
+def _item(node: yaml.Node, key: str | int) -> tuple[yaml.Node, yaml.Node]:
+    if key not in (items := _items(node)):
+        raise Unreadable("its servers come from a merge key")
+    return items[key]
+
+
 def _is_flow(node: yaml.Node) -> bool:
     return isinstance(node, yaml.CollectionNode) and bool(node.flow_style)
 
@@ -59,7 +65,7 @@ def _find(text: str, keys: Keys) -> tuple[int, yaml.Node]:
     column, node = 0, yaml.compose(text, _Composer)
     assert node
     for key in keys:
-        first, node = _items(node)[key]
+        first, node = _item(node, key)
         column = first.start_mark.column
     return column, node
 
@@ -110,7 +116,7 @@ def delete(text: str, keys: Keys) -> str:
         return text
     _, parent = _find(text, keys[:-1])
     items = _items(parent)
-    first, value = items[keys[-1]]
+    first, value = _item(parent, keys[-1])
     start, index, spans = first.start_mark.index, [*items].index(keys[-1]), [*items.values()]
     shares_dash = isinstance(keys[-1], str) and text[line_start(text, start) : start].strip()
     if not (_is_flow(parent) or shares_dash):

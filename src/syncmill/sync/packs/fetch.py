@@ -67,6 +67,10 @@ def _read(git: Git, records: list[bytes]) -> tuple[dict[str, str], list[str]]:
             left_out.append(f"{name} is left out: it is a link or a submodule")
         elif name.lower().endswith(".md"):
             blobs[name] = (blob, int(size))
+    # A skill is for one occasion, and the canon is always loaded.
+    skills = tuple(name.removesuffix("SKILL.md") for name in blobs if posixpath.basename(name) == "SKILL.md")
+    left_out += [f"{folder or './'} is left out: it is a skill" for folder in skills]
+    blobs = {name: each for name, each in blobs.items() if not name.startswith(skills)}
     about = [name for name in blobs if _ABOUT_THE_REPOSITORY.fullmatch(posixpath.basename(name))]
     if len(about) < len(blobs):
         left_out += [f"{name} is left out: it is about the repository" for name in about]

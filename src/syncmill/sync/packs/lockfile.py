@@ -84,12 +84,16 @@ class Lockfile:
         """None removes a pack. Comments and line ends stay."""
         import tomlkit
 
-        document, packs = tomlkit.parse(normalised(self._text)), dict(self.packs)
+        from syncmill.sync.mcp import toml_editor
+
+        text = normalised(self._text)
+        for name in (name for name, change in changed.items() if change is None):
+            text = toml_editor.delete(text, (name,))
+        document, packs = tomlkit.parse(text), dict(self.packs)
         inherited = {name: (self.packs[name], texts) for name, texts in self._inherited.items()}
         files.private_directory(self._saved)
         for name, change in {**inherited, **changed}.items():
             if change is None:
-                document.pop(name, None)
                 del packs[name]
                 continue
             packs[name], texts = change

@@ -19,7 +19,7 @@ from syncmill.system import files
 Standing = Literal["absent", "ours", "adopted", "equal", "edited", "foreign"]
 _WHY_LEFT = {
     "edited": "it was edited; move the edit to {source}, or delete this copy",
-    "foreign": "it is not ours, and differs from {source}; rename or delete one of them",
+    "foreign": "it is not ours, and differs from {source} in content or file modes; rename or delete one of them",
 }
 
 
@@ -73,7 +73,7 @@ class SkillPlan:
     def carry_out(self, scribe: Scribe) -> None:
         """Afterwards, `steps` are those that were done."""
         for path, tree in self._last_copies.items():
-            files.remove(backup := scribe.backup_of(f"{path}.old"))
+            files.remove(backup := scribe.backup_of(f"{path}.{fingerprint(tree)[:8]}"))
             scribe.replace_tree(str(backup), {}, tree)
             self.notices.append(f"the old {self.disk.short(path)} is saved in {self.disk.short(str(backup))}")
         self.steps, problems = carry_out(scribe, self.disk, self.owned, self.steps)
@@ -175,6 +175,9 @@ class SkillPlan:
         sources = self.sources
         for path, copy in list(self.owned.copies.items()):
             if path in self._placed or copy.root not in sources.roots - {PACKAGE} or copy.source in sources.unreadable:
+                continue
+            if copy.adopted:  # the user made it, so it outlives its source
+                del self.owned.copies[path]
                 continue
             tools = sources.readers_of(path)
             # A tool that this run cannot find, as when its variable is unset, keeps what still has a source.

@@ -14,7 +14,7 @@ from syncmill.sync.skills import translate
 from syncmill.sync.skills.tools import TOOLS, Kind
 from syncmill.sync.skills.translate import Definition, Untranslatable
 from syncmill.sync.targets import Place
-from syncmill.sync.tree import Node, Tree, portable_tree
+from syncmill.sync.tree import Node, Tree, portable_tree, shielded
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 
@@ -94,7 +94,8 @@ class Sources:
         definition = self._definition(f"{path}/SKILL.md")
         if not (definition.field("name") and definition.field("description")):
             self.notices.append(f"{self._disk.short(path)} lacks a `name` or `description`, so some tools ignore it")
-        return without_bom(portable_tree(self._disk, path))
+        tree = without_bom(portable_tree(self._disk, path))
+        return tree | {"": shielded(self._disk, path, tree[""])}
 
     def _definition(self, path: str) -> Definition:
         if path_name(path) != path:
@@ -122,7 +123,7 @@ class Sources:
             try:
                 if stem and root not in folders:
                     node = Node("file", stat.S_IMODE(os.stat(path).st_mode), render(definition).encode())
-                    yield Item(kind, stem + suffix, root, path, {"": node}, {tool: folders})
+                    yield Item(kind, stem + suffix, root, path, {"": shielded(self._disk, path, node)}, {tool: folders})
             except Untranslatable as reason:
                 refusals[str(reason)].append(tool)
         self.notices += [

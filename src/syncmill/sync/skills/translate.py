@@ -8,8 +8,10 @@ from typing import NamedTuple
 from syncmill.sync.markdown import front_matter, normalised
 from syncmill.sync.skills.tools import Commands, Subagents
 
-_SHELL = re.compile(r"!`([^`\n]+)`")
+_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`")
 _CLAUDES_OWN = re.compile(r"\$\d|\$ARGUMENTS\[|\$\{CLAUDE_\w+\}")
+_COMMENT = re.compile(r"\s+#.*")
+_UNRESTRICTING_MODES = ("", "default", "acceptEdits", "auto", "bypassPermissions")
 _LIVE_BRACES = re.compile(r"[!@]\{|\{\{args\}\}")
 
 
@@ -23,11 +25,22 @@ class Definition(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Definition":
-        fields, body = front_matter(normalised(text))
+        """Claude reads front matter as YAML where it can, and leniently otherwise."""
+        import yaml
+
+        loose, body = front_matter(text := normalised(text))
+        try:
+            front = next(yaml.load_all(text, yaml.BaseLoader)) if loose else {}
+            fields = {key.lower(): [*map(str, v)] if isinstance(v, list) else [str(v)] for key, v in front.items()}
+        except (yaml.YAMLError, AttributeError):
+            fields = {
+                key: values if key == "description" else [_COMMENT.sub("", each).strip("\"'") for each in values]
+                for key, values in loose.items()
+            }
         return cls(fields, body.strip() + "\n")
 
     def field(self, key: str) -> str:
-        return " ".join(self.fields.get(key.lower(), ()))
+        return " ".join(self.fields.get(key.lower(), ())).strip()
 
     def refuse(self, *keys: str) -> None:
         if key := next((key for key in keys if key.lower() in self.fields), None):
@@ -57,7 +70,7 @@ def subagent(definition: Definition, style: Subagents) -> str:
     if name in style.built_in:
         raise Untranslatable("it would replace a built-in agent")
     definition.refuse("hooks", "disallowedTools", "isolation")
-    if definition.field("permissionMode") in ("plan", "dontAsk"):
+    if definition.field("permissionMode") not in _UNRESTRICTING_MODES:
         definition.refuse("permissionMode")
     fields: dict[str, object] = {"name": name, "description": description, **style.fixed}
     if "tools" in definition.fields and definition.field("tools") != "*":

@@ -10,7 +10,7 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.projects import matches
-from syncmill.sync.takeover.text import Layers, is_mostly, joined, layers, remainder, without_pieces, words
+from syncmill.sync.takeover.text import Layers, appended, is_mostly, joined, layers, remainder, without_pieces, words
 from syncmill.sync.targets import BUILT_IN, CANON, Place
 from syncmill.system.secrets import secret_spans
 
@@ -72,8 +72,8 @@ class Takeover:
         canon = [] if self._canon.target in skipped else [self._canon]
         folders = {os.path.dirname(file.path): file.target for file in (*self._files, *canon)}
         strays = [stray for folder, target in folders.items() for stray in self._strays(target, folder)]
-        if strays or any(map(self._was_its_canon, canon)) or any(map(self._is_evidence, self._files)):
-            self._before_model = self._read(self._canon.target, f"{self._canon.path}.bak")
+        self._before_model = self._read(self._canon.target, f"{self._canon.path}.bak")
+        if strays or self._was_managed(with_canon=bool(canon)):
             # The canon comes last, since the others are recognised by it if this is cut short.
             self.handovers = [*self._copies(), *strays, *(self._own_canon() if canon else ())]
             self.notices.append("remove any hook or timer that runs `agent sync`, or it will copy everything again")
@@ -83,6 +83,8 @@ class Takeover:
         with suppress(Unreadable):
             content = self._disk.read(path) or b""
             if (content and path.endswith("/agent-sync.md")) or b"agent-sync" in content or b"## Promoted" in content:
+                return True
+            if target in ("claude", CANON) and b"agent-sync" in (self._disk.read(f"{path}.bak") or b""):
                 return True
         return self._disk.exists(f"{path}.orig") or any(self._strays(target, os.path.dirname(path)))
 
@@ -105,18 +107,26 @@ class Takeover:
                     yield Handover(target, path, self._disk.read(path), None, "a stray temporary file")
 
     def _starts_as_canon(self, file: _File) -> bool:
-        return bool(self._canon.text.own.strip()) and file.text.own.startswith(self._canon.text.own.rstrip())
+        return bool(words(self._canon.text.own)) and file.text.own.startswith(self._canon.text.own.rstrip())
 
-    def _was_its_canon(self, file: _File) -> bool:
-        was_folded = file.text.had_promoted and not file.text.ours
-        return file.text.is_marked or (
-            was_folded and self._disk.is_directory(self._disk.expand("~/.config/agent-sync"))
-        )
+    def _was_managed(self, *, with_canon: bool) -> bool:
+        """A person may copy their rules by hand, and a merge leaves an `.orig`, so one such pair proves nothing."""
+        canon, has_state = self._canon.text, self._disk.is_directory(self._disk.expand("~/.config/agent-sync"))
+        if with_canon and (canon.is_marked or (canon.promoted and not canon.ours and has_state)):
+            return True
+        saved = [*self._originals.values(), *filter(None, [self._before_model] * with_canon)]
+        if any(file.text.is_marked for file in (*self._files, *(f for f in saved if not os.path.islink(f.path)))):
+            return True
+        copies = [*filter(self._starts_as_canon, self._files)]
+        if any(file.path.endswith("/agent-sync.md") for file in copies):
+            return True
+        has_witness = any(file.text.promoted or file.path in self._originals for file in copies)
+        return has_witness and (has_state or len(copies) > 1)
 
-    def _is_evidence(self, file: _File) -> bool:
-        """A person may copy their rules by hand, so a copy alone proves nothing."""
-        has_witness = file.text.had_promoted or file.path in self._originals or file.path.endswith("/agent-sync.md")
-        return file.text.is_marked or (has_witness and self._starts_as_canon(file))
+    def _appended(self, file: _File) -> str:
+        """People add to the end of a file, which is where the promoted sections are."""
+        others = (each for each in (self._canon, *self._files) if each.path != file.path)
+        return appended(file.text.promoted, set[str]().union(*(words(each.text.promoted) for each in others)))
 
     def _is_copy(self, file: _File, canon: Collection[str]) -> bool:
         return file.text.is_marked or self._starts_as_canon(file) or is_mostly(file.text.own, canon)
@@ -141,7 +151,7 @@ class Takeover:
             if self._is_copy(file, known):
                 # A line that was appended must not pass for the end of the canon's last paragraph.
                 own = f"{canon}\n{own[len(canon) :]}" if self._starts_as_canon(file) else own
-                own = remainder(own, known | words(recovered))
+                own = joined(remainder(own, known | words(recovered)), self._appended(file))
                 front = _ALWAYS if own and not recovered and file.path.endswith(".mdc") else ""
                 text = joined(front, recovered, own, file.text.ours)
                 what = "a copy of the canon" + (", which gives way to your own rules" if recovered or own else "")
@@ -170,13 +180,13 @@ class Takeover:
                 f"agent-sync had a model fold memories into {short}. What it reworded cannot be told from your own "
                 "text, so look there for facts of single projects"
             )
-        if canon.text.had_promoted:
+        if canon.text.promoted:
             self.notices.append(
                 f"the sections of {short} that were promoted from claude or codex mix all projects, so they go. Their "
                 "memories are gathered again, except those in ~/.config/agent-sync/archive"
             )
-        if canon.text.is_marked or canon.text.had_promoted or own != canon.text.own:
-            new = joined(own, canon.text.ours).encode(errors="surrogateescape")
+        if canon.text.is_marked or canon.text.promoted or own != canon.text.own:
+            new = joined(own, self._appended(canon), canon.text.ours).encode(errors="surrogateescape")
             yield Handover(canon.target, canon.path, canon.content, new, "loses the imported memories")
         if before and before.text.is_marked and not os.path.islink(before.path):
             yield Handover(canon.target, before.path, before.content, None, "an old canon", after=canon.path)

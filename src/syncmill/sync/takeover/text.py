@@ -24,7 +24,7 @@ class Layers(NamedTuple):
     ours: str = ""
     is_marked: bool = False
     """It has something that only agent-sync writes."""
-    had_promoted: bool = False
+    promoted: str = ""
     """Such a section is no proof: our own folds use the same heading."""
 
 
@@ -44,7 +44,7 @@ def layers(content: bytes) -> Layers:
         "".join(lines[number] for number in sorted(inside)),
         parts.block,
         bool(inside or fronts),
-        bool(promoted),
+        "".join(rest[number] for number in sorted(promoted)),
     )
 
 
@@ -114,6 +114,13 @@ def remainder(text: str, known: Collection[str]) -> str:
         else:
             empty.add(number)
     return _without(lines, empty)
+
+
+def appended(text: str, shared: Collection[str]) -> str:
+    """What follows the last of its pieces that another file has too."""
+    ends = [piece.line + piece.text.count("\n") for piece in _pieces(text) if plain(piece.text) in shared]
+    rest = "".join(block.lines_of(text)[ends[-1] :]).lstrip("\r\n") if ends else ""
+    return rest if words(rest) else ""
 
 
 def joined(*texts: str) -> str:
