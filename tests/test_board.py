@@ -189,3 +189,32 @@ def test_lists_come_in_pages_here_and_through_the_gateway(cli, board, tmp_path):
             assert "no state 'open'" in await call(client, "board_list", state="open", fails=True)
 
     asyncio.run(read())
+
+
+def test_an_item_gets_every_ancestors_code_after_an_undo(cli, board):
+    first = board.add("touch one")
+    second = board.add("touch two", first)
+    third = board.add("cat one two > three", second)
+    cli("board", "run")
+    cli("apply")
+    cli("board", "run")
+    cli("undo", board[first]["run"])
+    cli("board", "run")
+    assert cli.json("runs", "show", board[third]["run"])["candidates"][0]["files"] == ["one", "three", "two"]
+
+
+def test_nothing_builds_on_discarded_code(cli, board):
+    first = board.add(f"touch one; {closes(state='done')}")
+    second = board.add(f"touch two; {closes(state='done')}", first)
+    cli("board", "run", "--loop")
+    later = [board.add("touch three", needed) for needed in (first, second)]
+    cli("discard", board[first]["run"])
+    assert cli.json("board", "run", "--loop")["items"] == []
+    assert board.column("state", first, second, *later) == ["review", "review", "planned", "planned"]
+
+
+def test_an_earlier_stage_can_call_for_a_person(cli, board):
+    cli.agents(early=f"touch x; {closes(human_required=True)}", late=f"touch y; {closes(state='done')}")
+    item = board.add("Work")
+    cli("board", "run", "-s", "pipeline", "-a", "early", "-a", "late")
+    assert (board[item]["state"], board[item]["human_required"]) == ("review", True)

@@ -2,10 +2,11 @@
 
 import os
 import signal
+import subprocess
 
 import pytest
 
-from harness import is_running, wait_for
+from harness import SYNCMILL, is_running, wait_for
 
 WAITS = "echo partial > x; echo $$ > ~/t; mv ~/t ~/pid; echo thinking; while test ! -e ~/go; do sleep 0.05; done"
 
@@ -55,3 +56,11 @@ def test_a_run_in_another_terminal_can_be_followed(cli, home):
     assert following.stdout.readline().endswith("-1 solo] thinking\n")
     (home / "go").touch()
     assert following.stdout.read().endswith("is pending.\n")
+
+
+def test_a_detached_run_reads_a_prompt_from_a_pipe(cli, repo):
+    cli.agents(solo="touch x")
+    command = ["bash", "-c", '"$@" run --prompt-file <(echo Piped) --detach', "bash", *SYNCMILL]
+    subprocess.run(command, cwd=repo.path, check=True, capture_output=True)
+    cli("logs", "--follow")
+    assert "Piped" in cli.prompts("solo")[0]

@@ -243,3 +243,26 @@ def test_an_export_has_bodies_only_once_they_are_confirmed(cli, repo, tmp_path):
     cut = cli.json("room", "export", room, kinds[2], "--preview", "--raw-max-bytes=40")["bodies"][0]
     assert cut["truncated"] and len(cut["text"]) == 40 and "ghp_" not in cut["text"]
     assert cli.error("room", "export", room, "--include=diff", "--preview") == "cannot include 'diff'"
+
+
+def test_a_selection_outlasts_a_round_that_cannot_start(cli, twins):
+    room, _ = twins
+    cli("room", "select", room, "2", "--rationale", "Mine")
+    cli.gate("./later.sh")
+    assert "The gate has changed" in cli("room", "round", room, code=1).stderr
+    assert cli.json("room", "show", room)["selection"]["rationale"] == "Mine"
+
+
+def test_an_applied_follow_up_ends_the_room(cli, twins):
+    room, first = twins
+    sequel = cli.json("continue", first["id"], "Write file2")
+    cli("apply")
+    assert f"Applied: {sequel['winner']}" in cli("room", "show", room).stdout
+    assert cli.error("room", "round", room) == f"room {room} is applied"
+
+
+def test_a_detached_apply_refuses_a_conflict_in_the_foreground(cli, repo, twins):
+    room, _ = twins
+    cli("room", "select", room, "1")
+    repo.write("file1-1", "mine\n")
+    assert "conflict" in cli("room", "apply", room, "--detach", code=1).stderr

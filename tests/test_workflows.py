@@ -275,3 +275,44 @@ def test_prune_spares_plans_and_pending_results(cli):
     assert [each["id"] for each in cli.json("workflow", "prune", "--keep", "0")] == [failed]
     assert [each["id"] for each in cli.json("workflow", "list")] == [planned, pending]
     assert [each["id"] for each in cli.json("runs", "list")] == [run["id"]]
+
+
+def test_a_line_that_two_nodes_add_survives_one_sides_removal(cli):
+    adds = "sed -i '1i import os' a.txt"
+    nodes = (node("a", adds), node("b", adds), node("r", "sed -i 1d a.txt", "a"), node("last", "touch z", "r", "b"))
+    store(cli, *nodes)
+    cli("workflow", "run")
+    assert "+import os" in cli("diff").stdout
+
+
+def test_undoing_a_part_leaves_it_resumable_and_the_latest(cli, home):
+    store(cli, node("a", "touch a"), node("last", "test -e ~/go; touch last", "a"))
+    run = cli.json("workflow", "run", code=1)["id"]
+    cli("apply", f"{run}-1")
+    cli("undo")
+    assert states(cli)[0] == "failed"
+    cli("run", "touch other")
+    (home / "go").touch()
+    cli("workflow", "resume")
+    assert cli.json("runs", "show")["id"] == run
+
+
+def test_a_gate_that_could_not_start_can_be_corrected(cli):
+    cli.gate("nosuchtool")
+    name = store(cli, node("last", "touch last"))
+    assert "cannot start" in cli.error("workflow", "run")
+    cli.gate("true")
+    assert cli.json("workflow", "run")["state"] == "pending"
+    assert cli("logs", name, "--follow").stdout.endswith("is pending.\n")
+
+
+def test_a_repair_after_a_resume_is_told_the_task(cli, home):
+    (home / "gate").write_text(f"test -e last || exit 0; {WAITS}; exit 1")
+    cli.gate(f"sh {home}/gate")
+    name = store(cli, node("last", "touch last"))
+    cli.background("workflow", "run")
+    wait_for((home / "pid").exists)
+    cli("stop", name, "--force")
+    (home / "go").touch()
+    cli("workflow", "resume", code=1)
+    assert all(words in cli.prompts("solo")[-1] for words in ("Build it", "touch last", "Fix the cause"))

@@ -1,6 +1,7 @@
 """An item as an order: who works on it, what they are told, and whose code they start from."""
 
 from dataclasses import replace
+from graphlib import TopologicalSorter
 
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.board.closing import INVITATION
@@ -65,14 +66,13 @@ def _handoff(source: Item, item: Item) -> Quoted:
 
 
 def code_needed(project: Project, item: Item) -> list[str]:
-    """The candidates to start from. A dependency with no code of its own passes on that of its dependencies."""
+    """The candidates to start from: today's result of every item that leads to this one, each after those it needs."""
     items, results = Items(project), Results(project)
-    candidates, names = [], list(item.needs)
+    ancestors, names = dict[str, Item](), list(item.needs)
     for name in names:
-        needed = items.find(name)
-        code, candidate = results.of(needed)
-        if candidate and code in ("unapplied", "branch"):
-            candidates.append(candidate.id)
-        elif code != "applied":
-            names += [further for further in needed.needs if further not in names]
-    return candidates
+        if name not in ancestors:
+            ancestors[name] = items.find(name)
+            names += ancestors[name].needs
+    in_order = TopologicalSorter({name: each.needs for name, each in ancestors.items()}).static_order()
+    found = (results.of(ancestors[name]) for name in in_order)
+    return [each.candidate.id for each in found if each.candidate and each.code in ("unapplied", "branch")]

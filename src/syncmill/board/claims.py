@@ -62,9 +62,8 @@ def _unmet(items: Items, results: Results, item: Item) -> list[Item]:
 
 
 def _refreshed(items: Items, results: Results, item: Item) -> Item:
-    if item.state == "review" and item.is_clean != (results.of(item).flaw is None):
-        return items.save(replace(item, is_clean=not item.is_clean))
-    return item
+    now = results.refreshed(item)
+    return item if now == item else items.save(now, "review" if now.state != item.state else None, now.reason)
 
 
 def requeue(project: Project, item: Item, kind: str | None = None, detail: str = "") -> Item:

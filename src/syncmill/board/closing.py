@@ -42,7 +42,7 @@ def read_closing(calls: list[Call], winner: Candidate | None) -> Closing:
     blocks = [(call.candidate, block) for call in calls if call.candidate and (block := _last_block(call.reply))]
     own = [block for author, block in blocks if winner is None or author == winner.id]
     stops = [block for author, block in blocks if winner and author in winner.after and block.asks_to_stop]
-    return (own or stops or [Closing()])[-1]
+    return (stops or own or [Closing()])[-1]
 
 
 def _last_block(reply: str) -> Closing | None:

@@ -3,6 +3,8 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from syncmill.board.item import Code, Item
 from syncmill.model import Candidate, Run
 from syncmill.runs.footing import in_checkout
@@ -12,6 +14,8 @@ from syncmill.state.project import Project
 class Result(NamedTuple):
     code: Code
     candidate: Candidate | None = None
+    lost: str | None = None
+    """A discarded candidate that it was built on."""
 
     @property
     def flaw(self) -> str | None:
@@ -19,6 +23,8 @@ class Result(NamedTuple):
         candidate = self.candidate
         if self.code == "discarded":
             return "its result was discarded"
+        if self.lost:
+            return f"it builds on {self.lost}, which was discarded"
         if candidate is None:
             return "it has no result"
         if candidate.eligible and candidate.is_a_change:
@@ -58,4 +64,17 @@ class Results:
             return Result("none", candidate)
         if (run.state == "applied" and not run.branch) or candidate.id in self._in_checkout:
             return Result("applied", candidate)
-        return Result("branch" if run.branch else "discarded" if run.state == "discarded" else "unapplied", candidate)
+        code: Code = "branch" if run.branch else "discarded" if run.state == "discarded" else "unapplied"
+        return Result(code, candidate, next(filter(self._is_discarded, run.carries), None))
+
+    def _is_discarded(self, name: str) -> bool:
+        run = self._project.ledger.get(name.partition("-")[0])
+        return run is not None and run.state == "discarded" and name not in self._in_checkout
+
+    def refreshed(self, item: Item) -> Item:
+        """As it stands now. A pass vouches for nothing once the code that passed is discarded."""
+        if item.state == "review":
+            return replace(item, is_clean=self.of(item).flaw is None)
+        if item.proof == "gate" and ((result := self.of(item)).lost or result.code == "discarded"):
+            return replace(item, state="review", proof=None, is_clean=False, reason=result.flaw or "")
+        return item

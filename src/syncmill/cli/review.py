@@ -89,6 +89,7 @@ def _follow(project: Project, name: str | None) -> None:
     try:
         job = find_live_job(project, name)
     except Problem:
+        name = owned.id if name and (owned := project.ledger.latest_of(name)) else name
         ended = name if name and name.isalnum() and job_log(name).exists() else find_run(project, name).id
         job = LiveJob("run", ended, run_subject(ended), 0)
     follow(project, job)

@@ -41,6 +41,8 @@ def print_room(room: Document) -> None:
     say(f"Members: {', '.join(room['members'])}")
     if selection := room["selection"]:
         say(f"Selected: {selection['candidate']}" + (f": {selection['rationale']}" if selection["rationale"] else ""))
+    if room["applied"]:
+        say(f"Applied: {room['applied']}")
     if room["state"] in _NEXT:
         say(f"Next: {_NEXT[room['state']].format(room['id'])}", bold=True)
 

@@ -108,6 +108,9 @@ class ActiveRun:
         """None if the budget is spent. `after` names the candidates whose work the prompt or the lane holds."""
         if finished := self._reusable(step, lane, after):
             candidate, lane.commit = finished, finished.commit
+            # The lane's next call, such as a repair, may have no conversation that holds the task.
+            replies = [call.reply for call in self.ledger.calls(self.id) if call.candidate == finished.id]
+            lane.history.append((prompt if lane.is_briefed else self._briefed(lane, prompt), "\n\n".join(replies)))
             if candidate.checks:
                 return candidate
         elif self._budget.reserve():

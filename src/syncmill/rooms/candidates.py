@@ -14,7 +14,9 @@ def find_in_room(project: Project, room: Room, name: str) -> Candidate:
     """By id; or in the latest round, by number or agent."""
     rounds = [project.ledger.candidates(each.run) for each in room.rounds]
     prefix, _, number = name.lower().partition("-")
-    found = [each for made in rounds[-1:] for each in made if name in (each.agent, str(each.number))]
+    latest = [each for made in rounds[-1:] for each in made]
+    last_turns = {each.step: each for each in latest}.values()
+    found = [each for each in latest if name == str(each.number) or (name == each.agent and each in last_turns)]
     found = found or [each for made in rounds for each in made if _is_named(each, prefix, number)]
     if len(found) == 1:
         return found[0]

@@ -33,9 +33,8 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
     with rooms.holding(name, progress) as room:
         candidate = find_in_room(project, room, choice)
         require_eligible(candidate, "selected")
-        selection = Selection(
-            candidate.run, candidate.id, _require_digest(project, candidate, expected.digest), rationale
-        )
+        seen = _require_digest(project, candidate, expected.digest)
+        selection = Selection(candidate.run, candidate.id, seen, rationale, len(room.rounds))
         with holding_run(project, candidate.run, progress), project.database.transaction():
             rooms.require_open(room)
             rooms.require_revision(room, expected.revision)
@@ -45,6 +44,7 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
                 winner=candidate.id,
                 reason=f"{candidate.label} was selected in room {room.id}.",
             )
+            project.ledger.make_latest(run.id)
             room = rooms.update(room, selection=selection)
         retire_pending(project, room, "superseded", progress, spare=run.id)
     if run.gate and not candidate.checks:

@@ -48,6 +48,8 @@ class Selection(Struct, frozen=True):
     candidate: str
     digest: str
     rationale: str
+    rounds: int
+    """How many the room had had."""
 
 
 class Room(Struct, frozen=True):
@@ -122,31 +124,37 @@ class Rooms:
         return room.writes + sum(kind.startswith("run.") and kind != "run.updated" for kind in kinds)
 
     def selection(self, room: Room) -> Selection | None:
-        """It lapses if its run is discarded or continued."""
-        stands = room.selection and self._ledger.find(room.selection.run).state not in ("discarded", "superseded")
-        return room.selection if stands else None
+        """It lapses if its run is discarded or continued, or once a later round has called an agent."""
+        if not (made := room.selection) or self._ledger.find(made.run).state in ("discarded", "superseded"):
+            return None
+        return None if any(self._ledger.candidates(each.run) for each in room.rounds[made.rounds :]) else made
+
+    def applied(self, room: Room) -> Run | None:
+        """One of its rounds, or a follow-up to one."""
+        own = {each.run for each in room.rounds}
+        runs = self._ledger.runs("applied") if own else []
+        return next((run for run in runs if own & {name.partition("-")[0] for name in (run.id, *run.carries)}), None)
 
     def state(self, room: Room) -> RoomState:
         runs, jobs, journal = self.runs(room), Jobs(self._database), Journal(self._database)
         selection = self.selection(room)
         if half_changed := [run for run in runs if journal.has_unfinished(run.id)]:
             return "applying" if jobs.is_alive(run_subject(half_changed[0].id)) else "recovery_required"
-        if any(run.state == "applied" for run in runs):
+        if self.applied(room):
             return "applied"
         if room.is_closed:
             return "closed"
         if not runs:
             return "draft"
+        if runs[-1].state == "running":
+            return "running"
         if selection:
             return "applying" if jobs.is_alive(run_subject(selection.run)) else "selected"
-        if runs[-1].state == "interrupted":
-            return "recovery_required"
-        return "running" if runs[-1].state == "running" else "awaiting_decision"
+        return "recovery_required" if runs[-1].state == "interrupted" else "awaiting_decision"
 
     def require_open(self, room: Room) -> None:
-        for run in self.runs(room):
-            if run.state == "applied":
-                raise Problem(f"room {room.id} is applied", f"`syncmill undo {run.id}` takes that back.")
+        if run := self.applied(room):
+            raise Problem(f"room {room.id} is applied", f"`syncmill undo {run.id}` takes that back.")
         if room.is_closed:
             raise Problem(f"room {room.id} is closed", 'Start another with `syncmill room create "your task"`.')
 

@@ -73,8 +73,10 @@ def _start_next(project: Project, room: Room, prompt: str | None, setup: Setup, 
         return Footing(played[0].base, played[0].head) if played else from_checkout(store)
 
     def record(run: Run) -> None:
-        rooms.update(room, rounds=(*room.rounds, Round(len(room.rounds) + 1, run.id, setup)), selection=None)
+        rooms.update(room, rounds=(*room.rounds, Round(len(room.rounds) + 1, run.id, setup)))
 
+    if played and played[-1].gate != project.settings.gate.commands:
+        progress.say("The gate has changed. It runs on the room's files, which lack your edits since the first round.")
     return start(order, progress, footing, record)
 
 

@@ -44,11 +44,12 @@ def apply(
     """The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then."""
     store, root, verified = Store(project), project.checkout.root, None
     with holding_run(project, candidate.run, progress) as job, store.in_use():
-        progress.begin(candidate.run, f"the apply of run {candidate.run}")
         for tries in range(_VERIFY_TRIES + 1):
             with changing_checkout(project, root, progress) as journal:
                 run, ours = _current(project, candidate), snapshot(store)
                 merge = _merge(project, store, run, candidate, ours, markers)
+                if not tries:
+                    progress.begin(run.id, f"the apply of run {run.id}")
                 if not verify or merge.tree == verified:
                     _mention_missing_parent(project, run, progress)
                     with journal.plan(root) as plan:

@@ -36,12 +36,18 @@ def in_checkout(project: Project) -> set[str]:
     return {name for run in applied for name in (run.applied or "", *run.carries)}
 
 
+def _with_parents(project: Project, name: str) -> list[tuple[Run, Candidate]]:
+    """A follow-up, after the candidates that it continues."""
+    if not (found := _stored(project, name)):
+        return []
+    run = found[0]
+    return [*(_with_parents(project, run.carries[0]) if run.parent and run.carries else ()), found]
+
+
 def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> Footing:
-    """The checkout as it is now, plus what these candidates and their own forerunners changed, each once."""
+    """The checkout as it is now, plus what each of these candidates itself changed, in this order."""
     now, present = from_checkout(store), in_checkout(project)
-    direct = [found for name in candidates if (found := _stored(project, name))]
-    names = {name for run, candidate in direct for name in (candidate.id, *run.carries)} - present
-    missing = sorted(filter(None, (_stored(project, name) for name in names)), key=lambda found: found[0].created)
+    missing = [each for name in candidates for each in _with_parents(project, name) if each[1].id not in present]
     tree, conflicts = now.base, dict[bytes, None]()
     for run, candidate in missing:
         merge = merge_trees(store, run.start or run.base, tree, candidate.commit, ("earlier work", candidate.id))

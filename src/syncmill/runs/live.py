@@ -33,7 +33,8 @@ def live_jobs(project: Project) -> list[LiveJob]:
 def find_live_job(project: Project, name: str | None) -> LiveJob:
     """By a unique prefix; with none, the latest run's."""
     prefix = (name or project.ledger.find(None).id).partition("-")[0]
-    found = [job for job in live_jobs(project) if job.id.startswith(prefix)]
+    jobs, owned = live_jobs(project), project.ledger.latest_of(prefix)
+    found = [job for job in jobs if job.id.startswith(prefix)] or [job for job in jobs if owned and job.id == owned.id]
     if len(found) != 1:
         cause = f"{prefix!r} fits {len(found)} jobs" if found else f"{prefix!r} is not running"
         raise Problem(cause, "`syncmill jobs` lists what is.")

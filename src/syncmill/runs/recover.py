@@ -8,6 +8,7 @@ from pathlib import Path
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.journal.journal import Entry, Journal, Recovery
+from syncmill.model import RunState
 from syncmill.runs.abandoned import run_subject
 from syncmill.runs.remember import update_outcomes
 from syncmill.state.project import Project
@@ -25,10 +26,17 @@ def _record(project: Project, entry: Entry) -> None:
 
 def mark_undone(project: Project, run_id: str) -> None:
     run = project.ledger.find(run_id)
+    state: RunState = "pending"
     winner = run.winner or run.applied
+    if run.owner and not run.winner:
+        # Its room, workflow or item has still to finish it.
+        endings = [
+            each.kind for each in project.ledger.events(run_id) if each.kind in ("run.failed", "run.interrupted")
+        ]
+        state, winner = "interrupted" if endings[-1:] == ["run.interrupted"] else "failed", None
     undone = (*run.undone, *filter(None, [run.applied]))
     project.ledger.update_run(
-        run_id, state="pending", winner=winner, undone=undone, applied=None, branch=None, branch_commit=None
+        run_id, state=state, winner=winner, undone=undone, applied=None, branch=None, branch_commit=None
     )
 
 

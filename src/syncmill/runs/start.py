@@ -6,7 +6,7 @@ from collections.abc import Callable
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
-from syncmill.jobs import Job, Jobs
+from syncmill.jobs import Job, Jobs, job_log
 from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, RunState
 from syncmill.runs.abandoned import close_interrupted, run_subject, settle_abandoned
@@ -55,6 +55,8 @@ def resume(order: Order, run_id: str, progress: Progress) -> Run:
     with store.in_use(), Jobs(project.database).claim(run_subject(run_id)) as job:
         if (state := project.ledger.find(run_id).state) not in ("failed", "interrupted"):
             raise Problem(f"run {run_id} is {state}", "Only one that failed or was interrupted can be resumed.")
+        job_log(run_id).unlink(missing_ok=True)
+        project.ledger.make_latest(run_id)
         _carry_out(order, project.ledger.update_run(run_id, state="running", reason=""), store, job, progress)
     return project.ledger.find(run_id)
 

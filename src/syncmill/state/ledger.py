@@ -48,6 +48,10 @@ class Ledger:
             self._write(event, "UPDATE runs SET state = ?, record = ? WHERE id = ?", run.state, encode(run), run.id)
         return run
 
+    def make_latest(self, run_id: str) -> None:
+        """Commands that are given no id will mean this run."""
+        self._database.execute("UPDATE runs SET sequence = (SELECT max(sequence) + 1 FROM runs) WHERE id = ?", run_id)
+
     def save_candidate(self, candidate: Candidate) -> Candidate:
         self._write(
             (candidate.run, f"candidate.{candidate.verdict if candidate.checks else candidate.status}", candidate.id),
@@ -94,6 +98,11 @@ class Ledger:
 
     def get(self, run_id: str) -> Run | None:
         return next(iter(self._runs("id = ?", run_id)), None)
+
+    def latest_of(self, owner: str) -> Run | None:
+        """By the whole id of a room, a workflow or an item."""
+        found = self._runs("json_extract(record, '$.owner') GLOB ?", f"* {owner}", limit=1) if owner.isalnum() else []
+        return next(iter(found), None)
 
     def find(self, prefix: str | None) -> Run:
         """The run with this id or unique prefix, or else the latest."""

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from syncmill.agents.driver import Prompt, Quoted
@@ -18,6 +19,7 @@ NO_BUDGET = "was not run: the budget is spent"
 class Joined(NamedTuple):
     commit: str
     conflicts: Sequence[str] = ()
+    parts: frozenset[str] = frozenset()
 
     @property
     def request_to_resolve(self) -> Prompt:
@@ -64,15 +66,23 @@ async def schedule(
 
 
 def join(run: ActiveRun, parts: Sequence[Part]) -> Joined:
-    """Merge what each part itself changed, so that work which two of them started from counts once."""
+    """Merge the parts that no other builds on. As in git, the base of each merge is the work that both sides share."""
     if not parts:
         return Joined(run.start)
-    store, trees, tree = run.workshop.store, run.workshop.trees, run.start
-    conflicts: set[str] = set()
-    for name, start, candidate in parts:
-        merge = merge_trees(store, start.commit, tree, candidate.commit, ("earlier work", name))
+    store, trees = run.workshop.store, run.workshop.trees
+
+    @cache
+    def merged(names: frozenset[str]) -> tuple[str, set[str]]:
+        chosen = [part for part in parts if part.name in names]
+        built_on = frozenset[str]().union(*(part.start.parts for part in chosen))
+        tree, held, conflicts, given = run.start, frozenset[str](), set[str](), set[str]()
+        for name, start, candidate in (part for part in chosen if part.name not in built_on):
+            merge = merge_trees(store, merged(held & start.parts)[0], tree, candidate.commit, ("earlier work", name))
+            tree, held = merge.tree, held | start.parts | {name}
+            conflicts |= set(map(os.fsdecode, merge.conflicts))
+            given.update(start.conflicts)
         # A part that was given a conflict has settled it, unless markers remain. A binary file never has any.
-        conflicts -= {path for path in start.conflicts if not trees.has_new_markers(run.start, merge.tree, path)}
-        conflicts |= set(map(os.fsdecode, merge.conflicts))
-        tree = merge.tree
-    return Joined(store.commit(tree, "Merged parts", run.start), sorted(conflicts))
+        return tree, conflicts | {path for path in given if trees.has_new_markers(run.start, tree, path)}
+
+    tree, conflicts = merged(names := frozenset(part.name for part in parts))
+    return Joined(store.commit(tree, "Merged parts", run.start), sorted(conflicts), names)

@@ -6,6 +6,7 @@ reported as it would be in the foreground.
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -32,6 +33,9 @@ def is_detached() -> bool:
 
 def launch(arguments: Sequence[str], log: Path) -> Launch:
     """Its output goes to `log`. It may read our stdin until it announces itself."""
+    # What a shell puts in place of `<(command)`.
+    named = (re.search(r"/(?:dev|proc/self)/fd/(\d+)\Z", each) for each in arguments)
+    inputs = [int(found[1]) for found in named if found and os.path.exists(found[0])]
     ours, theirs = os.pipe()
     with open(ours, "rb") as channel, log.open("ab") as output:
         process = subprocess.Popen(
@@ -39,7 +43,7 @@ def launch(arguments: Sequence[str], log: Path) -> Launch:
             stdout=output,
             stderr=output,
             env=os.environ | {_CHANNEL: str(theirs)},
-            pass_fds=[theirs],
+            pass_fds=[theirs, *inputs],
             start_new_session=True,
         )
         os.close(theirs)

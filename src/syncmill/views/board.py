@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import get_args
 
-from msgspec.structs import replace
-
 from syncmill.board.claims import is_abandoned
 from syncmill.board.item import Decision, Item, ItemState
 from syncmill.board.items import Items
@@ -23,7 +21,7 @@ _FIELDS = (
 
 def item_documents(project: Project, items: Iterable[Item]) -> list[Document]:
     results = Results(project)
-    return [_item(project, results, item) for item in items]
+    return [_item(project, results, results.refreshed(item)) for item in items]
 
 
 def _item(project: Project, results: Results, item: Item) -> Document:
@@ -58,8 +56,7 @@ def _item(project: Project, results: Results, item: Item) -> Document:
 
 
 def _holds_up(project: Project, results: Results, name: str) -> bool:
-    item = Items(project).find(name)
-    return not replace(item, is_clean=item.state == "review" and results.of(item).flaw is None).lets_others_start
+    return not results.refreshed(Items(project).find(name)).lets_others_start
 
 
 def item_with_history(project: Project, item: Item) -> Document:

@@ -94,6 +94,8 @@ def as_markdown(document: Document) -> str:
     lines.append(f"- Members: {_cell(document['members'])}")
     if selection := document["selection"]:
         lines.append(f"- Selected: {selection['candidate']}, with the digest `{selection['digest']}`")
+    if document["applied"]:
+        lines.append(f"- Applied: {document['applied']}")
     for each in document["rounds"]:
         origin = " ".join(filter(None, (each["lineage"], each["base_candidate"])))
         rows = [_COLUMNS, *([_cell(candidate[name]) for name in _COLUMNS] for candidate in each["candidates"])]

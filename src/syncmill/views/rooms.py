@@ -21,7 +21,7 @@ def room_summary(project: Project, room: Room) -> Document:
         "prompt": room.prompt,
         "created": timestamp(room.created),
         "selection": to_builtins(rooms.selection(room)),
-        "applied": next((run.applied for run in rooms.runs(room) if run.applied), None),
+        "applied": run.applied if (run := rooms.applied(room)) else None,
         "rounds": [_round(project, each) for each in room.rounds],
     }
 

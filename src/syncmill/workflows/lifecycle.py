@@ -53,6 +53,8 @@ def run_workflow(project: Project, workflow: Workflow, team: str | None, progres
         except Problem:
             Store(project).release(run.id)
             raise
+        if false_start := workflows.run(workflows.get(workflow.id)):
+            project.ledger.update_run(false_start.id, is_held=False)
         workflows.update(workflow.id, run=run.id)
 
     return start(_order(project, workflow, team), progress, on_record=attach)

@@ -108,4 +108,7 @@ class Workflows:
         # A failed run that was discarded, or applied in part, is given up as well.
         if workflow.cancelled or (run and run.state not in ("failed", "interrupted")):
             return "cancelled"
-        return "planned" if run is None else "failed" if run.state == "failed" else "recovery_required"
+        # A run that called nobody, say because the gate could not start, fixes neither the files nor the gate.
+        if run is None or (run.state == "failed" and not (workflow.refusals or self._ledger.calls(run.id))):
+            return "planned"
+        return "failed" if run.state == "failed" else "recovery_required"
