@@ -15,6 +15,8 @@ _LOGGED_ERROR = re.compile(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"
 # Snapshots copy the workspace for an undo that is never used. A refusal would otherwise end the run.
 _CONFIG = {"snapshot": False, "experimental": {"continue_loop_on_deny": True}}
 _READ_ONLY = {"edit": "deny", "bash": "deny"}
+_PROJECT_CONFIG = ("opencode.json", "opencode.jsonc", ".opencode")
+_INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
 class OpenCode(ModelDriver):
@@ -38,15 +40,24 @@ class OpenCode(ModelDriver):
             *(["--fork"] if self.resumed and self.request.fork else []),
             *self.settings.args,
         ]
-        environment = {}
-        if "OPENCODE_CONFIG_CONTENT" not in self.request.environment:
-            environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(_CONFIG)
+        environment = self._configuration()
         if self.request.read_only:
             users = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
             environment["OPENCODE_PERMISSION"] = json.dumps(users | _READ_ONLY)
         # It loads a repository's plugins even with `--pure` and OPENCODE_DISABLE_PROJECT_CONFIG.
-        hidden = ("opencode.json", "opencode.jsonc", ".opencode")
-        return Launch(arguments, render(self.request.prompt), environment, hidden)
+        return Launch(arguments, render(self.request.prompt), environment, _PROJECT_CONFIG)
+
+    def _configuration(self) -> dict[str, str]:
+        users, directory = self.request.environment.get("OPENCODE_CONFIG_CONTENT"), self.request.directory
+        config = decode_event(users) if users else _CONFIG
+        if not (config and any((directory / name).exists() for name in _PROJECT_CONFIG)):
+            return {} if users else {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        # It may read the project's settings again after its first event, and it rewrites what it reads.
+        # The switch against that also hides the project's instructions, so they are named.
+        found = [str(directory / name) for name in _INSTRUCTIONS if (directory / name).is_file()]
+        listed = config.get("instructions")
+        config = config | {"instructions": [*(listed if isinstance(listed, list) else ()), *found[:1]]}
+        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 
     def on_event(self, event: Event) -> None:
         self.reply.session = self.reply.session or text_at(event, "sessionID") or None
