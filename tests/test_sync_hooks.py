@@ -78,6 +78,15 @@ def test_installing_and_removing_gives_the_bytes_back(small, name, text):
     assert (small.path / name).read_bytes() == text.encode()
 
 
+def test_a_file_that_was_made_for_a_hook_goes_with_it(small):
+    small.sh("mkdir -p .qwen .kimi-code .config/opencode")
+    before = small.files()
+    assert len(small.cli.json("sync", "hooks", "--install")["files"]) == 6
+    small.sync("hooks", "--install", "--lessons")
+    small.sync("hooks", "--remove")
+    assert small.files() == before
+
+
 def test_revert_takes_every_hook_back_and_keeps_later_edits(mara):
     before = mara.files()
     assert len(mara.cli.json("sync", "hooks", "--install")["files"]) == 6

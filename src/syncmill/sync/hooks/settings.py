@@ -90,7 +90,7 @@ def without_ours(hook: Hook, old: str, depth: int) -> str:
     items = _read(hook, text)[1]
     for index in reversed([index for index, item in enumerate(items) if _is_ours(item)]):
         text = _without_table(text, index, items[index]) if hook.shape == "toml" else _without_value(text, keys, index)
-    while hook.shape == "json" and (now := depth_of(hook, text)) > depth:
+    while hook.shape == "json" and (now := depth_of(hook, text)) > max(depth, 0):
         value = jsonc_editor.parse(text)
         for key in keys[: now - 1]:
             value = value[key]
