@@ -43,8 +43,10 @@ if [ "$(cat "$stamp" 2>/dev/null)" != "$packages" ]; then
     echo "Installing the agent CLIs into $cache/clis"
     # shellcheck disable=SC2086  # one word per package
     npm install --prefix "$cache/clis" --ignore-scripts --save-exact --no-audit --no-fund $packages
-    # These two ship a placeholder until their own script links in the native binary.
-    node "$cache/clis/node_modules/@anthropic-ai/claude-code/install.cjs"
-    node "$cache/clis/node_modules/opencode-ai/postinstall.mjs"
+    # These two ship a placeholder until their own script links in the native binary. OpenCode's also starts it,
+    # which makes folders in the home.
+    for script in @anthropic-ai/claude-code/install.cjs opencode-ai/postinstall.mjs; do
+        env -i PATH="$PATH" HOME="$cache/home" node "$cache/clis/node_modules/$script"
+    done
     echo "$packages" >"$stamp"
 fi
