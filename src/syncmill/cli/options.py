@@ -22,6 +22,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 repo_option = click.option(
     "-r", "--repo", type=click.Path(path_type=Path), help="A directory in the repository. Default: this one."
 )
+prompt_file_option = click.option(
+    "--prompt-file", type=click.File("rb"), help="Read the prompt from a file; - is stdin."
+)
 candidate_option = click.option("--candidate", metavar="ID", help="A candidate's id, number or agent.")
 
 

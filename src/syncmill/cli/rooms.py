@@ -6,7 +6,13 @@ import click
 
 from syncmill.cli.apply import apply_and_report
 from syncmill.cli.detach import detachable
-from syncmill.cli.options import complete_agent, json_option, with_project, with_project_in_any_state
+from syncmill.cli.options import (
+    complete_agent,
+    json_option,
+    prompt_file_option,
+    with_project,
+    with_project_in_any_state,
+)
 from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.cli.review import diff_command
@@ -28,9 +34,6 @@ from syncmill.state.project import Project
 from syncmill.system.text import count
 from syncmill.views.rooms import room_summary
 
-_prompt_file_option = click.option(
-    "--prompt-file", type=click.File("rb"), help="Read the prompt from a file; - is stdin."
-)
 _revision_option = click.option(
     "--expected-revision", "revision", type=int, metavar="N", help="Refuse if the room is at another revision."
 )
@@ -62,7 +65,7 @@ def _report(project: Project, room: Room, as_json: bool) -> None:
     shell_complete=complete_agent,
     help="Make this agent a member. Repeat for more, or for the same again.",
 )
-@_prompt_file_option
+@prompt_file_option
 @json_option
 @with_project
 def create(
@@ -89,7 +92,7 @@ def create(
 @click.option("--base-candidate", metavar="ID", help="The candidate to branch from.")
 @click.option("--fresh-session", is_flag=True, help="Start new conversations, which are told what went before.")
 @click.option("--fork", is_flag=True, help="Fork the conversations, and leave the earlier ones as they are.")
-@_prompt_file_option
+@prompt_file_option
 @json_option
 @detachable
 @with_project

@@ -10,7 +10,15 @@ import click
 
 from syncmill.cli.detach import detachable
 from syncmill.cli.dry_run import print_order
-from syncmill.cli.options import Callback, candidate_option, complete_agent, json_option, run_argument, with_project
+from syncmill.cli.options import (
+    Callback,
+    candidate_option,
+    complete_agent,
+    json_option,
+    prompt_file_option,
+    run_argument,
+    with_project,
+)
 from syncmill.cli.output import note, print_json
 from syncmill.cli.progress import progress_display
 from syncmill.cli.report import print_run
@@ -37,7 +45,7 @@ class _Amount(click.FloatRange):
 
 def _task_options(callback: Callback) -> Callback:
     options = (
-        click.option("--prompt-file", type=click.File("rb"), help="Read the prompt from a file; - is stdin."),
+        prompt_file_option,
         click.option(
             "-t", "--timeout", type=_Amount(0, 10**9, min_open=True), metavar="SECONDS", help="Limit each call."
         ),

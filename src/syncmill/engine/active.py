@@ -109,7 +109,7 @@ class ActiveRun:
         if finished := self._reusable(step, lane, after):
             candidate, lane.commit = finished, finished.commit
             # The lane's next call, such as a repair, may have no conversation that holds the task.
-            replies = [call.reply for call in self.ledger.calls(self.id) if call.candidate == finished.id]
+            replies = self.ledger.replies(finished)
             lane.history.append((prompt if lane.is_briefed else self._briefed(lane, prompt), "\n\n".join(replies)))
             if candidate.checks:
                 return candidate

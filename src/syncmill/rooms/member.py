@@ -80,7 +80,7 @@ class Briefing:
             asked = ledger.find(turn.run).prompt
             goal = self._goal(asked) if turn is turns[0] else []
             peers = [self._peer(seen, {}) for seen in self._seen.values()] if turn is turns[-1] else []
-            replies = [call.reply for call in ledger.calls(turn.run) if call.candidate == turn.id]
+            replies = ledger.replies(turn)
             exchanges.append(([*goal, *peers, asked], "\n\n".join(replies)))
         return exchanges
 

@@ -124,6 +124,10 @@ class Ledger:
     def calls(self, run_id: str) -> list[Call]:
         return self._database.records(Call, "SELECT record FROM calls WHERE run = ? ORDER BY number", run_id)
 
+    def replies(self, candidate: Candidate) -> list[str]:
+        """What its agent said in each of its calls."""
+        return [call.reply for call in self.calls(candidate.run) if call.candidate == candidate.id]
+
     def last_call_in(self, session: str) -> Call:
         query = "SELECT record FROM calls WHERE session = ? ORDER BY started DESC LIMIT 1"
         return self._database.records(Call, query, session)[0]

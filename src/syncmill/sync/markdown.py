@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 _FENCE = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?!.*`)|~{3,})")
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
+HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)])[ \t]")
 _RULER = re.compile(r"(?:-{3,}|\*{3,}|={3,})[ \t]*$")
 _TOOLS = re.compile(r"<!-- *syncmill:(only|skip) +([\w ,.-]*?) *-->")
@@ -61,7 +61,7 @@ def _sections(text: str) -> Iterator[_Section]:
     # An open fence would swallow whatever comes after it in a block.
     for number, (line, is_code) in enumerate([*zip(lines, inside, strict=True), (open_fence, bool(open_fence))], 1):
         if not is_code:
-            if heading := _HEADING.match(line):
+            if heading := HEADING.match(line):
                 yield section
                 title = re.sub(r" #+$", "", _TOOLS.sub("", heading[2]).strip())
                 section = _Section(len(heading[1]), title, [], {})

@@ -77,7 +77,7 @@ def _body(project: Project, room: Room, name: str) -> str:
         base = project.ledger.find(candidate.run).base
         return Store(project).patch(base, candidate.commit, "--patch").decode(errors="backslashreplace")
     if kind == "output":
-        replies = [call.reply for call in project.ledger.calls(candidate.run) if call.candidate == candidate.id]
+        replies = project.ledger.replies(candidate)
         return "\n\n".join(filter(None, [*replies, candidate.failure.message if candidate.failure else ""]))
     if kind == "gate-output":
         logs = project.logs(candidate.run)

@@ -127,7 +127,7 @@ class Execution:
 
     def _excess(self, candidate: Candidate) -> str | None:
         run = self._run
-        replies = [call.reply for call in run.ledger.calls(run.id) if call.candidate == candidate.id]
+        replies = run.ledger.replies(candidate)
         sizes = (
             ("max_changed_files", "changed files", len(candidate.files)),
             ("max_patch_bytes", "bytes of patch", len(run.workshop.store.patch(run.base, candidate.commit))),

@@ -4,10 +4,11 @@ from typing import Any
 
 import tomlkit
 
+from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.hooks.snippets import MARK, Hook
 from syncmill.sync.mcp import jsonc_editor, toml_editor
-from syncmill.sync.mcp.splice import insert_lines, line_end_of, literal, remove_lines
+from syncmill.sync.mcp.splice import insert_lines, literal, remove_lines
 
 _BOM = "\ufeff"
 

@@ -3,10 +3,9 @@
 import re
 from typing import NamedTuple
 
-from syncmill.sync.markdown import fenced, normalised, pieces
+from syncmill.sync.markdown import HEADING, fenced, normalised, pieces
 from syncmill.sync.records import plain
 
-_HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _MERE_TITLE = re.compile(r"(?i)(?:\w+\.md|(?:\w+ )?(?:instructions|rules|guidelines|context)(?: for \w+)?)\s*")
 
 
@@ -18,7 +17,7 @@ class Statement(NamedTuple):
 def outlined(text: str) -> str:
     """The same, in a form whose pieces miss nothing: no heading is a document's title, or has nothing under it."""
     lines = normalised(text).split("\n")
-    found = [None if is_code else _HEADING.match(line) for line, is_code in zip(lines, fenced(lines)[0], strict=True)]
+    found = [None if is_code else HEADING.match(line) for line, is_code in zip(lines, fenced(lines)[0], strict=True)]
     following = 0
     for number, heading in reversed(list(enumerate(found))):
         if not heading:

@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.mcp.splice import Keys, insert_lines, line_end_of, line_start, literal, remove_lines
+from syncmill.sync.mcp.splice import Keys, insert_lines, line_start, literal, remove_lines
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _COMMENT = r"//[^\r\n]*+|(?>/\*(?s:.*?)\*/)"

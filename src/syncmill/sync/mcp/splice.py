@@ -7,6 +7,8 @@ import json
 import re
 from typing import Any, Protocol
 
+from syncmill.sync.block import line_end_of
+
 Keys = tuple[str | int, ...]
 
 # JSON leaves these bare, but TOML refuses DEL, and YAML refuses the others or reads them as line ends.
@@ -26,10 +28,6 @@ class Editor(Protocol):
 def literal(value: Any, indent: str | None = None) -> str:
     """As JSON. A string or a list of them is also good TOML, and any value is good YAML."""
     return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False, indent=indent))
-
-
-def line_end_of(text: str) -> str:
-    return "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 
 
 def line_start(text: str, position: int) -> int:
