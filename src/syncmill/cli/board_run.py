@@ -13,11 +13,11 @@ from syncmill.cli.detach import detachable
 from syncmill.cli.options import complete_agent, json_option, with_project
 from syncmill.cli.output import note, print_json, say, table
 from syncmill.cli.progress import progress_display
-from syncmill.cli.report import cost
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
 from syncmill.views.board import ROW_HEADER, item_row, shift_document
+from syncmill.views.figures import cost
 from syncmill.views.runs import Document
 
 

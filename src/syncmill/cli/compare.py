@@ -5,12 +5,13 @@ from collections.abc import Callable
 import click
 
 from syncmill.cli.options import json_option, run_argument, with_project
-from syncmill.cli.output import duration, percent, print_json, say, table, thousands
-from syncmill.cli.report import cost, print_decision, size, verdict
+from syncmill.cli.output import print_json, say, table
+from syncmill.cli.report import print_decision
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
 from syncmill.views.compare import comparison
+from syncmill.views.figures import cost, duration, percent, size, thousands, verdict
 from syncmill.views.runs import Document
 from syncmill.views.stats import agent_stats
 

@@ -27,6 +27,7 @@ _MODULES = {
     "discard": "apply",
     "recover": "apply",
     "runs": "runs",
+    "report": "reports",
     "room": "rooms",
     "workflow": "workflow",
     "conversations": "conversations",

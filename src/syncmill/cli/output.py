@@ -81,22 +81,3 @@ def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
         else:
             lines.append("  ".join(map(_colored, padded)).rstrip())
     click.echo("\n".join(lines), color=use_color())
-
-
-def duration(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f}s"
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m{rest:02d}s"
-
-
-def money(dollars: float | None) -> str:
-    return "unknown" if dollars is None else f"${dollars:.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
-
-
-def thousands(number: int) -> str:
-    return str(number) if number < 1000 else f"{number / 1000:.1f}k" if number < 10**6 else f"{number / 10**6:.1f}M"
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.0%}"

@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from syncmill.cli.output import duration, note, thousands, use_color
+from syncmill.cli.output import note, use_color
 from syncmill.engine.progress import Progress
 from syncmill.model import Usage
 from syncmill.system.detach import announce
 from syncmill.system.text import one_line, printable
+from syncmill.views.figures import duration, thousands
 
 if TYPE_CHECKING:
     from rich.table import Table

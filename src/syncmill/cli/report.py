@@ -1,31 +1,11 @@
 """A run as a person reads it: the table, why, and what to type next."""
 
-from syncmill.cli.output import COLORS, duration, money, percent, say, table, thousands
+from syncmill.cli.output import COLORS, say, table
 from syncmill.system.text import count, name_some, one_line
+from syncmill.views.figures import cost, duration, size, tokens, verdict
 from syncmill.views.runs import Document
 
 _REPLY_LINES = 20
-
-
-def verdict(candidate: Document) -> str:
-    return str(candidate["verdict"] if candidate["status"] == "completed" else candidate["status"])
-
-
-def size(candidate: Document) -> str:
-    files = len(candidate["files"])
-    return f"{count(files, 'file')} +{candidate['added']} -{candidate['removed']}" if files else "no changes"
-
-
-def cost(spending: Document) -> str:
-    partly_known = spending["cost_usd"] is None and spending["known_cost_usd"] is not None
-    return f"{money(spending['known_cost_usd'])} + unknown" if partly_known else money(spending["cost_usd"])
-
-
-def tokens(spending: Document) -> str:
-    used = spending["tokens"]
-    if not used:
-        return "-"
-    return f"{thousands(used['input'] + used['output'])} ({percent(spending['cache_hit_rate'])} cached)"
 
 
 def print_run(run: Document, *, whole: bool = False) -> None:

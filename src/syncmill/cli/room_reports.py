@@ -7,11 +7,11 @@ import click
 
 from syncmill.cli.compare import print_comparison
 from syncmill.cli.options import Callback, json_option, with_project
-from syncmill.cli.output import duration, note, percent, print_json, say, table, thousands
-from syncmill.cli.report import cost, size, verdict
+from syncmill.cli.output import note, print_json, say, table
 from syncmill.rooms.room import Rooms, chosen_rounds
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
+from syncmill.views.figures import cost, duration, percent, size, thousands, verdict
 from syncmill.views.rooms import room_document, room_summary
 from syncmill.views.runs import Document
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from syncmill.cli.output import COLORS, say, table
-from syncmill.cli.report import cost, tokens
 from syncmill.system.text import count, one_line
+from syncmill.views.figures import cost, tokens
 from syncmill.views.runs import Document
 
 

@@ -9,9 +9,10 @@ from syncmill.board.claims import is_abandoned
 from syncmill.board.item import Decision, Item, ItemState
 from syncmill.board.items import Items
 from syncmill.board.results import Results
+from syncmill.runs.spending import spending
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
-from syncmill.views.runs import Document, spending, timestamp
+from syncmill.views.runs import Document, timestamp
 
 ROW_HEADER = ("ITEM", "STATE", "CODE", "GOAL", "RUN", "FLAGS", "TASK")
 _FIELDS = (

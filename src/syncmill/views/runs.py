@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from syncmill.model import Call, Candidate, Check, Evidence, Run, total_usage
+from syncmill.model import Call, Candidate, Check, Evidence, Run
+from syncmill.runs.spending import spending
 from syncmill.state.project import Project
 
 Document = dict[str, Any]
@@ -29,10 +30,6 @@ def run_summary(run: Run) -> Document:
         "prompt": run.prompt,
         "created": timestamp(run.created),
     }
-
-
-def ratio(part: int, whole: int) -> float | None:
-    return round(part / whole, 4) if whole else None
 
 
 def run_document(project: Project, run: Run) -> Document:
@@ -59,18 +56,6 @@ def run_document(project: Project, run: Run) -> Document:
             for candidate in project.ledger.candidates(run.id)
         ],
         "calls": [_call(call) for call in calls],
-    }
-
-
-def spending(calls: list[Call]) -> Document:
-    """`cost_usd` is unknown if any call's is; `known_cost_usd` adds up the rest."""
-    usage = total_usage([call.usage for call in calls])
-    prices = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
-    return {
-        "tokens": {"input": usage.input, "cached": usage.cached, "output": usage.output} if usage else None,
-        "cache_hit_rate": ratio(usage.cached, usage.input) if usage else None,
-        "cost_usd": usage.cost_usd if usage else None,
-        "known_cost_usd": round(sum(prices), 8) if prices else None,
     }
 
 

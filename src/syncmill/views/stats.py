@@ -1,8 +1,9 @@
 """Each agent's record in a project."""
 
+from syncmill.runs.spending import ratio
 from syncmill.state.project import Project
 from syncmill.state.tallies import all_tallies
-from syncmill.views.runs import Document, ratio
+from syncmill.views.runs import Document
 
 
 def agent_stats(project: Project) -> list[Document]:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from msgspec import to_builtins
 
 from syncmill.model import Candidate, Run
+from syncmill.runs.spending import spending
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem, nearest
 from syncmill.views.logs import log_sections
-from syncmill.views.runs import Document, spending, timestamp
+from syncmill.views.runs import Document, timestamp
 from syncmill.workflows.plan import Node
 from syncmill.workflows.records import Workflow, Workflows
 

@@ -1,0 +1,106 @@
+"""The envelope: who did what in a run, when, and at what cost. Every field is named here, and none is a body."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from hashlib import sha256
+from typing import Any
+
+from syncmill import __version__
+from syncmill.model import Call, Candidate, Run, all_passed
+from syncmill.runs.spending import spending
+from syncmill.state.ledger import Ledger
+
+KIND = "syncmill.envelope"
+
+Envelope = dict[str, Any]
+
+
+def digest_of(content: bytes) -> str:
+    return f"sha256:{sha256(content).hexdigest()}"
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+
+
+def headline(run: Run, candidates: Sequence[Candidate]) -> Envelope:
+    """The fields that a list shows. The result is the candidate that was applied, or else the winner."""
+    result = next((each for each in candidates if each.id == (run.applied or run.winner)), None)
+    return {
+        "id": run.id,
+        "project": run.project,
+        "state": run.state,
+        "strategy": run.strategy,
+        "agents": list(run.agents),
+        "owner": run.owner,
+        "created": moment(run.created),
+        "seconds": round(run.seconds, 3),
+        "winner": run.winner,
+        "applied": run.applied,
+        "agent": result and result.agent,
+        "verdict": result and result.verdict,
+        "gate_passed": _gate_passed(result) if result else None,
+        "files_changed": len(result.files) if result else 0,
+    }
+
+
+def envelope(ledger: Ledger, run: Run) -> Envelope:
+    candidates, calls = ledger.candidates(run.id), ledger.calls(run.id)
+    return {
+        "schema_version": 1,
+        "kind": KIND,
+        "producer": {"name": "syncmill", "version": __version__},
+        **headline(run, candidates),
+        "parent": run.parent,
+        "team": run.team,
+        "selection": run.selection,
+        "head": run.head,
+        "prompt_digest": digest_of(run.prompt.encode()),
+        "notices": len(run.notices),
+        **spending(calls),
+        "candidates": [_candidate(each, [call for call in calls if call.candidate == each.id]) for each in candidates],
+        "calls": [_call(call) for call in calls],
+        "events": [
+            {"time": moment(event.time), "kind": event.kind, "subject": event.subject}
+            for event in ledger.events(run.id)
+            if event.kind != "run.updated"
+        ],
+    }
+
+
+def _gate_passed(candidate: Candidate) -> bool | None:
+    return all_passed(candidate.checks) if candidate.checks else None
+
+
+def _candidate(candidate: Candidate, calls: list[Call]) -> Envelope:
+    return {
+        "id": candidate.id,
+        "agent": candidate.agent,
+        "step": candidate.step,
+        "after": list(candidate.after),
+        "status": candidate.status,
+        "failure": candidate.failure and candidate.failure.kind,
+        "verdict": candidate.verdict,
+        "gate_passed": _gate_passed(candidate),
+        "repairs": candidate.repairs,
+        "files_changed": len(candidate.files),
+        "added": candidate.added,
+        "removed": candidate.removed,
+        "seconds": round(candidate.seconds, 3),
+        **spending(calls),
+    }
+
+
+def _call(call: Call) -> Envelope:
+    return {
+        "number": call.number,
+        "step": call.step,
+        "agent": call.agent,
+        "model": call.model,
+        "candidate": call.candidate,
+        "status": call.status,
+        "failure": call.failure and call.failure.kind,
+        "started": moment(call.started),
+        "seconds": round(call.seconds, 3),
+        **spending([call]),
+    }

@@ -1,0 +1,70 @@
+"""A report in words, the same for `report show` and the terminal UI."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from syncmill.system.text import count
+from syncmill.views.figures import cost, duration, tokens
+from syncmill.views.runs import Document
+
+SUMMARY_HEADER = ("RUN", "STATE", "STRATEGY", "RESULT BY", "VERDICT", "FILES", "STARTED", "PART OF")
+
+
+class Section(NamedTuple):
+    title: str
+    header: tuple[str, ...]
+    rows: Sequence[tuple[str, ...]]
+
+
+def _local(moment: str, form: str = "%Y-%m-%d %H:%M") -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime(form)
+
+
+def summary_row(report: Document) -> tuple[str, ...]:
+    return (
+        *(report["id"], report["state"], report["strategy"], report["agent"] or "-", report["verdict"] or "-"),
+        *(str(report["files_changed"]), _local(report["created"]), report["owner"] or ""),
+    )
+
+
+def report_facts(report: Document) -> list[tuple[str, str]]:
+    """Each with its label."""
+    result = report["applied"] or report["winner"]
+    files = count(report["files_changed"], "file")
+    facts = {
+        "Project": report["project"],
+        "Part of": report["owner"],
+        "Follows": report["parent"],
+        "Strategy": f"{report['strategy']} with {', '.join(report['agents'])}",
+        "Team": report["team"],
+        "Started": f"{_local(report['created'], '%Y-%m-%d %H:%M:%S')}, for {duration(report['seconds'])}",
+        "Result": f"{result} by {report['agent']}: {report['verdict']}, {files}" if result else "none",
+        "Spent": f"{count(len(report['calls']), 'call')}, tokens {tokens(report)}, cost {cost(report)}",
+        "Notices": report["notices"] and f"{report['notices']}, which `syncmill runs show {report['id']}` shows",
+        "Prompt": report["prompt_digest"],
+    }
+    return [(label, text) for label, text in facts.items() if text]
+
+
+def report_sections(report: Document) -> list[Section]:
+    began = datetime.fromisoformat(report["created"])
+    candidates = [
+        (
+            *(each["id"], each["agent"], each["step"]),
+            each["verdict"] if each["status"] == "completed" else each["status"],
+            *(str(each["files_changed"]), duration(each["seconds"]), cost(each), each["failure"] or ""),
+        )
+        for each in report["candidates"]
+    ]
+    events = [
+        (duration((datetime.fromisoformat(each["time"]) - began).total_seconds()), each["kind"], each["subject"])
+        for each in report["events"]
+    ]
+    sections = [
+        Section(
+            "Candidates", ("CANDIDATE", "AGENT", "STEP", "VERDICT", "FILES", "TIME", "COST", "FAILURE"), candidates
+        ),
+        Section("Events", ("AFTER", "EVENT", "OF"), events),
+    ]
+    return [section for section in sections if section.rows]
