@@ -9,8 +9,7 @@ from syncmill.engine.breaker import Breaker
 from syncmill.engine.lineup import find_agent
 from syncmill.state.project import open_database
 from syncmill.strategies.table import STRATEGIES
-from syncmill.views.agents import agent_documents
-from syncmill.views.runs import Document
+from syncmill.views.agents import agent_documents, agent_state
 
 
 @click.command("agents")
@@ -31,7 +30,7 @@ def agents_command(settings: Settings, names: tuple[str, ...], reset: bool, as_j
     rows = [
         (
             each["id"],
-            _state(each),
+            agent_state(each),
             each["driver"],
             each["model"] or "-",
             f"{each['timeout_seconds']:g}s",
@@ -43,16 +42,6 @@ def agents_command(settings: Settings, names: tuple[str, ...], reset: bool, as_j
     for agent in agents:
         if agent["rest"]:
             say(f"{agent['id']} rests {agent['rest']}. `syncmill agents --reset {agent['id']}` ends that.")
-
-
-def _state(agent: Document) -> str:
-    if not agent["enabled"]:
-        return "disabled"
-    if not agent["installed"]:
-        return "not installed"
-    if agent["rest"]:
-        return "resting"
-    return "ready" if agent["in_lineup"] else "only with -a"
 
 
 @click.command("strategies")

@@ -1,7 +1,8 @@
 """A run as a person reads it: the table, why, and what to type next."""
 
 from syncmill.cli.output import COLORS, say, table
-from syncmill.system.text import count, name_some, one_line
+from syncmill.system.text import count
+from syncmill.views.decision import judges_reasons, matrix_rows, remarks
 from syncmill.views.figures import cost, duration, size, tokens, verdict
 from syncmill.views.runs import Document
 
@@ -46,44 +47,15 @@ def _print_candidates(run: Document) -> None:
 
 def print_decision(run: Document) -> None:
     """What went wrong with whom, the test matrix, and why the winner won."""
-    if run["evidence"] and run["evidence"]["suites"]:
-        _print_matrix(run["evidence"])
-    for check in run["baseline"]:
-        if not check["passed"]:
-            say(f"Before any change, `{check['command']}` failed ({check['summary']}).")
-    for each in run["candidates"]:
-        if each["failure"] or each["weakening"] or each["verdict"] in ("failed", "edits_tests"):
-            say(f"{each['id']} {each['agent']}: {one_line(each['outcome'], 600)}")
-        elif each["duplicate_of"]:
-            say(f"{each['id']} {each['agent']}: the same patch as {each['duplicate_of']}")
-        if each["new_dependencies"] and each["id"] == run["winner"]:
-            say(f"{each['id']} {each['agent']}: it changes the dependencies, so install them after you apply")
-        if each["left_out"] and each["id"] == run["winner"]:
-            say(f"{each['id']} {each['agent']}: left out, as ignored files: {name_some(each['left_out'], 8)}")
-    for notice in run["notices"]:
-        say(f"Notice: {notice}")
-    if difficulty := run["difficulty"]:
-        effect = "" if difficulty["applied"] else "; only observed"
-        say(f"Difficulty: {difficulty['tier']} ({difficulty['because']}{effect})")
+    if matrix := matrix_rows(run):
+        table(matrix[0], matrix[1:])
+        say()
+    for remark in remarks(run):
+        say(remark)
     if run["reason"]:
         say(run["reason"], bold=True)
-    if (judgement := run["judgement"]) and judgement["winner"]:
-        labels = ", ".join(f"{label} is {candidate}" for label, candidate in judgement["labels"].items())
-        say(f"The judge, {judgement['agent']} ({labels}): {one_line(judgement['reasons'], 1200)}")
-
-
-def _print_matrix(evidence: Document) -> None:
-    contenders = evidence["contenders"]
-    rows = [
-        [
-            f"{suite['author']} ({name_some(suite['files'], 2)})",
-            *(("pass" if name in suite["passed_by"] else "fail") if suite["counted"] else "-" for name in contenders),
-            "" if suite["counted"] else "no vote: not shown to fail on the base",
-        ]
-        for suite in evidence["suites"]
-    ]
-    table(["NEW TESTS OF", *contenders, ""], [*rows, ["votes", *(evidence["votes"][name] for name in contenders), ""]])
-    say()
+    if reasons := judges_reasons(run):
+        say(reasons)
 
 
 def _print_reply(candidate: Document, whole: bool) -> None:

@@ -12,7 +12,7 @@ from syncmill.engine.lineup import find_agent, find_team
 from syncmill.state.project import Project
 from syncmill.strategies.table import find_strategy
 from syncmill.system.problem import Problem
-from syncmill.views.agents import team_document
+from syncmill.views.agents import TEAM_HEADER, team_document, team_row
 from syncmill.views.runs import Document
 
 
@@ -22,18 +22,7 @@ def team_command() -> None:
 
 
 def _print(teams: list[Document]) -> None:
-    rows = [
-        (
-            "*" if team["default"] else " ",
-            team["name"],
-            ",".join(team["agents"]),
-            team["strategy"] or "-",
-            ",".join(team["goals"]) or "-",
-            " ".join(f"{agent}={','.join(tags)}" for agent, tags in team["capabilities"].items()) or "-",
-        )
-        for team in teams
-    ]
-    table(("", "TEAM", "AGENTS", "STRATEGY", "GOALS", "CAPABILITIES"), rows)
+    table(TEAM_HEADER, [*map(team_row, teams)])
 
 
 def _show(settings: Settings, name: str, as_json: bool) -> None:

@@ -8,6 +8,8 @@ from syncmill.engine.breaker import Breaker
 from syncmill.engine.lineup import default_team, find_team, wanted_agents
 from syncmill.views.runs import Document, timestamp
 
+TEAM_HEADER = ("", "TEAM", "AGENTS", "STRATEGY", "GOALS", "CAPABILITIES")
+
 
 def agent_documents(settings: Settings, breaker: Breaker) -> list[Document]:
     lineup = {agent.name: agent for agent in wanted_agents(settings, default_team(settings))}
@@ -32,5 +34,26 @@ def agent_documents(settings: Settings, breaker: Breaker) -> list[Document]:
     ]
 
 
+def agent_state(agent: Document) -> str:
+    if not agent["enabled"]:
+        return "disabled"
+    if not agent["installed"]:
+        return "not installed"
+    if agent["rest"]:
+        return "resting"
+    return "ready" if agent["in_lineup"] else "only with -a"
+
+
 def team_document(settings: Settings, name: str) -> Document:
     return {"name": name, "default": name == settings.default_team, **asdict(find_team(settings, name))}
+
+
+def team_row(team: Document) -> tuple[str, ...]:
+    return (
+        "*" if team["default"] else " ",
+        team["name"],
+        ",".join(team["agents"]),
+        team["strategy"] or "-",
+        ",".join(team["goals"]) or "-",
+        " ".join(f"{agent}={','.join(tags)}" for agent, tags in team["capabilities"].items()) or "-",
+    )
