@@ -1,14 +1,17 @@
 """`compare` and `stats`."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import click
 
-from syncmill.cli.options import json_option, run_argument, with_project
-from syncmill.cli.output import print_json, say, table
+from syncmill.cli.options import html_option, json_option, run_argument, with_project
+from syncmill.cli.output import note, print_json, say, table, write_output
 from syncmill.cli.report import print_decision
+from syncmill.rooms.room import Room, Rooms
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.views.compare import comparison
 from syncmill.views.figures import cost, duration, percent, size, thousands, verdict
@@ -32,15 +35,46 @@ _ROWS: dict[str, Callable[[Document], str]] = {
 
 @click.command("compare")
 @run_argument
+@html_option
 @json_option
 @with_project
-def compare_command(project: Project, run_name: str | None, as_json: bool) -> None:
-    """Put a run's candidates side by side."""
+def compare_command(project: Project, run_name: str | None, html: Path | None, as_json: bool) -> None:
+    """Put a run's candidates side by side. A room's id stands for all its rounds."""
+    if room := _room_named(project, run_name):
+        from syncmill.cli.room_reports import compare_rounds
+
+        compare_rounds(project, room, room.rounds, html, as_json)
+        return
     run = comparison(project, find_run(project, run_name))
+    if html:
+        from syncmill.views.page.render import run_page
+
+        write_page(html, run_page(project, run), as_json)
     if as_json:
         print_json(run)
-    else:
+    elif not html:
         print_comparison(run)
+
+
+def _room_named(project: Project, name: str | None) -> Room | None:
+    """A prefix that also fits a run means the run."""
+    try:
+        find_run(project, name)
+    except Problem:
+        if name and name.isascii() and name.isalnum() and Rooms(project).matching(name.lower()):
+            return Rooms(project).find(name)
+        raise
+    return None
+
+
+def write_page(path: Path, page: str, as_json: bool) -> None:
+    if str(path) == "-":
+        if as_json:
+            raise click.UsageError("--html - and --json would both write to stdout.")
+        click.echo(page.encode(), nl=False)
+        return
+    write_output(path, page)
+    note(f"Wrote {path}. Masking can miss a secret, so read it through before you send it.")
 
 
 def print_comparison(run: Document) -> None:

@@ -25,6 +25,12 @@ repo_option = click.option(
 prompt_file_option = click.option(
     "--prompt-file", type=click.File("rb"), help="Read the prompt from a file; - is stdin."
 )
+html_option = click.option(
+    "--html",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    metavar="FILE",
+    help="Write one page to send to a colleague; - is stdout.",
+)
 candidate_option = click.option("--candidate", metavar="ID", help="A candidate's id, number or agent.")
 
 

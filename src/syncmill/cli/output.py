@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 import click
@@ -60,6 +61,13 @@ def print_json(document: object) -> None:
     import json
 
     click.echo(json.dumps(document, indent=2))
+
+
+def write_output(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Problem(f"cannot write {path}: {error.strerror}", "Name a file that you can write.") from None
 
 
 def _colored(cell: str) -> str:

@@ -1,14 +1,15 @@
 """The `room` commands that only read."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from syncmill.cli.compare import print_comparison
-from syncmill.cli.options import Callback, json_option, with_project
-from syncmill.cli.output import note, print_json, say, table
-from syncmill.rooms.room import Rooms, chosen_rounds
+from syncmill.cli.compare import print_comparison, write_page
+from syncmill.cli.options import Callback, html_option, json_option, with_project
+from syncmill.cli.output import note, print_json, say, table, write_output
+from syncmill.rooms.room import Room, Rooms, Round, chosen_rounds
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.views.figures import cost, duration, percent, size, thousands, verdict
@@ -131,15 +132,27 @@ def list_candidates(project: Project, name: str, as_json: bool) -> None:
 @click.command("compare")
 @room_argument
 @_round_options
+@html_option
 @json_option
 @with_project
-def compare_room(project: Project, name: str, number: int | None, every: bool, as_json: bool) -> None:
+def compare_room(
+    project: Project, name: str, number: int | None, every: bool, html: Path | None, as_json: bool
+) -> None:
     """Put a round's candidates side by side."""
     _require_one_scope(number, every)
     room = Rooms(project).find(name)
-    document = room_document(project, room, chosen_rounds(room, number, every))
+    compare_rounds(project, room, chosen_rounds(room, number, every), html, as_json)
+
+
+def compare_rounds(project: Project, room: Room, rounds: Sequence[Round], html: Path | None, as_json: bool) -> None:
+    document = room_document(project, room, rounds)
+    if html:
+        from syncmill.views.page.render import room_page
+
+        write_page(html, room_page(project, document), as_json)
     if as_json:
         print_json(document)
+    if html or as_json:
         return
     for each in document["rounds"]:
         say(f"Round {each['round']} ({each['lineage']})", bold=True)
@@ -200,10 +213,7 @@ def export_room(
         json.dumps(document | {"token": due} if preview else document, indent=2) if as_json else as_markdown(document)
     )
     if output and not preview:
-        try:
-            output.write_text(text + "\n", encoding="utf-8")
-        except OSError as error:
-            raise Problem(f"cannot write {output}: {error.strerror}", "Name a file that you can write.") from None
+        write_output(output, text + "\n")
         print_json({"id": room.id, "output": str(output)}) if as_json else say(f"Wrote {output}")
     else:
         say(text)

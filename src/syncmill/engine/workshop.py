@@ -1,6 +1,5 @@
 """Handing out workspaces that are ready to work in, and running the project's commands in them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,9 +17,7 @@ from syncmill.state.project import Project
 from syncmill.system import commandline, files, process
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread
-from syncmill.system.text import one_line
-
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+from syncmill.system.text import one_line, without_colors
 
 
 class SetupFailed(Problem):
@@ -88,7 +85,7 @@ class Workshop:
             limits,
             log,
         )
-        output = _ESCAPES.sub("", files.tail(log, limits.output_bytes))
+        output = without_colors(files.tail(log, limits.output_bytes))
         last_line = one_line(output.rstrip().rpartition("\n")[2].strip("= "), 120)
         summary = {
             "unstartable": outcome.error,

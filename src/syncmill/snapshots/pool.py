@@ -12,11 +12,15 @@ from syncmill.system import files
 from syncmill.system.locks import Lock
 
 
+def pool_root(project: Project) -> Path:
+    chosen = project.settings.workspace.root
+    return Path(chosen).expanduser().resolve() if chosen else open_home() / "workspaces"
+
+
 class Pool:
     def __init__(self, project: Project, store: Store) -> None:
         self._project, self._store = project, store
-        chosen = project.settings.workspace.root
-        self._root = Path(chosen).expanduser().resolve() if chosen else open_home() / "workspaces"
+        self._root = pool_root(project)
         self._directory = files.private_directory(files.private_directory(self._root) / project.id)
 
     def _workspace(self, number: int, lock: Lock) -> Workspace:

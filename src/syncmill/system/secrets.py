@@ -1,7 +1,7 @@
 """Masking secrets that can be told by their shape. It is cheap enough for every run, and misses the shapeless."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 MASK = "[masked]"
 
@@ -32,13 +32,16 @@ _SHAPES = re.compile(
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
 
 
-def mask(text: str, known: Iterable[str] = ()) -> str:
+def mask(text: str, known: Iterable[str] = (), *, keep_lines: bool = False) -> str:
+    def cover(secret: str) -> str:
+        return "\n".join([MASK] * (secret.count("\n") + 1)) if keep_lines else MASK
+
     def masked(found: re.Match[str]) -> str:
         start, end = found.span(found.lastindex or 0)
-        return text[found.start() : start] + MASK + text[end : found.end()]
+        return text[found.start() : start] + cover(text[start:end]) + text[end : found.end()]
 
     for value in sorted(known, key=len, reverse=True):
-        text = text.replace(value, MASK)
+        text = text.replace(value, cover(value))
     return _SHAPES.sub(masked, text)
 
 
@@ -55,6 +58,12 @@ def dotenv_values(text: str) -> set[str]:
         if len(value) >= (4 if telling else 8) and value.lower() not in _PLAIN_WORDS:
             values.add(value)
     return values
+
+
+def environment_values(environment: Mapping[str, str]) -> set[str]:
+    """The values of the variables whose names end like a secret's."""
+    telling = re.compile(rf"(?:{_SECRET_NAME}|_key)$", re.IGNORECASE)
+    return {value for name, value in environment.items() if telling.search(name) and len(value) >= 8}
 
 
 _PLAIN_WORDS = {"true", "false", "none", "null", "test", "localhost", "development", "production", "127.0.0.1"}

@@ -1,0 +1,58 @@
+"""When things happened in a run, as its events tell."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from syncmill.model import Candidate, Check, Run
+from syncmill.state.ledger import Event
+
+_VERDICTS = ("candidate.passed", "candidate.edits_tests", "candidate.failed")
+
+
+class Invocation(NamedTuple):
+    """One spell of work on a run. Each resume adds one."""
+
+    number: int
+    started: float
+    ended: float
+    state: str
+
+
+class GateRun(NamedTuple):
+    started: float
+    ended: float
+    verdict: str
+
+
+def invocations(run: Run, events: Sequence[Event]) -> list[Invocation]:
+    spells: list[Invocation] = []
+    for event in events:
+        if event.kind == "run.running":
+            spells.append(Invocation(len(spells) + 1, event.time if spells else run.created, event.time, "running"))
+        elif spells[-1].state == "running":
+            changes_state = event.kind.startswith("run.") and event.kind != "run.updated"
+            state = event.kind.removeprefix("run.") if changes_state else "running"
+            # A crash may be noticed days later, and so may the calls that it cut short.
+            ended = spells[-1].ended if event.kind.endswith(".interrupted") else event.time
+            spells[-1] = spells[-1]._replace(ended=ended, state=state)
+    return spells
+
+
+def seconds_spent(checks: Sequence[Check]) -> float:
+    return sum(check.seconds for check in checks if not check.cached)
+
+
+def gate_runs(candidate: Candidate, events: Sequence[Event]) -> list[GateRun]:
+    """One for its first work, and one for each repair. The earlier ones include any wait for a turn at the gate."""
+    own = [event for event in events if event.subject == candidate.id and event.kind.startswith("candidate.")]
+    # A merge is saved for the first time with its verdict.
+    before = [Event(candidate.started, "candidate.completed", candidate.id), *own]
+    found = [
+        GateRun(earlier.time, event.time, event.kind.removeprefix("candidate."))
+        for earlier, event in zip(before, own[:-1] if candidate.failure else own, strict=False)
+        if earlier.kind == "candidate.completed" and event.kind in _VERDICTS
+    ]
+    if found and candidate.checks:
+        last = found[-1]
+        found[-1] = last._replace(started=max(last.started, last.ended - seconds_spent(candidate.checks)))
+    return found

@@ -1,0 +1,41 @@
+"""Keeping secrets, and the paths of this machine, off the page."""
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from syncmill.engine.furnishing.furnisher import Furnisher
+from syncmill.snapshots.pool import pool_root
+from syncmill.state.project import Project, open_home
+from syncmill.system.secrets import environment_values, mask
+from syncmill.system.text import printable, without_colors
+
+_SHORTEST_PIECE = 8
+
+
+class Screen:
+    def __init__(self, project: Project, checkouts: Collection[str]) -> None:
+        values = Furnisher(project, ()).secrets | environment_values(os.environ)
+        # A summary holds one line, with its spaces closed up and any `=` taken off its ends.
+        pieces = {" ".join(line.split()).strip("= ") for value in values for line in value.splitlines()}
+        self._secrets = values | {piece for piece in pieces if len(piece) >= _SHORTEST_PIECE}
+        places = {str(Path.home()): "~", str(open_home()): "$SYNCMILL_HOME"} | dict.fromkeys(checkouts, ".")
+        places |= {os.path.realpath(path): name for path, name in places.items()}
+        self._places = {path: name for path, name in places.items() if path != "/"}
+        paths = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
+        workspace = rf"{re.escape(str(pool_root(project) / project.id))}/\d+/{re.escape(project.name)}"
+        self._place = re.compile(rf"(?<![\w.])(?:{workspace}|{paths})(?![\w-])")
+
+    def __call__(self, text: str) -> str:
+        """Every line stays where it is. Cut the text only after this: part of a secret has no shape to be told by."""
+        masked = mask(text, self._secrets, keep_lines=True)
+        return printable(self._place.sub(lambda found: self._places.get(found[0], "."), masked))
+
+    def output(self, text: str) -> str:
+        """What a program printed."""
+        return self(without_colors(text))
+
+    def summary(self, text: str) -> str:
+        """Text that may have been cut already, in the middle of a secret."""
+        return re.sub(r"(?<!\S)\S+…", "…", self(text))
