@@ -1,7 +1,7 @@
 """The records that every layer shares. They are stored as JSON, so a new field needs a default."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -53,6 +53,8 @@ class Conversation(Struct, frozen=True):
     workspace: int
     totals: Usage = Usage()
     """What the whole session has used, for the CLIs that report nothing else."""
+    worker: str | None = None
+    """The machine whose workspace that is, if it is not this one."""
 
 
 class Call(Struct, frozen=True):
@@ -71,6 +73,9 @@ class Call(Struct, frozen=True):
     failure: Failure | None = None
     usage: Usage | None = None
     conversation: Conversation | None = None
+    job: str | None = None
+    """Its name in the cluster, as `worker` is that of the machine that made it."""
+    worker: str | None = None
 
 
 class Check(Struct, frozen=True):
@@ -244,3 +249,7 @@ class Run(Struct, frozen=True):
     branch: str | None = None
     branch_commit: str | None = None
     conversation_closed: bool = False
+    is_remote: bool = False
+    """Its calls and gates are carried out by workers."""
+    wishes: dict[str, Any] = {}
+    """The flags that it was given, for a resume."""

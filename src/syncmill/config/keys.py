@@ -19,7 +19,6 @@ INERT = frozenset(
     | _under("integration.toolgraph", "enabled mode profile unknown_policy drift_policy unavailable_policy")
     | _under("integration.toolgraph", "timeout_seconds command control_plan_enabled control_plan_command")
     | _under("integration.toolgraph", "candidate_tools agent_map")
-    | _under("cluster", "address remote")
 )
 
 USER_ONLY = frozenset(

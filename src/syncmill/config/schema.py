@@ -192,6 +192,13 @@ class SandboxSettings(Struct, frozen=True):
     mode: Literal["auto", "require", "off"] = "auto"
 
 
+class ClusterSettings(Struct, frozen=True):
+    address: str | None = None
+    remote: str | None = None
+    takeover_seconds: Annotated[float, Meta(ge=2, le=3600)] = 60
+    max_attempts: Annotated[int, Meta(ge=1, le=100)] = 3
+
+
 class Settings(Struct, frozen=True):
     agent_priority: tuple[str, ...] | None = None
     default_strategy: str = "route"
@@ -223,6 +230,7 @@ class Settings(Struct, frozen=True):
     board: BoardSettings = BoardSettings()
     conversations: ConversationSettings = ConversationSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    cluster: ClusterSettings = ClusterSettings()
 
     def agent_tables(self) -> dict[str, AgentSettings]:
         return {name: getattr(self, name.replace("-", "_")) for name in BUILT_IN_AGENTS} | self.agents

@@ -2,10 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol
 
 from msgspec.structs import replace
@@ -20,10 +19,10 @@ from syncmill.engine.examiner import Examiner
 from syncmill.engine.lane import Lane
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
-from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.engine.site import Site
 from syncmill.memory.note import Note
-from syncmill.model import Candidate, Run, all_passed
-from syncmill.snapshots.edits import save_edits, with_commit
+from syncmill.model import Candidate, Failure, Run, all_passed
+from syncmill.snapshots.edits import with_commit
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import name_some
 
@@ -46,20 +45,31 @@ class Brief(Protocol):
     def retries_failures(self) -> bool: ...
 
 
+def _earlier_try(tries: dict[str, Candidate], step: str, lane: Lane, after: Sequence[Candidate]) -> Candidate | None:
+    """In a resumed run, what this step did before, unless something that it built on was done again."""
+    found = tries.pop(step, None)
+    stands = found and (found.agent, found.after) == (lane.agent.name, tuple(each.id for each in after))
+    return found if stands else None
+
+
 class ActiveRun:
-    def __init__(self, record: Run, brief: Brief, workshop: Workshop, progress: Progress) -> None:
+    def __init__(self, record: Run, brief: Brief, site: Site, progress: Progress) -> None:
+        workshop = site.workshop
         self.id, self.prompt, self.selection = record.id, record.prompt, record.selection
         self.base, self.start, self._conflicts = record.base, record.start or record.base, record.conflicts
         self.agents, self.judge, self._brief = brief.lineup.agents, brief.lineup.judge, brief
-        self.workshop, self.progress = workshop, progress
+        self.site, self.workshop, self.progress = site, workshop, progress
         self.settings, self.ledger = workshop.project.settings, workshop.project.ledger
-        self.examiner = Examiner(workshop, self.start if self._carries_only_passes(record) else self.base, record.gate)
+        trusted = self.start if self._carries_only_passes(record) else self.base
+        self.examiner = Examiner(workshop, trusted, site.gate(record.gate))
         self._budget = Budget(self.settings.budget, self.notify)
         self._breaker = Breaker(workshop.project.database, self.settings.breaker)
-        self._caller = Caller(record.id, workshop, self._budget, progress, self.notify)
+        self._caller = Caller(record.id, site, self._budget, progress, self.notify)
         earlier = self.ledger.candidates(record.id)
         kept = () if brief.retries_failures else ("completed", "timeout")
         self._finished = {each.step: each for each in earlier if each.eligible or each.status in kept}
+        self._out = {each.step: each for each in earlier if self._caller.is_out(each)}
+        """Attempts that went on without this run's last process."""
         self._attempts = max((each.number for each in earlier), default=0)
 
     def _carries_only_passes(self, record: Run) -> bool:
@@ -106,15 +116,18 @@ class ActiveRun:
         repair: bool = True,
     ) -> Candidate | None:
         """None if the budget is spent. `after` names the candidates whose work the prompt or the lane holds."""
-        if finished := self._reusable(step, lane, after):
+        if finished := _earlier_try(self._finished, step, lane, after):
             candidate, lane.commit = finished, finished.commit
             # The lane's next call, such as a repair, may have no conversation that holds the task.
             replies = self.ledger.replies(finished)
             lane.history.append((prompt if lane.is_briefed else self._briefed(lane, prompt), "\n\n".join(replies)))
             if candidate.checks:
                 return candidate
-        elif self._budget.reserve():
-            candidate = self._new_candidate(step, lane.agent, lane.commit, lane.workspace.number, after)
+        elif (out := _earlier_try(self._out, step, lane, after)) or self._budget.reserve():
+            if out:
+                candidate = replace(out, status="running", workspace=lane.workspace.number)
+            else:
+                candidate = self._new_candidate(step, lane.agent, lane.commit, lane.workspace.number, after)
             candidate = await self._work(
                 candidate, lane, prompt if lane.is_briefed else self._briefed(lane, prompt), step
             )
@@ -155,33 +168,26 @@ class ActiveRun:
         return candidate
 
     async def consult(
-        self, step: str, agent: Agent, prompt: Prompt, furnish: Callable[[Path], None] | None = None
+        self, step: str, agent: Agent, prompt: Prompt, patches: Mapping[str, bytes] | None = None
     ) -> Answer | None:
-        """Ask, and keep no files. The agent may write only in a workspace that `furnish` makes a scratch one."""
+        """Ask, and keep no files. Only a judge, who has `patches` to try, may write."""
         if not self._budget.reserve():
             return None
         worker = f"{step} {agent.name}"
         with self.lane(agent) as lane:
-            await self.workshop.prepare(lane.workspace, self.start)
-            if furnish:
-                furnish(lane.workspace.directory)
-            else:
+            await self.site.prepare(lane, needs_setup=True, patches=patches)
+            if not patches:
                 prompt = [*background(self._brief.notes.get(agent.name, ())), *prompt]
-            answer = await self._caller.call(lane, prompt, Purpose(step, worker, read_only=furnish is None))
+            answer = await self._caller.call(lane, prompt, Purpose(step, worker, read_only=not patches))
         if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
             answer = answer._replace(failure=answer.failure or answer.failure_without_edits)
-        self._breaker.record(agent.name, answer.failure)
+        self._record_health(agent, answer.failure)
         self.progress.finish(worker, answer.failure.message if answer.failure else "answered")
         return answer
 
-    def _reusable(self, step: str, lane: Lane, after: Sequence[Candidate]) -> Candidate | None:
-        """In a resumed run, what this step gave before, unless something that it built on was done again."""
-        finished = self._finished.pop(step, None)
-        return (
-            finished
-            if finished and (finished.agent, finished.after) == (lane.agent.name, tuple(each.id for each in after))
-            else None
-        )
+    def _record_health(self, agent: Agent, failure: Failure | None) -> None:
+        if not self.site.is_remote:  # each worker has an account of its own
+            self._breaker.record(agent.name, failure)
 
     def _briefed(self, lane: Lane, prompt: Prompt) -> Prompt:
         lane.is_briefed = True
@@ -200,27 +206,23 @@ class ActiveRun:
 
     async def _work(self, candidate: Candidate, lane: Lane, prompt: Prompt, step: str) -> Candidate:
         self.progress.show(candidate.label, "preparing its workspace")
-        try:
-            await self.workshop.prepare(lane.workspace, lane.commit, own_installs=lane.own_installs)
-        except SetupFailed:
-            # Where earlier work broke the set-up, this call is the one that can mend it.
-            if lane.commit == self.base:
-                raise
+        # Where earlier work broke the set-up, this call is the one that can mend it.
+        await self.site.prepare(lane, needs_setup=lane.commit == self.base)
         # From here until its edits are saved, the record keeps the workspace from being reused.
         self.ledger.save_candidate(candidate)
         try:
             answer = await self._caller.call(lane, prompt, Purpose(step, candidate.label, candidate.id))
             candidate = replace(candidate, status=status_after(answer.failure), failure=answer.failure)
-            candidate = await in_thread(save_edits, self.workshop.store, lane.workspace, candidate, self.base)
+            candidate = await in_thread(self.site.save_edits, lane, candidate, self.base)
         except asyncio.CancelledError:
             if candidate.status == "running":
                 candidate = replace(candidate, status="interrupted")
-            self._save(save_edits(self.workshop.store, lane.workspace, candidate, self.base))
+            self._save(self.site.save_edits(lane, candidate, self.base))
             raise
         failure = None if candidate.failure else answer.failure_without_edits
         if failure and not self.workshop.store.differences(lane.commit, candidate.commit):
             candidate = replace(candidate, status="failed", failure=failure)
-        self._breaker.record(lane.agent.name, candidate.failure)
+        self._record_health(lane.agent, candidate.failure)
         if self.start != self.base:
             candidate = replace(candidate, is_idle=not self.workshop.store.differences(self.start, candidate.commit))
         lane.commit = candidate.commit

@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from syncmill.agents.ask import ask, failure_without_edits
-from syncmill.agents.driver import Prompt, Reply, Request
+from syncmill.agents.ask import failure_without_edits
+from syncmill.agents.driver import Prompt, Reply
 from syncmill.engine.budget import Budget
 from syncmill.engine.lane import Lane
 from syncmill.engine.progress import Progress
-from syncmill.engine.workshop import Workshop
-from syncmill.model import Call, Conversation, Failure, Status, Usage
-from syncmill.system import files
+from syncmill.engine.site import Site, Turn
+from syncmill.model import Call, Candidate, Conversation, Failure, Status, Usage
 from syncmill.system.secrets import mask
 from syncmill.system.text import one_line
 
@@ -42,29 +41,40 @@ def status_after(failure: Failure | None) -> Status:
 
 class Caller:
     def __init__(
-        self, run_id: str, workshop: Workshop, budget: Budget, progress: Progress, notify: Callable[[str], None]
+        self, run_id: str, site: Site, budget: Budget, progress: Progress, notify: Callable[[str], None]
     ) -> None:
-        self._run_id, self._workshop, self._progress, self._notify = run_id, workshop, progress, notify
-        self._project, self._budget = workshop.project, budget
-        self._made = max((call.number for call in self._project.ledger.calls(run_id)), default=0)
+        self._run_id, self._site, self._progress, self._notify = run_id, site, progress, notify
+        self._workshop, self._project, self._budget = site.workshop, site.workshop.project, budget
+        earlier = self._project.ledger.calls(run_id)
+        self._made = max((call.number for call in earlier), default=0)
+        cut_short = {each.id for each in self._project.ledger.candidates(run_id) if each.status == "interrupted"}
+        rejoinable = (call for call in earlier if call.candidate in (None, *cut_short) and site.can_rejoin(call))
+        # A candidate's last call is known by the candidate, and a consultation by its job.
+        self._out = {call.candidate or call.job: call for call in rejoinable}
+
+    def is_out(self, candidate: Candidate) -> bool:
+        return candidate.id in self._out
 
     async def call(self, lane: Lane, prompt: Prompt, purpose: Purpose) -> Answer:
         """Carry on the lane's conversation, or else start one that is told what went before."""
-        self._made += 1
-        # A launch that finds no conversation reaches no model, so the second one takes its number.
-        number = self._made
-        reply = await self._launch(number, lane, prompt, purpose) if lane.conversation else None
-        if reply and reply.failure and reply.failure.kind == "session":
+        agent, told = lane.agent, prompt if lane.conversation else lane.with_history(prompt)
+        call = Call(self._run_id, self._made + 1, purpose.step, agent.name, purpose.candidate, time.time())
+        call = replace(call, model=agent.settings.model, job=self._site.job_for(call, lane, told))
+        call = self._out.pop(call.candidate or call.job, call)
+        self._made = max(self._made, call.number)
+        reply = await self._launch(call, lane, told, purpose)
+        if (lane.conversation or call.job) and reply.failure and reply.failure.kind == "session":
             self._notify(f"{lane.agent.name} no longer has the conversation, so it starts afresh with the context")
-            lane.conversation = reply = None
-        reply = reply or await self._launch(number, lane, lane.with_history(prompt), purpose)
+            lane.conversation, told = None, lane.with_history(prompt)
+            # A launch that finds no conversation reaches no model, so the second one takes its number.
+            call = replace(call, started=time.time(), job=self._site.job_for(call, lane, told))
+            reply = await self._launch(call, lane, told, purpose)
         lane.history.append((prompt, self._masked(reply.text)))
         return Answer(reply.text, reply.failure, failure_without_edits(reply))
 
-    async def _launch(self, number: int, lane: Lane, prompt: Prompt, purpose: Purpose) -> Reply:
-        agent, workspace = lane.agent, lane.workspace
-        call = Call(self._run_id, number, purpose.step, agent.name, purpose.candidate, time.time())
-        call = self._project.ledger.save_call(replace(call, model=agent.settings.model))
+    async def _launch(self, call: Call, lane: Lane, prompt: Prompt, purpose: Purpose) -> Reply:
+        agent = lane.agent
+        self._project.ledger.save_call(replace(call, status="running"))
         log = self._project.logs(self._run_id) / f"call-{call.number}.stdout"
         latest, shown = Reply(), ""
         self._progress.show(purpose.worker, "starting")
@@ -90,25 +100,14 @@ class Caller:
                     status=status,
                     seconds=time.time() - call.started,
                     conversation=None if lane.fork else lane.conversation,
+                    worker=self._site.place(lane)[0],
                     **learned,
                 )
             )
 
-        with files.scratch_directory() as scratch, log.with_suffix(".activity").open("a", 1, "utf-8") as activities:
-            request = Request(
-                prompt,
-                workspace.directory,
-                self._workshop.environment(workspace),
-                agent.settings,
-                scratch,
-                read_only=purpose.read_only,
-                resume=lane.conversation,
-                fork=lane.fork and lane.conversation is not None,
-                locks=self._workshop.locks(workspace),
-                shelf=workspace.shelf,
-            )
+        with log.with_suffix(".activity").open("a", 1, "utf-8") as activities:
             try:
-                latest = await ask(agent, request, log, watch)
+                latest = await self._site.ask(lane, Turn(prompt, purpose.read_only, log, call.job), watch)
             except asyncio.CancelledError:
                 save("interrupted")
                 raise
@@ -121,6 +120,7 @@ class Caller:
 
     def _conversation(self, lane: Lane, reply: Reply) -> Conversation:
         assert reply.session
-        conversation = Conversation(reply.session, lane.workspace.number)
+        worker, workspace = self._site.place(lane)
+        conversation = Conversation(reply.session, workspace, worker=worker)
         totals = reply.totals or (lane.conversation and lane.conversation.totals)
         return replace(conversation, totals=totals) if totals else conversation

@@ -16,10 +16,9 @@ from syncmill.system.text import name_some, path_name
 
 
 class Examiner:
-    def __init__(self, workshop: Workshop, base: str, commands: Sequence[str], *, afresh: bool = False) -> None:
-        self._workshop, self._base = workshop, base
-        self.gate = Gate(workshop, commands, afresh=afresh)
-        self.inspector = Inspector(workshop.trees, base, workshop.project.settings.gate, commands)
+    def __init__(self, workshop: Workshop, base: str, gate: Gate) -> None:
+        self._workshop, self._base, self.gate = workshop, base, gate
+        self.inspector = Inspector(workshop.trees, base, workshop.project.settings.gate, gate.commands)
         self.baseline: tuple[Check, ...] = ()
 
     async def check_base(self, show: Callable[[str], None]) -> None:

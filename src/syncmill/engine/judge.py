@@ -19,16 +19,17 @@ _VERDICT = re.compile(r"(?i:\bwinner\b\W{0,6}(?:is\W{1,4})?(?:(?:candidate|patch
 
 
 def label_finalists(ranked: Sequence[Candidate]) -> dict[str, Candidate]:
+    """Shuffled, but alike each time: a resumed run may find its judge at work."""
     finalists = list(ranked[:_FINALISTS_MAX])
-    random.shuffle(finalists)
+    random.Random(" ".join(each.id for each in finalists)).shuffle(finalists)
     return dict(zip(ascii_uppercase, finalists, strict=False))
 
 
-def lay_out(workshop: Workshop, directory: Path, base: str, finalists: Mapping[str, Candidate]) -> None:
+def lay_out(directory: Path, patches: Mapping[str, bytes]) -> None:
     remove(directory / _FOLDER)
     (directory / _FOLDER).mkdir()
-    for label, candidate in finalists.items():
-        (directory / _FOLDER / f"{label}.patch").write_bytes(workshop.store.patch(base, candidate.commit))
+    for label, patch in patches.items():
+        (directory / _FOLDER / f"{label}.patch").write_bytes(patch)
 
 
 def brief(workshop: Workshop, task: str, base: str, finalists: Mapping[str, Candidate], evidence: Evidence) -> Prompt:

@@ -1,12 +1,15 @@
 """Choosing the agents for a run, and their order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from syncmill.agents.catalogue import Agent, catalogue
 from syncmill.config.schema import BUILT_IN_AGENTS, Settings, Team
 from syncmill.engine.breaker import Breaker
 from syncmill.system.problem import Problem, nearest
+
+Offered = Collection[str] | None
+"""The agents that workers offer, which then count in place of those that are installed here."""
 
 
 class Lineup(NamedTuple):
@@ -23,11 +26,25 @@ def find_agent(settings: Settings, name: str) -> Agent:
     return agents[name]
 
 
-def usable_agent(settings: Settings, name: str) -> Agent:
+def _is_present(agent: Agent, offered: Offered) -> bool:
+    return bool(agent.path) if offered is None else agent.name in offered
+
+
+def _not_offered(names: Sequence[str], offered: Collection[str]) -> Problem:
+    others = f" On offer: {', '.join(sorted(offered))}." if offered else ""
+    return Problem(
+        f"no worker offers {' or '.join(names) or 'any agent'}",
+        f"Start `syncmill worker` on a machine that has it.{others}",
+    )
+
+
+def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agent:
+    if offered is not None and name not in offered:
+        raise _not_offered([name], offered)
     agent = find_agent(settings, name)
     if not agent.settings.enabled:
         raise Problem(f"the agent {name} is disabled", "Set `enabled = true` in its table, or choose another.")
-    if not agent.path:
+    if not _is_present(agent, offered):
         raise Problem(
             f"the agent {name} is not installed: no `{agent.program[0]}` on PATH",
             "Install it, or choose another from `syncmill agents`.",
@@ -35,12 +52,13 @@ def usable_agent(settings: Settings, name: str) -> Agent:
     return agent
 
 
-def wanted_agents(settings: Settings, team: Team | None) -> list[Agent]:
+def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None) -> list[Agent]:
     """The team's, or those in `agent_priority`, or else the installed built-in ones, or else the user's own."""
     if (names := team.agents if team else settings.agent_priority) is not None:
         return [find_agent(settings, name) for name in names]
     agents = catalogue(settings)
-    installed = [agents[name] for name in BUILT_IN_AGENTS if agents[name].path and agents[name].settings.enabled]
+    built_in = (agents[name] for name in BUILT_IN_AGENTS)
+    installed = [agent for agent in built_in if _is_present(agent, offered) and agent.settings.enabled]
     return installed or [agents[name] for name in settings.agents]
 
 
@@ -64,23 +82,26 @@ def choose_lineup(
     named: Sequence[str],
     excluded: Sequence[str],
     capabilities: Sequence[str],
+    offered: Offered = None,
 ) -> tuple[list[Agent], list[str]]:
     """The agents, and a notice for each that cannot take part. One that is named is used even if it rests."""
     left_out = {find_agent(settings, name).name for name in excluded}
     if named:
-        wanted = [usable_agent(settings, name) for name in named if name not in left_out]
+        wanted = [usable_agent(settings, name, offered) for name in named if name not in left_out]
     else:
-        wanted = wanted_agents(settings, team)
+        wanted = wanted_agents(settings, team, offered)
         wanted = [agent for agent in wanted if agent.settings.enabled and agent.name not in left_out]
-    installed = [agent for agent in wanted if agent.path]
+    installed = [agent for agent in wanted if _is_present(agent, offered)]
     if not installed and left_out:
         raise Problem("no agent is left after `--exclude`", "Exclude fewer; `syncmill agents` lists them.")
+    if not installed and offered is not None:
+        raise _not_offered([agent.name for agent in wanted], offered)
     if not installed:
         raise Problem(
             "no agent is installed" + (f" of {', '.join(agent.name for agent in wanted)}" if wanted else ""),
             "Install one of claude, codex, kimi, gemini, opencode or qwen. `syncmill demo` needs none.",
         )
-    healths = {} if named else {agent.name: breaker.health(agent.name) for agent in installed}
+    healths = {} if named or offered is not None else {agent.name: breaker.health(agent.name) for agent in installed}
     resting = {name: f"{name} rests {health.rest}" for name, health in healths.items() if health.is_resting}
     lineup = [agent for agent in installed if agent.name not in resting]
     if not lineup:
@@ -90,7 +111,8 @@ def choose_lineup(
         set(map(str.lower, capabilities)),
     )
     lineup.sort(key=lambda agent: -len(tags & set(map(str.lower, declared.get(agent.name, ())))))
-    missing = [f"{agent.name} is not installed" for agent in wanted if not agent.path]
+    absence = "is not installed" if offered is None else "has no worker"
+    missing = [f"{agent.name} {absence}" for agent in wanted if not _is_present(agent, offered)]
     return lineup, [f"{notice}, so it is left out" for notice in (*missing, *resting.values())]
 
 

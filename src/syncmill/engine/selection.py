@@ -45,9 +45,8 @@ async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evid
     agent = run.judge or next(agent for agent in run.agents if agent.name in {each.agent for each in ranked})
     finalists = judge.label_finalists(ranked)
     prompt = judge.brief(run.workshop, run.prompt, run.start, finalists, evidence)
-    answer = await run.consult(
-        "judge", agent, prompt, partial(judge.lay_out, run.workshop, base=run.start, finalists=finalists)
-    )
+    patches = {label: run.workshop.store.patch(run.start, each.commit) for label, each in finalists.items()}
+    answer = await run.consult("judge", agent, prompt, patches)
     if answer is None:
         return None
     label, reasons = (

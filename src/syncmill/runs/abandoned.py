@@ -24,7 +24,7 @@ def settle_abandoned(project: Project) -> list[Run]:
 
 def close_interrupted(project: Project, run_id: str, state: RunState = "interrupted", reason: str = "") -> Run:
     """The caller holds the run's job, so none of its agents is still alive."""
-    from syncmill.snapshots.edits import save_edits
+    from syncmill.snapshots.edits import save_edits, with_commit
     from syncmill.snapshots.pool import Pool
     from syncmill.snapshots.store import Store
 
@@ -34,7 +34,11 @@ def close_interrupted(project: Project, run_id: str, state: RunState = "interrup
     starts = [event.time for event in events if event.kind == "run.running"]
     seconds = run.seconds + events[-1].time - (starts[-1] if len(starts) > 1 else run.created)
     for candidate in ledger.candidates(run_id):
-        if candidate.status == "running":
+        if candidate.status == "running" and run.is_remote:  # its edits are with a worker
+            ledger.save_candidate(
+                with_commit(store, replace(candidate, status="interrupted"), candidate.commit, run.base)
+            )
+        elif candidate.status == "running":
             workspace = Pool(project, store).reclaim(candidate.workspace)
             with workspace.lock, store.in_use():
                 ledger.save_candidate(save_edits(store, workspace, replace(candidate, status="interrupted"), run.base))

@@ -32,7 +32,9 @@ def _resume(run: ActiveRun, lane: Lane, call: Call | None, fork: bool) -> str | 
         return "no conversation was recorded"
     if fork and not driver.can_fork:
         return "this agent cannot fork a conversation"
-    if conversation.workspace != lane.workspace.number:
+    if run.site.is_remote != (conversation.worker is not None):
+        return "the conversation is on another machine"
+    if not conversation.worker and conversation.workspace != lane.workspace.number:
         return "the workspace where the conversation began is in use"
     latest = run.ledger.last_call_in(conversation.session)
     if (latest.run, latest.number) != (call.run, call.number) and latest.status == "completed":

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from syncmill.config.schema import BudgetSettings, ConversationSettings, Pipelin
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.difficulty import Wish, route_models
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
+from syncmill.engine.site import Cluster
 from syncmill.memory.note import Note
 from syncmill.model import Difficulty, Run
 from syncmill.runs.recall import recall
@@ -40,6 +42,13 @@ class Wishes:
     max_calls: int | None = None
     max_cost: float | None = None
     no_continue: bool = False
+    cluster: Cluster | None = None
+
+    @property
+    def lasting(self) -> dict[str, Any]:
+        """Those that a resume needs, and that a run's record has no field for."""
+        names = ("timeout", "difficulty", "roles", "max_calls", "max_cost", "no_continue")
+        return {name: value for name in names if (value := getattr(self, name))}
 
     def over(self, settings: Settings) -> Settings:
         budget = settings.budget
@@ -71,6 +80,9 @@ class Order:
     memory_works: bool = False
     retries_failures: bool = True
     """When it is resumed, an attempt that failed the gate or ran out of time is made again."""
+    cluster: Cluster | None = None
+    """Where its calls and gates are carried out, if not here."""
+    wishes: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def recalled(self) -> list[Note]:
@@ -96,19 +108,26 @@ def make_order(project: Project, prompt: str, wishes: Wishes, parent: Run | None
     if wishes.roles and strategy.name != "pipeline":
         raise Problem("only the stages of a pipeline have roles", "Add `-s pipeline`.")
     breaker = Breaker(project.database, settings.breaker)
-    agents, notices = choose_lineup(settings, breaker, team, wishes.agents, wishes.excluded, wishes.capabilities)
-    agents, difficulty = route_models(agents, prompt, wishes.difficulty, settings.model_routing)
     judge_name = settings.selection.judge_agent if settings.selection.mode == "judge" else None
+    offered = None
+    if wishes.cluster:
+        wanted = wishes.agents or (team.agents if team else settings.agent_priority)
+        settings, offered = wishes.cluster.roll_call(settings, [*wanted, *filter(None, [judge_name])] if wanted else ())
+    agents, notices = choose_lineup(
+        settings, breaker, team, wishes.agents, wishes.excluded, wishes.capabilities, offered
+    )
+    agents, difficulty = route_models(agents, prompt, wishes.difficulty, settings.model_routing)
 
     def limited(agent: Agent) -> Agent:
         return Agent(
             agent.name, replace(agent.settings, timeout_seconds=wishes.timeout or agent.settings.timeout_seconds)
         )
 
-    lineup = Lineup([*map(limited, agents)], limited(usable_agent(settings, judge_name)) if judge_name else None)
-    notices += key_notices(agents)
+    judge = limited(usable_agent(settings, judge_name, offered)) if judge_name else None
+    lineup = Lineup([*map(limited, agents)], judge)
+    notices += [] if wishes.cluster else key_notices(agents)
     order = Order(project, prompt, strategy, lineup, notices, team_name, difficulty, parent.id if parent else None)
-    return _with_notes(order, parent)
+    return _with_notes(with_fields(order, cluster=wishes.cluster, wishes=wishes.lasting), parent)
 
 
 def _with_notes(order: Order, parent: Run | None) -> Order:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.progress import Progress
+from syncmill.engine.site import CutOff, Site
 from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job, Jobs, job_log
 from syncmill.journal.journal import Journal
@@ -57,7 +58,10 @@ def resume(order: Order, run_id: str, progress: Progress) -> Run:
             raise Problem(f"run {run_id} is {state}", "Only one that failed or was interrupted can be resumed.")
         job_log(run_id).unlink(missing_ok=True)
         project.ledger.make_latest(run_id)
-        _carry_out(order, project.ledger.update_run(run_id, state="running", reason=""), store, job, progress)
+        if project.ledger.find(run_id).is_remote and not order.cluster:
+            progress.say(f"Run {run_id} began on workers. With no `--remote`, what is unfinished is done again here.")
+        record = project.ledger.update_run(run_id, state="running", reason="", is_remote=order.cluster is not None)
+        _carry_out(order, record, store, job, progress)
     return project.ledger.find(run_id)
 
 
@@ -67,11 +71,15 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
         progress.begin(record.id, run_subject(record.id))
         progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
         workshop = Workshop(project, store, record.id, record.head, record.gate, job)
-        active = ActiveRun(record, order, workshop, progress)
+        site = order.cluster.site(workshop, record, progress) if order.cluster else Site(workshop)
+        active = ActiveRun(record, order, site, progress)
         winner = run_interruptibly(_play(order, active))
     except KeyboardInterrupt:
         close_interrupted(project, record.id)
         return
+    except CutOff as error:
+        close_interrupted(project, record.id, reason=str(error))
+        raise
     except (Problem, OSError) as error:
         close_interrupted(project, record.id, "failed", str(error))
         if not project.ledger.calls(record.id):
@@ -109,14 +117,17 @@ def _new_record(order: Order, run_id: str, footing: Footing, created: float) -> 
         team=order.team,
         recalled=tuple(note.id for note in order.recalled),
         difficulty=order.difficulty,
+        is_remote=order.cluster is not None,
+        wishes=dict(order.wishes),
     )
 
 
 async def _play(order: Order, run: ActiveRun) -> Candidate | None:
     for notice in order.notices:
         run.notify(notice)
-    await run.check_base()
-    return await order.strategy.play(run)
+    async with run.site:
+        await run.check_base()
+        return await order.strategy.play(run)
 
 
 def _state(winner: Candidate | None) -> RunState:

@@ -5,6 +5,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from syncmill.engine.examiner import Examiner
+from syncmill.engine.gate import Gate
 from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job
@@ -23,7 +24,8 @@ def require_pass(
     if not commands:
         raise Problem("there is no gate to verify with", "Set `[gate] commands`; `syncmill init` suggests one.")
     workshop = Workshop(project, store, candidate.run, before.head, commands, job)
-    examiner, show = Examiner(workshop, before.commit, commands, afresh=True), partial(progress.show, "verify")
+    examiner = Examiner(workshop, before.commit, Gate(workshop, commands, afresh=True))
+    show = partial(progress.show, "verify")
     result = run_interruptibly(examiner.examine(replace(candidate, commit=merged), None, show, "verify"))
     progress.finish("verify", result.verdict)
     if result.verdict != "passed":
