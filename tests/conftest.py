@@ -4,12 +4,14 @@ import os
 import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from agent_home import AgentHome
 from harness import Cli, Repo
+from terminals import Tmux
 
 _TOOLS = """bash basename cat chmod cp cut dirname env false find git git-lfs git-upload-pack git-receive-pack
 grep head ln ls make mkdir mkfifo mv printf ps pwd readlink rm rmdir sed seq setsid sh sleep sort tail test tmux
@@ -84,6 +86,19 @@ def cli(repo: Repo, home: Path):
     cli = Cli(repo.path, home)
     yield cli
     cli.end_background()
+
+
+@pytest.fixture
+def tmux(monkeypatch):
+    """A running server of the test's own, with a stale environment. A socket's path has to be short."""
+    if not shutil.which("tmux"):
+        pytest.skip("tmux is not installed")
+    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
+        monkeypatch.setenv("TMUX_TMPDIR", directory)
+        tmux = Tmux(os.environ | {"SYNCMILL_HOME": f"{directory}/stale", "STALE": "1", "SHELL": shutil.which("sh")})
+        tmux("new-session", "-d", "-s", "other", "sh")
+        yield tmux
+        tmux.end()
 
 
 @pytest.fixture

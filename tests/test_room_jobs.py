@@ -4,8 +4,6 @@ import os
 import shutil
 import signal
 import sqlite3
-import subprocess
-import tempfile
 from contextlib import closing
 
 import pytest
@@ -69,23 +67,6 @@ def test_an_apply_that_crashed_is_recovered(cli, repo):
         database.execute("DROP TRIGGER crash")
     assert cli.json("room", "show", room)["state"] == "recovery_required"
     assert cli.json("room", "recover", room)["state"] == "applied" and (repo.path / "x").exists()
-
-
-@pytest.fixture
-def tmux(monkeypatch):
-    """A server of the test's own, which knows nothing of its state. A socket's path has to be short."""
-    if not shutil.which("tmux"):
-        pytest.skip("tmux is not installed")
-    with tempfile.TemporaryDirectory(dir="/tmp") as directory:
-        monkeypatch.setenv("TMUX_TMPDIR", directory)
-
-        def call(*arguments):
-            stale = os.environ | {"SYNCMILL_HOME": f"{directory}/stale"}
-            return subprocess.run(["tmux", *arguments], env=stale, capture_output=True, text=True).stdout
-
-        call("new-session", "-d", "-s", "other", "sleep", "300")
-        yield call
-        call("kill-server")
 
 
 def test_attach_shows_each_member_and_takes_no_text_for_a_format(cli, repo, home, tmux):

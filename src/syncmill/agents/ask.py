@@ -18,7 +18,7 @@ from syncmill.system.shelf import shelved
 from syncmill.system.text import one_line
 
 # Set by an agent for its own shell. A CLI that finds one takes itself for a nested session.
-_SESSION_MARKERS = (
+SESSION_MARKERS = (
     *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"),
     *("CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE", "QWEN_CODE"),
 )
@@ -30,7 +30,7 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
     `watch` sees the reply after every line, so its caller keeps what was learned if the call is cancelled.
     """
     settings = request.settings
-    withheld = {*_SESSION_MARKERS, *settings.unset_env}
+    withheld = {*SESSION_MARKERS, *settings.unset_env}
     environment = {name: value for name, value in request.environment.items() if name not in withheld}
     # A hook that it fires must not sync what a losing attempt wrote.
     environment["AGENT_SYNC_ACTIVE"] = "1"

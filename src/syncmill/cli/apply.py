@@ -134,7 +134,7 @@ class _Collected(Progress):
 
 @click.command("recover")
 @run_argument
-@click.option("--list", "only_list", is_flag=True, help="List the workspaces kept because git could not save them.")
+@click.option("--list", "only_list", is_flag=True, help="List the files kept from workspaces, which no run holds.")
 @click.option("--discard", "unwanted", metavar="NAME", help="Delete one of those.")
 @json_option
 @with_project_in_any_state

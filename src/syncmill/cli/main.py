@@ -30,6 +30,7 @@ _MODULES = {
     "report": "reports",
     "room": "rooms",
     "workflow": "workflow",
+    "session": "sessions",
     "conversations": "conversations",
     "board": "board",
     "stats": "compare",

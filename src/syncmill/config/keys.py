@@ -11,7 +11,6 @@ INERT = frozenset(
     | _under("workflow", "lease_timeout_seconds")
     | _under("rooms", "enabled lease_timeout_seconds")
     | _under("board", "enabled db_path lease_timeout_seconds")
-    | _under("monitor", "enabled session_prefix")
     | _under("tui", "state_dir keep_jobs log_max_bytes")
     | _under("integration.report", "enabled runs_dir keep_last")
     | _under("integration.trace", "enabled exporter dir endpoint project_name batch_delay_seconds")

@@ -184,6 +184,11 @@ class BoardSettings(Struct, frozen=True):
     stall_seconds: Seconds = 3600
 
 
+class MonitorSettings(Struct, frozen=True):
+    enabled: bool = False
+    session_prefix: Annotated[str, Meta(min_length=1, max_length=40)] = "syncmill"
+
+
 class ConversationSettings(Struct, frozen=True):
     enabled: bool = True
 
@@ -228,6 +233,7 @@ class Settings(Struct, frozen=True):
     runs: RunsSettings = RunsSettings()
     rooms: RoomSettings = RoomSettings()
     board: BoardSettings = BoardSettings()
+    monitor: MonitorSettings = MonitorSettings()
     conversations: ConversationSettings = ConversationSettings()
     sandbox: SandboxSettings = SandboxSettings()
     cluster: ClusterSettings = ClusterSettings()

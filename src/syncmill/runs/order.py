@@ -98,7 +98,7 @@ class Order:
 def make_order(project: Project, prompt: str, wishes: Wishes, parent: Run | None = None) -> Order:
     project = copy(project)
     project.settings = settings = wishes.over(project.settings)
-    _check_prompt(prompt)
+    check_prompt(prompt)
     if settings.sandbox.mode == "require":
         raise Problem("`sandbox.mode` is `require`, but this version has no sandbox", "Set it to `auto` to run.")
     project.checkout.require_no_operation()
@@ -142,7 +142,7 @@ def _with_notes(order: Order, parent: Run | None) -> Order:
     return with_fields(order, notes=notes, memory_works=True)
 
 
-def _check_prompt(prompt: str) -> None:
+def check_prompt(prompt: str) -> None:
     try:
         size = len(prompt.encode())
     except UnicodeEncodeError:

@@ -66,7 +66,9 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
 
 def reclaim_space(project: Project, store: Store) -> None:
     Pool(project, store).trim(everywhere=True)
-    store.compact()
+    # A session's own repository borrows the user's history from the store, where no ref leads to it.
+    if not project.ledger.has_isolated_session():
+        store.compact()
 
 
 def tidy(project: Project, store: Store, spare: str) -> None:

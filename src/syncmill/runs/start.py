@@ -16,6 +16,7 @@ from syncmill.runs.order import Order
 from syncmill.runs.prune import tidy
 from syncmill.runs.remember import remember
 from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line, path_name
@@ -34,8 +35,7 @@ def start(
     store, run_id, created = Store(project), project.ledger.unused_id(), time.time()
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:
         with jobs.claim(str(root), wait=True):
-            if Journal(project.database).unfinished(root):
-                raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
+            require_whole_checkout(project)
             record = _new_record(order, run_id, find_footing(store), created)
         store.retain(run_id, "base", record.base)
         if record.start:
@@ -46,6 +46,11 @@ def start(
         _carry_out(order, record, store, job, progress)
     tidy(project, store, spare=run_id)
     return project.ledger.find(run_id)
+
+
+def require_whole_checkout(project: Project) -> None:
+    if Journal(project.database).unfinished(project.checkout.root):
+        raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
 
 
 def resume(order: Order, run_id: str, progress: Progress) -> Run:

@@ -50,12 +50,17 @@ class Pool:
                 ledger = Ledger(self._project.database, directory.name)
                 if lock := _take(directory, int(marker.stem), ledger):
                     with lock:
-                        (home / ".state/conversions").unlink(missing_ok=True)
-                        files.remove(home)
+                        remove_workspace(home)
+
+
+def remove_workspace(home: Path) -> None:
+    """The stamp goes first, so that what a crash leaves is not taken for a warm workspace."""
+    (home / ".state/conversions").unlink(missing_ok=True)
+    files.remove(home)
 
 
 def _take(directory: Path, number: int, ledger: Ledger) -> Lock | None:
-    """Lock a workspace, unless it is in use or holds edits that a dead run did not save."""
+    """Lock a workspace, unless it is in use or holds edits that a dead run or an open session has not saved."""
     lock = Lock.attempt(directory / f"{number}.lock")
     if lock and ledger.has_unsaved_edits(number):
         lock.release()

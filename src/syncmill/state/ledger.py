@@ -137,6 +137,12 @@ class Ledger:
         return [Event(*row) for row in self._database.execute(query, run_id)]
 
     def has_unsaved_edits(self, workspace: int) -> bool:
+        """A candidate's that is not captured yet, or those of an open session."""
         query = """SELECT 1 FROM candidates JOIN runs ON runs.id = run
-                   WHERE status = 'running' AND workspace = ? AND project = ?"""
+                   WHERE status = 'running' AND workspace = ?1 AND project = ?2
+                   UNION ALL SELECT 1 FROM sessions WHERE workspace = ?1 AND project = ?2"""
         return self._database.execute(query, workspace, self._project).fetchone() is not None
+
+    def has_isolated_session(self) -> bool:
+        query = "SELECT 1 FROM sessions WHERE workspace IS NOT NULL AND project = ?"
+        return self._database.execute(query, self._project).fetchone() is not None

@@ -68,4 +68,5 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE INDEX item_history_by_item ON item_history (item)",
         "CREATE TABLE decisions (project TEXT NOT NULL, record TEXT NOT NULL)",
     ),
+    ("CREATE TABLE sessions (id TEXT PRIMARY KEY, project TEXT NOT NULL, workspace INTEGER, record TEXT NOT NULL)",),
 ]

@@ -14,6 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+OWN_COMMAND = (sys.executable, "-P", "-m", "syncmill")
+"""It needs no `syncmill` on PATH, and takes no module from the directory that it runs in."""
+
 _CHANNEL = "SYNCMILL_DETACHED"
 # Taken at once, so that no agent or gate inherits it.
 _channel = os.environ.pop(_CHANNEL, None)
@@ -39,7 +42,7 @@ def launch(arguments: Sequence[str], log: Path) -> Launch:
     ours, theirs = os.pipe()
     with open(ours, "rb") as channel, log.open("ab") as output:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "syncmill", *arguments],
+            [*OWN_COMMAND, *arguments],
             stdout=output,
             stderr=output,
             env=os.environ | {_CHANNEL: str(theirs)},

@@ -1,63 +1,219 @@
-"""Showing commands side by side in tmux."""
+"""Running programs in tmux panes, each with exactly the environment that it is given."""
 
+import marshal
 import os
 import re
 import shutil
+import signal
 import subprocess
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple, NoReturn
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
+from syncmill.system import files, guard, pane
+from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
-from syncmill.system.text import one_line
+from syncmill.system.text import one_line, printable
+
+# A server keeps the environment of the command that started it, and shows it to every later pane.
+_FOR_THE_SERVER = re.compile(r"PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|EDITOR|VISUAL|(LC_|XDG_|TERM|TMUX).*")
+# A pane is known by this option, since its session can be renamed, or restored without its program.
+_TAG = "@syncmill"
+_START_SECONDS = 30
 
 
 class Pane(NamedTuple):
     title: str
     argv: Sequence[str]
+    """The program is given by its whole path."""
+    greeting: str = ""
 
 
-def _program() -> str:
+class Opened(NamedTuple):
+    """A pane that `Tmux.open` made."""
+
+    id: str
+    session_id: str
+    pid: int
+    is_running: bool
+    is_attached: bool
+
+
+def is_installed() -> bool:
+    return shutil.which("tmux") is not None
+
+
+def require_installed() -> str:
     if path := shutil.which("tmux"):
         return path
-    raise Problem("tmux is not installed", "Install it, or use `syncmill logs --follow`.")
+    raise Problem("tmux is not installed", "Install it with your package manager; this command works through it.")
 
 
-def _call(*commands: Sequence[str]) -> subprocess.CompletedProcess[str]:
-    """In one launch, so that no other client comes between the commands."""
-    # tmux takes a semicolon at the end of any argument for the end of the command.
-    words = [word for command in commands for word in (*(re.sub(r";\Z", r"\\;", each) for each in command), ";")]
-    return subprocess.run(
-        [_program(), *words[:-1]], stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-    )
+def session_name(*parts: object) -> str:
+    """tmux reads a dot or a colon as part of a target, and expands a name as a format."""
+    return re.sub(r"[^\w-]", "_", "-".join(map(str, parts)), flags=re.ASCII)
 
 
 def _plain(title: str) -> str:
     """A title is expanded as a format, where `#(...)` runs a command, and read for styles again when drawn."""
-    return re.sub(r"[^\w .:/-]", "_", title)
+    return re.sub(r"[^\w .,:/-]", "_", title)
 
 
-def open_session(name: str, panes: Sequence[Pane], variables: Mapping[str, str]) -> None:
-    """Unless it exists. A server that is already running has its own environment, hence `variables`."""
-    if _call(["has-session", "-t", f"={name}"]).returncode == 0:
-        return
-    window = ("-t", f"={name}:")
-    for place, pane in enumerate(panes):
-        opening = ("split-window", *window) if place else ("new-session", "-d", "-s", name, "-x", "200", "-y", "50")
-        # Given more than one word, tmux starts the program itself, with no shell.
-        argv = ["env", *(f"{key}={value}" for key, value in variables.items()), *pane.argv]
-        done = _call(
-            [*opening, "--", *argv],
-            ["select-pane", *window, "-T", _plain(pane.title)],
-            ["set-option", "-w", *window, "pane-border-status", "top"],
-            ["select-layout", *window, "tiled"],
+def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (happened := condition()) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return happened
+
+
+def _signal_group(group: int, number: int) -> bool:
+    try:
+        os.killpg(group, number)
+    except (ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
+        return False
+    return True
+
+
+def _launches() -> Path:
+    directory = files.private_directory(Path(state_directory(), "panes"))
+    for left in directory.iterdir():  # by a process that was killed before its panes began
+        with suppress(FileNotFoundError):
+            if time.time() - left.stat().st_mtime > 2 * _START_SECONDS:
+                files.remove(left)
+    return directory
+
+
+class Tmux:
+    """The server at a socket, or else the one that a plain `tmux` would reach."""
+
+    def __init__(self, socket: str | None = None) -> None:
+        self._socket = socket
+
+    def _argv(self, *commands: Sequence[str]) -> list[str]:
+        # tmux takes a semicolon at the end of any argument for the end of the command.
+        words = [word for command in commands for word in (*(re.sub(r";\Z", r"\\;", each) for each in command), ";")]
+        return [require_installed(), *(["-S", self._socket] if self._socket else []), *words[:-1]]
+
+    def _call(self, *commands: Sequence[str], directory: Path | None = None) -> subprocess.CompletedProcess[str]:
+        """In one launch, so that no other client, and no pane's exit, comes between the commands."""
+        program, *words = self._argv(*commands)
+        return subprocess.run(
+            [program, "-u", *words],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            cwd=directory,
+            env={name: value for name, value in os.environ.items() if _FOR_THE_SERVER.fullmatch(name)},
         )
-        if done.returncode:
-            if place:
-                _call(["kill-session", "-t", f"={name}"])
-            raise Problem(f"tmux failed: {one_line(done.stderr)}", "`syncmill logs --follow` needs no tmux.")
 
+    def panes(self, name: str) -> list[Opened]:
+        """Those opened under this name. There are none where no server runs."""
+        fields = f"#{{pane_id}} #{{session_id}} #{{pane_pid}} #{{pane_dead}} #{{session_attached}} #{{{_TAG}}}"
+        listed = self._call(["list-panes", "-a", "-F", fields]).stdout if is_installed() else ""
+        rows = [row for line in listed.splitlines() if (row := line.split(" "))[5:] == [name]]
+        return [Opened(row[0], row[1], int(row[2]), row[3] == "0", row[4] != "0") for row in rows]
 
-def attach(name: str) -> NoReturn:
-    """Become the client. Inside tmux, that one switches instead."""
-    verb = "switch-client" if os.environ.get("TMUX") else "attach-session"
-    os.execv(_program(), ["tmux", verb, "-t", f"={name}"])
+    def open(
+        self,
+        name: str,
+        panes: Sequence[Pane],
+        directory: Path,
+        environment: Mapping[str, str],
+        *,
+        keep_failed: bool = False,
+    ) -> str:
+        """Open a window in the session of this name, in place of any dead panes, and return the server's socket.
+
+        A pane closes with its program, unless that fails and `keep_failed` leaves its last words to be read.
+        """
+        window = ("-t", f"={name}:")
+        exists = self._call(["has-session", "-t", f"={name}"]).returncode == 0
+        first = ("new-window", *window) if exists else ("new-session", "-d", "-s", name, "-x", "200", "-y", "50")
+        with files.scratch_directory(_launches()) as launches:
+            commands: list[Sequence[str]] = []
+            for place, each in enumerate(panes):
+                launch = launches / str(place)
+                launch.touch(0o600)
+                launch.write_bytes(
+                    marshal.dumps((list(each.argv), str(directory), dict(environment), printable(each.greeting)))
+                )
+                # Given more than one word, tmux starts the program itself, with no shell.
+                argv = (sys.executable, "-I", "-S", pane.__file__, str(launch))
+                commands += (
+                    [*(("split-window", *window) if place else first), "--", *argv],
+                    ["set-option", "-p", *window, _TAG, name],
+                    ["set-option", "-p", *window, "remain-on-exit", "failed" if keep_failed else "off"],
+                    ["select-pane", *window, "-T", _plain(each.title)],
+                    ["select-layout", *window, "tiled"],
+                )
+            done = self._call(
+                *commands,
+                # Only now, since a server exits with its last pane.
+                *(["kill-pane", "-t", each.id] for each in self.panes(name) if not each.is_running),
+                ["set-option", *window, "destroy-unattached", "off"],
+                ["set-option", "-w", *window, "pane-border-status", "top" if len(panes) > 1 else "off"],
+                ["set-option", "-w", *window, "pane-border-format", " #{pane_title} "],
+                ["display-message", "-p", *window, "#{socket_path}"],
+                directory=directory,
+            )
+            if done.returncode or not _wait_until(lambda: not any(launches.iterdir()), _START_SECONDS):
+                self.close(name)
+                cause = one_line(done.stderr) or "a pane did not start"
+                raise Problem(f"tmux failed: {cause}", "Check that `tmux new` works, in version 3.2 or later.")
+        return done.stdout.removesuffix("\n")
+
+    def close(self, name: str) -> None:
+        """Hang up on the panes' programs, kill those that stay, and end the session."""
+        running = [each.pid for each in self.panes(name) if each.is_running]
+        for each in self.panes(name):
+            self._call(["kill-pane", "-t", each.id])
+        if not _wait_until(lambda: not any(_signal_group(pid, 0) for pid in running), guard.GRACE_SECONDS):
+            for pid in running:
+                _signal_group(pid, signal.SIGKILL)
+        if is_installed():
+            self._call(["kill-session", "-t", f"={name}"])
+
+    def surrounds_us(self, name: str) -> bool:
+        """Whether this process is in a window of the session that holds these panes."""
+        ours = self._own_session()
+        return ours is not None and any(each.session_id == ours for each in self.panes(name))
+
+    def _own_session(self) -> str | None:
+        socket, own_pane = os.environ.get("TMUX", "").rsplit(",", 2)[0], os.environ.get("TMUX_PANE")
+        if not (socket and own_pane and is_installed()) or self._socket not in (None, socket):
+            return None
+        return self._call(["display-message", "-p", "-t", own_pane, "#{session_id}"]).stdout.strip() or None
+
+    def attach(self, name: str, terminal: int = 0) -> bool:
+        """Show the panes on a terminal, and return when the person leaves or the panes close.
+
+        Inside the same server, switch its client to them instead, and return True at once.
+        """
+        if not (panes := self.panes(name)):
+            return False
+        target = ("-t", panes[0].id)
+        # When the session ends, a client that came from another one goes back there.
+        if ours := self._own_session():
+            clients = self._call(["list-clients", "-t", ours, "-F", "#{client_activity} #{client_name}"]).stdout
+            if client := max(clients.splitlines(), default="").partition(" ")[2]:
+                self._call(
+                    ["set-option", *target, "detach-on-destroy", "off"], ["switch-client", "-c", client, *target]
+                )
+                return True
+        socket = self._socket or self._call(["display-message", "-p", *target, "#{socket_path}"]).stdout.strip()
+        done = subprocess.run(
+            Tmux(socket)._argv(["set-option", *target, "detach-on-destroy", "on"], ["attach-session", *target]),
+            stdin=terminal,
+            stdout=terminal,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+            env={variable: value for variable, value in os.environ.items() if variable != "TMUX"},
+        )
+        if done.returncode and self.panes(name):
+            raise Problem(f"tmux cannot attach: {one_line(done.stderr)}", "Check TERM, and that `tmux new` works here.")
+        return False

@@ -1,0 +1,217 @@
+"""`session`."""
+
+import sys
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from syncmill.cli.detach import detachable
+from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
+from syncmill.cli.output import color_option, note, print_json, say, table
+from syncmill.cli.progress import progress_display
+from syncmill.cli.report import print_run
+from syncmill.cli.run import finish_run
+from syncmill.sessions import isolated
+from syncmill.sessions.direct import direct_sessions, find_direct, start_direct, stop_direct
+from syncmill.sessions.launch import is_running, memory_advice, memory_commands
+from syncmill.sessions.session import Kind, Session
+from syncmill.state.project import Project, open_database
+from syncmill.system import tmux
+from syncmill.system.problem import Problem
+from syncmill.views.runs import run_document
+from syncmill.views.sessions import isolated_sessions, session_document
+
+_agent_argument = click.argument("agent", required=False, shell_complete=complete_agent)
+_target_argument = click.argument("target", metavar="[SESSION]", required=False)
+_no_attach_option = click.option("--no-attach", is_flag=True, help="Leave it running in the background.")
+_message_option = click.option("-m", "--message", metavar="TEXT", help="What the work is; it is the run's task.")
+
+
+@click.group("session")
+def session_command() -> None:
+    """Work with an agent yourself, in tmux.
+
+    SESSION is an id or an agent's name, and may be left out where there is only one.
+    """
+
+
+def _require_terminal(instead: str) -> None:
+    tmux.require_installed()
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Problem("attaching needs a terminal", f"Type this in one, or add `{instead}`.")
+
+
+def _enter(session: Session, *, attach: bool = True) -> None:
+    """Attach, and afterwards say what can be done next."""
+    if attach and session.tmux.attach(session.name):
+        return
+    if session.kind == "isolated":
+        verbs = ", or ".join(
+            f"syncmill session {verb} {session.id}" for verb in ("attach-isolated", "checkpoint", "close")
+        )
+        say(f"Next: {verbs}", bold=True)
+    elif is_running(session):
+        say(f"Next: syncmill session attach {session.id}, or syncmill session stop {session.id}", bold=True)
+
+
+def _introduce(project: Project, session: Session, no_attach: bool, as_json: bool) -> None:
+    if as_json:
+        print_json(session_document(project.database, session) | {"memory": memory_commands(project)})
+        return
+    whose = "a workspace of its own" if session.kind == "isolated" else "your checkout itself"
+    say(f"Session {session.id}: {session.agent} works in {whose}, {session.directory}", bold=True)
+    say(memory_advice(project))
+    _enter(session, attach=not no_attach)
+
+
+def _begin(project: Project, agent: str | None, kind: Kind, no_attach: bool, as_json: bool) -> None:
+    if not (no_attach or as_json):
+        _require_terminal("--no-attach")
+    with progress_display() as progress:
+        session = start_direct(project, agent) if kind == "direct" else isolated.open_isolated(project, agent, progress)
+    _introduce(project, session, no_attach, as_json)
+
+
+@session_command.command("start")
+@_agent_argument
+@_no_attach_option
+@json_option
+@with_project
+def start_session(project: Project, agent: str | None, no_attach: bool, as_json: bool) -> None:
+    """Start an agent in your checkout itself, or go back to it."""
+    _begin(project, agent, "direct", no_attach, as_json)
+
+
+@session_command.command("list")
+@json_option
+@repo_option
+@color_option
+def list_sessions(repo: Path | None, as_json: bool) -> None:
+    """List this project's direct sessions; outside a repository, every project's."""
+    database = open_database()
+    found = [session_document(database, each) for each in direct_sessions(database, open_if_in_checkout(repo)[0])]
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [[each[key] for key in ("id", "agent", "state", "name", "directory")] for each in found]
+        table(("SESSION", "AGENT", "STATE", "IN TMUX", "DIRECTORY"), rows)
+    else:
+        say("No direct sessions. `syncmill session start` begins one; `isolated-list` shows the other kind.")
+
+
+@session_command.command("attach")
+@_target_argument
+@json_option
+@repo_option
+@color_option
+def attach_session(target: str | None, repo: Path | None, as_json: bool) -> None:
+    """Go back to a direct session."""
+    tmux.require_installed()
+    database = open_database()
+    session = find_direct(database, open_if_in_checkout(repo)[0], target)
+    if as_json:
+        print_json(session_document(database, session))
+    else:
+        _require_terminal("--json")
+        _enter(session)
+
+
+@session_command.command("stop")
+@_target_argument
+@click.option("--all", "every", is_flag=True, help="All that `session list` shows here.")
+@json_option
+@repo_option
+@color_option
+def stop_session(target: str | None, every: bool, repo: Path | None, as_json: bool) -> None:
+    """End a direct session's agent. Its edits are in your checkout already."""
+    if every and target:
+        raise click.UsageError("Name a session, or give --all.")
+    tmux.require_installed()
+    database, project = open_database(), open_if_in_checkout(repo)[0]
+    chosen = direct_sessions(database, project) if every else [find_direct(database, project, target)]
+    # Ending the session that this command runs in ends the command.
+    for session in sorted(chosen, key=lambda each: each.tmux.surrounds_us(each.name)):
+        stop_direct(database, session)
+    if as_json:
+        print_json([session_document(database, each) for each in chosen])
+    else:
+        say("\n".join(f"Stopped {each.agent} in {each.directory}" for each in chosen) or "No direct sessions.")
+
+
+@session_command.command("open")
+@_agent_argument
+@click.option("--workspace", "kind", type=click.Choice(get_args(Kind)), default="isolated", help="direct is `start`.")
+@_no_attach_option
+@json_option
+@with_project
+def open_session(project: Project, agent: str | None, kind: Kind, no_attach: bool, as_json: bool) -> None:
+    """Start an agent in a workspace of its own. Your files stay as they are until you apply a checkpoint."""
+    _begin(project, agent, kind, no_attach, as_json)
+
+
+@session_command.command("isolated-list")
+@json_option
+@with_project
+def list_isolated(project: Project, as_json: bool) -> None:
+    """List this project's isolated sessions."""
+    found = isolated_sessions(project)
+    if as_json:
+        print_json(found)
+    elif found:
+        latest = [next((f"{run['id']} {run['state']}" for run in each["checkpoints"]), "-") for each in found]
+        rows = [[s["id"], s["agent"], s["state"], run, s["directory"]] for s, run in zip(found, latest, strict=True)]
+        table(("SESSION", "AGENT", "STATE", "CHECKPOINT", "DIRECTORY"), rows)
+    else:
+        say("No isolated sessions. `syncmill session open` begins one.")
+
+
+@session_command.command("attach-isolated")
+@_target_argument
+@_no_attach_option
+@json_option
+@with_project
+def attach_isolated(project: Project, target: str | None, no_attach: bool, as_json: bool) -> None:
+    """Go back to an isolated session. If its agent has ended, it starts again there."""
+    if not (no_attach or as_json):
+        _require_terminal("--no-attach")
+    with progress_display() as progress:
+        session = isolated.revive(project, target, progress)
+    _introduce(project, session, no_attach, as_json)
+
+
+@session_command.command("checkpoint")
+@_target_argument
+@_message_option
+@json_option
+@detachable
+@with_project
+def checkpoint_session(project: Project, target: str | None, message: str | None, as_json: bool) -> None:
+    """Make an isolated session's edits a run, to diff and apply. The session goes on."""
+    with progress_display() as progress:
+        run = isolated.checkpoint(project, target, message, progress)
+    finish_run(project, run, None, as_json)
+
+
+@session_command.command("close")
+@_target_argument
+@_message_option
+@json_option
+@detachable
+@with_project
+def close_session(project: Project, target: str | None, message: str | None, as_json: bool) -> None:
+    """End an isolated session's agent, checkpoint its unsaved edits, and remove its workspace."""
+    with progress_display() as progress:
+        session, run, rescued = isolated.close(project, target, message, progress)
+    if run and run.state == "interrupted":
+        note(f"Session {session.id} is still open, with all its files.")
+        finish_run(project, run, None, as_json)
+    checkpoint = run and run_document(project, run)
+    if as_json:
+        print_json({"id": session.id, "state": "closed", "checkpoint": checkpoint, "rescued": rescued and str(rescued)})
+        return
+    say(f"Closed session {session.id}." + ("" if run else " It had no new edits."))
+    if rescued:
+        say(f"Its ignored files, stashes and other branches are kept in {rescued}")
+    if checkpoint:
+        print_run(checkpoint)

@@ -1,0 +1,121 @@
+"""A checkpoint: a session's files as a run with one candidate, measured from the last of them that was applied."""
+
+from itertools import takewhile
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from syncmill.agents.catalogue import Agent
+from syncmill.config.schema import AgentSettings
+from syncmill.engine.active import ActiveRun
+from syncmill.engine.lineup import Lineup
+from syncmill.engine.progress import Progress
+from syncmill.model import Candidate, Run
+from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.footing import Footing, in_checkout
+from syncmill.runs.order import Order, check_prompt
+from syncmill.runs.remember import update_outcomes
+from syncmill.runs.start import start
+from syncmill.sessions.session import Session, Sessions
+from syncmill.snapshots.capture import Captured
+from syncmill.snapshots.edits import with_commit
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.strategies.table import Strategy
+from syncmill.system.text import path_name
+
+_STEP = "checkpoint"
+
+
+class _Saved(NamedTuple):
+    run: Run
+    candidate: Candidate
+
+    def holds(self, store: Store, tree: str, base: str, applied: "_Saved | None") -> bool:
+        """Whether applying it would bring all that these files have beyond the base."""
+        reaches_back = self.run.base == base or (applied is not None and applied.candidate.id in self.run.carries)
+        return reaches_back and store.tree(self.candidate.commit) == tree
+
+
+def save(
+    project: Project,
+    session: Session,
+    captured: Captured,
+    message: str | None,
+    progress: Progress,
+    *,
+    closing: bool = False,
+) -> Run | None:
+    """The run that holds these files, which is a new one unless the last will do. None if nothing is new."""
+    settle_abandoned(project)
+    store, present = Store(project), in_checkout(project)
+    earlier = [
+        _Saved(run, project.ledger.candidates(run.id)[0]) for run in Sessions(project.database).checkpoints(session)
+    ]
+    unapplied = list(takewhile(lambda each: each.candidate.id not in present, earlier))
+    applied = next(iter(earlier[len(unapplied) :]), None)
+    base = applied.candidate.commit if applied else session.base
+    if captured.tree == store.tree(base):
+        return None
+    # Asked for again, one that failed or was discarded gets another go.
+    will_do = ("pending", "failed", "applied", "discarded", "superseded") if closing else ("pending",)
+    if unapplied and unapplied[0].run.state in will_do and unapplied[0].holds(store, captured.tree, base, applied):
+        run = unapplied[0].run
+    else:
+        pending = next((each for each in unapplied if each.run.state == "pending"), None)
+        parent = pending if unapplied else applied
+        footing = Footing(base, session.head, carries=tuple(each.candidate.id for each in unapplied))
+        run = _start(_order(project, session, message, parent.run.id if parent else None), footing, captured, progress)
+    if run.state == "pending":
+        _supersede(project, [each.run.id for each in unapplied if each.run.id != run.id], progress)
+    return run
+
+
+def _order(project: Project, session: Session, message: str | None, parent: str | None) -> Order:
+    """No agent is called, so it need not be installed, or even defined, any more."""
+    prompt = message or f"Work with {session.agent} in {session.owner}"
+    check_prompt(prompt)
+    strategy = Strategy(_STEP, "", _play, lambda *_: 0)
+    lineup = Lineup([Agent(session.agent, AgentSettings())])
+    # With no message there is nothing to say in a note.
+    remembered = bool(message) and project.settings.memory.backend != "none"
+    return Order(project, prompt, strategy, lineup, parent=parent, owner=session.owner, memory_works=remembered)
+
+
+def _start(order: Order, footing: Footing, captured: Captured, progress: Progress) -> Run:
+    store, agent = Store(order.project), order.lineup.agents[0].name
+    commit = store.commit(captured.tree, f"A checkpoint of {order.owner}", footing.base)
+
+    def add_candidate(run: Run) -> None:
+        """With the run's record, so that the edits are kept even if the gate cannot start."""
+        candidate = Candidate(run.id, 1, _STEP, agent, commit, 0, run.created, "completed")
+        candidate = replace(candidate, left_out=tuple(map(path_name, captured.left_out[:100])))
+        order.project.ledger.save_candidate(with_commit(store, candidate, commit, footing.base))
+
+    return start(order, progress, lambda _: footing, add_candidate)
+
+
+async def _play(run: ActiveRun) -> Candidate | None:
+    candidate = await run.examine(run.ledger.candidates(run.id)[0])
+    return candidate if candidate.eligible else None
+
+
+def _supersede(project: Project, run_ids: list[str], progress: Progress) -> None:
+    for run_id in run_ids:
+        with project.database.transaction():
+            if project.ledger.find(run_id).state != "pending":
+                continue
+            project.ledger.update_run(run_id, state="superseded")
+        update_outcomes(project, run_id, progress)
+
+
+def release_checkpoints(project: Project) -> None:
+    """Let those of closed sessions be pruned, but for a last one that failed: it is the only copy of that work."""
+    seen: set[str] = set()
+    for run in project.ledger.runs():
+        kind, _, session_id = (run.owner or "").partition(" ")
+        if kind == "session":
+            is_only_copy = session_id not in seen and run.state == "failed"
+            if run.is_held and not is_only_copy and not Sessions(project.database).get(session_id):
+                project.ledger.update_run(run.id, is_held=False)
+            seen.add(session_id)

@@ -1,0 +1,149 @@
+"""Isolated sessions: a workspace of the pool, which a person drives until they close it."""
+
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from syncmill.engine.furnishing.furnisher import Furnisher
+from syncmill.engine.progress import Progress
+from syncmill.engine.workshop import Workshop
+from syncmill.jobs import Job, Jobs
+from syncmill.model import Run
+from syncmill.runs.footing import from_checkout
+from syncmill.runs.start import require_whole_checkout
+from syncmill.sessions.checkpoint import release_checkpoints, save
+from syncmill.sessions.launch import interactive_agent, is_running, start_agent
+from syncmill.sessions.leftovers import rescue_leftovers
+from syncmill.sessions.session import Session, Sessions, find_isolated, holding
+from syncmill.snapshots.capture import Captured, capture
+from syncmill.snapshots.pool import remove_workspace
+from syncmill.snapshots.store import Store
+from syncmill.snapshots.workspace import Workspace
+from syncmill.state.project import Project
+from syncmill.system import files, tmux
+from syncmill.system.guard import end_marked
+from syncmill.system.locks import Lock
+from syncmill.system.problem import Problem
+from syncmill.system.tasks import run_interruptibly
+
+
+class Closed(NamedTuple):
+    session: Session
+    checkpoint: Run | None
+    """The run that holds its last edits, unless they are in the checkout or there are none."""
+    rescued: Path | None
+
+
+def open_isolated(project: Project, agent_name: str | None, progress: Progress) -> Session:
+    tmux.require_installed()
+    agent = interactive_agent(project.settings, agent_name)
+    project.checkout.require_no_operation()
+    sessions, store = Sessions(project.database), Store(project)
+    session_id = sessions.unused_id()
+    with store.in_use(), holding(project, session_id) as job:
+        with Jobs(project.database).claim(str(project.checkout.root), wait=True):
+            require_whole_checkout(project)
+            base, head = from_checkout(store)[:2]
+        workshop = _workshop(project, store, session_id, head, job)
+        with workshop.lease() as workspace:
+            _furnish(workshop, workspace, base, agent.name, progress)
+            store.retain(_ref(session_id), "base", base)
+            name = tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id)
+            place = (name, str(workspace.directory), time.time(), None, workspace.number)
+            session = Session(session_id, project.id, agent.name, *place, base, head)
+            return start_agent(project, session, agent, workshop.furnisher.environment(workspace, {}))
+
+
+def revive(project: Project, target: str | None, progress: Progress) -> Session:
+    """Start the agent again where it was, if it has ended: after a reboot, for one."""
+    tmux.require_installed()
+    if is_running(session := find_isolated(project, target)):
+        return session
+    agent, store = interactive_agent(project.settings, session.agent), Store(project)
+    with holding(project, session.id) as job:
+        if is_running(session := find_isolated(project, session.id)):
+            return session
+        workspace = _workspace(project, store, session)
+        with workspace.lock:
+            if not workspace.directory.exists():
+                saved = Sessions(project.database).checkpoints(session)
+                progress.say(
+                    f"The workspace is gone, so it is made again from {saved[0].id if saved else 'its start'}."
+                )
+                commit = project.ledger.candidates(saved[0].id)[0].commit if saved else session.base
+                _furnish(
+                    _workshop(project, store, session.id, session.head, job), workspace, commit, agent.name, progress
+                )
+            environment = Furnisher(project, project.settings.gate.commands).environment(workspace, {})
+        progress.say(f"{agent.name} had ended, so it starts again in the same workspace.")
+        return start_agent(project, session, agent, environment)
+
+
+def checkpoint(project: Project, target: str | None, message: str | None, progress: Progress) -> Run:
+    """The agent goes on working, and its files are only read."""
+    session_id, store = find_isolated(project, target).id, Store(project)
+    with holding(project, session_id):
+        session = find_isolated(project, session_id)
+        workspace = _workspace(project, store, session)
+        with workspace.lock:
+            captured = _capture(store, workspace)
+        if captured is None:
+            raise Problem(
+                f"the workspace of session {session.id} is gone",
+                f"`syncmill session attach-isolated {session.id}` makes it again from its last checkpoint.",
+            )
+        if run := save(project, session, captured, message, progress):
+            return run
+    raise Problem(f"session {session.id} has no new edits", f"Its files are in {session.directory}")
+
+
+def close(project: Project, target: str | None, message: str | None, progress: Progress) -> Closed:
+    """The record goes last, so a session whose closing is cut short is still open, with all its files."""
+    session, store = find_isolated(project, target), Store(project)
+    if session.mark in os.environ or session.tmux.surrounds_us(session.name):
+        raise Problem(f"session {session.id} cannot be closed from inside", "Detach, and close it from there.")
+    with holding(project, session.id):
+        session = find_isolated(project, session.id)
+        session.tmux.close(session.name)
+        end_marked(session.mark)
+        workspace = _workspace(project, store, session)
+        with workspace.lock:
+            captured = _capture(store, workspace)
+            run = captured and save(project, session, captured, message, progress, closing=True)
+            if run and run.state == "interrupted":
+                return Closed(session, run, None)
+            rescued = captured and rescue_leftovers(store, session, captured.left_out)
+            Sessions(project.database).delete(session)
+            remove_workspace(workspace.directory.parent)
+        store.release(_ref(session.id))
+        files.remove(project.logs(_ref(session.id)))
+        release_checkpoints(project)
+    return Closed(session, run or None, rescued or None)
+
+
+def _ref(session_id: str) -> str:
+    """Names its commits and logs, among those of runs."""
+    return f"session-{session_id}"
+
+
+def _workshop(project: Project, store: Store, session_id: str, head: str | None, job: Job) -> Workshop:
+    return Workshop(project, store, _ref(session_id), head, project.settings.gate.commands, job)
+
+
+def _furnish(workshop: Workshop, workspace: Workspace, commit: str, agent: str, progress: Progress) -> None:
+    progress.show(agent, "preparing its workspace")
+    run_interruptibly(workshop.prepare(workspace, commit))
+    progress.finish(agent, "")
+
+
+def _workspace(project: Project, store: Store, session: Session) -> Workspace:
+    """Locked. It is found by its path, since `workspace.root` may have changed."""
+    assert session.workspace
+    directory = Path(session.directory)
+    lock = Lock.wait(files.private_directory(directory.parents[1]) / f"{session.workspace}.lock")
+    return Workspace(store, session.workspace, directory.parent, directory.name, lock)
+
+
+def _capture(store: Store, workspace: Workspace) -> Captured | None:
+    return capture(store, workspace) if workspace.directory.exists() else None

@@ -1,0 +1,92 @@
+"""Starting and stopping an agent's interactive screen. It has no sandbox: a person answers its prompts."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from syncmill.agents.ask import SESSION_MARKERS
+from syncmill.agents.catalogue import Agent
+from syncmill.agents.model_driver import option
+from syncmill.config.schema import Settings
+from syncmill.engine.lineup import default_team, find_agent, wanted_agents
+from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
+from syncmill.state.project import Project
+from syncmill.system import tmux
+from syncmill.system.detach import OWN_COMMAND
+from syncmill.system.places import state_directory
+from syncmill.system.problem import Problem
+
+
+def interactive_agent(settings: Settings, name: str | None) -> Agent:
+    """By default the first of the lineup. One that is disabled for runs may be named."""
+    if name is None:
+        lineup = wanted_agents(settings, default_team(settings))
+        usable = [each for each in lineup if each.path and each.kind != "acp"]
+        if not usable:
+            raise Problem("no agent with an interactive screen is installed", "`syncmill agents` lists the agents.")
+        return usable[0]
+    agent = find_agent(settings, name)
+    if agent.kind == "acp":
+        raise Problem(f"{name} is an ACP server, which has no screen", "Add its interactive `command` as an agent.")
+    if not agent.path:
+        raise Problem(
+            f"the agent {name} is not installed: no `{agent.program[0]}` on PATH",
+            "Install it, or choose another from `syncmill agents`.",
+        )
+    return agent
+
+
+def memory_commands(project: Project) -> dict[str, str]:
+    """They name the project, since a workspace is a repository of its own."""
+    if project.settings.memory.backend == "none":
+        return {}
+    found = shutil.which("syncmill")
+    script = Path(found).resolve() if found else None
+    # A workspace has its own copy of an environment that is active, or that lies in the checkout.
+    stays = found and not (os.environ.get("VIRTUAL_ENV") or Path(found).is_relative_to(project.checkout.root))
+    is_ours = script == Path(sys.executable).with_name("syncmill").resolve()
+    program = ["syncmill"] if stays and is_ours else OWN_COMMAND
+    return {
+        verb: shlex.join([*program, "memory", verb, "--repo", str(project.checkout.root)]) for verb in ("search", "add")
+    }
+
+
+def memory_advice(project: Project) -> str:
+    if not (commands := memory_commands(project)):
+        return ""
+    return (
+        "The agent shares this project's memory with your runs through two commands, which you can paste to it:\n"
+        f'  {commands["search"]} "WORDS"\n'
+        f'  {commands["add"]} "A FACT WORTH KEEPING"\n'
+    )
+
+
+def start_agent(project: Project, session: Session, agent: Agent, environment: Mapping[str, str]) -> Session:
+    """The caller holds the session, and has seen that its agent does not run."""
+    # A driver's `args` are for its headless mode, whose flags the interactive one may refuse.
+    arguments = agent.settings.args if agent.kind == "command" else option("--model", agent.settings.model)
+    argv = [agent.path or agent.program[0], *agent.program[1:], *arguments]
+    withheld = {*SESSION_MARKERS, *agent.settings.unset_env}
+    variables = {
+        key: value for key, value in environment.items() if not (key in withheld or key.startswith(MARK_PREFIX))
+    }
+    variables |= {"SYNCMILL_HOME": state_directory(), "SYNCMILL_REPO_ROOT": str(project.checkout.root)}
+    if session.kind == "isolated":
+        variables[session.mark] = "1"
+    sessions, before = Sessions(project.database), session
+    # Until the socket is known, a process that finds this one killed looks in its own server.
+    session = sessions.save(replace(session, socket=None))
+    pane = tmux.Pane(agent.name, argv, memory_advice(project))
+    socket = session.tmux.open(session.name, [pane], Path(session.directory), variables, keep_failed=True)
+    if before.socket not in (None, socket):
+        before.tmux.close(session.name)
+    return sessions.save(replace(session, socket=socket))
+
+
+def is_running(session: Session) -> bool:
+    return session.state() in ("attached", "detached")
