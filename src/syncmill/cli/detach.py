@@ -2,8 +2,10 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from functools import wraps
-from typing import Any
+from subprocess import Popen
+from typing import IO, Any
 
 import click
 
@@ -11,6 +13,21 @@ from syncmill.cli.options import Callback
 from syncmill.cli.output import print_json, say
 from syncmill.jobs import job_log
 from syncmill.system import detach
+
+
+def start_job(arguments: Sequence[str], stdout: IO[bytes] | None = None) -> tuple[Popen[bytes], dict[str, str]]:
+    """Return once the command has begun its job. If it ends before that, say what it said and exit as it did."""
+    log = job_log(f"starting {os.getpid()}")
+    process, announced = detach.launch(arguments, log, stdout)
+    if announced is None:
+        click.echo(log.read_bytes(), nl=False, err=bool(process.returncode or stdout))
+        log.unlink()
+        if stdout:
+            stdout.seek(0)
+            click.echo(stdout.read(), nl=False)
+        sys.exit(process.returncode)
+    log.replace(job_log(announced["id"]))
+    return process, announced
 
 
 def detachable(callback: Callback) -> Callback:
@@ -21,18 +38,12 @@ def detachable(callback: Callback) -> Callback:
         if not detached or detach.is_detached():
             callback(**options)
             return
-        log = job_log(f"starting {os.getpid()}")
-        launch = detach.launch(sys.argv[1:], log)
-        if launch.announced is None:
-            click.echo(log.read_bytes(), nl=False, err=bool(launch.exit_code))
-            log.unlink()
-            sys.exit(launch.exit_code)
-        name = launch.announced["id"]
-        log.replace(job_log(name))
+        process, announced = start_job(sys.argv[1:])
+        name = announced["id"]
         if options.get("as_json"):
-            print_json({"id": name, "state": "running", "pid": launch.pid, "winner": None, "candidates": []})
+            print_json({"id": name, "state": "running", "pid": process.pid, "winner": None, "candidates": []})
         else:
-            say(f"{launch.announced['subject'].capitalize()} goes on in the background.")
+            say(f"{announced['subject'].capitalize()} goes on in the background.")
             say(f"Next: syncmill logs {name} --follow, or syncmill stop {name}", bold=True)
 
     return click.option("--detach", "detached", is_flag=True, help="Go on in the background.")(maybe_detached)

@@ -20,6 +20,7 @@ _MODULES = {
     "diff": "review",
     "logs": "review",
     "compare": "compare",
+    "monitor": "monitor",
     "jobs": "jobs",
     "stop": "jobs",
     "apply": "apply",

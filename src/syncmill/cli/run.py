@@ -10,6 +10,7 @@ import click
 
 from syncmill.cli.detach import detachable
 from syncmill.cli.dry_run import print_order
+from syncmill.cli.monitor import monitorable
 from syncmill.cli.options import (
     Callback,
     candidate_option,
@@ -102,6 +103,7 @@ def _task_options(callback: Callback) -> Callback:
 @click.option("--no-continue", is_flag=True, help="Neither record nor resume the agents' own sessions.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
 @_task_options
+@monitorable
 @detachable
 @with_project
 def run_command(

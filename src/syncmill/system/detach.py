@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 OWN_COMMAND = (sys.executable, "-P", "-m", "syncmill")
 """It needs no `syncmill` on PATH, and takes no module from the directory that it runs in."""
@@ -24,18 +24,17 @@ _is_detached = _channel is not None
 
 
 class Launch(NamedTuple):
-    pid: int
+    process: subprocess.Popen[bytes]
     announced: dict[str, str] | None
     """None if it ended before it began any job."""
-    exit_code: int = 0
 
 
 def is_detached() -> bool:
     return _is_detached
 
 
-def launch(arguments: Sequence[str], log: Path) -> Launch:
-    """Its output goes to `log`. It may read our stdin until it announces itself."""
+def launch(arguments: Sequence[str], log: Path, stdout: IO[bytes] | None = None) -> Launch:
+    """Its output goes to `log`, but for `stdout`. It may read our stdin until it announces itself."""
     # What a shell puts in place of `<(command)`.
     named = (re.search(r"/(?:dev|proc/self)/fd/(\d+)\Z", each) for each in arguments)
     inputs = [int(found[1]) for found in named if found and os.path.exists(found[0])]
@@ -43,7 +42,7 @@ def launch(arguments: Sequence[str], log: Path) -> Launch:
     with open(ours, "rb") as channel, log.open("ab") as output:
         process = subprocess.Popen(
             [*OWN_COMMAND, *arguments],
-            stdout=output,
+            stdout=stdout or output,
             stderr=output,
             env=os.environ | {_CHANNEL: str(theirs)},
             pass_fds=[theirs, *inputs],
@@ -51,8 +50,9 @@ def launch(arguments: Sequence[str], log: Path) -> Launch:
         )
         os.close(theirs)
         if line := channel.readline():
-            return Launch(process.pid, json.loads(line))
-    return Launch(process.pid, None, process.wait())
+            return Launch(process, json.loads(line))
+    process.wait()
+    return Launch(process, None)
 
 
 def announce(**details: str) -> None:
