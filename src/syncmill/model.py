@@ -57,6 +57,14 @@ class Conversation(Struct, frozen=True):
     """The machine whose workspace that is, if it is not this one."""
 
 
+class ToolUse(Struct, frozen=True):
+    name: str
+    started: float
+    ended: float | None = None
+    failed: bool | None = None
+    """None if the CLI did not say."""
+
+
 class Call(Struct, frozen=True):
     """One launch of an agent."""
 
@@ -72,6 +80,8 @@ class Call(Struct, frozen=True):
     reply: str = ""
     failure: Failure | None = None
     usage: Usage | None = None
+    tools: tuple[ToolUse, ...] = ()
+    """Only if they are traced."""
     conversation: Conversation | None = None
     job: str | None = None
     """Its name in the cluster, as `worker` is that of the machine that made it."""
@@ -204,6 +214,38 @@ class Difficulty(Struct, frozen=True):
     """False if it was only observed."""
 
 
+class Objection(Struct, frozen=True):
+    kind: Literal["denied", "unknown", "drift", "unavailable"]
+    reason: str
+    """A code, as in `NOT_GRANTED`."""
+    principal: str | None = None
+    tool: str | None = None
+
+
+class Ruling(Struct, frozen=True):
+    """What Toolgraph said of one agent, or of a workflow's plan."""
+
+    subject: str
+    decision: str
+    objections: tuple[Objection, ...] = ()
+    exposures: int = 0
+    artifact: str | None = None
+    """A file in the run's log directory."""
+    artifact_digest: str | None = None
+    graph_generation: int | None = None
+
+
+class Preflight(Struct, frozen=True):
+    started: float
+    seconds: float
+    mode: str
+    profile: str
+    outcome: Literal["allowed", "warned", "blocked"]
+    rulings: tuple[Ruling, ...]
+    """The gravest first."""
+    plan_digest: str | None = None
+
+
 class Run(Struct, frozen=True):
     id: str
     project: str
@@ -240,6 +282,11 @@ class Run(Struct, frozen=True):
     """The ids of the notes in its prompts."""
     baseline: tuple[Check, ...] = ()
     """The gate on the base."""
+    preflights: tuple[Preflight, ...] = ()
+    """One for its start, and one for each resume."""
+    owes_records: bool = False
+    """Its envelope or its trace is still to be saved."""
+    trace: Literal["saved", "sent", "unsent"] | None = None
     evidence: Evidence | None = None
     judgement: Judgement | None = None
     applied: str | None = None

@@ -70,6 +70,7 @@ class Claude(ModelDriver):
         return Launch([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
 
     def on_event(self, event: Event) -> None:
+        self.read_tool_blocks(at(event, "message"))
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 self.reply.session = session

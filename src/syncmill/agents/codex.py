@@ -33,6 +33,7 @@ _TEXT_ONLY_INSTRUCTIONS = "You have no tools. Answer the user's message in text.
 _NOT_LENT = re.compile(
     r"AGENTS.*\.md|memories|skills|(archived_)?sessions|history\.jsonl|.*\.sqlite.*|log|\.?tmp", re.IGNORECASE
 )
+_TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
 _CATALOGUE_SECONDS = 20
 
 
@@ -133,6 +134,7 @@ class Codex(ModelDriver):
                     self.failed_as("session", f"no conversation {self.resumed}")
             case {"type": "item.started" | "item.completed", "item": item}:
                 self._on_item(item)
+                self._time_tool(item, has_ended=event["type"] == "item.completed")
             case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
                 self.retrying(message.partition("(")[2].removesuffix(")") or message, None)
             case {"type": "turn.completed"}:
@@ -158,6 +160,13 @@ class Codex(ModelDriver):
                 self.answered("thinking")
             case {"type": "web_search" | "mcp_tool_call" as tool}:
                 self.called(tool, item)
+
+    def _time_tool(self, item: object, *, has_ended: bool) -> None:
+        names = _TOOLS | {"mcp_tool_call": f"mcp__{text_at(item, 'server')}__{text_at(item, 'tool')}"}
+        if tool := names.get(text_at(item, "type")):
+            self.tool_began(text_at(item, "id"), tool)
+            if has_ended:
+                self.tool_ended(text_at(item, "id"), failed=at(item, "status") in ("failed", "declined"))
 
     def on_stderr(self, line: str) -> None:
         if "error=patch rejected" in line:

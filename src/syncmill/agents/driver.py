@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from syncmill.config.schema import AgentSettings
-from syncmill.model import Conversation, Failure, Usage
+from syncmill.model import Conversation, Failure, ToolUse, Usage
 
 Event = dict[str, Any]
 
@@ -71,6 +71,8 @@ class Reply:
     """This call alone."""
     totals: Usage | None = None
     """The whole session, where the CLI reports that; the next call gets it in `Request.resume`."""
+    tools: dict[str, ToolUse] = field(default_factory=dict)
+    """By the CLI's id for each call."""
     refused: list[str] = field(default_factory=list)
     """Tools that could have changed a file, and that the CLI would not run."""
     failure: Failure | None = None

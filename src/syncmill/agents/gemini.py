@@ -60,9 +60,11 @@ class Gemini(ModelDriver):
             case {"type": "tool_use", "tool_name": str(tool)}:
                 self._speaking = False
                 self._tools[text_at(event, "tool_id")] = tool
+                self.tool_began(text_at(event, "tool_id"), tool)
                 self.called(tool, at(event, "parameters"))
             case {"type": "tool_result", "tool_id": str(call)}:
                 tool = self._tools.pop(call, "")
+                self.tool_ended(call, failed=at(event, "status") == "error")
                 if tool in _CHANGING_TOOLS and _is_refusal(at(event, "error")):
                     self.reply.refused.append(tool)
             case {"type": "error", "severity": "error", "message": str(message)}:

@@ -103,10 +103,14 @@ class Kimi(ModelDriver):
                 for call in list_at(event, "tool_calls"):
                     arguments = decode_event(text_at(call, "function", "arguments"))
                     self.called(text_at(call, "function", "name"), arguments)
+                    self.tool_began(text_at(call, "id"), text_at(call, "function", "name"))
                 self._find_session()
                 self._count_usage()
             case {"role": "tool", "content": str(content)} if missing := _MISSING_TOOL.fullmatch(content):
                 self.reply.refused.append(missing[1])
+                self.tool_ended(text_at(event, "tool_call_id"), failed=True)
+            case {"role": "tool", "tool_call_id": str(call)}:  # the stream does not say how it went
+                self.tool_ended(call, failed=None)
             case {"type": "turn.step.retrying"}:
                 delay = number_at(event, "delay_ms") / 1000
                 self.retrying(text_at(event, "error_message"), delay, count_at(event, "status_code"))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from syncmill.agents.driver import Driver, Request
 from syncmill.agents.failures import diagnose
-from syncmill.model import Failure, FailureKind, Usage
+from syncmill.model import Failure, FailureKind, ToolUse, Usage
 from syncmill.system.text import one_line
 
 # Seconds of a CLI's retries to sit through, before and after the model's first answer. At first, another
@@ -15,6 +15,7 @@ from syncmill.system.text import one_line
 _PATIENCE: dict[FailureKind, tuple[float, float]] = {"auth": (1, 5), "quota": (0, 65)}
 _USUAL_PATIENCE = (10, math.inf)
 
+_MOST_TOOL_USES = 2000
 _TOOL_SUBJECTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 
 
@@ -87,6 +88,23 @@ class ModelDriver(Driver):
     def said(self, text: str) -> None:
         self.reply.text = text
         self.answered(text)
+
+    def tool_began(self, call: str, tool: str, seconds_ago: float = 0) -> None:
+        if call and len(self.reply.tools) < _MOST_TOOL_USES:
+            self.reply.tools.setdefault(call, ToolUse(tool[:200], time.time() - seconds_ago))
+
+    def tool_ended(self, call: str, *, failed: bool | None) -> None:
+        if use := self.reply.tools.get(call):
+            self.reply.tools[call] = ToolUse(use.name, use.started, time.time(), failed)
+
+    def read_tool_blocks(self, message: object) -> None:
+        """For a CLI that prints messages in the form of Anthropic's API."""
+        for block in list_at(message, "content"):
+            match block:
+                case {"type": "tool_use", "id": str(call), "name": str(tool)}:
+                    self.tool_began(call, tool)
+                case {"type": "tool_result", "tool_use_id": str(call)}:
+                    self.tool_ended(call, failed=bool(at(block, "is_error")))
 
     def called(self, tool: str, arguments: object) -> None:
         subject = next(filter(None, (text_at(arguments, key) for key in _TOOL_SUBJECTS)), "")

@@ -69,17 +69,23 @@ class OpenCode(ModelDriver):
             case {"type": "text", "part": {"text": str(text)}}:
                 self.said(text)
             case {"type": "tool_use", "part": {"tool": str(tool)}}:
-                self._on_tool(tool, at(part, "state"))
+                self._on_tool(text_at(part, "callID"), tool, at(part, "state"))
             case {"type": "step_finish"}:
                 self.reply.finished = text_at(part, "reason") == "stop"
                 self.used(_usage(part))
             case {"type": "error", "error": error}:
                 self._on_error(error)
 
-    def _on_tool(self, tool: str, state: object) -> None:
+    def _on_tool(self, call: str, tool: str, state: object) -> None:
         withheld = tool == "invalid" and "unavailable tool" in text_at(state, "input", "error")
         tool = text_at(state, "input", "tool") if withheld else tool
         self.called(tool, at(state, "input"))
+        # A call is printed only when it is over.
+        milliseconds = number_at(state, "time", "end") - number_at(state, "time", "start")
+        self.tool_began(call, tool, max(milliseconds, 0) / 1000)
+        self.tool_ended(
+            call, failed=withheld or at(state, "status") == "error" or count_at(state, "metadata", "exit") > 0
+        )
         if tool in _CHANGING_TOOLS and (withheld or _REFUSAL.search(text_at(state, "error"))):
             self.reply.refused.append(tool)
 

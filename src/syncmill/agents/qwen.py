@@ -54,6 +54,7 @@ class Qwen(ModelDriver):
             super().on_stdout(line)
 
     def on_event(self, event: Event) -> None:
+        self.read_tool_blocks(at(event, "message"))
         match event:
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 self.reply.session = session

@@ -12,17 +12,14 @@ INERT = frozenset(
     | _under("rooms", "enabled lease_timeout_seconds")
     | _under("board", "enabled db_path lease_timeout_seconds")
     | _under("tui", "state_dir keep_jobs log_max_bytes")
-    | _under("integration.report", "enabled runs_dir keep_last")
-    | _under("integration.trace", "enabled exporter dir endpoint project_name batch_delay_seconds")
-    | _under("integration.trace", "timeout_seconds include_output tool_calls_enabled tool_name_map")
-    | _under("integration.toolgraph", "enabled mode profile unknown_policy drift_policy unavailable_policy")
-    | _under("integration.toolgraph", "timeout_seconds command control_plan_enabled control_plan_command")
-    | _under("integration.toolgraph", "candidate_tools agent_map")
+    | _under("integration.trace", "batch_delay_seconds include_output")
 )
 
 USER_ONLY = frozenset(
     {"sandbox", "cluster", "sync", "repo_root", "workspace.root", "runs.root"}
     | _under("memory", "db_path memory_dir embedding_model mem0 langgraph")
+    | _under("integration", "report.runs_dir toolgraph.command toolgraph.control_plan_command toolgraph.config")
+    | _under("integration.trace", "exporter dir endpoint headers project_name timeout_seconds")
 )
 
 AGENT_SYNC_VARIABLES = {

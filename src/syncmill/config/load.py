@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, get_args, get_origin
 
 import msgspec
 
+from syncmill.config.integration import ToolgraphSettings, check_integration, loosened
 from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT, USER_ONLY
 from syncmill.config.schema import BUILT_IN_AGENTS, Settings
 from syncmill.system import commandline
@@ -34,20 +35,38 @@ class Loaded(NamedTuple):
 def load(root: Path | None) -> Loaded:
     loaded = Loaded(Settings(), [], [], [])
     merged: Table = {}
+    users_own: Table = {}
     for path in filter(None, (Path(config_file()), root and root / FILE_NAME)):
         if path.exists():
             loaded.files.append(path)
             table = _Source(str(path), str(path) == config_file(), loaded).sift(read_toml(path), Settings)
             _convert(table, str(path), strict=True)
             merged = _merge(merged, table)
+            users_own = table if str(path) == config_file() else users_own
     for variable, table in _from_environment(merged):
         table = _Source(variable, True, loaded).sift(table, Settings)
         _convert(table, variable)
-        merged = _merge(merged, table)
+        merged, users_own = _merge(merged, table), _merge(users_own, table)
+    merged = _with_required_preflight(merged, users_own, loaded)
     _anchor_programs(merged, root or Path.cwd())
     settings = _convert(merged, "the settings") if merged else loaded.settings
     _check_together(settings)
+    check_integration(settings.integration)
     return loaded._replace(settings=settings)
+
+
+def _with_required_preflight(merged: Table, users_own: Table, loaded: Loaded) -> Table:
+    """A repository may tighten a preflight that the user has switched on, and nothing else."""
+    own, both = (each.get("integration", {}).get("toolgraph", {}) for each in (users_own, merged))
+    if own == both:
+        return merged
+    required, wanted = (msgspec.convert(each, ToolgraphSettings, strict=False) for each in (own, both))
+    for key in loosened(required, wanted) if required.is_on else ():
+        loaded.notices.append(
+            f"{loaded.files[-1]}: `integration.toolgraph.{key}` is ignored here; it could loosen your preflight"
+        )
+        both = both | {key: getattr(required, key)}
+    return merged | {"integration": merged["integration"] | {"toolgraph": both}}
 
 
 def _anchor_programs(merged: Table, root: Path) -> None:

@@ -4,11 +4,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from syncmill.config.integration import IntegrationSettings
+from syncmill.config.numbers import Count, Positive, Seconds
+
 BUILT_IN_AGENTS = ("claude", "codex", "kimi-code", "gemini", "opencode", "qwen")
 
-Seconds = Annotated[float, Meta(gt=0, le=10**9)]
-Positive = Annotated[int, Meta(ge=1)]
-Count = Annotated[int, Meta(ge=0)]
 VariableName = Annotated[str, Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$")]
 BackendName = Literal["builtin", "memtomem", "mem0", "langgraph"]
 SelectionMode = Literal["evidence", "judge", "verified", "priority"]
@@ -230,6 +230,7 @@ class Settings(Struct, frozen=True):
     model_routing: RoutingSettings = field(default_factory=RoutingSettings)
     memory: MemorySettings = field(default_factory=MemorySettings)
     sync: SyncSettings = field(default_factory=SyncSettings)
+    integration: IntegrationSettings = field(default_factory=IntegrationSettings)
     runs: RunsSettings = RunsSettings()
     rooms: RoomSettings = RoomSettings()
     board: BoardSettings = BoardSettings()

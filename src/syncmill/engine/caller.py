@@ -45,6 +45,8 @@ class Caller:
     ) -> None:
         self._run_id, self._site, self._progress, self._notify = run_id, site, progress, notify
         self._workshop, self._project, self._budget = site.workshop, site.workshop.project, budget
+        tracing = self._project.settings.integration.trace
+        self._traces_tools = tracing.enabled and tracing.tool_calls_enabled
         earlier = self._project.ledger.calls(run_id)
         self._made = max((call.number for call in earlier), default=0)
         cut_short = {each.id for each in self._project.ledger.candidates(run_id) if each.status == "interrupted"}
@@ -100,6 +102,7 @@ class Caller:
                     status=status,
                     seconds=time.time() - call.started,
                     conversation=None if lane.fork else lane.conversation,
+                    tools=tuple(latest.tools.values()) if self._traces_tools else (),
                     worker=self._site.place(lane)[0],
                     **learned,
                 )

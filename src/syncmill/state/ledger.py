@@ -89,6 +89,9 @@ class Ledger:
         condition = f"state IN ({', '.join('?' * len(states))})" if states else "TRUE"
         return self._runs(condition, *states, limit=limit)
 
+    def owing_records(self) -> list[Run]:
+        return self._runs("state != 'running' AND json_extract(record, '$.owes_records')")
+
     def finished(self, skip: int) -> list[Run]:
         """The one that changed last comes first."""
         query = """SELECT record FROM runs WHERE project = ? AND state NOT IN ('running', 'pending')

@@ -106,6 +106,10 @@ class AcpServer(ModelDriver):
                 self._show_usage()
 
     def _on_tool(self, update: object) -> None:
+        # Not by its title, which holds a command or a path.
+        self.tool_began(text_at(update, "toolCallId"), text_at(update, "name") or text_at(update, "kind"))
+        if (status := text_at(update, "status")) in ("completed", "failed"):
+            self.tool_ended(text_at(update, "toolCallId"), failed=status == "failed")
         self.answered(text_at(update, "title").replace(f"{self.request.directory}/", ""))
 
     def _show_usage(self) -> None:
