@@ -43,6 +43,7 @@ def test_each_agent_gets_a_pane_and_the_result_comes_afterwards(cli, repo, home,
     assert "all-done" in tmux.screen(f"{name}:.2") and "Task: Do #(touch ~/ran)" in tmux.screen(f"{name}:.0")
     assert [tmux.screen(f"{name}:.{n}").count(r"> thinking #(touch ~/ran) \x1b]2;taken") for n in (1, 3)] == [1, 1]
     assert tmux("list-panes", "-t", name, "-F", "#{pane_title}").splitlines()[1:] == ["1: slow", "2: quick", "3: slow"]
+    assert tmux.screen(f"{name}:.2").count("all-done") == 1
     (home / "go").touch()
     with terminal.process.stdout as result:
         run = json.load(result)

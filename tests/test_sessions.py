@@ -82,7 +82,7 @@ def test_an_agent_that_fails_leaves_its_words_and_bad_input_leaves_nothing(cli, 
     session = cli.json("session", "start", "broken")
     tmux.type(session["name"], "")
     wait_for(lambda: cli.json("session", "list")[0]["state"] == "failed")
-    assert "please log in" in tmux.screen(session["name"])
+    assert "please log in" in tmux.screen(session["name"]) and "Detach to leave" in tmux.screen(session["name"])
     assert cli.json("session", "start", "broken")["state"] == "detached"
     assert cli.error("session", "open", "server", "--json") == "server is an ACP server, which has no screen"
     assert "not installed" in cli.error("session", "open", "codex", "--json")
@@ -164,13 +164,14 @@ def test_a_session_outlasts_runs_pruning_and_its_tmux(cli, repo, home, tmux, say
 
 
 def test_close_stops_the_agent_first_and_loses_nothing_when_it_is_killed(cli, repo, home, tmux, say):
-    repo.commit({".gitignore": "*.log\n"})
+    repo.commit({".gitignore": "*.log\n", ".worktreeinclude": "*.log\n"})
+    repo.sh("echo same > same.log; echo old > edited.log")
     (home / "gate.sh").write_text("test -e work || exit 0; touch ~/gating; test -e ~/go || sleep 300; exit 1")
     cli.gate(f"sh {home}/gate.sh")
     cli.configure(runs={"keep_last": 0})
     session = cli.json("session", "open")
     say(session, "git checkout -qb idea; echo idea > idea; git add .; git commit -qm Idea; git checkout -q -")
-    say(session, "echo stashed > aside; git stash -qu; echo notes > my.log; echo work > work")
+    say(session, "echo stashed > aside; git stash -qu; echo notes > my.log; echo new > edited.log; echo work > work")
     say(session, "setsid sh -c 'echo $$ > ~/pid; exec sleep 300' &")
     parting = "trap 'sleep 0.2; echo parting > last; exit' HUP; touch ~/ready; sleep 300 & wait"
     tmux.type(session["name"], f'exec sh -c "{parting}"')
@@ -186,7 +187,7 @@ def test_close_stops_the_agent_first_and_loses_nothing_when_it_is_killed(cli, re
     (home / "go").touch()
     closed = cli.json("session", "close")
     assert (closed["checkpoint"]["state"], files_of(closed["checkpoint"])) == ("failed", ["last", "work"])
-    assert contents(closed["rescued"]).keys() == {"my.log", "stash-0.patch", "branch-idea.patch"}
+    assert contents(closed["rescued"]).keys() == {"my.log", "edited.log", "stash-0.patch", "branch-idea.patch"}
     cli("runs", "prune")
     assert [run["id"] for run in cli.json("runs", "list")] == [closed["checkpoint"]["id"]]
     cli("apply", closed["checkpoint"]["candidates"][0]["id"])

@@ -97,7 +97,10 @@ def _watch(project: Project, run: Run, as_json: bool) -> bool:
     """Say whether the run has ended. If the person left before that, tell them how to come back."""
     is_alive, terminal = partial(Jobs(project.database).is_alive, run_subject(run.id)), _terminal()
     assert terminal
-    titles = [f"run {run.id}", *(f"{place}: {agent}" for place, agent in enumerate(run.agents, 1))]
+    titles = [
+        f"run {run.id}: Ctrl-b d leaves, Ctrl-C twice stops",
+        *(f"{place}: {agent}" for place, agent in enumerate(run.agents, 1)),
+    ]
     panes = {title: ["monitor", run.id, f"--pane={place}"] for place, title in enumerate(titles)}
     server, name = tmux.Tmux(), None
     try:
@@ -152,7 +155,6 @@ def _fill_pane(project: Project, run: Run, place: int) -> None:
 
     if not place:
         say(f"Task: {one_line(run.prompt, 300)}", bold=True)
-        say("Ctrl-b d leaves the run working. Ctrl-C twice stops it.\n", dim=True)
     keep_showing(project, run.id, update, partial(Jobs(project.database).is_alive, run_subject(run.id)))
 
 

@@ -4,6 +4,7 @@ import math
 import os
 import signal
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -61,6 +62,7 @@ class Feed:
         self._project, self._run_id, self._choose = project, run_id, choose
         self._offsets: dict[Path, int] = {}
         self._ended: set[tuple[int | str, str]] = set()
+        self._steps: defaultdict[int, set[str]] = defaultdict(set)
         self._speaker: int | None = None
 
     def update(self) -> None:
@@ -84,9 +86,12 @@ class Feed:
 
     def _print_call(self, call: Call) -> None:
         activity = new_lines(self._project.logs(self._run_id) / f"call-{call.number}.activity", self._offsets)
-        lines = [f"> {line}" for line in activity if line not in call.reply]
+        # A reply repeats the last activity, and that of a plain command repeats all of it.
+        steps, shown = [line for line in activity if line not in call.reply], self._steps[call.number]
+        shown.update(steps)
+        lines = [f"> {line}" for line in steps]
         if call.status != "running" and self._is_new(call.number, call.status):
-            lines += call.reply.splitlines()
+            lines += [line for line in call.reply.splitlines() if line not in shown]
             lines += [call.failure.message] if call.failure and not call.candidate else []
         if (self._is_new(call.number, "began") or lines) and self._speaker != call.number:
             self._speaker = call.number

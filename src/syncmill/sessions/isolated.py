@@ -20,7 +20,7 @@ from syncmill.snapshots.capture import Captured, capture
 from syncmill.snapshots.pool import remove_workspace
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.workspace import Workspace
-from syncmill.state.project import Project
+from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, tmux
 from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
@@ -113,7 +113,8 @@ def close(project: Project, target: str | None, message: str | None, progress: P
             run = captured and save(project, session, captured, message, progress, closing=True)
             if run and run.state == "interrupted":
                 return Closed(session, run, None)
-            rescued = captured and rescue_leftovers(store, session, captured.left_out)
+            rescued = captured and rescue_leftovers(store, session, workspace, captured.left_out)
+            session_pointer(workspace.directory).unlink(missing_ok=True)
             Sessions(project.database).delete(session)
             remove_workspace(workspace.directory.parent)
         store.release(_ref(session.id))

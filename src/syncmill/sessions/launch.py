@@ -15,11 +15,14 @@ from syncmill.agents.model_driver import option
 from syncmill.config.schema import Settings
 from syncmill.engine.lineup import default_team, find_agent, wanted_agents
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
-from syncmill.state.project import Project
-from syncmill.system import tmux
+from syncmill.state.project import Project, session_pointer
+from syncmill.system import files, process, tmux
 from syncmill.system.detach import OWN_COMMAND
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
+from syncmill.system.tasks import run_interruptibly
+
+_HELP_SECONDS = 20
 
 
 def interactive_agent(settings: Settings, name: str | None) -> Agent:
@@ -42,7 +45,7 @@ def interactive_agent(settings: Settings, name: str | None) -> Agent:
 
 
 def memory_commands(project: Project) -> dict[str, str]:
-    """They name the project, since a workspace is a repository of its own."""
+    """They name the project, so they work from any directory."""
     if project.settings.memory.backend == "none":
         return {}
     found = shutil.which("syncmill")
@@ -66,21 +69,36 @@ def memory_advice(project: Project) -> str:
     )
 
 
+def _command(agent: Agent, directory: Path, environment: Mapping[str, str]) -> list[str]:
+    """A driver's `args` are for its headless mode, whose flags the interactive one may refuse."""
+    program = [agent.path or agent.program[0], *agent.program[1:]]
+    if agent.kind == "command":
+        return [*program, *agent.settings.args]
+    if agent.kind == "codex":
+        # Recent versions do their work in a server that all their screens share. It would have another
+        # session's environment, and go on editing after this one is closed.
+        with files.scratch_directory() as scratch:
+            (log := scratch / "help").touch()
+            asking = process.Command([*program, "--help"], directory, environment)
+            run_interruptibly(process.run(asking, process.Limits(_HELP_SECONDS), log))
+            program += ["--no-daemon"] if b"--no-daemon" in log.read_bytes() else []
+    return [*program, *option("--model", agent.settings.model)]
+
+
 def start_agent(project: Project, session: Session, agent: Agent, environment: Mapping[str, str]) -> Session:
     """The caller holds the session, and has seen that its agent does not run."""
-    # A driver's `args` are for its headless mode, whose flags the interactive one may refuse.
-    arguments = agent.settings.args if agent.kind == "command" else option("--model", agent.settings.model)
-    argv = [agent.path or agent.program[0], *agent.program[1:], *arguments]
-    withheld = {*SESSION_MARKERS, *agent.settings.unset_env}
+    withheld = {*SESSION_MARKERS, "SYNCMILL_REPO_ROOT", *agent.settings.unset_env}
     variables = {
         key: value for key, value in environment.items() if not (key in withheld or key.startswith(MARK_PREFIX))
     }
-    variables |= {"SYNCMILL_HOME": state_directory(), "SYNCMILL_REPO_ROOT": str(project.checkout.root)}
-    if session.kind == "isolated":
-        variables[session.mark] = "1"
+    variables["SYNCMILL_HOME"] = state_directory()
+    argv = _command(agent, Path(session.directory), variables)
     sessions, before = Sessions(project.database), session
     # Until the socket is known, a process that finds this one killed looks in its own server.
     session = sessions.save(replace(session, socket=None))
+    if session.kind == "isolated":
+        variables[session.mark] = "1"
+        files.replace(session_pointer(Path(session.directory)), os.fsencode(project.checkout.root))
     pane = tmux.Pane(agent.name, argv, memory_advice(project))
     socket = session.tmux.open(session.name, [pane], Path(session.directory), variables, keep_failed=True)
     if before.socket not in (None, socket):

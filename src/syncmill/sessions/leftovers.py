@@ -1,5 +1,6 @@
 """Keeping what a person left in a workspace that no checkpoint holds: ignored files, stashes and other branches."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,20 +9,22 @@ from pathlib import Path
 from syncmill.sessions.session import Session
 from syncmill.snapshots.edits import rescued_workspaces
 from syncmill.snapshots.store import Store
+from syncmill.snapshots.workspace import Workspace
 from syncmill.system import files
 from syncmill.system.git import Git
 
 _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 
 
-def rescue_leftovers(store: Store, session: Session, ignored: Sequence[bytes]) -> Path | None:
+def rescue_leftovers(store: Store, session: Session, workspace: Workspace, ignored: Sequence[bytes]) -> Path | None:
     """Return where they are, if there were any."""
-    workspace, kept = Path(session.directory), rescued_workspaces(store) / f"session-{session.id}"
-    for name in map(os.fsdecode, ignored):
-        if (workspace / name).is_file():
+    here, kept = workspace.directory, rescued_workspaces(store) / f"session-{session.id}"
+    for name in (*map(os.fsdecode, ignored), *workspace.marked("included")):
+        original = store.checkout.root / name
+        if (here / name).is_file() and not (original.is_file() and filecmp.cmp(here / name, original, shallow=False)):
             files.private_directory((kept / name).parent)
-            shutil.copy2(workspace / name, kept / name)
-    for name, patch in _work_set_aside(Git(workspace, {"GIT_DIR": workspace / ".git"})):
+            shutil.copy2(here / name, kept / name)
+    for name, patch in _work_set_aside(Git(here, {"GIT_DIR": here / ".git"})):
         (files.private_directory(kept) / f"{name}.patch").write_bytes(patch)
     return kept if kept.exists() else None
 

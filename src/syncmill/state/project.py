@@ -83,8 +83,16 @@ class Project:
         return self.directory / "logs" / run_id
 
 
+def session_pointer(workspace: Path) -> Path:
+    """While a person works in a workspace, this file names the checkout that their commands there are about."""
+    return workspace.parent / ".state/session-of"
+
+
 def open_project(repo: Path | None) -> Project:
     checkout = find_checkout(repo or Path(os.environ.get("SYNCMILL_REPO_ROOT") or ".").expanduser())
+    if os.path.isfile(pointer := session_pointer(checkout.root)):
+        repo = Path(os.fsdecode(pointer.read_bytes()))
+        checkout = find_checkout(repo)
     loaded = load(checkout.root)
     if not repo and not os.environ.get("SYNCMILL_REPO_ROOT") and loaded.settings.repo_root != ".":
         return open_project(checkout.root / Path(loaded.settings.repo_root).expanduser())

@@ -22,6 +22,7 @@ from syncmill.system.text import one_line, printable
 _FOR_THE_SERVER = re.compile(r"PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|EDITOR|VISUAL|(LC_|XDG_|TERM|TMUX).*")
 # A pane is known by this option, since its session can be renamed, or restored without its program.
 _TAG = "@syncmill"
+_FAILED = "It has ended with an error. Detach to leave: #{prefix} d"
 _START_SECONDS = 30
 
 
@@ -144,9 +145,10 @@ class Tmux:
                 # Given more than one word, tmux starts the program itself, with no shell.
                 argv = (sys.executable, "-I", "-S", pane.__file__, str(launch))
                 commands += (
-                    [*(("split-window", *window) if place else first), "--", *argv],
+                    [*(("split-window", *window) if place else (*first, "-n", name)), "--", *argv],
                     ["set-option", "-p", *window, _TAG, name],
                     ["set-option", "-p", *window, "remain-on-exit", "failed" if keep_failed else "off"],
+                    ["set-option", "-pq", *window, "remain-on-exit-format", _FAILED],  # new in tmux 3.3
                     ["select-pane", *window, "-T", _plain(each.title)],
                     ["select-layout", *window, "tiled"],
                 )
