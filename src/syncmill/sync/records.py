@@ -121,8 +121,6 @@ class State(Struct):
     written: dict[str, Written] = field(default_factory=dict)
     marks: dict[str, str] = field(default_factory=dict)
     """The id of the entry behind each mark."""
-    directories: set[str] = field(default_factory=set)
-    """Those that we created."""
     deleted: set[str] = field(default_factory=set)
     typed: list[Entry] = field(default_factory=list)
     """What people wrote inside a block."""

@@ -175,9 +175,9 @@ class RoundTrip:
                 for entry in typed
                 if (entry.origin, entry.project, entry.rule) == (written.target, written.project, written.rule)
             ]
-            kept = "\n\n".join(
-                filter(None, [*map(_as_own_text, own), updates[path].displaced if path in updates else ""])
-            )
+            # A revert that was cut short may have put some there already.
+            texts = [text for text in map(_as_own_text, own) if text not in file.parts.outside]
+            kept = "\n\n".join(filter(None, [*texts, updates[path].displaced if path in updates else ""]))
             if file.fault and path in state.written and path not in updates:
                 survey.problems.append(f"{written.target}: {survey.disk.short(path)} is left alone: {file.fault}")
             elif file.parts.block or (kept and file.content is not None):

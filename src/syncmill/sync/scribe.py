@@ -14,6 +14,7 @@ from syncmill.journal.writer import same
 from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
+from syncmill.sync.folders import MadeFolders
 from syncmill.sync.records import State, announce, digest, load_state, save_state
 from syncmill.sync.repository import EXCLUDE
 from syncmill.sync.survey import Update
@@ -33,6 +34,7 @@ def writing(database: Database) -> Iterator["Scribe"]:
             scribe = Scribe(database, job)
             stamp.discard()
             yield scribe
+            scribe.folders.forget_absent()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     except Busy as busy:
         raise Problem(busy.cause, "Another sync is running; try again when it has finished.") from None
@@ -43,8 +45,11 @@ class Scribe:
         self.database, self.job = database, job
         self.directory = files.private_directory(database.path.parent / "sync")
         self._journal = Journal(database, directory=self.directory / "journal")
+        self.folders = MadeFolders(database)
         for entry in self._journal.entries(_SUBJECT):
             self._journal.recover(entry)
+            self.folders.remove_empty(Path(entry.root))
+        self.folders.forget_absent()
         self._journal.forget(_SUBJECT)
         for leftover in (*(self.directory / "journal").iterdir(), self.directory / "scratch"):
             files.remove(leftover)
@@ -113,10 +118,9 @@ class Scribe:
         try:
             with self._journal.plan(root) as plan:
                 yield plan
+                self.folders.announce([str(root / os.fsdecode(c.path)) for c in plan.changes if is_directory(c.after)])
                 self._journal.carry_out(plan, _SUBJECT, "apply")
-                self.state.directories.update(
-                    str(root / os.fsdecode(c.path)) for c in plan.changes if is_directory(c.after)
-                )
+                self.folders.remove_empty(root)
         finally:
             self._journal.forget(_SUBJECT)
 
@@ -172,8 +176,4 @@ class Scribe:
     def forget(self, path: str) -> None:
         self.state.written.pop(path, None)
         self.backup_of(path).unlink(missing_ok=True)
-        for directory in map(str, Path(path).parents):
-            if directory in self.state.directories:
-                with suppress(OSError):  # something else is in it by now
-                    os.rmdir(directory)
-                    self.state.directories.discard(directory)
+        self.folders.remove_empty(Path(path).parent)

@@ -48,7 +48,6 @@ class Pushed(Struct):
     files: dict[str, Held] = field(default_factory=dict)
     taken_over: set[str] = field(default_factory=set)
     """The files in which agent-sync's entries have been looked for."""
-    directories: set[str] = field(default_factory=set)
 
 
 def open_document(site: Site, path: str, content: bytes | None) -> Document:

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -82,7 +81,7 @@ class Push:
         if self._scribe is None:
             return notes
         if (plan.new, mode) != (plan.old, old_mode):
-            before, known = self._pushed.files.get(plan.path), set(self._scribe.state.directories)
+            before = self._pushed.files.get(plan.path)
             # First, so that the entries are known as ours whenever a kill comes.
             self._record(plan.path, meanwhile)
             try:
@@ -90,11 +89,6 @@ class Push:
             except (Problem, OSError):
                 self._record(plan.path, before)
                 raise
-            self._pushed.directories |= self._scribe.state.directories - known
-        if plan.new is None and (directory := os.path.dirname(plan.path)) in self._pushed.directories:
-            with suppress(OSError):  # something else is in it by now
-                os.rmdir(directory)
-                self._pushed.directories.discard(directory)
         if take_over:
             self._pushed.taken_over.add(plan.path)
         self._record(plan.path, held)
