@@ -1,12 +1,13 @@
 """Writing and removing files so that a crash tears none."""
 
+import fcntl
 import os
 import shutil
 import stat
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 
@@ -17,15 +18,41 @@ def private_directory(path: Path) -> Path:
 
 @contextmanager
 def scratch_directory(parent: Path | None = None) -> Iterator[Path]:
+    """It is locked while in use, so that those which a killed process left can be told, and cleared here."""
     if parent is None:
         from tempfile import gettempdir
 
         parent = Path(gettempdir()).resolve()
-    path = private_directory(parent / f"syncmill-{os.urandom(6).hex()}")
+    for leftover in parent.glob("syncmill-" + "[0-9a-f]" * 12):
+        with suppress(OSError), _opened(leftover) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(descriptor).st_uid == os.getuid():
+                remove(leftover)
+    with ExitStack() as held:
+        while not _hold(path := private_directory(parent / f"syncmill-{os.urandom(6).hex()}"), held):
+            pass
+        try:
+            yield path
+        finally:
+            remove(path)
+
+
+def _hold(directory: Path, held: ExitStack) -> bool:
+    """False if another process took it for a leftover before it was locked."""
+    with suppress(FileNotFoundError):
+        descriptor = held.enter_context(_opened(directory))
+        with suppress(OSError):  # where a directory cannot be locked, as on NFS, none is cleared either
+            fcntl.flock(descriptor, fcntl.LOCK_SH)
+    return directory.exists()
+
+
+@contextmanager
+def _opened(path: Path | str, flags: int = os.O_DIRECTORY | os.O_NOFOLLOW) -> Iterator[int]:
+    descriptor = os.open(path, os.O_RDONLY | flags)
     try:
-        yield path
+        yield descriptor
     finally:
-        remove(path)
+        os.close(descriptor)
 
 
 def replace(path: Path, content: bytes) -> None:
@@ -44,11 +71,8 @@ def replace(path: Path, content: bytes) -> None:
 
 def flush(path: Path | str) -> None:
     """Have a file's content, or a directory's names, reach the disk."""
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
+    with _opened(path, flags=0) as descriptor:
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def remove(path: Path) -> None:
