@@ -31,8 +31,11 @@ def create_branch(
     user = Git(store.checkout.root)
     if name.startswith("-") or name == "HEAD" or user.attempt("check-ref-format", f"refs/heads/{name}").returncode:
         raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
-    if user.resolve(f"refs/heads/{name}") or _is_checked_out(user, name):
-        raise Problem(f"the branch {name} already exists", "Choose another name.")
+    # An apply that died before it could record its branch has left one with this very message.
+    existing = user.resolve(f"refs/heads/{name}")
+    taken = Problem(f"the branch {name} already exists", "Choose another name.")
+    if _is_checked_out(user, name) or (existing and not user("cat-file", "-p", existing).endswith(message.encode())):
+        raise taken
     pin(store, store.checkout)
     if head and not user.resolve(f"{head}^{{commit}}"):
         head = user.resolve("HEAD")
@@ -61,8 +64,12 @@ def create_branch(
     else:
         tree = merge.tree
     tip = commit(tree, parent, message)
+    if existing and user.resolve(f"{existing}^{{tree}}") != tree:
+        raise taken
     check(tip, [entry.path for entry in uncommitted if merge.conflicts and entry.path in touched])
 
+    if existing:
+        return existing
     wanted = f"{tip}\n" + (f"^{head}\n" if head else "")
     user("unpack-objects", "-q", stdin=git("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode()))
     if (store.directory / "lfs").exists():
