@@ -49,6 +49,7 @@ class WorkspaceSettings(Struct, frozen=True):
     root: str | None = None
     keep: Count = 6
     stale_seconds: Seconds = 7 * 24 * 3600
+    max_changed_bytes: Positive = 256 << 20
 
 
 class SelectionSettings(Struct, frozen=True):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from syncmill.jobs import Busy, Jobs
-from syncmill.model import Run, RunState
+from syncmill.model import Candidate, Run, RunState
 from syncmill.state.project import Project
 
 
@@ -41,8 +41,18 @@ def close_interrupted(project: Project, run_id: str, state: RunState = "interrup
         elif candidate.status == "running":
             workspace = Pool(project, store).reclaim(candidate.workspace)
             with workspace.lock, store.in_use():
-                ledger.save_candidate(save_edits(store, workspace, replace(candidate, status="interrupted"), run.base))
+                saved = save_edits(store, workspace, replace(candidate, status="interrupted"), run.base)
+                if _was_answered(project, saved) and store.differences(candidate.commit, saved.commit):
+                    is_idle = run.start is not None and not store.differences(run.start, saved.commit)
+                    saved = replace(saved, status="completed", is_idle=is_idle)
+                ledger.save_candidate(saved)
     for call in ledger.calls(run_id):
         if call.status == "running":
             ledger.save_call(replace(call, status="interrupted"))
     return ledger.update_run(run_id, state=state, reason=reason, seconds=seconds)
+
+
+def _was_answered(project: Project, candidate: Candidate) -> bool:
+    """Then only the saving of its edits was cut short, and a resume need not pay for it again."""
+    calls = [call for call in project.ledger.calls(candidate.run) if call.candidate == candidate.id]
+    return not candidate.failure and len(calls) > candidate.repairs and calls[-1].status == "completed"

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from syncmill.snapshots.oversize import Allowance
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.workspace import Workspace, anchored
@@ -20,6 +21,8 @@ class Captured(NamedTuple):
     tree: str
     left_out: list[bytes]
     """New files that git ignores."""
+    oversize: list[bytes]
+    """Files that would take the change over its limit. The tree has them as they were before."""
 
 
 def capture(store: Store, workspace: Workspace) -> Captured:
@@ -33,7 +36,8 @@ def capture(store: Store, workspace: Workspace) -> Captured:
     skipped = [*SKIP_BY_PRODUCTS, *(f"--exclude={anchored(path)}" for path in marked)]
 
     # First, because a directory is not listed while the index has a file of its name.
-    git("add", "-u")
+    allowance = Allowance(workspace.directory, store.max_changed_bytes)
+    oversize = _add_tracked(git, allowance)
     untracked = git.records("ls-files", "-z", "-o", "--directory", "--no-empty-directory", *skipped)
     new = _not_ignored(store, git, untracked, skipped) if untracked else []
     new = _without_copies(store, workspace, new)
@@ -45,15 +49,28 @@ def capture(store: Store, workspace: Workspace) -> Captured:
             *_renamed_under_an_ignore_rule(workspace, skipped),
             *_ignored_only_outside(workspace, ignored, skipped),
         }
-    if new or wanted:
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined([*new, *wanted]))
+    oversize += allowance.spend_on(taken | wanted)
+    if added := (taken | wanted).difference(oversize):
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(sorted(added)))
     filled = [
         os.fsencode(path + "/")
         for path in workspace.marked("submodules")
         if any((workspace.directory / path).glob("*"))
     ]
     left_out = [path for path in ignored if path not in wanted and not path.endswith(b"/")]
-    return Captured(git.line("write-tree"), left_out + filled)
+    return Captured(git.line("write-tree"), left_out + filled, oversize)
+
+
+def _add_tracked(git: Git, allowance: Allowance) -> list[bytes]:
+    """Return those that are too large to add."""
+    if not (changed := git.records("diff-files", "-z", "--name-only")):
+        return []
+    if not allowance.fits(changed):  # some may only have been touched, which is slower to tell
+        changed = [*set(changed).intersection(git.records("ls-files", "-z", "-m"))]
+    oversize = allowance.spend_on(changed)
+    but = joined(b":(exclude,literal)" + path for path in oversize)
+    git("add", "-u", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=but)
+    return oversize
 
 
 def _not_ignored(store: Store, git: Git, untracked: Sequence[bytes], skipped: Sequence[str]) -> list[bytes]:

@@ -1,5 +1,8 @@
 """Saving what an agent left in its workspace as its candidate."""
 
+import errno
+import os
+import re
 import shutil
 from pathlib import Path
 
@@ -7,11 +10,15 @@ from msgspec.structs import replace
 
 from syncmill.model import Candidate, Failure
 from syncmill.snapshots.capture import capture
+from syncmill.snapshots.oversize import set_aside
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.workspace import Workspace
 from syncmill.system import files
 from syncmill.system.problem import Problem
-from syncmill.system.text import path_name
+from syncmill.system.text import name_some, path_name
+
+# Trouble with the disk, and not with the edits. Git quotes the system's words for it.
+_PASSING = re.compile("|".join(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EROFS))) + "|Out of diskspace")
 
 
 def rescued_workspaces(store: Store) -> Path:
@@ -19,16 +26,27 @@ def rescued_workspaces(store: Store) -> Path:
 
 
 def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: str) -> Candidate:
-    """Files that git cannot take are moved out of the pool instead, and the candidate fails."""
+    """Files that git cannot take, or that are too large, are kept outside the pool instead, and the candidate fails."""
+    kept = rescued_workspaces(store) / candidate.id
     try:
-        tree, left_out = capture(store, workspace)
+        tree, left_out, oversize = capture(store, workspace)
+        set_aside(workspace.directory, oversize, kept)
         commit = store.commit(tree, f"{candidate.id} by {candidate.agent}", base)
     except (Problem, OSError) as error:
+        if _PASSING.search(str(error)):
+            raise Problem(
+                f"the edits of {candidate.id} cannot be saved yet: {error}",
+                f"They are safe in {workspace.directory}. Put that right, and the next command saves them.",
+            ) from None
         message = f"its edits could not be saved ({error})"
         if workspace.directory.is_dir():
-            kept = files.private_directory(rescued_workspaces(store)) / candidate.id
+            files.private_directory(kept.parent)
             message += f"; its files are in {shutil.move(workspace.directory, kept)}"
         return replace(candidate, status="failed", failure=Failure("error", message))
+    if oversize:
+        limit = f"`workspace.max_changed_bytes` ({store.max_changed_bytes:,})"
+        message = f"its changes are over {limit}, so they lack {name_some(oversize, 3)}, kept in {kept}"
+        candidate = replace(candidate, status="failed", failure=Failure("output", message))
     return with_commit(store, replace(candidate, left_out=tuple(map(path_name, left_out[:100]))), commit, base)
 
 

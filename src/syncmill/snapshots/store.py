@@ -44,6 +44,7 @@ def repository_config(object_format: str) -> str:
 class Store:
     def __init__(self, project: Project) -> None:
         self.checkout = project.checkout
+        self.max_changed_bytes = project.settings.workspace.max_changed_bytes
         self.directory = project.directory / "store.git"
         self.objects = self.directory / "objects"
         self._trees: dict[str, str] = {}

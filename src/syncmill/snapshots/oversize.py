@@ -1,0 +1,44 @@
+"""Files that would take a result over its limit. They are told by their size alone, and kept outside the store."""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+
+class Allowance:
+    def __init__(self, directory: Path, most_bytes: int) -> None:
+        self._directory, self._left = directory, most_bytes
+
+    def fits(self, paths: Collection[bytes]) -> bool:
+        return sum(map(self._size, paths)) <= self._left
+
+    def spend_on(self, paths: Collection[bytes]) -> list[bytes]:
+        """Take the smallest first, and return those for which nothing is left, the largest first."""
+        refused = []
+        for size, path in sorted((self._size(path), path) for path in paths):
+            if size <= self._left:
+                self._left -= size
+            else:
+                refused.append(path)
+        return refused[::-1]
+
+    def _size(self, path: bytes) -> int:
+        """A link, or a file that is gone, takes no room."""
+        with suppress(OSError):
+            if stat.S_ISREG((status := os.lstat(self._directory / os.fsdecode(path))).st_mode):
+                return status.st_size
+        return 0
+
+
+def set_aside(directory: Path, paths: Collection[bytes], destination: Path) -> None:
+    """They also stay where they are, so that a capture after a crash finds the same."""
+    for name in map(os.fsdecode, paths):
+        (destination / name).parent.mkdir(parents=True, exist_ok=True)
+        (destination / name).unlink(missing_ok=True)
+        try:
+            os.link(directory / name, destination / name)
+        except OSError:  # another file system
+            shutil.copy2(directory / name, destination / name)
