@@ -15,7 +15,8 @@ from terminals import Tmux
 
 _TOOLS = """bash basename cat chmod cp cut dirname env false find git git-lfs git-upload-pack git-receive-pack
 grep head ln ls make mkdir mkfifo mv printf ps pwd readlink rm rmdir sed seq setsid sh sleep sort tail test tmux
-touch tr true uname wc yes"""
+touch tr true uname wc yes
+mount unshare"""
 _FOUND = {name: path for name in _TOOLS.split() if (path := shutil.which(name))}
 _GITCONFIG = """\
 [user]
