@@ -6,7 +6,7 @@ BACKENDS := .venv/backends
 # Not every shell expands the tilde in PREFIX=~/.local.
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-install
+.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-install test-faults
 
 demo: .venv/installed-test
 	$(BIN)/syncmill demo
@@ -25,7 +25,7 @@ uninstall:
 	done
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners
+	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh
@@ -46,6 +46,10 @@ $(BACKENDS)/installed: pyproject.toml | $(BACKENDS)/bin/python
 test-runners: .venv/installed-test
 	npm install --prefix .venv/runners --silent --no-audit --no-fund jest@30 vitest@3
 	$(BIN)/pytest -q -n auto tests/runners
+
+# FAULTS takes --kills, --full-disks, --read-only, --seed, --jobs and --replay.
+test-faults: .venv/installed-test
+	$(BIN)/pytest -q --jobs 2 tests/faults $(FAULTS)
 
 test-install:
 	PYTHON=$(PYTHON) sh tests/install.sh
