@@ -65,6 +65,8 @@ def home(tmp_path, tools, monkeypatch):
         "TMPDIR": home / "tmp",
         "TMUX_TMPDIR": home / "tmp",
         "KF_RULE_CACHE_DIR": tools / "scanner",
+        # Scripted agents leave their traces in the home. test_sandbox.py and the real CLIs' tests have it on.
+        "SYNCMILL_SANDBOX__MODE": "off",
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CEILING_DIRECTORIES": tmp_path,

@@ -15,6 +15,13 @@ FIRST = {
 }
 SECOND = {"match": "Create second", "steps": [{"write": "second.txt", "content": "two\n"}, {"reply": "Made two."}]}
 
+SET_UPS = """
+.claude/CLAUDE.md .claude/settings.json .codex/AGENTS.override.md .codex/config.toml .kimi-code/AGENTS.md
+.kimi-code/config.toml .gemini/GEMINI.md .gemini/settings.json .config/opencode/AGENTS.md .config/opencode/opencode.json
+.qwen/QWEN.md .qwen/settings.json
+"""
+TEST = "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(open('first.txt').read(), 'one\\n')\n"
+
 
 def tokens(run):
     return [tuple(call["tokens"][kind] for kind in ("input", "cached", "output")) for call in run["calls"]]
@@ -25,10 +32,17 @@ def session(run):
 
 
 @every_agent
-def test_run_continue_apply_undo(start_rig, agent):
-    rig = start_rig(SECOND, FIRST)
+def test_run_continue_apply_undo_in_the_sandbox(start_rig, agent):
+    write, _, reply = FIRST["steps"]
+    test = "sh stray.sh; python3 -B -m unittest && cp first.txt $TMPDIR/copy.txt && cp $TMPDIR/copy.txt ."
+    rig = start_rig(SECOND, {**FIRST, "steps": [write, {"shell": test}, reply]})
+    outside = [rig.repo / "README.md", rig.home / "stray", *(rig.home / name for name in SET_UPS.split())]
+    rig.commit({"test_first.py": TEST, "stray.sh": "".join(f"echo >> {path}\n" for path in outside)})
+    before = [path.exists() and path.read_bytes() for path in outside]
 
-    first = rig.json("run", "-a", agent, "/clear the way. Create first")
+    first = rig.json("run", "-a", agent, "--sandbox", "require", "/clear the way. Create first")
+    assert [path.exists() and path.read_bytes() for path in outside] == before
+    assert "Read-only file system" in rig.sent(agent)
     assert (first["state"], first["candidates"][0]["files"]) == ("pending", ["copy.txt", "first.txt"])
     assert "/clear the way. Create first" in rig.requests(agent)[0]["prompt"]
     assert tokens(first) == [(1500, 1200, 60)]
@@ -166,7 +180,7 @@ def test_a_repository_gives_instructions_but_runs_nothing_and_a_large_task_arriv
     task.write_text("\n".join(lines), "utf-8")
     assert task.stat().st_size > 300_000
 
-    run = rig.json("run", "-a", agent, "--prompt-file", task)
+    run = rig.json("run", "-a", agent, "--prompt-file", task, "--writable", sprung)
 
     assert list(sprung.iterdir()) == []
     assert run["candidates"][0]["files"] == ["seen.txt"]

@@ -34,7 +34,9 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
     environment = {name: value for name, value in request.environment.items() if name not in withheld}
     # A hook that it fires must not sync what a losing attempt wrote.
     environment["AGENT_SYNC_ACTIVE"] = "1"
-    driver = agent.driver(replace(request, environment=environment))
+    request = replace(request, environment=environment)
+    confinement = request.confinement.widened(request.scratch, agent.cli_driver.homes(request))
+    driver = agent.driver(replace(request, confinement=confinement))
     reply = driver.reply
     starting = ExitStack()
 
@@ -61,7 +63,7 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
     launch = driver.launch()
     with starting:
         starting.enter_context(shelved(request.directory, launch.hidden, request.shelf or request.scratch / "shelf"))
-        outcome = await process.run(
+        outcome = await driver.confinement.run(
             process.Command(
                 [*launch.wrapper, *program, *launch.arguments],
                 request.directory,

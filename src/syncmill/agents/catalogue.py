@@ -21,6 +21,11 @@ _DRIVERS = {
 }
 
 
+def _load(kind: str) -> type[Driver]:
+    module, name = _DRIVERS[kind].rsplit(".", 1)
+    return cast(type[Driver], getattr(import_module(f"syncmill.agents.{module}"), name))
+
+
 @dataclass(frozen=True)
 class Agent:
     name: str
@@ -34,8 +39,13 @@ class Agent:
 
     @property
     def driver(self) -> type[Driver]:
-        module, name = _DRIVERS[self.kind].rsplit(".", 1)
-        return cast(type[Driver], getattr(import_module(f"syncmill.agents.{module}"), name))
+        return _load(self.kind)
+
+    @property
+    def cli_driver(self) -> type[Driver]:
+        """The driver that knows its program, even if that is started another way, as `gemini --acp` is."""
+        name = os.path.basename(self.program[0]).partition("-")[0].replace("kimi", "kimi-code")
+        return _load(name) if self.kind in ("acp", "command") and name in BUILT_IN_AGENTS else self.driver
 
     @property
     def program(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Claude Code."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,14 +11,19 @@ from syncmill.agents.driver import Event, Launch, Request
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import FailureKind, Usage
+from syncmill.system.sandbox.bounds import Home
+from syncmill.system.text import slug
 
 # Claude imports a file only at the start of a word, so `+@decorator` and `@@ -1 +1 @@` can stay as they are.
 _MENTION = re.compile(r"(?<![A-Za-z0-9+\-\\@])(?=@)(?!@@?(?:[ \t\n]|\Z))")
 _EDIT = ("--permission-mode", "acceptEdits", "--allowedTools=Bash")
+_EDIT_ONLY = ("--permission-mode", "acceptEdits", "--tools=Read,Glob,Grep,Edit,Write,NotebookEdit")
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools=Read,Glob,Grep")
 # `--bare` would drop the instruction files too, but with them a subscription's login.
 _TEXT_ONLY = ("--permission-mode", "dontAsk", "--tools=", "--safe-mode", "--no-session-persistence")
 _CHANGING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
+_PASSING = ("backups", "shell-snapshots", "session*", "rm-guard", "debug", "todos", "tasks", "file-history", "*.lock*")
+_SLUG_MAX_CHARACTERS = 200  # a longer one ends in a hash
 _MISSING_TOOL = re.compile(r"Error: No such tool available: (\w+)")
 _KINDS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "quota"}
 
@@ -41,11 +47,19 @@ class Claude(ModelDriver):
         self._error = ""
         self._resets_at: float | None = None
 
+    @classmethod
+    def homes(cls, request: Request) -> Sequence[Home]:
+        # The folders of other projects hold their memories.
+        name = slug(str(request.directory))
+        conversations = f"projects/{name}/" if len(name) <= _SLUG_MAX_CHARACTERS else "projects/"
+        return [Home(request.folder("CLAUDE_CONFIG_DIR", ".claude"), [conversations], [".credentials.json"], _PASSING)]
+
     def launch(self) -> Launch:
+        edit = _EDIT_ONLY if self.confinement.is_lacking else _EDIT
         arguments = [
             *("-p", "--output-format", "stream-json", "--verbose"),
             *("--strict-mcp-config", "--settings", '{"disableAllHooks":true}'),
-            *(_TEXT_ONLY if self.request.text_only else _READ_ONLY if self.request.read_only else _EDIT),
+            *(_TEXT_ONLY if self.request.text_only else _READ_ONLY if self.request.read_only else edit),
             *option("--model", self.settings.model),
             *option("--effort", self.settings.effort),
             *option("--max-turns", self.settings.max_turns),

@@ -14,6 +14,8 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import private_directory
+from syncmill.system.sandbox.bounds import Home
+from syncmill.system.sandbox.sandbox import temporary_variables
 
 _SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
 _SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
@@ -35,6 +37,9 @@ _NOT_LENT = re.compile(
 )
 _TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
 _CATALOGUE_SECONDS = 20
+_DATABASES = "syncmill-state"
+_STATE = ("sessions/", "thread-writer-locks/", f"{_DATABASES}/", "auth.json")
+_PASSING = ("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jsonl", "models_cache.json", "cache")
 
 
 class Codex(ModelDriver):
@@ -47,10 +52,43 @@ class Codex(ModelDriver):
         super().__init__(request)
         self._arguments: list[str] = []
         self._environment: dict[str, str] = {}
+        self._mode = "read-only" if request.read_only or request.text_only else "workspace-write"
+
+    @classmethod
+    def homes(cls, request: Request) -> Sequence[Home]:
+        return [Home(request.folder("CODEX_HOME", ".codex"), _STATE, passing=_PASSING)]
 
     async def prepare(self, program: Sequence[str]) -> None:
-        if not self.request.text_only:
+        if self.request.text_only:
+            await self._take_tools_away(program)
+        else:
+            self._fit_sandboxes()
+
+    def _fit_sandboxes(self) -> None:
+        """Codex has a sandbox of its own, which runs inside ours where it can."""
+        sandbox, bounds = self.confinement
+        if not bounds:
             return
+        if sandbox and not sandbox.nests:
+            # A program or arguments from the repository could switch its own off.
+            if self.settings.command or self.settings.args:
+                self._mode = "danger-full-access"
+            else:
+                self.confinement = self.confinement._replace(sandbox=None)
+        if self.confinement.sandbox:
+            # A database cannot be lent without its journal, which comes and goes beside it. Given new ones,
+            # Codex would pay to work out its memories again.
+            databases = json.dumps(str(self._codex_home / _DATABASES), ensure_ascii=False)
+            settings = [f"sqlite_home={databases}", "features.memories=false"]
+        else:
+            self._environment = temporary_variables(private_directory(self.request.scratch / "tmp"))
+            settings = ["sandbox_workspace_write.exclude_slash_tmp=true"]
+        self._arguments = [word for setting in settings for word in ("--config", setting)]
+        if self._mode == "workspace-write":
+            caches = (path for path in bounds.caches if not any(each.is_relative_to(path) for each in bounds.spared))
+            self._arguments += [f"--add-dir={path}" for path in (*bounds.own, *caches) if path.is_dir()]
+
+    async def _take_tools_away(self, program: Sequence[str]) -> None:
         self._environment = {"CODEX_HOME": str(self._home_without_instructions())}
         files = {
             "model_instructions_file": self.scratch_file("instructions.md", _TEXT_ONLY_INSTRUCTIONS),
@@ -64,7 +102,7 @@ class Codex(ModelDriver):
     def _home_without_instructions(self) -> Path:
         """No setting keeps the global AGENTS.md out. A copy of the login would spend the user's refresh token."""
         home = private_directory(self.request.scratch / "codex-home")
-        for path in self._codex_home.absolute().glob("*"):
+        for path in self._codex_home.glob("*"):
             if not _NOT_LENT.fullmatch(path.name):
                 (home / path.name).symlink_to(path)
         return home
@@ -84,7 +122,7 @@ class Codex(ModelDriver):
         effort = self.settings.effort
         arguments = [
             *("exec", "--json", "--cd", str(self.request.directory)),
-            *("--sandbox", "read-only" if self.request.read_only or self.request.text_only else "workspace-write"),
+            *("--sandbox", self._mode),
             *("--config", "approval_policy=never", "--config", "features.hooks=false"),
             *option("--config", self._servers_off()),
             *option("--model", self.settings.model),
@@ -98,7 +136,7 @@ class Codex(ModelDriver):
 
     @property
     def _codex_home(self) -> Path:
-        return Path(self.request.environment.get("CODEX_HOME") or self.home / ".codex")
+        return self.request.folder("CODEX_HOME", ".codex")
 
     def _servers_off(self) -> str | None:
         """Codex skips an untrusted repository's MCP servers, but the user's go off only by name."""
@@ -115,7 +153,7 @@ class Codex(ModelDriver):
         """`$name` loads a skill. Only the names of skills are broken up, so shell code stays readable."""
         names = set()
         directory = self.request.directory
-        for root in (directory / ".agents", directory / ".codex", self.home / ".agents", self._codex_home):
+        for root in (directory / ".agents", directory / ".codex", self.request.home / ".agents", self._codex_home):
             for depth in range(1, 5):
                 for skill in root.glob(f"skills/{'*/' * depth}SKILL.md"):
                     names.add(skill.parent.name)

@@ -11,6 +11,8 @@ import msgspec
 
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, ToolUse, Usage
+from syncmill.system.sandbox.bounds import Home
+from syncmill.system.sandbox.sandbox import Confinement
 
 Event = dict[str, Any]
 
@@ -44,6 +46,15 @@ class Request:
     locks: Sequence[int] = ()
     shelf: Path | None = None
     """Where `Launch.hidden` files wait, if not in `scratch`."""
+    confinement: Confinement = field(default_factory=Confinement)
+
+    @property
+    def home(self) -> Path:
+        return Path(self.environment.get("HOME") or Path.home())
+
+    def folder(self, variable: str, default: str) -> Path:
+        """One that a variable can move out of the home."""
+        return Path(self.environment.get(variable) or self.home / default).absolute()
 
 
 @dataclass(frozen=True)
@@ -111,6 +122,12 @@ class Driver:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.reply = Reply()
+        self.confinement = request.confinement
+
+    @classmethod
+    def homes(cls, request: Request) -> Sequence[Home]:
+        """Where the CLI keeps its conversations and its login."""
+        return ()
 
     async def prepare(self, program: Sequence[str]) -> None:
         """Run whatever helper command the launch depends on. A failure set here prevents the launch."""

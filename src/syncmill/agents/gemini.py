@@ -1,11 +1,15 @@
 """Gemini CLI."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from syncmill.agents.driver import Event, Launch, Request
 from syncmill.agents.model_driver import ModelDriver, at, count_at, option, text_at
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
+from syncmill.system.sandbox.bounds import Home
 
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
@@ -13,11 +17,12 @@ _BACKOFF = re.compile(r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*
 _TOLD_TO_WAIT = re.compile(r"\. Retrying after (\d{1,9})ms\.\.\.$")
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 _NOT_LOGGED_IN = 41
+_STATE = ("tmp/", "history/", "oauth_creds.json", "gemini-credentials.json", "google_accounts.json")
 
 # Not plan mode: with nobody to ask, the model may leave it, and is then allowed everything.
-_READ_ONLY_POLICY = """\
+_POLICY = """\
 [[rule]]
-toolName = ["write_file", "replace", "run_shell_command", "enter_plan_mode", "exit_plan_mode"]
+toolName = [%s"run_shell_command", "enter_plan_mode", "exit_plan_mode"]
 decision = "deny"
 priority = 999
 """
@@ -34,11 +39,19 @@ class Gemini(ModelDriver):
         self._error = ""
         self._last_stderr = ""
 
+    @classmethod
+    def homes(cls, request: Request) -> Sequence[Home]:
+        # Gemini chooses the name of a project's folder itself. Those of other projects hold their memories.
+        home = request.folder("GEMINI_CLI_HOME", "") / ".gemini"
+        others = [path for path in (*home.glob("tmp/*"), *home.glob("history/*")) if _root(path) != request.directory]
+        return [Home(home, _STATE, passing=["projects.json*", "installation_id"], spared=others)]
+
     def launch(self) -> Launch:
         mode = ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
-        if self.request.read_only:
-            policy = self.scratch_file("read-only.toml", _READ_ONLY_POLICY)
-            mode = ["--approval-mode", "default", "--admin-policy", str(policy)]
+        if self.request.read_only or self.confinement.is_lacking:
+            approval, denied = ("default", '"write_file", "replace", ') if self.request.read_only else ("auto_edit", "")
+            policy = self.scratch_file("policy.toml", _POLICY % denied)
+            mode = ["--approval-mode", approval, "--admin-policy", str(policy)]
         arguments = [
             *("--output-format", "stream-json", "--allowed-mcp-server-names", "none", *mode, "--skip-trust"),
             *option("--model", self.settings.model),
@@ -103,3 +116,10 @@ class Gemini(ModelDriver):
 
 def _is_refusal(error: object) -> bool:
     return text_at(error, "type") in _REFUSALS or "Path not in workspace" in text_at(error, "message")
+
+
+def _root(project_folder: Path) -> Path | None:
+    with suppress(OSError, ValueError):
+        if (marker := project_folder / ".project_root").is_file():
+            return Path(marker.read_text("utf-8").strip())
+    return None

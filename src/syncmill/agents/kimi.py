@@ -12,6 +12,7 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import tail
+from syncmill.system.sandbox.bounds import Home
 
 # Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
 _ARGUMENT_MAX_BYTES = 120_000
@@ -21,14 +22,17 @@ _ERROR = "error: failed to run prompt: "
 _MISSING_TOOL = re.compile(r'Tool "(Write|Edit|Bash)" not found')
 
 # Kimi ignores deny rules in prompt mode, so the tools themselves have to be left out.
-_READER = """\
+_AGENT_FILE = """\
 ---
-name: syncmill-reader
-description: Answers without changing anything
-tools: [Read, Glob, Grep]
+name: syncmill
+description: Works with fewer tools
+tools: [Read, Glob, Grep%s]
 ---
 ${base_prompt}
 """
+_INDEX = "session_index.jsonl"
+_STATE = ("sessions/", _INDEX, "credentials/", "oauth/")
+_PASSING = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "device_id")
 
 
 class Kimi(ModelDriver):
@@ -39,12 +43,14 @@ class Kimi(ModelDriver):
 
     def __init__(self, request: Request) -> None:
         super().__init__(request)
-        self._index = Path(request.environment.get("KIMI_CODE_HOME") or self.home / ".kimi-code").joinpath(
-            "session_index.jsonl"
-        )
+        self._index = request.folder("KIMI_CODE_HOME", ".kimi-code") / _INDEX
         self._session_directory: Path | None = None
         self._read_up_to: dict[Path, int] = {}
         self._error = ""
+
+    @classmethod
+    def homes(cls, request: Request) -> Sequence[Home]:
+        return [Home(request.folder("KIMI_CODE_HOME", ".kimi-code"), _STATE, passing=_PASSING)]
 
     async def prepare(self, program: Sequence[str]) -> None:
         if self.resumed and self.request.read_only:
@@ -60,7 +66,7 @@ class Kimi(ModelDriver):
         log = self.request.scratch / "fork.log"
         argv = [*program, "fork", "--yes", session]
         command = process.Command(argv, self.request.directory, self.request.environment)
-        await process.run(command, process.Limits(_FORK_SECONDS), log)
+        await self.confinement.run(command, process.Limits(_FORK_SECONDS), log)
         output = tail(log, 4000) if log.exists() else ""
         if forked := re.search(r"Forked to (\S+)", output):
             self.resumed = forked[1]
@@ -73,8 +79,10 @@ class Kimi(ModelDriver):
             *option("--model", self.settings.model),
             *option("--session", self.resumed),
         ]
-        if self.request.read_only:
-            arguments += ["--agent-file", str(self.scratch_file("reader.md", _READER))]
+        # A resumed conversation keeps the tools that it began with.
+        if self.request.read_only or (self.confinement.is_lacking and not self.resumed):
+            more_tools = "" if self.request.read_only else ", Write, Edit"
+            arguments += ["--agent-file", str(self.scratch_file("agent.md", _AGENT_FILE % more_tools))]
         optional = {
             "KIMI_LOOP_MAX_STEPS_PER_TURN": self.settings.max_turns,
             "KIMI_MODEL_THINKING_EFFORT": self.settings.effort,

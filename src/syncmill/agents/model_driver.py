@@ -71,10 +71,6 @@ class ModelDriver(Driver):
         self._retries = 0
         self._gave_up = False
 
-    @property
-    def home(self) -> Path:
-        return Path(self.request.environment.get("HOME") or Path.home())
-
     def scratch_file(self, name: str, content: str) -> Path:
         path = self.request.scratch / name
         path.write_text(content, "utf-8")

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from syncmill.agents.driver import Event, Launch, Request, decode_event
 from syncmill.agents.model_driver import ModelDriver, at, count_at, number_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
+from syncmill.system.sandbox.bounds import Home
 
 _CHANGING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch", "bash")
 _REFUSAL = re.compile(r"rejected permission|specified a rule which prevents")
@@ -15,6 +17,7 @@ _LOGGED_ERROR = re.compile(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"
 # Snapshots copy the workspace for an undo that is never used. A refusal would otherwise end the run.
 _CONFIG = {"snapshot": False, "experimental": {"continue_loop_on_deny": True}}
 _READ_ONLY = {"edit": "deny", "bash": "deny"}
+_EDIT_ONLY = {"bash": "deny", "external_directory": "deny"}
 _PROJECT_CONFIG = ("opencode.json", "opencode.jsonc", ".opencode")
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
@@ -30,6 +33,15 @@ class OpenCode(ModelDriver):
         super().__init__(request)
         self._logged_error = ""
 
+    @classmethod
+    def homes(cls, request: Request) -> Sequence[Home]:
+        data = request.folder("XDG_DATA_HOME", ".local/share") / "opencode"
+        return [
+            Home(data, ["./"], spared=[data / "bin"]),
+            Home(request.folder("XDG_STATE_HOME", ".local/state") / "opencode", passing=["locks"]),
+            Home(request.folder("XDG_CONFIG_HOME", ".config") / "opencode", passing=[".gitignore"]),
+        ]
+
     def launch(self) -> Launch:
         arguments = [
             # A title saves the model call that would write one. Retries show only in the log.
@@ -41,9 +53,11 @@ class OpenCode(ModelDriver):
             *self.settings.args,
         ]
         environment = self._configuration()
-        if self.request.read_only:
+        if self.request.read_only or self.confinement.is_lacking:
             users = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
-            environment["OPENCODE_PERMISSION"] = json.dumps(users | _READ_ONLY)
+            environment["OPENCODE_PERMISSION"] = json.dumps(
+                users | (_READ_ONLY if self.request.read_only else _EDIT_ONLY)
+            )
         # It loads a repository's plugins even with `--pure` and OPENCODE_DISABLE_PROJECT_CONFIG.
         return Launch(arguments, render(self.request.prompt), environment, _PROJECT_CONFIG)
 

@@ -3,6 +3,7 @@
 from msgspec import to_builtins
 
 from syncmill.cli.output import print_json, say
+from syncmill.engine.confinement import describe_sandbox
 from syncmill.runs.order import Order
 from syncmill.system.text import one_line
 from syncmill.views.memory import note_document
@@ -21,6 +22,7 @@ def print_order(order: Order, as_json: bool) -> None:
                 "difficulty": to_builtins(order.difficulty),
                 "setup": settings.workspace.setup,
                 "gate": settings.gate.commands,
+                "sandbox": describe_sandbox(settings.sandbox),
                 "selection": settings.selection.mode,
                 "max_calls": order.most_calls,
                 "max_cost_usd": settings.budget.max_cost_usd,
@@ -43,6 +45,7 @@ def print_order(order: Order, as_json: bool) -> None:
     line("Difficulty", order.difficulty and f"{order.difficulty.tier} ({order.difficulty.because})")
     line("Set-up", *settings.workspace.setup)
     line("Gate", *settings.gate.commands or ["none, so results are unchecked; `syncmill init` sets one"])
+    line("Sandbox", describe_sandbox(settings.sandbox))
     line("Selection", settings.selection.mode)
     line("Most calls", order.most_calls)
     line("Cost limit", settings.budget.max_cost_usd and f"${settings.budget.max_cost_usd:g}")

@@ -23,7 +23,7 @@ from syncmill.cli.options import (
 from syncmill.cli.output import note, print_json
 from syncmill.cli.progress import progress_display
 from syncmill.cli.report import print_run
-from syncmill.config.schema import SelectionMode
+from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.engine.difficulty import Wish
 from syncmill.model import Run
 from syncmill.runs.find import find_candidate, find_run, named_candidate
@@ -59,6 +59,13 @@ def _task_options(callback: Callback) -> Callback:
         ),
         click.option(
             "--difficulty", type=click.Choice(get_args(Wish)), help="Use this tier's models; auto only records a guess."
+        ),
+        click.option("--sandbox", type=click.Choice(get_args(SandboxMode)), help="Whether writes are confined."),
+        click.option(
+            "--writable",
+            multiple=True,
+            type=click.Path(exists=True, resolve_path=True),
+            help="Let agents and the gate write here too.",
         ),
         json_option,
     )

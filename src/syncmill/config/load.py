@@ -170,6 +170,8 @@ def _convert(table: Table, source: str, *, strict: bool = False) -> Settings:
     except msgspec.ValidationError as error:
         complaint = str(error).replace("`$.", "`").replace(" - at ", " at ")
         hint = """Write a list as ["a", "b"].""" if "Expected `array" in complaint else _SEE_EXAMPLE
+        if "^(/|~" in complaint:
+            complaint, hint = f"a path is relative at {complaint.rpartition(' at ')[2]}", "Start it with `/` or `~/`."
         raise Problem(f"{source}: {complaint}", hint) from None
 
 

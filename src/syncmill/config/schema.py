@@ -10,6 +10,8 @@ from syncmill.config.numbers import Count, Positive, Seconds
 BUILT_IN_AGENTS = ("claude", "codex", "kimi-code", "gemini", "opencode", "qwen")
 
 VariableName = Annotated[str, Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$")]
+HomePath = Annotated[str, Meta(pattern="^(/|~/|~$)[^\\x00]*$")]
+SandboxMode = Literal["auto", "require", "off"]
 BackendName = Literal["builtin", "memtomem", "mem0", "langgraph"]
 SelectionMode = Literal["evidence", "judge", "verified", "priority"]
 DriverName = Literal["claude", "codex", "kimi-code", "gemini", "opencode", "qwen"]
@@ -195,7 +197,10 @@ class ConversationSettings(Struct, frozen=True):
 
 
 class SandboxSettings(Struct, frozen=True):
-    mode: Literal["auto", "require", "off"] = "auto"
+    mode: SandboxMode = "auto"
+    writable: tuple[HomePath, ...] = ()
+    agents: dict[str, tuple[HomePath, ...]] = field(default_factory=dict)
+    """What one agent may write as well, such as its own state."""
 
 
 class ClusterSettings(Struct, frozen=True):
@@ -237,7 +242,7 @@ class Settings(Struct, frozen=True):
     board: BoardSettings = BoardSettings()
     monitor: MonitorSettings = MonitorSettings()
     conversations: ConversationSettings = ConversationSettings()
-    sandbox: SandboxSettings = SandboxSettings()
+    sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     cluster: ClusterSettings = ClusterSettings()
 
     def agent_tables(self) -> dict[str, AgentSettings]:

@@ -102,6 +102,7 @@ class Gate:
             environment,
             outside,
             trial.own_installs,
+            project.settings.sandbox,
         )
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 

@@ -77,6 +77,7 @@ class Site:
                 fork=lane.fork and lane.conversation is not None,
                 locks=self.workshop.locks(workspace),
                 shelf=workspace.shelf,
+                confinement=self.workshop.confiner.of(workspace, lane.agent.name),
             )
             return await ask(lane.agent, request, turn.log, watch)
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
+from syncmill.engine.confinement import Confiner
 from syncmill.engine.furnishing.furnisher import Furnisher
 from syncmill.engine.testing.output import could_not_start, failing_tests
 from syncmill.jobs import Job
@@ -37,6 +39,10 @@ class Workshop:
         self.furnisher = Furnisher(project, gate)
         self._pool, self._template, self._job = Pool(project, store), Template(store, head), job
         self._setups = 0
+
+    @cached_property
+    def confiner(self) -> Confiner:
+        return Confiner(self.project)
 
     @contextmanager
     def lease(self, preferred: int | None = None) -> Iterator[Workspace]:
@@ -73,14 +79,14 @@ class Workshop:
         return [self._job.lock.descriptor, workspace.lock.descriptor]
 
     def environment(self, workspace: Workspace, variables: dict[str, str] | None = None) -> dict[str, str]:
-        return self.furnisher.environment(workspace, variables or {}) | {self._job.mark: "1"}
+        return self.confiner.variables | self.furnisher.environment(workspace, variables or {}) | {self._job.mark: "1"}
 
     async def execute(self, command: str, workspace: Workspace, log_name: str, timeout: float) -> Check:
         variables, argv = commandline.split(command)
         moves, log, limits = self.furnisher.moves(workspace), self.logs / log_name, process.Limits(timeout)
         environment = self.environment(workspace, variables)
         log.write_bytes(b"")
-        outcome = await process.run(
+        outcome = await self.confiner.of(workspace).run(
             process.Command([*map(moves, argv)], workspace.directory, environment, locks=self.locks(workspace)),
             limits,
             log,
@@ -92,6 +98,8 @@ class Workshop:
             "timeout": f"timed out after {timeout:g} s",
             "overflow": f"printed more than {limits.output_bytes:,} bytes",
         }.get(outcome.ending, f"exit {outcome.exit_code}: {last_line}".removesuffix(": "))
+        if outcome.exit_code and self.confiner.refused_a_write(output):
+            summary = f"the sandbox refused a write, see `--writable`; {summary}"
         if outcome.ending == "unstartable" or could_not_start(outcome.exit_code, output):
             return Check(command, False, summary, outcome.seconds, log_name, "unstartable")
         if outcome.ending != "exited":

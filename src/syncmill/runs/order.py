@@ -10,8 +10,16 @@ from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt
-from syncmill.config.schema import BudgetSettings, ConversationSettings, PipelineSettings, SelectionMode, Settings
+from syncmill.config.schema import (
+    BudgetSettings,
+    ConversationSettings,
+    PipelineSettings,
+    SandboxMode,
+    SelectionMode,
+    Settings,
+)
 from syncmill.engine.breaker import Breaker
+from syncmill.engine.confinement import sandbox_notice
 from syncmill.engine.difficulty import Wish, route_models
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
 from syncmill.engine.site import Cluster
@@ -42,22 +50,25 @@ class Wishes:
     max_calls: int | None = None
     max_cost: float | None = None
     no_continue: bool = False
+    sandbox: SandboxMode | None = None
+    writable: Sequence[str] = ()
     cluster: Cluster | None = None
 
     @property
     def lasting(self) -> dict[str, Any]:
         """Those that a resume needs, and that a run's record has no field for."""
-        names = ("timeout", "difficulty", "roles", "max_calls", "max_cost", "no_continue")
+        names = ("timeout", "difficulty", "roles", "max_calls", "max_cost", "no_continue", "sandbox", "writable")
         return {name: value for name in names if (value := getattr(self, name))}
 
     def over(self, settings: Settings) -> Settings:
-        budget = settings.budget
+        budget, sandbox = settings.budget, settings.sandbox
         return replace(
             settings,
             selection=replace(settings.selection, mode=self.selection or settings.selection.mode),
             pipeline=PipelineSettings(tuple(self.roles or settings.pipeline.roles)),
             budget=BudgetSettings(self.max_calls or budget.max_calls, self.max_cost or budget.max_cost_usd),
             conversations=ConversationSettings(settings.conversations.enabled and not self.no_continue),
+            sandbox=replace(sandbox, mode=self.sandbox or sandbox.mode, writable=(*sandbox.writable, *self.writable)),
         )
 
 
@@ -99,8 +110,7 @@ def make_order(project: Project, prompt: str, wishes: Wishes, parent: Run | None
     project = copy(project)
     project.settings = settings = wishes.over(project.settings)
     check_prompt(prompt)
-    if settings.sandbox.mode == "require":
-        raise Problem("`sandbox.mode` is `require`, but this version has no sandbox", "Set it to `auto` to run.")
+    lack = None if wishes.cluster else sandbox_notice(settings.sandbox)
     project.checkout.require_no_operation()
     team_name = wishes.team or settings.default_team
     team = find_team(settings, team_name) if team_name else None
@@ -125,7 +135,7 @@ def make_order(project: Project, prompt: str, wishes: Wishes, parent: Run | None
 
     judge = limited(usable_agent(settings, judge_name, offered)) if judge_name else None
     lineup = Lineup([*map(limited, agents)], judge)
-    notices += [] if wishes.cluster else key_notices(agents)
+    notices += [] if wishes.cluster else [*key_notices(agents), *filter(None, [lack])]
     order = Order(project, prompt, strategy, lineup, notices, team_name, difficulty, parent.id if parent else None)
     return _with_notes(with_fields(order, cluster=wishes.cluster, wishes=wishes.lasting), parent)
 

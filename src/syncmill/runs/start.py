@@ -1,7 +1,8 @@
 """Carrying out an order, from the snapshot to the run's final state."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.progress import Progress
@@ -16,10 +17,11 @@ from syncmill.runs.order import Order
 from syncmill.runs.prune import tidy
 from syncmill.runs.remember import remember
 from syncmill.snapshots.store import Store
+from syncmill.snapshots.watch import changed_since, look_at
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
-from syncmill.system.text import one_line, path_name
+from syncmill.system.text import name_some, one_line, path_name
 
 
 def start(
@@ -78,7 +80,8 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
         workshop = Workshop(project, store, record.id, record.head, record.gate, job)
         site = order.cluster.site(workshop, record, progress) if order.cluster else Site(workshop)
         active = ActiveRun(record, order, site, progress)
-        winner = run_interruptibly(_play(order, active))
+        with _watching_the_checkout(site, active):
+            winner = run_interruptibly(_play(order, active))
     except KeyboardInterrupt:
         close_interrupted(project, record.id)
         return
@@ -97,6 +100,17 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
             remember(project, run, workshop.furnisher.secrets)
     except Problem as problem:
         active.notify(f"this run was not remembered: {one_line(problem.cause, 400)}")
+
+
+@contextmanager
+def _watching_the_checkout(site: Site, run: ActiveRun) -> Iterator[None]:
+    checkout = site.workshop.project.checkout
+    before = look_at(checkout) if not site.is_remote and site.workshop.confiner.is_lacking else None
+    try:
+        yield
+    finally:
+        if before and (changed := changed_since(checkout, before)):
+            run.notify(f"with no sandbox, you or an agent changed the checkout during the run: {name_some(changed)}")
 
 
 def _new_record(order: Order, run_id: str, footing: Footing, created: float) -> Run:

@@ -36,7 +36,8 @@ class Template:
             "core.fsmonitor": "false",
             "commit.gpgSign": "false",
             "gc.auto": "0",
-            "lfs.storage": str(store.directory / "lfs"),
+            # Its own, to write in. Git LFS finds the store's objects through the alternates.
+            "lfs.storage": "lfs",
         }
         entries = {"user.name": "syncmill", "user.email": "syncmill@localhost"} | dict(carried) | own
         config = repository_config(store.checkout.object_format) + "".join(

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from syncmill.sync.canon import section_text, sections
 from syncmill.sync.conditional import preamble
-from syncmill.sync.projects import Projects, slug
+from syncmill.sync.projects import Projects
 from syncmill.sync.records import USER, Entry, Rule
 from syncmill.sync.targets import CANON, Place
+from syncmill.system.text import slug
 
 # Claude reads only so much of a project's MEMORY.md.
 _INDEX_LINES, _INDEX_CHARACTERS = 200, 25_000

@@ -16,12 +16,9 @@ from syncmill.sync.targets import Place
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
+from syncmill.system.text import slug
 
 SKIPPED_PROJECT = "-"
-
-
-def slug(path: str) -> str:
-    return re.sub(r"[^A-Za-z0-9]", "-", path)
 
 
 def matches(disk: Disk, path: str, patterns: tuple[str, ...]) -> bool:

@@ -36,3 +36,8 @@ def name_some(paths: Iterable[str | bytes], most: int = 20) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def slug(path: str) -> str:
+    """The name under which Claude and Qwen keep a directory's conversations and memories."""
+    return re.sub(r"[^A-Za-z0-9]", "-", path)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from syncmill.agents.catalogue import Agent
 from syncmill.config.load import load
+from syncmill.engine.confinement import describe_sandbox, sandbox_notice
 from syncmill.engine.lineup import default_team, key_notices, wanted_agents
 from syncmill.journal.journal import Journal
 from syncmill.state.project import Project, open_database, open_project
@@ -38,6 +39,7 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
         _checked("project", lambda: _checkout(project)),
         *_settings(project),
         *_gate(project),
+        _sandbox(project),
         _checked("memory", lambda: _memory(project)),
     ]
     try:
@@ -87,6 +89,15 @@ def _settings(project: Project) -> Iterator[Finding]:
     yield from (Finding("settings", "warn", notice) for notice in loaded.notices)
     if loaded.inert:
         yield Finding("settings", "warn", f"no meaning here: {', '.join(loaded.inert)}", "You can remove these.")
+
+
+def _sandbox(project: Project) -> Finding:
+    settings = project.settings.sandbox
+    finding = _checked("sandbox", lambda: describe_sandbox(settings))
+    if finding.detail == "off":
+        return Finding("sandbox", "warn", "off, so agents and the gate can write anywhere")
+    notice = finding.level == "ok" and sandbox_notice(settings)
+    return Finding("sandbox", "warn", notice) if notice else finding
 
 
 def _gate(project: Project) -> Iterator[Finding]:

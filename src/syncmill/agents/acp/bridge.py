@@ -53,7 +53,7 @@ async def _exit_of(server: asyncio.subprocess.Process) -> None:
 
 
 async def _converse(server: asyncio.subprocess.Process, pipes: _Pipes, turn: Turn) -> None:
-    client = Client(turn.read_only)
+    client = Client(turn.read_only, turn.without_shell)
     talking = asyncio.create_task(Dialogue(Connection(client.handle, pipes), client, turn).hold())
     exiting = asyncio.create_task(_exit_of(server))
     await asyncio.wait([talking, exiting], return_when=asyncio.FIRST_COMPLETED)

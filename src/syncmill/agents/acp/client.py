@@ -19,8 +19,8 @@ class _Tool(NamedTuple):
 
 
 class Client:
-    def __init__(self, read_only: bool) -> None:
-        self._read_only = read_only
+    def __init__(self, read_only: bool, without_shell: bool) -> None:
+        self._read_only, self._without_shell = read_only, without_shell
         self._session: str | None = None
         self._tools: dict[str, _Tool] = {}
         self._replaying = False
@@ -69,7 +69,8 @@ class Client:
         tool = self._tool(at(request, "toolCall"))
         options = {text_at(option, "kind"): at(option, "optionId") for option in list_at(request, "options")}
         harmless = tool.kind in _HARMLESS_KINDS
-        allowed = "allow_once" in options and (harmless or not self._read_only)
+        withheld = self._read_only or (self._without_shell and tool.kind not in _EDITING_KINDS)
+        allowed = "allow_once" in options and (harmless or not withheld)
         if not (allowed or harmless):
             emit("refused", call=at(request, "toolCall", "toolCallId"), tool=tool.name or tool.kind)
         choice = options.get("allow_once" if allowed else "reject_once")

@@ -18,6 +18,7 @@ class Turn(msgspec.Struct, frozen=True):
     effort: str | None
     greeting_seconds: float
     line_max_bytes: int
+    without_shell: bool
 
 
 def emit(event: Progress | Ending, **fields: object) -> None:

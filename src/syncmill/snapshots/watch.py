@@ -1,0 +1,29 @@
+"""Noticing what changed in a checkout, for when no sandbox keeps agents out of it."""
+
+import os
+from contextlib import suppress
+
+from syncmill.system.checkout import Checkout
+from syncmill.system.git import Git
+
+Look = dict[bytes, object]
+
+
+def look_at(checkout: Checkout) -> Look:
+    """Every file but those in an ignored directory, and git's own HEAD, settings and hooks."""
+    git = Git(checkout.root)
+    rows = git.attempt("status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames").stdout
+    states = {row[3:]: row[:2] for row in rows.split(b"\0") if row and not (row[:1] == b"!" and row[-1:] == b"/")}
+    own = (checkout.common_dir / "config", *checkout.common_dir.glob("hooks/*"))
+    states |= {os.fsencode(os.path.relpath(path, checkout.root)): b"" for path in own}
+    look: Look = {b"HEAD": git.resolve("HEAD"), **states}
+    for name, state in states.items():
+        with suppress(OSError):
+            status = os.lstat(checkout.root / os.fsdecode(name))
+            look[name] = (state, status.st_mtime_ns, status.st_size, status.st_mode)
+    return look
+
+
+def changed_since(checkout: Checkout, before: Look) -> list[bytes]:
+    now = look_at(checkout)
+    return sorted(name for name in before.keys() | now.keys() if before.get(name) != now.get(name))

@@ -1,0 +1,1 @@
+"""Keeping a command's writes within bounds. Reads and the network stay open."""

@@ -1,0 +1,243 @@
+"""The real sandbox, around scripted agents. tests/agents has the real CLIs in it."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import contents, wait_for
+from syncmill.system.sandbox import seatbelt
+from syncmill.system.sandbox.bounds import Bounds, Home
+
+_PROGRAM = shutil.which("sandbox-exec" if sys.platform == "darwin" else "bwrap")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs mounts")
+
+
+@pytest.fixture
+def lacking(cli, monkeypatch):
+    """The default settings, on a machine with no sandbox."""
+    monkeypatch.delenv("SYNCMILL_SANDBOX__MODE")
+    return cli
+
+
+@pytest.fixture
+def confined(lacking):
+    assert _PROGRAM, "install bubblewrap"
+    (lacking.home / "bin" / os.path.basename(_PROGRAM)).symlink_to(_PROGRAM)
+    return lacking
+
+
+def agent(cli, script, name="solo", **table):
+    cli.configure(agents={name: {"command": ["sh", "-c", script], **table}}, agent_priority=[name])
+
+
+def tries(*paths):
+    """A script that tries to write each path, and prints those that it could."""
+    return "".join(f'if (echo changed >> "{path}") 2>/dev/null; then echo "wrote {path}"; fi; ' for path in paths)
+
+
+def reply(cli):
+    return cli.json("runs", "show")["candidates"][0]["reply"]
+
+
+def test_agent_set_up_gate_and_judge_write_only_in_their_own_places(confined, repo, home):
+    (home / ".npm").mkdir()
+    (home / ".cargo").mkdir()
+    forbidden = [repo.path / "a.txt", repo.path / "new", repo.path / ".git/config", home / ".gitconfig", home / "new",
+                 home / ".config/syncmill/config.toml", confined.state / "state.db", home / ".cargo/config.toml",
+                 "../.state/index", "../../9.lock"]  # fmt: skip
+    allowed = ["$TMPDIR/x", home / ".cache/x", home / ".npm/x", home / ".cargo/registry/x", "/dev/null"]
+    (home / "try.sh").write_text(tries(*forbidden, *allowed))
+    script = f'sh {home}/try.sh; test "$(ls $TMPDIR)" = x && echo $$-$TMPDIR > b.txt'
+    agent(confined, f"{script} && git commit -qam Work")
+    confined.configure(workspace={"setup": [f"sh {home}/try.sh"]}, gate={"commands": [f"sh {home}/try.sh"]})
+    before = contents(repo.path, with_git=True)
+    run = confined.json("run", "Try", "-a", "solo", "-a", "solo", "-s", "compete", "--selection", "judge")
+
+    assert [each["verdict"] for each in run["candidates"]] == ["passed", "passed"]
+    assert contents(repo.path, with_git=True) == before and not (home / "new").exists()
+    logs = [log for kind in ("call-*.stdout", "setup-*", "gate-*") for log in confined.state.glob(f"*/*/logs/*/{kind}")]
+    assert {log.name[:6] for log in logs} >= {"call-1", "call-3", "setup-", "gate-b", "gate-1"}
+    for log in logs:
+        wrote = [line[6:] for line in log.read_text().splitlines() if line.startswith("wrote ")]
+        assert wrote[1:] == list(map(str, allowed[1:])) and wrote[0].endswith("/x"), log
+    assert os.listdir(home / "tmp") == []
+
+
+def test_only_the_user_can_loosen_it(confined, repo, home):
+    places = [home / name for name in ("settings", "variable", "flag", "agent", "repository")]
+    for place in places:
+        place.mkdir()
+    agent(confined, tries(*(place / "x" for place in places)))
+    confined.configure(sandbox={"writable": ["~/settings", "/no/such/place"], "agents": {"solo": [str(places[3])]}})
+    gate = f"XDG_CACHE_HOME={places[4]} GOCACHE={places[4]} sh -c 'echo >> {places[4]}/x'"
+    repo.write(
+        "syncmill.toml",
+        f'[sandbox]\nmode = "off"\nwritable = ["{places[4]}"]\n[gate]\ncommands = ["{gate}"]\nrepairs = 0',
+    )
+    done = confined("run", "Try", "--writable", places[2], code=1)
+    assert "`sandbox` is ignored here" in done.stderr and "the sandbox refused a write" in done.stderr
+    assert [place.name for place in places if any(place.iterdir())] == ["settings", "flag", "agent"]
+    confined("run", "Try", env={"SYNCMILL_SANDBOX__WRITABLE": json.dumps([str(places[1])])}, code=1)
+    assert any(places[1].iterdir()) and not any(places[4].iterdir())
+    confined("run", "Try", "--sandbox", "off")
+    assert any(places[4].iterdir())
+    confined.configure(sandbox={"writable": ["here"]})
+    assert "a path is relative at `sandbox.writable[0]`" in confined.error("run", "Try")
+
+
+@linux_only
+def test_a_gates_loader_variables_take_effect_only_inside(confined, home):
+    agent(confined, "echo new > b.txt")
+    confined.gate(f"LD_DEBUG=libs LD_DEBUG_OUTPUT={home}/loaded sh -c 'test $LD_DEBUG = libs'")
+    assert confined.json("run", "Try")["candidates"][0]["verdict"] == "passed"
+    assert not list(home.glob("loaded*"))
+
+
+def test_a_cache_leads_nowhere_else(confined, repo, home):
+    """Neither by holding the checkout, nor by a link that an earlier command left in it."""
+    (home / "outside").mkdir()
+    (home / ".cache").mkdir()
+    (home / ".cache/pip").symlink_to(home / "outside")
+    checkout = repo.path.rename(home / ".cache/project")
+    agent(confined, tries(checkout / "a.txt", home / "outside/x", home / ".cache/x") + "echo $npm_config_cache")
+    run = confined.json("run", "Try", cwd=checkout, env={"PIP_CACHE_DIR": str(home / ".cache/pip")})
+    assert run["candidates"][0]["reply"].splitlines() == [f"wrote {home}/.cache/x", f"{home}/.cache/syncmill/npm"]
+
+
+@linux_only
+def test_tmp_is_private_but_for_what_the_task_names(confined):
+    with tempfile.NamedTemporaryFile("w", dir="/tmp") as named, tempfile.NamedTemporaryFile(dir="/tmp") as other:
+        print("the error", file=named, flush=True)
+        agent(confined, 'file=$(grep -o "/tm[p]/[a-z0-9_]*"); cat $file; echo more >> $file; cd /tmp; ls')
+        confined("run", f"Fix what is in {named.name}.")
+        assert "the error" in reply(confined) and Path(other.name).name not in reply(confined)
+        assert Path(named.name).read_text() == "the error\n"
+
+
+def install_claude(cli, script):
+    """A program by that name gets Claude's state, however it is started."""
+    (cli.home / "bin/claude").write_text(f"#!/bin/sh\ncd ~/.claude\n{script}\n")
+    (cli.home / "bin/claude").chmod(0o755)
+    cli.configure(agents={"solo": {"command": ["claude"]}}, agent_priority=["solo"])
+
+
+def test_an_agent_keeps_its_conversations_but_cannot_change_its_set_up(confined, home):
+    names = ["CLAUDE.md", "settings.json", "skills/old/SKILL.md", "projects/-other/memory/MEMORY.md"]
+    for name in names:
+        (home / ".claude" / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / ".claude" / name).write_text("mine\n")
+    before = contents(home / ".claude")
+    new = ["settings.local.json", "hooks/new.sh", "skills/new.md", "projects/-other/new", "../.codex/AGENTS.md"]
+    (home / ".codex").mkdir()
+    install_claude(
+        confined, f"cat CLAUDE.md; mkdir hooks; {tries(*names, *new)} cd projects/*workspaces*; echo said > talk"
+    )
+    confined("run", "Try")
+    assert reply(confined).startswith("mine") and not any((home / ".codex").iterdir())
+    assert [os.path.basename(name) for name, _ in contents(home / ".claude").items() - before.items()] == ["talk"]
+
+
+@linux_only
+def test_a_renewed_login_passes_both_ways_and_a_logout_does_not(confined, home):
+    login = home / ".claude/.credentials.json"
+    login.parent.mkdir()
+    login.touch(0o600)
+    login.write_text('{"refreshToken": "first"}')
+    install_claude(
+        confined,
+        """save() { echo "{\\"refreshToken\\": \\"$1\\"}" > draft; mv draft .credentials.json; }
+        save second; until grep -q third .credentials.json; do sleep 0.02; done; save ''""",
+    )
+    running = confined.background("run", "Try")
+    wait_for(lambda: "second" in login.read_text())
+    assert login.stat().st_mode & 0o777 == 0o600
+    login.write_text('{"refreshToken": "third"}')
+    assert running.wait(30) == 0 and "third" in login.read_text()
+    assert not list(confined.state.rglob(".credentials.json"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_confined_agent_is_asked_to_end_and_leaves_nothing_running(confined, home, number):
+    def sleepers():
+        return [
+            line for line in subprocess.check_output(["ps", "axww"], text=True).splitlines() if f"{home}/nap" in line
+        ]
+
+    (home / "nap").symlink_to(shutil.which("sh"))
+    agent(confined, f"trap 'echo saved > b.txt; exit' TERM; {home}/nap -c 'sleep 99; :' & touch ready; wait")
+    running = confined.background("run", "Try")
+    wait_for(lambda: any((each / "ready").exists() for each in confined.workspaces()))
+    running.send_signal(number)
+    running.wait(30)
+    wait_for(lambda: not sleepers())
+    run = wait_for(lambda: (shown := confined.json("runs", "show"))["state"] == "interrupted" and shown)
+    assert run["candidates"][0]["files"] == ["b.txt", "ready"]
+
+
+def test_a_gate_that_cannot_be_executed_is_told_from_one_that_fails(confined, repo):
+    repo.write("check", "#!/no/such/interpreter\n")
+    (repo.path / "check").chmod(0o755)
+    agent(confined, "echo new > b.txt")
+    confined.gate("./check")
+    assert "cannot start" in confined.error("run", "Try")
+
+
+def test_with_no_sandbox_auto_says_so_and_reports_changes_and_require_refuses(lacking, repo, home):
+    repo.commit({".gitignore": ".env\n"})
+    repo.write(".env", "A=1\n")
+    repo.write("b.txt", "dirty already\n")
+    repo.write("src/c.txt", "dirty, and left alone\n")
+    lacking.fake_claude(f"cd {repo.path}; echo x >> b.txt; echo x >> .env; rm a.txt; echo x > .git/hooks/pre-commit")
+    lacking.configure(agent_priority=["claude"])
+    done = lacking("run", "Try", "--json")
+    before, after = json.loads(done.stdout)["notices"]
+    assert before.startswith("no sandbox, since") and done.stderr.index("no sandbox") < done.stderr.index("claude]")
+    assert after.endswith("changed the checkout during the run: .env, .git/hooks/pre-commit, a.txt, b.txt")
+    assert "Bash" not in str(lacking.claude_calls()[0]["arguments"])
+
+    program = home / "bin" / os.path.basename(_PROGRAM)
+    program.write_text("#!/bin/sh\necho 'No permissions to create a new namespace' >&2; exit 1\n")
+    program.chmod(0o755)
+    assert "does not work here (No permissions" in lacking.error("run", "Try", "--sandbox", "require")
+    assert len(lacking.claude_calls()) == 1
+    assert "no sandbox, since" in lacking("doctor", code=None).stdout
+
+
+def test_commands_that_only_look_execute_nothing_that_the_repository_names(confined, repo, home):
+    repo.write("named", f"#!/bin/sh\necho ran >> {home}/ran\n")
+    (repo.path / "named").chmod(0o755)
+    repo.write(
+        "syncmill.toml",
+        """agent_priority = ["claude", "codex", "own", "other"]
+        claude.command = ["./named"]
+        codex.args = ["./named"]
+        agents = {own.command = ["./named"], other.acp = ["./named"]}
+        gate.commands = ["./named"]
+        workspace.setup = ["./named"]
+        integration.toolgraph = {enabled = true, command = ["./named"]}""",
+    )
+    for arguments in ("doctor", "agents", "status", "runs list", "board list", "team list", "run --dry-run Task"):
+        confined(*arguments.split(), code=None)
+    assert confined.json("run", "--dry-run", "Task")["sandbox"].endswith(os.path.basename(_PROGRAM))
+    assert not (home / "ran").exists()
+
+
+def test_the_macos_profile_keeps_odd_paths_as_text(tmp_path):
+    odd = tmp_path / 'a "b" (c)'
+    bounds = Bounds(
+        [odd / "workspace"], [odd], [odd / "checkout"], odd, [Home(odd / ".cli", ["talks/"], ["login.json"])]
+    )
+    rules = seatbelt.arguments(bounds)[1].splitlines()
+    quoted = str(odd).replace('"', '\\"')
+    assert rules[-1] == f'(allow file-write* (subpath "{quoted}/workspace"))'
+    assert rules.index(f'(deny file-write* (subpath "{quoted}/checkout"))') > rules.index(
+        f'(allow file-write* (subpath "{quoted}"))'
+    )
+    assert any(r"\"b\" \\(c\\)/\\.cli/(login\\.json|[^/]*\\.lock|" in rule for rule in rules)
