@@ -2,11 +2,12 @@ PYTHON ?= python3
 PREFIX ?= /usr/local
 BIN := .venv/bin
 BACKENDS := .venv/backends
+INTEGRATIONS := .venv/integrations
 
 # Not every shell expands the tilde in PREFIX=~/.local.
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-install test-faults
+.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults
 
 demo: .venv/installed-test
 	$(BIN)/syncmill demo
@@ -25,7 +26,8 @@ uninstall:
 	done
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults
+	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults \
+		--ignore tests/integrations
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh
@@ -50,6 +52,15 @@ test-runners: .venv/installed-test
 # FAULTS takes --kills, --full-disks, --read-only, --seed, --jobs and --replay.
 test-faults: .venv/installed-test
 	$(BIN)/pytest -q --jobs 2 tests/faults $(FAULTS)
+
+# Needs micromamba: Toolgraph wants Python 3.12.
+test-integrations: .venv/installed-test .venv/installed-phoenix $(INTEGRATIONS)/installed
+	$(BIN)/pytest -q tests/integrations
+
+$(INTEGRATIONS)/installed:
+	micromamba create --yes --quiet --prefix $(abspath $(INTEGRATIONS)) --channel conda-forge python=3.12 uv
+	$(INTEGRATIONS)/bin/uv pip install -q --python $(INTEGRATIONS)/bin/python toolgraph==0.4.0 agent-tracegraph==0.9.0
+	touch $@
 
 test-install:
 	PYTHON=$(PYTHON) sh tests/install.sh

@@ -221,6 +221,11 @@ class Objection(Struct, frozen=True):
     principal: str | None = None
     tool: str | None = None
 
+    @property
+    def in_words(self) -> str:
+        subject = " with ".join(filter(None, (self.principal, self.tool)))
+        return f"{subject} ({self.reason})" if subject else self.reason
+
 
 class Ruling(Struct, frozen=True):
     """What Toolgraph said of one agent, or of a workflow's plan."""

@@ -6,11 +6,13 @@ from syncmill.cli.output import print_json, say
 from syncmill.engine.confinement import describe_sandbox
 from syncmill.runs.order import Order
 from syncmill.system.text import one_line
+from syncmill.views.integrations import describe_preflight
 from syncmill.views.memory import note_document
 
 
 def print_order(order: Order, as_json: bool) -> None:
     settings, agents = order.project.settings, order.lineup.agents
+    preflight = describe_preflight(settings.integration.toolgraph) if settings.integration.toolgraph.enabled else None
     if as_json:
         print_json(
             {
@@ -24,6 +26,7 @@ def print_order(order: Order, as_json: bool) -> None:
                 "gate": settings.gate.commands,
                 "sandbox": describe_sandbox(settings.sandbox),
                 "selection": settings.selection.mode,
+                "preflight": preflight,
                 "max_calls": order.most_calls,
                 "max_cost_usd": settings.budget.max_cost_usd,
                 "notes": [note_document(note) for note in order.recalled],
@@ -47,6 +50,7 @@ def print_order(order: Order, as_json: bool) -> None:
     line("Gate", *settings.gate.commands or ["none, so results are unchecked; `syncmill init` sets one"])
     line("Sandbox", describe_sandbox(settings.sandbox))
     line("Selection", settings.selection.mode)
+    line("Preflight", preflight and f"{preflight} (not asked in a dry run)")
     line("Most calls", order.most_calls)
     line("Cost limit", settings.budget.max_cost_usd and f"${settings.budget.max_cost_usd:g}")
     line("Note", *(f"{note.id} ({note.namespace}) {one_line(note.text, 80)}" for note in order.recalled))

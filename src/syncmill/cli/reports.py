@@ -1,14 +1,17 @@
 """`report list` and `report show`."""
 
+from pathlib import Path
+
 import click
 
-from syncmill.cli.options import json_option, run_argument, with_project
-from syncmill.cli.output import COLORS, print_json, say, table
+from syncmill.cli.options import json_option, open_if_in_checkout, repo_option, run_argument
+from syncmill.cli.output import COLORS, color_option, print_json, say, table
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.runs.find import find_run
-from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 from syncmill.views.report_text import SUMMARY_HEADER, report_facts, report_sections, summary_row
-from syncmill.views.reports import report_document, report_summaries
+from syncmill.views.reports import all_reports, report_document, report_summaries, saved_report
+from syncmill.views.runs import Document
 
 
 @click.group("report")
@@ -17,28 +20,36 @@ def report_command() -> None:
 
 
 @report_command.command("list")
+@click.option("--all", "every", is_flag=True, help="Add the saved reports of pruned runs and of other projects.")
 @click.option("-n", "--limit", type=click.IntRange(1, 10**9), help="Only the newest N.")
 @json_option
-@with_project
-def list_reports(project: Project, limit: int | None, as_json: bool) -> None:
-    """List reports, newest first."""
-    settle_abandoned(project)
-    reports = report_summaries(project, limit)
+@repo_option
+@color_option
+def list_reports(repo: Path | None, every: bool, limit: int | None, as_json: bool) -> None:
+    """List this project's reports, newest first. Outside a repository, all that are saved."""
+    project, settings = open_if_in_checkout(repo)
+    if project:
+        settle_abandoned(project)
+    is_local = project is not None and not every
+    reports = report_summaries(project, limit) if project and is_local else all_reports(project, settings)[:limit]
     if as_json:
         print_json(reports)
-    elif reports:
+    elif not reports:
+        say("No reports yet. Each run has one, and `[integration.report] enabled = true` saves them.")
+    elif is_local:
         table(SUMMARY_HEADER, [*map(summary_row, reports)])
     else:
-        say('No reports yet. Each run has one: `syncmill run "your task"`.')
+        table(("PROJECT", *SUMMARY_HEADER), [(each["project"], *summary_row(each)) for each in reports])
 
 
 @report_command.command("show")
 @run_argument
 @json_option
-@with_project
-def show_report(project: Project, run_name: str | None, as_json: bool) -> None:
-    """Show a run's report."""
-    report = report_document(project, find_run(project, run_name))
+@repo_option
+@color_option
+def show_report(repo: Path | None, run_name: str | None, as_json: bool) -> None:
+    """Show a run's report: as it is now, or else as it was saved."""
+    report = _find(repo, run_name)
     if as_json:
         print_json(report)
         return
@@ -48,3 +59,19 @@ def show_report(project: Project, run_name: str | None, as_json: bool) -> None:
     for section in report_sections(report):
         say()
         table(section.header, section.rows)
+
+
+def _find(repo: Path | None, name: str | None) -> Document:
+    project, settings = open_if_in_checkout(repo)
+    if project:
+        try:
+            return report_document(project, find_run(project, name))
+        except Problem:
+            # A saved report must not settle a prefix that fits several of this project's runs.
+            if name is None or any(run.id.startswith(name.lower()) for run in project.ledger.runs()):
+                raise
+    if report := saved_report(settings, name):
+        return report
+    raise Problem(
+        f"there is no report {name!r}" if name else "no report is saved", "`syncmill report list --all` lists them."
+    )

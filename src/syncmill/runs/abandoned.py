@@ -19,7 +19,17 @@ def settle_abandoned(project: Project) -> list[Run]:
         with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
             if (current := project.ledger.get(run.id)) and current.state == "running":
                 settled.append(close_interrupted(project, run.id))
+    if project.settings.integration.keeps_records:
+        _keep_owed_records(project)
     return settled
+
+
+def _keep_owed_records(project: Project) -> None:
+    from syncmill.runs.records.keeper import keep_records
+
+    for run in project.ledger.owing_records():
+        with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
+            keep_records(project, run.id)
 
 
 def close_interrupted(project: Project, run_id: str, state: RunState = "interrupted", reason: str = "") -> Run:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from dataclasses import replace as with_fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -72,6 +72,18 @@ class Wishes:
         )
 
 
+class ControlPlan(NamedTuple):
+    """A workflow's plan, for the preflight."""
+
+    frozen: bytes
+    is_current: bool
+    """The settings would give the same plan now."""
+
+
+class Refused(Problem):
+    """The preflight does not let the order be carried out."""
+
+
 @dataclass(frozen=True)
 class Order:
     project: Project
@@ -89,6 +101,7 @@ class Order:
     notes: Mapping[str, Sequence[Note]] = field(default_factory=dict)
     """What each agent is reminded of."""
     memory_works: bool = False
+    control_plan: ControlPlan | None = None
     retries_failures: bool = True
     """When it is resumed, an attempt that failed the gate or ran out of time is made again."""
     cluster: Cluster | None = None

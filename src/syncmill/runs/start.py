@@ -13,7 +13,7 @@ from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, RunState
 from syncmill.runs.abandoned import close_interrupted, run_subject, settle_abandoned
 from syncmill.runs.footing import Footing, from_checkout
-from syncmill.runs.order import Order
+from syncmill.runs.order import Order, Refused
 from syncmill.runs.prune import tidy
 from syncmill.runs.remember import remember
 from syncmill.snapshots.store import Store
@@ -45,7 +45,8 @@ def start(
         with project.database.transaction():
             project.ledger.add_run(record)
             on_record(record)
-        _carry_out(order, record, store, job, progress)
+        with _keeping_records(project, run_id, progress):
+            _carry_out(order, record, store, job, progress, if_refused="failed")
     tidy(project, store, spare=run_id)
     return project.ledger.find(run_id)
 
@@ -68,11 +69,27 @@ def resume(order: Order, run_id: str, progress: Progress) -> Run:
         if project.ledger.find(run_id).is_remote and not order.cluster:
             progress.say(f"Run {run_id} began on workers. With no `--remote`, what is unfinished is done again here.")
         record = project.ledger.update_run(run_id, state="running", reason="", is_remote=order.cluster is not None)
-        _carry_out(order, record, store, job, progress)
+        with _keeping_records(project, run_id, progress):
+            _carry_out(order, record, store, job, progress, if_refused=state)
     return project.ledger.find(run_id)
 
 
-def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Progress) -> None:
+@contextmanager
+def _keeping_records(project: Project, run_id: str, progress: Progress) -> Iterator[None]:
+    """However the run ends. If this process dies, the next one finds the debt."""
+    if not project.settings.integration.keeps_records:
+        yield
+        return
+    from syncmill.runs.records.keeper import keep_records
+
+    project.ledger.update_run(run_id, owes_records=True, trace=None)
+    try:
+        yield
+    finally:
+        keep_records(project, run_id, progress.say)
+
+
+def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Progress, if_refused: RunState) -> None:
     project, began = order.project, time.time() if record.seconds else record.created
     try:
         progress.begin(record.id, run_subject(record.id))
@@ -85,6 +102,9 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
     except KeyboardInterrupt:
         close_interrupted(project, record.id)
         return
+    except Refused as error:
+        close_interrupted(project, record.id, if_refused, str(error))
+        raise
     except CutOff as error:
         close_interrupted(project, record.id, reason=str(error))
         raise
@@ -144,6 +164,10 @@ def _new_record(order: Order, run_id: str, footing: Footing, created: float) -> 
 async def _play(order: Order, run: ActiveRun) -> Candidate | None:
     for notice in order.notices:
         run.notify(notice)
+    if run.settings.integration.toolgraph.enabled or order.control_plan:
+        from syncmill.runs.preflight.enforcement import Enforcement
+
+        await Enforcement(order, run).check()
     async with run.site:
         await run.check_base()
         return await order.strategy.play(run)

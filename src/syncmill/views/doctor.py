@@ -16,6 +16,7 @@ from syncmill.system import commandline, files, process
 from syncmill.system.git import require_recent_git
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
+from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
 
 Level = Literal["ok", "warn", "fail"]
@@ -41,6 +42,7 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
         *_gate(project),
         _sandbox(project),
         _checked("memory", lambda: _memory(project)),
+        *_integrations(project),
     ]
     try:
         lineup = [
@@ -81,6 +83,17 @@ def _checkout(project: Project) -> str:
 def _memory(project: Project) -> str:
     status = memory_status(project.settings.memory, project.id)
     return f"{status['backend']} in {status['location']}" if status["location"] else "switched off"
+
+
+def _integrations(project: Project) -> Iterator[Finding]:
+    settings = project.settings.integration
+    if settings.toolgraph.is_on:
+        finding = _checked("preflight", lambda: preflight_readiness(settings.toolgraph))
+        stops_runs = (settings.toolgraph.mode, settings.toolgraph.unavailable_policy) == ("strict", "block")
+        yield finding if finding.level == "ok" or stops_runs else finding._replace(level="warn")
+    if settings.keeps_records:
+        finding = _checked("records", lambda: records_readiness(settings))
+        yield finding if finding.level == "ok" else finding._replace(level="warn")
 
 
 def _settings(project: Project) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from syncmill.model import Objection
 from syncmill.system.text import count
 from syncmill.views.figures import cost, duration, tokens
 from syncmill.views.runs import Document
@@ -42,9 +43,17 @@ def report_facts(report: Document) -> list[tuple[str, str]]:
         "Result": f"{result} by {report['agent']}: {report['verdict']}, {files}" if result else "none",
         "Spent": f"{count(len(report['calls']), 'call')}, tokens {tokens(report)}, cost {cost(report)}",
         "Notices": report["notices"] and f"{report['notices']}, which `syncmill runs show {report['id']}` shows",
+        "Preflight": report["preflight"],
+        "Trace": report["trace"],
         "Prompt": report["prompt_digest"],
+        "Patch": report["patch_digest"],
     }
     return [(label, text) for label, text in facts.items() if text]
+
+
+def _objections(ruling: Document) -> str:
+    exposures = [count(ruling["exposures"], "exposure")] if ruling["exposures"] else []
+    return ", ".join([*(Objection(**each).in_words for each in ruling["objections"]), *exposures])
 
 
 def report_sections(report: Document) -> list[Section]:
@@ -61,7 +70,14 @@ def report_sections(report: Document) -> list[Section]:
         (duration((datetime.fromisoformat(each["time"]) - began).total_seconds()), each["kind"], each["subject"])
         for each in report["events"]
     ]
+    rulings = [
+        (str(each["number"]), each["preflight"]["mode"], ruling["subject"], ruling["decision"], _objections(ruling))
+        for each in report["invocations"]
+        if each["preflight"]
+        for ruling in each["preflight"]["rulings"]
+    ]
     sections = [
+        Section("Preflight", ("INVOCATION", "MODE", "PREFLIGHT OF", "DECISION", "OBJECTIONS"), rulings),
         Section(
             "Candidates", ("CANDIDATE", "AGENT", "STEP", "VERDICT", "FILES", "TIME", "COST", "FAILURE"), candidates
         ),

@@ -41,6 +41,7 @@ def run_document(project: Project, run: Run) -> Document:
         "checkout": run.checkout,
         "gate": list(run.gate),
         "baseline": _checks(run.baseline, logs),
+        "preflight": run.preflights[-1].outcome if run.preflights else None,
         "selection": run.selection,
         "evidence": _evidence(run.evidence) if run.evidence else None,
         "judgement": judgement,

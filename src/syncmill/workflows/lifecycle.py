@@ -12,7 +12,7 @@ from syncmill.jobs import Jobs
 from syncmill.model import Run
 from syncmill.runs import prune as run_pruning
 from syncmill.runs.abandoned import run_subject
-from syncmill.runs.order import Order, Wishes, make_order
+from syncmill.runs.order import ControlPlan, Order, Wishes, make_order
 from syncmill.runs.start import resume, start
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -87,7 +87,24 @@ def _order(project: Project, workflow: Workflow, team: str | None) -> Order:
     order.project.settings = _with_most_calls(order.project.settings, left)
     strategy = Strategy("workflow", "carry out a plan", lambda run: Execution(run, workflow.id).play(), lambda *_: left)
     lineup = Lineup([*map(with_allowed_environment, order.lineup.agents)])
+    order = replace(order, control_plan=_control_plan(project, workflow))
     return replace(order, strategy=strategy, lineup=lineup, owner=workflow.owner, team=team or workflow.team)
+
+
+def _control_plan(project: Project, workflow: Workflow) -> ControlPlan | None:
+    """One that was planned with the check off is frozen now."""
+    if not project.settings.integration.toolgraph.control_plan_enabled:
+        return None
+    from syncmill.workflows.control_plan import control_plan, say_the_same
+
+    workflows = Workflows(project)
+    if not workflow.control_plan:
+        workflow = workflows.update(
+            workflow.id, control_plan=workflows.frozen_for_preflight(workflow.id, workflow.plan)
+        )
+    current = control_plan(workflow.id, workflow.plan, project.settings)
+    frozen = workflow.control_plan or current
+    return ControlPlan(frozen.encode(), say_the_same(frozen, current))
 
 
 def _with_most_calls(settings: Settings, most: int) -> Settings:

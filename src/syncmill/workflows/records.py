@@ -24,6 +24,8 @@ class Workflow(Struct, frozen=True):
     planning_run: str | None = None
     run: str | None = None
     cancelled: float | None = None
+    control_plan: str | None = None
+    """The text that the preflight checks, which never changes once it is set."""
     refusals: dict[str, str] = field(default_factory=dict)
     """Why a node that was ready got no call, in the latest run or resume."""
 
@@ -41,12 +43,21 @@ class Workflows:
             name = self._ledger.unused_id()
             while self._database.execute("SELECT 1 FROM workflows WHERE id = ?", name).fetchone():
                 name = self._ledger.unused_id()
-            workflow = Workflow(name, plan, time.time(), team, planning_run)
+            frozen = self.frozen_for_preflight(name, plan)
+            workflow = Workflow(name, plan, time.time(), team, planning_run, control_plan=frozen)
             statement = "INSERT INTO workflows (id, project, record) VALUES (?, ?, ?)"
             self._database.execute(statement, name, self._project.id, encode(workflow))
             if planning_run:
                 self._ledger.update_run(planning_run, owner=workflow.owner, is_held=True)
         return workflow
+
+    def frozen_for_preflight(self, name: str, plan: Plan) -> str | None:
+        toolgraph = self._project.settings.integration.toolgraph
+        if not (toolgraph.control_plan_enabled and toolgraph.candidate_tools):
+            return None
+        from syncmill.workflows.control_plan import control_plan
+
+        return control_plan(name, plan, self._project.settings)
 
     def update(self, name: str, **changes: Any) -> Workflow:
         with self._database.transaction():

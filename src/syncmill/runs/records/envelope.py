@@ -1,14 +1,20 @@
 """The envelope: who did what in a run, when, and at what cost. Every field is named here, and none is a body."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
+from msgspec import to_builtins
+
 from syncmill import __version__
-from syncmill.model import Call, Candidate, Run, all_passed
+from syncmill.model import Call, Candidate, Preflight, Run, all_passed
+from syncmill.runs.records.timeline import Invocation, invocation_at, invocations
 from syncmill.runs.spending import spending
+from syncmill.snapshots.store import Store
 from syncmill.state.ledger import Ledger
+from syncmill.system.secrets import mask
 
 KIND = "syncmill.envelope"
 
@@ -19,13 +25,22 @@ def digest_of(content: bytes) -> str:
     return f"sha256:{sha256(content).hexdigest()}"
 
 
+def plain_name(name: str | None) -> str | None:
+    """A name that someone was free to choose, unless it may be a path, a sentence or a key."""
+    return name if name and re.fullmatch(r"\w[\w.:@/+\[\]-]{0,127}", name) and mask(name) == name else None
+
+
 def moment(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
+def _result(run: Run, candidates: Sequence[Candidate]) -> Candidate | None:
+    return next((each for each in candidates if each.id == (run.applied or run.winner)), None)
+
+
 def headline(run: Run, candidates: Sequence[Candidate]) -> Envelope:
-    """The fields that a list shows. The result is the candidate that was applied, or else the winner."""
-    result = next((each for each in candidates if each.id == (run.applied or run.winner)), None)
+    """The fields that a list shows."""
+    result = _result(run, candidates)
     return {
         "id": run.id,
         "project": run.project,
@@ -41,11 +56,15 @@ def headline(run: Run, candidates: Sequence[Candidate]) -> Envelope:
         "verdict": result and result.verdict,
         "gate_passed": _gate_passed(result) if result else None,
         "files_changed": len(result.files) if result else 0,
+        "preflight": run.preflights[-1].outcome if run.preflights else None,
+        "trace": run.trace,
     }
 
 
-def envelope(ledger: Ledger, run: Run) -> Envelope:
-    candidates, calls = ledger.candidates(run.id), ledger.calls(run.id)
+def envelope(ledger: Ledger, store: Store, run: Run) -> Envelope:
+    candidates, calls, events = ledger.candidates(run.id), ledger.calls(run.id), ledger.events(run.id)
+    result, spells = _result(run, candidates), invocations(ledger, run)
+    preflights = {invocation_at(spells, each.started): each for each in run.preflights}
     return {
         "schema_version": 1,
         "kind": KIND,
@@ -56,15 +75,27 @@ def envelope(ledger: Ledger, run: Run) -> Envelope:
         "selection": run.selection,
         "head": run.head,
         "prompt_digest": digest_of(run.prompt.encode()),
+        "patch_digest": digest_of(store.patch(run.base, result.commit)) if result else None,
         "notices": len(run.notices),
         **spending(calls),
+        "invocations": [_invocation(spell, preflights.get(spell)) for spell in spells],
         "candidates": [_candidate(each, [call for call in calls if call.candidate == each.id]) for each in candidates],
         "calls": [_call(call) for call in calls],
         "events": [
             {"time": moment(event.time), "kind": event.kind, "subject": event.subject}
-            for event in ledger.events(run.id)
+            for event in events
             if event.kind != "run.updated"
         ],
+    }
+
+
+def _invocation(spell: Invocation, preflight: Preflight | None) -> Envelope:
+    return {
+        "number": spell.number,
+        "started": moment(spell.started),
+        "ended": None if spell.state == "running" else moment(spell.ended),
+        "state": spell.state,
+        "preflight": preflight and to_builtins(preflight) | {"started": moment(preflight.started)},
     }
 
 
@@ -96,7 +127,7 @@ def _call(call: Call) -> Envelope:
         "number": call.number,
         "step": call.step,
         "agent": call.agent,
-        "model": call.model,
+        "model": plain_name(call.model),
         "candidate": call.candidate,
         "status": call.status,
         "failure": call.failure and call.failure.kind,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from syncmill.model import Candidate, Check, Run
-from syncmill.state.ledger import Event
+from syncmill.state.ledger import Event, Ledger
 
 _VERDICTS = ("candidate.passed", "candidate.edits_tests", "candidate.failed")
 
@@ -24,9 +24,9 @@ class GateRun(NamedTuple):
     verdict: str
 
 
-def invocations(run: Run, events: Sequence[Event]) -> list[Invocation]:
+def invocations(ledger: Ledger, run: Run) -> list[Invocation]:
     spells: list[Invocation] = []
-    for event in events:
+    for event in ledger.events(run.id):
         if event.kind == "run.running":
             spells.append(Invocation(len(spells) + 1, event.time if spells else run.created, event.time, "running"))
         elif spells[-1].state == "running":
@@ -35,7 +35,14 @@ def invocations(run: Run, events: Sequence[Event]) -> list[Invocation]:
             # A crash may be noticed days later, and so may the calls that it cut short.
             ended = spells[-1].ended if event.kind.endswith(".interrupted") else event.time
             spells[-1] = spells[-1]._replace(ended=ended, state=state)
+    for ended in (call.started + call.seconds for call in ledger.calls(run.id)):
+        spell = invocation_at(spells, ended)
+        spells[spell.number - 1] = spell._replace(ended=max(spell.ended, ended))
     return spells
+
+
+def invocation_at(spells: Sequence[Invocation], moment: float) -> Invocation:
+    return next((spell for spell in reversed(spells) if spell.started <= moment), spells[0])
 
 
 def seconds_spent(checks: Sequence[Check]) -> float:

@@ -26,15 +26,19 @@ class Chart(NamedTuple):
 def chart(ledger: Ledger, run: Run) -> Chart:
     """The pauses before resumes are left out."""
     events, candidates = ledger.events(run.id), {each.id: each for each in ledger.candidates(run.id)}
-    spells = invocations(run, events)
+    spells = invocations(ledger, run)
 
     def elapsed(moment: float) -> float:
         return sum(max(min(moment, spell.ended) - spell.started, 0) for spell in spells)
 
     marks: list[tuple[float, float, str, str, str]] = []
+    for check in run.preflights:
+        outcome = {"allowed": "passed", "blocked": "failed"}.get(check.outcome, check.outcome)
+        marks.append((elapsed(check.started), check.seconds, "Preflight", "preflight", outcome))
     if run.baseline:
         outcome = "passed" if all_passed(run.baseline) else "failed"
-        marks.append((0, seconds_spent(run.baseline), "Before any change", "gate", outcome))
+        after_preflight = sum(marks[0][:2]) if marks else 0
+        marks.append((after_preflight, seconds_spent(run.baseline), "Before any change", "gate", outcome))
     for call in ledger.calls(run.id):
         row = candidates[call.candidate].label if call.candidate in candidates else f"{call.step} {call.agent}"
         marks.append((elapsed(call.started), call.seconds, row, "agent", call.status))

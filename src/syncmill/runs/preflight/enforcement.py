@@ -1,0 +1,109 @@
+"""Toolgraph only advises. Whether the run goes on is decided here, by the mode and the three policies."""
+
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal
+
+from msgspec.structs import replace
+
+from syncmill.config.integration import Policy, ToolgraphSettings
+from syncmill.engine.active import ActiveRun
+from syncmill.model import Objection, Preflight, Ruling
+from syncmill.runs.order import ControlPlan, Order, Refused
+from syncmill.runs.preflight.rulings import PLAN, ruling_on_agent, ruling_on_plan
+from syncmill.runs.preflight.toolgraph import Unavailable, ask, launch
+from syncmill.runs.records.envelope import digest_of
+from syncmill.runs.records.timeline import invocations
+from syncmill.system.text import name_some, one_line
+
+_WORKER = "preflight"
+_OUTCOMES: dict[Policy, Literal["allowed", "warned", "blocked"]] = {
+    "allow": "allowed",
+    "warn": "warned",
+    "block": "blocked",
+}
+_GRAVITY = list(_OUTCOMES)
+_HINTS = {
+    "denied": "Leave that agent out, or have the policy or `candidate_tools` changed.",
+    "unknown": "Register it in Toolgraph, or give its name there in `integration.toolgraph.agent_map`.",
+    "drift": "Crawl a drifted tool's server again; plan a workflow again if the settings have changed.",
+    "unavailable": "Check `[integration.toolgraph]` in your settings, and what `toolgraph doctor` says.",
+}
+
+
+class Enforcement:
+    def __init__(self, order: Order, run: ActiveRun) -> None:
+        self._order, self._run = order, run
+        self._settings: ToolgraphSettings = run.settings.integration.toolgraph
+        # A checkpoint calls no agent: its work is done, and stopping it would prevent nothing.
+        self._mode = self._settings.mode if order.most_calls else "advisory"
+        self._invocation = len(invocations(run.ledger, run.ledger.find(run.id)))
+        self._rulings: list[Ruling] = []
+        self._trouble = ""
+
+    async def check(self) -> None:
+        run, plan, started = self._run, self._order.control_plan, time.time()
+        if plan:
+            await self._ask_about_plan(plan)
+        if self._settings.enabled:
+            agents = (agent.name for agent in (*run.agents, run.judge) if agent)
+            for principal in dict.fromkeys(map(self._settings.principal, agents)):
+                await self._ask_about_agent(principal)
+        rulings = sorted(self._rulings, key=lambda ruling: -_GRAVITY.index(self._gravest(ruling.objections)))
+        outcome = _OUTCOMES[self._gravest(rulings[0].objections)]
+        seconds, frozen = time.time() - started, digest_of(plan.frozen) if plan else None
+        done = Preflight(started, seconds, self._mode, self._settings.profile, outcome, tuple(rulings), frozen)
+        run.record(preflights=(*run.ledger.find(run.id).preflights, done))
+        run.progress.finish(_WORKER, outcome)
+        self._act([objection for ruling in rulings for objection in ruling.objections])
+
+    def _policy(self, objection: Objection) -> Policy:
+        policy: Policy = "block" if objection.kind == "denied" else getattr(self._settings, f"{objection.kind}_policy")
+        return "warn" if policy == "block" and self._mode == "advisory" else policy
+
+    def _gravest(self, objections: Sequence[Objection]) -> Policy:
+        return max(map(self._policy, objections), key=_GRAVITY.index, default="allow")
+
+    def _act(self, objections: Sequence[Objection]) -> None:
+        if warnings := [each for each in objections if self._policy(each) == "warn"]:
+            self._run.notify(f"the preflight warns: {self._in_words(warnings)}")
+        if blocks := [each for each in objections if self._policy(each) == "block"]:
+            cause = f"the preflight stops run {self._run.id}, so no agent was called: {self._in_words(blocks)}"
+            raise Refused(cause, _HINTS[blocks[0].kind])
+
+    def _in_words(self, objections: Sequence[Objection]) -> str:
+        said = (
+            f"Toolgraph gave no answer ({self._trouble})" if each.kind == "unavailable" else each.in_words
+            for each in objections
+        )
+        return name_some(dict.fromkeys(said), 8)
+
+    async def _ask_about_agent(self, principal: str) -> None:
+        settings, tools = self._settings, list(dict.fromkeys(self._settings.candidate_tools))
+        read = partial(ruling_on_agent, run_id=self._run.id, profile=settings.profile, principal=principal, tools=tools)
+        self._rulings.append(
+            await self._ask(principal, settings.command, [principal, *tools, "--run-id", self._run.id], read)
+        )
+
+    async def _ask_about_plan(self, plan: ControlPlan) -> None:
+        path = self._run.workshop.logs / "control-plan.json"
+        path.write_bytes(plan.frozen)
+        read = partial(ruling_on_plan, profile=self._settings.profile, plan=plan.frozen)
+        ruling = await self._ask(PLAN, self._settings.control_plan_command, [str(path)], read)
+        changed = () if plan.is_current else (Objection("drift", "SETTINGS_CHANGED_SINCE_PLANNING"),)
+        self._rulings.append(replace(ruling, objections=(*ruling.objections, *changed)))
+
+    async def _ask(
+        self, subject: str, command: str | tuple[str, ...], arguments: Sequence[str], read: Callable[[bytes], Ruling]
+    ) -> Ruling:
+        self._run.progress.show(_WORKER, f"asking Toolgraph about {subject}")
+        artifact = self._run.workshop.logs / f"preflight-{self._invocation}-{len(self._rulings) + 1}.json"
+        try:
+            if not self._settings.candidate_tools:
+                raise Unavailable("`candidate_tools` names no tool to ask about")
+            content = await ask(launch(self._settings, command), arguments, artifact, self._settings.timeout_seconds)
+            return replace(read(content), artifact=artifact.name)
+        except Unavailable as trouble:
+            self._trouble = self._trouble or one_line(str(trouble), 400)
+            return Ruling(subject, "unavailable", (Objection("unavailable", "NO_ANSWER"),))

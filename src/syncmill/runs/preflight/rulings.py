@@ -1,0 +1,127 @@
+"""Reading Toolgraph's artifacts. Whatever one does not plainly allow is an objection."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from syncmill.model import Objection, Ruling
+from syncmill.runs.preflight.toolgraph import Unavailable
+from syncmill.runs.records.envelope import digest_of
+
+PLAN = "the plan"
+
+_Code = Annotated[str, Meta(pattern=r"^[A-Za-z]\w{0,63}\Z")]
+_KINDS: dict[str, Literal["unknown", "drift"]] = {
+    "TOOL_NOT_FOUND": "unknown",
+    "AMBIGUOUS_TOOL": "unknown",
+    "UNMAPPED": "unknown",
+    "DRIFTED": "drift",
+}
+
+
+class _Rejection(Struct):
+    candidate: str
+    reason: _Code
+
+
+class _Evaluation(Struct):
+    principal: str
+    agent_found: bool
+    eligible: list[str]
+    rejected: list[_Rejection]
+
+
+class _Finding(Struct):
+    code: _Code
+
+
+class _GraphState(Struct):
+    generation: Annotated[int, Meta(ge=0, lt=2**63 - 1)]
+
+
+class _Artifact(Struct):
+    schema_version: Literal[1]
+    run_id: str
+    profile: str
+    graph_state: _GraphState
+    decision: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,63}\Z")]
+
+
+class _OfAgent(_Artifact):
+    kind: Literal["toolgraph.preflight"]
+    agent: str
+    agent_found: bool
+    eligible: list[str]
+    rejected: list[_Rejection]
+
+
+class _OfPlan(_Artifact):
+    kind: Literal["toolgraph.control-preflight"]
+    plan_digest: str
+    evaluations: list[_Evaluation]
+    findings: list[_Finding]
+    potential_exposures: list[object]
+
+
+_Kind = TypeVar("_Kind", bound=_Artifact)
+
+
+def ruling_on_agent(content: bytes, run_id: str, profile: str, principal: str, tools: Sequence[str]) -> Ruling:
+    artifact = _read(content, _OfAgent, run_id, profile)
+    evaluation = _Evaluation(artifact.agent, artifact.agent_found, artifact.eligible, artifact.rejected)
+    objections = [*_objections([evaluation], {principal: tools})]
+    return _ruling(principal, artifact, content, objections, is_explained=bool(objections))
+
+
+def ruling_on_plan(content: bytes, profile: str, plan: bytes) -> Ruling:
+    """A reader upstream of a writer, as in most plans, is an exposure. It makes a warning, and is no objection."""
+    asked = json.loads(plan)
+    artifact = _read(content, _OfPlan, asked["run_id"], profile)
+    if artifact.plan_digest != digest_of(plan):
+        raise Unavailable("its result is about other bytes than the frozen plan's")
+    tools = {principal["id"]: principal["candidate_tools"] for principal in asked["principals"]}
+    objections = [*_objections(artifact.evaluations, tools), *(Objection("denied", f.code) for f in artifact.findings)]
+    exposures = len(artifact.potential_exposures)
+    ruling = _ruling(PLAN, artifact, content, objections, is_explained=bool(objections or exposures))
+    return msgspec.structs.replace(ruling, exposures=exposures)
+
+
+def _read(content: bytes, kind: type[_Kind], run_id: str, profile: str) -> _Kind:
+    try:
+        artifact = msgspec.json.decode(content, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise Unavailable(f"its result cannot be read: {error}") from None
+    if (artifact.run_id, artifact.profile) != (run_id, profile):
+        raise Unavailable("its result is about another run or profile")
+    return artifact
+
+
+def _objections(evaluations: Sequence[_Evaluation], asked: Mapping[str, Sequence[str]]) -> Iterator[Objection]:
+    by_principal = {evaluation.principal: evaluation for evaluation in evaluations}
+    for principal, tools in asked.items():
+        if not (evaluation := by_principal.get(principal)):
+            raise Unavailable(f"its result says nothing of {principal}")
+        if not evaluation.agent_found:  # then nothing is listed as rejected
+            yield Objection("unknown", "AGENT_NOT_FOUND", principal)
+            continue
+        reasons = {rejection.candidate: rejection.reason for rejection in evaluation.rejected}
+        for tool in tools:
+            if reason := reasons.get(tool, "" if tool in evaluation.eligible else "NOT_EVALUATED"):
+                yield Objection(_KINDS.get(reason, "denied"), reason, principal, tool)
+
+
+def _ruling(
+    subject: str, artifact: _Artifact, content: bytes, objections: Sequence[Objection], *, is_explained: bool
+) -> Ruling:
+    understood = ("advisory_allow", "advisory_warn", "unresolved_identity") if is_explained else ("advisory_allow",)
+    unexplained = [] if artifact.decision in understood else [Objection("denied", artifact.decision.upper())]
+    return Ruling(
+        subject,
+        artifact.decision,
+        (*objections, *unexplained),
+        artifact_digest=digest_of(content),
+        graph_generation=artifact.graph_state.generation,
+    )

@@ -1,0 +1,67 @@
+"""A plan as Toolgraph takes it: the graph, its agents and its bounds, with no goal or prompt."""
+
+import json
+import math
+from typing import Any
+
+from syncmill import __version__
+from syncmill.config.schema import AgentSettings, Settings
+from syncmill.workflows.plan import Node, Plan
+
+
+def control_plan(name: str, plan: Plan, settings: Settings) -> str:
+    toolgraph = settings.integration.toolgraph
+    tools = list(dict.fromkeys(toolgraph.candidate_tools))
+    calls = [_agent_node(node, node.id == plan.final_node, settings) for node in plan.in_order]
+    edges = [
+        *(("start", node.step, "always") for node in plan.in_order if not node.needs),
+        *((f"node/{need}", node.step, "success") for node in plan.in_order for need in dict.fromkeys(node.needs)),
+        (f"node/{plan.final_node}", "gate", "success"),
+        ("gate", "end", "always"),
+    ]
+    document = {
+        "schema_version": 1,
+        "kind": "toolgraph.control-plan",
+        "run_id": name,
+        "producer": {"name": "syncmill", "version": __version__},
+        "principals": [
+            {"id": principal, "candidate_tools": tools}
+            for principal in dict.fromkeys(map(toolgraph.principal, plan.agents))
+        ],
+        "nodes": [
+            _plain_node("start", "start"),
+            *calls,
+            _plain_node("gate", "validator") | {"validator_scope": "workspace_result"},
+            _plain_node("end", "end"),
+        ],
+        "edges": [{"from": source, "to": target, "kind": kind, "decided_by": "code"} for source, target, kind in edges],
+        "limits": {
+            "maximum_agent_calls": sum(node["max_invocations"] for node in calls),
+            "maximum_parallelism": settings.workflow.max_parallel,
+            "maximum_cycles": 0,
+        },
+    }
+    return json.dumps(document, separators=(",", ":")) + "\n"
+
+
+def say_the_same(one: str, other: str) -> bool:
+    """Whichever versions of syncmill wrote them."""
+    first, second = (json.loads(text) | {"producer": None} for text in (one, other))
+    return bool(first == second)
+
+
+def _plain_node(name: str, kind: str) -> dict[str, Any]:
+    return {"id": name, "kind": kind, "principals": [], "agent_call": False}
+
+
+def _agent_node(node: Node, is_final: bool, settings: Settings) -> dict[str, Any]:
+    agent = settings.agent_tables().get(node.agent, AgentSettings())
+    return {
+        "id": node.step,
+        "kind": "agent",
+        "principals": [settings.integration.toolgraph.principal(node.agent)],
+        "agent_call": True,
+        "max_invocations": node.max_attempts * (1 + settings.gate.repairs * is_final),
+        "max_parallelism": 1,
+        "timeout_seconds": math.ceil(node.timeout_seconds or agent.timeout_seconds),
+    }
