@@ -177,3 +177,12 @@ def test_a_repository_may_only_tighten_it_and_looking_runs_nothing(cli, graph, r
     cli("report", "list")
     assert graph.asked == []
     assert cli.error("run", "Work").endswith("solo with repo::edit (DRIFTED)")
+
+
+def test_a_checkpoint_is_checked_and_recorded_but_never_stopped(cli, graph, tmux):
+    cli.configure(agents={"solo": {"command": ["sh"]}})
+    graph.says("NOT_GRANTED")
+    session = cli.json("session", "open", "--no-attach")
+    Path(session["directory"], "new.txt").write_text("typed\n")
+    saved = envelope(cli, cli.json("session", "checkpoint", session["id"])["id"])
+    assert (saved["owner"], saved["state"], saved["preflight"]) == (f"session {session['id']}", "pending", "warned")

@@ -68,7 +68,8 @@ def resume(order: Order, run_id: str, progress: Progress) -> Run:
         project.ledger.make_latest(run_id)
         if project.ledger.find(run_id).is_remote and not order.cluster:
             progress.say(f"Run {run_id} began on workers. With no `--remote`, what is unfinished is done again here.")
-        record = project.ledger.update_run(run_id, state="running", reason="", is_remote=order.cluster is not None)
+        afresh = {"reason": "", "trace": None, "owes_records": project.settings.integration.keeps_records}
+        record = project.ledger.update_run(run_id, state="running", is_remote=order.cluster is not None, **afresh)
         with _keeping_records(project, run_id, progress):
             _carry_out(order, record, store, job, progress, if_refused=state)
     return project.ledger.find(run_id)
@@ -77,16 +78,13 @@ def resume(order: Order, run_id: str, progress: Progress) -> Run:
 @contextmanager
 def _keeping_records(project: Project, run_id: str, progress: Progress) -> Iterator[None]:
     """However the run ends. If this process dies, the next one finds the debt."""
-    if not project.settings.integration.keeps_records:
-        yield
-        return
-    from syncmill.runs.records.keeper import keep_records
-
-    project.ledger.update_run(run_id, owes_records=True, trace=None)
     try:
         yield
     finally:
-        keep_records(project, run_id, progress.say)
+        if project.settings.integration.keeps_records:
+            from syncmill.runs.records.keeper import keep_records
+
+            keep_records(project, run_id, progress.say)
 
 
 def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Progress, if_refused: RunState) -> None:
@@ -153,6 +151,7 @@ def _new_record(order: Order, run_id: str, footing: Footing, created: float) -> 
         owner=order.owner,
         is_held=order.owner is not None,
         selection=project.settings.selection.mode,
+        owes_records=project.settings.integration.keeps_records,
         team=order.team,
         recalled=tuple(note.id for note in order.recalled),
         difficulty=order.difficulty,

@@ -18,7 +18,8 @@ ENVELOPE, TRACE = "envelope.json", "trace.otlp.json"
 
 _TAG = ".syncmill-run"
 _OUR_FILES = re.compile(
-    r"\.syncmill-run|envelope\.json|trace(-\d+)?\.otlp\.json|control-plan\.json|preflight-\d+-\d+\.json"
+    r"\.syncmill-(run|[0-9a-f]+\.tmp)"
+    r"|envelope\.json|trace(-\d+)?\.otlp\.json|control-plan\.json|preflight-\d+-\d+\.json"
 )
 
 

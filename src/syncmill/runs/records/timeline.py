@@ -7,6 +7,8 @@ from syncmill.model import Candidate, Check, Run
 from syncmill.state.ledger import Event, Ledger
 
 _VERDICTS = ("candidate.passed", "candidate.edits_tests", "candidate.failed")
+# After a crash, these are written when it is noticed, which may be days later.
+_MAY_COME_LATE = ("run.interrupted", "call.interrupted", "candidate.interrupted", "candidate.completed")
 
 
 class Invocation(NamedTuple):
@@ -32,8 +34,7 @@ def invocations(ledger: Ledger, run: Run) -> list[Invocation]:
         elif spells[-1].state == "running":
             changes_state = event.kind.startswith("run.") and event.kind != "run.updated"
             state = event.kind.removeprefix("run.") if changes_state else "running"
-            # A crash may be noticed days later, and so may the calls that it cut short.
-            ended = spells[-1].ended if event.kind.endswith(".interrupted") else event.time
+            ended = spells[-1].ended if event.kind in _MAY_COME_LATE else event.time
             spells[-1] = spells[-1]._replace(ended=ended, state=state)
     for ended in (call.started + call.seconds for call in ledger.calls(run.id)):
         spell = invocation_at(spells, ended)
