@@ -32,13 +32,12 @@ def block_lines(lines: Sequence[str]) -> set[int]:
 
 
 def _end(begin: int, markers: dict[int, re.Match[str]], last_line: int) -> int:
-    later = [(number, found) for number, found in markers.items() if number >= begin]
     depth = 0
-    for number, found in later:
-        depth += 1 if found[1] == "begin" else -1
+    for number in filter(markers.__contains__, range(begin, last_line + 1)):
+        depth += 1 if markers[number][1] == "begin" else -1
         if not depth:
             return number
-    return later[-1][0] if later[-1][1][1] == "end" else last_line
+    return last if markers[last := max(markers)][1] == "end" else last_line
 
 
 def blank_blocks(text: str) -> str:

@@ -57,12 +57,12 @@ def read_source(
     flagged = [(number, lines[number - 1], kind) for number, kind in secret_lines.items() if number <= len(lines)]
     first_line = next((number for number, line in enumerate(body_lines, 1) if line), len(lines) + 1)
     in_front = [kind for number, _, kind in flagged if fields and number < first_line]
-    in_headings = [(line, kind) for _, line, kind in flagged if line.lstrip().startswith("#")]
+    in_headings = {line: kind for _, line, kind in flagged if line.lstrip().startswith("#")}
     entries, imports, held_back = [], [], []
     seen: Counter[str] = Counter()
     for piece, heading, project, is_memory, rule in _READERS[context.format](fields, body, context):
         kinds = [*in_front, *(secret_lines[number] for number in piece.overlaps(secret_lines))]
-        kinds += [kind for line, kind in in_headings for title in piece.headings if title and title in line]
+        kinds += [kind for line, kind in in_headings.items() for title in piece.headings if title and title in line]
         if kinds:
             held_back.append(f"line {piece.line} ({kinds[0]})")
             continue

@@ -1,7 +1,9 @@
 """Finding secrets before any text is shared. Only Kingfisher's offline scanner is used: its validator calls out."""
 
 import os
+from bisect import bisect
 from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from syncmill.state.project import open_home
@@ -25,10 +27,8 @@ class SecretScanner:
         """The kind of secret on each line that has one, counting from 1."""
         if not text.strip():
             return {}
-        spans = [
-            (text.count("\n", 0, start) + 1, text.count("\n", 0, end) + 1, "password or token")
-            for start, end in secret_spans(text)
-        ]
+        starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+        spans = [(bisect(starts, start), bisect(starts, end), "password or token") for start, end in secret_spans(text)]
         for found in self._kingfisher.scan(text.encode(errors="replace")):
             if found.visible:
                 spans.append((found.location["line"], found.location["end_line"], found.rule_id.partition(".")[2]))

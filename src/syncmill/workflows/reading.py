@@ -4,15 +4,19 @@ import json
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 
 from syncmill.agents.answers import json_values
+from syncmill.system.jsonc import as_plain_json
 from syncmill.system.secrets import mask
 from syncmill.workflows.plan import InvalidPlan, Plan
 
 FILE_MAX_BYTES = 32 << 20
+# Its reader also takes bare keys and single quotes, but is a thousand times slower.
+_JSON5_MAX_CHARACTERS = 64 << 10
 
 # Around a plan that was copied from a chat.
 _FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
@@ -49,13 +53,16 @@ def plan_in_reply(reply: str, goal: str, secrets: Collection[str]) -> Plan:
 
 
 def _parsed(text: str) -> object:
-    try:
+    with suppress(json.JSONDecodeError):
         return json.loads(text, object_pairs_hook=_without_repeats, strict=False)
+    try:
+        return json.loads(as_plain_json(text), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError:
-        # It takes comments and trailing commas, but is far slower.
-        import json5
+        if len(text) > _JSON5_MAX_CHARACTERS:
+            raise
+    import json5
 
-        return json5.loads(text, object_pairs_hook=_without_repeats, strict=False)
+    return json5.loads(text, object_pairs_hook=_without_repeats, strict=False)
 
 
 def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:

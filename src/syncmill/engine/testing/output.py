@@ -8,7 +8,7 @@ _FAILED_TEST = re.compile(
     r"|^ *--- FAIL: (\S+)"  # Go
     r"|^test (\S+) \.\.\. FAILED"  # Cargo
     r"|^ {2}● (?!Console)(.+)$"  # Jest
-    r"|^ FAIL +(.+ > .+)$"  # Vitest
+    r"|^ FAIL ++(.+ > .+)$"  # Vitest
     r"|^ *not ok \d+ - (.+)$",  # TAP, as from `node --test`
     re.MULTILINE,
 )

@@ -7,11 +7,9 @@ from typing import Any, NamedTuple
 from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.mcp.splice import Keys, insert_lines, line_start, literal, remove_lines
+from syncmill.system.jsonc import COMMENT, STRING, as_plain_json
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
-_COMMENT = r"//[^\r\n]*+|(?>/\*(?s:.*?)\*/)"
-_TOKEN = re.compile(rf"{_STRING}|(?P<comment>{_COMMENT})|[\w.+-]+|\S")
-_NOT_JSON = re.compile(rf"({_STRING}|[{{\[]\s*,)|{_COMMENT}|,(?=(?:\s|{_COMMENT})*+[}}\]])")
+_TOKEN = re.compile(rf"{STRING}|(?P<comment>{COMMENT})|[\w.+-]+|\S")
 
 
 class _Member(NamedTuple):
@@ -33,11 +31,13 @@ class _Object(NamedTuple):
 
 
 def parse(text: str) -> Any:
-    plain = _NOT_JSON.sub(lambda found: found[1] or "\n" * found[0].count("\n") + " ", text)
+    plain = as_plain_json(text)
     try:
         return json.loads(plain) if plain.strip() else None
     except json.JSONDecodeError as error:
         raise Unreadable(f"it is not valid JSON (line {error.lineno})") from None
+    except (ValueError, RecursionError):
+        raise Unreadable("it is nested too deep, or has a number that is too long") from None
 
 
 def _object_at(text: str, position: int) -> _Object:
