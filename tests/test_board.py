@@ -209,6 +209,8 @@ def test_nothing_builds_on_discarded_code(cli, board):
     cli("board", "run", "--loop")
     later = [board.add("touch three", needed) for needed in (first, second)]
     cli("discard", board[first]["run"])
+    listed = [[item["id"] for item in cli.json("board", "list", "--state", state)] for state in ("done", "review")]
+    assert listed == [[], [second, first]] and cli.json("board", "stats")["done"] == 0
     assert cli.json("board", "run", "--loop")["items"] == []
     assert board.column("state", first, second, *later) == ["review", "review", "planned", "planned"]
 

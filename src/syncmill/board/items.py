@@ -4,6 +4,7 @@ Saving an item works out again whether it and those that need it are ready, so a
 """
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -68,11 +69,21 @@ class Items:
         return found[0]
 
     def page(
-        self, state: ItemState | None = None, goal: str | None = None, limit: int = -1, offset: int = 0
+        self,
+        state: ItemState | None = None,
+        goal: str | None = None,
+        limit: int = -1,
+        offset: int = 0,
+        reopened: Sequence[str] = (),
     ) -> list[Item]:
-        """Newest first."""
-        filters = {column: value for column, value in {"state": state, "goal": goal}.items() if value}
-        condition = " AND ".join(f"{column} = ?" for column in filters) or "TRUE"
+        """Newest first. The `reopened` count as in review, whatever is stored."""
+        filters = {"state = ?": state, "goal = ?": goal}
+        if reopened and state in ("done", "review"):
+            among = "id IN (SELECT value FROM json_each(?))"
+            clause = f"state = 'done' AND NOT {among}" if state == "done" else f"(state = 'review' OR {among})"
+            filters = {clause: encode(reopened), "goal = ?": goal}
+        filters = {clause: value for clause, value in filters.items() if value}
+        condition = " AND ".join(filters) or "TRUE"
         return self._select(f"{condition} ORDER BY sequence DESC LIMIT ? OFFSET ?", *filters.values(), limit, offset)
 
     def first_ready(self, goal: str | None) -> Item | None:

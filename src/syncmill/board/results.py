@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from syncmill.board.item import Code, Item
+from syncmill.board.items import Items
 from syncmill.model import Candidate, Run
 from syncmill.runs.footing import in_checkout
 from syncmill.state.project import Project
@@ -78,3 +79,12 @@ class Results:
         if item.proof == "gate" and ((result := self.of(item)).lost or result.code == "discarded"):
             return replace(item, state="review", proof=None, is_clean=False, reason=result.flaw or "")
         return item
+
+    def reopened(self) -> list[str]:
+        """The items that are stored as done, and that a discard has put back in review."""
+        ledger, items = self._project.ledger, Items(self._project)
+        discarded = {run.id for run in ledger.runs("discarded")}
+        runs = ledger.runs() if discarded else []
+        touched = (run for run in runs if discarded & {run.id, *(name.partition("-")[0] for name in run.carries)})
+        names = {run.owner.removeprefix("board ") for run in touched if run.owner}
+        return [item.id for item in map(items.get, names) if item and self.refreshed(item).state != item.state]

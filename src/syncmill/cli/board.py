@@ -70,7 +70,7 @@ def list_items(
     """List items, newest first, and whether their code is applied."""
     settle(project)
     limit = 10**9 if whole else limit
-    found = Items(project).page(state, checked_goal(goal), limit + 1, offset)
+    found = views.items_now(project, state, checked_goal(goal), limit + 1, offset)
     documents = views.item_documents(project, found[:limit])
     if as_json:
         print_json(documents)

@@ -34,7 +34,7 @@ class SharedBoard:
         if state and state not in _STATES:
             raise Problem(f"there is no state {state!r}", f"Use one of {', '.join(_STATES)}.")
         with self._open() as project:
-            found = Items(project).page(_STATES.get(state or ""), checked_goal(goal or None), limit + 1)
+            found = views.items_now(project, _STATES.get(state or ""), checked_goal(goal or None), limit + 1)
             rows = [" | ".join(views.item_row(item)) for item in views.item_documents(project, found[:limit])]
         if not rows:
             return "No item matches."

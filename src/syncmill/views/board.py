@@ -20,6 +20,11 @@ _FIELDS = (
 )
 
 
+def items_now(project: Project, state: ItemState | None, goal: str | None, limit: int, offset: int = 0) -> list[Item]:
+    reopened = Results(project).reopened() if state in ("done", "review") else ()
+    return Items(project).page(state, goal, limit, offset, reopened)
+
+
 def item_documents(project: Project, items: Iterable[Item]) -> list[Document]:
     results = Results(project)
     return [_item(project, results, results.refreshed(item)) for item in items]
@@ -84,7 +89,9 @@ def decision_document(decision: Decision) -> Document:
 
 def stats_document(project: Project) -> dict[str, int]:
     """Counted from the items and not from their history, which `compact` trims."""
-    items, results = Items(project).page(), Results(project)
+    results = Results(project)
+    reopened = set(results.reopened())
+    items = [results.refreshed(item) if item.id in reopened else item for item in Items(project).page()]
     states, long_ago = Counter(item.state for item in items), time.time() - project.settings.board.stall_seconds
     stalled = [item for item in items if item.state not in ("planned", "done") and item.changed < long_ago]
     handed_on = {name for item in items if item.runs for name in item.needs}
