@@ -133,3 +133,11 @@ def test_a_comment_outlives_the_entry_around_it(name, text):
     document.remove("a")
     document.drop_empty_section(and_braces=True)
     assert "mine" in document.text and not document.entries
+
+
+@pytest.mark.parametrize("text", ["s: null\nk: 1\n", "k: 1\r\ns: ~ # none\r\n", "k: 1\ns: null", "k: 1\ns:\n  null\n"])
+def test_a_yaml_section_that_is_spelled_as_null_is_filled(text):
+    document = Document("a.yaml", text, "s")
+    document.add("new", {"command": "x"})
+    assert Document("a.yaml", document.text, "s").entries == {"new": {"command": "x"}}
+    assert "k: 1" in document.text and ("# none" in document.text) == ("# none" in text)

@@ -8,6 +8,7 @@ import yaml
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.mcp.splice import Keys, insert_lines, line_start, literal, remove_lines
 
+_NULL = "tag:yaml.org,2002:null"
 _PLAIN_KEY = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_][A-Za-z0-9_-]*")
 
 
@@ -84,6 +85,8 @@ def put(text: str, keys: Keys, value: Any) -> str:
     if not keys:
         return insert_lines(text, len(text), [line for key, each in value.items() for line in _block(key, each, 0)])
     (column, parent), key = _find(text, keys[:-1]), keys[-1]
+    if parent.tag == _NULL and parent.value:  # spelled out, as `null` or `~`
+        return put(text[: parent.start_mark.index].rstrip(" ") + text[parent.end_mark.index :], keys, value)
     items = _items(parent)
     if key in items:
         first, old = items[key]
