@@ -163,3 +163,16 @@ def test_systemd_and_launchd_timers_are_started_and_stopped(small):
         f"bootout gui/{os.getuid()}/syncmill.sync",
     ]
     assert not (small.path / "Library").exists() and not (small.path / ".config/systemd").exists()
+
+
+@pytest.mark.parametrize("hooks_first", [True, False])
+def test_a_settings_file_that_only_hooks_and_servers_used_goes_with_the_last_of_them(small, hooks_first):
+    before = small.files()
+    small.sync("mcp", "add", "db", "--", "db-server")
+    for command in [("hooks", "gemini", "--install"), ("mcp", "sync")][:: 1 if hooks_first else -1]:
+        small.sync(*command)
+    if not hooks_first:
+        small.sync("mcp", "remove", "db")
+        small.sync("mcp", "sync")
+    small.sync("revert")
+    assert small.files() == before

@@ -14,7 +14,7 @@ from syncmill.journal.writer import same
 from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
-from syncmill.sync.folders import MadeFolders
+from syncmill.sync.made import Made
 from syncmill.sync.records import State, announce, digest, load_state, save_state
 from syncmill.sync.repository import EXCLUDE
 from syncmill.sync.survey import Update
@@ -34,7 +34,7 @@ def writing(database: Database) -> Iterator["Scribe"]:
             scribe = Scribe(database, job)
             stamp.discard()
             yield scribe
-            scribe.folders.forget_absent()
+            scribe.made.forget_absent()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     except Busy as busy:
         raise Problem(busy.cause, "Another sync is running; try again when it has finished.") from None
@@ -45,11 +45,11 @@ class Scribe:
         self.database, self.job = database, job
         self.directory = files.private_directory(database.path.parent / "sync")
         self._journal = Journal(database, directory=self.directory / "journal")
-        self.folders = MadeFolders(database)
+        self.made = Made(database)
         for entry in self._journal.entries(_SUBJECT):
             self._journal.recover(entry)
-            self.folders.remove_empty(Path(entry.root))
-        self.folders.forget_absent()
+            self.made.remove_empty(Path(entry.root))
+        self.made.forget_absent()
         self._journal.forget(_SUBJECT)
         for leftover in (*(self.directory / "journal").iterdir(), self.directory / "scratch"):
             files.remove(leftover)
@@ -86,6 +86,11 @@ class Scribe:
             before = plan.keep(root, name)
             if (plan.read(before) if before and before.digest else before) != old:
                 raise Drift(name)
+            # Hooks and MCP servers share settings files, and whichever leaves last may not be the one that came first.
+            if old is None and target.suffix == ".json" and self.directory not in target.parents:
+                self.made.announce([str(target)])
+            elif new and str(target) in self.made and b"".join(new.split()) == b"{}":
+                new = None
             mode = mode or (before.mode if before else 0o600)
             after = None if new is None else Content("file", mode, plan.keep_bytes(new))
             plan.settle({name: Change(name, before, after)})
@@ -118,9 +123,9 @@ class Scribe:
         try:
             with self._journal.plan(root) as plan:
                 yield plan
-                self.folders.announce([str(root / os.fsdecode(c.path)) for c in plan.changes if is_directory(c.after)])
+                self.made.announce([str(root / os.fsdecode(c.path)) for c in plan.changes if is_directory(c.after)])
                 self._journal.carry_out(plan, _SUBJECT, "apply")
-                self.folders.remove_empty(root)
+                self.made.remove_empty(root)
         finally:
             self._journal.forget(_SUBJECT)
 
@@ -176,4 +181,4 @@ class Scribe:
     def forget(self, path: str) -> None:
         self.state.written.pop(path, None)
         self.backup_of(path).unlink(missing_ok=True)
-        self.folders.remove_empty(Path(path).parent)
+        self.made.remove_empty(Path(path).parent)

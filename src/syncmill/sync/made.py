@@ -1,4 +1,4 @@
-"""The folders that sync made, which it removes again once they are empty."""
+"""The folders and settings files that sync made, which it removes again once they are empty."""
 
 import os
 from collections.abc import Collection
@@ -8,13 +8,16 @@ from pathlib import Path
 from syncmill.state.database import Database
 from syncmill.sync.records import load_part, save_part
 
-_PART = "folders"
+_PART = "made"
 
 
-class MadeFolders:
+class Made:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._recorded = load_part(database, _PART, set[str]) or set()
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._recorded
 
     def announce(self, paths: Collection[str]) -> None:
         """Before they are made, so that they are known whenever a kill comes."""
@@ -28,8 +31,8 @@ class MadeFolders:
                     os.rmdir(path)
 
     def forget_absent(self) -> None:
-        """A folder of that name would be someone else's."""
-        self._record({path for path in self._recorded if os.path.isdir(path)})
+        """Anything of that name would be someone else's."""
+        self._record({path for path in self._recorded if os.path.exists(path)})
 
     def _record(self, paths: set[str]) -> None:
         if paths != self._recorded:
