@@ -35,14 +35,38 @@ def secrets(text: str) -> object:
 
 MARKDOWN = (
     ["", "# a", "---\n", "---\nglobs: ", "<!-- syncmill:only ", "applies_to:", "```", "@a", "- "],
-    ["<!--", "<!-- syncmill:only ", " #", "[Task 1]", "---\n", "# a\n", "- a\n", "``a", "@a.", "# hunter2\na\n", "~",
-     "<!-- agent-sync:begin imported:a -->\n<!-- agent-sync:end imported:a -->\n"],
+    [
+        "<!--",
+        "<!-- syncmill:only ",
+        " #",
+        "[Task 1]",
+        "---\n",
+        "# a\n",
+        "- a\n",
+        "``a",
+        "@a.",
+        "# hunter2\na\n",
+        "~",
+        "<!-- agent-sync:begin imported:a -->\n<!-- agent-sync:end imported:a -->\n",
+    ],
 )
 # Each with the openings and the pieces that mean something to it.
 READERS: dict[str, tuple[Callable[[str], object], list[str], list[str]]] = {
-    "Secrets": (secrets, ["", "token=", "a=", "://", "bearer "], ["token", "token=a", "://a:", "eyJ", "sk-", "a=\"", "a='\n"]),
-    "Test output": (failing_tests, ["", "FAILED ", "FAILED a::a", " FAIL ", "not ok 1 - ", "ERROR "], ["::", " > ", " - ", "!", "="]),
-    "An agent's error": (lambda text: diagnose(text, 0), ["", "retry in ", "hit your "], ["1s", "1s ", "retry in ", "1."]),
+    "Secrets": (
+        secrets,
+        ["", "token=", "a=", "://", "bearer "],
+        ["token", "token=a", "://a:", "eyJ", "sk-", 'a="', "a='\n"],
+    ),
+    "Test output": (
+        failing_tests,
+        ["", "FAILED ", "FAILED a::a", " FAIL ", "not ok 1 - ", "ERROR "],
+        ["::", " > ", " - ", "!", "="],
+    ),
+    "An agent's error": (
+        lambda text: diagnose(text, 0),
+        ["", "retry in ", "hit your "],
+        ["1s", "1s ", "retry in ", "1."],
+    ),
     "Lessons": (lessons_in, ["", "Lesson:", "Lesson"], ["_", "Lesson:", ">"]),
     "JSON in a reply": (json_values, ["", "{", "["], ['{"a":', '["', "{ ", "[ "]),
     "Search terms": (query_terms, [""], ["A", "aA", "_", "한"]),
@@ -52,7 +76,7 @@ READERS: dict[str, tuple[Callable[[str], object], list[str], list[str]]] = {
     "Markers": (lambda text: (harmless(text), split(text + "syncmill:")), *MARKDOWN),
     "Settings": (jsonc_editor.parse, ["", "{", "["], ["/*", "/* ", "//", ",", ", ", ",/**/", '\\"', "/**/", ",/*"]),
     "Plans": (lambda text: plan_in_file(text.encode()), ["{", "["], ["```", "/* ", ",", "1,"]),
-}  # fmt: skip
+}
 
 
 def seconds(read: Callable[[str], object], opening: str, piece: str, size: int) -> float:

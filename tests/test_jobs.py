@@ -64,3 +64,10 @@ def test_a_detached_run_reads_a_prompt_from_a_pipe(cli, repo):
     subprocess.run(command, cwd=repo.path, check=True, capture_output=True)
     cli("logs", "--follow")
     assert "Piped" in cli.prompts("solo")[0]
+
+
+def test_following_a_job_that_fails_gives_its_cause_and_exits_1(cli):
+    cli.run("touch x")
+    cli.gate("sh -c 'sleep 0.3; test ! -e x'")
+    cli("apply", "--verify", "--detach")
+    assert "Error: the merged result fails" in cli("logs", "--follow", code=1).stdout

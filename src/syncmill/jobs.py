@@ -44,16 +44,16 @@ class Jobs:
 
     def is_alive(self, subject: str) -> bool:
         holder = self._holder(subject)
-        return holder is not None and _is_held(holder[0])
+        return holder is not None and is_held(holder[0])
 
     def alive(self) -> dict[str, int]:
         """The process that holds each subject."""
         rows = self._database.execute("SELECT subject, id, pid FROM jobs").fetchall()
-        return {subject: pid for subject, name, pid in rows if _is_held(self._directory / name)}
+        return {subject: pid for subject, name, pid in rows if is_held(self._directory / name)}
 
     def stop(self, subject: str, *, force: bool = False) -> None:
         """Return once the holder and all its processes are gone."""
-        if (holder := self._holder(subject)) and _is_held(holder[0]):
+        if (holder := self._holder(subject)) and is_held(holder[0]):
             with suppress(ProcessLookupError):  # only its guards are left, and they are ending
                 os.kill(holder[1], signal.SIGKILL if force else signal.SIGTERM)
             if force:
@@ -79,7 +79,7 @@ class Jobs:
         """Return the live holder, if there is one in the way."""
         with self._database.transaction():
             if holder := self._holder(subject):
-                if _is_held(holder[0]):
+                if is_held(holder[0]):
                     return holder
                 end_marked(_mark(holder[0]))
                 holder[0].unlink(missing_ok=True)
@@ -97,7 +97,7 @@ def job_log(name: str) -> Path:
     return private_directory(open_home() / "detached") / f"{name}.log"
 
 
-def _is_held(path: Path) -> bool:
+def is_held(path: Path) -> bool:
     if not path.exists():
         return False
     lock = Lock.attempt(path, shared=True)

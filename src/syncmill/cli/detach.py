@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from subprocess import Popen
 from typing import IO, Any
@@ -10,9 +11,11 @@ from typing import IO, Any
 import click
 
 from syncmill.cli.options import Callback
-from syncmill.cli.output import print_json, say
+from syncmill.cli.output import note, print_json, say
 from syncmill.jobs import job_log
-from syncmill.system import detach
+from syncmill.system import detach, files
+
+_FAILED = "The job did not succeed."
 
 
 def start_job(arguments: Sequence[str], stdout: IO[bytes] | None = None) -> tuple[Popen[bytes], dict[str, str]]:
@@ -30,13 +33,30 @@ def start_job(arguments: Sequence[str], stdout: IO[bytes] | None = None) -> tupl
     return process, announced
 
 
+@contextmanager
+def _noting_failure() -> Iterator[None]:
+    """Nobody waits for a detached job's exit code, so its log tells."""
+    try:
+        yield
+    except BaseException as ending:
+        if detach.has_announced() and not (isinstance(ending, SystemExit) and not ending.code):
+            note(_FAILED)
+        raise
+
+
+def has_failed(name: str) -> bool:
+    """Whether the detached job of this name ended with an exit code other than 0."""
+    return job_log(name).exists() and _FAILED in files.tail(job_log(name), 1 << 20).splitlines()
+
+
 def detachable(callback: Callback) -> Callback:
     """Put it above `with_project`."""
 
     @wraps(callback)
     def maybe_detached(detached: bool, **options: Any) -> None:
         if not detached or detach.is_detached():
-            callback(**options)
+            with _noting_failure() if detached else nullcontext():
+                callback(**options)
             return
         process, announced = start_job(sys.argv[1:])
         name = announced["id"]

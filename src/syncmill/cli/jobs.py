@@ -8,7 +8,7 @@ import click
 
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
-from syncmill.jobs import Jobs, job_log
+from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.runs.live import LiveJob, find_live_job, live_jobs
 from syncmill.state.project import Project
@@ -51,7 +51,8 @@ def follow(project: Project, job: LiveJob, step: str | None = None, tail: int | 
     """Print what a job or one step has done so far, or its last lines, and go on until it ends or Ctrl-C."""
     jobs, offsets, alive = Jobs(project.database), dict[Path, int](), True
     while alive:
-        alive = jobs.is_alive(job.subject)
+        # A detached job says how it ended only after it has let go of its subject.
+        alive = jobs.is_alive(job.subject) or is_held(job_log(job.id))
         sources = {job_log(job.id): ""}
         if step or not job_log(job.id).exists():  # a job in a terminal has only its calls' own logs
             logs, calls = project.logs(job.id), project.ledger.calls(job.id)

@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from syncmill.cli.detach import has_failed
 from syncmill.cli.jobs import follow
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json, say, use_color
@@ -96,3 +97,4 @@ def _follow(project: Project, name: str | None) -> None:
     settle_abandoned(project)
     if run := project.ledger.get(job.id):
         say(f"Run {run.id} is {run.state}.", bold=True)
+    sys.exit(int(has_failed(job.id) or (run is not None and run.state in ("failed", "interrupted"))))

@@ -14,6 +14,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from syncmill.system.locks import Lock
+
 OWN_COMMAND = (sys.executable, "-P", "-m", "syncmill")
 """It needs no `syncmill` on PATH, and takes no module from the directory that it runs in."""
 
@@ -33,19 +35,26 @@ def is_detached() -> bool:
     return _is_detached
 
 
+def has_announced() -> bool:
+    return _is_detached and _channel is None
+
+
 def launch(arguments: Sequence[str], log: Path, stdout: IO[bytes] | None = None) -> Launch:
-    """Its output goes to `log`, but for `stdout`. It may read our stdin until it announces itself."""
+    """Its output goes to `log`, but for `stdout`, and it holds that file's lock for as long as it lives.
+
+    It may read our stdin until it announces itself.
+    """
     # What a shell puts in place of `<(command)`.
     named = (re.search(r"/(?:dev|proc/self)/fd/(\d+)\Z", each) for each in arguments)
     inputs = [int(found[1]) for found in named if found and os.path.exists(found[0])]
     ours, theirs = os.pipe()
-    with open(ours, "rb") as channel, log.open("ab") as output:
+    with open(ours, "rb") as channel, log.open("ab") as output, Lock.wait(log) as writing:
         process = subprocess.Popen(
             [*OWN_COMMAND, *arguments],
             stdout=stdout or output,
             stderr=output,
             env=os.environ | {_CHANNEL: str(theirs)},
-            pass_fds=[theirs, *inputs],
+            pass_fds=[theirs, writing.descriptor, *inputs],
             start_new_session=True,
         )
         os.close(theirs)
