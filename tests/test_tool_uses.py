@@ -40,7 +40,7 @@ def uses(driver):
 def test_each_tool_call_is_named_with_how_it_ended(start, agent, names, failed, denied):
     def replay(case):
         driver = start(agent, AgentSettings())
-        for line in (RECORDINGS / driver.program / f"{case}.stdout").read_bytes().splitlines():
+        for line in (RECORDINGS / agent.removesuffix("-code") / f"{case}.stdout").read_bytes().splitlines():
             driver.on_stdout(line)
         return uses(driver)
 

@@ -26,7 +26,10 @@ def _enter(program: str, arguments: list[str]) -> None:
     gc.set_threshold(100_000)
     from syncmill.cli.main import main as run_command
 
-    run_command(program, arguments)
+    try:
+        run_command(program, arguments)
+    finally:
+        gc.freeze()  # or it would go through them all again at exit
 
 
 if __name__ == "__main__":

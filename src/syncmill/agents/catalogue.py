@@ -19,6 +19,7 @@ _DRIVERS = {
     "acp": "acp.driver.AcpServer",
     "command": "command.AnyCommand",
 }
+PROGRAMS = {name: name.removesuffix("-code") for name in BUILT_IN_AGENTS}
 
 
 def _load(kind: str) -> type[Driver]:
@@ -44,12 +45,13 @@ class Agent:
     @property
     def cli_driver(self) -> type[Driver]:
         """The driver that knows its program, even if that is started another way, as `gemini --acp` is."""
-        name = os.path.basename(self.program[0]).partition("-")[0].replace("kimi", "kimi-code")
-        return _load(name) if self.kind in ("acp", "command") and name in BUILT_IN_AGENTS else self.driver
+        name = os.path.basename(self.program[0]).partition("-")[0]
+        known = (kind for kind, program in PROGRAMS.items() if program == name and self.kind not in PROGRAMS)
+        return _load(next(known, self.kind))
 
     @property
     def program(self) -> tuple[str, ...]:
-        return self.settings.acp or self.settings.command or (self.driver.program,)
+        return self.settings.acp or self.settings.command or (PROGRAMS[self.kind],)
 
     @property
     def path(self) -> str | None:

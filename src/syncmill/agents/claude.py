@@ -36,7 +36,6 @@ _HARMLESS_SETTINGS = {
 
 
 class Claude(ModelDriver):
-    program = "claude"
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
     can_fork = True
     login_check = ("auth", "status")

@@ -43,7 +43,6 @@ _PASSING = ("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jsonl
 
 
 class Codex(ModelDriver):
-    program = "codex"
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
     can_fork = True
     login_check = ("login", "status")

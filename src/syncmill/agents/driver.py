@@ -110,7 +110,6 @@ def _decode_leniently(line: bytes | str) -> object:
 class Driver:
     """One instance reads one call."""
 
-    program: ClassVar[str]
     key_variables: ClassVar[tuple[str, ...]] = ()
     """API keys that the CLI takes from the environment."""
     can_resume: ClassVar[bool] = True

@@ -29,7 +29,6 @@ priority = 999
 
 
 class Gemini(ModelDriver):
-    program = "gemini"
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
 
     def __init__(self, request: Request) -> None:

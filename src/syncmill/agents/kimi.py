@@ -36,7 +36,6 @@ _PASSING = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "de
 
 
 class Kimi(ModelDriver):
-    program = "kimi"
     key_variables = ("KIMI_API_KEY", "KIMI_MODEL_API_KEY")
     can_fork = True
     login_check = ("provider", "list")

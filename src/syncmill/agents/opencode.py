@@ -23,7 +23,6 @@ _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
 class OpenCode(ModelDriver):
-    program = "opencode"
     key_variables = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
     can_fork = True
     login_check = ("models",)

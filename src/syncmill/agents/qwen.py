@@ -27,7 +27,6 @@ _DEFAULTS = {"disableAllHooks": True, "memory": {"enableManagedAutoMemory": Fals
 
 
 class Qwen(ModelDriver):
-    program = "qwen"
     key_variables = ("OPENAI_API_KEY", "DASHSCOPE_API_KEY")
     can_fork = True
 

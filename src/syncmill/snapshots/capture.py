@@ -58,7 +58,7 @@ def capture(store: Store, workspace: Workspace) -> Captured:
         if any((workspace.directory / path).glob("*"))
     ]
     left_out = [path for path in ignored if path not in wanted and not path.endswith(b"/")]
-    return Captured(git.line("write-tree"), left_out + filled, oversize)
+    return Captured(store.write_tree(git), left_out + filled, oversize)
 
 
 def _add_tracked(git: Git, allowance: Allowance) -> list[bytes]:

@@ -100,7 +100,7 @@ def _tree(store: Store, source: Checkout, scratch: Path) -> str:
                 grafted = git.records("ls-files", "-z", "--", b":(literal)" + path)
                 git("update-index", "--remove", "-z", "--stdin", stdin=joined(grafted))
     # A sparse, partial clone has not fetched every file.
-    return git.line("write-tree", "--missing-ok")
+    return store.write_tree(git, "--missing-ok")
 
 
 def _conversions(checkout: Checkout) -> bytes:

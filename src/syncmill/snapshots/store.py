@@ -79,7 +79,15 @@ class Store:
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
         arguments = (word for parent in parents for word in ("-p", parent))
-        return self.git.line("commit-tree", f"{tree}^{{tree}}", *arguments, "-m", message)
+        commit = self.git.line("commit-tree", f"{tree}^{{tree}}", *arguments, "-m", message)
+        if tree in self._trees:
+            self._trees[commit] = self._trees[tree]
+        return commit
+
+    def write_tree(self, git: Git, *options: str) -> str:
+        """From that git's index."""
+        tree = git.line("write-tree", *options)
+        return self._trees.setdefault(tree, tree)
 
     def tree(self, commit: str) -> str:
         if commit not in self._trees:
@@ -131,7 +139,7 @@ class Store:
             git = self.as_user(scratch, scratch / "index")
             git("read-tree", tree)
             git("update-index", "-z", "--index-info", stdin=joined(lines))
-            return git.line("write-tree")
+            return self.write_tree(git)
 
     def write_blob(self, content: bytes) -> str:
         return self.git.line("hash-object", "-w", "--stdin", stdin=content)

@@ -21,7 +21,7 @@ _REFRESH_TOKEN = re.compile(rb'"refresh_?token"\s*:\s*"[^"]', re.IGNORECASE)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns if "*" in pattern)
 
 
 def _read(path: Path) -> bytes | None:
