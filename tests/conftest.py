@@ -12,6 +12,7 @@ import pytest
 from agent_home import AgentHome
 from harness import Cli, Repo
 from terminals import Tmux
+from warm_start import WarmStart
 
 _TOOLS = """bash basename cat chmod cp cut dirname env false find git git-lfs git-upload-pack git-receive-pack
 grep head ln ls make mkdir mkfifo mv printf ps pwd readlink rm rmdir sed seq setsid sh sleep sort tail test tmux
@@ -31,6 +32,18 @@ allow = always
 # A run in the background or under nohup ignores these, and every process that a test starts would too.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start a new interpreter for every command")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def warm_start(request):
+    Cli.warm_start = None if request.config.getoption("cold") else WarmStart()
+    yield
+    if Cli.warm_start:
+        Cli.warm_start.end()
 
 
 @pytest.fixture(scope="session")

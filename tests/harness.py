@@ -1,5 +1,6 @@
 """Real repositories, the real command in a process of its own, and scripted agents."""
 
+import io
 import json
 import os
 import shlex
@@ -89,6 +90,8 @@ class Repo:
 
 
 class Cli:
+    warm_start = None
+
     def __init__(self, directory, home):
         self.directory, self.home = directory, home
         self.state = home / "state"
@@ -96,15 +99,17 @@ class Cli:
         self._background = []
 
     def __call__(self, *arguments, code=0, cwd=None, env=None, stdin="", text=True):
-        done = subprocess.run(
-            [*SYNCMILL, *map(str, arguments)],
-            cwd=cwd or self.directory,
-            env={**os.environ, **(env or {})},
-            input=stdin if text else stdin.encode(),
-            capture_output=True,
-            text=text,
-            timeout=120,
-        )
+        words, cwd, environment = [*map(str, arguments)], cwd or self.directory, {**os.environ, **(env or {})}
+        stdin = stdin.encode(errors="surrogateescape")
+        if self.warm_start and not any(name.startswith(("PYTHON", "LC_", "TZ")) for name in environment):
+            done = subprocess.CompletedProcess(words, *self.warm_start.run(words, cwd, environment, stdin))
+        else:
+            argv = [*SYNCMILL, *words]
+            done = subprocess.run(argv, cwd=cwd, env=environment, input=stdin, capture_output=True, timeout=120)
+        if text:
+            done.stdout, done.stderr = (
+                io.TextIOWrapper(io.BytesIO(each)).read() for each in (done.stdout, done.stderr)
+            )
         assert code is None or done.returncode == code, done.stderr
         assert "Traceback (most recent" not in str(done.stderr), done.stderr
         return done

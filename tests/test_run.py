@@ -64,6 +64,7 @@ def test_a_dry_run_starts_nothing(cli, repo):
         "Agent:      one (up to 60 s a call)\n"
         "Agent:      two (up to 60 s a call)\n"
         "Gate:       touch ~/gated\n"
+        "Sandbox:    off\n"
         "Selection:  evidence\n"
         "Most calls: 4\n"
     )
