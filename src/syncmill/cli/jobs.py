@@ -10,8 +10,9 @@ from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.runs.abandoned import settle_abandoned
-from syncmill.runs.live import LiveJob, find_live_job, live_jobs
+from syncmill.runs.live import LiveJob, find_live_job
 from syncmill.state.project import Project
+from syncmill.views.jobs import live_job_documents
 
 _POLL_SECONDS = 0.2
 
@@ -21,11 +22,11 @@ _POLL_SECONDS = 0.2
 @with_project
 def jobs_command(project: Project, as_json: bool) -> None:
     """List what is working in this project now."""
-    jobs = live_jobs(project)
+    jobs = live_job_documents(project)
     if as_json:
-        print_json([{"id": job.id, "kind": job.kind, "pid": job.pid} for job in jobs])
+        print_json(jobs)
     elif jobs:
-        table(("JOB", "KIND", "PROCESS"), [(job.id, job.kind, job.pid) for job in jobs])
+        table(("JOB", "KIND", "PROCESS"), [(job["id"], job["kind"], job["pid"]) for job in jobs])
     else:
         say("Nothing is running.")
 

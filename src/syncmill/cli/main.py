@@ -38,6 +38,8 @@ _MODULES = {
     "team": "teams",
     "memory": "memory",
     "status": "memory",
+    "tui": "tui",
+    "dashboard": "tui",
     "serve": "serve",
     "sync": "sync",
     "init": "setup",

@@ -11,13 +11,7 @@ import click
 
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line, printable
-
-COLORS = {
-    **dict.fromkeys(("passed", "pass", "applied", "ok", "ready"), "green"),
-    **dict.fromkeys(("failed", "timeout", "fail"), "red"),
-    **dict.fromkeys(("edits_tests", "interrupted", "warn", "resting"), "yellow"),
-    **dict.fromkeys(("pending", "running"), "cyan"),
-}
+from syncmill.views.figures import COLORS
 
 
 def _remember_color(context: click.Context, _: click.Parameter, value: bool | None) -> None:

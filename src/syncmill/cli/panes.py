@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from syncmill.cli.jobs import new_lines
-from syncmill.cli.output import COLORS, say
+from syncmill.cli.output import say
 from syncmill.jobs import Jobs
 from syncmill.model import Call
 from syncmill.runs.abandoned import run_subject
@@ -17,6 +17,7 @@ from syncmill.state.project import Project
 from syncmill.system.detach import OWN_COMMAND
 from syncmill.system.places import state_directory
 from syncmill.system.tmux import Pane, Tmux, session_name
+from syncmill.views.figures import COLORS
 
 _POLL_SECONDS = 0.3
 _IDLE_SECONDS = 2

@@ -1,9 +1,9 @@
 """A run as a person reads it: the table, why, and what to type next."""
 
-from syncmill.cli.output import COLORS, say, table
+from syncmill.cli.output import say, table
 from syncmill.system.text import count
 from syncmill.views.decision import judges_reasons, matrix_rows, remarks
-from syncmill.views.figures import cost, duration, size, tokens, verdict
+from syncmill.views.figures import COLORS, cost, duration, size, tokens, verdict
 from syncmill.views.runs import Document
 
 _REPLY_LINES = 20

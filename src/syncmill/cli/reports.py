@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from syncmill.cli.options import json_option, open_if_in_checkout, repo_option, run_argument
-from syncmill.cli.output import COLORS, color_option, print_json, say, table
+from syncmill.cli.output import color_option, print_json, say, table
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.runs.find import find_run
 from syncmill.system.problem import Problem
+from syncmill.views.figures import COLORS
 from syncmill.views.report_text import SUMMARY_HEADER, report_facts, report_sections, summary_row
 from syncmill.views.reports import all_reports, report_document, report_summaries, saved_report
 from syncmill.views.runs import Document

@@ -8,12 +8,13 @@ import click
 from click.shell_completion import get_completion_class
 
 from syncmill.cli.options import json_option, repo_option
-from syncmill.cli.output import COLORS, color_option, print_json, say
+from syncmill.cli.output import color_option, print_json, say
 from syncmill.config.detect import guess_test_command
 from syncmill.config.load import FILE_NAME
 from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.problem import Problem
+from syncmill.views.figures import COLORS
 
 _STARTER = """\
 # syncmill's settings for this repository. syncmill.toml.example, in its source, shows them all.

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from syncmill.cli.output import COLORS, say, table
+from syncmill.cli.output import say, table
 from syncmill.system.text import count, one_line
-from syncmill.views.figures import cost, tokens
+from syncmill.views.figures import COLORS, cost, tokens
 from syncmill.views.runs import Document
 
 

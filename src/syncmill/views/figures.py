@@ -4,6 +4,13 @@ from typing import Any
 
 from syncmill.system.text import count
 
+COLORS = {
+    **dict.fromkeys(("passed", "pass", "applied", "ok", "ready", "done"), "green"),
+    **dict.fromkeys(("failed", "timeout", "fail", "blocked", "recovery_required"), "red"),
+    **dict.fromkeys(("edits_tests", "interrupted", "warn", "resting", "stale"), "yellow"),
+    **dict.fromkeys(("pending", "running", "review", "awaiting_decision", "selected"), "cyan"),
+}
+
 
 def duration(seconds: float) -> str:
     if seconds < 60:

@@ -54,3 +54,13 @@ def _compared(project: Project, each: Round, selected: str | None) -> Document:
             "digest": None if candidate.status == "running" else digest(project, candidate),
         }
     return document | _round(project, each)
+
+
+def room_events(project: Project, room: Room) -> list[Document]:
+    """Those of its rounds, the latest first."""
+    events = [(each.number, event) for each in room.rounds for event in project.ledger.events(each.run)]
+    return [
+        {"round": number, "time": timestamp(event.time), "kind": event.kind, "subject": event.subject}
+        for number, event in reversed(events)
+        if event.kind != "run.updated"
+    ]

@@ -1,0 +1,75 @@
+"""A scrolling text. Lines are wrapped only as far as it has been scrolled, so a long one opens at once."""
+
+from itertools import accumulate
+
+from rich.cells import chop_cells
+from rich.text import Text
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from syncmill.tui.text import Lines
+
+
+class Pager(ScrollView, can_focus=True):
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: Lines = []
+        self._subject: object = None
+        self._strips: list[Strip] = []
+        self._wrapped = 0
+        self._follows = False
+
+    def show(self, lines: Lines, subject: object = None, *, follow: bool = False) -> None:
+        """The position is kept while the subject is the same. `follow` keeps to the end, until the user leaves it."""
+        is_new = subject != self._subject
+        if is_new or lines != self.lines or follow != self._follows:
+            to_end = follow and (is_new or not self._follows or self.is_vertical_scroll_end)
+            self.lines, self._subject, self._follows = lines, subject, follow
+            self._lay_out(None if to_end else 0 if is_new else self.scroll_offset.y)
+
+    def on_resize(self) -> None:
+        self._lay_out(None if self._follows else self.scroll_offset.y)
+
+    def action_scroll_end(self) -> None:
+        self._lay_out(None)
+
+    def _lay_out(self, top: int | None) -> None:
+        """None is the end."""
+        self._strips, self._wrapped = [], 0
+        self._wrap(top)
+        self.scroll_to(y=self.max_scroll_y if top is None else top, animate=False, immediate=True, force=True)
+        self.refresh()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        self._wrap(round(new_value))
+        super().watch_scroll_y(old_value, new_value)
+
+    def _wrap(self, top: int | None) -> None:
+        if (width := self.scrollable_content_region.width) <= 0:
+            return
+        while self._wrapped < len(self.lines) and (top is None or len(self._strips) < top + 2 * self.size.height):
+            self._strips += self._rows(self.lines[self._wrapped], width)
+            self._wrapped += 1
+        self.virtual_size = Size(width, len(self._strips) + len(self.lines) - self._wrapped)
+
+    def _rows(self, text: Text, width: int) -> list[Strip]:
+        console = self.app.console
+        rows = _folded(text, width) if text.overflow == "fold" else text.wrap(console, width)
+        style = self.rich_style + console.get_style(text.style)
+        return [Strip(row.render(console)).extend_cell_length(width).apply_style(style) for row in rows]
+
+    def render_line(self, y: int) -> Strip:
+        row = self.scroll_offset.y + y
+        return self._strips[row] if row < len(self._strips) else Strip.blank(self.size.width, self.rich_style)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self.call_later(self._lay_out, self.scroll_offset.y)
+
+
+def _folded(code: Text, width: int) -> Lines:
+    """A row that goes on is marked, so that its first character cannot pass for a diff's sign."""
+    ends = [*accumulate(map(len, chop_cells(code.plain[1:], max(width - 1, 2))), initial=1)]
+    first, *rest = code.divide(ends[1:-1])
+    return [first, *(Text.assemble(("↪", "dim"), row) for row in rest)]

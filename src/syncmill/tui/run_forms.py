@@ -1,0 +1,82 @@
+"""The forms that start work and that apply it, which several views share."""
+
+from collections.abc import Callable
+
+from syncmill.engine.breaker import Breaker
+from syncmill.state.project import Project
+from syncmill.strategies.table import STRATEGIES
+from syncmill.system.text import one_line
+from syncmill.tui.command import Command
+from syncmill.tui.form import Field, Form, choice
+from syncmill.tui.run_text import result_of
+from syncmill.views.agents import agent_documents
+from syncmill.views.figures import size, verdict
+from syncmill.views.runs import Document
+
+VERIFY = Field("Verify", "--verify", "flag", hint="First run the gate on the merged result")
+MARKERS = Field("Markers", "--markers", "flag", hint="On a conflict, write markers to resolve")
+
+
+def lineup(project: Project) -> list[Document]:
+    return agent_documents(project.settings, Breaker(project.database, project.settings.breaker))
+
+
+def agents_field(project: Project, value: str = "") -> Field:
+    ready = [agent["id"] for agent in lineup(project) if agent["in_lineup"]]
+    return Field("Agents", "--agent", "words", value, " ".join(ready) or "None is installed")
+
+
+def strategy_field(value: str = "") -> Field:
+    choices = [("", "The default"), *((name, f"{name}: {each.summary}") for name, each in STRATEGIES.items())]
+    return Field("Strategy", "--strategy", "choice", value if value in STRATEGIES else "", choices=choices)
+
+
+def lineup_fields(project: Project) -> list[Field]:
+    team = choice("Team", "--team", list(project.settings.teams), "The default")
+    return [strategy_field(), agents_field(project), *[team] * bool(project.settings.teams)]
+
+
+def candidate_choices(candidates: list[Document]) -> list[tuple[str, str]]:
+    return [(each["id"], f"{each['id']} {each['agent']}: {verdict(each)}, {size(each)}") for each in candidates]
+
+
+def _candidate_field(run: Document, candidate: str | None) -> list[Field]:
+    choices = candidate_choices(run["candidates"])
+    return [Field("Candidate", "--candidate", "choice", candidate or result_of(run) or "", choices=choices)] * bool(
+        choices
+    )
+
+
+def apply_form(run: Document, candidate: str | None = None) -> Form:
+    return Form(
+        f"Apply run {run['id']} to your files",
+        Command("apply", (run["id"],)),
+        *_candidate_field(run, candidate),
+        VERIFY,
+        MARKERS,
+        Field("Branch", "--branch", hint="Commit to this new branch instead"),
+        verb="Apply",
+        about=one_line(run["prompt"], 140),
+    )
+
+
+def undo_form(run: Document) -> Form:
+    about = f"{one_line(run['prompt'], 140)}\nYour later edits stay."
+    return Form(f"Take back run {run['id']}", Command("undo", (run["id"],)), MARKERS, verb="Undo", about=about)
+
+
+def follow_up_form(run: Document, then: Callable[[Document], object], candidate: str | None = None) -> Form:
+    return Form(
+        f"Follow up on run {run['id']}",
+        Command("continue --detach", (run["id"],), then=then),
+        Field("Prompt", "--prompt-file", "prompt", hint="What to change or add"),
+        *_candidate_field(run, candidate),
+        Field("Fork", "--fork", "flag", hint="Leave the earlier run as it is"),
+        verb="Send",
+    )
+
+
+def stop_form(job: str, what: str, *, force: bool = False) -> Form:
+    about = f"{one_line(what, 140)}\nThe edits so far are kept.".strip()
+    verb = "Kill" if force else "Stop"
+    return Form(f"{verb} job {job}?", Command("stop" + " --force" * force, (job,)), verb=verb, about=about)

@@ -1,0 +1,219 @@
+"""The frame around the views: the tabs, the loop that keeps them current, and running commands."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import App, ComposeResult, SuspendNotSupported, SystemCommand
+from textual.binding import Binding
+from textual.containers import Container
+from textual.screen import Screen
+from textual.widgets import Static
+
+from syncmill.state.project import Project
+from syncmill.system import itself
+from syncmill.system.problem import Problem
+from syncmill.system.text import one_line
+from syncmill.tui.bars import KeyBar, TabBar, explained_keys
+from syncmill.tui.command import Command, complaint, document_of, notices
+from syncmill.tui.reader import Reader, catch_up
+from syncmill.tui.text import heading, line, paragraphs, table
+from syncmill.tui.view import Keys, Page, View, key
+from syncmill.views.jobs import job_output, live_job_documents
+from syncmill.views.runs import Document
+
+_LIVE_SECONDS = 0.5
+_MOVING = "The arrows, page keys, home and end move. Tab goes between a list and its details."
+
+
+class Shell(App[None]):
+    CSS_PATH = "style.tcss"
+    TITLE = "syncmill"
+    TABS: ClassVar[Mapping[str, Callable[[], View]]]
+    BINDINGS: ClassVar[Keys] = [
+        key("escape", "back", "Back", "Go back, or close a dialog"),
+        Binding("r", "refresh", "Refresh", show=False, tooltip="Read everything again"),
+        Binding("ctrl+p", "command_palette", "Palette", show=False, priority=True, tooltip="Find an action by name"),
+        key("question_mark", "help", "Help", "List the keys"),
+        key("q", "quit", "Quit", "Quit; all work goes on"),
+    ]
+
+    def __init__(self, project: Project, refresh: float, tab: str) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.read = Reader(project)
+        self.checkout = project.checkout.root
+        self.drafts: dict[str, str] = {}
+        """Prompts that were not sent, by the title of their form."""
+        self.jobs: dict[str, str] = {}
+        """The kind of every job seen so far."""
+        self._usual_notices = project.loaded.notices
+        self._awaited: set[str] = set()
+        self._seconds, self._tab = refresh, tab
+        self._stacks: dict[str, list[View]] = {name: [] for name in self.TABS}
+        self._woken = asyncio.Event()
+        self._tab_bar, self._key_bar = TabBar(list(self.TABS)), KeyBar()
+        self._problem, self._body = Static(id="problem"), Container()
+
+    def compose(self) -> ComposeResult:
+        yield from (self._tab_bar, self._problem, self._body, self._key_bar)
+
+    async def on_mount(self) -> None:
+        self.theme_changed_signal.subscribe(self, lambda _: self.wake())
+        await self.action_tab(self._tab)
+
+    def on_unmount(self) -> None:
+        self.read.close()
+
+    @property
+    def view(self) -> View:
+        return self._stacks[self._tab][-1]
+
+    async def action_tab(self, name: str) -> None:
+        self._tab = name
+        self._tab_bar.choose(name)
+        await self.open(None if self._stacks[name] else self.TABS[name]())
+
+    async def open(self, view: View | None) -> None:
+        """Over what the tab shows now."""
+        self.workers.cancel_group(self, "reading")
+        if view is not None:
+            self._stacks[self._tab].append(view)
+            await self._body.mount(view)
+        for each in self._body.children:
+            each.display = each is self.view
+        self._body.screen.set_focus(next((each for each in self.view.query("*") if each.focusable), None), False)
+        self._key_bar.show()
+        self.run_worker(partial(self._keep_current, self.view), group="reading", exclusive=True)
+
+    async def action_back(self) -> None:
+        left = self._stacks[self._tab].pop()
+        await self.open(None)
+        await left.remove()
+
+    async def home(self, tab: str) -> View:
+        """Show a tab's first view."""
+        await self.action_tab(tab)
+        while self._stacks[tab][1:]:
+            await self.action_back()
+        return self.view
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(self._stacks[self._tab][1:]) if action == "back" else True
+
+    def action_refresh(self) -> None:
+        self.view.action_refresh()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    async def _keep_current(self, view: View) -> None:
+        while True:
+            self._woken.clear()
+            problems = []
+            for step in (partial(self.read, catch_up), self._watch_jobs, view.reload):
+                try:
+                    await step()
+                except Problem as problem:
+                    problems.append(f"{problem.cause}. {problem.hint}")
+            self._problem.display = bool(problems)
+            if problems:
+                self._problem.update(paragraphs(one_line(problems[0], 400))[0])
+            self._key_bar.show()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LIVE_SECONDS if view.is_live else self._seconds):
+                    await self._woken.wait()
+
+    def await_job(self, name: str, kind: str) -> None:
+        """Say when it has ended."""
+        self.jobs[name] = kind
+        self._awaited.add(name)
+
+    async def started(self, job: Document) -> None:
+        """Show a run that has just been detached."""
+        self.await_job(job["id"], "run")
+
+    async def _watch_jobs(self) -> None:
+        awaited, live = set(self._awaited), await self.read(live_job_documents)
+        self._tab_bar.show(self.checkout.name, len({job["pid"] for job in live}))
+        for job in live:
+            self.await_job(job["id"], job["kind"])
+        for name in awaited - {job["id"] for job in live}:
+            if ending := await self.read(_ending, name):
+                self.notify(ending)
+            self._awaited.discard(name)
+
+    def notify(self, message: str, **options: Any) -> None:
+        """Never as markup. An error stays long enough for its hint to be read."""
+        text = "\n".join(each.plain for each in paragraphs(message[:1500], most=10))
+        options |= {"markup": False, "timeout": 15 if "severity" in options else 5}
+        super().notify(text, **options)
+
+    def run_command(self, command: Command, ended: Callable[[str | None], None] | None = None) -> None:
+        """`ended` gets the error, or None."""
+
+        async def run() -> None:
+            result = await self.call(command)
+            error = complaint(result) if result.exit_code else None
+            if ended:
+                ended(error)
+            elif error:
+                self.notify(error, severity="error")
+            if not error:
+                self._report(command, result)
+            self.wake()
+
+        self.run_worker(run())
+
+    def _report(self, command: Command, result: itself.Ended) -> None:
+        if news := [each for each in notices(result) if each not in self._usual_notices]:
+            self.notify("\n".join(news))
+        if command.then:
+            self.call_later(command.then, document_of(result))
+        elif result.stdout:
+            self.notify(result.stdout)
+
+    async def call(self, command: Command) -> itself.Ended:
+        return await itself.call(command.line(self.checkout), command.stdin.encode(errors="surrogatepass"))
+
+    def hand_over(self, command: Command) -> None:
+        """Give a command the terminal, and come back when it ends."""
+        try:
+            with self.suspend():
+                ended = itself.call_in_terminal(command.line(self.checkout))
+        except SuspendNotSupported:
+            self.run_command(command)
+            return
+        if ended.exit_code:
+            self.notify(complaint(ended), severity="error")
+        self.refresh(layout=True)
+        self.wake()
+
+    async def action_help(self) -> None:
+        if not self.view.has_class("help"):
+            keys = [(self.get_key_display(each.binding), each.binding.tooltip) for each in explained_keys(self.screen)]
+            keys += [(f"1-{len(self.TABS)}", "Go to a tab")] * (len(self.TABS) > 1)
+            lines = [line(_MOVING), *heading("Keys"), *table(("", ""), keys)[1:]]
+            await self.open(Page(lambda _: lines).add_class("help"))
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for node, binding, enabled, _ in explained_keys(screen):
+            if enabled and binding.action != "command_palette":
+                act = partial(self.run_action, binding.action, node)
+                yield SystemCommand(binding.tooltip, f"Key: {self.get_key_display(binding)}", act)
+        if screen is self._body.screen:
+            for number, name in enumerate(self.TABS, 1):
+                yield SystemCommand(f"Go to {name.title()}", f"Key: {number}", partial(self.action_tab, name))
+        yield SystemCommand("Change the theme", "Light, dark and others", self.action_change_theme)
+
+
+def _ending(project: Project, job: str) -> str:
+    """Nothing for a job that was not detached: its own terminal or dialog has told of it."""
+    if not (output := job_output(job)):
+        return ""
+    if len(output) > 1 and output[-2].startswith("Error: "):
+        return "\n".join(output[-2:])
+    run = project.ledger.get(job)
+    return f"Run {run.id} is {run.state}." if run else f"Job {job} has ended."

@@ -1,0 +1,51 @@
+"""The Runs tab's other view: background jobs and their logs."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from syncmill.state.project import Project
+from syncmill.tui.command import Command
+from syncmill.tui.run_forms import stop_form
+from syncmill.tui.text import Lines, paragraphs
+from syncmill.tui.view import Browser, Keys, key
+from syncmill.views.jobs import activities, job_documents, job_output
+from syncmill.views.runs import Document
+
+
+class Jobs(Browser):
+    HEADER = ("JOB", "KIND", "STATE", "PROCESS", "TASK")
+    BINDINGS: ClassVar[Keys] = [
+        key("f", "follow", "Follow", "Keep to the end of the log, or stop doing so"),
+        key("k", "stop", "Stop", "Stop the job, and keep its edits"),
+        key("K", "kill", "Kill", "Kill a job that does not stop"),
+        key("R", "recover", "Recover", "Settle whatever a crash interrupted"),
+        key("v", "app.back", "Runs", "Switch to the runs"),
+    ]
+    NEEDS: ClassVar = dict.fromkeys(("stop", "kill"), ("running",))
+    empty = "No jobs. What you start here goes on after you quit, and is listed when you come back."
+    follows = True
+
+    def fetch(self, project: Project, limit: int) -> list[Document]:
+        return job_documents(project, dict(self.shell.jobs), limit)
+
+    def cells(self, row: Document) -> Sequence[object]:
+        return row["id"], row["kind"], row["state"], row["pid"] or "-", row["prompt"]
+
+    def describe(self, project: Project, row: Document) -> Lines:
+        if not (lines := job_output(row["id"])) and row["run"]:
+            lines = [f"[{call['agent']}] {each}" for call in activities(project, row["run"]) for each in call["lines"]]
+        return paragraphs("\n".join(lines[-500:]) or "It has printed nothing yet.")
+
+    def action_follow(self) -> None:
+        self.follows = not self.follows
+        self.notify("Following the log." if self.follows else "The log stays where it is.")
+        self.shell.wake()
+
+    def action_stop(self) -> None:
+        self.app.push_screen(stop_form(self.row["id"], self.row["prompt"]))
+
+    def action_kill(self) -> None:
+        self.app.push_screen(stop_form(self.row["id"], self.row["prompt"], force=True))
+
+    def action_recover(self) -> None:
+        self.shell.run_command(Command("recover"))

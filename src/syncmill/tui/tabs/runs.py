@@ -1,0 +1,93 @@
+"""The Runs tab: each run, with its agents' activity or its result."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from syncmill.model import Run
+from syncmill.state.project import Project
+from syncmill.system.text import one_line
+from syncmill.tui.command import Command
+from syncmill.tui.form import Form
+from syncmill.tui.run_forms import apply_form, follow_up_form, stop_form, undo_form
+from syncmill.tui.run_text import summary
+from syncmill.tui.tabs.compare import Compare
+from syncmill.tui.tabs.jobs import Jobs
+from syncmill.tui.text import Lines, age
+from syncmill.tui.view import ANY_ROW, Browser, Keys, key
+from syncmill.views.jobs import activities
+from syncmill.views.runs import Document, run_document, run_summary
+
+_ENDED = ("pending", "no_changes", "failed", "interrupted", "discarded", "superseded")
+
+
+class Runs(Browser):
+    HEADER = ("RUN", "STATE", "STRATEGY", "AGENT", "AGE", "TASK")
+    BINDINGS: ClassVar[Keys] = [
+        key("d", "diffs", "Diffs", "Compare the candidates' diffs, or watch them work (also enter)"),
+        key("o", "output", "Output", "Read the replies and the gate's output"),
+        key("g", "apply", "Apply", "Apply a candidate to your files"),
+        key("u", "undo", "Undo", "Take the apply back"),
+        key("c", "follow_up", "Follow up", "Send a follow-up"),
+        key("k", "discard", "Discard", "Discard the result"),
+        key("s", "stop", "Stop", "Stop the run, and keep its edits"),
+        key("R", "recover", "Recover", "Settle whatever a crash interrupted"),
+        key("v", "jobs", "Jobs", "Switch to the background jobs and their logs"),
+    ]
+    NEEDS: ClassVar = {
+        **dict.fromkeys(("diffs", "output"), ANY_ROW),
+        **dict.fromkeys(("apply", "discard"), _ENDED),
+        "follow_up": (*_ENDED, "applied"),
+        "undo": ("applied",),
+        "stop": ("running",),
+    }
+    empty = "No runs yet. Press n to give the agents a task. Your files stay as they are until you apply a result."
+
+    def fetch(self, project: Project, limit: int) -> list[Document]:
+        return [run_summary(run) | {"agent": _agent(project, run)} for run in project.ledger.runs(limit=limit)]
+
+    def cells(self, row: Document) -> Sequence[object]:
+        return row["id"], row["state"], row["strategy"], row["agent"], age(row["created"]), row["prompt"]
+
+    def describe(self, project: Project, row: Document) -> Lines:
+        return summary(_document(project, row), activities(project, row["id"]) if row["state"] == "running" else [])
+
+    async def on_option_list_option_selected(self) -> None:
+        await self.action_diffs()
+
+    async def action_diffs(self) -> None:
+        await self.shell.open(Compare(self.row["id"]))
+
+    async def action_output(self) -> None:
+        await self.shell.open(Compare(self.row["id"], shows="output"))
+
+    async def action_apply(self) -> None:
+        self.app.push_screen(apply_form(await self.shell.read(_document, self.row)))
+
+    def action_undo(self) -> None:
+        self.app.push_screen(undo_form(self.row))
+
+    async def action_follow_up(self) -> None:
+        self.app.push_screen(follow_up_form(await self.shell.read(_document, self.row), self.shell.started))
+
+    def action_discard(self) -> None:
+        name, about = self.row["id"], one_line(self.row["prompt"], 140)
+        self.app.push_screen(Form(f"Discard run {name}?", Command("discard", (name,)), verb="Discard", about=about))
+
+    def action_stop(self) -> None:
+        self.app.push_screen(stop_form(self.row["id"], self.row["prompt"]))
+
+    def action_recover(self) -> None:
+        self.shell.run_command(Command("recover"))
+
+    async def action_jobs(self) -> None:
+        await self.shell.open(Jobs())
+
+
+def _document(project: Project, row: Document) -> Document:
+    return run_document(project, project.ledger.find(row["id"]))
+
+
+def _agent(project: Project, run: Run) -> str:
+    """The one whose result it is, or else who takes part."""
+    found = (each.agent for each in project.ledger.candidates(run.id) if each.id == (run.applied or run.winner))
+    return next(found, run.agents[0] if len(run.agents) == 1 else f"{len(run.agents)} agents")

@@ -1,0 +1,99 @@
+"""The Status tab: the lineup, the memory and sync. The last two are slow, so they are probed only when asked."""
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from syncmill.state.project import Project
+from syncmill.system.text import count
+from syncmill.tui.command import Command, complaint, document_of
+from syncmill.tui.form import Field, Form
+from syncmill.tui.run_forms import lineup
+from syncmill.tui.text import Lines, heading, joined, line, paragraphs, table, word
+from syncmill.tui.view import Browser, Keys, Page, key
+from syncmill.views.agents import agent_state
+from syncmill.views.runs import Document
+
+
+def _memory(status: Document) -> Lines:
+    if not status["location"]:
+        return [line("Switched off.")]
+    notes = ", ".join(f"{number} {scope}" for scope, number in status["notes"].items())
+    return [joined(word("ok"), line(f"{status['backend']}; notes: {notes}")), *paragraphs(status["location"], "dim")]
+
+
+def _sync(survey: Document) -> Lines:
+    state = "Nothing to do." if survey["ok"] else "`syncmill sync` brings it up to date."
+    size = f"The canon has {survey['bytes']:,} of {survey['budget']:,} bytes. {state}"
+    lines = [joined(word("ok" if survey["ok"] else "stale"), line(size))]
+    files = [("stale" if file["stale"] else "ok", file["target"], file["path"]) for file in survey["files"]]
+    files += [("stale", each["target"], f"{each['path']} (agent-sync: {each['what']})") for each in survey["takeover"]]
+    files += [("stale", "notes", count(survey["stale_notes"], "project note"))] * bool(survey["stale_notes"])
+    lines += table(("", "", ""), files)[1:]
+    for texts, style in ((survey["problems"], "red"), (survey["notices"], "yellow")):
+        lines += [each for text in texts for each in paragraphs(text, style)]
+    return lines
+
+
+_PROBES: dict[str, tuple[str, Callable[[Document], Lines]]] = {
+    "Memory": ("status", _memory),
+    "Sync": ("sync status", _sync),
+}
+
+
+class Status(Page):
+    BINDINGS: ClassVar[Keys] = [
+        key("r", "refresh", "Probe", "Probe the memory and sync again"),
+        key("slash", "search", "Search memory", "Search this project's notes and your global ones"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(self._describe)
+        self._probed: dict[str, Lines] = {}
+
+    def on_mount(self) -> None:
+        self.action_refresh()
+
+    def action_refresh(self) -> None:
+        self._probed = {title: [line("Probing…", "dim")] for title in _PROBES}
+        self.run_worker(self._probe(), exclusive=True)
+        self.shell.wake()
+
+    async def _probe(self) -> None:
+        for title, (words, describe) in _PROBES.items():
+            ended = await self.shell.call(Command(f"{words} --json"))
+            found = document_of(ended)
+            self._probed[title] = (
+                describe(found) if found and "error" not in found else paragraphs(complaint(ended), "red")
+            )
+            self.shell.wake()
+
+    def _describe(self, project: Project) -> Lines:
+        rows = (
+            (each["id"], agent_state(each), each["driver"], each["model"] or "-", each["rest"] or each["path"] or "-")
+            for each in lineup(project)
+        )
+        lines = table(("AGENT", "STATE", "DRIVER", "MODEL", "PROGRAM"), rows)
+        return lines + [each for title, found in self._probed.items() for each in (*heading(title), *found)]
+
+    def action_search(self) -> None:
+        command = Command("memory search --limit=50", then=lambda notes: self.shell.open(Notes(notes)))
+        self.app.push_screen(Form("Search the memory", command, Field("Words"), verb="Search"))
+
+
+class Notes(Browser):
+    HEADER = ("NOTE", "SCOPE", "OUTCOME", "TEXT")
+    empty = "No note matches. Runs leave notes, and `syncmill memory add` adds your own."
+
+    def __init__(self, notes: list[Document]) -> None:
+        super().__init__()
+        self._notes = notes
+
+    def fetch(self, project: Project, limit: int) -> list[Document]:
+        return self._notes
+
+    def cells(self, row: Document) -> Sequence[object]:
+        return row["id"], row["scope"], row["outcome"] or "-", row["text"]
+
+    def describe(self, project: Project, row: Document) -> Lines:
+        facts = (row["namespace"], row["agent"], row["run"] and f"run {row['run']}", *row["tags"])
+        return [line(" · ".join(filter(None, facts)), "dim"), *paragraphs(row["text"])]

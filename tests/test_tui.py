@@ -1,0 +1,210 @@
+"""The terminal UI's tabs, driven by keys against real state."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import writes
+from syncmill.tui.app import Dashboard
+from tui_rig import in_event_loop, opened
+
+
+def waits_for(name):
+    return f"while [ ! -e ~/{name} ]; do sleep 0.05; done"
+
+
+@pytest.fixture(autouse=True)
+def no_job_outlives_its_test(cli):
+    yield
+    if (cli.state / "detached").exists():
+        for job in cli.json("jobs"):
+            cli("stop", "--force", job["id"], code=None)
+
+
+@in_event_loop
+async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
+    test = "import calc\nassert calc.half(3) == 1.5\n"
+    cli.agents(
+        wrong=f"echo reading; {waits_for('go')}\n" + writes({"calc.py": "half = lambda n: n // 2\n"}),
+        right=f"echo thinking; {waits_for('go')}\ntest ! -e calc.py || touch more.txt\n"
+        + writes({"calc.py": "half = lambda n: n / 2\n", "test_calc.py": test}),
+    )
+    cli.gate("sh -c 'echo checking; test ! -e test_calc.py || python -B test_calc.py'")
+    async with opened(repo.path) as user:
+        await user.sees("No runs yet", "q Quit")
+        await user.is_refused("n", "nobody", "Hint: ", Task="--Halve it\nexactly", Agents="nobody")
+        await user.press("escape")
+        await user.submit("n", Strategy="compete")
+        await user.sees("● wrong", "│ reading", "● right", "│ thinking")
+    (run,) = cli.json("runs", "list")
+    assert (run["state"], run["prompt"]) == ("running", "--Halve it\nexactly")
+    name = run["id"]
+
+    async with opened(repo.path) as user:
+        await user.sees("│ thinking")
+        await user.press("enter")
+        await user.until(lambda: any("reading" in row and "thinking" in row for row in user.screen.splitlines()))
+        (home / "go").touch()
+        await user.is_told(f"Run {name} is pending.")
+        await user.until(lambda: any("n // 2" in row and "n / 2" in row for row in user.screen.splitlines()))
+        await user.sees("★ winner", "NEW TESTS OF", "fail", "votes")
+        await user.press("o")
+        await user.sees("checking")
+        await user.submit("g")
+        assert "n // 2" in repo.read("calc.py"), "the candidate under the cursor, which is not the winner"
+        await user.sees("★ applied")
+        await user.press("d")
+        await user.sees(f"{name}  applied")
+        await user.submit("u")
+        assert not (repo.path / "calc.py").exists()
+        await user.sees(f"{name}  pending")
+        await user.submit("c", Prompt="One more file")
+        await user.sees(f"follows {name}", "more.txt", f"{name}  superseded")
+        await user.sees("pending")
+        await user.fill("k")
+        await user.press("escape")
+        assert cli.json("runs", "show")["state"] == "pending"
+        await user.submit("k")
+        await user.sees("discarded")
+        await user.press("3", "down")
+        await user.sees("compete with wrong, right", "Candidates")
+
+
+@in_event_loop
+async def test_jobs_are_followed_stopped_and_killed(cli, repo):
+    cli.agents(solo=f"touch half-done; seq 500; {waits_for('never')}")
+    first, second = (cli.json("run", f"Task {number}", "--detach")["id"] for number in (1, 2))
+    third = cli.background("run", "In a terminal")
+    async with opened(repo.path) as user:
+        await user.sees("● 3", "In a terminal")
+        await user.press("home")
+        await user.submit("s")
+        assert third.wait(30) == 130
+        await user.press("v")
+        await user.sees("PROCESS", f"Run {first}: route")
+        await user.submit("k")
+        await user.sees(f"{first}  run   interrupted")
+        assert '"state"' not in user.screen
+        await user.press("home")
+        await user.submit("K")
+        await user.sees(f"{second}  run   interrupted")
+        await user.press("f", "R")
+        await user.is_told("Nothing to recover.")
+        await user.press("v")
+        await user.sees("STRATEGY", "1 file")
+
+
+@in_event_loop
+async def test_the_board(cli, repo):
+    cli.agents(solo='! grep -q Fail "$PROMPT" || exit 1; touch made.txt')
+    shutil.copy(Path(__file__).with_name("review-candidates.json"), "-report.json")
+    async with opened(repo.path, "board") as user:
+        await user.sees("The board is empty")
+        await user.submit("a", Task="Fail", Goal="--docs", Human=True)
+        await user.sees("human required: yes", "goal: --docs")
+        await user.press("h")
+        await user.no_longer_sees("human required")
+        await user.submit("x")
+        await user.sees("state: blocked")
+        await user.press("u")
+        await user.sees("state: planned")
+        await user.is_refused("e", "no clean pass", State="done", Note="-n kept")
+        await user.submit(Sign_off=True)
+        await user.sees("state: done", "note: -n kept")
+
+        await user.press("d")
+        await user.submit("a", Rule="-Use tabs")
+        await user.sees("DECISION", "-Use tabs")
+        await user.press("escape")
+        await user.submit("a", Task="Make it")
+        await user.submit("g")
+        await user.sees("task: Make it", "state: review")
+        assert "-Use tabs" in cli.prompts("solo")[-1]
+        await user.press("enter")
+        await user.sees("made.txt")
+        await user.press("escape")
+        await user.submit("i", File="-report.json")
+        await user.is_told("Imported 2 items")
+        await user.submit("f", State="done")
+        await user.no_longer_sees("Make it")
+        await user.sees("task: Fail", "only done")
+        await user.press("s")
+        await user.sees("unverified done   1")
+
+    async with opened(repo.path, app=Dashboard) as user:
+        await user.sees("AGE", "Make it")
+        assert "2 Runs" not in user.screen
+        await user.press("p")
+        await user.sees("RESULT BY")
+        await user.press("escape", "t")
+        await user.sees("No teams yet")
+
+
+@in_event_loop
+async def test_teams_and_status(cli, repo, small):
+    cli.agents(one="true", two="true")
+    cli("memory", "add", "Deploys need the --canary flag", cwd=repo.path)
+    async with opened(repo.path, "teams") as user:
+        await user.is_refused("a", "not closed", Name="-pair", Agents="two one", Goals="'two words")
+        await user.submit(Goals="'two words' a,b", Capabilities="one=fast,cheap")
+        await user.sees("fast, cheap")
+        await user.submit("e", Strategy="compete")
+        await user.press("u")
+        await user.sees("*  -pair")
+        (team,) = cli.json("team", "list", cwd=repo.path)
+        assert (team["agents"], team["goals"], team["strategy"]) == (["two", "one"], ["two words", "a,b"], "compete")
+        await user.press("5")
+        await user.sees("two        ready", "notes: 1 project", "stale  codex")
+        cli("sync")
+        await user.press("r")
+        await user.sees("Nothing to do.")
+        await user.submit("slash", Words="--canary")
+        await user.sees("Deploys need")
+
+        repo.write("syncmill.toml", "[broken")
+        await user.sees("syncmill.toml")
+        await user.press("escape", "question_mark")
+        await user.sees("Probe the memory and sync again")
+        await user.press("ctrl+p", *"to teams")
+        await user.no_longer_sees("Go to Board")
+        await user.sees("Go to Teams")
+        await user.press("enter")
+        await user.sees("*  -pair")
+
+
+@in_event_loop
+async def test_a_room(cli, repo):
+    cli.agents(bad="echo bad > b.txt", good="echo good > b.txt; echo Wrote it well")
+    cli.gate("grep -qv bad b.txt", repairs=0)
+    async with opened(repo.path, "rooms") as user:
+        await user.submit("a", Task="Improve b")
+        await user.sees("draft", "No candidates yet")
+        await user.submit("x")
+        await user.sees("awaiting_decision", "✗", "✓", "candidate.passed")
+        await user.press("tab", "home")
+        await user.is_refused("e", "cannot be selected")
+        await user.press("escape", "m")
+        await user.sees("no: it fails the gate")
+        for key, shown in (("right", "✓"), ("d", "+good"), ("o", "Wrote it well"), ("c", "+bad")):
+            await user.press("escape", key)
+            await user.sees(shown)
+        await user.press("escape")
+
+        await user.fill("e", Rationale="-It passes")
+        (room,) = cli.json("room", "list")
+        cli("room", "select", room["id"], "good")
+        await user.is_refused(None, "revision")
+        await user.press("escape")
+        await user.sees("selected")
+        await user.submit("e", Rationale="-It passes")
+        await user.sees("-It passes", "★")
+        await user.submit("g", Verify=True)
+        assert repo.read("b.txt") == "good\n"
+        await user.sees("applied")
+        await user.press("R")
+        await user.is_told(f"Room {room['id']} is applied.")
+        await user.submit("a", Task="Another")
+        await user.sees("No candidates yet")
+        await user.submit("k")
+    assert [each["state"] for each in cli.json("room", "list")] == ["closed", "applied"]
