@@ -69,7 +69,7 @@ def test_text_stays_text_and_secrets_and_paths_stay_at_home(cli, repo):
         """sh -c 'pwd; seq 9000; echo $MY_TOKEN; printf "\\033[31m%95s" x | tr " " y; cat .env; exit 1'""", repairs=0
     )
     script = f"""
-        cp .env copied.txt; echo "$HOME/notes {repo.path}/b.txt {TOKEN}" >> copied.txt
+        cp .env copied.txt; echo "-I$HOME/notes {repo.path}/b.txt {TOKEN}" >> copied.txt
         sed s/KEYLINE10/KEYLINE99/ key.pem > new; echo last >> new; mv new key.pem
         echo '{MARKUP}' > '<img src=x onerror=alert(1)>'; printf 'caf\\351 \\033[2J\\r\\n' > latin.txt
         printf '\\0\\1' > picture.png; seq 1000 > long.txt; seq 200000 > huge.txt; seq 400 | tr -d '\\n' > wide.txt
@@ -84,7 +84,7 @@ def test_text_stays_text_and_secrets_and_paths_stay_at_home(cli, repo):
     assert text.count(MARKUP) == 5  # the title, the heading, the whole task, the reply and the diff
     for expected in (
         "No winner",
-        "1 DATABASE=[masked] 2 ~/notes ./b.txt [masked]",
+        "1 DATABASE=[masked] 2 -I~/notes ./b.txt [masked]",
         "23 after 24 last",
         "caf\\xe9 \\x1b[2J",
         "new, binary: 2 bytes",

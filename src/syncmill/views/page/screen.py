@@ -23,9 +23,9 @@ class Screen:
         places = {str(Path.home()): "~", str(open_home()): "$SYNCMILL_HOME"} | dict.fromkeys(checkouts, ".")
         places |= {os.path.realpath(path): name for path, name in places.items()}
         self._places = {path: name for path, name in places.items() if path != "/"}
-        paths = "|".join(map(re.escape, sorted(self._places, key=len, reverse=True)))
+        paths = "|".join(map(_pattern, sorted(self._places, key=len, reverse=True)))
         workspace = rf"{re.escape(str(pool_root(project) / project.id))}/\d+/{re.escape(project.name)}"
-        self._place = re.compile(rf"(?<![\w.])(?:{workspace}|{paths})(?![\w-])")
+        self._place = re.compile(rf"(?:{workspace}|{paths})(?![\w-])")
 
     def __call__(self, text: str) -> str:
         """Every line stays where it is. Cut the text only after this: part of a secret has no shape to be told by."""
@@ -39,3 +39,8 @@ class Screen:
     def summary(self, text: str) -> str:
         """Text that may have been cut already, in the middle of a secret."""
         return re.sub(r"(?<!\S)\S+…", "…", self(text))
+
+
+def _pattern(path: str) -> str:
+    """A long path counts anywhere, as in `-I/home/me`. One like `/root` may be the end of `src/root`."""
+    return re.escape(path) if path.count("/") > 1 else rf"(?<![\w.]){re.escape(path)}"
