@@ -7,7 +7,8 @@ INTEGRATIONS := .venv/integrations
 # Not every shell expands the tilde in PREFIX=~/.local.
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
-.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults
+.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults \
+	test-cluster
 
 demo: .venv/installed-test
 	$(BIN)/syncmill demo
@@ -27,7 +28,7 @@ uninstall:
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults \
-		--ignore tests/integrations
+		--ignore tests/integrations --ignore tests/cluster
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh
@@ -61,6 +62,13 @@ $(INTEGRATIONS)/installed:
 	micromamba create --yes --quiet --prefix $(abspath $(INTEGRATIONS)) --channel conda-forge python=3.12 uv
 	$(INTEGRATIONS)/bin/uv pip install -q --python $(INTEGRATIONS)/bin/python toolgraph==0.4.0 agent-tracegraph==0.9.0
 	touch $@
+
+# Needs micromamba, for the Temporal server.
+test-cluster: .venv/installed-test .venv/installed-temporal .venv/temporal/bin/temporal
+	$(BIN)/pytest -q -n 4 tests/cluster
+
+.venv/temporal/bin/temporal:
+	micromamba create --yes --quiet --prefix $(abspath .venv/temporal) --channel conda-forge temporalio-cli
 
 test-install:
 	PYTHON=$(PYTHON) sh tests/install.sh

@@ -9,7 +9,7 @@ from syncmill.board.decisions import binding
 from syncmill.board.item import Item
 from syncmill.board.items import Items
 from syncmill.board.results import Results
-from syncmill.engine.lineup import find_team, usable_agent
+from syncmill.engine.lineup import find_team, require_usable
 from syncmill.model import Run
 from syncmill.runs.order import Order, Wishes, make_order
 from syncmill.state.project import Project
@@ -20,8 +20,7 @@ _IMPORTED = "Look into the failure pattern that is reported below."
 
 
 def check_wishes(project: Project, wishes: Wishes) -> None:
-    for name in wishes.agents:
-        usable_agent(project.settings, name)
+    require_usable(project.settings, wishes.agents, wishes.cluster)
     if wishes.team:
         find_team(project.settings, wishes.team)
     if wishes.strategy:

@@ -9,6 +9,7 @@ from syncmill.cli.detach import detachable
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project, with_project_in_any_state
 from syncmill.cli.output import note, print_json, say
 from syncmill.cli.progress import progress_display
+from syncmill.cli.remote import call_off
 from syncmill.engine.progress import Progress
 from syncmill.model import Candidate
 from syncmill.runs.abandoned import settle_abandoned
@@ -118,6 +119,7 @@ def discard_command(project: Project, run_name: str | None, as_json: bool) -> No
     """Retire a result that you do not want, so that it can be pruned."""
     with progress_display(live=False) as progress:
         run = discard(project, find_run(project, run_name).id, progress)
+    call_off(project, [run.id])
     if as_json:
         print_json(run_summary(run))
     else:

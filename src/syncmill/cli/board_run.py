@@ -13,6 +13,7 @@ from syncmill.cli.detach import detachable
 from syncmill.cli.options import complete_agent, json_option, with_project
 from syncmill.cli.output import note, print_json, say, table
 from syncmill.cli.progress import progress_display
+from syncmill.cli.remote import open_cluster, remote_option
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
@@ -20,15 +21,23 @@ from syncmill.views.board import ROW_HEADER, item_row, shift_document
 from syncmill.views.figures import cost
 from syncmill.views.runs import Document
 
+_PARALLEL_MAX = 64
+
 
 @click.command("run")
 @click.option("--id", "name", metavar="ID", help="Run this item. Default: the oldest that is ready.")
 @click.option("--loop", is_flag=True, help="Go on until nothing is ready.")
-@click.option("--parallel", type=click.IntRange(1, 64), default=1, metavar="N", help="With --loop: N items at once.")
+@click.option(
+    "--parallel",
+    type=click.IntRange(1, _PARALLEL_MAX),
+    metavar="N",
+    help="With --loop: N items at once. Default: 1, or with --remote as many as the workers have slots.",
+)
 @click.option("--goal", help="Only this goal's items.")
 @click.option("-s", "--strategy", metavar="NAME", help="As for `run`.")
 @click.option("-a", "--agent", "agents", multiple=True, metavar="NAME", shell_complete=complete_agent, help="Likewise.")
 @click.option("--team", metavar="NAME", help="Default: the team that owns the item's goal.")
+@remote_option
 @json_option
 @detachable
 @with_project
@@ -36,11 +45,12 @@ def run_board(
     project: Project,
     name: str | None,
     loop: bool,
-    parallel: int,
+    parallel: int | None,
     goal: str | None,
     strategy: str | None,
     agents: Sequence[str],
     team: str | None,
+    remote: bool,
     as_json: bool,
 ) -> None:
     """Claim items that are ready, and run them. Your files stay as they are until you apply."""
@@ -51,10 +61,12 @@ def run_board(
 
     if name is not None and (loop or goal is not None):
         raise click.UsageError("--id goes with neither --loop nor --goal.")
-    if parallel > 1 and not loop:
+    if parallel and parallel > 1 and not loop:
         raise click.UsageError("--parallel needs --loop.")
-    goal, wishes, exit_code = checked_goal(goal), Wishes(strategy, agents, team=team), 0
+    cluster = open_cluster(project, remote)
+    goal, wishes, exit_code = checked_goal(goal), Wishes(strategy, agents, team=team, cluster=cluster), 0
     check_wishes(project, wishes)
+    parallel = parallel or (min(cluster.slots or 1, _PARALLEL_MAX) if cluster and loop else 1)
     try:
         with progress_display(live=parallel == 1) as progress:
             worker = Worker(project, wishes, progress)
@@ -68,6 +80,7 @@ def run_board(
                     options = [("repo", project.checkout.root), ("goal", goal), ("strategy", strategy), ("team", team)]
                     options += [("agent", agent) for agent in agents]
                     flags = [f"--{option}={value}" for option, value in options if value]
+                    flags += ["--remote", "--parallel=1"] if remote else []
                     for ended in run_crew(["board", "run", "--loop", "--json", *flags], parallel, job, progress):
                         worker.runs |= _runs_in(ended.stdout)
                         exit_code = exit_code or int(ended.exit_code != 0)

@@ -8,10 +8,13 @@ import click
 
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
+from syncmill.cli.remote import call_off
 from syncmill.jobs import Jobs, is_held, job_log
-from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.abandoned import run_subject, settle_abandoned
+from syncmill.runs.find import find_run
 from syncmill.runs.live import LiveJob, find_live_job
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 from syncmill.views.jobs import live_job_documents
 
 _POLL_SECONDS = 0.2
@@ -38,14 +41,34 @@ def jobs_command(project: Project, as_json: bool) -> None:
 @with_project
 def stop_command(project: Project, run_name: str | None, force: bool, as_json: bool) -> None:
     """End a job and its agents. Their edits so far are kept."""
-    job = find_live_job(project, run_name)
-    Jobs(project.database).stop(job.subject, force=force)
-    settle_abandoned(project)
+    was_running = [
+        run.id for run in project.ledger.runs("running") if Jobs(project.database).is_alive(run_subject(run.id))
+    ]
+    try:
+        job = find_live_job(project, run_name)
+    except Problem:
+        if not (left := _left_with_workers(project, run_name)):
+            raise
+        job = left
+    else:
+        Jobs(project.database).stop(job.subject, force=force)
+        settle_abandoned(project)
+        call_off(project, was_running)
     run = project.ledger.get(job.id)
     if as_json:
         print_json({"id": job.id, "state": run.state if run else "stopped"})
     else:
         say(f"Stopped {job.subject}." + (f" Its edits are kept; see `syncmill runs show {run.id}`." if run else ""))
+
+
+def _left_with_workers(project: Project, name: str | None) -> LiveJob | None:
+    """Stop a run whose process is gone, while its agents work on."""
+    try:
+        run = project.ledger.latest_of(name or "") or find_run(project, name)
+    except Problem:
+        return None
+    settle_abandoned(project)
+    return LiveJob("run", run.id, run_subject(run.id), 0) if call_off(project, [run.id]) else None
 
 
 def follow(project: Project, job: LiveJob, step: str | None = None, tail: int | None = None) -> None:

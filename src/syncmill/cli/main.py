@@ -40,6 +40,7 @@ _MODULES = {
     "status": "memory",
     "tui": "tui",
     "dashboard": "tui",
+    "worker": "remote",
     "serve": "serve",
     "sync": "sync",
     "init": "setup",

@@ -77,7 +77,9 @@ def _next_step(run: Document) -> str | None:
         case "pending" | "no_changes" | "failed" if room:
             return f"syncmill room compare {room}, then syncmill room select {room} CANDIDATE, or another round"
         case "interrupted" if room:
-            return f"syncmill room round {room} finishes this round"
+            return f"syncmill room round {room}{' --remote' if run['remote'] else ''} finishes this round"
+        case "interrupted" if run["remote"] and not run["owner"]:
+            return f"syncmill runs resume {name} goes on with it, or syncmill discard {name}"
         case "pending":
             return f"syncmill diff {name}, then syncmill apply {name}"
         case "applied":

@@ -15,6 +15,7 @@ from syncmill.cli.options import (
 )
 from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
+from syncmill.cli.remote import offered_option, open_cluster, remote_option
 from syncmill.cli.review import diff_command
 from syncmill.cli.room_reports import (
     compare_room,
@@ -65,18 +66,24 @@ def _report(project: Project, room: Room, as_json: bool) -> None:
     shell_complete=complete_agent,
     help="Make this agent a member. Repeat for more, or for the same again.",
 )
+@offered_option
 @prompt_file_option
 @json_option
 @with_project
 def create(
-    project: Project, prompt: str | None, agents: tuple[str, ...], prompt_file: BinaryIO | None, as_json: bool
+    project: Project,
+    prompt: str | None,
+    agents: tuple[str, ...],
+    remote: bool,
+    prompt_file: BinaryIO | None,
+    as_json: bool,
 ) -> None:
     """Open a room for a task. No agent is called until its first round."""
     from syncmill.cli.run import read_prompt
     from syncmill.rooms.rounds import create_room
 
     with progress_display(live=False) as progress:
-        room = create_room(project, read_prompt(prompt, prompt_file), agents, progress)
+        room = create_room(project, read_prompt(prompt, prompt_file), agents, progress, open_cluster(project, remote))
     _report(project, room, as_json)
 
 
@@ -92,6 +99,7 @@ def create(
 @click.option("--base-candidate", metavar="ID", help="The candidate to branch from.")
 @click.option("--fresh-session", is_flag=True, help="Start new conversations, which are told what went before.")
 @click.option("--fork", is_flag=True, help="Fork the conversations, and leave the earlier ones as they are.")
+@remote_option
 @prompt_file_option
 @json_option
 @detachable
@@ -104,6 +112,7 @@ def round_command(
     base_candidate: str | None,
     fresh_session: bool,
     fork: bool,
+    remote: bool,
     prompt_file: BinaryIO | None,
     as_json: bool,
 ) -> None:
@@ -116,8 +125,9 @@ def round_command(
     if fork and (fresh_session or lineage == "fresh"):
         raise click.UsageError("--fork needs the conversations that --fresh-session and --lineage fresh drop.")
     text = None if prompt is None and prompt_file is None else read_prompt(prompt, prompt_file)
+    setup = Setup(lineage, base_candidate, fresh_session, fork)
     with progress_display() as progress:
-        run = play_round(project, name, text, Setup(lineage, base_candidate, fresh_session, fork), progress)
+        run = play_round(project, name, text, setup, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 
 

@@ -22,6 +22,7 @@ from syncmill.cli.options import (
 )
 from syncmill.cli.output import note, print_json
 from syncmill.cli.progress import progress_display
+from syncmill.cli.remote import open_cluster, remote_option
 from syncmill.cli.report import print_run
 from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.engine.difficulty import Wish
@@ -109,6 +110,7 @@ def _task_options(callback: Callback) -> Callback:
 @click.option("--role", "roles", multiple=True, metavar="TEXT", help="The role of a pipeline's next stage.")
 @click.option("--no-continue", is_flag=True, help="Neither record nor resume the agents' own sessions.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
+@remote_option
 @_task_options
 @monitorable
 @detachable
@@ -119,6 +121,7 @@ def run_command(
     prompt_file: BinaryIO | None,
     emit_patch: Path | None,
     dry_run: bool,
+    remote: bool,
     as_json: bool,
     **wishes: Any,
 ) -> None:
@@ -127,6 +130,7 @@ def run_command(
     A prompt that starts with `millflow:` is planned as a workflow instead, and nothing runs yet.
     """
     text = read_prompt(prompt, prompt_file)
+    wishes["cluster"] = open_cluster(project, remote)
     if text.startswith(_PLAN_PREFIX):
         from syncmill.cli.workflow import plan_goal
 
@@ -174,6 +178,7 @@ def continue_command(
     run_name, candidate = named_candidate(run_name, candidate)
     parent = find_run(project, run_name)
     chosen = find_candidate(project, parent, candidate)
+    wishes["cluster"] = open_cluster(project, parent.is_remote)
     with progress_display() as progress:
         run = follow_up(project, parent, chosen, text, Wishes(**wishes), fork, progress)
     finish_run(project, run, emit_patch, as_json)

@@ -1,9 +1,10 @@
-"""`runs list`, `runs show` and `runs prune`."""
+"""`runs list`, `runs show`, `runs resume` and `runs prune`."""
 
 import time
 
 import click
 
+from syncmill.cli.detach import detachable
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.report import print_run
@@ -16,7 +17,7 @@ from syncmill.views.runs import run_document, run_summary
 
 @click.group("runs")
 def runs_command() -> None:
-    """List, show and prune this project's runs."""
+    """List, show, resume and prune this project's runs."""
 
 
 @runs_command.command("list")
@@ -54,6 +55,24 @@ def show_run(project: Project, run_name: str | None, as_json: bool) -> None:
         print_json(document)
     else:
         print_run(document, whole=True)
+
+
+@runs_command.command("resume")
+@run_argument
+@json_option
+@detachable
+@with_project
+def resume_interrupted(project: Project, run_name: str | None, as_json: bool) -> None:
+    """Go on with an interrupted run. Finished calls are not made again, and those with workers are rejoined."""
+    from syncmill.cli.progress import progress_display
+    from syncmill.cli.remote import open_cluster
+    from syncmill.cli.run import finish_run
+    from syncmill.runs.again import resume_run
+
+    run = find_run(project, run_name)
+    with progress_display() as progress:
+        run = resume_run(project, run, open_cluster(project, run.is_remote), progress)
+    finish_run(project, run, None, as_json)
 
 
 @runs_command.command("prune")

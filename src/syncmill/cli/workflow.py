@@ -13,6 +13,7 @@ from syncmill.cli.jobs import follow
 from syncmill.cli.options import complete_agent, json_option, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.progress import progress_display
+from syncmill.cli.remote import call_off, offered_option, open_cluster, remote_option
 from syncmill.cli.review import print_sections
 from syncmill.cli.run import finish_run, read_prompt
 from syncmill.cli.workflow_report import print_plan, print_status
@@ -45,10 +46,17 @@ def workflow_command() -> None:
 @click.option("--file", type=click.File("rb"), help="Take a plan in JSON, and call no planner; - is stdin.")
 @click.option("--planner", metavar="NAME", shell_complete=complete_agent, help="The agent that plans.")
 @_team_option
+@offered_option
 @json_option
 @with_project
 def plan_workflow(
-    project: Project, goal: str | None, file: BinaryIO | None, planner: str | None, team: str | None, as_json: bool
+    project: Project,
+    goal: str | None,
+    file: BinaryIO | None,
+    planner: str | None,
+    team: str | None,
+    remote: bool,
+    as_json: bool,
 ) -> None:
     """Store a plan for a goal. Nothing runs yet.
 
@@ -57,10 +65,11 @@ def plan_workflow(
     """
     if (goal is None) == (file is None) or (file and planner):
         raise click.UsageError("Give either a goal for the planner, or a plan with --file.")
+    cluster = open_cluster(project, remote)
     if file:
-        _announce(project, add_from_file(project, file.name, file.read(FILE_MAX_BYTES + 1), team), as_json)
+        _announce(project, add_from_file(project, file.name, file.read(FILE_MAX_BYTES + 1), team, cluster), as_json)
     else:
-        plan_goal(project, read_prompt(goal, None), Wishes(team=team), planner, as_json)
+        plan_goal(project, read_prompt(goal, None), Wishes(team=team, cluster=cluster), planner, as_json)
 
 
 def plan_goal(
@@ -111,26 +120,32 @@ def show_workflow(project: Project, name: str | None, prompts: bool, plan_only: 
 @workflow_command.command("run")
 @_workflow_argument
 @_team_option
+@remote_option
 @json_option
 @detachable
 @with_project
-def run_workflow(project: Project, name: str | None, team: str | None, as_json: bool) -> None:
+def run_workflow(project: Project, name: str | None, team: str | None, remote: bool, as_json: bool) -> None:
     """Carry out a stored plan, on your files as they are now."""
+    workflow = Workflows(project).find(name)
     with progress_display() as progress:
-        run = lifecycle.run_workflow(project, Workflows(project).find(name), team, progress)
+        run = lifecycle.run_workflow(project, workflow, team, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 
 
 @workflow_command.command("resume")
 @_workflow_argument
 @_team_option
+@click.option("--remote/--local", default=None, help="On workers, or here. Default: where it ran before.")
 @json_option
 @detachable
 @with_project
-def resume_workflow(project: Project, name: str | None, team: str | None, as_json: bool) -> None:
+def resume_workflow(project: Project, name: str | None, team: str | None, remote: bool | None, as_json: bool) -> None:
     """Go on after a failure or an interruption. Finished nodes are not run again."""
+    workflow = Workflows(project).find(name)
+    if remote is None:
+        remote = bool(workflow.run and project.ledger.find(workflow.run).is_remote)
     with progress_display() as progress:
-        run = lifecycle.resume_workflow(project, Workflows(project).find(name), team, progress)
+        run = lifecycle.resume_workflow(project, workflow, team, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 
 
@@ -197,6 +212,7 @@ def show_logs(
 def cancel_workflow(project: Project, name: str | None, force: bool, as_json: bool) -> None:
     """End a workflow for good. Its edits so far are kept; `syncmill stop RUN` leaves it resumable."""
     summary = workflow_summary(project, lifecycle.cancel(project, Workflows(project).find(name), force=force))
+    call_off(project, [summary["run"] or ""])
     if as_json:
         print_json(summary)
     else:

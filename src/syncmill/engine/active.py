@@ -171,6 +171,9 @@ class ActiveRun:
         self, step: str, agent: Agent, prompt: Prompt, patches: Mapping[str, bytes] | None = None
     ) -> Answer | None:
         """Ask, and keep no files. Only a judge, who has `patches` to try, may write."""
+        # The steps that a resumed run has finished belong to the plan that it was given then.
+        if not patches and (said := self._caller.said_before(step, agent.name)) is not None:
+            return Answer(said, None, None)
         if not self._budget.reserve():
             return None
         worker = f"{step} {agent.name}"

@@ -53,6 +53,12 @@ class Caller:
         rejoinable = (call for call in earlier if call.candidate in (None, *cut_short) and site.can_rejoin(call))
         # A candidate's last call is known by the candidate, and a consultation by its job.
         self._out = {call.candidate or call.job: call for call in rejoinable}
+        self._said = {
+            (call.step, call.agent): call.reply for call in earlier if call.status == "completed" and not call.candidate
+        }
+
+    def said_before(self, step: str, agent: str) -> str | None:
+        return self._said.pop((step, agent), None)
 
     def is_out(self, candidate: Candidate) -> bool:
         return candidate.id in self._out

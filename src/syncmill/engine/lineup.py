@@ -6,6 +6,7 @@ from typing import NamedTuple
 from syncmill.agents.catalogue import Agent, catalogue
 from syncmill.config.schema import BUILT_IN_AGENTS, Settings, Team
 from syncmill.engine.breaker import Breaker
+from syncmill.engine.site import Cluster
 from syncmill.system.problem import Problem, nearest
 
 Offered = Collection[str] | None
@@ -50,6 +51,12 @@ def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agen
             "Install it, or choose another from `syncmill agents`.",
         )
     return agent
+
+
+def require_usable(settings: Settings, names: Sequence[str], cluster: Cluster | None) -> None:
+    settings, offered = cluster.roll_call(settings, names) if cluster else (settings, None)
+    for name in names:
+        usable_agent(settings, name, offered)
 
 
 def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None) -> list[Agent]:

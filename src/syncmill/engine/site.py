@@ -1,8 +1,9 @@
 """A site: where the things that touch a workspace are carried out. This one is the machine itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol
 
 from syncmill.agents.ask import ask
 from syncmill.agents.driver import Prompt, Reply, Request
@@ -10,7 +11,6 @@ from syncmill.config.schema import Settings
 from syncmill.engine.gate import Gate
 from syncmill.engine.judge import lay_out
 from syncmill.engine.lane import Lane
-from syncmill.engine.progress import Progress
 from syncmill.engine.workshop import SetupFailed, Workshop
 from syncmill.model import Call, Candidate, Run
 from syncmill.snapshots.edits import save_edits
@@ -37,11 +37,10 @@ class Site:
     def __init__(self, workshop: Workshop) -> None:
         self.workshop = workshop
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        pass
+    @asynccontextmanager
+    async def open(self, notify: Callable[[str], None]) -> AsyncIterator[None]:
+        """For as long as a run uses it."""
+        yield
 
     def gate(self, commands: Sequence[str]) -> Gate:
         return Gate(self.workshop, commands)
@@ -95,4 +94,4 @@ class Cluster(Protocol):
     def roll_call(self, settings: Settings, wanted: Sequence[str]) -> tuple[Settings, frozenset[str]]:
         """The settings with each agent as its workers define it, and those on offer. None wanted means any."""
 
-    def site(self, workshop: Workshop, run: Run, progress: Progress) -> Site: ...
+    def site(self, workshop: Workshop, run: Run) -> Site: ...

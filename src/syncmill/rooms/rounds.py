@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
 from syncmill.engine.progress import Progress
+from syncmill.engine.site import Cluster
 from syncmill.model import Run
 from syncmill.rooms.candidates import find_in_room, require_eligible
 from syncmill.rooms.decision import retire_pending
@@ -21,8 +22,10 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import count
 
 
-def create_room(project: Project, prompt: str, agents: tuple[str, ...], progress: Progress) -> Room:
-    order = make_order(project, prompt, Wishes("compete", agents))
+def create_room(
+    project: Project, prompt: str, agents: tuple[str, ...], progress: Progress, cluster: Cluster | None = None
+) -> Room:
+    order = make_order(project, prompt, Wishes("compete", agents, cluster=cluster))
     members, most = tuple(agent.name for agent in order.lineup.agents), project.settings.rooms.max_members
     if len(members) > most:
         raise Problem(
@@ -34,7 +37,9 @@ def create_room(project: Project, prompt: str, agents: tuple[str, ...], progress
     return Rooms(project).add(prompt, members)
 
 
-def play_round(project: Project, name: str, prompt: str | None, setup: Setup, progress: Progress) -> Run:
+def play_round(
+    project: Project, name: str, prompt: str | None, setup: Setup, progress: Progress, cluster: Cluster | None = None
+) -> Run:
     """Finish an interrupted round, unless something else is asked for. Otherwise start the next."""
     rooms = Rooms(project)
     with rooms.holding(name, progress) as room:
@@ -49,15 +54,17 @@ def play_round(project: Project, name: str, prompt: str | None, setup: Setup, pr
             *((text, room.rounds[-1].setup) for text in (None, last.prompt)),
         ):
             progress.say(f"Round {len(room.rounds)} was interrupted, so only its unfinished members go on.")
-            run = resume(_order(project, room, last.prompt), last.id, progress)
+            run = resume(_order(project, room, last.prompt, cluster), last.id, progress)
         else:
-            run = _start_next(project, room, prompt, setup, progress)
+            run = _start_next(project, room, prompt, setup, progress, cluster)
         if run.state == "pending":
             retire_pending(project, room, "superseded", progress, spare=run.id)
     return run
 
 
-def _start_next(project: Project, room: Room, prompt: str | None, setup: Setup, progress: Progress) -> Run:
+def _start_next(
+    project: Project, room: Room, prompt: str | None, setup: Setup, progress: Progress, cluster: Cluster | None
+) -> Run:
     rooms, most = Rooms(project), project.settings.rooms.max_rounds
     # A round that called nobody, say because the gate could not start, neither counts nor fixes the base.
     played = [run for run in rooms.runs(room) if project.ledger.candidates(run.id)]
@@ -65,7 +72,7 @@ def _start_next(project: Project, room: Room, prompt: str | None, setup: Setup, 
         raise Problem(
             f"room {room.id} has had its {count(most, 'round')}", "Select a candidate, or raise `rooms.max_rounds`."
         )
-    order = _order(project, room, room.prompt if prompt is None else prompt)
+    order = _order(project, room, room.prompt if prompt is None else prompt, cluster)
     if prompt is None:
         progress.say("No prompt was given, so this round uses the one that the room was created with.")
 
@@ -80,8 +87,8 @@ def _start_next(project: Project, room: Room, prompt: str | None, setup: Setup, 
     return start(order, progress, footing, record)
 
 
-def _order(project: Project, room: Room, prompt: str) -> Order:
-    order = make_order(project, prompt, Wishes("compete", room.members))
+def _order(project: Project, room: Room, prompt: str, cluster: Cluster | None) -> Order:
+    order = make_order(project, prompt, Wishes("compete", room.members, cluster=cluster))
     limit, own_runs = project.settings.rooms.output_max_bytes, {each.run for each in room.rounds}
     agents = [
         Agent(agent.name, replace(agent.settings, output_max_bytes=min(limit, agent.settings.output_max_bytes)))

@@ -1,5 +1,6 @@
 """Continuing a run: the same agent, in the same conversation, on top of its result."""
 
+from collections.abc import Callable
 from dataclasses import replace as with_fields
 
 from syncmill.agents.driver import Prompt, Quoted
@@ -9,7 +10,7 @@ from syncmill.engine.progress import Progress
 from syncmill.model import Call, Candidate, Run
 from syncmill.runs.conversation import HISTORY_DEPTH, on_same_model, resume_or_start_afresh
 from syncmill.runs.footing import Footing, from_checkout, merge_base
-from syncmill.runs.order import Wishes, make_order
+from syncmill.runs.order import Order, Wishes, make_order
 from syncmill.runs.remember import update_outcomes
 from syncmill.runs.start import start
 from syncmill.snapshots.merge import merge_trees
@@ -21,7 +22,14 @@ from syncmill.system.text import name_some
 
 
 def follow_up(
-    project: Project, parent: Run, candidate: Candidate, prompt: str, wishes: Wishes, fork: bool, progress: Progress
+    project: Project,
+    parent: Run,
+    candidate: Candidate,
+    prompt: str,
+    wishes: Wishes,
+    fork: bool,
+    progress: Progress,
+    resume: Callable[[Order], Run] | None = None,
 ) -> Run:
     if parent.state in ("running", "discarded"):
         raise Problem(f"run {parent.id} is {parent.state}", 'Start a new one with `syncmill run "your task"`.')
@@ -31,8 +39,10 @@ def follow_up(
     if not (order.difficulty and order.difficulty.applied):
         agent = on_same_model(agent, sequel.last_call)
     strategy = Strategy("continue", "", sequel.play, lambda _, settings: 1 + repairs(settings))
-    order = with_fields(order, strategy=strategy, lineup=Lineup([agent]))
-    run = start(order, progress, sequel.find_footing)
+    order = with_fields(
+        order, strategy=strategy, lineup=Lineup([agent]), wishes={**order.wishes, **({"fork": True} if fork else {})}
+    )
+    run = resume(order) if resume else start(order, progress, sequel.find_footing)
     with project.database.transaction():
         current = project.ledger.get(parent.id)
         if run.winner and not fork and current and current.state == "pending" and current.winner == candidate.id:

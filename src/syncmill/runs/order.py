@@ -124,6 +124,8 @@ def make_order(project: Project, prompt: str, wishes: Wishes, parent: Run | None
     project.settings = settings = wishes.over(project.settings)
     check_prompt(prompt)
     lack = None if wishes.cluster else sandbox_notice(settings.sandbox)
+    if wishes.cluster and (wishes.writable or wishes.sandbox == "off"):
+        raise Problem("a run cannot loosen the sandbox of a worker", "Set `[sandbox]` in that worker's own settings.")
     project.checkout.require_no_operation()
     team_name = wishes.team or settings.default_team
     team = find_team(settings, team_name) if team_name else None

@@ -93,7 +93,7 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
         progress.begin(record.id, run_subject(record.id))
         progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
         workshop = Workshop(project, store, record.id, record.head, record.gate, job)
-        site = order.cluster.site(workshop, record, progress) if order.cluster else Site(workshop)
+        site = order.cluster.site(workshop, record) if order.cluster else Site(workshop)
         active = ActiveRun(record, order, site, progress)
         with _watching_the_checkout(site, active):
             winner = run_interruptibly(_play(order, active))
@@ -167,7 +167,7 @@ async def _play(order: Order, run: ActiveRun) -> Candidate | None:
         from syncmill.runs.preflight.enforcement import Enforcement
 
         await Enforcement(order, run).check()
-    async with run.site:
+    async with run.site.open(run.notify):
         await run.check_base()
         return await order.strategy.play(run)
 

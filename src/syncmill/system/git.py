@@ -89,16 +89,22 @@ class Git:
     def within(self, work_tree: Path) -> "Git":
         return Git(work_tree, self._variables | {"GIT_WORK_TREE": work_tree}, self._settings, self._locks)
 
-    def attempt(self, *arguments: str | bytes, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    def invocation(self, *arguments: str | bytes) -> tuple[list[str | bytes], dict[str, str]]:
+        """The command line and the environment."""
         pinned = [word for setting in (*_PINNED, *self._settings) for word in ("-c", setting)]
+        variables = {name: str(value) for name, value in self._variables.items()}
+        return ["git", *pinned, *arguments], {**unrouted_environment(), **_QUIET, **variables}
+
+    def attempt(self, *arguments: str | bytes, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        argv, environment = self.invocation(*arguments)
         try:
             process = subprocess.Popen(
-                ["git", *pinned, *arguments],
+                argv,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 cwd=self.directory,
-                env={**unrouted_environment(), **_QUIET, **self._variables},
+                env=environment,
                 # A first Ctrl-C must not reach the git that is saving an agent's edits.
                 start_new_session=True,
                 pass_fds=self._locks,

@@ -29,7 +29,9 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
     for call in project.ledger.calls(run.id):
         stdout = logs / f"call-{call.number}.stdout"
         title = f"{call.candidate or run.id} {call.agent}, {call.step}: {call.status}"
-        activity = _read(stdout.with_suffix(".activity"), raw).splitlines()
+        # While a worker makes a call, only the line of each heartbeat arrives.
+        whole = stdout.with_suffix(".whole-activity")
+        activity = _read(whole if whole.exists() else stdout.with_suffix(".activity"), raw).splitlines()
         steps = [f"> {line}" for line in activity if line and line not in call.reply]
         readable = "\n".join(filter(None, [*steps, call.reply, call.failure.message if call.failure else ""]))
         add(call.candidate, title, stdout, None if raw else readable)

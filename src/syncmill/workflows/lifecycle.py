@@ -8,6 +8,7 @@ from msgspec import structs
 from syncmill.config.schema import Settings
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
+from syncmill.engine.site import Cluster
 from syncmill.jobs import Jobs
 from syncmill.model import Run
 from syncmill.runs import prune as run_pruning
@@ -43,7 +44,9 @@ def _require(project: Project, workflow: Workflow, *states: State) -> None:
         raise Problem(f"{workflow.owner} {described}", _HINTS[state].format(id=workflow.id, run=workflow.run))
 
 
-def run_workflow(project: Project, workflow: Workflow, team: str | None, progress: Progress) -> Run:
+def run_workflow(
+    project: Project, workflow: Workflow, team: str | None, progress: Progress, cluster: Cluster | None = None
+) -> Run:
     _require(project, workflow, "planned")
     workflows = Workflows(project)
 
@@ -57,20 +60,22 @@ def run_workflow(project: Project, workflow: Workflow, team: str | None, progres
             project.ledger.update_run(false_start.id, is_held=False)
         workflows.update(workflow.id, run=run.id)
 
-    return start(_order(project, workflow, team), progress, on_record=attach)
+    return start(_order(project, workflow, team, cluster), progress, on_record=attach)
 
 
-def resume_workflow(project: Project, workflow: Workflow, team: str | None, progress: Progress) -> Run:
+def resume_workflow(
+    project: Project, workflow: Workflow, team: str | None, progress: Progress, cluster: Cluster | None = None
+) -> Run:
     _require(project, workflow, "failed", "recovery_required")
     assert workflow.run
-    return resume(_order(project, workflow, team), workflow.run, progress)
+    return resume(_order(project, workflow, team, cluster), workflow.run, progress)
 
 
-def _order(project: Project, workflow: Workflow, team: str | None) -> Order:
+def _order(project: Project, workflow: Workflow, team: str | None, cluster: Cluster | None) -> Order:
     """The settings may have changed since it was planned, so the plan is checked again."""
     plan, settings, calls = workflow.plan, project.settings, Workflows(project).calls(workflow)
     try:
-        require_runnable(plan, settings, team, sum(call.run == workflow.planning_run for call in calls))
+        require_runnable(plan, settings, team, cluster, sum(call.run == workflow.planning_run for call in calls))
     except InvalidPlan as fault:
         raise Problem(
             f"{workflow.owner} does not fit the settings: {fault}",
@@ -83,7 +88,9 @@ def _order(project: Project, workflow: Workflow, team: str | None) -> Order:
             f"{workflow.owner} has made {count(len(calls), 'call')} and needs {needed} more",
             f"Raise `workflow.max_agent_calls` to at least {len(calls) + needed}.",
         )
-    order = make_order(project, plan.goal, Wishes("route", plan.agents, team=team, selection="verified"))
+    order = make_order(
+        project, plan.goal, Wishes("route", plan.agents, team=team, selection="verified", cluster=cluster)
+    )
     order.project.settings = _with_most_calls(order.project.settings, left)
     strategy = Strategy("workflow", "carry out a plan", lambda run: Execution(run, workflow.id).play(), lambda *_: left)
     lineup = Lineup([*map(with_allowed_environment, order.lineup.agents)])

@@ -9,8 +9,9 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings, WorkflowSettings
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import shortened
-from syncmill.engine.lineup import Lineup, find_team, usable_agent
+from syncmill.engine.lineup import Lineup, find_team, require_usable, usable_agent
 from syncmill.engine.progress import Progress
+from syncmill.engine.site import Cluster
 from syncmill.model import Candidate
 from syncmill.runs.order import Order, Wishes, make_order
 from syncmill.runs.start import start
@@ -26,19 +27,22 @@ from syncmill.workflows.records import Workflow, Workflows
 _TRIES = 2
 
 
-def require_runnable(plan: Plan, settings: Settings, team: str | None, planner_calls: int = 0) -> None:
+def require_runnable(
+    plan: Plan, settings: Settings, team: str | None, cluster: Cluster | None, planner_calls: int = 0
+) -> None:
     """Raises InvalidPlan, or Problem for an agent that cannot be used."""
-    check(plan, settings.agent_tables(), settings.workflow, planner_calls)
+    check(plan, plan.agents if cluster else settings.agent_tables(), settings.workflow, planner_calls)
     if team and (outside := [name for name in plan.agents if name not in find_team(settings, team).agents]):
         raise Problem(f"the team {team} lacks the plan's {', '.join(outside)}", "Name a team that has every agent.")
-    for name in plan.agents:
-        usable_agent(settings, name)
+    require_usable(settings, plan.agents, cluster)
 
 
-def add_from_file(project: Project, name: str, content: bytes, team: str | None) -> Workflow:
+def add_from_file(
+    project: Project, name: str, content: bytes, team: str | None, cluster: Cluster | None = None
+) -> Workflow:
     try:
         plan = plan_in_file(content)
-        require_runnable(plan, project.settings, team)
+        require_runnable(plan, project.settings, team, cluster)
     except InvalidPlan as fault:
         raise Problem(
             f"{name} is not a valid plan: {one_line(str(fault), 2000)}",
@@ -54,7 +58,8 @@ def planning_order(project: Project, goal: str, wishes: Wishes, planner_name: st
     order = make_order(project, goal, with_fields(wishes, strategy="route", selection="verified"))
     settings, offered = order.project.settings, {agent.name: agent for agent in order.lineup.agents}
     name = planner_name or settings.workflow.planner_agent or ("claude" if "claude" in offered else next(iter(offered)))
-    planner = with_allowed_environment(offered.get(name) or usable_agent(settings, name))
+    known, on_workers = wishes.cluster.roll_call(settings, [name]) if wishes.cluster else (settings, None)
+    planner = with_allowed_environment(offered.get(name) or usable_agent(known, name, on_workers))
     if settings.workflow.max_agent_calls < 2:
         raise Problem("`workflow.max_agent_calls` leaves no call after the planner's", "Raise it, or use `--file`.")
     if len(goal.encode()) > settings.workflow.max_prompt_bytes:

@@ -1,0 +1,67 @@
+"""A batch: the refs and jobs of one run, from its first process to the one that clears them away.
+
+Each has a file in the project, which is written before the first ref and removed after the last.
+"""
+
+import os
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from syncmill.state.project import Project
+from syncmill.system.files import private_directory
+
+_DAY = 24 * 3600
+_REJOINABLE_SECONDS = 6 * _DAY
+_EXPIRY_SECONDS = 7 * _DAY
+_CLOSED = ".closed"
+
+
+def is_expired(name: str, seconds: float = _EXPIRY_SECONDS) -> bool:
+    """A batch's name, and so that of each of its refs, begins with the time."""
+    began = name.partition("-")[0]
+    return began.isdecimal() and time.time() - int(began) > seconds
+
+
+class Batch(NamedTuple):
+    path: Path
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @property
+    def run(self) -> str:
+        return self.name.split("-")[1]
+
+    @property
+    def is_open(self) -> bool:
+        return self.path.suffix != _CLOSED and not is_expired(self.name, _REJOINABLE_SECONDS)
+
+    def holds(self, job: str | None) -> bool:
+        return job is not None and job.startswith(f"{self.name}/")
+
+    def closed(self) -> "Batch":
+        """Its jobs are not to be rejoined, even if they cannot be cleared away yet."""
+        return Batch(self.path.replace(self.path.with_suffix(_CLOSED)))
+
+
+def batches(project: Project) -> list[Batch]:
+    return [Batch(path) for path in sorted((project.directory / "batches").glob("[0-9]*-*-*"))]
+
+
+def batch_of(project: Project, run_id: str) -> Batch:
+    """The one that the run's last process left open, or a new one, whose file is still to be made."""
+    left = (batch for batch in batches(project) if batch.run == run_id and batch.is_open)
+    new = f"{int(time.time())}-{run_id}-{os.urandom(5).hex()}"
+    return next(left, Batch(private_directory(project.directory / "batches") / new))
+
+
+def leftovers(project: Project) -> list[Batch]:
+    """Those that no run can want again."""
+
+    def is_wanted(batch: Batch) -> bool:
+        run = project.ledger.get(batch.run)
+        return bool(run and (run.state == "running" or (run.state == "interrupted" and batch.is_open)))
+
+    return [batch for batch in batches(project) if not is_wanted(batch)]

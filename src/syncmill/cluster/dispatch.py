@@ -1,0 +1,119 @@
+"""Sending one run's jobs out, taking their results in, and clearing both away."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+from temporalio.client import Client
+
+from syncmill.cluster.batches import Batch, leftovers
+from syncmill.cluster.exchange import Exchange, NoRemote
+from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, TrialJob, Unreadable
+from syncmill.cluster.parcels import Parcel, pack, pack_base, unpack
+from syncmill.cluster.server import NoServer
+from syncmill.cluster.tracker import NoWorker, Tracker
+from syncmill.model import Usage
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.system.tasks import in_thread, together
+
+_BASE = "base"
+
+
+class Errand(NamedTuple):
+    name: str
+    queue: str
+    commit: str
+    """The files to start from."""
+    job: CallJob | TrialJob
+    max_attempts: int | None = None
+
+
+class Outcome(NamedTuple):
+    result: Parcel | None
+    why_not: str = ""
+    lost_usage: tuple[Usage, ...] = ()
+
+
+class Dispatcher:
+    def __init__(
+        self, project: Project, store: Store, client: Client, batch: Batch, notify: Callable[[str], None]
+    ) -> None:
+        self._project, self._store, self._client, self._batch, self._notify = project, store, client, batch, notify
+        self._settings = project.settings.cluster
+        self._exchange = Exchange(self._settings, store.directory)
+        self._base = ""
+        self._sent_before: set[str] = set()
+        self.handled: set[str] = set()
+        """The jobs that this process has sent or rejoined."""
+        self._over = {f"{batch.name}/{_BASE}"}
+
+    async def open(self, base: str) -> None:
+        if self._batch.path.exists():
+            self._sent_before = set(await self._exchange.refs(f"{self._batch.name}/"))
+        self._batch.path.touch()
+        self._base = await in_thread(pack_base, self._store, self._store.tree(base))
+        await self._exchange.put(f"{self._batch.name}/{_BASE}", self._base)
+
+    async def send(self, errand: Errand, show: Callable[[Beat | None], None]) -> Outcome:
+        """Start the job, or rejoin it, and wait. Raises NoWorker, which leaves it waiting for one."""
+        project, settings = self._project, self._settings
+        self.handled.add(errand.name)
+        if errand.name not in self._sent_before:
+            workspace, needs_sandbox = project.settings.workspace, project.settings.sandbox.mode == "require"
+            assignment = Assignment(
+                workspace.setup, workspace.setup_timeout_seconds, workspace.max_changed_bytes, needs_sandbox, errand.job
+            )
+            tree = self._store.tree(errand.commit)
+            parcel = await in_thread(pack, self._store, self._base, tree, "assignment", assignment)
+            await self._exchange.put(errand.name, parcel)
+        ticket = Ticket(
+            errand.name,
+            project.name,
+            "sha256" if project.checkout.object_format == "sha256" else "sha1",
+            settings.takeover_seconds,
+            errand.max_attempts or settings.max_attempts,
+        )
+        tracker = Tracker(self._client, errand.name, self._notify)
+        await tracker.submit(errand.queue, msgspec.json.encode(ticket).decode())
+        try:
+            why_not = await tracker.follow(show, settings.takeover_seconds)
+        except NoWorker:
+            # A worker may have died just after it pushed.
+            if result := await self._result(errand.name):
+                return Outcome(result)
+            raise
+        self._over.add(errand.name)
+        result = await self._result(errand.name)
+        return Outcome(result, why_not or "its worker left no result", tuple(tracker.lost_usage))
+
+    async def _result(self, name: str) -> Parcel | None:
+        parcel = await in_thread(unpack, self._store, await self._exchange.get(name))
+        return parcel if parcel.label == "result" else None
+
+    async def recall(self, name: str) -> Parcel | None:
+        """End a job, and take what its worker has so far."""
+        await Tracker(self._client, name, self._notify).stop()
+        with suppress(NoRemote, Unreadable):
+            return await self._result(name)
+        return None
+
+    async def close(self) -> None:
+        """What cannot be cleared away now is tried again after the project's next remote run."""
+        try:
+            await self._clear(self._batch.closed())
+            for batch in leftovers(self._project):
+                await self._clear(batch)
+        except (NoServer, NoRemote) as problem:
+            self._notify(f"some refs are still on the remote, until the next remote run: {problem.cause}")
+
+    async def _clear(self, batch: Batch) -> None:
+        names = await self._exchange.refs(f"{batch.name}/")
+        # One that cannot be ended finds its ref gone.
+        with suppress(Problem):
+            await together(Tracker(self._client, name, self._notify).end() for name in set(names) - self._over)
+        await self._exchange.delete(names)
+        self._exchange.forget(batch.name)
+        batch.path.unlink(missing_ok=True)

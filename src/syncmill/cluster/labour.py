@@ -1,0 +1,137 @@
+"""One job on a worker, carried out by the same site and gate as on a single machine."""
+
+import asyncio
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace as with_fields
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from syncmill.agents.catalogue import Agent
+from syncmill.agents.driver import Quoted, Reply
+from syncmill.cluster.messages import CallJob, CallResult, TrialJob, TrialResult, Word
+from syncmill.engine.gate import Gate, Trial
+from syncmill.engine.lane import Lane
+from syncmill.engine.site import Site, Turn
+from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.model import Candidate, Failure, Usage
+from syncmill.system.problem import Problem
+from syncmill.system.secrets import mask
+from syncmill.system.tasks import in_thread
+from syncmill.system.text import one_line
+from syncmill.workflows.environment import with_allowed_environment
+
+_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PAT)(?:_|$)", re.IGNORECASE)
+_SHORTEST_SECRET = 8
+
+
+class Labour:
+    def __init__(
+        self, worker: str, workshop: Workshop, name: str, commit: str, show: Callable[[str, Usage | None], None]
+    ) -> None:
+        self._worker, self._workshop, self._name, self._commit, self._show = worker, workshop, name, commit, show
+        self._site, self._log = Site(workshop), workshop.logs / "call.stdout"
+        self._latest, self._activities = Reply(), list[str]()
+        variables = (value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
+        self._secrets = {*workshop.furnisher.secrets, *(value for value in variables if len(value) >= _SHORTEST_SECRET)}
+
+    def _masked(self, text: str) -> str:
+        """Everything that leaves this machine, but the files."""
+        return mask(text, self._secrets).encode(errors="replace").decode()
+
+    def _read(self, log: Path) -> str:
+        return self._masked(log.read_bytes().decode(errors="replace")) if log.exists() else ""
+
+    async def trial(self, job: TrialJob) -> TrialResult:
+        trial = Trial(self._commit, "trial", lambda activity: self._show(one_line(self._masked(activity)), None))
+        checks = await Gate(self._workshop, job.commands).check(trial, old_failure_stands=job.old_failure_stands)
+        masked = [
+            replace(
+                each, summary=self._masked(each.summary), failing=each.failing and (*map(self._masked, each.failing),)
+            )
+            for each in checks
+        ]
+        return TrialResult([(each, await in_thread(self._read, self._workshop.logs / each.log)) for each in masked])
+
+    async def call(
+        self, job: CallJob, offered: Mapping[str, Agent], is_stop: Callable[[], bool]
+    ) -> tuple[CallResult, str]:
+        """With the commit of what the agent left. A cancellation that `is_stop` still gives both."""
+        agent = _agent_for(job, offered)
+        with self._workshop.lease(job.resume.workspace if job.resume else None) as workspace:
+            if job.resume and job.resume.workspace != workspace.number:
+                return self._refusal(Failure("session", "the workspace where the conversation began is in use"))
+            lane = Lane(agent, workspace, self._commit, job.resume, job.fork)
+            self._show("preparing its workspace", None)
+            try:
+                await self._site.prepare(lane, needs_setup=job.needs_setup, patches=job.patches)
+            except SetupFailed as failed:
+                message = f"{failed.cause} on worker {self._worker}"
+                return self._refusal(Failure("launch", message), self._read(self._workshop.logs / failed.check.log))
+            prompt = [Quoted(part.text) if part.is_quoted else part.text for part in job.prompt]
+            self._show("", None)
+            try:
+                reply, was_stopped = (
+                    await self._site.ask(lane, Turn(prompt, job.read_only, self._log), self._watch),
+                    False,
+                )
+            except asyncio.CancelledError:
+                if not is_stop():
+                    raise
+                reply, was_stopped = self._latest, True
+            left = Candidate(self._name, 1, "", agent.name, self._commit, workspace.number, 0)
+            if not (job.read_only or job.patches):
+                left = await in_thread(self._site.save_edits, lane, left, self._commit)
+        logs = await in_thread(lambda: [self._read(self._log), self._read(self._log.with_suffix(".stderr"))])
+        result = CallResult(
+            self._worker,
+            self._masked_reply(with_fields(reply, failure=left.failure or reply.failure)),
+            workspace.number,
+            was_stopped,
+            left.left_out,
+            {"stdout": logs[0], "stderr": logs[1], "whole-activity": "".join(f"{each}\n" for each in self._activities)},
+        )
+        return result, left.commit
+
+    def _watch(self, reply: Reply) -> None:
+        self._latest, activity = reply, one_line(self._masked(reply.activity))
+        if activity and [activity] != self._activities[-1:]:
+            self._activities.append(activity)
+        self._show(activity, reply.usage)
+
+    def _refusal(self, failure: Failure, output: str = "") -> tuple[CallResult, str]:
+        reply = self._masked_reply(Reply(failure=failure))
+        return CallResult(self._worker, reply, logs={"stderr": output}), self._commit
+
+    def _masked_reply(self, reply: Reply) -> Reply:
+        return with_fields(
+            reply,
+            text=self._masked(reply.text),
+            activity=self._masked(reply.activity),
+            refused=[*map(self._masked, reply.refused)],
+            failure=reply.failure and replace(reply.failure, message=self._masked(reply.failure.message)),
+        )
+
+
+def _agent_for(job: CallJob, offered: Mapping[str, Agent]) -> Agent:
+    """The worker's own agent. A job chooses its model and its limits, and nothing of how it is started."""
+    if job.agent not in offered:
+        raise Problem(f"it does not offer {job.agent}", "Start a worker that does.")
+    try:
+        msgspec.convert(job.resume and job.resume.session, Word | None)
+    except msgspec.ValidationError:
+        raise Problem("the job names no usable conversation", "Start a new run.") from None
+    own = offered[job.agent].settings
+    settings = replace(
+        own,
+        model=job.model or own.model,
+        effort=job.effort or own.effort,
+        max_turns=job.max_turns or own.max_turns,
+        timeout_seconds=job.timeout_seconds,
+        output_max_bytes=min(job.output_max_bytes, own.output_max_bytes),
+    )
+    agent = Agent(job.agent, settings)
+    return with_allowed_environment(agent) if job.in_workflow else agent

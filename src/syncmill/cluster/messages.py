@@ -1,0 +1,133 @@
+"""What coordinators and workers tell each other. Each side reads the other's words as input."""
+
+from typing import Annotated, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from syncmill.agents.driver import Reply
+from syncmill.config.numbers import Count, Positive, Seconds
+from syncmill.config.schema import DriverName
+from syncmill.model import Check, Conversation, Usage
+from syncmill.system.problem import Problem
+from syncmill.system.text import one_line
+
+FORMAT = 1
+"""Raise it with any change that an older reader would get wrong."""
+
+GATE_QUEUE = "syncmill.gate"
+
+Name = Annotated[str, Meta(pattern=r"^[\w-][\w.-]{0,79}\Z")]
+Word = Annotated[str, Meta(pattern=r"^[^-\x00-\x1f][^\x00-\x1f]{0,500}\Z")]
+"""A value that no CLI can take for an option."""
+Kind = DriverName | Literal["acp", "command"]
+Message = TypeVar("Message", bound="Versioned")
+
+
+def agent_queue(agent: str) -> str:
+    return f"syncmill.agent.{agent}"
+
+
+def worker_queue(worker: str) -> str:
+    """For a conversation that only this worker can carry on."""
+    return f"syncmill.worker.{worker}"
+
+
+class Unreadable(Problem):
+    pass
+
+
+class Versioned(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+
+
+def read(text: bytes | str, kind: type[Message], what: str) -> Message:
+    try:
+        if (found := msgspec.json.decode(text, type=Versioned).format) > FORMAT:
+            raise Unreadable(
+                f"{what} is in format {found}, and this syncmill reads {FORMAT}",
+                "Install the same version of syncmill on every machine.",
+            )
+        return msgspec.json.decode(text, type=kind)
+    except (ValueError, RecursionError) as error:
+        raise Unreadable(f"{what} is invalid: {one_line(str(error))}", "Check what else uses this cluster.") from None
+
+
+# These three pass through Temporal.
+
+
+class Offer(Versioned, frozen=True):
+    """A worker's identity, which Temporal lists for each queue that it polls."""
+
+    worker: Name
+    slots: Positive
+    agents: dict[Name, Kind]
+
+
+class Ticket(Versioned, frozen=True):
+    job: Annotated[str, Meta(pattern=r"^[\w-]{1,80}/[\w-]{1,80}\Z")]
+    """Its workflow's id, and its ref on the remote."""
+    project: Name
+    object_format: Literal["sha1", "sha256"]
+    takeover_seconds: float
+    max_attempts: int
+
+
+class Beat(Versioned, frozen=True):
+    worker: Name
+    attempt: int
+    activity: str = ""
+    usage: Usage | None = None
+
+
+# The rest travel in git.
+
+
+class Part(Struct, frozen=True):
+    text: str
+    is_quoted: bool
+
+
+class CallJob(Struct, frozen=True, tag="call"):
+    agent: Name
+    prompt: list[Part]
+    read_only: bool
+    needs_setup: bool
+    in_workflow: bool
+    patches: dict[Annotated[str, Meta(pattern=r"^[A-Z]\Z")], bytes]
+    resume: Conversation | None
+    fork: bool
+    model: Word | None
+    effort: Word | None
+    max_turns: Positive | None
+    timeout_seconds: Seconds
+    output_max_bytes: Positive
+
+
+class TrialJob(Struct, frozen=True, tag="trial"):
+    commands: tuple[str, ...]
+    timeout_seconds: Seconds
+    old_failure_stands: bool
+
+
+class Assignment(Versioned, frozen=True):
+    setup: tuple[str, ...]
+    setup_timeout_seconds: Seconds
+    max_changed_bytes: Positive
+    needs_sandbox: bool
+    """A job can ask for the worker's sandbox, and never lift it."""
+    job: CallJob | TrialJob
+
+
+class CallResult(Versioned, frozen=True):
+    worker: Name
+    reply: Reply
+    workspace: Count = 0
+    was_stopped: bool = False
+    left_out: tuple[str, ...] = ()
+    logs: dict[Literal["stdout", "stderr", "whole-activity"], str] = {}
+
+
+class TrialResult(Versioned, frozen=True):
+    checks: list[tuple[Check, str]]
+    """Each with its output."""

@@ -1,0 +1,46 @@
+"""A parcel: some files and one message, as a commit.
+
+It is made from a tree, so no history can travel with it. Its parent holds the run's base, which git then need not send.
+"""
+
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from syncmill.cluster.messages import Unreadable, Versioned
+from syncmill.snapshots.store import Store
+
+Label = Literal["assignment", "result"]
+
+_MESSAGE_MAX_BYTES = 1 << 30
+# The same content is then the same commit, which a remote that has it is not sent again.
+_UNDATED = {f"GIT_{role}_DATE": "@1 +0000" for role in ("AUTHOR", "COMMITTER")}
+
+
+class Parcel(NamedTuple):
+    commit: str
+    tree: str
+    label: str
+    message: bytes
+
+
+def pack_base(store: Store, tree: str) -> str:
+    return _commit(store, f"040000 tree {tree}\tfiles\n")
+
+
+def pack(store: Store, parent: str, tree: str, label: Label, message: Versioned) -> str:
+    blob = store.write_blob(msgspec.json.encode(message))
+    return _commit(store, f"040000 tree {tree}\tfiles\n100644 blob {blob}\t{label}\n", "-p", parent)
+
+
+def _commit(store: Store, entries: str, *parent: str) -> str:
+    tree = store.git.line("mktree", stdin=entries.encode())
+    return store.git.using(**_UNDATED).line("commit-tree", tree, *parent, "-m", "syncmill")
+
+
+def unpack(store: Store, commit: str) -> Parcel:
+    rows = (row.decode(errors="replace").split(None, 4) for row in store.git.records("ls-tree", "-l", "-z", commit))
+    match sorted((row[1:] for row in rows), key=lambda row: row[0]):
+        case [["blob", blob, size, label], ["tree", tree, _, "files"]] if int(size) <= _MESSAGE_MAX_BYTES:
+            return Parcel(commit, tree, label, store.git("cat-file", "blob", blob))
+    raise Unreadable("the job's ref holds something else than a job", "Check what else pushes to the remote.")

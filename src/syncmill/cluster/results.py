@@ -1,0 +1,74 @@
+"""Taking in what a worker sent back. It names no file of ours, and claims nothing that it was not asked."""
+
+from collections.abc import Sequence
+from dataclasses import replace as with_fields
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from syncmill.agents.driver import REPLY_MAX_BYTES, Reply
+from syncmill.cluster.messages import CallResult, TrialResult, Unreadable, read
+from syncmill.cluster.parcels import Parcel
+from syncmill.model import Candidate, Check, Usage
+from syncmill.snapshots.edits import with_commit
+from syncmill.snapshots.store import Store
+from syncmill.system.text import one_line
+
+_WHAT = "a worker's result"
+_LEFT_OUT_MAX = 100
+
+
+class Returned(NamedTuple):
+    """What is kept of a call's result."""
+
+    reply: Reply
+    worker: str
+    workspace: int
+    tree: str
+    left_out: tuple[str, ...]
+    was_stopped: bool
+
+
+def plausible(usage: Usage | None) -> Usage | None:
+    """A negative price would lift the budget."""
+    amounts = (usage.input, usage.cached, usage.output, usage.cost_usd or 0) if usage else ()
+    return usage if all(0 <= amount < 10**15 for amount in amounts) else None
+
+
+def take_call(parcel: Parcel, log: Path) -> Returned:
+    result = read(parcel.message, CallResult, _WHAT)
+    for suffix, text in result.logs.items():
+        log.with_suffix(f".{suffix}").write_text(text, encoding="utf-8")
+    failure = result.reply.failure
+    reply = with_fields(
+        result.reply,
+        text=result.reply.text[-REPLY_MAX_BYTES:],
+        usage=plausible(result.reply.usage),
+        totals=plausible(result.reply.totals),
+        failure=failure and replace(failure, message=one_line(failure.message, 1000)),
+    )
+    left_out = result.left_out[:_LEFT_OUT_MAX]
+    return Returned(reply, result.worker, result.workspace, parcel.tree, left_out, result.was_stopped)
+
+
+def with_edits(store: Store, candidate: Candidate, returned: Returned | None, base: str) -> Candidate:
+    if returned is None:
+        return with_commit(store, candidate, candidate.commit, base)
+    commit = store.commit(returned.tree, f"{candidate.id} by {candidate.agent}", base)
+    return with_commit(store, replace(candidate, left_out=returned.left_out), commit, base)
+
+
+def take_trial(
+    parcel: Parcel, commands: Sequence[str], setup: Sequence[str], logs: Path, label: str
+) -> tuple[Check, ...]:
+    found = read(parcel.message, TrialResult, _WHAT).checks
+    setup_failed = len(found) == 1 and found[0][0].command in setup and not found[0][0].passed
+    if not setup_failed and [check.command for check, _ in found] != list(commands):
+        raise Unreadable(f"{_WHAT} is for other commands than the gate's", "Check what else uses this cluster.")
+    checks = []
+    for number, (check, output) in enumerate(found, 1):
+        name = f"gate-{label}-{number}.log"
+        (logs / name).write_text(output, encoding="utf-8")
+        checks.append(replace(check, log=name, summary=one_line(check.summary, 400), users_own=False))
+    return tuple(checks)

@@ -1,0 +1,152 @@
+"""A worker's side of a job: fetching it, showing signs of life, and handing in the result."""
+
+import asyncio
+import os
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import msgspec
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from syncmill.agents.catalogue import Agent
+from syncmill.cluster.exchange import Exchange, NoRemote
+from syncmill.cluster.flows import ACTIVITY
+from syncmill.cluster.labour import Labour
+from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, Unreadable, Versioned, read
+from syncmill.cluster.parcels import Parcel, pack, unpack
+from syncmill.cluster.premises import BASES, Premises
+from syncmill.engine.workshop import Workshop
+from syncmill.jobs import Job
+from syncmill.model import Usage
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.system import files
+from syncmill.system.problem import Problem
+from syncmill.system.secrets import mask
+from syncmill.system.tasks import in_thread
+
+BEAT_SECONDS = 0.5
+_DELIVERY_SECONDS = 600
+_LAST_DELIVERY_SECONDS = 15
+
+Show = Callable[[str, Usage | None], None]
+
+
+class _Fetched(NamedTuple):
+    ticket: Ticket
+    project: Project
+    store: Store
+    exchange: Exchange
+    parcel: Parcel
+
+
+def _is_stop() -> bool:
+    """Rather than this worker's end, or word that the job has gone to another."""
+    details = activity.cancellation_details()
+    return details is not None and details.cancel_requested
+
+
+class Shift:
+    def __init__(
+        self, premises: Premises, agents: Mapping[str, Agent], slots: int, job: Job, say: Callable[[str], None]
+    ) -> None:
+        self._premises, self._agents, self._job, self._say = premises, agents, job, say
+        # A resumed conversation comes by another queue than its agent's, and counts all the same.
+        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(slots))
+
+    @activity.defn(name=ACTIVITY)
+    async def carry_out(self, ticket: str) -> str:
+        """Return a last beat. An agent's failure is a result; an error is the worker's, and another may do better."""
+        name, info = self._premises.name, activity.info()
+        beat = Beat(name, info.attempt, "fetching its files")
+
+        def show(doing: str, usage: Usage | None) -> None:
+            nonlocal beat
+            beat = Beat(name, info.attempt, doing, usage)
+
+        async def keep_beating() -> None:
+            while True:
+                activity.heartbeat(msgspec.json.encode(beat).decode())
+                await asyncio.sleep(BEAT_SECONDS)
+
+        beating = asyncio.ensure_future(keep_beating())
+        try:
+            await self._carry_out(read(ticket, Ticket, "the job"), show)
+            return msgspec.json.encode(Beat(name, info.attempt)).decode()
+        except asyncio.CancelledError:
+            self._say(f"[{info.workflow_id}] stopped")
+            if _is_stop():
+                raise
+            raise ApplicationError(f"worker {name} was stopped") from None
+        except (Problem, OSError) as error:
+            message = mask(f"worker {name}: {error}" + (f". {error.hint}" if isinstance(error, Problem) else ""))
+            self._say(f"[{info.workflow_id}] {message}")
+            raise ApplicationError(message, non_retryable=isinstance(error, Unreadable)) from None
+        except Exception as error:  # Temporal would keep its message, which may quote anything
+            traceback.print_exc()
+            raise ApplicationError(f"worker {name} failed with {type(error).__name__}; see its output") from None
+        finally:
+            beating.cancel()
+
+    async def _carry_out(self, ticket: Ticket, show: Show) -> None:
+        project = self._premises.project(ticket)
+        store = Store(project)
+        exchange = Exchange(project.settings.cluster, store.directory)
+        with await in_thread(store.in_use):
+            try:
+                parcel = await in_thread(unpack, store, await exchange.get(ticket.job))
+                if parcel.label == "assignment":  # or an earlier attempt got as far as handing in its result
+                    await self._work(_Fetched(ticket, project, store, exchange, parcel), show)
+            finally:
+                exchange.forget(ticket.job)
+
+    async def _work(self, fetched: _Fetched, show: Show) -> None:
+        ticket, project, store, exchange, parcel = fetched
+        assignment = read(parcel.message, Assignment, "the job")
+        job, name, began = assignment.job, os.urandom(6).hex(), time.monotonic()
+        if base := store.git.resolve(f"{parcel.commit}^"):
+            exchange.keep(f"{BASES}/{base}", base)
+        self._say(f"[{ticket.job}] {job.agent if isinstance(job, CallJob) else 'the gate'} for {ticket.project}")
+        commit, commands = store.commit(parcel.tree, "Snapshot"), () if isinstance(job, CallJob) else job.commands
+        result: Versioned
+        try:
+            project = self._premises.set_for(project, assignment)
+            workshop = Workshop(project, Store(project), name, None, commands, self._job)
+            labour = Labour(self._premises.name, workshop, name, commit, show)
+            if isinstance(job, CallJob):
+                show("waiting for its worker", None)
+                async with self._slots[job.agent]:
+                    result, commit = await labour.call(job, self._agents, _is_stop)
+            else:
+                result = await labour.trial(job)
+            delivery = asyncio.ensure_future(self._deliver(fetched, store.tree(commit), result, show))
+            try:
+                await asyncio.shield(delivery)
+            except asyncio.CancelledError:  # the work is done and paid for
+                await asyncio.wait([delivery], timeout=_LAST_DELIVERY_SECONDS)
+                delivery.cancel()
+                raise
+        finally:
+            files.remove(project.logs(name))
+            store.release(name)
+        self._say(f"[{ticket.job}] done in {time.monotonic() - began:.1f} s")
+
+    async def _deliver(self, fetched: _Fetched, tree: str, result: Versioned, show: Show) -> None:
+        ticket, _, store, exchange, parcel = fetched
+        packed = await in_thread(pack, store, parcel.commit, tree, "result", result)
+        deadline, pause = time.monotonic() + _DELIVERY_SECONDS, 0.5
+        while True:
+            try:
+                if not await exchange.advance(ticket.job, parcel.commit, packed):
+                    self._say(f"[{ticket.job}] is no longer wanted")
+                return
+            except NoRemote as problem:
+                if time.monotonic() > deadline:
+                    raise
+                self._say(f"[{ticket.job}] will try again: {problem.cause}")
+                show(f"cannot hand in its result yet: {problem.cause}", None)
+                await asyncio.sleep(pause := min(pause * 2, 30))

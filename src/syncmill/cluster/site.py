@@ -1,0 +1,187 @@
+"""The cluster as a run's site. A lane's workspace here stays empty: its number only tells the lanes apart."""
+
+import asyncio
+import hashlib
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace as with_fields
+
+from syncmill.agents.driver import Prompt, Quoted, Reply
+from syncmill.cluster.batches import batch_of
+from syncmill.cluster.dispatch import Dispatcher, Errand, Outcome
+from syncmill.cluster.exchange import NoRemote
+from syncmill.cluster.messages import GATE_QUEUE, Beat, CallJob, Part, TrialJob, Unreadable, agent_queue, worker_queue
+from syncmill.cluster.results import Returned, plausible, take_call, take_trial, with_edits
+from syncmill.cluster.server import NoServer, connect
+from syncmill.cluster.tracker import NoWorker
+from syncmill.cluster.withdrawal import wind_up
+from syncmill.engine.gate import Gate, Trial
+from syncmill.engine.lane import Lane
+from syncmill.engine.site import CutOff, Site, Turn
+from syncmill.engine.workshop import Workshop
+from syncmill.model import Call, Candidate, Check, Failure, Run, Usage, total_usage
+from syncmill.runs.again import how_to_resume
+from syncmill.system.problem import Problem
+
+_WAITING = "waiting for a worker"
+
+
+class RemoteSite(Site):
+    is_remote = True
+    _dispatcher: Dispatcher
+
+    def __init__(self, workshop: Workshop, run: Run) -> None:
+        super().__init__(workshop)
+        self._run, self._batch = run, batch_of(workshop.project, run.id)
+        self._is_cut_off = False
+        self._named: Counter[str] = Counter()
+        self._wanted: dict[int, tuple[bool, Mapping[str, bytes]]] = {}
+        self._returned: dict[int, Returned] = {}
+
+    @asynccontextmanager
+    async def open(self, notify: Callable[[str], None]) -> AsyncIterator[None]:
+        project, store, rejoins = self.workshop.project, self.workshop.store, self._batch.path.exists()
+        if b"filter=lfs" in store.git.attempt("cat-file", "blob", f"{self._run.base}:.gitattributes").stdout:
+            notify("workers get only the pointers of Git LFS files")
+        try:
+            self._dispatcher = Dispatcher(project, store, await connect(project.settings.cluster), self._batch, notify)
+        except NoServer as problem:
+            raise self._cut_off(problem) if rejoins else problem from None
+        try:
+            await self._dispatcher.open(self._run.base)
+            yield
+        except NoRemote as problem:
+            raise self._cut_off(problem) if rejoins else problem from None
+        finally:
+            if not self._is_cut_off:
+                await wind_up(project, store, self._batch, self._dispatcher)
+
+    def _cut_off(self, problem: Problem) -> CutOff:
+        """From here on, no job is ended or cleared away."""
+        self._is_cut_off = True
+        return CutOff(problem.cause, f"{problem.hint} Then {how_to_resume(self._run)} rejoins the work.")
+
+    async def _send(self, errand: Errand, show: Callable[[Beat | None], None]) -> Outcome:
+        try:
+            return await self._dispatcher.send(errand, show)
+        except (NoServer, NoRemote) as problem:
+            raise self._cut_off(problem) from None
+
+    def _job_name(self, kind: str, *content: object) -> str:
+        """A resumed run that asks the same again comes to the same name."""
+        name = f"{self._batch.name}/{kind}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:12]}"
+        self._named[name] += 1
+        return f"{name}-{self._named[name]}"
+
+    def job_for(self, call: Call, lane: Lane, prompt: Prompt) -> str:
+        if call.candidate:
+            return f"{self._batch.name}/call-{call.number}{'-resumed' if lane.conversation else ''}"
+        return self._job_name("consult", call.step, call.agent, self.workshop.store.tree(lane.commit), list(prompt))
+
+    def can_rejoin(self, call: Call) -> bool:
+        return self._batch.holds(call.job)
+
+    async def prepare(self, lane: Lane, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None) -> None:
+        self._wanted[lane.workspace.number] = (needs_setup, patches or {})
+
+    async def ask(self, lane: Lane, turn: Turn, watch: Callable[[Reply], None]) -> Reply:
+        errand, number = self._errand(lane, turn), lane.workspace.number
+        self._returned.pop(number, None)
+
+        def show(beat: Beat | None) -> None:
+            watch(Reply(activity=beat.activity, usage=plausible(beat.usage)) if beat else Reply(activity=_WAITING))
+
+        def failed(why: str, usage: Usage | None = None) -> Reply:
+            return Reply(failure=Failure("session" if errand.max_attempts else "error", why), usage=usage)
+
+        try:
+            outcome = await self._send(errand, show)
+            if outcome.result is None:
+                return failed(outcome.why_not, total_usage(outcome.lost_usage))
+            returned = self._returned[number] = take_call(outcome.result, turn.log)
+        except NoWorker:
+            await self._dispatcher.recall(errand.name)
+            return failed(f"no worker offers {lane.agent.name} any more")
+        except Unreadable as problem:
+            return Reply(failure=Failure("error", f"{problem.cause}. {problem.hint}"))
+        except asyncio.CancelledError:
+            if not self._is_cut_off and (parcel := await self._dispatcher.recall(errand.name)):
+                with suppress(Unreadable):
+                    self._returned[number] = take_call(parcel, turn.log)
+                    watch(self._returned[number].reply)
+            raise
+        reply = returned.reply
+        if outcome.lost_usage:
+            reply = with_fields(reply, usage=total_usage([*map(plausible, outcome.lost_usage), reply.usage]))
+        if returned.was_stopped:
+            reply = with_fields(reply, failure=Failure("error", "its job was cancelled in Temporal"))
+        watch(reply)
+        return reply
+
+    def _errand(self, lane: Lane, turn: Turn) -> Errand:
+        assert turn.job
+        settings, (needs_setup, patches) = lane.agent.settings, self._wanted[lane.workspace.number]
+        job = CallJob(
+            lane.agent.name,
+            [*map(_part, turn.prompt)],
+            turn.read_only,
+            needs_setup,
+            self._run.strategy in ("workflow", "plan"),
+            dict(patches),
+            lane.conversation,
+            lane.fork,
+            settings.model,
+            settings.effort,
+            settings.max_turns,
+            settings.timeout_seconds,
+            settings.output_max_bytes,
+        )
+        if lane.conversation and lane.conversation.worker:
+            return Errand(turn.job, worker_queue(lane.conversation.worker), lane.commit, job, max_attempts=1)
+        return Errand(turn.job, agent_queue(lane.agent.name), lane.commit, job)
+
+    def place(self, lane: Lane) -> tuple[str | None, int]:
+        returned = self._returned.get(lane.workspace.number)
+        return (returned.worker, returned.workspace) if returned else (None, 0)
+
+    def save_edits(self, lane: Lane, candidate: Candidate, base: str) -> Candidate:
+        return with_edits(self.workshop.store, candidate, self._returned.get(lane.workspace.number), base)
+
+    def gate(self, commands: Sequence[str]) -> Gate:
+        return _RemoteGate(self, commands)
+
+    async def try_out(self, trial: Trial, job: TrialJob) -> tuple[Check, ...]:
+        workshop = self.workshop
+        setup = workshop.project.settings.workspace.setup
+        name = self._job_name("gate", workshop.store.tree(trial.commit), job, setup)
+        try:
+            outcome = await self._send(
+                Errand(name, GATE_QUEUE, trial.commit, job),
+                lambda beat: trial.show(beat.activity if beat else _WAITING),
+            )
+        except NoWorker:
+            raise self._cut_off(Problem("no worker is left to run the gate", "Start `syncmill worker`.")) from None
+        if outcome.result is None:
+            raise Problem(f"the gate could not be run: {outcome.why_not}", "See what the workers have printed.")
+        return take_trial(outcome.result, job.commands, setup, workshop.logs, trial.label)
+
+
+class _RemoteGate(Gate):
+    """Each worker takes its own turns, and keeps the verdicts that hold in its own environment."""
+
+    def __init__(self, site: RemoteSite, commands: Sequence[str]) -> None:
+        super().__init__(site.workshop, commands)
+        self._site = site
+
+    async def check(self, trial: Trial, *, old_failure_stands: bool = False) -> tuple[Check, ...]:
+        longest = self._settings.timeout_seconds
+        job = TrialJob(
+            tuple(trial.commands or self.commands), min(trial.timeout or longest, longest), old_failure_stands
+        )
+        return await self._site.try_out(trial, job)
+
+
+def _part(part: str | Quoted) -> Part:
+    text = part.text if isinstance(part, Quoted) else part
+    return Part(text.encode(errors="replace").decode(), isinstance(part, Quoted))

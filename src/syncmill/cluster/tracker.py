@@ -1,0 +1,163 @@
+"""Following one job in Temporal until it ends, or until nobody is left to do it."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import timedelta
+
+from temporalio.api.enums.v1 import PendingActivityState
+from temporalio.client import Client, WorkflowFailureError, WorkflowQueryFailedError
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.exceptions import TimeoutError as TimedOut
+from temporalio.service import RPCError, RPCStatusCode
+
+from syncmill.cluster.flows import LONGEST_JOB, JobFlow
+from syncmill.cluster.messages import Beat, Unreadable, read
+from syncmill.cluster.server import NoServer, answered
+from syncmill.model import Usage
+from syncmill.system.text import count, one_line
+
+_LOOK_SECONDS = 1
+_SILENCE_SECONDS = 5
+_QUESTION_SECONDS = 4
+_UNANSWERED_MAX = 2
+_STOP_SECONDS = 20
+
+
+class NoWorker(Exception):
+    pass
+
+
+class Tracker:
+    def __init__(self, client: Client, job: str, notify: Callable[[str], None]) -> None:
+        self._client, self._handle, self._notify = client, client.get_workflow_handle(job), notify
+        self._beats: dict[int, Beat] = {}
+        """The last that was heard of each attempt."""
+        self._heard = (0, 0.0)
+        """The server's time of the last heartbeat, and ours when we learned of it."""
+        self._unanswered = 0
+        self._attempt = 1
+
+    @property
+    def lost_usage(self) -> list[Usage]:
+        """Of the attempts that were taken over."""
+        return [beat.usage for attempt, beat in self._beats.items() if attempt < self._attempt and beat.usage]
+
+    async def submit(self, queue: str, ticket: str) -> None:
+        """A job that exists already, at work or done, is left as it is."""
+        start = self._client.start_workflow(
+            JobFlow.run,
+            ticket,
+            id=self._handle.id,
+            task_queue=queue,
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+            execution_timeout=LONGEST_JOB,
+            task_timeout=timedelta(seconds=_SILENCE_SECONDS),
+        )
+        with suppress(WorkflowAlreadyStartedError):
+            await answered(self._client, start)
+
+    async def follow(self, show: Callable[[Beat | None], None], patience: float) -> str | None:
+        """Why the job failed, if it did. The server may be out of reach for `patience` seconds."""
+        ending, in_touch = asyncio.ensure_future(self._ending()), time.monotonic()
+        try:
+            while not (await asyncio.wait([ending], timeout=_LOOK_SECONDS))[0]:
+                try:
+                    show(await self._look(patience))
+                    in_touch = time.monotonic()
+                except NoServer:
+                    if time.monotonic() - in_touch > patience:
+                        raise
+                    self._unanswered = 0
+                    self._notify(f"Temporal went out of reach; it is given {patience:g} s to come back")
+            return ending.result()
+        finally:
+            ending.cancel()
+
+    async def _ending(self) -> str | None:
+        while True:
+            try:
+                last = await self._handle.result()
+            except RPCError:  # the looks in between notice if this lasts
+                await asyncio.sleep(_LOOK_SECONDS)
+            except WorkflowFailureError as error:
+                return self._explain(error)
+            else:
+                with suppress(Unreadable):
+                    self._hear(read(str(last), Beat, "a heartbeat"), 0)
+                return None
+
+    def _explain(self, error: BaseException) -> str:
+        cause = error.__cause__.__cause__ if error.__cause__ else None
+        if isinstance(cause, TimedOut):
+            return f"its worker was lost, and it was started {count(self._attempt, 'time')} (`cluster.max_attempts`)"
+        if isinstance(cause, ApplicationError):
+            return one_line(cause.message, 700)
+        return "its job was ended in Temporal"
+
+    async def _look(self, patience: float) -> Beat | None:
+        beat = await self._latest_beat()
+        if beat and time.monotonic() - self._heard[1] < _SILENCE_SECONDS:
+            self._unanswered = 0
+            return beat
+        self._unanswered = 0 if await self._is_anyone_there() else self._unanswered + 1
+        if beat:
+            # It may only have lost its network for a moment, and its agent's work is paid for.
+            alone = ", and no other worker can take over" if self._unanswered else ""
+            self._notify(f"worker {beat.worker} fell silent{alone}; it is given {patience:g} s in all")
+        elif self._unanswered >= _UNANSWERED_MAX:
+            await self._latest_beat()  # or it is the server that has gone
+            raise NoWorker
+        return beat
+
+    async def _latest_beat(self) -> Beat | None:
+        """None unless a worker has the job now."""
+        description = await answered(self._client, self._handle.describe())
+        for activity in description.raw_description.pending_activities:
+            self._attempt = activity.attempt
+            if activity.state == PendingActivityState.PENDING_ACTIVITY_STATE_SCHEDULED:
+                continue
+            details = await self._client.data_converter.decode(activity.heartbeat_details.payloads)
+            with suppress(Unreadable, IndexError):
+                if (beat := read(str(details[0]), Beat, "a heartbeat")).attempt == activity.attempt:
+                    self._hear(beat, activity.last_heartbeat_time.ToNanoseconds())
+                    return beat
+        return None
+
+    def _hear(self, beat: Beat, when: int) -> None:
+        if beat.attempt > 1 and beat.attempt not in self._beats:
+            self._notify(f"a job lost its worker, so worker {beat.worker} started it over")
+        self._beats[beat.attempt], self._attempt = beat, beat.attempt
+        if when != self._heard[0]:
+            self._heard = (when, time.monotonic())
+
+    async def _is_anyone_there(self) -> bool:
+        try:
+            await asyncio.wait_for(self._handle.query(JobFlow.anyone_there), _QUESTION_SECONDS)
+        except (RPCError, TimeoutError, WorkflowQueryFailedError):
+            return False
+        return True
+
+    async def stop(self) -> None:
+        """Give a worker that has the job a while to hand in what it has. After this, none starts it."""
+        with suppress(NoServer, TimeoutError):
+            if await self._latest_beat():
+                await answered(self._client, self._handle.cancel())
+                await asyncio.wait_for(self._ending(), _STOP_SECONDS)
+        with suppress(NoServer):
+            await self.end()
+
+    async def end(self) -> None:
+        """Its worker learns of it with the next heartbeat, and ends the agent."""
+
+        async def terminate() -> None:
+            try:
+                await self._handle.terminate()
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    raise
+
+        await answered(self._client, terminate())

@@ -1,0 +1,50 @@
+"""Calling off the jobs of a run whose process is gone, keeping what its agents have done."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from syncmill.cluster.batches import Batch
+from syncmill.cluster.dispatch import Dispatcher
+from syncmill.cluster.messages import Unreadable
+from syncmill.cluster.results import take_call, with_edits
+from syncmill.cluster.server import connect
+from syncmill.jobs import Jobs
+from syncmill.model import Call
+from syncmill.runs.abandoned import run_subject
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.system.tasks import run_interruptibly, together
+
+
+def withdraw(project: Project, batch: Batch, notify: Callable[[str], None]) -> None:
+    store = Store(project)
+
+    async def connected() -> None:
+        dispatcher = Dispatcher(project, store, await connect(project.settings.cluster), batch, notify)
+        await wind_up(project, store, batch, dispatcher)
+
+    with store.in_use(), Jobs(project.database).claim(run_subject(batch.run)):
+        run_interruptibly(connected())
+
+
+async def wind_up(project: Project, store: Store, batch: Batch, dispatcher: Dispatcher) -> None:
+    """Take in the calls that nobody has rejoined, and clear the batch away."""
+    ledger, run = project.ledger, project.ledger.find(batch.run)
+    cut_short = {each.id: each for each in ledger.candidates(run.id) if each.status == "interrupted"}
+
+    async def recall(call: Call) -> None:
+        if not (call.job and (parcel := await dispatcher.recall(call.job))):
+            return
+        with suppress(Unreadable):
+            returned = take_call(parcel, project.logs(run.id) / f"call-{call.number}.stdout")
+            if candidate := cut_short.get(call.candidate or ""):
+                ledger.save_candidate(with_edits(store, candidate, returned, run.base))
+            ledger.save_call(
+                replace(call, reply=returned.reply.text, usage=returned.reply.usage, worker=returned.worker)
+            )
+
+    calls = (call for call in ledger.calls(run.id) if call.job not in dispatcher.handled)
+    await together(recall(call) for call in calls if call.status == "interrupted" and batch.holds(call.job))
+    await dispatcher.close()

@@ -1,0 +1,118 @@
+"""A worker: one process that offers this machine's agents, and runs gates."""
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+
+import msgspec
+from temporalio.client import Client
+from temporalio.worker import Worker
+
+from syncmill.agents.catalogue import Agent, catalogue
+from syncmill.cluster.batches import is_expired
+from syncmill.cluster.exchange import Exchange
+from syncmill.cluster.flows import HelloFlow, JobFlow
+from syncmill.cluster.messages import GATE_QUEUE, Offer, agent_queue, worker_queue
+from syncmill.cluster.premises import Premises
+from syncmill.cluster.server import connect, listed
+from syncmill.cluster.shift import BEAT_SECONDS, Shift
+from syncmill.config.load import Loaded
+from syncmill.config.schema import Settings
+from syncmill.engine.confinement import sandbox_notice
+from syncmill.engine.lineup import key_notices, usable_agent
+from syncmill.jobs import Job, Jobs
+from syncmill.snapshots.store import Store
+from syncmill.state.project import open_database
+from syncmill.system.problem import Problem
+from syncmill.system.tasks import run_interruptibly
+from syncmill.system.text import one_line
+
+_TIDY_SECONDS = 3600
+_IDENTITY_MAX_BYTES = 1000
+_CLUSTER_VARIABLES = ("TEMPORAL_", "SYNCMILL_CLUSTER")
+
+Say = Callable[[str], None]
+
+
+def serve(loaded: Loaded, names: Sequence[str], slots: int, say: Say, on_ready: Callable[[Offer], None]) -> None:
+    """Until it is interrupted. Its jobs then go to other workers."""
+    agents = _agents(loaded.settings, names)
+    for notice in filter(None, [*key_notices(list(agents.values())), sandbox_notice(loaded.settings.sandbox)]):
+        say(notice)
+    with Jobs(open_database()).claim("this home's worker") as job:
+        run_interruptibly(_serve(loaded, agents, slots, job, say, on_ready))
+
+
+def _agents(settings: Settings, names: Sequence[str]) -> dict[str, Agent]:
+    installed = [name for name, agent in catalogue(settings).items() if agent.path and agent.settings.enabled]
+    if not (names or installed):
+        raise Problem("no agent is installed here", "Install one, or define one under [agents] in your own settings.")
+    return {name: usable_agent(settings, name) for name in names or installed}
+
+
+async def _serve(
+    loaded: Loaded, agents: Mapping[str, Agent], slots: int, job: Job, say: Say, on_ready: Callable[[Offer], None]
+) -> None:
+    settings, premises = loaded.settings, Premises(loaded)
+    exchange = Exchange(settings.cluster, Store(premises.own()).directory)
+    client = await connect(settings.cluster)
+    await exchange.refs("none/")
+    for name in [name for name in os.environ if name.startswith(_CLUSTER_VARIABLES)]:
+        del os.environ[name]  # an agent or a gate has no business with the cluster's key
+    kinds = {name: agent.kind for name, agent in agents.items()}
+    offer = msgspec.convert({"worker": premises.name, "slots": slots, "agents": kinds}, Offer)
+    shift = Shift(premises, agents, slots, job, say)
+    queues = {agent_queue(name): slots for name in agents}
+    queues |= {worker_queue(premises.name): slots * len(agents), GATE_QUEUE: settings.gate.parallel}
+    pollers = [_poller(client, queue, at_once, offer, shift) for queue, at_once in queues.items()]
+    tasks = [asyncio.ensure_future(poller.run()) for poller in pollers]
+    chores = asyncio.ensure_future(_keep_house(premises, exchange, say))
+    try:
+        await _until_listed(client, queues)
+        on_ready(offer)
+        done, _ = await asyncio.wait([*tasks, chores], return_when=asyncio.FIRST_COMPLETED)
+        error = done.pop().exception()
+        raise Problem(
+            f"the worker cannot go on: {one_line(str(error and (error.__cause__ or error)), 400)}",
+            "Check the server, and that this worker's key is still good.",
+        )
+    finally:
+        chores.cancel()
+        await asyncio.gather(*(poller.shutdown() for poller in pollers), *tasks, return_exceptions=True)
+
+
+def _poller(client: Client, queue: str, at_once: int, offer: Offer, shift: Shift) -> Worker:
+    if len(identity := msgspec.json.encode(offer)) > _IDENTITY_MAX_BYTES:
+        raise Problem("Temporal cannot list this many agents for one worker", "Choose some with `-a`.")
+    return Worker(
+        client,
+        task_queue=queue,
+        workflows=[JobFlow, HelloFlow],
+        activities=[shift.carry_out],
+        identity=identity.decode(),
+        max_concurrent_activities=at_once,
+        # A cancellation comes as the answer to a heartbeat, which by default is held back for most of its timeout.
+        max_heartbeat_throttle_interval=timedelta(seconds=2 * BEAT_SECONDS),
+        # With a cache, the next step of a dead worker's job would wait for that worker first.
+        max_cached_workflows=0,
+        disable_eager_activity_execution=True,
+    )
+
+
+async def _until_listed(client: Client, queues: Iterable[str]) -> None:
+    """So that a run which is started on the word `ready` finds this worker."""
+    for queue in queues:
+        while not await listed(client, queue):
+            await asyncio.sleep(0.05)
+
+
+async def _keep_house(premises: Premises, exchange: Exchange, say: Say) -> None:
+    while True:
+        try:
+            # Their coordinator crashed, and never came back.
+            await exchange.delete([name for name in await exchange.refs() if is_expired(name)])
+            await premises.tidy()
+        except (Problem, OSError) as error:
+            say(f"Could not tidy up, and will try again: {error}")
+        await asyncio.sleep(_TIDY_SECONDS)
