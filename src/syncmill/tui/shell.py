@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import work
 from textual.app import App, ComposeResult, SuspendNotSupported, SystemCommand
 from textual.binding import Binding
 from textual.containers import Container
@@ -86,7 +87,7 @@ class Shell(App[None]):
             each.display = each is self.view
         self._body.screen.set_focus(next((each for each in self.view.query("*") if each.focusable), None), False)
         self._key_bar.show()
-        self.run_worker(partial(self._keep_current, self.view), group="reading", exclusive=True)
+        self._keep_current()
 
     async def action_back(self) -> None:
         left = self._stacks[self._tab].pop()
@@ -109,7 +110,9 @@ class Shell(App[None]):
     def wake(self) -> None:
         self._woken.set()
 
-    async def _keep_current(self, view: View) -> None:
+    @work(group="reading", exclusive=True)
+    async def _keep_current(self) -> None:
+        view = self.view
         while True:
             self._woken.clear()
             problems = []
