@@ -86,6 +86,8 @@ class Revision(NamedTuple):
                 state.declined.add(source.id)
                 rests_on.add(source.id)
                 continue
+            elif source.fold and not self.may_forget:  # the memories behind it are in the canon only through it
+                continue
             covered.append(source)
 
         earlier = [*sources, *(entry for entry in kept if entry.id in rests_on)]
@@ -95,7 +97,7 @@ class Revision(NamedTuple):
             sorted(rests_on - {entry.id for entry in state.folded}),
             builds_on,
         )
-        gone = {source.id for source in sources}
+        gone = {source.id for source in covered}
         state.folded = [entry for entry in state.folded if entry.id not in gone]
         for line in lines:
             like, share = in_sources.closest(line.text)
