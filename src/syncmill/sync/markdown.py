@@ -122,6 +122,7 @@ def mentions(text: str) -> list[str]:
 def harmless(text: str) -> str:
     """No agent expands an `@` word in backticks, and no marker or open comment takes effect."""
     text = re.sub(r"<!--(?= *(?:syncmill|agent-sync):)", "&lt;!--", text)
+    text = re.sub(r"(?m)^(\ufeff?[ \t]*)(?=# syncmill:(?:begin|end))", r"\1\\", text) if "# syncmill:" in text else text
     if text.rfind("<!--") > text.rfind("-->"):
         text = text.replace("<!--", "&lt;!--")
     if "@" not in text:

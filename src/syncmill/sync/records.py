@@ -18,9 +18,8 @@ def digest(*parts: str | bytes) -> str:
 
 def plain(text: str) -> str:
     """Without what may differ between two copies: bullets, spacing, and the escapes that rendering adds."""
-    return " ".join(
-        re.sub(r"^[-*+] ", "", text).replace("`", "").replace("\\@", "@").replace("&lt;!--", "<!--").split()
-    )
+    text = re.sub(r"^[-*+] ", "", text).replace("`", "").replace("\\@", "@").replace("&lt;!--", "<!--")
+    return " ".join(text.replace("\\# syncmill:", "# syncmill:").split())
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
