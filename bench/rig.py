@@ -62,7 +62,7 @@ class Home:
         done = subprocess.run(argv, cwd=directory, env=self.environment, text=True, capture_output=True, check=check)
         return done.stdout
 
-    def measure(self, directory: Path, *argv: str, **variables: str) -> Cost:
+    def measure(self, directory: Path, *argv: str, check: bool = True, **variables: str) -> Cost:
         with tempfile.TemporaryFile() as log:
             started = time.perf_counter()
             process = subprocess.Popen(
@@ -71,7 +71,7 @@ class Home:
             _, status, usage = os.wait4(process.pid, 0)
             wall = time.perf_counter() - started
             process.returncode = os.waitstatus_to_exitcode(status)
-            if process.returncode:
+            if process.returncode and check:
                 log.seek(0)
                 sys.exit(f"{argv} failed:\n{log.read().decode()}")
         unit = 1 if sys.platform == "darwin" else 1024

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, get_args, get_origin
@@ -195,8 +196,8 @@ def _check_together(settings: Settings) -> None:
             raise Problem(
                 f"[sync.targets.{name}] cannot be used", 'Give it a name of its own, and `directory = "~/..."`.'
             )
-    goals = [goal for team in settings.teams.values() for goal in set(team.goals)]
-    if shared := next((goal for goal in goals if goals.count(goal) > 1), None):
+    goals = Counter(goal for team in settings.teams.values() for goal in set(team.goals))
+    if shared := next((goal for goal, owners in goals.items() if owners > 1), None):
         raise Problem(f"two teams own the goal {shared!r}", "Keep it in the `goals` of only one.")
     for command in (*settings.gate.commands, *settings.workspace.setup):
         try:
