@@ -49,6 +49,10 @@ class WarmStart:
                 os.kill(pid, 9)
                 raise
 
+    @property
+    def pid(self):
+        return self._server and self._server.pid
+
     def end(self):
         if self._server:
             self._channel.close()

@@ -27,7 +27,7 @@ class Attempts:
     def hire(self, *names):
         script = _AGENT.format(diary=self._diary)
         self._cli.configure(agents={name: {"command": ["sh", "-ec", script, name]} for name in names})
-        self._cli.configure(agent_priority=list(names))
+        self._cli.configure(agent_priority=list(names), sandbox={"writable": [str(self._diary.parent)]})
 
     def forget(self):
         self._diary.write_text("")

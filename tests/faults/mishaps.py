@@ -11,6 +11,7 @@ from bisect import bisect
 from contextlib import suppress
 from pathlib import Path
 
+from harness import Cli
 from syncmill.system.guard import below
 
 _DISK_BYTES = 24 << 20
@@ -29,7 +30,7 @@ def living_parents():
 
 def descendants():
     """This process adopts orphans, so these are all that the commands it started have left."""
-    return below({os.getpid()}, living_parents())
+    return below({os.getpid()}, living_parents()) - {Cli.warm_start and Cli.warm_start.pid}
 
 
 def kill_all(pids):

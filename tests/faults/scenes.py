@@ -13,6 +13,7 @@ _LIKE_THE_OTHERS = "Documents .junie .copilot .codeium .kiro .config/crush .conf
 class Scene:
     is_all_or_nothing = False
     resumes = False
+    sandbox = "auto"
 
     def __init__(self, cli, repo, attempts, user_files):
         self.cli, self.repo, self.attempts, self.user_files = cli, repo, attempts, user_files
@@ -35,6 +36,7 @@ class Scene:
         raise NotImplementedError
 
     def _prepare_for_agents(self):
+        os.environ["SYNCMILL_SANDBOX__MODE"] = self.sandbox
         self.attempts.hire("ann", "bob")
         self.cli.gate("test -s a.txt")
         self.repo.replace("a.txt", "line 20\n", "not committed\n")
@@ -44,6 +46,7 @@ class Scene:
 class FirstRun(Scene):
     """With no state home yet."""
 
+    sandbox = "off"
     command = ("run", "make-it", "-s", "compete", "--selection", "priority")
 
     def build(self):
@@ -57,6 +60,8 @@ class FirstRun(Scene):
 
 
 class Run(FirstRun):
+    sandbox = "auto"
+
     def build(self):
         self._prepare_for_agents()
         self.cli("run", "make-earlier", "-s", "compete")
@@ -112,6 +117,7 @@ class Branch(Scene):
 
 class Room(Scene):
     resumes = True
+    sandbox = "off"
 
     def build(self):
         self._prepare_for_agents()
@@ -204,6 +210,8 @@ class Sync(Scene):
         self.home = AgentHome(self.cli)
         for name in _LIKE_THE_OTHERS:
             shutil.rmtree(self.home.path / name)
+        # The scanner compiles its rules once, which is no part of the work.
+        self.home.sync("--dry-run")
         return self.command
 
     def recover(self):
