@@ -8,7 +8,10 @@ INTEGRATIONS := .venv/integrations
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
 .PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults \
-	test-cluster
+	test-cluster lint-workflows docs
+
+docs: .venv/installed-test
+	$(BIN)/python docs/generate.py
 
 demo: .venv/installed-test
 	$(BIN)/syncmill demo
@@ -78,6 +81,11 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Needs micromamba.
+lint-workflows: | $(BIN)/python
+	test -d .venv/actionlint || micromamba create --yes --quiet --prefix $(abspath .venv/actionlint) --channel conda-forge actionlint
+	.venv/actionlint/bin/actionlint
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -57,8 +57,8 @@ def _report(project: Project, item: Item, as_json: bool) -> None:
 
 
 @board_command.command("list")
-@click.option("--state", type=click.Choice(get_args(ItemState)))
-@click.option("--goal")
+@click.option("--state", type=click.Choice(get_args(ItemState)), help="Only items in this state.")
+@click.option("--goal", help="Only items with this goal.")
 @click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
 @click.option("--offset", type=click.IntRange(0, 10**9), default=0, help="Skip this many.")
 @click.option("--all", "whole", is_flag=True, help="Have no limit.")
@@ -98,7 +98,9 @@ def show_item(project: Project, name: str, as_json: bool) -> None:
 
 @board_command.command("update")
 @_item_argument
-@click.option("--state", type=click.Choice([state for state in get_args(ItemState) if state != "running"]))
+@click.option(
+    "--state", type=click.Choice([state for state in get_args(ItemState) if state != "running"]), help="Its new state."
+)
 @click.option("--evidence", multiple=True, metavar="REF", help="What shows that it is done. Repeatable.")
 @click.option("--sign-off", is_flag=True, help="Vouch for it yourself.")
 @click.option("--note", metavar="TEXT", help="Kept in its history, and given to its next run.")
@@ -160,7 +162,7 @@ def list_decisions(project: Project, goal: str | None, as_json: bool) -> None:
 
 @board_command.command("import-review-candidates")
 @click.argument("file", type=click.File("rb"))
-@click.option("--goal", default="tracegraph-review", show_default=True)
+@click.option("--goal", default="tracegraph-review", show_default=True, help="The goal of the new items.")
 @json_option
 @with_project
 def import_review_candidates(project: Project, file: BinaryIO, goal: str, as_json: bool) -> None:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
-from typing import NoReturn, cast
+from typing import NoReturn
 
 import click
 
@@ -54,6 +54,14 @@ _MODULES = {
 _COLOR_WORDS = {"--color=always": ["--color"], "--color=never": ["--no-color"], "--color=auto": []}
 
 
+def _with_whole_summary(command: click.Command) -> click.Command:
+    """In a list of commands, click would cut it off at the end of the line."""
+    command.short_help = command.get_short_help_str(200)
+    for inner in command.commands.values() if isinstance(command, click.Group) else ():
+        _with_whole_summary(inner)
+    return command
+
+
 class _Root(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
@@ -61,7 +69,7 @@ class _Root(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        return cast(click.Command, getattr(import_module(f"syncmill.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command"))
+        return _with_whole_summary(getattr(import_module(f"syncmill.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command"))
 
 
 @click.group("syncmill", cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -45,13 +45,13 @@ def _description(context: click.Context) -> Iterator[str]:
             yield from (".TP", rf"\fB{_roff(record[0])}\fR", _roff(record[1]))
 
 
-def _below(context: click.Context) -> Iterator[click.Context]:
+def commands_below(context: click.Context) -> Iterator[click.Context]:
     group = context.command
     if isinstance(group, click.Group):
         for name in group.list_commands(context):
             if (command := group.get_command(context, name)) and not command.hidden:
                 yield (inner := click.Context(command, context, name))
-                yield from _below(inner)
+                yield from commands_below(inner)
 
 
 def man_page(program: click.Command, other: click.Command) -> str:
@@ -65,7 +65,7 @@ def man_page(program: click.Command, other: click.Command) -> str:
         *(".SH DESCRIPTION", *_description(context)),
         ".SH COMMANDS",
     ]
-    for inner in _below(context):
+    for inner in commands_below(context):
         lines += [f".SS {_usage(inner)}", *_description(inner)]
     for title, text in (*_CLOSING.items(), ("SEE ALSO", f"{other.name}(1)")):
         lines += [f".SH {title}", _roff(text)]

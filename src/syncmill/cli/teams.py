@@ -78,9 +78,16 @@ def use_team(project: Project, name: str | None, clear: bool) -> None:
 @team_command.command("save")
 @click.argument("name")
 @click.option("-a", "--agent", "agents", multiple=True, required=True, shell_complete=complete_agent, help="In order.")
-@click.option("-s", "--strategy", metavar="NAME")
+@click.option("-s", "--strategy", metavar="NAME", help="The team's strategy.")
 @click.option("-g", "--goal", "goals", multiple=True, help="A goal that this team owns.")
-@click.option("-c", "--capability", "capabilities", multiple=True, metavar="AGENT=TAG,TAG")
+@click.option(
+    "-c",
+    "--capability",
+    "capabilities",
+    multiple=True,
+    metavar="AGENT=TAG,TAG",
+    help="An agent's tags. Repeat for more.",
+)
 @json_option
 @with_project
 def save_team(
