@@ -179,6 +179,11 @@ class Candidate(Struct, frozen=True):
         return self.status == "completed" and self.verdict != "failed"
 
 
+def run_of(candidate_id: str) -> str:
+    """A run's own id gives itself."""
+    return candidate_id.partition("-")[0]
+
+
 class Suite(Struct, frozen=True):
     """One candidate's new tests: a row of the test matrix."""
 

@@ -4,13 +4,13 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from syncmill.system.problem import Problem
+from syncmill.system.text import require_text
 
 ItemState = Literal["planned", "running", "blocked", "review", "done"]
 Code = Literal["none", "unapplied", "applied", "branch", "discarded"]
 Proof = Literal["gate", "evidence", "sign-off"]
 
-_TEXT_MAX_BYTES = 1 << 20
+_TEXT_MAX_KIB = 1024
 
 
 class Item(Struct, frozen=True, omit_defaults=True):
@@ -73,14 +73,7 @@ class Decision(Struct, frozen=True):
 
 
 def checked_text(text: str, what: str) -> str:
-    try:
-        size = len(text.encode())
-    except UnicodeEncodeError:
-        raise Problem(f"the {what} is not UTF-8 text", "Check your terminal's encoding, or the file's.") from None
-    if "\0" in text or size > _TEXT_MAX_BYTES:
-        raise Problem(f"the {what} is not plain text of at most 1 MiB", "Put it in a file, and name that.")
-    if not text.strip():
-        raise Problem(f"the {what} is empty", "Give it some text.")
+    require_text(text, what, _TEXT_MAX_KIB)
     return text.strip()
 
 

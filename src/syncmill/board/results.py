@@ -1,13 +1,13 @@
 """What an item's run has come to. People apply, undo, discard and continue runs without telling the board."""
 
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from syncmill.board.item import Code, Item
 from syncmill.board.items import Items
-from syncmill.model import Candidate, Run
+from syncmill.model import Candidate, Run, run_of
 from syncmill.runs.footing import in_checkout
 from syncmill.state.project import Project
 
@@ -41,6 +41,7 @@ class Results:
 
     def __init__(self, project: Project) -> None:
         self._project = project
+        self._of_run = cache(self._result)
 
     @cached_property
     def _in_checkout(self) -> set[str]:
@@ -54,9 +55,11 @@ class Results:
         return {run.carries[0]: run for run in ranked if run.parent and run.carries}
 
     def of(self, item: Item) -> Result:
-        run = self._project.ledger.get(item.run) if item.run else None
-        if run is None:
-            return Result(item.last_code)
+        return (item.run and self._of_run(item.run)) or Result(item.last_code)
+
+    def _result(self, run_id: str) -> Result | None:
+        if (run := self._project.ledger.get(run_id)) is None:
+            return None
         while run.state == "superseded" and run.winner in self._follow_ups:
             run = self._follow_ups[run.winner]
         chosen = run.applied or run.winner
@@ -69,7 +72,7 @@ class Results:
         return Result(code, candidate, next(filter(self._is_discarded, run.carries), None))
 
     def _is_discarded(self, name: str) -> bool:
-        run = self._project.ledger.get(name.partition("-")[0])
+        run = self._project.ledger.get(run_of(name))
         return run is not None and run.state == "discarded" and name not in self._in_checkout
 
     def refreshed(self, item: Item) -> Item:
@@ -85,6 +88,6 @@ class Results:
         ledger, items = self._project.ledger, Items(self._project)
         discarded = {run.id for run in ledger.runs("discarded")}
         runs = ledger.runs() if discarded else []
-        touched = (run for run in runs if discarded & {run.id, *(name.partition("-")[0] for name in run.carries)})
+        touched = (run for run in runs if discarded & {run.id, *(run_of(name) for name in run.carries)})
         names = {run.owner.removeprefix("board ") for run in touched if run.owner}
         return [item.id for item in map(items.get, names) if item and self.refreshed(item).state != item.state]

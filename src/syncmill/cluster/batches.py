@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from syncmill.config.numbers import DAY
 from syncmill.state.project import Project
 from syncmill.system.files import private_directory
 
-_DAY = 24 * 3600
-_REJOINABLE_SECONDS = 6 * _DAY
-_EXPIRY_SECONDS = 7 * _DAY
+_REJOINABLE_SECONDS = 6 * DAY
+_EXPIRY_SECONDS = 7 * DAY
 _CLOSED = ".closed"
 
 

@@ -1,4 +1,4 @@
-"""The ranges that settings' numbers keep to."""
+"""The ranges that settings' numbers keep to, and their units."""
 
 from typing import Annotated
 
@@ -7,3 +7,5 @@ from msgspec import Meta
 Seconds = Annotated[float, Meta(gt=0, le=10**9)]
 Positive = Annotated[int, Meta(ge=1)]
 Count = Annotated[int, Meta(ge=0)]
+
+DAY = 24 * 3600

@@ -21,7 +21,7 @@ from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.site import Site
 from syncmill.memory.note import Note
-from syncmill.model import Candidate, Failure, Run, all_passed
+from syncmill.model import Candidate, Failure, Run, all_passed, run_of
 from syncmill.snapshots.edits import with_commit
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import name_some
@@ -74,7 +74,7 @@ class ActiveRun:
 
     def _carries_only_passes(self, record: Run) -> bool:
         """Then their tests are as good as the user's own. A follow-up may still rework what it wrote itself."""
-        runs = {name.partition("-")[0] for name in record.carries}
+        runs = {run_of(name) for name in record.carries}
         verdicts = {each.id: each.verdict for run_id in runs for each in self.ledger.candidates(run_id)}
         return not (record.parent or record.conflicts) and all(
             verdicts.get(name) == "passed" for name in record.carries

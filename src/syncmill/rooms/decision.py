@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from syncmill.config.numbers import DAY
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy
 from syncmill.model import Candidate, RunState
@@ -14,9 +15,9 @@ from syncmill.runs.recover import holding_run
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
+from syncmill.system.text import require_text
 
 RATIONALE_MAX_BYTES = 64 << 10
-_DAY = 24 * 3600
 
 
 class Expected(NamedTuple):
@@ -28,7 +29,7 @@ class Expected(NamedTuple):
 
 def select(project: Project, name: str, choice: str, rationale: str, expected: Expected, progress: Progress) -> Room:
     """Make a candidate the winner of its round's run, and that run the room's only pending one."""
-    _check_rationale(rationale)
+    require_text(rationale, "rationale", RATIONALE_MAX_BYTES >> 10, may_be_empty=True)
     rooms = Rooms(project)
     with rooms.holding(name, progress) as room:
         candidate = find_in_room(project, room, choice)
@@ -50,15 +51,6 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
     if run.gate and not candidate.checks:
         progress.say(f"The gate never finished on {candidate.label}; `room apply --verify` runs it.")
     return room
-
-
-def _check_rationale(rationale: str) -> None:
-    try:
-        size = len(rationale.encode())
-    except UnicodeEncodeError:
-        raise Problem("the rationale is not UTF-8 text", "Check your terminal's encoding, or the file's.") from None
-    if size > RATIONALE_MAX_BYTES:
-        raise Problem("the rationale is over 64 KiB", "Shorten it.")
 
 
 def _require_digest(project: Project, candidate: Candidate, expected: str | None) -> str:
@@ -107,7 +99,7 @@ def expired(project: Project) -> list[Room]:
         return max([room.updated, *(project.ledger.events(each.run)[-1].time for each in room.rounds)])
 
     ended = sorted((room for room in rooms.matching() if rooms.state(room) in ENDED), key=last_change, reverse=True)
-    oldest = time.time() - settings.retention_days * _DAY
+    oldest = time.time() - settings.retention_days * DAY
     return [room for place, room in enumerate(ended) if place >= settings.keep_rooms or last_change(room) < oldest]
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Jobs
 from syncmill.journal.journal import Journal
-from syncmill.model import Candidate, Run
+from syncmill.model import Candidate, Run, run_of
 from syncmill.runs.abandoned import run_subject, settle_abandoned
 from syncmill.runs.live import project_subject
 from syncmill.runs.recover import changing_checkout, holding_run
@@ -133,7 +133,7 @@ class Rooms:
         """One of its rounds, or a follow-up to one."""
         own = {each.run for each in room.rounds}
         runs = self._ledger.runs("applied") if own else []
-        return next((run for run in runs if own & {name.partition("-")[0] for name in (run.id, *run.carries)}), None)
+        return next((run for run in runs if own & {run_of(name) for name in (run.id, *run.carries)}), None)
 
     def state(self, room: Room) -> RoomState:
         runs, jobs, journal = self.runs(room), Jobs(self._database), Journal(self._database)

@@ -1,6 +1,6 @@
 """Finding the run and the candidate that a command means."""
 
-from syncmill.model import Candidate, Run
+from syncmill.model import Candidate, Run, run_of
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -9,7 +9,7 @@ from syncmill.system.problem import Problem
 def find_run(project: Project, name: str | None) -> Run:
     """A candidate's id also names its run."""
     settle_abandoned(project)
-    return project.ledger.find(name and name.partition("-")[0])
+    return project.ledger.find(name and run_of(name))
 
 
 def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[str | None, str | None]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from syncmill.model import Candidate, Run
+from syncmill.model import Candidate, Run, run_of
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.source import snapshot
 from syncmill.snapshots.store import Store
@@ -26,7 +26,7 @@ def from_checkout(store: Store) -> Footing:
 
 
 def _stored(project: Project, name: str) -> tuple[Run, Candidate] | None:
-    run = project.ledger.get(name.partition("-")[0])
+    run = project.ledger.get(run_of(name))
     return next(((run, each) for each in project.ledger.candidates(run.id) if each.id == name), None) if run else None
 
 

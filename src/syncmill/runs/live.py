@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from syncmill.jobs import Jobs
+from syncmill.model import run_of
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -32,7 +33,7 @@ def live_jobs(project: Project) -> list[LiveJob]:
 
 def find_live_job(project: Project, name: str | None) -> LiveJob:
     """By a unique prefix; with none, the latest run's."""
-    prefix = (name or project.ledger.find(None).id).partition("-")[0]
+    prefix = run_of(name or project.ledger.find(None).id)
     jobs, owned = live_jobs(project), project.ledger.latest_of(prefix)
     found = [job for job in jobs if job.id.startswith(prefix)] or [job for job in jobs if owned and job.id == owned.id]
     if len(found) != 1:

@@ -24,12 +24,12 @@ from syncmill.engine.difficulty import Wish, route_models
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
 from syncmill.engine.site import Cluster
 from syncmill.memory.note import Note
-from syncmill.model import Difficulty, Run
+from syncmill.model import Difficulty, Run, run_of
 from syncmill.runs.recall import recall
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
 from syncmill.system.problem import Problem
-from syncmill.system.text import one_line
+from syncmill.system.text import one_line, require_text
 
 PROMPT_MAX_BYTES = 2 << 20
 
@@ -159,7 +159,7 @@ def _with_notes(order: Order, parent: Run | None) -> Order:
     if order.project.settings.memory.backend == "none":
         return order
     # A follow-up knows its own past already.
-    known = [parent.id, *(name.partition("-")[0] for name in parent.carries)] if parent else []
+    known = [parent.id, *(run_of(name) for name in parent.carries)] if parent else []
     try:
         notes = recall(order.project, order.prompt, [agent.name for agent in order.lineup.agents], known)
     except Problem as problem:
@@ -168,13 +168,4 @@ def _with_notes(order: Order, parent: Run | None) -> Order:
 
 
 def check_prompt(prompt: str) -> None:
-    try:
-        size = len(prompt.encode())
-    except UnicodeEncodeError:
-        raise Problem("the prompt is not UTF-8 text", "Check your terminal's encoding, or the file's.") from None
-    if size > PROMPT_MAX_BYTES:
-        raise Problem("the prompt is over 2 MiB", "Put the long part in a file in the repository, and name it.")
-    if "\0" in prompt:
-        raise Problem("the prompt is not plain text: it has a NUL byte", "Save it as UTF-8.")
-    if not prompt.strip():
-        raise Problem("the prompt is empty", 'Say what to do: `syncmill run "Add type hints to main.py"`.')
+    require_text(prompt, "prompt", PROMPT_MAX_BYTES >> 10)

@@ -3,10 +3,11 @@
 import time
 from contextlib import suppress
 
+from syncmill.config.numbers import DAY
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Jobs, job_log
 from syncmill.journal.journal import Journal
-from syncmill.model import Run
+from syncmill.model import Run, run_of
 from syncmill.runs.abandoned import run_subject
 from syncmill.runs.recover import holding_run
 from syncmill.snapshots.pool import Pool
@@ -15,8 +16,6 @@ from syncmill.state.project import Project
 from syncmill.state.tallies import archive
 from syncmill.system import files
 from syncmill.system.problem import Problem
-
-_DAY = 24 * 3600
 
 
 def discard(project: Project, run_id: str, progress: Progress) -> Run:
@@ -36,7 +35,7 @@ def prunable(project: Project, keep: int) -> list[Run]:
     """Finished runs beyond the `keep` that changed last. One that a pending follow-up carries is not finished."""
     finished = project.ledger.finished(skip=keep)
     carried = (
-        {name.partition("-")[0] for run in project.ledger.runs("pending", "running") for name in run.carries}
+        {run_of(name) for run in project.ledger.runs("pending", "running") for name in run.carries}
         if finished
         else set()
     )
@@ -46,7 +45,7 @@ def prunable(project: Project, keep: int) -> list[Run]:
 
 def _brought_kept_work(project: Project, run: Run) -> bool:
     """Then its record is all that says that this work is in the checkout."""
-    carried = (project.ledger.get(name.partition("-")[0]) for name in run.carries)
+    carried = (project.ledger.get(run_of(name)) for name in run.carries)
     return run.state == "applied" and any(each and (each.is_held or each.state == "pending") for each in carried)
 
 
@@ -79,6 +78,6 @@ def tidy(project: Project, store: Store, spare: str) -> None:
         stamp = project.directory / "tidied"
         if not stamp.exists():
             stamp.touch()
-        elif time.time() - stamp.stat().st_mtime > _DAY:
+        elif time.time() - stamp.stat().st_mtime > DAY:
             stamp.touch()
             reclaim_space(project, store)

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable
 
+from syncmill.system.problem import Problem
+
 # C0 and C1 controls but tab and newline, bidirectional overrides, and bytes that did not decode.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -41,3 +43,18 @@ def count(number: int, noun: str) -> str:
 def slug(path: str) -> str:
     """The name under which Claude and Qwen keep a directory's conversations and memories."""
     return re.sub(r"[^A-Za-z0-9]", "-", path)
+
+
+def require_text(text: str, what: str, max_kib: int, *, may_be_empty: bool = False) -> None:
+    """For what a person typed or piped in."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError:
+        raise Problem(f"the {what} is not UTF-8 text", "Check your terminal's encoding, or the file's.") from None
+    if size > max_kib << 10:
+        limit = f"{max_kib >> 10} MiB" if max_kib >> 10 else f"{max_kib} KiB"
+        raise Problem(f"the {what} is over {limit}", "Put the long part in a file in the repository, and name it.")
+    if "\0" in text:
+        raise Problem(f"the {what} is not plain text: it has a NUL byte", "Save it as UTF-8.")
+    if not (may_be_empty or text.strip()):
+        raise Problem(f"the {what} is empty", "Give it some text.")

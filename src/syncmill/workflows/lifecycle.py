@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from msgspec import structs
 
+from syncmill.config.numbers import DAY
 from syncmill.config.schema import Settings
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
@@ -26,7 +27,6 @@ from syncmill.workflows.plan import InvalidPlan
 from syncmill.workflows.planning import require_runnable
 from syncmill.workflows.records import State, Workflow, Workflows
 
-_DAY = 24 * 3600
 _HINTS: dict[State, str] = {
     "planned": "`syncmill workflow run {id}` starts it.",
     "running": "`syncmill workflow status {id} --watch` follows it.",
@@ -142,7 +142,7 @@ def prunable(project: Project, keep: int | None = None, days: int | None = None)
 
     finished = [(changed(each), each) for each in workflows.every() if _is_finished(workflows, each)]
     finished.sort(key=lambda found: -found[0])
-    return [each for place, (when, each) in enumerate(finished) if place >= keep or when <= time.time() - days * _DAY]
+    return [each for place, (when, each) in enumerate(finished) if place >= keep or when <= time.time() - days * DAY]
 
 
 def _is_finished(workflows: Workflows, workflow: Workflow) -> bool:
