@@ -25,7 +25,7 @@ from syncmill.system.secrets import MASK
 from syncmill.system.text import count
 from syncmill.views.memory import memory_status, note_document
 
-_tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG")
+_tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG", help="A tag. Repeat for more.")
 
 
 def _with_notebook(callback: Callback) -> Callback:

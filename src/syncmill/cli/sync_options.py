@@ -28,9 +28,9 @@ MODELS = (
     click.option("--dry-run", is_flag=True, help="Show the plan; call no model and write nothing."),
     click.option("--synthesizer", metavar="MODE", help="auto, claude, codex, deterministic, or a shell command."),
     click.option("--claude-model", "claude_models", metavar="LIST", callback=_names, help="Models to try in turn."),
-    click.option("--claude-effort", metavar="LEVEL"),
+    click.option("--claude-effort", metavar="LEVEL", help="Their reasoning effort."),
     click.option("--codex-model", "codex_models", metavar="LIST", callback=_names, help="Models to try in turn."),
-    click.option("--codex-effort", metavar="LEVEL"),
+    click.option("--codex-effort", metavar="LEVEL", help="Their reasoning effort."),
 )
 FOLDING = (
     click.option("--rewrite", is_flag=True, default=None, help="Have the model rewrite the whole canon."),
