@@ -34,8 +34,12 @@ def make(tmp_path):
     return make
 
 
+def program_of(driver: Driver) -> str:
+    return type(driver).__name__.lower()
+
+
 def recorded(driver: Driver, case: str, stream: str) -> list[str]:
-    path = RECORDINGS / driver.program / f"{case}.{stream}"
+    path = RECORDINGS / program_of(driver) / f"{case}.{stream}"
     return path.read_text("utf-8").splitlines() if path.exists() else []
 
 
@@ -248,9 +252,9 @@ QWEN_RETRY = (
 
 def retries(driver: Driver, case: str) -> list[tuple[str, str]]:
     """The lines in which a CLI announces its retries."""
-    if driver.program == "opencode":
+    if program_of(driver) == "opencode":
         return [("stderr", OPENCODE_RETRY.format("Rate limit reached."))] * 5
-    if driver.program == "qwen":
+    if program_of(driver) == "qwen":
         return [("stdout", QWEN_RETRY)] * 28
     marks = ("api_retry", "Reconnecting", "turn.step.retrying", "Retrying with backoff")
     lines = [(stream, line) for stream in ("stdout", "stderr") for line in recorded(driver, case, stream)]

@@ -12,14 +12,14 @@ import pytest
 
 from syncmill.agents.answers import json_values
 from syncmill.system.process import Limits, _Supervision
-from test_drivers import AGENTS, RECORDINGS, make, recorded  # noqa: F401
+from test_drivers import AGENTS, RECORDINGS, make, program_of, recorded  # noqa: F401
 
 NOISE = [b"", b"Update available", b"\x1b[2K\xff", b'{"type": "from_a_later_version"}', b'{"type": "resu', b"[1]"]
 PROSE = ["Here it is:", "```json", "```", "see [1] and {this}", 'it\'s "quoted"', "\n", "}]"]
 
 
 def streams(driver):
-    cases = sorted({path.stem for path in (RECORDINGS / driver.program).glob("*.stdout")})
+    cases = sorted({path.stem for path in (RECORDINGS / program_of(driver)).glob("*.stdout")})
     return [[line.encode() for line in recorded(driver, case, "stdout")] for case in cases]
 
 
