@@ -1,6 +1,8 @@
 """Notes as JSON Lines, each with at least a `text`."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -48,7 +50,17 @@ def _note(notebook: Notebook, line: _Line) -> Note:
     ):
         raise ValueError(f"the namespace is neither `{SHARED}` nor `{private('AGENT')}`")
     note = notebook.draft(line.text, line.tags or (), None if line.namespace == SHARED else owner)
-    created = line.created if isinstance(line.created, float) and 0 < line.created < 1e10 else note.created
+    created = _seconds(line.created) if line.created else note.created
     return replace(
         note, created=created, run=line.run, agent=line.agent or note.agent, outcome=line.outcome, durable=line.durable
     )
+
+
+def _seconds(created: float | str) -> float:
+    """Other tools write milliseconds, or a date."""
+    with suppress(ValueError, OverflowError):
+        is_a_date = isinstance(created, str) and "-" in created
+        seconds = datetime.fromisoformat(str(created)).timestamp() if is_a_date else float(created)
+        if 0 < seconds < 1e13:
+            return seconds if seconds < 1e10 else seconds / 1000
+    raise ValueError("`created` is neither a Unix time nor a date such as 2026-01-31T09:00:00Z")
