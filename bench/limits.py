@@ -98,7 +98,7 @@ def settings(home: Home, size: int) -> Command:
 CASES: dict[str, tuple[Callable[[Home, int], Command], int, int]] = {
     "Prompt": (prompt, MB // 5, 20 * MB),
     "Agent's output": (agent_output, 2 * MB, 40 * MB),
-    "The same in empty lines": (empty_lines, MB // 2, 40 * MB),
+    "The same in empty lines": (empty_lines, MB // 10, 40 * MB),
     "Gate's output": (gate_output, 2 * MB, 40 * MB),
     "Patch": (patch, 2 * MB, 10_000 * MB),
     "Files in an apply": (applied_files, 200, 0),

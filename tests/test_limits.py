@@ -1,5 +1,6 @@
 """The limits in docs/limits.md that no feature's own tests cover."""
 
+import json
 from pathlib import Path
 
 
@@ -14,3 +15,25 @@ def test_files_over_the_limit_stay_out_of_a_result_and_are_kept(cli, repo):
     assert cli.run("test $(wc -l < grows.log) = 1; test ! -e out; seq 900 > fits")["state"] == "pending"
     kept = Path(cli.json("recover", "--list")["kept"][candidate["id"]])
     assert [len((kept / name).read_text().split()) for name in ("grows.log", "out/a*")] == [2001, 3000]
+
+
+def test_a_flood_of_short_lines_ends_a_call_before_its_bytes_would(cli):
+    cli.run("touch x; yes ''", code=1)
+    assert "printed more than 1,048,576 lines" in cli("runs", "show").stdout
+
+
+def test_a_plan_of_any_size_may_have_comments(cli):
+    cli.agents(solo="true")
+    nodes = [{"id": f"n{n}", "agent": "solo", "prompt": "// " * 6000, "needs": [f"n{n - 1}"][:n]} for n in range(5)]
+    plan = f'/* Mine */ {{"goal": "Go", // why\n"nodes": {json.dumps(nodes)}, "final_node": "n4",}}'
+    cli("workflow", "plan", "--file", "-", stdin=plan)
+    assert json.loads(cli("workflow", "show", "--plan").stdout)["nodes"][4]["prompt"] == nodes[4]["prompt"]
+    assert "line 2" in cli.error("workflow", "plan", "--file", "-", stdin=plan.replace('"nodes"', "nodes"))
+
+
+def test_an_imported_note_keeps_its_time_however_that_is_written(cli):
+    times = [1700000000, 1700000000000, "1700000000", "2023-11-14T22:13:20Z"]
+    lines = "".join(json.dumps({"text": f"Note {n}", "created": time}) + "\n" for n, time in enumerate(times))
+    cli("memory", "import", "-", stdin=lines)
+    assert [json.loads(line)["created"] for line in cli("memory", "export").stdout.splitlines()] == [1700000000] * 4
+    assert "line 1: `created`" in cli.error("memory", "import", "-", stdin='{"text": "a", "created": "01/02/2024"}')

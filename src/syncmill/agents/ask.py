@@ -17,6 +17,7 @@ from syncmill.system.files import tail
 from syncmill.system.shelf import shelved
 from syncmill.system.text import one_line
 
+_LINES_MAX = 1 << 20
 # Set by an agent for its own shell. A CLI that finds one takes itself for a nested session.
 SESSION_MARKERS = (
     *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"),
@@ -39,8 +40,13 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
     driver = agent.driver(replace(request, confinement=confinement))
     reply = driver.reply
     starting = ExitStack()
+    # Each line takes time to read, and the bytes alone would allow minutes of empty ones.
+    lines, most_lines = 0, max(_LINES_MAX, settings.output_max_bytes // 32)
 
     def listen(stream: process.Stream, line: bytes) -> float | None:
+        nonlocal lines
+        if (lines := lines + 1) > most_lines:
+            return 0 if lines == most_lines + 1 else None
         was_finished = reply.finished
         if stream == "stdout":
             if line.startswith(b"{"):
@@ -81,6 +87,8 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
     at_limit = outcome.ending in ("timeout", "silence", "overflow")
     if (reply.failure and at_limit) or not (reply.failure or reply.finished):
         reply.failure = _process_failure(outcome, settings, reply, log.with_suffix(".stderr"))
+    if lines > most_lines:
+        reply.failure = Failure("output", f"printed more than {most_lines:,} lines")
     return reply
 
 

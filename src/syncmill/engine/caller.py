@@ -84,15 +84,15 @@ class Caller:
         agent = lane.agent
         self._project.ledger.save_call(replace(call, status="running"))
         log = self._project.logs(self._run_id) / f"call-{call.number}.stdout"
-        latest, shown = Reply(), ""
+        latest, heard, shown = Reply(), "", ""
         self._progress.show(purpose.worker, "starting")
 
         def watch(reply: Reply) -> None:
-            nonlocal latest, shown
-            latest = reply
-            if (activity := one_line(self._masked(reply.activity))) != shown:
+            nonlocal latest, heard, shown
+            if reply.activity != heard and (activity := one_line(self._masked(reply.activity))) != shown:
                 shown = activity
                 activities.write(activity + "\n")
+            latest, heard = reply, reply.activity
             self._progress.show(purpose.worker, shown or "working", reply.usage)
 
         def save(status: Status) -> None:
