@@ -45,8 +45,9 @@ def kill_descendants():
 
 
 def any_step(steps, chance):
-    """Each place in the source is as likely as any other, however often a loop passes it."""
-    name = chance.choice(sorted({name for name, _, _ in steps}))
+    """A place in the source, however often a loop passes it. Half of the time, one that changes the user's files."""
+    places = sorted({name for name, _, _ in steps})
+    name = chance.choice(chance.choice([places, [name for name in places if "user's" in name] or places]))
     return [name, chance.choice([number for each, number, _ in steps if each == name])]
 
 

@@ -30,8 +30,13 @@ def place(kind):
     return f"{kind} at {' < '.join(callers)}"
 
 
-def step(kind, just_before=lambda: None):
-    name = place(kind)
+def is_the_users(path):
+    ours = (os.environ["SYNCMILL_HOME"], os.environ["TMPDIR"])
+    return str(path).startswith(os.path.dirname(os.environ["HOME"])) and not str(path).startswith(ours)
+
+
+def step(kind, paths=(), just_before=lambda: None):
+    name = place(f"{kind} of the user's" if any(map(is_the_users, paths)) else kind)
     with turn:
         reached[name] += 1
         steps.append((name, reached[name], time.monotonic()))
@@ -60,16 +65,16 @@ def on_open(path, flags):
             os.close(os.open(path, flags & ~os.O_EXCL, 0o600))
 
     if flags & (os.O_WRONLY | os.O_RDWR) and not isinstance(path, int) and "__pycache__" not in os.fsdecode(path):
-        step("open")
+        step("open", [path])
         if flags & os.O_TRUNC and "delay" not in plan:
-            step("write", leave_it_empty)
+            step("write", [path], leave_it_empty)
 
 
 def on_event(event, arguments):
     if event == "open":
         on_open(arguments[0], arguments[2])
     elif (event in _CHANGES or event == "subprocess.Popen") and "__pycache__" not in str(arguments[0]):
-        step(event)
+        step(event, arguments[:2] if event in _CHANGES else ())
 
 
 def traced(connect):
