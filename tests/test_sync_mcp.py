@@ -241,7 +241,7 @@ def test_what_agent_sync_applied_is_taken_over(small):
     small.write(".cursor/mcp.json", json.dumps({"mcpServers": {"gh": whole, "mine": {"command": "mine"}}}))
     small.write(CODEX, codex := "[mcp_servers.gh]\ncommand = 'my-fork'\n")
     assert [each["name"] for each in small.cli.json("sync", "mcp", "list")] == ["gh"]
-    assert [step for step in push(small, code=1) if step[0] != "note"] == [
+    assert [step for step in push(small, code=1) if step[0] != "notice"] == [
         ("remove", "claude", "gone"),
         ("problem", "codex", "gh"),
         ("update", "gemini", "gh"),

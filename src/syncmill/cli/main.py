@@ -96,7 +96,7 @@ def main(program: str, arguments: Sequence[str]) -> None:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, _interrupt)
     try:
-        command = root if program == "syncmill" else import_module("syncmill.cli.sync").agent_sync_command
+        command = root if program == "syncmill" else import_module("syncmill.cli.agent_sync").agent_sync_command
         ours = [*takewhile(lambda argument: argument != "--", arguments)]
         spelled = [word for argument in ours for word in _COLOR_WORDS.get(argument, [argument])]
         sys.exit(command.main([*spelled, *arguments[len(ours) :]], program, standalone_mode=False))

@@ -1,18 +1,14 @@
 """`serve`. Help imports this module too, so the slow MCP SDK is imported only once there is something to serve."""
 
-from contextlib import closing
 from pathlib import Path
 
 import click
 from click.core import ParameterSource
 
-from syncmill.cli.options import repo_option
+from syncmill.cli.options import open_if_in_checkout, repo_option
 from syncmill.cli.output import color_option, note
-from syncmill.config.load import load
 from syncmill.gateway.endpoint import TOKEN_VARIABLE, open_endpoint, read_token
 from syncmill.gateway.shared import SharedNotes
-from syncmill.state.project import Project, open_project
-from syncmill.system.checkout import NotACheckout
 
 
 @click.command("serve")
@@ -31,7 +27,11 @@ def serve_command(
     """Let MCP clients read the shared notes and the board."""
     if not http:
         _refuse_http_options()
-    notes, project, subject = _open_notes(repo)
+    project, settings = open_if_in_checkout(repo)
+    notes = SharedNotes(settings.memory, project.id if project else None)
+    subject = f"the shared notes of {project.name}" if project else "your global shared notes alone (no repository)"
+    if project:
+        project.database.close()
     from syncmill.gateway.board import SharedBoard
 
     if http:
@@ -51,17 +51,3 @@ def _refuse_http_options() -> None:
     for name in ("host", "port", "allow_host", "token_file"):
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"--{name.replace('_', '-')} needs --http.")
-
-
-def _open_notes(repo: Path | None) -> tuple[SharedNotes, Project | None, str]:
-    try:
-        project = open_project(repo)
-    except NotACheckout:
-        if repo:
-            raise
-        notes = SharedNotes(load(None).settings.memory, None)
-        return notes, None, "your global shared notes alone (no repository here)"
-    for notice in project.loaded.notices:
-        note(notice)
-    with closing(project.database):
-        return SharedNotes(project.settings.memory, project.id), project, f"the shared notes of {project.name}"

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from syncmill.cli.output import note, print_json, say
-from syncmill.cli.sync_options import TARGETS, with_sync_settings
-from syncmill.cli.sync_report import print_lines
+from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync_report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.hooks.snippets import HOOKS
@@ -50,8 +50,7 @@ def _print(installer: "Installer", tools: list[str], lessons: bool, as_json: boo
     for snippet in snippets:
         (say if len(snippets) > 1 else note)(f"# {snippet.tool}: add to {installer.disk.short(snippet.path)}")
         say(snippet.text.rstrip("\n") + "\n" * (len(snippets) > 1))
-    for notice in [*notices, "nothing was changed; `--install` does this for you"]:
-        note(f"note    {notice}")
+    note("\n".join(remark_lines([*notices, "nothing was changed; `--install` does this for you"])))
 
 
 @click.command("hooks")
@@ -59,8 +58,7 @@ def _print(installer: "Installer", tools: list[str], lessons: bool, as_json: boo
 @click.option("--install", is_flag=True, help="Add it to the tool's settings, or start the timer.")
 @click.option("--remove", is_flag=True, help="Take it out again.")
 @click.option("--lessons", is_flag=True, help="Also keep an agent's `Lesson:` lines as notes of the project.")
-@click.option("--dry-run", is_flag=True, help="Name the files that would change.")
-@with_sync_settings(*TARGETS[:2])
+@with_sync_settings(DRY_RUN, *ONLY_SKIP)
 def hooks_verb(
     settings: Settings, tool: str | None, install: bool, remove: bool, lessons: bool, dry_run: bool, as_json: bool
 ) -> None:
@@ -91,7 +89,7 @@ def hooks_verb(
         print_json({"files": changed, "notices": notices, "problems": installer.problems})
     else:
         lines = _lines("write" if dry_run else "hooked" if install else "cleared", installer)
-        lines += [*(f"note    {each}" for each in notices), *(f"problem {each}" for each in installer.problems)]
+        lines += remark_lines(notices, installer.problems)
         print_lines(lines if installer.changed or installer.problems else ["No file needed a change.", *lines])
     sys.exit(1 if installer.problems else 0)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from syncmill.cli.output import print_json
-from syncmill.cli.sync_options import TARGETS, with_sync_settings
-from syncmill.cli.sync_report import print_lines
+from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync_report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.scribe import writing
@@ -17,8 +17,7 @@ from syncmill.sync.targets import BUILT_IN, chosen
 @click.command("link")
 @click.argument("directory", default=".", type=click.Path(path_type=Path))
 @click.option("--import", "importing", is_flag=True, help="Copy the rules in each tool's own files into AGENTS.md.")
-@click.option("--dry-run", is_flag=True, help="Show the plan and write nothing.")
-@with_sync_settings(*TARGETS[:2])
+@with_sync_settings(DRY_RUN, *ONLY_SKIP)
 def link_verb(settings: Settings, directory: Path, importing: bool, dry_run: bool, as_json: bool) -> None:
     """Give a project one AGENTS.md that every agent reads, from subdirectories too."""
     from syncmill.sync.link.linking import carry_out, plan
@@ -35,5 +34,5 @@ def link_verb(settings: Settings, directory: Path, importing: bool, dry_run: boo
         word = "write" if dry_run else "wrote"
         lines = [f"{word:8}{s.name}{f' -> {s.new}' * s.is_link} ({s.why})" for s in folder.steps]
         lines = lines or [f"No file in {folder.root} needed a change."]
-        print_lines([*lines, *(f"note    {n}" for n in notices), *(f"problem {p}" for p in folder.problems)])
+        print_lines([*lines, *remark_lines(notices, folder.problems)])
     sys.exit(1 if folder.problems else 0)

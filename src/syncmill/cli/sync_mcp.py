@@ -10,7 +10,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from syncmill.cli.output import note, print_json, say, table
-from syncmill.cli.sync_options import TARGETS, with_sync_settings
+from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
 from syncmill.cli.sync_report import print_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from syncmill.sync.mcp.plan import Step
     from syncmill.sync.mcp.registry import Registry
 
-_ONLY, _SKIP, _ = TARGETS
-_DRY_RUN = click.option("--dry-run", is_flag=True, help="Show the plan and write nothing.")
 _NEXT = "Next: syncmill sync mcp sync"
 _DONE = {"add": "added", "update": "updated", "remove": "removed"}
 
@@ -74,7 +72,7 @@ def mcp_verb() -> None:
 @click.option("--env", multiple=True, metavar="K=V", help="A variable for the command. V may have ${NAME} in it.")
 @click.option("--url", default="", metavar="URL", help="A streamable HTTP server, in place of a command.")
 @click.option("--header", multiple=True, metavar="'K: V'", help="A header for the URL. V may have ${NAME} in it.")
-@with_sync_settings(_DRY_RUN)
+@with_sync_settings(DRY_RUN)
 def add_verb(
     _: Settings, name: str, command: tuple[str, ...], env: tuple[str, ...], url: str, header: tuple[str, ...],
     dry_run: bool, as_json: bool,
@@ -100,7 +98,7 @@ def add_verb(
 
 @mcp_verb.command("remove")
 @click.argument("name")
-@with_sync_settings(_DRY_RUN)
+@with_sync_settings(DRY_RUN)
 def remove_verb(_: Settings, name: str, dry_run: bool, as_json: bool) -> None:
     """Unregister a server. The next `mcp sync` takes it out of the tools."""
     with _opened(dry_run=dry_run) as (registry, _scribe):
@@ -112,7 +110,7 @@ def remove_verb(_: Settings, name: str, dry_run: bool, as_json: bool) -> None:
 
 
 @mcp_verb.command("list")
-@with_sync_settings(_ONLY, _SKIP)
+@with_sync_settings(*ONLY_SKIP)
 def list_verb(settings: Settings, as_json: bool) -> None:
     """List the registered servers, with secrets masked, and which tools have them."""
     from syncmill.sync.mcp.push import Push
@@ -137,7 +135,7 @@ def list_verb(settings: Settings, as_json: bool) -> None:
 
 
 @mcp_verb.command("sync")
-@with_sync_settings(_ONLY, _SKIP, _DRY_RUN)
+@with_sync_settings(*ONLY_SKIP, DRY_RUN)
 def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     """Add, update and remove our entries in each installed tool. Yours are left alone."""
     from syncmill.sync.mcp.push import Push
@@ -146,12 +144,12 @@ def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     sites = select_sites(Disk(), settings.sync)
     with _opened(dry_run=dry_run) as (registry, scribe):
         steps = Push(scribe.database if scribe else open_database(), scribe).sync(sites, registry.servers)
-    is_quiet = not any(step.is_change or step.action in ("problem", "note") for step in steps)
+    is_quiet = not any(step.is_change or step.action in ("problem", "notice") for step in steps)
     _finish(steps, ["No file needed a change."] * is_quiet, dry_run=dry_run, as_json=as_json)
 
 
 @mcp_verb.command("import")
-@with_sync_settings(_ONLY, _SKIP, _DRY_RUN)
+@with_sync_settings(*ONLY_SKIP, DRY_RUN)
 def import_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     """Register the servers that your tools already have. No tool's file is changed."""
     from syncmill.sync.mcp.exchange import import_servers

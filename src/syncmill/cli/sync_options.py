@@ -19,13 +19,17 @@ def _names(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
     return None if value is None else tuple(comma_list(value))
 
 
-TARGETS = (
+DRY_RUN = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
+ONLY_SKIP = (
     click.option("--only", metavar="LIST", callback=_names, help="Write to these targets alone."),
     click.option("--skip", metavar="LIST", callback=_names, help="Neither read nor write these."),
+)
+TARGETS = (
+    *ONLY_SKIP,
     click.option("--budget", type=click.IntRange(1), metavar="BYTES", help="The most that the canon should hold."),
 )
 MODELS = (
-    click.option("--dry-run", is_flag=True, help="Show the plan; call no model and write nothing."),
+    DRY_RUN,
     click.option("--synthesizer", metavar="MODE", help="auto, claude, codex, deterministic, or a shell command."),
     click.option("--claude-model", "claude_models", metavar="LIST", callback=_names, help="Models to try in turn."),
     click.option("--claude-effort", metavar="LEVEL", help="Their reasoning effort."),

@@ -11,6 +11,8 @@ from msgspec.structs import asdict
 from syncmill.cli.options import json_option
 from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.cli.review import print_patch
+from syncmill.cli.sync_options import DRY_RUN
+from syncmill.cli.sync_report import print_lines, remark_lines
 from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
 from syncmill.sync.packs.address import NAME, parse_address
@@ -23,13 +25,12 @@ from syncmill.system.text import count
 if TYPE_CHECKING:
     from syncmill.sync.packs.fetch import Fetched
 
-_dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change, and make none.")
 _yes_option = click.option("-y", "--yes", is_flag=True, help="Accept the text, hidden characters too, unasked.")
 _NEXT = "Next: syncmill sync"
 
 
 @click.group("pack")
-def pack_command() -> None:
+def pack_verb() -> None:
     """Shared Markdown from a git repository, pinned to a commit, that joins the canon."""
 
 
@@ -54,8 +55,7 @@ def _review(lockfile: Lockfile, fetched: Mapping[str, "Fetched"], dry_run: bool,
         documents.append({"name": name, **asdict(pack), **details})
         if not as_json:
             print_patch(shown.diff.encode())
-            for line in left_out if name in changed else ():
-                say(f"note    {line}")
+            print_lines(remark_lines(left_out if name in changed else ()))
             if shown.hidden:
                 say(f"{name} adds {count(shown.hidden, 'hidden character')}, shown as <U+XXXX>.", fg="yellow")
     if changed and not dry_run:
@@ -85,10 +85,10 @@ def _ask(hidden: int, *, is_interactive: bool) -> None:
         )
 
 
-@pack_command.command("add")
+@pack_verb.command("add")
 @click.argument("address")
 @click.option("--name", metavar="NAME", help="By default, that of its repository and folder.")
-@_dry_run_option
+@DRY_RUN
 @_yes_option
 @json_option
 @color_option
@@ -108,10 +108,10 @@ def add_verb(address: str, name: str | None, dry_run: bool, yes: bool, as_json: 
     _review(lockfile, {name: fetch(pack)}, dry_run, yes, as_json)
 
 
-@pack_command.command("update")
+@pack_verb.command("update")
 @click.argument("names", nargs=-1)
 @click.option("--pinned", is_flag=True, help="Fetch the pinned commits, as on a new machine.")
-@_dry_run_option
+@DRY_RUN
 @_yes_option
 @json_option
 @color_option
@@ -127,9 +127,9 @@ def update_verb(names: tuple[str, ...], pinned: bool, dry_run: bool, yes: bool, 
     _review(lockfile, fetched, dry_run, yes, as_json)
 
 
-@pack_command.command("remove")
+@pack_verb.command("remove")
 @click.argument("name")
-@_dry_run_option
+@DRY_RUN
 @json_option
 def remove_verb(name: str, dry_run: bool, as_json: bool) -> None:
     """Unpin a pack. Its text leaves every agent at the next sync."""
@@ -144,7 +144,7 @@ def remove_verb(name: str, dry_run: bool, as_json: bool) -> None:
         say(f"Would remove {name}." if dry_run else f"Removed {name}.\n{_NEXT}")
 
 
-@pack_command.command("list")
+@pack_verb.command("list")
 @json_option
 @color_option
 def list_verb(as_json: bool) -> None:

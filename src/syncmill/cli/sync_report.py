@@ -1,11 +1,13 @@
 """A survey as a person reads it. The lines are plain, so that the stamp can repeat them."""
 
+import sys
 from collections.abc import Sequence
 
 import click
 
-from syncmill.cli.output import use_color
-from syncmill.sync.survey import Survey, Update
+from syncmill.cli.output import print_json, use_color
+from syncmill.sync.outputs import Update
+from syncmill.sync.survey import Survey
 from syncmill.sync.takeover.plan import Handover
 from syncmill.system.places import state_directory
 from syncmill.system.text import count, printable
@@ -18,38 +20,44 @@ def file_line(word: str, survey: Survey, update: Update) -> str:
     return f"{word:8}{update.written.target:10} {survey.disk.short(update.path)}"
 
 
+def notes_lines(word: str, survey: Survey) -> list[str]:
+    notes = survey.stale_notes
+    return [f"{word:8}{'notes':10} {count(notes, 'project note')} to add or remove"] * bool(notes)
+
+
+def remark_lines(notices: Sequence[str], problems: Sequence[str] = ()) -> list[str]:
+    return [*(f"notice  {each}" for each in dict.fromkeys(notices)), *(f"problem {each}" for each in problems)]
+
+
 def takeover_lines(word: str, survey: Survey, handovers: Sequence[Handover]) -> list[str]:
     lines = [f"{word:8}{each.target:10} {survey.disk.short(each.path)} (agent-sync: {each.what})" for each in handovers]
     backups = survey.disk.short(f"{state_directory()}/sync/backups")
-    return lines and [*lines, f"note    a sync keeps each of agent-sync's files, as it was, in {backups}"]
+    return lines and [*lines, *remark_lines([f"a sync keeps each of agent-sync's files, as it was, in {backups}"])]
 
 
 def closing_lines(survey: Survey) -> list[str]:
     over = f", over the budget of {survey.settings.budget:,}; see `syncmill sync compact`" * survey.is_over_budget
     return [
-        *(f"note    {notice}" for notice in dict.fromkeys(survey.notices)),
-        *(f"problem {problem}" for problem in survey.problems),
+        *remark_lines(survey.notices, survey.problems),
         f"The canon has {survey.size:,} bytes{over}: {survey.disk.short(survey.places[0].file)}",
     ]
 
 
 def status_lines(survey: Survey) -> list[str]:
     shown = [update for update in survey.updates if update.body or update.is_stale]
-    notes = survey_document(survey)["stale_notes"]
     return [
         *takeover_lines("stale", survey, survey.handovers),
         *(file_line("stale" if update.is_stale else "ok", survey, update) for update in shown),
-        *[f"stale   {'notes':10} {count(notes, 'project note')} to add or remove"] * bool(notes),
+        *notes_lines("stale", survey),
         *closing_lines(survey),
     ]
 
 
 def plan_lines(survey: Survey) -> list[str]:
-    notes = survey_document(survey)["stale_notes"]
     return [
         *takeover_lines("take", survey, survey.handovers),
         *(file_line("write" if update.body else "remove", survey, update) for update in survey.stale),
-        *[f"write   {'notes':10} {count(notes, 'project note')} to add or remove"] * bool(notes),
+        *notes_lines("write", survey),
         *closing_lines(survey),
     ]
 
@@ -69,3 +77,11 @@ def print_lines(lines: list[str]) -> None:
         click.echo(
             line.replace(word, click.style(word, _COLORS[word]), 1) if word in _COLORS else line, color=use_color()
         )
+
+
+def finish(survey: Survey, lines: list[str], as_json: bool, *, failed: bool = False, **details: object) -> None:
+    if as_json:
+        print_json(survey_document(survey) | details)
+    else:
+        print_lines(lines)
+    sys.exit(1 if failed or survey.problems else 0)

@@ -5,21 +5,21 @@ import sys
 import click
 
 from syncmill.cli.output import print_json
-from syncmill.cli.sync_options import TARGETS, with_sync_settings
-from syncmill.cli.sync_report import print_lines
+from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync_report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.scribe import writing
 from syncmill.system.problem import Problem
 
-_OPTIONS = (*TARGETS[:2], click.option("--dry-run", is_flag=True, help="Show the plan, and write nothing."))
+_OPTIONS = (*ONLY_SKIP, DRY_RUN)
 _bundled_argument = click.argument("name", type=click.Choice(["coordinate-agents"]), required=False, expose_value=False)
 _DONE = {"add": "synced", "update": "synced", "remove": "cleared"}
 _PLANNED = {"add": "write", "update": "write", "remove": "remove"}
 
 
 @click.group("skills")
-def skills_command() -> None:
+def skills_verb() -> None:
     """Give your skills, slash commands and subagents to every tool."""
 
 
@@ -54,19 +54,19 @@ def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool
             f"{words[step.action]:8}{step.copy.kind:9}{plan.disk.short(step.path)}  ({', '.join(step.tools)})"
             for step in plan.steps
         ]
-        lines += [*(f"note    {each}" for each in plan.notices), *(f"problem {each}" for each in plan.problems)]
+        lines += remark_lines(plan.notices, plan.problems)
         print_lines(lines if plan.steps or plan.problems else [*lines, "No copy needed a change."])
     sys.exit(1 if plan.problems else 0)
 
 
-@skills_command.command("sync")
+@skills_verb.command("sync")
 @with_sync_settings(*_OPTIONS)
 def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     """Copy Claude Code's to the other tools. What you made or edited there is never replaced."""
     _sync_skills(settings, dry_run, as_json)
 
 
-@skills_command.command("install")
+@skills_verb.command("install")
 @_bundled_argument
 @with_sync_settings(*_OPTIONS)
 def install_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
@@ -74,7 +74,7 @@ def install_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     _sync_skills(settings, dry_run, as_json, bundled=True)
 
 
-@skills_command.command("uninstall")
+@skills_verb.command("uninstall")
 @_bundled_argument
 @with_sync_settings(*_OPTIONS)
 def uninstall_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:

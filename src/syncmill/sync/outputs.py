@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from syncmill.sync import block
 from syncmill.sync.canon import section_text, sections
 from syncmill.sync.conditional import preamble
 from syncmill.sync.projects import Projects
-from syncmill.sync.records import USER, Entry, Rule
+from syncmill.sync.records import USER, Entry, Rule, Written
 from syncmill.sync.targets import CANON, Place
 from syncmill.system.text import slug
 
@@ -28,6 +29,28 @@ class Output(NamedTuple):
     """What a new file starts with."""
     max_characters: int | None = None
     max_lines: int | None = None
+
+
+class Update(NamedTuple):
+    """One file's block, as it is and as it should be."""
+
+    path: str
+    old: block.Parts
+    body: str
+    written: Written
+    displaced: str = ""
+    """What was typed into the block with a secret in it. It moves to just after the block."""
+    preamble: str = ""
+
+    @property
+    def is_stale(self) -> bool:
+        has_new_condition = bool(self.body and self.written.preamble) and self.written.preamble != self.preamble
+        return (
+            has_new_condition
+            or self.old.body != self.body
+            or self.old.is_edited
+            or bool(self.old.block) != bool(self.body)
+        )
 
 
 def _wants(place: Place, entry: Entry, loaded: set[str]) -> bool:

@@ -9,13 +9,14 @@ from syncmill.config.schema import Settings
 from syncmill.sync import archive
 from syncmill.sync.canon import canon_bytes
 from syncmill.sync.ladder import Ladder
+from syncmill.sync.outputs import Update
 from syncmill.sync.packs.lockfile import Lockfile
 from syncmill.sync.records import Entry, Written
 from syncmill.sync.repository import EXCLUDE, exclusion, is_ignored
 from syncmill.sync.revision import Revision
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.scribe import Scribe
-from syncmill.sync.survey import Survey, Update
+from syncmill.sync.survey import Survey
 from syncmill.sync.synthesis import Cut, fold, plan_cuts, rewrite, shorten
 from syncmill.sync.takeover.carry_out import carry_out
 from syncmill.sync.takeover.plan import Handover
@@ -56,7 +57,7 @@ class RoundTrip:
         scribe: Scribe,
         settings: Settings,
         say: Callable[[str], None],
-        beat: Callable[[], None],
+        beat: Callable[[], None] = lambda: None,
         only_gather: str | None = None,
     ) -> None:
         self._scribe, self._settings, self._say, self._only_gather = scribe, settings, say, only_gather
@@ -80,9 +81,7 @@ class RoundTrip:
             if all(entry.id in present for entry in revision.replaced):
                 revision.install(self._scribe.state)
             else:
-                self._say(
-                    "The text changed while the model ran, so its answer is dropped. Sync again to synthesize it."
-                )
+                self._say("The text changed while the model ran, so its answer is dropped. Sync again to fold it.")
         if not any(revisions):
             self._say("No model gave a usable answer, so the deterministic merge stands.")
         self.survey = self._survey()
@@ -156,9 +155,7 @@ class RoundTrip:
         if not survey.problems and (self.written or survey.note_changes or not survey.can_be_stamped):
             time.sleep(_CLOCK_TICK_SECONDS)
             survey = self._survey()
-        return (
-            survey if survey.can_be_stamped and not (survey.problems or survey.stale or survey.note_changes) else None
-        )
+        return survey if survey.can_be_stamped and not (survey.problems or survey.is_stale) else None
 
     def revert(self) -> None:
         """What a person typed inside a block stays, in the file where it was typed."""

@@ -15,9 +15,9 @@ from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
 from syncmill.sync.made import Made
+from syncmill.sync.outputs import Update
 from syncmill.sync.records import State, announce, digest, load_state, save_state
 from syncmill.sync.repository import EXCLUDE
-from syncmill.sync.survey import Update
 from syncmill.sync.tree import Tree
 from syncmill.system import files, stamp
 from syncmill.system.problem import Problem

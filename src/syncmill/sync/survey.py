@@ -2,24 +2,22 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from syncmill.config.schema import Settings
 from syncmill.state.database import Database
-from syncmill.sync import block
+from syncmill.state.project import open_database
 from syncmill.sync.canon import canon_bytes, compose
-from syncmill.sync.disk import Disk, is_writable
+from syncmill.sync.disk import Disk
 from syncmill.sync.edits import absorb, mark
 from syncmill.sync.formats import Context
 from syncmill.sync.gather import Gatherer
 from syncmill.sync.notes import NoteBridge
-from syncmill.sync.outputs import Fitter, Output, merged, outputs_for, project_files
+from syncmill.sync.outputs import Fitter, Output, Update, merged, outputs_for, project_files
 from syncmill.sync.packs.entries import gather_packs
 from syncmill.sync.projects import Projects
-from syncmill.sync.records import Entry, State, Written, digest
+from syncmill.sync.records import Entry, State, Written, digest, load_state
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.plan import Takeover
@@ -27,28 +25,6 @@ from syncmill.sync.targets import ALIASES, CANON, Place, locate_all
 from syncmill.system.places import config_file
 from syncmill.system.problem import nearest
 from syncmill.system.text import name_some, path_name
-
-
-class Update(NamedTuple):
-    """One file's block, as it is and as it should be."""
-
-    path: str
-    old: block.Parts
-    body: str
-    written: Written
-    displaced: str = ""
-    """What was typed into the block with a secret in it. It moves to just after the block."""
-    preamble: str = ""
-
-    @property
-    def is_stale(self) -> bool:
-        has_new_condition = bool(self.body and self.written.preamble) and self.written.preamble != self.preamble
-        return (
-            has_new_condition
-            or self.old.body != self.body
-            or self.old.is_edited
-            or bool(self.old.block) != bool(self.body)
-        )
 
 
 class Survey:
@@ -73,7 +49,7 @@ class Survey:
         present = [place for place in self.places if place.installed and place.name not in self.skipped]
         self.selected = [p for p in present if not settings.sync.only or p.name in only or (p.name == CANON and only)]
         if only_gather:
-            self.gatherer.frozen = {place.name for place in self.places} - self._known([only_gather])
+            self.gatherer.frozen = {place.name for place in self.places} - {only_gather}
         takeover = Takeover(self.disk, settings.sync, self.places, self.skipped)
         self.disk.foreseen = {os.path.realpath(each.path): each.new for each in takeover.handovers}
         self.handovers = [each for each in takeover.handovers if not settings.sync.only or each.target in only]
@@ -223,20 +199,21 @@ class Survey:
         if rules := sorted({entry.rule.name for entry in self.canon if entry.rule}):
             self.notices.append(f"conditional rules go only to tools that can keep their condition: {name_some(rules)}")
 
-    def unwritable(self) -> list[str]:
-        """A line on each file that a sync could not change."""
-        nearest_existing = {
-            each.path: next(filter(Path.exists, [Path(each.path), *Path(each.path).parents])) for each in self.updates
-        }
-        return [
-            f"{self.disk.short(path)} cannot be written"
-            for path, existing in nearest_existing.items()
-            if not is_writable(existing)
-        ]
-
     @property
     def stale(self) -> list[Update]:
         return [update for update in self.updates if update.is_stale]
+
+    @property
+    def stale_notes(self) -> int:
+        return sum(len(changes.put) + len(changes.delete) for changes in self.note_changes)
+
+    @property
+    def is_stale(self) -> bool:
+        return bool(self.stale or self.note_changes or self.handovers)
+
+    @property
+    def is_ok(self) -> bool:
+        return not (self.is_stale or self.problems or self.is_over_budget)
 
     @property
     def unfolded(self) -> list[Entry]:
@@ -249,3 +226,9 @@ class Survey:
     @property
     def is_over_budget(self) -> bool:
         return self.size > self.settings.budget
+
+
+def look(settings: Settings, only_gather: str | None = None) -> Survey:
+    """For a command that writes nothing, and so needs no lock."""
+    database = open_database()
+    return Survey(database, settings, load_state(database), SecretScanner(), only_gather)

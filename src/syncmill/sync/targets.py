@@ -161,12 +161,18 @@ def locate_all(disk: Disk, settings: SyncSettings) -> list[Place]:
     return [Place(canon, canon.directory, source, True), *(_locate(disk, target) for target in targets.values())]
 
 
+def named(settings: SyncSettings, names: Iterable[str]) -> set[str]:
+    """The targets that a person means by these names."""
+    known = {CANON, *(target.name for target in BUILT_IN), *settings.targets}
+    wanted = {ALIASES.get(name, name) for name in names}
+    for name in sorted(wanted - known):
+        raise Problem(f"unknown target {name!r}", f"Did you mean `{nearest(name, known)}`?")
+    return wanted
+
+
 def chosen(settings: SyncSettings, names: Iterable[str]) -> set[str]:
     """Those of these targets that `only` and `skip` leave."""
-    known = {CANON, *(target.name for target in BUILT_IN), *settings.targets}
-    only, skip = ({ALIASES.get(name, name) for name in each} for each in (settings.only, settings.skip))
-    for name in sorted((only | skip) - known):
-        raise Problem(f"unknown target {name!r}", f"Did you mean `{nearest(name, known)}`?")
+    only, skip = named(settings, settings.only), named(settings, settings.skip)
     return {name for name in names if (name in only or not only) and name not in skip}
 
 

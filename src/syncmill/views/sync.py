@@ -2,7 +2,8 @@
 
 from difflib import unified_diff
 
-from syncmill.sync.survey import Survey, Update
+from syncmill.sync.outputs import Update
+from syncmill.sync.survey import Survey
 from syncmill.sync.takeover.plan import Handover
 from syncmill.sync.targets import CANON, Place
 from syncmill.system.secrets import mask
@@ -19,15 +20,14 @@ def handover_document(handover: Handover) -> Document:
 
 
 def survey_document(survey: Survey) -> Document:
-    notes = sum(len(changes.put) + len(changes.delete) for changes in survey.note_changes)
     return {
-        "ok": not (survey.stale or survey.handovers or notes or survey.problems or survey.is_over_budget),
+        "ok": survey.is_ok,
         "canon": survey.places[0].file,
         "bytes": survey.size,
         "budget": survey.settings.budget,
         "files": [update_document(update) for update in survey.updates if update.body or update.is_stale],
         "takeover": [*map(handover_document, survey.handovers)],
-        "stale_notes": notes,
+        "stale_notes": survey.stale_notes,
         "unfolded": len(survey.unfolded),
         "notices": list(dict.fromkeys(survey.notices)),
         "problems": list(survey.problems),

@@ -37,17 +37,17 @@ def _import_entry(site: Site, path: str, name: str, entry: Entry, registry: Regi
     try:
         server = portable(site.tool, entry)
     except Problem as problem:
-        yield Step("note", site.name, path, name, f"not imported: {problem.cause}")
+        yield Step("notice", site.name, path, name, f"not imported: {problem.cause}")
         return
     if server in registry.servers.values():
         return
     if name in registry.servers:
-        yield Step("note", site.name, path, name, "not imported: a different server has that name in the registry")
+        yield Step("notice", site.name, path, name, "not imported: a different server has that name in the registry")
         return
     registry.add(given := free_name(name, registry.servers), server)
     yield Step("add", site.name, path, given, server.summary + f", named {name!r} there" * (given != name))
     if keys := own_keys(site.tool, entry):
-        yield Step("note", site.name, path, given, f"other tools will not get its {', '.join(keys)}")
+        yield Step("notice", site.name, path, given, f"other tools will not get its {', '.join(keys)}")
 
 
 def snippet(site: Site, servers: Mapping[str, Server]) -> tuple[str, list[str]]:

@@ -15,7 +15,7 @@ from syncmill.sync.mcp.tools import Site
 from syncmill.sync.records import digest
 from syncmill.system.problem import Problem
 
-Action = Literal["ok", "add", "update", "remove", "kept", "snippet", "note", "problem"]
+Action = Literal["ok", "add", "update", "remove", "kept", "snippet", "notice", "problem"]
 
 
 class Step(Struct, frozen=True):

@@ -69,17 +69,17 @@ class Push:
         return [Step("problem", site.name, path, detail=f"it is left alone: {cause}")]
 
     def _write(self, plan: FilePlan, *, take_over: bool) -> list[Step]:
-        held, meanwhile, notes = plan.held, plan.held_meanwhile, []
+        held, meanwhile, notices = plan.held, plan.held_meanwhile, []
         mode = old_mode = None if plan.old is None else stat.S_IMODE(os.stat(plan.path).st_mode)
         if plan.has_secret and old_mode and old_mode & 0o077:
             mode = old_mode & 0o700
             held, meanwhile = replace(held, mode=old_mode), replace(meanwhile, mode=old_mode)
             detail = f"its mode goes from {old_mode:o} to {mode:o}, since it holds a secret"
-            notes.append(Step("note", held.target, plan.path, detail=detail))
+            notices.append(Step("notice", held.target, plan.path, detail=detail))
         elif held.mode and not held.entries and digest(plan.new or b"") == held.original:
             mode = held.mode
         if self._scribe is None:
-            return notes
+            return notices
         if (plan.new, mode) != (plan.old, old_mode):
             before = self._pushed.files.get(plan.path)
             # First, so that the entries are known as ours whenever a kill comes.
@@ -92,7 +92,7 @@ class Push:
         if take_over:
             self._pushed.taken_over.add(plan.path)
         self._record(plan.path, held)
-        return notes
+        return notices
 
     def _record(self, path: str, held: Held | None) -> None:
         if held and held.entries:
