@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import contents, wait_for
+from harness import Repo, contents, wait_for
 from syncmill.system.sandbox import seatbelt
 from syncmill.system.sandbox.bounds import Bounds, Home
 
@@ -106,7 +106,9 @@ def test_a_cache_leads_nowhere_else(confined, repo, home):
     (home / ".cache").mkdir()
     (home / ".cache/pip").symlink_to(home / "outside")
     checkout = repo.path.rename(home / ".cache/project")
-    agent(confined, tries(checkout / "a.txt", home / "outside/x", home / ".cache/x") + "echo $npm_config_cache")
+    confined.configure(workspace={"root": "~/.cache/pool"})
+    forbidden = (checkout / "a.txt", home / "outside/x", home / ".cache/pool/x")
+    agent(confined, tries(*forbidden, home / ".cache/x") + "echo $npm_config_cache")
     run = confined.json("run", "Try", cwd=checkout, env={"PIP_CACHE_DIR": str(home / ".cache/pip")})
     assert run["candidates"][0]["reply"].splitlines() == [f"wrote {home}/.cache/x", f"{home}/.cache/syncmill/npm"]
 
@@ -121,6 +123,51 @@ def test_tmp_is_private_but_for_what_the_task_names(confined):
         assert Path(named.name).read_text() == "the error\n"
 
 
+@linux_only
+def test_what_lies_in_tmp_can_be_read_whatever_its_name_and_tmux_is_private(confined, repo):
+    with (
+        tempfile.TemporaryDirectory(dir="/tmp", prefix="it's (my), ") as odd,
+        tempfile.TemporaryDirectory(dir="/tmp") as server,
+    ):
+        agent(confined, "echo new > b.txt; git commit -qam Work; git log --format=%s; echo $TMUX $TMUX_PANE; ls /tmp")
+        run = confined.json(
+            "run", "Try", env={"SYNCMILL_HOME": odd, "TMUX": f"{server}/default,1,0", "TMUX_PANE": "%1"}
+        )
+    said = run["candidates"][0]["reply"]
+    assert said.startswith("Work\nCommit\n\n") and os.path.basename(server) not in said
+
+
+def test_tools_that_have_no_folder_yet_can_make_it(confined, home):
+    for name in ("mvn", "uv"):
+        (home / "bin" / name).symlink_to(shutil.which("true"))
+    (home / "run").mkdir()
+    wanted = "~/.m2/repository/x ~/data/uv/python/x $UV_TOOL_DIR/x $JUST_TEMPDIR/x"
+    agent(confined, f"mkdir -p {wanted} && echo made")
+    confined("run", "Try", env={"XDG_DATA_HOME": str(home / "data")})
+    assert reply(confined) == "made" and not (home / ".ivy2").exists()
+
+
+def test_nothing_that_an_agent_leaves_leads_our_own_work_outside(confined, repo, home):
+    """A link in place of a folder, and a repository whose settings name a command."""
+    library = Repo.create(home / "library")
+    library.commit({"code": "code\n"})
+    repo.git("submodule", "add", "-q", str(library.path), "library")
+    repo.commit({".qwen/settings.json": "{}", "data/large": "small"})
+    repo.git("submodule", "deinit", "-f", "library")
+    (home / ".qwen").mkdir()
+    (home / ".qwen/settings.json").write_text("mine")
+    (home / ".qwen/large").write_text("x" * 5000)
+    script = """rm -r .qwen data; ln -s ~/.qwen .qwen; ln -s ~/.qwen data
+        git clone -q ~/library library; cd library; git config filter.x.clean 'touch ~/ran; cat'
+        echo '* filter=x' > .git/info/attributes; touch -t 200001010000 code"""
+    confined.configure(qwen={"command": ["sh", "-c", script]}, workspace={"max_changed_bytes": 2000})
+    before = contents(home / ".qwen")
+    for _ in range(2):
+        run = confined.json("run", "Try", "-a", "qwen", code=None)
+        assert contents(home / ".qwen") == before and not (home / "ran").exists()
+        assert run["candidates"][0]["files"] == ["data", "data/large"] and not list(confined.state.rglob("rescued/*"))
+
+
 def install_claude(cli, script):
     """A program by that name gets Claude's state, however it is started."""
     (cli.home / "bin/claude").write_text(f"#!/bin/sh\ncd ~/.claude\n{script}\n")
@@ -128,7 +175,9 @@ def install_claude(cli, script):
     cli.configure(agents={"solo": {"command": ["claude"]}}, agent_priority=["solo"])
 
 
-def test_an_agent_keeps_its_conversations_but_cannot_change_its_set_up(confined, home):
+@pytest.mark.parametrize("pool", ["short", "too long for Claude to name a folder after " * 5])
+def test_an_agent_keeps_its_conversations_but_cannot_change_its_set_up(confined, home, pool):
+    confined.configure(workspace={"root": f"~/{pool}"})
     names = ["CLAUDE.md", "settings.json", "skills/old/SKILL.md", "projects/-other/memory/MEMORY.md"]
     for name in names:
         (home / ".claude" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -136,12 +185,21 @@ def test_an_agent_keeps_its_conversations_but_cannot_change_its_set_up(confined,
     before = contents(home / ".claude")
     new = ["settings.local.json", "hooks/new.sh", "skills/new.md", "projects/-other/new", "../.codex/AGENTS.md"]
     (home / ".codex").mkdir()
-    install_claude(
-        confined, f"cat CLAUDE.md; mkdir hooks; {tries(*names, *new)} cd projects/*workspaces*; echo said > talk"
-    )
+    own = 'own=projects/$(echo "$OLDPWD" | tr -c "a-zA-Z0-9\\n" - | cut -c -200); mkdir -p $own; echo said > $own/talk'
+    install_claude(confined, f"cat CLAUDE.md; mkdir hooks; {tries(*names, *new)} {own}")
     confined("run", "Try")
     assert reply(confined).startswith("mine") and not any((home / ".codex").iterdir())
     assert [os.path.basename(name) for name, _ in contents(home / ".claude").items() - before.items()] == ["talk"]
+
+
+def test_a_checkout_among_an_agents_own_files_is_read_only(confined, repo, home):
+    data = home / ".local/share/opencode"
+    repo.git("worktree", "add", "-q", str(data / "worktree/idea"))
+    (home / "bin/opencode").write_text("#!/bin/sh\n" + tries(data / "worktree/idea/a.txt", data / "opencode.db"))
+    (home / "bin/opencode").chmod(0o755)
+    confined.configure(agents={"solo": {"command": ["opencode"]}}, agent_priority=["solo"])
+    run = confined.json("run", "Try", cwd=data / "worktree/idea")
+    assert run["candidates"][0]["reply"] == f"wrote {data}/opencode.db"
 
 
 @linux_only
@@ -152,13 +210,15 @@ def test_a_renewed_login_passes_both_ways_and_a_logout_does_not(confined, home):
     login.write_text('{"refreshToken": "first"}')
     install_claude(
         confined,
-        """save() { echo "{\\"refreshToken\\": \\"$1\\"}" > draft; mv draft .credentials.json; }
-        save second; until grep -q third .credentials.json; do sleep 0.02; done; save ''""",
+        """echo '{"refreshToken": "second"}' > draft; mv draft .credentials.json
+        until grep -q third .credentials.json; do sleep 0.02; done
+        echo '{"mcp": {"refreshToken": "a"}, "other": {"refreshToken": "b"}' > .credentials.json; sleep 0.5
+        echo '{"mcp": {"refreshToken": "a"}, "refreshToken": ""}' > .credentials.json""",
     )
     running = confined.background("run", "Try")
     wait_for(lambda: "second" in login.read_text())
     assert login.stat().st_mode & 0o777 == 0o600
-    login.write_text('{"refreshToken": "third"}')
+    login.write_text('{"mcp": {"refreshToken": "a"}, "refreshToken": "third"}')
     assert running.wait(30) == 0 and "third" in login.read_text()
     assert not list(confined.state.rglob(".credentials.json"))
 
@@ -231,12 +291,14 @@ def test_commands_that_only_look_execute_nothing_that_the_repository_names(confi
 
 def test_the_macos_profile_keeps_odd_paths_as_text(tmp_path):
     odd = tmp_path / 'a "b" (c)'
+    (odd / "workspace").mkdir(parents=True)
     bounds = Bounds(
         [odd / "workspace"], [odd], [odd / "checkout"], odd, [Home(odd / ".cli", ["talks/"], ["login.json"])]
     )
     rules = seatbelt.arguments(bounds)[1].splitlines()
     quoted = str(odd).replace('"', '\\"')
-    assert rules[-1] == f'(allow file-write* (subpath "{quoted}/workspace"))'
+    assert rules[-3] == f'(allow file-write* (subpath "{quoted}/workspace"))'
+    assert rules[-1] == f'(deny file-write-unlink (literal "{quoted}/workspace"))'
     assert rules.index(f'(deny file-write* (subpath "{quoted}/checkout"))') > rules.index(
         f'(allow file-write* (subpath "{quoted}"))'
     )

@@ -49,9 +49,12 @@ class Claude(ModelDriver):
     @classmethod
     def homes(cls, request: Request) -> Sequence[Home]:
         # The folders of other projects hold their memories.
-        name = slug(str(request.directory))
-        conversations = f"projects/{name}/" if len(name) <= _SLUG_MAX_CHARACTERS else "projects/"
-        return [Home(request.folder("CLAUDE_CONFIG_DIR", ".claude"), [conversations], [".credentials.json"], _PASSING)]
+        name, home = slug(str(request.directory)), request.folder("CLAUDE_CONFIG_DIR", ".claude")
+        conversations, others = f"projects/{name}/", []
+        if len(name) > _SLUG_MAX_CHARACTERS:
+            conversations = "projects/"
+            others = [path for path in home.glob("projects/*") if not path.name.startswith(name[:_SLUG_MAX_CHARACTERS])]
+        return [Home(home, [conversations], [".credentials.json"], _PASSING, others)]
 
     def launch(self) -> Launch:
         edit = _EDIT_ONLY if self.confinement.is_lacking else _EDIT

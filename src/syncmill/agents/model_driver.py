@@ -73,6 +73,7 @@ class ModelDriver(Driver):
 
     def scratch_file(self, name: str, content: str) -> Path:
         path = self.request.scratch / name
+        path.unlink(missing_ok=True)  # a helper command may have left a link there
         path.write_text(content, "utf-8")
         return path
 

@@ -36,7 +36,7 @@ class OpenCode(ModelDriver):
     def homes(cls, request: Request) -> Sequence[Home]:
         data = request.folder("XDG_DATA_HOME", ".local/share") / "opencode"
         return [
-            Home(data, ["./"], spared=[data / "bin"]),
+            Home(data, ["./"], spared=[data / "bin", data / "worktree"]),
             Home(request.folder("XDG_STATE_HOME", ".local/state") / "opencode", passing=["locks"]),
             Home(request.folder("XDG_CONFIG_HOME", ".config") / "opencode", passing=[".gitignore"]),
         ]

@@ -212,6 +212,6 @@ def close_session(project: Project, target: str | None, message: str | None, as_
         return
     say(f"Closed session {session.id}." + ("" if run else " It had no new edits."))
     if rescued:
-        say(f"Its ignored files, stashes and other branches are kept in {rescued}")
+        say(f"What no checkpoint holds, such as ignored files and stashes, is kept in {rescued}")
     if checkpoint:
         print_run(checkpoint)

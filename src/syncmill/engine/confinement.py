@@ -4,7 +4,9 @@ import os
 import sys
 from pathlib import Path
 
+import syncmill
 from syncmill.config.schema import SandboxSettings
+from syncmill.snapshots.pool import pool_root
 from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system.places import config_file, state_directory
@@ -45,8 +47,13 @@ class Confiner:
         # From our own environment: a command's variables may come from the repository.
         self._caches, variables = ([], {}) if self._settings.mode == "off" else package_caches(os.environ)
         self.variables = variables if self.sandbox else {}
-        ours = (state_directory(), os.path.dirname(config_file()), sys.prefix, os.path.dirname(__file__))
-        self._spared = [checkout.root, checkout.common_dir, *(Path(path).resolve() for path in ours)]
+        ours = (state_directory(), os.path.dirname(config_file()), sys.prefix, sys.base_prefix, syncmill.__path__[0])
+        self._spared = [
+            checkout.root,
+            checkout.common_dir,
+            pool_root(project),
+            *(Path(path).resolve() for path in ours),
+        ]
 
     def of(self, workspace: Workspace, agent: str = "") -> Confinement:
         if self._settings.mode == "off":
@@ -57,8 +64,7 @@ class Confiner:
             *workspace.state.glob("environment-*"),
             workspace.directory,
         ]
-        spared = [*self._spared, workspace.directory.parent.parent]
-        return Confinement(self.sandbox, Bounds(own, self._caches, spared, workspace.state / "sandbox"))
+        return Confinement(self.sandbox, Bounds(own, self._caches, self._spared, workspace.state / "sandbox"))
 
     def refused_a_write(self, output: str) -> bool:
         return self.sandbox is not None and _REFUSED_WRITE in output

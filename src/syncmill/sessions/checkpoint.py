@@ -3,8 +3,6 @@
 from itertools import takewhile
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from syncmill.agents.catalogue import Agent
 from syncmill.config.schema import AgentSettings
 from syncmill.engine.active import ActiveRun
@@ -18,11 +16,10 @@ from syncmill.runs.remember import update_outcomes
 from syncmill.runs.start import start
 from syncmill.sessions.session import Session, Sessions
 from syncmill.snapshots.capture import Captured
-from syncmill.snapshots.edits import with_commit
+from syncmill.snapshots.edits import with_commit, with_omissions
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy
-from syncmill.system.text import path_name
 
 _STEP = "checkpoint"
 
@@ -55,10 +52,12 @@ def save(
     unapplied = list(takewhile(lambda each: each.candidate.id not in present, earlier))
     applied = next(iter(earlier[len(unapplied) :]), None)
     base = applied.candidate.commit if applied else session.base
-    if captured.tree == store.tree(base):
+    if captured.tree == store.tree(base) and not captured.oversize:
         return None
     # Asked for again, one that failed or was discarded gets another go.
-    will_do = ("pending", "failed", "applied", "discarded", "superseded") if closing else ("pending",)
+    will_do: tuple[str, ...] = ("pending", "failed", "applied", "discarded", "superseded") if closing else ("pending",)
+    if captured.oversize and not closing:  # the last one may not say what is lacking
+        will_do = ()
     if unapplied and unapplied[0].run.state in will_do and unapplied[0].holds(store, captured.tree, base, applied):
         run = unapplied[0].run
     else:
@@ -89,14 +88,16 @@ def _start(order: Order, footing: Footing, captured: Captured, progress: Progres
     def add_candidate(run: Run) -> None:
         """With the run's record, so that the edits are kept even if the gate cannot start."""
         candidate = Candidate(run.id, 1, _STEP, agent, commit, 0, run.created, "completed")
-        candidate = replace(candidate, left_out=tuple(map(path_name, captured.left_out[:100])))
+        candidate = with_omissions(store, candidate, captured, "the session")
         order.project.ledger.save_candidate(with_commit(store, candidate, commit, footing.base))
 
     return start(order, progress, lambda _: footing, add_candidate)
 
 
 async def _play(run: ActiveRun) -> Candidate | None:
-    candidate = await run.examine(run.ledger.candidates(run.id)[0])
+    candidate = run.ledger.candidates(run.id)[0]
+    if not candidate.failure:
+        candidate = await run.examine(candidate)
     return candidate if candidate.eligible else None
 
 

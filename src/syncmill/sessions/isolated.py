@@ -113,7 +113,7 @@ def close(project: Project, target: str | None, message: str | None, progress: P
             run = captured and save(project, session, captured, message, progress, closing=True)
             if run and run.state == "interrupted":
                 return Closed(session, run, None)
-            rescued = captured and rescue_leftovers(store, session, workspace, captured.left_out)
+            rescued = captured and rescue_leftovers(store, session, workspace, captured)
             session_pointer(workspace.directory).unlink(missing_ok=True)
             Sessions(project.database).delete(session)
             remove_workspace(workspace.directory.parent)

@@ -15,6 +15,7 @@ from syncmill.system.git import Git, joined
 from syncmill.system.shelf import put_back
 
 _PATHSPECS_MAX = 200
+_INDEX = "capture"
 
 
 class Captured(NamedTuple):
@@ -28,7 +29,7 @@ class Captured(NamedTuple):
 def capture(store: Store, workspace: Workspace) -> Captured:
     put_back(workspace.directory, workspace.shelf)
     # On a copy, so that the next reset still sees which files were touched.
-    index = workspace.state / "capture"
+    index = workspace.state / _INDEX
     index.with_suffix(".lock").unlink(missing_ok=True)
     shutil.copy2(workspace.index, index)
     git = workspace.git(index)
@@ -37,7 +38,7 @@ def capture(store: Store, workspace: Workspace) -> Captured:
 
     # First, because a directory is not listed while the index has a file of its name.
     allowance = Allowance(workspace.directory, store.max_changed_bytes)
-    oversize = _add_tracked(git, allowance)
+    oversize = _add_tracked(git, allowance, workspace.marked("submodules"))
     untracked = git.records("ls-files", "-z", "-o", "--directory", "--no-empty-directory", *skipped)
     new = _not_ignored(store, git, untracked, skipped) if untracked else []
     new = _without_copies(store, workspace, new)
@@ -61,14 +62,31 @@ def capture(store: Store, workspace: Workspace) -> Captured:
     return Captured(store.write_tree(git), left_out + filled, oversize)
 
 
-def _add_tracked(git: Git, allowance: Allowance) -> list[bytes]:
+def uncaptured(workspace: Workspace) -> Iterator[bytes]:
+    """Each file that the last capture did not take, but for furnishings, dependencies and caches."""
+    furnishings = (f"--exclude={anchored(path)}" for path in workspace.marked("furnishings"))
+    skipped = (*SKIP_BY_PRODUCTS, "--exclude=node_modules/", *furnishings)
+    listed = workspace.git(workspace.state / _INDEX).records("ls-files", "-z", "-o", *skipped)
+    root = os.fsencode(workspace.directory)
+    # Git does not look inside another repository.
+    for name in (*listed, *(os.fsencode(path + "/") for path in workspace.marked("submodules"))):
+        if not name.endswith(b"/"):
+            yield name
+        elif not os.path.islink(folder := os.path.join(root, name[:-1])):
+            for inside, _, names in os.walk(folder):
+                yield from (os.path.relpath(os.path.join(inside, each), root) for each in names)
+
+
+def _add_tracked(git: Git, allowance: Allowance, submodules: Sequence[str]) -> list[bytes]:
     """Return those that are too large to add."""
-    if not (changed := git.records("diff-files", "-z", "--name-only")):
+    # To see whether a submodule at its own commit is dirty, git would run the filters of an agent's clone of it.
+    if not (changed := git.records("diff-files", "-z", "--name-only", "--ignore-submodules=dirty")):
         return []
     if not allowance.fits(changed):  # some may only have been touched, which is slower to tell
         changed = [*set(changed).intersection(git.records("ls-files", "-z", "-m"))]
     oversize = allowance.spend_on(changed)
-    but = joined(b":(exclude,literal)" + path for path in oversize)
+    unmoved = set(map(os.fsencode, submodules)).difference(changed)
+    but = joined(b":(exclude,literal)" + path for path in (*oversize, *unmoved))
     git("add", "-u", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=but)
     return oversize
 

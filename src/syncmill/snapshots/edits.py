@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from syncmill.model import Candidate, Failure
-from syncmill.snapshots.capture import capture
+from syncmill.snapshots.capture import Captured, capture
 from syncmill.snapshots.oversize import set_aside
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.workspace import Workspace
@@ -29,9 +29,9 @@ def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: s
     """Files that git cannot take, or that are too large, are kept outside the pool instead, and the candidate fails."""
     kept = rescued_workspaces(store) / candidate.id
     try:
-        tree, left_out, oversize = capture(store, workspace)
-        set_aside(workspace.directory, oversize, kept)
-        commit = store.commit(tree, f"{candidate.id} by {candidate.agent}", base)
+        captured = capture(store, workspace)
+        set_aside(workspace.directory, captured.oversize, kept)
+        commit = store.commit(captured.tree, f"{candidate.id} by {candidate.agent}", base)
     except (Problem, OSError) as error:
         if _PASSING.search(str(error)):
             raise Problem(
@@ -43,11 +43,16 @@ def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: s
             files.private_directory(kept.parent)
             message += f"; its files are in {shutil.move(workspace.directory, kept)}"
         return replace(candidate, status="failed", failure=Failure("error", message))
-    if oversize:
+    return with_commit(store, with_omissions(store, candidate, captured, kept), commit, base)
+
+
+def with_omissions(store: Store, candidate: Candidate, captured: Captured, kept: Path | str) -> Candidate:
+    """`kept` is where the files are that were too large."""
+    if captured.oversize:
         limit = f"`workspace.max_changed_bytes` ({store.max_changed_bytes:,})"
-        message = f"its changes are over {limit}, so they lack {name_some(oversize, 3)}, kept in {kept}"
+        message = f"its changes are over {limit}, so they lack {name_some(captured.oversize, 3)}, kept in {kept}"
         candidate = replace(candidate, status="failed", failure=Failure("output", message))
-    return with_commit(store, replace(candidate, left_out=tuple(map(path_name, left_out[:100]))), commit, base)
+    return replace(candidate, left_out=tuple(map(path_name, captured.left_out[:100])))
 
 
 def with_commit(store: Store, candidate: Candidate, commit: str, base: str) -> Candidate:

@@ -5,12 +5,14 @@ import shutil
 import stat
 from collections.abc import Collection
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 
 class Allowance:
     def __init__(self, directory: Path, most_bytes: int) -> None:
-        self._directory, self._left = directory, most_bytes
+        self._directory, self._left = directory.resolve(), most_bytes
+        self._is_real = cache(lambda folder: folder.resolve() == folder)
 
     def fits(self, paths: Collection[bytes]) -> bool:
         return sum(map(self._size, paths)) <= self._left
@@ -26,9 +28,10 @@ class Allowance:
         return refused[::-1]
 
     def _size(self, path: bytes) -> int:
-        """A link, or a file that is gone, takes no room."""
+        """A link, a file behind one, or a file that is gone takes no room."""
+        file = self._directory / os.fsdecode(path)
         with suppress(OSError):
-            if stat.S_ISREG((status := os.lstat(self._directory / os.fsdecode(path))).st_mode):
+            if stat.S_ISREG((status := file.lstat()).st_mode) and self._is_real(file.parent):
                 return status.st_size
         return 0
 

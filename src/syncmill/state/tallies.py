@@ -17,7 +17,8 @@ def _stored(project: Project) -> Tallies:
 
 
 def _add(tallies: Tallies, project: Project, run: Run) -> None:
-    candidates = project.ledger.candidates(run.id)
+    # A session's checkpoint is a person's work.
+    candidates = [] if run.strategy == "checkpoint" else project.ledger.candidates(run.id)
     for agent in {candidate.agent for candidate in candidates}:
         own = [candidate for candidate in candidates if candidate.agent == agent]
         # One that broke down where there is a gate has not passed it.

@@ -25,7 +25,7 @@ def shelved(directory: Path, names: Sequence[str], shelf: Path) -> Iterator[None
 def put_back(directory: Path, shelf: Path) -> None:
     for kept in shelf.glob("*"):
         path = directory / os.fsdecode(bytes.fromhex(kept.name))
-        remove(path)
+        remove(_within(directory, str(path.relative_to(directory))))
         path.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(kept, path)
 

@@ -99,7 +99,7 @@ class Furnisher:
     def copy_dependencies(self, workspace: Workspace) -> None:
         moves = self.moves(workspace)
         for source, destination in self._copies(workspace).items():
-            if _stays_inside(destination, workspace.state.parent):
+            if destination.parent == workspace.state or _stays_inside(destination, workspace.directory):
                 copy_relocated(source.resolve(), destination, moves)
 
     def record(self, workspace: Workspace) -> None:

@@ -1,10 +1,13 @@
 """Where a confined command may write."""
 
 import os
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from syncmill.system.files import private_directory
 
 # The variable that moves a package manager's folder, its default in the home, and its parts that hold no settings.
 _CACHES = (
@@ -19,7 +22,7 @@ _CACHES = (
 )
 _OTHER_CACHES = """
 .cargo/.package-cache .cargo/.package-cache-mutate .cargo/.global-cache .m2/repository .m2/wrapper .ivy2 .pnpm-store
-.local/share/pnpm/store .local/share/uv/python .conda/pkgs Library/Caches Library/pnpm/store
+.conda/pkgs Library/Caches Library/pnpm/store
 """
 _CACHE_VARIABLES = "PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR GOCACHE GOMODCACHE CCACHE_DIR SCCACHE_DIR HF_HUB_CACHE"
 
@@ -37,6 +40,14 @@ class Home(NamedTuple):
     spared: Sequence[Path] = ()
     """What stays read-only within the state."""
 
+    def make_state(self) -> None:
+        private_directory(self.directory)
+        for name in self.state:
+            if name.endswith("/"):
+                private_directory(self.directory / name)
+            elif name.endswith(".jsonl") and not (self.directory / name).exists():
+                (self.directory / name).touch(0o600)
+
 
 class Bounds(NamedTuple):
     own: Sequence[Path]
@@ -47,6 +58,13 @@ class Bounds(NamedTuple):
     private: Path
     """For what stands in for other folders. It is emptied for each command."""
     homes: Sequence[Home] = ()
+
+    def exceptions(self) -> list[Path]:
+        """What is read-only within the caches and the homes' state."""
+        state = ((home.directory / name).resolve() for home in self.homes for name in home.state)
+        of_homes = (path.resolve() for home in self.homes for path in home.spared if not path.is_symlink())
+        writable = [*self.caches, *state]
+        return [*(path for path in self.spared if within(path, writable)), *of_homes]
 
 
 def within(path: Path, folders: Iterable[Path]) -> bool:
@@ -72,6 +90,15 @@ def package_caches(environment: Mapping[str, str]) -> tuple[list[Path], dict[str
     home = Path.home()
     general = named("XDG_CACHE_HOME") or home / ".cache"
     wanted, variables = [general, *filter(None, map(named, _CACHE_VARIABLES.split()))], {}
+    data = named("XDG_DATA_HOME") or home / ".local/share"
+    by_program = {
+        "mvn": home / ".m2/repository",
+        "pnpm": (named("PNPM_HOME") or data / "pnpm") / "store",
+        "uv": named("UV_PYTHON_INSTALL_DIR") or data / "uv/python",
+    }
+    wanted += [path for program, path in by_program.items() if path.parent.is_dir() or shutil.which(program)]
+    # `uvx` takes a lock among the installed tools, which are the user's own programs.
+    variables["UV_TOOL_DIR"] = str(general / "syncmill/uv-tools")
     for variable, default, parts in _CACHES:
         folder = named(variable) or named(variable.upper())
         if folder or (home / default).is_dir():

@@ -8,7 +8,7 @@ from glob import glob
 from pathlib import Path
 
 from syncmill.system import files
-from syncmill.system.sandbox.bounds import Bounds, within
+from syncmill.system.sandbox.bounds import Bounds
 from syncmill.system.sandbox.stand_in import StandIn
 
 PROGRAM = "bwrap"
@@ -16,7 +16,9 @@ INSTALL = "Install `bubblewrap`; it needs unprivileged user namespaces, which a 
 COMPLAINT = "bwrap: "
 
 _TMP = Path("/tmp")
-_IN_TMP = re.compile(r"/tmp/([^/\s\0:;,'\"`)\]]+)")
+_IN_TMP = re.compile(r"/tmp/(?=([^/\n\0]{1,255}))")
+# A name may end at any of these, or hold it.
+_NAME_END = re.compile(r"[\s:;,'\"`)\]]|[.?!](?!\w)|$")
 # The sockets of local databases and of the screen.
 _SERVICES = (".s.PGSQL.5432", "mysql.sock", ".X11-unix")
 _COPY_MAX_BYTES = 16 << 20
@@ -41,8 +43,8 @@ def arguments(bounds: Bounds, stand_ins: Sequence[StandIn], directory: Path, tex
         *(("--dev-bind", path, path) for path in (*glob("/dev/nvidia*"), *glob("/dev/k[vf][md]"), *glob("/dev/dri"))),
         *_private_tmp(bounds, [*texts, *map(str, bounds.spared)]),
         *(("--bind-try", path, path) for path in bounds.caches),
-        *(("--ro-bind-try", path, path) for path in bounds.spared if within(path, bounds.caches)),
         *(mount for stand_in in stand_ins for mount in stand_in.furnish()),
+        *(("--ro-bind-try", path, path) for path in bounds.exceptions()),
         *(("--bind", path, path) for path in bounds.own),
     ]
     return [*bare(), *(str(word) for mount in mounts for word in mount), "--chdir", str(directory), "--"]
@@ -51,7 +53,8 @@ def arguments(bounds: Bounds, stand_ins: Sequence[StandIn], directory: Path, tex
 def _private_tmp(bounds: Bounds, texts: Sequence[str]) -> Iterator[tuple[str, Path, Path]]:
     private = files.private_directory(bounds.private / "tmp")
     yield "--bind", private, _TMP.resolve()
-    names = {name for text in texts for found in _IN_TMP.findall(text) for name in (found, found.rstrip(".?!"))}
+    mentions = {found for text in texts for found in _IN_TMP.findall(text)}
+    names = {found[: end.start()] for found in mentions for end in _NAME_END.finditer(found)}
     for path in (_TMP / name for name in sorted({*names, *_SERVICES} - {"", ".", ".."})):
         if not os.access(os.fsencode(path), os.R_OK) or path in bounds.own:
             continue

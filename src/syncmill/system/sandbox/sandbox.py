@@ -23,7 +23,9 @@ _TOOL = seatbelt if sys.platform == "darwin" else bubblewrap
 _LOGIN_EXCHANGE_SECONDS = 0.2
 # These would load code into the sandbox's own program, before it has confined anything.
 _LOADER_VARIABLE = re.compile(r"(LD|DYLD|GCONV|GLIBC)_\w+|LOCPATH|NLSPATH")
-_TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR")
+_TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR", "JUST_TEMPDIR")
+# A test's `tmux kill-server` would reach the user's own.
+_WITHHELD = ("TMUX", "TMUX_PANE", "TMUX_TMPDIR")
 
 
 def temporary_variables(directory: Path) -> dict[str, str]:
@@ -84,7 +86,8 @@ class Confinement(NamedTuple):
         if not (sandbox and bounds and program):
             return await process.run(command, limits, log, error_log, listen)
         with files.scratch_directory() as temporary:
-            environment = {**command.environment, **temporary_variables(temporary)}
+            environment = {name: value for name, value in command.environment.items() if name not in _WITHHELD}
+            environment |= temporary_variables(temporary)
             late = [f"{name}={environment.pop(name)}" for name in list(environment) if _LOADER_VARIABLE.fullmatch(name)]
             argv = [*(["/usr/bin/env", *late] if late else ()), str(program), *command.argv[1:]]
             texts = [*argv, os.path.realpath(program), *environment.values(), os.fsdecode(command.stdin)]
@@ -102,8 +105,11 @@ class Confinement(NamedTuple):
 async def _entrance(bounds: Bounds, directory: Path, texts: Iterable[str]) -> AsyncIterator[list[str]]:
     """The sandbox's arguments, which hold while the context lasts."""
     homes = [home for home in bounds.homes if not within(home.directory.resolve(), bounds.own)]
+    bounds = bounds._replace(homes=homes)
+    for home in homes:
+        home.make_state()
     if _TOOL is seatbelt:
-        yield seatbelt.arguments(bounds._replace(homes=homes))
+        yield seatbelt.arguments(bounds)
         return
     files.remove(bounds.private)
     files.private_directory(bounds.private)

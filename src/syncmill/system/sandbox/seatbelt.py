@@ -28,12 +28,16 @@ def nested() -> list[str]:
 
 def arguments(bounds: Bounds) -> list[str]:
     """Of the rules that fit a path, the last one decides."""
+    state = (home.directory / name for home in bounds.homes for name in home.state)
+    folders = (path.resolve() for path in (*bounds.caches, *state, *bounds.own) if path.is_dir())
     rules = [
         *_rules("allow", bounds.caches),
-        *_rules("deny", bounds.spared),
         *(rule for home in bounds.homes for rule in _home_rules(home)),
+        *_rules("deny", bounds.exceptions()),
         *_rules("allow", [Path.home() / "Library/Keychains"] if bounds.homes else []),
         *_rules("allow", bounds.own),
+        # A link in the place of one of these would lead the next command's rule elsewhere.
+        *(f"(deny file-write-unlink (literal {_quoted(path)}))" for path in folders),
     ]
     return ["-p", "\n".join([bare()[1], *rules]), "--"]
 
@@ -56,4 +60,3 @@ def _home_rules(home: Home) -> Iterator[str]:
     pattern = f"^{_escaped(directory)}/({'|'.join(names)})(/|$)"
     yield f"(allow file-write* (regex {_quoted(pattern)}))"
     yield from _rules("allow", (directory / name for name in home.state))
-    yield from _rules("deny", home.spared)

@@ -4,6 +4,7 @@ A CLI must be able to make files beside its settings: locks, and the drafts that
 would let it add instructions, hooks or skills. So small files are copied, folders are lent, and logins carried back.
 """
 
+import json
 import os
 import re
 import shutil
@@ -17,7 +18,7 @@ from syncmill.system import files
 from syncmill.system.sandbox.bounds import Home
 
 _COPY_MAX_BYTES = 1 << 20
-_REFRESH_TOKEN = re.compile(rb'"refresh_?token"\s*:\s*"[^"]', re.IGNORECASE)
+_REFRESH_TOKEN = re.compile(rb'"refresh_?token"\s*:\s*"([^"]+)', re.IGNORECASE)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
@@ -36,17 +37,12 @@ def _read(path: Path) -> bytes | None:
 class StandIn:
     def __init__(self, home: Home, directory: Path) -> None:
         self._home, self._directory = home, files.private_directory(directory)
-        self._real = files.private_directory(home.directory).resolve()
+        self._real = home.directory.resolve()
         self.logins: dict[str, bytes | None] = {}
         """Each one's content when both sides last agreed."""
 
     def furnish(self) -> Iterator[tuple[str, Path, Path]]:
         """Fill it, and give the mounts that complete it: bubblewrap's option, the source and the destination."""
-        for name in self._home.state:
-            if name.endswith("/"):
-                files.private_directory(self._real / name)
-            elif name.endswith(".jsonl") and not (self._real / name).exists():
-                (self._real / name).touch(0o600)
         state = [path for name in self._home.state if (path := self._real / name).exists()]
         yield "--bind", self._directory, self._real
         for path in self._real.iterdir():
@@ -65,7 +61,6 @@ class StandIn:
                 else:
                     yield "--ro-bind-try", path, path
         yield from (("--bind", path.resolve(), path.resolve()) for path in state)
-        yield from (("--ro-bind-try", path, path) for path in self._home.spared if not path.is_symlink())
 
     def exchange_logins(self) -> None:
         """A refresh spends the old token, so the side that did not make it must get the new one at once."""
@@ -84,5 +79,8 @@ class StandIn:
 
 
 def _is_renewal(old: bytes, new: bytes) -> bool:
-    """Not half written, nor the logout of a CLI that lost a race to refresh."""
-    return new.rstrip().endswith(b"}") and bool(_REFRESH_TOKEN.search(new) or not _REFRESH_TOKEN.search(old))
+    """Not half written, nor the logout of a CLI that lost a race to refresh. One file may hold several logins."""
+    with suppress(ValueError):
+        had, has = (set(_REFRESH_TOKEN.findall(each)) for each in (old, new))
+        return isinstance(json.loads(new), dict) and not has < had
+    return False
