@@ -98,8 +98,7 @@ class Cluster:
 
     def machine(self, **scripts):
         machine = Machine(self.directory / f"machine-{len(self.machines)}", self.settings)
-        machine.variables["SHARED"] = str(self.shared)
-        machine.agents(**scripts)
+        machine.agents(**{name: script.replace("$SHARED", str(self.shared)) for name, script in scripts.items()})
         self.machines.append(machine)
         return machine
 

@@ -85,7 +85,7 @@ def test_a_newer_format_a_forged_result_and_refs_that_nobody_came_back_for(cli, 
 @pytest.mark.skipif(not _BUBBLEWRAP, reason="bubblewrap is not installed")
 def test_a_run_can_require_a_workers_sandbox_and_cannot_lift_it(cli, cluster):
     bare, confined = cluster.machine(bare="true"), cluster.machine()
-    confined.configure(agents={"boxed": {"command": ["sh", "-c", "touch inside $SHARED/outside; true"]}})
+    confined.configure(agents={"boxed": {"command": ["sh", "-c", f"touch inside {cluster.shared}/outside; true"]}})
     confined.variables["SYNCMILL_SANDBOX__MODE"] = "auto"
     (confined.home / "bin/bwrap").symlink_to(_BUBBLEWRAP)
     for machine in [bare.start(), confined.start()]:

@@ -1,5 +1,6 @@
 """Workers, coordinators, the server and the remote going away."""
 
+import json
 import signal
 
 from cluster.rig import result_of
@@ -107,6 +108,18 @@ def test_a_restarted_coordinator_rejoins_without_paying_twice(cli, repo, cluster
     assert cli.json("board", "run", "--remote")["calls"] == 1 and len(machine.prompts("solo")) == 3
     cli("apply")
     assert (repo.read("work.txt"), cluster.refs()) == ("whole\n", [])
+
+    repo.write("work.txt", "whole, and more\n")
+    room = cli.json("room", "create", "Do the unfinished work", "--remote")["id"]
+    plan = {"goal": "Work", "final_node": "a", "nodes": [{"id": "a", "agent": "solo", "prompt": "It is unfinished"}]}
+    cli("workflow", "plan", "--file", "-", "--remote", stdin=json.dumps(plan))
+    in_room = ["room", "round", room, "--remote"]
+    for number, begin, rejoin in ((3, in_room, in_room), (4, ["workflow", "run", "--remote"], ["workflow", "resume"])):
+        crash(number, *begin)
+        (cluster.shared / "go").touch()
+        run = cli.json(*rejoin)
+        assert (run["state"], len(run["calls"]), len(cluster.heard("calls"))) == ("pending", 1, number)
+    assert cluster.refs() == []
 
 
 def test_losing_the_remote_loses_no_work(cli, repo, cluster, tmp_path):

@@ -10,7 +10,7 @@ from syncmill.board.claims import settle
 from syncmill.board.item import checked_goal
 from syncmill.board.items import Items
 from syncmill.cli.detach import detachable
-from syncmill.cli.options import complete_agent, json_option, with_project
+from syncmill.cli.options import agents_option, json_option, with_project
 from syncmill.cli.output import note, print_json, say, table
 from syncmill.cli.progress import progress_display
 from syncmill.cli.remote import open_cluster, remote_option
@@ -35,7 +35,7 @@ _PARALLEL_MAX = 64
 )
 @click.option("--goal", help="Only this goal's items.")
 @click.option("-s", "--strategy", metavar="NAME", help="As for `run`.")
-@click.option("-a", "--agent", "agents", multiple=True, metavar="NAME", shell_complete=complete_agent, help="Likewise.")
+@agents_option("Likewise.")
 @click.option("--team", metavar="NAME", help="Default: the team that owns the item's goal.")
 @remote_option
 @json_option

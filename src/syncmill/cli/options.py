@@ -101,4 +101,10 @@ def complete_agent(context: click.Context, _: click.Parameter, typed: str) -> li
     return [name for name in settings.agent_tables() if name.startswith(typed)]
 
 
+def agents_option(help: str) -> Callable[[Callback], Callback]:
+    return click.option(
+        "-a", "--agent", "agents", multiple=True, metavar="NAME", shell_complete=complete_agent, help=help
+    )
+
+
 run_argument = click.argument("run_name", metavar="[RUN]", required=False, shell_complete=_complete_run)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from syncmill.cli.options import complete_agent, json_option
+from syncmill.cli.options import agents_option, json_option
 from syncmill.cli.output import color_option, note, print_json, say
 from syncmill.config.load import load
 from syncmill.jobs import Jobs
@@ -54,20 +54,18 @@ def call_off(project: Project, run_ids: Collection[str]) -> bool:
         _require_extra()
         from syncmill.cluster.withdrawal import withdraw
 
-        withdraw(project, batch, note)
+        try:
+            withdraw(project, batch, note)
+        except Problem as problem:
+            raise Problem(
+                f"workers may still be busy with run {batch.run}: {problem.cause}",
+                f"{problem.hint} Then `syncmill stop {batch.run}` ends that.",
+            ) from None
     return bool(left)
 
 
 @click.command("worker")
-@click.option(
-    "-a",
-    "--agent",
-    "agents",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=complete_agent,
-    help="Offer only this agent. Repeat for more.",
-)
+@agents_option("Offer only this agent. Repeat for more.")
 @click.option("--slots", type=click.IntRange(1, 256), default=1, metavar="N", help="Calls at once, for each agent.")
 @json_option
 @color_option

@@ -7,7 +7,7 @@ import click
 from syncmill.cli.apply import apply_and_report
 from syncmill.cli.detach import detachable
 from syncmill.cli.options import (
-    complete_agent,
+    agents_option,
     json_option,
     prompt_file_option,
     with_project,
@@ -57,15 +57,7 @@ def _report(project: Project, room: Room, as_json: bool) -> None:
 
 @room_command.command("create")
 @click.argument("prompt", required=False)
-@click.option(
-    "-a",
-    "--agent",
-    "agents",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=complete_agent,
-    help="Make this agent a member. Repeat for more, or for the same again.",
-)
+@agents_option("Make this agent a member. Repeat for more, or for the same again.")
 @offered_option
 @prompt_file_option
 @json_option

@@ -13,6 +13,7 @@ from syncmill.cli.dry_run import print_order
 from syncmill.cli.monitor import monitorable
 from syncmill.cli.options import (
     Callback,
+    agents_option,
     candidate_option,
     complete_agent,
     json_option,
@@ -84,15 +85,7 @@ def _task_options(callback: Callback) -> Callback:
     shell_complete=lambda _, __, typed: [name for name in STRATEGIES if name.startswith(typed)],
     help=f"{', '.join(STRATEGIES)}.",
 )
-@click.option(
-    "-a",
-    "--agent",
-    "agents",
-    multiple=True,
-    metavar="NAME",
-    shell_complete=complete_agent,
-    help="Use this agent. Repeat for more; twice gives two attempts.",
-)
+@agents_option("Use this agent. Repeat for more; twice gives two attempts.")
 @click.option(
     "-x",
     "--exclude",

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 from temporalio.client import Client, WorkflowFailureError
+from temporalio.service import RPCError
 
 from syncmill.cluster.exchange import Exchange
 from syncmill.cluster.flows import HelloFlow
@@ -73,7 +74,7 @@ async def _answers(client: Client, queue: str) -> bool:
     hello = await answered(client, start)
     try:
         await asyncio.wait_for(hello.result(), _HELLO.total_seconds())
-    except (WorkflowFailureError, TimeoutError):
+    except (WorkflowFailureError, RPCError, TimeoutError):
         return False
     return True
 

@@ -21,7 +21,7 @@ from syncmill.config.load import Loaded
 from syncmill.config.schema import Settings
 from syncmill.engine.confinement import sandbox_notice
 from syncmill.engine.lineup import key_notices, usable_agent
-from syncmill.jobs import Job, Jobs
+from syncmill.jobs import Busy, Job, Jobs
 from syncmill.snapshots.store import Store
 from syncmill.state.project import open_database
 from syncmill.system.problem import Problem
@@ -40,8 +40,11 @@ def serve(loaded: Loaded, names: Sequence[str], slots: int, say: Say, on_ready: 
     agents = _agents(loaded.settings, names)
     for notice in filter(None, [*key_notices(list(agents.values())), sandbox_notice(loaded.settings.sandbox)]):
         say(notice)
-    with Jobs(open_database()).claim("this home's worker") as job:
-        run_interruptibly(_serve(loaded, agents, slots, job, say, on_ready))
+    try:
+        with Jobs(open_database()).claim("this home's worker") as job:
+            run_interruptibly(_serve(loaded, agents, slots, job, say, on_ready))
+    except Busy as busy:
+        raise Problem(busy.cause, "Give that one more `--slots`, or this one another SYNCMILL_HOME.") from None
 
 
 def _agents(settings: Settings, names: Sequence[str]) -> dict[str, Agent]:
