@@ -62,15 +62,15 @@ def main() -> None:
     if options.open:
         open_and_quit(options.open)
 
-    print(f"| Tab | {SIZES[0]} runs, s | {SIZES[1]:,} runs, s | Ratio | By CPU time |\n" + "|---" * 5 + "|")
+    print(f"| Tab | {SIZES[0]} runs, CPU s | {SIZES[1]:,} runs, CPU s | Ratio | By the clock |\n" + "|---" * 5 + "|")
     with throw_away_home() as few, throw_away_home() as many:
         projects = [(home, fill(home, size)) for home, size in zip((few, many), SIZES, strict=True)]
         for tab in TABS:
             argv = (sys.executable, str(Path(__file__).resolve()), "--open", tab)
             pairs = [[home.measure(directory, *argv) for home, directory in projects] for _ in range(options.repeats)]
             small, large = map(median, zip(*pairs, strict=True))
-            ratios = f"{large.wall / small.wall:.2f} | {large.cpu / small.cpu:.2f}"
-            print(f"| {tab.title()} | {small.wall:.2f} | {large.wall:.2f} | {ratios} |")
+            ratios = f"{large.cpu / small.cpu:.2f} | {large.wall / small.wall:.2f}"
+            print(f"| {tab.title()} | {small.cpu:.2f} | {large.cpu:.2f} | {ratios} |")
 
 
 if __name__ == "__main__":

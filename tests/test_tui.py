@@ -69,16 +69,31 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
         await user.sees("discarded")
         await user.press("3", "down")
         await user.sees("compete with wrong, right", "Candidates")
+        await user.press("a")
+        await user.sees("with saved reports", "compete with wrong, right")
 
 
 @in_event_loop
 async def test_jobs_are_followed_stopped_and_killed(cli, repo):
-    cli.agents(solo=f"touch half-done; seq 500; {waits_for('never')}")
+    cli.agents(solo=f"touch half-done; seq 500; {waits_for('more')}; seq 901 999; {waits_for('never')}")
     first, second = (cli.json("run", f"Task {number}", "--detach")["id"] for number in (1, 2))
     third = cli.background("run", "In a terminal")
     async with opened(repo.path) as user:
         await user.sees("● 3", "In a terminal")
         await user.press("home")
+        await user.sees("│ 500")
+        await user.press("d")
+        await user.sees("> 500")
+        await user.press("pageup")
+        await user.no_longer_sees("> 500")
+        read_back = user.screen
+        (cli.home / "more").touch()
+        await user.until(lambda: "999" in cli("logs").stdout)
+        await user.app.view.reload()
+        assert user.screen == read_back
+        await user.press("end")
+        await user.sees("> 999")
+        await user.press("escape")
         await user.submit("s")
         assert third.wait(30) == 130
         await user.press("v")
@@ -89,7 +104,9 @@ async def test_jobs_are_followed_stopped_and_killed(cli, repo):
         await user.press("home")
         await user.submit("K")
         await user.sees(f"{second}  run   interrupted")
-        await user.press("f", "R")
+        await user.press("f")
+        await user.is_told("The log stands still.")
+        await user.press("R")
         await user.is_told("Nothing to recover.")
         await user.press("v")
         await user.sees("STRATEGY", "1 file")
@@ -171,6 +188,10 @@ async def test_teams_and_status(cli, repo, small):
         await user.sees("Go to Teams")
         await user.press("enter")
         await user.sees("*  -pair")
+        repo.write("syncmill.toml", 'default_team = "gone"')
+        await user.sees("No teams yet")
+        await user.press("n")
+        await user.is_told("Hint: ")
 
 
 @in_event_loop

@@ -30,7 +30,9 @@ class TabBar(HorizontalGroup):
 
     def show(self, project: str, jobs: int) -> None:
         words = " running" * (self.app.size.width >= 90)
-        if (shown := line(f"● {jobs}{words}", "cyan") if jobs else line(project, "dim")) != self._corner.content:
+        if (
+            shown := Text.assemble((f"● {jobs}{words}", "cyan")) if jobs else line(project, "dim")
+        ) != self._corner.content:
             self._corner.update(shown, layout=False)
 
 

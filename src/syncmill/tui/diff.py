@@ -1,8 +1,9 @@
 """A patch as highlighted lines."""
 
 import re
+from functools import cache
+from pathlib import PurePath
 
-from pygments.lexers import find_lexer_class_for_filename  # type: ignore[import-untyped]
 from rich.syntax import Syntax
 from rich.text import Text
 
@@ -38,9 +39,15 @@ def diff_lines(patch: bytes, candidate: str, *, dark: bool) -> Lines:
     return lines
 
 
+@cache
+def _syntax(suffix: str, dark: bool) -> Syntax:
+    """The lexer is looked up once, since a miss searches every installed package."""
+    found = Syntax("", Syntax.guess_lexer(f"file{suffix}"))
+    return Syntax("", found.lexer or found.default_lexer, theme="ansi_dark" if dark else "ansi_light")
+
+
 def _highlighted(body: list[str], name: str, dark: bool) -> Lines:
-    lexer = find_lexer_class_for_filename(name)
-    syntax = Syntax("", lexer(stripnl=False) if lexer else "text", theme="ansi_dark" if dark else "ansi_light")
+    syntax = _syntax(PurePath(name.removesuffix('"')).suffix, dark)
     code = syntax.highlight("".join(f"{each[1:] * (each[:1] in ' +-')}\n" for each in body))
     lines = []
     for raw, colored in zip(body, code.split("\n", allow_blank=True), strict=False):

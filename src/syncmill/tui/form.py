@@ -1,5 +1,6 @@
 """The one dialog. Its fields fill in a command, and with no fields it asks for confirmation."""
 
+import os
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,12 +22,22 @@ if TYPE_CHECKING:
     from syncmill.tui.shell import Shell
 
 
+class _Tick(Checkbox):
+    """Textual's always shows a cross, and tells on from off only by its colour."""
+
+    BUTTON_INNER = " "
+
+    def watch_value(self) -> None:
+        self.BUTTON_INNER = "✓" if self.value else " "
+        super().watch_value()
+
+
 @dataclass(frozen=True)
 class Field:
     label: str
     option: str | None = None
     """Without one, the value is an argument. A prompt goes to stdin, and this option or argument is `-`."""
-    kind: Literal["line", "words", "prompt", "flag", "choice"] = "line"
+    kind: Literal["line", "path", "words", "prompt", "flag", "choice"] = "line"
     value: str = ""
     hint: str = ""
     """Shown while it is empty."""
@@ -38,7 +49,7 @@ class Field:
             case "prompt":
                 return TextArea(self.value, compact=True, highlight_cursor_line=False, placeholder=self.hint)
             case "flag":
-                return Checkbox(line(self.hint), bool(self.value), compact=True)
+                return _Tick(line(self.hint), compact=True)
             case "choice":
                 choices = [(line(label), value) for value, label in self.choices]
                 return Select(choices, allow_blank=False, value=self.value or choices[0][1], compact=True)
@@ -56,6 +67,8 @@ class Field:
             return command
         if self.kind == "prompt":
             command, value = replace(command, stdin=value), "-"
+        if self.kind == "path":
+            value = os.path.expanduser(value)
         if self.option is None:
             return replace(command, arguments=(*command.arguments, value))
         values = shlex.split(value) if self.kind == "words" else [self.kind == "flag" or value]

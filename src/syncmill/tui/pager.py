@@ -19,19 +19,27 @@ class Pager(ScrollView, can_focus=True):
         self._strips: list[Strip] = []
         self._wrapped = 0
         self._follows = False
+        self.is_paused = False
+
+    @property
+    def keeps_up(self) -> bool:
+        return self.is_vertical_scroll_end and not self.is_paused
 
     def show(self, lines: Lines, subject: object = None, *, follow: bool = False) -> None:
-        """The position is kept while the subject is the same. `follow` keeps to the end, until the user leaves it."""
+        """The position is kept while the subject is the same.
+
+        `follow` is for the end of a log. That loses lines at its top, so it stands still while the user reads back.
+        """
         is_new = subject != self._subject
-        if is_new or lines != self.lines or follow != self._follows:
-            to_end = follow and (is_new or not self._follows or self.is_vertical_scroll_end)
+        if is_new or (lines != self.lines and (self.keeps_up or not follow)):
             self.lines, self._subject, self._follows = lines, subject, follow
-            self._lay_out(None if to_end else 0 if is_new else self.scroll_offset.y)
+            self._lay_out(None if follow else 0 if is_new else self.scroll_offset.y)
 
     def on_resize(self) -> None:
         self._lay_out(None if self._follows else self.scroll_offset.y)
 
     def action_scroll_end(self) -> None:
+        self.is_paused = False
         self._lay_out(None)
 
     def _lay_out(self, top: int | None) -> None:

@@ -33,7 +33,9 @@ def strategy_field(value: str = "") -> Field:
 
 def lineup_fields(project: Project) -> list[Field]:
     team = choice("Team", "--team", list(project.settings.teams), "The default")
-    return [strategy_field(), agents_field(project), *[team] * bool(project.settings.teams)]
+    remote = Field("Remote", "--remote", "flag", hint="Have the cluster's workers do it")
+    optional = [team] * bool(project.settings.teams) + [remote] * bool(project.settings.cluster.address)
+    return [strategy_field(), agents_field(project), *optional]
 
 
 def candidate_choices(candidates: list[Document]) -> list[tuple[str, str]]:

@@ -79,5 +79,8 @@ def candidate_details(candidate: Document) -> Lines:
         "Digest": candidate["digest"] or "-",
     }
     lines = [line(f"{candidate['id']} {candidate['agent']}", "bold"), *table(("", ""), facts.items())[1:]]
-    checks = [("pass" if each["passed"] else "fail", each["summary"], each["command"]) for each in candidate["checks"]]
-    return lines + [*heading("Gate"), *table(("", "", ""), checks)[1:]] * bool(checks) + _files(candidate)
+    checks = [
+        ("pass" if each["passed"] else "fail", "with your tests" * each["users_own"], each["summary"], each["command"])
+        for each in candidate["checks"]
+    ]
+    return lines + [*heading("Gate"), *table(("",) * 4, checks)[1:]] * bool(checks) + _files(candidate)

@@ -20,13 +20,13 @@ from syncmill.system.text import one_line
 from syncmill.tui.bars import KeyBar, TabBar, explained_keys
 from syncmill.tui.command import Command, complaint, document_of, notices
 from syncmill.tui.reader import Reader, catch_up
-from syncmill.tui.text import heading, line, paragraphs, table
+from syncmill.tui.text import heading, paragraphs, table
 from syncmill.tui.view import Keys, Page, View, key
 from syncmill.views.jobs import job_output, live_job_documents
 from syncmill.views.runs import Document
 
 _LIVE_SECONDS = 0.5
-_MOVING = "The arrows, page keys, home and end move. Tab goes between a list and its details."
+_MOVING = "Move with the arrows, page keys, home and end. Tab goes to the next pane."
 
 
 class Shell(App[None]):
@@ -102,7 +102,21 @@ class Shell(App[None]):
         return self.view
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action == "command_palette":
+            return not self.screen_stack[1:]
         return bool(self._stacks[self._tab][1:]) if action == "back" else True
+
+    async def run_action(self, *arguments: Any, **options: Any) -> bool:
+        try:
+            return await super().run_action(*arguments, **options)
+        except Problem as problem:
+            self.notify(f"Error: {problem.cause}\nHint: {problem.hint}", severity="error")
+            return True
+
+    def action_help_quit(self) -> None:
+        """Ctrl-C, where Textual would only name another key. In a form it must not cost what was typed."""
+        if not self.screen_stack[1:]:
+            self.exit(return_code=130)
 
     def action_refresh(self) -> None:
         self.view.action_refresh()
@@ -198,7 +212,7 @@ class Shell(App[None]):
         if not self.view.has_class("help"):
             keys = [(self.get_key_display(each.binding), each.binding.tooltip) for each in explained_keys(self.screen)]
             keys += [(f"1-{len(self.TABS)}", "Go to a tab")] * (len(self.TABS) > 1)
-            lines = [line(_MOVING), *heading("Keys"), *table(("", ""), keys)[1:]]
+            lines = [*paragraphs(_MOVING), *heading("Keys"), *table(("", ""), keys)[1:]]
             await self.open(Page(lambda _: lines).add_class("help"))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
@@ -206,9 +220,8 @@ class Shell(App[None]):
             if enabled and binding.action != "command_palette":
                 act = partial(self.run_action, binding.action, node)
                 yield SystemCommand(binding.tooltip, f"Key: {self.get_key_display(binding)}", act)
-        if screen is self._body.screen:
-            for number, name in enumerate(self.TABS, 1):
-                yield SystemCommand(f"Go to {name.title()}", f"Key: {number}", partial(self.action_tab, name))
+        for number, name in enumerate(self.TABS, 1):
+            yield SystemCommand(f"Go to {name.title()}", f"Key: {number}", partial(self.action_tab, name))
         yield SystemCommand("Change the theme", "Light, dark and others", self.action_change_theme)
 
 

@@ -152,7 +152,10 @@ class Board(_ItemList):
         await self.shell.open(Decisions())
 
     def action_import(self) -> None:
-        fields = Field("File", hint="Tracegraph's JSON report"), Field("Goal", "--goal", hint="tracegraph-review")
+        fields = (
+            Field("File", kind="path", hint="Tracegraph's JSON report"),
+            Field("Goal", "--goal", hint="tracegraph-review"),
+        )
         command = Command("board import-review-candidates")
         self.app.push_screen(Form("Import review candidates", command, *fields, verb="Import"))
 

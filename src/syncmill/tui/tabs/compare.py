@@ -108,7 +108,7 @@ class Compare(View):
             steps = [
                 step for call in activities(project, run.id) if call["candidate"] == name for step in call["lines"]
             ]
-            return paragraphs("\n".join(steps) or "Starting…")
+            return paragraphs("\n".join(f"> {step}" for step in steps) or "Starting…")
         if shows == "output":
             lines = []
             for section in log_sections(project, run, name, raw=False):

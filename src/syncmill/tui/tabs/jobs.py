@@ -37,8 +37,11 @@ class Jobs(Browser):
         return paragraphs("\n".join(lines[-500:]) or "It has printed nothing yet.")
 
     def action_follow(self) -> None:
-        self.follows = not self.follows
-        self.notify("Following the log." if self.follows else "The log stays where it is.")
+        if self.pager.keeps_up:
+            self.pager.is_paused = True
+        else:
+            self.pager.action_scroll_end()
+        self.notify("The log stands still." if self.pager.is_paused else "Following the log.")
         self.shell.wake()
 
     def action_stop(self) -> None:

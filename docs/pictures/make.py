@@ -1,0 +1,65 @@
+"""Make the README's pictures from a real run on the demo project. Needs Chromium and the font DejaVu Sans Mono."""
+
+import asyncio
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from syncmill.demo.sample import TASK
+from syncmill.demo.stage import staged_sample
+from syncmill.state.project import open_project
+from syncmill.system.detach import OWN_COMMAND
+from syncmill.tui.app import Tui
+from syncmill.tui.pager import Pager
+
+HERE = Path(__file__).resolve().parent
+QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
+
+
+def photograph(page: Path, name: str, width: int, height: int) -> None:
+    browser = shutil.which("chromium") or shutil.which("google-chrome") or sys.exit("Install Chromium first.")
+    options = [
+        "--headless",
+        "--hide-scrollbars",
+        "--disable-sync",
+        *QUIET.split(),
+        *["--no-sandbox"] * (not os.geteuid()),
+    ]
+    options += [f"--user-data-dir={page.parent / 'browser'}", f"--window-size={width},{height}"]
+    options += ["--default-background-color=00000000", f"--screenshot={HERE / name}"]
+    subprocess.run([browser, *options, page.as_uri()], check=True, capture_output=True)
+    print(f"{name}: {(HERE / name).stat().st_size // 1000} kB")
+
+
+async def diffs_on_screen() -> str:
+    app = Tui(open_project(None), 2, "runs")
+    async with app.run_test(size=(140, 38)) as pilot:
+        for key in ("d", None):
+            while not any(pager.lines for pager in app.view.query(Pager)):
+                await pilot.pause(0.1)
+            await (pilot.press(key) if key else pilot.pause(0.5))
+        app.workers.cancel_all()
+        # The export would fetch its font.
+        svg = re.sub(r"@font-face \{.*?\}", "", app.export_screenshot(title="syncmill tui"), flags=re.DOTALL)
+        return svg.replace("Fira Code", "DejaVu Sans Mono")
+
+
+def main() -> None:
+    with staged_sample() as project:
+        # The gate is shown, so it must not name this machine's Python by its path.
+        settings = project / "syncmill.toml"
+        settings.write_text(settings.read_text().replace(f"{shlex.quote(sys.executable)} -B", "python3 -B"))
+        page = project.parent / "page.html"
+        subprocess.run([*OWN_COMMAND, "run", "-s", "compete", TASK], check=True, capture_output=True)
+        subprocess.run([*OWN_COMMAND, "compare", "--html", page], check=True, capture_output=True)
+        photograph(page, "compare.png", 1280, 956)
+        page.write_text(f'<meta charset="utf-8"><body style="margin: 0">{asyncio.run(diffs_on_screen())}', "utf-8")
+        photograph(page, "tui.png", 1260, 714)
+
+
+if __name__ == "__main__":
+    main()
