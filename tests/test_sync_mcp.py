@@ -7,7 +7,7 @@ import tomllib
 import pytest
 import yaml
 
-from syncmill.sync.mcp import jsonc_editor
+from syncmill.sync.editors import jsonc_editor
 from syncmill.sync.mcp.server import Server
 
 DOCKER = ("docker", "run", "-i", "-e", "KEY", "img", "--color=auto")

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from syncmill.sync.foreign import blank_blocks
 from syncmill.sync.markdown import Piece, front_matter, mentions, pieces
 from syncmill.sync.records import USER, Entry, Import, Rule, Source, digest, plain
+from syncmill.sync.takeover.blocks import blank_blocks
 from syncmill.sync.targets import Format
 
 UNKNOWN_PROJECT = "?"

@@ -118,7 +118,7 @@ class RoundTrip:
     def _write(self) -> None:
         survey, state = self.survey, self._scribe.state
         with suppress(Problem):  # the survey has named it, or agent-sync's files go on serving
-            Lockfile(survey.disk).adopt(self._scribe)
+            Lockfile(survey.disk).take_over(self._scribe)
         survey.problems += self._refused
         survey.notices += self._first_notices
         # First, so that an edit taken from a block is safe before that block is rewritten.

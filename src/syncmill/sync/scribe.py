@@ -40,6 +40,14 @@ def writing(database: Database) -> Iterator["Scribe"]:
         raise Problem(busy.cause, "Another sync is running; try again when it has finished.") from None
 
 
+def _writable_root(path: Path, *, replaces: bool) -> Path:
+    """The nearest folder above it that exists."""
+    root = next(parent for parent in path.parents if parent.is_dir())
+    if not is_writable(root) or (replaces and not is_writable(path)):
+        raise Problem("it is read-only", "")
+    return root
+
+
 class Scribe:
     def __init__(self, database: Database, job: Job) -> None:
         self.database, self.job = database, job
@@ -78,9 +86,7 @@ class Scribe:
     def replace(self, path: str, old: bytes | None, new: bytes | None, *, mode: int | None = None) -> None:
         """Raises Drift unless the file is still `old`. A new one is private, and None removes it."""
         target = Path(os.path.realpath(path))
-        root = next(parent for parent in target.parents if parent.is_dir())
-        if not (is_writable(root) and (old is None or is_writable(target))):
-            raise Problem("it is read-only", "")
+        root = _writable_root(target, replaces=old is not None)
         name = os.fsencode(target.relative_to(root))
         with self._planning(root) as plan:
             before = plan.keep(root, name)
@@ -98,9 +104,7 @@ class Scribe:
     def replace_tree(self, path: str, old: Tree, new: Tree) -> None:
         """All of it or none, with its modes. Raises Drift unless it is still `old`."""
         target = Path(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
-        root = next(parent for parent in target.parents if parent.is_dir())
-        if not is_writable(root):
-            raise Problem("it is read-only", "")
+        root = _writable_root(target, replaces=False)
         with self._planning(root) as plan:
             changes = {}
             for below in {*old, *new}:
@@ -168,9 +172,7 @@ class Scribe:
 
     def link(self, path: str, old: bytes | None, leads_to: str) -> None:
         """Put a symbolic link in the place of a file that is still `old`, or of none."""
-        root = next(parent for parent in Path(path).parents if parent.is_dir())
-        if not (is_writable(root) and (old is None or is_writable(Path(path)))):
-            raise Problem("it is read-only", "")
+        root = _writable_root(Path(path), replaces=old is not None)
         name = os.fsencode(Path(path).relative_to(root))
         with self._planning(root) as plan:
             before = plan.keep(root, name)

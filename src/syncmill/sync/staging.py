@@ -47,6 +47,10 @@ def _read_manifest(directory: Path) -> dict[str, Staged]:
         ) from None
 
 
+def _write_manifest(directory: Path, manifest: dict[str, Staged]) -> None:
+    files.replace(directory / _MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+
+
 def _edited(directory: Path, manifest: dict[str, Staged]) -> dict[str, bytes | None]:
     """The staged files that were changed, or deleted."""
     if unsafe := [
@@ -88,7 +92,7 @@ def stage(survey: Survey, directory: Path) -> list[str]:
             (directory / name).touch(0o600)
             (directory / name).write_bytes(text)
             manifest[name] = Staged(path, digest(text))
-    files.replace(directory / _MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+    _write_manifest(directory, manifest)
     return list(manifest)
 
 
@@ -115,7 +119,7 @@ def push_back(survey: Survey, directory: Path, scribe: Scribe | None) -> tuple[l
         else:
             manifest[name] = Staged(path, digest(content))
     if scribe:
-        files.replace(directory / _MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+        _write_manifest(directory, manifest)
     return pushed, refused
 
 

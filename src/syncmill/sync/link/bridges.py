@@ -6,11 +6,11 @@ from pathlib import Path
 
 from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
+from syncmill.sync.editors import jsonc_editor
 from syncmill.sync.link.content import IMPORT_LINE
 from syncmill.sync.link.folder import AGENTS, Folder
 from syncmill.sync.link.statements import statements, unsaid
 from syncmill.sync.markdown import mentions, normalised
-from syncmill.sync.mcp import jsonc_editor
 from syncmill.sync.takeover.text import joined
 
 # What is written to a link ends up in AGENTS.md, so the personal file is never one.

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any, cast
 
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.mcp.splice import Editor, Keys
+from syncmill.sync.editors.splice import Editor, Keys
 
 Entry = dict[str, Any]
 
@@ -17,7 +17,7 @@ class Document:
 
     def __init__(self, name: str, text: str, section: str, *, is_list: bool = False) -> None:
         module = _EDITORS.get(name.rpartition(".")[2], "jsonc_editor")
-        self._editor = cast(Editor, import_module(f"{__package__}.{module}"))
+        self._editor = cast(Editor, import_module(f"syncmill.sync.editors.{module}"))
         self._bom, self._text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
         self._section, self._is_list = section, is_list
         self._data = self._editor.parse(self._text)

@@ -3,24 +3,23 @@
 import os
 from contextlib import suppress
 
-from syncmill.sync.disk import Disk, Unreadable, decode
+from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.mcp.document import Entry
 from syncmill.sync.mcp.server import Server, checked
 from syncmill.sync.mcp.shapes import read
 from syncmill.sync.mcp.tools import Site
+from syncmill.sync.takeover.folder import in_folder, read_text
 from syncmill.system.problem import Problem
-
-_HOME = "~/.config/agent-sync"
 
 
 def _specs(disk: Disk, folder: str) -> dict[str, str]:
-    paths = disk.find(disk.expand(f"{_HOME}/{folder}"), "*.spec")
+    paths = disk.find(in_folder(disk, folder), "*.spec")
     return {os.path.basename(path).removesuffix(".spec"): path for path in paths}
 
 
 def _lines(disk: Disk, path: str) -> list[str]:
     try:
-        return decode(disk.read(path) or b"").removeprefix("\ufeff").replace("\r\n", "\n").split("\n")
+        return read_text(disk, path).split("\n")
     except Unreadable as error:
         raise Problem(str(error), "") from None
 
@@ -60,7 +59,7 @@ def written_entries(disk: Disk, site: Site, path: str, entries: dict[str, Entry]
     """Those that agent-sync wrote into this file and that nobody has changed since."""
     sources, owned = registered(disk), []
     with suppress(Problem):
-        owned = [os.path.realpath(line) for line in _lines(disk, disk.expand(f"{_HOME}/mcp-owned")) if line]
+        owned = [os.path.realpath(line) for line in _lines(disk, in_folder(disk, "mcp-owned")) if line]
     specs = (sources if os.path.realpath(path) in owned else {}) | _specs(disk, f"mcp-applied/{site.name}")
     names = []
     for name in specs.keys() & entries.keys():

@@ -9,8 +9,8 @@ from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.scribe import Scribe
 from syncmill.sync.skills.copies import Copy, Owned, Step, carry_out, withdrawal
-from syncmill.sync.skills.inherited import take_over
 from syncmill.sync.skills.sources import BUNDLED, PACKAGE, Item, Sources, without_bom
+from syncmill.sync.skills.takeover import take_over
 from syncmill.sync.skills.tools import TOOLS
 from syncmill.sync.targets import chosen, locate_all
 from syncmill.sync.tree import Tree, fingerprint, portable_tree, read_tree

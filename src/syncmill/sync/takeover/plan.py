@@ -10,6 +10,7 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.projects import matches
+from syncmill.sync.takeover.folder import FOLDER
 from syncmill.sync.takeover.text import Layers, appended, is_mostly, joined, layers, remainder, without_pieces, words
 from syncmill.sync.targets import BUILT_IN, CANON, Place
 from syncmill.system.secrets import secret_spans
@@ -111,7 +112,7 @@ class Takeover:
 
     def _was_managed(self, *, with_canon: bool) -> bool:
         """A person may copy their rules by hand, and a merge leaves an `.orig`, so one such pair proves nothing."""
-        canon, has_state = self._canon.text, self._disk.is_directory(self._disk.expand("~/.config/agent-sync"))
+        canon, has_state = self._canon.text, self._disk.is_directory(self._disk.expand(FOLDER))
         if with_canon and (canon.is_marked or (canon.promoted and not canon.ours and has_state)):
             return True
         saved = [*self._originals.values(), *filter(None, [self._before_model] * with_canon)]
@@ -183,7 +184,7 @@ class Takeover:
         if canon.text.promoted:
             self.notices.append(
                 f"the sections of {short} that were promoted from claude or codex mix all projects, so they go. Their "
-                "memories are gathered again, except those in ~/.config/agent-sync/archive"
+                f"memories are gathered again, except those in {FOLDER}/archive"
             )
         if canon.text.is_marked or canon.text.promoted or own != canon.text.own:
             new = joined(own, self._appended(canon), canon.text.ours).encode(errors="surrogateescape")

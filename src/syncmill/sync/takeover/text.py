@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from syncmill.sync import block
-from syncmill.sync.foreign import block_lines
 from syncmill.sync.markdown import Piece, fenced, normalised, pieces
 from syncmill.sync.records import plain
+from syncmill.sync.takeover.blocks import block_lines
 
 _CURSOR_MARK = re.compile(r"\ufeff?---\r?\n(?:(?!---).*\n)*?description:.*managed by agent-sync.*\n(?:.*\n)*?---\r?\n")
 # Only these two agents' stores hold facts of single projects.

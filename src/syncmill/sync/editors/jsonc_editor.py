@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.mcp.splice import Keys, insert_lines, line_start, literal, remove_lines
+from syncmill.sync.editors.splice import Keys, insert_lines, line_start, literal, remove_lines
 from syncmill.system.jsonc import COMMENT, STRING, as_plain_json
 
 _TOKEN = re.compile(rf"{STRING}|(?P<comment>{COMMENT})|[\w.+-]+|\S")

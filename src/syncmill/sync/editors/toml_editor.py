@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.mcp.splice import Keys, insert_lines, line_start, literal, remove_lines
+from syncmill.sync.editors.splice import Keys, insert_lines, line_start, literal, remove_lines
 
 _PART = r"""[ \t]*(?:[\w-]+|"(?:[^"\\]|\\.)*"|'[^']*')[ \t]*"""
 _VALUE_END = re.compile(r"[,}#\n]|\Z")

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.mcp.splice import Keys, insert_lines, line_start, literal, remove_lines
+from syncmill.sync.editors.splice import Keys, insert_lines, line_start, literal, remove_lines
 
 _NULL = "tag:yaml.org,2002:null"
 _PLAIN_KEY = re.compile(r"(?!(?i:y|n|yes|no|on|off|true|false|null)$)[A-Za-z_][A-Za-z0-9_-]*")

@@ -7,13 +7,14 @@ from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.markdown import normalised
 from syncmill.sync.skills.copies import Copy, Owned
 from syncmill.sync.skills.sources import Item, without_bom
+from syncmill.sync.takeover.folder import in_folder
 from syncmill.sync.tree import Tree, fingerprint, read_tree
 
 
 def take_over(disk: Disk, owned: Owned, skills: Sequence[Item]) -> dict[str, Tree]:
     """Once. Returns the copies that seem only out of date, but might hold an edit."""
     try:
-        listed = None if owned.has_taken_over else disk.read(disk.expand("~/.config/agent-sync/skills-owned"))
+        listed = None if owned.has_taken_over else disk.read(in_folder(disk, "skills-owned"))
     except Unreadable:
         listed = None
     owned.has_taken_over |= listed is not None

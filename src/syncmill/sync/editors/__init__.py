@@ -1,0 +1,1 @@
+"""Changing one key of a settings file, and no other byte of it."""
