@@ -247,9 +247,9 @@ def test_it_needs_no_claude_and_no_canon_and_answers_as_agent_sync(small):
     program = Path(sys.executable).with_name("agent-sync")
     codes = [
         subprocess.run([program, *words], capture_output=True).returncode
-        for words in (["status"], ["sync"], ["status", "--color=always"], ["nonsense"])
+        for words in (["status"], ["sync"], ["status", "--color=always"], ["nonsense"], ["help", "mcp"])
     ]
-    assert codes == [1, 0, 0, 2] and not (small.path / ".claude").exists()
+    assert codes == [1, 0, 0, 2, 0] and not (small.path / ".claude").exists()
     assert "answers short" in small.read(CODEX)
 
 

@@ -1,10 +1,13 @@
 """Folding, rewriting and compacting, with scripted models."""
 
+import os
+import pty
 import re
+import subprocess
 
 import pytest
 
-from harness import wait_for
+from harness import SYNCMILL, wait_for
 from syncmill.sync.checks import Refused, require_identifiers
 
 CLAUDE, CODEX, CANON = ".claude/CLAUDE.md", ".codex/AGENTS.md", ".config/syncmill/canon.md"
@@ -99,6 +102,16 @@ def test_a_refused_answer_leaves_the_deterministic_merge(home_with_facts, answer
     model = Model(home_with_facts, answer)
     assert f": {why}" in home_with_facts.sync(*model.flags).stderr
     assert "nothing else." in home_with_facts.read(CODEX) and len(model.prompts) == calls
+
+
+def test_compact_fails_if_no_model_answers_and_the_heartbeat_ends_its_line(home_with_facts):
+    home_with_facts.sync("compact", "--force", "--synthesizer", "false", code=1)
+    screen, terminal = pty.openpty()
+    argv = [*SYNCMILL, "sync", "--synthesizer", "sleep 0.2"]
+    subprocess.run(argv, stderr=terminal, env=os.environ | {"AGENT_SYNC_SYNTH_HEARTBEAT": "0.01"}, check=True)
+    assert b".\r\nyour command failed" in os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
 
 
 def test_one_retry_names_what_was_lost(home_with_facts):

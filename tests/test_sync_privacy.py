@@ -209,6 +209,26 @@ def test_agent_sync_home_keeps_everything_inside_it(small, tmp_path):
     assert small.files(with_state=True) == before
 
 
+def test_a_second_home_cannot_use_the_first_ones_state(small, tmp_path):
+    small.sync()
+    before = small.files()
+    (tmp_path / "other/.gemini").mkdir(parents=True)
+    for verb in ((), ("revert",), ("mcp", "sync")):
+        error = small.cli.error("sync", *verb, env={"AGENT_SYNC_HOME": str(tmp_path / "other")})
+        assert error == f"the state in {small.cli.state} is that of syncing {small.path}"
+    small.sync(env={"AGENT_SYNC_HOME": str(small.path)})
+    assert small.files() == before
+
+
+def test_a_typo_in_skip_or_in_the_synthesizer_shares_nothing(small):
+    before = small.files()
+    assert small.cli.error("sync", "--skip", "codx") == "unknown target 'codx'"
+    assert "Did you mean `deterministic`?" in small.sync("--synthesizer", "determinstic", code=1).stderr
+    assert small.cli.error("sync", "gather", "code") == "code has other files in it"
+    assert small.files() == before
+    assert "A rewrite needs claude or codex" in small.sync("--rewrite").stderr
+
+
 def test_secrets_as_people_write_them_and_scopes_as_stores_state_them(small):
     token = "ghp" + "_" + "Zx9" * 12
     small.write(

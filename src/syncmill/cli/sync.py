@@ -35,9 +35,9 @@ _directory_argument = click.argument(
 )
 
 
-def _beat() -> None:
+def _beat(text: str) -> None:
     if sys.stderr.isatty():
-        click.echo(".", nl=False, err=True)
+        click.echo(text, nl=False, err=True)
 
 
 def _finish_trip(trip: RoundTrip, as_json: bool, first: Sequence[str] = ()) -> None:
@@ -173,6 +173,8 @@ def compact_verb(settings: Settings, force: bool, jobs: int, keep_all: bool, dry
         trip.compact(force=force, jobs=jobs, keep_all=keep_all)
     if trip.survey.is_over_budget:
         trip.survey.problems.append("the canon is still over its budget")
+    elif trip.got_no_answer:
+        trip.survey.problems.append("not all was compacted, since no model gave a usable answer")
     _finish_trip(trip, as_json, [f"archived {trip.survey.disk.short(path)}" for path in trip.archived])
 
 

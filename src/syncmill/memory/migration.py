@@ -55,7 +55,7 @@ class Migrations:
         return self._directory / f"{migration.id}.json"
 
     def find(self, prefix: str) -> Migration:
-        found = [each for each in self.all() if each.id.startswith(prefix)]
+        found = [each for each in self.all() if prefix and each.id.startswith(prefix)]
         if len(found) != 1:
             raise Problem(f"{prefix!r} fits no single migration", "`syncmill memory migration list` shows them.")
         return found[0]

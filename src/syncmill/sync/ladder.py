@@ -1,6 +1,8 @@
 """Asking models in turn, through the same drivers as runs, until one gives an answer that the checks accept."""
 
 import asyncio
+import re
+import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -19,11 +21,12 @@ from syncmill.sync.markdown import normalised
 from syncmill.sync.scanner import SecretScanner
 from syncmill.system import files
 from syncmill.system.git import unrouted_environment
-from syncmill.system.problem import Problem
+from syncmill.system.problem import Problem, nearest
 from syncmill.system.secrets import mask
 from syncmill.system.text import one_line
 
 Accepted = TypeVar("Accepted")
+_MODES = ("auto", "claude", "codex", "deterministic")
 _NO_LIMIT_SECONDS = 10**9
 
 
@@ -33,7 +36,12 @@ def rungs(settings: Settings) -> list[Agent]:
     timeout = sync.timeout_seconds or _NO_LIMIT_SECONDS
     if sync.synthesizer == "deterministic":
         return []
-    if sync.synthesizer not in ("auto", "claude", "codex"):
+    if sync.synthesizer not in _MODES:
+        if re.fullmatch(r"[\w-]+", sync.synthesizer) and not shutil.which(sync.synthesizer):
+            raise Problem(
+                f"the synthesizer {sync.synthesizer} is neither a mode nor a program",
+                f"Did you mean `{nearest(sync.synthesizer, _MODES)}`?",
+            )
         custom = AgentSettings(command=("sh", "-c", sync.synthesizer), timeout_seconds=timeout, silence_seconds=timeout)
         return [Agent("your command", custom)]
     found = []
@@ -61,7 +69,7 @@ class Ladder:
         job: Job,
         scanner: SecretScanner,
         say: Callable[[str], None],
-        beat: Callable[[], None],
+        beat: Callable[[str], None],
     ) -> None:
         self.rungs = rungs(settings)
         self._heartbeat, self._scratch, self._job, self._scanner = (
@@ -71,6 +79,7 @@ class Ladder:
             scanner,
         )
         self._say, self._beat = say, beat
+        self._has_dots = False
 
     async def climb(self, doing: str, prompt: Prompt, accept: Callable[[str], Accepted]) -> Accepted | None:
         """`accept` raises Refused. A model that only lost identifiers is told which, and tried once more."""
@@ -113,8 +122,11 @@ class Ladder:
                 return await ask(agent, request, scratch / "call.stdout", lambda _: None)
             finally:
                 beating.cancel()
+                self._beat("\n" * self._has_dots)
+                self._has_dots = False
 
     async def _keep_beating(self) -> None:
         while self._heartbeat:
             await asyncio.sleep(self._heartbeat)
-            self._beat()
+            self._beat(".")
+            self._has_dots = True

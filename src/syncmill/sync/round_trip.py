@@ -57,7 +57,7 @@ class RoundTrip:
         scribe: Scribe,
         settings: Settings,
         say: Callable[[str], None],
-        beat: Callable[[], None] = lambda: None,
+        beat: Callable[[str], None] = lambda _: None,
         only_gather: str | None = None,
     ) -> None:
         self._scribe, self._settings, self._say, self._only_gather = scribe, settings, say, only_gather
@@ -66,6 +66,7 @@ class RoundTrip:
         self.written: list[Update] = []
         self.archived: list[str] = []
         self.taken_over: list[Handover] = []
+        self.got_no_answer = False
         self._refused: list[str] = []
         self._first_notices: list[str] = []
         self.survey = self._survey()
@@ -83,6 +84,7 @@ class RoundTrip:
             else:
                 self._say("The text changed while the model ran, so its answer is dropped. Sync again to fold it.")
         if not any(revisions):
+            self.got_no_answer = True
             self._say("No model gave a usable answer, so the deterministic merge stands.")
         self.survey = self._survey()
 
@@ -99,6 +101,8 @@ class RoundTrip:
         elif self.ladder.rungs and self.survey.unfolded:
             self._install([run_interruptibly(fold(self.ladder, self.survey.canon, self.survey.unfolded))])
         else:
+            if settings.rewrite and not self.ladder.rungs and settings.synthesizer == "auto":
+                self._say("A rewrite needs claude or codex, so the deterministic merge stands.")
             self._write()
             return
         if settings.compact and (cuts := budget_cuts(self.survey)):

@@ -16,13 +16,15 @@ from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
 from syncmill.sync.made import Made
 from syncmill.sync.outputs import Update
-from syncmill.sync.records import State, announce, digest, load_state, save_state
+from syncmill.sync.records import State, announce, digest, load_part, load_state, save_part, save_state
 from syncmill.sync.repository import EXCLUDE
 from syncmill.sync.tree import Tree
 from syncmill.system import files, stamp
+from syncmill.system.places import home_directory, is_relocated
 from syncmill.system.problem import Problem
 
 _SUBJECT = "sync"
+_HOME_PART = "home"
 _TRIES = 10
 
 
@@ -31,6 +33,7 @@ def writing(database: Database) -> Iterator["Scribe"]:
     """One sync writes at a time. It first clears whatever a killed one left."""
     try:
         with Jobs(database).claim(_SUBJECT) as job:
+            _require_same_home(database)
             scribe = Scribe(database, job)
             stamp.discard()
             yield scribe
@@ -38,6 +41,19 @@ def writing(database: Database) -> Iterator["Scribe"]:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     except Busy as busy:
         raise Problem(busy.cause, "Another sync is running; try again when it has finished.") from None
+
+
+def _require_same_home(database: Database) -> None:
+    """With another home's records, a sync would take the blocks out of that home's files."""
+    now = os.path.realpath(home_directory()), is_relocated()
+    home, was_relocated = last = load_part(database, _HOME_PART, tuple[str, bool]) or ("", False)
+    if home != now[0] and (was_relocated or is_relocated()) and os.path.isdir(home):
+        raise Problem(
+            f"the state in {database.path.parent} is that of syncing {home}",
+            "Each AGENT_SYNC_HOME needs its own: unset SYNCMILL_HOME, or name another. Nothing was changed.",
+        )
+    if last != now:
+        save_part(database, _HOME_PART, now)
 
 
 def _writable_root(path: Path, *, replaces: bool) -> Path:

@@ -72,6 +72,8 @@ def _edited(directory: Path, manifest: dict[str, Staged]) -> dict[str, bytes | N
 def stage(survey: Survey, directory: Path) -> list[str]:
     """A file with a secret in it is not copied."""
     if directory.exists() and any(directory.iterdir()):
+        if not (directory / _MANIFEST).exists():
+            raise Problem(f"{directory} has other files in it", "Name a new or empty directory.")
         earlier = _read_manifest(directory)
         if edited := [name for name, content in _edited(directory, earlier).items() if content is not None]:
             raise Problem(

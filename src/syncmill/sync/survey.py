@@ -21,7 +21,7 @@ from syncmill.sync.records import Entry, State, Written, digest, load_state
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.plan import Takeover
-from syncmill.sync.targets import ALIASES, CANON, Place, locate_all
+from syncmill.sync.targets import ALIASES, CANON, Place, locate_all, named
 from syncmill.system.places import config_file
 from syncmill.system.problem import nearest
 from syncmill.system.text import name_some, path_name
@@ -45,7 +45,7 @@ class Survey:
         self.projects = Projects(self.disk, settings, self.places)
         self.gatherer = Gatherer(self.disk, settings.sync, state, self.projects, scanner)
         self.notices = self.gatherer.notices
-        only, self.skipped = self._known(settings.sync.only), self._known(settings.sync.skip)
+        only, self.skipped = self._known(settings.sync.only), named(settings.sync, settings.sync.skip)
         present = [place for place in self.places if place.installed and place.name not in self.skipped]
         self.selected = [p for p in present if not settings.sync.only or p.name in only or (p.name == CANON and only)]
         if only_gather:
@@ -68,6 +68,7 @@ class Survey:
         self.can_be_stamped = not (bridge.is_broken or takeover.handovers) and self.disk.is_settled
 
     def _known(self, names: Sequence[str]) -> set[str]:
+        """A typo in `only` just writes less. One in `skip` would share what was to be kept out, so it stops all."""
         known = {place.name for place in self.places}
         wanted = {ALIASES.get(name, name) for name in names}
         self.problems += [
