@@ -195,16 +195,18 @@ def test_close_stops_the_agent_first_and_loses_nothing_when_it_is_killed(cli, re
     assert [repo.read(name) for name in ("work", "aside", "idea")] == ["work\n", "stashed\n", "idea\n"]
 
 
-def test_close_keeps_what_is_too_large_or_in_an_ignored_folder(cli, repo, tmux, say):
+def test_close_keeps_what_is_too_large_or_ignored_or_beside_the_workspace(cli, repo, tmux, say):
     repo.commit({".gitignore": "notes/\nnode_modules/\nmade/\n"})
     cli.configure(workspace={"max_changed_bytes": 1000, "setup": ["sh -c 'mkdir -p made; touch made/x'"]})
     session = cli.json("session", "open")
     say(session, "seq 2000 > b.txt; seq 1000 > new; echo small > small; ln -s a.txt link")
     say(session, "mkdir -p notes/a node_modules __pycache__; touch notes/a/plan node_modules/x __pycache__/x")
-    say(session, "git init -q notes/clone; touch notes/clone/work")
+    say(session, "git init -q notes/clone; touch notes/clone/work ../aside")
+    assert cli.error("session", "stop", session["id"]) == f"session {session['id']} is isolated"
     run = cli.json("session", "checkpoint", code=1)
     assert files_of(run) == ["link", "small"] and "lack b.txt, new" in run["candidates"][0]["failure"]["message"]
     closed = cli.json("session", "close")
     assert closed["checkpoint"]["id"] == run["id"]
-    assert contents(closed["rescued"]).keys() == {"b.txt", "new", "notes/a/plan", "notes/clone/work"}
+    kept = {"b.txt", "new", "notes/a/plan", "notes/clone/work", "beside-the-workspace/aside"}
+    assert contents(closed["rescued"]).keys() == kept
     assert cli.json("stats") == []

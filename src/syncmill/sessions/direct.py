@@ -43,7 +43,7 @@ def find_direct(database: Database, project: Project | None, target: str | None)
     if named := [each for each in every if target in (each.id, each.name)]:
         return named[0]
     here = [each for each in every if project is None or each.directory == str(project.checkout.root)]
-    return pick(here, target, "list")
+    return pick(database, "direct", here, target)
 
 
 def stop_direct(database: Database, session: Session) -> None:

@@ -113,14 +113,14 @@ def close(project: Project, target: str | None, message: str | None, progress: P
             run = captured and save(project, session, captured, message, progress, closing=True)
             if run and run.state == "interrupted":
                 return Closed(session, run, None)
-            rescued = captured and rescue_leftovers(store, session, workspace, captured)
+            rescued = rescue_leftovers(store, session, workspace, captured)
             session_pointer(workspace.directory).unlink(missing_ok=True)
             Sessions(project.database).delete(session)
             remove_workspace(workspace.directory.parent)
         store.release(_ref(session.id))
         files.remove(project.logs(_ref(session.id)))
         release_checkpoints(project)
-    return Closed(session, run or None, rescued or None)
+    return Closed(session, run or None, rescued)
 
 
 def _ref(session_id: str) -> str:

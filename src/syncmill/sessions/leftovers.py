@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,19 +18,27 @@ from syncmill.system.git import Git
 _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 
 
-def rescue_leftovers(store: Store, session: Session, workspace: Workspace, captured: Captured) -> Path | None:
+def rescue_leftovers(store: Store, session: Session, workspace: Workspace, captured: Captured | None) -> Path | None:
     """Return where they are, if there were any."""
-    here, kept = workspace.directory, rescued_workspaces(store) / f"session-{session.id}"
+    kept = files.private_directory(rescued_workspaces(store)) / f"session-{session.id}"
+    if captured:
+        _rescue_inside(store, workspace, captured, kept)
+    # Such as what `git worktree add ../idea` makes.
+    for path in {*workspace.directory.parent.glob("*")} - {workspace.directory, workspace.state}:
+        shutil.move(path, files.private_directory(kept / "beside-the-workspace"))
+    return kept if kept.exists() else None
+
+
+def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept: Path) -> None:
+    here = workspace.directory
 
     def is_news(name: bytes) -> bool:
         path, original = (folder / os.fsdecode(name) for folder in (here, store.checkout.root))
         return path.is_file() and not (original.is_file() and filecmp.cmp(path, original, shallow=False))
 
-    files.private_directory(kept.parent)
     set_aside(here, {*filter(is_news, uncaptured(workspace)), *captured.oversize}, kept)
     for name, patch in _work_set_aside(Git(here, {"GIT_DIR": here / ".git"})):
         (files.private_directory(kept) / f"{name}.patch").write_bytes(patch)
-    return kept if kept.exists() else None
 
 
 def _work_set_aside(git: Git) -> Iterator[tuple[str, bytes]]:

@@ -19,6 +19,7 @@ Kind = Literal["direct", "isolated"]
 SessionState = Literal["attached", "detached", "failed", "stopped"]
 
 MARK_PREFIX = "SYNCMILL_SESSION_"
+_VERBS = {"direct": ("list", "attach", "stop"), "isolated": ("isolated-list", "attach-isolated", "close")}
 
 
 class Session(Struct, frozen=True):
@@ -98,22 +99,25 @@ class Sessions:
         return self._database.records(Run, query, session.project, session.owner, session.created)
 
 
-def pick(sessions: list[Session], target: str | None, listing: str) -> Session:
+def pick(database: Database, kind: Kind, sessions: list[Session], target: str | None) -> Session:
     """By its name in tmux, its agent, or a unique prefix of its id. With no target, the only one."""
     found = sessions
     if target is not None:
         found = [each for each in sessions if target in (each.name, each.agent, each.id)]
         found = found or [each for each in sessions if target and each.id.startswith(target.lower())]
+    if not found and (other := Sessions(database).get(target or "")) and other.kind != kind:
+        _, attach, end = _VERBS[other.kind]
+        raise Problem(f"session {target} is {other.kind}", f"Use `syncmill session {attach}` or `{end}` for it.")
     if not found:
         cause = "there is no such session here" if target is None else f"there is no session {target!r} here"
-        raise Problem(cause, f"`syncmill session {listing}` shows those of this kind.")
+        raise Problem(cause, f"`syncmill session {_VERBS[kind][0]}` shows those of this kind.")
     if len(found) > 1:
         raise Problem(f"that fits the sessions {', '.join(each.id for each in found[:8])}", "Name one by its id.")
     return found[0]
 
 
 def find_isolated(project: Project, target: str | None) -> Session:
-    return pick(Sessions(project.database).of(project, "isolated"), target, "isolated-list")
+    return pick(project.database, "isolated", Sessions(project.database).of(project, "isolated"), target)
 
 
 @contextmanager
