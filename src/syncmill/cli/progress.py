@@ -21,10 +21,13 @@ _PLAIN_INTERVAL_SECONDS = 1.0
 
 
 class _Plain(Progress):
+    job: str | None = None
+
     def __init__(self) -> None:
         self._last: dict[str, tuple[str, float]] = {}
 
     def begin(self, name: str, subject: str) -> None:
+        self.job = name
         announce(id=name, subject=subject.partition(" in ")[0])
 
     def say(self, text: str) -> None:
@@ -84,7 +87,7 @@ class _Live(_Plain):
 
 
 @contextmanager
-def progress_display(*, live: bool = True) -> Iterator[Progress]:
+def progress_display(*, live: bool = True) -> Iterator[_Plain]:
     if not (live and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
         yield _Plain()
         return

@@ -109,7 +109,7 @@ def round_command(
     as_json: bool,
 ) -> None:
     """Have every member attempt once. With no prompt, an interrupted round is finished."""
-    from syncmill.cli.run import finish_run, read_prompt
+    from syncmill.cli.run import finish_run, read_prompt, run_progress
     from syncmill.rooms.rounds import play_round
 
     if (lineage == "branch-from") != (base_candidate is not None):
@@ -118,7 +118,7 @@ def round_command(
         raise click.UsageError("--fork needs the conversations that --fresh-session and --lineage fresh drop.")
     text = None if prompt is None and prompt_file is None else read_prompt(prompt, prompt_file)
     setup = Setup(lineage, base_candidate, fresh_session, fork)
-    with progress_display() as progress:
+    with run_progress(project, as_json) as progress:
         run = play_round(project, name, text, setup, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 

@@ -3,6 +3,8 @@
 import math
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
@@ -27,6 +29,7 @@ from syncmill.cli.remote import open_cluster, remote_option
 from syncmill.cli.report import print_run
 from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.engine.difficulty import Wish
+from syncmill.engine.progress import Progress
 from syncmill.model import Run
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.order import PROMPT_MAX_BYTES, Wishes, make_order
@@ -136,7 +139,7 @@ def run_command(
     if dry_run:
         print_order(order, as_json)
         return
-    with progress_display() as progress:
+    with run_progress(project, as_json) as progress:
         run = start(order, progress)
     finish_run(project, run, emit_patch, as_json)
 
@@ -172,7 +175,7 @@ def continue_command(
     parent = find_run(project, run_name)
     chosen = find_candidate(project, parent, candidate)
     wishes["cluster"] = open_cluster(project, parent.is_remote)
-    with progress_display() as progress:
+    with run_progress(project, as_json) as progress:
         run = follow_up(project, parent, chosen, text, Wishes(**wishes), fork, progress)
     finish_run(project, run, emit_patch, as_json)
 
@@ -192,6 +195,19 @@ def read_prompt(prompt: str | None, file: BinaryIO | None) -> str:
 def _require_writable(path: Path | None) -> None:
     if path and not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
         raise Problem(f"cannot write the patch to {path}", "Name a file in a directory that exists.")
+
+
+@contextmanager
+def run_progress(project: Project, as_json: bool) -> Iterator[Progress]:
+    """A script gets the run even if an error ends it, as when the preflight blocks it or the gate cannot start."""
+    display = None
+    try:
+        with progress_display() as display:
+            yield display
+    except (Problem, OSError):
+        if as_json and display and display.job:
+            print_json(run_document(project, project.ledger.find(display.job)))
+        raise
 
 
 def finish_run(project: Project, run: Run, emit_patch: Path | None, as_json: bool) -> None:

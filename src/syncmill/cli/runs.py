@@ -64,13 +64,12 @@ def show_run(project: Project, run_name: str | None, as_json: bool) -> None:
 @with_project
 def resume_interrupted(project: Project, run_name: str | None, as_json: bool) -> None:
     """Go on with an interrupted run. Finished calls are not made again, and those with workers are rejoined."""
-    from syncmill.cli.progress import progress_display
     from syncmill.cli.remote import open_cluster
-    from syncmill.cli.run import finish_run
+    from syncmill.cli.run import finish_run, run_progress
     from syncmill.runs.again import resume_run
 
     run = find_run(project, run_name)
-    with progress_display() as progress:
+    with run_progress(project, as_json) as progress:
         run = resume_run(project, run, open_cluster(project, run.is_remote), progress)
     finish_run(project, run, None, as_json)
 

@@ -15,7 +15,7 @@ from syncmill.cli.output import print_json, say, table
 from syncmill.cli.progress import progress_display
 from syncmill.cli.remote import call_off, offered_option, open_cluster, remote_option
 from syncmill.cli.review import print_sections
-from syncmill.cli.run import finish_run, read_prompt
+from syncmill.cli.run import finish_run, read_prompt, run_progress
 from syncmill.cli.workflow_report import print_plan, print_status
 from syncmill.runs.abandoned import run_subject
 from syncmill.runs.live import LiveJob
@@ -127,7 +127,7 @@ def show_workflow(project: Project, name: str | None, prompts: bool, plan_only: 
 def run_workflow(project: Project, name: str | None, team: str | None, remote: bool, as_json: bool) -> None:
     """Carry out a stored plan, on your files as they are now."""
     workflow = Workflows(project).find(name)
-    with progress_display() as progress:
+    with run_progress(project, as_json) as progress:
         run = lifecycle.run_workflow(project, workflow, team, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 
@@ -144,7 +144,7 @@ def resume_workflow(project: Project, name: str | None, team: str | None, remote
     workflow = Workflows(project).find(name)
     if remote is None:
         remote = bool(workflow.run and project.ledger.find(workflow.run).is_remote)
-    with progress_display() as progress:
+    with run_progress(project, as_json) as progress:
         run = lifecycle.resume_workflow(project, workflow, team, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 
