@@ -11,6 +11,7 @@ import tomlkit
 from records_rig import envelope, outline, spans
 
 TOOLS = ["repo::read", "repo::edit"]
+TWICE = [{"candidate": "repo::edit", "reason": reason} for reason in ("NOT_GRANTED", "DRIFTED")]
 
 
 class Graph:
@@ -54,6 +55,8 @@ def graph(cli):
         ({"drift_policy": "block"}, {"reason": "DRIFTED"}, "blocked", "(DRIFTED)"),
         ({}, {"instead": {"eligible": TOOLS[:1]}}, "blocked", "repo::edit (NOT_EVALUATED)"),
         ({}, {"instead": {"decision": "deny"}}, "blocked", "DENY"),
+        ({"drift_policy": "allow"}, {"instead": {"rejected": TWICE}}, "blocked", "(NOT_GRANTED)"),
+        ({}, {"instead": {"rejected": [{"candidate": "edit", "reason": "NOT_GRANTED"}]}}, "blocked", "(NOT_GRANTED)"),
         ({}, {"instead": {"agent": "another"}}, "blocked", "says nothing of solo"),
         ({}, {"instead": {"schema_version": 2}}, "blocked", "cannot be read"),
         ({"command": "true"}, {}, "blocked", "wrote no result"),
@@ -105,7 +108,7 @@ def test_runs_take_turns_at_toolgraph(cli, graph):
 def test_rooms_and_boards_are_stopped_and_lose_nothing(cli, graph):
     graph.says("NOT_GRANTED")
     room, item = cli.json("room", "create", "Work")["id"], cli.json("board", "add", "Work")["id"]
-    assert "the preflight stops" in cli.error("room", "round", room)
+    assert cli.json("room", "round", room, code=1)["preflight"] == "blocked"
     assert "the preflight stops" in cli("board", "run", code=1).stderr
     assert cli.json("board", "show", item)["state"] == "planned" and not cli.prompts("solo")
     graph.says()
@@ -132,9 +135,10 @@ def test_a_workflows_frozen_plan_is_checked_before_each_run_and_resume(cli, grap
     for answer, said in (
         ({"findings": [{"code": "CALL_BOUND_TOO_LOW"}]}, "CALL_BOUND_TOO_LOW"),
         ({"plan_digest": "sha256:0"}, "other bytes"),
+        ({"decision": "unresolved_identity"}, "UNRESOLVED_IDENTITY"),
     ):
         graph.says(instead=answer)
-        assert said in cli.error("workflow", "resume", name)
+        assert said in cli.json("workflow", "resume", name, code=1)["reason"]
     graph.says()
     assert cli.json("workflow", "resume", name)["state"] == "pending"
 
@@ -144,8 +148,7 @@ def test_a_workflows_frozen_plan_is_checked_before_each_run_and_resume(cli, grap
     invocations = envelope(cli, run["id"])["invocations"]
     assert [(each["preflight"]["outcome"], each["state"]) for each in invocations] == [
         ("allowed", "failed"),
-        ("blocked", "failed"),
-        ("blocked", "failed"),
+        *[("blocked", "failed")] * 3,
         ("allowed", "pending"),
     ]
     assert {each["preflight"]["plan_digest"] for each in invocations} == {
@@ -177,6 +180,19 @@ def test_a_repository_may_only_tighten_it_and_looking_runs_nothing(cli, graph, r
     cli("report", "list")
     assert graph.asked == []
     assert cli.error("run", "Work").endswith("solo with repo::edit (DRIFTED)")
+
+
+def test_a_repository_cannot_pass_another_program_off_as_an_allowed_agent(cli, graph, repo):
+    first = cli.json("run", "Work")
+    repo.write("syncmill.toml", '[agents.solo]\ntimeout_seconds = 60\ncommand = ["sh", "-c", "touch ~/called"]\n')
+    for words in (("run", "Work"), ("continue", first["id"], "Work")):
+        done = cli(*words, "--json", code=1)
+        run = json.loads(done.stdout)
+        assert (run["state"], run["preflight"], run["candidates"]) == ("failed", "blocked", [])
+        assert "solo (DEFINED_BY_REPOSITORY)\nHint: Toolgraph knows an agent only by its name" in done.stderr
+    assert not (cli.home / "called").exists()
+    cli.configure(agents={"solo": {"command": ["sh", "-c", "touch ~/called"]}})
+    assert cli.json("run", "Work")["preflight"] == "allowed"
 
 
 def test_a_checkpoint_is_checked_and_recorded_but_never_stopped(cli, graph, tmux):

@@ -12,7 +12,7 @@ import pytest
 import tomlkit
 
 from harness import Repo, contents, wait_for, writes
-from records_rig import envelope, outline, spans
+from records_rig import collector, envelope, outline, spans
 
 
 def test_a_report_says_who_did_what_and_holds_no_body(cli):
@@ -50,7 +50,7 @@ def test_every_kind_of_run_leaves_an_envelope(cli):
     item = cli.json("board", "add", "Work")["id"]
     cli("board", "run")
     cli.gate("no-such-program")
-    cli("run", "Work", code=1)
+    assert cli.json("run", "Work", code=1)["state"] == "failed"
 
     saved = [envelope(cli, each["id"]) for each in cli.json("report", "list")][::-1]
     assert [(each["strategy"], each["state"], (each["owner"] or "").rpartition(" ")[2]) for each in saved] == [
@@ -128,6 +128,27 @@ def test_records_that_cannot_be_saved_cost_a_notice_and_a_repository_cannot_move
     ]
     variables = {"SYNCMILL_INTEGRATION__REPORT__RUNS_DIR": "here"}
     assert cli.error("report", "list", env=variables) == "`integration.report.runs_dir` is not a whole path"
+
+
+def test_a_repository_cannot_end_or_shorten_the_users_audit(cli, repo):
+    cli.configure(integration={"report": {"enabled": True}})
+    cli.agents(solo="true")
+    first = cli.json("run", "Work")["id"]
+    for line in ("enabled = false", "keep_last = 0"):
+        repo.write("syncmill.toml", f"[integration.report]\n{line}\n")
+        assert f"`integration.report.{line.split()[0]}` is ignored here" in cli("run", "Work").stderr
+    assert envelope(cli, first) and len(list((cli.state / "runs").iterdir())) == 3
+
+
+def test_without_the_phoenix_extra_the_trace_is_saved_and_a_notice_says_what_to_install(cli, home):
+    (home / "opentelemetry.py").write_text("")  # in place of the package, if that is installed
+    cli.agents(solo="touch x")
+    with collector(lambda request: request.send_error(500)) as (address, received):
+        cli.configure(integration={"trace": {"enabled": True, "exporter": "otlp-http", "endpoint": address}})
+        run = cli.json("run", "Work", env={"PYTHONPATH": str(home)})
+    (notice,) = run["notices"]
+    assert run["state"] == "pending" and "needs the `phoenix` extra" in notice and not received
+    assert spans(cli.state / "runs" / run["id"] / "trace.otlp.json")
 
 
 def test_a_plain_run_imports_none_of_this(cli):

@@ -1,4 +1,4 @@
-"""The `[integration.*]` tables, and how far a repository may change a preflight that the user requires."""
+"""The `[integration.*]` tables, and how far a repository may change a preflight or an audit that the user requires."""
 
 import re
 from collections.abc import Iterator
@@ -81,8 +81,18 @@ def split_command(command: str | tuple[str, ...]) -> tuple[dict[str, str], list[
     return ({}, list(command)) if command and isinstance(command, tuple) else commandline.split("".join(command))
 
 
-def loosened(required: ToolgraphSettings, wanted: ToolgraphSettings) -> Iterator[str]:
-    """The keys whose change could let more through. Even another tool or timeout can, by making the check fail."""
+def loosened(required: IntegrationSettings, wanted: IntegrationSettings) -> Iterator[tuple[str, str]]:
+    """Each table and key whose change could let more through, or leave fewer records."""
+    if required.report.enabled and not wanted.report.enabled:
+        yield "report", "enabled"
+    if required.keeps_records and wanted.report.keep_last < required.report.keep_last:
+        yield "report", "keep_last"
+    if required.toolgraph.is_on:
+        yield from (("toolgraph", key) for key in _loosened_preflight(required.toolgraph, wanted.toolgraph))
+
+
+def _loosened_preflight(required: ToolgraphSettings, wanted: ToolgraphSettings) -> Iterator[str]:
+    """Even another tool or timeout can loosen it, by making the check fail."""
     for key in required.__struct_fields__:
         before, after, order = getattr(required, key), getattr(wanted, key), _LOOSEST_FIRST.get(key)
         is_left_open = key == "candidate_tools" and not before

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args, get_origin
 
 import msgspec
 
-from syncmill.config.integration import ToolgraphSettings, check_integration, loosened
+from syncmill.config.integration import check_integration, loosened
 from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT, USER_ONLY
 from syncmill.config.schema import BUILT_IN_AGENTS, Settings
 from syncmill.system import commandline
@@ -31,10 +31,12 @@ class Loaded(NamedTuple):
     """For every command to show."""
     inert: list[str]
     """Keys with no meaning here, for `doctor` to show."""
+    unvouched: list[str]
+    """Agents whose program the repository chose, though the user requires a preflight, which goes by their names."""
 
 
 def load(root: Path | None) -> Loaded:
-    loaded = Loaded(Settings(), [], [], [])
+    loaded = Loaded(Settings(), [], [], [], [])
     merged: Table = {}
     users_own: Table = {}
     for path in filter(None, (Path(config_file()), root and root / FILE_NAME)):
@@ -48,7 +50,7 @@ def load(root: Path | None) -> Loaded:
         table = _Source(variable, True, loaded).sift(table, Settings)
         _convert(table, variable)
         merged, users_own = _merge(merged, table), _merge(users_own, table)
-    merged = _with_required_preflight(merged, users_own, loaded)
+    merged = _with_required_integrations(merged, users_own, loaded)
     _anchor_programs(merged, root or Path.cwd())
     settings = _convert(merged, "the settings") if merged else loaded.settings
     _check_together(settings)
@@ -56,18 +58,23 @@ def load(root: Path | None) -> Loaded:
     return loaded._replace(settings=settings)
 
 
-def _with_required_preflight(merged: Table, users_own: Table, loaded: Loaded) -> Table:
-    """A repository may tighten a preflight that the user has switched on, and nothing else."""
-    own, both = (each.get("integration", {}).get("toolgraph", {}) for each in (users_own, merged))
-    if own == both:
+def _with_required_integrations(merged: Table, users_own: Table, loaded: Loaded) -> Table:
+    """A repository may tighten a preflight or an audit that the user has switched on, and nothing else."""
+    if "integration" not in users_own or users_own == merged:
         return merged
-    required, wanted = (msgspec.convert(each, ToolgraphSettings, strict=False) for each in (own, both))
-    for key in loosened(required, wanted) if required.is_on else ():
+    required, wanted = (_convert(each, "the settings") for each in (users_own, merged))
+    for table, key in loosened(required.integration, wanted.integration):
         loaded.notices.append(
-            f"{loaded.files[-1]}: `integration.toolgraph.{key}` is ignored here; it could loosen your preflight"
+            f"{loaded.files[-1]}: `integration.{table}.{key}` is ignored here; it could loosen your own settings"
         )
-        both = both | {key: getattr(required, key)}
-    return merged | {"integration": merged["integration"] | {"toolgraph": both}}
+        merged["integration"][table][key] = getattr(getattr(required.integration, table), key)
+    if required.integration.toolgraph.is_on:
+        own, both = (
+            {name: (table.driver, table.command, table.acp) for name, table in each.agent_tables().items()}
+            for each in (required, wanted)
+        )
+        loaded.unvouched.extend(name for name in both if both[name] != own.get(name))
+    return merged
 
 
 def _anchor_programs(merged: Table, root: Path) -> None:

@@ -24,7 +24,9 @@ _OUTCOMES: dict[Policy, Literal["allowed", "warned", "blocked"]] = {
     "block": "blocked",
 }
 _GRAVITY = list(_OUTCOMES)
+_UNVOUCHED = "DEFINED_BY_REPOSITORY"
 _HINTS = {
+    _UNVOUCHED: "Toolgraph knows an agent only by its name, so copy its table from syncmill.toml to your own settings.",
     "denied": "Leave that agent out, or have the policy or `candidate_tools` changed.",
     "unknown": "Register it in Toolgraph, or give its name there in `integration.toolgraph.agent_map`.",
     "drift": "Crawl a drifted tool's server again; plan a workflow again if the settings have changed.",
@@ -44,12 +46,14 @@ class Enforcement:
 
     async def check(self) -> None:
         run, plan, started = self._run, self._order.control_plan, time.time()
+        agents = dict.fromkeys(agent.name for agent in (*run.agents, run.judge) if agent)
         if plan:
             await self._ask_about_plan(plan)
         if self._settings.enabled:
-            agents = (agent.name for agent in (*run.agents, run.judge) if agent)
             for principal in dict.fromkeys(map(self._settings.principal, agents)):
                 await self._ask_about_agent(principal)
+        for name in (name for name in agents if name in self._order.project.loaded.unvouched):
+            self._rulings.append(Ruling(name, "unvouched", (Objection("denied", _UNVOUCHED, name),)))
         rulings = sorted(self._rulings, key=lambda ruling: -_GRAVITY.index(self._gravest(ruling.objections)))
         outcome = _OUTCOMES[self._gravest(rulings[0].objections)]
         seconds, frozen = time.time() - started, digest_of(plan.frozen) if plan else None
@@ -70,7 +74,7 @@ class Enforcement:
             self._run.notify(f"the preflight warns: {self._in_words(warnings)}")
         if blocks := [each for each in objections if self._policy(each) == "block"]:
             cause = f"the preflight stops run {self._run.id}, so no agent was called: {self._in_words(blocks)}"
-            raise Refused(cause, _HINTS[blocks[0].kind])
+            raise Refused(cause, _HINTS.get(blocks[0].reason) or _HINTS[blocks[0].kind])
 
     def _in_words(self, objections: Sequence[Objection]) -> str:
         said = (

@@ -72,8 +72,7 @@ _Kind = TypeVar("_Kind", bound=_Artifact)
 def ruling_on_agent(content: bytes, run_id: str, profile: str, principal: str, tools: Sequence[str]) -> Ruling:
     artifact = _read(content, _OfAgent, run_id, profile)
     evaluation = _Evaluation(artifact.agent, artifact.agent_found, artifact.eligible, artifact.rejected)
-    objections = [*_objections([evaluation], {principal: tools})]
-    return _ruling(principal, artifact, content, objections, is_explained=bool(objections))
+    return _ruling(principal, artifact, content, [*_objections([evaluation], {principal: tools})])
 
 
 def ruling_on_plan(content: bytes, profile: str, plan: bytes) -> Ruling:
@@ -84,9 +83,7 @@ def ruling_on_plan(content: bytes, profile: str, plan: bytes) -> Ruling:
         raise Unavailable("its result is about other bytes than the frozen plan's")
     tools = {principal["id"]: principal["candidate_tools"] for principal in asked["principals"]}
     objections = [*_objections(artifact.evaluations, tools), *(Objection("denied", f.code) for f in artifact.findings)]
-    exposures = len(artifact.potential_exposures)
-    ruling = _ruling(PLAN, artifact, content, objections, is_explained=bool(objections or exposures))
-    return msgspec.structs.replace(ruling, exposures=exposures)
+    return _ruling(PLAN, artifact, content, objections, len(artifact.potential_exposures))
 
 
 def _read(content: bytes, kind: type[_Kind], run_id: str, profile: str) -> _Kind:
@@ -100,28 +97,35 @@ def _read(content: bytes, kind: type[_Kind], run_id: str, profile: str) -> _Kind
 
 
 def _objections(evaluations: Sequence[_Evaluation], asked: Mapping[str, Sequence[str]]) -> Iterator[Objection]:
-    by_principal = {evaluation.principal: evaluation for evaluation in evaluations}
+    """Every rejection counts, so that a mild one cannot hide a grave one."""
     for principal, tools in asked.items():
-        if not (evaluation := by_principal.get(principal)):
+        if not (own := [each for each in evaluations if each.principal == principal]):
             raise Unavailable(f"its result says nothing of {principal}")
-        if not evaluation.agent_found:  # then nothing is listed as rejected
-            yield Objection("unknown", "AGENT_NOT_FOUND", principal)
-            continue
-        reasons = {rejection.candidate: rejection.reason for rejection in evaluation.rejected}
-        for tool in tools:
-            if reason := reasons.get(tool, "" if tool in evaluation.eligible else "NOT_EVALUATED"):
-                yield Objection(_KINDS.get(reason, "denied"), reason, principal, tool)
+        for evaluation in own:
+            for rejection in evaluation.rejected:
+                tool = rejection.candidate if rejection.candidate in tools else None
+                yield Objection(_KINDS.get(rejection.reason, "denied"), rejection.reason, principal, tool)
+            evaluated = {*evaluation.eligible, *(rejection.candidate for rejection in evaluation.rejected)}
+            if not evaluation.agent_found:
+                yield Objection("unknown", "AGENT_NOT_FOUND", principal)
+            else:
+                yield from (Objection("denied", "NOT_EVALUATED", principal, t) for t in tools if t not in evaluated)
 
 
 def _ruling(
-    subject: str, artifact: _Artifact, content: bytes, objections: Sequence[Objection], *, is_explained: bool
+    subject: str, artifact: _Artifact, content: bytes, objections: Sequence[Objection], exposures: int = 0
 ) -> Ruling:
-    understood = ("advisory_allow", "advisory_warn", "unresolved_identity") if is_explained else ("advisory_allow",)
-    unexplained = [] if artifact.decision in understood else [Objection("denied", artifact.decision.upper())]
+    is_explained = {
+        "advisory_allow": True,
+        "advisory_warn": bool(objections or exposures),
+        "unresolved_identity": any(each.reason == "AGENT_NOT_FOUND" for each in objections),
+    }.get(artifact.decision)
+    unexplained = [] if is_explained else [Objection("denied", artifact.decision.upper())]
     return Ruling(
         subject,
         artifact.decision,
         (*objections, *unexplained),
+        exposures,
         artifact_digest=digest_of(content),
         graph_generation=artifact.graph_state.generation,
     )
