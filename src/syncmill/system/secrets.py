@@ -30,6 +30,11 @@ _SHAPES = re.compile(
     r"(?=[\w+/!@#%^&*-]{0,200}\d)([\w+/!@#%^&*-]{8,}+=*)(?![(\[]|\.\w)"
 )
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
+# As in JSON, YAML, TOML and INI. A bare value that is called or indexed is code.
+_SETTING = re.compile(
+    r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+[:=][ \t]*+"""
+    r"""(?:"([^"\n]{8,}+)"|'([^'\n]{8,}+)'|([^\s"',;(\[{]{8,}+)(?![(\[{]))"""
+)
 
 
 def mask(text: str, known: Iterable[str] = (), *, keep_lines: bool = False) -> str:
@@ -41,7 +46,10 @@ def mask(text: str, known: Iterable[str] = (), *, keep_lines: bool = False) -> s
         return text[found.start() : start] + cover(text[start:end]) + text[end : found.end()]
 
     for value in sorted(known, key=len, reverse=True):
-        text = text.replace(value, cover(value))
+        if len(value) < 8 and value.isalpha() and value.islower():  # `pass` is not in "passed"
+            text = re.sub(f"{value}(?![a-z])", MASK, text)
+        else:
+            text = text.replace(value, cover(value))
     return _SHAPES.sub(masked, text)
 
 
@@ -60,9 +68,19 @@ def dotenv_values(text: str) -> set[str]:
     return values
 
 
+def settings_values(file_name: str, text: str) -> set[str]:
+    """The secrets in a file of any other form: the values that their own name, or the file's, gives away."""
+    telling = re.compile(rf"{_SECRET_NAME}|(?:key|auth)$", re.IGNORECASE)
+    is_all_secret = telling.search(file_name)
+    if is_all_secret and len(words := text.split()) == 1 and len(words[0]) >= 8 and '"' not in text:
+        return {words[0]}  # as Rails' master.key is
+    found = {"".join(value) for name, *value in _SETTING.findall(text) if is_all_secret or telling.search(name)}
+    return {value for value in found if value.lower() not in _PLAIN_WORDS}
+
+
 def environment_values(environment: Mapping[str, str]) -> set[str]:
     """The values of the variables whose names end like a secret's."""
-    telling = re.compile(rf"(?:{_SECRET_NAME}|_key)$", re.IGNORECASE)
+    telling = re.compile(rf"(?:{_SECRET_NAME}|_key|authorization)$", re.IGNORECASE)
     return {value for name, value in environment.items() if telling.search(name) and len(value) >= 8}
 
 

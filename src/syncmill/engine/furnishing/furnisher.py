@@ -17,9 +17,10 @@ from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.git import unrouted_environment
-from syncmill.system.secrets import dotenv_values
+from syncmill.system.secrets import dotenv_values, settings_values
 
 _LOCK_FILES = [f":(glob)**/{name}" for name in LOCK_FILES]
+_SETTINGS_MAX_BYTES = 64 << 10
 _PYTHONPATH = str(Path(__file__).with_name("pythonpath"))
 _VOLATILE = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*")
 
@@ -56,9 +57,14 @@ class Furnisher:
 
     @cached_property
     def secrets(self) -> set[str]:
-        """The values in the included .env files."""
-        paths = [self._root / name for name in self._inventory.included if re.search(r"(^|[/.])env(rc)?($|\.)", name)]
-        return {value for path in paths for value in dotenv_values(path.read_text("utf-8-sig", errors="replace"))}
+        """The values in the included .env files, and those that look secret in the other included files."""
+        found = set()
+        for name in self._inventory.included:
+            path, is_dotenv = self._root / name, re.search(r"(^|[/.])env(rc)?($|\.)", name)
+            if path.is_file() and (is_dotenv or path.stat().st_size <= _SETTINGS_MAX_BYTES):
+                text = path.read_text("utf-8-sig", errors="replace")
+                found |= dotenv_values(text) if is_dotenv else settings_values(path.name, text)
+        return found
 
     def _copies(self, workspace: Workspace) -> dict[Path, Path]:
         inside = {(self._root / name).resolve(): workspace.directory / name for name in self._copied}

@@ -1,6 +1,6 @@
 """Each changed file, with every candidate's version of the change.
 
-Git says which lines to show. Their text comes from the whole file, screened first, since a hunk may begin inside a key.
+Git says which lines to show. Their text comes from the whole file, since a hunk may begin inside a key.
 """
 
 import re
@@ -90,10 +90,25 @@ def _describe(store: Store, change: _Change, version: Version, screen: Screen) -
     if any(b"\0" in content for content in contents):
         version.remarks.append(f"binary: {count(len(contents[1] or contents[0]), 'byte')}")
         return
-    old, new = (screen(content.decode(errors="backslashreplace")).split("\n") for content in contents)
-    patch = store.git("diff", "--no-ext-diff", "--no-textconv", "--text", "--unified=3", *blobs)
+    version.remarks += _unseen(*contents) if all(contents) else ()
+    old, new = (screen.lines(content.decode(errors="backslashreplace")) for content in contents)
+    patch = store.git("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--text", "--unified=3", *blobs)
     lines = list(_lines(patch, old, new))
-    version.lines, version.omitted = lines[:_MOST_LINES], len(lines[_MOST_LINES:])
+    version.lines = [line._replace(text=_cut(screen(line.text))) for line in lines[:_MOST_LINES]]
+    version.omitted = len(lines[_MOST_LINES:])
+
+
+def _cut(text: str) -> str:
+    left = len(text) - _LONGEST_LINE
+    return text if left <= 0 else f"{text[:_LONGEST_LINE]} … and {count(left, 'more character')}"
+
+
+def _unseen(old: bytes, new: bytes) -> Iterator[str]:
+    """What makes lines differ that look the same."""
+    if (b"\r\n" in old) != (b"\r\n" in new):
+        yield "lines now end in CRLF" if b"\r\n" in new else "lines now end in LF"
+    if old.endswith(b"\n") != new.endswith(b"\n"):
+        yield "a final newline is added" if new.endswith(b"\n") else "the final newline is removed"
 
 
 def _remarks(change: _Change) -> Iterator[str]:
@@ -117,8 +132,6 @@ def _lines(patch: bytes, old: Sequence[str], new: Sequence[str]) -> Iterator[Lin
         elif position and not row.startswith(b"\\"):
             kind = _SIGNS.get(row[:1], "same")
             number, source = (position["old"], old) if kind == "removed" else (position["new"], new)
-            text = source[number - 1]
-            cut = f" … and {count(len(text) - _LONGEST_LINE, 'more character')}" if len(text) > _LONGEST_LINE else ""
-            yield Line(kind, number, text[:_LONGEST_LINE] + cut)
+            yield Line(kind, number, source[number - 1])
             position["old"] += kind != "added"
             position["new"] += kind != "removed"

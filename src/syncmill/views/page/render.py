@@ -8,6 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from syncmill import __version__
+from syncmill.runs.spending import spending
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -35,7 +36,9 @@ def room_page(project: Project, room: Document) -> str:
 
 
 def _page(project: Project, runs: list[Document], room: Document | None, chosen: str | None) -> str:
-    screen = Screen(project, [str(project.checkout.root), *(run["checkout"] for run in runs)])
+    checkouts = [str(project.checkout.root), *(run["checkout"] for run in runs)]
+    calls = [call for run in runs for call in project.ledger.calls(run["id"])]
+    screen = Screen(project, checkouts, is_remote=any(run["remote"] for run in runs) or any(c.worker for c in calls))
     style = (_HERE / "page.css").read_text("utf-8")
     store = Store(project)
     with store.in_use():
@@ -46,6 +49,7 @@ def _page(project: Project, runs: list[Document], room: Document | None, chosen:
         room=room,
         runs=detailed,
         chosen=chosen,
+        total=spending(calls) | {"seconds": sum(run["seconds"] for run in runs), "calls": len(calls)},
         style=Markup(style),
         style_digest=Markup(b64encode(sha256(style.encode()).digest()).decode()),
         version=__version__,

@@ -12,10 +12,11 @@ from syncmill.system.secrets import environment_values, mask
 from syncmill.system.text import printable, without_colors
 
 _SHORTEST_PIECE = 8
+_ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"
 
 
 class Screen:
-    def __init__(self, project: Project, checkouts: Collection[str]) -> None:
+    def __init__(self, project: Project, checkouts: Collection[str], *, is_remote: bool) -> None:
         values = Furnisher(project, ()).secrets | environment_values(os.environ)
         # A summary holds one line, with its spaces closed up and any `=` taken off its ends.
         pieces = {" ".join(line.split()).strip("= ") for value in values for line in value.splitlines()}
@@ -24,13 +25,19 @@ class Screen:
         places |= {os.path.realpath(path): name for path, name in places.items()}
         self._places = {path: name for path, name in places.items() if path != "/"}
         paths = "|".join(map(_pattern, sorted(self._places, key=len, reverse=True)))
+        paths += f"|{_ANY_HOME}" if is_remote else ""  # we do not know where a worker's is
         workspace = rf"{re.escape(str(pool_root(project) / project.id))}/\d+/{re.escape(project.name)}"
-        self._place = re.compile(rf"(?:{workspace}|{paths})(?![\w-])")
+        self._place = re.compile(rf"(?:({workspace})|{paths})(?![\w-])")
 
     def __call__(self, text: str) -> str:
         """Every line stays where it is. Cut the text only after this: part of a secret has no shape to be told by."""
         masked = mask(text, self._secrets, keep_lines=True)
-        return printable(self._place.sub(lambda found: self._places.get(found[0], "."), masked))
+        return printable(self._place.sub(lambda found: "." if found[1] else self._places.get(found[0], "~"), masked))
+
+    def lines(self, text: str) -> list[str]:
+        """Each is safe once it is screened by itself. That spares a large file the search for every shape."""
+        spans_lines = "PRIVATE KEY" in text or any("\n" in each and each in text for each in self._secrets)
+        return (self(text) if spans_lines else text.replace("\r\n", "\n")).split("\n")
 
     def output(self, text: str) -> str:
         """What a program printed."""
