@@ -1,19 +1,23 @@
 """Overhead beside syncmill 0.2.0, with instant stand-in agents. See docs/benchmarks.md."""
 
 import argparse
+import os
 import shutil
 import statistics
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from rig import OURS, Cost, Home, generate_files, median, throw_away_home
 
-COMMANDS = {
-    "compete, first run": ("run", "-s", "compete", "Add a file"),
-    "compete, warm": ("run", "-s", "compete", "Add a file"),
-    "runs list": ("runs", "list"),
-    "--version": ("--version",),
-}
+COMPETE = ("run", "-s", "compete", "Add a file")
+GATED = {"SYNCMILL_GATE__COMMANDS": '["true"]'}
+# The least that three agents in linked worktrees can cost: make each, save its change, and remove it.
+WORKTREES = """for name in claude codex kimi; do (
+    git worktree add -q --detach ../floor-$name && cd ../floor-$name && $name && git add -A && git diff --cached &&
+    cd - && git worktree remove --force ../floor-$name
+) & jobs="$jobs $!"; done; for job in $jobs; do wait $job || exit; done"""
 # Its memory has no off switch, but a backend that is not installed is skipped at once.
 ORIGINAL_AT_ITS_FASTEST = {"SYNCMILL_MEMORY__BACKEND": "mem0"}
 
@@ -22,10 +26,36 @@ def memory_share(home: Home, repeats: int) -> float:
     """The task has words in common with the earlier ones, so that notes are recalled as well as stored."""
 
     def cpu(backend: str) -> float:
-        arguments = ("run", "-s", "compete", "Add a file by claude")
+        arguments = (*COMPETE[:-1], "Add a file by claude")
         return home.measure(home.path / "ours", OURS, *arguments, SYNCMILL_MEMORY__BACKEND=backend).cpu
 
     return statistics.median(cpu("builtin") / cpu("none") for _ in range(repeats)) - 1
+
+
+class Tool(NamedTuple):
+    home: Home
+    name: str
+    program: str
+    variables: dict[str, str]
+
+    def measure(self, *arguments: str, **variables: str) -> Cost:
+        return self.home.measure(self.home.path / self.name, self.program, *arguments, **self.variables, **variables)
+
+    def output(self, *argv: str) -> str:
+        return self.home.output(self.home.path / self.name, *argv)
+
+    def measure_apply(self) -> Cost:
+        self.measure("run", "-a", "claude", "Add a file")
+        rows = (line.split() for line in self.output(self.program, "runs", "list").splitlines())
+        cost = self.measure("apply", next(row[0] for row in rows if "pending" in row))
+        (self.home.path / self.name / "by-claude.txt").unlink()
+        return cost
+
+
+def compare(title: str, tools: Sequence[Tool], measure: Callable[[Tool], Cost], repeats: int) -> None:
+    ours, theirs = map(median, zip(*([*map(measure, tools)] for _ in range(repeats)), strict=True))
+    ratios = f"{theirs.wall / ours.wall:.1f} | {theirs.cpu / ours.cpu:.1f}"
+    print(f"| {title} | {ours.wall:.2f} | {theirs.wall:.2f} | {ratios} | {ours.megabytes:.0f} |", flush=True)
 
 
 def main() -> None:
@@ -35,32 +65,35 @@ def main() -> None:
     parser.add_argument("--source", type=Path, help="a directory to copy instead")
     parser.add_argument("--repeats", type=int, default=7)
     options = parser.parse_args()
-    tools = {"ours": (OURS, {}), "original": (str(options.original.absolute()), ORIGINAL_AT_ITS_FASTEST)}
+    repeats = options.repeats
 
     with throw_away_home() as home:
         home.install_stand_ins()
-        for name in tools:
+        ours = Tool(home, "ours", OURS, {"SYNCMILL_SANDBOX__MODE": "require"})
+        tools = [ours, Tool(home, "original", str(options.original.absolute()), ORIGINAL_AT_ITS_FASTEST)]
+        for tool in tools:
             if options.source:
-                shutil.copytree(options.source, home.path / name, ignore=shutil.ignore_patterns(".git"))
+                shutil.copytree(options.source, home.path / tool.name, ignore=shutil.ignore_patterns(".git"))
             else:
-                generate_files(home.path / name, options.files)
+                generate_files(home.path / tool.name, options.files)
             # Git rereads every file that is as young as its index.
             time.sleep(1.1)
-            home.commit_all(home.path / name)
-        home.output(home.path / "original", tools["original"][0], "init")
-        print(f"{len(home.output(home.path / 'ours', 'git', 'ls-files').splitlines()):,} files\n")
-        print("| Command | Ours, s | 0.2.0, s | Times as fast | By CPU | Our peak, MB |\n" + "|---" * 6 + "|")
-        for title, arguments in COMMANDS.items():
-            costs: dict[str, list[Cost]] = {name: [] for name in tools}
-            for _ in range(1 if "first" in title else options.repeats):
-                for name, (program, variables) in tools.items():
-                    costs[name].append(home.measure(home.path / name, program, *arguments, **variables))
-            ours, theirs = median(costs["ours"]), median(costs["original"])
-            ratios = f"{theirs.wall / ours.wall:.1f} | {theirs.cpu / ours.cpu:.1f}"
-            print(f"| {title} | {ours.wall:.3f} | {theirs.wall:.3f} | {ratios} | {ours.megabytes:.0f} |", flush=True)
-        print(f"\nMemory adds {memory_share(home, options.repeats * 3):.1%} to the CPU time of a warm compete.")
-        shown = home.output(home.path / "ours", OURS, "runs", "show")
-        assert shown.count("1 file +1 -0") == 3, shown
+            home.commit_all(home.path / tool.name)
+        tools[1].output(tools[1].program, "init")
+        os.sync()
+        print(f"{len(ours.output('git', 'ls-files').splitlines()):,} files\n")
+        print("| Command | Ours, s | 0.2.0, s | Times as fast | By CPU time | Our peak, MB |\n" + "|---" * 6 + "|")
+        compare("Three-agent compete, first run", tools, lambda tool: tool.measure(*COMPETE), 1)
+        compare("Three-agent compete, warm", tools, lambda tool: tool.measure(*COMPETE), repeats)
+        compare("The same with a gate", tools, lambda tool: tool.measure(*COMPETE, **GATED), repeats)
+        shown = ours.output(OURS, "runs", "show")
+        assert shown.count("passed   1 file +1 -0") == 3, shown
+        compare("`apply`", tools, Tool.measure_apply, repeats)
+        compare("`runs list`", tools, lambda tool: tool.measure("runs", "list"), repeats)
+        compare("`--version`", tools, lambda tool: tool.measure("--version"), repeats)
+        floor = median([home.measure(home.path / "ours", "sh", "-c", WORKTREES) for _ in range(repeats)])
+        print(f"\nThree plain `git worktree`s take {floor.wall:.2f} s, and {floor.cpu:.2f} s of CPU time.")
+        print(f"Memory adds {memory_share(home, repeats * 3):.1%} to the CPU time of a warm compete.")
 
 
 if __name__ == "__main__":
