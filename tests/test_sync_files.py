@@ -253,6 +253,16 @@ def test_it_needs_no_claude_and_no_canon_and_answers_as_agent_sync(small):
     assert "answers short" in small.read(CODEX)
 
 
+def test_the_manuals_example_is_what_happens(small):
+    shutil.rmtree(small.path / ".gemini")
+    small.write(CLAUDE, "- Write British English.\n")
+    shown = (Path(__file__).parents[1] / "docs/sync.md").read_text().split("```console\n")[1].split("```")[0]
+    for step in shown.split("$ ")[1:]:
+        command, _, output = step.partition("\n")
+        program, *words = command.replace("~/", "").split()
+        assert output == (small.cli(*words).stdout if program == "syncmill" else "".join(map(small.read, words)))
+
+
 def test_migrate_takes_in_one_agents_news_alone(small):
     small.sync()
     small.remember("new", "News from Claude.")

@@ -108,7 +108,7 @@ def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
 @click.argument("agent")
 @with_sync_settings(*MODELS, *TARGETS, *FOLDING)
 def migrate_verb(settings: Settings, agent: str, dry_run: bool, as_json: bool) -> None:
-    """Take in one agent's news alone, and hand the canon to all."""
+    """Gather from one agent alone, and hand the canon to all."""
     _sync(settings, dry_run, as_json, named(settings.sync, [agent]).pop())
 
 
