@@ -69,7 +69,7 @@ def drain(workers: int, items: int, seconds: float) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=16)
-    parser.add_argument("--seconds", type=float, default=15, help="how long the agent takes for each")
+    parser.add_argument("--seconds", type=float, default=20, help="how long the agent takes for each")
     arguments = parser.parse_args()
     print("| Workers | Wall s | Overhead per item, s |\n|---|---|---|")
     walls = {}

@@ -31,7 +31,7 @@ _PARALLEL_MAX = 64
     "--parallel",
     type=click.IntRange(1, _PARALLEL_MAX),
     metavar="N",
-    help="With --loop: N items at once. Default: 1, or with --remote as many as the workers have slots.",
+    help="With --loop: N items at once. Default: 1, or with --remote two for each slot that the workers have.",
 )
 @click.option("--goal", help="Only this goal's items.")
 @click.option("-s", "--strategy", metavar="NAME", help="As for `run`.")
@@ -66,7 +66,8 @@ def run_board(
     cluster = open_cluster(project, remote)
     goal, wishes, exit_code = checked_goal(goal), Wishes(strategy, agents, team=team, cluster=cluster), 0
     check_wishes(project, wishes)
-    parallel = parallel or (min(cluster.slots or 1, _PARALLEL_MAX) if cluster and loop else 1)
+    # Twice the slots, so that no agent stands idle while its last item is at the gate.
+    parallel = parallel or (min(2 * cluster.slots or 1, _PARALLEL_MAX) if cluster and loop else 1)
     try:
         with progress_display(live=parallel == 1) as progress:
             worker = Worker(project, wishes, progress)
