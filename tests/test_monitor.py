@@ -102,7 +102,8 @@ def test_without_a_terminal_or_a_working_tmux_it_says_so_and_runs(cli, repo, hom
     assert code == 1 and "Did you mean `quick`?" in shown
     with monkeypatch.context() as changed:
         changed.setenv("SYNCMILL_GATE__COMMANDS", '["no-such-gate"]')
-        code, shown = on_terminal()
+        code, shown = on_terminal("--json")
+    assert '"state": "failed"' in shown
     assert code == 1 and "Error: the gate `no-such-gate` cannot start" in shown and tmux.sessions() == ["other"]
     for name in ("git", "sh", "ls", "wc", "tr", "cat"):
         (home / "bin" / name).symlink_to(tools / name)

@@ -77,14 +77,13 @@ def _run_monitored(project: Project, as_json: bool) -> None:
             return
         code = process.wait()
         result.seek(0)
-        if printed := result.read():
-            sys.stdout.buffer.write(printed)
-            sys.exit(code)
+        sys.stdout.buffer.write(printed := result.read())
     _, label, error = files.tail(job_log(run.id), 4000).rpartition("\nError: ")
     if label and code == 1:
         note(f"Error: {error.rstrip()}")
-        sys.exit(code)
-    _print_result(project, run.id, as_json)  # it was killed
+    elif not printed:  # it was killed
+        _print_result(project, run.id, as_json)
+    sys.exit(code)
 
 
 def _print_result(project: Project, run_id: str, as_json: bool) -> None:
