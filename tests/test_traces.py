@@ -76,6 +76,15 @@ def test_a_judge_is_caused_by_the_finalists_and_tools_are_left_out_unless_asked_
     ]
 
 
+def test_subtasks_are_caused_by_their_plan(cli):
+    cli.agents(broken="false", solo="""touch made-$$; echo '["one", "two"]'""")
+    assert outline(spans(trace_of(cli, cli.json("run", "Work", "-s", "decompose"))))[1:5] == [
+        "plan:broken!error",
+        "plan:solo after plan:broken!error",
+        *["attempt:solo after plan:solo"] * 2,
+    ]
+
+
 def test_each_invocation_of_a_workflow_has_a_trace_of_its_own(cli, home):
     cli.agents(first="touch a", second="test -e ~/mended; touch b")
     nodes = [

@@ -42,14 +42,19 @@ class Spans:
     def __iter__(self) -> Iterator[Span]:
         for spell in self._spells:
             yield from self._root(spell)
+        consulted = [call for call in self._calls if not call.candidate]
+        plans: list[Span] = []
+        for call in (call for call in consulted if call.step != "judge"):
+            span, *tools = self._call(call, "plan", plans)
+            plans = [span]
+            yield from (span, *tools)
         for candidate in self._candidates:
-            yield from self._attempt(candidate)
+            yield from self._attempt(candidate, plans)
         judged = self._of(self._run.evidence.contenders if self._run.evidence else [])
         judges = []
-        for call in (call for call in self._calls if not call.candidate):
-            role = "judge" if call.step == "judge" else "plan"
-            span, *tools = self._call(call, role, judged if role == "judge" else ())
-            judges += [span] * (role == "judge")
+        for call in (call for call in consulted if call.step == "judge"):
+            span, *tools = self._call(call, "judge", judged)
+            judges.append(span)
             yield from (span, *tools)
         if winner := self._run.winner:
             last = self._spells[-1]
@@ -83,9 +88,9 @@ class Spans:
             error = "blocked" if each.outcome == "blocked" else None
             yield Span("preflight", "preflight", "GUARDRAIL", *times, spell.number, attributes, error)
 
-    def _attempt(self, candidate: Candidate) -> Iterator[Span]:
+    def _attempt(self, candidate: Candidate, plans: Sequence[Span]) -> Iterator[Span]:
         """Its calls and its gates take turns, and each is caused by the one before."""
-        causes: Sequence[Span] = self._of([*candidate.after, *self._tried_before(candidate)])
+        causes: Sequence[Span] = self._of([*candidate.after, *self._tried_before(candidate)]) or plans
         calls = [call for call in self._calls if call.candidate == candidate.id]
         turns: list[Call | GateRun] = [*calls, *gate_runs(candidate, self._events)]
         latest_call: Span | None = None
