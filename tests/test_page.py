@@ -110,6 +110,13 @@ def test_text_stays_text_and_secrets_and_paths_stay_at_home(cli, repo):
         assert expected in text
 
 
+def test_a_follow_up_has_the_tasks_before_it(cli):
+    cli.run("echo more >> b.txt")
+    cli("continue", "Then this")
+    cli("continue", "And this")
+    assert "And this It follows up on Do the task Then this" in Page(cli("compare", "--html", "-").stdout).text
+
+
 def test_a_room_has_a_page_with_its_rounds_and_its_selection(cli):
     cli.agents(one="echo one >> b.txt", two="echo two >> b.txt")
     room = cli.json("room", "create", "Improve b")["id"]

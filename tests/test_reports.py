@@ -71,6 +71,7 @@ def test_a_run_that_is_cut_short_has_its_records(cli, home, ending):
     cli.configure(integration={"report": {"enabled": True}, "trace": {"enabled": True}})
     process = cli.background("run", "Work")
     wait_for((home / "began").exists)
+    assert not re.search(r"for 0\.0s|running +0 +0\.0s", cli("report", "show").stdout)
     process.send_signal(ending)
     process.communicate()
     if ending == signal.SIGKILL:

@@ -19,6 +19,11 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{rest:02d}s"
 
 
+def time_taken(record: dict[str, Any]) -> str:
+    """None is recorded while it runs, nor if its process was killed."""
+    return duration(record["seconds"]) if record["seconds"] else "-"
+
+
 def money(dollars: float | None) -> str:
     return "unknown" if dollars is None else f"${dollars:.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from syncmill.model import Objection
 from syncmill.system.text import count
-from syncmill.views.figures import cost, duration, tokens
+from syncmill.views.figures import cost, duration, time_taken, tokens
 from syncmill.views.runs import Document
 
 SUMMARY_HEADER = ("RUN", "STATE", "STRATEGY", "RESULT BY", "VERDICT", "FILES", "STARTED", "PART OF")
@@ -32,6 +32,7 @@ def summary_row(report: Document) -> tuple[str, ...]:
 def report_facts(report: Document) -> list[tuple[str, str]]:
     """Each with its label."""
     result = report["applied"] or report["winner"]
+    lasted = "" if report["state"] == "running" else f", for {duration(report['seconds'])}"
     files = count(report["files_changed"], "file")
     facts = {
         "Project": report["project"],
@@ -39,7 +40,7 @@ def report_facts(report: Document) -> list[tuple[str, str]]:
         "Follows": report["parent"],
         "Strategy": f"{report['strategy']} with {', '.join(report['agents'])}",
         "Team": report["team"],
-        "Started": f"{_local(report['created'], '%Y-%m-%d %H:%M:%S')}, for {duration(report['seconds'])}",
+        "Started": _local(report["created"], "%Y-%m-%d %H:%M:%S") + lasted,
         "Result": f"{result} by {report['agent']}: {report['verdict']}, {files}" if result else "none",
         "Spent": f"{count(len(report['calls']), 'call')}, tokens {tokens(report)}, cost {cost(report)}",
         "Notices": report["notices"] and f"{report['notices']}, which `syncmill runs show {report['id']}` shows",
@@ -62,7 +63,7 @@ def report_sections(report: Document) -> list[Section]:
         (
             *(each["id"], each["agent"], each["step"]),
             each["verdict"] if each["status"] == "completed" else each["status"],
-            *(str(each["files_changed"]), duration(each["seconds"]), cost(each), each["failure"] or ""),
+            *(str(each["files_changed"]), time_taken(each), cost(each), each["failure"] or ""),
         )
         for each in report["candidates"]
     ]

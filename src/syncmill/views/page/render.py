@@ -8,6 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from syncmill import __version__
+from syncmill.runs.conversation import HISTORY_DEPTH
 from syncmill.runs.spending import spending
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -49,11 +50,22 @@ def _page(project: Project, runs: list[Document], room: Document | None, chosen:
         room=room,
         runs=detailed,
         chosen=chosen,
+        earlier=[] if room else _earlier_tasks(project, runs[0]),
         total=spending(calls) | {"seconds": sum(run["seconds"] for run in runs), "calls": len(calls)},
         style=Markup(style),
         style_digest=Markup(b64encode(sha256(style.encode()).digest()).decode()),
         version=__version__,
     )
+
+
+def _earlier_tasks(project: Project, run: Document) -> list[str]:
+    """Oldest first. A follow-up's own prompt makes little sense without them."""
+    tasks: list[str] = []
+    name = run["parent"] if run["strategy"] == "continue" else None
+    while name and len(tasks) < HISTORY_DEPTH and (parent := project.ledger.get(name)):
+        tasks.insert(0, parent.prompt)
+        name = parent.parent
+    return tasks
 
 
 def _detailed(project: Project, store: Store, document: Document, chosen: str | None, screen: Screen) -> Document:
@@ -92,7 +104,8 @@ def _environment(screen: Screen) -> jinja2.Environment:
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        name: getattr(figures, name) for name in ("cost", "duration", "percent", "size", "thousands", "verdict")
+        name: getattr(figures, name)
+        for name in ("cost", "duration", "percent", "size", "thousands", "time_taken", "verdict")
     }
     environment.filters |= {
         "beginning": beginning,
