@@ -87,7 +87,11 @@ def _add_tracked(git: Git, allowance: Allowance, submodules: Sequence[str]) -> l
     oversize = allowance.spend_on(changed)
     unmoved = set(map(os.fsencode, submodules)).difference(changed)
     but = joined(b":(exclude,literal)" + path for path in (*oversize, *unmoved))
-    git("add", "-u", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=but)
+    only = joined(b":(literal)" + path for path in changed) if len(changed) <= _PATHSPECS_MAX else b""
+    add = ("add", "-u", "--pathspec-from-file=-", "--pathspec-file-nul")
+    # Naming them saves a look at every file, but git refuses a name that now lies beyond a link.
+    if not only or git.attempt(*add, stdin=only + but).returncode:
+        git(*add, stdin=but)
     return oversize
 
 
