@@ -66,7 +66,7 @@ def test_every_command_and_flag_that_a_page_shows_exists():
 def test_links_lead_somewhere_and_every_page_is_linked():
     linked = set()
     for page in PAGES:
-        for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)(?!`)", page.read_text("utf-8")):
             target = (page.parent / name).resolve() if name else page
             assert target.exists(), f"{page.name}: {name}"
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8")) if anchor else []

@@ -4,7 +4,7 @@ import time
 
 from syncmill.board.item import Decision, checked_goal, checked_text
 from syncmill.state.database import encode
-from syncmill.state.ledger import new_id
+from syncmill.state.ids import new_id
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 

@@ -11,9 +11,8 @@ from msgspec.structs import replace
 
 from syncmill.board.item import Change, Item, ItemState
 from syncmill.state.database import encode
-from syncmill.state.ledger import new_id
+from syncmill.state.ids import new_id, the_one
 from syncmill.state.project import Project
-from syncmill.system.problem import Problem
 
 _SAVE = """
     INSERT INTO items (project, id, state, goal, is_queued, lets_others_start, record) VALUES (?, ?, ?, ?, ?, ?, ?)
@@ -62,11 +61,7 @@ class Items:
         start, found = prefix.lower(), []
         if start and start.isascii():
             found = self._select("id >= ? AND id < ? ORDER BY id LIMIT 8", start, start + "\x7f")
-        if not found:
-            raise Problem(f"this project's board has no item {prefix!r}", "`syncmill board list` shows its items.")
-        if len(found) > 1 and found[0].id != start:
-            raise Problem(f"{prefix!r} fits {', '.join(item.id for item in found)}", "Type more of the id.")
-        return found[0]
+        return the_one(found, prefix, "item", "board list", "this project's board")
 
     def page(
         self,

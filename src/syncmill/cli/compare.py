@@ -7,7 +7,7 @@ import click
 
 from syncmill.cli.options import html_option, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json, say, table, write_output
-from syncmill.cli.report import print_decision
+from syncmill.cli.run_text import print_decision
 from syncmill.rooms.room import Room, Rooms
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project

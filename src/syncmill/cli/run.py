@@ -26,7 +26,7 @@ from syncmill.cli.options import (
 from syncmill.cli.output import note, print_json
 from syncmill.cli.progress import progress_display
 from syncmill.cli.remote import open_cluster, remote_option
-from syncmill.cli.report import print_run
+from syncmill.cli.run_text import print_run
 from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.engine.difficulty import Wish
 from syncmill.engine.progress import Progress

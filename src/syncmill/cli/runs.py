@@ -7,7 +7,7 @@ import click
 from syncmill.cli.detach import detachable
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
-from syncmill.cli.report import print_run
+from syncmill.cli.run_text import print_run
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project

@@ -10,8 +10,8 @@ from syncmill.cli.detach import detachable
 from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
 from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.cli.progress import progress_display
-from syncmill.cli.report import print_run
 from syncmill.cli.run import finish_run
+from syncmill.cli.run_text import print_run
 from syncmill.sessions import isolated
 from syncmill.sessions.direct import direct_sessions, find_direct, start_direct, stop_direct
 from syncmill.sessions.launch import is_running, memory_advice, memory_commands

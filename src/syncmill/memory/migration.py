@@ -15,7 +15,7 @@ from syncmill.config.schema import MemorySettings
 from syncmill.memory.backend import Backend, open_backend
 from syncmill.memory.note import SHARED, Note, private
 from syncmill.state.database import Database, encode
-from syncmill.state.ledger import new_id
+from syncmill.state.ids import new_id
 from syncmill.system import files
 from syncmill.system.problem import Problem
 

@@ -17,7 +17,7 @@ from syncmill.runs.abandoned import run_subject, settle_abandoned
 from syncmill.runs.live import project_subject
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.state.database import encode
-from syncmill.state.ledger import new_id
+from syncmill.state.ids import new_id, the_one
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -109,11 +109,7 @@ class Rooms:
 
     def find(self, prefix: str) -> Room:
         found = self.matching(prefix.lower()) if prefix.isascii() and prefix.isalnum() else []
-        if not found:
-            raise Problem(f"this project has no room {prefix!r}", "`syncmill room list` shows its rooms.")
-        if len(found) > 1:
-            raise Problem(f"{prefix!r} fits {', '.join(room.id for room in found[:8])}", "Type more of the id.")
-        return found[0]
+        return the_one(found, prefix, "room", "room list")
 
     def runs(self, room: Room) -> list[Run]:
         return [self._ledger.find(each.run) for each in room.rounds]

@@ -10,7 +10,7 @@ from syncmill.jobs import Busy, Job, Jobs
 from syncmill.model import Run
 from syncmill.runs.live import project_subject
 from syncmill.state.database import Database, encode
-from syncmill.state.ledger import new_id
+from syncmill.state.ids import new_id
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tmux import Tmux

@@ -1,6 +1,5 @@
 """One project's runs, candidates and calls. Each change is saved together with its event."""
 
-import os
 import time
 from typing import Any, NamedTuple
 
@@ -8,20 +7,14 @@ from msgspec.structs import replace
 
 from syncmill.model import Call, Candidate, Run, RunState
 from syncmill.state.database import Database, encode
+from syncmill.state.ids import new_id, the_one
 from syncmill.system.problem import Problem
-
-_LETTERS = "abcdefghjkmnpqrstuvwxyz"
 
 
 class Event(NamedTuple):
     time: float
     kind: str
     subject: str
-
-
-def new_id() -> str:
-    first, *rest = os.urandom(4)
-    return _LETTERS[first % len(_LETTERS)] + "".join((_LETTERS + "23456789")[byte % 31] for byte in rest)
 
 
 class Ledger:
@@ -115,11 +108,7 @@ class Ledger:
             raise Problem("this project has no runs yet", 'Start one with `syncmill run "your task"`.')
         usable = prefix.isascii() and prefix.isalnum()
         found = self._runs("id GLOB ?", f"{prefix.lower()}*") if usable else []
-        if not found:
-            raise Problem(f"this project has no run {prefix!r}", "`syncmill runs list` shows its runs.")
-        if len(found) > 1:
-            raise Problem(f"{prefix!r} fits {', '.join(run.id for run in found[:8])}", "Type more of the id.")
-        return found[0]
+        return the_one(found, prefix, "run", "runs list")
 
     def candidates(self, run_id: str) -> list[Candidate]:
         return self._database.records(Candidate, "SELECT record FROM candidates WHERE run = ? ORDER BY number", run_id)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from syncmill.model import Call, Run
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.state.database import encode
+from syncmill.state.ids import the_one
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.workflows.plan import Plan
@@ -85,11 +86,7 @@ class Workflows:
         found = self._select("substr(id, 1, ?) = ?", len(prefix), prefix.lower()) if prefix.isalnum() else []
         if not found and prefix.isalnum():
             found = self._select("? IN (json_extract(record, '$.run'), json_extract(record, '$.planning_run'))", prefix)
-        if not found:
-            raise Problem(f"this project has no workflow {prefix!r}", "`syncmill workflow list` shows its workflows.")
-        if len(found) > 1:
-            raise Problem(f"{prefix!r} fits {', '.join(each.id for each in found[:8])}", "Type more of the id.")
-        return found[0]
+        return the_one(found, prefix, "workflow", "workflow list")
 
     def find(self, prefix: str | None) -> Workflow:
         """With no prefix, the latest. A run whose process is gone is settled first."""
