@@ -76,7 +76,7 @@ class Stage:
         try:
             happened = mishap(self, chance)
             self._check()
-        except AssertionError as failure:
+        except (AssertionError, TimeoutError, subprocess.TimeoutExpired) as failure:
             return happened or "the command finished", str(failure)[:3000]
         finally:
             kill_descendants()
