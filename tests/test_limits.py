@@ -3,6 +3,10 @@
 import json
 from pathlib import Path
 
+from syncmill.engine.testing.output import failing_tests
+from syncmill.sync.markdown import pieces
+from syncmill.system.jsonc import as_plain_json
+
 
 def test_files_over_the_limit_stay_out_of_a_result_and_are_kept(cli, repo):
     repo.commit({"touched.bin": "t" * 5000, "grows.log": "start\n"})
@@ -37,3 +41,9 @@ def test_an_imported_note_keeps_its_time_however_that_is_written(cli):
     cli("memory", "import", "-", stdin=lines)
     assert [json.loads(line)["created"] for line in cli("memory", "export").stdout.splitlines()] == [1700000000] * 4
     assert "line 1: `created`" in cli.error("memory", "import", "-", stdin='{"text": "a", "created": "01/02/2024"}')
+
+
+def test_what_is_left_open_on_a_long_line_does_not_hang_its_reader():
+    assert [piece.only for piece in pieces("<!-- syncmill:only " + " " * 10**6 + "x")] == [()]
+    assert failing_tests(" FAIL " + " " * 10**6) is None
+    assert [as_plain_json(text) == text for text in ("/* " * 10**6, '"' + '\\"' * 10**6)] == [True, True]
