@@ -47,3 +47,10 @@ def test_what_is_left_open_on_a_long_line_does_not_hang_its_reader():
     assert [piece.only for piece in pieces("<!-- syncmill:only " + " " * 10**6 + "x")] == [()]
     assert failing_tests(" FAIL " + " " * 10**6) is None
     assert [as_plain_json(text) == text for text in ("/* " * 10**6, '"' + '\\"' * 10**6)] == [True, True]
+
+
+def test_too_large_a_file_of_notes_is_refused_by_its_size(cli, tmp_path):
+    with (tmp_path / "notes").open("w") as file:
+        file.write("not JSON\n")
+        file.truncate(257 << 20)
+    assert cli.error("memory", "import", tmp_path / "notes").endswith("is over 256 MiB")

@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Sequence
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,7 +16,7 @@ from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.config.schema import Settings
 from syncmill.engine.lineup import find_agent
 from syncmill.memory.changes import changes_marker, mark_forgotten
-from syncmill.memory.exchange import FILE_MAX_BYTES, read_notes
+from syncmill.memory.exchange import read_notes
 from syncmill.memory.note import GLOBAL, Note
 from syncmill.memory.notebook import Notebook, open_notebook
 from syncmill.state.project import open_database
@@ -150,7 +150,7 @@ def promote_note(name: str, globally: bool, as_json: bool, repo: Path | None) ->
 @_with_notebook
 def import_notes(notebook: Notebook, _: Settings, file: BinaryIO, as_json: bool) -> None:
     """Add the notes of a JSON Lines file, all or none. Those already here are not doubled."""
-    notes = read_notes(notebook, iter(partial(file.readline, FILE_MAX_BYTES + 1), b""), file.name)
+    notes = read_notes(notebook, file)
     present = {(each.namespace, each.text) for each in notebook.notes()}
     new = [each for each in notes if (each.namespace, each.text) not in present]
     notebook.backend.put(new)

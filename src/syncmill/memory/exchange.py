@@ -1,8 +1,10 @@
 """Notes as JSON Lines, each with at least a `text`."""
 
-from collections.abc import Iterable
+import os
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from typing import BinaryIO
 
 import msgspec
 from msgspec.structs import replace
@@ -25,11 +27,12 @@ class _Line(msgspec.Struct):
     durable: bool = True
 
 
-def read_notes(notebook: Notebook, lines: Iterable[bytes], source: str) -> list[Note]:
+def read_notes(notebook: Notebook, file: BinaryIO) -> list[Note]:
     """All of them, or a Problem that names the first bad line. They go to the notebook's scope, whatever they say."""
-    notes, size = {}, 0
-    for number, line in enumerate(lines, 1):
-        if (size := size + len(line)) > FILE_MAX_BYTES:
+    notes, size, source = {}, 0, file.name
+    stated = os.fstat(file.fileno()).st_size  # a pipe has none, and is counted
+    for number, line in enumerate(iter(partial(file.readline, FILE_MAX_BYTES + 1), b""), 1):
+        if max(stated, size := size + len(line)) > FILE_MAX_BYTES:
             raise Problem(f"{source} is over 256 MiB", "Nothing was imported; split the file.")
         try:
             if text := line.decode("utf-8-sig").strip():
