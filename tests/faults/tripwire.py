@@ -15,6 +15,7 @@ from collections import Counter
 from contextlib import suppress
 
 _CHANGES = {f"os.{name}" for name in "chmod link mkdir posix_spawn remove rename rmdir symlink truncate".split()}
+_FROM_AND_TO = ("os.link", "os.rename", "os.symlink")
 _PAGE = 4096
 _FRAMES = 4
 
@@ -35,8 +36,8 @@ def is_the_users(path):
     return str(path).startswith(os.path.dirname(os.environ["HOME"])) and not str(path).startswith(ours)
 
 
-def step(kind, paths=(), just_before=lambda: None):
-    name = place(f"{kind} of the user's" if any(map(is_the_users, paths)) else kind)
+def step(kind, path="", just_before=lambda: None):
+    name = place(f"{kind} of the user's" if is_the_users(path) else kind)
     with turn:
         reached[name] += 1
         steps.append((name, reached[name], time.monotonic()))
@@ -65,16 +66,16 @@ def on_open(path, flags):
             os.close(os.open(path, flags & ~os.O_EXCL, 0o600))
 
     if flags & (os.O_WRONLY | os.O_RDWR) and not isinstance(path, int) and "__pycache__" not in os.fsdecode(path):
-        step("open", [path])
+        step("open", path)
         if flags & os.O_TRUNC and "delay" not in plan:
-            step("write", [path], leave_it_empty)
+            step("write", path, leave_it_empty)
 
 
 def on_event(event, arguments):
     if event == "open":
         on_open(arguments[0], arguments[2])
     elif (event in _CHANGES or event == "subprocess.Popen") and "__pycache__" not in str(arguments[0]):
-        step(event, arguments[:2] if event in _CHANGES else ())
+        step(event, arguments[event in _FROM_AND_TO] if event in _CHANGES else "")
 
 
 def traced(connect):
