@@ -1,10 +1,12 @@
 """How time and memory grow with each thing that has a limit, and how fast too much is refused. See docs/limits.md."""
 
 import json
+import os
 import random
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
 from rig import OURS, Cost, Home, throw_away_home
@@ -14,10 +16,11 @@ MB = 10**6
 Command = tuple[str, ...]
 
 
-def prose(size: int) -> str:
+def prose(size: int) -> Iterator[str]:
+    """Line by line: a command's peak of memory starts at that of the process that launches it."""
     chance = random.Random(0)
     words = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=7)) for _ in range(2000)]
-    return "".join(f"- {' '.join(chance.choices(words, k=12))}.\n" for _ in range(max(size // 99, 1)))
+    return (f"- {' '.join(chance.choices(words, k=12))}.\n" for _ in range(max(size // 99, 1)))
 
 
 def configure(home: Home, agent: str = "touch x", more: str = "") -> None:
@@ -28,9 +31,10 @@ def configure(home: Home, agent: str = "touch x", more: str = "") -> None:
     )
 
 
-def given(home: Home, text: str) -> Path:
-    (home.path / "given").write_text(text)
-    return home.path / "given"
+def given(home: Home, lines: Iterable[str], name: str = "given") -> Path:
+    with (home.path / name).open("w") as file:
+        file.writelines(lines)
+    return home.path / name
 
 
 def prompt(home: Home, size: int) -> Command:
@@ -48,7 +52,7 @@ def empty_lines(home: Home, size: int) -> Command:
 
 
 def gate_output(home: Home, size: int) -> Command:
-    command = f"sh -c 'test ! -e x || cat {given(home, prose(size))}'"
+    command = f"sh -c 'test -e x || ! cat {given(home, prose(size))}'"
     configure(home, more=f'[gate]\ncommands = ["{command}"]\nrepairs = 0\n')
     return "run", "Work"
 
@@ -67,25 +71,25 @@ def applied_files(home: Home, count: int) -> Command:
 def plan(home: Home, size: int) -> Command:
     configure(home, more="[workflow]\nmax_agent_calls = 999\n")
     names = [f"n{number}" for number in range(max(size // 20_000, 1))]
-    nodes = [
-        {"id": name, "agent": "a", "prompt": prose(min(size, 19_000)), "needs": names[4 * n + 1 : 4 * n + 5]}
-        for n, name in enumerate(names[:255])
-    ]
-    text = json.dumps({"goal": "Go", "nodes": nodes, "final_node": "n0"})
-    return "workflow", "plan", "--file", str(given(home, f"// Edited by hand\n{text}".ljust(size)))
+    text = "".join(prose(min(size, 19_000)))
+    nodes = (
+        json.dumps({"id": name, "agent": "a", "prompt": text, "needs": names[4 * n + 1 : 4 * n + 5]}) + ",\n"
+        for n, name in enumerate(names)
+    )
+    lines = chain(['// Edited by hand\n{"goal": "Go", "final_node": "n0", "nodes": ['], nodes, ["]}"])
+    return "workflow", "plan", "--file", str(given(home, lines))
 
 
 def notes(home: Home, size: int) -> Command:
-    lines = "".join(json.dumps({"text": line}) + "\n" for line in prose(min(size, 10 * MB)).splitlines())
-    with given(home, lines).open("a") as file:
-        file.truncate(max(size, len(lines)))
-    return "memory", "import", str(home.path / "given")
+    path = given(home, (json.dumps({"text": line}) + "\n" for line in prose(min(size, 10 * MB))))
+    os.truncate(path, max(size, path.stat().st_size))
+    return "memory", "import", str(path)
 
 
 def instructions(home: Home, size: int) -> Command:
     for name in (".claude", ".codex", ".gemini"):
         (home.path / name).mkdir()
-    (home.path / ".claude/CLAUDE.md").write_text(prose(size))
+    given(home, prose(size), ".claude/CLAUDE.md")
     return "sync", "--synthesizer", "deterministic"
 
 
