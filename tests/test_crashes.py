@@ -82,3 +82,10 @@ def test_a_revert_that_is_run_again_keeps_typed_text_once(small):
         database.execute("DROP TRIGGER crash")
     small.sync("revert")
     assert small.read(".gemini/GEMINI.md").count("Typed inside") == 1
+
+
+def test_the_state_home_is_ignored_by_git_after_a_crash_while_it_was_made(cli):
+    cli.state.mkdir()
+    (cli.state / ".gitignore").touch()
+    cli("runs", "list")
+    assert (cli.state / ".gitignore").read_text() == "*\n"

@@ -17,7 +17,7 @@ from syncmill.system.text import path_name
 
 def open_home() -> Path:
     home = Path(state_directory())
-    if not (home / ".gitignore").exists():
+    if not (ignore := home / ".gitignore").exists() or not ignore.stat().st_size:  # a crash may have left it empty
         # The home may lie inside a checkout, such as one of dotfiles.
         (private_directory(home) / ".gitignore").write_text("*\n")
     return home
