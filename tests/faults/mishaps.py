@@ -47,7 +47,8 @@ def kill_descendants():
 def any_step(steps, chance):
     """A place in the source, however often a loop passes it. Half of the time, one that changes the user's files."""
     places = sorted({name for name, _, _ in steps})
-    name = chance.choice(chance.choice([places, [name for name in places if "user's" in name] or places]))
+    writing = [name for name in places if "user's" in name and "journal." in name]
+    name = chance.choice(chance.choice([places, writing or places]))
     return [name, chance.choice([number for each, number, _ in steps if each == name])]
 
 
