@@ -32,7 +32,9 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
         # While a worker makes a call, only the line of each heartbeat arrives.
         whole = stdout.with_suffix(".whole-activity")
         activity = _read(whole if whole.exists() else stdout.with_suffix(".activity"), raw).splitlines()
-        steps = [f"> {line}" for line in activity if line and line not in call.reply]
+        # Searching all of a huge reply for each line would take seconds.
+        replied, ending = set(call.reply.splitlines()), call.reply[-_SHOWN_BYTES:]
+        steps = [f"> {line}" for line in activity if line and line not in replied and line not in ending]
         readable = "\n".join(filter(None, [*steps, call.reply, call.failure.message if call.failure else ""]))
         add(call.candidate, title, stdout, None if raw else readable)
         stderr = stdout.with_suffix(".stderr")
