@@ -7,6 +7,9 @@ import subprocess
 import pytest
 
 from harness import SYNCMILL, is_running, wait_for
+from syncmill.board.shifts import add_shift, shifts
+from syncmill.jobs import job_log
+from syncmill.state.project import open_project
 
 WAITS = "echo partial > x; echo $$ > ~/t; mv ~/t ~/pid; echo thinking; while test ! -e ~/go; do sleep 0.05; done"
 
@@ -46,6 +49,15 @@ def test_stop_ends_the_agents_and_keeps_their_edits(cli, home, detached, flags):
 def test_a_mistake_is_reported_in_the_foreground(cli):
     assert cli.error("run", "Work", "--detach") == "no agent is installed"
     assert not any((cli.state / "detached").iterdir())
+
+
+def test_only_the_latest_logs_of_board_jobs_are_kept(cli, repo):
+    project = open_project(repo.path)
+    for number in range(22):
+        job_log(f"j{number}").touch()
+        add_shift(project, f"j{number}")
+    kept = {f"j{number}" for number in range(2, 22)}
+    assert set(shifts(project)) == {log.stem for log in (cli.state / "detached").iterdir()} == kept
 
 
 def test_a_run_in_another_terminal_can_be_followed(cli, home):

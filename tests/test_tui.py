@@ -49,8 +49,14 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
         await user.is_told(f"Run {name} is pending.")
         await user.until(lambda: any("n // 2" in row and "n / 2" in row for row in user.screen.splitlines()))
         await user.sees("★ winner", "NEW TESTS OF", "fail", "votes")
-        await user.press("o")
+        await user.fill("g")
+        await user.sees(f"Candidate     {name}-2 right")
+        await user.press("escape", "tab", "o")
         await user.sees("checking")
+        await user.pilot.click(offset=(60, 15))
+        await user.press("question_mark", "escape")
+        await user.sees("checking")
+        await user.press("left")
         await user.submit("g")
         assert "n // 2" in repo.read("calc.py"), "the candidate under the cursor, which is not the winner"
         await user.sees("★ applied")
@@ -71,6 +77,31 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
         await user.sees("compete with wrong, right", "Candidates")
         await user.press("a")
         await user.sees("with saved reports", "compete with wrong, right")
+
+
+@in_event_loop
+async def test_an_apply_that_takes_time_or_leaves_conflicts(cli, repo, home):
+    name = cli.run("echo theirs > b.txt; for n in $(seq 30); do touch a$n; done")["id"]
+    cli.gate(f"sh -c '{waits_for('go')}; exit 1'")
+    async with opened(repo.path) as user:
+        await user.sees("31 files")
+        await user.submit("g", Verify=True)
+        await user.sees("Its job is at work")
+    async with opened(repo.path) as user:
+        await user.sees("Its job is at work")
+        (home / "go").touch()
+        await user.is_told("Error: the merged result fails")
+    repo.write("b.txt", "mine\n")
+    async with opened(repo.path) as user:
+        await user.sees("Its last job failed. Error: the merged result fails")
+        await user.is_refused("g", "your edits conflict")
+        await user.submit(Markers=True)
+        await user.sees(f"Applied {name}-1")
+        await user.press("end")
+        await user.sees("Conflicts to resolve: b.txt")
+        await user.press("escape")
+        await user.sees(f"{name}  applied")
+        assert "failed" not in user.screen and not user.told
 
 
 @in_event_loop
@@ -116,9 +147,13 @@ async def test_jobs_are_followed_stopped_and_killed(cli, repo):
 async def test_the_board(cli, repo):
     cli.agents(solo='! grep -q Fail "$PROMPT" || exit 1; touch made.txt')
     shutil.copy(Path(__file__).with_name("review-candidates.json"), "-report.json")
+    repo.write("syncmill.toml", '[sandbox]\nmode = "off"')  # so that each command prints a notice
     async with opened(repo.path, "board") as user:
         await user.sees("The board is empty")
-        await user.submit("a", Task="Fail", Goal="--docs", Human=True)
+        await user.submit("g")
+        await user.is_told("No item is ready.")
+        await user.is_refused("a", "Task: it is empty")
+        await user.submit(Task="Fail", Goal="--docs", Human=True)
         await user.sees("human required: yes", "goal: --docs")
         await user.press("h")
         await user.no_longer_sees("human required")
@@ -134,7 +169,8 @@ async def test_the_board(cli, repo):
         await user.submit("a", Rule="-Use tabs")
         await user.sees("DECISION", "-Use tabs")
         await user.press("escape")
-        await user.submit("a", Task="Make it")
+        user.types_ahead("a", *"Make it", "tab", *"hush", "ctrl+s")
+        await user.sees("task: Make it", "goal: hush")
         await user.submit("g")
         await user.sees("task: Make it", "state: review")
         assert "-Use tabs" in cli.prompts("solo")[-1]
@@ -148,6 +184,11 @@ async def test_the_board(cli, repo):
         await user.sees("task: Fail", "only done")
         await user.press("s")
         await user.sees("unverified done   1")
+
+    async with opened(repo.path, "runs") as user:
+        await user.press("v")
+        await user.until(lambda: user.screen.count("board  ended") == 2)
+        await user.sees(": Make it")
 
     async with opened(repo.path, app=Dashboard) as user:
         await user.sees("AGE", "Make it")
@@ -163,7 +204,7 @@ async def test_teams_and_status(cli, repo, small):
     cli.agents(one="true", two="true")
     cli("memory", "add", "Deploys need the --canary flag", cwd=repo.path)
     async with opened(repo.path, "teams") as user:
-        await user.is_refused("a", "not closed", Name="-pair", Agents="two one", Goals="'two words")
+        await user.is_refused("a", "no closing quotation", Name="-pair", Agents="two one", Goals="'two words")
         await user.submit(Goals="'two words' a,b", Capabilities="one=fast,cheap")
         await user.sees("fast, cheap")
         await user.submit("e", Strategy="compete")
@@ -221,6 +262,7 @@ async def test_a_room(cli, repo):
         await user.submit("e", Rationale="-It passes")
         await user.sees("-It passes", "★")
         await user.submit("g", Verify=True)
+        await user.is_told("is applied.")
         assert repo.read("b.txt") == "good\n"
         await user.sees("applied")
         await user.press("R")

@@ -47,7 +47,8 @@ async def test_hostile_text_stays_text(cli, repo, home):
 
 @in_event_loop
 async def test_huge_and_changing_data(cli, repo):
-    first = cli.run("seq 100000; seq 200000 > a.py; head -c 3000000 /dev/zero | tr '\\0' x > b.txt; echo last > z.txt")
+    files = "seq 200000 > a.py; head -c 3000000 /dev/zero | tr '\\0' x > b.txt; echo last > z.txt; mv a.txt zz.txt"
+    first = cli.run(f"seq 100000; {files}")
     ledger = open_project(repo.path).ledger
     model = ledger.find(first["id"])
 
@@ -55,7 +56,7 @@ async def test_huge_and_changing_data(cli, repo):
         ledger.add_run(replace(model, id=f"r{number:03}", prompt=f"Task {number}", state="failed", winner=None))
 
     async with opened(repo.path) as user:
-        await user.sees("3 files")
+        await user.sees("5 files")
         await user.press("tab", "end")
         await user.sees("[98,000 more lines; see `syncmill logs")
         await user.press("pageup")
@@ -68,8 +69,10 @@ async def test_huge_and_changing_data(cli, repo):
         await user.press("d")
         await user.sees("a.py")
         await user.press("end")
-        await user.sees("+last", "more characters]")
+        await user.sees("+last", "more characters]", "\nzz.txt\nrename from a.txt")
         assert any("199,501 more lines" in str(line) for line in user.app.focused.lines)
+        await user.press("o")
+        await user.sees("completed", "only the end is shown")
         await user.press("escape", "home")
 
         for number in range(1, 121):

@@ -5,6 +5,7 @@ import time
 from contextlib import asynccontextmanager
 from functools import wraps
 
+from textual.events import Key
 from textual.widgets import TextArea
 
 from syncmill.state.project import open_project
@@ -56,6 +57,12 @@ class User:
 
     async def press(self, *keys):
         await self.pilot.press(*keys)
+        await self.until(self.app._typed.empty)
+
+    def types_ahead(self, *keys):
+        """All in one burst, as over a slow link."""
+        for key in keys:
+            self.app.post_message(Key(key, key if len(key) == 1 else None))
 
     async def fill(self, key, **values):
         """Open a form, and set its fields by their labels."""

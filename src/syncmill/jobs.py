@@ -5,6 +5,7 @@ looking at a job never gets in the way of claiming one.
 """
 
 import os
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,6 +18,9 @@ from syncmill.system.files import private_directory
 from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
+
+JOB_DOCUMENT = re.compile(r"^\{\n.*?^\}\n", re.MULTILINE | re.DOTALL)
+"""In a job's log, what a command that was given `--json` printed last."""
 
 
 class Busy(Problem):

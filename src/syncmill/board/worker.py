@@ -10,6 +10,7 @@ from syncmill.board.assignment import code_needed, order_for, run_to_resume
 from syncmill.board.claims import claim, claim_next, conclude, requeue, settle, worker_subject
 from syncmill.board.item import Item
 from syncmill.board.items import Items
+from syncmill.board.shifts import add_shift
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Job, Jobs
 from syncmill.model import Run
@@ -17,6 +18,7 @@ from syncmill.runs.footing import on_top_of
 from syncmill.runs.order import Order, Wishes
 from syncmill.runs.start import resume, start
 from syncmill.state.project import Project
+from syncmill.system import detach
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
@@ -36,6 +38,8 @@ class Worker:
             yield job
 
     def announce(self) -> None:
+        if detach.is_detached() and not detach.has_announced():
+            add_shift(self._project, self.id)
         self._progress.begin(self.id, f"board job {self.id}")
 
     def run_item(self, name: str) -> None:

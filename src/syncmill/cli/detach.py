@@ -12,7 +12,7 @@ import click
 
 from syncmill.cli.options import Callback
 from syncmill.cli.output import note, print_json, say
-from syncmill.jobs import job_log
+from syncmill.jobs import JOB_DOCUMENT, job_log
 from syncmill.system import detach, files
 
 _FAILED = "The job did not succeed."
@@ -23,7 +23,10 @@ def start_job(arguments: Sequence[str], stdout: IO[bytes] | None = None) -> tupl
     log = job_log(f"starting {os.getpid()}")
     process, announced = detach.launch(arguments, log, stdout)
     if announced is None:
-        click.echo(log.read_bytes(), nl=False, err=bool(process.returncode or stdout))
+        printed = log.read_text(errors="replace")
+        document = "".join(JOB_DOCUMENT.findall(printed))
+        click.echo(printed.replace(document, ""), nl=False, err=bool(process.returncode or stdout or document))
+        click.echo(document, nl=False)
         log.unlink()
         if stdout:
             stdout.seek(0)

@@ -54,7 +54,6 @@ class Tui(Shell):
         if "nodes" in job:  # a prompt that asks for a workflow is only planned
             self.notify(f"Planned workflow {job['id']}. `syncmill workflow run {job['id']}` starts it.")
             return
-        await super().started(job)
         cast(Runs, await self.home("runs")).go_to(job)
 
 

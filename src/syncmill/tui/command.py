@@ -20,8 +20,12 @@ class Command:
     then: Callable[[Any], object] | None = None
     """It gets the JSON document. Without one, the user is shown what the command printed."""
 
+    @property
+    def is_detached(self) -> bool:
+        return "--detach" in self.words or ("--detach", True) in self.options
+
     def line(self, repo: Path) -> list[str]:
-        options = [*self.options, ("--json", True)] if self.then else [*self.options]
+        options = [*self.options, ("--json", True)] if self.then or self.is_detached else [*self.options]
         if not self.words.startswith("sync "):  # which belongs to no project
             options.append(("--repo", repo))
         spelled = (name if value is True else f"{name}={value}" for name, value in options)
@@ -38,6 +42,11 @@ def document_of(ended: Ended) -> Any:
 def notices(ended: Ended) -> list[str]:
     """What it said on the side, without its workers' progress."""
     return [each for each in ended.stderr.splitlines() if not each.startswith("[")]
+
+
+def is_refusal(ended: Ended) -> bool:
+    """A command that leaves conflicts to resolve has done its work, though its exit code is 1."""
+    return bool(ended.exit_code) and (not ended.stdout or "\nError: " in f"\n{ended.stderr}")
 
 
 def complaint(ended: Ended) -> str:

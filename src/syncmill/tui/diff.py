@@ -13,7 +13,7 @@ from syncmill.tui.text import MOST_LINES, Lines, clipped, cut_notice, line
 _FILE_LINES = 500
 _HIGHLIGHTED_CHARACTERS = 200_000
 _FILE = re.compile(r"^diff --git ", re.MULTILINE)
-_NOISE = ("index ", "--- ", "+++ ", "similarity ")
+_NOISE = ("index ", "--- ", "+++ ", "similarity ", "rename to ")
 _TINTS = {True: {"+": "on #12301c", "-": "on #3c1618"}, False: {"+": "on #c9f0d2", "-": "on #fad2d0"}}
 _SIGNS = {"+": "green", "-": "red"}
 
@@ -27,7 +27,8 @@ def diff_lines(patch: bytes, candidate: str, *, dark: bool) -> Lines:
             return [*lines, cut_notice(sum(each.count("\n") for each in parts[place:]), whole)]
         head, found, hunks = part.partition("\n@@")
         names, *facts = head.splitlines()
-        name = names[len(names) // 2 + 1 :].replace("b/", "", 1) if "\nrename " not in head else names
+        renamed = head.partition("\nrename to ")[2].partition("\n")[0]
+        name = renamed or names[len(names) // 2 + 1 :].replace("b/", "", 1)
         lines += [line()] * bool(place) + [Text(clipped(name), "bold cyan")]
         lines += [Text(clipped(fact), "dim") for fact in facts if not fact.startswith(_NOISE)]
         if found:

@@ -4,6 +4,7 @@ import os
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import TYPE_CHECKING, ClassVar, Literal, cast
 
 from rich.text import Text
@@ -43,6 +44,8 @@ class Field:
     """Shown while it is empty."""
     choices: Sequence[tuple[str, str]] = ()
     """Each with its label."""
+    may_be_empty: bool = False
+    """For a prompt. An option always may, and an argument that is typed never."""
 
     def widget(self) -> Widget:
         match self.kind:
@@ -64,6 +67,8 @@ class Field:
 
     def added_to(self, command: Command, value: str) -> Command:
         if not value.strip():
+            if (self.kind == "prompt" and not self.may_be_empty) or (not self.option and self.kind != "choice"):
+                raise ValueError("it is empty")
             return command
         if self.kind == "prompt":
             command, value = replace(command, stdin=value), "-"
@@ -72,7 +77,7 @@ class Field:
         if self.option is None:
             return replace(command, arguments=(*command.arguments, value))
         values = shlex.split(value) if self.kind == "words" else [self.kind == "flag" or value]
-        return replace(command, options=(*command.options, *((self.option, each) for each in values)))
+        return replace(command, options=(*command.options, *product(self.option.split(), values)))
 
 
 def choice(label: str, option: str | None, names: Sequence[str], blank: str = "", value: str = "") -> Field:
@@ -144,8 +149,9 @@ class Form(ModalScreen[None]):
         for field, value in zip(self._fields, values, strict=True):
             try:
                 command = field.added_to(command, value)
-            except ValueError:
-                self._say(f"Error: {field.label} has a quote that is not closed.", "red")
+            except ValueError as error:
+                self._say(f"Error: {field.label}: {str(error).lower()}.", "red")
+                self.inputs[field.label].focus()
                 return
         self._is_busy = True
         self._say("Working. Esc leaves it to go on.", "italic")

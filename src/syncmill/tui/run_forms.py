@@ -13,7 +13,7 @@ from syncmill.views.agents import agent_documents
 from syncmill.views.figures import size, verdict
 from syncmill.views.runs import Document
 
-VERIFY = Field("Verify", "--verify", "flag", hint="First run the gate on the merged result")
+VERIFY = Field("Verify", "--verify --detach", "flag", hint="First run the gate on the merged result")
 MARKERS = Field("Markers", "--markers", "flag", hint="On a conflict, write markers to resolve")
 
 

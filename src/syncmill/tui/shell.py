@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, ClassVar
 
 from textual import work
-from textual.app import App, ComposeResult, SuspendNotSupported, SystemCommand
+from textual.app import ComposeResult, SuspendNotSupported, SystemCommand
 from textual.binding import Binding
 from textual.containers import Container
 from textual.screen import Screen
@@ -18,18 +18,19 @@ from syncmill.system import itself
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.tui.bars import KeyBar, TabBar, explained_keys
-from syncmill.tui.command import Command, complaint, document_of, notices
+from syncmill.tui.command import Command, complaint, document_of, is_refusal, notices
 from syncmill.tui.reader import Reader, catch_up
 from syncmill.tui.text import heading, paragraphs, table
+from syncmill.tui.typeahead import InOrder
 from syncmill.tui.view import Keys, Page, View, key
-from syncmill.views.jobs import job_output, live_job_documents
+from syncmill.views.jobs import is_in_background, job_error, live_job_documents
 from syncmill.views.runs import Document
 
 _LIVE_SECONDS = 0.5
 _MOVING = "Move with the arrows, page keys, home and end. Tab goes to the next pane."
 
 
-class Shell(App[None]):
+class Shell(InOrder):
     CSS_PATH = "style.tcss"
     TITLE = "syncmill"
     TABS: ClassVar[Mapping[str, Callable[[], View]]]
@@ -48,10 +49,9 @@ class Shell(App[None]):
         self.checkout = project.checkout.root
         self.drafts: dict[str, str] = {}
         """Prompts that were not sent, by the title of their form."""
-        self.jobs: dict[str, str] = {}
-        """The kind of every job seen so far."""
         self._usual_notices = project.loaded.notices
         self._awaited: set[str] = set()
+        """The detached jobs whose end is still to be told."""
         self._seconds, self._tab = refresh, tab
         self._stacks: dict[str, list[View]] = {name: [] for name in self.TABS}
         self._woken = asyncio.Event()
@@ -143,23 +143,21 @@ class Shell(App[None]):
                 async with asyncio.timeout(_LIVE_SECONDS if view.is_live else self._seconds):
                     await self._woken.wait()
 
-    def await_job(self, name: str, kind: str) -> None:
-        """Say when it has ended."""
-        self.jobs[name] = kind
-        self._awaited.add(name)
-
     async def started(self, job: Document) -> None:
         """Show a run that has just been detached."""
-        self.await_job(job["id"], "run")
 
     async def _watch_jobs(self) -> None:
-        awaited, live = set(self._awaited), await self.read(live_job_documents)
+        live = await self.read(live_job_documents)
         self._tab_bar.show(self.checkout.name, len({job["pid"] for job in live}))
-        for job in live:
-            self.await_job(job["id"], job["kind"])
-        for name in awaited - {job["id"] for job in live}:
-            if ending := await self.read(_ending, name):
-                self.notify(ending)
+        working = {name for name in (*self._awaited, *(job["id"] for job in live)) if is_in_background(name)}
+        self._awaited |= working
+        for name in self._awaited - working:
+            if error := job_error(name):
+                self.notify(error, severity="error")
+            elif run := await self.read(lambda project, job: project.ledger.get(job), name):
+                self.notify(f"Run {name} is {run.state}.")
+            else:
+                self.notify(f"Job {name} has ended.")
             self._awaited.discard(name)
 
     def notify(self, message: str, **options: Any) -> None:
@@ -173,7 +171,7 @@ class Shell(App[None]):
 
         async def run() -> None:
             result = await self.call(command)
-            error = complaint(result) if result.exit_code else None
+            error = complaint(result) if is_refusal(result) else None
             if ended:
                 ended(error)
             elif error:
@@ -187,8 +185,15 @@ class Shell(App[None]):
     def _report(self, command: Command, result: itself.Ended) -> None:
         if news := [each for each in notices(result) if each not in self._usual_notices]:
             self.notify("\n".join(news))
+        document = document_of(result)
+        if command.is_detached and "pid" in document:
+            self._awaited.add(document["id"])
         if command.then:
-            self.call_later(command.then, document_of(result))
+            self.call_later(command.then, document)
+        elif command.is_detached:
+            self.notify("It goes on in the background. The Runs tab follows it.")
+        elif result.exit_code:  # it has left the user something to do, which must not fade away
+            self.call_later(self.open, Page(lambda _: paragraphs(result.stdout)))
         elif result.stdout:
             self.notify(result.stdout)
 
@@ -223,13 +228,3 @@ class Shell(App[None]):
         for number, name in enumerate(self.TABS, 1):
             yield SystemCommand(f"Go to {name.title()}", f"Key: {number}", partial(self.action_tab, name))
         yield SystemCommand("Change the theme", "Light, dark and others", self.action_change_theme)
-
-
-def _ending(project: Project, job: str) -> str:
-    """Nothing for a job that was not detached: its own terminal or dialog has told of it."""
-    if not (output := job_output(job)):
-        return ""
-    if len(output) > 1 and output[-2].startswith("Error: "):
-        return "\n".join(output[-2:])
-    run = project.ledger.get(job)
-    return f"Run {run.id} is {run.state}." if run else f"Job {job} has ended."

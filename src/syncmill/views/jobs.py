@@ -1,10 +1,11 @@
 """Jobs, and what their agents are doing. Each costs little enough to be polled."""
 
-import re
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from syncmill.jobs import job_log
+from syncmill.board.shifts import shifts
+from syncmill.jobs import JOB_DOCUMENT, is_held, job_log
 from syncmill.runs.live import live_jobs
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -12,31 +13,32 @@ from syncmill.views.runs import Document
 
 _TAIL_BYTES = 256 << 10
 _TAIL_LINES = 300
-# What a detached command that was given `--json` prints last.
-_DOCUMENT = re.compile(r"^\{\n.*?^\}\n", re.MULTILINE | re.DOTALL)
 
 
 def live_job_documents(project: Project) -> list[Document]:
     return [{"id": job.id, "kind": job.kind, "pid": job.pid} for job in live_jobs(project)]
 
 
-def job_documents(project: Project, known: dict[str, str], limit: int) -> list[Document]:
-    """Those alive, then those `known` by id and kind, then the detached among the latest runs."""
+def job_documents(project: Project, limit: int) -> list[Document]:
+    """Those alive, then the detached among the board's and the latest runs, by when they last printed."""
     live = {job["id"]: job for job in live_job_documents(project)}
-    detached = {run.id: "run" for run in project.ledger.runs(limit=limit) if job_log(run.id).exists()}
+    kinds = dict.fromkeys(shifts(project), "board") | {run.id: "run" for run in project.ledger.runs(limit=limit)}
+    printed = {}
+    for name in kinds.keys() - live.keys():
+        with suppress(FileNotFoundError):
+            printed[name] = job_log(name).stat().st_mtime
     documents = []
-    for name, kind in ({name: job["kind"] for name, job in live.items()} | known | detached).items():
+    for name in (*live, *sorted(printed, key=printed.__getitem__, reverse=True)):
         run = project.ledger.get(name) or project.ledger.latest_of(name)
-        if name in live or job_log(name).exists():
-            job = live.get(name) or {"id": name, "kind": kind, "pid": None}
-            state = "running" if name in live else run.state if run else "ended"
-            documents.append(job | {"state": state, "run": run and run.id, "prompt": run.prompt if run else ""})
+        job = live.get(name) or {"id": name, "kind": kinds[name], "pid": None}
+        state = "running" if name in live else run.state if run else "ended"
+        documents.append(job | {"state": state, "run": run and run.id, "prompt": run.prompt if run else ""})
     return documents
 
 
 def _last_lines(path: Path) -> list[str]:
     try:
-        lines = _DOCUMENT.sub("", files.tail(path, _TAIL_BYTES)).removesuffix("\n").split("\n")
+        lines = JOB_DOCUMENT.sub("", files.tail(path, _TAIL_BYTES)).removesuffix("\n").split("\n")
         is_cut = len(lines) > _TAIL_LINES or path.stat().st_size > _TAIL_BYTES
     except FileNotFoundError:
         return []
@@ -47,6 +49,17 @@ def _last_lines(path: Path) -> list[str]:
 def job_output(name: str) -> list[str]:
     """Empty for a job that runs in a terminal."""
     return _last_lines(job_log(name))
+
+
+def is_in_background(name: str) -> bool:
+    """A detached job holds its log until it has said how it ended, which is after it lets go of its subject."""
+    return is_held(job_log(name))
+
+
+def job_error(name: str) -> str:
+    """The error that ended a detached job, with its hint."""
+    _, label, error = "\n".join(["", *job_output(name)]).rpartition("\nError: ")
+    return f"Error: {error}" if label else ""
 
 
 def activities(project: Project, run_id: str) -> list[Document]:

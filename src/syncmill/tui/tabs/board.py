@@ -144,8 +144,6 @@ class Board(_ItemList):
         self.app.push_screen(Form("Run items until none is ready", command, *fields, verb="Run"))
 
     def _started(self, job: Document) -> None:
-        if "pid" in job:
-            self.shell.await_job(job["id"], "board")
         self.notify(f"Job {job['id']} has started. The Runs tab follows it." if "pid" in job else "No item is ready.")
 
     async def action_decisions(self) -> None:

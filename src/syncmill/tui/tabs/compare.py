@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
-from textual.events import DescendantFocus
+from textual.events import Click
 from textual.widgets import Static
 
 from syncmill.snapshots.store import Store
@@ -37,7 +37,8 @@ class Column(Vertical):
 class Compare(View):
     BINDINGS: ClassVar[Keys] = [
         Binding("right", "move(1)", "Candidate", key_display="←→", priority=True, tooltip="Go to another candidate"),
-        Binding("left", "move(-1)", show=False, priority=True),
+        Binding("tab", "move(1)", show=False),
+        Binding("left,shift+tab", "move(-1)", show=False, priority=True),
         key("z", "zoom", "Zoom", "Give one candidate the whole screen, or show all again"),
         key("o", "output", "Output", "Switch between the diffs and the replies with the gate's output"),
         key("g", "apply", "Apply", "Apply this candidate to your files"),
@@ -48,15 +49,21 @@ class Compare(View):
 
     def __init__(self, run: str, candidate: str | None = None, shows: Shows = "diff", *, alone: bool = False) -> None:
         super().__init__()
-        self._name_of_run, self._chosen, self._shows, self._is_zoomed = run, candidate, shows, alone
+        self._name_of_run, self._picked, self._shows, self._is_zoomed = run, candidate, shows, alone
         self._run: Document = {}
         self._first = 0
         self._bodies: dict[object, Lines] = {}
-        self._overview, self._place = Static(id="overview"), Static(id="place")
+        self._overview, self._place = Static(line("Reading…", "dim"), id="overview"), Static(id="place")
         self._columns = [Column() for _ in range(_MOST_COLUMNS)]
 
     def compose(self) -> ComposeResult:
         yield from (self._overview, self._place, Horizontal(*self._columns))
+
+    @property
+    def _chosen(self) -> str | None:
+        """Until the user picks one, it is the result, as soon as there is one."""
+        names = [each["id"] for each in self._run["candidates"]]
+        return next((name for name in (self._picked, result_of(self._run), *names) if name in names), None)
 
     def on_resize(self) -> None:
         self.shell.wake()
@@ -65,7 +72,6 @@ class Compare(View):
         run = await self.shell.read(lambda project: run_document(project, project.ledger.find(self._name_of_run)))
         self._run, self.is_live, candidates = run, run["state"] == "running", run["candidates"]
         names = [each["id"] for each in candidates]
-        self._chosen = self._chosen or result_of(run) or next(iter(names), None)
         place = names.index(self._chosen) if names else 0
         room = 1 if self._is_zoomed else max(1, min(self.app.size.width // _NARROWEST, _MOST_COLUMNS))
         self._first = max(0, place - room + 1, min(self._first, place, len(names) - room))
@@ -123,10 +129,10 @@ class Compare(View):
         outcome = [] if is_plain else [*paragraphs(candidate["outcome"], "yellow", most=6), line()]
         return outcome + self._bodies[commit, dark]
 
-    def on_descendant_focus(self, event: DescendantFocus) -> None:
+    def on_click(self, event: Click) -> None:
         for column in self._columns:
-            if column.pager is event.widget and column.pager.has_focus and column.candidate:
-                self._chosen = column.candidate
+            if column.display and column.region.contains(event.screen_x, event.screen_y):
+                self._picked = column.candidate
                 self.shell.wake()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
@@ -140,7 +146,7 @@ class Compare(View):
 
     def action_move(self, by: int) -> None:
         if names := [each["id"] for each in self._run.get("candidates", ())]:
-            self._chosen = names[(names.index(self._chosen) + by) % len(names)]
+            self._picked = names[(names.index(self._chosen) + by) % len(names)]
             self.shell.wake()
 
     def action_zoom(self) -> None:

@@ -26,7 +26,7 @@ class Jobs(Browser):
     follows = True
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
-        return job_documents(project, dict(self.shell.jobs), limit)
+        return job_documents(project, limit)
 
     def cells(self, row: Document) -> Sequence[object]:
         return row["id"], row["kind"], row["state"], row["pid"] or "-", row["prompt"]

@@ -60,6 +60,7 @@ class RoomList(Browser):
     def __init__(self) -> None:
         super().__init__()
         self.candidates = Listing(("", "CANDIDATE", "ROUND", "AGENT", "VERDICT", "SIZE", "COST"), _candidate_cells)
+        self.candidates.display = False
         self._room: Document | None = None
         """The row that the candidates were read for."""
 
@@ -121,13 +122,13 @@ class RoomList(Browser):
     def action_round(self) -> None:
         bases = [("", "Only for branch-from"), *candidate_choices(self._shown_candidates())]
         fields = (
-            Field("Prompt", "--prompt-file", "prompt", hint="Left empty, it is the room's task"),
+            Field("Prompt", "--prompt-file", "prompt", hint="Left empty, it is the room's task", may_be_empty=True),
             choice("Lineage", "--lineage", get_args(Lineage)),
             Field("Base", "--base-candidate", "choice", choices=bases),
             Field("Fresh session", "--fresh-session", "flag", hint="Start new conversations"),
         )
         name = self.row["id"]
-        command = Command("room round --detach", (name,), then=lambda job: self.shell.await_job(job["id"], "run"))
+        command = Command("room round --detach", (name,))
         self.app.push_screen(Form(f"A round in room {name}", command, *fields, verb="Start"))
 
     def action_terminal(self) -> None:

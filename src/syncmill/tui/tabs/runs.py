@@ -12,9 +12,9 @@ from syncmill.tui.run_forms import apply_form, follow_up_form, stop_form, undo_f
 from syncmill.tui.run_text import summary
 from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.tabs.jobs import Jobs
-from syncmill.tui.text import Lines, age
+from syncmill.tui.text import Lines, age, line, paragraphs
 from syncmill.tui.view import ANY_ROW, Browser, Keys, key
-from syncmill.views.jobs import activities
+from syncmill.views.jobs import activities, is_in_background, job_error
 from syncmill.views.runs import Document, run_document, run_summary
 
 _ENDED = ("pending", "no_changes", "failed", "interrupted", "discarded", "superseded")
@@ -49,7 +49,12 @@ class Runs(Browser):
         return row["id"], row["state"], row["strategy"], row["agent"], age(row["created"]), row["prompt"]
 
     def describe(self, project: Project, row: Document) -> Lines:
-        return summary(_document(project, row), activities(project, row["id"]) if row["state"] == "running" else [])
+        name, is_running = row["id"], row["state"] == "running"
+        headline, *rest = summary(_document(project, row), activities(project, name) if is_running else [])
+        if not is_running and is_in_background(name):
+            return [headline, line("● Its job is at work; v shows the log.", "cyan"), *rest]
+        error = "" if row["state"] in ("running", "applied") else job_error(name)
+        return [headline, *paragraphs(f"Its last job failed. {error}", "red", most=8) * bool(error), *rest]
 
     async def on_option_list_option_selected(self) -> None:
         await self.action_diffs()
