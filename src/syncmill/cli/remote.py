@@ -52,10 +52,10 @@ def call_off(project: Project, run_ids: Collection[str]) -> bool:
     left = [batch for batch in batches(project) if batch.run in runs]
     for batch in left:
         _require_extra()
-        from syncmill.cluster.withdrawal import withdraw
+        from syncmill.cluster.wind_up import stop_batch
 
         try:
-            withdraw(project, batch, note)
+            stop_batch(project, batch, note)
         except Problem as problem:
             raise Problem(
                 f"workers may still be busy with run {batch.run}: {problem.cause}",
@@ -75,7 +75,7 @@ def worker_command(agents: Sequence[str], slots: int, as_json: bool) -> None:
     from msgspec import to_builtins
 
     from syncmill.cluster.messages import Offer
-    from syncmill.cluster.worker import serve
+    from syncmill.cluster.worker.serve import serve
 
     def announce(offer: Offer) -> None:
         if as_json:

@@ -8,9 +8,9 @@ import msgspec
 from temporalio.client import Client
 
 from syncmill.cluster.batches import Batch, leftovers
+from syncmill.cluster.commits import JobCommit, pack, pack_base, unpack
 from syncmill.cluster.exchange import Exchange, NoRemote
 from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, TrialJob, Unreadable
-from syncmill.cluster.parcels import Parcel, pack, pack_base, unpack
 from syncmill.cluster.server import NoServer
 from syncmill.cluster.tracker import NoWorker, Tracker
 from syncmill.model import Usage
@@ -22,7 +22,7 @@ from syncmill.system.tasks import in_thread, together
 _BASE = "base"
 
 
-class Errand(NamedTuple):
+class Submission(NamedTuple):
     name: str
     queue: str
     commit: str
@@ -32,7 +32,7 @@ class Errand(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    result: Parcel | None
+    result: JobCommit | None
     why_not: str = ""
     lost_usage: tuple[Usage, ...] = ()
 
@@ -57,43 +57,47 @@ class Dispatcher:
         self._base = await in_thread(pack_base, self._store, self._store.tree(base))
         await self._exchange.put(f"{self._batch.name}/{_BASE}", self._base)
 
-    async def send(self, errand: Errand, show: Callable[[Beat | None], None]) -> Outcome:
+    async def send(self, submission: Submission, show: Callable[[Beat | None], None]) -> Outcome:
         """Start the job, or rejoin it, and wait. Raises NoWorker, which leaves it waiting for one."""
         project, settings = self._project, self._settings
-        self.handled.add(errand.name)
-        if errand.name not in self._sent_before:
+        self.handled.add(submission.name)
+        if submission.name not in self._sent_before:
             workspace, needs_sandbox = project.settings.workspace, project.settings.sandbox.mode == "require"
             assignment = Assignment(
-                workspace.setup, workspace.setup_timeout_seconds, workspace.max_changed_bytes, needs_sandbox, errand.job
+                workspace.setup,
+                workspace.setup_timeout_seconds,
+                workspace.max_changed_bytes,
+                needs_sandbox,
+                submission.job,
             )
-            tree = self._store.tree(errand.commit)
-            parcel = await in_thread(pack, self._store, self._base, tree, "assignment", assignment)
-            await self._exchange.put(errand.name, parcel)
+            tree = self._store.tree(submission.commit)
+            packed = await in_thread(pack, self._store, self._base, tree, "assignment", assignment)
+            await self._exchange.put(submission.name, packed)
         ticket = Ticket(
-            errand.name,
+            submission.name,
             project.name,
             "sha256" if project.checkout.object_format == "sha256" else "sha1",
             settings.takeover_seconds,
-            errand.max_attempts or settings.max_attempts,
+            submission.max_attempts or settings.max_attempts,
         )
-        tracker = Tracker(self._client, errand.name, self._notify)
-        await tracker.submit(errand.queue, msgspec.json.encode(ticket).decode())
+        tracker = Tracker(self._client, submission.name, self._notify)
+        await tracker.submit(submission.queue, msgspec.json.encode(ticket).decode())
         try:
             why_not = await tracker.follow(show, settings.takeover_seconds)
         except NoWorker:
             # A worker may have died just after it pushed.
-            if result := await self._result(errand.name):
+            if result := await self._result(submission.name):
                 return Outcome(result)
             raise
-        self._over.add(errand.name)
-        result = await self._result(errand.name)
+        self._over.add(submission.name)
+        result = await self._result(submission.name)
         return Outcome(result, why_not or "its worker left no result", tuple(tracker.lost_usage))
 
-    async def _result(self, name: str) -> Parcel | None:
-        parcel = await in_thread(unpack, self._store, await self._exchange.get(name))
-        return parcel if parcel.label == "result" else None
+    async def _result(self, name: str) -> JobCommit | None:
+        packed = await in_thread(unpack, self._store, await self._exchange.get(name))
+        return packed if packed.label == "result" else None
 
-    async def recall(self, name: str) -> Parcel | None:
+    async def recall(self, name: str) -> JobCommit | None:
         """End a job, and take what its worker has so far."""
         await Tracker(self._client, name, self._notify).stop()
         with suppress(NoRemote, Unreadable):

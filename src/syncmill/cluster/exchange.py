@@ -1,4 +1,4 @@
-"""The git remote through which parcels travel.
+"""The git remote through which jobs and results travel.
 
 A job has one ref. The coordinator points it at the assignment, and a worker moves it on to the result, but only from
 the assignment. So a job has one result however often it starts, and a ref that was removed never comes back.
@@ -78,7 +78,7 @@ class Exchange:
         return True
 
     async def get(self, name: str) -> str:
-        # Only parcels can be in common with the remote, and it need not hear of any other commit.
+        # Only jobs can be in common with the remote, and it need not hear of any other commit.
         tips = f"--negotiation-tip={LOCAL_REFS}*"
         await self._run(*_FETCH, tips, self._remote, f"+{REFS}{name}:{_local(name)}")
         return self._git.line("rev-parse", "--verify", _local(name))
@@ -89,13 +89,13 @@ class Exchange:
             await self._run(*_PUSH, self._remote, *deletions[first : first + _DELETIONS_AT_ONCE])
 
     def keep(self, name: str, commit: str) -> None:
-        """Have later fetches leave out what is in this parcel."""
+        """Have later fetches leave out what is in this commit."""
         path = self._repository / _local(name)
         path.parent.mkdir(parents=True, exist_ok=True)
         files.replace(path, f"{commit}\n".encode())
 
     def forget(self, name: str) -> None:
-        """A job's parcel, or all those of a batch."""
+        """A job's commit, or all those of a batch."""
         for path in self._repository.glob(_local(name) + ("" if "/" in name else ".*")):
             path.unlink(missing_ok=True)
 

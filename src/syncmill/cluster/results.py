@@ -8,8 +8,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from syncmill.agents.driver import REPLY_MAX_BYTES, Reply
+from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.messages import CallResult, TrialResult, Unreadable, read
-from syncmill.cluster.parcels import Parcel
 from syncmill.model import Candidate, Check, Usage
 from syncmill.snapshots.edits import with_commit
 from syncmill.snapshots.store import Store
@@ -36,8 +36,8 @@ def plausible(usage: Usage | None) -> Usage | None:
     return usage if all(0 <= amount < 10**15 for amount in amounts) else None
 
 
-def take_call(parcel: Parcel, log: Path) -> Returned:
-    result = read(parcel.message, CallResult, _WHAT)
+def take_call(packed: JobCommit, log: Path) -> Returned:
+    result = read(packed.message, CallResult, _WHAT)
     for suffix, text in result.logs.items():
         log.with_suffix(f".{suffix}").write_text(text, encoding="utf-8")
     failure = result.reply.failure
@@ -49,7 +49,7 @@ def take_call(parcel: Parcel, log: Path) -> Returned:
         failure=failure and replace(failure, message=one_line(failure.message, 1000)),
     )
     left_out = result.left_out[:_LEFT_OUT_MAX]
-    return Returned(reply, result.worker, result.workspace, parcel.tree, left_out, result.was_stopped)
+    return Returned(reply, result.worker, result.workspace, packed.tree, left_out, result.was_stopped)
 
 
 def with_edits(store: Store, candidate: Candidate, returned: Returned | None, base: str) -> Candidate:
@@ -60,9 +60,9 @@ def with_edits(store: Store, candidate: Candidate, returned: Returned | None, ba
 
 
 def take_trial(
-    parcel: Parcel, commands: Sequence[str], setup: Sequence[str], logs: Path, label: str
+    packed: JobCommit, commands: Sequence[str], setup: Sequence[str], logs: Path, label: str
 ) -> tuple[Check, ...]:
-    found = read(parcel.message, TrialResult, _WHAT).checks
+    found = read(packed.message, TrialResult, _WHAT).checks
     setup_failed = len(found) == 1 and found[0][0].command in setup and not found[0][0].passed
     if not setup_failed and [check.command for check, _ in found] != list(commands):
         raise Unreadable(f"{_WHAT} is for other commands than the gate's", "Check what else uses this cluster.")

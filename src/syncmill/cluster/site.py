@@ -9,13 +9,13 @@ from dataclasses import replace as with_fields
 
 from syncmill.agents.driver import Prompt, Quoted, Reply
 from syncmill.cluster.batches import batch_of
-from syncmill.cluster.dispatch import Dispatcher, Errand, Outcome
+from syncmill.cluster.dispatch import Dispatcher, Outcome, Submission
 from syncmill.cluster.exchange import NoRemote
 from syncmill.cluster.messages import GATE_QUEUE, Beat, CallJob, Part, TrialJob, Unreadable, agent_queue, worker_queue
 from syncmill.cluster.results import Returned, plausible, take_call, take_trial, with_edits
 from syncmill.cluster.server import NoServer, connect
 from syncmill.cluster.tracker import NoWorker
-from syncmill.cluster.withdrawal import wind_up
+from syncmill.cluster.wind_up import wind_up
 from syncmill.engine.gate import Gate, Trial
 from syncmill.engine.lane import Lane
 from syncmill.engine.site import CutOff, Site, Turn
@@ -62,9 +62,9 @@ class RemoteSite(Site):
         self._is_cut_off = True
         return CutOff(problem.cause, f"{problem.hint} Then {how_to_resume(self._run)} rejoins the work.")
 
-    async def _send(self, errand: Errand, show: Callable[[Beat | None], None]) -> Outcome:
+    async def _send(self, submission: Submission, show: Callable[[Beat | None], None]) -> Outcome:
         try:
-            return await self._dispatcher.send(errand, show)
+            return await self._dispatcher.send(submission, show)
         except (NoServer, NoRemote) as problem:
             raise self._cut_off(problem) from None
 
@@ -86,29 +86,29 @@ class RemoteSite(Site):
         self._wanted[lane.workspace.number] = (needs_setup, patches or {})
 
     async def ask(self, lane: Lane, turn: Turn, watch: Callable[[Reply], None]) -> Reply:
-        errand, number = self._errand(lane, turn), lane.workspace.number
+        submission, number = self._submission(lane, turn), lane.workspace.number
         self._returned.pop(number, None)
 
         def show(beat: Beat | None) -> None:
             watch(Reply(activity=beat.activity, usage=plausible(beat.usage)) if beat else Reply(activity=_WAITING))
 
         def failed(why: str, usage: Usage | None = None) -> Reply:
-            return Reply(failure=Failure("session" if errand.max_attempts else "error", why), usage=usage)
+            return Reply(failure=Failure("session" if submission.max_attempts else "error", why), usage=usage)
 
         try:
-            outcome = await self._send(errand, show)
+            outcome = await self._send(submission, show)
             if outcome.result is None:
                 return failed(outcome.why_not, total_usage(outcome.lost_usage))
             returned = self._returned[number] = take_call(outcome.result, turn.log)
         except NoWorker:
-            await self._dispatcher.recall(errand.name)
+            await self._dispatcher.recall(submission.name)
             return failed(f"no worker offers {lane.agent.name} any more")
         except Unreadable as problem:
             return Reply(failure=Failure("error", f"{problem.cause}. {problem.hint}"))
         except asyncio.CancelledError:
-            if not self._is_cut_off and (parcel := await self._dispatcher.recall(errand.name)):
+            if not self._is_cut_off and (packed := await self._dispatcher.recall(submission.name)):
                 with suppress(Unreadable):
-                    self._returned[number] = take_call(parcel, turn.log)
+                    self._returned[number] = take_call(packed, turn.log)
                     watch(self._returned[number].reply)
             raise
         reply = returned.reply
@@ -119,7 +119,7 @@ class RemoteSite(Site):
         watch(reply)
         return reply
 
-    def _errand(self, lane: Lane, turn: Turn) -> Errand:
+    def _submission(self, lane: Lane, turn: Turn) -> Submission:
         assert turn.job
         settings, (needs_setup, patches) = lane.agent.settings, self._wanted[lane.workspace.number]
         job = CallJob(
@@ -138,8 +138,8 @@ class RemoteSite(Site):
             settings.output_max_bytes,
         )
         if lane.conversation and lane.conversation.worker:
-            return Errand(turn.job, worker_queue(lane.conversation.worker), lane.commit, job, max_attempts=1)
-        return Errand(turn.job, agent_queue(lane.agent.name), lane.commit, job)
+            return Submission(turn.job, worker_queue(lane.conversation.worker), lane.commit, job, max_attempts=1)
+        return Submission(turn.job, agent_queue(lane.agent.name), lane.commit, job)
 
     def place(self, lane: Lane) -> tuple[str | None, int]:
         returned = self._returned.get(lane.workspace.number)
@@ -157,7 +157,7 @@ class RemoteSite(Site):
         name = self._job_name("gate", workshop.store.tree(trial.commit), job, setup)
         try:
             outcome = await self._send(
-                Errand(name, GATE_QUEUE, trial.commit, job),
+                Submission(name, GATE_QUEUE, trial.commit, job),
                 lambda beat: trial.show(beat.activity if beat else _WAITING),
             )
         except NoWorker:

@@ -13,12 +13,12 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from syncmill.agents.catalogue import Agent
+from syncmill.cluster.commits import JobCommit, pack, unpack
 from syncmill.cluster.exchange import Exchange, NoRemote
 from syncmill.cluster.flows import ACTIVITY
-from syncmill.cluster.labour import Labour
 from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, Unreadable, Versioned, read
-from syncmill.cluster.parcels import Parcel, pack, unpack
-from syncmill.cluster.premises import BASES, Premises
+from syncmill.cluster.worker.execution import Execution
+from syncmill.cluster.worker.projects import BASES, Projects
 from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job
 from syncmill.model import Usage
@@ -41,7 +41,7 @@ class _Fetched(NamedTuple):
     project: Project
     store: Store
     exchange: Exchange
-    parcel: Parcel
+    packed: JobCommit
 
 
 def _is_stop() -> bool:
@@ -50,18 +50,18 @@ def _is_stop() -> bool:
     return details is not None and details.cancel_requested
 
 
-class Shift:
+class JobRunner:
     def __init__(
-        self, premises: Premises, agents: Mapping[str, Agent], slots: int, job: Job, say: Callable[[str], None]
+        self, projects: Projects, agents: Mapping[str, Agent], slots: int, job: Job, say: Callable[[str], None]
     ) -> None:
-        self._premises, self._agents, self._job, self._say = premises, agents, job, say
+        self._projects, self._agents, self._job, self._say = projects, agents, job, say
         # A resumed conversation comes by another queue than its agent's, and counts all the same.
         self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(slots))
 
     @activity.defn(name=ACTIVITY)
     async def carry_out(self, ticket: str) -> str:
         """Return a last beat. An agent's failure is a result; an error is the worker's, and another may do better."""
-        name, info = self._premises.name, activity.info()
+        name, info = self._projects.worker, activity.info()
         beat = Beat(name, info.attempt, "fetching its files")
 
         def show(doing: str, usage: Usage | None) -> None:
@@ -93,36 +93,36 @@ class Shift:
             beating.cancel()
 
     async def _carry_out(self, ticket: Ticket, show: Show) -> None:
-        project = self._premises.project(ticket)
+        project = self._projects.project(ticket)
         store = Store(project)
         exchange = Exchange(project.settings.cluster, store.directory)
         with await in_thread(store.in_use):
             try:
-                parcel = await in_thread(unpack, store, await exchange.get(ticket.job))
-                if parcel.label == "assignment":  # or an earlier attempt got as far as handing in its result
-                    await self._work(_Fetched(ticket, project, store, exchange, parcel), show)
+                packed = await in_thread(unpack, store, await exchange.get(ticket.job))
+                if packed.label == "assignment":  # or an earlier attempt got as far as handing in its result
+                    await self._work(_Fetched(ticket, project, store, exchange, packed), show)
             finally:
                 exchange.forget(ticket.job)
 
     async def _work(self, fetched: _Fetched, show: Show) -> None:
-        ticket, project, store, exchange, parcel = fetched
-        assignment = read(parcel.message, Assignment, "the job")
+        ticket, project, store, exchange, packed = fetched
+        assignment = read(packed.message, Assignment, "the job")
         job, name, began = assignment.job, os.urandom(6).hex(), time.monotonic()
-        if base := store.git.resolve(f"{parcel.commit}^"):
+        if base := store.git.resolve(f"{packed.commit}^"):
             exchange.keep(f"{BASES}/{base}", base)
         self._say(f"[{ticket.job}] {job.agent if isinstance(job, CallJob) else 'the gate'} for {ticket.project}")
-        commit, commands = store.commit(parcel.tree, "Snapshot"), () if isinstance(job, CallJob) else job.commands
+        commit, commands = store.commit(packed.tree, "Snapshot"), () if isinstance(job, CallJob) else job.commands
         result: Versioned
         try:
-            project = self._premises.set_for(project, assignment)
+            project = self._projects.set_for(project, assignment)
             workshop = Workshop(project, Store(project), name, None, commands, self._job)
-            labour = Labour(self._premises.name, workshop, name, commit, show)
+            execution = Execution(self._projects.worker, workshop, name, commit, show)
             if isinstance(job, CallJob):
                 show("waiting for its worker", None)
                 async with self._slots[job.agent]:
-                    result, commit = await labour.call(job, self._agents, _is_stop)
+                    result, commit = await execution.call(job, self._agents, _is_stop)
             else:
-                result = await labour.trial(job)
+                result = await execution.trial(job)
             delivery = asyncio.ensure_future(self._deliver(fetched, store.tree(commit), result, show))
             try:
                 await asyncio.shield(delivery)
@@ -136,12 +136,12 @@ class Shift:
         self._say(f"[{ticket.job}] done in {time.monotonic() - began:.1f} s")
 
     async def _deliver(self, fetched: _Fetched, tree: str, result: Versioned, show: Show) -> None:
-        ticket, _, store, exchange, parcel = fetched
-        packed = await in_thread(pack, store, parcel.commit, tree, "result", result)
+        ticket, _, store, exchange, packed = fetched
+        done = await in_thread(pack, store, packed.commit, tree, "result", result)
         deadline, pause = time.monotonic() + _DELIVERY_SECONDS, 0.5
         while True:
             try:
-                if not await exchange.advance(ticket.job, parcel.commit, packed):
+                if not await exchange.advance(ticket.job, packed.commit, done):
                     self._say(f"[{ticket.job}] is no longer wanted")
                 return
             except NoRemote as problem:

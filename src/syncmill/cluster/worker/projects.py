@@ -24,15 +24,15 @@ BASES = "bases"
 _BASE_KEPT_SECONDS = 24 * 3600
 
 
-class Premises:
+class Projects:
     """Only the process that holds the home's worker job may open them."""
 
     def __init__(self, loaded: Loaded) -> None:
         self._loaded = loaded
         self.directory = files.private_directory(open_home() / "worker")
-        self._projects: dict[str, Project] = {}
+        self._opened: dict[str, Project] = {}
         self._pools: dict[str, Project] = {}
-        self.name = self._name()
+        self.worker = self._name()
 
     def _name(self) -> str:
         """It outlasts the process, as the conversations do."""
@@ -47,12 +47,12 @@ class Premises:
         return self._open(name, ticket.object_format)
 
     def own(self) -> Project:
-        """For git's errands that belong to no project."""
+        """For git commands that belong to no project."""
         return self._open("+own", "sha1")
 
     def _open(self, name: str, object_format: str) -> Project:
         """Its work tree holds nothing but what the worker's owner has put there to be included."""
-        if name not in self._projects:
+        if name not in self._opened:
             root = files.private_directory(self.directory / name)
             Git(root)("init", "-q", "--template=", f"--object-format={object_format}")
             # The content of an LFS file that an agent writes must travel, and would stay here behind a pointer.
@@ -61,13 +61,13 @@ class Premises:
             patterns = (pattern.removeprefix("./") for pattern in self._loaded.settings.workspace.include)
             exclude = files.private_directory(root / ".git/info") / "exclude"
             files.replace(exclude, "".join(f"{pattern}\n" for pattern in patterns).encode())
-            project = self._projects[name] = Project(find_checkout(root), self._loaded)
+            project = self._opened[name] = Project(find_checkout(root), self._loaded)
             store = Store(project)
             for left in (*project.directory.glob("logs/*"), *store.directory.glob("refs/runs/*")):
                 files.remove(left)
             for left in store.directory.glob(f"{LOCAL_REFS}[0-9]*"):
                 files.remove(left)
-        return self._projects[name]
+        return self._opened[name]
 
     def set_for(self, project: Project, assignment: Assignment) -> Project:
         """With the job's set-up and limits over the worker's own settings."""
@@ -93,7 +93,7 @@ class Premises:
         """Drop old workspaces, and the prompts and code of finished jobs."""
         for project in self._pools.values():
             Pool(project, Store(project)).trim(everywhere=True)
-        for project in list(self._projects.values()):
+        for project in list(self._opened.values()):
             store = Store(project)
             for base in store.directory.glob(f"{LOCAL_REFS}{BASES}.*"):
                 if time.time() - base.stat().st_mtime > _BASE_KEPT_SECONDS:

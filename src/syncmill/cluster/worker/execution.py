@@ -28,7 +28,7 @@ _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASS
 _SHORTEST_SECRET = 8
 
 
-class Labour:
+class Execution:
     def __init__(
         self, worker: str, workshop: Workshop, name: str, commit: str, show: Callable[[str, Usage | None], None]
     ) -> None:

@@ -1,4 +1,4 @@
-"""A parcel: some files and one message, as a commit.
+"""A job, or its result, as a commit: some files and one message.
 
 It is made from a tree, so no history can travel with it. Its parent holds the run's base, which git then need not send.
 """
@@ -17,7 +17,7 @@ _MESSAGE_MAX_BYTES = 1 << 30
 _UNDATED = {f"GIT_{role}_DATE": "@1 +0000" for role in ("AUTHOR", "COMMITTER")}
 
 
-class Parcel(NamedTuple):
+class JobCommit(NamedTuple):
     commit: str
     tree: str
     label: str
@@ -38,9 +38,9 @@ def _commit(store: Store, entries: str, *parent: str) -> str:
     return store.git.using(**_UNDATED).line("commit-tree", tree, *parent, "-m", "syncmill")
 
 
-def unpack(store: Store, commit: str) -> Parcel:
+def unpack(store: Store, commit: str) -> JobCommit:
     rows = (row.decode(errors="replace").split(None, 4) for row in store.git.records("ls-tree", "-l", "-z", commit))
     match sorted((row[1:] for row in rows), key=lambda row: row[0]):
         case [["blob", blob, size, label], ["tree", tree, _, "files"]] if int(size) <= _MESSAGE_MAX_BYTES:
-            return Parcel(commit, tree, label, store.git("cat-file", "blob", blob))
+            return JobCommit(commit, tree, label, store.git("cat-file", "blob", blob))
     raise Unreadable("the job's ref holds something else than a job", "Check what else pushes to the remote.")

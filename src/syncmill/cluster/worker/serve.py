@@ -14,9 +14,9 @@ from syncmill.cluster.batches import is_expired
 from syncmill.cluster.exchange import Exchange
 from syncmill.cluster.flows import HelloFlow, JobFlow
 from syncmill.cluster.messages import GATE_QUEUE, Offer, agent_queue, worker_queue
-from syncmill.cluster.premises import Premises
 from syncmill.cluster.server import connect, listed
-from syncmill.cluster.shift import BEAT_SECONDS, Shift
+from syncmill.cluster.worker.jobs import BEAT_SECONDS, JobRunner
+from syncmill.cluster.worker.projects import Projects
 from syncmill.config.load import Loaded
 from syncmill.config.schema import Settings
 from syncmill.engine.confinement import sandbox_notice
@@ -57,20 +57,20 @@ def _agents(settings: Settings, names: Sequence[str]) -> dict[str, Agent]:
 async def _serve(
     loaded: Loaded, agents: Mapping[str, Agent], slots: int, job: Job, say: Say, on_ready: Callable[[Offer], None]
 ) -> None:
-    settings, premises = loaded.settings, Premises(loaded)
-    exchange = Exchange(settings.cluster, Store(premises.own()).directory)
+    settings, projects = loaded.settings, Projects(loaded)
+    exchange = Exchange(settings.cluster, Store(projects.own()).directory)
     client = await connect(settings.cluster)
     await exchange.refs("none/")
     for name in [name for name in os.environ if name.startswith(_CLUSTER_VARIABLES)]:
         del os.environ[name]  # an agent or a gate has no business with the cluster's key
     kinds = {name: agent.kind for name, agent in agents.items()}
-    offer = msgspec.convert({"worker": premises.name, "slots": slots, "agents": kinds}, Offer)
-    shift = Shift(premises, agents, slots, job, say)
+    offer = msgspec.convert({"worker": projects.worker, "slots": slots, "agents": kinds}, Offer)
+    runner = JobRunner(projects, agents, slots, job, say)
     queues = {agent_queue(name): slots for name in agents}
-    queues |= {worker_queue(premises.name): slots * len(agents), GATE_QUEUE: settings.gate.parallel}
-    pollers = [_poller(client, queue, at_once, offer, shift) for queue, at_once in queues.items()]
+    queues |= {worker_queue(projects.worker): slots * len(agents), GATE_QUEUE: settings.gate.parallel}
+    pollers = [_poller(client, queue, at_once, offer, runner) for queue, at_once in queues.items()]
     tasks = [asyncio.ensure_future(poller.run()) for poller in pollers]
-    chores = asyncio.ensure_future(_keep_house(premises, exchange, say))
+    chores = asyncio.ensure_future(_keep_house(projects, exchange, say))
     try:
         await _until_listed(client, queues)
         on_ready(offer)
@@ -85,14 +85,14 @@ async def _serve(
         await asyncio.gather(*(poller.shutdown() for poller in pollers), *tasks, return_exceptions=True)
 
 
-def _poller(client: Client, queue: str, at_once: int, offer: Offer, shift: Shift) -> Worker:
+def _poller(client: Client, queue: str, at_once: int, offer: Offer, runner: JobRunner) -> Worker:
     if len(identity := msgspec.json.encode(offer)) > _IDENTITY_MAX_BYTES:
         raise Problem("Temporal cannot list this many agents for one worker", "Choose some with `-a`.")
     return Worker(
         client,
         task_queue=queue,
         workflows=[JobFlow, HelloFlow],
-        activities=[shift.carry_out],
+        activities=[runner.carry_out],
         identity=identity.decode(),
         max_concurrent_activities=at_once,
         # A cancellation comes as the answer to a heartbeat, which by default is held back for most of its timeout.
@@ -110,12 +110,12 @@ async def _until_listed(client: Client, queues: Iterable[str]) -> None:
             await asyncio.sleep(0.05)
 
 
-async def _keep_house(premises: Premises, exchange: Exchange, say: Say) -> None:
+async def _keep_house(projects: Projects, exchange: Exchange, say: Say) -> None:
     while True:
         try:
             # Their coordinator crashed, and never came back.
             await exchange.delete([name for name in await exchange.refs() if is_expired(name)])
-            await premises.tidy()
+            await projects.tidy()
         except (Problem, OSError) as error:
             say(f"Could not tidy up, and will try again: {error}")
         await asyncio.sleep(_TIDY_SECONDS)

@@ -18,7 +18,7 @@ from syncmill.state.project import Project
 from syncmill.system.tasks import run_interruptibly, together
 
 
-def withdraw(project: Project, batch: Batch, notify: Callable[[str], None]) -> None:
+def stop_batch(project: Project, batch: Batch, notify: Callable[[str], None]) -> None:
     store = Store(project)
 
     async def connected() -> None:
@@ -35,10 +35,10 @@ async def wind_up(project: Project, store: Store, batch: Batch, dispatcher: Disp
     cut_short = {each.id: each for each in ledger.candidates(run.id) if each.status == "interrupted"}
 
     async def recall(call: Call) -> None:
-        if not (call.job and (parcel := await dispatcher.recall(call.job))):
+        if not (call.job and (packed := await dispatcher.recall(call.job))):
             return
         with suppress(Unreadable):
-            returned = take_call(parcel, project.logs(run.id) / f"call-{call.number}.stdout")
+            returned = take_call(packed, project.logs(run.id) / f"call-{call.number}.stdout")
             if candidate := cut_short.get(call.candidate or ""):
                 ledger.save_candidate(with_edits(store, candidate, returned, run.base))
             ledger.save_call(
