@@ -34,7 +34,7 @@ def serving(server):
         server.shutdown()
 
 
-def test_what_is_missing_is_named_and_no_run_is_begun(cli, cluster, home, tmp_path):
+def test_what_is_missing_is_named_and_no_run_is_begun(cli, repo, cluster, home, tmp_path):
     def error(*command, **variables):
         return cli.error(*(command or ("run", "Work", "--remote")), env=variables)
 
@@ -49,9 +49,31 @@ def test_what_is_missing_is_named_and_no_run_is_begun(cli, cluster, home, tmp_pa
     (home / "bin/ask").chmod(0o755)
     with serving(HTTPServer(("127.0.0.1", 0), _WantsAPassword)) as port:
         cause = error(SYNCMILL_CLUSTER__REMOTE=f"http://127.0.0.1:{port}/x.git", GIT_ASKPASS="ask", SSH_ASKPASS="ask")
-    assert cause.startswith("git ls-remote failed for the remote") and not (home / "asked").exists()
+    assert cause.startswith("git push failed for the remote") and not (home / "asked").exists()
     assert "hunter2" not in error(SYNCMILL_CLUSTER__REMOTE=f"http://me:hunter2@{closed}/x.git")
+
+    repo.write(".env", "TOKEN=not-ignored\n")
+    assert error("run", "Work", "--remote", SYNCMILL_WORKSPACE__INCLUDE='[".env"]').endswith("to the workers: .env")
     assert cli.json("runs", "list") == []
+
+
+def test_a_remote_over_the_network_must_take_pushes(cli, repo, cluster, tmp_path):
+    port = free_port()
+    cluster.settings["remote"] = f"git://127.0.0.1:{port}/exchange.git"
+    cli.configure(cluster=cluster.settings)
+    program = f"{repo.git('--exec-path')}/git-daemon"
+    options = ["--listen=127.0.0.1", f"--port={port}", f"--base-path={tmp_path}", "--export-all", "--verbose"]
+    with subprocess.Popen([program, *options], stderr=subprocess.PIPE, text=True) as daemon:
+        try:
+            assert "Ready" in daemon.stderr.readline()
+            machine = cluster.machine(solo="touch made")
+            assert machine.start().process.wait(60) == 1 and "git push failed for the remote" in machine.said
+            cluster.remote.git("config", "daemon.receivepack", "true")
+            machine.start().ready()
+            assert cli.json("run", "Work", "--remote")["candidates"][0]["files"] == ["made"]
+        finally:
+            daemon.kill()
+    assert cluster.refs() == []
 
 
 def test_a_newer_format_a_forged_result_and_refs_that_nobody_came_back_for(cli, repo, cluster, tmp_path):
@@ -84,18 +106,22 @@ def test_a_newer_format_a_forged_result_and_refs_that_nobody_came_back_for(cli, 
 
 @pytest.mark.skipif(not _BUBBLEWRAP, reason="bubblewrap is not installed")
 def test_a_run_can_require_a_workers_sandbox_and_cannot_lift_it(cli, cluster):
-    bare, confined = cluster.machine(bare="true"), cluster.machine()
+    bare, confined = cluster.machine(bare="true", boxed="true"), cluster.machine()
     confined.configure(agents={"boxed": {"command": ["sh", "-c", f"touch inside {cluster.shared}/outside; true"]}})
     confined.variables["SYNCMILL_SANDBOX__MODE"] = "auto"
     (confined.home / "bin/bwrap").symlink_to(_BUBBLEWRAP)
-    for machine in [bare.start(), confined.start()]:
-        machine.ready()
+    confined.start().ready()
     assert cli.json("run", "Work", "--remote", "-a", "boxed")["candidates"][0]["files"] == ["inside"]
     assert not (cluster.shared / "outside").exists()
     assert "cannot loosen" in cli.error("run", "Work", "--remote", "--sandbox", "off")
-    run = cli.json("run", "Work", "--remote", "-a", "bare", "--sandbox", "require", code=1)
-    assert f"worker {bare.name}: `sandbox.mode` is `require`" in run["candidates"][0]["failure"]["message"]
-    assert not bare.prompts("bare")
+
+    bare.start().ready()
+    required = ("run", "Work", "--remote", "--sandbox", "require")
+    assert cli.error(*required, "-a", "bare") == "no worker offers bare in a sandbox"
+    assert cli.json(*required, "-a", "boxed", "--dry-run")["sandbox"] == "each worker's own, required"
+    cli.gate("true")
+    assert cli.json(*required, "-a", "boxed")["candidates"][0]["verdict"] == "passed"
+    assert " for project" not in bare.said
 
 
 @contextmanager

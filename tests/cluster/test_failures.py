@@ -45,7 +45,13 @@ def test_a_killed_workers_attempt_is_taken_over_and_applies(cli, repo, cluster):
 
 
 def test_retries_are_capped_and_the_last_worker_is_missed(cli, cluster):
-    cluster.workers(2, solo=HELD)
+    message = {"id": "m", "content": [{"type": "text", "text": "halfway there"}], "usage": {"input_tokens": 700}}
+    script = f"echo '{json.dumps({'type': 'assistant', 'message': message})}'; {HELD}"
+    for machine in (cluster.machine(solo=script), cluster.machine(solo=script)):
+        machine.configure(agents={"solo": machine.settings["agents"]["solo"] | {"driver": "claude"}})
+        machine.start()
+    for machine in cluster.machines:
+        machine.ready()
     cli.configure(cluster={"takeover_seconds": 4, "max_attempts": 1})
     running = cli.background("run", "Work", "--remote", "--json")
     call_number(cluster, 1)[1].process.kill()
@@ -56,10 +62,23 @@ def test_retries_are_capped_and_the_last_worker_is_missed(cli, cluster):
     cli.configure(cluster={"max_attempts": 3})
     running = cli.background("run", "Work", "--remote", "--json")
     pid, last = call_number(cluster, 2)
+    wait_for(lambda: is_heard(cli, latest(cli)))
     last.process.terminate()
-    assert result_of(running, 1)["candidates"][0]["failure"]["message"] == "no worker offers solo any more"
+    run = result_of(running, 1)
+    assert run["candidates"][0]["failure"]["message"] == "no worker offers solo any more"
+    assert run["calls"][0]["tokens"]["input"] == 700
     assert not is_running(pid) and cluster.refs() == []
     assert cli.error("run", "Work", "--remote", "-a", "solo") == "no worker offers solo"
+
+
+def test_a_gate_that_no_worker_can_run_costs_no_second_call(cli, repo, cluster):
+    [machine] = cluster.workers(1, solo="touch made; cd ~/state/workspaces/worker; rm -rf gate; touch gate")
+    cli.configure(cluster={"max_attempts": 1})
+    cli.gate("true")
+    assert cli.error("run", "Work", "--remote").startswith(f"the gate could not be run: worker {machine.name}")
+    (machine.state / "workspaces/worker/gate").unlink()
+    assert cli.json("runs", "resume")["candidates"][0]["verdict"] == "passed"
+    assert (len(machine.prompts("solo")), cluster.refs()) == (1, [])
 
 
 def test_stop_ends_the_agent_and_keeps_its_edits_even_after_a_crash(cli, cluster):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import venv
 
 from cluster.rig import result_of
 from harness import contents, wait_for
@@ -33,7 +34,12 @@ def test_a_contest_with_setup_repair_and_judge_leaks_nothing(cli, repo, cluster)
     machine.variables["MY_API_KEY"] = "the-workers-own-key"
     (machine.state / "worker/project").mkdir(parents=True)
     (machine.state / "worker/project/.env").write_text("TOKEN=worker-secret\n")
-    install(machine, "check-it", "cat .env; test -e built && ! test -e broken || { echo gate-complaint; exit 1; }")
+    long_line = "printf '%0108d%s' 0 $MY_API_KEY"  # a check's summary ends in the middle of the key
+    install(
+        machine,
+        "check-it",
+        f"cat .env; test -e built && ! test -e broken || echo gate-complaint; {long_line}; ! test -e broken",
+    )
     machine.start().ready()
 
     arguments = ("-s", "compete", "-a", "sloppy", "-a", "good", "--selection", "judge")
@@ -57,7 +63,7 @@ def test_a_contest_with_setup_repair_and_judge_leaks_nothing(cli, repo, cluster)
     assert b"/call-1" in history and len(history) < 100_000
     for text in (b"private-prompt", b"uncommitted-code", b"winning-code", b"gate-complaint", b"check-it"):
         assert text in pushed and text not in history
-    for text in (b"coordinator-secret", b"worker-secret", b"workers-own-key", b"deleted-long-ago", b"Test User"):
+    for text in (b"coordinator-secret", b"worker-secret", b"the-workers", b"deleted-long-ago", b"Test User"):
         assert text not in pushed + history + kept_here
     assert "private-prompt" not in repr(contents(machine.state / "projects"))
 
@@ -106,6 +112,59 @@ def test_files_travel_once_and_those_in_lfs_come_back_whole(cli, repo, cluster, 
     assert (tmp_path / "to-coordinator").stat().st_size < size < (tmp_path / "to-worker").stat().st_size < 2 * size
     cli("apply")
     assert repo.read("new.png") == "drawn\n"
+
+
+def test_the_gate_gets_the_jobs_files_whatever_the_worker_has_installed(cli, repo, cluster):
+    """The agent breaks both checks, which would pass in the coordinator's checkout and in the owner's clone."""
+    repo.commit({"src/shop.py": "", "check.sh": "test ! -e $(dirname $0)/broken\n", ".gitattributes": "b.txt filter=x"})
+    repo.sh("printf 'dos\\r\\n' > dos.txt; echo '#!/bin/sh' > tool; chmod +x tool; ln -s b.txt link")
+    machine = cluster.machine(solo="touch broken; echo 1/0 > src/shop.py; cp dos.txt new.txt; cp -P tool link src")
+    (machine.home / ".gitconfig").write_text('[core]\nautocrlf = true\n[filter "x"]\nsmudge = tr b c\n')
+    clone, environment = machine.home / "project", machine.home / "venv"
+    repo.git("clone", "-q", ".", clone)
+    venv.create(environment, symlinks=True)
+    [packages] = environment.glob("lib/*/site-packages")
+    (packages / "shop.pth").write_text(f"{clone}/src\n")
+    (packages / "shop-1.dist-info").mkdir()
+    origin = {"url": clone.as_uri(), "dir_info": {"editable": True}}
+    (packages / "shop-1.dist-info/direct_url.json").write_text(json.dumps(origin))
+    machine.variables["PATH"] = f"{environment}/bin:{os.environ['PATH']}"
+    machine.start().ready()
+
+    cli.gate("python -c 'import shop'", f"sh {repo.path}/check.sh", "grep -qx b link", "./tool", repairs=0)
+    run = cli.json("run", "Work", "--remote", code=1)
+    assert [check["passed"] for check in run["baseline"]] == [True] * 4, run["reason"]
+    assert [check["passed"] for check in run["candidates"][0]["checks"]] == [False, False, True, True]
+    patch = cli("diff", run["candidates"][0]["id"], text=False).stdout
+    assert b"+dos\r\n" in patch and b"new file mode 100755" in patch and b"new file mode 120000" in patch
+
+
+def test_the_preflight_the_users_own_tests_and_the_test_matrix_decide_as_they_do_here(cli, repo, cluster):
+    repo.commit(
+        {"tests/test_old.sh": "test -e b.txt\n", "run-tests": "for each in tests/*; do sh $each || exit 1; done"}
+    )
+    scripts = {
+        "cheat": "rm b.txt; echo true > tests/test_old.sh",
+        "half": "touch one",
+        "whole": "touch one two; echo 'test -e two' > tests/test_new.sh",
+    }
+    cluster.workers(1, **scripts)
+    cli.agents(**scripts)
+    cli.gate("sh run-tests", repairs=0)
+
+    def outcome(*options):
+        run = cli.json("run", "Work", "-s", "compete", *options)
+        found = [[each["verdict"] for each in run["candidates"]], run["evidence"], run["winner"]]
+        return json.loads(json.dumps(found).replace(run["id"], "run"))
+
+    strict = {"enabled": True, "mode": "strict", "candidate_tools": ["repo::edit"]}
+    cli.configure(integration={"toolgraph": strict})
+    assert "so no agent was called" in cli.error("run", "Work", "--remote")
+    assert not [*cluster.remote.path.glob("objects/??")]
+    cli.configure(integration={"toolgraph": {}})
+
+    verdicts, _, winner = there = outcome("--remote")
+    assert (verdicts, winner) == (["edits_tests", "passed", "passed"], "run-3") and there == outcome()
 
 
 def test_rooms_workflows_and_the_board(cli, repo, cluster):

@@ -22,7 +22,7 @@ class AnyCommand(Driver):
         self._output += line + b"\n"
         del self._output[:-REPLY_MAX_BYTES]
         if line.strip():
-            self.reply.activity = line[:200].decode(errors="replace")
+            self.reply.activity = line[:199].decode(errors="replace") + "…" * (len(line) > 199)
 
     def on_stderr(self, line: str) -> None:
         self._last_stderr = line.strip() or self._last_stderr

@@ -24,7 +24,7 @@ def print_order(order: Order, as_json: bool) -> None:
                 "difficulty": to_builtins(order.difficulty),
                 "setup": settings.workspace.setup,
                 "gate": settings.gate.commands,
-                "sandbox": describe_sandbox(settings.sandbox),
+                "sandbox": _sandbox(order),
                 "selection": settings.selection.mode,
                 "preflight": preflight,
                 "max_calls": order.most_calls,
@@ -48,10 +48,17 @@ def print_order(order: Order, as_json: bool) -> None:
     line("Difficulty", order.difficulty and f"{order.difficulty.tier} ({order.difficulty.because})")
     line("Set-up", *settings.workspace.setup)
     line("Gate", *settings.gate.commands or ["none, so results are unchecked; `syncmill init` sets one"])
-    line("Sandbox", describe_sandbox(settings.sandbox))
+    line("Sandbox", _sandbox(order))
     line("Selection", settings.selection.mode)
     line("Preflight", preflight and f"{preflight} (not asked in a dry run)")
     line("Most calls", order.most_calls)
     line("Cost limit", settings.budget.max_cost_usd and f"${settings.budget.max_cost_usd:g}")
     line("Note", *(f"{note.id} ({note.namespace}) {one_line(note.text, 80)}" for note in order.recalled))
     line("Notice", *order.notices)
+
+
+def _sandbox(order: Order) -> str:
+    settings = order.project.settings.sandbox
+    if not order.cluster:
+        return describe_sandbox(settings)
+    return "each worker's own" + (", required" if settings.is_required else ", if it has one")

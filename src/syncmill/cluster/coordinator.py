@@ -12,26 +12,34 @@ from temporalio.service import RPCError
 
 from syncmill.cluster.exchange import Exchange
 from syncmill.cluster.flows import HelloFlow
-from syncmill.cluster.messages import GATE_QUEUE, Kind, Offer, agent_queue
+from syncmill.cluster.messages import Kind, Offer, queue_for
 from syncmill.cluster.server import answered, connect, listed
 from syncmill.cluster.site import RemoteSite
 from syncmill.config.schema import BUILT_IN_AGENTS, AgentSettings, Settings
+from syncmill.engine.furnishing.inventory import included_but_not_ignored
 from syncmill.engine.workshop import Workshop
 from syncmill.model import Run
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
+from syncmill.system.text import name_some
 
 _HELLO = timedelta(seconds=6)
 
 
 class Coordinator:
     def __init__(self, project: Project) -> None:
-        self._exchange = Exchange(project.settings.cluster, Store(project).directory)
+        self._project, self._exchange = project, Exchange(project.settings.cluster, Store(project).directory)
         self.slots = 0
         """How many calls the workers of the last roll call can make at once."""
 
     def roll_call(self, settings: Settings, wanted: Sequence[str]) -> tuple[Settings, frozenset[str]]:
+        if exposed := included_but_not_ignored(self._project):
+            raise Problem(
+                f"git does not ignore what `include` names, so it would go to the workers: {name_some(exposed)}",
+                "List it in .gitignore to keep it on this machine, or `git add` it to send it.",
+            )
         offers = run_interruptibly(self._offers(settings, wanted))
         self.slots = sum({each.worker: each.slots for some in offers.values() for each in some}.values())
         for name in wanted:
@@ -44,20 +52,21 @@ class Coordinator:
         return RemoteSite(workshop, run)
 
     async def _offers(self, settings: Settings, wanted: Sequence[str]) -> dict[str, list[Offer]]:
-        client = await connect(settings.cluster)
-        await self._exchange.refs("none/")
-        if wanted and (offers := await _living_offers(client, wanted)).keys() >= set(wanted):
+        client, sandboxed = await connect(settings.cluster), settings.sandbox.is_required
+        await self._exchange.require_push_access()
+        offers = await _living_offers(client, wanted, sandboxed)
+        if wanted and offers.keys() >= set(wanted):
             return offers
         # Every worker polls the gate's queue, though a server with many may not list them all.
-        heard_of = {name for offer in await listed(client, GATE_QUEUE) for name in offer.agents}
-        others = await _living_offers(client, {*settings.agent_tables(), *heard_of} - set(wanted))
-        return offers | others if wanted else others
+        heard_of = {name for offer in await listed(client, queue_for(None)) for name in offer.agents}
+        return offers | await _living_offers(client, {*settings.agent_tables(), *heard_of} - set(wanted), sandboxed)
 
 
-async def _living_offers(client: Client, agents: Iterable[str]) -> dict[str, list[Offer]]:
+async def _living_offers(client: Client, agents: Iterable[str], sandboxed: bool) -> dict[str, list[Offer]]:
     async def offers_of(agent: str) -> list[Offer]:
-        offers = [offer for offer in await listed(client, agent_queue(agent)) if agent in offer.agents]
-        return offers if offers and await _answers(client, agent_queue(agent)) else []
+        queue = queue_for(agent, sandboxed=sandboxed)
+        offers = [offer for offer in await listed(client, queue) if agent in offer.agents]
+        return offers if offers and await _answers(client, queue) else []
 
     names = sorted(set(agents))
     return {name: some for name, some in zip(names, await together(map(offers_of, names)), strict=True) if some}

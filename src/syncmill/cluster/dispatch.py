@@ -13,11 +13,11 @@ from syncmill.cluster.exchange import Exchange, NoRemote
 from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, TrialJob, Unreadable
 from syncmill.cluster.server import NoServer
 from syncmill.cluster.tracker import NoWorker, Tracker
-from syncmill.model import Usage
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread, together
+from syncmill.system.text import path_name
 
 _BASE = "base"
 
@@ -31,10 +31,8 @@ class Submission(NamedTuple):
     max_attempts: int | None = None
 
 
-class Outcome(NamedTuple):
-    result: JobCommit | None
-    why_not: str = ""
-    lost_usage: tuple[Usage, ...] = ()
+class NoResult(Exception):
+    """The job is over, and this is why it left nothing."""
 
 
 class Dispatcher:
@@ -57,17 +55,18 @@ class Dispatcher:
         self._base = await in_thread(pack_base, self._store, self._store.tree(base))
         await self._exchange.put(f"{self._batch.name}/{_BASE}", self._base)
 
-    async def send(self, submission: Submission, show: Callable[[Beat | None], None]) -> Outcome:
+    async def send(self, submission: Submission, show: Callable[[Beat | None], None]) -> JobCommit:
         """Start the job, or rejoin it, and wait. Raises NoWorker, which leaves it waiting for one."""
         project, settings = self._project, self._settings
         self.handled.add(submission.name)
         if submission.name not in self._sent_before:
-            workspace, needs_sandbox = project.settings.workspace, project.settings.sandbox.mode == "require"
+            workspace = project.settings.workspace
             assignment = Assignment(
                 workspace.setup,
                 workspace.setup_timeout_seconds,
                 workspace.max_changed_bytes,
-                needs_sandbox,
+                project.settings.sandbox.is_required,
+                tuple(map(path_name, project.checkouts)),
                 submission.job,
             )
             tree = self._store.tree(submission.commit)
@@ -87,11 +86,12 @@ class Dispatcher:
         except NoWorker:
             # A worker may have died just after it pushed.
             if result := await self._result(submission.name):
-                return Outcome(result)
+                return result
             raise
         self._over.add(submission.name)
-        result = await self._result(submission.name)
-        return Outcome(result, why_not or "its worker left no result", tuple(tracker.lost_usage))
+        if result := await self._result(submission.name):
+            return result
+        raise NoResult(why_not or "its worker left no result")
 
     async def _result(self, name: str) -> JobCommit | None:
         packed = await in_thread(unpack, self._store, await self._exchange.get(name))

@@ -62,6 +62,15 @@ class Exchange:
         names = (line.partition("\t")[2] for line in listing.splitlines())
         return [name.removeprefix(REFS) for name in names if name.startswith(REFS + prefix)]
 
+    async def require_push_access(self) -> None:
+        """A worker that could only fetch would pay for calls whose results it cannot hand in."""
+        try:
+            await self._run(*_PUSH, "--dry-run", self._remote, f":{REFS}none", limits=_LISTING, tries=1)
+        except NoRemote as failure:
+            # Git says so only once it has been let in, and a worker cannot know what its projects will use.
+            if "hash algorithm" not in failure.cause:
+                raise
+
     async def put(self, name: str, commit: str) -> None:
         self.keep(name, commit)
         await self._run(*_PUSH, self._remote, f"{commit}:{REFS}{name}")

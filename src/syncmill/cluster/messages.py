@@ -15,8 +15,6 @@ from syncmill.system.text import one_line
 FORMAT = 1
 """Raise it with any change that an older reader would get wrong."""
 
-GATE_QUEUE = "syncmill.gate"
-
 Name = Annotated[str, Meta(pattern=r"^[\w-][\w.-]{0,79}\Z")]
 Word = Annotated[str, Meta(pattern=r"^[^-\x00-\x1f][^\x00-\x1f]{0,500}\Z")]
 """A value that no CLI can take for an option."""
@@ -24,8 +22,9 @@ Kind = DriverName | Literal["acp", "command"]
 Message = TypeVar("Message", bound="Versioned")
 
 
-def agent_queue(agent: str) -> str:
-    return f"syncmill.agent.{agent}"
+def queue_for(agent: str | None, *, sandboxed: bool = False) -> str:
+    """With no agent, the gate's. Only a worker whose sandbox works polls the sandboxed ones."""
+    return "syncmill." + "sandboxed." * sandboxed + (f"agent.{agent}" if agent else "gate")
 
 
 def worker_queue(worker: str) -> str:
@@ -116,6 +115,8 @@ class Assignment(Versioned, frozen=True):
     max_changed_bytes: Positive
     needs_sandbox: bool
     """A job can ask for the worker's sandbox, and never lift it."""
+    checkouts: tuple[Annotated[str, Meta(pattern=r"^/[^\x00]+\Z")], ...]
+    """Where the coordinator has the project. A command that names such a path means the job's files."""
     job: CallJob | TrialJob
 
 
@@ -126,6 +127,7 @@ class CallResult(Versioned, frozen=True):
     was_stopped: bool = False
     left_out: tuple[str, ...] = ()
     logs: dict[Literal["stdout", "stderr", "whole-activity"], str] = {}
+    attempt: int = 1
 
 
 class TrialResult(Versioned, frozen=True):

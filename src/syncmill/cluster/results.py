@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from syncmill.agents.driver import REPLY_MAX_BYTES, Reply
+from syncmill.agents.driver import REPLY_MAX_BYTES
 from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.messages import CallResult, TrialResult, Unreadable, read
 from syncmill.model import Candidate, Check, Usage
@@ -20,14 +20,8 @@ _LEFT_OUT_MAX = 100
 
 
 class Returned(NamedTuple):
-    """What is kept of a call's result."""
-
-    reply: Reply
-    worker: str
-    workspace: int
+    result: CallResult
     tree: str
-    left_out: tuple[str, ...]
-    was_stopped: bool
 
 
 def plausible(usage: Usage | None) -> Usage | None:
@@ -48,15 +42,14 @@ def take_call(packed: JobCommit, log: Path) -> Returned:
         totals=plausible(result.reply.totals),
         failure=failure and replace(failure, message=one_line(failure.message, 1000)),
     )
-    left_out = result.left_out[:_LEFT_OUT_MAX]
-    return Returned(reply, result.worker, result.workspace, packed.tree, left_out, result.was_stopped)
+    return Returned(replace(result, reply=reply, left_out=result.left_out[:_LEFT_OUT_MAX], logs={}), packed.tree)
 
 
 def with_edits(store: Store, candidate: Candidate, returned: Returned | None, base: str) -> Candidate:
     if returned is None:
         return with_commit(store, candidate, candidate.commit, base)
     commit = store.commit(returned.tree, f"{candidate.id} by {candidate.agent}", base)
-    return with_commit(store, replace(candidate, left_out=returned.left_out), commit, base)
+    return with_commit(store, replace(candidate, left_out=returned.result.left_out), commit, base)
 
 
 def take_trial(

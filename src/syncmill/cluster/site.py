@@ -9,9 +9,10 @@ from dataclasses import replace as with_fields
 
 from syncmill.agents.driver import Prompt, Quoted, Reply
 from syncmill.cluster.batches import batch_of
-from syncmill.cluster.dispatch import Dispatcher, Outcome, Submission
+from syncmill.cluster.commits import JobCommit
+from syncmill.cluster.dispatch import Dispatcher, NoResult, Submission
 from syncmill.cluster.exchange import NoRemote
-from syncmill.cluster.messages import GATE_QUEUE, Beat, CallJob, Part, TrialJob, Unreadable, agent_queue, worker_queue
+from syncmill.cluster.messages import Beat, CallJob, CallResult, Part, TrialJob, Unreadable, queue_for, worker_queue
 from syncmill.cluster.results import Returned, plausible, take_call, take_trial, with_edits
 from syncmill.cluster.server import NoServer, connect
 from syncmill.cluster.tracker import NoWorker
@@ -62,7 +63,7 @@ class RemoteSite(Site):
         self._is_cut_off = True
         return CutOff(problem.cause, f"{problem.hint} Then {how_to_resume(self._run)} rejoins the work.")
 
-    async def _send(self, submission: Submission, show: Callable[[Beat | None], None]) -> Outcome:
+    async def _send(self, submission: Submission, show: Callable[[Beat | None], None]) -> JobCommit:
         try:
             return await self._dispatcher.send(submission, show)
         except (NoServer, NoRemote) as problem:
@@ -89,35 +90,43 @@ class RemoteSite(Site):
         submission, number = self._submission(lane, turn), lane.workspace.number
         self._returned.pop(number, None)
 
-        def show(beat: Beat | None) -> None:
-            watch(Reply(activity=beat.activity, usage=plausible(beat.usage)) if beat else Reply(activity=_WAITING))
+        spent: dict[int, Usage] = {}  # by each attempt, as far as its heartbeats told
 
-        def failed(why: str, usage: Usage | None = None) -> Reply:
-            return Reply(failure=Failure("session" if submission.max_attempts else "error", why), usage=usage)
+        def with_lost_attempts(reply: Reply) -> Reply:
+            usages = [*spent.values(), *filter(None, [reply.usage])]
+            return with_fields(reply, usage=total_usage(usages)) if spent else reply
+
+        def show(beat: Beat | None) -> None:
+            if beat and (usage := plausible(beat.usage)):
+                spent[beat.attempt] = usage
+            watch(with_lost_attempts(Reply(activity=beat.activity if beat else _WAITING)))
+
+        def failed(why: str) -> Reply:
+            return with_lost_attempts(Reply(failure=Failure("session" if submission.max_attempts else "error", why)))
+
+        def take(packed: JobCommit) -> CallResult:
+            returned = self._returned[number] = take_call(packed, turn.log)
+            if returned.result.reply.usage:
+                spent.pop(returned.result.attempt, None)
+            watch(with_lost_attempts(returned.result.reply))
+            return returned.result
 
         try:
-            outcome = await self._send(submission, show)
-            if outcome.result is None:
-                return failed(outcome.why_not, total_usage(outcome.lost_usage))
-            returned = self._returned[number] = take_call(outcome.result, turn.log)
+            result = take(await self._send(submission, show))
+        except NoResult as why:
+            return failed(str(why))
         except NoWorker:
             await self._dispatcher.recall(submission.name)
             return failed(f"no worker offers {lane.agent.name} any more")
         except Unreadable as problem:
-            return Reply(failure=Failure("error", f"{problem.cause}. {problem.hint}"))
+            return with_lost_attempts(Reply(failure=Failure("error", f"{problem.cause}. {problem.hint}")))
         except asyncio.CancelledError:
             if not self._is_cut_off and (packed := await self._dispatcher.recall(submission.name)):
                 with suppress(Unreadable):
-                    self._returned[number] = take_call(packed, turn.log)
-                    watch(self._returned[number].reply)
+                    take(packed)
             raise
-        reply = returned.reply
-        if outcome.lost_usage:
-            reply = with_fields(reply, usage=total_usage([*map(plausible, outcome.lost_usage), reply.usage]))
-        if returned.was_stopped:
-            reply = with_fields(reply, failure=Failure("error", "its job was cancelled in Temporal"))
-        watch(reply)
-        return reply
+        stopped = Failure("error", "its job was cancelled in Temporal") if result.was_stopped else None
+        return with_lost_attempts(with_fields(result.reply, failure=stopped or result.reply.failure))
 
     def _submission(self, lane: Lane, turn: Turn) -> Submission:
         assert turn.job
@@ -139,11 +148,14 @@ class RemoteSite(Site):
         )
         if lane.conversation and lane.conversation.worker:
             return Submission(turn.job, worker_queue(lane.conversation.worker), lane.commit, job, max_attempts=1)
-        return Submission(turn.job, agent_queue(lane.agent.name), lane.commit, job)
+        return Submission(turn.job, self._queue(lane.agent.name), lane.commit, job)
+
+    def _queue(self, agent: str | None) -> str:
+        return queue_for(agent, sandboxed=self.workshop.project.settings.sandbox.is_required)
 
     def place(self, lane: Lane) -> tuple[str | None, int]:
         returned = self._returned.get(lane.workspace.number)
-        return (returned.worker, returned.workspace) if returned else (None, 0)
+        return (returned.result.worker, returned.result.workspace) if returned else (None, 0)
 
     def save_edits(self, lane: Lane, candidate: Candidate, base: str) -> Candidate:
         return with_edits(self.workshop.store, candidate, self._returned.get(lane.workspace.number), base)
@@ -156,15 +168,17 @@ class RemoteSite(Site):
         setup = workshop.project.settings.workspace.setup
         name = self._job_name("gate", workshop.store.tree(trial.commit), job, setup)
         try:
-            outcome = await self._send(
-                Submission(name, GATE_QUEUE, trial.commit, job),
+            result = await self._send(
+                Submission(name, self._queue(None), trial.commit, job),
                 lambda beat: trial.show(beat.activity if beat else _WAITING),
             )
         except NoWorker:
             raise self._cut_off(Problem("no worker is left to run the gate", "Start `syncmill worker`.")) from None
-        if outcome.result is None:
-            raise Problem(f"the gate could not be run: {outcome.why_not}", "See what the workers have printed.")
-        return take_trial(outcome.result, job.commands, setup, workshop.logs, trial.label)
+        except NoResult as why:
+            # The batch is closed, so that the resumed run sends this job anew. Its candidates are kept.
+            hint = f"See what the workers have printed. Then {how_to_resume(self._run)} goes on."
+            raise CutOff(f"the gate could not be run: {why}", hint) from None
+        return take_trial(result, job.commands, setup, workshop.logs, trial.label)
 
 
 class _RemoteGate(Gate):

@@ -16,7 +16,6 @@ from temporalio.service import RPCError, RPCStatusCode
 from syncmill.cluster.flows import LONGEST_JOB, JobFlow
 from syncmill.cluster.messages import Beat, Unreadable, read
 from syncmill.cluster.server import NoServer, answered
-from syncmill.model import Usage
 from syncmill.system.text import count, one_line
 
 _LOOK_SECONDS = 1
@@ -33,17 +32,10 @@ class NoWorker(Exception):
 class Tracker:
     def __init__(self, client: Client, job: str, notify: Callable[[str], None]) -> None:
         self._client, self._handle, self._notify = client, client.get_workflow_handle(job), notify
-        self._beats: dict[int, Beat] = {}
-        """The last that was heard of each attempt."""
         self._heard = (0, 0.0)
         """The server's time of the last heartbeat, and ours when we learned of it."""
         self._unanswered = 0
-        self._attempt = 1
-
-    @property
-    def lost_usage(self) -> list[Usage]:
-        """Of the attempts that were taken over."""
-        return [beat.usage for attempt, beat in self._beats.items() if attempt < self._attempt and beat.usage]
+        self._attempt = self._announced = 1
 
     async def submit(self, queue: str, ticket: str) -> None:
         """A job that exists already, at work or done, is left as it is."""
@@ -128,9 +120,9 @@ class Tracker:
         return None
 
     def _hear(self, beat: Beat, when: int) -> None:
-        if beat.attempt > 1 and beat.attempt not in self._beats:
+        if beat.attempt > self._announced:
             self._notify(f"a job lost its worker, so worker {beat.worker} started it over")
-        self._beats[beat.attempt], self._attempt = beat, beat.attempt
+        self._attempt = self._announced = beat.attempt
         if when != self._heard[0]:
             self._heard = (when, time.monotonic())
 

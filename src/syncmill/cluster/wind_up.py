@@ -41,9 +41,8 @@ async def wind_up(project: Project, store: Store, batch: Batch, dispatcher: Disp
             returned = take_call(packed, project.logs(run.id) / f"call-{call.number}.stdout")
             if candidate := cut_short.get(call.candidate or ""):
                 ledger.save_candidate(with_edits(store, candidate, returned, run.base))
-            ledger.save_call(
-                replace(call, reply=returned.reply.text, usage=returned.reply.usage, worker=returned.worker)
-            )
+            result = returned.result
+            ledger.save_call(replace(call, reply=result.reply.text, usage=result.reply.usage, worker=result.worker))
 
     calls = (call for call in ledger.calls(run.id) if call.job not in dispatcher.handled)
     await together(recall(call) for call in calls if call.status == "interrupted" and batch.holds(call.job))

@@ -202,6 +202,10 @@ class SandboxSettings(Struct, frozen=True):
     agents: dict[str, tuple[HomePath, ...]] = field(default_factory=dict)
     """What one agent may write as well, such as its own state."""
 
+    @property
+    def is_required(self) -> bool:
+        return self.mode == "require"
+
 
 class ClusterSettings(Struct, frozen=True):
     address: str | None = None

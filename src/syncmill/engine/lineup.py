@@ -31,17 +31,17 @@ def _is_present(agent: Agent, offered: Offered) -> bool:
     return bool(agent.path) if offered is None else agent.name in offered
 
 
-def _not_offered(names: Sequence[str], offered: Collection[str]) -> Problem:
+def _not_offered(settings: Settings, names: Sequence[str], offered: Collection[str]) -> Problem:
     others = f" On offer: {', '.join(sorted(offered))}." if offered else ""
     return Problem(
-        f"no worker offers {' or '.join(names) or 'any agent'}",
+        f"no worker offers {' or '.join(names) or 'any agent'}" + " in a sandbox" * settings.sandbox.is_required,
         f"Start `syncmill worker` on a machine that has it.{others}",
     )
 
 
 def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agent:
     if offered is not None and name not in offered:
-        raise _not_offered([name], offered)
+        raise _not_offered(settings, [name], offered)
     agent = find_agent(settings, name)
     if not agent.settings.enabled:
         raise Problem(f"the agent {name} is disabled", "Set `enabled = true` in its table, or choose another.")
@@ -102,7 +102,7 @@ def choose_lineup(
     if not installed and left_out:
         raise Problem("no agent is left after `--exclude`", "Exclude fewer; `syncmill agents` lists them.")
     if not installed and offered is not None:
-        raise _not_offered([agent.name for agent in wanted], offered)
+        raise _not_offered(settings, [agent.name for agent in wanted], offered)
     if not installed:
         raise Problem(
             "no agent is installed" + (f" of {', '.join(agent.name for agent in wanted)}" if wanted else ""),

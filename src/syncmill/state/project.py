@@ -45,6 +45,9 @@ class Project:
         self.checkout = checkout
         self.loaded = loaded
         self.settings = loaded.settings
+        root, common = checkout.root, checkout.common_dir
+        self.checkouts = list(dict.fromkeys([root, common.parent] if common.name == ".git" else [root]))
+        """Where a command or an install may point to the project: this worktree, and the main one."""
 
     @cached_property
     def id(self) -> str:

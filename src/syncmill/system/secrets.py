@@ -49,8 +49,16 @@ def mask(text: str, known: Iterable[str] = (), *, keep_lines: bool = False) -> s
         if len(value) < 8 and value.isalpha() and value.islower():  # `pass` is not in "passed"
             text = re.sub(f"{value}(?![a-z])", MASK, text)
         else:
-            text = text.replace(value, cover(value))
+            text = _without_start_of(value, text.replace(value, cover(value)))
     return _SHAPES.sub(masked, text)
+
+
+def _without_start_of(secret: str, text: str) -> str:
+    """A line may have been shortened before it got here, in the middle of a secret."""
+    if "…" not in text or secret[:6] not in text:
+        return text
+    cut = re.escape(secret[:6]) + f"[^…\n]{{0,{len(secret)}}}(?=…)"
+    return re.sub(cut, lambda found: MASK if secret.startswith(found[0]) else found[0], text)
 
 
 def secret_spans(text: str) -> list[tuple[int, int]]:
@@ -80,7 +88,7 @@ def settings_values(file_name: str, text: str) -> set[str]:
 
 def environment_values(environment: Mapping[str, str]) -> set[str]:
     """The values of the variables whose names end like a secret's."""
-    telling = re.compile(rf"(?:{_SECRET_NAME}|_key|authorization)$", re.IGNORECASE)
+    telling = re.compile(rf"(?:{_SECRET_NAME}|_key|_pat|authorization)$|secret_key", re.IGNORECASE)
     return {value for name, value in environment.items() if telling.search(name) and len(value) >= 8}
 
 

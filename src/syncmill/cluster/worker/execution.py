@@ -1,9 +1,7 @@
 """One job on a worker, carried out by the same site and gate as on a single machine."""
 
 import asyncio
-import os
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace as with_fields
 from pathlib import Path
 
@@ -24,19 +22,15 @@ from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line
 from syncmill.workflows.environment import with_allowed_environment
 
-_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASS|PAT)(?:_|$)", re.IGNORECASE)
-_SHORTEST_SECRET = 8
+Show = Callable[[str, Usage | None], None]
 
 
 class Execution:
-    def __init__(
-        self, worker: str, workshop: Workshop, name: str, commit: str, show: Callable[[str, Usage | None], None]
-    ) -> None:
+    def __init__(self, worker: str, workshop: Workshop, name: str, commit: str, secrets: set[str], show: Show) -> None:
         self._worker, self._workshop, self._name, self._commit, self._show = worker, workshop, name, commit, show
         self._site, self._log = Site(workshop), workshop.logs / "call.stdout"
         self._latest, self._activities = Reply(), list[str]()
-        variables = (value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
-        self._secrets = {*workshop.furnisher.secrets, *(value for value in variables if len(value) >= _SHORTEST_SECRET)}
+        self._secrets = secrets | workshop.furnisher.secrets
 
     def _masked(self, text: str) -> str:
         """Everything that leaves this machine, but the files."""
@@ -56,9 +50,7 @@ class Execution:
         ]
         return TrialResult([(each, await in_thread(self._read, self._workshop.logs / each.log)) for each in masked])
 
-    async def call(
-        self, job: CallJob, offered: Mapping[str, Agent], is_stop: Callable[[], bool]
-    ) -> tuple[CallResult, str]:
+    async def call(self, job: CallJob, offered: Agent, is_stop: Callable[[], bool]) -> tuple[CallResult, str]:
         """With the commit of what the agent left. A cancellation that `is_stop` still gives both."""
         agent = _agent_for(job, offered)
         with self._workshop.lease(job.resume.workspace if job.resume else None) as workspace:
@@ -116,15 +108,13 @@ class Execution:
         )
 
 
-def _agent_for(job: CallJob, offered: Mapping[str, Agent]) -> Agent:
+def _agent_for(job: CallJob, offered: Agent) -> Agent:
     """The worker's own agent. A job chooses its model and its limits, and nothing of how it is started."""
-    if job.agent not in offered:
-        raise Problem(f"it does not offer {job.agent}", "Start a worker that does.")
     try:
         msgspec.convert(job.resume and job.resume.session, Word | None)
     except msgspec.ValidationError:
         raise Problem("the job names no usable conversation", "Start a new run.") from None
-    own = offered[job.agent].settings
+    own = offered.settings
     settings = replace(
         own,
         model=job.model or own.model,

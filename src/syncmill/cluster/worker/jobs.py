@@ -4,11 +4,11 @@ import asyncio
 import os
 import time
 import traceback
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
@@ -17,7 +17,7 @@ from syncmill.cluster.commits import JobCommit, pack, unpack
 from syncmill.cluster.exchange import Exchange, NoRemote
 from syncmill.cluster.flows import ACTIVITY
 from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, Unreadable, Versioned, read
-from syncmill.cluster.worker.execution import Execution
+from syncmill.cluster.worker.execution import Execution, Show
 from syncmill.cluster.worker.projects import BASES, Projects
 from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job
@@ -32,8 +32,6 @@ from syncmill.system.tasks import in_thread
 BEAT_SECONDS = 0.5
 _DELIVERY_SECONDS = 600
 _LAST_DELIVERY_SECONDS = 15
-
-Show = Callable[[str, Usage | None], None]
 
 
 class _Fetched(NamedTuple):
@@ -52,11 +50,18 @@ def _is_stop() -> bool:
 
 class JobRunner:
     def __init__(
-        self, projects: Projects, agents: Mapping[str, Agent], slots: int, job: Job, say: Callable[[str], None]
+        self,
+        projects: Projects,
+        agents: Mapping[str, Agent],
+        at_once: Mapping[str | None, int],
+        secrets: set[str],
+        job: Job,
+        say: Callable[[str], None],
     ) -> None:
         self._projects, self._agents, self._job, self._say = projects, agents, job, say
-        # A resumed conversation comes by another queue than its agent's, and counts all the same.
-        self._slots: defaultdict[str, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(slots))
+        self._secrets = secrets
+        # An agent's jobs, and the gate's, come by more than one queue.
+        self._slots = {agent: asyncio.Semaphore(most) for agent, most in at_once.items()}
 
     @activity.defn(name=ACTIVITY)
     async def carry_out(self, ticket: str) -> str:
@@ -83,7 +88,9 @@ class JobRunner:
                 raise
             raise ApplicationError(f"worker {name} was stopped") from None
         except (Problem, OSError) as error:
-            message = mask(f"worker {name}: {error}" + (f". {error.hint}" if isinstance(error, Problem) else ""))
+            message = mask(
+                f"worker {name}: {error}" + (f". {error.hint}" if isinstance(error, Problem) else ""), self._secrets
+            )
             self._say(f"[{info.workflow_id}] {message}")
             raise ApplicationError(message, non_retryable=isinstance(error, Unreadable)) from None
         except Exception as error:  # Temporal would keep its message, which may quote anything
@@ -110,19 +117,23 @@ class JobRunner:
         job, name, began = assignment.job, os.urandom(6).hex(), time.monotonic()
         if base := store.git.resolve(f"{packed.commit}^"):
             exchange.keep(f"{BASES}/{base}", base)
-        self._say(f"[{ticket.job}] {job.agent if isinstance(job, CallJob) else 'the gate'} for {ticket.project}")
+        agent = job.agent if isinstance(job, CallJob) else None
+        if agent not in self._slots:
+            raise Problem(f"it does not offer {agent}", "Start a worker that does.")
+        self._say(f"[{ticket.job}] {agent or 'the gate'} for {ticket.project}")
         commit, commands = store.commit(packed.tree, "Snapshot"), () if isinstance(job, CallJob) else job.commands
         result: Versioned
         try:
             project = self._projects.set_for(project, assignment)
             workshop = Workshop(project, Store(project), name, None, commands, self._job)
-            execution = Execution(self._projects.worker, workshop, name, commit, show)
-            if isinstance(job, CallJob):
-                show("waiting for its worker", None)
-                async with self._slots[job.agent]:
-                    result, commit = await execution.call(job, self._agents, _is_stop)
-            else:
-                result = await execution.trial(job)
+            execution = Execution(self._projects.worker, workshop, name, commit, self._secrets, show)
+            show("waiting for its worker", None)
+            async with self._slots[agent]:
+                if isinstance(job, CallJob):
+                    result, commit = await execution.call(job, self._agents[job.agent], _is_stop)
+                    result = replace(result, attempt=activity.info().attempt)
+                else:
+                    result = await execution.trial(job)
             delivery = asyncio.ensure_future(self._deliver(fetched, store.tree(commit), result, show))
             try:
                 await asyncio.shield(delivery)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from syncmill.cluster.exchange import LOCAL_REFS
 from syncmill.cluster.messages import Assignment, CallJob, Ticket
 from syncmill.config.load import Loaded
+from syncmill.engine.furnishing.inventory import installed_clones
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, open_home
@@ -22,6 +23,25 @@ from syncmill.system.tasks import in_thread
 
 BASES = "bases"
 _BASE_KEPT_SECONDS = 24 * 3600
+
+
+def _no_conversions(git: Git) -> dict[str, str]:
+    """Whatever the owner's git settings, a gate gets the files as they were sent, and an agent's come back whole.
+
+    The content of an LFS file, for one, would stay here behind a pointer.
+    """
+    filters = git.attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.").stdout.split(b"\0")[:-1]
+    plain = {"core.autocrlf": "false", "core.eol": "lf", "core.attributesFile": os.devnull}
+    return plain | {os.fsdecode(key): "false" if key.endswith(b".required") else "" for key in filters}
+
+
+def _other_checkouts(project: Project, assignment: Assignment) -> list[Path]:
+    """A gate that was led to one of these would test that, and not the job's files."""
+    gate = () if isinstance(assignment.job, CallJob) else assignment.job.commands
+    theirs, commands = [*map(Path, assignment.checkouts)], " ".join([*assignment.setup, *gate])
+    # Each one is a reason to set a workspace up again, so not every coordinator's is listed.
+    used = (path for path in theirs if os.path.exists(path) or str(path) in commands)
+    return sorted({*used, *installed_clones(project, gate, {path.name for path in theirs})})
 
 
 class Projects:
@@ -55,9 +75,8 @@ class Projects:
         if name not in self._opened:
             root = files.private_directory(self.directory / name)
             Git(root)("init", "-q", "--template=", f"--object-format={object_format}")
-            # The content of an LFS file that an agent writes must travel, and would stay here behind a pointer.
-            for key, value in (("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")):
-                Git(root)("config", f"filter.lfs.{key}", value)
+            for key, value in _no_conversions(Git(root)).items():
+                Git(root)("config", key, value)
             patterns = (pattern.removeprefix("./") for pattern in self._loaded.settings.workspace.include)
             exclude = files.private_directory(root / ".git/info") / "exclude"
             files.replace(exclude, "".join(f"{pattern}\n" for pattern in patterns).encode())
@@ -86,6 +105,7 @@ class Projects:
         gate = replace(settings.gate, timeout_seconds=job.timeout_seconds)
         sandbox = replace(settings.sandbox, mode="require") if assignment.needs_sandbox else settings.sandbox
         project.settings = replace(settings, workspace=workspace, gate=gate, sandbox=sandbox)
+        project.checkouts = [*project.checkouts, *_other_checkouts(project, assignment)]
         self._pools[pool] = project
         return project
 

@@ -13,7 +13,7 @@ from syncmill.agents.catalogue import Agent, catalogue
 from syncmill.cluster.batches import is_expired
 from syncmill.cluster.exchange import Exchange
 from syncmill.cluster.flows import HelloFlow, JobFlow
-from syncmill.cluster.messages import GATE_QUEUE, Offer, agent_queue, worker_queue
+from syncmill.cluster.messages import Offer, queue_for, worker_queue
 from syncmill.cluster.server import connect, listed
 from syncmill.cluster.worker.jobs import BEAT_SECONDS, JobRunner
 from syncmill.cluster.worker.projects import Projects
@@ -25,6 +25,8 @@ from syncmill.jobs import Busy, Job, Jobs
 from syncmill.snapshots.store import Store
 from syncmill.state.project import open_database
 from syncmill.system.problem import Problem
+from syncmill.system.sandbox.sandbox import Sandbox, find_sandbox
+from syncmill.system.secrets import environment_values
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line
 
@@ -60,15 +62,18 @@ async def _serve(
     settings, projects = loaded.settings, Projects(loaded)
     exchange = Exchange(settings.cluster, Store(projects.own()).directory)
     client = await connect(settings.cluster)
-    await exchange.refs("none/")
+    await exchange.require_push_access()
+    secrets = environment_values(os.environ)
     for name in [name for name in os.environ if name.startswith(_CLUSTER_VARIABLES)]:
         del os.environ[name]  # an agent or a gate has no business with the cluster's key
     kinds = {name: agent.kind for name, agent in agents.items()}
     offer = msgspec.convert({"worker": projects.worker, "slots": slots, "agents": kinds}, Offer)
-    runner = JobRunner(projects, agents, slots, job, say)
-    queues = {agent_queue(name): slots for name in agents}
-    queues |= {worker_queue(projects.worker): slots * len(agents), GATE_QUEUE: settings.gate.parallel}
-    pollers = [_poller(client, queue, at_once, offer, runner) for queue, at_once in queues.items()]
+    at_once: dict[str | None, int] = {**dict.fromkeys(agents, slots), None: settings.gate.parallel}
+    runner = JobRunner(projects, agents, at_once, secrets, job, say)
+    queues = {worker_queue(projects.worker): slots * len(agents)}
+    for sandboxed in {False, isinstance(find_sandbox(), Sandbox)}:
+        queues |= {queue_for(agent, sandboxed=sandboxed): most for agent, most in at_once.items()}
+    pollers = [_poller(client, queue, most, offer, runner) for queue, most in queues.items()]
     tasks = [asyncio.ensure_future(poller.run()) for poller in pollers]
     chores = asyncio.ensure_future(_keep_house(projects, exchange, say))
     try:

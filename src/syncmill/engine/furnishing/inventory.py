@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +18,6 @@ _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "requirements.txt")
 
 class Inventory(NamedTuple):
     checkouts: list[Path]
-    """Where an editable install may point: this worktree, and the main one."""
     dependencies: list[str]
     """Virtual environments and `node_modules` in the checkout."""
     outside: list[Path]
@@ -35,8 +34,7 @@ def is_virtual_environment(path: Path) -> bool:
 
 
 def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
-    root, common = project.checkout.root, project.checkout.common_dir
-    checkouts = list(dict.fromkeys([root, common.parent] if common.name == ".git" else [root]))
+    root, checkouts = project.checkout.root, project.checkouts
     used = _python_prefixes(root, gate)
     activated = [str(each.relative_to(root)) for each in used if root in each.parents and is_virtual_environment(each)]
     dependencies = list(dict.fromkeys([*_dependencies(root), *activated]))
@@ -48,10 +46,14 @@ def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
         for prefix in prefixes
         if is_virtual_environment(prefix)
         # A set-up command may well install into it.
-        and (project.settings.workspace.setup or any(_leads_to(each, checkouts) for each in packages[prefix]))
+        and (
+            project.settings.workspace.setup
+            or any(map(prefix.is_relative_to, checkouts))
+            or any(_leads_to(each, checkouts) for each in packages[prefix])
+        )
     ]
     directories = sorted(directory for found in packages.values() for directory in found)
-    frozen = [source for directory in directories for source in frozen_sources(directory, root)]
+    frozen = [source for directory in directories for each in checkouts for source in frozen_sources(directory, each)]
     return Inventory(checkouts, dependencies, outside, directories, frozen, _included(project, dependencies))
 
 
@@ -79,26 +81,49 @@ def _leads_to(packages: Path, checkouts: Sequence[Path]) -> bool:
     return any(f"{checkout}{end}" in text for text in texts for checkout in checkouts for end in "/\n'\"")
 
 
-def frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
+def _installed_folders(packages: Path) -> Iterator[tuple[Path, bool]]:
+    """Each with whether it is editable."""
     for path in packages.glob("*.dist-info/direct_url.json"):
         with suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
             origin = json.loads(path.read_bytes())
-            source = Path(unquote(origin["url"].removeprefix("file://")))
-            if source.is_relative_to(root) and not origin["dir_info"].get("editable"):
-                yield source / "src" if (source / "src").is_dir() else source
+            yield Path(unquote(origin["url"].removeprefix("file://"))), bool(origin["dir_info"].get("editable"))
 
 
-def _included(project: Project, dependencies: Sequence[str]) -> list[str]:
+def frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
+    for source, is_editable in _installed_folders(packages):
+        if source.is_relative_to(root) and not is_editable:
+            yield source / "src" if (source / "src").is_dir() else source
+
+
+def installed_clones(project: Project, gate: Sequence[str], names: Collection[str]) -> Iterator[Path]:
+    """Checkouts in folders of these names, from which the gate's Python has something installed."""
+    for prefix in _python_prefixes(project.checkout.root, gate):
+        for packages in prefix.glob("lib/python*/site-packages"):
+            folders = (folder for source, _ in _installed_folders(packages) for folder in (source, *source.parents))
+            yield from (folder for folder in folders if folder.name in names and (folder / ".git").exists())
+
+
+def _named_for_inclusion(project: Project) -> tuple[list[str], set[str]]:
+    """The untracked files that a pattern matches, and those of them that git ignores."""
     root, patterns = project.checkout.root, list(project.settings.workspace.include)
     if (listing := root / ".worktreeinclude").is_file():
         patterns += listing.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
     patterns = [pattern.rstrip().removeprefix("./") for pattern in patterns if pattern.strip() and pattern[0] != "#"]
     if not patterns:
-        return []
+        return [], set()
     git = Git(root)
     named = git.records("ls-files", "-z", "-o", "-i", *(f"--exclude={pattern}" for pattern in patterns))
-    # One that git does not ignore is in the snapshot already.
     ignored = git.attempt("check-ignore", "-z", "--stdin", stdin=joined(b"./" + path for path in named)).stdout
-    paths = (os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0")[:-1])
-    copied = tuple(f"{name}/" for name in dependencies)
-    return [path for path in paths if not path.startswith(copied) and (root / path).is_file()]
+    return [*map(os.fsdecode, named)], {os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0")}
+
+
+def _included(project: Project, dependencies: Sequence[str]) -> list[str]:
+    """One that git does not ignore is in the snapshot already."""
+    (named, ignored), copied = _named_for_inclusion(project), tuple(f"{name}/" for name in dependencies)
+    paths = (path for path in named if path in ignored and not path.startswith(copied))
+    return [path for path in paths if (project.checkout.root / path).is_file()]
+
+
+def included_but_not_ignored(project: Project) -> list[str]:
+    named, ignored = _named_for_inclusion(project)
+    return [path for path in named if path not in ignored]
