@@ -13,7 +13,7 @@ from temporalio.client import Client
 from harness import SYNCMILL, Cli, Repo, wait_for
 
 TEMPORAL = Path(sys.prefix, "temporal/bin/temporal")
-_NAMESPACES = [f"test-{number}" for number in range(16)]
+_NAMESPACES = [f"test-{number}" for number in range(24)]
 
 
 def free_port():

@@ -6,7 +6,7 @@ import subprocess
 import venv
 
 from cluster.rig import result_of
-from harness import contents, wait_for
+from harness import Repo, contents, wait_for
 
 
 def install(machine, name, script):
@@ -114,6 +114,19 @@ def test_files_travel_once_and_those_in_lfs_come_back_whole(cli, repo, cluster, 
     assert repo.read("new.png") == "drawn\n"
 
 
+def test_a_sparse_partial_clone_is_sent_whole_with_its_submodule(cli, repo, cluster, tmp_path):
+    library, clone = Repo.create(tmp_path / "library"), Repo(tmp_path / "clone")
+    library.commit({"x.txt": "x\n"})
+    repo.git("submodule", "add", "-q", library.path, "lib")
+    repo.commit()
+    repo.git("config", "uploadpack.allowFilter", "true")
+    repo.git("clone", "-q", "--filter=blob:none", "--sparse", "--recurse-submodules", repo.path.as_uri(), clone.path)
+    cluster.workers(1, solo="cat src/c.txt >> lib/x.txt")
+    cli("run", "Work", "--remote", cwd=clone.path)
+    cli("apply", cwd=clone.path)
+    assert clone.read("lib/x.txt") == "x\nc\n"
+
+
 def test_the_gate_gets_the_jobs_files_whatever_the_worker_has_installed(cli, repo, cluster):
     """The agent breaks both checks, which would pass in the coordinator's checkout and in the owner's clone."""
     repo.commit({"src/shop.py": "", "check.sh": "test ! -e $(dirname $0)/broken\n", ".gitattributes": "b.txt filter=x"})
@@ -137,6 +150,15 @@ def test_the_gate_gets_the_jobs_files_whatever_the_worker_has_installed(cli, rep
     assert [check["passed"] for check in run["candidates"][0]["checks"]] == [False, False, True, True]
     patch = cli("diff", run["candidates"][0]["id"], text=False).stdout
     assert b"+dos\r\n" in patch and b"new file mode 100755" in patch and b"new file mode 120000" in patch
+
+
+def test_a_cold_workspace_is_set_up_from_the_base_and_not_by_a_candidate(cli, repo, cluster):
+    repo.commit({"setup.sh": "touch built\n", ".gitignore": "built\nplanted\n"})
+    cluster.workers(1, solo="echo touch planted >> setup.sh; rm -rf ~/state/workspaces/worker/gate")
+    cli.configure(workspace={"setup": ["sh setup.sh"]})
+    cli.gate("test -e built", "test -e planted", repairs=0)
+    [candidate] = cli.json("run", "Work", "--remote", code=1)["candidates"]
+    assert [check["passed"] for check in candidate["checks"]] == [True, False]
 
 
 def test_the_preflight_the_users_own_tests_and_the_test_matrix_decide_as_they_do_here(cli, repo, cluster):

@@ -25,6 +25,10 @@ class JobCommit(NamedTuple):
 
 
 def pack_base(store: Store, tree: str) -> str:
+    if any(store.checkout.common_dir.glob("objects/pack/*.promisor")):
+        # A partial clone fetches the files that it lacks, in one go, when it has to compare them.
+        with store.scratch() as scratch:
+            store.as_user(scratch, scratch / "index")("diff-tree", "-r", "--shortstat", store.git.line("mktree"), tree)
     return _commit(store, f"040000 tree {tree}\tfiles\n")
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace as with_fields
 from pathlib import Path
 
@@ -39,16 +40,24 @@ class Execution:
     def _read(self, log: Path) -> str:
         return self._masked(log.read_bytes().decode(errors="replace")) if log.exists() else ""
 
-    async def trial(self, job: TrialJob) -> TrialResult:
-        trial = Trial(self._commit, "trial", lambda activity: self._show(one_line(self._masked(activity)), None))
-        checks = await Gate(self._workshop, job.commands).check(trial, old_failure_stands=job.old_failure_stands)
+    async def trial(self, job: TrialJob, base_tree: str) -> TrialResult:
+        workshop = self._workshop
+        with workshop.lease() as workspace:
+            # As on one machine, a workspace is set up from the base: a candidate could plant files for later gates.
+            if workshop.furnisher.setup and base_tree != workshop.store.tree(self._commit):
+                with suppress(SetupFailed):
+                    await workshop.prepare(workspace, workshop.store.commit(base_tree, "Snapshot"))
+            trial = Trial(
+                self._commit, "trial", lambda doing: self._show(one_line(self._masked(doing)), None), workspace
+            )
+            checks = await Gate(workshop, job.commands).check(trial, old_failure_stands=job.old_failure_stands)
         masked = [
             replace(
                 each, summary=self._masked(each.summary), failing=each.failing and (*map(self._masked, each.failing),)
             )
             for each in checks
         ]
-        return TrialResult([(each, await in_thread(self._read, self._workshop.logs / each.log)) for each in masked])
+        return TrialResult([(each, await in_thread(self._read, workshop.logs / each.log)) for each in masked])
 
     async def call(self, job: CallJob, offered: Agent, is_stop: Callable[[], bool]) -> tuple[CallResult, str]:
         """With the commit of what the agent left. A cancellation that `is_stop` still gives both."""

@@ -115,8 +115,8 @@ class JobRunner:
         ticket, project, store, exchange, packed = fetched
         assignment = read(packed.message, Assignment, "the job")
         job, name, began = assignment.job, os.urandom(6).hex(), time.monotonic()
-        if base := store.git.resolve(f"{packed.commit}^"):
-            exchange.keep(f"{BASES}/{base}", base)
+        base, base_tree = store.git.line("rev-parse", f"{packed.commit}^", f"{packed.commit}^:files").split()
+        exchange.keep(f"{BASES}/{base}", base)
         agent = job.agent if isinstance(job, CallJob) else None
         if agent not in self._slots:
             raise Problem(f"it does not offer {agent}", "Start a worker that does.")
@@ -133,7 +133,7 @@ class JobRunner:
                     result, commit = await execution.call(job, self._agents[job.agent], _is_stop)
                     result = replace(result, attempt=activity.info().attempt)
                 else:
-                    result = await execution.trial(job)
+                    result = await execution.trial(job, base_tree)
             delivery = asyncio.ensure_future(self._deliver(fetched, store.tree(commit), result, show))
             try:
                 await asyncio.shield(delivery)
