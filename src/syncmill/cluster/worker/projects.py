@@ -40,7 +40,7 @@ def _other_checkouts(project: Project, assignment: Assignment) -> list[Path]:
     gate = () if isinstance(assignment.job, CallJob) else assignment.job.commands
     theirs, commands = [*map(Path, assignment.checkouts)], " ".join([*assignment.setup, *gate])
     # Each one is a reason to set a workspace up again, so not every coordinator's is listed.
-    used = (path for path in theirs if os.path.exists(path) or str(path) in commands)
+    used = (path for path in theirs if os.path.exists(path / ".git") or str(path) in commands)
     return sorted({*used, *installed_clones(project, gate, {path.name for path in theirs})})
 
 
