@@ -56,6 +56,7 @@ def test_fallbacks_repairs_and_tools_have_their_causes_and_no_body(cli):
         "syncmill.run_id": run["id"],
         "syncmill.phase": "route/2",
         "syncmill.status": "completed",
+        "syncmill.exit_code": "0",
         "syncmill.candidate": run["winner"],
         "syncmill.winner": True,
     }

@@ -79,6 +79,7 @@ class Call(Struct, frozen=True):
     seconds: float = 0
     reply: str = ""
     failure: Failure | None = None
+    exit_code: int | None = None
     usage: Usage | None = None
     tools: tuple[ToolUse, ...] = ()
     """Only if they are traced."""

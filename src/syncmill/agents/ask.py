@@ -83,6 +83,7 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
             listen,
         )
     driver.conclude(outcome.exit_code)
+    reply.exit_code = outcome.exit_code if outcome.ending == "exited" else None
     # A CLI that is ended at a limit may report that as an error of its own.
     at_limit = outcome.ending in ("timeout", "silence", "overflow")
     if (reply.failure and at_limit) or not (reply.failure or reply.finished):

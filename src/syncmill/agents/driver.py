@@ -88,6 +88,8 @@ class Reply:
     """Tools that could have changed a file, and that the CLI would not run."""
     failure: Failure | None = None
     """Once set, the process is ended: waiting for its retries would gain nothing."""
+    exit_code: int | None = None
+    """If it exited by itself."""
     finished: bool = False
     """The CLI has printed its result, so it gets only a short while to exit."""
 

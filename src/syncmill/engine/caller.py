@@ -106,6 +106,7 @@ class Caller:
                 replace(
                     call,
                     status=status,
+                    exit_code=latest.exit_code,
                     seconds=time.time() - call.started,
                     conversation=None if lane.fork else lane.conversation,
                     tools=tuple(latest.tools.values()) if self._traces_tools else (),

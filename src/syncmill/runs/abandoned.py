@@ -42,7 +42,8 @@ def close_interrupted(project: Project, run_id: str, state: RunState = "interrup
     run = ledger.find(run_id)
     events = ledger.events(run_id)
     starts = [event.time for event in events if event.kind == "run.running"]
-    seconds = run.seconds + events[-1].time - (starts[-1] if len(starts) > 1 else run.created)
+    last_seen = max([events[-1].time, *(log.stat().st_mtime for log in project.logs(run_id).glob("*"))])
+    seconds = run.seconds + last_seen - (starts[-1] if len(starts) > 1 else run.created)
     for candidate in ledger.candidates(run_id):
         if candidate.status == "running" and run.is_remote:  # its edits are with a worker
             ledger.save_candidate(

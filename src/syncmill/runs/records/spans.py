@@ -133,6 +133,7 @@ class Spans:
             "llm.model_name": plain_name(call.model),
             "syncmill.phase": call.step,
             "syncmill.status": call.status,
+            "syncmill.exit_code": call.exit_code,
         }
         if usage := call.usage:
             attributes |= {
