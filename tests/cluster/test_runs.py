@@ -133,7 +133,8 @@ def test_the_gate_gets_the_jobs_files_whatever_the_worker_has_installed(cli, rep
     repo.sh("printf 'dos\\r\\n' > dos.txt; echo '#!/bin/sh' > tool; chmod +x tool; ln -s b.txt link")
     machine = cluster.machine(solo="touch broken; echo 1/0 > src/shop.py; cp dos.txt new.txt; cp -P tool link src")
     (machine.home / ".gitconfig").write_text('[core]\nautocrlf = true\n[filter "x"]\nsmudge = tr b c\n')
-    clone, environment = machine.home / "project", machine.home / "venv"
+    clone, environment = machine.home / "another name", machine.home / "venv"
+    repo.commit({"pyproject.toml": '[project]\nname = "shop"\n'})
     repo.git("clone", "-q", ".", clone)
     venv.create(environment, symlinks=True)
     [packages] = environment.glob("lib/*/site-packages")

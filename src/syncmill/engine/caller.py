@@ -19,6 +19,8 @@ from syncmill.system.text import one_line
 
 # With no usage reported, a call that failed like this used nothing.
 _BEFORE_THE_MODEL = ("auth", "quota", "rate_limit", "session", "launch")
+# Past this many, one in a hundred: masking a flood would hold the agent up, and the transcript has it all.
+_ACTIVITIES_KEPT_WHOLE = 10_000
 
 
 class Purpose(NamedTuple):
@@ -84,14 +86,17 @@ class Caller:
         agent = lane.agent
         self._project.ledger.save_call(replace(call, status="running"))
         log = self._project.logs(self._run_id) / f"call-{call.number}.stdout"
-        latest, heard, shown = Reply(), "", ""
+        latest, heard, shown, changes = Reply(), "", "", 0
         self._progress.show(purpose.worker, "starting")
 
         def watch(reply: Reply) -> None:
-            nonlocal latest, heard, shown
-            if reply.activity != heard and (activity := one_line(self._masked(reply.activity))) != shown:
-                shown = activity
-                activities.write(activity + "\n")
+            nonlocal latest, heard, shown, changes
+            if reply.activity != heard:
+                changes += 1
+                is_kept = changes <= _ACTIVITIES_KEPT_WHOLE or changes % 100 == 0
+                if is_kept and (activity := one_line(self._masked(reply.activity))) != shown:
+                    shown = activity
+                    activities.write(activity + "\n")
             latest, heard = reply, reply.activity
             self._progress.show(purpose.worker, shown or "working", reply.usage)
 

@@ -124,7 +124,7 @@ class JobRunner:
         commit, commands = store.commit(packed.tree, "Snapshot"), () if isinstance(job, CallJob) else job.commands
         result: Versioned
         try:
-            project = self._projects.set_for(project, assignment)
+            project = self._projects.set_for(project, assignment, commit)
             workshop = Workshop(project, Store(project), name, None, commands, self._job)
             execution = Execution(self._projects.worker, workshop, name, commit, self._secrets, show)
             show("waiting for its worker", None)

@@ -35,13 +35,17 @@ def _no_conversions(git: Git) -> dict[str, str]:
     return plain | {os.fsdecode(key): "false" if key.endswith(b".required") else "" for key in filters}
 
 
-def _other_checkouts(project: Project, assignment: Assignment) -> list[Path]:
+def _other_checkouts(project: Project, assignment: Assignment, commit: str) -> list[Path]:
     """A gate that was led to one of these would test that, and not the job's files."""
     gate = () if isinstance(assignment.job, CallJob) else assignment.job.commands
     theirs, commands = [*map(Path, assignment.checkouts)], " ".join([*assignment.setup, *gate])
     # Each one is a reason to set a workspace up again, so not every coordinator's is listed.
     used = (path for path in theirs if os.path.exists(path / ".git") or str(path) in commands)
-    return sorted({*used, *installed_clones(project, gate, {path.name for path in theirs})})
+
+    def read(path: Path) -> str:
+        return Store(project).git.attempt("cat-file", "blob", f"{commit}:{path}").stdout.decode(errors="replace")
+
+    return sorted({*used, *installed_clones(project, gate, {path.name for path in theirs}, read)})
 
 
 class Projects:
@@ -88,7 +92,7 @@ class Projects:
                 files.remove(left)
         return self._opened[name]
 
-    def set_for(self, project: Project, assignment: Assignment) -> Project:
+    def set_for(self, project: Project, assignment: Assignment, commit: str) -> Project:
         """With the job's set-up and limits over the worker's own settings."""
         job, project = assignment.job, copy(project)
         settings = project.settings
@@ -105,7 +109,7 @@ class Projects:
         gate = replace(settings.gate, timeout_seconds=job.timeout_seconds)
         sandbox = replace(settings.sandbox, mode="require") if assignment.needs_sandbox else settings.sandbox
         project.settings = replace(settings, workspace=workspace, gate=gate, sandbox=sandbox)
-        project.checkouts = [*project.checkouts, *_other_checkouts(project, assignment)]
+        project.checkouts = [*project.checkouts, *_other_checkouts(project, assignment, commit)]
         self._pools[pool] = project
         return project
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,9 @@ from syncmill.system.git import Git, joined
 from syncmill.system.process import find_program
 
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "requirements.txt")
+_PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+_PACKAGE_NAME = re.compile(r"""(?m)(?:^|setup\()[ \t]*name[ \t]*=[ \t]*["']?([\w.-]+)""")
+_PACKAGES = "lib/python*/site-packages"
 
 
 class Inventory(NamedTuple):
@@ -40,7 +44,7 @@ def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
     dependencies = list(dict.fromkeys([*_dependencies(root), *activated]))
     inside = {(root / name).resolve() for name in dependencies}
     prefixes = [prefix for prefix in used if prefix.resolve() not in inside]
-    packages = {prefix: list(prefix.glob("lib/python*/site-packages")) for prefix in (*inside, *prefixes)}
+    packages = {prefix: list(prefix.glob(_PACKAGES)) for prefix in (*inside, *prefixes)}
     outside = [
         prefix
         for prefix in prefixes
@@ -95,12 +99,24 @@ def frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
             yield source / "src" if (source / "src").is_dir() else source
 
 
-def installed_clones(project: Project, gate: Sequence[str], names: Collection[str]) -> Iterator[Path]:
-    """Checkouts in folders of these names, from which the gate's Python has something installed."""
+def installed_clones(
+    project: Project, gate: Sequence[str], names: Collection[str], read: Callable[[Path], str]
+) -> Iterator[Path]:
+    """This project's checkouts from which the gate's Python has something installed.
+
+    One is known by its folder's name, or by a manifest that names the same package as the one that `read` gives.
+    """
     for prefix in _python_prefixes(project.checkout.root, gate):
-        for packages in prefix.glob("lib/python*/site-packages"):
-            folders = (folder for source, _ in _installed_folders(packages) for folder in (source, *source.parents))
-            yield from (folder for folder in folders if folder.name in names and (folder / ".git").exists())
+        for source, _ in (each for packages in prefix.glob(_PACKAGES) for each in _installed_folders(packages)):
+            for root in (folder for folder in (source, *source.parents) if (folder / ".git").exists()):
+                manifests = (path for name in _PYTHON_MANIFESTS if (path := source / name).is_file())
+                if root.name in names or any(_same_package(each, read(each.relative_to(root))) for each in manifests):
+                    yield root
+
+
+def _same_package(manifest: Path, other: str) -> bool:
+    ours, theirs = (_PACKAGE_NAME.search(text) for text in (manifest.read_text("utf-8", "replace"), other))
+    return bool(ours and theirs and ours[1] == theirs[1])
 
 
 def _named_for_inclusion(project: Project) -> tuple[list[str], set[str]]:
