@@ -2,6 +2,7 @@
 
 import os
 import pty
+import shutil
 import subprocess
 import termios
 import threading
@@ -57,11 +58,12 @@ class Terminal:
 
 class Tmux:
     def __init__(self, environment):
-        self._environment = environment
+        # Found now: a test may put a broken one first on the PATH.
+        self._program, self._environment = shutil.which("tmux"), environment
         self._terminals = []
 
     def __call__(self, *arguments):
-        return subprocess.run(["tmux", *arguments], env=self._environment, capture_output=True, text=True).stdout
+        return subprocess.run([self._program, *arguments], env=self._environment, capture_output=True, text=True).stdout
 
     def sessions(self):
         return self("list-sessions", "-F", "#{session_name}").split()
