@@ -14,10 +14,15 @@ from rig import OURS, Cost, Home, generate_files, median, throw_away_home
 COMPETE = ("run", "-s", "compete", "Add a file")
 GATED = {"SYNCMILL_GATE__COMMANDS": '["true"]'}
 # The least that three agents in linked worktrees can cost: make each, save its change, and remove it.
-WORKTREES = """for name in claude codex kimi; do (
-    git worktree add -q --detach ../floor-$name && cd ../floor-$name && $name && git add -A && git diff --cached &&
-    cd - && git worktree remove --force ../floor-$name
-) & jobs="$jobs $!"; done; for job in $jobs; do wait $job || exit; done"""
+# Git fails if it registers two at once.
+WORKTREES = """set -e; agents="claude codex kimi"
+for name in $agents; do git worktree add -q --detach --no-checkout ../floor-$name; done
+for name in $agents; do
+    (cd ../floor-$name; git reset -q --hard; $name; git add -A; git diff --cached; cd ..; rm -rf floor-$name) &
+    jobs="$jobs $!"
+done
+for job in $jobs; do wait $job; done
+git worktree prune"""
 # Its memory has no off switch, but a backend that is not installed is skipped at once.
 ORIGINAL_AT_ITS_FASTEST = {"SYNCMILL_MEMORY__BACKEND": "mem0"}
 

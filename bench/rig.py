@@ -52,7 +52,8 @@ class Home:
             script = [
                 "#!/bin/sh",
                 'case "$*" in *"mcp list"*) echo "[]"; exit;; esac',
-                f"echo {name} $$ > by-{name}.txt",
+                # New each time, or a gate's verdict would come from its cache.
+                f"od -An -N8 -tx8 /dev/urandom > by-{name}.txt",
                 *(f"echo '{line}'" for line in lines),
             ]
             (self.path / "bin" / name).write_text("\n".join(script) + "\n")

@@ -52,30 +52,43 @@ class Gate:
         A failure from an earlier run may have had an outside cause, so it seldom stands.
         """
         key = await in_thread(self._key, trial)
-        if self._turns.locked():
-            trial.show("waiting for the gate")
-        async with self._using[trial.workspace.number] if trial.workspace else nullcontext(), self._turns:
-            if key in self._seen:
-                return tuple(replace(check, cached=True) for check in self._seen[key])
-            stored = None if self._afresh else self._verdicts.get(key)
-            if stored and (old_failure_stands or all_passed([check for check, _ in stored])):
-                checks = tuple(self._revive(check, output, trial, n) for n, (check, output) in enumerate(stored, 1))
-            else:
-                checks = await self._run(trial)
+        async with self._using[trial.workspace.number] if trial.workspace else nullcontext():
+            if known := self._known(key, trial, old_failure_stands):
+                return known
+            # While another gate runs. A trial with no workspace waits, or the pool would grow by one for each.
+            failed_setup = await self._prepare(trial.workspace, trial) if trial.workspace else ()
+            if self._turns.locked():
+                trial.show("waiting for the gate")
+            async with self._turns:
+                if known := self._known(key, trial, old_failure_stands):
+                    return known
+                checks = self._seen[key] = failed_setup or await self._run(trial)
                 if all(check.ending == "exited" and check.command in self.commands for check in checks):
                     logs = self._workshop.logs
                     self._verdicts.put(key, [(c, files.tail(logs / c.log, _CACHED_OUTPUT_BYTES)) for c in checks])
-            self._seen[key] = checks
         return checks
 
+    def _known(self, key: str, trial: Trial, old_failure_stands: bool) -> tuple[Check, ...]:
+        if key not in self._seen:
+            stored = None if self._afresh else self._verdicts.get(key)
+            if not stored or not (old_failure_stands or all_passed([check for check, _ in stored])):
+                return ()
+            self._seen[key] = tuple(self._revive(*each, trial, n) for n, each in enumerate(stored, 1))
+        return tuple(replace(check, cached=True) for check in self._seen[key])
+
+    async def _prepare(self, workspace: Workspace, trial: Trial) -> tuple[Check, ...]:
+        """Leave the commit's files, with nothing of an agent's beside them. Return the set-up that fails, if any."""
+        try:
+            await self._workshop.prepare(workspace, trial.commit, own_installs=trial.own_installs)
+        except SetupFailed as failure:
+            return (failure.check,)
+        return ()
+
     async def _run(self, trial: Trial) -> tuple[Check, ...]:
-        """Run on the commit's files, with nothing that an agent left beside them."""
         workshop, checks = self._workshop, []
         with nullcontext(trial.workspace) if trial.workspace else workshop.lease() as workspace:
-            try:
-                await workshop.prepare(workspace, trial.commit, own_installs=trial.own_installs)
-            except SetupFailed as failure:
-                return (failure.check,)
+            if not trial.workspace and (failed_setup := await self._prepare(workspace, trial)):
+                return failed_setup
             timeout = min(trial.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
             for number, command in enumerate(trial.commands or self.commands, 1):
                 trial.show(f"gate: {command}")

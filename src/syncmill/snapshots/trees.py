@@ -24,6 +24,7 @@ class Trees:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._listings: dict[str, dict[str, Blob]] = {}
+        self._changes: dict[tuple[str, str], list[str]] = {}
         self._texts: dict[str, str] = {}
 
     def files(self, tree: str) -> Mapping[str, Blob]:
@@ -33,7 +34,9 @@ class Trees:
         return self._listings[tree]
 
     def changed(self, old: str, new: str) -> list[str]:
-        return [os.fsdecode(entry.path) for entry in self._store.differences(old, new)]
+        if (old, new) not in self._changes:
+            self._changes[old, new] = [os.fsdecode(entry.path) for entry in self._store.differences(old, new)]
+        return [*self._changes[old, new]]
 
     def text(self, blob: Blob | None) -> str:
         """Empty unless it is a regular file. `write` gives back the same bytes, whatever they are."""
