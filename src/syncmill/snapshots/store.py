@@ -22,6 +22,7 @@ IDENTITY = {
     for part, value in (("NAME", "syncmill"), ("EMAIL", "syncmill@localhost"))
 }
 ABSENT, TREE, GITLINK = "000000", "040000", "160000"
+_NAMED_PATHS_MAX = 100
 
 
 class Difference(NamedTuple):
@@ -151,7 +152,13 @@ class Store:
         changes_attributes = any(os.path.basename(path) == b".gitattributes" for path in paths)
         work_tree = destination if changes_attributes else self.checkout.root
         git = self.as_user(work_tree, destination.with_suffix(".index"))
-        git("read-tree", tree)
+        if len(paths) > _NAMED_PATHS_MAX:
+            git("read-tree", tree)
+        elif paths:  # an index of only these and their attributes, since a large tree is slow to read
+            folders = {folder for path in paths for folder in Path(os.fsdecode(path)).parents}
+            attributes = (os.fsencode(folder / ".gitattributes") for folder in folders)
+            named = (b":(literal)" + path for path in {*paths, *attributes})
+            git("update-index", "-z", "--index-info", stdin=self.git("ls-tree", "-r", "-z", tree, "--", *named))
         git("checkout-index", f"--prefix={destination}/", "-z", "--stdin", stdin=joined(paths))
 
     def compact(self) -> None:
