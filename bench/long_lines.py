@@ -34,7 +34,7 @@ def secrets(text: str) -> object:
 
 
 MARKDOWN = (
-    ["", "# a", "---\n", "---\nglobs: ", "<!-- syncmill:only ", "applies_to:", "```", "@a", "- "],
+    ["", "# a", "---\n", "---\nglobs: ", "<!-- syncmill:only ", "applies_to:", "```", "```\n", "@a", "- "],
     [
         "<!--",
         "<!-- syncmill:only ",
@@ -48,6 +48,7 @@ MARKDOWN = (
         "# hunter2\na\n",
         "~",
         "<!-- agent-sync:begin imported:a -->\n<!-- agent-sync:end imported:a -->\n",
+        "<!-- agent-sync:end imported:a -->\n",
     ],
 )
 # Each with the openings and the pieces that mean something to it.

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 from pathlib import Path
@@ -210,3 +211,19 @@ def test_close_keeps_what_is_too_large_or_ignored_or_beside_the_workspace(cli, r
     kept = {"b.txt", "new", "notes/a/plan", "notes/clone/work", "beside-the-workspace/aside"}
     assert contents(closed["rescued"]).keys() == kept
     assert cli.json("stats") == []
+
+
+def test_close_keeps_commits_on_no_branch_and_needs_nothing_beside_the_workspace(cli, repo, tmux, say):
+    repo.sh("git checkout -qb old; touch old; git add old; git commit -qm Old; git tag -am Old v0; git checkout -q -")
+    session = cli.json("session", "open")
+    save = "echo {0} > {0}; git add {0}; git commit -qm {0}".format
+    say(session, f"git checkout -q --detach; {save('tagged')}; git tag a/b; git checkout -q syncmill")
+    say(session, f"git checkout -q --detach; {save('left')}; git checkout -q v0; git checkout -q syncmill")
+    say(session, f"git switch -q --orphan pages; {save('page')}; git checkout -q syncmill")
+    say(session, "echo work > work; rm -r ../.state")
+    closed = cli.json("session", "close")
+    assert files_of(closed["checkpoint"]) == ["work"]
+    patches = sorted(Path(closed["rescued"]).iterdir())
+    assert [re.sub("-[0-9a-f]{8}", "", each.stem) for each in patches] == ["branch-pages", "detached", "tag-a%2Fb"]
+    repo.git("apply", *map(str, patches))
+    assert [repo.read(name) for name in ("tagged", "left", "page")] == ["tagged\n", "left\n", "page\n"]

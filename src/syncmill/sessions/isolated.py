@@ -87,7 +87,7 @@ def checkpoint(project: Project, target: str | None, message: str | None, progre
         session = find_isolated(project, session_id)
         workspace = _workspace(project, store, session)
         with workspace.lock:
-            captured = _capture(store, workspace)
+            captured = _capture(store, session, workspace)
         if captured is None:
             raise Problem(
                 f"the workspace of session {session.id} is gone",
@@ -109,7 +109,7 @@ def close(project: Project, target: str | None, message: str | None, progress: P
         end_marked(session.mark)
         workspace = _workspace(project, store, session)
         with workspace.lock:
-            captured = _capture(store, workspace)
+            captured = _capture(store, session, workspace)
             run = captured and save(project, session, captured, message, progress, closing=True)
             if run and run.state == "interrupted":
                 return Closed(session, run, None)
@@ -146,5 +146,10 @@ def _workspace(project: Project, store: Store, session: Session) -> Workspace:
     return Workspace(store, session.workspace, directory.parent, directory.name, lock)
 
 
-def _capture(store: Store, workspace: Workspace) -> Captured | None:
-    return capture(store, workspace) if workspace.directory.exists() else None
+def _capture(store: Store, session: Session, workspace: Workspace) -> Captured | None:
+    if not workspace.directory.exists():
+        return None
+    if not workspace.index.exists():  # a person's shell can reach it
+        files.private_directory(workspace.state)
+        workspace.git(workspace.index)("read-tree", session.base)
+    return capture(store, workspace)

@@ -1,7 +1,8 @@
-"""Keeping what a person left in a workspace that no checkpoint holds: ignored or large files, stashes and branches."""
+"""Keeping what a person left in a workspace that no checkpoint holds: ignored or large files, stashes and commits."""
 
 import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from syncmill.system import files
 from syncmill.system.git import Git
 
 _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
+_LEFT_A_DETACHED_HEAD = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
 
 
 def rescue_leftovers(store: Store, session: Session, workspace: Workspace, captured: Captured | None) -> Path | None:
@@ -37,14 +39,31 @@ def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept:
         return path.is_file() and not (original.is_file() and filecmp.cmp(path, original, shallow=False))
 
     set_aside(here, {*filter(is_news, uncaptured(workspace)), *captured.oversize}, kept)
-    for name, patch in _work_set_aside(Git(here, {"GIT_DIR": here / ".git"})):
+    for name, patch in _work_set_aside(Git(here, {"GIT_DIR": here / ".git"}), Git(store.checkout.root)):
         (files.private_directory(kept) / f"{name}.patch").write_bytes(patch)
 
 
-def _work_set_aside(git: Git) -> Iterator[tuple[str, bytes]]:
+def _work_set_aside(git: Git, users: Git) -> Iterator[tuple[str, bytes]]:
     for number, stash in enumerate(git.attempt("rev-list", "--walk-reflogs", "refs/stash", "--").stdout.split()):
         yield f"stash-{number}", git("stash", "show", "--include-untracked", *_AS_A_PATCH, stash)
-    unmerged = git.attempt("for-each-ref", "--no-merged=HEAD", "--format=%(refname)", "refs/heads").stdout
-    for branch in map(os.fsdecode, unmerged.splitlines()):
-        if patch := git.attempt("diff", *_AS_A_PATCH, f"HEAD...{branch}", "--").stdout:
-            yield "branch-" + branch.removeprefix("refs/heads/").replace("/", "%2F"), patch
+    # The workspace began with the user's tags, which may lie off its branch.
+    seen = {*users.line("for-each-ref", "--format=%(objectname)", "refs/tags").split()}
+    kept_elsewhere = "".join(f"^{each}\n" for each in (*seen, git.resolve("HEAD")) if each).encode()
+    for name, tip in _tips(git):
+        only_here = git.attempt("rev-list", "-1", "--ignore-missing", tip, "--stdin", stdin=kept_elsewhere).stdout
+        if tip in seen or not only_here:
+            continue
+        seen.add(tip)
+        fork = git.attempt("merge-base", "HEAD", tip).stdout.strip() or git.line("hash-object", "-ttree", "--stdin")
+        if patch := git("diff", *_AS_A_PATCH, fork, tip, "--"):
+            yield name.replace("/", "%2F"), patch
+
+
+def _tips(git: Git) -> Iterator[tuple[str, str]]:
+    """Each place where commits can have been left, by name."""
+    for kind, folder in (("branch", "refs/heads"), ("tag", "refs/tags")):
+        listed = git.attempt("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", folder).stdout
+        for tip, name in map(bytes.split, listed.splitlines()):
+            yield f"{kind}-{os.fsdecode(name)}", tip.decode()
+    moves = os.fsdecode(git.attempt("log", "--walk-reflogs", "--format=%gs", "HEAD", "--").stdout)
+    yield from ((f"detached-{tip[:8]}", tip) for tip in _LEFT_A_DETACHED_HEAD.findall(moves))

@@ -34,16 +34,20 @@ def is_item(text: str) -> bool:
     return _ITEM.match(text) is not None
 
 
+def fence_after(line: str, fence: str) -> str:
+    """The fence that is open after a line, given the one before it."""
+    if fence:
+        stripped = line.strip()
+        return "" if stripped.startswith(fence) and not stripped.strip(fence[0]) else fence
+    return opened[1] if (opened := _FENCE.match(line)) else ""
+
+
 def fenced(lines: Sequence[str]) -> tuple[list[bool], str]:
     """Which lines are part of a code block, and the fence that is still open at the end."""
     inside, fence = [], ""
     for line in lines:
-        inside.append(bool(fence))
-        if fence:
-            stripped = line.strip()
-            fence = "" if stripped.startswith(fence) and not stripped.strip(fence[0]) else fence
-        elif opened := _FENCE.match(line):
-            inside[-1], fence = True, opened[1]
+        before, fence = fence, fence_after(line, fence)
+        inside.append(bool(before or fence))
     return inside, fence
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from syncmill.sync.markdown import fenced
+from syncmill.sync.markdown import fence_after
 
 _MARKER = re.compile(r"\ufeff?<!-- agent-sync:(begin|end) imported:(.+?) -->\s*$")
 _TITLE = re.compile(r"## (?:Memories imported from |Memory pack: |Imported project agent configs)")
@@ -13,21 +13,22 @@ def block_lines(lines: Sequence[str]) -> set[int]:
     """The indexes of the lines that belong to a block. Markers that a person quotes in a code fence make none."""
     markers = {number: found for number, line in enumerate(lines) if (found := _MARKER.match(line))}
     inside: set[int] = set()
-    free = 0
-    for number, marker in markers.items():
+    fence, title, free = "", None, 0
+    for number, line in enumerate(lines):
         if number < free:
             continue
-        if marker[1] == "begin":
-            has_title = _TITLE.match("".join(lines[number + 1 : number + 4]).lstrip())
-            first, last = number, _end(number, markers, len(lines) - 1)
-        else:  # its first marker is lost
-            titles = [each for each in range(free, number) if _TITLE.match(lines[each])]
-            has_title = None
-            first, last = (titles or [number])[0], number
+        kind = markers[number][1] if number in markers else None
         # A fence that was left open must not hide a real block.
-        if has_title or not fenced(lines[free : first + 1])[0][-1]:
-            inside.update(range(first, last + 1))
-            free = last + 1
+        if kind == "begin" and (not fence or _TITLE.match("".join(lines[number + 1 : number + 4]).lstrip())):
+            block = range(number, _end(number, markers, len(lines) - 1) + 1)
+        elif kind == "end" and (not fence or title is not None):  # its first marker is lost
+            block = range(number if title is None else title, number + 1)
+        else:
+            title = number if title is None and not fence and _TITLE.match(line) else title
+            fence = fence_after(line, fence)
+            continue
+        inside.update(block)
+        fence, title, free = "", None, block.stop
     return inside
 
 
