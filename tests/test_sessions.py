@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import SYNCMILL, Repo, contents, is_running, wait_for
+from syncmill.system.tmux import Pane, Tmux
 
 
 @pytest.fixture(autouse=True)
@@ -83,7 +84,8 @@ def test_an_agent_that_fails_leaves_its_words_and_bad_input_leaves_nothing(cli, 
     session = cli.json("session", "start", "broken")
     tmux.type(session["name"], "")
     wait_for(lambda: cli.json("session", "list")[0]["state"] == "failed")
-    assert "please log in" in tmux.screen(session["name"]) and "Detach to leave" in tmux.screen(session["name"])
+    wait_for(lambda: "Detach to leave" in tmux.screen(session["name"]))
+    assert "please log in" in tmux.screen(session["name"])
     assert cli.json("session", "start", "broken")["state"] == "detached"
     assert cli.error("session", "open", "server", "--json") == "server is an ACP server, which has no screen"
     assert "not installed" in cli.error("session", "open", "codex", "--json")
@@ -91,6 +93,15 @@ def test_an_agent_that_fails_leaves_its_words_and_bad_input_leaves_nothing(cli, 
     (home / "bin/git").symlink_to(tools / "git")
     assert cli.error("session", "open", "--json", env={"PATH": str(home / "bin")}) == "tmux is not installed"
     assert cli.json("session", "isolated-list") == []
+
+
+def test_an_agent_that_ends_well_never_counts_as_failed(home, tmux):
+    """tmux 3.3 misses about one exit in fifteen."""
+    server = Tmux()
+    for _ in range(30):
+        server.open("brief", [Pane("brief", ["/bin/sh", "-c", "read line"])], home, os.environ, keep_failed=True)
+        tmux.type("brief", "")
+        wait_for(lambda: not server.panes("brief"))
 
 
 def test_checkpoints_are_runs_that_hold_only_what_is_not_applied(cli, repo, home, tmux, say):

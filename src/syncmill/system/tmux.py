@@ -24,6 +24,7 @@ _FOR_THE_SERVER = re.compile(r"PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|EDITO
 _TAG = "@syncmill"
 _FAILED = "It has ended with an error. Detach to leave: #{prefix} d"
 _START_SECONDS = 30
+_CHECK_SECONDS = 2
 
 
 class Pane(NamedTuple):
@@ -113,8 +114,16 @@ class Tmux:
 
     def panes(self, name: str) -> list[Opened]:
         """Those opened under this name. There are none where no server runs."""
+        panes = self._listed(name) if is_installed() else []
+        if all(each.is_running for each in panes):
+            return panes
+        # tmux 3.3 can miss a program's exit, and keeps its pane until another child of the server ends.
+        self._call(["run-shell", "true"])
+        return self._listed(name)
+
+    def _listed(self, name: str) -> list[Opened]:
         fields = f"#{{pane_id}} #{{session_id}} #{{pane_pid}} #{{pane_dead}} #{{session_attached}} #{{{_TAG}}}"
-        listed = self._call(["list-panes", "-a", "-F", fields]).stdout if is_installed() else ""
+        listed = self._call(["list-panes", "-a", "-F", fields]).stdout
         rows = [row for line in listed.splitlines() if (row := line.split(" "))[5:] == [name]]
         return [Opened(row[0], row[1], int(row[2]), row[3] == "0", row[4] != "0") for row in rows]
 
@@ -207,7 +216,7 @@ class Tmux:
                 )
                 return True
         socket = self._socket or self._call(["display-message", "-p", *target, "#{socket_path}"]).stdout.strip()
-        done = subprocess.run(
+        with subprocess.Popen(
             Tmux(socket)._argv(["set-option", *target, "detach-on-destroy", "on"], ["attach-session", *target]),
             stdin=terminal,
             stdout=terminal,
@@ -215,7 +224,18 @@ class Tmux:
             text=True,
             errors="replace",
             env={variable: value for variable, value in os.environ.items() if variable != "TMUX"},
-        )
-        if done.returncode and self.panes(name):
-            raise Problem(f"tmux cannot attach: {one_line(done.stderr)}", "Check TERM, and that `tmux new` works here.")
+        ) as viewer:
+            complaint = self._wait_for_viewer(viewer, name)
+        if viewer.returncode and self.panes(name):
+            raise Problem(f"tmux cannot attach: {one_line(complaint)}", "Check TERM, and that `tmux new` works here.")
         return False
+
+    def _wait_for_viewer(self, viewer: subprocess.Popen[str], name: str) -> str:
+        """Return its complaints. Listing the panes meanwhile closes one whose exit tmux has missed."""
+        try:
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    return viewer.communicate(timeout=_CHECK_SECONDS)[1]
+                self.panes(name)
+        finally:
+            viewer.kill()
