@@ -72,7 +72,9 @@ async def test_huge_and_changing_data(cli, repo):
         await user.sees("+last", "more characters]", "\nzz.txt\nrename from a.txt")
         assert any("199,501 more lines" in str(line) for line in user.app.focused.lines)
         await user.press("o")
-        await user.sees("completed", "only the end is shown")
+        await user.sees("route/1: completed")
+        await user.press("end")
+        await user.sees("[98,000 more lines; see `syncmill logs")
         await user.press("escape", "home")
 
         for number in range(1, 121):
