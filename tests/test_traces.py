@@ -77,6 +77,15 @@ def test_a_judge_is_caused_by_the_finalists_and_tools_are_left_out_unless_asked_
     ]
 
 
+def test_the_last_gates_span_has_the_exit_code_of_its_first_failure(cli):
+    cli.agents(good="touch x", bad="touch y")
+    cli.gate("true", "sh -c 'test -e x || exit 7'")
+    found = spans(trace_of(cli, cli.json("run", "Work", "-s", "compete")))
+    gates = [each["values"] for each in found if each["name"] == "gate::checks"]
+    codes = [(each["syncmill.verdict"], each.get("syncmill.exit_code")) for each in gates]
+    assert codes == [("passed", "0"), ("failed", None), ("failed", "7")]
+
+
 def test_subtasks_are_caused_by_their_plan(cli):
     cli.agents(broken="false", solo="""touch made-$$; echo '["one", "two"]'""")
     assert outline(spans(trace_of(cli, cli.json("run", "Work", "-s", "decompose"))))[1:5] == [

@@ -104,6 +104,7 @@ class Check(Struct, frozen=True):
     users_own: bool = False
     """It ran with the user's own tests in place of the candidate's."""
     cached: bool = False
+    exit_code: int | None = None
 
 
 def all_passed(checks: Sequence[Check]) -> bool:

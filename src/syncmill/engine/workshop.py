@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from syncmill.engine.confinement import Confiner
@@ -100,11 +100,10 @@ class Workshop:
         }.get(outcome.ending, f"exit {outcome.exit_code}: {last_line}".removesuffix(": "))
         if outcome.exit_code and self.confiner.refused_a_write(output):
             summary = f"the sandbox refused a write, see `--writable`; {summary}"
+        passed = outcome.ending == "exited" and outcome.exit_code == 0
+        check = partial(Check, command, passed, summary, outcome.seconds, log_name, exit_code=outcome.exit_code)
         if outcome.ending == "unstartable" or could_not_start(outcome.exit_code, output):
-            return Check(command, False, summary, outcome.seconds, log_name, "unstartable")
+            return check("unstartable")
         if outcome.ending != "exited":
-            return Check(command, False, summary, outcome.seconds, log_name, "cut_short")
-        passed = outcome.exit_code == 0
-        return Check(
-            command, passed, summary, outcome.seconds, log_name, failing=() if passed else failing_tests(output)
-        )
+            return check("cut_short")
+        return check(failing=() if passed else failing_tests(output))

@@ -112,7 +112,7 @@ class Spans:
         """Tracegraph knows a gate by `gate:`, and refuses a failed tool that is not named `server::tool`."""
         times = (gate.started, gate.ended, invocation_at(self._spells, gate.ended).number)
         span = Span(f"gate {candidate.id} {gate.ended}", "gate::checks", "TOOL", *times, parent=call)
-        span.attributes["syncmill.verdict"] = gate.verdict
+        span.attributes |= {"syncmill.verdict": gate.verdict, "syncmill.exit_code": gate.exit_code}
         span.error = "failed" if gate.verdict == "failed" else None
         span.links = [cause for cause in causes if cause is not call]
         return span

@@ -24,6 +24,8 @@ class GateRun(NamedTuple):
     started: float
     ended: float
     verdict: str
+    exit_code: int | None = None
+    """Of the first command that failed. Only a candidate's latest checks are kept."""
 
 
 def invocations(ledger: Ledger, run: Run) -> list[Invocation]:
@@ -62,5 +64,8 @@ def gate_runs(candidate: Candidate, events: Sequence[Event]) -> list[GateRun]:
     ]
     if found and candidate.checks:
         last = found[-1]
-        found[-1] = last._replace(started=max(last.started, last.ended - seconds_spent(candidate.checks)))
+        found[-1] = last._replace(
+            started=max(last.started, last.ended - seconds_spent(candidate.checks)),
+            exit_code=next((check.exit_code for check in candidate.checks if not check.passed), 0),
+        )
     return found
