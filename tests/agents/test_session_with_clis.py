@@ -23,11 +23,14 @@ class Screen:
     def press(self, *keys):
         self.run("tmux", "send-keys", *keys)
 
-    def see(self, text):
+    def see(self, text, pressing=None):
+        """Codex drops a key that comes just as a screen is drawn, so one is pressed until it takes effect."""
         deadline = time.monotonic() + 60
         while text not in (shown := self.run("tmux", "capture-pane", "-p")):
             assert time.monotonic() < deadline, shown
-            time.sleep(0.1)
+            if pressing:
+                self.press(pressing)
+            time.sleep(0.5 if pressing else 0.1)
 
 
 def test_what_codex_does_on_its_own_screen_becomes_a_checkpoint(start_rig):
@@ -35,13 +38,11 @@ def test_what_codex_does_on_its_own_screen_becomes_a_checkpoint(start_rig):
     screen = Screen(rig)
     screen.syncmill("session", "open", "codex")
     screen.see("Trust and continue")
-    screen.press("Enter")
-    screen.see("default ·")
+    screen.see("default ·", pressing="Enter")
     # Codex takes fast typing for a paste, and the Enter that follows for part of it.
     screen.run("tmux", "set-buffer", "Greet the user", ";", "paste-buffer", "-p")
     screen.see("Greet the user")
-    screen.press("Enter")
-    screen.see("All greeted.")
+    screen.see("All greeted.", pressing="Enter")
     assert "app-server" not in screen.run("ps", "axo", "args")
 
     run = screen.syncmill("session", "checkpoint")
