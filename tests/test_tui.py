@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from board_rig import closes
 from harness import writes
 from syncmill.tui.app import Dashboard
 from tui_rig import in_event_loop, opened
@@ -197,6 +198,21 @@ async def test_the_board(cli, repo):
         await user.sees("RESULT BY")
         await user.press("escape", "t")
         await user.sees("No teams yet")
+
+
+@in_event_loop
+async def test_the_boards_filter_agrees_with_the_command_after_a_discard(cli, repo):
+    cli.agents(solo=f"touch made.txt; {closes(state='done')}")
+    cli.gate("true")
+    item = cli.json("board", "add", "Make it")["id"]
+    cli("board", "run")
+    cli("discard")
+    assert [each["id"] for each in cli.json("board", "list", "--state", "review")] == [item]
+    async with opened(repo.path, "board") as user:
+        await user.submit("f", State="done")
+        await user.sees("No item matches")
+        await user.submit("f", State="review")
+        await user.sees("only review", "task: Make it")
 
 
 @in_event_loop

@@ -46,7 +46,7 @@ class _ItemList(Browser):
     _state = _goal = ""
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
-        return views.item_documents(project, Items(project).page(cast(ItemState, self._state), self._goal, limit))
+        return views.item_documents(project, views.items_now(project, cast(ItemState, self._state), self._goal, limit))
 
     def cells(self, row: Document) -> Sequence[object]:
         *first, _run, flags, task = views.item_row(row)
