@@ -20,7 +20,7 @@ from syncmill.model import Call, Run
 from syncmill.runs.abandoned import run_subject
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project, open_project
-from syncmill.system import detach, files, tmux
+from syncmill.system import detach, tmux
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.views.runs import run_document
@@ -65,6 +65,8 @@ def _run_monitored(project: Project, as_json: bool) -> None:
     """The job is this very command, so what it prints and its exit code are passed on as they are."""
     from tempfile import TemporaryFile
 
+    from syncmill.views.jobs import job_error
+
     arguments = sys.argv[1:]
     if use_color():
         arguments.insert(arguments.index("run") + 1, "--color")
@@ -78,9 +80,8 @@ def _run_monitored(project: Project, as_json: bool) -> None:
         code = process.wait()
         result.seek(0)
         sys.stdout.buffer.write(printed := result.read())
-    _, label, error = files.tail(job_log(run.id), 4000).rpartition("\nError: ")
-    if label and code == 1:
-        note(f"Error: {error.rstrip()}")
+    if code == 1 and (error := job_error(run.id)):
+        note(error.rstrip())
     elif not printed:  # it was killed
         _print_result(project, run.id, as_json)
     sys.exit(code)

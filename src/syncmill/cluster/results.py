@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from syncmill.agents.driver import REPLY_MAX_BYTES
 from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.messages import CallResult, TrialResult, Unreadable, read
+from syncmill.engine.gate import log_name
 from syncmill.model import Candidate, Check, Usage
 from syncmill.snapshots.edits import with_commit
 from syncmill.snapshots.store import Store
@@ -61,7 +62,7 @@ def take_trial(
         raise Unreadable(f"{_WHAT} is for other commands than the gate's", "Check what else uses this cluster.")
     checks = []
     for number, (check, output) in enumerate(found, 1):
-        name = f"gate-{label}-{number}.log"
+        name = log_name(label, number)
         (logs / name).write_text(output, encoding="utf-8")
         checks.append(replace(check, log=name, summary=one_line(check.summary, 400), users_own=False))
     return tuple(checks)

@@ -189,10 +189,7 @@ class _RemoteGate(Gate):
         self._site = site
 
     async def check(self, trial: Trial, *, old_failure_stands: bool = False) -> tuple[Check, ...]:
-        longest = self._settings.timeout_seconds
-        job = TrialJob(
-            tuple(trial.commands or self.commands), min(trial.timeout or longest, longest), old_failure_stands
-        )
+        job = TrialJob(tuple(trial.commands or self.commands), self._timeout(trial), old_failure_stands)
         return await self._site.try_out(trial, job)
 
 

@@ -89,15 +89,18 @@ class Gate:
         with nullcontext(trial.workspace) if trial.workspace else workshop.lease() as workspace:
             if not trial.workspace and (failed_setup := await self._prepare(workspace, trial)):
                 return failed_setup
-            timeout = min(trial.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
+            timeout = self._timeout(trial)
             for number, command in enumerate(trial.commands or self.commands, 1):
                 trial.show(f"gate: {command}")
-                checks.append(await workshop.execute(command, workspace, _log_name(trial, number), timeout))
+                checks.append(await workshop.execute(command, workspace, log_name(trial.label, number), timeout))
         return tuple(checks)
 
+    def _timeout(self, trial: Trial) -> float:
+        return min(trial.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
+
     def _revive(self, check: Check, output: str, trial: Trial, number: int) -> Check:
-        (self._workshop.logs / _log_name(trial, number)).write_text(output, encoding="utf-8")
-        return replace(check, log=_log_name(trial, number), cached=True)
+        (self._workshop.logs / log_name(trial.label, number)).write_text(output, encoding="utf-8")
+        return replace(check, log=log_name(trial.label, number), cached=True)
 
     def _key(self, trial: Trial) -> str:
         project, commands = self._workshop.project, trial.commands or self.commands
@@ -120,5 +123,5 @@ class Gate:
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def _log_name(trial: Trial, number: int) -> str:
-    return f"gate-{trial.label}-{number}.log"
+def log_name(label: str, number: int) -> str:
+    return f"gate-{label}-{number}.log"

@@ -39,6 +39,13 @@ def _not_offered(settings: Settings, names: Sequence[str], offered: Collection[s
     )
 
 
+def not_installed(agent: Agent) -> Problem:
+    return Problem(
+        f"the agent {agent.name} is not installed: no `{agent.program[0]}` on PATH",
+        "Install it, or choose another from `syncmill agents`.",
+    )
+
+
 def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agent:
     if offered is not None and name not in offered:
         raise _not_offered(settings, [name], offered)
@@ -46,17 +53,13 @@ def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agen
     if not agent.settings.enabled:
         raise Problem(f"the agent {name} is disabled", "Set `enabled = true` in its table, or choose another.")
     if not _is_present(agent, offered):
-        raise Problem(
-            f"the agent {name} is not installed: no `{agent.program[0]}` on PATH",
-            "Install it, or choose another from `syncmill agents`.",
-        )
+        raise not_installed(agent)
     return agent
 
 
-def require_usable(settings: Settings, names: Sequence[str], cluster: Cluster | None) -> None:
+def require_usable(settings: Settings, names: Sequence[str], cluster: Cluster | None) -> list[Agent]:
     settings, offered = cluster.roll_call(settings, names) if cluster else (settings, None)
-    for name in names:
-        usable_agent(settings, name, offered)
+    return [usable_agent(settings, name, offered) for name in names]
 
 
 def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None) -> list[Agent]:

@@ -13,7 +13,7 @@ from syncmill.agents.ask import SESSION_MARKERS
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.model_driver import option
 from syncmill.config.schema import Settings
-from syncmill.engine.lineup import default_team, find_agent, wanted_agents
+from syncmill.engine.lineup import default_team, find_agent, not_installed, wanted_agents
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, process, tmux
@@ -37,10 +37,7 @@ def interactive_agent(settings: Settings, name: str | None) -> Agent:
     if agent.kind == "acp":
         raise Problem(f"{name} is an ACP server, which has no screen", "Add its interactive `command` as an agent.")
     if not agent.path:
-        raise Problem(
-            f"the agent {name} is not installed: no `{agent.program[0]}` on PATH",
-            "Install it, or choose another from `syncmill agents`.",
-        )
+        raise not_installed(agent)
     return agent
 
 

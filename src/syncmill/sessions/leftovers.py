@@ -50,10 +50,11 @@ def _work_set_aside(git: Git, users: Git) -> Iterator[tuple[str, bytes]]:
     seen = {*users.line("for-each-ref", "--format=%(objectname)", "refs/tags").split()}
     kept_elsewhere = "".join(f"^{each}\n" for each in (*seen, git.resolve("HEAD")) if each).encode()
     for name, tip in _tips(git):
-        only_here = git.attempt("rev-list", "-1", "--ignore-missing", tip, "--stdin", stdin=kept_elsewhere).stdout
-        if tip in seen or not only_here:
+        if tip in seen:
             continue
         seen.add(tip)
+        if not git.attempt("rev-list", "-1", "--ignore-missing", tip, "--stdin", stdin=kept_elsewhere).stdout:
+            continue
         fork = git.attempt("merge-base", "HEAD", tip).stdout.strip() or git.line("hash-object", "-ttree", "--stdin")
         if patch := git("diff", *_AS_A_PATCH, fork, tip, "--"):
             yield name.replace("/", "%2F"), patch

@@ -79,15 +79,6 @@ def _signal_group(group: int, number: int) -> bool:
     return True
 
 
-def _launches() -> Path:
-    directory = files.private_directory(Path(state_directory(), "panes"))
-    for left in directory.iterdir():  # by a process that was killed before its panes began
-        with suppress(FileNotFoundError):
-            if time.time() - left.stat().st_mtime > 2 * _START_SECONDS:
-                files.remove(left)
-    return directory
-
-
 class Tmux:
     """The server at a socket, or else the one that a plain `tmux` would reach."""
 
@@ -143,7 +134,7 @@ class Tmux:
         window = ("-t", f"={name}:")
         exists = self._call(["has-session", "-t", f"={name}"]).returncode == 0
         first = ("new-window", *window) if exists else ("new-session", "-d", "-s", name, "-x", "200", "-y", "50")
-        with files.scratch_directory(_launches()) as launches:
+        with files.scratch_directory(files.private_directory(Path(state_directory(), "panes"))) as launches:
             commands: list[Sequence[str]] = []
             for place, each in enumerate(panes):
                 launch = launches / str(place)
@@ -179,8 +170,9 @@ class Tmux:
 
     def close(self, name: str) -> None:
         """Hang up on the panes' programs, kill those that stay, and end the session."""
-        running = [each.pid for each in self.panes(name) if each.is_running]
-        for each in self.panes(name):
+        panes = self.panes(name)
+        running = [each.pid for each in panes if each.is_running]
+        for each in panes:
             self._call(["kill-pane", "-t", each.id])
         if not _wait_until(lambda: not any(_signal_group(pid, 0) for pid in running), guard.GRACE_SECONDS):
             for pid in running:

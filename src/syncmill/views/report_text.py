@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from syncmill.model import Objection
 from syncmill.system.text import count
-from syncmill.views.figures import cost, duration, time_taken, tokens
+from syncmill.views.figures import cost, duration, time_taken, tokens, verdict
 from syncmill.views.runs import Document
 
 SUMMARY_HEADER = ("RUN", "STATE", "STRATEGY", "RESULT BY", "VERDICT", "FILES", "STARTED", "PART OF")
@@ -61,8 +61,7 @@ def report_sections(report: Document) -> list[Section]:
     began = datetime.fromisoformat(report["created"])
     candidates = [
         (
-            *(each["id"], each["agent"], each["step"]),
-            each["verdict"] if each["status"] == "completed" else each["status"],
+            *(each["id"], each["agent"], each["step"], verdict(each)),
             *(str(each["files_changed"]), time_taken(each), cost(each), each["failure"] or ""),
         )
         for each in report["candidates"]

@@ -9,7 +9,7 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings, WorkflowSettings
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import shortened
-from syncmill.engine.lineup import Lineup, find_team, require_usable, usable_agent
+from syncmill.engine.lineup import Lineup, find_team, require_usable
 from syncmill.engine.progress import Progress
 from syncmill.engine.site import Cluster
 from syncmill.model import Candidate
@@ -58,8 +58,7 @@ def planning_order(project: Project, goal: str, wishes: Wishes, planner_name: st
     order = make_order(project, goal, with_fields(wishes, strategy="route", selection="verified"))
     settings, offered = order.project.settings, {agent.name: agent for agent in order.lineup.agents}
     name = planner_name or settings.workflow.planner_agent or ("claude" if "claude" in offered else next(iter(offered)))
-    known, on_workers = wishes.cluster.roll_call(settings, [name]) if wishes.cluster else (settings, None)
-    planner = with_allowed_environment(offered.get(name) or usable_agent(known, name, on_workers))
+    planner = with_allowed_environment(offered.get(name) or require_usable(settings, [name], wishes.cluster)[0])
     if settings.workflow.max_agent_calls < 2:
         raise Problem("`workflow.max_agent_calls` leaves no call after the planner's", "Raise it, or use `--file`.")
     if len(goal.encode()) > settings.workflow.max_prompt_bytes:
