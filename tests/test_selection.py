@@ -6,7 +6,7 @@ import pytest
 
 from harness import writes
 from syncmill.engine.judge import read_verdict
-from syncmill.engine.testing.output import failing_tests
+from syncmill.gate.output import failing_tests
 
 
 def suite(**cases):

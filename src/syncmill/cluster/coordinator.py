@@ -16,14 +16,14 @@ from syncmill.cluster.messages import Kind, Offer, queue_for
 from syncmill.cluster.server import answered, connect, listed
 from syncmill.cluster.site import RemoteSite
 from syncmill.config.schema import BUILT_IN_AGENTS, AgentSettings, Settings
-from syncmill.engine.furnishing.inventory import included_but_not_ignored
-from syncmill.engine.workshop import Workshop
 from syncmill.model import Run
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
 from syncmill.system.text import name_some
+from syncmill.workspaces.furnishing.inventory import included_but_not_ignored
+from syncmill.workspaces.workshop import Workshop
 
 _HELLO = timedelta(seconds=6)
 

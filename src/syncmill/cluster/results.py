@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from syncmill.agents.driver import REPLY_MAX_BYTES
 from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.messages import CallResult, TrialResult, Unreadable, read
-from syncmill.engine.gate import log_name
+from syncmill.gate.gate import log_name
 from syncmill.model import Candidate, Check, Usage
 from syncmill.snapshots.edits import with_commit
 from syncmill.snapshots.store import Store

@@ -17,13 +17,13 @@ from syncmill.cluster.results import Returned, plausible, take_call, take_trial,
 from syncmill.cluster.server import NoServer, connect
 from syncmill.cluster.tracker import NoWorker
 from syncmill.cluster.wind_up import wind_up
-from syncmill.engine.gate import Gate, Trial
 from syncmill.engine.lane import Lane
 from syncmill.engine.site import CutOff, Site, Turn
-from syncmill.engine.workshop import Workshop
+from syncmill.gate.gate import Gate, Trial
 from syncmill.model import Call, Candidate, Check, Failure, Run, Usage, total_usage
 from syncmill.runs.again import how_to_resume
 from syncmill.system.problem import Problem
+from syncmill.workspaces.workshop import Workshop
 
 _WAITING = "waiting for a worker"
 

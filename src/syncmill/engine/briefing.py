@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 from syncmill.agents.driver import Quoted
-from syncmill.engine.workshop import Workshop
 from syncmill.memory.note import Note
 from syncmill.model import Candidate, Check, all_passed
 from syncmill.system import files
 from syncmill.system.text import name_some
+from syncmill.workspaces.workshop import Workshop
 
 _REPLY_CHARACTERS = 16_000
 _PATCH_CHARACTERS = 60_000

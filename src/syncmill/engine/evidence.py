@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from syncmill.engine.examiner import Examiner
-from syncmill.engine.gate import Trial
-from syncmill.engine.testing.layout import test_commands
-from syncmill.engine.workshop import Workshop
+from syncmill.gate.gate import Trial
+from syncmill.gate.layout import test_commands
 from syncmill.model import Candidate, Check, Evidence, Suite, no_test_failed
 from syncmill.snapshots.workspace import Workspace
 from syncmill.system.tasks import in_thread, together
 from syncmill.system.text import path_name
+from syncmill.workspaces.workshop import Workshop
 
 _LEAST_TIMEOUT_SECONDS = 20
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from syncmill.engine.gate import Gate, Trial
 from syncmill.engine.lane import Lane
-from syncmill.engine.testing.inspector import Findings, Inspector
-from syncmill.engine.testing.layout import test_commands
-from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.gate.changes import Findings, Inspector
+from syncmill.gate.gate import Gate, Trial
+from syncmill.gate.layout import test_commands
 from syncmill.model import Candidate, Check, all_passed, no_test_failed
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import name_some, path_name
+from syncmill.workspaces.workshop import SetupFailed, Workshop
 
 
 class Examiner:

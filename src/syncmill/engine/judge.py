@@ -9,9 +9,9 @@ from string import ascii_uppercase
 from syncmill.agents.answers import json_values
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.briefing import patch_text
-from syncmill.engine.workshop import Workshop
 from syncmill.model import Candidate, Evidence
 from syncmill.system.files import remove
+from syncmill.workspaces.workshop import Workshop
 
 _FOLDER = ".finalists"
 _FINALISTS_MAX = 8

@@ -8,14 +8,14 @@ from typing import NamedTuple, Protocol
 from syncmill.agents.ask import ask
 from syncmill.agents.driver import Prompt, Reply, Request
 from syncmill.config.schema import Settings
-from syncmill.engine.gate import Gate
 from syncmill.engine.judge import lay_out
 from syncmill.engine.lane import Lane
-from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.gate.gate import Gate
 from syncmill.model import Call, Candidate, Run
 from syncmill.snapshots.edits import save_edits
 from syncmill.system import files
 from syncmill.system.problem import Problem
+from syncmill.workspaces.workshop import SetupFailed, Workshop
 
 
 class CutOff(Problem):

@@ -19,7 +19,6 @@ from syncmill.config.schema import (
     Settings,
 )
 from syncmill.engine.breaker import Breaker
-from syncmill.engine.confinement import sandbox_notice
 from syncmill.engine.difficulty import Wish, route_models
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
 from syncmill.engine.site import Cluster
@@ -30,6 +29,7 @@ from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line, require_text
+from syncmill.workspaces.confinement import sandbox_notice
 
 PROMPT_MAX_BYTES = 2 << 20
 

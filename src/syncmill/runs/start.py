@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.progress import Progress
 from syncmill.engine.site import CutOff, Site
-from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job, Jobs, job_log
 from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, RunState
@@ -22,6 +21,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import name_some, one_line, path_name
+from syncmill.workspaces.workshop import Workshop
 
 
 def start(

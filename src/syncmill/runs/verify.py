@@ -5,9 +5,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from syncmill.engine.examiner import Examiner
-from syncmill.engine.gate import Gate
 from syncmill.engine.progress import Progress
-from syncmill.engine.workshop import Workshop
+from syncmill.gate.gate import Gate
 from syncmill.jobs import Job
 from syncmill.model import Candidate
 from syncmill.snapshots.source import Snapshot
@@ -15,6 +14,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
+from syncmill.workspaces.workshop import Workshop
 
 
 def require_pass(

@@ -5,9 +5,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from syncmill.engine.furnishing.furnisher import Furnisher
 from syncmill.engine.progress import Progress
-from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job, Jobs
 from syncmill.model import Run
 from syncmill.runs.footing import from_checkout
@@ -26,6 +24,8 @@ from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
+from syncmill.workspaces.furnishing.furnisher import Furnisher
+from syncmill.workspaces.workshop import Workshop
 
 
 class Closed(NamedTuple):

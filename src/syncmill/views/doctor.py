@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 from syncmill.agents.catalogue import Agent
 from syncmill.config.load import load
-from syncmill.engine.confinement import describe_sandbox, sandbox_notice
 from syncmill.engine.lineup import default_team, key_notices, wanted_agents
 from syncmill.journal.journal import Journal
 from syncmill.state.project import Project, open_database, open_project
@@ -18,6 +17,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
 from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
+from syncmill.workspaces.confinement import describe_sandbox, sandbox_notice
 
 Level = Literal["ok", "warn", "fail"]
 

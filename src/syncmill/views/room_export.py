@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from hashlib import sha256
 from typing import Any
 
-from syncmill.engine.furnishing.furnisher import Furnisher
 from syncmill.rooms.candidates import find_in_room
 from syncmill.rooms.room import Room, Round, chosen_rounds
 from syncmill.snapshots.store import Store
@@ -16,6 +15,7 @@ from syncmill.system.secrets import mask
 from syncmill.system.text import one_line, printable
 from syncmill.views.rooms import room_document
 from syncmill.views.runs import Document
+from syncmill.workspaces.furnishing.furnisher import Furnisher
 
 # Lists of what may leave, so that a field added to a run's document stays at home.
 _ROOM_FIELDS = "id state revision members created applied"

@@ -12,16 +12,16 @@ from msgspec.structs import replace
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Quoted, Reply
 from syncmill.cluster.messages import CallJob, CallResult, TrialJob, TrialResult, Word
-from syncmill.engine.gate import Gate, Trial
 from syncmill.engine.lane import Lane
 from syncmill.engine.site import Site, Turn
-from syncmill.engine.workshop import SetupFailed, Workshop
+from syncmill.gate.gate import Gate, Trial
 from syncmill.model import Candidate, Failure, Usage
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line
 from syncmill.workflows.environment import with_allowed_environment
+from syncmill.workspaces.workshop import SetupFailed, Workshop
 
 Show = Callable[[str, Usage | None], None]
 

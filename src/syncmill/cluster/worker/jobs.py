@@ -19,7 +19,6 @@ from syncmill.cluster.flows import ACTIVITY
 from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, Unreadable, Versioned, read
 from syncmill.cluster.worker.execution import Execution, Show
 from syncmill.cluster.worker.projects import BASES, Projects
-from syncmill.engine.workshop import Workshop
 from syncmill.jobs import Job
 from syncmill.model import Usage
 from syncmill.snapshots.store import Store
@@ -28,6 +27,7 @@ from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
+from syncmill.workspaces.workshop import Workshop
 
 BEAT_SECONDS = 0.5
 _DELIVERY_SECONDS = 600

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from syncmill.cluster.exchange import LOCAL_REFS
 from syncmill.cluster.messages import Assignment, CallJob, Ticket
 from syncmill.config.load import Loaded
-from syncmill.engine.furnishing.inventory import installed_clones
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, open_home
@@ -20,6 +19,7 @@ from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.git import Git
 from syncmill.system.tasks import in_thread
+from syncmill.workspaces.furnishing.inventory import installed_clones
 
 BASES = "bases"
 _BASE_KEPT_SECONDS = 24 * 3600

@@ -19,7 +19,6 @@ from syncmill.cluster.worker.jobs import BEAT_SECONDS, JobRunner
 from syncmill.cluster.worker.projects import Projects
 from syncmill.config.load import Loaded
 from syncmill.config.schema import Settings
-from syncmill.engine.confinement import sandbox_notice
 from syncmill.engine.lineup import key_notices, usable_agent
 from syncmill.jobs import Busy, Job, Jobs
 from syncmill.snapshots.store import Store
@@ -29,6 +28,7 @@ from syncmill.system.sandbox.sandbox import Sandbox, find_sandbox
 from syncmill.system.secrets import environment_values
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line
+from syncmill.workspaces.confinement import sandbox_notice
 
 _TIDY_SECONDS = 3600
 _IDENTITY_MAX_BYTES = 1000

@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from syncmill.engine.furnishing.furnisher import Furnisher
 from syncmill.snapshots.pool import pool_root
 from syncmill.state.project import Project, open_home
 from syncmill.system.secrets import environment_values, mask
 from syncmill.system.text import printable, without_colors
+from syncmill.workspaces.furnishing.furnisher import Furnisher
 
 _SHORTEST_PIECE = 8
 _ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
-LOCK_FILES = """*.lock *.lockb *-lock.json *-lock.yaml pylock*.toml npm-shrinkwrap.json go.sum go.mod package.json
-    requirements*.txt requirements/*.txt pyproject.toml setup.py setup.cfg Cargo.toml Gemfile""".split()
+from syncmill.workspaces.furnishing.inventory import LOCK_FILES
+
 _TEST_KEYS = {
     "pyproject.toml": "tool.pytest tool.tox tool.coverage tool.ruff tool.mypy project.entry-points.pytest11",
     "Cargo.toml": "test package.autotests lib.test lib.doctest lib.harness workspace.default-members profile.test",

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from syncmill.engine.workshop import SetupFailed, Workshop
 from syncmill.model import Check, all_passed
 from syncmill.snapshots.workspace import Workspace
 from syncmill.state.verdicts import Verdicts
 from syncmill.system import commandline, files
 from syncmill.system.process import find_program
 from syncmill.system.tasks import in_thread
+from syncmill.workspaces.workshop import SetupFailed, Workshop
 
 _CACHED_OUTPUT_BYTES = 32 << 10
 

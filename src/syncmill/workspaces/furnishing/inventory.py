@@ -14,6 +14,8 @@ from syncmill.system import commandline
 from syncmill.system.git import Git, joined
 from syncmill.system.process import find_program
 
+LOCK_FILES = """*.lock *.lockb *-lock.json *-lock.yaml pylock*.toml npm-shrinkwrap.json go.sum go.mod package.json
+    requirements*.txt requirements/*.txt pyproject.toml setup.py setup.cfg Cargo.toml Gemfile""".split()
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "requirements.txt")
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _PACKAGE_NAME = re.compile(r"""(?m)(?:^|setup\()[ \t]*name[ \t]*=[ \t]*["']?([\w.-]+)""")

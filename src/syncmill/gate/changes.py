@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from syncmill.config.schema import GateSettings
-from syncmill.engine.testing.layout import Layout, split_inline_tests
-from syncmill.engine.testing.manifests import declared_dependencies, is_lock_file, is_manifest, with_users_test_settings
+from syncmill.gate.layout import Layout, split_inline_tests
+from syncmill.gate.manifests import declared_dependencies, is_lock_file, is_manifest, with_users_test_settings
 from syncmill.snapshots.trees import Edits, Trees
 from syncmill.system.text import count, name_some
 

@@ -10,14 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from syncmill.engine.furnishing.inventory import frozen_sources, is_virtual_environment, take_inventory
-from syncmill.engine.furnishing.relocate import Moves, copy_relocated, signature
-from syncmill.engine.testing.manifests import LOCK_FILES
 from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.git import unrouted_environment
 from syncmill.system.secrets import dotenv_values, settings_values
+from syncmill.workspaces.furnishing.inventory import LOCK_FILES, frozen_sources, is_virtual_environment, take_inventory
+from syncmill.workspaces.furnishing.relocate import Moves, copy_relocated, signature
 
 _LOCK_FILES = [f":(glob)**/{name}" for name in LOCK_FILES]
 _SETTINGS_MAX_BYTES = 64 << 10

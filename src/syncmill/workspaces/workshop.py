@@ -5,9 +5,7 @@ from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
 
-from syncmill.engine.confinement import Confiner
-from syncmill.engine.furnishing.furnisher import Furnisher
-from syncmill.engine.testing.output import could_not_start, failing_tests
+from syncmill.gate.output import could_not_start, failing_tests
 from syncmill.jobs import Job
 from syncmill.model import Check
 from syncmill.snapshots.pool import Pool
@@ -20,6 +18,8 @@ from syncmill.system import commandline, files, process
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, without_colors
+from syncmill.workspaces.confinement import Confiner
+from syncmill.workspaces.furnishing.furnisher import Furnisher
 
 
 class SetupFailed(Problem):
