@@ -22,8 +22,8 @@ from msgspec.structs import replace
 
 from syncmill.gate.results import TestReport, TestResult
 from syncmill.gate.runners import compiled, node, python
+from syncmill.gate.runners.junit import REPORT_MAX_BYTES, read_junit
 
-REPORT_MAX_BYTES = 64 << 20
 _MESSAGE_CHARACTERS = 2000
 
 
@@ -64,8 +64,14 @@ class Recording:
             hooked |= runners.variables(hooked, self._folder)
         return hooked
 
-    def read(self) -> TestReport | None:
-        """Return what the runners reported, or None if the command started no runner that is known."""
+    def read(self, junit: Sequence[Path] = ()) -> TestReport | None:
+        """Return what the runners reported, or None if the command started no runner that is known.
+
+        JUnit XML files, if any are given, are the report in place of the hooks' files.
+        """
+        python.clean_up(self._workspace)
+        if report := read_junit(junit, self._workspace):
+            return _combine([report])
         paths = [path for path in self._folder.glob("*.jsonl") if path.is_file()]
         if sum(path.stat().st_size for path in paths) > REPORT_MAX_BYTES:
             return TestReport((), (), f"its test report is over {REPORT_MAX_BYTES >> 20} MiB")
