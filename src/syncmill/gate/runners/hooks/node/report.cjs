@@ -1,0 +1,85 @@
+// Writes one runner's results in the format that recording.py describes.
+"use strict";
+
+// Taken now, because a test may replace it.
+const { appendFileSync } = require("fs");
+const path = require("path");
+const { performance } = require("perf_hooks");
+
+const { reportsFolder, fromRoot, withoutWorkspace } = require("./environment.cjs");
+
+const UNHANDLED_ERROR = "(unhandled error)";
+const MESSAGE_LINES = 20;
+const MESSAGE_CHARACTERS = 2000;
+const COLOUR_CODE = /\x1b\[[0-9;]*m/g;
+const STACK_FRAME = /^\s+at /;
+
+class Report {
+  constructor(runner) {
+    const microseconds = Math.round((performance.timeOrigin + performance.now()) * 1000);
+    this.path = path.join(reportsFolder, `${microseconds}000-${process.pid}.jsonl`);
+    this.isWhole = true;
+    this.write({ event: "start", runner });
+  }
+
+  /** Adds a result. `file` is absolute, and `titles` go from the outermost suite to the test. */
+  add({ file, project, titles = [], outcome, message = "", isLoadError = false }) {
+    const relativeFile = file ? fromRoot(file) : "";
+    let name = [relativeFile, ...titles].filter((part) => part !== "").join(" > ");
+    if (project && !isLoadError) name = `[${project}] ${name}`;
+    this.write({
+      event: "test",
+      name: wellFormed(withoutWorkspace(name)),
+      outcome,
+      file: relativeFile,
+      message: outcome === "failed" ? shortened(message) : "",
+      is_load_error: isLoadError,
+    });
+  }
+
+  /** Notes that some test has no result. */
+  markCutShort() {
+    this.isWhole = false;
+  }
+
+  end() {
+    if (this.isWhole) this.write({ event: "end" });
+  }
+
+  write(event) {
+    try {
+      appendFileSync(this.path, `${JSON.stringify(event)}\n`);
+    } catch {
+      this.markCutShort();
+    }
+  }
+}
+
+function shortened(message) {
+  const lines = withoutWorkspace(message.replace(COLOUR_CODE, "")).trim().split("\n");
+  const telling = lines.filter((line) => line.trim() && !STACK_FRAME.test(line));
+  return wellFormed(telling.slice(0, MESSAGE_LINES).join("\n").slice(0, MESSAGE_CHARACTERS));
+}
+
+/** Replaces any half of a surrogate pair, which a strict JSON reader refuses. */
+function wellFormed(text) {
+  return Buffer.from(text).toString();
+}
+
+/** Returns an error's type and message. Tests can throw any value. */
+function describeError(error) {
+  if (typeof error?.message !== "string") return require("util").format("%s", error);
+  return error.name ? `${error.name}: ${error.message}` : error.message;
+}
+
+/** Runs a step of a hook. If it fails, as it may with an unknown version, the command goes on. */
+function attempt(step, report) {
+  try {
+    return step();
+  } catch {
+    report?.markCutShort();
+    return undefined;
+  }
+}
+
+module.exports = { Report, UNHANDLED_ERROR, attempt, describeError };
