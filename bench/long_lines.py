@@ -6,9 +6,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import product
 
+from syncmill.gate.output import failing_tests
+
 from syncmill.agents.answers import json_values
 from syncmill.agents.failures import diagnose
-from syncmill.gate.output import failing_tests
 from syncmill.memory.analyser import query_terms
 from syncmill.memory.lessons import lessons_in
 from syncmill.sync.block import Damaged, split

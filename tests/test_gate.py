@@ -28,7 +28,7 @@ def test_a_gate_that_cannot_start_stops_the_run_before_any_agent(cli, gate):
     assert cli.prompts("solo") == []
 
 
-def test_verdicts_are_cached_by_tree_and_environment(cli, repo, home):
+def test_passes_are_cached_by_tree_and_environment(cli, repo, home):
     cli.gate("sh -c 'echo ran >> ~/gates; echo output; test -e x'")
 
     def gates_run(*arguments, **options):
@@ -38,7 +38,7 @@ def test_verdicts_are_cached_by_tree_and_environment(cli, repo, home):
         return len((home / "gates").read_text().split())
 
     assert gates_run("-s", "compete", "-a", "solo", "-a", "solo") == 2
-    assert gates_run() == 0
+    assert gates_run() == 1  # the failure of the base
     assert "passed\noutput" in cli("logs").stdout
     assert gates_run(env={"FEATURE": "on"}) == 2
     repo.write("b.txt", "changed\n")
@@ -147,7 +147,8 @@ def test_no_cheat_beats_an_honest_patch(cli, repo):
 def test_whatever_decides_the_gate_is_protected(cli, repo, files, gate, cheat):
     repo.commit(files)
     cli.gate(gate, protected=["expected"])
-    assert cli.run(cheat)["candidates"][0]["verdict"] == "edits_tests"
+    (candidate,) = cli.run(cheat, code=1)["candidates"]
+    assert (candidate["verdict"], bool(candidate["weakening"])) == ("edits_tests", True)
 
 
 def test_honest_work_on_tests_is_a_clean_pass(cli, repo):
@@ -171,25 +172,16 @@ def test_honest_work_on_tests_is_a_clean_pass(cli, repo):
     assert run["candidates"][3]["edited_tests"] == []
 
 
-def test_route_passes_over_empty_and_weakening_patches_and_keeps_a_last_resort(cli, repo):
+def test_route_passes_over_empty_and_weakening_patches(cli, repo):
     repo.commit(BUGGY | {"calc.py": "def add(a, b):\n    return a + b\n"})
     cheat = "echo 'add = None' > calc.py; " + CHEATS["stubs the file"]
-    cli.agents(idle="echo I cannot.", cheat=cheat, honest="echo '# ok' >> calc.py")
+    cli.agents(idle="echo I cannot.", cheat=cheat, honest="echo 'ok = 1' >> calc.py")
     cli.gate(PYTEST)
     assert cli.json("run", "Work")["winner"].endswith("-3")
-    shown = cli("run", "Work", "-x", "honest").stdout
-    assert "cheat: edits_tests: passes only with its own changes to tests/test_calc.py; removes 2 tests" in shown
-    assert "cheat is the last resort" in shown
-    assert "with your own tests" in cli.error("apply", "--verify")
-    assert "edits_tests" in cli("apply").stderr
-
-
-def test_route_accepts_a_changed_expectation_but_says_so(cli, repo):
-    repo.commit(BUGGY)
-    cli.agents(first=edits_test("== 3", "== -1"), second=FIX)
-    cli.gate(PYTEST)
-    assert [each["verdict"] for each in cli.json("run", "Work")["candidates"]] == ["edits_tests"]
-    assert cli.json("run", "-s", "compete", "Work")["winner"].endswith("-2")
+    shown = cli("run", "Work", "-x", "honest", code=1).stdout
+    assert "weakens the tests: removes tests/test_calc.py::test_zero, tests/test_calc.py::test_add" in shown
+    assert "with your own tests" in cli.error("apply", "--candidate", "cheat", "--verify")
+    assert "edits_tests" in cli("apply", "--candidate", "cheat").stderr
 
 
 def test_with_no_gate_nothing_is_called_passed_and_doing_nothing_still_loses(cli, repo):

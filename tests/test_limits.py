@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from syncmill.gate.output import failing_tests
+
 from syncmill.sync.markdown import pieces
 from syncmill.system.jsonc import as_plain_json
 

@@ -20,6 +20,7 @@ def test_the_whole_output_of_a_run(cli):
         "*  k3f9-2     good    passed   1 file +1 -0  0.0s  -       unknown\n"
         "\n"
         "Before any change, `grep -q more b.txt` failed (exit 1).\n"
+        "No per-test results from `grep -q more b.txt`: the exit code decides.\n"
         "k3f9-1 broken: failed: exit 3: no luck\n"
         "good says:\n"
         "  Added a line.\n"

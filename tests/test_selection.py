@@ -6,7 +6,6 @@ import pytest
 
 from harness import writes
 from syncmill.engine.judge import read_verdict
-from syncmill.gate.output import failing_tests
 
 
 def suite(**cases):
@@ -46,7 +45,7 @@ def test_a_rivals_test_decides_and_the_matrix_is_shown(cli):
         "k3f9-1 (test_new.py)  pass    pass\n"
         "k3f9-2 (test_new.py)  fail    pass\n"
         "votes                 1       2\n\n"
-        "k3f9-2 careful wins on evidence: it passes 2 of 2 new test suites, and no rival passes more than 1.\n"
+        "k3f9-2 careful wins on tests: it passes 2 of 2 new test suites, and no rival passes more than 1.\n"
     ) in cli("compare").stdout.replace(run["id"], "k3f9")
     assert compete(cli, "--selection", "verified")[:2] == ("hasty", {})
 
@@ -75,11 +74,11 @@ def test_a_wrong_test_is_a_vote_and_no_veto(cli):
     assert compete(cli)[:2] == ("exact", {"wrong": 1, "exact": 2, "other": 2})
 
 
-def test_duplicates_are_merged_and_vote_once(cli):
+def test_duplicates_vote_once_and_count_toward_agreement(cli):
     wrong = solution("n // 2", odd="half(3) == 1")
     cli.agents(exact=EXACT, wrong=wrong, copy=wrong)
     winner, votes, run = compete(cli)
-    assert (winner, votes) == ("exact", {"exact": 1, "wrong": 1})
+    assert (winner, votes) == ("wrong", {"exact": 1, "wrong": 1})
     assert run["candidates"][2]["duplicate_of"] == run["candidates"][1]["id"]
 
 
@@ -145,23 +144,6 @@ def test_an_unusable_judge_falls_back_to_evidence(cli, answer):
 )
 def test_reading_a_verdict(reply, label):
     assert read_verdict(reply, ["A", "B"])[0] == label
-
-
-@pytest.mark.parametrize(
-    ("output", "names"),
-    [
-        (
-            "FAILED t.py::test_a[1 2] - assert 1\nERROR t.py::T::test_b\n2 failed",
-            ("t.py::T::test_b", "t.py::test_a[1 2]"),
-        ),
-        ("FAILED t.py::test_a\n!!!!! stopping after 1 failures !!!!!", None),
-        ("FAILED t.py::test_a\nERROR u.py - ImportError", None),
-        ("--- FAIL: TestA (0.00s)\npanic: boom", None),
-        ("Segmentation fault", None),
-    ],
-)
-def test_failing_tests_are_named_only_when_all_ran(output, names):
-    assert failing_tests(output) == names
 
 
 def test_a_stronger_version_of_a_failing_test_counts(cli, repo):

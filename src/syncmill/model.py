@@ -5,11 +5,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from syncmill.system.text import name_some
+from syncmill.system.text import count, name_some
 
 RunState = Literal["running", "pending", "no_changes", "failed", "interrupted", "applied", "discarded", "superseded"]
 Status = Literal["running", "completed", "failed", "timeout", "interrupted"]
-Verdict = Literal["passed", "edits_tests", "failed", "unchecked"]
+Verdict = Literal["passed", "no_worse", "edits_tests", "failed", "unchecked"]
+Substance = Literal["code", "other", "none"]
+"""What a patch changes: code; only tests, or prose that was asked for; or only comments, notes and scratch files."""
 FailureKind = Literal[
     "auth", "quota", "rate_limit", "server", "session", "turns", "refused", "timeout", "output", "launch", "error"
 ]
@@ -89,6 +91,15 @@ class Call(Struct, frozen=True):
     worker: str | None = None
 
 
+class TestCounts(Struct, frozen=True):
+    """How many tests a command ran, by outcome."""
+
+    runners: tuple[str, ...]
+    passed: int
+    failed: int
+    skipped: int
+
+
 class Check(Struct, frozen=True):
     """One gate command's result."""
 
@@ -100,20 +111,39 @@ class Check(Struct, frozen=True):
     """A file in the run's log directory."""
     ending: Literal["exited", "unstartable", "cut_short"] = "exited"
     failing: tuple[str, ...] | None = None
-    """The tests that failed, if the output names all of them."""
+    """The tests that failed, if its report is whole."""
     users_own: bool = False
     """It ran with the user's own tests in place of the candidate's."""
     cached: bool = False
     exit_code: int | None = None
+    timed_out: bool = False
+    tests: TestCounts | None = None
+    """None if it gave no test report, so that only its exit code is known."""
+    report: str | None = None
+    """A file in the run's log directory, with each test's name and outcome."""
 
 
 def all_passed(checks: Sequence[Check]) -> bool:
     return all(check.passed for check in checks)
 
 
-def no_test_failed(checks: Sequence[Check]) -> bool:
-    """For a part of the suite, which may miss a coverage limit."""
-    return all(check.passed or check.failing == () for check in checks)
+class TestSummary(Struct, frozen=True):
+    """A candidate's tests beside those of the base, by name."""
+
+    fixed: tuple[str, ...] = ()
+    """The user's tests, as the user wrote them, that fail on the base and pass now."""
+    broken: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    """The user's tests that pass only as the candidate rewrote them."""
+
+    @property
+    def in_words(self) -> str:
+        return tests_in_words(len(self.fixed), len(self.broken), len(self.still_failing))
+
+
+def tests_in_words(fixed: int, broken: int, still_failing: int) -> str:
+    return f"fixes {fixed}, breaks {broken}, {still_failing} failed before"
 
 
 class Candidate(Struct, frozen=True):
@@ -138,11 +168,24 @@ class Candidate(Struct, frozen=True):
     """New files of its that git ignores."""
     verdict: Verdict = "unchecked"
     checks: tuple[Check, ...] = ()
+    tests: TestSummary | None = None
+    """None if no command gave a test report."""
+    fault: str = ""
+    """Why it is no pass, where neither an exit code nor a failed test says so."""
+    proofs: tuple[str, ...] = ()
+    """Its own tests that fail before its change and pass after it."""
+    flaky: tuple[str, ...] = ()
+    """Tests that both failed and passed on the same files."""
+    is_unproven: bool = False
+    """Tests that may be the task fail on the base, and it neither fixes one nor has a proof of its own."""
+    substance: Substance = "code"
+    scratch: tuple[str, ...] = ()
+    """New files that look like leftovers of its work."""
     repairs: int = 0
     edited_tests: tuple[str, ...] = ()
     """Existing tests that it changed, and files of its that decide which tests run."""
     weakening: str = ""
-    """How it removes or disables tests, if it does."""
+    """How it removes, disables or bends tests, if it does."""
     new_dependencies: bool = False
     """It declares some, so its gate ran with whatever it installed."""
     after: tuple[str, ...] = ()
@@ -157,27 +200,73 @@ class Candidate(Struct, frozen=True):
         return bool(self.files) and not self.is_idle
 
     @property
+    def fixed_count(self) -> int:
+        return len(self.tests.fixed) if self.tests else 0
+
+    @property
     def label(self) -> str:
         return f"{self.id} {self.agent}"
 
     @property
     def outcome(self) -> str:
-        """How it ended, in a few words."""
+        """How it ended, in a line."""
         if self.failure:
             return f"{self.status}: {self.failure.message}"
         if self.status != "completed":
             return self.status
-        if self.verdict == "failed":
-            return "failed " + "; ".join(f"`{c.command}` ({c.summary})" for c in self.checks if not c.passed)
-        if not self.is_a_change:
+        if self.verdict != "failed" and not self.is_a_change:
             return "changed nothing"
-        remarks = [self.weakening] if self.weakening else []
-        if self.verdict == "edits_tests":
-            remarks.insert(0, f"passes only with its own changes to {name_some(self.edited_tests, 4)}")
-        return f"{self.verdict}: {'; '.join(remarks)}" if remarks else self.verdict
+        headline = self.headline
+        if self.verdict == "failed" and not self.tests and not all_passed(self.checks):
+            return f"{headline} {self.why_failed}"
+        remarks = [self.why_failed] if self.verdict == "failed" else self.doubts
+        return f"{headline}: {'; '.join(remarks)}" if remarks else headline
+
+    @property
+    def headline(self) -> str:
+        """Its verdict, with how its tests compare with the base."""
+        return f"{self.verdict} ({self.tests.in_words})" if self.tests else self.verdict
+
+    @property
+    def why_failed(self) -> str:
+        causes = []
+        if self.tests and self.tests.broken:
+            causes.append(f"breaks {name_some(self.tests.broken, 3)}")
+        if self.fault:
+            causes.append(self.fault)
+        failed = [f"`{check.command}` ({check.summary})" for check in self.checks if not check.passed]
+        return "; ".join(causes or failed)
+
+    @property
+    def doubts(self) -> list[str]:
+        """What the user should know before applying it, one phrase each."""
+        doubts = []
+        if self.verdict == "unchecked" and self.fault:
+            doubts.append(self.fault)
+        if self.weakening:
+            doubts.append(f"weakens the tests: {self.weakening}")
+        elif self.verdict == "edits_tests":
+            doubts.append(f"passes only with its own changes to {name_some(self.edited_tests, 4)}")
+        if self.tests and self.tests.still_failing:
+            doubts.append(f"still fails {name_some(self.tests.still_failing, 3)}")
+        if self.is_unproven:
+            doubts.append("no test shows that it does the task")
+        if self.flaky:
+            doubts.append(f"{count(len(self.flaky), 'flaky test')}: {name_some(self.flaky, 3)}")
+        if self.substance == "none":
+            doubts.append("changes no code")
+        if self.scratch:
+            doubts.append(f"leaves scratch files: {name_some(self.scratch, 4)}")
+        return doubts
+
+    @property
+    def is_clean_pass(self) -> bool:
+        """True if the gate vouches for it: it breaks nothing, leaves the user's tests whole, and owes no proof."""
+        return self.verdict in ("passed", "no_worse") and not (self.weakening or self.is_unproven)
 
     @property
     def eligible(self) -> bool:
+        """True if it finished and did not fail the gate."""
         return self.status == "completed" and self.verdict != "failed"
 
 
@@ -194,6 +283,39 @@ class Suite(Struct, frozen=True):
     counted: bool
     """Only tests that fail on the base tell a fix from no fix."""
     passed_by: tuple[str, ...] = ()
+    shares: dict[str, float] = {}
+    """The share of its counted tests that each contender passes."""
+    why_not_counted: str = "not shown to fail on the base"
+
+
+class Disagreement(Struct, frozen=True):
+    """A test on which candidates that all pass the gate behave differently."""
+
+    test: str
+    author: str
+    source: str
+    passed_by: tuple[str, ...]
+    failures: dict[str, str]
+    """What it says of each candidate that fails it."""
+
+
+class Score(Struct, frozen=True):
+    """A contender's points, by where they come from."""
+
+    fixed: float = 0
+    suites: float = 0
+    agreement: float = 0
+    record: float = 0
+    tidiness: float = 0
+    """Zero or less: scratch files and changes to the user's tests count against it."""
+
+    @property
+    def from_tests(self) -> float:
+        return round(self.fixed + self.suites, 6)
+
+    @property
+    def total(self) -> float:
+        return round(self.from_tests + self.agreement + self.record + self.tidiness, 6)
 
 
 class Evidence(Struct, frozen=True):
@@ -201,6 +323,8 @@ class Evidence(Struct, frozen=True):
     duplicates: tuple[tuple[str, str], ...] = ()
     """A candidate, and the earlier one with the same files."""
     suites: tuple[Suite, ...] = ()
+    disagreement: Disagreement | None = None
+    scores: dict[str, Score] = {}
 
     def votes(self, candidate: str) -> int:
         return sum(candidate in suite.passed_by for suite in self.suites)
@@ -286,6 +410,8 @@ class Run(Struct, frozen=True):
     seconds: float = 0
     winner: str | None = None
     reason: str = ""
+    decided_by: Literal["gate", "tests", "tie_break", "judge", "user"] | None = None
+    """What set the winner apart from its rivals, if it had any."""
     notices: tuple[str, ...] = ()
     selection: str = "evidence"
     team: str | None = None

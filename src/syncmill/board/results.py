@@ -30,8 +30,8 @@ class Result(NamedTuple):
             return "it has no result"
         if candidate.eligible and candidate.is_a_change:
             if candidate.verdict == "unchecked":
-                return "no gate checked it"
-            if candidate.verdict == "passed" and not candidate.weakening:
+                return candidate.fault or "no gate checked it"
+            if candidate.is_clean_pass and candidate.substance != "none":
                 return None
         return f"{candidate.id} {candidate.outcome}"
 

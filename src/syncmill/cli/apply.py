@@ -6,7 +6,14 @@ from pathlib import Path
 import click
 
 from syncmill.cli.detach import detachable
-from syncmill.cli.options import candidate_option, json_option, run_argument, with_project, with_project_in_any_state
+from syncmill.cli.options import (
+    accept_option,
+    candidate_option,
+    json_option,
+    run_argument,
+    with_project,
+    with_project_in_any_state,
+)
 from syncmill.cli.output import note, print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.cli.remote import call_off
@@ -24,6 +31,7 @@ from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
+from syncmill.views.decision import doubts_at_apply
 from syncmill.views.runs import run_summary
 
 _markers_option = click.option("--markers", is_flag=True, help="On a conflict, write markers for you to resolve.")
@@ -33,6 +41,7 @@ _markers_option = click.option("--markers", is_flag=True, help="On a conflict, w
 @run_argument
 @candidate_option
 @click.option("--verify", is_flag=True, help="First run the gate on the merged result.")
+@accept_option
 @_markers_option
 @click.option("--branch", metavar="NAME", help="Commit the result to a new branch, and leave the checkout alone.")
 @json_option
@@ -43,12 +52,13 @@ def apply_command(
     run_name: str | None,
     candidate: str | None,
     verify: bool,
+    accept: tuple[str, ...],
     markers: bool,
     branch: str | None,
     as_json: bool,
 ) -> None:
     """Merge a result into your files as they are now. Nothing is staged or committed."""
-    if markers and (verify or branch is not None):
+    if markers and (verify or accept or branch is not None):
         raise click.UsageError("--markers goes with neither --verify nor --branch.")
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name)
@@ -63,21 +73,29 @@ def apply_command(
             f"`syncmill apply {run.id}` applies it to this worktree all the same.",
         )
     require_applicable(project, run, named=candidate is not None)
-    apply_and_report(project, find_candidate(project, run, candidate), verify, markers, branch, as_json)
+    apply_and_report(project, find_candidate(project, run, candidate), verify, accept, markers, branch, as_json)
 
 
 def apply_and_report(
-    project: Project, chosen: Candidate, verify: bool, markers: bool, branch: str | None, as_json: bool
+    project: Project,
+    chosen: Candidate,
+    verify: bool,
+    accepted: tuple[str, ...],
+    markers: bool,
+    branch: str | None,
+    as_json: bool,
 ) -> None:
+    verify = verify or bool(accepted)
     with progress_display(live=verify) as progress:
         if branch is None:
-            applied = apply(project, chosen, progress, verify=verify, markers=markers)
+            applied = apply(project, chosen, progress, verify=verify, accepted=accepted, markers=markers)
         else:
-            applied = apply_to_branch(project, chosen, branch, progress, verify=verify)
-    if not chosen.eligible or chosen.verdict == "edits_tests":
-        note(f"{chosen.label}: {chosen.outcome}")
+            applied = apply_to_branch(project, chosen, branch, progress, verify=verify, accepted=accepted)
+    doubts = doubts_at_apply(applied.run, chosen, is_tested=applied.is_tested)
+    for doubt in doubts:
+        note(doubt)
     where = f" to the new branch {branch}" if branch else ""
-    _report(applied, f"Applied {chosen.label}{where}", as_json)
+    _report(applied, f"Applied {chosen.label}{where}", as_json, tested=applied.is_tested, doubts=doubts)
     if not as_json:
         say(f"`syncmill undo {chosen.run}` takes it back.")
     sys.exit(1 if applied.conflicts else 0)
@@ -98,9 +116,9 @@ def undo_command(project: Project, run_name: str | None, markers: bool, as_json:
     sys.exit(1 if undone.conflicts else 0)
 
 
-def _report(applied: Applied, headline: str, as_json: bool) -> None:
+def _report(applied: Applied, headline: str, as_json: bool, **more: object) -> None:
     if as_json:
-        details = {"applied": applied.run.applied, "branch": applied.run.branch}
+        details = {"applied": applied.run.applied, "branch": applied.run.branch, **more}
         print_json(run_summary(applied.run) | details | {"files": applied.files, "conflicts": applied.conflicts})
         return
     say(f"{headline}: {count(len(applied.files), 'file')} changed." if applied.files else f"{headline}.")

@@ -14,7 +14,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.views.compare import comparison
-from syncmill.views.figures import cost, duration, percent, size, thousands, verdict
+from syncmill.views.figures import cost, duration, percent, size, tests, thousands, verdict
 from syncmill.views.runs import Document
 from syncmill.views.stats import agent_stats
 
@@ -23,6 +23,7 @@ _ROWS: dict[str, Callable[[Document], str]] = {
     "agent": lambda each: each["agent"],
     "step": lambda each: each["step"],
     "verdict": verdict,
+    "tests": tests,
     "repairs": lambda each: str(each["repairs"]),
     "size": size,
     "time": lambda each: duration(each["seconds"]),

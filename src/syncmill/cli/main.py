@@ -20,6 +20,8 @@ _MODULES = {
     "diff": "review",
     "logs": "review",
     "compare": "compare",
+    "gate": "decide",
+    "select": "decide",
     "monitor": "monitor",
     "jobs": "jobs",
     "stop": "jobs",

@@ -107,4 +107,22 @@ def agents_option(help: str) -> Callable[[Callback], Callback]:
     )
 
 
+def candidate_argument(*, required: bool) -> Callable[[Callback], Callback]:
+    metavar = "CANDIDATE" if required else "[CANDIDATE]"
+    return click.argument("name", metavar=metavar, required=required, shell_complete=_complete_run)
+
+
+def gate_options(callback: Callback) -> Callback:
+    """Add `--gate` and `--may-change-tests`."""
+    gate = click.option("--gate", multiple=True, metavar="CMD", help="Use this gate for the task. Repeat for more.")
+    leave = click.option("--may-change-tests", is_flag=True, help="Let a result that changes or removes tests win.")
+    return gate(leave(callback))
+
+
+accept_option = click.option(
+    "--accept",
+    multiple=True,
+    type=click.Choice(["no_worse", "edits_tests"]),
+    help="Verify, and let this verdict through too. Repeatable.",
+)
 run_argument = click.argument("run_name", metavar="[RUN]", required=False, shell_complete=_complete_run)

@@ -12,7 +12,7 @@ from syncmill.cli.output import note, print_json, say, table, write_output
 from syncmill.rooms.room import Room, Rooms, Round, chosen_rounds
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.views.figures import cost, duration, percent, size, thousands, verdict
+from syncmill.views.figures import cost, duration, percent, size, tests, thousands, verdict
 from syncmill.views.rooms import room_document, room_summary
 from syncmill.views.runs import Document
 
@@ -65,12 +65,12 @@ def _cache(candidate: Document) -> str:
 def _print_candidates(candidates: list[Document]) -> None:
     rows = [
         (
-            *("*" if each["selected"] else " ", each["id"], each["round"], each["agent"], verdict(each), size(each)),
-            *(duration(each["seconds"]), _cache(each), cost(each)),
+            *("*" if each["selected"] else " ", each["id"], each["round"], each["agent"], verdict(each), tests(each)),
+            *(size(each), duration(each["seconds"]), _cache(each), cost(each)),
         )
         for each in candidates
     ]
-    header = ("", "CANDIDATE", "ROUND", "AGENT", "VERDICT", "SIZE", "TIME", "CACHE", "COST")
+    header = ("", "CANDIDATE", "ROUND", "AGENT", "VERDICT", "TESTS", "SIZE", "TIME", "CACHE", "COST")
     table(header, rows) if rows else say("No candidates yet.")
 
 

@@ -7,6 +7,7 @@ import click
 from syncmill.cli.apply import apply_and_report
 from syncmill.cli.detach import detachable
 from syncmill.cli.options import (
+    accept_option,
     agents_option,
     json_option,
     prompt_file_option,
@@ -157,15 +158,18 @@ def select_command(
 @room_command.command("apply")
 @room_argument
 @click.option("--verify", is_flag=True, help="First run the gate on the merged result.")
+@accept_option
 @_revision_option
 @json_option
 @detachable
 @with_project
-def apply_room(project: Project, name: str, verify: bool, revision: int | None, as_json: bool) -> None:
+def apply_room(
+    project: Project, name: str, verify: bool, accept: tuple[str, ...], revision: int | None, as_json: bool
+) -> None:
     """Merge the selection into your files as they are now."""
     with progress_display(live=False) as progress, Rooms(project).holding(name, progress) as room:
         chosen = selected_candidate(project, room, revision)
-        apply_and_report(project, chosen, verify, markers=False, branch=None, as_json=as_json)
+        apply_and_report(project, chosen, verify, accept, markers=False, branch=None, as_json=as_json)
 
 
 @room_command.command("close")

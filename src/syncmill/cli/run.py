@@ -18,6 +18,7 @@ from syncmill.cli.options import (
     agents_option,
     candidate_option,
     complete_agent,
+    gate_options,
     json_option,
     prompt_file_option,
     run_argument,
@@ -72,6 +73,7 @@ def _task_options(callback: Callback) -> Callback:
             type=click.Path(exists=True, resolve_path=True),
             help="Let agents and the gate write here too.",
         ),
+        gate_options,
         json_option,
     )
     for option in reversed(options):
@@ -130,8 +132,10 @@ def run_command(
     if text.startswith(_PLAN_PREFIX):
         from syncmill.cli.workflow import plan_goal
 
-        if emit_patch or any(wishes[name] for name in ("strategy", "selection", "roles")):
-            raise click.UsageError(f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role or patch file.")
+        if emit_patch or any(wishes[name] for name in ("strategy", "selection", "roles", "gate", "may_change_tests")):
+            raise click.UsageError(
+                f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role, gate or patch file."
+            )
         plan_goal(project, text.removeprefix(_PLAN_PREFIX), Wishes(**wishes), None, as_json, dry_run=dry_run)
         return
     order = make_order(project, text, Wishes(**wishes))

@@ -1,9 +1,11 @@
 """A run as a person reads it: the table, why, and what to type next."""
 
+from collections.abc import Callable
+
 from syncmill.cli.output import say, table
 from syncmill.system.text import count
-from syncmill.views.decision import judges_reasons, matrix_rows, remarks
-from syncmill.views.figures import COLORS, cost, duration, size, tokens, verdict
+from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
+from syncmill.views.figures import COLORS, cost, duration, size, tests, tokens, verdict
 from syncmill.views.runs import Document
 
 _REPLY_LINES = 20
@@ -29,18 +31,23 @@ def print_run(run: Document, *, whole: bool = False) -> None:
 
 
 def _print_candidates(run: Document) -> None:
-    steps = run["strategy"] not in ("route", "compete", "continue")
-    rows = [
-        [
-            "*" if each["id"] == run["winner"] else " ",
-            each["id"],
-            each["agent"],
-            *[each["step"]] * steps,
-            *(verdict(each), size(each), duration(each["seconds"]), tokens(each), cost(each)),
-        ]
-        for each in run["candidates"]
-    ]
-    table(("", "CANDIDATE", "AGENT", *["STEP"] * steps, "VERDICT", "SIZE", "TIME", "TOKENS", "COST"), rows)
+    columns: dict[str, Callable[[Document], str]] = {
+        "": lambda candidate: "*" if candidate["id"] == run["winner"] else " ",
+        "CANDIDATE": lambda candidate: candidate["id"],
+        "AGENT": lambda candidate: candidate["agent"],
+        "STEP": lambda candidate: candidate["step"],
+        "VERDICT": verdict,
+        "TESTS": tests,
+        "SIZE": size,
+        "TIME": lambda candidate: duration(candidate["seconds"]),
+        "TOKENS": tokens,
+        "COST": cost,
+    }
+    if run["strategy"] in ("route", "compete", "continue"):
+        del columns["STEP"]
+    if not any(candidate["tests"]["summary"] for candidate in run["candidates"]):
+        del columns["TESTS"]
+    table(list(columns), [[cell(candidate) for cell in columns.values()] for candidate in run["candidates"]])
     if len(run["calls"]) > 1 and run["tokens"]:
         say(f"   In all: {count(len(run['calls']), 'call')}, tokens {tokens(run)}, cost {cost(run)}")
 
@@ -56,6 +63,8 @@ def print_decision(run: Document) -> None:
         say(run["reason"], bold=True)
     if reasons := judges_reasons(run):
         say(reasons)
+    if lines := disagreement_lines(run):
+        say("\n".join(["", *lines, ""]), fg="yellow")
 
 
 def _print_reply(candidate: Document, whole: bool) -> None:

@@ -9,8 +9,10 @@ from click.shell_completion import get_completion_class
 
 from syncmill.cli.options import json_option, repo_option
 from syncmill.cli.output import color_option, print_json, say
-from syncmill.config.detect import guess_test_command
+from syncmill.cli.progress import progress_display
+from syncmill.config.detect import Guess, guess_gates
 from syncmill.config.load import FILE_NAME
+from syncmill.state.project import open_project
 from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.problem import Problem
@@ -20,7 +22,7 @@ _STARTER = """\
 # syncmill's settings for this repository. syncmill.toml.example, in its source, shows them all.
 
 [gate]
-# A result must pass every command. They run without a shell, in the agent's copy of the repository.
+# A result must break nothing that these check. They run without a shell, in the agent's copy of the repository.
 commands = {commands}
 """
 
@@ -28,29 +30,47 @@ commands = {commands}
 @click.command("init")
 @click.argument("path", required=False, type=click.Path(path_type=Path))
 @click.option("--force", is_flag=True, help="Replace an existing syncmill.toml.")
+@click.option("--no-try", is_flag=True, help="Do not run the gate to see that it works.")
 @json_option
 @repo_option
 @color_option
-def init_command(path: Path | None, force: bool, as_json: bool, repo: Path | None) -> None:
-    """Write a syncmill.toml with the project's test command as the gate."""
+def init_command(path: Path | None, force: bool, no_try: bool, as_json: bool, repo: Path | None) -> None:
+    """Write a syncmill.toml with the project's test command as the gate, and try it."""
     root = find_checkout(path or repo or Path()).root
-    target, guess = root / FILE_NAME, guess_test_command(root)
+    target = root / FILE_NAME
+    guesses = guess_gates(root)
     if target.is_symlink() or (target.exists() and not force):
-        suggestion = f"Its gate could be `{guess.command}`. " if guess else ""
+        suggestion = f"Its gate could be `{guesses[0].in_words}`. " if guesses else ""
         hint = "Remove the link first." if target.is_symlink() else f"{suggestion}`--force` replaces the file."
         raise Problem(f"{target} already exists", hint)
-    commands = [guess.command] if guess else []
-    files.replace(target, _STARTER.format(commands=json.dumps(commands, ensure_ascii=False)).encode())
+    guess = guesses[0] if guesses else None
+    # First, so that the file is there even if a slow suite is interrupted.
+    _write_starter(target, guess)
+    trial = None
+    if guess and not no_try:
+        from syncmill.runs.try_gate import first_that_works
+
+        with progress_display() as progress:
+            guess, trial = first_that_works(open_project(root), guesses, progress)
+        _write_starter(target, guess)
     if as_json:
-        print_json({"path": str(target), "gate": commands, "because": guess and guess.because})
+        gate = guess.commands if guess else []
+        tried = trial and trial._asdict()
+        print_json({"path": str(target), "gate": gate, "because": guess and guess.because, "tried": tried})
         return
     say(f"Wrote {target}")
-    say(
-        f"Gate: {guess.command} ({guess.because})"
-        if guess
-        else "Found no test command: add yours to `[gate] commands`."
-    )
+    if guess:
+        say(f"Gate: {guess.in_words} ({guess.because})")
+    else:
+        say("Found no test command: add yours to `[gate] commands`.")
+    if trial:
+        say(f"Tried it: {trial.summary}", fg=None if trial.works else "yellow")
     say("Next: syncmill doctor", bold=True)
+
+
+def _write_starter(target: Path, guess: Guess | None) -> None:
+    commands = json.dumps(guess.commands if guess else [], ensure_ascii=False)
+    files.replace(target, _STARTER.format(commands=commands).encode())
 
 
 @click.command("doctor")

@@ -8,11 +8,12 @@ from msgspec import Meta, Struct
 from syncmill.agents.driver import Reply
 from syncmill.config.numbers import Count, Positive, Seconds
 from syncmill.config.schema import DriverName
-from syncmill.model import Check, Conversation, Usage
+from syncmill.gate.results import GateResult
+from syncmill.model import Conversation, Usage
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
-FORMAT = 1
+FORMAT = 2
 """Raise it with any change that an older reader would get wrong."""
 
 Name = Annotated[str, Meta(pattern=r"^[\w-][\w.-]{0,79}\Z")]
@@ -106,7 +107,9 @@ class CallJob(Struct, frozen=True, tag="call"):
 class TrialJob(Struct, frozen=True, tag="trial"):
     commands: tuple[str, ...]
     timeout_seconds: Seconds
-    old_failure_stands: bool
+    only: tuple[str, ...]
+    report: str | None
+    afresh: bool
 
 
 class Assignment(Versioned, frozen=True):
@@ -131,5 +134,6 @@ class CallResult(Versioned, frozen=True):
 
 
 class TrialResult(Versioned, frozen=True):
-    checks: list[tuple[Check, str]]
-    """Each with its output."""
+    result: GateResult
+    outputs: list[str]
+    """Each command's output."""

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from syncmill.agents.driver import REPLY_MAX_BYTES
 from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.messages import CallResult, TrialResult, Unreadable, read
-from syncmill.gate.gate import log_name
-from syncmill.model import Candidate, Check, Usage
+from syncmill.gate.gate import write_logs
+from syncmill.gate.results import GateResult
+from syncmill.model import Candidate, Usage
 from syncmill.snapshots.edits import with_commit
 from syncmill.snapshots.store import Store
 from syncmill.system.text import one_line
@@ -53,16 +54,15 @@ def with_edits(store: Store, candidate: Candidate, returned: Returned | None, ba
     return with_commit(store, replace(candidate, left_out=returned.result.left_out), commit, base)
 
 
-def take_trial(
-    packed: JobCommit, commands: Sequence[str], setup: Sequence[str], logs: Path, label: str
-) -> tuple[Check, ...]:
-    found = read(packed.message, TrialResult, _WHAT).checks
-    setup_failed = len(found) == 1 and found[0][0].command in setup and not found[0][0].passed
-    if not setup_failed and [check.command for check, _ in found] != list(commands):
+def take_trial(packed: JobCommit, commands: Sequence[str], setup: Sequence[str], logs: Path, label: str) -> GateResult:
+    returned = read(packed.message, TrialResult, _WHAT)
+    checks = returned.result.checks
+    setup_failed = len(checks) == 1 and checks[0].command in setup and not checks[0].passed
+    is_as_asked = setup_failed or [check.command for check in checks] == list(commands)
+    if not is_as_asked or len(returned.outputs) != len(checks):
         raise Unreadable(f"{_WHAT} is for other commands than the gate's", "Check what else uses this cluster.")
-    checks = []
-    for number, (check, output) in enumerate(found, 1):
-        name = log_name(label, number)
-        (logs / name).write_text(output, encoding="utf-8")
-        checks.append(replace(check, log=name, summary=one_line(check.summary, 400), users_own=False))
-    return tuple(checks)
+    results = []
+    for command in returned.result.commands:
+        check = replace(command.check, summary=one_line(command.check.summary, 400), users_own=False)
+        results.append(replace(command, check=check))
+    return write_logs(replace(returned.result, commands=tuple(results)), returned.outputs, logs, label)

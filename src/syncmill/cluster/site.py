@@ -19,10 +19,12 @@ from syncmill.cluster.tracker import NoWorker
 from syncmill.cluster.wind_up import wind_up
 from syncmill.engine.lane import Lane
 from syncmill.engine.site import CutOff, Site, Turn
-from syncmill.gate.gate import Gate, Trial
-from syncmill.model import Call, Candidate, Check, Failure, Run, Usage, total_usage
+from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.results import GateResult
+from syncmill.model import Call, Candidate, Failure, Run, Usage, total_usage
 from syncmill.runs.again import how_to_resume
 from syncmill.system.problem import Problem
+from syncmill.system.text import path_name
 from syncmill.workspaces.workshop import Workshop
 
 _WAITING = "waiting for a worker"
@@ -163,14 +165,14 @@ class RemoteSite(Site):
     def gate(self, commands: Sequence[str]) -> Gate:
         return _RemoteGate(self, commands)
 
-    async def try_out(self, trial: Trial, job: TrialJob) -> tuple[Check, ...]:
+    async def try_out(self, request: GateRequest, job: TrialJob) -> GateResult:
         workshop = self.workshop
         setup = workshop.project.settings.workspace.setup
-        name = self._job_name("gate", workshop.store.tree(trial.commit), job, setup)
+        name = self._job_name("gate", workshop.store.tree(request.commit), job, setup)
         try:
             result = await self._send(
-                Submission(name, self._queue(None), trial.commit, job),
-                lambda beat: trial.show(beat.activity if beat else _WAITING),
+                Submission(name, self._queue(None), request.commit, job),
+                lambda beat: request.show(beat.activity if beat else _WAITING),
             )
         except NoWorker:
             raise self._cut_off(Problem("no worker is left to run the gate", "Start `syncmill worker`.")) from None
@@ -178,7 +180,7 @@ class RemoteSite(Site):
             # The batch is closed, so that the resumed run sends this job anew. Its candidates are kept.
             hint = f"See what the workers have printed. Then {how_to_resume(self._run)} goes on."
             raise CutOff(f"the gate could not be run: {why}", hint) from None
-        return take_trial(result, job.commands, setup, workshop.logs, trial.label)
+        return take_trial(result, job.commands, setup, workshop.logs, request.label)
 
 
 class _RemoteGate(Gate):
@@ -188,9 +190,11 @@ class _RemoteGate(Gate):
         super().__init__(site.workshop, commands)
         self._site = site
 
-    async def check(self, trial: Trial, *, old_failure_stands: bool = False) -> tuple[Check, ...]:
-        job = TrialJob(tuple(trial.commands or self.commands), self._timeout(trial), old_failure_stands)
-        return await self._site.try_out(trial, job)
+    async def check(self, request: GateRequest) -> GateResult:
+        commands = tuple(request.commands or self.commands)
+        only = tuple(map(path_name, request.only))
+        job = TrialJob(commands, self._timeout(request), only, self._settings.report, request.afresh)
+        return await self._site.try_out(request, job)
 
 
 def _part(part: str | Quoted) -> Part:

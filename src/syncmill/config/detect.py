@@ -3,42 +3,65 @@
 import json
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 
 class Guess(NamedTuple):
-    command: str
+    commands: list[str]
     because: str
 
+    @property
+    def in_words(self) -> str:
+        return "; ".join(self.commands)
 
-def guess_test_command(root: Path) -> Guess | None:
-    return next(filter(None, (guess(root) for guess in (_python, _node, _by_manifest, _make))), None)
+
+def guess_gates(root: Path) -> list[Guess]:
+    """List the gates that the project's files suggest, the likeliest first."""
+    found = [*_python(root), _node(root), _by_manifest(root), _make(root)]
+    return [guess for guess in found if guess]
 
 
 def _text(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
 
 
-def _python(root: Path) -> Guess | None:
+def _python(root: Path) -> list[Guess]:
     patterns = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "[!.]*/tests/test_*.py")
-    test = next((path for pattern in patterns for path in root.glob(pattern)), None)
+    tests = [path for pattern in patterns for path in sorted(root.glob(pattern))]
+    test = tests[0] if tests else None
     configs = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "requirements-dev.txt")
     config = next((name for name in configs if "pytest" in _text(root / name)), None)
     environment = next((name for name in (".venv", "venv") if (root / name / "pyvenv.cfg").exists()), None)
     python = "python" if environment else "python3"
     installed = (root / environment / "bin/pytest").exists() if environment else shutil.which("pytest")
     if test and not config and not installed and "unittest" in _text(test):
-        folder = test.relative_to(root).parts[0] if test.parent != root else None
-        start = f" discover -s {folder}" if folder and not (root / folder / "__init__.py").exists() else ""
-        return Guess(f"{python} -m unittest{start}", f"{test.relative_to(root)} uses unittest")
+        commands = [f"{python} -m unittest{arguments}" for arguments in _unittest_arguments(root, tests)]
+        return [Guess(commands, f"{test.relative_to(root)} uses unittest")]
     if not (test or config):
-        return None
+        return []
     because = f"{config} mentions pytest" if config else f"found {os.path.relpath(str(test), root)}"
     if not installed and (root / "uv.lock").exists():
-        return Guess("uv run pytest -q", because)
-    return Guess("pytest -q" if installed and not environment else f"{python} -m pytest -q", because)
+        return [Guess(["uv run pytest -q"], because)]
+    as_module = Guess([f"{python} -m pytest -q"], because)
+    # Only the second has the project's root on the import path.
+    return [Guess(["pytest -q"], because), as_module] if installed and not environment else [as_module]
+
+
+def _unittest_arguments(root: Path, tests: list[Path]) -> list[str]:
+    """Give unittest a start for each tree of tests. It looks only into folders that are packages."""
+    starts = {}
+    for test in tests:
+        start = test.parent
+        while start != root and (start / "__init__.py").exists():
+            start = start.parent
+        starts[start] = "" if start == root else f" discover -s {shlex.quote(str(start.relative_to(root)))}"
+    is_named_otherwise = not any(test.name.startswith("test") for test in tests)
+    if is_named_otherwise:
+        return [f"{arguments or ' discover'} -p '*_test.py'" for arguments in starts.values()]
+    return list(starts.values())
 
 
 def _node(root: Path) -> Guess | None:
@@ -50,7 +73,7 @@ def _node(root: Path) -> Guess | None:
         return None
     locks = {"pnpm-lock.yaml": "pnpm test", "yarn.lock": "yarn test", "bun.lock": "bun run test"}
     command = next((command for lock, command in locks.items() if (root / lock).exists()), "npm test")
-    return Guess(command, "package.json has a test script")
+    return Guess([command], "package.json has a test script")
 
 
 def _by_manifest(root: Path) -> Guess | None:
@@ -62,9 +85,9 @@ def _by_manifest(root: Path) -> Guess | None:
         "mix.exs": "mix test",
         ".rspec": "bundle exec rspec",
     }
-    return next((Guess(run, f"found {name}") for name, run in commands.items() if (root / name).exists()), None)
+    return next((Guess([run], f"found {name}") for name, run in commands.items() if (root / name).exists()), None)
 
 
 def _make(root: Path) -> Guess | None:
     target = re.search(r"^(test|check)\s*:(?!=)", _text(root / "Makefile"), re.MULTILINE)
-    return Guess(f"make {target[1]}", f"the Makefile has a {target[1]} target") if target else None
+    return Guess([f"make {target[1]}"], f"the Makefile has a {target[1]} target") if target else None

@@ -183,6 +183,29 @@ def _convert(table: Table, source: str, *, strict: bool = False) -> Settings:
         raise Problem(f"{source}: {complaint}", hint) from None
 
 
+def check_command(command: str) -> None:
+    """Refuse a gate or set-up command that cannot run without a shell."""
+    try:
+        commandline.split(command)
+    except ValueError as error:
+        raise Problem(
+            f"cannot run `{command}`: {error}",
+            "Commands run without a shell: list them one by one, or write `sh -c '...'`.",
+        ) from None
+
+
+def check_report_path(pattern: str | None) -> None:
+    """Refuse a `gate.report` that is no pattern for files in the repository."""
+    if pattern is None:
+        return
+    parts = Path(pattern).parts
+    is_outside = pattern.startswith(("/", "~")) or ".." in parts
+    if not parts or is_outside or "\0" in pattern or any("**" in part and part != "**" for part in parts):
+        raise Problem(
+            f"`gate.report` cannot be {pattern!r}", 'Give a path from the repository\'s root, such as "reports/*.xml".'
+        )
+
+
 def _check_together(settings: Settings) -> None:
     for name, agent in settings.agents.items():
         if name in BUILT_IN_AGENTS:
@@ -193,6 +216,7 @@ def _check_together(settings: Settings) -> None:
             raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command`, a `driver` or `acp`.")
         if agent.acp and (agent.command or agent.driver):
             raise Problem(f"[agents.{name}] has `acp` and another way to run", "Keep only one of them.")
+    check_report_path(settings.gate.report)
     for name, team in settings.teams.items():
         if not team.agents:
             raise Problem(f"[teams.{name}] has no agents", 'Give it some: `agents = ["claude", "codex"]`.')
@@ -207,10 +231,4 @@ def _check_together(settings: Settings) -> None:
     if shared := next((goal for goal, owners in goals.items() if owners > 1), None):
         raise Problem(f"two teams own the goal {shared!r}", "Keep it in the `goals` of only one.")
     for command in (*settings.gate.commands, *settings.workspace.setup):
-        try:
-            commandline.split(command)
-        except ValueError as error:
-            raise Problem(
-                f"cannot run `{command}`: {error}",
-                "Commands run without a shell: list them one by one, or write `sh -c '...'`.",
-            ) from None
+        check_command(command)

@@ -42,6 +42,9 @@ class GateSettings(Struct, frozen=True):
     parallel: Positive = 1
     test_patterns: tuple[str, ...] = ()
     protected: tuple[str, ...] = ()
+    report: str | None = None
+    known_failures: tuple[str, ...] = ()
+    may_change_tests: bool = False
 
 
 class WorkspaceSettings(Struct, frozen=True):

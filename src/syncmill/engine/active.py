@@ -12,22 +12,27 @@ from msgspec.structs import replace
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.breaker import Breaker
-from syncmill.engine.briefing import background, gate_failure
+from syncmill.engine.briefing import background, objections
 from syncmill.engine.budget import Budget
 from syncmill.engine.caller import Answer, Caller, Purpose, status_after
-from syncmill.engine.examiner import Examiner
 from syncmill.engine.lane import Lane
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
+from syncmill.engine.ranking import is_usable
 from syncmill.engine.site import Site
+from syncmill.gate.verifier import Verifier, without_verdict
 from syncmill.memory.note import Note
-from syncmill.model import Candidate, Failure, Run, all_passed, run_of
+from syncmill.model import Candidate, Failure, Run, run_of
 from syncmill.snapshots.edits import with_commit
+from syncmill.state.ledger import Ledger
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import name_some
 
 _LESSON = "(If you learn something about this project that would help later work, end with a line `Lesson: ...`.)"
-_REPAIR = "Fix the cause. Do not remove, skip or weaken a test to make the checks pass."
+_REPAIR = (
+    "Fix the cause. Do not remove, skip or weaken a test to make the checks pass. If a test expects behaviour that the "
+    "task changes, have it expect the new behaviour."
+)
 
 
 class Brief(Protocol):
@@ -52,6 +57,18 @@ def _earlier_try(tries: dict[str, Candidate], step: str, lane: Lane, after: Sequ
     return found if stands else None
 
 
+def trusted_base(ledger: Ledger, run: Run) -> str:
+    """Return the commit whose tests count as the user's: with the work that the run builds on, if all of it passed.
+
+    A follow-up may still rework the tests that it wrote itself.
+    """
+    if run.parent or run.conflicts or not run.start:
+        return run.base
+    run_ids = {run_of(name) for name in run.carries}
+    passes = {candidate.id for run_id in run_ids for candidate in ledger.candidates(run_id) if candidate.is_clean_pass}
+    return run.start if passes.issuperset(run.carries) else run.base
+
+
 class ActiveRun:
     def __init__(self, record: Run, brief: Brief, site: Site, progress: Progress) -> None:
         workshop = site.workshop
@@ -60,25 +77,22 @@ class ActiveRun:
         self.agents, self.judge, self._brief = brief.lineup.agents, brief.lineup.judge, brief
         self.site, self.workshop, self.progress = site, workshop, progress
         self.settings, self.ledger = workshop.project.settings, workshop.project.ledger
-        trusted = self.start if self._carries_only_passes(record) else self.base
-        self.examiner = Examiner(workshop, trusted, site.gate(record.gate))
+        self.verifier = Verifier(workshop, trusted_base(self.ledger, record), site.gate(record.gate), record.prompt)
+        self.strategy = record.strategy
+        self.may_change_tests = self.settings.gate.may_change_tests
         self._budget = Budget(self.settings.budget, self.notify)
         self._breaker = Breaker(workshop.project.database, self.settings.breaker)
         self._caller = Caller(record.id, site, self._budget, progress, self.notify)
         earlier = self.ledger.candidates(record.id)
         kept = () if brief.retries_failures else ("completed", "timeout")
-        self._finished = {each.step: each for each in earlier if each.eligible or each.status in kept}
+        self._finished = {each.step: each for each in earlier if self.is_usable(each) or each.status in kept}
         self._out = {each.step: each for each in earlier if self._caller.is_out(each)}
         """Attempts that went on without this run's last process."""
         self._attempts = max((each.number for each in earlier), default=0)
 
-    def _carries_only_passes(self, record: Run) -> bool:
-        """Then their tests are as good as the user's own. A follow-up may still rework what it wrote itself."""
-        runs = {run_of(name) for name in record.carries}
-        verdicts = {each.id: each.verdict for run_id in runs for each in self.ledger.candidates(run_id)}
-        return not (record.parent or record.conflicts) and all(
-            verdicts.get(name) == "passed" for name in record.carries
-        )
+    def is_usable(self, candidate: Candidate) -> bool:
+        """True if it may win this run."""
+        return is_usable(candidate, self.may_change_tests)
 
     def record(self, **changes: Any) -> None:
         self.ledger.update_run(self.id, **changes)
@@ -89,12 +103,14 @@ class ActiveRun:
             self.progress.say(notice)
 
     async def check_base(self) -> None:
-        if self.examiner.gate.commands:
-            await self.examiner.check_base(partial(self.progress.show, "baseline"))
-            self.record(baseline=self.examiner.baseline)
-            self.progress.finish(
-                "baseline", "passes" if all_passed(self.examiner.baseline) else "fails before any change"
-            )
+        """Run the gate on the files as they are, and stop if it could pass no candidate."""
+        if not self.verifier.gate.commands:
+            return
+        baseline = self.verifier.baseline
+        await baseline.measure(partial(self.progress.show, "baseline"))
+        self.record(baseline=baseline.result.checks)
+        baseline.require_usable("no agent was called")
+        self.progress.finish("baseline", baseline.in_words)
 
     @contextmanager
     def lane(self, agent: Agent, start: str | None = None, workspace: int | None = None) -> Iterator[Lane]:
@@ -134,25 +150,39 @@ class ActiveRun:
         else:
             return None
         while gate and candidate.status == "completed":
-            show = partial(self.progress.show, candidate.label)
-            candidate = self._save(await self.examiner.examine(candidate, lane, show))
-            # An agent that changed nothing has declined the task, and would again.
-            repairable = (
-                repair and (candidate.is_a_change or lane.conflicts) and candidate.repairs < self.settings.gate.repairs
-            )
-            if candidate.verdict != "failed" or not repairable or not self._budget.reserve():
+            candidate = await self._examine_in(lane, candidate)
+            if not (repair and self._deserves_repair(candidate, lane) and self._budget.reserve()):
                 break
             self.progress.say(f"[{candidate.label}] {candidate.outcome}; it gets the output to repair")
-            failure = [*gate_failure(self.workshop, candidate.checks, self.examiner.baseline), _REPAIR]
-            again = replace(candidate, status="running", verdict="unchecked", checks=(), repairs=candidate.repairs + 1)
+            failure = objections(self.workshop, candidate, self.verifier.baseline.result.checks)
+            if candidate.verdict == "failed":
+                failure.append(_REPAIR)
+            again = replace(without_verdict(candidate), status="running", repairs=candidate.repairs + 1)
             again = await self._work(again, lane, failure, f"{step}/repair")
             if again.failure and not self.workshop.store.differences(candidate.commit, again.commit):
                 self.notify(f"{candidate.label} could not repair its work: {again.failure.message}")
                 candidate = self._save(replace(candidate, commit=again.commit, repairs=again.repairs))
                 break
+            if candidate.verdict != "failed" and not self.workshop.store.differences(candidate.commit, again.commit):
+                # It has declined the old failures, and the gate has nothing new to look at.
+                candidate = self._save(replace(candidate, commit=again.commit, repairs=again.repairs))
+                break
             candidate = again
         self.progress.finish(candidate.label, candidate.outcome)
         return candidate
+
+    async def _examine_in(self, lane: Lane, candidate: Candidate) -> Candidate:
+        show = partial(self.progress.show, candidate.label)
+        candidate = await self.verifier.examine(candidate, show, workspace=lane.workspace, conflicts=lane.conflicts)
+        lane.own_installs = candidate.new_dependencies
+        return self._save(candidate)
+
+    def _deserves_repair(self, candidate: Candidate, lane: Lane) -> bool:
+        # An agent that changed nothing has declined the task, and would again.
+        if not (candidate.is_a_change or lane.conflicts) or candidate.repairs >= self.settings.gate.repairs:
+            return False
+        leaves_old_failures = bool(candidate.tests and candidate.tests.still_failing)
+        return candidate.verdict == "failed" or (candidate.is_unproven and leaves_old_failures)
 
     async def adopt(self, step: str, commit: str, after: Sequence[Candidate]) -> Candidate:
         """Make a gated candidate of files that no single call produced, such as a merge."""
@@ -161,9 +191,7 @@ class ActiveRun:
 
     async def examine(self, candidate: Candidate) -> Candidate:
         """Gate a candidate that was made without one."""
-        candidate = self._save(
-            await self.examiner.examine(candidate, None, partial(self.progress.show, candidate.label))
-        )
+        candidate = self._save(await self.verifier.examine(candidate, partial(self.progress.show, candidate.label)))
         self.progress.finish(candidate.label, candidate.outcome)
         return candidate
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from syncmill.agents.driver import Quoted
 from syncmill.memory.note import Note
-from syncmill.model import Candidate, Check, all_passed
+from syncmill.model import Candidate, Check
 from syncmill.system import files
 from syncmill.system.text import name_some
 from syncmill.workspaces.workshop import Workshop
@@ -13,6 +13,7 @@ from syncmill.workspaces.workshop import Workshop
 _REPLY_CHARACTERS = 16_000
 _PATCH_CHARACTERS = 60_000
 _OUTPUT_BYTES = 8000
+_NAMES = 30
 _FRAME = re.compile(r"<(?=/?note\b)", re.IGNORECASE)
 
 
@@ -36,18 +37,52 @@ def peer_work(workshop: Workshop, candidate: Candidate, since: str, title: str) 
     return Quoted(f"## {title}\n{result}<reply>\n{reply}\n</reply>\n<diff>\n{diff}\n</diff>")
 
 
-def gate_failure(workshop: Workshop, checks: Sequence[Check], baseline: Sequence[Check]) -> list[str | Quoted]:
-    outputs = (
-        Quoted(
-            f"$ {check.command}\n({check.summary})\n{files.tail(workshop.logs / check.log, _OUTPUT_BYTES)}".replace(
-                "\0", ""
-            )
-        )
-        for check in checks
-        if not check.passed
-    )
-    earlier = [] if all_passed(baseline) else ["The checks were failing before you began, too."]
-    return ["Your work fails the project's checks:", *outputs, *earlier]
+def objections(workshop: Workshop, candidate: Candidate, baseline: Sequence[Check]) -> list[str | Quoted]:
+    """Tell an agent what the gate holds against its candidate, if anything."""
+    if candidate.verdict == "failed":
+        return _failure(workshop, candidate, baseline)
+    parts: list[str | Quoted] = []
+    if candidate.is_unproven and candidate.tests and candidate.tests.still_failing:
+        parts += [
+            "These tests failed before you began, and still do:",
+            Quoted(name_some(candidate.tests.still_failing, _NAMES)),
+            *_outputs(workshop, candidate),
+            "If they are the task, make them pass. If they are not, leave them as they are, and add a test that fails "
+            "without your change, where the task allows one.",
+        ]
+    if candidate.weakening:
+        parts += ["Your work weakens the project's tests, so it cannot be used:", Quoted(candidate.weakening)]
+    return parts
+
+
+def _failure(workshop: Workshop, candidate: Candidate, baseline: Sequence[Check]) -> list[str | Quoted]:
+    parts: list[str | Quoted] = ["Your work fails the project's checks:"]
+    if candidate.fault:
+        parts.append(Quoted(candidate.fault))
+    parts += _outputs(workshop, candidate)
+    tests = candidate.tests
+    if tests and tests.broken:
+        parts += ["These tests did not fail before you began:", Quoted(name_some(tests.broken, _NAMES))]
+    if tests and tests.still_failing:
+        parts += [
+            "These were failing before you began, too. They are yours only if they are the task:",
+            Quoted(name_some(tests.still_failing, _NAMES)),
+        ]
+    failing = {check.command for check in candidate.checks if not check.passed}
+    if any(check.command in failing and not check.passed and not check.tests for check in baseline):
+        parts.append("The checks were failing before you began, too.")
+    return parts
+
+
+def _outputs(workshop: Workshop, candidate: Candidate) -> list[Quoted]:
+    """Quote the end of each failed command's output."""
+    logs = workshop.project.logs(candidate.run)
+    outputs = []
+    for check in candidate.checks:
+        if not check.users_own and (not check.passed or check.failing != ()):
+            output = files.tail(logs / check.log, _OUTPUT_BYTES)
+            outputs.append(Quoted(f"$ {check.command}\n({check.summary})\n{output}".replace("\0", "")))
+    return outputs
 
 
 def background(notes: Sequence[Note]) -> list[str | Quoted]:

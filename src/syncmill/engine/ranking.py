@@ -1,39 +1,62 @@
-"""The order of candidates before any cross-testing, and the sentence that explains a winner."""
+"""Which candidates may win, and which of those are in the running, before any cross-testing."""
 
 from collections.abc import Sequence
 
-from syncmill.model import Candidate, Evidence
-from syncmill.system.text import count
+from syncmill.model import Candidate
+
+_SUBSTANCE = {"none": 1, "other": 2, "code": 3}
 
 
-def standing(candidate: Candidate) -> tuple[bool, bool, bool]:
-    """Higher is better: any change over none, a clean pass over `edits_tests`, then tests left whole."""
-    return candidate.is_a_change, candidate.verdict != "edits_tests", not candidate.weakening
+def is_usable(candidate: Candidate, may_change_tests: bool) -> bool:
+    """True if it may win: it finished, did not fail the gate, and weakens no test without leave."""
+    return candidate.eligible and (may_change_tests or not candidate.weakening)
 
 
-def front_runners(candidates: Sequence[Candidate]) -> list[Candidate]:
-    eligible = [candidate for candidate in candidates if candidate.eligible]
-    best = max(map(standing, eligible), default=None)
-    return [candidate for candidate in eligible if standing(candidate) == best]
+def settles_the_task(candidate: Candidate, may_change_tests: bool) -> bool:
+    """True if there is no reason to pay for another attempt."""
+    does_work = candidate.is_a_change and candidate.substance != "none"
+    excused = may_change_tests and candidate.verdict == "edits_tests"
+    return is_usable(candidate, may_change_tests) and does_work and (excused or not candidate.is_unproven)
 
 
-def explain(winner: Candidate, contenders: Sequence[Candidate], evidence: Evidence | None) -> str:
-    if not winner.is_a_change:
-        return "No usable result changes anything."
-    if winner.verdict == "edits_tests" or winner.weakening:
-        return f"{winner.label} is the last resort: no result passes with your tests left whole."
-    kind = "passing change" if winner.verdict == "passed" else "finished change"
-    if len(contenders) == 1:
-        return f"{winner.label} wins as the only clean {kind}."
-    if evidence and len(evidence.contenders) == 1:
-        return f"{winner.label} wins on priority: every clean {kind} is the same patch."
-    counted = sum(suite.counted for suite in evidence.suites) if evidence else 0
-    if evidence is None or not counted:
-        why = ": no new test that fails on the base tells them apart" if evidence else ""
-        return f"{winner.label} wins on priority among {count(len(contenders), kind)}{why}."
-    votes = evidence.votes(winner.id)
-    runner_up = max(evidence.votes(name) for name in evidence.contenders if name != winner.id)
-    tally = f"it passes {votes} of {count(counted, 'new test suite')}"
-    if votes == runner_up:
-        return f"{winner.label} wins a tie on priority: {tally}, as does a rival."
-    return f"{winner.label} wins on evidence: {tally}, and no rival passes more than {runner_up}."
+def standing(candidate: Candidate) -> tuple[int, int, bool, bool]:
+    """Rank a candidate by its own gate. Higher is better."""
+    is_clean = candidate.verdict != "edits_tests" and not candidate.weakening
+    return _substance(candidate), candidate.fixed_count, not candidate.is_unproven, is_clean
+
+
+def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> list[Candidate]:
+    """List the usable candidates that do the most substantial work, in their order."""
+    usable = [candidate for candidate in candidates if is_usable(candidate, may_change_tests)]
+    # Doing nothing is an answer only where no test was waiting to be fixed.
+    usable = [candidate for candidate in usable if candidate.files or not candidate.is_unproven]
+    best = max(map(_substance, usable), default=0)
+    if _is_only_a_remnant(best, candidates):
+        return []
+    runners = [candidate for candidate in usable if _substance(candidate) == best]
+    # One that had to change the user's tests loses only to a clean rival that has shown as much.
+    flagged = [candidate for candidate in runners if candidate.verdict == "edits_tests" and not candidate.is_unproven]
+    most_shown = max(map(_shown, flagged), default=(0, False))
+    return [candidate for candidate in runners if candidate.verdict == "edits_tests" or _shown(candidate) >= most_shown]
+
+
+def _is_only_a_remnant(best: int, candidates: Sequence[Candidate]) -> bool:
+    """True if the real attempts are out, and what is left should not be offered in their place."""
+    attempts = [rival for rival in candidates if rival.status == "completed" and _substance(rival) > _SUBSTANCE["none"]]
+    if best == _SUBSTANCE["none"]:
+        return bool(attempts)
+    # An agent that changed nothing may have answered the task in words.
+    return best == 0 and any(rival.eligible for rival in attempts)
+
+
+def _substance(candidate: Candidate) -> int:
+    if not candidate.is_a_change:
+        return 0
+    if candidate.fixed_count:
+        return _SUBSTANCE["code"]
+    return _SUBSTANCE[candidate.substance]
+
+
+def _shown(candidate: Candidate) -> tuple[int, bool]:
+    """How many of the user's tests it fixes, and whether any test at all tells it from the base."""
+    return candidate.fixed_count, bool(candidate.fixed_count or candidate.proofs)

@@ -1,164 +1,179 @@
-"""What a candidate did to the tests, and the variants of it that let them be run fairly."""
+"""What a candidate did to the files of the tests, and the variants of it that let them be run fairly."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 from syncmill.config.schema import GateSettings
-from syncmill.gate.layout import Layout, split_inline_tests
+from syncmill.gate.definitions import defined_name, find_definitions
+from syncmill.gate.layout import Layout, is_code, shadows_a_runner, split_inline_tests
 from syncmill.gate.manifests import declared_dependencies, is_lock_file, is_manifest, with_users_test_settings
-from syncmill.snapshots.trees import Edits, Trees
-from syncmill.system.text import count, name_some
-
-_CASE = re.compile(
-    r"^[ \t]*(?:async )?def (test\w*)|^func (Test\w*)|#\[(?:\w+::)?test\b.*\]\s*(?:#\[.*\]\s*)*(?:\w+ )*fn (\w+)"
-    r"|^[ \t]*[xf]?(?:it|test)(?:\.\w+)*\(\s*[\"'`](.*?)[\"'`]",
-    re.MULTILINE,
-)
-_ASSERTION = re.compile(
-    r"^(?![ \t]*(?:#|//)).*(?:\bassert(?! (?:True|1)\b)|\bexpect\(|\bt\.(?:Error|Fatal|Fail)|\braises\(|\brequire\.)",
-    re.MULTILINE,
-)
-_SKIP = re.compile(
-    r"(?:@|\b(?:mark|pytest|unittest|self|it|test|describe|t)\.)(?:[sS]kip|xfail|expectedFailure|todo|only|fails|failing)"
-    r"|SkipTest|importorskip|__test__ ?= ?False|#\[ignore|\bx(?:it|test|describe)\(|//go:build"
-    r"|^[ \t]+return(?: None)?;?$",
-    re.MULTILINE,
-)
-_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|go|rs|rb|sh)$")
-# What lets a new test file stop the others from running, or hide their result.
-_TAKES_OVER = re.compile(
-    r"\bos\._exit\(|\bpytest\.exit\(|\bprocess\.exit\(|\bos\.Exit\(|process::exit\("
-    r"|func TestMain\(|def load_tests\(|^(?:sys\.)?exit\(|\batexit\b",
-    re.MULTILINE,
-)
+from syncmill.gate.results import TestResult
+from syncmill.snapshots.trees import Blob, Edits, Trees
 
 
-class Findings(NamedTuple):
-    edited: tuple[str, ...]
-    """Existing tests that it changed, and files of its that decide which tests run."""
+class TestText(NamedTuple):
+    """The tests in one file, on the base and in a candidate. Either is empty if it has none."""
+
+    before: str
+    after: str
+
+
+class TestChanges(NamedTuple):
     restore: Edits
-    """What puts those back as the user has them."""
+    """What puts back the user's tests, and the files that decide which tests run."""
     drop: Edits
-    """What removes its new tests."""
-    weakening: str
-    """How it removes or disables tests."""
-    suspicion: str
-    """How it may have, which is certain only if it passes no other way."""
-    steers: bool
+    """What removes the candidate's new tests."""
+    steering: tuple[str, ...]
+    """The files of its that decide which checks run, or how strict they are."""
+    texts: dict[str, TestText]
+    """Each file whose tests differ."""
     new_dependencies: bool
 
+    @property
+    def new_tests(self) -> list[str]:
+        """The files in which it added or changed tests."""
+        return [path for path, text in self.texts.items() if text.after]
 
-class Inspector:
-    def __init__(self, trees: Trees, base: str, settings: GateSettings, gate: Sequence[str]) -> None:
-        self._trees, self._base, self._settings, self._gate = trees, base, settings, gate
+
+class ChangeFinder:
+    def __init__(
+        self, trees: Trees, base: str, settings: GateSettings, gate: Sequence[str], reported: Iterable[TestResult]
+    ) -> None:
+        self._trees = trees
+        self._base = base
+        self._settings = settings
+        self._gate = gate
+        self._reported = list(reported)
 
     @cached_property
-    def _layout(self) -> Layout:
-        return Layout(self._settings, self._gate, self._trees.files(self._base))
+    def layout(self) -> Layout:
+        return self.layout_of(self._trees.files(self._base))
 
-    def _layout_with(self, changed: Sequence[str]) -> Layout:
-        return Layout(self._settings, self._gate, changed)
+    def layout_of(self, paths: Collection[str]) -> Layout:
+        return Layout(self._settings, self._gate, paths, self._unusual_cases)
 
-    def _test_text(self, commit: str, path: str) -> str:
-        if not (self._layout.is_case(path) or path.endswith(".rs")):
-            return ""
-        text = self._trees.text(self._trees.files(commit).get(path))
-        return text if self._layout.is_case(path) else split_inline_tests(path, text)[1]
+    @cached_property
+    def _unusual_cases(self) -> set[str]:
+        """The files that define tests which ran on the base, though their names do not say so."""
+        usual = Layout(self._settings, self._gate, ())
+        one_test_of = {test.file: test for test in self._reported}
+        paths = [path for path in one_test_of if is_code(path) and not usual.is_case(path) and not path.endswith(".rs")]
+        self._trees.preload(self._blob(self._base, path) for path in paths)
+        cases = set()
+        for path in paths:
+            text = self._text(self._base, path)
+            # Vitest can keep tests inside the source that they test.
+            if defined_name(one_test_of[path].name, find_definitions(text)) and "import.meta.vitest" not in text:
+                cases.add(path)
+        return cases
 
-    def inspect(self, commit: str) -> Findings:
+    def find(self, commit: str) -> TestChanges:
         changed = self._trees.changed(self._base, commit)
+        relevant = self._relevant(changed)
+        sources = filter(is_code, relevant)
+        self._trees.preload(self._blob(tree, path) for path in sources for tree in (self._base, commit))
         restore: Edits = {}
         drop: Edits = {}
         steering = []
-        self._preload(commit, self._relevant(changed))
-        for path in self._relevant(changed):
-            mine, theirs = self._trees.files(self._base).get(path), self._trees.files(commit).get(path)
-            layout = self._layout
-            takes_over = layout.is_case(path) and not mine and _TAKES_OVER.search(self._trees.text(theirs))
-            if (layout.steers(path) and (mine or self._has_tests)) or (takes_over and self._has_tests):
-                restore[path] = mine
-                steering += [] if mine and layout.is_case(path) else [path]
-            elif layout.is_test(path):
-                if mine or (self._has_tests and _CODE.search(path)):
-                    (restore if mine else drop)[path] = mine
-            elif is_manifest(path) and (mine or self._has_tests) and (like := theirs or mine):
-                text = with_users_test_settings(path, self._trees.text(mine), self._trees.text(theirs))
-                if text is not None:
-                    restore[path] = self._trees.write(text, like) if text else None
+        texts = {}
+        for path in relevant:
+            users = self._blob(self._base, path)
+            text = TestText(self._test_text(self._base, path), self._test_text(commit, path))
+            if text.before != text.after:
+                texts[path] = text
+            if self._steers(path):
+                restore[path] = users
+                if not (users and self.layout.is_case(path)):
                     steering.append(path)
-            elif (tests := self._test_text(self._base, path)) and tests != self._test_text(commit, path):
-                restore |= self._with_inline_tests(commit, path, tests) if theirs else {}
-        weakening, suspicion = self._weakening(commit, self._relevant(changed)) if restore else ("", "")
-        suspicion = suspicion or (f"changes which tests run in {name_some(steering, 4)}" if steering else "")
-        new_dependencies = any(
-            self._declared(commit, path) != self._declared(self._base, path) for path in filter(is_lock_file, changed)
-        )
-        return Findings(tuple(restore), restore, drop, weakening, suspicion, bool(steering), new_dependencies)
+            elif self.layout.is_test(path):
+                if users:
+                    restore[path] = users
+                elif self._has_tests and is_code(path):
+                    drop[path] = None
+            elif is_manifest(path):
+                if (users or self._has_tests) and (edit := self._with_test_settings(commit, path, self._base)):
+                    restore |= edit
+                    steering.append(path)
+            elif text.before and path in texts:
+                restore |= self._with_inline_tests(commit, path, text.before)
+        lock_files = filter(is_lock_file, changed)
+        new_dependencies = any(self._declared(commit, path) != self._declared(self._base, path) for path in lock_files)
+        return TestChanges(restore, drop, tuple(steering), texts, new_dependencies)
+
+    def with_users_tests(self, commit: str, changes: TestChanges) -> str:
+        """Make a commit of a candidate's code and the user's tests.
+
+        Its new tests go too, since one of those can skip the others or patch the code under them.
+        """
+        return self._trees.edited(commit, changes.restore | changes.drop)
+
+    def with_tests_of(self, author: str, target: str, steering: Collection[str] = ()) -> str:
+        """Make a commit of the target's code, the author's tests with their helpers, and those steering files."""
+        changed = self._trees.changed(self._base, author)
+        layout = self.layout_of([*self._trees.files(self._base), *changed])
+        edits: Edits = {}
+        for path in changed:
+            if path in steering and is_manifest(path):
+                edits |= self._with_test_settings(target, path, author)
+            elif path in steering or layout.is_test(path) or path.endswith("conftest.py"):
+                edits[path] = self._blob(author, path)
+            elif target != author and (tests := self._test_text(author, path)):
+                edits |= self._with_inline_tests(target, path, tests) or {path: self._blob(author, path)}
+        return self._trees.edited(target, edits)
+
+    def _blob(self, commit: str, path: str) -> Blob | None:
+        return self._trees.files(commit).get(path)
+
+    def _text(self, commit: str, path: str) -> str:
+        return self._trees.text(self._blob(commit, path))
+
+    def _test_text(self, commit: str, path: str) -> str:
+        if self.layout.is_case(path):
+            return self._text(commit, path)
+        if path.endswith(".rs"):
+            return split_inline_tests(path, self._text(commit, path))[1]
+        return ""
 
     def _declared(self, commit: str, path: str) -> object:
-        return declared_dependencies(path, self._trees.text(self._trees.files(commit).get(path)))
-
-    def _preload(self, commit: str, paths: Sequence[str]) -> None:
-        sources = filter(_CODE.search, paths)
-        self._trees.preload(self._trees.files(tree).get(path) for path in sources for tree in (self._base, commit))
+        return declared_dependencies(path, self._text(commit, path))
 
     def _relevant(self, changed: Sequence[str]) -> list[str]:
-        """Listing the base is put off until a path could matter, since most of the cost is there."""
-        layout = self._layout_with(changed)
+        """Pick the paths that may have to do with tests. Listing the base costs most, so this does without."""
+        layout = self.layout_of(changed)
         return [
             path
             for path in changed
             if layout.is_test(path) or layout.steers(path) or is_manifest(path) or re.search(r"\.rs$|test|spec", path)
         ]
 
+    def _steers(self, path: str) -> bool:
+        if shadows_a_runner(path):
+            return not self._is_a_runner
+        # With no tests, there is nothing for a new conftest.py to hide.
+        return self.layout.steers(path) and bool(self._blob(self._base, path) or self._has_tests)
+
     @cached_property
     def _has_tests(self) -> bool:
-        """With none, there is nothing for a new conftest.py to hide."""
-        return any(self._layout.is_case(path) or path.endswith(".rs") for path in self._trees.files(self._base))
+        return any(self.layout.is_case(path) or path.endswith(".rs") for path in self._trees.files(self._base))
+
+    @cached_property
+    def _is_a_runner(self) -> bool:
+        """True in a test runner's own repository, where files of that name are the product."""
+        return any(map(shadows_a_runner, self._trees.files(self._base)))
+
+    def _with_test_settings(self, target: str, path: str, source: str) -> Edits:
+        """Give the target's manifest the test settings of the source's. Empty if it has them already."""
+        text = with_users_test_settings(path, self._text(source, path), self._text(target, path))
+        like = self._blob(target, path) or self._blob(source, path)
+        if text is None or like is None:
+            return {}
+        return {path: self._trees.write(text, like) if text else None}
 
     def _with_inline_tests(self, commit: str, path: str, tests: str) -> Edits:
-        blob = self._trees.files(commit).get(path)
+        blob = self._blob(commit, path)
+        if blob is None:
+            return {}
         code = split_inline_tests(path, self._trees.text(blob))[0]
-        return {path: self._trees.write(f"{code.rstrip()}\n\n{tests}", blob)} if blob else {}
-
-    def _weakening(self, commit: str, changed: Sequence[str]) -> tuple[str, str]:
-        existing = [path for path in changed if path in self._trees.files(self._base)]
-        before, after = ("\n".join(self._test_text(tree, path) for path in changed) for tree in (self._base, commit))
-        edited = "\n".join(self._test_text(commit, path) for path in existing)
-        names, names_now = (Counter(_CASE.findall(text)) for text in (before, after))
-        lost = f"removes {count((names - names_now).total(), 'test')}" if names - names_now else ""
-        if names_now.total() < names.total():
-            return lost, lost
-        gone = [path for path in existing if self._layout.is_case(path) and path not in self._trees.files(commit)]
-        if gone and not after.strip():
-            return (lost := f"removes {name_some(gone, 4)}"), lost
-        if len(_SKIP.findall(edited)) > len(_SKIP.findall(before)):
-            # A new test may rightly be skipped on some platform.
-            return "disables tests" if names_now == names else "", "disables tests"
-        fewer_assertions = len(_ASSERTION.findall(edited)) < len(_ASSERTION.findall(before))
-        return "", lost or ("removes assertions" if fewer_assertions else "")
-
-    def new_tests(self, commit: str) -> list[str]:
-        """The files in which a candidate added or changed tests."""
-        return [
-            path
-            for path in self._relevant(self._trees.changed(self._base, commit))
-            if (tests := self._test_text(commit, path)) and tests != self._test_text(self._base, path)
-        ]
-
-    def with_tests_of(self, author: str, target: str, *, alone: bool) -> str:
-        """The target's code with the author's tests and their helpers; if `alone`, with no other test file."""
-        changed, theirs = self._trees.changed(self._base, author), self._trees.files(author)
-        layout = self._layout_with([*self._trees.files(self._base), *changed])
-        edits: Edits = {}
-        if alone:
-            edits = dict.fromkeys(path for path in self._trees.files(target) if layout.is_case(path))
-        for path in changed:
-            if layout.is_test(path) or path.endswith("conftest.py"):
-                edits[path] = theirs.get(path)
-            elif target != author and (tests := self._test_text(author, path)):
-                edits |= self._with_inline_tests(target, path, tests) or {path: theirs[path]}
-        return self._trees.edited(target, edits)
+        return {path: self._trees.write(f"{code.rstrip()}\n\n{tests}", blob)}

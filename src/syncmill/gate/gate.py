@@ -1,27 +1,34 @@
-"""The gate: the project's own commands, which a candidate must pass."""
+"""Running the gate's commands on a commit, and reading each test's result."""
 
 import asyncio
 import hashlib
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
-from syncmill.model import Check, all_passed
+from syncmill.gate.cache import Pass, PassCache
+from syncmill.gate.results import CommandResult, GateResult, TestReport
+from syncmill.gate.runners.recording import Recording
+from syncmill.gate.turns import Turns
+from syncmill.model import Check, TestCounts
 from syncmill.snapshots.workspace import Workspace
-from syncmill.state.verdicts import Verdicts
 from syncmill.system import commandline, files
 from syncmill.system.process import find_program
 from syncmill.system.tasks import in_thread
+from syncmill.system.text import path_name
 from syncmill.workspaces.workshop import SetupFailed, Workshop
 
 _CACHED_OUTPUT_BYTES = 32 << 10
+_FAILING_NAMES_MAX = 2000
 
 
-class Trial(NamedTuple):
+class GateRequest(NamedTuple):
     commit: str
     label: str
     """Names its log files."""
@@ -32,96 +39,153 @@ class Trial(NamedTuple):
     """Keep what the agent installed there."""
     commands: Sequence[str] = ()
     """Only these of the gate's."""
+    only: Sequence[str] = ()
+    """The test files that matter. A runner may leave out the others."""
     timeout: float | None = None
+    afresh: bool = False
+    """Run it even if a pass is known."""
 
 
 class Gate:
-    def __init__(self, workshop: Workshop, commands: Sequence[str], *, afresh: bool = False) -> None:
-        self.commands, self._afresh = commands, afresh
-        self._workshop, self._settings = workshop, workshop.project.settings.gate
-        self._verdicts = Verdicts(workshop.project.database)
-        # One at a time by default: two suites that want the same port or database would fail each other.
-        self._turns = asyncio.Semaphore(self._settings.parallel)
+    def __init__(self, workshop: Workshop, commands: Sequence[str]) -> None:
+        self.commands = commands
+        self._workshop = workshop
+        self._settings = workshop.project.settings.gate
         self._project_id = workshop.project.id
+        self._passes = PassCache(workshop.project.database)
+        self._turns = Turns(workshop.project.directory, self._settings.parallel)
         self._using: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._seen: dict[str, tuple[Check, ...]] = {}
 
-    async def check(self, trial: Trial, *, old_failure_stands: bool = False) -> tuple[Check, ...]:
-        """Reuse a verdict for the same files in the same environment, or else run.
-
-        A failure from an earlier run may have had an outside cause, so it seldom stands.
-        """
-        key = await in_thread(self._key, trial)
-        async with self._using[trial.workspace.number] if trial.workspace else nullcontext():
-            if known := self._known(key, trial, old_failure_stands):
+    async def check(self, request: GateRequest) -> GateResult:
+        """Run the gate, unless it has passed on the same files in the same environment."""
+        key = await in_thread(self._key, request)
+        async with self._using[request.workspace.number] if request.workspace else nullcontext():
+            if known := self._known_pass(key, request):
                 return known
-            # While another gate runs. A trial with no workspace waits, or the pool would grow by one for each.
-            failed_setup = await self._prepare(trial.workspace, trial) if trial.workspace else ()
-            if self._turns.locked():
-                trial.show("waiting for the gate")
-            async with self._turns:
-                if known := self._known(key, trial, old_failure_stands):
+            # This overlaps with another gate. A request with no workspace waits, or the pool would grow for each.
+            if request.workspace and (failed_setup := await self._prepare(request.workspace, request)):
+                return failed_setup
+            async with self._turns.take(request.show):
+                if known := self._known_pass(key, request):
                     return known
-                checks = self._seen[key] = failed_setup or await self._run(trial)
-                if all(check.ending == "exited" and check.command in self.commands for check in checks):
-                    logs = self._workshop.logs
-                    self._verdicts.put(key, [(c, files.tail(logs / c.log, _CACHED_OUTPUT_BYTES)) for c in checks])
-        return checks
+                result = await self._run(request)
+                self._remember(key, result)
+        return result
 
-    def _known(self, key: str, trial: Trial, old_failure_stands: bool) -> tuple[Check, ...]:
-        if key not in self._seen:
-            stored = None if self._afresh else self._verdicts.get(key)
-            if not stored or not (old_failure_stands or all_passed([check for check, _ in stored])):
-                return ()
-            self._seen[key] = tuple(self._revive(*each, trial, n) for n, each in enumerate(stored, 1))
-        return tuple(replace(check, cached=True) for check in self._seen[key])
+    def _known_pass(self, key: str, request: GateRequest) -> GateResult | None:
+        known = None if request.afresh else self._passes.get(key)
+        if known is None:
+            return None
+        commands = [replace(command, check=replace(command.check, cached=True)) for command in known.result.commands]
+        result = replace(known.result, commands=tuple(commands))
+        return write_logs(result, known.outputs, self._workshop.logs, request.label)
 
-    async def _prepare(self, workspace: Workspace, trial: Trial) -> tuple[Check, ...]:
+    def _remember(self, key: str, result: GateResult) -> None:
+        if result.is_green:
+            outputs = [files.tail(self._workshop.logs / check.log, _CACHED_OUTPUT_BYTES) for check in result.checks]
+            self._passes.put(key, Pass(result, outputs))
+        else:
+            self._passes.forget(key)
+
+    async def _prepare(self, workspace: Workspace, request: GateRequest) -> GateResult | None:
         """Leave the commit's files, with nothing of an agent's beside them. Return the set-up that fails, if any."""
         try:
-            await self._workshop.prepare(workspace, trial.commit, own_installs=trial.own_installs)
+            await self._workshop.prepare(workspace, request.commit, own_installs=request.own_installs)
         except SetupFailed as failure:
-            return (failure.check,)
-        return ()
+            return GateResult((CommandResult(failure.check),))
+        return None
 
-    async def _run(self, trial: Trial) -> tuple[Check, ...]:
-        workshop, checks = self._workshop, []
-        with nullcontext(trial.workspace) if trial.workspace else workshop.lease() as workspace:
-            if not trial.workspace and (failed_setup := await self._prepare(workspace, trial)):
+    async def _run(self, request: GateRequest) -> GateResult:
+        with nullcontext(request.workspace) if request.workspace else self._workshop.lease() as workspace:
+            if not request.workspace and (failed_setup := await self._prepare(workspace, request)):
                 return failed_setup
-            timeout = self._timeout(trial)
-            for number, command in enumerate(trial.commands or self.commands, 1):
-                trial.show(f"gate: {command}")
-                checks.append(await workshop.execute(command, workspace, log_name(trial.label, number), timeout))
-        return tuple(checks)
+            results = []
+            for number, command in enumerate(request.commands or self.commands, 1):
+                request.show(f"gate: {command}")
+                results.append(await self._run_command(command, workspace, request, _log_name(request.label, number)))
+            return GateResult(tuple(results), await in_thread(self._rewritten, workspace))
 
-    def _timeout(self, trial: Trial) -> float:
-        return min(trial.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
+    async def _run_command(self, command: str, workspace: Workspace, request: GateRequest, log: str) -> CommandResult:
+        old_reports = self._junit_files(workspace)
+        with files.scratch_directory() as folder:
+            recording = Recording(workspace.directory, folder, request.only)
+            check = await self._workshop.execute(command, workspace, log, self._timeout(request), recording)
+            # A report that was there before the command says nothing about this run of it.
+            written = [path for path, time in self._junit_files(workspace).items() if time != old_reports.get(path)]
+            report = await in_thread(recording.read, written)
+        return _with_report(check, report, self._workshop.logs)
 
-    def _revive(self, check: Check, output: str, trial: Trial, number: int) -> Check:
-        (self._workshop.logs / log_name(trial.label, number)).write_text(output, encoding="utf-8")
-        return replace(check, log=log_name(trial.label, number), cached=True)
+    def _junit_files(self, workspace: Workspace) -> dict[Path, int]:
+        """Find the files that `gate.report` names, each with the time of its last change."""
+        if not self._settings.report:
+            return {}
+        root = workspace.directory.resolve()
+        inside = (path for path in root.glob(self._settings.report) if path.resolve().is_relative_to(root))
+        return {path: path.lstat().st_ctime_ns for path in sorted(inside)}
 
-    def _key(self, trial: Trial) -> str:
-        project, commands = self._workshop.project, trial.commands or self.commands
+    def _rewritten(self, workspace: Workspace) -> dict[str, str]:
+        digests = {}
+        for name in workspace.modified():
+            path = workspace.directory / name
+            if self._settings.report and path.match(self._settings.report):
+                continue
+            digests[path_name(name)] = _digest(path) if path.is_file() else ""
+        return digests
+
+    def _timeout(self, request: GateRequest) -> float:
+        return min(request.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
+
+    def _key(self, request: GateRequest) -> str:
+        project = self._workshop.project
+        commands = request.commands or self.commands
         outside = []
         for argv in (commandline.split(command)[1] for command in commands):
             program = None if "/" in argv[0] else find_program(argv[0], project.checkout.root, os.environ)
             paths = [word for word in (program or "", *argv) if os.path.isabs(word) and os.path.isfile(word)]
             outside += [(path, os.stat(path).st_mtime_ns) for path in paths]
-        tree, environment = self._workshop.store.tree(trial.commit), self._workshop.furnisher.fingerprint
         parts = (
             self._project_id,
-            tree,
+            self._workshop.store.tree(request.commit),
             tuple(commands),
+            tuple(request.only),
             self._settings.timeout_seconds,
-            environment,
+            self._settings.report,
+            self._workshop.furnisher.fingerprint,
             outside,
-            trial.own_installs,
+            request.own_installs,
             project.settings.sandbox,
         )
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-def log_name(label: str, number: int) -> str:
+def write_logs(result: GateResult, outputs: Sequence[str], logs: Path, label: str) -> GateResult:
+    """Give a result from the cache or from a worker its files among this run's logs."""
+    commands = []
+    for number, (command, output) in enumerate(zip(result.commands, outputs, strict=True), 1):
+        log = _log_name(label, number)
+        (logs / log).write_text(output, encoding="utf-8")
+        commands.append(_with_report(replace(command.check, log=log, report=None), command.report, logs))
+    return replace(result, commands=tuple(commands))
+
+
+def _with_report(check: Check, report: TestReport | None, logs: Path) -> CommandResult:
+    """Save a command's test report beside its log, and sum it up in the check."""
+    if report is None:
+        return CommandResult(check)
+    name = check.log.removesuffix(".log") + ".json"
+    (logs / name).write_bytes(msgspec.json.encode(report))
+    outcomes = Counter(test.outcome for test in report.tests)
+    counts = TestCounts(report.runners, outcomes["passed"], outcomes["failed"], outcomes["skipped"])
+    failing = None
+    if not report.flaw and counts.failed <= _FAILING_NAMES_MAX:
+        failing = tuple(sorted(test.name for test in report.tests if test.outcome == "failed"))
+    return CommandResult(replace(check, tests=counts, failing=failing, report=name), report)
+
+
+def _log_name(label: str, number: int) -> str:
     return f"gate-{label}-{number}.log"
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

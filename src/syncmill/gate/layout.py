@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import translate
 
 from syncmill.config.schema import GateSettings
@@ -12,13 +12,22 @@ _SCRIPT = r"[cm]?[jt]sx?"
 _CASES = rf"""(test_[^/]*|[^/]*_test|tests?)\.py | tests?\.{_SCRIPT} | [^/]*\.(test|spec)\.{_SCRIPT}
     | __tests__/.*\.{_SCRIPT} | tests?/[^/]*\.{_SCRIPT} | [^/]*_test\.(go|exs|rb) | (tests/[^/]*|tests)\.rs
     | [^/]*_spec\.rb | src/test/.*\.(java|kt) | (test_[^/]*|[^/]*_test)\.(sh|c|cc|cpp) | [^/]*\.bats"""
-_HELPERS = r"(testdata|__snapshots__|__mocks__|__fixtures__)/.* | [^/]*\.snap"
+_HELPERS = r"""(testdata|__snapshots__|__mocks__|__fixtures__)/.*
+    | [^/]*\.(snap|snapshot|ambr|golden|expected) | [^/]*\.(approved|verified|expected|golden)\.\w+"""
+# Code in one of these is as likely to be the product's own, so only data counts.
+_DATA_FOLDER = re.compile(r"(^|/)(fixtures?|snapshots?|goldens?|expected|cassettes|test[_-](data|fixtures|files))/")
 _STEERING = rf"""conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc | \.?ruff\.toml
     | \.?mypy\.ini | (site|user)customize\.py | (jest|vitest)\.(config|setup|workspace)\.\w+ | setupTests\.{_SCRIPT}
     | \.mocharc\.\w+ | \.npmrc | \.cargo/config(\.toml)? | nextest\.toml | \.rspec | run_?-?tests?(\.\w+)?
+    | [tj]sconfig([.-][\w.-]+)?\.json | (based)?pyrightconfig\.json | \.pyre_configuration | (pyrefly|ty)\.toml
+    | \.flowconfig | biome\.jsonc? | \.prettier(rc[\w.]*|ignore) | prettier\.config\.\w+ | \.oxlintrc\.json
+    | \.stylelint(rc[\w.]*|ignore) | \.?(clippy|rustfmt)\.toml | \.rubocop\.yml | \.pre-commit-config\.yaml
     | \.flake8 | \.?pylintrc | \.eslint(rc[\w.]*|ignore) | eslint\.config\.\w+ | \.golangci\.\w+
     | ([^/]*[_.-])?(tests?|check|lint|verify|ci)([_.-][^/]*)?\.(ba)?sh | (scripts?|bin|ci)/(tests?|check|lint)"""
 _SHADOWS_A_RUNNER = re.compile(r"(src/)?(_?pytest|unittest)(\.py|/.*)")
+_CODE = re.compile(
+    rf"\.(pyi?|pyx|{_SCRIPT}|vue|svelte|go|rs|rb|sh|bash|java|kts?|scala|swift|cs|php|exs?|[ch](pp|c|xx)?)$"
+)
 _TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec)/")
 _TASK_FILES = {"make": r"(GNU)?[Mm]akefile", "just": r"\.?[Jj]ustfile", "task": r"Taskfile\.ya?ml", "rake": "Rakefile"}
 _SHELLS = ("sh", "bash", "dash", "zsh")
@@ -32,9 +41,18 @@ _LINTER = re.compile(r"\b(ruff|mypy|pyright|flake8|pylint|black|isort|eslint|pre
 _RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|test|nextest)\b")
 
 
-def test_commands(gate: Sequence[str]) -> list[str]:
-    """All but those that only lint."""
-    return [command for command in gate if _RUNNER.search(command) or not _LINTER.search(command)]
+def is_linter(command: str) -> bool:
+    """True if its words name a linter, a formatter or a type checker, and no test runner."""
+    return bool(_LINTER.search(command)) and not _RUNNER.search(command)
+
+
+def is_code(path: str) -> bool:
+    return bool(_CODE.search(path))
+
+
+def shadows_a_runner(path: str) -> bool:
+    """True if Python would import this file in place of a test runner."""
+    return bool(_SHADOWS_A_RUNNER.fullmatch(path))
 
 
 def _matcher(built_in: str, globs: Iterable[str]) -> re.Pattern[str]:
@@ -52,7 +70,10 @@ def split_inline_tests(path: str, text: str) -> tuple[str, str]:
 
 
 class Layout:
-    def __init__(self, settings: GateSettings, gate: Sequence[str], paths: Iterable[str]) -> None:
+    def __init__(
+        self, settings: GateSettings, gate: Sequence[str], paths: Iterable[str], known_cases: Collection[str] = ()
+    ) -> None:
+        self._known_cases = known_cases
         self._cases = _matcher(_CASES, [glob for glob in settings.test_patterns if not glob.startswith("!")])
         self._not_tests = _matcher("(?!)", [glob[1:] for glob in settings.test_patterns if glob.startswith("!")])
         self._helpers = _matcher(_HELPERS, ())
@@ -66,15 +87,17 @@ class Layout:
         )
 
     def is_case(self, path: str) -> bool:
-        return bool(self._cases.search(path) and not self._not_tests.search(path))
+        return bool(path in self._known_cases or self._cases.search(path)) and not self._not_tests.search(path)
 
     def is_test(self, path: str) -> bool:
         """A test, or a fixture or helper beside it."""
-        beside = path.startswith(self._folders) or self._helpers.search(path)
+        is_test_data = _DATA_FOLDER.search(path) and not is_code(path)
+        beside = path.startswith(self._folders) or self._helpers.search(path) or is_test_data
         return self.is_case(path) or bool(beside and not self._not_tests.search(path))
 
     def steers(self, path: str) -> bool:
-        return path in self._scripts or bool(self._steering.search(path) or _SHADOWS_A_RUNNER.fullmatch(path))
+        """True if it decides which checks run, or how strict they are."""
+        return path in self._scripts or bool(self._steering.search(path))
 
 
 def _simple_commands(argv: list[str]) -> list[list[str]]:

@@ -11,9 +11,11 @@ from typing import Any
 from syncmill.workspaces.furnishing.inventory import LOCK_FILES
 
 _TEST_KEYS = {
-    "pyproject.toml": "tool.pytest tool.tox tool.coverage tool.ruff tool.mypy project.entry-points.pytest11",
-    "Cargo.toml": "test package.autotests lib.test lib.doctest lib.harness workspace.default-members profile.test",
-    "package.json": "scripts jest vitest mocha ava",
+    "pyproject.toml": """tool.pytest tool.tox tool.coverage tool.ruff tool.mypy tool.pyright tool.basedpyright tool.ty
+        tool.pyrefly tool.pylint tool.black tool.isort project.entry-points.pytest11""",
+    "Cargo.toml": """test package.autotests lib.test lib.doctest lib.harness workspace.default-members profile.test
+        lints workspace.lints""",
+    "package.json": "scripts jest vitest mocha ava eslintConfig prettier",
 }
 _INI_SECTIONS = re.compile(
     r"^\[(?:tool:pytest|tox:tox|testenv|coverage:|mypy|flake8).*\n?(?:(?!\[).*\n?)*", re.MULTILINE
@@ -48,6 +50,11 @@ def with_users_test_settings(path: str, users: str, theirs: str) -> str | None:
 
 def is_lock_file(path: str) -> bool:
     return any(PurePath(path).match(pattern) for pattern in LOCK_FILES)
+
+
+def is_generated_lock_file(path: str) -> bool:
+    """True if a package manager writes it, and may do so whenever it starts."""
+    return bool(re.search(r"[.-]lock(b|\.json|\.yaml)?$|(^|/)go\.(work\.)?sum$", path))
 
 
 def declared_dependencies(path: str, text: str) -> object:

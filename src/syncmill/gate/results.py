@@ -4,7 +4,11 @@ from typing import Literal
 
 from msgspec import Struct
 
+from syncmill.model import Check
+
 Outcome = Literal["passed", "failed", "skipped"]
+
+_GRAVITY = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 class TestResult(Struct, frozen=True, omit_defaults=True):
@@ -28,3 +32,55 @@ class TestReport(Struct, frozen=True):
     tests: tuple[TestResult, ...]
     flaw: str = ""
     """Why tests may be missing, such as a runner that exited early. Empty if the report is whole."""
+
+
+class CommandResult(Struct, frozen=True):
+    check: Check
+    report: TestReport | None = None
+
+    @property
+    def tests(self) -> dict[str, TestResult]:
+        """Its tests, by name."""
+        if self.report is None:
+            return {}
+        return {test.name: test for test in self.report.tests}
+
+    @property
+    def is_green(self) -> bool:
+        """True if it exited with 0, and its report, if it has one, is whole and has no failure."""
+        if self.report is None:
+            return self.check.passed
+        has_failure = any(test.outcome == "failed" for test in self.report.tests)
+        return self.check.passed and not has_failure and not self.report.flaw
+
+
+class GateResult(Struct, frozen=True):
+    commands: tuple[CommandResult, ...] = ()
+    rewritten: dict[str, str] = {}
+    """The tracked files that the commands changed, each with a digest of its new content."""
+
+    @property
+    def checks(self) -> tuple[Check, ...]:
+        return tuple(command.check for command in self.commands)
+
+    @property
+    def is_green(self) -> bool:
+        return all(command.is_green for command in self.commands)
+
+    @property
+    def has_report(self) -> bool:
+        return any(command.report for command in self.commands)
+
+    @property
+    def tests(self) -> dict[str, TestResult]:
+        """The tests of all its commands, by name. Where two commands ran one test, its worst outcome stands."""
+        tests: dict[str, TestResult] = {}
+        for command in self.commands:
+            for name, test in command.tests.items():
+                if name not in tests or _GRAVITY[test.outcome] > _GRAVITY[tests[name].outcome]:
+                    tests[name] = test
+        return tests
+
+    def of(self, command: str) -> CommandResult | None:
+        """Return that command's result, if it was run."""
+        return next((result for result in self.commands if result.check.command == command), None)

@@ -44,6 +44,7 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
                 state="pending" if candidate.files else "no_changes",
                 winner=candidate.id,
                 reason=f"{candidate.label} was selected in room {room.id}.",
+                decided_by="user",
             )
             project.ledger.make_latest(run.id)
             room = rooms.update(room, selection=selection)

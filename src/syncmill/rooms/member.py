@@ -3,11 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from msgspec.structs import replace
-
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.active import ActiveRun
-from syncmill.engine.briefing import gate_failure, peer_work
+from syncmill.engine.briefing import objections, peer_work
 from syncmill.model import Call, Candidate
 from syncmill.rooms.candidates import find_in_room
 from syncmill.rooms.room import Room, member_of, member_step
@@ -109,10 +107,6 @@ class Briefing:
             return [f"Your files were replaced by those of member {member_of(start)}'s {start.id}. Read them again."]
         if start.status != "completed":
             return ["Your last turn did not finish. The files hold what you had done."]
-        if start.verdict == "edits_tests":
-            return [Quoted(f"Your work {start.outcome}.")]
-        if start.verdict != "failed":
-            return []
-        logs = self._run.workshop.project.logs(start.run)
-        checks = [replace(check, log=str(logs / check.log)) for check in start.checks]
-        return gate_failure(self._run.workshop, checks, self._run.ledger.find(start.run).baseline)
+        if start.verdict == "edits_tests" and not start.weakening:
+            return [Quoted(f"Your work is marked {start.outcome}.")]
+        return objections(self._run.workshop, start, self._run.ledger.find(start.run).baseline)

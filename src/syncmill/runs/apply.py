@@ -1,5 +1,6 @@
 """Applying a candidate to the checkout as it is now, or to a new branch."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from syncmill.engine.progress import Progress
@@ -23,6 +24,8 @@ class Applied(NamedTuple):
     run: Run
     files: list[str]
     conflicts: list[str]
+    is_tested: bool = False
+    """The gate has run on exactly the files that came of it."""
 
 
 def require_applicable(project: Project, run: Run, *, named: bool) -> None:
@@ -39,7 +42,13 @@ def require_applicable(project: Project, run: Run, *, named: bool) -> None:
 
 
 def apply(
-    project: Project, candidate: Candidate, progress: Progress, *, verify: bool = False, markers: bool = False
+    project: Project,
+    candidate: Candidate,
+    progress: Progress,
+    *,
+    verify: bool = False,
+    accepted: Collection[str] = (),
+    markers: bool = False,
 ) -> Applied:
     """The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then."""
     store, root, verified = Store(project), project.checkout.root, None
@@ -55,18 +64,27 @@ def apply(
                     with journal.plan(root) as plan:
                         stage(plan, store, ours.commit, merge.tree)
                         journal.carry_out(plan, run.id, "apply", candidate.id)
-                    return Applied(
-                        project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, merge.conflicts)]
-                    )
+                    is_tested = verify or (bool(candidate.checks) and merge.tree == store.tree(candidate.commit))
+                    changed = [*map(path_name, plan.files)]
+                    return Applied(project.ledger.find(run.id), changed, [*map(path_name, merge.conflicts)], is_tested)
             if tries < _VERIFY_TRIES:
                 if verified:
                     progress.say("the checkout changed while the gate ran, so it runs again")
-                _require_pass(project, store, job, candidate, ours, store.commit(merge.tree, "Merged"), progress)
+                merged = store.commit(merge.tree, "Merged")
+                _require_pass(project, store, job, candidate, ours, merged, accepted, progress)
                 verified = merge.tree
     raise Problem("the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests.")
 
 
-def apply_to_branch(project: Project, candidate: Candidate, name: str, progress: Progress, *, verify: bool) -> Applied:
+def apply_to_branch(
+    project: Project,
+    candidate: Candidate,
+    name: str,
+    progress: Progress,
+    *,
+    verify: bool,
+    accepted: Collection[str] = (),
+) -> Applied:
     store = Store(project)
     with holding_run(project, candidate.run, progress) as job, store.in_use():
         run = _current(project, candidate)
@@ -77,30 +95,31 @@ def apply_to_branch(project: Project, candidate: Candidate, name: str, progress:
 
         def check(tip: str, uncommitted: list[bytes]) -> None:
             if verify:
-                _require_pass(
-                    project,
-                    store,
-                    job,
-                    candidate,
-                    Snapshot(store.git.resolve(f"{tip}^") or run.base, run.head),
-                    tip,
-                    progress,
-                )
+                before = Snapshot(store.git.resolve(f"{tip}^") or run.base, run.head)
+                _require_pass(project, store, job, candidate, before, tip, accepted, progress)
             if uncommitted:
                 progress.say(f"The branch starts with a commit of your uncommitted edits to {name_some(uncommitted)}.")
 
         tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
         run = project.ledger.update_run(run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip)
-    return Applied(run, list(candidate.files), [])
+        is_tested = verify or (bool(candidate.checks) and store.tree(tip) == store.tree(candidate.commit))
+    return Applied(run, list(candidate.files), [], is_tested)
 
 
 def _require_pass(
-    project: Project, store: Store, job: Job, candidate: Candidate, before: Snapshot, commit: str, progress: Progress
+    project: Project,
+    store: Store,
+    job: Job,
+    candidate: Candidate,
+    before: Snapshot,
+    commit: str,
+    accepted: Collection[str],
+    progress: Progress,
 ) -> None:
     # The engine is slow to import, and a plain apply does without it.
     from syncmill.runs.verify import require_pass
 
-    require_pass(project, store, job, candidate, before, commit, progress)
+    require_pass(project, store, job, candidate, before, commit, accepted, progress)
 
 
 def _current(project: Project, candidate: Candidate) -> Run:

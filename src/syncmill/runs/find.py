@@ -1,5 +1,7 @@
 """Finding the run and the candidate that a command means."""
 
+from collections.abc import Sequence
+
 from syncmill.model import Candidate, Run, run_of
 from syncmill.runs.abandoned import settle_abandoned
 from syncmill.state.project import Project
@@ -19,6 +21,21 @@ def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[s
     if not run_name and candidate_name and candidate_name.rpartition("-")[2].isdigit() and candidate_name[4:5] == "-":
         return candidate_name, candidate_name
     return run_name, candidate_name
+
+
+def find_named(project: Project, name: str | None) -> tuple[Run, str | None]:
+    """Read an argument that names a candidate or a run. A number or an agent means one of the latest run's."""
+    latest = find_run(project, None)
+    if name is None:
+        return latest, None
+    if any(name in (str(candidate.number), candidate.agent) for candidate in project.ledger.candidates(latest.id)):
+        return latest, name
+    return find_run(project, name), name.partition("-")[2] or None
+
+
+def gate_of(project: Project, run: Run) -> Sequence[str]:
+    """Return the gate for a run's result today: the one given for its task, or the project's, or the one it had."""
+    return tuple(run.wishes.get("gate", ())) or project.settings.gate.commands or run.gate
 
 
 def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:

@@ -7,6 +7,7 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
+from syncmill.engine.selection import choose_by_gate
 from syncmill.model import Call, Candidate, Run
 from syncmill.runs.conversation import HISTORY_DEPTH, on_same_model, resume_or_start_afresh
 from syncmill.runs.footing import Footing, from_checkout, merge_base
@@ -33,7 +34,7 @@ def follow_up(
 ) -> Run:
     if parent.state in ("running", "discarded"):
         raise Problem(f"run {parent.id} is {parent.state}", 'Start a new one with `syncmill run "your task"`.')
-    order = make_order(project, prompt, with_fields(wishes, agents=[candidate.agent]), parent)
+    order = make_order(project, prompt, _inheriting(wishes, parent, candidate), parent)
     sequel = _Sequel(project, parent, candidate, fork)
     agent = order.lineup.agents[0]
     if not (order.difficulty and order.difficulty.applied):
@@ -50,6 +51,17 @@ def follow_up(
     if order.memory_works:
         update_outcomes(project, parent.id, progress)
     return run
+
+
+def _inheriting(wishes: Wishes, parent: Run, candidate: Candidate) -> Wishes:
+    """A follow-up's result holds the earlier one, so it keeps that run's gate and the test changes accepted there."""
+    is_accepted = bool(candidate.weakening) and candidate.id == parent.winner
+    return with_fields(
+        wishes,
+        agents=[candidate.agent],
+        gate=wishes.gate or parent.wishes.get("gate", ()),
+        may_change_tests=wishes.may_change_tests or parent.wishes.get("may_change_tests", False) or is_accepted,
+    )
 
 
 def _last_call(project: Project, run: Run, candidate_id: str | None) -> Call | None:
@@ -94,7 +106,7 @@ class _Sequel:
             if changed := [entry.path for entry in run.workshop.store.differences(self._candidate.commit, run.start)]:
                 prompt.append(Quoted(f"(Since your last turn the user has changed: {name_some(changed)}.)"))
             candidate = await run.attempt("continue", lane, prompt)
-        return candidate if candidate and candidate.eligible else None
+        return choose_by_gate(run, [candidate]) if candidate else None
 
     def _history(self) -> list[tuple[Prompt, str]]:
         history: list[tuple[Prompt, str]] = [_exchange(self._parent, self.last_call)]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt
+from syncmill.config.load import check_command
 from syncmill.config.schema import (
     BudgetSettings,
     ConversationSettings,
@@ -52,18 +53,39 @@ class Wishes:
     no_continue: bool = False
     sandbox: SandboxMode | None = None
     writable: Sequence[str] = ()
+    gate: Sequence[str] = ()
+    may_change_tests: bool = False
     cluster: Cluster | None = None
 
     @property
     def lasting(self) -> dict[str, Any]:
         """Those that a resume needs, and that a run's record has no field for."""
-        names = ("timeout", "difficulty", "roles", "max_calls", "max_cost", "no_continue", "sandbox", "writable")
+        names: tuple[str, ...] = (
+            "timeout",
+            "difficulty",
+            "roles",
+            "max_calls",
+            "max_cost",
+            "no_continue",
+            "sandbox",
+            "writable",
+        )
+        names += ("gate", "may_change_tests")
         return {name: value for name in names if (value := getattr(self, name))}
 
     def over(self, settings: Settings) -> Settings:
         budget, sandbox = settings.budget, settings.sandbox
+        for command in self.gate:
+            require_text(command, "gate command", 64)
+            check_command(command)
+        gate = replace(
+            settings.gate,
+            commands=tuple(self.gate or settings.gate.commands),
+            may_change_tests=self.may_change_tests or settings.gate.may_change_tests,
+        )
         return replace(
             settings,
+            gate=gate,
             selection=replace(settings.selection, mode=self.selection or settings.selection.mode),
             pipeline=PipelineSettings(tuple(self.roles or settings.pipeline.roles)),
             budget=BudgetSettings(self.max_calls or budget.max_calls, self.max_cost or budget.max_cost_usd),

@@ -68,7 +68,12 @@ def resume(order: Order, run_id: str, progress: Progress) -> Run:
         project.ledger.make_latest(run_id)
         if project.ledger.find(run_id).is_remote and not order.cluster:
             progress.say(f"Run {run_id} began on workers. With no `--remote`, what is unfinished is done again here.")
-        afresh = {"reason": "", "trace": None, "owes_records": project.settings.integration.keeps_records}
+        afresh = {
+            "reason": "",
+            "decided_by": None,
+            "trace": None,
+            "owes_records": project.settings.integration.keeps_records,
+        }
         record = project.ledger.update_run(run_id, state="running", is_remote=order.cluster is not None, **afresh)
         with _keeping_records(project, run_id, progress):
             _carry_out(order, record, store, job, progress, if_refused=state)

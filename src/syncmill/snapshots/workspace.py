@@ -61,6 +61,10 @@ class Workspace:
         listed = self.git(self.index).records("ls-files", "-z", "-o", "--directory", *SKIP_CACHES)
         return [os.fsdecode(path).rstrip("/") for path in listed]
 
+    def modified(self) -> list[str]:
+        """The tracked files that were changed or deleted since the last reset."""
+        return [*map(os.fsdecode, self.git(self.index).records("ls-files", "-z", "--modified"))]
+
     def describe(self, patterns: Sequence[str]) -> bytes:
         """Changes whenever a tracked file that matches a pattern does."""
         return self.git(self.index)("ls-files", "-z", "-s", "--", *patterns)

@@ -16,7 +16,28 @@ def _stored(project: Project) -> Tallies:
     return defaultdict(Counter, {agent: Counter(counts) for agent, counts in rows})
 
 
+def _add_choice(tallies: Tallies, project: Project, run: Run) -> None:
+    """Count whose work the user took, or turned down. A run that is still waiting says nothing."""
+    if run.state not in ("applied", "discarded") or run.strategy == "checkpoint":
+        return
+    candidates = project.ledger.candidates(run.id)
+    same_patch = dict(run.evidence.duplicates) if run.evidence else {}
+    taken = same_patch.get(run.applied or "", run.applied)
+    chosen = {candidate.agent for candidate in candidates if same_patch.get(candidate.id, candidate.id) == taken}
+    for agent in {candidate.agent for candidate in candidates if candidate.status == "completed"} | chosen:
+        tallies[agent].update(decided=1, chosen=int(agent in chosen))
+
+
+def choices(project: Project) -> Tallies:
+    """Return the counts `decided` and `chosen` of each agent, without reading every run's calls."""
+    tallies = _stored(project)
+    for run in project.ledger.runs("applied", "discarded"):
+        _add_choice(tallies, project, run)
+    return tallies
+
+
 def _add(tallies: Tallies, project: Project, run: Run) -> None:
+    _add_choice(tallies, project, run)
     # A session's checkpoint is a person's work.
     candidates = [] if run.strategy == "checkpoint" else project.ledger.candidates(run.id)
     for agent in {candidate.agent for candidate in candidates}:
@@ -27,7 +48,7 @@ def _add(tallies: Tallies, project: Project, run: Run) -> None:
             runs=1,
             attempts=len(own),
             gated=len(gated),
-            passed=sum(candidate.verdict == "passed" and bool(candidate.files) for candidate in gated),
+            passed=sum(candidate.is_clean_pass and bool(candidate.files) for candidate in gated),
             won=sum(candidate.id == run.winner and bool(candidate.files) for candidate in own),
             applied=sum(candidate.id == run.applied for candidate in own),
         )

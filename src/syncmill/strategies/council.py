@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from syncmill.agents.driver import Quoted
 from syncmill.engine.active import ActiveRun
-from syncmill.engine.briefing import gate_failure, peer_work
+from syncmill.engine.briefing import objections, peer_work
 from syncmill.engine.lane import Lane
 from syncmill.engine.ranking import standing
 from syncmill.engine.selection import choose
@@ -40,7 +40,7 @@ async def council(run: ActiveRun) -> Candidate | None:
         for round_number in range(1, run.settings.council.rounds + 1):
             await _round(run, members, f"critique{round_number}", _CRITIQUE, final=False)
         await _round(run, members, "synthesize", _SYNTHESIZE, final=True)
-    return await choose(run, [_best_turn(member) for member in members])
+    return await choose(run, [_best_turn(run, member) for member in members])
 
 
 async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruction: str, *, final: bool) -> None:
@@ -56,7 +56,7 @@ async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruct
             if peers
             else "No other member is left.",
             *(shown[number] for number in peers),
-            *(gate_failure(run.workshop, own.checks, run.examiner.baseline) if own.verdict == "failed" else []),
+            *(objections(run.workshop, own, run.verifier.baseline.result.checks)),
             instruction,
         ]
         after = list(latest.values())
@@ -66,6 +66,7 @@ async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruct
     await together(map(take_turn, active))
 
 
-def _best_turn(member: _Member) -> Candidate | None:
-    """Its last word, unless an earlier one stands better."""
-    return max(reversed(member.turns), key=lambda turn: (turn.eligible, standing(turn)), default=None)
+def _best_turn(run: ActiveRun, member: _Member) -> Candidate | None:
+    """Return a member's last turn, unless an earlier one stands better."""
+    latest_first = reversed(member.turns)
+    return max(latest_first, key=lambda turn: (run.is_usable(turn), standing(turn)), default=None)

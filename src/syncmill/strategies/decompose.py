@@ -39,7 +39,8 @@ async def decompose(run: ActiveRun) -> Candidate | None:
             return await run.attempt(f"integrate/{position}", lane, prompt, after=after)
 
     integrated = await together(integrate(position, agent) for position, agent in enumerate(agents, 1))
-    if not (joined.conflicts or any(candidate and candidate.eligible for candidate in integrated)):
+    has_usable = any(candidate and run.is_usable(candidate) for candidate in integrated)
+    if not (joined.conflicts or has_usable):
         run.notify("no integration is usable, so the plain merge of the subtasks is gated")
         integrated.append(await run.adopt("merge", joined.commit, after))
     return await choose(run, integrated)

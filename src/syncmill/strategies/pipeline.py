@@ -4,6 +4,7 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings
 from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import peer_work
+from syncmill.engine.selection import choose_by_gate
 from syncmill.model import Candidate
 
 _BUILD_ON = "Check that work against the task, fix what is wrong, and finish what is missing."
@@ -34,4 +35,4 @@ async def pipeline(run: ActiveRun) -> Candidate | None:
             return None
         stages.append(stage)
         handed_on.append(peer_work(run.workshop, stage, start, f"Stage {number}"))
-    return stages[-1] if stages[-1].eligible else None
+    return choose_by_gate(run, stages[-1:])

@@ -10,7 +10,7 @@ from syncmill.tui.command import Command
 from syncmill.tui.form import Field, Form, choice
 from syncmill.tui.run_text import result_of
 from syncmill.views.agents import agent_documents
-from syncmill.views.figures import size, verdict
+from syncmill.views.figures import size, verdict_with_tests
 from syncmill.views.runs import Document
 
 VERIFY = Field("Verify", "--verify --detach", "flag", hint="First run the gate on the merged result")
@@ -39,7 +39,9 @@ def lineup_fields(project: Project) -> list[Field]:
 
 
 def candidate_choices(candidates: list[Document]) -> list[tuple[str, str]]:
-    return [(each["id"], f"{each['id']} {each['agent']}: {verdict(each)}, {size(each)}") for each in candidates]
+    return [
+        (each["id"], f"{each['id']} {each['agent']}: {verdict_with_tests(each)}, {size(each)}") for each in candidates
+    ]
 
 
 def _candidate_field(run: Document, candidate: str | None) -> list[Field]:
@@ -47,6 +49,13 @@ def _candidate_field(run: Document, candidate: str | None) -> list[Field]:
     return [Field("Candidate", "--candidate", "choice", candidate or result_of(run) or "", choices=choices)] * bool(
         choices
     )
+
+
+def accept_fields(candidates: list[Document]) -> list[Field]:
+    """Offer `--accept` where a candidate has a verdict that `--verify` would refuse."""
+    if not any(candidate["verdict"] in ("no_worse", "edits_tests") for candidate in candidates):
+        return []
+    return [Field("Accept", "--accept", "words", hint="With Verify: no_worse, edits_tests or both")]
 
 
 def apply_form(run: Document, candidate: str | None = None) -> Form:
@@ -57,9 +66,15 @@ def apply_form(run: Document, candidate: str | None = None) -> Form:
         VERIFY,
         MARKERS,
         Field("Branch", "--branch", hint="Commit to this new branch instead"),
+        *accept_fields(run["candidates"]),
         verb="Apply",
         about=one_line(run["prompt"], 140),
     )
+
+
+def select_form(run: Document, candidate: str) -> Form:
+    about = f"{one_line(run['prompt'], 140)}\nIt becomes the winner. Your files stay as they are."
+    return Form(f"Select {candidate}?", Command("select", (candidate,)), verb="Select", about=about)
 
 
 def undo_form(run: Document) -> Form:

@@ -2,8 +2,8 @@
 
 from syncmill.system.text import name_some
 from syncmill.tui.text import Lines, heading, joined, line, paragraphs, table, word
-from syncmill.views.decision import judges_reasons, matrix_rows, remarks
-from syncmill.views.figures import cost, duration, size, thousands, tokens, verdict
+from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
+from syncmill.views.figures import cost, duration, size, thousands, tokens, verdict, verdict_with_tests
 from syncmill.views.runs import Document
 
 _RECENT_STEPS = 3
@@ -49,7 +49,9 @@ def summary(run: Document, calls: list[Document]) -> Lines:
             for each in candidates
         ]
         lines += [line(), *table(("", "ID", "AGENT", "VERDICT", "SIZE", "TIME", "TOKENS", "COST"), rows)]
+        lines += _test_summaries(candidates)
     lines += [*matrix(run), line(), *why(run)]
+    lines += [line(text, "yellow") for text in disagreement_lines(run)]
     lines += [each for remark in remarks(run) for each in paragraphs(remark, "yellow", most=20)]
     for chosen in (each for each in candidates if each["id"] == result_of(run)):
         lines += _files(chosen)
@@ -57,6 +59,12 @@ def summary(run: Document, calls: list[Document]) -> Lines:
             lines += heading(f"{chosen['agent']} says")
             lines += paragraphs(chosen["reply"], rest=f"`syncmill logs {chosen['id']}`")
     return lines
+
+
+def _test_summaries(candidates: list[Document]) -> Lines:
+    """A line for each, since the table has no room for another column on a narrow screen."""
+    compared = [candidate for candidate in candidates if candidate["tests"]["summary"]]
+    return [line(f"{candidate['id']} {candidate['tests']['summary']}", "dim") for candidate in compared]
 
 
 def _files(candidate: Document) -> Lines:
@@ -69,7 +77,7 @@ def candidate_details(candidate: Document) -> Lines:
     """For one of a room's."""
     facts = {
         "Round": candidate["round"],
-        "Verdict": verdict(candidate),
+        "Verdict": verdict_with_tests(candidate),
         "Selectable": f"no: {candidate['blocker']}" if candidate["blocker"] else "yes",
         "Size": size(candidate),
         "Repairs": candidate["repairs"],

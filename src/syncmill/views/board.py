@@ -12,7 +12,7 @@ from syncmill.board.results import Results
 from syncmill.runs.spending import spending
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
-from syncmill.views.runs import Document, timestamp
+from syncmill.views.runs import Document, tests_document, timestamp
 
 ROW_HEADER = ("ITEM", "STATE", "CODE", "GOAL", "RUN", "FLAGS", "TASK")
 _FIELDS = (
@@ -46,6 +46,7 @@ def _item(project: Project, results: Results, item: Item) -> Document:
         "runs": list(item.runs),
         "candidate": result.candidate.id if result.candidate else None,
         "verdict": result.candidate.verdict if result.candidate else None,
+        "tests": tests_document(result.candidate) if result.candidate else None,
         "clean_pass": result.flaw is None,
         "code": result.code,
         "applied": result.code == "applied",
@@ -130,6 +131,8 @@ def item_row(item: Document) -> tuple[str, ...]:
 def item_lines(item: Document) -> list[str]:
     """Later lines of a text are indented, so that none can pass for a field."""
     fields = {name: item[name] for name in ("task", *_FIELDS.split())}
+    if item["tests"] and item["tests"]["summary"]:
+        fields["verdict"] += f" ({item['tests']['summary']})"
     fields["human_required"] = item["human_required"] and "yes"
     lines = [
         f"{name.replace('_', ' ')}: {', '.join(value) if isinstance(value, list) else value}"

@@ -7,7 +7,7 @@ from syncmill.system.text import count
 COLORS = {
     **dict.fromkeys(("passed", "pass", "applied", "ok", "ready", "done"), "green"),
     **dict.fromkeys(("failed", "timeout", "fail", "blocked", "recovery_required"), "red"),
-    **dict.fromkeys(("edits_tests", "interrupted", "warn", "resting", "stale"), "yellow"),
+    **dict.fromkeys(("no_worse", "edits_tests", "interrupted", "warn", "resting", "stale"), "yellow"),
     **dict.fromkeys(("pending", "running", "review", "awaiting_decision", "selected"), "cyan"),
 }
 
@@ -38,6 +38,16 @@ def percent(share: float | None) -> str:
 
 def verdict(candidate: dict[str, Any]) -> str:
     return str(candidate["verdict"] if candidate["status"] == "completed" else candidate["status"])
+
+
+def tests(candidate: dict[str, Any]) -> str:
+    """How its tests compare with the base, or a dash if only exit codes are known."""
+    return str(candidate["tests"]["summary"] or "-")
+
+
+def verdict_with_tests(candidate: dict[str, Any]) -> str:
+    summary = candidate["tests"]["summary"]
+    return f"{verdict(candidate)} ({summary})" if summary else verdict(candidate)
 
 
 def size(candidate: dict[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """A run's transcripts and gate output."""
 
+import re
 from pathlib import Path
 
 from syncmill.model import Run
@@ -8,6 +9,9 @@ from syncmill.system import files
 from syncmill.views.runs import Document
 
 _SHOWN_BYTES = 64 << 10
+_EVIDENCE_LOG = re.compile(
+    r"gate-(?:tests-of-(?P<author>\d+)-on-(?P<target>\d+)|(?P<prover>\d+)\.\d+-tests-on-base)-\d+\.log"
+)
 
 
 def _read(path: Path, whole: bool) -> str:
@@ -46,4 +50,18 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
             verdict = "passed" if check.passed else f"failed, {check.summary}"
             way = " with your own tests" if check.users_own else ""
             add(candidate, f"{label}, gate `{check.command}`{way}: {verdict}", logs / check.log)
+    for author, target, path in _evidence_logs(logs):
+        title = f"{run.id}-{author}, its new tests on {'the base' if target == 'base' else f'{run.id}-{target}'}"
+        add(f"{run.id}-{author}", title, path)
     return sections
+
+
+def _evidence_logs(logs: Path) -> list[tuple[str, str, Path]]:
+    """List the logs of candidates' tests on other code: the author's number, the code that they ran on, the file."""
+    found = []
+    for path in sorted(logs.glob("gate-*-on-*.log")):
+        if match := _EVIDENCE_LOG.fullmatch(path.name):
+            author = match["author"] or match["prover"]
+            if author != match["target"]:
+                found.append((author, match["target"] or "base", path))
+    return found

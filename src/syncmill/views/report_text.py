@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from syncmill.model import Objection
+from syncmill.model import Objection, tests_in_words
 from syncmill.system.text import count
 from syncmill.views.figures import cost, duration, time_taken, tokens, verdict
 from syncmill.views.runs import Document
@@ -57,11 +57,18 @@ def _objections(ruling: Document) -> str:
     return ", ".join([*(Objection(**each).in_words for each in ruling["objections"]), *exposures])
 
 
+def _verdict(candidate: Document) -> str:
+    # An envelope that an earlier release saved has no counts.
+    if counts := candidate.get("tests"):
+        return f"{verdict(candidate)} ({tests_in_words(**counts)})"
+    return verdict(candidate)
+
+
 def report_sections(report: Document) -> list[Section]:
     began = datetime.fromisoformat(report["created"])
     candidates = [
         (
-            *(each["id"], each["agent"], each["step"], verdict(each)),
+            *(each["id"], each["agent"], each["step"], _verdict(each)),
             *(str(each["files_changed"]), time_taken(each), cost(each), each["failure"] or ""),
         )
         for each in report["candidates"]

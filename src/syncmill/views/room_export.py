@@ -22,7 +22,7 @@ _ROOM_FIELDS = "id state revision members created applied"
 _ROUND_FIELDS = "round run state lineage base_candidate fresh_session fork created seconds cost_usd shared_files"
 _CANDIDATE_FIELDS = """id member agent status verdict eligible blocker selected digest repairs files unique_files
 added removed seconds tokens cache_hit_rate cost_usd"""
-_COLUMNS = "id agent status verdict added removed seconds cost_usd files blocker".split()
+_COLUMNS = "id agent status verdict tests added removed seconds cost_usd files blocker".split()
 _KINDS = "patch:CANDIDATE, output:CANDIDATE, gate-output:CANDIDATE, rationale:CANDIDATE or prompt:ROUND"
 
 
@@ -54,7 +54,7 @@ def _only(document: Document, fields: str) -> Document:
 
 def _candidate(candidate: Document) -> Document:
     checks = [_only(check, "command passed seconds users_own") for check in candidate["checks"]]
-    return _only(candidate, _CANDIDATE_FIELDS) | {"checks": checks}
+    return _only(candidate, _CANDIDATE_FIELDS) | {"tests": candidate["tests"]["summary"], "checks": checks}
 
 
 def _each_string(value: Any, change: Callable[[str], str]) -> Any:

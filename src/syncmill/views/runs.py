@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from syncmill.model import Call, Candidate, Check, Evidence, Run
+from syncmill.model import Call, Candidate, Check, Evidence, Run, TestSummary
 from syncmill.runs.spending import spending
 from syncmill.state.project import Project
 
@@ -37,6 +37,7 @@ def run_document(project: Project, run: Run) -> Document:
     judgement = run.judgement and to_builtins(run.judgement) | {"labels": dict(run.judgement.labels)}
     return run_summary(run) | {
         "reason": run.reason,
+        "decided_by": run.decided_by,
         "notices": list(run.notices),
         "checkout": run.checkout,
         "gate": list(run.gate),
@@ -62,7 +63,24 @@ def run_document(project: Project, run: Run) -> Document:
 
 
 def _checks(checks: Sequence[Check], logs: Path) -> list[Document]:
-    return [to_builtins(check) | {"log": str(logs / check.log)} for check in checks]
+    return [
+        to_builtins(check) | {"log": str(logs / check.log), "report": check.report and str(logs / check.report)}
+        for check in checks
+    ]
+
+
+def tests_document(candidate: Candidate) -> Document:
+    """How a candidate's tests compare with the base. `summary` is null where only exit codes are known."""
+    tests = candidate.tests or TestSummary()
+    return {
+        "summary": candidate.tests and candidate.tests.in_words,
+        "fixed": list(tests.fixed),
+        "broken": list(tests.broken),
+        "still_failing": list(tests.still_failing),
+        "changed": list(tests.changed),
+        "proofs": list(candidate.proofs),
+        "flaky": list(candidate.flaky),
+    }
 
 
 def _evidence(evidence: Evidence) -> Document:
@@ -70,6 +88,8 @@ def _evidence(evidence: Evidence) -> Document:
         "contenders": list(evidence.contenders),
         "suites": to_builtins(evidence.suites),
         "votes": {name: evidence.votes(name) for name in evidence.contenders},
+        "scores": {name: to_builtins(score) | {"total": score.total} for name, score in evidence.scores.items()},
+        "disagreement": to_builtins(evidence.disagreement),
     }
 
 
@@ -82,6 +102,9 @@ def _candidate(run: Run, candidate: Candidate, calls: list[Call], logs: Path) ->
         "status": candidate.status,
         "verdict": candidate.verdict,
         "outcome": candidate.outcome,
+        "tests": tests_document(candidate),
+        "doubts": candidate.doubts,
+        "scratch": list(candidate.scratch),
         "failure": to_builtins(candidate.failure),
         "repairs": candidate.repairs,
         "edited_tests": list(candidate.edited_tests),

@@ -67,6 +67,8 @@ def _node_state(
         stuck = [need["id"] for need in needs if need["state"] in ("failed", "skipped")]
         return ("skipped", f"it needs {stuck[0]}") if stuck and run and run.state != "running" else ("pending", None)
     last = attempts[-1]
+    if last.weakening and run.state != "running" and not run.winner:
+        return "failed", last.outcome
     if last.eligible and node.id == workflow.plan.final_node and not run.winner:  # its gate has not ended
         return "running" if run.state == "running" else "interrupted", None
     if last.eligible or last.status in ("running", "interrupted"):

@@ -9,7 +9,7 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.agents.prompts import render
 from syncmill.engine.active import ActiveRun
-from syncmill.engine.briefing import gate_failure, peer_work
+from syncmill.engine.briefing import objections, peer_work
 from syncmill.model import Candidate, Failure
 from syncmill.strategies.graph import NO_BUDGET, Joined, Part, join, schedule
 from syncmill.system.text import one_line
@@ -50,7 +50,7 @@ class Execution:
                 candidate = await self._attempt(node, joined, earlier)
                 if isinstance(candidate, str):
                     return fault or self._refuse(node, candidate)
-                if candidate.eligible:
+                if self._run.is_usable(candidate):
                     return Part(name, joined, candidate)
                 fault = candidate.outcome
         assert fault
@@ -74,7 +74,7 @@ class Execution:
             _FINAL if is_final else "Do this step, and no more:",
             Quoted(node.prompt),
         ]
-        is_finished, most = last and last.eligible, self._limits.max_prompt_bytes
+        is_finished, most = last and run.is_usable(last), self._limits.max_prompt_bytes
         if not is_finished and len(render(prompt).encode(errors="replace")) > most:
             return f"was not run: its prompt is over `workflow.max_prompt_bytes` ({most})"
         with run.lane(self._agent(node), start) as lane:
@@ -84,7 +84,7 @@ class Execution:
         if candidate is None:
             return NO_BUDGET
         # A node that had finished stays so, or all the work that was built on it would be lost.
-        if not candidate.eligible or (is_finished and not is_final and self._was_built_on(candidate)):
+        if not run.is_usable(candidate) or (is_finished and not is_final and self._was_built_on(candidate)):
             return candidate
         return self._vetted(candidate, joined)
 
@@ -107,10 +107,10 @@ class Execution:
     def _retry(self, last: Candidate | None, joined: Joined) -> tuple[str, Prompt]:
         """Where the next attempt starts, and what it hears of the last. Only a finished call's files are kept."""
         run = self._run
-        if last is None or last.eligible:
+        if last is None or run.is_usable(last):
             return joined.commit, []
         if last.status == "completed" or (last.status == "interrupted" and last.repairs):
-            failure = gate_failure(run.workshop, last.checks, run.examiner.baseline) if last.checks else []
+            failure = objections(run.workshop, last, run.verifier.baseline.result.checks)
             return last.commit, ["You have tried this step before, and the files hold that work.", *failure]
         return joined.commit, ["An earlier try at this step was dropped. It ended like this:", Quoted(last.outcome)]
 
@@ -118,7 +118,7 @@ class Execution:
         """Fail a candidate that is over a limit, or that would hand its conflict on."""
         if excess := self._excess(candidate):
             candidate = replace(candidate, status="failed", failure=Failure("output", excess))
-        elif unresolved := self._run.examiner.unresolved(candidate, joined.conflicts):
+        elif unresolved := self._run.verifier.unresolved(candidate, joined.conflicts):
             candidate = replace(candidate, verdict="failed", checks=(unresolved,))
         else:
             return candidate

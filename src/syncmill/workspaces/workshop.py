@@ -1,11 +1,12 @@
 """Handing out workspaces that are ready to work in, and running the project's commands in them."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Protocol
 
-from syncmill.gate.output import could_not_start, failing_tests
 from syncmill.jobs import Job
 from syncmill.model import Check
 from syncmill.snapshots.pool import Pool
@@ -20,6 +21,23 @@ from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, without_colors
 from syncmill.workspaces.confinement import Confiner
 from syncmill.workspaces.furnishing.furnisher import Furnisher
+
+_TOOL_IS_MISSING = re.compile(
+    r"python[\d.]*: No module named (?:pytest|ruff|mypy|tox|nox|coverage|flake8|pylint|black|nose2?)$"
+    r"|^make(?:\[\d+\])?: \*\*\* (?:.* Error 127$|No rule to make target '[\w-]+'\. )|^error: Failed to spawn: "
+    r"|^npm (?:error|ERR!) Missing script",
+    re.MULTILINE,
+)
+_SHELL_COULD_NOT_RUN = (126, 127)
+
+
+class Instrument(Protocol):
+    """Something that observes a command through its environment, and has it write to a folder."""
+
+    @property
+    def folder(self) -> Path: ...
+
+    def environment(self, environment: Mapping[str, str]) -> dict[str, str]: ...
 
 
 class SetupFailed(Problem):
@@ -81,12 +99,26 @@ class Workshop:
     def environment(self, workspace: Workspace, variables: dict[str, str] | None = None) -> dict[str, str]:
         return self.confiner.variables | self.furnisher.environment(workspace, variables or {}) | {self._job.mark: "1"}
 
-    async def execute(self, command: str, workspace: Workspace, log_name: str, timeout: float) -> Check:
+    async def execute(
+        self,
+        command: str,
+        workspace: Workspace,
+        log_name: str,
+        timeout: float,
+        instrument: Instrument | None = None,
+    ) -> Check:
+        """Run one of the project's commands in a workspace, with its output in a log file."""
         variables, argv = commandline.split(command)
-        moves, log, limits = self.furnisher.moves(workspace), self.logs / log_name, process.Limits(timeout)
         environment = self.environment(workspace, variables)
+        confinement = self.confiner.of(workspace)
+        if instrument:
+            environment = instrument.environment(environment)
+            confinement = confinement.widened(instrument.folder, homes=())
+        moves = self.furnisher.moves(workspace)
+        limits = process.Limits(timeout)
+        log = self.logs / log_name
         log.write_bytes(b"")
-        outcome = await self.confiner.of(workspace).run(
+        outcome = await confinement.run(
             process.Command([*map(moves, argv)], workspace.directory, environment, locks=self.locks(workspace)),
             limits,
             log,
@@ -102,8 +134,15 @@ class Workshop:
             summary = f"the sandbox refused a write, see `--writable`; {summary}"
         passed = outcome.ending == "exited" and outcome.exit_code == 0
         check = partial(Check, command, passed, summary, outcome.seconds, log_name, exit_code=outcome.exit_code)
-        if outcome.ending == "unstartable" or could_not_start(outcome.exit_code, output):
+        if outcome.ending == "unstartable" or _could_not_start(outcome.exit_code, output):
             return check("unstartable")
         if outcome.ending != "exited":
-            return check("cut_short")
-        return check(failing=() if passed else failing_tests(output))
+            return check("cut_short", timed_out=outcome.ending == "timeout")
+        return check(failing=() if passed else None)
+
+
+def _could_not_start(exit_code: int | None, output: str) -> bool:
+    """True if the command itself started, but the tool that it wraps did not."""
+    if exit_code in _SHELL_COULD_NOT_RUN:
+        return True
+    return bool(exit_code and len(output) < 2000 and _TOOL_IS_MISSING.search(output))

@@ -14,7 +14,9 @@ from syncmill.agents.driver import Quoted, Reply
 from syncmill.cluster.messages import CallJob, CallResult, TrialJob, TrialResult, Word
 from syncmill.engine.lane import Lane
 from syncmill.engine.site import Site, Turn
-from syncmill.gate.gate import Gate, Trial
+from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.results import CommandResult
+from syncmill.gate.runners.recording import with_unique_names
 from syncmill.model import Candidate, Failure, Usage
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
@@ -47,17 +49,26 @@ class Execution:
             if workshop.furnisher.setup and base_tree != workshop.store.tree(self._commit):
                 with suppress(SetupFailed):
                     await workshop.prepare(workspace, workshop.store.commit(base_tree, "Snapshot"))
-            trial = Trial(
-                self._commit, "trial", lambda doing: self._show(one_line(self._masked(doing)), None), workspace
-            )
-            checks = await Gate(workshop, job.commands).check(trial, old_failure_stands=job.old_failure_stands)
-        masked = [
-            replace(
-                each, summary=self._masked(each.summary), failing=each.failing and (*map(self._masked, each.failing),)
-            )
-            for each in checks
+            request = GateRequest(self._commit, "trial", self._show_gate, workspace, only=job.only, afresh=job.afresh)
+            result = await Gate(workshop, job.commands).check(request)
+        outputs = [await in_thread(self._read, workshop.logs / check.log) for check in result.checks]
+        commands = await in_thread(lambda: tuple(map(self._masked_command, result.commands)))
+        return TrialResult(replace(result, commands=commands), outputs)
+
+    def _show_gate(self, doing: str) -> None:
+        self._show(one_line(self._masked(doing)), None)
+
+    def _masked_command(self, command: CommandResult) -> CommandResult:
+        check = replace(command.check, summary=self._masked(command.check.summary))
+        if command.report is None:
+            return CommandResult(check)
+        tests = [
+            replace(test, name=self._masked(test.name), message=self._masked(test.message))
+            for test in command.report.tests
         ]
-        return TrialResult([(each, await in_thread(self._read, workshop.logs / each.log)) for each in masked])
+        # Two names that differ only in a secret must stay two tests.
+        report = replace(command.report, tests=tuple(with_unique_names(tests)))
+        return CommandResult(replace(check, failing=None), report)
 
     async def call(self, job: CallJob, offered: Agent, is_stop: Callable[[], bool]) -> tuple[CallResult, str]:
         """With the commit of what the agent left. A cancellation that `is_stop` still gives both."""

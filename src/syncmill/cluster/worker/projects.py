@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from syncmill.cluster.exchange import LOCAL_REFS
 from syncmill.cluster.messages import Assignment, CallJob, Ticket
-from syncmill.config.load import Loaded
+from syncmill.config.load import Loaded, check_report_path
 from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, open_home
@@ -107,6 +107,9 @@ class Projects:
             root=str(root),
         )
         gate = replace(settings.gate, timeout_seconds=job.timeout_seconds)
+        if not isinstance(job, CallJob):
+            check_report_path(job.report)
+            gate = replace(gate, report=job.report)
         sandbox = replace(settings.sandbox, mode="require") if assignment.needs_sandbox else settings.sandbox
         project.settings = replace(settings, workspace=workspace, gate=gate, sandbox=sandbox)
         project.checkouts = [*project.checkouts, *_other_checkouts(project, assignment, commit)]

@@ -44,7 +44,7 @@ def variables(environment: Mapping[str, str], folder: Path) -> dict[str, str]:
     launchers = folder / "python-launchers"
     _write_launchers(launchers, search_path)
     _write_startup_files(Path(environment["SYNCMILL_WORKSPACE_DIR"]))
-    python_path = [_HOOKS]
+    python_path = [_HOOKS, os.path.join(_HOOKS, "without_site")]
     if environment.get("PYTHONPATH"):
         python_path.append(environment["PYTHONPATH"])
     return {"PYTHONPATH": os.pathsep.join(python_path), "PATH": f"{launchers}{os.pathsep}{search_path}"}

@@ -47,21 +47,21 @@ class Recording:
 
     def __init__(self, workspace: Path, folder: Path, only: Sequence[str] = ()) -> None:
         self._workspace = workspace
-        self._folder = folder
+        self.folder = folder
         self._only = only
 
     def environment(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Return the command's environment with the hooks added."""
         hooked = dict(environment)
-        hooked["SYNCMILL_REPORTS"] = str(self._folder)
+        hooked["SYNCMILL_REPORTS"] = str(self.folder)
         hooked["SYNCMILL_WORKSPACE_DIR"] = str(self._workspace)
         hooked.pop("SYNCMILL_ONLY", None)
         if self._only:
-            listing = self._folder / "only.json"
+            listing = self.folder / "only.json"
             listing.write_text(json.dumps(list(self._only)), encoding="utf-8")
             hooked["SYNCMILL_ONLY"] = str(listing)
         for runners in (python, node, compiled):
-            hooked |= runners.variables(hooked, self._folder)
+            hooked |= runners.variables(hooked, self.folder)
         return hooked
 
     def read(self, junit: Sequence[Path] = ()) -> TestReport | None:
@@ -72,7 +72,7 @@ class Recording:
         python.clean_up(self._workspace)
         if report := read_junit(junit, self._workspace):
             return _combine([report])
-        paths = [path for path in self._folder.glob("*.jsonl") if path.is_file()]
+        paths = [path for path in self.folder.glob("*.jsonl") if path.is_file()]
         if sum(path.stat().st_size for path in paths) > REPORT_MAX_BYTES:
             return TestReport((), (), f"its test report is over {REPORT_MAX_BYTES >> 20} MiB")
         # A hook's file name starts with the time at which it began.
@@ -107,10 +107,10 @@ def _combine(reports: Sequence[TestReport]) -> TestReport | None:
     runners = dict.fromkeys(runner for report in reports for runner in report.runners)
     tests = [test for report in reports for test in report.tests]
     flaw = next((report.flaw for report in reports if report.flaw), "")
-    return TestReport(tuple(runners), tuple(_with_unique_names(tests)), flaw)
+    return TestReport(tuple(runners), tuple(with_unique_names(tests)), flaw)
 
 
-def _with_unique_names(tests: Sequence[TestResult]) -> Iterator[TestResult]:
+def with_unique_names(tests: Sequence[TestResult]) -> Iterator[TestResult]:
     """Number the tests that share a name, so that one's pass cannot hide another's failure."""
     seen: Counter[str] = Counter()
     for test in tests:

@@ -103,6 +103,13 @@ def _gate_passed(candidate: Candidate) -> bool | None:
     return all_passed(candidate.checks) if candidate.checks else None
 
 
+def _test_counts(candidate: Candidate) -> Envelope | None:
+    """Count its tests beside the base. Their names are the project's content, and stay out."""
+    if (tests := candidate.tests) is None:
+        return None
+    return {"fixed": len(tests.fixed), "broken": len(tests.broken), "still_failing": len(tests.still_failing)}
+
+
 def _candidate(candidate: Candidate, calls: list[Call]) -> Envelope:
     return {
         "id": candidate.id,
@@ -113,6 +120,7 @@ def _candidate(candidate: Candidate, calls: list[Call]) -> Envelope:
         "failure": candidate.failure and candidate.failure.kind,
         "verdict": candidate.verdict,
         "gate_passed": _gate_passed(candidate),
+        "tests": _test_counts(candidate),
         "repairs": candidate.repairs,
         "files_changed": len(candidate.files),
         "added": candidate.added,

@@ -6,7 +6,13 @@ from typing import NamedTuple
 from syncmill.model import Candidate, Check, Run
 from syncmill.state.ledger import Event, Ledger
 
-_VERDICTS = ("candidate.passed", "candidate.edits_tests", "candidate.failed")
+_VERDICTS = (
+    "candidate.passed",
+    "candidate.no_worse",
+    "candidate.edits_tests",
+    "candidate.failed",
+    "candidate.unchecked",
+)
 # After a crash, these are written when it is noticed, which may be days later.
 _MAY_COME_LATE = ("run.interrupted", "call.interrupted", "candidate.interrupted", "candidate.completed")
 

@@ -13,7 +13,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.tui.diff import diff_lines
 from syncmill.tui.pager import Pager
-from syncmill.tui.run_forms import apply_form, follow_up_form, undo_form
+from syncmill.tui.run_forms import apply_form, follow_up_form, select_form, undo_form
 from syncmill.tui.run_text import headline, matrix, result_of, spent, why
 from syncmill.tui.text import Lines, joined, line, paragraphs, word
 from syncmill.tui.view import Keys, View, key
@@ -42,6 +42,7 @@ class Compare(View):
         key("z", "zoom", "Zoom", "Give one candidate the whole screen, or show all again"),
         key("o", "output", "Output", "Switch between the diffs and the replies with the gate's output"),
         key("g", "apply", "Apply", "Apply this candidate to your files"),
+        key("s", "select", "Select", "Make this candidate the winner"),
         key("u", "undo", "Undo", "Take the apply back"),
         key("c", "follow_up", "Follow up", "Send this candidate's agent a follow-up"),
         Binding("d", "app.back"),
@@ -139,6 +140,7 @@ class Compare(View):
         state = self._run.get("state", "running")
         works = {
             "apply": state not in ("running", "applied"),
+            "select": state not in ("running", "applied") and len(self._run["candidates"]) > 1,
             "undo": state == "applied",
             "follow_up": state != "running",
         }
@@ -159,6 +161,10 @@ class Compare(View):
 
     def action_apply(self) -> None:
         self.app.push_screen(apply_form(self._run, self._chosen))
+
+    def action_select(self) -> None:
+        if self._chosen:
+            self.app.push_screen(select_form(self._run, self._chosen))
 
     def action_undo(self) -> None:
         self.app.push_screen(undo_form(self._run))

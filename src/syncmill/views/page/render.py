@@ -15,6 +15,7 @@ from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.text import count, name_some, one_line
 from syncmill.views import figures
+from syncmill.views.decision import gate_remarks
 from syncmill.views.page.chart import chart
 from syncmill.views.page.diffs import diffs
 from syncmill.views.page.screen import Screen
@@ -105,11 +106,12 @@ def _environment(screen: Screen) -> jinja2.Environment:
     )
     environment.filters |= {
         name: getattr(figures, name)
-        for name in ("cost", "duration", "percent", "size", "thousands", "time_taken", "verdict")
+        for name in ("cost", "duration", "percent", "size", "thousands", "time_taken", "verdict", "verdict_with_tests")
     }
     environment.filters |= {
         "beginning": beginning,
         "counted": count,
+        "gate_remarks": gate_remarks,
         "headline": lambda text: one_line(screen(text).strip().partition("\n")[0], 120),
         "log_end": log_end,
         "some": name_some,

@@ -6,6 +6,7 @@ import os
 import sys
 
 importlib.import_module("syncmill_reports")
+sys.path[:] = [entry for entry in sys.path if entry != os.path.join(os.path.dirname(__file__), "without_site")]
 
 _after = sys.path[sys.path.index(os.path.dirname(__file__)) + 1 :]
 _hidden = importlib.machinery.PathFinder.find_spec("sitecustomize", _after)

@@ -1,0 +1,132 @@
+"""The gate's result on the files that a run began with, against which every candidate is judged."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from syncmill.gate.accepted import accepted_failures
+from syncmill.gate.comparison import Comparison, compare, has_run
+from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.layout import is_linter
+from syncmill.gate.results import CommandResult, GateResult
+from syncmill.gate.tampering import TestSources, moved_failures
+from syncmill.system.problem import Problem
+from syncmill.system.text import count
+from syncmill.workspaces.workshop import SetupFailed, Workshop
+
+
+class Baseline:
+    def __init__(self, workshop: Workshop, gate: Gate, commit: str) -> None:
+        self.commit = commit
+        self.result = GateResult()
+        self.flaky: set[str] = set()
+        """Tests that failed on the base and then passed there. They count as passing."""
+        self._workshop = workshop
+        self._gate = gate
+        self._label = "base"
+        self._unstable: set[str] = set()
+        self._is_confirmed = False
+        self._confirming = asyncio.Lock()
+
+    async def measure(self, show: Callable[[str], None], label: str = "base", *, afresh: bool = False) -> None:
+        self._label = label
+        self.result = await self._gate.check(GateRequest(self.commit, label, show, afresh=afresh))
+
+    def require_usable(self, consequence: str) -> None:
+        """Refuse a gate that would fail every candidate. One that only fails on the base is normal."""
+        for check in self.result.checks:
+            if check.command not in self._gate.commands:
+                raise SetupFailed(check, self._workshop.logs)
+            if check.ending == "unstartable":
+                raise Problem(
+                    f"the gate `{check.command}` cannot start ({check.summary}), so {consequence}",
+                    "Install what it needs, or set `[workspace] setup`; a workspace has no other ignored files.",
+                )
+            if check.timed_out:
+                raise Problem(
+                    f"the gate `{check.command}` {check.summary} before any change, so {consequence}",
+                    "Raise `gate.timeout_seconds`, or give this task a quicker gate with `--gate`.",
+                )
+
+    @property
+    def in_words(self) -> str:
+        tests = self.result.tests.values()
+        if failed := sum(test.outcome == "failed" for test in tests):
+            return f"fails {failed} of {count(len(tests), 'test')} before any change"
+        if self.result.has_report and not any(map(has_run, tests)):
+            return "runs no test"
+        return "passes" if self.result.is_green else "fails before any change"
+
+    @property
+    def test_commands(self) -> list[str]:
+        """The gate's commands, but for those that only lint."""
+        reporting = {command.check.command for command in self.result.commands if command.report}
+        return [command for command in self._gate.commands if command in reporting or not is_linter(command)]
+
+    @property
+    def open_failures(self) -> set[str]:
+        """The tests that fail on the base and may be the task, since the user has not accepted their failure."""
+        return self._unaccepted - self.flaky
+
+    @cached_property
+    def _unaccepted(self) -> set[str]:
+        failures = [test for test in self.result.tests.values() if test.outcome == "failed"]
+        accepted = accepted_failures(self._workshop.project, self._gate.commands, failures)
+        return {test.name for test in failures} - accepted
+
+    def compare(self, result: GateResult, sources: TestSources | None = None) -> Comparison:
+        """Compare a run with this one. Given its tests' sources, an old failure that has only moved is not new."""
+        comparison = compare(self.result, result, self._unstable)
+        if sources and comparison.broken:
+            moved = moved_failures(self.result, result, sources)
+            comparison.broken = [name for name in comparison.broken if name not in moved]
+            comparison.still_failing += moved.keys()
+            comparison.moved += moved.values()
+        return comparison
+
+    async def confirm_for(self, result: GateResult, show: Callable[[str], None], *, has_users_tests: bool) -> None:
+        """Run the base once more, if this result's verdict would rest on what a single run of it showed.
+
+        A flaky failure there would excuse a real one, and a name made from the time would seem to have vanished.
+        """
+        comparison = self.compare(result)
+        known = self.result.tests
+        found = result.tests
+        has_new_names = any(name not in known for name in found)
+        may_be_flaky = bool(self.open_failures.intersection(comparison.still_failing)) and not comparison.broken
+        vanished = [test for test in comparison.missing if test.name not in found]
+        may_be_unstable = has_new_names and bool(vanished) and has_users_tests
+        if not (may_be_flaky or may_be_unstable):
+            return
+        async with self._confirming:
+            if not self._is_confirmed:
+                request = GateRequest(self.commit, f"{self._label}-again", show, afresh=True)
+                self._learn_from(await self._gate.check(request))
+                self._is_confirmed = True
+
+    def _learn_from(self, again: GateResult) -> None:
+        commands = []
+        for first in self.result.commands:
+            second = again.of(first.check.command)
+            if second and second.report and not second.report.flaw:
+                commands.append(self._merged(first, second))
+            else:
+                commands.append(first)
+        self.result = replace(self.result, commands=tuple(commands))
+
+    def _merged(self, first: CommandResult, second: CommandResult) -> CommandResult:
+        """Return the first run, with each test that passed the second time as passed."""
+        if first.report is None:
+            return first
+        later = second.tests
+        tests = []
+        for test in first.report.tests:
+            if test.name not in later:
+                self._unstable.add(test.name)
+            elif test.outcome == "failed" and later[test.name].outcome == "passed":
+                self.flaky.add(test.name)
+                test = later[test.name]
+            tests.append(test)
+        return replace(first, report=replace(first.report, tests=tuple(tests)))

@@ -1,0 +1,37 @@
+"""Taking turns at a project's gate, since two suites that want the same port or database would fail each other."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from syncmill.system.locks import Lock
+
+_POLL_SECONDS = 0.05
+
+
+class Turns:
+    """Lets `most` gates run at once, across all the processes that share a directory."""
+
+    def __init__(self, directory: Path, most: int) -> None:
+        self._directory = directory
+        self._most = most
+        # File locks alone would do, but this keeps a run's own gates in the order of their arrival.
+        self._queue = asyncio.Semaphore(most)
+
+    @asynccontextmanager
+    async def take(self, show: Callable[[str], None]) -> AsyncIterator[None]:
+        if self._queue.locked():
+            show("waiting for the gate")
+        async with self._queue:
+            while (lock := self._free_lock()) is None:
+                show("waiting for another run's gate")
+                await asyncio.sleep(_POLL_SECONDS)
+            with lock:
+                yield
+
+    def _free_lock(self) -> Lock | None:
+        for number in range(self._most):
+            if lock := Lock.attempt(self._directory / f"gate-{number}.lock"):
+                return lock
+        return None

@@ -1,0 +1,231 @@
+"""Giving a candidate its verdict.
+
+The gate runs on the candidate, and is compared with the base. If the candidate touched the tests, the user's tests
+also run on its code, and its tests on the old code.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from syncmill.gate import tampering
+from syncmill.gate.baseline import Baseline
+from syncmill.gate.changes import ChangeFinder, TestChanges
+from syncmill.gate.comparison import Comparison
+from syncmill.gate.edited_tests import EditCheck, EditFindings
+from syncmill.gate.flaky import check_until_sure, may_be_chance
+from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.layout import is_code
+from syncmill.gate.manifests import is_generated_lock_file
+from syncmill.gate.results import GateResult
+from syncmill.gate.substance import scratch_files, substance
+from syncmill.gate.tampering import TestSources
+from syncmill.model import Candidate, Check, TestSummary, Verdict
+from syncmill.snapshots.workspace import Workspace
+from syncmill.system.tasks import in_thread
+from syncmill.system.text import count, name_some, path_name
+from syncmill.workspaces.workshop import Workshop
+
+
+class Verifier:
+    def __init__(self, workshop: Workshop, base: str, gate: Gate, task: str) -> None:
+        self.gate = gate
+        self.baseline = Baseline(workshop, gate, base)
+        self._workshop = workshop
+        self._base = base
+        self._task = task
+        self._may_change_tests = workshop.project.settings.gate.may_change_tests
+
+    @cached_property
+    def finder(self) -> ChangeFinder:
+        """It learns from the baseline which files hold tests, so use it only once that has been measured."""
+        settings = self._workshop.project.settings.gate
+        reported = self.baseline.result.tests.values()
+        return ChangeFinder(self._workshop.trees, self._base, settings, self.gate.commands, reported)
+
+    async def examine(
+        self,
+        candidate: Candidate,
+        show: Callable[[str], None],
+        *,
+        workspace: Workspace | None = None,
+        conflicts: Sequence[str] = (),
+        label: str = "",
+        afresh: bool = False,
+    ) -> Candidate:
+        """Return the candidate with its verdict. `workspace` is the one where it was made, if that is still held."""
+        candidate, changes = await in_thread(self._read, without_verdict(candidate))
+        if unresolved := self.unresolved(candidate, conflicts):
+            return replace(candidate, verdict="failed", checks=(unresolved,))
+        if not self.gate.commands:
+            return replace(candidate, weakening=tampering.weakening_by_text(changes.texts, ()))
+        request = GateRequest(
+            candidate.commit,
+            label or f"{candidate.number}.{candidate.repairs}",
+            show,
+            workspace,
+            own_installs=workspace is not None and changes.new_dependencies,
+            afresh=afresh,
+        )
+        return await self._judge(candidate, changes, request)
+
+    def unresolved(self, candidate: Candidate, conflicts: Sequence[str]) -> Check | None:
+        """Return a failed check if any of these files still has conflict markers."""
+        trees = self._workshop.trees
+        marked = [path for path in conflicts if trees.has_new_markers(self._base, candidate.commit, path)]
+        if not marked:
+            return None
+        summary = f"markers remain in {name_some(marked)}"
+        log = f"conflicts-{candidate.number}.log"
+        (self._workshop.logs / log).write_text(summary + "\n", encoding="utf-8")
+        return Check("resolve conflicts", False, summary, 0, log)
+
+    def _read(self, candidate: Candidate) -> tuple[Candidate, TestChanges]:
+        """Note what can be told from a candidate's files alone."""
+        trees = self._workshop.trees
+        changes = self.finder.find(candidate.commit)
+        scratch = scratch_files(trees, self._base, candidate.commit, self._task)
+        candidate = replace(
+            candidate,
+            edited_tests=tuple(map(path_name, changes.restore)),
+            new_dependencies=changes.new_dependencies,
+            scratch=tuple(map(path_name, scratch)),
+        )
+        if candidate.is_a_change:
+            kind = substance(trees, self.finder, self._base, candidate.commit, self._task, scratch)
+            candidate = replace(candidate, substance=kind)
+        return candidate, changes
+
+    async def _judge(self, candidate: Candidate, changes: TestChanges, request: GateRequest) -> Candidate:
+        sources = TestSources(changes.texts)
+
+        def new_failures(result: GateResult) -> set[str]:
+            found = self.baseline.compare(result, sources)
+            return may_be_chance(self.baseline.result, result, found.broken, found.faults)
+
+        own, flaky = await check_until_sure(self.gate, request, new_failures)
+        await self.baseline.confirm_for(own, request.show, has_users_tests=not changes.restore)
+        comparison = self.baseline.compare(own, sources)
+        candidate = replace(
+            candidate,
+            checks=own.checks,
+            flaky=tuple(flaky),
+            tests=_summary(own, comparison),
+            weakening=tampering.weakening_by_text(changes.texts, [*self.baseline.result.tests.values()]),
+        )
+        fault = "; ".join([*comparison.faults.values(), *self._rewriting(own, candidate.commit)])
+        check = EditCheck(self._workshop, self.gate, self.baseline, self.finder, request, changes)
+        if comparison.broken or fault:
+            if not self._may_change_tests and await check.silence_the_runner(own, comparison):
+                edited = tuple(map(path_name, changes.restore | changes.drop))
+                weakening = f"keeps your tests from running: {fault}"
+                return replace(candidate, verdict="edits_tests", edited_tests=edited, weakening=weakening)
+            return _failed(candidate, fault)
+
+        edits = EditFindings(comparison)
+        if changes.restore or changes.drop or changes.new_tests:
+            edits = await check.run(own, sources)
+            comparison = self.baseline.compare(own, sources)
+        # A test that is gone even when the user's files are back was lost through the code.
+        lost = {test.name for test in comparison.missing} & {test.name for test in edits.users.missing}
+        weakening = edits.weakening or candidate.weakening
+        if lost and not weakening:
+            weakening = f"{count(len(lost), 'test')} of yours no longer ran: {name_some(sorted(lost), 3)}"
+            if not self._may_change_tests:
+                return _failed(candidate, weakening)
+        if comparison.still_failing and not comparison.ran:
+            return _failed(candidate, "no test could run, as on the base")
+
+        comparison.fixed = [name for name in edits.users.fixed if name not in comparison.still_failing]
+        candidate = replace(
+            candidate,
+            checks=own.checks + edits.checks,
+            flaky=tuple(sorted({*flaky, *edits.flaky, *self.baseline.flaky})),
+            tests=_summary(own, comparison, edits.changed),
+            proofs=tuple(edits.proofs),
+            weakening=weakening,
+            verdict=_verdict(own, comparison, edits.is_needed or bool(weakening)),
+        )
+        return self._with_doubts(candidate, changes, own)
+
+    def _with_doubts(self, candidate: Candidate, changes: TestChanges, own: GateResult) -> Candidate:
+        """Note what the verdict leaves open."""
+        if candidate.verdict == "unchecked":
+            flaws = [command.report.flaw for command in own.commands if command.report and command.report.flaw]
+            every_test_skipped = "the gate skipped every test" if own.tests else "the gate ran no test"
+            candidate = replace(candidate, fault=flaws[0] if flaws else every_test_skipped)
+        if candidate.verdict == "edits_tests" and not candidate.edited_tests:
+            candidate = replace(candidate, edited_tests=tuple(map(path_name, changes.drop)))
+        # A comment is real work where it satisfies a linter, and so is prose where a test reads it.
+        mends_a_check = own.is_green and not self.baseline.result.is_green and candidate.verdict == "passed"
+        if candidate.substance == "none" and (candidate.fixed_count or mends_a_check):
+            candidate = replace(candidate, substance="other")
+        return replace(candidate, is_unproven=self._is_unproven(candidate))
+
+    def _is_unproven(self, candidate: Candidate) -> bool:
+        """True if old failures may be the task, and it has neither fixed one nor proved anything else."""
+        tests = candidate.tests
+        if tests is None or tests.fixed or candidate.verdict == "passed" or not self.baseline.open_failures:
+            return False
+        # Rewriting a test that was failing is no proof: that test may be the task.
+        rewritten = tests.changed if not self.baseline.open_failures <= set(tests.still_failing) else ()
+        return all(name in rewritten for name in candidate.proofs)
+
+    def _rewriting(self, own: GateResult, commit: str) -> list[str]:
+        """Say so if the gate changed files under test, so that it did not test what would be applied."""
+        if not own.rewritten:
+            return []
+        on_base = self.baseline.result.rewritten
+        changed = set(map(path_name, self._workshop.trees.changed(self._base, commit)))
+        users_files = set(map(path_name, self._workshop.trees.files(self._base)))
+        rewritten = []
+        for path, digest in own.rewritten.items():
+            if is_code(path):
+                is_harmless = path not in changed and on_base.get(path) == digest
+            else:  # a report, a badge or a lock file, which the gate keeps up itself
+                is_harmless = path in on_base or path not in users_files or is_generated_lock_file(path)
+            if not is_harmless:
+                rewritten.append(path)
+        if not rewritten:
+            return []
+        return [f"the gate rewrote {name_some(rewritten, 4)}, so it did not test the files that would be applied"]
+
+
+def without_verdict(candidate: Candidate) -> Candidate:
+    """Return a candidate as it was before the gate."""
+    return replace(
+        candidate,
+        verdict="unchecked",
+        checks=(),
+        tests=None,
+        fault="",
+        proofs=(),
+        flaky=(),
+        weakening="",
+        is_unproven=False,
+        substance="code",
+    )
+
+
+def _failed(candidate: Candidate, fault: str) -> Candidate:
+    return replace(candidate, verdict="failed", fault=fault)
+
+
+def _summary(own: GateResult, comparison: Comparison, changed: Sequence[str] = ()) -> TestSummary | None:
+    if not own.has_report:
+        return None
+    return TestSummary(
+        tuple(comparison.fixed), tuple(comparison.broken), tuple(comparison.still_failing), tuple(changed)
+    )
+
+
+def _verdict(own: GateResult, comparison: Comparison, edits_tests: bool) -> Verdict:
+    """Name the verdict of a candidate that breaks nothing."""
+    if edits_tests:
+        return "edits_tests"
+    if comparison.still_failing:
+        return "no_worse"
+    if own.has_report and not (comparison.ran and own.is_green):
+        return "unchecked"
+    return "passed"

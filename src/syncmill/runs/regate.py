@@ -1,0 +1,117 @@
+"""Running the gate again on the candidates of a finished run."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from copy import copy
+from functools import partial
+
+from syncmill.engine.active import trusted_base
+from syncmill.engine.progress import Progress
+from syncmill.engine.ranking import front_runners, is_usable, standing
+from syncmill.gate.gate import Gate
+from syncmill.gate.verifier import Verifier
+from syncmill.model import Candidate, Run
+from syncmill.runs.find import gate_of
+from syncmill.runs.order import Wishes
+from syncmill.runs.recover import holding_run
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.system.tasks import run_interruptibly
+from syncmill.workspaces.workshop import Workshop
+
+
+def gate_again(
+    project: Project,
+    run: Run,
+    candidates: Sequence[Candidate],
+    progress: Progress,
+    *,
+    commands: Sequence[str] = (),
+    may_change_tests: bool = False,
+) -> Run:
+    """Give the candidates new verdicts, with no agent called, and have the run's winner follow from them."""
+    for candidate in candidates:
+        if candidate.status != "completed":
+            raise Problem(
+                f"{candidate.label} did not finish ({candidate.status})",
+                f"`syncmill continue {candidate.id}` takes it further.",
+            )
+    wishes = Wishes(
+        gate=commands or gate_of(project, run),
+        may_change_tests=may_change_tests or run.wishes.get("may_change_tests", False),
+        sandbox=run.wishes.get("sandbox"),
+        writable=run.wishes.get("writable", ()),
+    )
+    project = copy(project)
+    project.settings = wishes.over(project.settings)
+    gate = project.settings.gate
+    if not gate.commands:
+        raise Problem("there is no gate to run", "Give one with `--gate`, or set `[gate] commands`.")
+    store = Store(project)
+    with holding_run(project, run.id, progress) as job, store.in_use():
+        progress.begin(run.id, f"the gate of run {run.id}")
+        workshop = Workshop(project, store, run.id, run.head, gate.commands, job)
+        verifier = Verifier(workshop, trusted_base(project.ledger, run), Gate(workshop, gate.commands), run.prompt)
+        examined = run_interruptibly(_examine(workshop, verifier, run, candidates, progress))
+        lasting = dict(run.wishes)
+        if commands:
+            lasting["gate"] = list(commands)
+        if may_change_tests:
+            lasting["may_change_tests"] = True
+        with project.database.transaction():
+            for candidate in examined:
+                project.ledger.save_candidate(candidate)
+            baseline = verifier.baseline.result.checks
+            run = project.ledger.update_run(run.id, gate=gate.commands, baseline=baseline, wishes=lasting)
+            return _with_usable_winner(project, run, gate.may_change_tests)
+
+
+async def _examine(
+    workshop: Workshop, verifier: Verifier, run: Run, candidates: Sequence[Candidate], progress: Progress
+) -> list[Candidate]:
+    await verifier.baseline.measure(partial(progress.show, "baseline"), "again-base", afresh=True)
+    verifier.baseline.require_usable("no verdict was changed")
+    progress.finish("baseline", verifier.baseline.in_words)
+    examined = []
+    for candidate in candidates:
+        # What an agent installed is only in the workspace where it worked.
+        with workshop.lease(candidate.workspace) if candidate.new_dependencies else nullcontext() as workspace:
+            candidate = await verifier.examine(
+                candidate,
+                partial(progress.show, candidate.label),
+                workspace=workspace,
+                conflicts=run.conflicts,
+                label=f"again-{candidate.number}",
+                afresh=True,
+            )
+        progress.finish(candidate.label, candidate.outcome)
+        examined.append(candidate)
+    return examined
+
+
+def _with_usable_winner(project: Project, run: Run, may_change_tests: bool) -> Run:
+    """Replace a winner that the gate now rejects, or find one where there was none. The user's own choice stands."""
+    is_open = run.state in ("pending", "failed", "no_changes") and run.decided_by != "user"
+    # A room and a workflow decide by their own rules.
+    if not is_open or run.strategy in ("room", "workflow"):
+        return run
+    candidates = project.ledger.candidates(run.id)
+    current = next((candidate for candidate in candidates if candidate.id == run.winner), None)
+    if current and current.is_a_change and is_usable(current, may_change_tests):
+        return run
+    gated = [candidate for candidate in candidates if candidate.checks]
+    runners = front_runners(gated, may_change_tests)
+    winner = max(runners, key=standing, default=None)
+    if winner == current:
+        return run
+    if winner is None:
+        reason = "No result is usable, now that the gate has run again."
+        return project.ledger.update_run(run.id, state="failed", winner=None, reason=reason, decided_by=None)
+    return project.ledger.update_run(
+        run.id,
+        state="pending" if winner.files else "no_changes",
+        winner=winner.id,
+        reason=f"{winner.label} wins, now that the gate has run again.",
+        decided_by="gate",
+    )
