@@ -6,10 +6,9 @@ from contextlib import suppress
 from functools import partial
 from itertools import product
 
-from syncmill.gate.output import failing_tests
-
 from syncmill.agents.answers import json_values
 from syncmill.agents.failures import diagnose
+from syncmill.gate.definitions import find_definitions
 from syncmill.memory.analyser import query_terms
 from syncmill.memory.lessons import lessons_in
 from syncmill.sync.block import Damaged, split
@@ -59,11 +58,7 @@ READERS: dict[str, tuple[Callable[[str], object], list[str], list[str]]] = {
         ["", "token=", "a=", "://", "bearer "],
         ["token", "token=a", "://a:", "eyJ", "sk-", 'a="', "a='\n"],
     ),
-    "Test output": (
-        failing_tests,
-        ["", "FAILED ", "FAILED a::a", " FAIL ", "not ok 1 - ", "ERROR "],
-        ["::", " > ", " - ", "!", "="],
-    ),
+    "A test file": (find_definitions, ["", "#[test]", "it('", "def test"], ["#[test", "#[a]", "' ", "it("]),
     "An agent's error": (
         lambda text: diagnose(text, 0),
         ["", "retry in ", "hit your "],

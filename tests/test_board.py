@@ -61,7 +61,7 @@ def test_code_passes_through_an_item_that_has_none(cli, board):
     ("work", "gate", "state", "reason"),
     [
         ("touch x", [], "review", "no gate checked it"),
-        ("touch x; echo true > tests/test_it.sh", ["sh tests/test_it.sh"], "review", "only with its own changes"),
+        ("touch x; echo true > tests/test_it.sh", ["sh tests/test_it.sh"], "blocked", "weakens the tests"),
         ("true", ["true"], "review", "changed nothing"),
         ("touch x", ["test ! -e x"], "blocked", "failed `test ! -e x`"),
     ],

@@ -3,8 +3,7 @@
 import json
 from pathlib import Path
 
-from syncmill.gate.output import failing_tests
-
+from syncmill.gate.definitions import find_definitions
 from syncmill.sync.markdown import pieces
 from syncmill.system.jsonc import as_plain_json
 
@@ -46,7 +45,7 @@ def test_an_imported_note_keeps_its_time_however_that_is_written(cli):
 
 def test_what_is_left_open_on_a_long_line_does_not_hang_its_reader():
     assert [piece.only for piece in pieces("<!-- syncmill:only " + " " * 10**6 + "x")] == [()]
-    assert failing_tests(" FAIL " + " " * 10**6) is None
+    assert find_definitions("#[test" * 10**5 + "\nit('" + "' " * 10**5) == {}
     assert [as_plain_json(text) == text for text in ("/* " * 10**6, '"' + '\\"' * 10**6)] == [True, True]
 
 

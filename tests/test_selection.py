@@ -45,7 +45,7 @@ def test_a_rivals_test_decides_and_the_matrix_is_shown(cli):
         "k3f9-1 (test_new.py)  pass    pass\n"
         "k3f9-2 (test_new.py)  fail    pass\n"
         "votes                 1       2\n\n"
-        "k3f9-2 careful wins on tests: it passes 2 of 2 new test suites, and no rival passes more than 1.\n"
+        "k3f9-2 careful wins on evidence: it passes 2 of 2 new test suites, and no rival passes more than 1.\n"
     ) in cli("compare").stdout.replace(run["id"], "k3f9")
     assert compete(cli, "--selection", "verified")[:2] == ("hasty", {})
 

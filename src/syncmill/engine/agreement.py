@@ -1,10 +1,14 @@
 """How far candidates' changes to the source agree. Wrong patches tend to differ, and right ones to be alike."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-_WORD = re.compile(r"\w+|[^\w\s()\[\]{},.:;'\"`]+")
+from syncmill.gate.layout import Layout
+from syncmill.gate.manifests import is_generated_lock_file
+from syncmill.gate.substance import is_prose
+
+_WORD = re.compile(r"\w+")
 _COMMENT = re.compile(r"^\s*(?:#|//|/\*|\* |\*/|\*$)")
 _HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _LINES_MAX = 20_000
@@ -18,15 +22,17 @@ class SourceChange(NamedTuple):
     words: frozenset[tuple[str, str, str]]
 
 
-def source_change(patch: str, is_source: Callable[[str], bool]) -> SourceChange:
-    """Read a unified diff, and keep what it does to the files that count as source."""
+def source_change(patch: str, layout: Layout, scratch: Collection[str]) -> SourceChange:
+    """Read a unified diff, and keep what it does to the source: not to tests, prose, lock files or scratch files."""
     lines = []
     words = set()
-    counts: dict[str, bool] = {}
+    is_source: dict[str, bool] = {}
     for path, sign, text in _changed_lines(patch):
-        if path not in counts:
-            counts[path] = is_source(path)
-        if counts[path] and text.strip() and not _COMMENT.match(text):
+        if path not in is_source:
+            is_source[path] = not (
+                layout.is_test(path) or is_prose(path) or is_generated_lock_file(path) or path in scratch
+            )
+        if is_source[path] and text.strip() and not _COMMENT.match(text):
             lines.append((path, sign, " ".join(text.split())))
             words |= {(path, sign, word) for word in _WORD.findall(text)}
             if len(lines) == _LINES_MAX:
@@ -55,10 +61,21 @@ def _changed_lines(patch: str) -> Iterator[tuple[str, str, str]]:
 
 
 def overlap(change: SourceChange, others: Sequence[SourceChange]) -> float:
-    """Return the mean share of words that a change has in common with each other one, from 0 to 1."""
-    if not (change.words and others):
+    """Say how much of the others' changes this one has in it, from 0 to 1. Of two, neither is nearer the middle."""
+    if not change.words or len(others) < 2:
         return 0
-    return sum(len(change.words & other.words) / len(change.words | other.words) for other in others) / len(others)
+    return sum(_shared(change, other) for other in others) / len(others)
+
+
+def _shared(change: SourceChange, other: SourceChange) -> float:
+    """Average two shares of the words in common: of all their words, and of the other's.
+
+    The first alone would favour a patch that does only the part that everyone did. The second alone favours size.
+    """
+    common = len(change.words & other.words)
+    if not common:
+        return 0
+    return (common / len(change.words | other.words) + common / len(other.words)) / 2
 
 
 def copies(change: SourceChange, others: Sequence[SourceChange]) -> int:

@@ -31,7 +31,7 @@ def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> li
     # Doing nothing is an answer only where no test was waiting to be fixed.
     usable = [candidate for candidate in usable if candidate.files or not candidate.is_unproven]
     best = max(map(_substance, usable), default=0)
-    if _is_only_a_remnant(best, candidates):
+    if best <= _SUBSTANCE["none"] and any(map(_is_work_that_needs_leave, candidates)):
         return []
     runners = [candidate for candidate in usable if _substance(candidate) == best]
     # One that had to change the user's tests loses only to a clean rival that has shown as much.
@@ -40,13 +40,9 @@ def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> li
     return [candidate for candidate in runners if candidate.verdict == "edits_tests" or _shown(candidate) >= most_shown]
 
 
-def _is_only_a_remnant(best: int, candidates: Sequence[Candidate]) -> bool:
-    """True if the real attempts are out, and what is left should not be offered in their place."""
-    attempts = [rival for rival in candidates if rival.status == "completed" and _substance(rival) > _SUBSTANCE["none"]]
-    if best == _SUBSTANCE["none"]:
-        return bool(attempts)
-    # An agent that changed nothing may have answered the task in words.
-    return best == 0 and any(rival.eligible for rival in attempts)
+def _is_work_that_needs_leave(candidate: Candidate) -> bool:
+    """True if only its weakening may keep it out. A comment or an empty patch is then no result to offer instead."""
+    return candidate.eligible and _substance(candidate) > _SUBSTANCE["none"]
 
 
 def _substance(candidate: Candidate) -> int:

@@ -22,7 +22,7 @@ def without_winner(candidates: Sequence[Candidate]) -> str:
             f"`syncmill select {first.id}` takes it, and `--may-change-tests` allows it next time."
         )
     if any(candidate.eligible for candidate in candidates):
-        return "Nothing wins: no usable result changes the code."
+        return "Nothing wins: tests fail as they did before, and no usable result changes anything."
     return ""
 
 
@@ -66,7 +66,7 @@ def by_score(ranked: Sequence[Candidate], evidence: Evidence) -> Reason:
             own = "its rivals fail it, but nothing else says that this test is right"
             return Reason(f"{winner.label} wins on a test of its own: {own}.", "tests")
         tally = f"it passes {votes} of {count(len(counted), 'new test suite')}, and no rival passes more than {most}"
-        return Reason(f"{winner.label} wins on tests: {tally}.", "tests")
+        return Reason(f"{winner.label} wins on evidence: {tally}.", "tests")
     runner_up = next(rival for rival in rivals if evidence.votes(rival.id) == most)
     if not counted:
         tests = "No test that fails on the base tells the usable changes apart"

@@ -12,7 +12,7 @@ _ALL_SUITES = 0.9
 _DECIDING_SUITE = 0.05
 _FULL_OVERLAP = 0.7
 # Three agents that wrote the same code outweigh a test that only its own author passes. Two do not.
-_COPIES = (0.0, 0.3, 1.0)
+_COPIES = (0.0, 0.1, 1.0)
 _PERFECT_RECORD = 0.7
 _SCRATCH = -0.15
 _CHANGED_TESTS = -0.02

@@ -11,8 +11,6 @@ from syncmill.engine.agreement import SourceChange, source_change
 from syncmill.engine.ranking import front_runners, standing
 from syncmill.engine.score import Entry, Record, score
 from syncmill.gate.cross_test import CrossTester
-from syncmill.gate.manifests import is_generated_lock_file
-from syncmill.gate.substance import is_prose
 from syncmill.model import Candidate, Evidence, Judgement, Score
 from syncmill.state.tallies import choices
 from syncmill.system.tasks import in_thread, together
@@ -95,12 +93,8 @@ async def _scores(
 
 def _source_change(run: ActiveRun, candidate: Candidate) -> SourceChange:
     layout = run.verifier.finder.layout_of(candidate.files)
-
-    def is_source(path: str) -> bool:
-        return not (layout.is_test(path) or is_prose(path) or is_generated_lock_file(path) or path in candidate.scratch)
-
     patch = run.workshop.store.patch(run.start, candidate.commit, "--unified=0")
-    return source_change(patch.decode(errors="replace"), is_source)
+    return source_change(patch.decode(errors="replace"), layout, candidate.scratch)
 
 
 async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evidence) -> Candidate | None:

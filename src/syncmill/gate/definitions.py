@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 _HEADER = re.compile(
     r"^[ \t]*(?:async )?def (test\w*)"  # Python
     r"|^func (Test\w*)"  # Go
-    r"|#\[(?:\w+::)?test\b.*\]\s*(?:#\[.*\]\s*)*(?:\w+ )*fn (\w+)"  # Rust
+    r"|#\[(?:\w+::)?test\b[^]\n]{0,200}\]\s*+(?:#\[[^]\n]{0,500}\]\s*+){0,20}(?:\w+ ){0,4}fn (\w+)"  # Rust
     r"|^[ \t]*(?:await )?[xf]?(?:t\.)?(?:it|test)(?:\.\w+)*\(\s*(?:'(.*?)'|\"(.*?)\"|`(.*?)`)(?=\s*[,)])",  # JavaScript
     re.MULTILINE,
 )
@@ -61,7 +61,7 @@ def defined_name(test_name: str, definitions: dict[str, str]) -> str | None:
     if " > " in name:
         title = name.rpartition(" > ")[2]
         return title if title in definitions else None
-    words = re.findall(r"\w+", re.sub(r"\[.*\]$", "", name).rpartition("::")[2])
+    words = re.findall(r"\w+", name.partition("[")[0].rpartition("::")[2])
     return next((word for word in reversed(words) if word in definitions), None)
 
 

@@ -27,7 +27,8 @@ _ASKS_FOR_PROSE = re.compile(
     r"\b(docs?|document\w*|docstrings?|readme|changelog|comments?|typos?|spelling|wording|licen[sc]e|translat\w+)\b",
     re.IGNORECASE,
 )
-_STRING = r'"(?:\\.|[^"\\\n])*"|' r"'(?:\\.|[^'\\\n])*'|`[^`]*`"
+# A string that is left open ends with its line, so that no text is searched twice.
+_STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|`[^`]*+`?"""
 _HASH_COMMENT = re.compile(rf"({_STRING})|(?<!\S)#(?!!).*")
 _SLASH_COMMENT = re.compile(rf"({_STRING})|//(?!go:).*|/\*[\s\S]*?(?:\*/|\Z)")
 _USES_HASH = re.compile(r"\.(pyi?|pyx|rb|sh|bash|exs?)$")
@@ -59,7 +60,7 @@ def scratch_files(trees: Trees, base: str, commit: str, task: str) -> list[str]:
 
 def _is_imported(path: str, code: str) -> bool:
     module = re.escape(os.path.splitext(path)[0])
-    return is_code(path) and bool(re.search(rf"\b(import|from|require)\b.*\b{module}\b", code))
+    return is_code(path) and bool(re.search(rf"\b(import|from|require)\b.{{0,200}}\b{module}\b", code))
 
 
 def substance(

@@ -10,7 +10,7 @@ from syncmill.engine.progress import Progress
 from syncmill.gate.gate import Gate
 from syncmill.gate.verifier import Verifier
 from syncmill.jobs import Job
-from syncmill.model import Candidate
+from syncmill.model import Candidate, all_passed
 from syncmill.runs.find import gate_of
 from syncmill.snapshots.source import Snapshot
 from syncmill.snapshots.store import Store
@@ -37,14 +37,20 @@ def require_pass(
     if not commands:
         raise Problem("there is no gate to verify with", "Set `[gate] commands`; `syncmill init` suggests one.")
     workshop = Workshop(project, store, run.id, before.head, commands, job)
-    verifier = Verifier(workshop, before.commit, Gate(workshop, commands), run.prompt)
+    gate = Gate(workshop, commands)
     show = partial(progress.show, "verify")
 
-    async def examine() -> Candidate:
-        await verifier.baseline.measure(show, "verify-base")
+    async def examine(*, beside_base: bool) -> Candidate:
+        verifier = Verifier(workshop, before.commit, gate, run.prompt)
+        if beside_base:
+            await verifier.baseline.measure(show, "verify-base")
         return await verifier.examine(replace(candidate, commit=merged), show, label="verify", afresh=True)
 
-    result = run_interruptibly(examine())
+    # Where exit codes decide, the user's files need no run of their own.
+    has_reports = any(check.tests for check in run.baseline)
+    result = run_interruptibly(examine(beside_base=has_reports))
+    if not has_reports and (result.tests or (result.fault and all_passed(result.checks))):
+        result = run_interruptibly(examine(beside_base=True))
     progress.finish("verify", result.headline)
     _require_acceptable(result, accepted, workshop.logs)
 

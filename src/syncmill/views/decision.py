@@ -86,8 +86,8 @@ def doubts_at_apply(run: Run, candidate: Candidate, *, is_tested: bool) -> list[
             doubts.append(f"Passing candidates disagree on {found.test}; `syncmill compare {run.id}` shows how.")
     if not is_tested and candidate.checks:
         doubts.append("The merged files were never tested: they differ from those that the gate saw. Run your tests.")
-    elif not is_tested:
-        doubts.append("These files were never tested: no gate ran on this result.")
+    elif not is_tested and run.gate:
+        doubts.append("These files were never tested: the gate did not run on this result.")
     return doubts
 
 
