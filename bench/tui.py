@@ -27,14 +27,14 @@ def fill(home: Home, size: int) -> Path:
     os.environ.clear()
     os.environ.update(home.environment)
     project = open_project(directory)
-    ledger = project.ledger
+    run_store = project.run_store
     with project.database.transaction():
         for name in (f"r{number:03}" for number in range(1, size)):
-            ledger.add_run(replace(ledger.find(made), id=name, winner=f"{name}-1"))
-            for candidate in ledger.candidates(made):
-                ledger.save_candidate(replace(candidate, run=name))
-            for call in ledger.calls(made):
-                ledger.save_call(replace(call, run=name, candidate=f"{name}-{call.number}"))
+            run_store.add_run(replace(run_store.find(made), id=name, winner=f"{name}-1"))
+            for candidate in run_store.candidates(made):
+                run_store.save_candidate(replace(candidate, run=name))
+            for call in run_store.calls(made):
+                run_store.save_call(replace(call, run=name, candidate=f"{name}-{call.number}"))
     return directory
 
 

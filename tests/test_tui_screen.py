@@ -49,11 +49,11 @@ async def test_hostile_text_stays_text(cli, repo, home):
 async def test_huge_and_changing_data(cli, repo):
     files = "seq 200000 > a.py; head -c 3000000 /dev/zero | tr '\\0' x > b.txt; echo last > z.txt; mv a.txt zz.txt"
     first = cli.run(f"seq 100000; {files}")
-    ledger = open_project(repo.path).ledger
-    model = ledger.find(first["id"])
+    run_store = open_project(repo.path).run_store
+    model = run_store.find(first["id"])
 
     def add(number):
-        ledger.add_run(replace(model, id=f"r{number:03}", prompt=f"Task {number}", state="failed", winner=None))
+        run_store.add_run(replace(model, id=f"r{number:03}", prompt=f"Task {number}", state="failed", winner=None))
 
     async with opened(repo.path) as user:
         await user.sees("5 files")
@@ -62,7 +62,7 @@ async def test_huge_and_changing_data(cli, repo):
         await user.press("pageup")
         await user.no_longer_sees("more lines")
         position = user.screen.splitlines()[-6]
-        ledger.update_run(first["id"], prompt="Changed")
+        run_store.update_run(first["id"], prompt="Changed")
         await user.until(lambda: "Changed" in map(str, user.app.view.pager.lines))
         assert user.screen.splitlines()[-6] == position
 
@@ -94,7 +94,7 @@ async def test_huge_and_changing_data(cli, repo):
         await user.press("escape")
         assert user.screen.splitlines()[2:7] == listed
         await user.submit("k")
-    assert [run.id for run in ledger.runs("discarded")] == ["r001"]
+    assert [run.id for run in run_store.runs("discarded")] == ["r001"]
 
 
 def test_in_a_real_terminal_it_hands_over_to_tmux_and_comes_back(cli, repo, tmux):

@@ -29,7 +29,7 @@ def check_wishes(project: Project, wishes: Wishes) -> None:
 
 def run_to_resume(project: Project, item: Item, wishes: Wishes) -> Run | None:
     """Its interrupted run, unless the user now asks for other agents or another strategy."""
-    run = project.ledger.get(item.run) if item.run and item.is_under_way else None
+    run = project.run_store.get(item.run) if item.run and item.is_under_way else None
     if run is None or run.state != "interrupted":
         return None
     asked = (tuple(wishes.agents) or run.agents, wishes.strategy or run.strategy, wishes.team or run.team)

@@ -10,7 +10,7 @@ from syncmill.board.items import Items
 from syncmill.board.results import Results
 from syncmill.jobs import Busy, Jobs
 from syncmill.model import Run
-from syncmill.runs.abandoned import close_interrupted, run_subject
+from syncmill.runs.dead_runs import close_interrupted, run_subject
 from syncmill.runs.live import project_subject
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -73,7 +73,7 @@ def requeue(project: Project, item: Item, kind: str | None = None, detail: str =
 def conclude(project: Project, item: Item, run: Run) -> Item:
     """Move an item on, now that its run has ended by itself."""
     result = Results(project).of(item)
-    closing = read_closing(project.ledger.calls(run.id), result.candidate)
+    closing = read_closing(project.run_store.calls(run.id), result.candidate)
     item = replace(
         item,
         worker=None,
@@ -85,7 +85,7 @@ def conclude(project: Project, item: Item, run: Run) -> Item:
         false_dones=item.false_dones + (closing.state == "done" and result.flaw is not None),
     )
     if result.candidate is None:
-        outcomes = [f"{each.label} {each.outcome}" for each in project.ledger.candidates(run.id)[-1:]]
+        outcomes = [f"{each.label} {each.outcome}" for each in project.run_store.candidates(run.id)[-1:]]
         causes = filter(None, [run.reason, *outcomes, closing.blocked_reason])
         item = replace(item, state="blocked", reason="; ".join(causes) or "its run failed")
     elif closing.state == "blocked":
@@ -110,11 +110,11 @@ def settle(project: Project) -> None:
 
 
 def _take_back(project: Project, item: Item) -> None:
-    run = project.ledger.get(item.run) if item.run and item.is_under_way else None
+    run = project.run_store.get(item.run) if item.run and item.is_under_way else None
     if run and run.state == "running":
         # Its agents outlive the worker by the moment that their guards need to end them.
         with Jobs(project.database).claim(run_subject(run.id), wait=True):
-            if (run := project.ledger.find(run.id)).state == "running":
+            if (run := project.run_store.find(run.id)).state == "running":
                 run = close_interrupted(project, run.id)
     if run and run.state != "interrupted":
         conclude(project, item, run)

@@ -93,8 +93,8 @@ def compact(project: Project, older_than: float) -> tuple[int, int]:
             if item.state != "done" or item.changed >= before or (code := results.of(item).code) == "unapplied":
                 continue
             items.save(replace(item, last_code=code))
-            for run in filter(None, map(project.ledger.get, item.runs)):
+            for run in filter(None, map(project.run_store.get, item.runs)):
                 if run.is_held:
-                    project.ledger.update_run(run.id, is_held=False)
+                    project.run_store.update_run(run.id, is_held=False)
                     released += 1
     return trimmed, released

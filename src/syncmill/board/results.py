@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from syncmill.board.item import Code, Item
 from syncmill.board.items import Items
 from syncmill.model import Candidate, Run, run_of
-from syncmill.runs.footing import in_checkout
+from syncmill.runs.start_point import in_checkout
 from syncmill.state.project import Project
 
 
@@ -50,7 +50,7 @@ class Results:
     @cached_property
     def _follow_ups(self) -> dict[str, Run]:
         """By the candidate that each continues. Of several, an applied one counts, or else the newest."""
-        runs = reversed(self._project.ledger.runs("pending", "superseded", "applied"))
+        runs = reversed(self._project.run_store.runs("pending", "superseded", "applied"))
         ranked = sorted(runs, key=lambda run: run.state == "applied")
         return {run.carries[0]: run for run in ranked if run.parent and run.carries}
 
@@ -58,12 +58,12 @@ class Results:
         return (item.run and self._of_run(item.run)) or Result(item.last_code)
 
     def _result(self, run_id: str) -> Result | None:
-        if (run := self._project.ledger.get(run_id)) is None:
+        if (run := self._project.run_store.get(run_id)) is None:
             return None
         while run.state == "superseded" and run.winner in self._follow_ups:
             run = self._follow_ups[run.winner]
         chosen = run.applied or run.winner
-        candidate = next((each for each in self._project.ledger.candidates(run.id) if each.id == chosen), None)
+        candidate = next((each for each in self._project.run_store.candidates(run.id) if each.id == chosen), None)
         if candidate is None or not candidate.files:
             return Result("none", candidate)
         if (run.state == "applied" and not run.branch) or candidate.id in self._in_checkout:
@@ -72,7 +72,7 @@ class Results:
         return Result(code, candidate, next(filter(self._is_discarded, run.carries), None))
 
     def _is_discarded(self, name: str) -> bool:
-        run = self._project.ledger.get(run_of(name))
+        run = self._project.run_store.get(run_of(name))
         return run is not None and run.state == "discarded" and name not in self._in_checkout
 
     def refreshed(self, item: Item) -> Item:
@@ -85,9 +85,9 @@ class Results:
 
     def reopened(self) -> list[str]:
         """The items that are stored as done, and that a discard has put back in review."""
-        ledger, items = self._project.ledger, Items(self._project)
-        discarded = {run.id for run in ledger.runs("discarded")}
-        runs = ledger.runs() if discarded else []
+        run_store, items = self._project.run_store, Items(self._project)
+        discarded = {run.id for run in run_store.runs("discarded")}
+        runs = run_store.runs() if discarded else []
         touched = (run for run in runs if discarded & {run.id, *(run_of(name) for name in run.carries)})
         names = {run.owner.removeprefix("board ") for run in touched if run.owner}
         return [item.id for item in map(items.get, names) if item and self.refreshed(item).state != item.state]

@@ -14,9 +14,9 @@ from syncmill.board.shifts import add_shift
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Job, Jobs
 from syncmill.model import Run
-from syncmill.runs.footing import on_top_of
 from syncmill.runs.order import Order, Wishes
 from syncmill.runs.start import resume, start
+from syncmill.runs.start_point import on_top_of
 from syncmill.state.project import Project
 from syncmill.system import detach
 from syncmill.system.problem import Problem
@@ -28,7 +28,7 @@ _POLL_SECONDS = 0.25
 class Worker:
     def __init__(self, project: Project, wishes: Wishes, progress: Progress) -> None:
         self._project, self._wishes, self._progress, self._items = project, wishes, progress, Items(project)
-        self.id = project.ledger.unused_id()
+        self.id = project.run_store.unused_id()
         self.runs: dict[str, str] = {}
         """The runs that it has made or resumed, each with its item."""
 
@@ -106,9 +106,9 @@ class Worker:
 
     def _refusal(self, run: Run) -> str | None:
         """If every agent is logged out or at its limit, going on would only block the rest of the queue."""
-        ledger = self._project.ledger
+        run_store = self._project.run_store
         # A limit that is reported as an ordinary reply shows only on the candidate.
-        by_candidate = {each.id: each.failure for each in ledger.candidates(run.id)}
-        failures = [call.failure or by_candidate.get(call.candidate or "") for call in ledger.calls(run.id)]
+        by_candidate = {each.id: each.failure for each in run_store.candidates(run.id)}
+        failures = [call.failure or by_candidate.get(call.candidate or "") for call in run_store.calls(run.id)]
         refusals = [failure.message for failure in failures if failure and failure.kind in ("auth", "quota")]
         return refusals[-1] if run.state == "failed" and refusals and len(refusals) == len(failures) else None

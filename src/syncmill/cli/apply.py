@@ -19,13 +19,12 @@ from syncmill.cli.progress import progress_display
 from syncmill.cli.remote import call_off
 from syncmill.engine.progress import Progress
 from syncmill.model import Candidate
-from syncmill.runs.abandoned import settle_abandoned
 from syncmill.runs.apply import Applied, apply, apply_to_branch, require_applicable
+from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.prune import discard
 from syncmill.runs.recover import changing_checkout
 from syncmill.runs.undo import last_applied, undo
-from syncmill.snapshots.edits import rescued_workspaces
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -33,6 +32,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
 from syncmill.views.decision import doubts_at_apply
 from syncmill.views.runs import run_summary
+from syncmill.workspaces.edits import rescued_workspaces
 
 _markers_option = click.option("--markers", is_flag=True, help="On a conflict, write markers for you to resolve.")
 
@@ -163,7 +163,7 @@ def recover_command(
 ) -> None:
     """Settle whatever a crash interrupted: an apply, an undo or a run."""
     if run_name:
-        project.ledger.find(run_name)
+        project.run_store.find(run_name)
     kept = {path.name: path for path in sorted(rescued_workspaces(Store(project)).glob("*"))}
     report = _Collected()
     if unwanted is not None:
@@ -173,7 +173,7 @@ def recover_command(
         report.say(f"Deleted the workspace {unwanted}.")
     elif not only_list:
         with changing_checkout(project, project.checkout.root, report):
-            for run in settle_abandoned(project):
+            for run in recover_dead_runs(project):
                 report.say(f"Run {run.id} was interrupted; its edits are kept. See `syncmill runs show {run.id}`.")
     if as_json:
         print_json({"settled": report.lines, "kept": {name: str(path) for name, path in kept.items()}})

@@ -114,7 +114,12 @@ def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> N
         raise click.UsageError("Say what to change, such as --state or --note.")
     settle(project)
     _report(project, item := edits.update(project, name, edit), as_json)
-    if edit.state == "done" and item.run and (run := project.ledger.get(item.run)) and not (run.winner or run.applied):
+    if (
+        edit.state == "done"
+        and item.run
+        and (run := project.run_store.get(item.run))
+        and not (run.winner or run.applied)
+    ):
         note(f"run {run.id} has no result, so items that need this one get its edits only if you apply them by name")
 
 

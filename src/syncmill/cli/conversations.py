@@ -32,7 +32,7 @@ def _of(project: Project, run: Run) -> list[Document]:
 @with_project
 def list_conversations(project: Project, as_json: bool) -> None:
     """List them, newest first."""
-    found = [each for run in project.ledger.runs() for each in conversations(project, run)]
+    found = [each for run in project.run_store.runs() for each in conversations(project, run)]
     if as_json:
         print_json(found)
     elif found:
@@ -61,5 +61,5 @@ def close_conversation(project: Project, run_name: str | None) -> None:
     """Never resume a run's conversations. The agent's own copy is not deleted."""
     run = find_run(project, run_name)
     _of(project, run)
-    project.ledger.update_run(run.id, conversation_closed=True)
+    project.run_store.update_run(run.id, conversation_closed=True)
     say(f"Closed the conversations of run {run.id}.")

@@ -30,14 +30,16 @@ def gate_command(
     run, candidate_name = find_named(project, name)
     if run.state == "running":
         raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
-    candidates = [made for made in project.ledger.candidates(run.id) if made.is_a_change and made.status == "completed"]
+    candidates = [
+        made for made in project.run_store.candidates(run.id) if made.is_a_change and made.status == "completed"
+    ]
     if candidate_name or run.state in ("pending", "applied") or not candidates:
         candidates = [find_candidate(project, run, candidate_name)]
     with progress_display() as progress:
         run = gate_again(project, run, candidates, progress, commands=gate, may_change_tests=may_change_tests)
     _print(project, run, as_json)
     wanted = {candidate.id for candidate in candidates}
-    gated = [candidate for candidate in project.ledger.candidates(run.id) if candidate.id in wanted]
+    gated = [candidate for candidate in project.run_store.candidates(run.id) if candidate.id in wanted]
     sys.exit(0 if any(candidate.eligible for candidate in gated) else 1)
 
 
@@ -49,7 +51,7 @@ def select_command(project: Project, name: str, as_json: bool) -> None:
     """Overrule the winner: make this candidate the one that diff, continue and apply take."""
     run, candidate_name = find_named(project, name)
     if candidate_name is None:
-        labels = ", ".join(candidate.label for candidate in project.ledger.candidates(run.id))
+        labels = ", ".join(candidate.label for candidate in project.run_store.candidates(run.id))
         raise Problem(
             f"{name!r} names a run, not a candidate", f"Name one of its candidates: {labels or 'it has none'}."
         )
@@ -60,7 +62,7 @@ def select_command(project: Project, name: str, as_json: bool) -> None:
             from syncmill.rooms import decision
 
             decision.select(project, owner, candidate.id, "", decision.Expected(None, None), progress)
-            run = project.ledger.find(run.id)
+            run = project.run_store.find(run.id)
         else:
             run = select(project, candidate, progress)
     if candidate.doubts or not candidate.eligible:

@@ -7,7 +7,7 @@ from syncmill.runs.order import Order
 from syncmill.system.text import one_line
 from syncmill.views.integrations import describe_preflight
 from syncmill.views.memory import note_document
-from syncmill.workspaces.confinement import describe_sandbox
+from syncmill.workspaces.sandbox_policy import describe_sandbox
 
 
 def print_order(order: Order, as_json: bool) -> None:

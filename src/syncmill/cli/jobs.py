@@ -10,7 +10,7 @@ from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.remote import call_off
 from syncmill.jobs import Jobs, is_held, job_log
-from syncmill.runs.abandoned import run_subject, settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.find import find_run
 from syncmill.runs.live import LiveJob, find_live_job
 from syncmill.state.project import Project
@@ -42,7 +42,7 @@ def jobs_command(project: Project, as_json: bool) -> None:
 def stop_command(project: Project, run_name: str | None, force: bool, as_json: bool) -> None:
     """End a job and its agents. Their edits so far are kept."""
     was_running = [
-        run.id for run in project.ledger.runs("running") if Jobs(project.database).is_alive(run_subject(run.id))
+        run.id for run in project.run_store.runs("running") if Jobs(project.database).is_alive(run_subject(run.id))
     ]
     try:
         job = find_live_job(project, run_name)
@@ -52,9 +52,9 @@ def stop_command(project: Project, run_name: str | None, force: bool, as_json: b
         job = left
     else:
         Jobs(project.database).stop(job.subject, force=force)
-        settle_abandoned(project)
+        recover_dead_runs(project)
         call_off(project, was_running)
-    run = project.ledger.get(job.id)
+    run = project.run_store.get(job.id)
     if as_json:
         print_json({"id": job.id, "state": run.state if run else "stopped"})
     else:
@@ -64,10 +64,10 @@ def stop_command(project: Project, run_name: str | None, force: bool, as_json: b
 def _left_with_workers(project: Project, name: str | None) -> LiveJob | None:
     """Stop a run whose process is gone, while its agents work on."""
     try:
-        run = project.ledger.latest_of(name or "") or find_run(project, name)
+        run = project.run_store.latest_of(name or "") or find_run(project, name)
     except Problem:
         return None
-    settle_abandoned(project)
+    recover_dead_runs(project)
     return LiveJob("run", run.id, run_subject(run.id), 0) if call_off(project, [run.id]) else None
 
 
@@ -79,7 +79,7 @@ def follow(project: Project, job: LiveJob, step: str | None = None, tail: int | 
         alive = jobs.is_alive(job.subject) or is_held(job_log(job.id))
         sources = {job_log(job.id): ""}
         if step or not job_log(job.id).exists():  # a job in a terminal has only its calls' own logs
-            logs, calls = project.logs(job.id), project.ledger.calls(job.id)
+            logs, calls = project.logs(job.id), project.run_store.calls(job.id)
             calls = [call for call in calls if step in (None, call.step.removesuffix("/repair"))]
             sources = {logs / f"call-{c.number}.activity": f"[{c.candidate or c.step} {c.agent}] " for c in calls}
         lines = (label + line for path, label in sources.items() for line in new_lines(path, offsets))

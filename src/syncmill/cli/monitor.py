@@ -17,7 +17,7 @@ from syncmill.cli.output import note, print_json, say, use_color
 from syncmill.cli.panes import Feed, keep_showing, open_viewer
 from syncmill.jobs import Jobs, job_log
 from syncmill.model import Call, Run
-from syncmill.runs.abandoned import run_subject
+from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project, open_project
 from syncmill.system import detach, tmux
@@ -74,7 +74,7 @@ def _run_monitored(project: Project, as_json: bool) -> None:
         note(notice)
     with TemporaryFile() as result:
         process, announced = start_job(arguments, result)
-        run = project.ledger.find(announced["id"])
+        run = project.run_store.find(announced["id"])
         if not _watch(project, run, as_json):
             return
         code = process.wait()
@@ -121,7 +121,7 @@ def _watch(project: Project, run: Run, as_json: bool) -> bool:
     note(f"Run {run.id} goes on in the background.")
     note(f"Next: syncmill monitor {run.id} to come back and get its result, or syncmill stop {run.id}")
     if as_json:
-        print_json(run_document(project, project.ledger.find(run.id)))
+        print_json(run_document(project, project.run_store.find(run.id)))
     return False
 
 
@@ -133,7 +133,7 @@ def _watch(project: Project, run: Run, as_json: bool) -> bool:
 def monitor_command(project: Project, run_name: str | None, place: int | None, as_json: bool) -> None:
     """Watch a run in tmux, with a pane for each agent, and then print its result."""
     if place is not None:
-        _fill_pane(project, project.ledger.find(run_name), place)
+        _fill_pane(project, project.run_store.find(run_name), place)
         return
     run = find_run(project, run_name)
     if run.state == "running":

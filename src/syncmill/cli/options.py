@@ -87,7 +87,7 @@ def with_settings(callback: Callback) -> Callback:
 
 def _complete_run(context: click.Context, _: click.Parameter, typed: str) -> list[CompletionItem]:
     try:
-        runs = open_project(context.params.get("repo")).ledger.runs(limit=50)
+        runs = open_project(context.params.get("repo")).run_store.runs(limit=50)
     except Problem:
         return []
     return [CompletionItem(run.id, help=one_line(run.prompt, 50)) for run in runs if run.id.startswith(typed)]

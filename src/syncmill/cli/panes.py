@@ -12,7 +12,7 @@ from syncmill.cli.jobs import new_lines
 from syncmill.cli.output import say
 from syncmill.jobs import Jobs
 from syncmill.model import Call
-from syncmill.runs.abandoned import run_subject
+from syncmill.runs.dead_runs import run_subject
 from syncmill.state.project import Project
 from syncmill.system.detach import OWN_COMMAND
 from syncmill.system.places import state_directory
@@ -67,9 +67,9 @@ class Feed:
         self._speaker: int | None = None
 
     def update(self) -> None:
-        ledger = self._project.ledger
-        calls = self._choose(ledger.calls(self._run_id))
-        candidates = {candidate.id: candidate for candidate in ledger.candidates(self._run_id)}
+        run_store = self._project.run_store
+        calls = self._choose(run_store.calls(self._run_id))
+        candidates = {candidate.id: candidate for candidate in run_store.candidates(self._run_id)}
         last_calls = {call.candidate: call for call in calls}
         for call in calls:
             self._print_call(call)

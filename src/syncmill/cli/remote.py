@@ -11,7 +11,7 @@ from syncmill.cli.options import agents_option, json_option
 from syncmill.cli.output import color_option, note, print_json, say
 from syncmill.config.load import load
 from syncmill.jobs import Jobs
-from syncmill.runs.abandoned import run_subject
+from syncmill.runs.dead_runs import run_subject
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -43,7 +43,7 @@ def open_cluster(project: Project, remote: bool) -> "Coordinator | None":
 
 def call_off(project: Project, run_ids: Collection[str]) -> bool:
     """End the jobs that these runs left with workers when their process died. Say whether there were any."""
-    remote = [run for run in map(project.ledger.get, run_ids) if run and run.is_remote]
+    remote = [run for run in map(project.run_store.get, run_ids) if run and run.is_remote]
     runs = [run.id for run in remote if not Jobs(project.database).is_alive(run_subject(run.id))]
     if not runs:
         return False
@@ -52,7 +52,7 @@ def call_off(project: Project, run_ids: Collection[str]) -> bool:
     left = [batch for batch in batches(project) if batch.run in runs]
     for batch in left:
         _require_extra()
-        from syncmill.cluster.wind_up import stop_batch
+        from syncmill.cluster.cancel import stop_batch
 
         try:
             stop_batch(project, batch, note)

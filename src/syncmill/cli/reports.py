@@ -6,7 +6,7 @@ import click
 
 from syncmill.cli.options import json_option, open_if_in_checkout, repo_option, run_argument
 from syncmill.cli.output import color_option, print_json, say, table
-from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_run
 from syncmill.system.problem import Problem
 from syncmill.views.figures import COLORS
@@ -30,7 +30,7 @@ def list_reports(repo: Path | None, every: bool, limit: int | None, as_json: boo
     """List this project's reports, newest first. Outside a repository, all that are saved."""
     project, settings = open_if_in_checkout(repo)
     if project:
-        settle_abandoned(project)
+        recover_dead_runs(project)
     is_local = project is not None and not every
     reports = report_summaries(project, limit) if project and is_local else all_reports(project, settings)[:limit]
     if as_json:
@@ -69,7 +69,7 @@ def _find(repo: Path | None, name: str | None) -> Document:
             return report_document(project, find_run(project, name))
         except Problem:
             # A saved report must not settle a prefix that fits several of this project's runs.
-            if name is None or any(run.id.startswith(name.lower()) for run in project.ledger.runs()):
+            if name is None or any(run.id.startswith(name.lower()) for run in project.run_store.runs()):
                 raise
     if report := saved_report(settings, name):
         return report

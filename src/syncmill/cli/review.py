@@ -9,7 +9,7 @@ from syncmill.cli.jobs import follow
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json, say, use_color
 from syncmill.jobs import job_log
-from syncmill.runs.abandoned import run_subject, settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.live import LiveJob, find_live_job
 from syncmill.snapshots.store import Store
@@ -90,11 +90,11 @@ def _follow(project: Project, name: str | None) -> None:
     try:
         job = find_live_job(project, name)
     except Problem:
-        name = owned.id if name and (owned := project.ledger.latest_of(name)) else name
+        name = owned.id if name and (owned := project.run_store.latest_of(name)) else name
         ended = name if name and name.isalnum() and job_log(name).exists() else find_run(project, name).id
         job = LiveJob("run", ended, run_subject(ended), 0)
     follow(project, job)
-    settle_abandoned(project)
-    if run := project.ledger.get(job.id):
+    recover_dead_runs(project)
+    if run := project.run_store.get(job.id):
         say(f"Run {run.id} is {run.state}.", bold=True)
     sys.exit(int(has_failed(job.id) or (run is not None and run.state in ("failed", "interrupted"))))

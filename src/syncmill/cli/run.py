@@ -210,7 +210,7 @@ def run_progress(project: Project, as_json: bool) -> Iterator[Progress]:
             yield display
     except (Problem, OSError):
         if as_json and display and display.job:
-            print_json(run_document(project, project.ledger.find(display.job)))
+            print_json(run_document(project, project.run_store.find(display.job)))
         raise
 
 

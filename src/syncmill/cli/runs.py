@@ -8,7 +8,7 @@ from syncmill.cli.detach import detachable
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.run_text import print_run
-from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project
 from syncmill.system.text import count
@@ -26,8 +26,8 @@ def runs_command() -> None:
 @with_project
 def list_runs(project: Project, limit: int | None, as_json: bool) -> None:
     """List runs, newest first."""
-    settle_abandoned(project)
-    runs = project.ledger.runs(limit=limit or -1)
+    recover_dead_runs(project)
+    runs = project.run_store.runs(limit=limit or -1)
     if as_json:
         print_json([run_summary(run) for run in runs])
     elif runs:

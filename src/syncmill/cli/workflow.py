@@ -17,7 +17,7 @@ from syncmill.cli.remote import call_off, offered_option, open_cluster, remote_o
 from syncmill.cli.review import print_sections
 from syncmill.cli.run import finish_run, read_prompt, run_progress
 from syncmill.cli.workflow_report import print_plan, print_status
-from syncmill.runs.abandoned import run_subject
+from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.live import LiveJob
 from syncmill.runs.order import Wishes
 from syncmill.state.project import Project
@@ -143,7 +143,7 @@ def resume_workflow(project: Project, name: str | None, team: str | None, remote
     """Go on after a failure or an interruption. Finished nodes are not run again."""
     workflow = Workflows(project).find(name)
     if remote is None:
-        remote = bool(workflow.run and project.ledger.find(workflow.run).is_remote)
+        remote = bool(workflow.run and project.run_store.find(workflow.run).is_remote)
     with run_progress(project, as_json) as progress:
         run = lifecycle.resume_workflow(project, workflow, team, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)

@@ -61,7 +61,7 @@ def leftovers(project: Project) -> list[Batch]:
     """Those that no run can want again."""
 
     def is_wanted(batch: Batch) -> bool:
-        run = project.ledger.get(batch.run)
+        run = project.run_store.get(batch.run)
         return bool(run and (run.state == "running" or (run.state == "interrupted" and batch.is_open)))
 
     return [batch for batch in batches(project) if not is_wanted(batch)]

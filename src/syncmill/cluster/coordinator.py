@@ -11,10 +11,10 @@ from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError
 
 from syncmill.cluster.exchange import Exchange
+from syncmill.cluster.executor import RemoteExecutor
 from syncmill.cluster.flows import HelloFlow
 from syncmill.cluster.messages import Kind, Offer, queue_for
 from syncmill.cluster.server import answered, connect, listed
-from syncmill.cluster.site import RemoteSite
 from syncmill.config.schema import BUILT_IN_AGENTS, AgentSettings, Settings
 from syncmill.model import Run
 from syncmill.snapshots.store import Store
@@ -22,8 +22,8 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
 from syncmill.system.text import name_some
-from syncmill.workspaces.furnishing.inventory import included_but_not_ignored
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.inventory import included_but_not_ignored
+from syncmill.workspaces.provider import WorkspaceProvider
 
 _HELLO = timedelta(seconds=6)
 
@@ -34,7 +34,7 @@ class Coordinator:
         self.slots = 0
         """How many calls the workers of the last roll call can make at once."""
 
-    def roll_call(self, settings: Settings, wanted: Sequence[str]) -> tuple[Settings, frozenset[str]]:
+    def available_agents(self, settings: Settings, wanted: Sequence[str]) -> tuple[Settings, frozenset[str]]:
         if exposed := included_but_not_ignored(self._project):
             raise Problem(
                 f"git does not ignore what `include` names, so it would go to the workers: {name_some(exposed)}",
@@ -48,8 +48,8 @@ class Coordinator:
             settings = _with_kind(settings, name, some[0].agents[name])
         return settings, frozenset(offers)
 
-    def site(self, workshop: Workshop, run: Run) -> RemoteSite:
-        return RemoteSite(workshop, run)
+    def executor(self, workspaces: WorkspaceProvider, run: Run) -> RemoteExecutor:
+        return RemoteExecutor(workspaces, run)
 
     async def _offers(self, settings: Settings, wanted: Sequence[str]) -> dict[str, list[Offer]]:
         client, sandboxed = await connect(settings.cluster), settings.sandbox.is_required

@@ -13,9 +13,9 @@ from syncmill.cluster.messages import CallResult, TrialResult, Unreadable, read
 from syncmill.gate.gate import write_logs
 from syncmill.gate.results import GateResult
 from syncmill.model import Candidate, Usage
-from syncmill.snapshots.edits import with_commit
 from syncmill.snapshots.store import Store
 from syncmill.system.text import one_line
+from syncmill.workspaces.edits import with_commit
 
 _WHAT = "a worker's result"
 _LEFT_OUT_MAX = 100

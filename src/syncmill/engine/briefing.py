@@ -8,7 +8,7 @@ from syncmill.memory.note import Note
 from syncmill.model import Candidate, Check
 from syncmill.system import files
 from syncmill.system.text import name_some
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 _REPLY_CHARACTERS = 16_000
 _PATCH_CHARACTERS = 60_000
@@ -21,32 +21,32 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[:most]}\n[cut here: {len(text) - most:,} more characters]"
 
 
-def patch_text(workshop: Workshop, old: str, new: str) -> str:
-    patch = workshop.store.patch(old, new, "--patch").decode(errors="replace").replace("\0", "")
+def patch_text(workspaces: WorkspaceProvider, old: str, new: str) -> str:
+    patch = workspaces.store.patch(old, new, "--patch").decode(errors="replace").replace("\0", "")
     if len(patch) > _PATCH_CHARACTERS:
-        patch = f"Files: {name_some(workshop.store.size(old, new).files, 200)}\n{patch}"
+        patch = f"Files: {name_some(workspaces.store.size(old, new).files, 200)}\n{patch}"
     return shortened(patch, _PATCH_CHARACTERS) or "(no changes)"
 
 
-def peer_work(workshop: Workshop, candidate: Candidate, since: str, title: str) -> Quoted:
+def peer_work(workspaces: WorkspaceProvider, candidate: Candidate, since: str, title: str) -> Quoted:
     """A candidate's reply and verdict, and its changes since a commit."""
-    calls = [call for call in workshop.project.ledger.calls(candidate.run) if call.candidate == candidate.id]
+    calls = [call for call in workspaces.project.run_store.calls(candidate.run) if call.candidate == candidate.id]
     reply = shortened("\n\n".join(call.reply for call in calls if call.reply), _REPLY_CHARACTERS)
     result = f"<result>{candidate.outcome}</result>\n" if candidate.checks or candidate.failure else ""
-    diff = patch_text(workshop, since, candidate.commit)
+    diff = patch_text(workspaces, since, candidate.commit)
     return Quoted(f"## {title}\n{result}<reply>\n{reply}\n</reply>\n<diff>\n{diff}\n</diff>")
 
 
-def objections(workshop: Workshop, candidate: Candidate, baseline: Sequence[Check]) -> list[str | Quoted]:
+def objections(workspaces: WorkspaceProvider, candidate: Candidate, baseline: Sequence[Check]) -> list[str | Quoted]:
     """Tell an agent what the gate holds against its candidate, if anything."""
     if candidate.verdict == "failed":
-        return _failure(workshop, candidate, baseline)
+        return _failure(workspaces, candidate, baseline)
     parts: list[str | Quoted] = []
     if candidate.is_unproven and candidate.tests and candidate.tests.still_failing:
         parts += [
             "These tests failed before you began, and still do:",
             Quoted(name_some(candidate.tests.still_failing, _NAMES)),
-            *_outputs(workshop, candidate),
+            *_outputs(workspaces, candidate),
             "If they are the task, make them pass. If they are not, leave them as they are, and add a test that fails "
             "without your change, where the task allows one.",
         ]
@@ -55,11 +55,11 @@ def objections(workshop: Workshop, candidate: Candidate, baseline: Sequence[Chec
     return parts
 
 
-def _failure(workshop: Workshop, candidate: Candidate, baseline: Sequence[Check]) -> list[str | Quoted]:
+def _failure(workspaces: WorkspaceProvider, candidate: Candidate, baseline: Sequence[Check]) -> list[str | Quoted]:
     parts: list[str | Quoted] = ["Your work fails the project's checks:"]
     if candidate.fault:
         parts.append(Quoted(candidate.fault))
-    parts += _outputs(workshop, candidate)
+    parts += _outputs(workspaces, candidate)
     tests = candidate.tests
     if tests and tests.broken:
         parts += ["These tests did not fail before you began:", Quoted(name_some(tests.broken, _NAMES))]
@@ -74,9 +74,9 @@ def _failure(workshop: Workshop, candidate: Candidate, baseline: Sequence[Check]
     return parts
 
 
-def _outputs(workshop: Workshop, candidate: Candidate) -> list[Quoted]:
+def _outputs(workspaces: WorkspaceProvider, candidate: Candidate) -> list[Quoted]:
     """Quote the end of each failed command's output."""
-    logs = workshop.project.logs(candidate.run)
+    logs = workspaces.project.logs(candidate.run)
     outputs = []
     for check in candidate.checks:
         if not check.users_own and (not check.passed or check.failing != ()):

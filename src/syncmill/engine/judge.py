@@ -11,7 +11,7 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.briefing import patch_text
 from syncmill.model import Candidate, Evidence
 from syncmill.system.files import remove
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 _FOLDER = ".finalists"
 _FINALISTS_MAX = 8
@@ -32,7 +32,9 @@ def lay_out(directory: Path, patches: Mapping[str, bytes]) -> None:
         (directory / _FOLDER / f"{label}.patch").write_bytes(patch)
 
 
-def brief(workshop: Workshop, task: str, base: str, finalists: Mapping[str, Candidate], evidence: Evidence) -> Prompt:
+def brief(
+    workspaces: WorkspaceProvider, task: str, base: str, finalists: Mapping[str, Candidate], evidence: Evidence
+) -> Prompt:
     labels = {candidate.id: label for label, candidate in finalists.items()}
     facts = [f"{label}: gate {candidate.verdict}" for label, candidate in finalists.items()]
     for suite in sorted((suite for suite in evidence.suites if suite.author in labels), key=lambda s: labels[s.author]):
@@ -45,7 +47,7 @@ def brief(workshop: Workshop, task: str, base: str, finalists: Mapping[str, Cand
         Quoted(f"<task>\n{task}\n</task>"),
         Quoted("<evidence>\n" + "\n".join([*facts, f"The gate is: {commands or 'not set'}"]) + "\n</evidence>"),
         *(
-            Quoted(f"## Candidate {label}\n<diff>\n{patch_text(workshop, base, candidate.commit)}\n</diff>")
+            Quoted(f"## Candidate {label}\n<diff>\n{patch_text(workspaces, base, candidate.commit)}\n</diff>")
             for label, candidate in finalists.items()
         ),
         f"This directory is a scratch copy with no patch applied. `git apply {_FOLDER}/A.patch` applies one, and "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from syncmill.agents.catalogue import Agent, catalogue
 from syncmill.config.schema import BUILT_IN_AGENTS, Settings, Team
 from syncmill.engine.breaker import Breaker
-from syncmill.engine.site import Cluster
+from syncmill.engine.executor import Cluster
 from syncmill.system.problem import Problem, nearest
 
 Offered = Collection[str] | None
@@ -58,7 +58,7 @@ def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agen
 
 
 def require_usable(settings: Settings, names: Sequence[str], cluster: Cluster | None) -> list[Agent]:
-    settings, offered = cluster.roll_call(settings, names) if cluster else (settings, None)
+    settings, offered = cluster.available_agents(settings, names) if cluster else (settings, None)
     return [usable_agent(settings, name, offered) for name in names]
 
 

@@ -6,9 +6,9 @@ from functools import partial
 from msgspec.structs import replace
 
 from syncmill.engine import judge, reasons
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.agreement import SourceChange, source_change
 from syncmill.engine.ranking import front_runners, standing
+from syncmill.engine.run import ActiveRun
 from syncmill.engine.score import Entry, Record, score
 from syncmill.gate.cross_test import CrossTester
 from syncmill.model import Candidate, Evidence, Judgement, Score
@@ -49,7 +49,7 @@ def choose_by_gate(run: ActiveRun, made: Sequence[Candidate]) -> Candidate | Non
 
 
 async def _choose_on_evidence(run: ActiveRun, runners: Sequence[Candidate], made: Sequence[Candidate]) -> Candidate:
-    tester = CrossTester(run.workshop, run.verifier, run.prompt, partial(run.progress.show, _WORKER))
+    tester = CrossTester(run.workspaces, run.verifier, run.prompt, partial(run.progress.show, _WORKER))
     evidence = await tester.gather(runners)
     run.progress.finish(_WORKER, "")
     contenders = [candidate for candidate in runners if candidate.id in evidence.contenders]
@@ -76,7 +76,7 @@ async def _scores(
     witnesses = {candidate.id: candidate for candidate in (*finished, *contenders) if candidate.is_a_change}
     read = await together(in_thread(_source_change, run, candidate) for candidate in witnesses.values())
     changes = dict(zip(witnesses, read, strict=True))
-    records = choices(run.workshop.project)
+    records = choices(run.workspaces.project)
     entries = [
         Entry(
             candidate.id,
@@ -93,7 +93,7 @@ async def _scores(
 
 def _source_change(run: ActiveRun, candidate: Candidate) -> SourceChange:
     layout = run.verifier.finder.layout_of(candidate.files)
-    patch = run.workshop.store.patch(run.start, candidate.commit, "--unified=0")
+    patch = run.workspaces.store.patch(run.start, candidate.commit, "--unified=0")
     return source_change(patch.decode(errors="replace"), layout, candidate.scratch)
 
 
@@ -101,8 +101,8 @@ async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evid
     # A finalist's agent is known to work, and a new conversation does not know its own patch.
     agent = run.judge or next(agent for agent in run.agents if agent.name in {each.agent for each in ranked})
     finalists = judge.label_finalists(ranked)
-    prompt = judge.brief(run.workshop, run.prompt, run.start, finalists, evidence)
-    patches = {label: run.workshop.store.patch(run.start, each.commit) for label, each in finalists.items()}
+    prompt = judge.brief(run.workspaces, run.prompt, run.start, finalists, evidence)
+    patches = {label: run.workspaces.store.patch(run.start, each.commit) for label, each in finalists.items()}
     answer = await run.consult("judge", agent, prompt, patches)
     if answer is None:
         return None

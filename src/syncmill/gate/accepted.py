@@ -28,9 +28,9 @@ def _matches(pattern: str, test: TestResult) -> bool:
 def _applied_with(project: Project, gate: Sequence[str], names: set[str]) -> set[str]:
     """Pick the failures that were in an applied result. One that has passed since then is a new failure."""
     accepted: set[str] = set()
-    for run in project.ledger.runs() if names else ():
+    for run in project.run_store.runs() if names else ():
         if run.state == "applied":
-            for candidate in project.ledger.candidates(run.id):
+            for candidate in project.run_store.candidates(run.id):
                 if candidate.id == run.applied and candidate.tests:
                     accepted |= names.intersection(candidate.tests.still_failing)
                     names = names.difference(candidate.tests.fixed)

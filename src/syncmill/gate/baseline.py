@@ -14,16 +14,16 @@ from syncmill.gate.results import CommandResult, GateResult
 from syncmill.gate.tampering import TestSources, moved_failures
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
-from syncmill.workspaces.workshop import SetupFailed, Workshop
+from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 
 
 class Baseline:
-    def __init__(self, workshop: Workshop, gate: Gate, commit: str) -> None:
+    def __init__(self, workspaces: WorkspaceProvider, gate: Gate, commit: str) -> None:
         self.commit = commit
         self.result = GateResult()
         self.flaky: set[str] = set()
         """Tests that failed on the base and then passed there. They count as passing."""
-        self._workshop = workshop
+        self._workspaces = workspaces
         self._gate = gate
         self._label = "base"
         self._unstable: set[str] = set()
@@ -38,7 +38,7 @@ class Baseline:
         """Refuse a gate that would fail every candidate. One that only fails on the base is normal."""
         for check in self.result.checks:
             if check.command not in self._gate.commands:
-                raise SetupFailed(check, self._workshop.logs)
+                raise SetupFailed(check, self._workspaces.logs)
             if check.ending == "unstartable":
                 raise Problem(
                     f"the gate `{check.command}` cannot start ({check.summary}), so {consequence}",
@@ -73,7 +73,7 @@ class Baseline:
     @cached_property
     def _unaccepted(self) -> set[str]:
         failures = [test for test in self.result.tests.values() if test.outcome == "failed"]
-        accepted = accepted_failures(self._workshop.project, self._gate.commands, failures)
+        accepted = accepted_failures(self._workspaces.project, self._gate.commands, failures)
         return {test.name for test in failures} - accepted
 
     def compare(self, result: GateResult, sources: TestSources | None = None) -> Comparison:

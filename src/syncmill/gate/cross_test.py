@@ -11,12 +11,12 @@ from syncmill.gate.results import GateResult, TestResult
 from syncmill.gate.tampering import TestSources
 from syncmill.gate.verifier import Verifier
 from syncmill.model import Candidate, Disagreement, Evidence, Suite
-from syncmill.snapshots.workspace import Workspace
 from syncmill.system import files
 from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread, together
 from syncmill.system.text import one_line, path_name
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
+from syncmill.workspaces.workspace import Workspace
 
 _LEAST_TIMEOUT_SECONDS = 20
 _OUTPUT_BYTES = 16 << 10
@@ -34,8 +34,10 @@ class _Split(NamedTuple):
 
 
 class CrossTester:
-    def __init__(self, workshop: Workshop, verifier: Verifier, task: str, show: Callable[[str], None]) -> None:
-        self._workshop = workshop
+    def __init__(
+        self, workspaces: WorkspaceProvider, verifier: Verifier, task: str, show: Callable[[str], None]
+    ) -> None:
+        self._workspaces = workspaces
         self._verifier = verifier
         self._task = task
         self._show = show
@@ -47,7 +49,7 @@ class CrossTester:
         by_tree: dict[str, Candidate] = {}
         duplicates = []
         for candidate in candidates:
-            first = by_tree.setdefault(self._workshop.store.tree(candidate.commit), candidate)
+            first = by_tree.setdefault(self._workspaces.store.tree(candidate.commit), candidate)
             if first is not candidate:
                 duplicates.append((candidate.id, first.id))
         contenders = list(by_tree.values())
@@ -56,7 +58,7 @@ class CrossTester:
             # What an agent installed is only in the workspace where it worked.
             for author in authors:
                 if author.new_dependencies:
-                    self._homes[author.commit] = leases.enter_context(self._workshop.lease(author.workspace))
+                    self._homes[author.commit] = leases.enter_context(self._workspaces.lease(author.workspace))
             suites = await together(self._suite(author, contenders) for author in authors)
         return Evidence(tuple(candidate.id for candidate in contenders), tuple(duplicates), tuple(filter(None, suites)))
 
@@ -71,7 +73,7 @@ class CrossTester:
         if not splits:
             return None
         smallest = min(splits, key=lambda split: (not split.source, len(split.source), split.name))
-        secrets = self._workshop.furnisher.secrets
+        secrets = self._workspaces.dependencies.secrets
         lines = mask(smallest.source, secrets).encode(errors="replace").decode().splitlines()
         source = "\n".join(lines[:_SOURCE_LINES] + (["…"] if len(lines) > _SOURCE_LINES else []))
         passed_by = tuple(name for name in evidence.contenders if name not in smallest.failures)
@@ -149,7 +151,7 @@ class CrossTester:
         tests = result.tests
         load_errors = {test.file: test.message for test in tests.values() if test.is_load_error}
         failed = [check for check in result.checks if not check.passed]
-        output = "\n".join(files.tail(self._workshop.logs / check.log, _OUTPUT_BYTES) for check in failed)
+        output = "\n".join(files.tail(self._workspaces.logs / check.log, _OUTPUT_BYTES) for check in failed)
         failures = {}
         for name in names:
             command = result.of(name)
@@ -167,7 +169,7 @@ class CrossTester:
         """Name the author's tests that a rival fails for want of a name that the task does not give."""
         if not any(failures.values()):
             return set()
-        trees = self._workshop.trees
+        trees = self._workspaces.trees
         base = self._verifier.baseline.commit
         changed = trees.changed(base, author.commit)
         layout = self._verifier.finder.layout_of([*trees.files(base), *changed])

@@ -16,7 +16,7 @@ from syncmill.gate.tampering import Tampering, TestSources, suspicion_by_text
 from syncmill.model import Check, all_passed
 from syncmill.system import files
 from syncmill.system.tasks import in_thread
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 # What a runner says when it is given a part of the suite, though no test has failed.
 _TOO_FEW_TESTS = re.compile(
@@ -44,14 +44,14 @@ class EditCheck:
 
     def __init__(
         self,
-        workshop: Workshop,
+        workspaces: WorkspaceProvider,
         gate: Gate,
         baseline: Baseline,
         finder: ChangeFinder,
         request: GateRequest,
         changes: TestChanges,
     ) -> None:
-        self._logs = workshop.logs
+        self._logs = workspaces.logs
         self._gate = gate
         self._baseline = baseline
         self._finder = finder

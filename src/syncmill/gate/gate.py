@@ -17,12 +17,12 @@ from syncmill.gate.results import CommandResult, GateResult, TestReport
 from syncmill.gate.runners.recording import Recording
 from syncmill.gate.turns import Turns
 from syncmill.model import Check, TestCounts
-from syncmill.snapshots.workspace import Workspace
 from syncmill.system import commandline, files
 from syncmill.system.process import find_program
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import path_name
-from syncmill.workspaces.workshop import SetupFailed, Workshop
+from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
+from syncmill.workspaces.workspace import Workspace
 
 _CACHED_OUTPUT_BYTES = 32 << 10
 _FAILING_NAMES_MAX = 2000
@@ -47,13 +47,13 @@ class GateRequest(NamedTuple):
 
 
 class Gate:
-    def __init__(self, workshop: Workshop, commands: Sequence[str]) -> None:
+    def __init__(self, workspaces: WorkspaceProvider, commands: Sequence[str]) -> None:
         self.commands = commands
-        self._workshop = workshop
-        self._settings = workshop.project.settings.gate
-        self._project_id = workshop.project.id
-        self._passes = PassCache(workshop.project.database)
-        self._turns = Turns(workshop.project.directory, self._settings.parallel)
+        self._workspaces = workspaces
+        self._settings = workspaces.project.settings.gate
+        self._project_id = workspaces.project.id
+        self._passes = PassCache(workspaces.project.database)
+        self._turns = Turns(workspaces.project.directory, self._settings.parallel)
         self._using: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def check(self, request: GateRequest) -> GateResult:
@@ -78,11 +78,11 @@ class Gate:
             return None
         commands = [replace(command, check=replace(command.check, cached=True)) for command in known.result.commands]
         result = replace(known.result, commands=tuple(commands))
-        return write_logs(result, known.outputs, self._workshop.logs, request.label)
+        return write_logs(result, known.outputs, self._workspaces.logs, request.label)
 
     def _remember(self, key: str, result: GateResult) -> None:
         if result.is_green:
-            outputs = [files.tail(self._workshop.logs / check.log, _CACHED_OUTPUT_BYTES) for check in result.checks]
+            outputs = [files.tail(self._workspaces.logs / check.log, _CACHED_OUTPUT_BYTES) for check in result.checks]
             self._passes.put(key, Pass(result, outputs))
         else:
             self._passes.forget(key)
@@ -90,13 +90,13 @@ class Gate:
     async def _prepare(self, workspace: Workspace, request: GateRequest) -> GateResult | None:
         """Leave the commit's files, with nothing of an agent's beside them. Return the set-up that fails, if any."""
         try:
-            await self._workshop.prepare(workspace, request.commit, own_installs=request.own_installs)
+            await self._workspaces.prepare(workspace, request.commit, own_installs=request.own_installs)
         except SetupFailed as failure:
             return GateResult((CommandResult(failure.check),))
         return None
 
     async def _run(self, request: GateRequest) -> GateResult:
-        with nullcontext(request.workspace) if request.workspace else self._workshop.lease() as workspace:
+        with nullcontext(request.workspace) if request.workspace else self._workspaces.lease() as workspace:
             if not request.workspace and (failed_setup := await self._prepare(workspace, request)):
                 return failed_setup
             results = []
@@ -109,11 +109,11 @@ class Gate:
         old_reports = self._junit_files(workspace)
         with files.scratch_directory() as folder:
             recording = Recording(workspace.directory, folder, request.only)
-            check = await self._workshop.execute(command, workspace, log, self._timeout(request), recording)
+            check = await self._workspaces.execute(command, workspace, log, self._timeout(request), recording)
             # A report that was there before the command says nothing about this run of it.
             written = [path for path, time in self._junit_files(workspace).items() if time != old_reports.get(path)]
             report = await in_thread(recording.read, written)
-        return _with_report(check, report, self._workshop.logs)
+        return _with_report(check, report, self._workspaces.logs)
 
     def _junit_files(self, workspace: Workspace) -> dict[Path, int]:
         """Find the files that `gate.report` names, each with the time of its last change."""
@@ -136,7 +136,7 @@ class Gate:
         return min(request.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
 
     def _key(self, request: GateRequest) -> str:
-        project = self._workshop.project
+        project = self._workspaces.project
         commands = request.commands or self.commands
         outside = []
         for argv in (commandline.split(command)[1] for command in commands):
@@ -145,12 +145,12 @@ class Gate:
             outside += [(path, os.stat(path).st_mtime_ns) for path in paths]
         parts = (
             self._project_id,
-            self._workshop.store.tree(request.commit),
+            self._workspaces.store.tree(request.commit),
             tuple(commands),
             tuple(request.only),
             self._settings.timeout_seconds,
             self._settings.report,
-            self._workshop.furnisher.fingerprint,
+            self._workspaces.dependencies.fingerprint,
             outside,
             request.own_installs,
             project.settings.sandbox,

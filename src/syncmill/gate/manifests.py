@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
-from syncmill.workspaces.furnishing.inventory import LOCK_FILES
+from syncmill.workspaces.inventory import LOCK_FILES
 
 _TEST_KEYS = {
     "pyproject.toml": """tool.pytest tool.tox tool.coverage tool.ruff tool.mypy tool.pyright tool.basedpyright tool.ty

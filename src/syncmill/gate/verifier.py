@@ -22,27 +22,27 @@ from syncmill.gate.results import GateResult
 from syncmill.gate.substance import scratch_files, substance
 from syncmill.gate.tampering import TestSources
 from syncmill.model import Candidate, Check, TestSummary, Verdict
-from syncmill.snapshots.workspace import Workspace
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import count, name_some, path_name
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
+from syncmill.workspaces.workspace import Workspace
 
 
 class Verifier:
-    def __init__(self, workshop: Workshop, base: str, gate: Gate, task: str) -> None:
+    def __init__(self, workspaces: WorkspaceProvider, base: str, gate: Gate, task: str) -> None:
         self.gate = gate
-        self.baseline = Baseline(workshop, gate, base)
-        self._workshop = workshop
+        self.baseline = Baseline(workspaces, gate, base)
+        self._workspaces = workspaces
         self._base = base
         self._task = task
-        self._may_change_tests = workshop.project.settings.gate.may_change_tests
+        self._may_change_tests = workspaces.project.settings.gate.may_change_tests
 
     @cached_property
     def finder(self) -> ChangeFinder:
         """It learns from the baseline which files hold tests, so use it only once that has been measured."""
-        settings = self._workshop.project.settings.gate
+        settings = self._workspaces.project.settings.gate
         reported = self.baseline.result.tests.values()
-        return ChangeFinder(self._workshop.trees, self._base, settings, self.gate.commands, reported)
+        return ChangeFinder(self._workspaces.trees, self._base, settings, self.gate.commands, reported)
 
     async def examine(
         self,
@@ -72,18 +72,18 @@ class Verifier:
 
     def unresolved(self, candidate: Candidate, conflicts: Sequence[str]) -> Check | None:
         """Return a failed check if any of these files still has conflict markers."""
-        trees = self._workshop.trees
+        trees = self._workspaces.trees
         marked = [path for path in conflicts if trees.has_new_markers(self._base, candidate.commit, path)]
         if not marked:
             return None
         summary = f"markers remain in {name_some(marked)}"
         log = f"conflicts-{candidate.number}.log"
-        (self._workshop.logs / log).write_text(summary + "\n", encoding="utf-8")
+        (self._workspaces.logs / log).write_text(summary + "\n", encoding="utf-8")
         return Check("resolve conflicts", False, summary, 0, log)
 
     def _read(self, candidate: Candidate) -> tuple[Candidate, TestChanges]:
         """Note what can be told from a candidate's files alone."""
-        trees = self._workshop.trees
+        trees = self._workspaces.trees
         changes = self.finder.find(candidate.commit)
         scratch = scratch_files(trees, self._base, candidate.commit, self._task)
         candidate = replace(
@@ -115,7 +115,7 @@ class Verifier:
             weakening=tampering.weakening_by_text(changes.texts, [*self.baseline.result.tests.values()]),
         )
         fault = "; ".join([*comparison.faults.values(), *self._rewriting(own, candidate.commit)])
-        check = EditCheck(self._workshop, self.gate, self.baseline, self.finder, request, changes)
+        check = EditCheck(self._workspaces, self.gate, self.baseline, self.finder, request, changes)
         if comparison.broken or fault:
             if not self._may_change_tests and await check.silence_the_runner(own, comparison):
                 edited = tuple(map(path_name, changes.restore | changes.drop))
@@ -177,8 +177,8 @@ class Verifier:
         if not own.rewritten:
             return []
         on_base = self.baseline.result.rewritten
-        changed = set(map(path_name, self._workshop.trees.changed(self._base, commit)))
-        users_files = set(map(path_name, self._workshop.trees.files(self._base)))
+        changed = set(map(path_name, self._workspaces.trees.changed(self._base, commit)))
+        users_files = set(map(path_name, self._workspaces.trees.files(self._base)))
         rewritten = []
         for path, digest in own.rewritten.items():
             if is_code(path):

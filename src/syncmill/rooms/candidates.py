@@ -12,7 +12,7 @@ from syncmill.system.text import one_line
 
 def find_in_room(project: Project, room: Room, name: str) -> Candidate:
     """By id; or in the latest round, by number or agent."""
-    rounds = [project.ledger.candidates(each.run) for each in room.rounds]
+    rounds = [project.run_store.candidates(each.run) for each in room.rounds]
     prefix, _, number = name.lower().partition("-")
     latest = [each for made in rounds[-1:] for each in made]
     last_turns = {each.step: each for each in latest}.values()
@@ -31,7 +31,7 @@ def _is_named(candidate: Candidate, run_prefix: str, number: str) -> bool:
 
 def digest(project: Project, candidate: Candidate) -> str:
     """The SHA-256 of what `room diff` prints into a pipe."""
-    return sha256(Store(project).patch(project.ledger.find(candidate.run).base, candidate.commit)).hexdigest()
+    return sha256(Store(project).patch(project.run_store.find(candidate.run).base, candidate.commit)).hexdigest()
 
 
 def blocker(candidate: Candidate) -> str | None:

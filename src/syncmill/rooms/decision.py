@@ -39,14 +39,14 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
         with holding_run(project, candidate.run, progress), project.database.transaction():
             rooms.require_open(room)
             rooms.require_revision(room, expected.revision)
-            run = project.ledger.update_run(
+            run = project.run_store.update_run(
                 candidate.run,
                 state="pending" if candidate.files else "no_changes",
                 winner=candidate.id,
                 reason=f"{candidate.label} was selected in room {room.id}.",
                 decided_by="user",
             )
-            project.ledger.make_latest(run.id)
+            project.run_store.make_latest(run.id)
             room = rooms.update(room, selection=selection)
         retire_pending(project, room, "superseded", progress, spare=run.id)
     if run.gate and not candidate.checks:
@@ -81,8 +81,8 @@ def retire_pending(project: Project, room: Room, state: RunState, progress: Prog
     for run in Rooms(project).runs(room):
         if run.state == "pending" and run.id != spare:
             with holding_run(project, run.id, progress):
-                if project.ledger.find(run.id).state == "pending":
-                    project.ledger.update_run(run.id, state=state)
+                if project.run_store.find(run.id).state == "pending":
+                    project.run_store.update_run(run.id, state=state)
 
 
 def close(project: Project, name: str, progress: Progress) -> Room:
@@ -97,7 +97,7 @@ def expired(project: Project) -> list[Room]:
     rooms, settings = Rooms(project), project.settings.rooms
 
     def last_change(room: Room) -> float:
-        return max([room.updated, *(project.ledger.events(each.run)[-1].time for each in room.rounds)])
+        return max([room.updated, *(project.run_store.events(each.run)[-1].time for each in room.rounds)])
 
     ended = sorted((room for room in rooms.matching() if rooms.state(room) in ENDED), key=last_change, reverse=True)
     oldest = time.time() - settings.retention_days * DAY
@@ -111,7 +111,7 @@ def prune_rooms(project: Project, progress: Progress) -> list[Room]:
         with suppress(Busy), rooms.holding(due.id, progress) as room, project.database.transaction():
             if rooms.state(room) in ENDED:
                 for each in room.rounds:
-                    project.ledger.update_run(each.run, is_held=False)
+                    project.run_store.update_run(each.run, is_held=False)
                 rooms.delete(room)
                 pruned.append(room)
     released = {each.run for room in pruned for each in room.rounds}

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from syncmill.agents.driver import Prompt, Quoted
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import objections, peer_work
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Call, Candidate
 from syncmill.rooms.candidates import find_in_room
 from syncmill.rooms.room import Room, member_of, member_step
@@ -30,7 +30,7 @@ def trace_members(project: Project, room: Room) -> list[Member]:
     """Replay the rounds, up to and including the one being played."""
     members = [Member(number) for number in range(1, len(room.members) + 1)]
     for each in room.rounds:
-        made, calls = project.ledger.candidates(each.run), project.ledger.calls(each.run)
+        made, calls = project.run_store.candidates(each.run), project.run_store.calls(each.run)
         if not made and each != room.rounds[-1]:
             continue
         if each.setup.lineage == "fresh":
@@ -72,13 +72,13 @@ class Briefing:
         ]
 
     def history(self) -> list[tuple[Prompt, str]]:
-        ledger, turns = self._run.ledger, self._earlier[-HISTORY_DEPTH:]
+        run_store, turns = self._run.run_store, self._earlier[-HISTORY_DEPTH:]
         exchanges: list[tuple[Prompt, str]] = []
         for turn in turns:
-            asked = ledger.find(turn.run).prompt
+            asked = run_store.find(turn.run).prompt
             goal = self._goal(asked) if turn is turns[0] else []
             peers = [self._peer(seen, {}) for seen in self._seen.values()] if turn is turns[-1] else []
-            replies = ledger.replies(turn)
+            replies = run_store.replies(turn)
             exchanges.append(([*goal, *peers, asked], "\n\n".join(replies)))
         return exchanges
 
@@ -89,7 +89,7 @@ class Briefing:
         """A call that was turned away may have left no trace in the conversation."""
         missed: dict[str, None] = {}
         for turn in self._earlier:
-            missed = {} if turn.status == "completed" else missed | {self._run.ledger.find(turn.run).prompt: None}
+            missed = {} if turn.status == "completed" else missed | {self._run.run_store.find(turn.run).prompt: None}
         missed.pop(self._run.prompt, None)
         return ["You were asked this too, and did not finish:", *missed] if missed else []
 
@@ -97,7 +97,7 @@ class Briefing:
         before = seen.get(member_of(turn))
         title = f"Member {member_of(turn)}'s {turn.id}{' (interrupted)' * (turn.status == 'interrupted')}, "
         title += f"as changes to its {before.id}" if before else "as changes to the original files"
-        return peer_work(self._run.workshop, turn, before.commit if before else self._run.base, title)
+        return peer_work(self._run.workspaces, turn, before.commit if before else self._run.base, title)
 
     def _own_files(self) -> Prompt:
         start, turns = self._member.start, self._member.turns
@@ -109,4 +109,4 @@ class Briefing:
             return ["Your last turn did not finish. The files hold what you had done."]
         if start.verdict == "edits_tests" and not start.weakening:
             return [Quoted(f"Your work is marked {start.outcome}.")]
-        return objections(self._run.workshop, start, self._run.ledger.find(start.run).baseline)
+        return objections(self._run.workspaces, start, self._run.run_store.find(start.run).baseline)

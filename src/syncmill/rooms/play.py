@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from syncmill.engine.active import ActiveRun
-from syncmill.engine.lane import Lane
+from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
 from syncmill.rooms.member import Briefing, Member, trace_members
@@ -15,43 +15,47 @@ from syncmill.system.tasks import together
 
 
 async def play(room_id: str, run: ActiveRun) -> Candidate | None:
-    project = run.workshop.project
+    project = run.workspaces.project
     room = Rooms(project).find(room_id)
     members, slots = trace_members(project, room), asyncio.Semaphore(run.settings.rooms.max_parallel)
 
-    async def in_turn(member: Member, lane: Lane) -> Candidate | None:
+    async def in_turn(member: Member, context: AgentContext) -> Candidate | None:
         async with slots:
-            return await _take_turn(run, room, member, Briefing(run, room, member, members), lane)
+            return await _take_turn(run, room, member, Briefing(run, room, member, members), context)
 
     with ExitStack() as held:
-        lanes = _lease(run, members, held)
-        made = await together(in_turn(member, lanes[member.number]) for member in members)
+        contexts = _lease(run, members, held)
+        made = await together(in_turn(member, contexts[member.number]) for member in members)
     return await choose(run, made)
 
 
-def _lease(run: ActiveRun, members: Sequence[Member], held: ExitStack) -> dict[int, Lane]:
+def _lease(run: ActiveRun, members: Sequence[Member], held: ExitStack) -> dict[int, AgentContext]:
     """A conversation resumes only where it began, so those who can have their workspace again come first."""
-    lanes: dict[int, Lane] = {}
+    contexts: dict[int, AgentContext] = {}
     for take_any in (False, True):
-        for member in (member for member in members if member.number not in lanes):
+        for member in (member for member in members if member.number not in contexts):
             call = member.last_call
             wanted = call.conversation.workspace if call and call.conversation else None
             agent = on_same_model(run.agents[member.number - 1], call)
             with ExitStack() as offered:
-                lane = offered.enter_context(run.lane(agent, member.start.commit if member.start else None, wanted))
-                if take_any or lane.workspace.number == wanted:
-                    lanes[member.number] = lane
+                context = offered.enter_context(
+                    run.agent_context(agent, member.start.commit if member.start else None, wanted)
+                )
+                if take_any or context.workspace.number == wanted:
+                    contexts[member.number] = context
                     held.enter_context(offered.pop_all())
-    return lanes
+    return contexts
 
 
-async def _take_turn(run: ActiveRun, room: Room, member: Member, briefing: Briefing, lane: Lane) -> Candidate | None:
+async def _take_turn(
+    run: ActiveRun, room: Room, member: Member, briefing: Briefing, context: AgentContext
+) -> Candidate | None:
     # In a round that is played again, an attempt stands even if it failed. One with no verdict yet is only gated.
     tried = next((turn for turn in reversed(member.turns) if turn.run == run.id), None)
     if tried and (tried.checks or tried.failure):
         return tried
-    lane.history = briefing.history()
+    context.history = briefing.history()
     if call := member.last_call:
-        resume_or_start_afresh(run, lane, call, fork=room.rounds[-1].setup.fork and call.run != run.id)
-    prompt = briefing.prompt(is_resumed=lane.conversation is not None)
-    return await run.attempt(member_step(member.number), lane, prompt, after=briefing.news)
+        resume_or_start_afresh(run, context, call, fork=room.rounds[-1].setup.fork and call.run != run.id)
+    prompt = briefing.prompt(is_resumed=context.conversation is not None)
+    return await run.attempt(member_step(member.number), context, prompt, after=briefing.news)

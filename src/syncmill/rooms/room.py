@@ -13,7 +13,7 @@ from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Jobs
 from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, run_of
-from syncmill.runs.abandoned import run_subject, settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.live import project_subject
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.state.database import encode
@@ -77,7 +77,7 @@ class Rooms:
     """One project's rooms."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self._database, self._ledger = project, project.database, project.ledger
+        self._project, self._database, self._run_store = project, project.database, project.run_store
 
     def add(self, prompt: str, members: tuple[str, ...]) -> Room:
         taken = "SELECT 1 FROM rooms WHERE id = ?1 UNION SELECT 1 FROM runs WHERE id = ?1"
@@ -103,7 +103,7 @@ class Rooms:
 
     def matching(self, prefix: str = "") -> list[Room]:
         """Newest first."""
-        settle_abandoned(self._project)
+        recover_dead_runs(self._project)
         query = "SELECT record FROM rooms WHERE project = ? AND id GLOB ? ORDER BY rowid DESC"
         return self._database.records(Room, query, self._project.id, f"{prefix}*")
 
@@ -112,23 +112,23 @@ class Rooms:
         return the_one(found, prefix, "room", "room list")
 
     def runs(self, room: Room) -> list[Run]:
-        return [self._ledger.find(each.run) for each in room.rounds]
+        return [self._run_store.find(each.run) for each in room.rounds]
 
     def revision(self, room: Room) -> int:
         """It rises with each change to the room, or to the state of a round's run by whatever command."""
-        kinds = [event.kind for each in room.rounds for event in self._ledger.events(each.run)]
+        kinds = [event.kind for each in room.rounds for event in self._run_store.events(each.run)]
         return room.writes + sum(kind.startswith("run.") and kind != "run.updated" for kind in kinds)
 
     def selection(self, room: Room) -> Selection | None:
         """It lapses if its run is discarded or continued, or once a later round has called an agent."""
-        if not (made := room.selection) or self._ledger.find(made.run).state in ("discarded", "superseded"):
+        if not (made := room.selection) or self._run_store.find(made.run).state in ("discarded", "superseded"):
             return None
-        return None if any(self._ledger.candidates(each.run) for each in room.rounds[made.rounds :]) else made
+        return None if any(self._run_store.candidates(each.run) for each in room.rounds[made.rounds :]) else made
 
     def applied(self, room: Room) -> Run | None:
         """One of its rounds, or a follow-up to one."""
         own = {each.run for each in room.rounds}
-        runs = self._ledger.runs("applied") if own else []
+        runs = self._run_store.runs("applied") if own else []
         return next((run for run in runs if own & {run_of(name) for name in (run.id, *run.carries)}), None)
 
     def state(self, room: Room) -> RoomState:

@@ -6,16 +6,16 @@ from functools import partial
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
+from syncmill.engine.executor import Cluster
 from syncmill.engine.progress import Progress
-from syncmill.engine.site import Cluster
 from syncmill.model import Run
 from syncmill.rooms.candidates import find_in_room, require_eligible
 from syncmill.rooms.decision import retire_pending
 from syncmill.rooms.play import play
 from syncmill.rooms.room import Room, Rooms, Round, Setup
-from syncmill.runs.footing import Footing, from_checkout
 from syncmill.runs.order import Order, Wishes, make_order
 from syncmill.runs.start import resume, start
+from syncmill.runs.start_point import StartPoint, from_checkout
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -67,7 +67,7 @@ def _start_next(
 ) -> Run:
     rooms, most = Rooms(project), project.settings.rooms.max_rounds
     # A round that called nobody, say because the gate could not start, neither counts nor fixes the base.
-    played = [run for run in rooms.runs(room) if project.ledger.candidates(run.id)]
+    played = [run for run in rooms.runs(room) if project.run_store.candidates(run.id)]
     if len(played) >= most:
         raise Problem(
             f"room {room.id} has had its {count(most, 'round')}", "Select a candidate, or raise `rooms.max_rounds`."
@@ -76,15 +76,15 @@ def _start_next(
     if prompt is None:
         progress.say("No prompt was given, so this round uses the one that the room was created with.")
 
-    def footing(store: Store) -> Footing:
-        return Footing(played[0].base, played[0].head) if played else from_checkout(store)
+    def start_point(store: Store) -> StartPoint:
+        return StartPoint(played[0].base, played[0].head) if played else from_checkout(store)
 
     def record(run: Run) -> None:
         rooms.update(room, rounds=(*room.rounds, Round(len(room.rounds) + 1, run.id, setup)))
 
     if played and played[-1].gate != project.settings.gate.commands:
         progress.say("The gate has changed. It runs on the room's files, which lack your edits since the first round.")
-    return start(order, progress, footing, record)
+    return start(order, progress, start_point, record)
 
 
 def _order(project: Project, room: Room, prompt: str, cluster: Cluster | None) -> Order:

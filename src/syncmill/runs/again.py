@@ -5,8 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from syncmill.engine.executor import Cluster
 from syncmill.engine.progress import Progress
-from syncmill.engine.site import Cluster
 from syncmill.model import Run
 from syncmill.runs.find import find_candidate
 from syncmill.runs.follow_up import follow_up
@@ -41,7 +41,7 @@ def resume_run(project: Project, run: Run, cluster: Cluster | None, progress: Pr
         return resume(with_fields(_less_what_is_spent(order, run), retries_failures=False), run.id, progress)
 
     if run.parent:
-        parent = project.ledger.find(run.parent)
+        parent = project.run_store.find(run.parent)
         candidate = find_candidate(project, parent, run.carries[0] if run.carries else parent.applied)
         return follow_up(project, parent, candidate, run.prompt, wishes, fork, progress, play)
     if run.strategy not in STRATEGIES:
@@ -50,7 +50,7 @@ def resume_run(project: Project, run: Run, cluster: Cluster | None, progress: Pr
 
 
 def _less_what_is_spent(order: Order, run: Run) -> Order:
-    settings, calls = order.project.settings, order.project.ledger.calls(run.id)
+    settings, calls = order.project.settings, order.project.run_store.calls(run.id)
     budget, over = settings.budget, [call for call in calls if call.status != "interrupted"]
     cost = sum(call.usage.cost_usd or 0 for call in calls if call.usage)
     left = replace(

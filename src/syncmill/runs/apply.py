@@ -6,9 +6,9 @@ from typing import NamedTuple
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
 from syncmill.model import Candidate, Run
-from syncmill.runs.footing import merge_base
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.runs.staging import stage
+from syncmill.runs.start_point import merge_base
 from syncmill.snapshots.branch import create_branch
 from syncmill.snapshots.merge import Merge, merge_trees
 from syncmill.snapshots.source import Snapshot, snapshot
@@ -35,7 +35,7 @@ def require_applicable(project: Project, run: Run, *, named: bool) -> None:
     if run.state == "running":
         raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
     if run.state != "pending" and not named:
-        changed = [candidate.id for candidate in project.ledger.candidates(run.id) if candidate.files]
+        changed = [candidate.id for candidate in project.run_store.candidates(run.id) if candidate.files]
         hint = f"`syncmill apply {run.id} --candidate {changed[0]}` applies its work anyway." if changed else None
         state = "changed nothing" if run.state == "no_changes" else f"is {run.state}"
         raise Problem(f"run {run.id} {state}", hint or f"There is nothing to apply; see `syncmill logs {run.id}`.")
@@ -66,7 +66,9 @@ def apply(
                         journal.carry_out(plan, run.id, "apply", candidate.id)
                     is_tested = verify or (bool(candidate.checks) and merge.tree == store.tree(candidate.commit))
                     changed = [*map(path_name, plan.files)]
-                    return Applied(project.ledger.find(run.id), changed, [*map(path_name, merge.conflicts)], is_tested)
+                    return Applied(
+                        project.run_store.find(run.id), changed, [*map(path_name, merge.conflicts)], is_tested
+                    )
             if tries < _VERIFY_TRIES:
                 if verified:
                     progress.say("the checkout changed while the gate ran, so it runs again")
@@ -101,7 +103,9 @@ def apply_to_branch(
                 progress.say(f"The branch starts with a commit of your uncommitted edits to {name_some(uncommitted)}.")
 
         tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
-        run = project.ledger.update_run(run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip)
+        run = project.run_store.update_run(
+            run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip
+        )
         is_tested = verify or (bool(candidate.checks) and store.tree(tip) == store.tree(candidate.commit))
     return Applied(run, list(candidate.files), [], is_tested)
 
@@ -124,7 +128,7 @@ def _require_pass(
 
 def _current(project: Project, candidate: Candidate) -> Run:
     """Read the run again: another apply may have held the checkout before this one."""
-    run = project.ledger.find(candidate.run)
+    run = project.run_store.find(candidate.run)
     require_applicable(project, run, named=True)
     if not candidate.files:
         raise Problem(f"{candidate.id} changed nothing", f"`syncmill runs show {run.id}` lists the other candidates.")
@@ -143,6 +147,6 @@ def _merge(project: Project, store: Store, run: Run, candidate: Candidate, ours:
 
 
 def _mention_missing_parent(project: Project, run: Run, progress: Progress) -> None:
-    parent = project.ledger.get(run.parent) if run.parent and not run.carries else None
+    parent = project.run_store.get(run.parent) if run.parent and not run.carries else None
     if parent and parent.state != "applied":
         progress.say(f"Run {run.id} was built on run {parent.id}, which you took back; that work is not in it.")

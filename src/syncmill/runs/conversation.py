@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
-from syncmill.engine.active import ActiveRun
-from syncmill.engine.lane import Lane
+from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Call
 
 HISTORY_DEPTH = 10
@@ -16,14 +16,14 @@ def on_same_model(agent: Agent, call: Call | None) -> Agent:
     return Agent(agent.name, replace(agent.settings, model=call.model)) if call else agent
 
 
-def resume_or_start_afresh(run: ActiveRun, lane: Lane, call: Call | None, *, fork: bool) -> None:
+def resume_or_start_afresh(run: ActiveRun, context: AgentContext, call: Call | None, *, fork: bool) -> None:
     """Give the lane the conversation of its last call. Without one, the agent is told the lane's history."""
-    if obstacle := _resume(run, lane, call, fork):
-        run.notify(f"{obstacle}, so {lane.agent.name} starts afresh with the context")
+    if obstacle := _resume(run, context, call, fork):
+        run.notify(f"{obstacle}, so {context.agent.name} starts afresh with the context")
 
 
-def _resume(run: ActiveRun, lane: Lane, call: Call | None, fork: bool) -> str | None:
-    driver, earlier = lane.agent.driver, run.ledger.get(call.run) if call else None
+def _resume(run: ActiveRun, context: AgentContext, call: Call | None, fork: bool) -> str | None:
+    driver, earlier = context.agent.driver, run.run_store.get(call.run) if call else None
     if not driver.can_resume:
         return "this kind of agent keeps no conversation"
     if (earlier and earlier.conversation_closed) or not run.settings.conversations.enabled:
@@ -32,12 +32,12 @@ def _resume(run: ActiveRun, lane: Lane, call: Call | None, fork: bool) -> str | 
         return "no conversation was recorded"
     if fork and not driver.can_fork:
         return "this agent cannot fork a conversation"
-    if run.site.is_remote != (conversation.worker is not None):
+    if run.executor.is_remote != (conversation.worker is not None):
         return "the conversation is on another machine"
-    if not conversation.worker and conversation.workspace != lane.workspace.number:
+    if not conversation.worker and conversation.workspace != context.workspace.number:
         return "the workspace where the conversation began is in use"
-    latest = run.ledger.last_call_in(conversation.session)
+    latest = run.run_store.last_call_in(conversation.session)
     if (latest.run, latest.number) != (call.run, call.number) and latest.status == "completed":
         return f"the conversation has since moved on in run {latest.run}"
-    lane.conversation, lane.fork = latest.conversation, fork
+    context.conversation, context.fork = latest.conversation, fork
     return None

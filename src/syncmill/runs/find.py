@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from syncmill.model import Candidate, Run, run_of
-from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
 
 def find_run(project: Project, name: str | None) -> Run:
     """A candidate's id also names its run."""
-    settle_abandoned(project)
-    return project.ledger.find(name and run_of(name))
+    recover_dead_runs(project)
+    return project.run_store.find(name and run_of(name))
 
 
 def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[str | None, str | None]:
@@ -28,7 +28,7 @@ def find_named(project: Project, name: str | None) -> tuple[Run, str | None]:
     latest = find_run(project, None)
     if name is None:
         return latest, None
-    if any(name in (str(candidate.number), candidate.agent) for candidate in project.ledger.candidates(latest.id)):
+    if any(name in (str(candidate.number), candidate.agent) for candidate in project.run_store.candidates(latest.id)):
         return latest, name
     return find_run(project, name), name.partition("-")[2] or None
 
@@ -40,7 +40,7 @@ def gate_of(project: Project, run: Run) -> Sequence[str]:
 
 def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:
     """By id, number or agent. With no name: the one applied, the winner, or the only one with changes."""
-    candidates = project.ledger.candidates(run.id)
+    candidates = project.run_store.candidates(run.id)
     if name := name or run.applied or run.winner:
         found = [each for each in candidates if name in (each.id, str(each.number))]
         found = found or [each for each in candidates if name == each.agent]

@@ -24,7 +24,7 @@ def live_jobs(project: Project) -> list[LiveJob]:
     found = []
     for subject, pid in Jobs(project.database).alive().items():
         match subject.split(" "):
-            case ["run", name] if project.ledger.get(name):
+            case ["run", name] if project.run_store.get(name):
                 found.append(LiveJob("run", name, subject, pid))
             case [kind, name, "in", project.id]:
                 found.append(LiveJob(kind, name, subject, pid))
@@ -33,8 +33,8 @@ def live_jobs(project: Project) -> list[LiveJob]:
 
 def find_live_job(project: Project, name: str | None) -> LiveJob:
     """By a unique prefix; with none, the latest run's."""
-    prefix = run_of(name or project.ledger.find(None).id)
-    jobs, owned = live_jobs(project), project.ledger.latest_of(prefix)
+    prefix = run_of(name or project.run_store.find(None).id)
+    jobs, owned = live_jobs(project), project.run_store.latest_of(prefix)
     found = [job for job in jobs if job.id.startswith(prefix)] or [job for job in jobs if owned and job.id == owned.id]
     if len(found) != 1:
         cause = f"{prefix!r} fits {len(found)} jobs" if found else f"{prefix!r} is not running"

@@ -21,8 +21,8 @@ from syncmill.config.schema import (
 )
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.difficulty import Wish, route_models
+from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
-from syncmill.engine.site import Cluster
 from syncmill.memory.note import Note
 from syncmill.model import Difficulty, Run, run_of
 from syncmill.runs.recall import recall
@@ -30,7 +30,7 @@ from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line, require_text
-from syncmill.workspaces.confinement import sandbox_notice
+from syncmill.workspaces.sandbox_policy import sandbox_notice
 
 PROMPT_MAX_BYTES = 2 << 20
 
@@ -159,7 +159,9 @@ def make_order(project: Project, prompt: str, wishes: Wishes, parent: Run | None
     offered = None
     if wishes.cluster:
         wanted = wishes.agents or (team.agents if team else settings.agent_priority)
-        settings, offered = wishes.cluster.roll_call(settings, [*wanted, *filter(None, [judge_name])] if wanted else ())
+        settings, offered = wishes.cluster.available_agents(
+            settings, [*wanted, *filter(None, [judge_name])] if wanted else ()
+        )
     agents, notices = choose_lineup(
         settings, breaker, team, wishes.agents, wishes.excluded, wishes.capabilities, offered
     )

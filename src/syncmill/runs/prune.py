@@ -8,34 +8,34 @@ from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Jobs, job_log
 from syncmill.journal.journal import Journal
 from syncmill.model import Run, run_of
-from syncmill.runs.abandoned import run_subject
+from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.recover import holding_run
-from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.state.tallies import archive
 from syncmill.system import files
 from syncmill.system.problem import Problem
+from syncmill.workspaces.pool import Pool
 
 
 def discard(project: Project, run_id: str, progress: Progress) -> Run:
-    if project.ledger.find(run_id).state == "running":
+    if project.run_store.find(run_id).state == "running":
         raise Problem(f"run {run_id} is still running", f"`syncmill stop {run_id}` ends it.")
     with holding_run(project, run_id, progress), project.database.transaction():
-        run = project.ledger.find(run_id)
+        run = project.run_store.find(run_id)
         if run.state == "applied":
             raise Problem(f"run {run.id} is applied", f"Take it back first with `syncmill undo {run.id}`.")
-        parent = project.ledger.get(run.parent) if run.parent and run.state == "pending" else None
+        parent = project.run_store.get(run.parent) if run.parent and run.state == "pending" else None
         if parent and parent.state == "superseded":
-            project.ledger.update_run(parent.id, state="pending")
-        return project.ledger.update_run(run.id, state="discarded")
+            project.run_store.update_run(parent.id, state="pending")
+        return project.run_store.update_run(run.id, state="discarded")
 
 
 def prunable(project: Project, keep: int) -> list[Run]:
     """Finished runs beyond the `keep` that changed last. One that a pending follow-up carries is not finished."""
-    finished = project.ledger.finished(skip=keep)
+    finished = project.run_store.finished(skip=keep)
     carried = (
-        {run_of(name) for run in project.ledger.runs("pending", "running") for name in run.carries}
+        {run_of(name) for run in project.run_store.runs("pending", "running") for name in run.carries}
         if finished
         else set()
     )
@@ -45,7 +45,7 @@ def prunable(project: Project, keep: int) -> list[Run]:
 
 def _brought_kept_work(project: Project, run: Run) -> bool:
     """Then its record is all that says that this work is in the checkout."""
-    carried = (project.ledger.get(run_of(name)) for name in run.carries)
+    carried = (project.run_store.get(run_of(name)) for name in run.carries)
     return run.state == "applied" and any(each and (each.is_held or each.state == "pending") for each in carried)
 
 
@@ -53,10 +53,10 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
     for run in runs:
         with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
             with project.database.transaction():
-                if project.ledger.get(run.id) != run:  # it was undone or applied meanwhile
+                if project.run_store.get(run.id) != run:  # it was undone or applied meanwhile
                     continue
                 archive(project, run)
-                project.ledger.delete_run(run.id)
+                project.run_store.delete_run(run.id)
             Journal(project.database).forget(run.id)
             files.remove(project.logs(run.id))
             files.remove(job_log(run.id))
@@ -66,7 +66,7 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
 def reclaim_space(project: Project, store: Store) -> None:
     Pool(project, store).trim(everywhere=True)
     # A session's own repository borrows the user's history from the store, where no ref leads to it.
-    if not project.ledger.has_isolated_session():
+    if not project.run_store.has_isolated_session():
         store.compact()
 
 

@@ -5,9 +5,9 @@ from contextlib import nullcontext
 from copy import copy
 from functools import partial
 
-from syncmill.engine.active import trusted_base
 from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import front_runners, is_usable, standing
+from syncmill.engine.run import trusted_base
 from syncmill.gate.gate import Gate
 from syncmill.gate.verifier import Verifier
 from syncmill.model import Candidate, Run
@@ -18,7 +18,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 
 def gate_again(
@@ -51,9 +51,11 @@ def gate_again(
     store = Store(project)
     with holding_run(project, run.id, progress) as job, store.in_use():
         progress.begin(run.id, f"the gate of run {run.id}")
-        workshop = Workshop(project, store, run.id, run.head, gate.commands, job)
-        verifier = Verifier(workshop, trusted_base(project.ledger, run), Gate(workshop, gate.commands), run.prompt)
-        examined = run_interruptibly(_examine(workshop, verifier, run, candidates, progress))
+        workspaces = WorkspaceProvider(project, store, run.id, run.head, gate.commands, job)
+        verifier = Verifier(
+            workspaces, trusted_base(project.run_store, run), Gate(workspaces, gate.commands), run.prompt
+        )
+        examined = run_interruptibly(_examine(workspaces, verifier, run, candidates, progress))
         lasting = dict(run.wishes)
         if commands:
             lasting["gate"] = list(commands)
@@ -61,14 +63,14 @@ def gate_again(
             lasting["may_change_tests"] = True
         with project.database.transaction():
             for candidate in examined:
-                project.ledger.save_candidate(candidate)
+                project.run_store.save_candidate(candidate)
             baseline = verifier.baseline.result.checks
-            run = project.ledger.update_run(run.id, gate=gate.commands, baseline=baseline, wishes=lasting)
+            run = project.run_store.update_run(run.id, gate=gate.commands, baseline=baseline, wishes=lasting)
             return _with_usable_winner(project, run, gate.may_change_tests)
 
 
 async def _examine(
-    workshop: Workshop, verifier: Verifier, run: Run, candidates: Sequence[Candidate], progress: Progress
+    workspaces: WorkspaceProvider, verifier: Verifier, run: Run, candidates: Sequence[Candidate], progress: Progress
 ) -> list[Candidate]:
     await verifier.baseline.measure(partial(progress.show, "baseline"), "again-base", afresh=True)
     verifier.baseline.require_usable("no verdict was changed")
@@ -76,7 +78,7 @@ async def _examine(
     examined = []
     for candidate in candidates:
         # What an agent installed is only in the workspace where it worked.
-        with workshop.lease(candidate.workspace) if candidate.new_dependencies else nullcontext() as workspace:
+        with workspaces.lease(candidate.workspace) if candidate.new_dependencies else nullcontext() as workspace:
             candidate = await verifier.examine(
                 candidate,
                 partial(progress.show, candidate.label),
@@ -96,7 +98,7 @@ def _with_usable_winner(project: Project, run: Run, may_change_tests: bool) -> R
     # A room and a workflow decide by their own rules.
     if not is_open or run.strategy in ("room", "workflow"):
         return run
-    candidates = project.ledger.candidates(run.id)
+    candidates = project.run_store.candidates(run.id)
     current = next((candidate for candidate in candidates if candidate.id == run.winner), None)
     if current and current.is_a_change and is_usable(current, may_change_tests):
         return run
@@ -107,8 +109,8 @@ def _with_usable_winner(project: Project, run: Run, may_change_tests: bool) -> R
         return run
     if winner is None:
         reason = "No result is usable, now that the gate has run again."
-        return project.ledger.update_run(run.id, state="failed", winner=None, reason=reason, decided_by=None)
-    return project.ledger.update_run(
+        return project.run_store.update_run(run.id, state="failed", winner=None, reason=reason, decided_by=None)
+    return project.run_store.update_run(
         run.id,
         state="pending" if winner.files else "no_changes",
         winner=winner.id,

@@ -44,10 +44,10 @@ def _outcome(run: Run, candidate: Candidate) -> Outcome:
 
 def with_current_outcome(project: Project, note: Note) -> Note:
     """The result is shared. Every other attempt stays with the agent that made it."""
-    run = project.ledger.get(note.run) if note.run and not note.durable else None
+    run = project.run_store.get(note.run) if note.run and not note.durable else None
     if run is None:
         return note
-    for candidate in project.ledger.candidates(run.id):
+    for candidate in project.run_store.candidates(run.id):
         # A plan stands or falls with the result.
         if note.id == _id(run, "plan") and candidate.id == (run.applied or run.winner):
             return replace(note, outcome=_outcome(run, candidate))
@@ -81,7 +81,7 @@ def _record(task: str, candidate: Candidate, reply: str) -> str | None:
 
 def remember(project: Project, run: Run, secrets: Collection[str]) -> None:
     """Raises Problem if the backend is broken."""
-    task, calls, notes = mask(run.prompt[:20_000], secrets), project.ledger.calls(run.id), []
+    task, calls, notes = mask(run.prompt[:20_000], secrets), project.run_store.calls(run.id), []
 
     def note(name: str, text: str, agent: str, *tags: str) -> Note:
         made = Note(
@@ -89,7 +89,7 @@ def remember(project: Project, run: Run, secrets: Collection[str]) -> None:
         )
         return with_current_outcome(project, made)
 
-    for candidate in project.ledger.candidates(run.id):
+    for candidate in project.run_store.candidates(run.id):
         reply = mask("\n".join(call.reply for call in calls if call.candidate == candidate.id), secrets)
         if text := _record(task, candidate, reply):
             tags = [tag for step, tag in _STEP_TAGS.items() if candidate.step.startswith(step)]
@@ -104,11 +104,13 @@ def remember(project: Project, run: Run, secrets: Collection[str]) -> None:
 
 def update_outcomes(project: Project, run_id: str | None, progress: Progress) -> None:
     """After a run's state has changed, and so perhaps its parent's. A note that was forgotten stays so."""
-    run = project.ledger.get(run_id) if run_id else None
+    run = project.run_store.get(run_id) if run_id else None
     if run is None or project.settings.memory.backend == "none":
         return
-    runs = filter(None, (run, project.ledger.get(run.parent) if run.parent else None))
-    ids = [_id(each, name) for each in runs for name in ("plan", *(c.id for c in project.ledger.candidates(each.id)))]
+    runs = filter(None, (run, project.run_store.get(run.parent) if run.parent else None))
+    ids = [
+        _id(each, name) for each in runs for name in ("plan", *(c.id for c in project.run_store.candidates(each.id)))
+    ]
     try:
         with open_notebook(project.settings.memory, project.id) as notebook:
             stored = filter(None, map(notebook.backend.get, ids))

@@ -13,11 +13,11 @@ def select(project: Project, candidate: Candidate, progress: Progress) -> Run:
         raise Problem(
             f"{candidate.label} changed nothing", f"`syncmill runs show {candidate.run}` lists the other candidates."
         )
-    _require_open(project.ledger.find(candidate.run), candidate)
+    _require_open(project.run_store.find(candidate.run), candidate)
     with holding_run(project, candidate.run, progress), project.database.transaction():
-        _require_open(project.ledger.find(candidate.run), candidate)
-        project.ledger.make_latest(candidate.run)
-        return project.ledger.update_run(
+        _require_open(project.run_store.find(candidate.run), candidate)
+        project.run_store.make_latest(candidate.run)
+        return project.run_store.update_run(
             candidate.run,
             state="pending",
             winner=candidate.id,

@@ -4,51 +4,51 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from syncmill.engine.active import ActiveRun
+from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.progress import Progress
-from syncmill.engine.site import CutOff, Site
+from syncmill.engine.run import ActiveRun
 from syncmill.jobs import Job, Jobs, job_log
 from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, RunState
-from syncmill.runs.abandoned import close_interrupted, run_subject, settle_abandoned
-from syncmill.runs.footing import Footing, from_checkout
+from syncmill.runs.dead_runs import close_interrupted, recover_dead_runs, run_subject
 from syncmill.runs.order import Order, Refused
 from syncmill.runs.prune import tidy
 from syncmill.runs.remember import remember
+from syncmill.runs.start_point import StartPoint, from_checkout
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.watch import changed_since, look_at
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import name_some, one_line, path_name
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 
 def start(
     order: Order,
     progress: Progress,
-    find_footing: Callable[[Store], Footing] = from_checkout,
+    find_start: Callable[[Store], StartPoint] = from_checkout,
     on_record: Callable[[Run], object] = lambda _: None,
 ) -> Run:
     """Return the run however it ends, an interrupt included. `on_record` runs in the transaction that creates it."""
     project = order.project
     jobs, root = Jobs(project.database), project.checkout.root
-    settle_abandoned(project)
-    store, run_id, created = Store(project), project.ledger.unused_id(), time.time()
+    recover_dead_runs(project)
+    store, run_id, created = Store(project), project.run_store.unused_id(), time.time()
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:
         with jobs.claim(str(root), wait=True):
             require_whole_checkout(project)
-            record = _new_record(order, run_id, find_footing(store), created)
+            record = _new_record(order, run_id, find_start(store), created)
         store.retain(run_id, "base", record.base)
         if record.start:
             store.retain(run_id, "start", record.start)
         with project.database.transaction():
-            project.ledger.add_run(record)
+            project.run_store.add_run(record)
             on_record(record)
         with _keeping_records(project, run_id, progress):
             _carry_out(order, record, store, job, progress, if_refused="failed")
     tidy(project, store, spare=run_id)
-    return project.ledger.find(run_id)
+    return project.run_store.find(run_id)
 
 
 def require_whole_checkout(project: Project) -> None:
@@ -59,14 +59,14 @@ def require_whole_checkout(project: Project) -> None:
 def resume(order: Order, run_id: str, progress: Progress) -> Run:
     """Play a failed or interrupted run again on its own base. A step that finished is not paid for twice."""
     project = order.project
-    settle_abandoned(project)
+    recover_dead_runs(project)
     store = Store(project)
     with store.in_use(), Jobs(project.database).claim(run_subject(run_id)) as job:
-        if (state := project.ledger.find(run_id).state) not in ("failed", "interrupted"):
+        if (state := project.run_store.find(run_id).state) not in ("failed", "interrupted"):
             raise Problem(f"run {run_id} is {state}", "Only one that failed or was interrupted can be resumed.")
         job_log(run_id).unlink(missing_ok=True)
-        project.ledger.make_latest(run_id)
-        if project.ledger.find(run_id).is_remote and not order.cluster:
+        project.run_store.make_latest(run_id)
+        if project.run_store.find(run_id).is_remote and not order.cluster:
             progress.say(f"Run {run_id} began on workers. With no `--remote`, what is unfinished is done again here.")
         afresh = {
             "reason": "",
@@ -74,10 +74,10 @@ def resume(order: Order, run_id: str, progress: Progress) -> Run:
             "trace": None,
             "owes_records": project.settings.integration.keeps_records,
         }
-        record = project.ledger.update_run(run_id, state="running", is_remote=order.cluster is not None, **afresh)
+        record = project.run_store.update_run(run_id, state="running", is_remote=order.cluster is not None, **afresh)
         with _keeping_records(project, run_id, progress):
             _carry_out(order, record, store, job, progress, if_refused=state)
-    return project.ledger.find(run_id)
+    return project.run_store.find(run_id)
 
 
 @contextmanager
@@ -87,9 +87,9 @@ def _keeping_records(project: Project, run_id: str, progress: Progress) -> Itera
         yield
     finally:
         if project.settings.integration.keeps_records:
-            from syncmill.runs.records.keeper import keep_records
+            from syncmill.runs.reports.export import write_reports
 
-            keep_records(project, run_id, progress.say)
+            write_reports(project, run_id, progress.say)
 
 
 def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Progress, if_refused: RunState) -> None:
@@ -97,10 +97,10 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
     try:
         progress.begin(record.id, run_subject(record.id))
         progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
-        workshop = Workshop(project, store, record.id, record.head, record.gate, job)
-        site = order.cluster.site(workshop, record) if order.cluster else Site(workshop)
-        active = ActiveRun(record, order, site, progress)
-        with _watching_the_checkout(site, active):
+        workspaces = WorkspaceProvider(project, store, record.id, record.head, record.gate, job)
+        executor = order.cluster.executor(workspaces, record) if order.cluster else LocalExecutor(workspaces)
+        active = ActiveRun(record, order, executor, progress)
+        with _watching_the_checkout(executor, active):
             winner = run_interruptibly(_play(order, active))
     except KeyboardInterrupt:
         close_interrupted(project, record.id)
@@ -113,22 +113,22 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
         raise
     except (Problem, OSError) as error:
         close_interrupted(project, record.id, "failed", str(error))
-        if not project.ledger.calls(record.id):
+        if not project.run_store.calls(record.id):
             raise
         return
     seconds = record.seconds + time.time() - began
-    run = project.ledger.update_run(record.id, state=_state(winner), winner=winner and winner.id, seconds=seconds)
+    run = project.run_store.update_run(record.id, state=_state(winner), winner=winner and winner.id, seconds=seconds)
     try:
         if order.memory_works:
-            remember(project, run, workshop.furnisher.secrets)
+            remember(project, run, workspaces.dependencies.secrets)
     except Problem as problem:
         active.notify(f"this run was not remembered: {one_line(problem.cause, 400)}")
 
 
 @contextmanager
-def _watching_the_checkout(site: Site, run: ActiveRun) -> Iterator[None]:
-    checkout = site.workshop.project.checkout
-    before = look_at(checkout) if not site.is_remote and site.workshop.confiner.is_lacking else None
+def _watching_the_checkout(executor: LocalExecutor, run: ActiveRun) -> Iterator[None]:
+    checkout = executor.workspaces.project.checkout
+    before = look_at(checkout) if not executor.is_remote and executor.workspaces.confiner.is_lacking else None
     try:
         yield
     finally:
@@ -136,7 +136,7 @@ def _watching_the_checkout(site: Site, run: ActiveRun) -> Iterator[None]:
             run.notify(f"with no sandbox, you or an agent changed the checkout during the run: {name_some(changed)}")
 
 
-def _new_record(order: Order, run_id: str, footing: Footing, created: float) -> Run:
+def _new_record(order: Order, run_id: str, start_point: StartPoint, created: float) -> Run:
     project = order.project
     return Run(
         id=run_id,
@@ -146,11 +146,11 @@ def _new_record(order: Order, run_id: str, footing: Footing, created: float) -> 
         strategy=order.strategy.name,
         agents=tuple(agent.name for agent in order.lineup.agents),
         gate=project.settings.gate.commands,
-        base=footing.base,
-        head=footing.head,
-        start=footing.start,
-        carries=footing.carries,
-        conflicts=tuple(map(path_name, footing.conflicts)),
+        base=start_point.base,
+        head=start_point.head,
+        start=start_point.start,
+        carries=start_point.carries,
+        conflicts=tuple(map(path_name, start_point.conflicts)),
         created=created,
         parent=order.parent,
         owner=order.owner,
@@ -172,7 +172,7 @@ async def _play(order: Order, run: ActiveRun) -> Candidate | None:
         from syncmill.runs.preflight.enforcement import Enforcement
 
         await Enforcement(order, run).check()
-    async with run.site.open(run.notify):
+    async with run.executor.open(run.notify):
         await run.check_base()
         return await order.strategy.play(run)
 

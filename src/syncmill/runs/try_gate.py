@@ -17,7 +17,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import count, name_some, one_line
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 _NAME = "init"
 
@@ -70,8 +70,8 @@ def _measure(project: Project, commands: Sequence[str], progress: Progress) -> B
     store = Store(project)
     with Jobs(project.database).claim(project_subject(project, "gate", _NAME), wait=True) as job, store.in_use():
         files = snapshot(store)
-        workshop = Workshop(project, store, _NAME, files.head, commands, job)
-        baseline = Baseline(workshop, Gate(workshop, commands), files.commit)
+        workspaces = WorkspaceProvider(project, store, _NAME, files.head, commands, job)
+        baseline = Baseline(workspaces, Gate(workspaces, commands), files.commit)
         run_interruptibly(baseline.measure(partial(progress.show, "trying")))
     progress.finish("trying", "")
     return baseline

@@ -18,14 +18,14 @@ from syncmill.system.text import name_some, path_name
 def last_applied(project: Project) -> Run:
     """One whose apply or undo was interrupted comes first."""
     for entry in Journal(project.database).unfinished(project.checkout.root):
-        if run := project.ledger.get(entry.subject):
+        if run := project.run_store.get(entry.subject):
             return run
-    applied = project.ledger.runs("applied")
+    applied = project.run_store.runs("applied")
     if not applied:
         raise Problem("no run of this project is applied", "`syncmill runs list` shows their states.")
 
     def when(run: Run) -> float:
-        return max(event.time for event in project.ledger.events(run.id) if event.kind == "run.applied")
+        return max(event.time for event in project.run_store.events(run.id) if event.kind == "run.applied")
 
     return max(applied, key=when)
 
@@ -36,7 +36,7 @@ def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = F
     # Where it was applied, unless the repository has moved since.
     root = next((Path(entry.root) for entry in entries[:1] if Path(entry.root).is_dir()), project.checkout.root)
     with holding_run(project, run_id, progress), changing_checkout(project, root, progress) as journal:
-        run = project.ledger.find(run_id)
+        run = project.run_store.find(run_id)
         if interrupted and run.state != "applied":
             return Applied(run, [], [])
         if run.state != "applied":
@@ -44,7 +44,7 @@ def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = F
         if run.branch and run.branch_commit:
             delete_branch(Store(project), run.branch, run.branch_commit)
             mark_undone(project, run.id)
-            return Applied(project.ledger.find(run.id), [], [])
+            return Applied(project.run_store.find(run.id), [], [])
         project.checkout.require_no_operation()
         entry = journal.entries(run.id)[0]
         with journal.plan(root) as plan:
@@ -55,4 +55,4 @@ def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = F
                     f"`syncmill undo {run.id} --markers` undoes the rest and marks the conflicts.",
                 )
             journal.carry_out(plan, run.id, "undo")
-    return Applied(project.ledger.find(run.id), [*map(path_name, plan.files)], [*map(path_name, conflicts)])
+    return Applied(project.run_store.find(run.id), [*map(path_name, plan.files)], [*map(path_name, conflicts)])

@@ -18,7 +18,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import name_some
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 
 def require_pass(
@@ -32,16 +32,16 @@ def require_pass(
     progress: Progress,
 ) -> None:
     """Refuse the merged files unless they are `passed`, or have only the verdicts that the user accepts."""
-    run = project.ledger.find(candidate.run)
+    run = project.run_store.find(candidate.run)
     commands = gate_of(project, run)
     if not commands:
         raise Problem("there is no gate to verify with", "Set `[gate] commands`; `syncmill init` suggests one.")
-    workshop = Workshop(project, store, run.id, before.head, commands, job)
-    gate = Gate(workshop, commands)
+    workspaces = WorkspaceProvider(project, store, run.id, before.head, commands, job)
+    gate = Gate(workspaces, commands)
     show = partial(progress.show, "verify")
 
     async def examine(*, beside_base: bool) -> Candidate:
-        verifier = Verifier(workshop, before.commit, gate, run.prompt)
+        verifier = Verifier(workspaces, before.commit, gate, run.prompt)
         if beside_base:
             await verifier.baseline.measure(show, "verify-base")
         return await verifier.examine(replace(candidate, commit=merged), show, label="verify", afresh=True)
@@ -52,7 +52,7 @@ def require_pass(
     if not has_reports and (result.tests or (result.fault and all_passed(result.checks))):
         result = run_interruptibly(examine(beside_base=True))
     progress.finish("verify", result.headline)
-    _require_acceptable(result, accepted, workshop.logs)
+    _require_acceptable(result, accepted, workspaces.logs)
 
 
 def _require_acceptable(result: Candidate, accepted: Collection[str], logs: Path) -> None:

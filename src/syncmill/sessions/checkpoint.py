@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 from syncmill.agents.catalogue import Agent
 from syncmill.config.schema import AgentSettings
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate, Run
-from syncmill.runs.abandoned import settle_abandoned
-from syncmill.runs.footing import Footing, in_checkout
+from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.order import Order, check_prompt
 from syncmill.runs.remember import update_outcomes
 from syncmill.runs.start import start
+from syncmill.runs.start_point import StartPoint, in_checkout
 from syncmill.sessions.session import Session, Sessions
-from syncmill.snapshots.capture import Captured
-from syncmill.snapshots.edits import with_commit, with_omissions
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy
+from syncmill.workspaces.capture import Captured
+from syncmill.workspaces.edits import with_commit, with_omissions
 
 _STEP = "checkpoint"
 
@@ -44,10 +44,10 @@ def save(
     closing: bool = False,
 ) -> Run | None:
     """The run that holds these files, which is a new one unless the last will do. None if nothing is new."""
-    settle_abandoned(project)
+    recover_dead_runs(project)
     store, present = Store(project), in_checkout(project)
     earlier = [
-        _Saved(run, project.ledger.candidates(run.id)[0]) for run in Sessions(project.database).checkpoints(session)
+        _Saved(run, project.run_store.candidates(run.id)[0]) for run in Sessions(project.database).checkpoints(session)
     ]
     unapplied = list(takewhile(lambda each: each.candidate.id not in present, earlier))
     applied = next(iter(earlier[len(unapplied) :]), None)
@@ -63,8 +63,10 @@ def save(
     else:
         pending = next((each for each in unapplied if each.run.state == "pending"), None)
         parent = pending if unapplied else applied
-        footing = Footing(base, session.head, carries=tuple(each.candidate.id for each in unapplied))
-        run = _start(_order(project, session, message, parent.run.id if parent else None), footing, captured, progress)
+        start_point = StartPoint(base, session.head, carries=tuple(each.candidate.id for each in unapplied))
+        run = _start(
+            _order(project, session, message, parent.run.id if parent else None), start_point, captured, progress
+        )
     if run.state == "pending":
         _supersede(project, [each.run.id for each in unapplied if each.run.id != run.id], progress)
     return run
@@ -81,21 +83,21 @@ def _order(project: Project, session: Session, message: str | None, parent: str 
     return Order(project, prompt, strategy, lineup, parent=parent, owner=session.owner, memory_works=remembered)
 
 
-def _start(order: Order, footing: Footing, captured: Captured, progress: Progress) -> Run:
+def _start(order: Order, start_point: StartPoint, captured: Captured, progress: Progress) -> Run:
     store, agent = Store(order.project), order.lineup.agents[0].name
-    commit = store.commit(captured.tree, f"A checkpoint of {order.owner}", footing.base)
+    commit = store.commit(captured.tree, f"A checkpoint of {order.owner}", start_point.base)
 
     def add_candidate(run: Run) -> None:
         """With the run's record, so that the edits are kept even if the gate cannot start."""
         candidate = Candidate(run.id, 1, _STEP, agent, commit, 0, run.created, "completed")
         candidate = with_omissions(store, candidate, captured, "the session")
-        order.project.ledger.save_candidate(with_commit(store, candidate, commit, footing.base))
+        order.project.run_store.save_candidate(with_commit(store, candidate, commit, start_point.base))
 
-    return start(order, progress, lambda _: footing, add_candidate)
+    return start(order, progress, lambda _: start_point, add_candidate)
 
 
 async def _play(run: ActiveRun) -> Candidate | None:
-    candidate = run.ledger.candidates(run.id)[0]
+    candidate = run.run_store.candidates(run.id)[0]
     if not candidate.failure:
         candidate = await run.examine(candidate)
     return candidate if candidate.eligible else None
@@ -104,19 +106,19 @@ async def _play(run: ActiveRun) -> Candidate | None:
 def _supersede(project: Project, run_ids: list[str], progress: Progress) -> None:
     for run_id in run_ids:
         with project.database.transaction():
-            if project.ledger.find(run_id).state != "pending":
+            if project.run_store.find(run_id).state != "pending":
                 continue
-            project.ledger.update_run(run_id, state="superseded")
+            project.run_store.update_run(run_id, state="superseded")
         update_outcomes(project, run_id, progress)
 
 
 def release_checkpoints(project: Project) -> None:
     """Let those of closed sessions be pruned, but for a last one that failed: it is the only copy of that work."""
     seen: set[str] = set()
-    for run in project.ledger.runs():
+    for run in project.run_store.runs():
         kind, _, session_id = (run.owner or "").partition(" ")
         if kind == "session":
             is_only_copy = session_id not in seen and run.state == "failed"
             if run.is_held and not is_only_copy and not Sessions(project.database).get(session_id):
-                project.ledger.update_run(run.id, is_held=False)
+                project.run_store.update_run(run.id, is_held=False)
             seen.add(session_id)

@@ -8,24 +8,24 @@ from typing import NamedTuple
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.model import Run
-from syncmill.runs.footing import from_checkout
 from syncmill.runs.start import require_whole_checkout
+from syncmill.runs.start_point import from_checkout
 from syncmill.sessions.checkpoint import release_checkpoints, save
 from syncmill.sessions.launch import interactive_agent, is_running, start_agent
 from syncmill.sessions.leftovers import rescue_leftovers
 from syncmill.sessions.session import Session, Sessions, find_isolated, holding
-from syncmill.snapshots.capture import Captured, capture
-from syncmill.snapshots.pool import remove_workspace
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, tmux
 from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
-from syncmill.workspaces.furnishing.furnisher import Furnisher
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.capture import Captured, capture
+from syncmill.workspaces.dependencies import Dependencies
+from syncmill.workspaces.pool import remove_workspace
+from syncmill.workspaces.provider import WorkspaceProvider
+from syncmill.workspaces.workspace import Workspace
 
 
 class Closed(NamedTuple):
@@ -45,14 +45,14 @@ def open_isolated(project: Project, agent_name: str | None, progress: Progress) 
         with Jobs(project.database).claim(str(project.checkout.root), wait=True):
             require_whole_checkout(project)
             base, head = from_checkout(store)[:2]
-        workshop = _workshop(project, store, session_id, head, job)
-        with workshop.lease() as workspace:
-            _furnish(workshop, workspace, base, agent.name, progress)
+        workspaces = _workspaces(project, store, session_id, head, job)
+        with workspaces.lease() as workspace:
+            _furnish(workspaces, workspace, base, agent.name, progress)
             store.retain(_ref(session_id), "base", base)
             name = tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id)
             place = (name, str(workspace.directory), time.time(), None, workspace.number)
             session = Session(session_id, project.id, agent.name, *place, base, head)
-            return start_agent(project, session, agent, workshop.furnisher.environment(workspace, {}))
+            return start_agent(project, session, agent, workspaces.dependencies.environment(workspace, {}))
 
 
 def revive(project: Project, target: str | None, progress: Progress) -> Session:
@@ -71,11 +71,11 @@ def revive(project: Project, target: str | None, progress: Progress) -> Session:
                 progress.say(
                     f"The workspace is gone, so it is made again from {saved[0].id if saved else 'its start'}."
                 )
-                commit = project.ledger.candidates(saved[0].id)[0].commit if saved else session.base
+                commit = project.run_store.candidates(saved[0].id)[0].commit if saved else session.base
                 _furnish(
-                    _workshop(project, store, session.id, session.head, job), workspace, commit, agent.name, progress
+                    _workspaces(project, store, session.id, session.head, job), workspace, commit, agent.name, progress
                 )
-            environment = Furnisher(project, project.settings.gate.commands).environment(workspace, {})
+            environment = Dependencies(project, project.settings.gate.commands).environment(workspace, {})
         progress.say(f"{agent.name} had ended, so it starts again in the same workspace.")
         return start_agent(project, session, agent, environment)
 
@@ -128,13 +128,13 @@ def _ref(session_id: str) -> str:
     return f"session-{session_id}"
 
 
-def _workshop(project: Project, store: Store, session_id: str, head: str | None, job: Job) -> Workshop:
-    return Workshop(project, store, _ref(session_id), head, project.settings.gate.commands, job)
+def _workspaces(project: Project, store: Store, session_id: str, head: str | None, job: Job) -> WorkspaceProvider:
+    return WorkspaceProvider(project, store, _ref(session_id), head, project.settings.gate.commands, job)
 
 
-def _furnish(workshop: Workshop, workspace: Workspace, commit: str, agent: str, progress: Progress) -> None:
+def _furnish(workspaces: WorkspaceProvider, workspace: Workspace, commit: str, agent: str, progress: Progress) -> None:
     progress.show(agent, "preparing its workspace")
-    run_interruptibly(workshop.prepare(workspace, commit))
+    run_interruptibly(workspaces.prepare(workspace, commit))
     progress.finish(agent, "")
 
 

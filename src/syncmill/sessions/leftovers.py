@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from syncmill.sessions.session import Session
-from syncmill.snapshots.capture import Captured, uncaptured
-from syncmill.snapshots.edits import rescued_workspaces
-from syncmill.snapshots.oversize import set_aside
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.workspace import Workspace
 from syncmill.system import files
 from syncmill.system.git import Git
+from syncmill.workspaces.capture import Captured, uncaptured
+from syncmill.workspaces.edits import rescued_workspaces
+from syncmill.workspaces.oversize import set_aside
+from syncmill.workspaces.workspace import Workspace
 
 _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
 _LEFT_A_DETACHED_HEAD = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from syncmill.config.load import Loaded, load
 from syncmill.state.database import Database
-from syncmill.state.ledger import Ledger
 from syncmill.state.migrations import MIGRATIONS
+from syncmill.state.run_store import RunStore
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.files import private_directory
 from syncmill.system.places import state_directory
@@ -75,8 +75,8 @@ class Project:
         return open_database()
 
     @cached_property
-    def ledger(self) -> Ledger:
-        return Ledger(self.database, self.id)
+    def run_store(self) -> RunStore:
+        return RunStore(self.database, self.id)
 
     @cached_property
     def directory(self) -> Path:

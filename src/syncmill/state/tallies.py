@@ -20,7 +20,7 @@ def _add_choice(tallies: Tallies, project: Project, run: Run) -> None:
     """Count whose work the user took, or turned down. A run that is still waiting says nothing."""
     if run.state not in ("applied", "discarded") or run.strategy == "checkpoint":
         return
-    candidates = project.ledger.candidates(run.id)
+    candidates = project.run_store.candidates(run.id)
     same_patch = dict(run.evidence.duplicates) if run.evidence else {}
     taken = same_patch.get(run.applied or "", run.applied)
     chosen = {candidate.agent for candidate in candidates if same_patch.get(candidate.id, candidate.id) == taken}
@@ -31,7 +31,7 @@ def _add_choice(tallies: Tallies, project: Project, run: Run) -> None:
 def choices(project: Project) -> Tallies:
     """Return the counts `decided` and `chosen` of each agent, without reading every run's calls."""
     tallies = _stored(project)
-    for run in project.ledger.runs("applied", "discarded"):
+    for run in project.run_store.runs("applied", "discarded"):
         _add_choice(tallies, project, run)
     return tallies
 
@@ -39,7 +39,7 @@ def choices(project: Project) -> Tallies:
 def _add(tallies: Tallies, project: Project, run: Run) -> None:
     _add_choice(tallies, project, run)
     # A session's checkpoint is a person's work.
-    candidates = [] if run.strategy == "checkpoint" else project.ledger.candidates(run.id)
+    candidates = [] if run.strategy == "checkpoint" else project.run_store.candidates(run.id)
     for agent in {candidate.agent for candidate in candidates}:
         own = [candidate for candidate in candidates if candidate.agent == agent]
         # One that broke down where there is a gate has not passed it.
@@ -52,7 +52,7 @@ def _add(tallies: Tallies, project: Project, run: Run) -> None:
             won=sum(candidate.id == run.winner and bool(candidate.files) for candidate in own),
             applied=sum(candidate.id == run.applied for candidate in own),
         )
-    for call in project.ledger.calls(run.id):
+    for call in project.run_store.calls(run.id):
         usage = call.usage or Usage()
         tallies[call.agent].update(
             calls=1,
@@ -68,7 +68,7 @@ def _add(tallies: Tallies, project: Project, run: Run) -> None:
 
 def all_tallies(project: Project) -> Tallies:
     tallies = _stored(project)
-    for run in project.ledger.runs():
+    for run in project.run_store.runs():
         if run.state != "running":
             _add(tallies, project, run)
     return tallies

@@ -1,6 +1,6 @@
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt
-from syncmill.engine.active import ActiveRun
+from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
 from syncmill.system.tasks import together

@@ -3,10 +3,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from syncmill.agents.driver import Quoted
-from syncmill.engine.active import ActiveRun
+from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.briefing import objections, peer_work
-from syncmill.engine.lane import Lane
 from syncmill.engine.ranking import standing
+from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
 from syncmill.system.tasks import together
@@ -19,7 +19,7 @@ _SYNTHESIZE = "Now synthesize: make your files the best final solution, with wha
 @dataclass
 class _Member:
     number: int
-    lane: Lane
+    context: AgentContext
     turns: list[Candidate] = field(default_factory=list)
 
     @property
@@ -29,10 +29,12 @@ class _Member:
 
 async def council(run: ActiveRun) -> Candidate | None:
     """Everyone proposes, critiques the others' code, and then writes a final version."""
-    with ExitStack() as lanes:
-        members = [_Member(n, lanes.enter_context(run.lane(agent))) for n, agent in enumerate(run.agents, 1)]
+    with ExitStack() as contexts:
+        members = [
+            _Member(n, contexts.enter_context(run.agent_context(agent))) for n, agent in enumerate(run.agents, 1)
+        ]
         proposals = await together(
-            run.attempt(f"propose/{member.number}", member.lane, [run.prompt, _PROPOSE], repair=False)
+            run.attempt(f"propose/{member.number}", member.context, [run.prompt, _PROPOSE], repair=False)
             for member in members
         )
         for member, proposal in zip(members, proposals, strict=True):
@@ -46,7 +48,7 @@ async def council(run: ActiveRun) -> Candidate | None:
 async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruction: str, *, final: bool) -> None:
     active = [member for member in members if member.is_active]
     latest = {member.number: member.turns[-1] for member in active}
-    shown = {number: peer_work(run.workshop, turn, run.start, f"Member {number}") for number, turn in latest.items()}
+    shown = {number: peer_work(run.workspaces, turn, run.start, f"Member {number}") for number, turn in latest.items()}
 
     async def take_turn(member: _Member) -> None:
         peers = [number for number in latest if number != member.number]
@@ -56,11 +58,11 @@ async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruct
             if peers
             else "No other member is left.",
             *(shown[number] for number in peers),
-            *(objections(run.workshop, own, run.verifier.baseline.result.checks)),
+            *(objections(run.workspaces, own, run.verifier.baseline.result.checks)),
             instruction,
         ]
         after = list(latest.values())
-        turn = await run.attempt(f"{step}/{member.number}", member.lane, prompt, after=after, repair=final)
+        turn = await run.attempt(f"{step}/{member.number}", member.context, prompt, after=after, repair=final)
         member.turns += filter(None, [turn])
 
     await together(map(take_turn, active))

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import peer_work
+from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
 from syncmill.strategies.graph import NO_BUDGET, Joined, Part, join, schedule
@@ -33,10 +33,10 @@ async def decompose(run: ActiveRun) -> Candidate | None:
     missing: Prompt = ["These parts are still to be done:", Quoted("\n".join(undone))] if undone else []
 
     async def integrate(position: int, agent: Agent) -> Candidate | None:
-        with run.lane(agent, joined.commit) as lane:
-            lane.conflicts = [*lane.conflicts, *joined.conflicts]
+        with run.agent_context(agent, joined.commit) as context:
+            context.conflicts = [*context.conflicts, *joined.conflicts]
             prompt: Prompt = [run.prompt, *briefing, *missing, _INTEGRATE]
-            return await run.attempt(f"integrate/{position}", lane, prompt, after=after)
+            return await run.attempt(f"integrate/{position}", context, prompt, after=after)
 
     integrated = await together(integrate(position, agent) for position, agent in enumerate(agents, 1))
     has_usable = any(candidate and run.is_usable(candidate) for candidate in integrated)
@@ -79,9 +79,9 @@ async def _do_subtasks(
             "Do this subtask, and no more:",
             Quoted(subtask.task),
         ]
-        with run.lane(agents[(subtask.number - 1) % len(agents)], joined.commit) as lane:
+        with run.agent_context(agents[(subtask.number - 1) % len(agents)], joined.commit) as context:
             after = [part.candidate for part in earlier]
-            candidate = await run.attempt(f"subtask/{subtask.number}", lane, prompt, after=after, gate=False)
+            candidate = await run.attempt(f"subtask/{subtask.number}", context, prompt, after=after, gate=False)
         if candidate is None or candidate.status != "completed":
             return candidate.outcome if candidate else NO_BUDGET
         return Part(name, joined, candidate)
@@ -96,6 +96,6 @@ def _name(number: int) -> str:
 
 def _briefing(run: ActiveRun, plan: Sequence[Subtask], parts: Sequence[Part], joined: Joined) -> Prompt:
     titles = {_name(subtask.number): f"Subtask {subtask.number}: {subtask.task}" for subtask in plan}
-    work = [peer_work(run.workshop, part.candidate, part.start.commit, titles[part.name]) for part in parts]
+    work = [peer_work(run.workspaces, part.candidate, part.start.commit, titles[part.name]) for part in parts]
     opening = "The files already hold the merged work of these subtasks:"
     return [opening, *work, *joined.request_to_resolve] if parts else []

@@ -7,7 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from syncmill.agents.driver import Prompt, Quoted
-from syncmill.engine.active import ActiveRun
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate
 from syncmill.snapshots.merge import merge_trees
 from syncmill.system.tasks import together
@@ -69,7 +69,7 @@ def join(run: ActiveRun, parts: Sequence[Part]) -> Joined:
     """Merge the parts that no other builds on. As in git, the base of each merge is the work that both sides share."""
     if not parts:
         return Joined(run.start)
-    store, trees = run.workshop.store, run.workshop.trees
+    store, trees = run.workspaces.store, run.workspaces.trees
 
     @cache
     def merged(names: frozenset[str]) -> tuple[str, set[str]]:

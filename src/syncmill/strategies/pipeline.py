@@ -2,8 +2,8 @@ from itertools import cycle
 
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import peer_work
+from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose_by_gate
 from syncmill.model import Candidate
 
@@ -24,8 +24,8 @@ async def pipeline(run: ActiveRun) -> Candidate | None:
         earlier: Prompt = ["The files already hold the work of the earlier stages:", *handed_on] if stages else []
         prompt: Prompt = [run.prompt, *earlier, f"You are stage {number} of {total} in a pipeline. {role}".strip()]
         start = stages[-1].commit if stages else run.start
-        with run.lane(agent, start) as lane:
-            stage = await run.attempt(f"pipeline/{number}", lane, prompt, after=stages[-1:], gate=number == total)
+        with run.agent_context(agent, start) as context:
+            stage = await run.attempt(f"pipeline/{number}", context, prompt, after=stages[-1:], gate=number == total)
         if stage is None:
             run.notify(f"the pipeline stopped after stage {number - 1} of {total}")
             stages[-1] = await run.examine(stages[-1])
@@ -34,5 +34,5 @@ async def pipeline(run: ActiveRun) -> Candidate | None:
             run.record(reason=f"Stage {number} of {total} ({agent.name}) broke the pipeline; earlier stages are kept.")
             return None
         stages.append(stage)
-        handed_on.append(peer_work(run.workshop, stage, start, f"Stage {number}"))
+        handed_on.append(peer_work(run.workspaces, stage, start, f"Stage {number}"))
     return choose_by_gate(run, stages[-1:])

@@ -1,5 +1,5 @@
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.ranking import settles_the_task
+from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose_by_gate
 from syncmill.model import Candidate
 

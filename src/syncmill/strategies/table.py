@@ -4,7 +4,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, NamedTuple
 
 from syncmill.config.schema import Settings
-from syncmill.engine.active import ActiveRun
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate
 from syncmill.strategies.compete import compete
 from syncmill.strategies.council import council

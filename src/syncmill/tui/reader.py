@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from syncmill.board.claims import settle
 from syncmill.config.load import load
-from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -36,7 +36,7 @@ class Reader:
 
 def catch_up(project: Project) -> None:
     """Do what every command does first. If the settings are broken, the last good ones stay in use."""
-    settle_abandoned(project)
+    recover_dead_runs(project)
     settle(project)
     project.loaded = load(project.checkout.root)
     project.settings = project.loaded.settings

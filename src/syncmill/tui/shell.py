@@ -154,7 +154,7 @@ class Shell(InOrder):
         for name in self._awaited - working:
             if error := job_error(name):
                 self.notify(error, severity="error")
-            elif run := await self.read(lambda project, job: project.ledger.get(job), name):
+            elif run := await self.read(lambda project, job: project.run_store.get(job), name):
                 self.notify(f"Run {name} is {run.state}.")
             else:
                 self.notify(f"Job {name} has ended.")

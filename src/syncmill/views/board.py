@@ -74,7 +74,7 @@ def item_with_history(project: Project, item: Item) -> Document:
 def shift_document(project: Project, worker: str, runs: Mapping[str, str]) -> Document:
     """What one `board run` did. `runs` has each run's item."""
     items = item_documents(project, map(Items(project).find, dict.fromkeys(runs.values())))
-    calls = [call for run in runs for call in project.ledger.calls(run)]
+    calls = [call for run in runs for call in project.run_store.calls(run)]
     return {"id": worker, "items": items, "runs": dict(runs), "calls": len(calls), **spending(calls)}
 
 

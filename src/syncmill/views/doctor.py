@@ -17,7 +17,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
 from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
-from syncmill.workspaces.confinement import describe_sandbox, sandbox_notice
+from syncmill.workspaces.sandbox_policy import describe_sandbox, sandbox_notice
 
 Level = Literal["ok", "warn", "fail"]
 

@@ -32,7 +32,7 @@ def _commands(settings: ToolgraphSettings) -> Iterator[str | tuple[str, ...]]:
 
 
 def records_readiness(settings: IntegrationSettings) -> str:
-    from syncmill.runs.records.folders import reports_directory, traces_directory
+    from syncmill.runs.reports.folders import reports_directory, traces_directory
 
     is_sent = settings.trace.enabled and settings.trace.exporter == "otlp-http"
     if is_sent and not (find_spec("opentelemetry") and find_spec("opentelemetry.proto")):

@@ -22,14 +22,14 @@ def live_job_documents(project: Project) -> list[Document]:
 def job_documents(project: Project, limit: int) -> list[Document]:
     """Those alive, then the detached among the board's and the latest runs, by when they last printed."""
     live = {job["id"]: job for job in live_job_documents(project)}
-    kinds = dict.fromkeys(shifts(project), "board") | {run.id: "run" for run in project.ledger.runs(limit=limit)}
+    kinds = dict.fromkeys(shifts(project), "board") | {run.id: "run" for run in project.run_store.runs(limit=limit)}
     printed = {}
     for name in kinds.keys() - live.keys():
         with suppress(FileNotFoundError):
             printed[name] = job_log(name).stat().st_mtime
     documents = []
     for name in (*live, *sorted(printed, key=printed.__getitem__, reverse=True)):
-        run = project.ledger.get(name) or project.ledger.latest_of(name)
+        run = project.run_store.get(name) or project.run_store.latest_of(name)
         job = live.get(name) or {"id": name, "kind": kinds[name], "pid": None}
         state = "running" if name in live else run.state if run else "ended"
         documents.append(job | {"state": state, "run": run and run.id, "prompt": run.prompt if run else ""})
@@ -73,5 +73,5 @@ def activities(project: Project, run_id: str) -> list[Document]:
             "seconds": time.time() - call.started if call.status == "running" else call.seconds,
             "lines": _last_lines(project.logs(run_id) / f"call-{call.number}.activity"),
         }
-        for call in project.ledger.calls(run_id)
+        for call in project.run_store.calls(run_id)
     ]

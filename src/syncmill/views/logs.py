@@ -30,7 +30,7 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
         if candidate_id in (None, candidate):
             sections.append({"candidate": candidate, "title": title, "path": str(path), "text": text})
 
-    for call in project.ledger.calls(run.id):
+    for call in project.run_store.calls(run.id):
         stdout = logs / f"call-{call.number}.stdout"
         title = f"{call.candidate or run.id} {call.agent}, {call.step}: {call.status}"
         # While a worker makes a call, only the line of each heartbeat arrives.
@@ -44,7 +44,7 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
         stderr = stdout.with_suffix(".stderr")
         if (raw or call.failure) and stderr.exists() and stderr.stat().st_size:
             add(call.candidate, f"{title} (stderr)", stderr)
-    owners = [(candidate.id, candidate.label, candidate.checks) for candidate in project.ledger.candidates(run.id)]
+    owners = [(candidate.id, candidate.label, candidate.checks) for candidate in project.run_store.candidates(run.id)]
     for candidate, label, checks in [(None, "before any change", run.baseline), *owners]:
         for check in checks:
             verdict = "passed" if check.passed else f"failed, {check.summary}"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from syncmill.config.schema import Settings
 from syncmill.model import Run
-from syncmill.runs.records.envelope import KIND, envelope, headline
-from syncmill.runs.records.folders import ENVELOPE, reports_directory
+from syncmill.runs.reports.envelope import KIND, envelope, headline
+from syncmill.runs.reports.folders import ENVELOPE, reports_directory
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -20,11 +20,11 @@ _ENVELOPE_MAX_BYTES = 16 << 20
 
 def report_summaries(project: Project, limit: int | None = None) -> list[Document]:
     """Newest first. The cost is that of `limit` runs, however many there are."""
-    return [headline(run, project.ledger.candidates(run.id)) for run in project.ledger.runs(limit=limit or -1)]
+    return [headline(run, project.run_store.candidates(run.id)) for run in project.run_store.runs(limit=limit or -1)]
 
 
 def report_document(project: Project, run: Run) -> Document:
-    return envelope(project.ledger, Store(project), run)
+    return envelope(project.run_store, Store(project), run)
 
 
 def all_reports(project: Project | None, settings: Settings) -> list[Document]:

@@ -15,7 +15,7 @@ from syncmill.system.secrets import mask
 from syncmill.system.text import one_line, printable
 from syncmill.views.rooms import room_document
 from syncmill.views.runs import Document
-from syncmill.workspaces.furnishing.furnisher import Furnisher
+from syncmill.workspaces.dependencies import Dependencies
 
 # Lists of what may leave, so that a field added to a run's document stays at home.
 _ROOM_FIELDS = "id state revision members created applied"
@@ -27,7 +27,7 @@ _KINDS = "patch:CANDIDATE, output:CANDIDATE, gate-output:CANDIDATE, rationale:CA
 
 
 def export(project: Project, room: Room, rounds: Sequence[Round], includes: Sequence[str], max_bytes: int) -> Document:
-    whole, secrets = room_document(project, room, rounds), Furnisher(project, project.settings.gate.commands).secrets
+    whole, secrets = room_document(project, room, rounds), Dependencies(project, project.settings.gate.commands).secrets
     report = _only(whole, _ROOM_FIELDS) | {
         "selection": whole["selection"] and _only(whole["selection"], "candidate digest"),
         "rounds": [
@@ -68,16 +68,16 @@ def _each_string(value: Any, change: Callable[[str], str]) -> Any:
 def _body(project: Project, room: Room, name: str) -> str:
     kind, _, target = name.partition(":")
     if kind == "prompt" and re.fullmatch("[0-9]{1,9}", target):
-        return project.ledger.find(chosen_rounds(room, int(target))[0].run).prompt
+        return project.run_store.find(chosen_rounds(room, int(target))[0].run).prompt
     if kind not in ("patch", "output", "gate-output", "rationale") or not target:
         raise Problem(f"cannot include {name!r}", f"Name {_KINDS}.")
     candidate = find_in_room(project, room, target)
     if kind == "patch":
         # Without binary files, whose encoded content no mask could read.
-        base = project.ledger.find(candidate.run).base
+        base = project.run_store.find(candidate.run).base
         return Store(project).patch(base, candidate.commit, "--patch").decode(errors="backslashreplace")
     if kind == "output":
-        replies = project.ledger.replies(candidate)
+        replies = project.run_store.replies(candidate)
         return "\n\n".join(filter(None, [*replies, candidate.failure.message if candidate.failure else ""]))
     if kind == "gate-output":
         logs = project.logs(candidate.run)

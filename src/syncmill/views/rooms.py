@@ -27,7 +27,7 @@ def room_summary(project: Project, room: Room) -> Document:
 
 
 def _round(project: Project, each: Round) -> Document:
-    run = project.ledger.find(each.run)
+    run = project.run_store.find(each.run)
     details = {"state": run.state, "prompt": run.prompt, "created": timestamp(run.created)}
     return {"round": each.number, "run": run.id, **to_builtins(each.setup), **details}
 
@@ -41,8 +41,8 @@ def room_document(project: Project, room: Room, rounds: Sequence[Round]) -> Docu
 
 
 def _compared(project: Project, each: Round, selected: str | None) -> Document:
-    document = comparison(project, project.ledger.find(each.run))
-    stored = {candidate.id: candidate for candidate in project.ledger.candidates(each.run)}
+    document = comparison(project, project.run_store.find(each.run))
+    stored = {candidate.id: candidate for candidate in project.run_store.candidates(each.run)}
     for shown in document["candidates"]:
         candidate = stored[shown["id"]]
         shown |= {
@@ -58,7 +58,7 @@ def _compared(project: Project, each: Round, selected: str | None) -> Document:
 
 def room_events(project: Project, room: Room) -> list[Document]:
     """Those of its rounds, the latest first."""
-    events = [(each.number, event) for each in room.rounds for event in project.ledger.events(each.run)]
+    events = [(each.number, event) for each in room.rounds for event in project.run_store.events(each.run)]
     return [
         {"round": number, "time": timestamp(event.time), "kind": event.kind, "subject": event.subject}
         for number, event in reversed(events)

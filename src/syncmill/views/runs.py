@@ -33,7 +33,7 @@ def run_summary(run: Run) -> Document:
 
 
 def run_document(project: Project, run: Run) -> Document:
-    calls, logs = project.ledger.calls(run.id), project.logs(run.id)
+    calls, logs = project.run_store.calls(run.id), project.logs(run.id)
     judgement = run.judgement and to_builtins(run.judgement) | {"labels": dict(run.judgement.labels)}
     return run_summary(run) | {
         "reason": run.reason,
@@ -56,7 +56,7 @@ def run_document(project: Project, run: Run) -> Document:
         **spending(calls),
         "candidates": [
             _candidate(run, candidate, [call for call in calls if call.candidate == candidate.id], logs)
-            for candidate in project.ledger.candidates(run.id)
+            for candidate in project.run_store.candidates(run.id)
         ],
         "calls": [_call(call) for call in calls],
     }
@@ -141,7 +141,7 @@ def _call(call: Call) -> Document:
 
 def conversations(project: Project, run: Run) -> list[Document]:
     """The conversation behind each of a run's candidates, the winner's first."""
-    latest = {call.candidate: call for call in project.ledger.calls(run.id) if call.candidate and call.conversation}
+    latest = {call.candidate: call for call in project.run_store.calls(run.id) if call.candidate and call.conversation}
     return [
         {
             "id": run.id,

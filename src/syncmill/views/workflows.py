@@ -31,7 +31,7 @@ def workflow_summary(project: Project, workflow: Workflow) -> Document:
 def workflow_document(project: Project, workflow: Workflow) -> Document:
     workflows, summary = Workflows(project), workflow_summary(project, workflow)
     run, calls = workflows.run(workflow), workflows.calls(workflow)
-    candidates = project.ledger.candidates(run.id) if run else []
+    candidates = project.run_store.candidates(run.id) if run else []
     nodes: dict[str, Document] = {}
     for node in workflow.plan.in_order:
         attempts = [each for each in candidates if each.step == node.step]
@@ -87,7 +87,7 @@ def workflow_logs(project: Project, workflow: Workflow, node: Node | None, *, ra
     """The planner's calls and the nodes', or those of one node."""
     sections = []
     for run in Workflows(project).runs(workflow):
-        steps = {each.id: each.step for each in project.ledger.candidates(run.id)}
+        steps = {each.id: each.step for each in project.run_store.candidates(run.id)}
         for section in log_sections(project, run, None, raw=raw):
             if node is None or steps.get(section["candidate"]) == node.step:
                 sections.append(section)

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.agents.prompts import render
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import objections, peer_work
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate, Failure
 from syncmill.strategies.graph import NO_BUDGET, Joined, Part, join, schedule
 from syncmill.system.text import one_line
@@ -22,7 +22,7 @@ _FINAL = "Yours is the final step: your files are the result, and the project's 
 class Execution:
     def __init__(self, run: ActiveRun, workflow_id: str) -> None:
         self._run, self._limits = run, run.settings.workflow
-        self._workflows = Workflows(run.workshop.project)
+        self._workflows = Workflows(run.workspaces.project)
         self._workflow = self._workflows.update(workflow_id, refusals={})
         self._nodes = {node.id: node for node in self._workflow.plan.in_order}
         self._slots = asyncio.Semaphore(self._limits.max_parallel)
@@ -63,7 +63,7 @@ class Execution:
     async def _attempt(self, node: Node, joined: Joined, earlier: Sequence[Part]) -> Candidate | str:
         """The candidate, or why no call was made."""
         run, is_final = self._run, node.id == self._workflow.plan.final_node
-        last = next((each for each in reversed(run.ledger.candidates(run.id)) if each.step == node.step), None)
+        last = next((each for each in reversed(run.run_store.candidates(run.id)) if each.step == node.step), None)
         start, retry = self._retry(last, joined)
         prompt: Prompt = [
             "You are doing one step of a larger task, which is here only as context:",
@@ -77,10 +77,10 @@ class Execution:
         is_finished, most = last and run.is_usable(last), self._limits.max_prompt_bytes
         if not is_finished and len(render(prompt).encode(errors="replace")) > most:
             return f"was not run: its prompt is over `workflow.max_prompt_bytes` ({most})"
-        with run.lane(self._agent(node), start) as lane:
-            lane.conflicts = joined.conflicts
+        with run.agent_context(self._agent(node), start) as context:
+            context.conflicts = joined.conflicts
             after = [part.candidate for part in earlier]
-            candidate = await run.attempt(node.step, lane, prompt, after=after, gate=is_final)
+            candidate = await run.attempt(node.step, context, prompt, after=after, gate=is_final)
         if candidate is None:
             return NO_BUDGET
         # A node that had finished stays so, or all the work that was built on it would be lost.
@@ -89,7 +89,7 @@ class Execution:
         return self._vetted(candidate, joined)
 
     def _was_built_on(self, candidate: Candidate) -> bool:
-        return any(candidate.id in each.after for each in self._run.ledger.candidates(self._run.id))
+        return any(candidate.id in each.after for each in self._run.run_store.candidates(self._run.id))
 
     def _agent(self, node: Node) -> Agent:
         agent = next(agent for agent in self._run.agents if agent.name == node.agent)
@@ -98,7 +98,7 @@ class Execution:
 
     def _handover(self, node: Node, earlier: Sequence[Part]) -> Prompt:
         work = [
-            peer_work(self._run.workshop, part.candidate, part.start.commit, f"Step {part.name}")
+            peer_work(self._run.workspaces, part.candidate, part.start.commit, f"Step {part.name}")
             for part in earlier
             if part.name in node.needs
         ]
@@ -110,7 +110,7 @@ class Execution:
         if last is None or run.is_usable(last):
             return joined.commit, []
         if last.status == "completed" or (last.status == "interrupted" and last.repairs):
-            failure = objections(run.workshop, last, run.verifier.baseline.result.checks)
+            failure = objections(run.workspaces, last, run.verifier.baseline.result.checks)
             return last.commit, ["You have tried this step before, and the files hold that work.", *failure]
         return joined.commit, ["An earlier try at this step was dropped. It ended like this:", Quoted(last.outcome)]
 
@@ -123,14 +123,14 @@ class Execution:
         else:
             return candidate
         self._run.progress.finish(candidate.label, candidate.outcome)
-        return self._run.ledger.save_candidate(candidate)
+        return self._run.run_store.save_candidate(candidate)
 
     def _excess(self, candidate: Candidate) -> str | None:
         run = self._run
-        replies = run.ledger.replies(candidate)
+        replies = run.run_store.replies(candidate)
         sizes = (
             ("max_changed_files", "changed files", len(candidate.files)),
-            ("max_patch_bytes", "bytes of patch", len(run.workshop.store.patch(run.base, candidate.commit))),
+            ("max_patch_bytes", "bytes of patch", len(run.workspaces.store.patch(run.base, candidate.commit))),
             ("max_output_bytes", "bytes of reply", max((len(reply.encode()) for reply in replies), default=0)),
         )
         for key, unit, size in sizes:

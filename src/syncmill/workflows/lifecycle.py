@@ -7,13 +7,13 @@ from msgspec import structs
 
 from syncmill.config.numbers import DAY
 from syncmill.config.schema import Settings
+from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
-from syncmill.engine.site import Cluster
 from syncmill.jobs import Jobs
 from syncmill.model import Run
 from syncmill.runs import prune as run_pruning
-from syncmill.runs.abandoned import run_subject
+from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.order import ControlPlan, Order, Wishes, make_order
 from syncmill.runs.start import resume, start
 from syncmill.snapshots.store import Store
@@ -57,7 +57,7 @@ def run_workflow(
             Store(project).release(run.id)
             raise
         if false_start := workflows.run(workflows.get(workflow.id)):
-            project.ledger.update_run(false_start.id, is_held=False)
+            project.run_store.update_run(false_start.id, is_held=False)
         workflows.update(workflow.id, run=run.id)
 
     return start(_order(project, workflow, team, cluster), progress, on_record=attach)
@@ -81,7 +81,9 @@ def _order(project: Project, workflow: Workflow, team: str | None, cluster: Clus
             f"{workflow.owner} does not fit the settings: {fault}",
             f"Change them, or edit what `syncmill workflow show {workflow.id} --plan` prints and plan from that file.",
         ) from None
-    finished = {each.step for each in project.ledger.candidates(workflow.run) if each.eligible} if workflow.run else ()
+    finished = (
+        {each.step for each in project.run_store.candidates(workflow.run) if each.eligible} if workflow.run else ()
+    )
     left, needed = settings.workflow.max_agent_calls - len(calls), len(plan.nodes) - len(finished)
     if left < needed:
         raise Problem(
@@ -137,7 +139,7 @@ def prunable(project: Project, keep: int | None = None, days: int | None = None)
     keep, days = limits.keep_workflows if keep is None else keep, limits.retention_days if days is None else days
 
     def changed(workflow: Workflow) -> float:
-        events = project.ledger.events(workflow.run) if workflow.run else []
+        events = project.run_store.events(workflow.run) if workflow.run else []
         return max(workflow.created, workflow.cancelled or 0, *(event.time for event in events))
 
     finished = [(changed(each), each) for each in workflows.every() if _is_finished(workflows, each)]

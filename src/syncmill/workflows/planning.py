@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings, WorkflowSettings
-from syncmill.engine.active import ActiveRun
 from syncmill.engine.briefing import shortened
+from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import Lineup, find_team, require_usable
 from syncmill.engine.progress import Progress
-from syncmill.engine.site import Cluster
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate
 from syncmill.runs.order import Order, Wishes, make_order
 from syncmill.runs.start import start
@@ -103,7 +103,7 @@ async def _propose(run: ActiveRun, agents: Sequence[str]) -> Plan | None:
         try:
             if len(answer.text.encode()) > limits.max_output_bytes:
                 raise InvalidPlan(f"the reply is over `workflow.max_output_bytes` ({limits.max_output_bytes})")
-            plan = plan_in_reply(answer.text, run.prompt, run.workshop.furnisher.secrets)
+            plan = plan_in_reply(answer.text, run.prompt, run.workspaces.dependencies.secrets)
             check(plan, agents, limits, call)
         except InvalidPlan as fault:
             run.record(reason=f"{planner.name} gave no valid plan: {fault}")

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from syncmill.model import Call, Run
-from syncmill.runs.abandoned import settle_abandoned
+from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.state.database import encode
 from syncmill.state.ids import the_one
 from syncmill.state.project import Project
@@ -37,19 +37,19 @@ class Workflow(Struct, frozen=True):
 
 class Workflows:
     def __init__(self, project: Project) -> None:
-        self._project, self._database, self._ledger = project, project.database, project.ledger
+        self._project, self._database, self._run_store = project, project.database, project.run_store
 
     def add(self, plan: Plan, team: str | None, planning_run: str | None = None) -> Workflow:
         with self._database.transaction():
-            name = self._ledger.unused_id()
+            name = self._run_store.unused_id()
             while self._database.execute("SELECT 1 FROM workflows WHERE id = ?", name).fetchone():
-                name = self._ledger.unused_id()
+                name = self._run_store.unused_id()
             frozen = self.frozen_for_preflight(name, plan)
             workflow = Workflow(name, plan, time.time(), team, planning_run, control_plan=frozen)
             statement = "INSERT INTO workflows (id, project, record) VALUES (?, ?, ?)"
             self._database.execute(statement, name, self._project.id, encode(workflow))
             if planning_run:
-                self._ledger.update_run(planning_run, owner=workflow.owner, is_held=True)
+                self._run_store.update_run(planning_run, owner=workflow.owner, is_held=True)
         return workflow
 
     def frozen_for_preflight(self, name: str, plan: Plan) -> str | None:
@@ -69,7 +69,7 @@ class Workflows:
     def delete(self, workflow: Workflow) -> None:
         with self._database.transaction():
             for run in self.runs(workflow):
-                self._ledger.update_run(run.id, is_held=False)
+                self._run_store.update_run(run.id, is_held=False)
             self._database.execute("DELETE FROM workflows WHERE id = ?", workflow.id)
 
     def _select(self, condition: str, *values: Any) -> list[Workflow]:
@@ -78,7 +78,7 @@ class Workflows:
 
     def every(self) -> list[Workflow]:
         """Newest first."""
-        settle_abandoned(self._project)
+        recover_dead_runs(self._project)
         return self._select("TRUE")
 
     def get(self, prefix: str) -> Workflow:
@@ -91,21 +91,21 @@ class Workflows:
     def find(self, prefix: str | None) -> Workflow:
         """With no prefix, the latest. A run whose process is gone is settled first."""
         if prefix is not None:
-            settle_abandoned(self._project)
+            recover_dead_runs(self._project)
             return self.get(prefix)
         if workflows := self.every():
             return workflows[0]
         raise Problem("this project has no workflows yet", 'Plan one with `syncmill workflow plan "your goal"`.')
 
     def run(self, workflow: Workflow) -> Run | None:
-        return self._ledger.get(workflow.run) if workflow.run else None
+        return self._run_store.get(workflow.run) if workflow.run else None
 
     def runs(self, workflow: Workflow) -> list[Run]:
         """The one that planned it, and the one that carries it out."""
-        return [run for name in (workflow.planning_run, workflow.run) if name and (run := self._ledger.get(name))]
+        return [run for name in (workflow.planning_run, workflow.run) if name and (run := self._run_store.get(name))]
 
     def calls(self, workflow: Workflow) -> list[Call]:
-        return [call for run in self.runs(workflow) for call in self._ledger.calls(run.id)]
+        return [call for run in self.runs(workflow) for call in self._run_store.calls(run.id)]
 
     def state(self, workflow: Workflow) -> State:
         run = self.run(workflow)
@@ -117,6 +117,6 @@ class Workflows:
         if workflow.cancelled or (run and run.state not in ("failed", "interrupted")):
             return "cancelled"
         # A run that called nobody, say because the gate could not start, fixes neither the files nor the gate.
-        if run is None or (run.state == "failed" and not (workflow.refusals or self._ledger.calls(run.id))):
+        if run is None or (run.state == "failed" and not (workflow.refusals or self._run_store.calls(run.id))):
             return "planned"
         return "failed" if run.state == "failed" else "recovery_required"

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Quoted, Reply
 from syncmill.cluster.messages import CallJob, CallResult, TrialJob, TrialResult, Word
-from syncmill.engine.lane import Lane
-from syncmill.engine.site import Site, Turn
+from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.executor import LocalExecutor, Turn
 from syncmill.gate.gate import Gate, GateRequest
 from syncmill.gate.results import CommandResult
 from syncmill.gate.runners.recording import with_unique_names
@@ -23,17 +23,19 @@ from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line
 from syncmill.workflows.environment import with_allowed_environment
-from syncmill.workspaces.workshop import SetupFailed, Workshop
+from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 
 Show = Callable[[str, Usage | None], None]
 
 
 class Execution:
-    def __init__(self, worker: str, workshop: Workshop, name: str, commit: str, secrets: set[str], show: Show) -> None:
-        self._worker, self._workshop, self._name, self._commit, self._show = worker, workshop, name, commit, show
-        self._site, self._log = Site(workshop), workshop.logs / "call.stdout"
+    def __init__(
+        self, worker: str, workspaces: WorkspaceProvider, name: str, commit: str, secrets: set[str], show: Show
+    ) -> None:
+        self._worker, self._workspaces, self._name, self._commit, self._show = worker, workspaces, name, commit, show
+        self._executor, self._log = LocalExecutor(workspaces), workspaces.logs / "call.stdout"
         self._latest, self._activities = Reply(), list[str]()
-        self._secrets = secrets | workshop.furnisher.secrets
+        self._secrets = secrets | workspaces.dependencies.secrets
 
     def _masked(self, text: str) -> str:
         """Everything that leaves this machine, but the files."""
@@ -43,15 +45,15 @@ class Execution:
         return self._masked(log.read_bytes().decode(errors="replace")) if log.exists() else ""
 
     async def trial(self, job: TrialJob, base_tree: str) -> TrialResult:
-        workshop = self._workshop
-        with workshop.lease() as workspace:
+        workspaces = self._workspaces
+        with workspaces.lease() as workspace:
             # As on one machine, a workspace is set up from the base: a candidate could plant files for later gates.
-            if workshop.furnisher.setup and base_tree != workshop.store.tree(self._commit):
+            if workspaces.dependencies.setup and base_tree != workspaces.store.tree(self._commit):
                 with suppress(SetupFailed):
-                    await workshop.prepare(workspace, workshop.store.commit(base_tree, "Snapshot"))
+                    await workspaces.prepare(workspace, workspaces.store.commit(base_tree, "Snapshot"))
             request = GateRequest(self._commit, "trial", self._show_gate, workspace, only=job.only, afresh=job.afresh)
-            result = await Gate(workshop, job.commands).check(request)
-        outputs = [await in_thread(self._read, workshop.logs / check.log) for check in result.checks]
+            result = await Gate(workspaces, job.commands).check(request)
+        outputs = [await in_thread(self._read, workspaces.logs / check.log) for check in result.checks]
         commands = await in_thread(lambda: tuple(map(self._masked_command, result.commands)))
         return TrialResult(replace(result, commands=commands), outputs)
 
@@ -73,21 +75,21 @@ class Execution:
     async def call(self, job: CallJob, offered: Agent, is_stop: Callable[[], bool]) -> tuple[CallResult, str]:
         """With the commit of what the agent left. A cancellation that `is_stop` still gives both."""
         agent = _agent_for(job, offered)
-        with self._workshop.lease(job.resume.workspace if job.resume else None) as workspace:
+        with self._workspaces.lease(job.resume.workspace if job.resume else None) as workspace:
             if job.resume and job.resume.workspace != workspace.number:
                 return self._refusal(Failure("session", "the workspace where the conversation began is in use"))
-            lane = Lane(agent, workspace, self._commit, job.resume, job.fork)
+            context = AgentContext(agent, workspace, self._commit, job.resume, job.fork)
             self._show("preparing its workspace", None)
             try:
-                await self._site.prepare(lane, needs_setup=job.needs_setup, patches=job.patches)
+                await self._executor.prepare(context, needs_setup=job.needs_setup, patches=job.patches)
             except SetupFailed as failed:
                 message = f"{failed.cause} on worker {self._worker}"
-                return self._refusal(Failure("launch", message), self._read(self._workshop.logs / failed.check.log))
+                return self._refusal(Failure("launch", message), self._read(self._workspaces.logs / failed.check.log))
             prompt = [Quoted(part.text) if part.is_quoted else part.text for part in job.prompt]
             self._show("", None)
             try:
                 reply, was_stopped = (
-                    await self._site.ask(lane, Turn(prompt, job.read_only, self._log), self._watch),
+                    await self._executor.ask(context, Turn(prompt, job.read_only, self._log), self._watch),
                     False,
                 )
             except asyncio.CancelledError:
@@ -96,7 +98,7 @@ class Execution:
                 reply, was_stopped = self._latest, True
             left = Candidate(self._name, 1, "", agent.name, self._commit, workspace.number, 0)
             if not (job.read_only or job.patches):
-                left = await in_thread(self._site.save_edits, lane, left, self._commit)
+                left = await in_thread(self._executor.save_edits, context, left, self._commit)
         logs = await in_thread(lambda: [self._read(self._log), self._read(self._log.with_suffix(".stderr"))])
         result = CallResult(
             self._worker,

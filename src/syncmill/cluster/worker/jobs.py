@@ -27,7 +27,7 @@ from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 BEAT_SECONDS = 0.5
 _DELIVERY_SECONDS = 600
@@ -125,8 +125,8 @@ class JobRunner:
         result: Versioned
         try:
             project = self._projects.set_for(project, assignment, commit)
-            workshop = Workshop(project, Store(project), name, None, commands, self._job)
-            execution = Execution(self._projects.worker, workshop, name, commit, self._secrets, show)
+            workspaces = WorkspaceProvider(project, Store(project), name, None, commands, self._job)
+            execution = Execution(self._projects.worker, workspaces, name, commit, self._secrets, show)
             show("waiting for its worker", None)
             async with self._slots[agent]:
                 if isinstance(job, CallJob):

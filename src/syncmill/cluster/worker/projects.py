@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from syncmill.cluster.exchange import LOCAL_REFS
 from syncmill.cluster.messages import Assignment, CallJob, Ticket
 from syncmill.config.load import Loaded, check_report_path
-from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, open_home
 from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.git import Git
 from syncmill.system.tasks import in_thread
-from syncmill.workspaces.furnishing.inventory import installed_clones
+from syncmill.workspaces.inventory import installed_clones
+from syncmill.workspaces.pool import Pool
 
 BASES = "bases"
 _BASE_KEPT_SECONDS = 24 * 3600

@@ -28,7 +28,7 @@ from syncmill.system.sandbox.sandbox import Sandbox, find_sandbox
 from syncmill.system.secrets import environment_values
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line
-from syncmill.workspaces.confinement import sandbox_notice
+from syncmill.workspaces.sandbox_policy import sandbox_notice
 
 _TIDY_SECONDS = 3600
 _IDENTITY_MAX_BYTES = 1000

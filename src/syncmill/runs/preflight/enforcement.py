@@ -8,13 +8,13 @@ from typing import Literal
 from msgspec.structs import replace
 
 from syncmill.config.integration import Policy, ToolgraphSettings
-from syncmill.engine.active import ActiveRun
+from syncmill.engine.run import ActiveRun
 from syncmill.model import Objection, Preflight, Ruling
 from syncmill.runs.order import ControlPlan, Order, Refused
 from syncmill.runs.preflight.rulings import PLAN, ruling_on_agent, ruling_on_plan
 from syncmill.runs.preflight.toolgraph import Unavailable, ask, launch
-from syncmill.runs.records.envelope import digest_of
-from syncmill.runs.records.timeline import invocations
+from syncmill.runs.reports.envelope import digest_of
+from syncmill.runs.reports.timeline import invocations
 from syncmill.system.text import name_some, one_line
 
 _WORKER = "preflight"
@@ -40,7 +40,7 @@ class Enforcement:
         self._settings: ToolgraphSettings = run.settings.integration.toolgraph
         # A checkpoint calls no agent: its work is done, and stopping it would prevent nothing.
         self._mode = self._settings.mode if order.most_calls else "advisory"
-        self._invocation = len(invocations(run.ledger, run.ledger.find(run.id)))
+        self._invocation = len(invocations(run.run_store, run.run_store.find(run.id)))
         self._rulings: list[Ruling] = []
         self._trouble = ""
 
@@ -58,7 +58,7 @@ class Enforcement:
         outcome = _OUTCOMES[self._gravest(rulings[0].objections)]
         seconds, frozen = time.time() - started, digest_of(plan.frozen) if plan else None
         done = Preflight(started, seconds, self._mode, self._settings.profile, outcome, tuple(rulings), frozen)
-        run.record(preflights=(*run.ledger.find(run.id).preflights, done))
+        run.record(preflights=(*run.run_store.find(run.id).preflights, done))
         run.progress.finish(_WORKER, outcome)
         self._act([objection for ruling in rulings for objection in ruling.objections])
 
@@ -91,7 +91,7 @@ class Enforcement:
         )
 
     async def _ask_about_plan(self, plan: ControlPlan) -> None:
-        path = self._run.workshop.logs / "control-plan.json"
+        path = self._run.workspaces.logs / "control-plan.json"
         path.write_bytes(plan.frozen)
         read = partial(ruling_on_plan, profile=self._settings.profile, plan=plan.frozen)
         ruling = await self._ask(PLAN, self._settings.control_plan_command, [str(path)], read)
@@ -102,7 +102,7 @@ class Enforcement:
         self, subject: str, command: str | tuple[str, ...], arguments: Sequence[str], read: Callable[[bytes], Ruling]
     ) -> Ruling:
         self._run.progress.show(_WORKER, f"asking Toolgraph about {subject}")
-        artifact = self._run.workshop.logs / f"preflight-{self._invocation}-{len(self._rulings) + 1}.json"
+        artifact = self._run.workspaces.logs / f"preflight-{self._invocation}-{len(self._rulings) + 1}.json"
         try:
             if not self._settings.candidate_tools:
                 raise Unavailable("`candidate_tools` names no tool to ask about")

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from syncmill.model import Objection, Ruling
 from syncmill.runs.preflight.toolgraph import Unavailable
-from syncmill.runs.records.envelope import digest_of
+from syncmill.runs.reports.envelope import digest_of
 
 PLAN = "the plan"
 

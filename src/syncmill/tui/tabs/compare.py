@@ -70,7 +70,7 @@ class Compare(View):
         self.shell.wake()
 
     async def reload(self) -> None:
-        run = await self.shell.read(lambda project: run_document(project, project.ledger.find(self._name_of_run)))
+        run = await self.shell.read(lambda project: run_document(project, project.run_store.find(self._name_of_run)))
         self._run, self.is_live, candidates = run, run["state"] == "running", run["candidates"]
         names = [each["id"] for each in candidates]
         place = names.index(self._chosen) if names else 0
@@ -110,7 +110,7 @@ class Compare(View):
             self.screen.set_focus(column.pager, False)
 
     def _body(self, project: Project, candidate: Document, shows: Shows, dark: bool) -> Lines:
-        name, run = candidate["id"], project.ledger.find(self._name_of_run)
+        name, run = candidate["id"], project.run_store.find(self._name_of_run)
         if candidate["status"] == "running":
             steps = [
                 step for call in activities(project, run.id) if call["candidate"] == name for step in call["lines"]
@@ -122,7 +122,7 @@ class Compare(View):
                 text = paragraphs(section["text"], rest=f"`syncmill logs {name}`")
                 lines += [*paragraphs(section["title"].removeprefix(f"{name} "), "bold"), *text, line()]
             return lines
-        commit = next(each.commit for each in project.ledger.candidates(run.id) if each.id == name)
+        commit = next(each.commit for each in project.run_store.candidates(run.id) if each.id == name)
         if (commit, dark) not in self._bodies:
             patch = Store(project).patch(run.base, commit, "--patch")
             self._bodies[commit, dark] = diff_lines(patch, name, dark=dark)

@@ -31,7 +31,7 @@ class Reports(Browser):
     def describe(self, project: Project, row: Document) -> Lines:
         if row != self._last[0] or row["state"] == "running":
             is_saved = "schema_version" in row
-            self._last = row, row if is_saved else report_document(project, project.ledger.find(row["id"]))
+            self._last = row, row if is_saved else report_document(project, project.run_store.find(row["id"]))
         lines = table(("", ""), report_facts(self._last[1]))[1:]
         for section in report_sections(self._last[1]):
             lines += [*heading(section.title), *table(section.header, section.rows)]

@@ -43,7 +43,7 @@ class Runs(Browser):
     empty = "No runs yet. Press n to give the agents a task. Your files stay as they are until you apply a result."
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
-        return [run_summary(run) | {"agent": _agent(project, run)} for run in project.ledger.runs(limit=limit)]
+        return [run_summary(run) | {"agent": _agent(project, run)} for run in project.run_store.runs(limit=limit)]
 
     def cells(self, row: Document) -> Sequence[object]:
         return row["id"], row["state"], row["strategy"], row["agent"], age(row["created"]), row["prompt"]
@@ -89,10 +89,10 @@ class Runs(Browser):
 
 
 def _document(project: Project, row: Document) -> Document:
-    return run_document(project, project.ledger.find(row["id"]))
+    return run_document(project, project.run_store.find(row["id"]))
 
 
 def _agent(project: Project, run: Run) -> str:
     """The one whose result it is, or else who takes part."""
-    found = (each.agent for each in project.ledger.candidates(run.id) if each.id == (run.applied or run.winner))
+    found = (each.agent for each in project.run_store.candidates(run.id) if each.id == (run.applied or run.winner))
     return next(found, run.agents[0] if len(run.agents) == 1 else f"{len(run.agents)} agents")

@@ -4,8 +4,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from syncmill.model import Run, all_passed
-from syncmill.runs.records.timeline import gate_runs, invocations, seconds_spent
-from syncmill.state.ledger import Ledger
+from syncmill.runs.reports.timeline import gate_runs, invocations, seconds_spent
+from syncmill.state.run_store import RunStore
 
 _THINNEST_PERCENT = 0.4
 
@@ -23,10 +23,10 @@ class Chart(NamedTuple):
     rows: dict[str, list[Bar]]
 
 
-def chart(ledger: Ledger, run: Run) -> Chart:
+def chart(run_store: RunStore, run: Run) -> Chart:
     """The pauses before resumes are left out."""
-    events, candidates = ledger.events(run.id), {each.id: each for each in ledger.candidates(run.id)}
-    spells = invocations(ledger, run)
+    events, candidates = run_store.events(run.id), {each.id: each for each in run_store.candidates(run.id)}
+    spells = invocations(run_store, run)
 
     def elapsed(moment: float) -> float:
         return sum(max(min(moment, spell.ended) - spell.started, 0) for spell in spells)
@@ -39,7 +39,7 @@ def chart(ledger: Ledger, run: Run) -> Chart:
         outcome = "passed" if all_passed(run.baseline) else "failed"
         after_preflight = sum(marks[0][:2]) if marks else 0
         marks.append((after_preflight, seconds_spent(run.baseline), "Before any change", "gate", outcome))
-    for call in ledger.calls(run.id):
+    for call in run_store.calls(run.id):
         row = candidates[call.candidate].label if call.candidate in candidates else f"{call.step} {call.agent}"
         marks.append((elapsed(call.started), call.seconds, row, "agent", call.status))
     for each in candidates.values():

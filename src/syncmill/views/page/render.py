@@ -39,7 +39,7 @@ def room_page(project: Project, room: Document) -> str:
 
 def _page(project: Project, runs: list[Document], room: Document | None, chosen: str | None) -> str:
     checkouts = [str(project.checkout.root), *(run["checkout"] for run in runs)]
-    calls = [call for run in runs for call in project.ledger.calls(run["id"])]
+    calls = [call for run in runs for call in project.run_store.calls(run["id"])]
     screen = Screen(project, checkouts, is_remote=any(run["remote"] for run in runs) or any(c.worker for c in calls))
     style = (_HERE / "page.css").read_text("utf-8")
     store = Store(project)
@@ -63,20 +63,22 @@ def _earlier_tasks(project: Project, run: Document) -> list[str]:
     """Oldest first. A follow-up's own prompt makes little sense without them."""
     tasks: list[str] = []
     name = run["parent"] if run["strategy"] == "continue" else None
-    while name and len(tasks) < HISTORY_DEPTH and (parent := project.ledger.get(name)):
+    while name and len(tasks) < HISTORY_DEPTH and (parent := project.run_store.get(name)):
         tasks.insert(0, parent.prompt)
         name = parent.parent
     return tasks
 
 
 def _detailed(project: Project, store: Store, document: Document, chosen: str | None, screen: Screen) -> Document:
-    run = project.ledger.find(document["id"])
-    candidates = sorted(project.ledger.candidates(run.id), key=lambda each: (each.id != chosen, each.id != run.winner))
+    run = project.run_store.find(document["id"])
+    candidates = sorted(
+        project.run_store.candidates(run.id), key=lambda each: (each.id != chosen, each.id != run.winner)
+    )
     return document | {
         "by_id": {each["id"]: each for each in document["candidates"]},
         "order": [each.id for each in candidates],
         "diffs": diffs(store, run.base, candidates, screen),
-        "chart": chart(project.ledger, run),
+        "chart": chart(project.run_store, run),
     }
 
 

@@ -5,11 +5,11 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from syncmill.snapshots.pool import pool_root
 from syncmill.state.project import Project, open_home
 from syncmill.system.secrets import environment_values, mask
 from syncmill.system.text import printable, without_colors
-from syncmill.workspaces.furnishing.furnisher import Furnisher
+from syncmill.workspaces.dependencies import Dependencies
+from syncmill.workspaces.pool import pool_root
 
 _SHORTEST_PIECE = 8
 _ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"
@@ -17,7 +17,7 @@ _ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"
 
 class Screen:
     def __init__(self, project: Project, checkouts: Collection[str], *, is_remote: bool) -> None:
-        values = Furnisher(project, ()).secrets | environment_values(os.environ)
+        values = Dependencies(project, ()).secrets | environment_values(os.environ)
         # A summary holds one line, with its spaces closed up and any `=` taken off its ends.
         pieces = {" ".join(line.split()).strip("= ") for value in values for line in value.splitlines()}
         self._secrets = values | {piece for piece in pieces if len(piece) >= _SHORTEST_PIECE}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from syncmill.model import Candidate, Check, Run
-from syncmill.state.ledger import Event, Ledger
+from syncmill.state.run_store import Event, RunStore
 
 _VERDICTS = (
     "candidate.passed",
@@ -34,9 +34,9 @@ class GateRun(NamedTuple):
     """Of the first command that failed. Only a candidate's latest checks are kept."""
 
 
-def invocations(ledger: Ledger, run: Run) -> list[Invocation]:
+def invocations(run_store: RunStore, run: Run) -> list[Invocation]:
     spells: list[Invocation] = []
-    for event in ledger.events(run.id):
+    for event in run_store.events(run.id):
         if event.kind == "run.running":
             spells.append(Invocation(len(spells) + 1, event.time if spells else run.created, event.time, "running"))
         elif spells[-1].state == "running":
@@ -44,7 +44,7 @@ def invocations(ledger: Ledger, run: Run) -> list[Invocation]:
             state = event.kind.removeprefix("run.") if changes_state else "running"
             ended = spells[-1].ended if event.kind in _MAY_COME_LATE else event.time
             spells[-1] = spells[-1]._replace(ended=ended, state=state)
-    for ended in (call.started + call.seconds for call in ledger.calls(run.id)):
+    for ended in (call.started + call.seconds for call in run_store.calls(run.id)):
         spell = invocation_at(spells, ended)
         spells[spell.number - 1] = spell._replace(ended=max(spell.ended, ended))
     return spells

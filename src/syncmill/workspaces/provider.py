@@ -9,18 +9,18 @@ from typing import Protocol
 
 from syncmill.jobs import Job
 from syncmill.model import Check
-from syncmill.snapshots.pool import Pool
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.template import Template
 from syncmill.snapshots.trees import Trees
-from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system import commandline, files, process
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, without_colors
-from syncmill.workspaces.confinement import Confiner
-from syncmill.workspaces.furnishing.furnisher import Furnisher
+from syncmill.workspaces.dependencies import Dependencies
+from syncmill.workspaces.pool import Pool
+from syncmill.workspaces.sandbox_policy import Confiner
+from syncmill.workspaces.template import Template
+from syncmill.workspaces.workspace import Workspace
 
 _TOOL_IS_MISSING = re.compile(
     r"python[\d.]*: No module named (?:pytest|ruff|mypy|tox|nox|coverage|flake8|pylint|black|nose2?)$"
@@ -48,13 +48,13 @@ class SetupFailed(Problem):
         self.check = check
 
 
-class Workshop:
+class WorkspaceProvider:
     def __init__(
         self, project: Project, store: Store, run_id: str, head: str | None, gate: Sequence[str], job: Job
     ) -> None:
         self.project, self.store, self.trees = project, store, Trees(store)
         self.logs = files.private_directory(project.logs(run_id))
-        self.furnisher = Furnisher(project, gate)
+        self.dependencies = Dependencies(project, gate)
         self._pool, self._template, self._job = Pool(project, store), Template(store, head), job
         self._setups = 0
 
@@ -72,32 +72,34 @@ class Workshop:
         """Reset to a commit and furnish."""
         if await in_thread(self._reset, workspace, commit, own_installs):
             return
-        for command in self.furnisher.setup:
+        for command in self.dependencies.setup:
             self._setups += 1
             timeout = self.project.settings.workspace.setup_timeout_seconds
             check = await self.execute(command, workspace, f"setup-{self._setups}.log", timeout)
             if not check.passed:
                 raise SetupFailed(check, self.logs)
-        await in_thread(self.furnisher.record, workspace)
-        if self.furnisher.setup:  # it may have rewritten a tracked file, which is no part of anyone's work
+        await in_thread(self.dependencies.record, workspace)
+        if self.dependencies.setup:  # it may have rewritten a tracked file, which is no part of anyone's work
             await in_thread(workspace.reset, commit, self._template)
-            await in_thread(self.furnisher.copy_included, workspace)
+            await in_thread(self.dependencies.copy_included, workspace)
 
     def _reset(self, workspace: Workspace, commit: str, own_installs: bool) -> bool:
         """Say whether the furnishings are current; if not, they are left to be set up and recorded."""
         workspace.reset(commit, self._template)
-        if not (current := self.furnisher.is_current(workspace, own_installs=own_installs)):
-            if self.furnisher.strip(workspace):
+        if not (current := self.dependencies.is_current(workspace, own_installs=own_installs)):
+            if self.dependencies.strip(workspace):
                 workspace.reset(commit, self._template)
-            self.furnisher.copy_dependencies(workspace)
-        self.furnisher.copy_included(workspace)
+            self.dependencies.copy_dependencies(workspace)
+        self.dependencies.copy_included(workspace)
         return current
 
     def locks(self, workspace: Workspace) -> list[int]:
         return [self._job.lock.descriptor, workspace.lock.descriptor]
 
     def environment(self, workspace: Workspace, variables: dict[str, str] | None = None) -> dict[str, str]:
-        return self.confiner.variables | self.furnisher.environment(workspace, variables or {}) | {self._job.mark: "1"}
+        return (
+            self.confiner.variables | self.dependencies.environment(workspace, variables or {}) | {self._job.mark: "1"}
+        )
 
     async def execute(
         self,
@@ -114,7 +116,7 @@ class Workshop:
         if instrument:
             environment = instrument.environment(environment)
             confinement = confinement.widened(instrument.folder, homes=())
-        moves = self.furnisher.moves(workspace)
+        moves = self.dependencies.moves(workspace)
         limits = process.Limits(timeout)
         log = self.logs / log_name
         log.write_bytes(b"")

@@ -10,10 +10,10 @@ from msgspec import to_builtins
 
 from syncmill import __version__
 from syncmill.model import Call, Candidate, Preflight, Run, all_passed
-from syncmill.runs.records.timeline import Invocation, invocation_at, invocations
+from syncmill.runs.reports.timeline import Invocation, invocation_at, invocations
 from syncmill.runs.spending import spending
 from syncmill.snapshots.store import Store
-from syncmill.state.ledger import Ledger
+from syncmill.state.run_store import RunStore
 from syncmill.system.secrets import mask
 
 KIND = "syncmill.envelope"
@@ -61,9 +61,9 @@ def headline(run: Run, candidates: Sequence[Candidate]) -> Envelope:
     }
 
 
-def envelope(ledger: Ledger, store: Store, run: Run) -> Envelope:
-    candidates, calls, events = ledger.candidates(run.id), ledger.calls(run.id), ledger.events(run.id)
-    result, spells = _result(run, candidates), invocations(ledger, run)
+def envelope(run_store: RunStore, store: Store, run: Run) -> Envelope:
+    candidates, calls, events = run_store.candidates(run.id), run_store.calls(run.id), run_store.events(run.id)
+    result, spells = _result(run, candidates), invocations(run_store, run)
     preflights = {invocation_at(spells, each.started): each for each in run.preflights}
     return {
         "schema_version": 1,

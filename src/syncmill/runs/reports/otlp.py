@@ -6,7 +6,7 @@ from typing import Any
 
 from syncmill import __version__
 from syncmill.model import Run
-from syncmill.runs.records.spans import Attributes, Span
+from syncmill.runs.reports.spans import Attributes, Span
 
 Trace = dict[str, Any]
 

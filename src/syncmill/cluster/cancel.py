@@ -12,7 +12,7 @@ from syncmill.cluster.results import take_call, with_edits
 from syncmill.cluster.server import connect
 from syncmill.jobs import Jobs
 from syncmill.model import Call
-from syncmill.runs.abandoned import run_subject
+from syncmill.runs.dead_runs import run_subject
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.tasks import run_interruptibly, together
@@ -23,16 +23,16 @@ def stop_batch(project: Project, batch: Batch, notify: Callable[[str], None]) ->
 
     async def connected() -> None:
         dispatcher = Dispatcher(project, store, await connect(project.settings.cluster), batch, notify)
-        await wind_up(project, store, batch, dispatcher)
+        await cancel_batch(project, store, batch, dispatcher)
 
     with store.in_use(), Jobs(project.database).claim(run_subject(batch.run)):
         run_interruptibly(connected())
 
 
-async def wind_up(project: Project, store: Store, batch: Batch, dispatcher: Dispatcher) -> None:
+async def cancel_batch(project: Project, store: Store, batch: Batch, dispatcher: Dispatcher) -> None:
     """Take in the calls that nobody has rejoined, and clear the batch away."""
-    ledger, run = project.ledger, project.ledger.find(batch.run)
-    cut_short = {each.id: each for each in ledger.candidates(run.id) if each.status == "interrupted"}
+    run_store, run = project.run_store, project.run_store.find(batch.run)
+    cut_short = {each.id: each for each in run_store.candidates(run.id) if each.status == "interrupted"}
 
     async def recall(call: Call) -> None:
         if not (call.job and (packed := await dispatcher.recall(call.job))):
@@ -40,10 +40,10 @@ async def wind_up(project: Project, store: Store, batch: Batch, dispatcher: Disp
         with suppress(Unreadable):
             returned = take_call(packed, project.logs(run.id) / f"call-{call.number}.stdout")
             if candidate := cut_short.get(call.candidate or ""):
-                ledger.save_candidate(with_edits(store, candidate, returned, run.base))
+                run_store.save_candidate(with_edits(store, candidate, returned, run.base))
             result = returned.result
-            ledger.save_call(replace(call, reply=result.reply.text, usage=result.reply.usage, worker=result.worker))
+            run_store.save_call(replace(call, reply=result.reply.text, usage=result.reply.usage, worker=result.worker))
 
-    calls = (call for call in ledger.calls(run.id) if call.job not in dispatcher.handled)
+    calls = (call for call in run_store.calls(run.id) if call.job not in dispatcher.handled)
     await together(recall(call) for call in calls if call.status == "interrupted" and batch.holds(call.job))
     await dispatcher.close()

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.model import Conversation
-from syncmill.snapshots.workspace import Workspace
+from syncmill.workspaces.workspace import Workspace
 
 _REPLY_MAX_CHARACTERS = 8000
 
 
 @dataclass
-class Lane:
+class AgentContext:
     agent: Agent
     workspace: Workspace
     commit: str

@@ -9,13 +9,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from syncmill.model import Candidate, Failure
-from syncmill.snapshots.capture import Captured, capture
-from syncmill.snapshots.oversize import set_aside
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.workspace import Workspace
 from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, path_name
+from syncmill.workspaces.capture import Captured, capture
+from syncmill.workspaces.oversize import set_aside
+from syncmill.workspaces.workspace import Workspace
 
 # Trouble with the disk, and not with the edits. Git quotes the system's words for it.
 _PASSING = re.compile("|".join(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EROFS))) + "|Out of diskspace")

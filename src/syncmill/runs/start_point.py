@@ -10,7 +10,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 
 
-class Footing(NamedTuple):
+class StartPoint(NamedTuple):
     base: str
     head: str | None
     start: str | None = None
@@ -21,18 +21,20 @@ class Footing(NamedTuple):
     """Paths that have conflict markers in `start`."""
 
 
-def from_checkout(store: Store) -> Footing:
-    return Footing(*snapshot(store))
+def from_checkout(store: Store) -> StartPoint:
+    return StartPoint(*snapshot(store))
 
 
 def _stored(project: Project, name: str) -> tuple[Run, Candidate] | None:
-    run = project.ledger.get(run_of(name))
-    return next(((run, each) for each in project.ledger.candidates(run.id) if each.id == name), None) if run else None
+    run = project.run_store.get(run_of(name))
+    return (
+        next(((run, each) for each in project.run_store.candidates(run.id) if each.id == name), None) if run else None
+    )
 
 
 def in_checkout(project: Project) -> set[str]:
     """The candidates that are applied, themselves or as part of a later result."""
-    applied = [run for run in project.ledger.runs("applied") if not run.branch]
+    applied = [run for run in project.run_store.runs("applied") if not run.branch]
     return {name for run in applied for name in (run.applied or "", *run.carries)}
 
 
@@ -44,7 +46,7 @@ def _with_parents(project: Project, name: str) -> list[tuple[Run, Candidate]]:
     return [*(_with_parents(project, run.carries[0]) if run.parent and run.carries else ()), found]
 
 
-def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> Footing:
+def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> StartPoint:
     """The checkout as it is now, plus what each of these candidates itself changed, in this order."""
     now, present = from_checkout(store), in_checkout(project)
     missing = [each for name in candidates for each in _with_parents(project, name) if each[1].id not in present]

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import msgspec
 
-from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.git import unrouted_environment
 from syncmill.system.secrets import dotenv_values, settings_values
-from syncmill.workspaces.furnishing.inventory import LOCK_FILES, frozen_sources, is_virtual_environment, take_inventory
-from syncmill.workspaces.furnishing.relocate import Moves, copy_relocated, signature
+from syncmill.workspaces.inventory import LOCK_FILES, frozen_sources, is_virtual_environment, take_inventory
+from syncmill.workspaces.relocate import Moves, copy_relocated, signature
+from syncmill.workspaces.workspace import Workspace
 
 _LOCK_FILES = [f":(glob)**/{name}" for name in LOCK_FILES]
 _SETTINGS_MAX_BYTES = 64 << 10
@@ -36,7 +36,7 @@ def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-class Furnisher:
+class Dependencies:
     def __init__(self, project: Project, gate: Sequence[str]) -> None:
         self.setup = project.settings.workspace.setup
         self._root = project.checkout.root

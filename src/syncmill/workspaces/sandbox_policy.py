@@ -6,13 +6,13 @@ from pathlib import Path
 
 import syncmill
 from syncmill.config.schema import SandboxSettings
-from syncmill.snapshots.pool import pool_root
-from syncmill.snapshots.workspace import Workspace
 from syncmill.state.project import Project
 from syncmill.system.places import config_file, state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.sandbox.bounds import Bounds, outermost, package_caches
 from syncmill.system.sandbox.sandbox import Confinement, Sandbox, find_sandbox
+from syncmill.workspaces.pool import pool_root
+from syncmill.workspaces.workspace import Workspace
 
 _REFUSED_WRITE = "Operation not permitted" if sys.platform == "darwin" else "ead-only file system"
 

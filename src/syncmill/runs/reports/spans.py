@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from syncmill.model import Call, Candidate, Preflight, Run, ToolUse, all_passed
-from syncmill.runs.records.envelope import plain_name
-from syncmill.runs.records.timeline import GateRun, Invocation, gate_runs, invocation_at, invocations
-from syncmill.state.ledger import Ledger
+from syncmill.runs.reports.envelope import plain_name
+from syncmill.runs.reports.timeline import GateRun, Invocation, gate_runs, invocation_at, invocations
+from syncmill.state.run_store import RunStore
 
 Attributes = dict[str, str | int | float | bool | None]
 
@@ -31,11 +31,11 @@ class Span:
 
 
 class Spans:
-    def __init__(self, ledger: Ledger, run: Run, tool_names: Mapping[str, str]) -> None:
+    def __init__(self, run_store: RunStore, run: Run, tool_names: Mapping[str, str]) -> None:
         self._run, self._tool_names = run, tool_names
-        self._events, self._calls = ledger.events(run.id), ledger.calls(run.id)
-        self._candidates = ledger.candidates(run.id)
-        self._spells = invocations(ledger, run)
+        self._events, self._calls = run_store.events(run.id), run_store.calls(run.id)
+        self._candidates = run_store.candidates(run.id)
+        self._spells = invocations(run_store, run)
         self._outcomes: dict[str, Sequence[Span]] = {}
         """For each candidate, the spans in which its work ended."""
 

@@ -17,7 +17,7 @@ class Event(NamedTuple):
     subject: str
 
 
-class Ledger:
+class RunStore:
     def __init__(self, database: Database, project: str) -> None:
         self._database = database
         self._project = project

@@ -9,6 +9,7 @@ from dataclasses import replace as with_fields
 
 from syncmill.agents.driver import Prompt, Quoted, Reply
 from syncmill.cluster.batches import batch_of
+from syncmill.cluster.cancel import cancel_batch
 from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.dispatch import Dispatcher, NoResult, Submission
 from syncmill.cluster.exchange import NoRemote
@@ -16,27 +17,26 @@ from syncmill.cluster.messages import Beat, CallJob, CallResult, Part, TrialJob,
 from syncmill.cluster.results import Returned, plausible, take_call, take_trial, with_edits
 from syncmill.cluster.server import NoServer, connect
 from syncmill.cluster.tracker import NoWorker
-from syncmill.cluster.wind_up import wind_up
-from syncmill.engine.lane import Lane
-from syncmill.engine.site import CutOff, Site, Turn
+from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.executor import CutOff, LocalExecutor, Turn
 from syncmill.gate.gate import Gate, GateRequest
 from syncmill.gate.results import GateResult
 from syncmill.model import Call, Candidate, Failure, Run, Usage, total_usage
 from syncmill.runs.again import how_to_resume
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
-from syncmill.workspaces.workshop import Workshop
+from syncmill.workspaces.provider import WorkspaceProvider
 
 _WAITING = "waiting for a worker"
 
 
-class RemoteSite(Site):
+class RemoteExecutor(LocalExecutor):
     is_remote = True
     _dispatcher: Dispatcher
 
-    def __init__(self, workshop: Workshop, run: Run) -> None:
-        super().__init__(workshop)
-        self._run, self._batch = run, batch_of(workshop.project, run.id)
+    def __init__(self, workspaces: WorkspaceProvider, run: Run) -> None:
+        super().__init__(workspaces)
+        self._run, self._batch = run, batch_of(workspaces.project, run.id)
         self._is_cut_off = False
         self._named: Counter[str] = Counter()
         self._wanted: dict[int, tuple[bool, Mapping[str, bytes]]] = {}
@@ -44,7 +44,7 @@ class RemoteSite(Site):
 
     @asynccontextmanager
     async def open(self, notify: Callable[[str], None]) -> AsyncIterator[None]:
-        project, store, rejoins = self.workshop.project, self.workshop.store, self._batch.path.exists()
+        project, store, rejoins = self.workspaces.project, self.workspaces.store, self._batch.path.exists()
         if b"filter=lfs" in store.git.attempt("cat-file", "blob", f"{self._run.base}:.gitattributes").stdout:
             notify("workers get only the pointers of Git LFS files")
         try:
@@ -58,7 +58,7 @@ class RemoteSite(Site):
             raise self._cut_off(problem) if rejoins else problem from None
         finally:
             if not self._is_cut_off:
-                await wind_up(project, store, self._batch, self._dispatcher)
+                await cancel_batch(project, store, self._batch, self._dispatcher)
 
     def _cut_off(self, problem: Problem) -> CutOff:
         """From here on, no job is ended or cleared away."""
@@ -77,19 +77,23 @@ class RemoteSite(Site):
         self._named[name] += 1
         return f"{name}-{self._named[name]}"
 
-    def job_for(self, call: Call, lane: Lane, prompt: Prompt) -> str:
+    def job_for(self, call: Call, context: AgentContext, prompt: Prompt) -> str:
         if call.candidate:
-            return f"{self._batch.name}/call-{call.number}{'-resumed' if lane.conversation else ''}"
-        return self._job_name("consult", call.step, call.agent, self.workshop.store.tree(lane.commit), list(prompt))
+            return f"{self._batch.name}/call-{call.number}{'-resumed' if context.conversation else ''}"
+        return self._job_name(
+            "consult", call.step, call.agent, self.workspaces.store.tree(context.commit), list(prompt)
+        )
 
     def can_rejoin(self, call: Call) -> bool:
         return self._batch.holds(call.job)
 
-    async def prepare(self, lane: Lane, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None) -> None:
-        self._wanted[lane.workspace.number] = (needs_setup, patches or {})
+    async def prepare(
+        self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
+    ) -> None:
+        self._wanted[context.workspace.number] = (needs_setup, patches or {})
 
-    async def ask(self, lane: Lane, turn: Turn, watch: Callable[[Reply], None]) -> Reply:
-        submission, number = self._submission(lane, turn), lane.workspace.number
+    async def ask(self, context: AgentContext, turn: Turn, watch: Callable[[Reply], None]) -> Reply:
+        submission, number = self._submission(context, turn), context.workspace.number
         self._returned.pop(number, None)
 
         spent: dict[int, Usage] = {}  # by each attempt, as far as its heartbeats told
@@ -119,7 +123,7 @@ class RemoteSite(Site):
             return failed(str(why))
         except NoWorker:
             await self._dispatcher.recall(submission.name)
-            return failed(f"no worker offers {lane.agent.name} any more")
+            return failed(f"no worker offers {context.agent.name} any more")
         except Unreadable as problem:
             return with_lost_attempts(Reply(failure=Failure("error", f"{problem.cause}. {problem.hint}")))
         except asyncio.CancelledError:
@@ -130,45 +134,45 @@ class RemoteSite(Site):
         stopped = Failure("error", "its job was cancelled in Temporal") if result.was_stopped else None
         return with_lost_attempts(with_fields(result.reply, failure=stopped or result.reply.failure))
 
-    def _submission(self, lane: Lane, turn: Turn) -> Submission:
+    def _submission(self, context: AgentContext, turn: Turn) -> Submission:
         assert turn.job
-        settings, (needs_setup, patches) = lane.agent.settings, self._wanted[lane.workspace.number]
+        settings, (needs_setup, patches) = context.agent.settings, self._wanted[context.workspace.number]
         job = CallJob(
-            lane.agent.name,
+            context.agent.name,
             [*map(_part, turn.prompt)],
             turn.read_only,
             needs_setup,
             self._run.strategy in ("workflow", "plan"),
             dict(patches),
-            lane.conversation,
-            lane.fork,
+            context.conversation,
+            context.fork,
             settings.model,
             settings.effort,
             settings.max_turns,
             settings.timeout_seconds,
             settings.output_max_bytes,
         )
-        if lane.conversation and lane.conversation.worker:
-            return Submission(turn.job, worker_queue(lane.conversation.worker), lane.commit, job, max_attempts=1)
-        return Submission(turn.job, self._queue(lane.agent.name), lane.commit, job)
+        if context.conversation and context.conversation.worker:
+            return Submission(turn.job, worker_queue(context.conversation.worker), context.commit, job, max_attempts=1)
+        return Submission(turn.job, self._queue(context.agent.name), context.commit, job)
 
     def _queue(self, agent: str | None) -> str:
-        return queue_for(agent, sandboxed=self.workshop.project.settings.sandbox.is_required)
+        return queue_for(agent, sandboxed=self.workspaces.project.settings.sandbox.is_required)
 
-    def place(self, lane: Lane) -> tuple[str | None, int]:
-        returned = self._returned.get(lane.workspace.number)
+    def place(self, context: AgentContext) -> tuple[str | None, int]:
+        returned = self._returned.get(context.workspace.number)
         return (returned.result.worker, returned.result.workspace) if returned else (None, 0)
 
-    def save_edits(self, lane: Lane, candidate: Candidate, base: str) -> Candidate:
-        return with_edits(self.workshop.store, candidate, self._returned.get(lane.workspace.number), base)
+    def save_edits(self, context: AgentContext, candidate: Candidate, base: str) -> Candidate:
+        return with_edits(self.workspaces.store, candidate, self._returned.get(context.workspace.number), base)
 
     def gate(self, commands: Sequence[str]) -> Gate:
         return _RemoteGate(self, commands)
 
     async def try_out(self, request: GateRequest, job: TrialJob) -> GateResult:
-        workshop = self.workshop
-        setup = workshop.project.settings.workspace.setup
-        name = self._job_name("gate", workshop.store.tree(request.commit), job, setup)
+        workspaces = self.workspaces
+        setup = workspaces.project.settings.workspace.setup
+        name = self._job_name("gate", workspaces.store.tree(request.commit), job, setup)
         try:
             result = await self._send(
                 Submission(name, self._queue(None), request.commit, job),
@@ -180,21 +184,21 @@ class RemoteSite(Site):
             # The batch is closed, so that the resumed run sends this job anew. Its candidates are kept.
             hint = f"See what the workers have printed. Then {how_to_resume(self._run)} goes on."
             raise CutOff(f"the gate could not be run: {why}", hint) from None
-        return take_trial(result, job.commands, setup, workshop.logs, request.label)
+        return take_trial(result, job.commands, setup, workspaces.logs, request.label)
 
 
 class _RemoteGate(Gate):
     """Each worker takes its own turns, and keeps the verdicts that hold in its own environment."""
 
-    def __init__(self, site: RemoteSite, commands: Sequence[str]) -> None:
-        super().__init__(site.workshop, commands)
-        self._site = site
+    def __init__(self, executor: RemoteExecutor, commands: Sequence[str]) -> None:
+        super().__init__(executor.workspaces, commands)
+        self._executor = executor
 
     async def check(self, request: GateRequest) -> GateResult:
         commands = tuple(request.commands or self.commands)
         only = tuple(map(path_name, request.only))
         job = TrialJob(commands, self._timeout(request), only, self._settings.report, request.afresh)
-        return await self._site.try_out(request, job)
+        return await self._executor.try_out(request, job)
 
 
 def _part(part: str | Quoted) -> Part:

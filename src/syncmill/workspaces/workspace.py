@@ -13,11 +13,11 @@ from typing import Literal
 
 from syncmill.snapshots.source import SKIP_CACHES
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.template import Template
 from syncmill.system import files
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
+from syncmill.workspaces.template import Template
 
 # File times can lag the clock by a tick, or be rounded to whole seconds.
 _CLOCK_SLACK_NS = 2 * 10**9

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from syncmill.model import Run
-from syncmill.runs.records import folders
-from syncmill.runs.records.envelope import envelope
+from syncmill.runs.reports import folders
+from syncmill.runs.reports.envelope import envelope
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -14,42 +14,42 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
 
-def keep_records(project: Project, run_id: str, say: Callable[[str], None] = lambda _: None) -> None:
+def write_reports(project: Project, run_id: str, say: Callable[[str], None] = lambda _: None) -> None:
     """The caller holds the run's job."""
-    settings, ledger = project.settings.integration, project.ledger
-    run = ledger.get(run_id)
+    settings, run_store = project.settings.integration, project.run_store
+    run = run_store.get(run_id)
     if not run or run.state == "running" or not run.owes_records:
         return
     steps = (("trace", settings.trace.enabled, _keep_trace), ("envelope", settings.report.enabled, _keep_envelope))
     for name, keep in ((name, keep) for name, is_wanted, keep in steps if is_wanted):
         try:
-            notice = keep(project, ledger.find(run_id))
+            notice = keep(project, run_store.find(run_id))
         except (OSError, Problem) as error:
             notice = f"the {name} was not saved: {one_line(str(error), 400)}"
         if notice:
-            ledger.update_run(run_id, notices=(*dict.fromkeys((*ledger.find(run_id).notices, notice)),))
+            run_store.update_run(run_id, notices=(*dict.fromkeys((*run_store.find(run_id).notices, notice)),))
             say(notice)
-    ledger.update_run(run_id, owes_records=False)
+    run_store.update_run(run_id, owes_records=False)
 
 
 def _keep_trace(project: Project, run: Run) -> str | None:
-    from syncmill.runs.records.otlp import traces
-    from syncmill.runs.records.spans import Spans
+    from syncmill.runs.reports.otlp import traces
+    from syncmill.runs.reports.spans import Spans
 
     settings = project.settings.integration.trace
-    spans = Spans(project.ledger, run, settings.tool_name_map)
+    spans = Spans(project.run_store, run, settings.tool_name_map)
     *earlier, latest = traces(run, spans, settings.project_name or "syncmill")
     folder = _folder(project, run, folders.traces_directory(project.settings.integration))
     for number, trace in enumerate(earlier, 1):
         folders.save(folder / f"trace-{number}.otlp.json", trace)
     folders.save(folder / folders.TRACE, latest)
     if settings.exporter == "file":
-        project.ledger.update_run(run.id, trace="saved")
+        project.run_store.update_run(run.id, trace="saved")
         return None
-    from syncmill.runs.records.collector import send
+    from syncmill.runs.reports.collector import send
 
     fault = send(latest, settings)
-    project.ledger.update_run(run.id, trace="unsent" if fault else "sent")
+    project.run_store.update_run(run.id, trace="unsent" if fault else "sent")
     return fault and f"the trace was not sent ({one_line(fault)}); it is in {folder / folders.TRACE}"
 
 
@@ -59,7 +59,7 @@ def _keep_envelope(project: Project, run: Run) -> None:
     for name in (*artifacts, "control-plan.json"):
         with suppress(FileNotFoundError):
             files.replace(folder / name, (project.logs(run.id) / name).read_bytes())
-    folders.save(folder / folders.ENVELOPE, envelope(project.ledger, Store(project), run))
+    folders.save(folder / folders.ENVELOPE, envelope(project.run_store, Store(project), run))
 
 
 def _folder(project: Project, run: Run, directory: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from syncmill.config.integration import TraceSettings
-from syncmill.runs.records.otlp import Trace
+from syncmill.runs.reports.otlp import Trace
 
 _IDS = {"traceId", "spanId", "parentSpanId"}
 

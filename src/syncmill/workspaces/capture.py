@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from syncmill.snapshots.oversize import Allowance
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.workspace import Workspace, anchored
 from syncmill.system.git import Git, joined
 from syncmill.system.shelf import put_back
+from syncmill.workspaces.oversize import Allowance
+from syncmill.workspaces.workspace import Workspace, anchored
 
 _PATHSPECS_MAX = 200
 _INDEX = "capture"

@@ -5,11 +5,11 @@ import time
 from pathlib import Path
 
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.workspace import Workspace
-from syncmill.state.ledger import Ledger
 from syncmill.state.project import Project, open_home
+from syncmill.state.run_store import RunStore
 from syncmill.system import files
 from syncmill.system.locks import Lock
+from syncmill.workspaces.workspace import Workspace
 
 
 def pool_root(project: Project) -> Path:
@@ -29,7 +29,7 @@ class Pool:
     def lease(self, preferred: int | None = None) -> Workspace:
         """The preferred workspace if it is free, or else the first that is. Release its lock when done."""
         for number in itertools.chain([preferred] if preferred else [], itertools.count(1)):
-            if lock := _take(self._directory, number, self._project.ledger):
+            if lock := _take(self._directory, number, self._project.run_store):
                 (self._directory / f"{number}.lock").touch()
                 return self._workspace(number, lock)
         raise AssertionError
@@ -47,8 +47,8 @@ class Pool:
                 continue
             surplus = directory == self._directory and int(marker.stem) > settings.keep
             if surplus or time.time() - marker.stat().st_mtime > settings.stale_seconds:
-                ledger = Ledger(self._project.database, directory.name)
-                if lock := _take(directory, int(marker.stem), ledger):
+                run_store = RunStore(self._project.database, directory.name)
+                if lock := _take(directory, int(marker.stem), run_store):
                     with lock:
                         remove_workspace(home)
 
@@ -59,10 +59,10 @@ def remove_workspace(home: Path) -> None:
     files.remove(home)
 
 
-def _take(directory: Path, number: int, ledger: Ledger) -> Lock | None:
+def _take(directory: Path, number: int, run_store: RunStore) -> Lock | None:
     """Lock a workspace, unless it is in use or holds edits that a dead run or an open session has not saved."""
     lock = Lock.attempt(directory / f"{number}.lock")
-    if lock and ledger.has_unsaved_edits(number):
+    if lock and run_store.has_unsaved_edits(number):
         lock.release()
         return None
     return lock

@@ -1,1 +1,0 @@
-"""Giving a workspace what the tests need and git does not hold."""
