@@ -69,4 +69,10 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "CREATE TABLE decisions (project TEXT NOT NULL, record TEXT NOT NULL)",
     ),
     ("CREATE TABLE sessions (id TEXT PRIMARY KEY, project TEXT NOT NULL, workspace INTEGER, record TEXT NOT NULL)",),
+    (
+        """CREATE TABLE messages (
+            sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+            run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, time REAL NOT NULL, text TEXT NOT NULL)""",
+        "CREATE INDEX messages_by_run ON messages (run, sequence)",
+    ),
 ]

@@ -15,6 +15,16 @@ class Event(NamedTuple):
     time: float
     kind: str
     subject: str
+    position: int = 0
+    """Later events have higher ones."""
+
+
+class Message(NamedTuple):
+    """Something that the user said to a run while it was working."""
+
+    time: float
+    text: str
+    position: int
 
 
 class RunStore:
@@ -124,9 +134,20 @@ class RunStore:
         query = "SELECT record FROM calls WHERE session = ? ORDER BY started DESC LIMIT 1"
         return self._database.records(Call, query, session)[0]
 
-    def events(self, run_id: str) -> list[Event]:
-        query = "SELECT time, kind, subject FROM events WHERE run = ? ORDER BY sequence"
-        return [Event(*row) for row in self._database.execute(query, run_id)]
+    def events(self, run_id: str, since: int = 0) -> list[Event]:
+        """List a run's events after a position, oldest first."""
+        query = "SELECT time, kind, subject, sequence FROM events WHERE run = ? AND sequence > ? ORDER BY sequence"
+        return [Event(*row) for row in self._database.execute(query, run_id, since)]
+
+    def add_message(self, run_id: str, text: str) -> None:
+        """Put a message in the inbox of a run's job."""
+        statement = "INSERT INTO messages (run, time, text) VALUES (?, ?, ?)"
+        self._write((run_id, "message.sent", run_id), statement, run_id, time.time(), text)
+
+    def messages(self, run_id: str, since: int = 0) -> list[Message]:
+        """List the messages in a run's inbox after a position, oldest first."""
+        query = "SELECT time, text, sequence FROM messages WHERE run = ? AND sequence > ? ORDER BY sequence"
+        return [Message(*row) for row in self._database.execute(query, run_id, since)]
 
     def has_unsaved_edits(self, workspace: int) -> bool:
         """A candidate's that is not captured yet, or those of an open session."""
