@@ -14,7 +14,7 @@ from syncmill.memory.lessons import lessons_in
 from syncmill.sync.block import Damaged, split
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.editors import jsonc_editor
-from syncmill.sync.formats import Context, read_source
+from syncmill.sync.instructions.formats import Context, read_source
 from syncmill.sync.markdown import harmless
 from syncmill.system.secrets import dotenv_values, mask, secret_spans
 from syncmill.workflows.plan import InvalidPlan

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import SYNCMILL, wait_for
-from syncmill.sync.checks import Refused, require_identifiers
+from syncmill.sync.instructions.checks import Refused, require_identifiers
 
 CLAUDE, CODEX, CANON = ".claude/CLAUDE.md", ".codex/AGENTS.md", ".config/syncmill/canon.md"
 FOLDED = "## Promoted from claude\n\n- Deploys go through ci.example.com only.\n- Prefers the Helix editor.\n"

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from agents.rig import AGENTS, Json, Result, Rig, key
-from syncmill.sync.projects import slug
+from syncmill.sync.instructions.projects import slug
 
 PASSWORD = "vK9x2mQ7pLw4Zr8t"
 STARTS = {

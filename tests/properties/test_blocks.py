@@ -3,11 +3,11 @@
 import random
 
 from syncmill.sync import block
-from syncmill.sync.canon import compose, document
-from syncmill.sync.formats import Context, read_source
+from syncmill.sync.instructions.canon import compose, document
+from syncmill.sync.instructions.formats import Context, read_source
+from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.markdown import mentions, normalised
 from syncmill.sync.records import Entry, State, Written, digest
-from syncmill.sync.revision import Revision
 from test_sync_files import LINES
 
 MARKERS = ["<!-- syncmill:end -->", "<!-- syncmill:begin 0123456789abcdef -->", "# syncmill:end", "  # syncmill:begin"]

@@ -44,7 +44,7 @@ _MODULES = {
     "dashboard": "tui",
     "worker": "remote",
     "serve": "serve",
-    "sync": "sync",
+    "sync": "sync.command",
     "init": "setup",
     "doctor": "setup",
     "agents": "lineup",

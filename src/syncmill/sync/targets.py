@@ -131,7 +131,7 @@ BUILT_IN = (
 
 
 @dataclass(frozen=True)
-class Place:
+class InstalledTarget:
     """A target as it is on this machine."""
 
     target: Target
@@ -145,7 +145,7 @@ class Place:
         return self.target.name
 
 
-def locate_all(disk: Disk, settings: SyncSettings) -> list[Place]:
+def locate_all(disk: Disk, settings: SyncSettings) -> list[InstalledTarget]:
     """The canon's own file comes first."""
     source = disk.expand(settings.source or os.path.join(os.path.dirname(config_file()), "canon.md"))
     canon = Target(CANON, os.path.dirname(source), os.path.basename(source), imports="anywhere")
@@ -158,7 +158,10 @@ def locate_all(disk: Disk, settings: SyncSettings) -> list[Place]:
         for name, each in settings.targets.items()
     }  # fmt: skip
     targets = {target.name: target for target in BUILT_IN} | own
-    return [Place(canon, canon.directory, source, True), *(_locate(disk, target) for target in targets.values())]
+    return [
+        InstalledTarget(canon, canon.directory, source, True),
+        *(_locate(disk, target) for target in targets.values()),
+    ]
 
 
 def named(settings: SyncSettings, names: Iterable[str]) -> set[str]:
@@ -176,17 +179,17 @@ def chosen(settings: SyncSettings, names: Iterable[str]) -> set[str]:
     return {name for name in names if (name in only or not only) and name not in skip}
 
 
-def _locate(disk: Disk, target: Target) -> Place:
+def _locate(disk: Disk, target: Target) -> InstalledTarget:
     overrides = (each.partition("/") for each in target.moved_by)
     moved = [os.path.join(value, rest) for name, _, rest in overrides if (value := disk.variable(name))]
     choices = [*map(disk.expand, moved[:1] or (target.directory, *target.also_in))]
     directory = next(filter(disk.is_directory, choices), None)
     if directory is None:
-        return Place(target, choices[0], os.path.join(choices[0], target.file), False)
+        return InstalledTarget(target, choices[0], os.path.join(choices[0], target.file), False)
     # ~/.cline keeps the same folder under a small letter.
     file = target.file.lower() if directory.endswith("/.cline") else target.file
     shadowed = bool(target.shadowed_by and _has_text(disk, os.path.join(directory, target.shadowed_by)))
-    return Place(
+    return InstalledTarget(
         target,
         directory,
         os.path.join(directory, target.shadowed_by if shadowed and target.shadowed_by else file),

@@ -2,10 +2,10 @@
 
 from difflib import unified_diff
 
-from syncmill.sync.outputs import Update
-from syncmill.sync.survey import Survey
+from syncmill.sync.instructions.outputs import Update
+from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.takeover.plan import Handover
-from syncmill.sync.targets import CANON, Place
+from syncmill.sync.targets import CANON, InstalledTarget
 from syncmill.system.secrets import mask
 from syncmill.views.runs import Document
 
@@ -19,18 +19,18 @@ def handover_document(handover: Handover) -> Document:
     return {"target": handover.target, "path": handover.path, "removed": handover.new is None, "what": handover.what}
 
 
-def survey_document(survey: Survey) -> Document:
+def plan_document(plan: SyncPlan) -> Document:
     return {
-        "ok": survey.is_ok,
-        "canon": survey.places[0].file,
-        "bytes": survey.size,
-        "budget": survey.settings.budget,
-        "files": [update_document(update) for update in survey.updates if update.body or update.is_stale],
-        "takeover": [*map(handover_document, survey.handovers)],
-        "stale_notes": survey.stale_notes,
-        "unfolded": len(survey.unfolded),
-        "notices": list(dict.fromkeys(survey.notices)),
-        "problems": list(survey.problems),
+        "ok": plan.is_ok,
+        "canon": plan.places[0].file,
+        "bytes": plan.size,
+        "budget": plan.settings.budget,
+        "files": [update_document(update) for update in plan.updates if update.body or update.is_stale],
+        "takeover": [*map(handover_document, plan.handovers)],
+        "stale_notes": plan.stale_notes,
+        "unfolded": len(plan.unfolded),
+        "notices": list(dict.fromkeys(plan.notices)),
+        "problems": list(plan.problems),
     }
 
 
@@ -45,7 +45,7 @@ def block_diff(update: Update) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def target_document(place: Place) -> Document:
+def target_document(place: InstalledTarget) -> Document:
     target = place.target
     elsewhere = "through serve and in runs" if target.name in ("codex", "opencode") else "through serve"
     return {
@@ -60,5 +60,5 @@ def target_document(place: Place) -> Document:
     }
 
 
-def target_documents(places: list[Place]) -> list[Document]:
+def target_documents(places: list[InstalledTarget]) -> list[Document]:
     return [target_document(place) for place in places if place.name != CANON]

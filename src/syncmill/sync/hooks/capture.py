@@ -15,7 +15,7 @@ from syncmill.memory.note import Note, note_id
 from syncmill.memory.notebook import open_notebook
 from syncmill.state.project import Project
 from syncmill.sync.disk import Disk
-from syncmill.sync.projects import Projects
+from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.targets import locate_all
 from syncmill.system import files

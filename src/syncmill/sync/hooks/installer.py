@@ -11,8 +11,8 @@ from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.hooks import settings, timers
 from syncmill.sync.hooks.snippets import HOOKS, MARK, entry, plugin
 from syncmill.sync.records import load_part, save_part
-from syncmill.sync.scribe import Scribe
 from syncmill.sync.targets import locate_all
+from syncmill.sync.writer import SyncWriter
 from syncmill.system.places import is_relocated
 from syncmill.system.problem import Problem
 
@@ -33,12 +33,12 @@ class Installed(NamedTuple):
 
 
 class Installer:
-    """With no scribe, it only says what it would change."""
+    """With no writer, it only says what it would change."""
 
-    def __init__(self, sync: SyncSettings, scribe: Scribe | None) -> None:
-        self.disk, self._scribe = Disk(), scribe
+    def __init__(self, sync: SyncSettings, writer: SyncWriter | None) -> None:
+        self.disk, self._writer = Disk(), writer
         self.places = {place.name: place for place in locate_all(self.disk, sync) if place.name in HOOKS}
-        self.installed = (scribe and load_part(scribe.database, _PART, dict[str, Installed])) or {}
+        self.installed = (writer and load_part(writer.database, _PART, dict[str, Installed])) or {}
         self.changed: list[tuple[str, str]] = []
         self.problems: list[str] = []
 
@@ -80,8 +80,8 @@ class Installer:
     def _record(self, path: str, installed: Installed | None) -> None:
         self.installed.pop(path, None)
         self.installed |= {path: installed} if installed else {}
-        if self._scribe:
-            save_part(self._scribe.database, _PART, self.installed)
+        if self._writer:
+            save_part(self._writer.database, _PART, self.installed)
 
     def _left_alone(self, path: str, why: object) -> Problem:
         return Problem(f"{self.disk.short(path)} is left alone: {why}", "")
@@ -89,16 +89,16 @@ class Installer:
     def _write(self, tool: str, path: str, old: bytes | None, new: bytes | None) -> None:
         if old == new:
             return
-        if self._scribe:
+        if self._writer:
             try:
                 if old is not None:
-                    self._scribe.keep_for_good(path, old)
-                self._scribe.replace(path, old, new)
+                    self._writer.keep_for_good(path, old)
+                self._writer.replace(path, old, new)
             except Problem as problem:
                 raise self._left_alone(path, problem.cause) from None
             if new is None:
-                self._scribe.forget(os.path.realpath(path))
-            self._scribe.save()
+                self._writer.forget(os.path.realpath(path))
+            self._writer.save()
         self.changed.append((tool, path))
 
     def _change_settings(self, tool: str, path: str, install: bool, lessons: bool) -> None:
@@ -153,12 +153,12 @@ class Installer:
             return
         wanted = timers.timer_files(timer, self.disk)
         present = [self._own_file(path) for path in wanted]
-        if any(present) and self._scribe:
+        if any(present) and self._writer:
             with suppress(Problem):  # it was never started
                 timers.call(timers.stop_command(timer))
         for path, text in wanted.items():
             self._change_file(timer, path, text if install else None)
-        for command in timers.start_commands(timer, self.disk) if install and self._scribe else ():
+        for command in timers.start_commands(timer, self.disk) if install and self._writer else ():
             timers.call(command)
 
     def _change_crontab(self, install: bool) -> None:
@@ -169,16 +169,16 @@ class Installer:
             new += b"\n" * (new[-1:] not in b"\n") + os.fsencode(timers.cron_line())
             self._record("crontab", Installed("cron"))
         if new != old:
-            if self._scribe:
-                self._scribe.keep_for_good("crontab", old)
+            if self._writer:
+                self._writer.keep_for_good("crontab", old)
                 timers.call(["crontab", "-"], new)
             self.changed.append(("cron", "crontab"))
         if not install:
             self._record("crontab", None)
 
 
-def remove_all(sync: SyncSettings, scribe: Scribe) -> Installer:
-    installer = Installer(sync, scribe)
+def remove_all(sync: SyncSettings, writer: SyncWriter) -> Installer:
+    installer = Installer(sync, writer)
     for tool in dict.fromkeys([each.tool for each in installer.installed.values()]):
         installer.change(tool, install=False)
     return installer

@@ -4,9 +4,9 @@ import os
 import re
 
 from syncmill.sync.block import line_end_of
-from syncmill.sync.canon import document
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.formats import Context, read_source
+from syncmill.sync.instructions.canon import document
+from syncmill.sync.instructions.formats import Context, read_source
 from syncmill.sync.link.folder import AGENTS, Folder
 from syncmill.sync.link.statements import Statement, outlined, statements, unsaid
 from syncmill.sync.markdown import normalised

@@ -5,7 +5,7 @@ from pathlib import Path
 from syncmill.sync.link.bridges import plan_bridges
 from syncmill.sync.link.content import plan_agents_file
 from syncmill.sync.link.folder import AGENTS, Folder
-from syncmill.sync.scribe import Scribe
+from syncmill.sync.writer import SyncWriter
 from syncmill.system.problem import Problem
 
 _SHARED_MODE = 0o644
@@ -19,17 +19,17 @@ def plan(directory: Path, targets: set[str], *, importing: bool) -> Folder:
     return folder
 
 
-def carry_out(folder: Folder, scribe: Scribe) -> None:
+def carry_out(folder: Folder, writer: SyncWriter) -> None:
     """Afterwards, the folder's steps are those that were taken."""
     for step in list(folder.steps):
         path = str(folder.root / step.name)
         try:
             if step.old is not None:
-                scribe.keep_for_good(path, step.old)
+                writer.keep_for_good(path, step.old)
             if step.is_link:
-                scribe.link(path, step.old, step.new)
+                writer.link(path, step.old, step.new)
             else:
-                scribe.replace(path, step.old, step.new.encode(), mode=_SHARED_MODE if step.old is None else None)
+                writer.replace(path, step.old, step.new.encode(), mode=_SHARED_MODE if step.old is None else None)
         except Problem as problem:
             if step.name == AGENTS:  # the rest would lead to it
                 raise Problem(f"cannot write {AGENTS}: {problem.cause}", "Nothing was changed.") from None

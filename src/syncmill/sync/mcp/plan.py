@@ -11,7 +11,7 @@ from syncmill.sync.mcp.document import Document, Entry
 from syncmill.sync.mcp.server import Server
 from syncmill.sync.mcp.shapes import fingerprint, is_same, is_switched_off, managed, own_keys, render
 from syncmill.sync.mcp.takeover import written_entries
-from syncmill.sync.mcp.tools import Site
+from syncmill.sync.mcp.tools import McpLocation
 from syncmill.sync.records import digest
 from syncmill.system.problem import Problem
 
@@ -50,33 +50,33 @@ class Pushed(Struct):
     """The files in which agent-sync's entries have been looked for."""
 
 
-def open_document(site: Site, path: str, content: bytes | None) -> Document:
-    text = site.tool.preamble if content is None else decode(content)
-    return Document(path, text, site.tool.section, is_list=site.tool.is_list)
+def open_document(location: McpLocation, path: str, content: bytes | None) -> Document:
+    text = location.tool.preamble if content is None else decode(content)
+    return Document(path, text, location.tool.section, is_list=location.tool.is_list)
 
 
 class FilePlan:
     """Raises Unreadable."""
 
     def __init__(
-        self, site: Site, path: str, servers: Mapping[str, Server], pushed: Pushed, *, take_over: bool
+        self, location: McpLocation, path: str, servers: Mapping[str, Server], pushed: Pushed, *, take_over: bool
     ) -> None:
         disk = Disk()
-        self._site, self._tool, self.path = site, site.tool, path
+        self._location, self._tool, self.path = location, location.tool, path
         self.old = disk.read(path)
-        self._document = document = open_document(site, path, self.old)
+        self._document = document = open_document(location, path, self.old)
         self.steps: list[Step] = []
         self.has_secret = False
         held = pushed.files.get(path) or Held(
-            site.name,
+            location.name,
             original="" if self.old is None else digest(self.old),
             was_blank=document.is_blank,
             had_empty_section=document.has_section and not document.entries,
         )
         self._ours = dict(held.entries)
         if take_over and path not in pushed.taken_over:
-            for name in written_entries(disk, site, path, document.entries):
-                self._ours[name] = [fingerprint(site.tool, document.entries[name])]
+            for name in written_entries(disk, location, path, document.entries):
+                self._ours[name] = [fingerprint(location.tool, document.entries[name])]
         before = dict(self._ours)
         self._elsewhere = self._entries_beside(disk) if servers else {}
         for name in [*sorted(self._ours.keys() - servers.keys()), *servers]:
@@ -92,15 +92,15 @@ class FilePlan:
     def _entries_beside(self, disk: Disk) -> dict[str, Entry]:
         """Those in the other files that the tool loads."""
         found: dict[str, Entry] = {}
-        for path in (path for path in self._site.paths if path != self.path):
+        for path in (path for path in self._location.paths if path != self.path):
             try:
-                found |= open_document(self._site, path, disk.read(path)).entries
+                found |= open_document(self._location, path, disk.read(path)).entries
             except Unreadable as error:
                 raise Unreadable(f"{disk.short(path)} is loaded with it, and {error}") from None
         return found
 
     def _say(self, action: Action, name: str, detail: str = "") -> None:
-        self.steps.append(Step(action, self._site.name, self.path, name, detail))
+        self.steps.append(Step(action, self._location.name, self.path, name, detail))
 
     def _is_as_written(self, name: str, entry: Entry) -> bool:
         return fingerprint(self._tool, entry) in self._ours.get(name, ())

@@ -11,9 +11,9 @@ from syncmill.state.database import Database
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.mcp.plan import FilePlan, Held, Pushed, Step
 from syncmill.sync.mcp.server import Server
-from syncmill.sync.mcp.tools import TOOLS, Site
+from syncmill.sync.mcp.tools import TOOLS, McpLocation
 from syncmill.sync.records import digest, load_part, save_part
-from syncmill.sync.scribe import Scribe
+from syncmill.sync.writer import SyncWriter
 from syncmill.system.problem import Problem
 
 _PART = "mcp"
@@ -25,26 +25,26 @@ def load_pushed(database: Database) -> Pushed:
 
 
 class Push:
-    def __init__(self, database: Database, scribe: Scribe | None) -> None:
-        """Without a scribe, it only says what it would do."""
-        self._database, self._scribe = database, scribe
+    def __init__(self, database: Database, writer: SyncWriter | None) -> None:
+        """Without a writer, it only says what it would do."""
+        self._database, self._writer = database, writer
         self._pushed = load_pushed(database)
 
-    def sync(self, sites: Sequence[Site], servers: Mapping[str, Server]) -> list[Step]:
+    def sync(self, locations: Sequence[McpLocation], servers: Mapping[str, Server]) -> list[Step]:
         steps = []
-        for site in sites:
-            held = [path for path, each in self._pushed.files.items() if each.target == site.name]
-            present = [path for path in site.paths if os.path.exists(path)]
-            path = next(iter([path for path in held if path in present] or present), site.paths[-1])
-            if site.tool.evidence == "snippet":
-                hint = f"not written; paste `syncmill sync mcp snippet {site.name}`"
-                steps += [Step("snippet", site.name, "", detail=hint)] * bool(site.installed and servers)
+        for location in locations:
+            held = [path for path, each in self._pushed.files.items() if each.target == location.name]
+            present = [path for path in location.paths if os.path.exists(path)]
+            path = next(iter([path for path in held if path in present] or present), location.paths[-1])
+            if location.tool.evidence == "snippet":
+                hint = f"not written; paste `syncmill sync mcp snippet {location.name}`"
+                steps += [Step("snippet", location.name, "", detail=hint)] * bool(location.installed and servers)
                 continue
             # As when a variable has moved the tool.
-            for former in (each for each in held if each != path or not site.installed):
-                steps += self._settle(site, former, {})
-            if site.installed:
-                steps += self._settle(site, path, servers, take_over=True)
+            for former in (each for each in held if each != path or not location.installed):
+                steps += self._settle(location, former, {})
+            if location.installed:
+                steps += self._settle(location, path, servers, take_over=True)
         return steps
 
     def revert(self) -> list[Step]:
@@ -52,21 +52,23 @@ class Push:
         return [
             step
             for path, held in [*self._pushed.files.items()]
-            for step in self._settle(Site(held.target, TOOLS[held.target], (path,), True), path, {})
+            for step in self._settle(McpLocation(held.target, TOOLS[held.target], (path,), True), path, {})
         ]
 
-    def _settle(self, site: Site, path: str, servers: Mapping[str, Server], *, take_over: bool = False) -> list[Step]:
+    def _settle(
+        self, location: McpLocation, path: str, servers: Mapping[str, Server], *, take_over: bool = False
+    ) -> list[Step]:
         cause = "it keeps changing"
         for _ in range(_TRIES):
             try:
-                plan = FilePlan(site, path, servers, self._pushed, take_over=take_over)
+                plan = FilePlan(location, path, servers, self._pushed, take_over=take_over)
                 return plan.steps + self._write(plan, take_over=take_over)
             except Drift:  # a running tool saves its own settings often
                 continue
             except (Problem, Unreadable, OSError, RecursionError) as error:
                 cause = str(getattr(error, "strerror", None) or error)
                 break
-        return [Step("problem", site.name, path, detail=f"it is left alone: {cause}")]
+        return [Step("problem", location.name, path, detail=f"it is left alone: {cause}")]
 
     def _write(self, plan: FilePlan, *, take_over: bool) -> list[Step]:
         held, meanwhile, notices = plan.held, plan.held_meanwhile, []
@@ -78,14 +80,14 @@ class Push:
             notices.append(Step("notice", held.target, plan.path, detail=detail))
         elif held.mode and not held.entries and digest(plan.new or b"") == held.original:
             mode = held.mode
-        if self._scribe is None:
+        if self._writer is None:
             return notices
         if (plan.new, mode) != (plan.old, old_mode):
             before = self._pushed.files.get(plan.path)
             # First, so that the entries are known as ours whenever a kill comes.
             self._record(plan.path, meanwhile)
             try:
-                self._scribe.replace(plan.path, plan.old, plan.new, mode=mode)
+                self._writer.replace(plan.path, plan.old, plan.new, mode=mode)
             except (Problem, OSError):
                 self._record(plan.path, before)
                 raise

@@ -7,7 +7,7 @@ import msgspec
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.mcp import takeover
 from syncmill.sync.mcp.server import Server, checked, free_name, is_name
-from syncmill.sync.scribe import Scribe
+from syncmill.sync.writer import SyncWriter
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem, nearest
 
@@ -53,8 +53,8 @@ class Registry:
             hint = f"Did you mean `{near}`?" if near else "None is; `syncmill sync mcp add` registers one."
             raise Problem(f"no server named {name!r} is registered", hint)
 
-    def save(self, scribe: Scribe) -> None:
+    def save(self, writer: SyncWriter) -> None:
         content = msgspec.json.format(msgspec.json.encode(self.servers)) + b"\n"
         if content != self._content and (self._content or self.servers or self.notices):
-            scribe.replace(self.path, self._content, content, mode=0o600)
+            writer.replace(self.path, self._content, content, mode=0o600)
             self._content = content

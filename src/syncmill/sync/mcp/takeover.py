@@ -7,7 +7,7 @@ from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.mcp.document import Entry
 from syncmill.sync.mcp.server import Server, checked
 from syncmill.sync.mcp.shapes import read
-from syncmill.sync.mcp.tools import Site
+from syncmill.sync.mcp.tools import McpLocation
 from syncmill.sync.takeover.folder import in_folder, read_text
 from syncmill.system.problem import Problem
 
@@ -40,32 +40,32 @@ def read_spec(disk: Disk, path: str) -> Server:
     return checked(Server("".join(values["command"][-1:]), tuple(values["arg"]), env))
 
 
-def _is_from(site: Site, found: Server, spec: Server) -> bool:
+def _is_from(location: McpLocation, found: Server, spec: Server) -> bool:
     """It went through the vendors' commands: Gemini's and Qwen's swallow flags, and Codex's takes no header."""
     args = [found.args == spec.args]
-    if site.name in ("gemini", "qwen"):
+    if location.name in ("gemini", "qwen"):
         remaining = iter(spec.args)
         args.append(any(each.startswith("-") for each in spec.args) and all(each in remaining for each in found.args))
     cut = {key: value.partition("=")[0] for key, value in spec.env.items()}
     return (
         (found.command, found.url) == (spec.command, spec.url)
         and any(args)
-        and (found.env == spec.env or (site.name == "gemini" and found.env == cut))
-        and (found.headers == spec.headers or (site.name == "codex" and not found.headers))
+        and (found.env == spec.env or (location.name == "gemini" and found.env == cut))
+        and (found.headers == spec.headers or (location.name == "codex" and not found.headers))
     )
 
 
-def written_entries(disk: Disk, site: Site, path: str, entries: dict[str, Entry]) -> list[str]:
+def written_entries(disk: Disk, location: McpLocation, path: str, entries: dict[str, Entry]) -> list[str]:
     """Those that agent-sync wrote into this file and that nobody has changed since."""
     sources, owned = registered(disk), []
     with suppress(Problem):
         owned = [os.path.realpath(line) for line in _lines(disk, in_folder(disk, "mcp-owned")) if line]
-    specs = (sources if os.path.realpath(path) in owned else {}) | _specs(disk, f"mcp-applied/{site.name}")
+    specs = (sources if os.path.realpath(path) in owned else {}) | _specs(disk, f"mcp-applied/{location.name}")
     names = []
     for name in specs.keys() & entries.keys():
         with suppress(Problem):
             if name in sources:
                 read_spec(disk, sources[name])  # one that could not be taken over must not count as removed
-            if _is_from(site, checked(read(site.tool, entries[name])), read_spec(disk, specs[name])):
+            if _is_from(location, checked(read(location.tool, entries[name])), read_spec(disk, specs[name])):
                 names.append(name)
     return sorted(names)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
-from syncmill.sync.targets import Place, chosen, locate_all
+from syncmill.sync.targets import InstalledTarget, chosen, locate_all
 
 _EVERYWHERE = ("command", "env", "url", "headers")
 
@@ -85,7 +85,7 @@ TOOLS = {
 
 
 @dataclass(frozen=True)
-class Site:
+class McpLocation:
     """A tool as it is on this machine."""
 
     name: str
@@ -94,14 +94,14 @@ class Site:
     installed: bool
 
 
-def select_sites(disk: Disk, settings: SyncSettings) -> list[Site]:
+def select_locations(disk: Disk, settings: SyncSettings) -> list[McpLocation]:
     """Installed or not."""
     names = chosen(settings, TOOLS)
     places = (place for place in locate_all(disk, settings) if place.name in names)
-    return [Site(place.name, TOOLS[place.name], _paths(disk, place), place.installed) for place in places]
+    return [McpLocation(place.name, TOOLS[place.name], _paths(disk, place), place.installed) for place in places]
 
 
-def _paths(disk: Disk, place: Place) -> tuple[str, ...]:
+def _paths(disk: Disk, place: InstalledTarget) -> tuple[str, ...]:
     # Claude's file lies beside its directory, unless that has been moved.
     is_beside = place.name == "claude" and not disk.variable("CLAUDE_CONFIG_DIR")
     return tuple(f"{disk.home if is_beside else place.directory}/{name}" for name in TOOLS[place.name].files)

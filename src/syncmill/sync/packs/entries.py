@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from syncmill.sync.disk import Disk
-from syncmill.sync.formats import Context
-from syncmill.sync.gather import Gatherer
+from syncmill.sync.instructions.formats import Context
+from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.packs.lockfile import Lockfile
 from syncmill.sync.records import Source, State
 from syncmill.system.problem import Problem

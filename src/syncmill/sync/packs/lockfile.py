@@ -18,7 +18,7 @@ from syncmill.system.places import config_file, state_directory
 from syncmill.system.problem import Problem
 
 if TYPE_CHECKING:
-    from syncmill.sync.scribe import Scribe
+    from syncmill.sync.writer import SyncWriter
 
 Texts = dict[str, str]
 _Packs = dict[Annotated[str, msgspec.Meta(pattern=f"^{NAME}$")], Pack]
@@ -52,7 +52,7 @@ class Lockfile:
         except (Unreadable, msgspec.DecodeError):
             return None
 
-    def save(self, scribe: "Scribe", changed: Mapping[str, tuple[Pack, Texts] | None]) -> None:
+    def save(self, writer: "SyncWriter", changed: Mapping[str, tuple[Pack, Texts] | None]) -> None:
         """None removes a pack. Comments and line ends stay."""
         import tomlkit
 
@@ -78,12 +78,12 @@ class Lockfile:
                 document[name].update(pin, commit=packs[name].commit)
         text = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in self._text else "\n")
         try:
-            scribe.replace(self.path, self._content, text.encode())
+            writer.replace(self.path, self._content, text.encode())
         except Problem as problem:
             raise Problem(f"cannot write {self._disk.short(self.path)}: {problem.cause}", "Try again.") from None
         for unused in set(self._saved.iterdir()) - set(map(self._file_of, packs.values())):
             files.remove(unused)
 
-    def take_over(self, scribe: "Scribe") -> None:
+    def take_over(self, writer: "SyncWriter") -> None:
         if self._taken_over:
-            self.save(scribe, {})
+            self.save(writer, {})

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from syncmill.state.database import Database
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.records import load_part, save_part
-from syncmill.sync.scribe import Scribe
 from syncmill.sync.skills.tools import Kind
 from syncmill.sync.tree import Tree, fingerprint, read_tree
+from syncmill.sync.writer import SyncWriter
 from syncmill.system.problem import Problem
 
 _PART = "skills"
@@ -48,18 +48,18 @@ def load_owned(database: Database) -> Owned:
     return load_part(database, _PART, Owned) or Owned()
 
 
-def carry_out(scribe: Scribe, disk: Disk, owned: Owned, steps: Sequence[Step]) -> tuple[list[Step], list[str]]:
+def carry_out(writer: SyncWriter, disk: Disk, owned: Owned, steps: Sequence[Step]) -> tuple[list[Step], list[str]]:
     """The steps that were done, and the problems. A copy goes only once its successor is in place."""
     before = dict(owned.copies)
     for step in (step for step in steps if step.new):
         owned.copies[step.path] = replace(step.copy, fingerprints=(fingerprint(step.old), fingerprint(step.new)))
-    save_part(scribe.database, _PART, owned)
+    save_part(writer.database, _PART, owned)
     done, problems, failed = [], [], set()
     for step in sorted(steps, key=lambda step: step.action == "remove"):
         if step.action == "remove" and step.copy.source in failed:
             continue
         try:
-            scribe.replace_tree(step.path, step.old, step.new)
+            writer.replace_tree(step.path, step.old, step.new)
             done.append(step)
             outcome = step.copy if step.new else None
         except Problem as problem:
@@ -70,9 +70,9 @@ def carry_out(scribe: Scribe, disk: Disk, owned: Owned, steps: Sequence[Step]) -
             owned.copies[step.path] = outcome
         else:
             del owned.copies[step.path]
-            scribe.forget(step.path)
-    save_part(scribe.database, _PART, owned)
-    scribe.save()
+            writer.forget(step.path)
+    save_part(writer.database, _PART, owned)
+    writer.save()
     return done, problems
 
 
@@ -95,14 +95,14 @@ def withdrawal(disk: Disk, owned: Owned, path: str, tools: Sequence[str], notice
     return []
 
 
-def take_back(scribe: Scribe) -> tuple[list[str], list[str]]:
+def take_back(writer: SyncWriter) -> tuple[list[str], list[str]]:
     """For `revert`: the paths that were removed, and the problems."""
-    disk, owned = Disk(), load_owned(scribe.database)
+    disk, owned = Disk(), load_owned(writer.database)
     owned.copies = {path: copy for path, copy in owned.copies.items() if not copy.adopted}
     owned.coordinators.clear()
     # With its source gone, a copy may be the last one.
     paths = [path for path, copy in owned.copies.items() if not os.path.isabs(copy.source) or disk.exists(copy.source)]
     owned.copies = {path: owned.copies[path] for path in paths}
     steps = [step for path in paths for step in withdrawal(disk, owned, path, (), [])]
-    done, problems = carry_out(scribe, disk, owned, steps)
+    done, problems = carry_out(writer, disk, owned, steps)
     return [step.path for step in done], problems

@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.scribe import Scribe
 from syncmill.sync.skills.copies import Copy, Owned, Step, carry_out, withdrawal
 from syncmill.sync.skills.sources import BUNDLED, PACKAGE, Item, Sources, without_bom
 from syncmill.sync.skills.takeover import take_over
 from syncmill.sync.skills.tools import TOOLS
 from syncmill.sync.targets import chosen, locate_all
 from syncmill.sync.tree import Tree, fingerprint, portable_tree, read_tree
+from syncmill.sync.writer import SyncWriter
 from syncmill.system import files
 
 Standing = Literal["absent", "ours", "adopted", "equal", "edited", "foreign"]
@@ -70,13 +70,13 @@ class SkillPlan:
             self._clean_up(is_narrowed=bool(settings.only or settings.skip))
         self.problems += [f"{self.disk.short(path)} is skipped: {why}" for path, why in sources.unreadable.items()]
 
-    def carry_out(self, scribe: Scribe) -> None:
+    def carry_out(self, writer: SyncWriter) -> None:
         """Afterwards, `steps` are those that were done."""
         for path, tree in self._last_copies.items():
-            files.remove(backup := scribe.backup_of(f"{path}.{fingerprint(tree)[:8]}"))
-            scribe.replace_tree(str(backup), {}, tree)
+            files.remove(backup := writer.backup_of(f"{path}.{fingerprint(tree)[:8]}"))
+            writer.replace_tree(str(backup), {}, tree)
             self.notices.append(f"the old {self.disk.short(path)} is saved in {self.disk.short(str(backup))}")
-        self.steps, problems = carry_out(scribe, self.disk, self.owned, self.steps)
+        self.steps, problems = carry_out(writer, self.disk, self.owned, self.steps)
         self.problems += problems
 
     def _look(self, item: Item, path: str) -> _Found:

@@ -13,7 +13,7 @@ from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.skills import translate
 from syncmill.sync.skills.tools import TOOLS, Kind
 from syncmill.sync.skills.translate import Definition, Untranslatable
-from syncmill.sync.targets import Place
+from syncmill.sync.targets import InstalledTarget
 from syncmill.sync.tree import Node, Tree, portable_tree, shielded
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
@@ -41,7 +41,7 @@ def without_bom(tree: Tree) -> Tree:
 
 
 class Sources:
-    def __init__(self, disk: Disk, settings: SyncSettings, places: Sequence[Place]) -> None:
+    def __init__(self, disk: Disk, settings: SyncSettings, places: Sequence[InstalledTarget]) -> None:
         self._disk = disk
         self.installed = {place.name: place for place in places if place.installed and place.name in TOOLS}
         self._claude = next(place.directory for place in places if place.name == "claude")

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged
 from syncmill.sync.disk import Disk, Unreadable
-from syncmill.sync.projects import matches
+from syncmill.sync.instructions.projects import matches
 from syncmill.sync.takeover.folder import FOLDER
 from syncmill.sync.takeover.text import Layers, appended, is_mostly, joined, layers, remainder, without_pieces, words
-from syncmill.sync.targets import BUILT_IN, CANON, Place
+from syncmill.sync.targets import BUILT_IN, CANON, InstalledTarget
 from syncmill.system.secrets import secret_spans
 
 _RULE_FILES = {
@@ -50,7 +50,9 @@ class _File(NamedTuple):
 
 
 class Takeover:
-    def __init__(self, disk: Disk, settings: SyncSettings, places: Sequence[Place], skipped: Collection[str]) -> None:
+    def __init__(
+        self, disk: Disk, settings: SyncSettings, places: Sequence[InstalledTarget], skipped: Collection[str]
+    ) -> None:
         self._disk, self._skip_files = disk, settings.skip_files
         self.notices: list[str] = []
         self.handovers: list[Handover] = []

@@ -11,14 +11,14 @@ from msgspec.structs import asdict
 from syncmill.cli.options import json_option
 from syncmill.cli.output import color_option, note, print_json, say, table
 from syncmill.cli.review import print_patch
-from syncmill.cli.sync_options import DRY_RUN
-from syncmill.cli.sync_report import print_lines, remark_lines
+from syncmill.cli.sync.options import DRY_RUN
+from syncmill.cli.sync.report import print_lines, remark_lines
 from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
 from syncmill.sync.packs.address import NAME, parse_address
 from syncmill.sync.packs.lockfile import Lockfile
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.scribe import writing
+from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem, nearest
 from syncmill.system.text import count
 
@@ -61,8 +61,8 @@ def _review(lockfile: Lockfile, fetched: Mapping[str, "Fetched"], dry_run: bool,
     if changed and not dry_run:
         if not yes:
             _ask(hidden, is_interactive=sys.stdin.isatty() and sys.stdout.isatty() and not as_json)
-        with writing(open_database()) as scribe:
-            lockfile.save(scribe, changed)
+        with writing(open_database()) as writer:
+            lockfile.save(writer, changed)
     if as_json:
         print_json({"dry_run": dry_run, "packs": documents})
         return
@@ -136,8 +136,8 @@ def remove_verb(name: str, dry_run: bool, as_json: bool) -> None:
     lockfile = Lockfile(Disk())
     _require(lockfile, name)
     if not dry_run:
-        with writing(open_database()) as scribe:
-            lockfile.save(scribe, {name: None})
+        with writing(open_database()) as writer:
+            lockfile.save(writer, {name: None})
     if as_json:
         print_json({"name": name, **asdict(lockfile.packs[name]), "dry_run": dry_run})
     else:

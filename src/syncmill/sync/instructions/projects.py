@@ -11,8 +11,8 @@ from pathlib import Path
 
 from syncmill.config.schema import Settings
 from syncmill.sync.disk import Disk, Unreadable
-from syncmill.sync.formats import UNKNOWN_PROJECT
-from syncmill.sync.targets import Place
+from syncmill.sync.instructions.formats import UNKNOWN_PROJECT
+from syncmill.sync.targets import InstalledTarget
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
@@ -37,7 +37,7 @@ def _children(directory: str) -> list[tuple[str, str]]:
 class Projects:
     """A project is the root of its main worktree, or else a plain directory."""
 
-    def __init__(self, disk: Disk, settings: Settings, places: list[Place]) -> None:
+    def __init__(self, disk: Disk, settings: Settings, places: list[InstalledTarget]) -> None:
         self._disk, self._settings = disk, settings
         self._gemini = next(place.directory for place in places if place.name == "gemini")
         self.checkouts: dict[str, Checkout] = {}

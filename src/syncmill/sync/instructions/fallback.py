@@ -16,7 +16,7 @@ from syncmill.agents.driver import Prompt, Quoted, Reply, Request
 from syncmill.agents.limits import limit_notice
 from syncmill.config.schema import AgentSettings, Settings
 from syncmill.jobs import Job
-from syncmill.sync.checks import Refused
+from syncmill.sync.instructions.checks import Refused
 from syncmill.sync.markdown import normalised
 from syncmill.sync.scanner import SecretScanner
 from syncmill.system import files
@@ -30,7 +30,7 @@ _MODES = ("auto", "claude", "codex", "deterministic")
 _NO_LIMIT_SECONDS = 10**9
 
 
-def rungs(settings: Settings) -> list[Agent]:
+def usable_models(settings: Settings) -> list[Agent]:
     """Empty where the merge is to stay deterministic."""
     sync = settings.sync
     timeout = sync.timeout_seconds or _NO_LIMIT_SECONDS
@@ -57,11 +57,11 @@ def rungs(settings: Settings) -> list[Agent]:
     return found
 
 
-def rung_name(agent: Agent) -> str:
+def model_name(agent: Agent) -> str:
     return " ".join(filter(None, (agent.name, agent.settings.model)))
 
 
-class Ladder:
+class ModelFallback:
     def __init__(
         self,
         settings: Settings,
@@ -71,7 +71,7 @@ class Ladder:
         say: Callable[[str], None],
         beat: Callable[[str], None],
     ) -> None:
-        self.rungs = rungs(settings)
+        self.models = usable_models(settings)
         self._heartbeat, self._scratch, self._job, self._scanner = (
             settings.sync.heartbeat_seconds,
             scratch,
@@ -81,10 +81,10 @@ class Ladder:
         self._say, self._beat = say, beat
         self._has_dots = False
 
-    async def climb(self, doing: str, prompt: Prompt, accept: Callable[[str], Accepted]) -> Accepted | None:
+    async def ask(self, doing: str, prompt: Prompt, accept: Callable[[str], Accepted]) -> Accepted | None:
         """`accept` raises Refused. A model that only lost identifiers is told which, and tried once more."""
-        for agent in self.rungs:
-            name, asked, started = rung_name(agent), prompt, time.monotonic()
+        for agent in self.models:
+            name, asked, started = model_name(agent), prompt, time.monotonic()
             self._say(f"{doing} with {name}")
             while True:
                 try:

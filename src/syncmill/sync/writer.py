@@ -14,8 +14,8 @@ from syncmill.journal.writer import same
 from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
+from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.made import Made
-from syncmill.sync.outputs import Update
 from syncmill.sync.records import State, announce, digest, load_part, load_state, save_part, save_state
 from syncmill.sync.repository import EXCLUDE
 from syncmill.sync.tree import Tree
@@ -29,15 +29,15 @@ _TRIES = 10
 
 
 @contextmanager
-def writing(database: Database) -> Iterator["Scribe"]:
+def writing(database: Database) -> Iterator["SyncWriter"]:
     """One sync writes at a time. It first clears whatever a killed one left."""
     try:
         with Jobs(database).claim(_SUBJECT) as job:
             _require_same_home(database)
-            scribe = Scribe(database, job)
+            writer = SyncWriter(database, job)
             stamp.discard()
-            yield scribe
-            scribe.made.forget_absent()
+            yield writer
+            writer.made.forget_absent()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     except Busy as busy:
         raise Problem(busy.cause, "Another sync is running; try again when it has finished.") from None
@@ -64,7 +64,7 @@ def _writable_root(path: Path, *, replaces: bool) -> Path:
     return root
 
 
-class Scribe:
+class SyncWriter:
     def __init__(self, database: Database, job: Job) -> None:
         self.database, self.job = database, job
         self.directory = files.private_directory(database.path.parent / "sync")
@@ -150,7 +150,7 @@ class Scribe:
             self._journal.forget(_SUBJECT)
 
     def update(self, update: Update) -> None:
-        """Raises Problem. What was written around the block since the survey stays."""
+        """Raises Problem. What was written around the block since the plan stays."""
         for _ in range(_TRIES):
             try:
                 content = Path(update.path).read_bytes() if os.path.exists(update.path) else None

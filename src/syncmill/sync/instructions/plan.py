@@ -1,4 +1,4 @@
-"""A survey: everything that a sync would do, worked out without writing to any agent's file."""
+"""A plan: everything that a sync would do, worked out without writing to any agent's file."""
 
 import os
 from collections.abc import Sequence
@@ -8,26 +8,26 @@ from msgspec.structs import replace
 from syncmill.config.schema import Settings
 from syncmill.state.database import Database
 from syncmill.state.project import open_database
-from syncmill.sync.canon import canon_bytes, compose
 from syncmill.sync.disk import Disk
-from syncmill.sync.edits import absorb, mark
-from syncmill.sync.formats import Context
-from syncmill.sync.gather import Gatherer
-from syncmill.sync.notes import NoteBridge
-from syncmill.sync.outputs import Fitter, Output, Update, merged, outputs_for, project_files
+from syncmill.sync.instructions.canon import canon_bytes, compose
+from syncmill.sync.instructions.edits import absorb, mark
+from syncmill.sync.instructions.formats import Context
+from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.instructions.notes import NoteBridge
+from syncmill.sync.instructions.outputs import Fitter, Output, Update, merged, outputs_for, project_files
+from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.packs.entries import gather_packs
-from syncmill.sync.projects import Projects
 from syncmill.sync.records import Entry, State, Written, digest, load_state
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.plan import Takeover
-from syncmill.sync.targets import ALIASES, CANON, Place, locate_all, named
+from syncmill.sync.targets import ALIASES, CANON, InstalledTarget, locate_all, named
 from syncmill.system.places import config_file
 from syncmill.system.problem import nearest
 from syncmill.system.text import name_some, path_name
 
 
-class Survey:
+class SyncPlan:
     def __init__(
         self,
         database: Database,
@@ -76,7 +76,7 @@ class Survey:
         ]
         return wanted & known
 
-    def _gather(self, present: Sequence[Place], bridge: NoteBridge) -> None:
+    def _gather(self, present: Sequence[InstalledTarget], bridge: NoteBridge) -> None:
         # An agent's own file is that agent's, even if it also serves as the canon's.
         for place in sorted(
             present, key=lambda place: place.name == CANON and place.file in {p.file for p in present[1:]}
@@ -229,7 +229,7 @@ class Survey:
         return self.size > self.settings.budget
 
 
-def look(settings: Settings, only_gather: str | None = None) -> Survey:
+def plan_sync(settings: Settings, only_gather: str | None = None) -> SyncPlan:
     """For a command that writes nothing, and so needs no lock."""
     database = open_database()
-    return Survey(database, settings, load_state(database), SecretScanner(), only_gather)
+    return SyncPlan(database, settings, load_state(database), SecretScanner(), only_gather)

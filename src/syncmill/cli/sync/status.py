@@ -6,12 +6,12 @@ import click
 
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.review import print_patch
-from syncmill.cli.sync_options import TARGETS, with_sync_settings
-from syncmill.cli.sync_report import finish, notes_lines, remark_lines, status_lines, takeover_lines
+from syncmill.cli.sync.options import TARGETS, with_sync_settings
+from syncmill.cli.sync.report import finish, notes_lines, remark_lines, status_lines, takeover_lines
 from syncmill.config.schema import Settings
 from syncmill.sync.disk import Disk, is_writable
-from syncmill.sync.ladder import rung_name, rungs
-from syncmill.sync.survey import Survey, look
+from syncmill.sync.instructions.fallback import model_name, usable_models
+from syncmill.sync.instructions.plan import SyncPlan, plan_sync
 from syncmill.sync.targets import locate_all
 from syncmill.system.problem import Problem
 from syncmill.views.sync import block_diff, target_documents
@@ -21,30 +21,30 @@ from syncmill.views.sync import block_diff, target_documents
 @with_sync_settings(*TARGETS)
 def status_verb(settings: Settings, as_json: bool) -> None:
     """Exit 1 if a sync would change anything, or the canon is over its budget."""
-    survey = look(settings)
-    finish(survey, status_lines(survey), as_json, failed=not survey.is_ok)
+    plan = plan_sync(settings)
+    finish(plan, status_lines(plan), as_json, failed=not plan.is_ok)
 
 
 @click.command("diff")
 @with_sync_settings(*TARGETS)
 def diff_verb(settings: Settings, as_json: bool) -> None:
     """Show what a deterministic sync would change, and exit 1 if anything."""
-    survey = look(settings)
-    patch = "".join(map(block_diff, survey.stale))
+    plan = plan_sync(settings)
+    patch = "".join(map(block_diff, plan.stale))
     if not as_json:
         print_patch(patch.encode(errors="replace"))
-    lines = [*notes_lines("stale", survey), *remark_lines((), survey.problems)]
-    lines += takeover_lines("stale", survey, survey.handovers)
-    finish(survey, lines, as_json, failed=survey.is_stale, diff=patch)
+    lines = [*notes_lines("stale", plan), *remark_lines((), plan.problems)]
+    lines += takeover_lines("stale", plan, plan.handovers)
+    finish(plan, lines, as_json, failed=plan.is_stale, diff=patch)
 
 
-def _unwritable(survey: Survey) -> list[str]:
+def _unwritable(plan: SyncPlan) -> list[str]:
     """A line on each file that a sync could not change."""
     nearest_existing = {
-        each.path: next(filter(Path.exists, [Path(each.path), *Path(each.path).parents])) for each in survey.updates
+        each.path: next(filter(Path.exists, [Path(each.path), *Path(each.path).parents])) for each in plan.updates
     }
     return [
-        f"{survey.disk.short(path)} cannot be written"
+        f"{plan.disk.short(path)} cannot be written"
         for path, existing in nearest_existing.items()
         if not is_writable(existing)
     ]
@@ -54,19 +54,19 @@ def _unwritable(survey: Survey) -> list[str]:
 @with_sync_settings(*TARGETS)
 def doctor_verb(settings: Settings, as_json: bool) -> None:
     """Check the targets, the stores, the budget and the synthesizer."""
-    survey = look(settings)
-    survey.notices += [
-        f"{place.name} reads {survey.disk.short(place.file)}, which hides its usual file"
-        for place in survey.selected
+    plan = plan_sync(settings)
+    plan.notices += [
+        f"{place.name} reads {plan.disk.short(place.file)}, which hides its usual file"
+        for place in plan.selected
         if place.shadowed
     ]
     try:
-        models = [*map(rung_name, rungs(settings))]
-        survey.notices.append(f"synthesizer: {', '.join(models) or 'deterministic'}")
+        models = [*map(model_name, usable_models(settings))]
+        plan.notices.append(f"synthesizer: {', '.join(models) or 'deterministic'}")
     except Problem as problem:
-        survey.problems.append(problem.cause)
-    survey.problems += _unwritable(survey)
-    finish(survey, status_lines(survey), as_json, failed=not survey.is_ok)
+        plan.problems.append(problem.cause)
+    plan.problems += _unwritable(plan)
+    finish(plan, status_lines(plan), as_json, failed=not plan.is_ok)
 
 
 @click.command("targets")

@@ -5,11 +5,11 @@ import sys
 import click
 
 from syncmill.cli.output import print_json
-from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
-from syncmill.cli.sync_report import print_lines, remark_lines
+from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync.report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
-from syncmill.sync.scribe import writing
+from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem
 
 _OPTIONS = (*ONLY_SKIP, DRY_RUN)
@@ -38,9 +38,9 @@ def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool
     if dry_run:
         plan = make_plan()
     else:
-        with writing(database) as scribe:
+        with writing(database) as writer:
             plan = make_plan()
-            plan.carry_out(scribe)
+            plan.carry_out(writer)
     if as_json:
         changes = [
             {"action": step.action, "kind": step.copy.kind, "path": step.path, "tools": step.tools}

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from syncmill.cli.output import note, print_json, say
-from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
-from syncmill.cli.sync_report import print_lines, remark_lines
+from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync.report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.hooks.snippets import HOOKS
 from syncmill.sync.hooks.timers import TIMERS
-from syncmill.sync.scribe import Scribe, writing
 from syncmill.sync.targets import ALIASES, chosen
+from syncmill.sync.writer import SyncWriter, writing
 from syncmill.system.problem import Problem
 
 if TYPE_CHECKING:
@@ -25,11 +25,11 @@ def _lines(word: str, installer: "Installer") -> list[str]:
     return [f"{word:8}{tool:10} {installer.disk.short(path)}" for tool, path in installer.changed]
 
 
-def revert_hooks(settings: Settings, scribe: Scribe) -> tuple[list[str], list[str]]:
+def revert_hooks(settings: Settings, writer: SyncWriter) -> tuple[list[str], list[str]]:
     """A line on each hook or timer that was removed, and on each that could not be."""
     from syncmill.sync.hooks.installer import remove_all
 
-    installer = remove_all(settings.sync, scribe)
+    installer = remove_all(settings.sync, writer)
     return _lines("cleared", installer), installer.problems
 
 
@@ -73,8 +73,8 @@ def hooks_verb(
         raise click.UsageError("Choose --install or --remove.")
     if lessons and (remove or tool in TIMERS):
         raise click.UsageError("--lessons is for printing or installing an agent's hook.")
-    with writing(open_database()) if (install or remove) and not dry_run else nullcontext() as scribe:
-        installer = Installer(settings.sync, scribe)
+    with writing(open_database()) if (install or remove) and not dry_run else nullcontext() as writer:
+        installer = Installer(settings.sync, writer)
         tools = _tools(installer, settings, tool)
         if not (tools or remove):
             raise Problem("no agent that takes a hook is installed", f"Name one, or a timer: {', '.join(TIMERS)}.")

@@ -17,9 +17,9 @@ from syncmill.memory.note import GLOBAL, SHARED, SYNCED, TEXT_MAX_BYTES, Note, n
 from syncmill.state.database import Database, encode
 from syncmill.state.project import Project
 from syncmill.sync.disk import Disk
-from syncmill.sync.formats import Context
-from syncmill.sync.gather import Gatherer
-from syncmill.sync.projects import SKIPPED_PROJECT, Projects
+from syncmill.sync.instructions.formats import Context
+from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.instructions.projects import SKIPPED_PROJECT, Projects
 from syncmill.sync.records import USER, Entry, State
 from syncmill.system.problem import Problem
 

@@ -7,10 +7,10 @@ import msgspec
 
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode
-from syncmill.sync.gather import File
+from syncmill.sync.instructions.gather import File
+from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.records import digest
-from syncmill.sync.scribe import Scribe
-from syncmill.sync.survey import Survey
+from syncmill.sync.writer import SyncWriter
 from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, path_name
@@ -24,17 +24,17 @@ class Staged(msgspec.Struct, frozen=True):
     """Of the text as it was staged, which tells an edit here from one in the store."""
 
 
-def _own_text(survey: Survey, path: str) -> bytes | None:
+def _own_text(plan: SyncPlan, path: str) -> bytes | None:
     """A file without our block."""
-    file: File = survey.gatherer.file(path)
-    return None if file.content is None else block.without_block(file.parts, survey.state.written.get(path)).encode()
+    file: File = plan.gatherer.file(path)
+    return None if file.content is None else block.without_block(file.parts, plan.state.written.get(path)).encode()
 
 
-def _stageable(survey: Survey) -> list[str]:
+def _stageable(plan: SyncPlan) -> list[str]:
     return [
         path
-        for path in survey.gatherer.gathered
-        if os.path.isabs(path) and path not in survey.state.archived and path == path_name(path)
+        for path in plan.gatherer.gathered
+        if os.path.isabs(path) and path not in plan.state.archived and path == path_name(path)
     ]
 
 
@@ -69,7 +69,7 @@ def _edited(directory: Path, manifest: dict[str, Staged]) -> dict[str, bytes | N
     }
 
 
-def stage(survey: Survey, directory: Path) -> list[str]:
+def stage(plan: SyncPlan, directory: Path) -> list[str]:
     """A file with a secret in it is not copied."""
     if directory.exists() and any(directory.iterdir()):
         if not (directory / _MANIFEST).exists():
@@ -84,9 +84,9 @@ def stage(survey: Survey, directory: Path) -> list[str]:
     # It holds every project's facts, and may well lie in a repository.
     (files.private_directory(directory) / ".gitignore").write_text("*\n")
     manifest: dict[str, Staged] = {}
-    for path in _stageable(survey):
-        text, source = _own_text(survey, path), survey.gatherer.sources[path]
-        if text and text.strip() and not (source.held_back or survey.scanner.lines(text.decode())):
+    for path in _stageable(plan):
+        text, source = _own_text(plan, path), plan.gatherer.sources[path]
+        if text and text.strip() and not (source.held_back or plan.scanner.lines(text.decode())):
             name = first = "__".join([source.origin, *(part.lstrip(".") for part in Path(path).parts[-2:])])[-200:]
             clashes = 1
             while name in manifest or os.path.lexists(directory / name):
@@ -98,41 +98,41 @@ def stage(survey: Survey, directory: Path) -> list[str]:
     return list(manifest)
 
 
-def push_back(survey: Survey, directory: Path, scribe: Scribe | None) -> tuple[list[str], list[str]]:
-    """Write staged edits to their files; with no scribe, only say which. Return those, and a line on each refusal."""
+def push_back(plan: SyncPlan, directory: Path, writer: SyncWriter | None) -> tuple[list[str], list[str]]:
+    """Write staged edits to their files; with no writer, only say which. Return those, and a line on each refusal."""
     manifest = _read_manifest(directory)
-    pushed, refused, known = [], [], set(_stageable(survey))
+    pushed, refused, known = [], [], set(_stageable(plan))
     for name, content in _edited(directory, manifest).items():
         path = manifest[name].source
         try:
-            now = _own_text(survey, path) if path in known else None
+            now = _own_text(plan, path) if path in known else None
             if path not in known and (content is not None or os.path.lexists(path)):
                 raise Problem("it is not, or no longer, a file that is gathered", "")
             if now != content:
                 if now is None or digest(now) != manifest[name].digest:
                     raise Problem("it has changed since it was staged", "")
-                _write(survey, path, content, scribe)
+                _write(plan, path, content, writer)
                 pushed.append(path)
         except (Problem, Unreadable) as fault:
-            refused.append(f"{name} is not applied to {survey.disk.short(path)}: {fault}")
+            refused.append(f"{name} is not applied to {plan.disk.short(path)}: {fault}")
             continue
         if content is None:
             del manifest[name]
         else:
             manifest[name] = Staged(path, digest(content))
-    if scribe:
+    if writer:
         _write_manifest(directory, manifest)
     return pushed, refused
 
 
-def _write(survey: Survey, path: str, content: bytes | None, scribe: Scribe | None) -> None:
-    file, text = survey.gatherer.file(path), decode(content or b"")
+def _write(plan: SyncPlan, path: str, content: bytes | None, writer: SyncWriter | None) -> None:
+    file, text = plan.gatherer.file(path), decode(content or b"")
     if file.parts.block:
-        written = survey.state.written.get(path)
+        written = plan.state.written.get(path)
         text = text.rstrip("\r\n") and text + block.line_end_of(text) * (
             written.padding if written and text.endswith("\n") else 2
         )
         content = (text + file.parts.block).encode()
-    if scribe and file.content is not None:
-        scribe.back_up(f"{path}.before-apply", file.content)
-        scribe.replace(path, file.content, content)
+    if writer and file.content is not None:
+        writer.back_up(f"{path}.before-apply", file.content)
+        writer.replace(path, file.content, content)

@@ -10,12 +10,12 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from syncmill.cli.output import note, print_json, say, table
-from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
-from syncmill.cli.sync_report import print_lines
+from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync.report import print_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
-from syncmill.sync.scribe import Scribe, writing
+from syncmill.sync.writer import SyncWriter, writing
 from syncmill.system.problem import Problem
 
 if TYPE_CHECKING:
@@ -27,17 +27,17 @@ _DONE = {"add": "added", "update": "updated", "remove": "removed"}
 
 
 @contextmanager
-def _opened(*, dry_run: bool) -> Iterator[tuple["Registry", Scribe | None]]:
+def _opened(*, dry_run: bool) -> Iterator[tuple["Registry", SyncWriter | None]]:
     """What changed in the registry is saved at the end."""
     from syncmill.sync.mcp.registry import Registry
 
-    with nullcontext() if dry_run else writing(open_database()) as scribe:
+    with nullcontext() if dry_run else writing(open_database()) as writer:
         registry = Registry(Disk())
         for notice in registry.notices:
             note(notice)
-        yield registry, scribe
-        if scribe:
-            registry.save(scribe)
+        yield registry, writer
+        if writer:
+            registry.save(writer)
 
 
 def step_line(step: "Step", *, is_done: bool = True) -> str:
@@ -84,7 +84,7 @@ def add_verb(
         raise click.UsageError("Give either `-- COMMAND...` or `--url URL`.")
     headers = {key.strip(): value.strip() for key, value in _pairs(header, ":", "--header").items()}
     server = Server("".join(command[:1]), command[1:], _pairs(env, "=", "--env"), url, headers)
-    with _opened(dry_run=dry_run) as (registry, _scribe):
+    with _opened(dry_run=dry_run) as (registry, _writer):
         replaced = name in registry.servers
         registry.add(name, server)
     server = registry.servers[name]
@@ -101,7 +101,7 @@ def add_verb(
 @with_sync_settings(DRY_RUN)
 def remove_verb(_: Settings, name: str, dry_run: bool, as_json: bool) -> None:
     """Unregister a server. The next `mcp sync` takes it out of the tools."""
-    with _opened(dry_run=dry_run) as (registry, _scribe):
+    with _opened(dry_run=dry_run) as (registry, _writer):
         registry.remove(name)
     if as_json:
         print_json({"name": name, "dry_run": dry_run})
@@ -114,10 +114,10 @@ def remove_verb(_: Settings, name: str, dry_run: bool, as_json: bool) -> None:
 def list_verb(settings: Settings, as_json: bool) -> None:
     """List the registered servers, with secrets masked, and which tools have them."""
     from syncmill.sync.mcp.push import Push
-    from syncmill.sync.mcp.tools import select_sites
+    from syncmill.sync.mcp.tools import select_locations
 
     with _opened(dry_run=True) as (registry, _):
-        steps = Push(open_database(), None).sync(select_sites(Disk(), settings.sync), registry.servers)
+        steps = Push(open_database(), None).sync(select_locations(Disk(), settings.sync), registry.servers)
     words = {"ok": "ok", "add": "stale", "update": "stale", "kept": "edited", "problem": "problem"}
     documents, rows = [], []
     for name, server in registry.servers.items():
@@ -139,11 +139,11 @@ def list_verb(settings: Settings, as_json: bool) -> None:
 def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     """Add, update and remove our entries in each installed tool. Yours are left alone."""
     from syncmill.sync.mcp.push import Push
-    from syncmill.sync.mcp.tools import select_sites
+    from syncmill.sync.mcp.tools import select_locations
 
-    sites = select_sites(Disk(), settings.sync)
-    with _opened(dry_run=dry_run) as (registry, scribe):
-        steps = Push(scribe.database if scribe else open_database(), scribe).sync(sites, registry.servers)
+    locations = select_locations(Disk(), settings.sync)
+    with _opened(dry_run=dry_run) as (registry, writer):
+        steps = Push(writer.database if writer else open_database(), writer).sync(locations, registry.servers)
     is_quiet = not any(step.is_change or step.action in ("problem", "notice") for step in steps)
     _finish(steps, ["No file needed a change."] * is_quiet, dry_run=dry_run, as_json=as_json)
 
@@ -153,11 +153,11 @@ def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
 def import_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     """Register the servers that your tools already have. No tool's file is changed."""
     from syncmill.sync.mcp.exchange import import_servers
-    from syncmill.sync.mcp.tools import select_sites
+    from syncmill.sync.mcp.tools import select_locations
 
-    sites = select_sites(Disk(), settings.sync)
-    with _opened(dry_run=dry_run) as (registry, scribe):
-        steps = [*import_servers(scribe.database if scribe else open_database(), sites, registry)]
+    locations = select_locations(Disk(), settings.sync)
+    with _opened(dry_run=dry_run) as (registry, writer):
+        steps = [*import_servers(writer.database if writer else open_database(), locations, registry)]
     closing = [_NEXT] * (not dry_run) if any(step.is_change for step in steps) else ["Nothing new to import."]
     _finish(steps, closing, dry_run=dry_run, as_json=as_json)
 
@@ -168,37 +168,42 @@ def import_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
 def snippet_verb(settings: Settings, tool: str | None, as_json: bool) -> None:
     """Print the servers in a tool's own shape, or in each installed one's. Secrets are shown, for pasting."""
     from syncmill.sync.mcp.exchange import snippet
-    from syncmill.sync.mcp.tools import select_sites
+    from syncmill.sync.mcp.tools import select_locations
 
     chosen = replace(settings.sync, only=(tool,), skip=()) if tool else settings.sync
-    sites = [site for site in select_sites(Disk(), chosen) if tool or site.installed]
+    locations = [location for location in select_locations(Disk(), chosen) if tool or location.installed]
     with _opened(dry_run=True) as (registry, _):
-        made = [(site, *snippet(site, registry.servers)) for site in sites]
+        made = [(location, *snippet(location, registry.servers)) for location in locations]
     if not registry.servers:
         raise Problem("no server is registered", "`syncmill sync mcp add` registers one.")
-    if not sites:
+    if not locations:
         raise Problem("there is no such tool with MCP settings here", "Name one, as in `snippet cursor`.")
     if as_json:
         print_json(
             [
-                {"target": site.name, "file": site.tool.files[0], "evidence": site.tool.evidence, "text": text}
-                for site, text, _ in made
+                {
+                    "target": location.name,
+                    "file": location.tool.files[0],
+                    "evidence": location.tool.evidence,
+                    "text": text,
+                }
+                for location, text, _ in made
             ]
         )
-    for site, text, refused in made:
+    for location, text, refused in made:
         if not as_json:
-            unconfirmed = "; this shape is not confirmed" * (site.tool.evidence == "snippet")
-            say(f"# {site.name}: merge into its {site.tool.files[0]}{unconfirmed}", err=bool(tool))
+            unconfirmed = "; this shape is not confirmed" * (location.tool.evidence == "snippet")
+            say(f"# {location.name}: merge into its {location.tool.files[0]}{unconfirmed}", err=bool(tool))
             say(text.rstrip("\n"))
         for line in refused:
             note(line)
     sys.exit(int(any(refused for *_, refused in made)))
 
 
-def revert_servers(scribe: Scribe) -> tuple[list[str], list[str]]:
+def revert_servers(writer: SyncWriter) -> tuple[list[str], list[str]]:
     """For `sync revert`: lines on what was done, and the problems."""
     from syncmill.sync.mcp.push import Push
 
-    steps = Push(scribe.database, scribe).revert()
+    steps = Push(writer.database, writer).revert()
     problems = [step_line(step).removeprefix("problem ") for step in steps if step.action == "problem"]
     return [step_line(step) for step in steps if step.action != "problem"], problems

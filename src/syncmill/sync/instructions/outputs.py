@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from syncmill.sync import block
-from syncmill.sync.canon import section_text, sections
-from syncmill.sync.conditional import preamble
-from syncmill.sync.projects import Projects
+from syncmill.sync.instructions.canon import section_text, sections
+from syncmill.sync.instructions.conditional import preamble
+from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.records import USER, Entry, Rule, Written
-from syncmill.sync.targets import CANON, Place
+from syncmill.sync.targets import CANON, InstalledTarget
 from syncmill.system.text import slug
 
 # Claude reads only so much of a project's MEMORY.md.
@@ -53,13 +53,15 @@ class Update(NamedTuple):
         )
 
 
-def _wants(place: Place, entry: Entry, loaded: set[str]) -> bool:
+def _wants(place: InstalledTarget, entry: Entry, loaded: set[str]) -> bool:
     if entry.id in loaded or (entry.stands_for and loaded.issuperset(entry.stands_for)):
         return False
     return (not entry.only or place.name in entry.only) and place.name not in entry.skip
 
 
-def outputs_for(place: Place, canon: Sequence[Entry], loaded: set[str], projects: Projects) -> Iterator[Output]:
+def outputs_for(
+    place: InstalledTarget, canon: Sequence[Entry], loaded: set[str], projects: Projects
+) -> Iterator[Output]:
     """Where an entry has no safe place in a tool, it is not written there."""
     target = place.target
     groups: defaultdict[tuple[str, Rule | None], list[Entry]] = defaultdict(list)
@@ -84,7 +86,7 @@ def outputs_for(place: Place, canon: Sequence[Entry], loaded: set[str], projects
                 yield Output(channel, place.name, entries, project, max_characters=limits[0], max_lines=limits[1])
 
 
-def project_files(place: Place, project: str, projects: Projects) -> list[str]:
+def project_files(place: InstalledTarget, project: str, projects: Projects) -> list[str]:
     pattern = place.target.project_file or ""
     # Outside git there is no way to keep a file from a later `git add`.
     if not pattern or ("{root}" in pattern and project not in projects.checkouts):

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged, Parts, split
 from syncmill.sync.disk import Disk, Unreadable, decode
-from syncmill.sync.formats import UNKNOWN_PROJECT, Context, read_source
+from syncmill.sync.instructions.formats import UNKNOWN_PROJECT, Context, read_source
+from syncmill.sync.instructions.projects import SKIPPED_PROJECT, Projects, matches
 from syncmill.sync.markdown import mentions
-from syncmill.sync.projects import SKIPPED_PROJECT, Projects, matches
 from syncmill.sync.records import USER, Entry, Source, State, digest
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.targets import Place, Store
+from syncmill.sync.targets import InstalledTarget, Store
 from syncmill.system.text import path_name
 
 _TEXT_MAX_BYTES = 1 << 20
@@ -70,18 +70,18 @@ class Gatherer:
                 self._files[real] = File(None, Parts(""), str(fault))
         return self._files[real]
 
-    def gather(self, place: Place) -> None:
+    def gather(self, place: InstalledTarget) -> None:
         for path in (place.file, *(path for pattern in place.target.also_loads for path in self._find(place, pattern))):
             self.take(place, Context(path, place.name, "rules"))
         for store in place.target.stores:
             for path, project in self._store_files(place, store):
                 self.take(place, Context(path, place.name, store.format, project), store)
 
-    def _find(self, place: Place, pattern: str) -> Iterator[str]:
+    def _find(self, place: InstalledTarget, pattern: str) -> Iterator[str]:
         outside = pattern.startswith(("~", "/"))
         return self._disk.find(*(("/", self._disk.expand(pattern)[1:]) if outside else (place.directory, pattern)))
 
-    def _store_files(self, place: Place, store: Store) -> Iterator[tuple[str, str]]:
+    def _store_files(self, place: InstalledTarget, store: Store) -> Iterator[tuple[str, str]]:
         if store.project is None:
             yield from ((path, USER) for path in self._find(place, store.pattern))
             return
@@ -93,7 +93,7 @@ class Gatherer:
                 )
                 yield from ((path, project) for path in paths if project != SKIPPED_PROJECT)
 
-    def take(self, place: Place, context: Context, store: Store | None = None, depth: int = 0) -> None:
+    def take(self, place: InstalledTarget, context: Context, store: Store | None = None, depth: int = 0) -> None:
         real = os.path.realpath(context.path)
         if any(matches(self._disk, path, self._settings.skip_files) for path in {context.path, real}):
             return
@@ -112,7 +112,7 @@ class Gatherer:
             )
             self.take(place, inherited, depth=depth + 1)
 
-    def _source(self, place: Place, context: Context, real: str) -> Source | None:
+    def _source(self, place: InstalledTarget, context: Context, real: str) -> Source | None:
         file, known = self.file(context.path), self._state.sources.get(path_name(real))
         if context.origin in self.frozen:
             return known
@@ -137,7 +137,7 @@ class Gatherer:
         source = read_source(text, context, self._scanner.lines(text), resolve or (lambda _: None))
         return replace(source, digest=signature)
 
-    def _import(self, place: Place, importer: str, word: str) -> str | None:
+    def _import(self, place: InstalledTarget, importer: str, word: str) -> str | None:
         """The file that the agent itself would bring in, if it is a document and not, say, a .env."""
         path = self._disk.expand(word if word.startswith("~") else os.path.join(os.path.dirname(importer), word))
         reachable = place.target.imports == "anywhere" or (

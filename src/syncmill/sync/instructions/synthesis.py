@@ -7,12 +7,12 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from syncmill.agents.driver import Prompt, Quoted
-from syncmill.sync.canon import document, section_text, sections
-from syncmill.sync.checks import Refused, answered_sections, require_identifiers
-from syncmill.sync.ladder import Ladder
+from syncmill.sync.instructions.canon import document, section_text, sections
+from syncmill.sync.instructions.checks import Refused, answered_sections, require_identifiers
+from syncmill.sync.instructions.fallback import ModelFallback
+from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.markdown import harmless
 from syncmill.sync.records import Entry
-from syncmill.sync.revision import Revision
 from syncmill.system.tasks import together
 from syncmill.system.text import count
 
@@ -29,7 +29,7 @@ def _labelled(entries: Sequence[Entry]) -> str:
     )
 
 
-async def fold(ladder: Ladder, canon: Sequence[Entry], unfolded: Sequence[Entry]) -> Revision | None:
+async def fold(fallback: ModelFallback, canon: Sequence[Entry], unfolded: Sequence[Entry]) -> Revision | None:
     sizes = accumulate(len(entry.text) for entry in unfolded)
     memories = [
         entry for entry, size in zip(unfolded, sizes, strict=True) if size - len(entry.text) < _FOLD_MAX_CHARACTERS
@@ -59,10 +59,10 @@ async def fold(ladder: Ladder, canon: Sequence[Entry], unfolded: Sequence[Entry]
         reworded = [entry for entry in touched if entry.fold]
         return Revision(changed, [*memories, *reworded], [*untouched, *(each for each in touched if not each.fold)])
 
-    return await ladder.climb(f"Folding {count(len(memories), 'new fact')}", prompt, accept)
+    return await fallback.ask(f"Folding {count(len(memories), 'new fact')}", prompt, accept)
 
 
-async def rewrite(ladder: Ladder, canon: Sequence[Entry]) -> Revision | None:
+async def rewrite(fallback: ModelFallback, canon: Sequence[Entry]) -> Revision | None:
     entries = [entry for entry in canon if entry.is_general]
     curated, memories = ([entry for entry in entries if entry.is_memory == wanted] for wanted in (False, True))
     prompt: Prompt = [
@@ -78,7 +78,7 @@ async def rewrite(ladder: Ladder, canon: Sequence[Entry]) -> Revision | None:
         require_identifiers(before, answer)
         return Revision(answered, entries)
 
-    return await ladder.climb("Rewriting the canon", prompt, accept) if entries else None
+    return await fallback.ask("Rewriting the canon", prompt, accept) if entries else None
 
 
 class Cut(NamedTuple):
@@ -101,7 +101,9 @@ def plan_cuts(entries: Sequence[Entry], deficit: int) -> list[Cut]:
     return [cut for cut in cuts if cut.goal < cut.size]
 
 
-async def shorten(ladder: Ladder, cuts: Sequence[Cut], *, jobs: int = 4, keep_all: bool = False) -> list[Revision]:
+async def shorten(
+    fallback: ModelFallback, cuts: Sequence[Cut], *, jobs: int = 4, keep_all: bool = False
+) -> list[Revision]:
     turns = asyncio.Semaphore(jobs)
     licence = (
         "Forget nothing, and keep every code span and every token of letters and digits."
@@ -126,6 +128,6 @@ async def shorten(ladder: Ladder, cuts: Sequence[Cut], *, jobs: int = 4, keep_al
             f"Answer with only the section, under the same heading. {licence} {_KEEP}",
         ]
         async with turns:
-            return await ladder.climb(f"Shortening {cut.heading}", prompt, accept)
+            return await fallback.ask(f"Shortening {cut.heading}", prompt, accept)
 
     return list(filter(None, await together(map(one, cuts))))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from syncmill.memory.analyser import STOP_WORDS, terms
-from syncmill.sync.formats import entry_key
+from syncmill.sync.instructions.formats import entry_key
 from syncmill.sync.markdown import pieces
 from syncmill.sync.records import Entry, Fold, State, plain
 

@@ -8,24 +8,24 @@ import click
 from click.core import ParameterSource
 
 from syncmill.cli.output import note
-from syncmill.cli.sync_hooks import capture_verb, hooks_verb
-from syncmill.cli.sync_link import link_verb
-from syncmill.cli.sync_mcp import mcp_verb
-from syncmill.cli.sync_options import FOLDING, MODELS, TARGETS, with_sync_settings
-from syncmill.cli.sync_pack import pack_verb
-from syncmill.cli.sync_report import finish, plan_lines, remark_lines, sync_lines, takeover_lines
-from syncmill.cli.sync_revert import revert_verb
-from syncmill.cli.sync_skills import skills_verb
-from syncmill.cli.sync_stamp import leave_stamp
-from syncmill.cli.sync_status import diff_verb, doctor_verb, status_verb, targets_verb
+from syncmill.cli.sync.hooks import capture_verb, hooks_verb
+from syncmill.cli.sync.link import link_verb
+from syncmill.cli.sync.mcp import mcp_verb
+from syncmill.cli.sync.options import FOLDING, MODELS, TARGETS, with_sync_settings
+from syncmill.cli.sync.pack import pack_verb
+from syncmill.cli.sync.report import finish, plan_lines, remark_lines, sync_lines, takeover_lines
+from syncmill.cli.sync.revert import revert_verb
+from syncmill.cli.sync.skills import skills_verb
+from syncmill.cli.sync.stamp import leave_stamp
+from syncmill.cli.sync.status import diff_verb, doctor_verb, status_verb, targets_verb
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
-from syncmill.sync.ladder import rung_name, rungs
-from syncmill.sync.round_trip import RoundTrip, compaction_cuts
-from syncmill.sync.scribe import writing
-from syncmill.sync.staging import push_back, stage
-from syncmill.sync.survey import Survey, look
+from syncmill.sync.instructions.fallback import model_name, usable_models
+from syncmill.sync.instructions.plan import SyncPlan, plan_sync
+from syncmill.sync.instructions.run import SyncRun, compaction_cuts
+from syncmill.sync.instructions.staging import push_back, stage
 from syncmill.sync.targets import named
+from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.views.sync import block_diff, handover_document, update_document
@@ -40,37 +40,37 @@ def _beat(text: str) -> None:
         click.echo(text, nl=False, err=True)
 
 
-def _finish_trip(trip: RoundTrip, as_json: bool, first: Sequence[str] = ()) -> None:
-    written = [update_document(update) | {"stale": False} for update in trip.written]
-    lines = [*first, *takeover_lines("took", trip.survey, trip.taken_over), *sync_lines(trip.survey, trip.written)]
+def _finish_run(run: SyncRun, as_json: bool, first: Sequence[str] = ()) -> None:
+    written = [update_document(update) | {"stale": False} for update in run.written]
+    lines = [*first, *takeover_lines("took", run.plan, run.taken_over), *sync_lines(run.plan, run.written)]
     finish(
-        trip.survey,
+        run.plan,
         lines,
         as_json,
-        ok=not trip.survey.problems,
+        ok=not run.plan.problems,
         files=written,
         stale_notes=0,
-        archived=trip.archived,
-        takeover=[*map(handover_document, trip.taken_over)],
+        archived=run.archived,
+        takeover=[*map(handover_document, run.taken_over)],
     )
 
 
-def _show_plan(settings: Settings, survey: Survey, as_json: bool, first: Sequence[str] = ()) -> None:
-    models = [*map(rung_name, rungs(settings))]
+def _show_plan(settings: Settings, plan: SyncPlan, as_json: bool, first: Sequence[str] = ()) -> None:
+    models = [*map(model_name, usable_models(settings))]
     work = (
         "rewrite the canon"
         if settings.sync.rewrite
-        else survey.unfolded and f"fold {count(len(survey.unfolded), 'new fact')}"
+        else plan.unfolded and f"fold {count(len(plan.unfolded), 'new fact')}"
     )
     calls = [f"Would {work} with {', or else '.join(models)}."] if work and models else []
     diffs = [
         block_diff(update)
-        for update in survey.stale
-        if update.written.target == survey.places[0].name or update.written.project
+        for update in plan.stale
+        if update.written.target == plan.places[0].name or update.written.project
     ]
     finish(
-        survey,
-        [*first, *calls, *"".join(diffs).splitlines(), *plan_lines(survey)],
+        plan,
+        [*first, *calls, *"".join(diffs).splitlines(), *plan_lines(plan)],
         as_json,
         models=models if work else [],
     )
@@ -78,13 +78,13 @@ def _show_plan(settings: Settings, survey: Survey, as_json: bool, first: Sequenc
 
 def _sync(settings: Settings, dry_run: bool, as_json: bool, only_gather: str | None = None) -> None:
     if dry_run:
-        _show_plan(settings, look(settings, only_gather), as_json)
-    with writing(open_database()) as scribe:
-        trip = RoundTrip(scribe, settings, note, _beat, only_gather)
-        trip.sync()
+        _show_plan(settings, plan_sync(settings, only_gather), as_json)
+    with writing(open_database()) as writer:
+        run = SyncRun(writer, settings, note, _beat, only_gather)
+        run.sync()
         if only_gather is None:
-            leave_stamp(trip, settings)
-    _finish_trip(trip, as_json)
+            leave_stamp(run, settings)
+    _finish_run(run, as_json)
 
 
 @click.group("sync", invoke_without_command=True)
@@ -117,14 +117,14 @@ def migrate_verb(settings: Settings, agent: str, dry_run: bool, as_json: bool) -
 @with_sync_settings(*TARGETS)
 def gather_verb(settings: Settings, directory: Path, as_json: bool) -> None:
     """Copy every agent's memories and rules to one directory, for you to edit or delete."""
-    survey = look(settings)
-    staged = stage(survey, directory)
+    plan = plan_sync(settings)
+    staged = stage(plan, directory)
     lines = [
-        *remark_lines(survey.notices, survey.problems),
+        *remark_lines(plan.notices, plan.problems),
         f"Staged {count(len(staged), 'file')} in {directory}.",
         f"Next: edit them, then syncmill sync apply {directory}",
     ]
-    finish(survey, lines, as_json, staged=staged)
+    finish(plan, lines, as_json, staged=staged)
 
 
 @sync_command.command("apply")
@@ -133,17 +133,17 @@ def gather_verb(settings: Settings, directory: Path, as_json: bool) -> None:
 def apply_verb(settings: Settings, directory: Path, dry_run: bool, as_json: bool) -> None:
     """Write your staged edits back, unless their file has changed since; then sync."""
     if dry_run:
-        survey = look(settings)
-        pushed, refused = push_back(survey, directory, None)
-        survey.problems += refused
-        _show_plan(settings, survey, as_json, [f"write   your edit  {survey.disk.short(path)}" for path in pushed])
-    rungs(settings)
-    with writing(open_database()) as scribe:
-        pushed, refused = push_back(look(settings), directory, scribe)
-        trip = RoundTrip(scribe, settings, note, _beat)
-        trip.sync()
-    trip.survey.problems += refused
-    _finish_trip(trip, as_json, [f"edited  {trip.survey.disk.short(path)}" for path in pushed])
+        plan = plan_sync(settings)
+        pushed, refused = push_back(plan, directory, None)
+        plan.problems += refused
+        _show_plan(settings, plan, as_json, [f"write   your edit  {plan.disk.short(path)}" for path in pushed])
+    usable_models(settings)
+    with writing(open_database()) as writer:
+        pushed, refused = push_back(plan_sync(settings), directory, writer)
+        run = SyncRun(writer, settings, note, _beat)
+        run.sync()
+    run.plan.problems += refused
+    _finish_run(run, as_json, [f"edited  {run.plan.disk.short(path)}" for path in pushed])
 
 
 @sync_command.command("compact")
@@ -155,27 +155,27 @@ def compact_verb(settings: Settings, force: bool, jobs: int, keep_all: bool, dry
     """Fold and archive the agents' memories of you, and shorten the largest sections."""
     if settings.sync.synthesizer == "deterministic":
         raise click.UsageError("compact needs a model, so it cannot be deterministic.")
-    survey = look(settings)
-    if not (force or survey.is_over_budget):
-        finish(survey, [f"The canon is within its budget: {survey.size:,} of {settings.sync.budget:,} bytes."], as_json)
+    plan = plan_sync(settings)
+    if not (force or plan.is_over_budget):
+        finish(plan, [f"The canon is within its budget: {plan.size:,} of {settings.sync.budget:,} bytes."], as_json)
     if dry_run:
-        cuts = compaction_cuts(survey, force=force)
+        cuts = compaction_cuts(plan, force=force)
         _show_plan(
             settings,
-            survey,
+            plan,
             as_json,
             [f"Would shorten {cut.heading} from {cut.size:,} to {cut.goal:,} bytes." for cut in cuts],
         )
-    if not rungs(settings):
+    if not usable_models(settings):
         raise Problem("compact needs a model", "Install claude or codex, or give `--synthesizer` a command.")
-    with writing(open_database()) as scribe:
-        trip = RoundTrip(scribe, settings, note, _beat)
-        trip.compact(force=force, jobs=jobs, keep_all=keep_all)
-    if trip.survey.is_over_budget:
-        trip.survey.problems.append("the canon is still over its budget")
-    elif trip.got_no_answer:
-        trip.survey.problems.append("not all was compacted, since no model gave a usable answer")
-    _finish_trip(trip, as_json, [f"archived {trip.survey.disk.short(path)}" for path in trip.archived])
+    with writing(open_database()) as writer:
+        run = SyncRun(writer, settings, note, _beat)
+        run.compact(force=force, jobs=jobs, keep_all=keep_all)
+    if run.plan.is_over_budget:
+        run.plan.problems.append("the canon is still over its budget")
+    elif run.got_no_answer:
+        run.plan.problems.append("not all was compacted, since no model gave a usable answer")
+    _finish_run(run, as_json, [f"archived {run.plan.disk.short(path)}" for path in run.archived])
 
 
 for verb in (

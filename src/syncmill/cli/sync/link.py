@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from syncmill.cli.output import print_json
-from syncmill.cli.sync_options import DRY_RUN, ONLY_SKIP, with_sync_settings
-from syncmill.cli.sync_report import print_lines, remark_lines
+from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync.report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
-from syncmill.sync.scribe import writing
 from syncmill.sync.targets import BUILT_IN, chosen
+from syncmill.sync.writer import writing
 
 
 @click.command("link")
@@ -24,8 +24,8 @@ def link_verb(settings: Settings, directory: Path, importing: bool, dry_run: boo
 
     folder = plan(directory, chosen(settings.sync, [each.name for each in BUILT_IN]), importing=importing)
     if folder.steps and not dry_run:
-        with writing(open_database()) as scribe:
-            carry_out(folder, scribe)
+        with writing(open_database()) as writer:
+            carry_out(folder, writer)
     notices = list(dict.fromkeys(folder.notices))
     if as_json:
         steps = [{"path": s.name, "link": s.new if s.is_link else None, "why": s.why} for s in folder.steps]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from syncmill.sync.formats import entry_key
+from syncmill.sync.instructions.formats import entry_key
 from syncmill.sync.markdown import Piece, pieces
 from syncmill.sync.records import Entry, State, Written, digest, plain
 

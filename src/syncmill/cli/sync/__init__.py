@@ -1,0 +1,1 @@
+"""`syncmill sync` and its verbs."""
