@@ -45,6 +45,16 @@ def test_an_interrupted_round_is_finished_without_paying_twice(cli, home, playin
     assert "+partial\n+partial\n" in cli("room", "diff", run["candidates"][-1]["id"]).stdout
 
 
+@pytest.mark.parametrize(("most", "calls"), [(2, [1, 1, 1]), (3, [1, 1, 2])])
+def test_a_resumed_round_counts_its_finished_calls_against_the_budget(cli, home, playing, most, calls):
+    room, _ = playing
+    cli("stop", room)
+    (home / "go").touch()
+    cli.configure(budget={"max_calls": most})
+    cli("room", "round", room)
+    assert [len(cli.prompts(name)) for name in ("good", "poor", "slow")] == calls
+
+
 def test_a_live_round_is_left_alone(cli, home, playing):
     room, job = playing
     assert cli.json("room", "recover", room)["state"] == "running"

@@ -108,6 +108,18 @@ def test_attempts_and_repairs_stay_within_the_calls_of_all_resumes(cli):
     assert cli.json("workflow", "resume")["state"] == "pending"
 
 
+def test_a_resume_counts_the_earlier_calls_against_the_budget(cli, home):
+    cli.configure(budget={"max_calls": 2})
+    store(cli, node("a", "touch a"), node("last", "test -e ~/go", "a"))
+    assert steps(cli.json("workflow", "run", code=1)) == ["a", "last"]
+    (home / "go").touch()
+    run = cli.json("workflow", "resume", code=1)
+    assert steps(run) == ["a", "last"]
+    assert "the limit of 2 calls is reached, so no more are made" in run["notices"]
+    cli.configure(budget={"max_calls": 3})
+    assert steps(cli.json("workflow", "resume")) == ["a", "last", "last"]
+
+
 @pytest.mark.parametrize(
     ("key", "most", "script", "calls"),
     [

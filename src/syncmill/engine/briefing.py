@@ -1,9 +1,10 @@
 """What agents are told of each other's work and of the gate. All of it is quoted, and bounded."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
-from syncmill.agents.driver import Quoted
+from syncmill.agents.driver import Prompt, Quoted
 from syncmill.memory.note import Note
 from syncmill.model import Candidate, Check
 from syncmill.system import files
@@ -15,6 +16,18 @@ _PATCH_CHARACTERS = 60_000
 _OUTPUT_BYTES = 8000
 _NAMES = 30
 _FRAME = re.compile(r"<(?=/?note\b)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a run tells its agents besides the task."""
+
+    context: Prompt = ()
+    """Said to each agent after its first prompt."""
+    notes: Mapping[str, Sequence[Note]] = field(default_factory=dict)
+    """What each agent is reminded of, by its name."""
+    asks_for_lessons: bool = False
+    """Agents are asked to end with what they learned, for the project's memory."""
 
 
 def shortened(text: str, most: int) -> str:

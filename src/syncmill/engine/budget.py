@@ -1,17 +1,24 @@
 """A run's limits on calls and money. They stop new calls; one that has begun is left to finish."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from syncmill.config.schema import BudgetSettings
-from syncmill.model import Usage
+from syncmill.model import Call, Usage
 from syncmill.system.text import count
 
 
+def calls_made(calls: Sequence[Call]) -> int:
+    """Count the calls that use up a budget. An interrupted one does not, since a resume makes it again."""
+    return sum(call.status != "interrupted" for call in calls)
+
+
 class Budget:
-    def __init__(self, limits: BudgetSettings, notify: Callable[[str], None]) -> None:
-        self._limits, self._notify = limits, notify
-        self._calls = 0
-        self._spent = 0.0
+    def __init__(self, limits: BudgetSettings, earlier: Sequence[Call], notify: Callable[[str], None]) -> None:
+        """`earlier` holds the calls that the run made before it was resumed."""
+        self._limits = limits
+        self._notify = notify
+        self._calls = calls_made(earlier)
+        self._spent = round(sum(call.usage.cost_usd or 0.0 for call in earlier if call.usage), 8)
 
     def reserve(self) -> bool:
         """Take one call, if there is room. It never waits, so agents get their calls in lineup order."""

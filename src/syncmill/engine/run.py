@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -13,7 +13,7 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.breaker import Breaker
-from syncmill.engine.briefing import background, objections
+from syncmill.engine.briefing import Briefing, background, objections
 from syncmill.engine.budget import Budget
 from syncmill.engine.caller import Answer, Caller, Purpose, status_after
 from syncmill.engine.executor import LocalExecutor
@@ -21,7 +21,6 @@ from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import is_usable
 from syncmill.gate.verifier import Verifier, without_verdict
-from syncmill.memory.note import Note
 from syncmill.model import Candidate, Failure, Run, run_of
 from syncmill.state.run_store import RunStore
 from syncmill.system.tasks import in_thread
@@ -33,21 +32,6 @@ _REPAIR = (
     "Fix the cause. Do not remove, skip or weaken a test to make the checks pass. If a test expects behaviour that the "
     "task changes, have it expect the new behaviour."
 )
-
-
-class Brief(Protocol):
-    """What a run needs of its order."""
-
-    @property
-    def lineup(self) -> Lineup: ...
-    @property
-    def context(self) -> Prompt: ...
-    @property
-    def notes(self) -> Mapping[str, Sequence[Note]]: ...
-    @property
-    def memory_works(self) -> bool: ...
-    @property
-    def retries_failures(self) -> bool: ...
 
 
 def _earlier_try(
@@ -74,11 +58,20 @@ def trusted_base(run_store: RunStore, run: Run) -> str:
 
 
 class ActiveRun:
-    def __init__(self, record: Run, brief: Brief, executor: LocalExecutor, progress: Progress) -> None:
+    def __init__(
+        self,
+        record: Run,
+        lineup: Lineup,
+        briefing: Briefing,
+        executor: LocalExecutor,
+        progress: Progress,
+        *,
+        retries_failures: bool,
+    ) -> None:
         workspaces = executor.workspaces
         self.id, self.prompt, self.selection = record.id, record.prompt, record.selection
         self.base, self.start, self._conflicts = record.base, record.start or record.base, record.conflicts
-        self.agents, self.judge, self._brief = brief.lineup.agents, brief.lineup.judge, brief
+        self.agents, self.judge, self._briefing = lineup.agents, lineup.judge, briefing
         self.executor, self.workspaces, self.progress = executor, workspaces, progress
         self.settings, self.run_store = workspaces.project.settings, workspaces.project.run_store
         self.verifier = Verifier(
@@ -86,11 +79,11 @@ class ActiveRun:
         )
         self.strategy = record.strategy
         self.may_change_tests = self.settings.gate.may_change_tests
-        self._budget = Budget(self.settings.budget, self.notify)
+        self._budget = Budget(self.settings.budget, self.run_store.calls(record.id), self.notify)
         self._breaker = Breaker(workspaces.project.database, self.settings.breaker)
         self._caller = Caller(record.id, executor, self._budget, progress, self.notify)
         earlier = self.run_store.candidates(record.id)
-        kept = () if brief.retries_failures else ("completed", "timeout")
+        kept = () if retries_failures else ("completed", "timeout")
         self._finished = {each.step: each for each in earlier if self.is_usable(each) or each.status in kept}
         self._out = {each.step: each for each in earlier if self._caller.is_out(each)}
         """Attempts that went on without this run's last process."""
@@ -220,7 +213,7 @@ class ActiveRun:
         with self.agent_context(agent) as context:
             await self.executor.prepare(context, needs_setup=True, patches=patches)
             if not patches:
-                prompt = [*background(self._brief.notes.get(agent.name, ())), *prompt]
+                prompt = [*background(self._briefing.notes.get(agent.name, ())), *prompt]
             answer = await self._caller.call(context, prompt, Purpose(step, worker, read_only=not patches))
         if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
             answer = answer._replace(failure=answer.failure or answer.failure_without_edits)
@@ -235,10 +228,10 @@ class ActiveRun:
     def _briefed(self, context: AgentContext, prompt: Prompt) -> Prompt:
         context.is_briefed = True
         conflicts: Prompt = ["Resolve the conflict markers in:", Quoted(name_some(self._conflicts, 200))]
-        prompt = [*prompt, *self._brief.context, *(conflicts if self._conflicts else ())]
+        prompt = [*prompt, *self._briefing.context, *(conflicts if self._conflicts else ())]
         # A plain command may be no model at all, and would take the request for part of its task.
-        wants_lesson = self._brief.memory_works and context.agent.kind != "command" and not context.history
-        return [*background(self._brief.notes.get(context.agent.name, ())), *prompt, *[_LESSON] * wants_lesson]
+        wants_lesson = self._briefing.asks_for_lessons and context.agent.kind != "command" and not context.history
+        return [*background(self._briefing.notes.get(context.agent.name, ())), *prompt, *[_LESSON] * wants_lesson]
 
     def _new_candidate(
         self, step: str, agent: Agent, commit: str, workspace: int, after: Sequence[Candidate]

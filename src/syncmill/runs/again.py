@@ -3,8 +3,6 @@
 from dataclasses import replace as with_fields
 from typing import Any
 
-from msgspec.structs import replace
-
 from syncmill.engine.executor import Cluster
 from syncmill.engine.progress import Progress
 from syncmill.model import Run
@@ -38,7 +36,7 @@ def resume_run(project: Project, run: Run, cluster: Cluster | None, progress: Pr
     wishes = Wishes(agents=run.agents, team=run.team, cluster=cluster, **flags)
 
     def play(order: Order) -> Run:
-        return resume(with_fields(_less_what_is_spent(order, run), retries_failures=False), run.id, progress)
+        return resume(with_fields(order, retries_failures=False), run.id, progress)
 
     if run.parent:
         parent = project.run_store.find(run.parent)
@@ -47,16 +45,3 @@ def resume_run(project: Project, run: Run, cluster: Cluster | None, progress: Pr
     if run.strategy not in STRATEGIES:
         raise Problem(f"a {run.strategy} run cannot be resumed", "Start it again.")
     return play(make_order(project, run.prompt, with_fields(wishes, strategy=run.strategy)))
-
-
-def _less_what_is_spent(order: Order, run: Run) -> Order:
-    settings, calls = order.project.settings, order.project.run_store.calls(run.id)
-    budget, over = settings.budget, [call for call in calls if call.status != "interrupted"]
-    cost = sum(call.usage.cost_usd or 0 for call in calls if call.usage)
-    left = replace(
-        budget,
-        max_calls=budget.max_calls and max(budget.max_calls - len(over), 0),
-        max_cost_usd=budget.max_cost_usd and max(budget.max_cost_usd - cost, 0),
-    )
-    order.project.settings = replace(settings, budget=left)
-    return order

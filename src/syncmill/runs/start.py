@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from syncmill.engine.briefing import Briefing
 from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
@@ -99,7 +100,8 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
         progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
         workspaces = WorkspaceProvider(project, store, record.id, record.head, record.gate, job)
         executor = order.cluster.executor(workspaces, record) if order.cluster else LocalExecutor(workspaces)
-        active = ActiveRun(record, order, executor, progress)
+        briefing = Briefing(order.context, order.notes, asks_for_lessons=order.memory_works)
+        active = ActiveRun(record, order.lineup, briefing, executor, progress, retries_failures=order.retries_failures)
         with _watching_the_checkout(executor, active):
             winner = run_interruptibly(_play(order, active))
     except KeyboardInterrupt:

@@ -7,6 +7,7 @@ from msgspec import structs
 
 from syncmill.config.numbers import DAY
 from syncmill.config.schema import Settings
+from syncmill.engine.budget import calls_made
 from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
@@ -93,7 +94,8 @@ def _order(project: Project, workflow: Workflow, team: str | None, cluster: Clus
     order = make_order(
         project, plan.goal, Wishes("route", plan.agents, team=team, selection="verified", cluster=cluster)
     )
-    order.project.settings = _with_most_calls(order.project.settings, left)
+    made = calls_made([call for call in calls if call.run == workflow.run])
+    order.project.settings = _with_most_calls(order.project.settings, made + left)
     strategy = Strategy("workflow", "carry out a plan", lambda run: Execution(run, workflow.id).play(), lambda *_: left)
     lineup = Lineup([*map(with_allowed_environment, order.lineup.agents)])
     order = replace(order, control_plan=_control_plan(project, workflow))
@@ -117,6 +119,7 @@ def _control_plan(project: Project, workflow: Workflow) -> ControlPlan | None:
 
 
 def _with_most_calls(settings: Settings, most: int) -> Settings:
+    """Limit the calls of the whole run, those before a resume included."""
     budget = structs.replace(settings.budget, max_calls=min(most, settings.budget.max_calls or most))
     return structs.replace(settings, budget=budget)
 
