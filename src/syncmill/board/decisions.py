@@ -4,7 +4,7 @@ import time
 
 from syncmill.board.item import Decision, checked_goal, checked_text
 from syncmill.state.database import encode
-from syncmill.state.ids import new_id
+from syncmill.state.ids import unused_id
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -34,8 +34,7 @@ def decide(project: Project, text: str, scope: str | None, supersedes: str | Non
         old = None if supersedes is None else _find(project, supersedes)
         goal = None if scope == EVERY_GOAL else scope or (old.goal if old else None)
         taken = {decision.id for decision in _recorded(project)}
-        while (name := new_id()) in taken:
-            pass
+        name = unused_id(lambda name: name in taken)
         decision = Decision(name, text, goal, time.time(), old.id if old else None)
         project.database.execute("INSERT INTO decisions VALUES (?, ?)", project.id, encode(decision))
     return decision

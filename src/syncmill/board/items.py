@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from syncmill.board.item import Change, Item, ItemState
 from syncmill.state.database import encode
-from syncmill.state.ids import new_id, the_one
+from syncmill.state.ids import the_one, unused_id
 from syncmill.state.project import Project
 
 _SAVE = """
@@ -31,9 +31,7 @@ class Items:
         self._database, self._project = project.database, project.id
 
     def unused_id(self) -> str:
-        while self.get(name := new_id()):
-            pass
-        return name
+        return unused_id(self.get)
 
     def save(self, item: Item, kind: str | None = None, detail: str = "") -> Item:
         """With a `kind`, the change goes into the item's history."""

@@ -15,7 +15,7 @@ from syncmill.config.schema import MemorySettings
 from syncmill.memory.backend import Backend, open_backend
 from syncmill.memory.note import SHARED, Note, private
 from syncmill.state.database import Database, encode
-from syncmill.state.ids import new_id
+from syncmill.state.ids import unused_id
 from syncmill.system import files
 from syncmill.system.problem import Problem
 
@@ -81,7 +81,7 @@ class Migrations:
             location = backend.location
         content = msgspec.json.encode(notes)
         taken = {migration.id for migration in self.all()}
-        name = next(name for name in iter(new_id, None) if name not in taken)
+        name = unused_id(lambda name: name in taken)
         digest = hashlib.sha256(content).hexdigest()
         migration = Migration(name, source, destination, location, patterns, len(notes), digest, time.time())
         self.snapshot_path(migration).touch(0o600)

@@ -17,7 +17,7 @@ from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.live import project_subject
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.state.database import encode
-from syncmill.state.ids import new_id, the_one
+from syncmill.state.ids import the_one, unused_id
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -82,8 +82,7 @@ class Rooms:
     def add(self, prompt: str, members: tuple[str, ...]) -> Room:
         taken = "SELECT 1 FROM rooms WHERE id = ?1 UNION SELECT 1 FROM runs WHERE id = ?1"
         with self._database.transaction():
-            while self._database.execute(taken, name := new_id()).fetchone():
-                pass
+            name = unused_id(lambda name: self._database.execute(taken, name).fetchone())
             room = Room(name, prompt, members, now := time.time(), now)
             self._database.execute("INSERT INTO rooms VALUES (?, ?, ?)", room.id, self._project.id, encode(room))
         return room

@@ -10,7 +10,7 @@ from syncmill.jobs import Busy, Job, Jobs
 from syncmill.model import Run
 from syncmill.runs.live import project_subject
 from syncmill.state.database import Database, encode
-from syncmill.state.ids import new_id
+from syncmill.state.ids import unused_id
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tmux import Tmux
@@ -69,9 +69,7 @@ class Sessions:
         self._database = database
 
     def unused_id(self) -> str:
-        while self.get(name := new_id()):
-            pass
-        return name
+        return unused_id(self.get)
 
     def save(self, session: Session) -> Session:
         """From here until it is deleted, the pool leaves the session's workspace alone."""

@@ -1,12 +1,13 @@
 """Ids: short, and known by any unique prefix."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, TypeVar
 
 from syncmill.system.problem import Problem
 
 _LETTERS = "abcdefghjkmnpqrstuvwxyz"
+_CHARACTERS = _LETTERS + "23456789"
 
 
 class _HasId(Protocol):
@@ -17,16 +18,25 @@ class _HasId(Protocol):
 Record = TypeVar("Record", bound=_HasId)
 
 
-def new_id() -> str:
+def _random_id() -> str:
     first, *rest = os.urandom(4)
-    return _LETTERS[first % len(_LETTERS)] + "".join((_LETTERS + "23456789")[byte % 31] for byte in rest)
+    return _LETTERS[first % len(_LETTERS)] + "".join(_CHARACTERS[byte % len(_CHARACTERS)] for byte in rest)
+
+
+def unused_id(is_taken: Callable[[str], object]) -> str:
+    """Draw random ids until `is_taken` returns something false for one."""
+    while True:
+        candidate = _random_id()
+        if not is_taken(candidate):
+            return candidate
 
 
 def the_one(found: Sequence[Record], prefix: str, kind: str, listing: str, where: str = "this project") -> Record:
-    """Of the records that fit a prefix. `listing` is the command that shows them all."""
-    found = [each for each in found if each.id == prefix.lower()] or found
+    """Pick the record that a prefix means, from those that it fits. `listing` is the command that shows them all."""
+    exact = [record for record in found if record.id == prefix.lower()]
+    found = exact or found
     if not found:
         raise Problem(f"{where} has no {kind} {prefix!r}", f"`syncmill {listing}` shows its {kind}s.")
     if len(found) > 1:
-        raise Problem(f"{prefix!r} fits {', '.join(each.id for each in found[:8])}", "Type more of the id.")
+        raise Problem(f"{prefix!r} fits {', '.join(record.id for record in found[:8])}", "Type more of the id.")
     return found[0]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from syncmill.model import Call, Candidate, Run, RunState
 from syncmill.state.database import Database, encode
-from syncmill.state.ids import new_id, the_one
+from syncmill.state.ids import the_one, unused_id
 from syncmill.system.problem import Problem
 
 
@@ -33,9 +33,7 @@ class RunStore:
         self._project = project
 
     def unused_id(self) -> str:
-        while self._database.execute("SELECT 1 FROM runs WHERE id = ?", run := new_id()).fetchone():
-            pass
-        return run
+        return unused_id(lambda run_id: self._database.execute("SELECT 1 FROM runs WHERE id = ?", run_id).fetchone())
 
     def add_run(self, run: Run) -> None:
         self._write(
