@@ -1,10 +1,10 @@
 """What a memory backend must do, and opening one by name."""
 
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import Protocol, cast
+from typing import Protocol
 
 from syncmill.config.schema import MemorySettings
 from syncmill.memory.note import Hit, Note
@@ -42,22 +42,33 @@ def missing_extra(extra: str) -> Problem:
 
 @contextmanager
 def open_backend(settings: MemorySettings, name: str | None = None) -> Iterator[Backend]:
-    """Whatever goes wrong in a backend's library rises as a Problem."""
+    """Open the named backend, or the configured one. Whatever goes wrong in its library rises as a Problem."""
     name = name or settings.backend
     if name == "none":
         raise Problem("memory is switched off", 'Set `[memory] backend` to "builtin".')
     try:
-        module = import_module(f"syncmill.memory.{name}_backend")
-        with closing(cast(Callable[[MemorySettings], Backend], module.connect)(settings)) as backend:
+        with closing(_connect(settings, name)) as backend:
             yield backend
     except (Problem, BrokenPipeError):
         raise
     except Exception as error:
-        # What never passed through the backend is the caller's own.
-        frames = traceback.walk_tb(error.__traceback__)
-        if not any(frame.f_globals.get("__name__", "").endswith(("_backend", "importlib")) for frame, _ in frames):
+        if not _came_from_a_backend(error):
             raise
         raise Problem(
             f"the {name} memory failed: {type(error).__name__}: {error}",
             "`syncmill status` checks it; `[memory] backend` chooses another.",
         ) from error
+
+
+def _connect(settings: MemorySettings, name: str) -> Backend:
+    """Import the module `NAME_backend`, and call its `connect`."""
+    if name == "builtin" and settings.embedding_model:
+        name = "hybrid"
+    backend: Backend = import_module(f"syncmill.memory.{name}_backend").connect(settings)
+    return backend
+
+
+def _came_from_a_backend(error: Exception) -> bool:
+    """True if the error passed through a backend's module or its import. Any other is the caller's own."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(module.endswith(("_backend", "importlib")) for module in modules)

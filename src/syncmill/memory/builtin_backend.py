@@ -129,8 +129,4 @@ class Builtin:
 
 
 def connect(settings: MemorySettings) -> Backend:
-    if settings.embedding_model:
-        from syncmill.memory.hybrid import Hybrid
-
-        return Hybrid(settings.embedding_model)
     return Builtin()

@@ -3,9 +3,11 @@
 from array import array
 from collections.abc import Sequence
 
+from syncmill.config.schema import MemorySettings
 from syncmill.memory.analyser import query_terms
+from syncmill.memory.backend import Backend
 from syncmill.memory.builtin_backend import IN_REACH, Builtin
-from syncmill.memory.embeddings import embed
+from syncmill.memory.embeddings import DEFAULT_MODEL, embed
 from syncmill.memory.libraries import require_extra
 from syncmill.memory.note import Hit, Note
 from syncmill.state.database import encode
@@ -86,3 +88,7 @@ def _scaled(scores: dict[str, float]) -> dict[str, float]:
     """Min-max, as if some note scored 0. Otherwise the weaker of two good notes would count for nothing."""
     low, high = min([0, *scores.values()]), max([0, *scores.values()])
     return {key: (score - low) / (high - low or 1) for key, score in scores.items()}
+
+
+def connect(settings: MemorySettings) -> Backend:
+    return Hybrid(settings.embedding_model or DEFAULT_MODEL)
