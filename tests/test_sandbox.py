@@ -13,7 +13,7 @@ import pytest
 
 from harness import Repo, contents, wait_for
 from syncmill.system.sandbox import seatbelt
-from syncmill.system.sandbox.bounds import Bounds, Home
+from syncmill.system.sandbox.policy import Home, SandboxPolicy
 
 _PROGRAM = shutil.which("sandbox-exec" if sys.platform == "darwin" else "bwrap")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs mounts")
@@ -292,10 +292,13 @@ def test_commands_that_only_look_execute_nothing_that_the_repository_names(confi
 def test_the_macos_profile_keeps_odd_paths_as_text(tmp_path):
     odd = tmp_path / 'a "b" (c)'
     (odd / "workspace").mkdir(parents=True)
-    bounds = Bounds(
-        [odd / "workspace"], [odd], [odd / "checkout"], odd, [Home(odd / ".cli", ["talks/"], ["login.json"])]
+    policy = SandboxPolicy(
+        writable=[odd / "workspace"],
+        caches=[odd],
+        read_only=[odd / "checkout"],
+        homes=[Home(odd / ".cli", ["talks/"], ["login.json"])],
     )
-    rules = seatbelt.arguments(bounds)[1].splitlines()
+    rules = seatbelt.profile(policy).splitlines()
     quoted = str(odd).replace('"', '\\"')
     assert rules[-3] == f'(allow file-write* (subpath "{quoted}/workspace"))'
     assert rules[-1] == f'(deny file-write-unlink (literal "{quoted}/workspace"))'

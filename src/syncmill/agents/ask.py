@@ -14,7 +14,7 @@ from syncmill.config.schema import AgentSettings
 from syncmill.model import Failure
 from syncmill.system import process
 from syncmill.system.files import tail
-from syncmill.system.shelf import shelved
+from syncmill.system.stash import stashed
 from syncmill.system.text import one_line
 
 _LINES_MAX = 1 << 20
@@ -36,8 +36,8 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
     # A hook that it fires must not sync what a losing attempt wrote.
     environment["AGENT_SYNC_ACTIVE"] = "1"
     request = replace(request, environment=environment)
-    confinement = request.confinement.widened(request.scratch, agent.cli_driver.homes(request))
-    driver = agent.driver(replace(request, confinement=confinement))
+    sandbox = request.sandbox.widened(request.scratch, agent.cli_driver.homes(request))
+    driver = agent.driver(replace(request, sandbox=sandbox))
     reply = driver.reply
     starting = ExitStack()
     # Each line takes time to read, and the bytes alone would allow minutes of empty ones.
@@ -68,8 +68,8 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
         return reply
     launch = driver.launch()
     with starting:
-        starting.enter_context(shelved(request.directory, launch.hidden, request.shelf or request.scratch / "shelf"))
-        outcome = await driver.confinement.run(
+        starting.enter_context(stashed(request.directory, launch.hidden, request.stash or request.scratch / "shelf"))
+        outcome = await driver.sandbox.run(
             process.Command(
                 [*launch.wrapper, *program, *launch.arguments],
                 request.directory,

@@ -11,7 +11,7 @@ from syncmill.agents.driver import Event, Launch, Request
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import FailureKind, Usage
-from syncmill.system.sandbox.bounds import Home
+from syncmill.system.sandbox.policy import Home
 from syncmill.system.text import slug
 
 # Claude imports a file only at the start of a word, so `+@decorator` and `@@ -1 +1 @@` can stay as they are.
@@ -22,7 +22,17 @@ _READ_ONLY = ("--permission-mode", "dontAsk", "--tools=Read,Glob,Grep")
 # `--bare` would drop the instruction files too, but with them a subscription's login.
 _TEXT_ONLY = ("--permission-mode", "dontAsk", "--tools=", "--safe-mode", "--no-session-persistence")
 _CHANGING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
-_PASSING = ("backups", "shell-snapshots", "session*", "rm-guard", "debug", "todos", "tasks", "file-history", "*.lock*")
+_TEMPORARY = (
+    "backups",
+    "shell-snapshots",
+    "session*",
+    "rm-guard",
+    "debug",
+    "todos",
+    "tasks",
+    "file-history",
+    "*.lock*",
+)
 _SLUG_MAX_CHARACTERS = 200  # a longer one ends in a hash
 _MISSING_TOOL = re.compile(r"Error: No such tool available: (\w+)")
 _KINDS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "quota"}
@@ -54,10 +64,10 @@ class Claude(ModelDriver):
         if len(name) > _SLUG_MAX_CHARACTERS:
             conversations = "projects/"
             others = [path for path in home.glob("projects/*") if not path.name.startswith(name[:_SLUG_MAX_CHARACTERS])]
-        return [Home(home, [conversations], [".credentials.json"], _PASSING, others)]
+        return [Home(home, [conversations], [".credentials.json"], _TEMPORARY, others)]
 
     def launch(self) -> Launch:
-        edit = _EDIT_ONLY if self.confinement.is_lacking else _EDIT
+        edit = _EDIT_ONLY if self.sandbox.is_lacking else _EDIT
         arguments = [
             *("-p", "--output-format", "stream-json", "--verbose"),
             *("--strict-mcp-config", "--settings", '{"disableAllHooks":true}'),

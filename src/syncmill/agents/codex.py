@@ -14,8 +14,8 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import private_directory
-from syncmill.system.sandbox.bounds import Home
-from syncmill.system.sandbox.sandbox import temporary_variables
+from syncmill.system.sandbox.detect import can_nest
+from syncmill.system.sandbox.policy import Home, temporary_variables
 
 _SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
 _SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
@@ -39,7 +39,7 @@ _TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_searc
 _CATALOGUE_SECONDS = 20
 _DATABASES = "syncmill-state"
 _STATE = ("sessions/", "thread-writer-locks/", f"{_DATABASES}/", "auth.json")
-_PASSING = ("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jsonl", "models_cache.json", "cache")
+_TEMPORARY = ("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jsonl", "models_cache.json", "cache")
 
 
 class Codex(ModelDriver):
@@ -55,7 +55,7 @@ class Codex(ModelDriver):
 
     @classmethod
     def homes(cls, request: Request) -> Sequence[Home]:
-        return [Home(request.folder("CODEX_HOME", ".codex"), _STATE, passing=_PASSING)]
+        return [Home(request.folder("CODEX_HOME", ".codex"), _STATE, temporary=_TEMPORARY)]
 
     async def prepare(self, program: Sequence[str]) -> None:
         if self.request.text_only:
@@ -65,16 +65,15 @@ class Codex(ModelDriver):
 
     def _fit_sandboxes(self) -> None:
         """Codex has a sandbox of its own, which runs inside ours where it can."""
-        sandbox, bounds = self.confinement
-        if not bounds:
+        if not self.sandbox.enabled:
             return
-        if sandbox and not sandbox.nests:
+        if self.sandbox.backend and not can_nest(self.sandbox.backend):
             # A program or arguments from the repository could switch its own off.
             if self.settings.command or self.settings.args:
                 self._mode = "danger-full-access"
             else:
-                self.confinement = self.confinement._replace(sandbox=None)
-        if self.confinement.sandbox:
+                self.sandbox = self.sandbox.without_backend()
+        if self.sandbox.backend:
             # A database cannot be lent without its journal, which comes and goes beside it. Given new ones,
             # Codex would pay to work out its memories again.
             databases = json.dumps(str(self._codex_home / _DATABASES), ensure_ascii=False)
@@ -84,8 +83,12 @@ class Codex(ModelDriver):
             settings = ["sandbox_workspace_write.exclude_slash_tmp=true"]
         self._arguments = [word for setting in settings for word in ("--config", setting)]
         if self._mode == "workspace-write":
-            caches = (path for path in bounds.caches if not any(each.is_relative_to(path) for each in bounds.spared))
-            self._arguments += [f"--add-dir={path}" for path in (*bounds.own, *caches) if path.is_dir()]
+            caches = (
+                path
+                for path in self.sandbox.caches
+                if not any(each.is_relative_to(path) for each in self.sandbox.read_only)
+            )
+            self._arguments += [f"--add-dir={path}" for path in (*self.sandbox.writable, *caches) if path.is_dir()]
 
     async def _take_tools_away(self, program: Sequence[str]) -> None:
         self._environment = {"CODEX_HOME": str(self._home_without_instructions())}

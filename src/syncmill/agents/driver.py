@@ -11,8 +11,7 @@ import msgspec
 
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, ToolUse, Usage
-from syncmill.system.sandbox.bounds import Home
-from syncmill.system.sandbox.sandbox import Confinement
+from syncmill.system.sandbox.policy import Home, SandboxPolicy
 
 Event = dict[str, Any]
 
@@ -44,9 +43,9 @@ class Request:
     resume: Conversation | None = None
     fork: bool = False
     locks: Sequence[int] = ()
-    shelf: Path | None = None
+    stash: Path | None = None
     """Where `Launch.hidden` files wait, if not in `scratch`."""
-    confinement: Confinement = field(default_factory=Confinement)
+    sandbox: SandboxPolicy = field(default_factory=SandboxPolicy)
 
     @property
     def home(self) -> Path:
@@ -123,7 +122,7 @@ class Driver:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.reply = Reply()
-        self.confinement = request.confinement
+        self.sandbox = request.sandbox
 
     @classmethod
     def homes(cls, request: Request) -> Sequence[Home]:

@@ -9,7 +9,7 @@ from syncmill.agents.driver import Event, Launch, Request
 from syncmill.agents.model_driver import ModelDriver, at, count_at, option, text_at
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
-from syncmill.system.sandbox.bounds import Home
+from syncmill.system.sandbox.policy import Home
 
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
@@ -43,11 +43,11 @@ class Gemini(ModelDriver):
         # Gemini chooses the name of a project's folder itself. Those of other projects hold their memories.
         home = request.folder("GEMINI_CLI_HOME", "") / ".gemini"
         others = [path for path in (*home.glob("tmp/*"), *home.glob("history/*")) if _root(path) != request.directory]
-        return [Home(home, _STATE, passing=["projects.json*", "installation_id"], spared=others)]
+        return [Home(home, _STATE, temporary=["projects.json*", "installation_id"], read_only=others)]
 
     def launch(self) -> Launch:
         mode = ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
-        if self.request.read_only or self.confinement.is_lacking:
+        if self.request.read_only or self.sandbox.is_lacking:
             approval, denied = ("default", '"write_file", "replace", ') if self.request.read_only else ("auto_edit", "")
             policy = self.scratch_file("policy.toml", _POLICY % denied)
             mode = ["--approval-mode", approval, "--admin-policy", str(policy)]

@@ -12,7 +12,7 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import tail
-from syncmill.system.sandbox.bounds import Home
+from syncmill.system.sandbox.policy import Home
 
 # Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
 _ARGUMENT_MAX_BYTES = 120_000
@@ -32,7 +32,7 @@ ${base_prompt}
 """
 _INDEX = "session_index.jsonl"
 _STATE = ("sessions/", _INDEX, "credentials/", "oauth/")
-_PASSING = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "device_id")
+_TEMPORARY = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "device_id")
 
 
 class Kimi(ModelDriver):
@@ -49,7 +49,7 @@ class Kimi(ModelDriver):
 
     @classmethod
     def homes(cls, request: Request) -> Sequence[Home]:
-        return [Home(request.folder("KIMI_CODE_HOME", ".kimi-code"), _STATE, passing=_PASSING)]
+        return [Home(request.folder("KIMI_CODE_HOME", ".kimi-code"), _STATE, temporary=_TEMPORARY)]
 
     async def prepare(self, program: Sequence[str]) -> None:
         if self.resumed and self.request.read_only:
@@ -65,7 +65,7 @@ class Kimi(ModelDriver):
         log = self.request.scratch / "fork.log"
         argv = [*program, "fork", "--yes", session]
         command = process.Command(argv, self.request.directory, self.request.environment)
-        await self.confinement.run(command, process.Limits(_FORK_SECONDS), log)
+        await self.sandbox.run(command, process.Limits(_FORK_SECONDS), log)
         output = tail(log, 4000) if log.exists() else ""
         if forked := re.search(r"Forked to (\S+)", output):
             self.resumed = forked[1]
@@ -79,7 +79,7 @@ class Kimi(ModelDriver):
             *option("--session", self.resumed),
         ]
         # A resumed conversation keeps the tools that it began with.
-        if self.request.read_only or (self.confinement.is_lacking and not self.resumed):
+        if self.request.read_only or (self.sandbox.is_lacking and not self.resumed):
             more_tools = "" if self.request.read_only else ", Write, Edit"
             arguments += ["--agent-file", str(self.scratch_file("agent.md", _AGENT_FILE % more_tools))]
         optional = {

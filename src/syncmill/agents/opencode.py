@@ -8,7 +8,7 @@ from syncmill.agents.driver import Event, Launch, Request, decode_event
 from syncmill.agents.model_driver import ModelDriver, at, count_at, number_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
-from syncmill.system.sandbox.bounds import Home
+from syncmill.system.sandbox.policy import Home
 
 _CHANGING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch", "bash")
 _REFUSAL = re.compile(r"rejected permission|specified a rule which prevents")
@@ -36,9 +36,9 @@ class OpenCode(ModelDriver):
     def homes(cls, request: Request) -> Sequence[Home]:
         data = request.folder("XDG_DATA_HOME", ".local/share") / "opencode"
         return [
-            Home(data, ["./"], spared=[data / "bin", data / "worktree"]),
-            Home(request.folder("XDG_STATE_HOME", ".local/state") / "opencode", passing=["locks"]),
-            Home(request.folder("XDG_CONFIG_HOME", ".config") / "opencode", passing=[".gitignore"]),
+            Home(data, ["./"], read_only=[data / "bin", data / "worktree"]),
+            Home(request.folder("XDG_STATE_HOME", ".local/state") / "opencode", temporary=["locks"]),
+            Home(request.folder("XDG_CONFIG_HOME", ".config") / "opencode", temporary=[".gitignore"]),
         ]
 
     def launch(self) -> Launch:
@@ -52,7 +52,7 @@ class OpenCode(ModelDriver):
             *self.settings.args,
         ]
         environment = self._configuration()
-        if self.request.read_only or self.confinement.is_lacking:
+        if self.request.read_only or self.sandbox.is_lacking:
             users = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
             environment["OPENCODE_PERMISSION"] = json.dumps(
                 users | (_READ_ONLY if self.request.read_only else _EDIT_ONLY)

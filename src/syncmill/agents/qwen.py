@@ -8,7 +8,7 @@ from syncmill.agents.driver import Event, Launch, Request
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, option, plus, text_at
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
-from syncmill.system.sandbox.bounds import Home
+from syncmill.system.sandbox.policy import Home
 from syncmill.system.text import slug
 
 _CHANGING_TOOLS = ("write_file", "edit", "notebook_edit", "run_shell_command")
@@ -19,7 +19,7 @@ _ANNOUNCED_RETRY = re.compile(r"Retrying in (\d{1,9})s \(attempt [\d/]+\):? ?(.*
 _FAILED_REQUEST = re.compile(rb"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
 _SECONDS_PER_FAILED_REQUEST = 1.5
 _TURN_LIMIT = 53
-_PASSING = ("tmp", "debug", "todos", "extension-store", "usage_record.jsonl", "installation_id", "*.lock")
+_TEMPORARY = ("tmp", "debug", "todos", "extension-store", "usage_record.jsonl", "installation_id", "*.lock")
 
 # Not `--safe-mode`, which also drops QWEN.md and the user's deny rules. Memory costs a model call after
 # every task, and is kept by directory, which unrelated attempts share.
@@ -33,12 +33,12 @@ class Qwen(ModelDriver):
     @classmethod
     def homes(cls, request: Request) -> Sequence[Home]:
         conversations = f"projects/{slug(str(request.directory))}/"
-        return [Home(request.folder("QWEN_HOME", ".qwen"), [conversations], ["oauth_creds.json"], _PASSING)]
+        return [Home(request.folder("QWEN_HOME", ".qwen"), [conversations], ["oauth_creds.json"], _TEMPORARY)]
 
     def launch(self) -> Launch:
         arguments = [
             *("--allowed-mcp-server-names", "none"),
-            *(_READ_ONLY if self.request.read_only else _EDIT_ONLY if self.confinement.is_lacking else _EDIT),
+            *(_READ_ONLY if self.request.read_only else _EDIT_ONLY if self.sandbox.is_lacking else _EDIT),
             *("--output-format", "stream-json"),
             *option("--model", self.settings.model),
             *option("--max-session-turns", self.settings.max_turns),

@@ -77,8 +77,8 @@ class LocalExecutor:
                 resume=context.conversation,
                 fork=context.fork and context.conversation is not None,
                 locks=self.workspaces.locks(workspace),
-                shelf=workspace.shelf,
-                confinement=self.workspaces.confiner.of(workspace, context.agent.name),
+                stash=workspace.stash,
+                sandbox=self.workspaces.sandbox_for(workspace, context.agent.name),
             )
             return await ask(context.agent, request, turn.log, watch)
 

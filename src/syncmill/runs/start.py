@@ -130,7 +130,7 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
 @contextmanager
 def _watching_the_checkout(executor: LocalExecutor, run: ActiveRun) -> Iterator[None]:
     checkout = executor.workspaces.project.checkout
-    before = look_at(checkout) if not executor.is_remote and executor.workspaces.confiner.is_lacking else None
+    before = look_at(checkout) if not executor.is_remote and executor.workspaces.sandbox.is_lacking else None
     try:
         yield
     finally:

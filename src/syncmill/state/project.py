@@ -27,7 +27,7 @@ def open_database() -> Database:
     return Database(open_home() / "state.db", MIGRATIONS)
 
 
-def _birthmark(repository: Path) -> str:
+def _fingerprint(repository: Path) -> str:
     """An inode alone is soon reused; `description` is written once, by `git init`."""
     description = repository / "description"
     born = description.stat().st_mtime_ns if description.exists() else path_name(repository)
@@ -51,19 +51,19 @@ class Project:
 
     @cached_property
     def id(self) -> str:
-        """A repository is known by its path, and after a move by its birthmark."""
+        """A repository is known by its path, and after a move by its fingerprint."""
         repository, database = self.checkout.common_dir, self.database
-        path, birthmark = f"{self.checkout.object_format}:{path_name(repository)}", _birthmark(repository)
+        path, fingerprint = f"{self.checkout.object_format}:{path_name(repository)}", _fingerprint(repository)
         known = database.execute("SELECT id, birthmark FROM projects WHERE path = ?", path).fetchone()
-        if known and known[1] == birthmark:
+        if known and known[1] == fingerprint:
             return str(known[0])
         with database.transaction():
             rows = database.execute(
-                "SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, birthmark
+                "SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, fingerprint
             ).fetchall()
             moved = [id for id, old in rows if not os.path.exists(old.partition(":")[2])]
             project_id = next(iter([id for id, old in rows if old == path] or moved), None) or _new_id(repository)
-            database.execute("REPLACE INTO projects VALUES (?, ?, ?)", project_id, path, birthmark)
+            database.execute("REPLACE INTO projects VALUES (?, ?, ?)", project_id, path, fingerprint)
         return str(project_id)
 
     @property

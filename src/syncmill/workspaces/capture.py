@@ -10,7 +10,7 @@ from typing import NamedTuple
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
 from syncmill.snapshots.store import Store
 from syncmill.system.git import Git, joined
-from syncmill.system.shelf import put_back
+from syncmill.system.stash import unstash
 from syncmill.workspaces.oversize import Allowance
 from syncmill.workspaces.workspace import Workspace, anchored
 
@@ -27,7 +27,7 @@ class Captured(NamedTuple):
 
 
 def capture(store: Store, workspace: Workspace) -> Captured:
-    put_back(workspace.directory, workspace.shelf)
+    unstash(workspace.directory, workspace.stash)
     # On a copy, so that the next reset still sees which files were touched.
     index = workspace.state / _INDEX
     index.with_suffix(".lock").unlink(missing_ok=True)

@@ -14,11 +14,12 @@ from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.system import commandline, files, process
 from syncmill.system.problem import Problem
+from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, without_colors
 from syncmill.workspaces.dependencies import Dependencies
 from syncmill.workspaces.pool import Pool
-from syncmill.workspaces.sandbox_policy import Confiner
+from syncmill.workspaces.sandbox_policy import project_policy, workspace_policy
 from syncmill.workspaces.template import Template
 from syncmill.workspaces.workspace import Workspace
 
@@ -59,8 +60,13 @@ class WorkspaceProvider:
         self._setups = 0
 
     @cached_property
-    def confiner(self) -> Confiner:
-        return Confiner(self.project)
+    def sandbox(self) -> SandboxPolicy:
+        """The part of the sandbox policy that all workspaces share."""
+        return project_policy(self.project)
+
+    def sandbox_for(self, workspace: Workspace, agent: str = "") -> SandboxPolicy:
+        """Return the sandbox policy for an agent in a workspace, or for the project's commands there."""
+        return workspace_policy(self.sandbox, self.project.settings.sandbox, workspace, agent)
 
     @contextmanager
     def lease(self, preferred: int | None = None) -> Iterator[Workspace]:
@@ -98,7 +104,7 @@ class WorkspaceProvider:
 
     def environment(self, workspace: Workspace, variables: dict[str, str] | None = None) -> dict[str, str]:
         return (
-            self.confiner.variables | self.dependencies.environment(workspace, variables or {}) | {self._job.mark: "1"}
+            self.sandbox.variables | self.dependencies.environment(workspace, variables or {}) | {self._job.mark: "1"}
         )
 
     async def execute(
@@ -112,15 +118,15 @@ class WorkspaceProvider:
         """Run one of the project's commands in a workspace, with its output in a log file."""
         variables, argv = commandline.split(command)
         environment = self.environment(workspace, variables)
-        confinement = self.confiner.of(workspace)
+        sandbox = self.sandbox_for(workspace)
         if instrument:
             environment = instrument.environment(environment)
-            confinement = confinement.widened(instrument.folder, homes=())
+            sandbox = sandbox.widened(instrument.folder, homes=())
         moves = self.dependencies.moves(workspace)
         limits = process.Limits(timeout)
         log = self.logs / log_name
         log.write_bytes(b"")
-        outcome = await confinement.run(
+        outcome = await sandbox.run(
             process.Command([*map(moves, argv)], workspace.directory, environment, locks=self.locks(workspace)),
             limits,
             log,
@@ -132,7 +138,7 @@ class WorkspaceProvider:
             "timeout": f"timed out after {timeout:g} s",
             "overflow": f"printed more than {limits.output_bytes:,} bytes",
         }.get(outcome.ending, f"exit {outcome.exit_code}: {last_line}".removesuffix(": "))
-        if outcome.exit_code and self.confiner.refused_a_write(output):
+        if outcome.exit_code and self.sandbox.refused_a_write(output):
             summary = f"the sandbox refused a write, see `--writable`; {summary}"
         passed = outcome.ending == "exited" and outcome.exit_code == 0
         check = partial(Check, command, passed, summary, outcome.seconds, log_name, exit_code=outcome.exit_code)

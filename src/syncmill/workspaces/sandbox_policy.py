@@ -1,7 +1,8 @@
-"""What the settings and this machine mean for the commands of a run."""
+"""Making the sandbox policy for a project's commands, from the settings and from what this machine has."""
 
 import os
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import syncmill
@@ -9,62 +10,72 @@ from syncmill.config.schema import SandboxSettings
 from syncmill.state.project import Project
 from syncmill.system.places import config_file, state_directory
 from syncmill.system.problem import Problem
-from syncmill.system.sandbox.bounds import Bounds, outermost, package_caches
-from syncmill.system.sandbox.sandbox import Confinement, Sandbox, find_sandbox
+from syncmill.system.sandbox.caches import package_caches
+from syncmill.system.sandbox.detect import find_backend
+from syncmill.system.sandbox.paths import outermost
+from syncmill.system.sandbox.policy import Backend, SandboxPolicy
 from syncmill.workspaces.pool import pool_root
 from syncmill.workspaces.workspace import Workspace
 
-_REFUSED_WRITE = "Operation not permitted" if sys.platform == "darwin" else "ead-only file system"
 
-
-def usable_sandbox(settings: SandboxSettings) -> Sandbox | None:
-    found = None if settings.mode == "off" else find_sandbox()
-    if isinstance(found, Problem) and settings.mode == "require":
+def usable_backend(settings: SandboxSettings) -> Backend | None:
+    """Return the backend that a run would use. Refuse if the settings require one and there is none."""
+    if settings.mode == "off":
+        return None
+    found = find_backend()
+    if not isinstance(found, Problem):
+        return found
+    if settings.mode == "require":
         raise Problem(f"`sandbox.mode` is `require`, and {found.cause}", found.hint)
-    return found if isinstance(found, Sandbox) else None
+    return None
 
 
 def sandbox_notice(settings: SandboxSettings) -> str | None:
-    """If the run has to do without the sandbox that it would have."""
-    if usable_sandbox(settings) or settings.mode == "off" or not isinstance(lack := find_sandbox(), Problem):
+    """Return a notice for the user if a run has to do without the sandbox that it would have."""
+    if settings.mode == "off" or usable_backend(settings):
         return None
+    reason = find_backend()
+    assert isinstance(reason, Problem)
     return (
-        f"no sandbox, since {lack.cause}. Agents other than Codex get no shell; set-up commands, the gate and your "
-        f"own agents can write anywhere. {lack.hint}"
+        f"no sandbox, since {reason.cause}. Agents other than Codex get no shell; set-up commands, the gate and your "
+        f"own agents can write anywhere. {reason.hint}"
     )
 
 
 def describe_sandbox(settings: SandboxSettings) -> str:
-    sandbox = usable_sandbox(settings)
-    return sandbox.program if sandbox else "off" if settings.mode == "off" else "none"
+    """Return the path of the sandbox's program, or else `off` or `none`."""
+    if settings.mode == "off":
+        return "off"
+    backend = usable_backend(settings)
+    return backend.program if backend else "none"
 
 
-class Confiner:
-    def __init__(self, project: Project) -> None:
-        self._settings, checkout = project.settings.sandbox, project.checkout
-        self.sandbox = usable_sandbox(self._settings)
-        self.is_lacking = not self.sandbox and self._settings.mode != "off"
-        # From our own environment: a command's variables may come from the repository.
-        self._caches, variables = ([], {}) if self._settings.mode == "off" else package_caches(os.environ)
-        self.variables = variables if self.sandbox else {}
-        ours = (state_directory(), os.path.dirname(config_file()), sys.prefix, sys.base_prefix, syncmill.__path__[0])
-        self._spared = [
-            checkout.root,
-            checkout.common_dir,
-            pool_root(project),
-            *(Path(path).resolve() for path in ours),
-        ]
+def project_policy(project: Project) -> SandboxPolicy:
+    """Make the part of the policy that all of a project's workspaces share."""
+    settings = project.settings.sandbox
+    if settings.mode == "off":
+        return SandboxPolicy()
+    backend = usable_backend(settings)
+    # From our own environment: a command's variables may come from the repository.
+    caches, variables = package_caches(os.environ)
+    our_folders = (state_directory(), os.path.dirname(config_file()), sys.prefix, sys.base_prefix, syncmill.__path__[0])
+    read_only = [project.checkout.root, project.checkout.common_dir, pool_root(project)]
+    read_only += [Path(folder).resolve() for folder in our_folders]
+    return SandboxPolicy(
+        enabled=True, backend=backend, caches=caches, read_only=read_only, variables=variables if backend else {}
+    )
 
-    def of(self, workspace: Workspace, agent: str = "") -> Confinement:
-        if self._settings.mode == "off":
-            return Confinement()
-        allowed = (*self._settings.writable, *self._settings.agents.get(agent, ()))
-        own = [
-            *outermost(path for name in allowed if (path := Path(name).expanduser()).exists()),
-            *workspace.state.glob("environment-*"),
-            workspace.directory,
-        ]
-        return Confinement(self.sandbox, Bounds(own, self._caches, self._spared, workspace.state / "sandbox"))
 
-    def refused_a_write(self, output: str) -> bool:
-        return self.sandbox is not None and _REFUSED_WRITE in output
+def workspace_policy(
+    shared: SandboxPolicy, settings: SandboxSettings, workspace: Workspace, agent: str = ""
+) -> SandboxPolicy:
+    """Complete a project's policy for one workspace, and for the agent that works there, if any."""
+    if not shared.enabled:
+        return shared
+    allowed = [Path(name).expanduser() for name in (*settings.writable, *settings.agents.get(agent, ()))]
+    writable = [
+        *outermost(path for path in allowed if path.exists()),
+        *workspace.state.glob("environment-*"),
+        workspace.directory,
+    ]
+    return replace(shared, writable=writable, scratch=workspace.state / "sandbox")

@@ -39,7 +39,7 @@ class Workspace:
         self.number = number
         self.directory = home / name
         self.state = home / ".state"
-        self.shelf = self.state / "shelf"
+        self.stash = self.state / "shelf"
         """Holds files that an agent's CLI must not see while it starts."""
         self.lock = lock
         self._store = store
@@ -79,7 +79,7 @@ class Workspace:
                 with _SWEEPING:
                     self._sweep(template.directories(commit), stamp.stat(), keep)
                 stamp.unlink()
-                files.remove(self.shelf)
+                files.remove(self.stash)
                 self._check_out(commit, keep)
         except (GitFailed, OSError):  # such as a directory that an agent made read-only
             warm = False

@@ -55,7 +55,7 @@ class AcpServer(ModelDriver):
             self.settings.effort,
             min(_GREETING_SECONDS, self.settings.silence_seconds / 2),
             self.settings.output_max_bytes,
-            self.confinement.is_lacking,
+            self.sandbox.is_lacking,
         )
         # `-I` keeps the workspace's modules out, but also a `pip install --user`, so our path is added back.
         path = [entry for entry in sys.path if entry.startswith("/")]

@@ -24,7 +24,7 @@ from syncmill.jobs import Busy, Job, Jobs
 from syncmill.snapshots.store import Store
 from syncmill.state.project import open_database
 from syncmill.system.problem import Problem
-from syncmill.system.sandbox.sandbox import Sandbox, find_sandbox
+from syncmill.system.sandbox.detect import has_backend
 from syncmill.system.secrets import environment_values
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line
@@ -71,7 +71,7 @@ async def _serve(
     at_once: dict[str | None, int] = {**dict.fromkeys(agents, slots), None: settings.gate.parallel}
     runner = JobRunner(projects, agents, at_once, secrets, job, say)
     queues = {worker_queue(projects.worker): slots * len(agents)}
-    for sandboxed in {False, isinstance(find_sandbox(), Sandbox)}:
+    for sandboxed in {False, has_backend()}:
         queues |= {queue_for(agent, sandboxed=sandboxed): most for agent, most in at_once.items()}
     pollers = [_poller(client, queue, most, offer, runner) for queue, most in queues.items()]
     tasks = [asyncio.ensure_future(poller.run()) for poller in pollers]

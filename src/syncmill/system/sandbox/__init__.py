@@ -1,1 +1,4 @@
-"""Keeping a command's writes within bounds. Reads and the network stay open."""
+"""Limiting where a command may write. Reads and the network stay open.
+
+A `SandboxPolicy` says what may be written, and a `Backend` enforces it: bubblewrap on Linux, seatbelt on macOS.
+"""

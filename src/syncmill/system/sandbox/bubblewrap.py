@@ -1,19 +1,18 @@
-"""Linux: the whole file system read-only, with a private /tmp, and the allowed paths mounted over it."""
+"""The Linux backend: the whole file system read-only, with a private /tmp, and the allowed paths mounted over it."""
 
+import asyncio
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from glob import glob
 from pathlib import Path
+from typing import ClassVar
 
 from syncmill.system import files
-from syncmill.system.sandbox.bounds import Bounds
-from syncmill.system.sandbox.stand_in import StandIn
-
-PROGRAM = "bwrap"
-INSTALL = "Install `bubblewrap`; it needs unprivileged user namespaces, which a container may not allow."
-COMPLAINT = "bwrap: "
+from syncmill.system.sandbox.overlay import HomeOverlay, Mount, keep_exchanging_logins
+from syncmill.system.sandbox.policy import SandboxPolicy
 
 _TMP = Path("/tmp")
 _IN_TMP = re.compile(r"/tmp/(?=([^/\n\0]{1,255}))")
@@ -21,45 +20,105 @@ _IN_TMP = re.compile(r"/tmp/(?=([^/\n\0]{1,255}))")
 _NAME_END = re.compile(r"[\s:;,'\"`)\]]|[.?!](?!\w)|$")
 # The sockets of local databases and of the screen.
 _SERVICES = (".s.PGSQL.5432", "mysql.sock", ".X11-unix")
+# Graphics cards, and virtual machines.
+_DEVICES = ("/dev/nvidia*", "/dev/k[vf][md]", "/dev/dri")
 _COPY_MAX_BYTES = 16 << 20
 # Root keeps what it needs to handle files and to start a sandbox of its own, and cannot mount.
 _ROOT_KEEPS = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETFCAP")
 
 
-def bare() -> list[str]:
-    kept = (word for name in _ROOT_KEEPS for word in ("--cap-add", f"CAP_{name}"))
-    as_root = ["--cap-drop", "ALL", *kept] if os.geteuid() == 0 else []
-    return ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", *as_root]
+class Bubblewrap:
+    """Enforces a policy with mounts. Each agent's home is replaced by a `HomeOverlay`."""
+
+    NAME: ClassVar[str] = "bwrap"
+    INSTALL_HINT: ClassVar[str] = (
+        "Install `bubblewrap`; it needs unprivileged user namespaces, which a container may not allow."
+    )
+    REFUSED_WRITE: ClassVar[str] = "ead-only file system"  # with either a capital or a small `r`
+
+    def __init__(self, program: str) -> None:
+        self.program = program
+
+    def probe_arguments(self) -> list[str]:
+        return _base_arguments()
+
+    def nested_probe_arguments(self) -> list[str]:
+        # As Codex starts its own, which does without a new /proc if it must.
+        return ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-user", "--unshare-pid", "--unshare-net"]
+
+    @asynccontextmanager
+    async def enter(self, policy: SandboxPolicy, directory: Path, texts: Sequence[str]) -> AsyncIterator[list[str]]:
+        scratch = policy.scratch
+        assert scratch is not None
+        files.remove(scratch)
+        files.private_directory(scratch)
+        overlays = [HomeOverlay(home, scratch / f"home-{number}") for number, home in enumerate(policy.homes)]
+        exchanging = asyncio.create_task(keep_exchanging_logins(overlays))
+        try:
+            arguments = _base_arguments()
+            for mount in _mounts(policy, overlays, scratch / "tmp", texts):
+                arguments += [mount.option, str(mount.source), str(mount.destination)]
+            yield [*arguments, "--chdir", str(directory), "--"]
+        finally:
+            exchanging.cancel()
+            for overlay in overlays:
+                overlay.exchange_logins()
+            files.remove(scratch)
+
+    def start_failure(self, output: str) -> str | None:
+        if output.startswith("bwrap: ") and "\n" not in output:
+            return output.removeprefix("bwrap: execvp ")
+        return None
 
 
-def nested() -> list[str]:
-    """As Codex starts its own, which does without a new /proc if it must."""
-    return ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-user", "--unshare-pid", "--unshare-net"]
+def _base_arguments() -> list[str]:
+    arguments = ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid"]
+    if os.geteuid() == 0:
+        arguments += ["--cap-drop", "ALL"]
+        for name in _ROOT_KEEPS:
+            arguments += ["--cap-add", f"CAP_{name}"]
+    return arguments
 
 
-def arguments(bounds: Bounds, stand_ins: Sequence[StandIn], directory: Path, texts: Iterable[str]) -> list[str]:
-    """`texts` are what the command is told. Of the real /tmp, it sees only what they name."""
-    mounts = [
-        *(("--dev-bind", path, path) for path in (*glob("/dev/nvidia*"), *glob("/dev/k[vf][md]"), *glob("/dev/dri"))),
-        *_private_tmp(bounds, [*texts, *map(str, bounds.spared)]),
-        *(("--bind-try", path, path) for path in bounds.caches),
-        *(mount for stand_in in stand_ins for mount in stand_in.furnish()),
-        *(("--ro-bind-try", path, path) for path in bounds.exceptions()),
-        *(("--bind", path, path) for path in bounds.own),
-    ]
-    return [*bare(), *(str(word) for mount in mounts for word in mount), "--chdir", str(directory), "--"]
+def _mounts(
+    policy: SandboxPolicy, overlays: Sequence[HomeOverlay], private_tmp: Path, texts: Sequence[str]
+) -> list[Mount]:
+    """List the mounts in order: a later one covers an earlier one."""
+    mounts = []
+    for pattern in _DEVICES:
+        mounts += [Mount.in_place("--dev-bind", Path(device)) for device in glob(pattern)]
+    mounts += _fill_private_tmp(private_tmp, [*texts, *map(str, policy.read_only)], policy.writable)
+    mounts += [Mount.in_place("--bind-try", path) for path in policy.caches]
+    for overlay in overlays:
+        mounts += overlay.fill()
+    mounts += [Mount.in_place("--ro-bind-try", path) for path in policy.read_only_exceptions()]
+    mounts += [Mount.in_place("--bind", path) for path in policy.writable]
+    return mounts
 
 
-def _private_tmp(bounds: Bounds, texts: Sequence[str]) -> Iterator[tuple[str, Path, Path]]:
-    private = files.private_directory(bounds.private / "tmp")
-    yield "--bind", private, _TMP.resolve()
-    mentions = {found for text in texts for found in _IN_TMP.findall(text)}
-    names = {found[: end.start()] for found in mentions for end in _NAME_END.finditer(found)}
-    for path in (_TMP / name for name in sorted({*names, *_SERVICES} - {"", ".", ".."})):
-        if not os.access(os.fsencode(path), os.R_OK) or path in bounds.own:
+def _fill_private_tmp(private_tmp: Path, texts: Sequence[str], writable: Sequence[Path]) -> list[Mount]:
+    """Make the command's own /tmp, and return its mounts. Of the real one, it shows only what the texts name."""
+    files.private_directory(private_tmp)
+    mounts = [Mount("--bind", private_tmp, _TMP.resolve())]
+    for name in sorted(_names_in_tmp(texts).union(_SERVICES)):
+        path = _TMP / name
+        if not os.access(os.fsencode(path), os.R_OK) or path in writable:
             continue
         # A copy, since the command may name a file in order to write it.
         if path.is_file() and path.stat().st_size <= _COPY_MAX_BYTES:
-            shutil.copy2(path, private)
+            shutil.copy2(path, private_tmp)
         else:
-            yield "--ro-bind-try", path, path
+            mounts.append(Mount.in_place("--ro-bind-try", path))
+    return mounts
+
+
+def _names_in_tmp(texts: Sequence[str]) -> set[str]:
+    """Return every name directly in /tmp that the texts could mean."""
+    mentions = set()
+    for text in texts:
+        mentions.update(_IN_TMP.findall(text))
+    names = set()
+    for mention in mentions:
+        for end in _NAME_END.finditer(mention):
+            names.add(mention[: end.start()])
+    return names - {"", ".", ".."}

@@ -1,62 +1,91 @@
-"""macOS: a profile for sandbox-exec. It has no mounts, so a CLI writes its passing files in its real home."""
+"""The macOS backend: a profile for sandbox-exec."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import ClassVar
 
-from syncmill.system.sandbox.bounds import Bounds, Home
+from syncmill.system.sandbox.policy import Home, SandboxPolicy
 
-PROGRAM = "sandbox-exec"
-INSTALL = "macOS refuses to start one sandbox inside another: run syncmill from an ordinary terminal."
-COMPLAINT = "sandbox-exec: "
-
-# Devices; and what the compiler's driver, `mktemp` and the system's bash write whatever TMPDIR says.
-_ALWAYS = r"""(allow file-write* (subpath "/dev")
+# It allows devices; and what the compiler's driver, `mktemp` and the system's bash write whatever TMPDIR says.
+_BASE_PROFILE = r"""(version 1)
+(allow default)
+(deny file-write*)
+(allow file-write* (subpath "/dev")
   (regex #"^/private/var/folders/[^/]+/[^/]+/(C/|T/(xcrun_db|tmp\.|TemporaryItems))")
   (regex #"^/private/(var/)?tmp/sh-(thd|np)"))"""
 _DRAFTS = ("*.lock", "*.lock.*", "*.tmp", "*.tmp.*")
 
 
-def bare() -> list[str]:
-    return ["-p", f"(version 1)\n(allow default)\n(deny file-write*)\n{_ALWAYS}"]
+class Seatbelt:
+    """Enforces a policy with rules on paths. It has no mounts, so a CLI writes its temporary files in its real home."""
+
+    NAME: ClassVar[str] = "sandbox-exec"
+    INSTALL_HINT: ClassVar[str] = (
+        "macOS refuses to start one sandbox inside another: run syncmill from an ordinary terminal."
+    )
+    REFUSED_WRITE: ClassVar[str] = "Operation not permitted"
+
+    def __init__(self, program: str) -> None:
+        self.program = program
+
+    def probe_arguments(self) -> list[str]:
+        return ["-p", _BASE_PROFILE]
+
+    def nested_probe_arguments(self) -> list[str]:
+        return self.probe_arguments()
+
+    @asynccontextmanager
+    async def enter(self, policy: SandboxPolicy, directory: Path, texts: Sequence[str]) -> AsyncIterator[list[str]]:
+        yield ["-p", profile(policy), "--"]
+
+    def start_failure(self, output: str) -> str | None:
+        if output.startswith("sandbox-exec: ") and "\n" not in output:
+            return output.removeprefix("sandbox-exec: execvp ")
+        return None
 
 
-def nested() -> list[str]:
-    return bare()
+def profile(policy: SandboxPolicy) -> str:
+    """Write a policy as a profile. Of the rules that fit a path, the last one decides."""
+    rules = [_BASE_PROFILE]
+    rules += _rules("allow", policy.caches)
+    state: list[Path] = []
+    for home in policy.homes:
+        rules += _home_rules(home)
+        state += home.state_paths
+    rules += _rules("deny", policy.read_only_exceptions())
+    if policy.homes:
+        rules += _rules("allow", [Path.home() / "Library/Keychains"])
+    rules += _rules("allow", policy.writable)
+    # A link in the place of one of these would lead the next command's rule elsewhere.
+    for path in (*policy.caches, *state, *policy.writable):
+        if path.is_dir():
+            rules.append(f"(deny file-write-unlink (literal {_quoted(path.resolve())}))")
+    return "\n".join(rules)
 
 
-def arguments(bounds: Bounds) -> list[str]:
-    """Of the rules that fit a path, the last one decides."""
-    state = (home.directory / name for home in bounds.homes for name in home.state)
-    folders = (path.resolve() for path in (*bounds.caches, *state, *bounds.own) if path.is_dir())
-    rules = [
-        *_rules("allow", bounds.caches),
-        *(rule for home in bounds.homes for rule in _home_rules(home)),
-        *_rules("deny", bounds.exceptions()),
-        *_rules("allow", [Path.home() / "Library/Keychains"] if bounds.homes else []),
-        *_rules("allow", bounds.own),
-        # A link in the place of one of these would lead the next command's rule elsewhere.
-        *(f"(deny file-write-unlink (literal {_quoted(path)}))" for path in folders),
-    ]
-    return ["-p", "\n".join([bare()[1], *rules]), "--"]
+def _rules(verdict: str, paths: Iterable[Path]) -> list[str]:
+    return [f"({verdict} file-write* (subpath {_quoted(path.resolve())}))" for path in paths]
+
+
+def _home_rules(home: Home) -> list[str]:
+    """Allow a home's logins, temporary files and state."""
+    directory = home.directory.resolve()
+    names = "|".join(_glob_as_regex(name) for name in (*home.logins, *home.temporary, *_DRAFTS))
+    pattern = f"^{_escaped(directory)}/({names})(/|$)"
+    state = [directory / name for name in home.state]
+    return [f"(allow file-write* (regex {_quoted(pattern)}))", *_rules("allow", state)]
+
+
+def _glob_as_regex(pattern: str) -> str:
+    return "[^/]*".join(_escaped(part) for part in pattern.split("*"))
 
 
 def _quoted(text: object) -> str:
     return json.dumps(str(text), ensure_ascii=False)
 
 
-def _rules(verdict: str, paths: Iterable[Path]) -> Iterator[str]:
-    return (f"({verdict} file-write* (subpath {_quoted(path.resolve())}))" for path in paths)
-
-
 def _escaped(text: object) -> str:
     return re.sub(r"([][\\^$.|?*+(){}])", r"\\\1", str(text))
-
-
-def _home_rules(home: Home) -> Iterator[str]:
-    directory = home.directory.resolve()
-    names = ("[^/]*".join(map(_escaped, name.split("*"))) for name in (*home.logins, *home.passing, *_DRAFTS))
-    pattern = f"^{_escaped(directory)}/({'|'.join(names)})(/|$)"
-    yield f"(allow file-write* (regex {_quoted(pattern)}))"
-    yield from _rules("allow", (directory / name for name in home.state))

@@ -1,0 +1,184 @@
+"""The sandbox policy, which says where a command may write, and running a command under it."""
+
+import os
+import re
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, NamedTuple, Protocol, Self
+
+from syncmill.system import debug, files, process
+from syncmill.system.sandbox.paths import within
+
+# These would load code into the sandbox's own program, before it has confined anything.
+_LOADER_VARIABLE = re.compile(r"(LD|DYLD|GCONV|GLIBC)_\w+|LOCPATH|NLSPATH")
+_TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR", "JUST_TEMPDIR")
+# A test's `tmux kill-server` would reach the user's own.
+_WITHHELD = ("TMUX", "TMUX_PANE", "TMUX_TMPDIR")
+
+
+class Home(NamedTuple):
+    """A folder in which an agent's CLI keeps state beside its settings. Only the state can be changed."""
+
+    directory: Path
+    state: Sequence[str] = ()
+    """Its conversations, and logins that are rewritten in place. A `folder/` or a `.jsonl` log is made if missing."""
+    logins: Sequence[str] = ()
+    """Patterns of the logins that the CLI replaces with a new file."""
+    temporary: Sequence[str] = ()
+    """Patterns of what the CLI writes and can do without next time."""
+    read_only: Sequence[Path] = ()
+    """What stays read-only within the state."""
+
+    @property
+    def state_paths(self) -> list[Path]:
+        return [self.directory / name for name in self.state]
+
+    def make_state(self) -> None:
+        """Create the folders and logs of the state, which the CLI could not create from inside the sandbox."""
+        files.private_directory(self.directory)
+        for name in self.state:
+            path = self.directory / name
+            if name.endswith("/"):
+                files.private_directory(path)
+            elif name.endswith(".jsonl") and not path.exists():
+                path.touch(0o600)
+
+
+class Backend(Hashable, Protocol):
+    """A program that enforces a policy, when it is put in front of a command."""
+
+    NAME: ClassVar[str]
+    """The program's name on PATH."""
+    INSTALL_HINT: ClassVar[str]
+    """What to do if it is missing or does not work."""
+    REFUSED_WRITE: ClassVar[str]
+    """A part of the error that a command gets for a write that is not allowed."""
+
+    program: str
+
+    def __init__(self, program: str) -> None: ...
+
+    def probe_arguments(self) -> list[str]:
+        """Return the arguments for a sandbox with nothing writable, to try whether it starts."""
+
+    def nested_probe_arguments(self) -> list[str]:
+        """Return the arguments for a sandbox like the one that an agent's CLI would start inside ours."""
+
+    def enter(
+        self, policy: "SandboxPolicy", directory: Path, texts: Sequence[str]
+    ) -> AbstractAsyncContextManager[list[str]]:
+        """Prepare for one command, and yield the arguments that go before it. `texts` are all that it is told."""
+
+    def start_failure(self, output: str) -> str | None:
+        """Return why the command did not start, if its whole output is this program's own complaint."""
+
+
+@dataclass(frozen=True)
+class SandboxPolicy:
+    """Where the commands of one workspace may write. The default policy is off, and limits nothing."""
+
+    enabled: bool = False
+    backend: Backend | None = None
+    """What enforces the policy, if this machine has anything that can."""
+    writable: Sequence[Path] = ()
+    """The workspace, and what the user has allowed."""
+    caches: Sequence[Path] = ()
+    """The package managers' caches, which are writable too."""
+    read_only: Sequence[Path] = ()
+    """Readable and read-only wherever they lie, unless they are within `writable`."""
+    homes: Sequence[Home] = ()
+    variables: dict[str, str] = field(default_factory=dict)
+    """Variables that lead package managers into the caches. They belong beneath a command's own."""
+    scratch: Path | None = None
+    """A folder for the backend's own use, which it may empty for each command."""
+
+    @property
+    def is_lacking(self) -> bool:
+        """True if writes should be limited, and only an agent's own CLI can limit them."""
+        return self.enabled and self.backend is None
+
+    def widened(self, folder: Path, homes: Sequence[Home] = ()) -> Self:
+        """Return this policy with one more writable folder, and with these homes."""
+        return replace(self, writable=[*self.writable, folder], homes=homes)
+
+    def without_backend(self) -> Self:
+        """Return this policy for a CLI that enforces it with a sandbox of its own."""
+        return replace(self, backend=None)
+
+    def read_only_exceptions(self) -> list[Path]:
+        """List what is read-only within the caches and the homes' state."""
+        open_folders = list(self.caches)
+        within_homes: list[Path] = []
+        for home in self.homes:
+            open_folders += [path.resolve() for path in home.state_paths]
+            within_homes += [path.resolve() for path in home.read_only if not path.is_symlink()]
+        exceptions = [path for path in self.read_only if within(path, open_folders)]
+        return exceptions + within_homes
+
+    def refused_a_write(self, output: str) -> bool:
+        """True if a command's output shows a write that the sandbox refused."""
+        return self.backend is not None and self.backend.REFUSED_WRITE in output
+
+    async def run(
+        self,
+        command: process.Command,
+        limits: process.Limits,
+        log: Path,
+        error_log: Path | None = None,
+        listen: process.Listener | None = None,
+    ) -> process.Outcome:
+        """Run a command as `process.run` does, inside the sandbox if there is one."""
+        backend = self.backend
+        program = process.find_program(command.argv[0], command.directory, command.environment)
+        if backend is None or program is None:
+            debug.log("sandbox", "none for %s", command.argv[0])
+            return await process.run(command, limits, log, error_log, listen)
+
+        with files.scratch_directory() as temporary:
+            inner = _for_the_inside(command, str(program), temporary)
+            texts = [*inner.argv, os.path.realpath(program), *inner.environment.values(), os.fsdecode(inner.stdin)]
+            policy = self._prepared(temporary)
+            async with backend.enter(policy, command.directory, texts) as arguments:
+                wrapper = [backend.program, *arguments]
+                # Without the command's own arguments, which may hold a whole prompt.
+                debug.log_command("sandbox", [*wrapper, str(program)], command.directory, command.environment)
+                wrapped = inner._replace(argv=[*wrapper, *inner.argv])
+                outcome = await process.run(wrapped, limits, log, error_log, listen)
+
+        if outcome.ending == "exited" and outcome.exit_code:
+            failure = backend.start_failure(files.tail(error_log or log, 2000).strip())
+            if failure is not None:
+                return outcome._replace(ending="unstartable", error=failure)
+        return outcome
+
+    def _prepared(self, temporary: Path) -> Self:
+        """Return the policy for one command, and create its homes' state. A writable home needs no rules."""
+        writable = [*self.writable, temporary]
+        homes = [home for home in self.homes if not within(home.directory.resolve(), writable)]
+        for home in homes:
+            home.make_state()
+        return replace(self, writable=writable, homes=homes)
+
+
+def temporary_variables(directory: Path) -> dict[str, str]:
+    """Return the variables that make programs keep their temporary files in this directory."""
+    return dict.fromkeys(_TEMPORARY_VARIABLES, str(directory))
+
+
+def _for_the_inside(command: process.Command, program: str, temporary: Path) -> process.Command:
+    """Return the command as the sandbox starts it. The loader's variables are set only once it is inside."""
+    environment = {}
+    loader_assignments = []
+    for name, value in command.environment.items():
+        if _LOADER_VARIABLE.fullmatch(name):
+            loader_assignments.append(f"{name}={value}")
+        elif name not in _WITHHELD:
+            environment[name] = value
+    environment |= temporary_variables(temporary)
+
+    argv = [program, *command.argv[1:]]
+    if loader_assignments:
+        argv = ["/usr/bin/env", *loader_assignments, *argv]
+    return command._replace(argv=argv, environment=environment)
