@@ -12,13 +12,14 @@ from msgspec import inspect as shapes
 
 from syncmill.cli.main import root
 from syncmill.cli.manual import commands_below
+from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.keys import USER_ONLY
-from syncmill.config.schema import BUILT_IN_AGENTS, Settings
+from syncmill.config.schema import Settings
 
 DOCS = Path(__file__).parent
 _MADE = "<!-- Made by `make docs`. -->"
 _COMMON = {"-r, --repo PATH": "[--repo DIR]", "--json": "[--json]", "--color / --no-color": ""}
-_AGENT_TABLES = [name.replace("-", "_") for name in BUILT_IN_AGENTS]
+_AGENT_TABLES = [table_name(name) for name in BUILT_IN_AGENTS]
 _KINDS = {
     shapes.BoolType: "true or false",
     shapes.IntType: "integer",

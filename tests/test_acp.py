@@ -12,7 +12,7 @@ import pytest
 from harness import is_running
 from syncmill.agents.ask import ask
 from syncmill.agents.catalogue import Agent
-from syncmill.agents.driver import Quoted, Request
+from syncmill.agents.driver import CallRequest, Quoted
 from syncmill.agents.limits import parting_notice
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Usage
@@ -66,7 +66,7 @@ class Server:
 
     def ask(self, *prompt, settings=None, **options):
         settings = AgentSettings(acp=tuple(SERVER), **(settings or {}))
-        request = Request(prompt or ["Work"], self._home, os.environ, settings, self._home / "tmp", **options)
+        request = CallRequest(prompt or ["Work"], self._home, os.environ, settings, self._home / "tmp", **options)
         return asyncio.run(ask(Agent("other", settings), request, self._home / "call.log", lambda _: None))
 
 
@@ -79,7 +79,7 @@ def server(cli, home):
 def read(*events, resume=None):
     """The driver's reply to these events of the bridge."""
     settings = AgentSettings(acp=("other",))
-    driver = Agent("other", settings).driver(Request(["Work"], Path("/repo"), {}, settings, Path(), resume=resume))
+    driver = Agent("other", settings).driver(CallRequest(["Work"], Path("/repo"), {}, settings, Path(), resume=resume))
     for event in events:
         driver.on_event({"type": next(iter(event)), **event})
     driver.conclude(0)

@@ -12,7 +12,7 @@ import pytest
 
 from syncmill.agents.ask import ask
 from syncmill.agents.catalogue import Agent
-from syncmill.agents.driver import Driver, Quoted, Reply, Request
+from syncmill.agents.driver import CallRequest, Driver, Quoted, Reply
 from syncmill.agents.failures import diagnose, reset_time
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, Usage
@@ -28,7 +28,7 @@ every_agent = pytest.mark.parametrize("agent", AGENTS)
 def make(tmp_path):
     def make(agent, *prompt, settings=None, directory=Path("/repo"), **options) -> Driver:
         settings = settings or AgentSettings()
-        request = Request(prompt or ["Work"], directory, {"HOME": str(tmp_path)}, settings, tmp_path, **options)
+        request = CallRequest(prompt or ["Work"], directory, {"HOME": str(tmp_path)}, settings, tmp_path, **options)
         return Agent(agent, settings).driver(request)
 
     return make
@@ -425,7 +425,7 @@ def test_kimi_gets_a_prompt_that_no_argument_can_hold_as_a_file(make, tmp_path):
 def ask_script(tmp_path: Path, driver: str, script: str, **settings: float) -> Reply:
     agent = Agent("fake", AgentSettings(driver=driver, command=(sys.executable, "-c", script), **settings))
     (tmp_path / "scratch").mkdir()
-    request = Request(["Work"], tmp_path / "workspace", dict(os.environ), agent.settings, tmp_path / "scratch")
+    request = CallRequest(["Work"], tmp_path / "workspace", dict(os.environ), agent.settings, tmp_path / "scratch")
     return asyncio.run(ask(agent, request, tmp_path / "call.log", lambda reply: None))
 
 

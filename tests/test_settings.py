@@ -8,6 +8,7 @@ import msgspec
 import pytest
 
 from harness import contents
+from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.schema import Settings
 
 EXAMPLE = Path(__file__).parents[1] / "syncmill.toml.example"
@@ -159,7 +160,8 @@ def test_the_example_loads_and_names_every_setting(cli, home):
             name for key, value in table.items() for name in (key, *(keys(value) if isinstance(value, dict) else ()))
         }
 
-    assert {key for key in keys(msgspec.to_builtins(Settings())) if not re.search(rf"\b{key}\b", text)} == set()
+    wanted = keys(msgspec.to_builtins(Settings())) - set(map(table_name, BUILT_IN_AGENTS))
+    assert {key for key in wanted if not re.search(rf"\b{key}\b", text)} == set()
 
 
 def test_completion_offers_commands_and_run_ids(cli, home):

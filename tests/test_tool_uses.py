@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from syncmill.agents.catalogue import Agent
-from syncmill.agents.driver import Request
+from syncmill.agents.driver import CallRequest
 from syncmill.config.schema import AgentSettings
 
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -15,7 +15,7 @@ RECORDINGS = Path(__file__).with_name("recordings")
 def start(tmp_path):
     def start(agent, settings):
         return Agent(agent, settings).driver(
-            Request(["Work"], Path("/repo"), {"HOME": str(tmp_path)}, settings, tmp_path)
+            CallRequest(["Work"], Path("/repo"), {"HOME": str(tmp_path)}, settings, tmp_path)
         )
 
     return start

@@ -9,7 +9,7 @@ import msgspec
 
 from syncmill.agents.ask import ask
 from syncmill.agents.catalogue import Agent
-from syncmill.agents.driver import Quoted, Request
+from syncmill.agents.driver import CallRequest, Quoted
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation
 from syncmill.system.files import scratch_directory
@@ -26,7 +26,7 @@ class Question(msgspec.Struct):
 
 question = msgspec.json.decode(sys.stdin.read(), type=Question)
 with scratch_directory() as scratch:
-    request = Request(
+    request = CallRequest(
         question.prompt,
         Path.cwd(),
         os.environ,

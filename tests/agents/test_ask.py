@@ -3,7 +3,7 @@
 import pytest
 
 from agents.rig import AGENTS, key
-from syncmill.agents.catalogue import PROGRAMS, Agent
+from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Quoted
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Usage
@@ -103,8 +103,8 @@ def test_login_checks(start_rig, logged_in):
     for agent in AGENTS:
         driver = Agent(agent, AgentSettings()).driver
         if driver.login_check:
-            result = rig.run(PROGRAMS[agent], *driver.login_check)
-            verdicts[PROGRAMS[agent]] = driver.logged_in(result.exit_code, result.stdout + result.stderr)
+            result = rig.run(driver.program, *driver.login_check)
+            verdicts[driver.program] = driver.logged_in(result.exit_code, result.stdout + result.stderr)
     assert verdicts == dict.fromkeys(("claude", "codex", "kimi", "opencode"), logged_in)
 
 

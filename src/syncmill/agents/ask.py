@@ -6,8 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from syncmill.agents.catalogue import Agent
-from syncmill.agents.driver import Reply, Request
+from syncmill.agents.catalogue import Agent, session_markers
+from syncmill.agents.driver import CallRequest, Reply
 from syncmill.agents.failures import reset_time
 from syncmill.agents.limits import limit_notice
 from syncmill.config.schema import AgentSettings
@@ -18,20 +18,15 @@ from syncmill.system.stash import stashed
 from syncmill.system.text import one_line
 
 _LINES_MAX = 1 << 20
-# Set by an agent for its own shell. A CLI that finds one takes itself for a nested session.
-SESSION_MARKERS = (
-    *("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT"),
-    *("CODEX_THREAD_ID", "GEMINI_CLI", "OPENCODE", "QWEN_CODE"),
-)
 
 
-async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply], None]) -> Reply:
+async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Reply], None]) -> Reply:
     """Make one call. Stdout is saved in `log`, and stderr beside it.
 
     `watch` sees the reply after every line, so its caller keeps what was learned if the call is cancelled.
     """
     settings = request.settings
-    withheld = {*SESSION_MARKERS, *settings.unset_env}
+    withheld = {*session_markers(), *settings.unset_env}
     environment = {name: value for name, value in request.environment.items() if name not in withheld}
     # A hook that it fires must not sync what a losing attempt wrote.
     environment["AGENT_SYNC_ACTIVE"] = "1"
@@ -61,8 +56,7 @@ async def ask(agent: Agent, request: Request, log: Path, watch: Callable[[Reply]
             return 0
         return settings.timeout_seconds if was_finished and not reply.finished else None
 
-    # From the user's PATH: the workspace's own comes first in the environment, and may hold a namesake.
-    program = (agent.path or agent.program[0], *agent.program[1:])
+    program = agent.command
     await driver.prepare(program)
     if reply.failure:
         return reply

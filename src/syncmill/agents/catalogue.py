@@ -7,64 +7,99 @@ from importlib import import_module
 from typing import cast
 
 from syncmill.agents.driver import Driver
-from syncmill.config.schema import BUILT_IN_AGENTS, AgentSettings, Settings
+from syncmill.config.drivers import BUILT_IN_AGENTS
+from syncmill.config.schema import AgentSettings, Settings
 
-_DRIVERS = {
-    "claude": "claude.Claude",
-    "codex": "codex.Codex",
-    "kimi-code": "kimi.Kimi",
-    "gemini": "gemini.Gemini",
-    "opencode": "opencode.OpenCode",
-    "qwen": "qwen.Qwen",
-    "acp": "acp.driver.AcpServer",
-    "command": "command.AnyCommand",
+_GENERIC_DRIVERS = {
+    "acp": "syncmill.agents.acp.driver:AcpServer",
+    "command": "syncmill.agents.command:AnyCommand",
 }
-PROGRAMS = {name: name.removesuffix("-code") for name in BUILT_IN_AGENTS}
 
 
-def _load(kind: str) -> type[Driver]:
-    module, name = _DRIVERS[kind].rsplit(".", 1)
-    return cast(type[Driver], getattr(import_module(f"syncmill.agents.{module}"), name))
+def load_driver(kind: str) -> type[Driver]:
+    """Import the driver of a built-in agent, or that for `acp` or `command`."""
+    module, class_name = (BUILT_IN_AGENTS | _GENERIC_DRIVERS)[kind].split(":")
+    return cast(type[Driver], getattr(import_module(module), class_name))
+
+
+def built_in_drivers() -> list[type[Driver]]:
+    return [load_driver(name) for name in BUILT_IN_AGENTS]
+
+
+def installable_programs() -> str:
+    """The built-in agents' programs as a phrase for a hint: "claude, codex or qwen"."""
+    *others, last = (driver.program for driver in built_in_drivers())
+    return f"{', '.join(others)} or {last}"
+
+
+def session_markers() -> set[str]:
+    """The variables that no agent may inherit, since a CLI that finds one takes itself for a nested session."""
+    markers: set[str] = set()
+    for driver in built_in_drivers():
+        markers.update(driver.session_markers)
+    return markers
 
 
 @dataclass(frozen=True)
 class Agent:
+    """A name that a run can use, with its settings."""
+
     name: str
     settings: AgentSettings
 
     @property
     def kind(self) -> str:
+        """Which driver it has: a built-in agent's name, `acp` or `command`."""
         if self.settings.acp:
             return "acp"
-        return self.settings.driver or (self.name if self.name in BUILT_IN_AGENTS else "command")
+        if self.settings.driver:
+            return self.settings.driver
+        # The user's own program gets no driver by its name alone, and so none of that CLI's home and keys.
+        if self.settings.command or self.name not in BUILT_IN_AGENTS:
+            return "command"
+        return self.name
 
     @property
     def driver(self) -> type[Driver]:
-        return _load(self.kind)
+        return load_driver(self.kind)
 
     @property
     def cli_driver(self) -> type[Driver]:
         """The driver that knows its program, even if that is started another way, as `gemini --acp` is."""
-        name = os.path.basename(self.program[0]).partition("-")[0]
-        known = (kind for kind, program in PROGRAMS.items() if program == name and self.kind not in PROGRAMS)
-        return _load(next(known, self.kind))
+        if self.kind in BUILT_IN_AGENTS:
+            return self.driver
+        program = os.path.basename(self.program[0])
+        for driver in built_in_drivers():
+            if program == driver.program or program.startswith(f"{driver.program}-"):
+                return driver
+        return self.driver
 
     @property
     def program(self) -> tuple[str, ...]:
-        return self.settings.acp or self.settings.command or (PROGRAMS[self.kind],)
+        """The command that starts it, as the settings give it."""
+        return self.settings.acp or self.settings.command or (self.driver.program,)
 
     @property
     def path(self) -> str | None:
-        """Where its program is installed."""
+        """Where its program is installed, or None if it is not."""
         found = shutil.which(self.program[0])
-        return found and os.path.abspath(found)
+        return os.path.abspath(found) if found else None
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        """The command that starts it, with the program found on the user's PATH.
+
+        A workspace's own PATH comes first in an agent's environment, and may hold a namesake.
+        """
+        return (self.path or self.program[0], *self.program[1:])
 
     @property
     def keys(self) -> list[str]:
-        """The API keys that it will get from the environment, by name."""
-        passed = (name for name in self.driver.key_variables if name not in self.settings.unset_env)
+        """The names of the API keys that it will get from the environment."""
+        passed = [name for name in self.driver.key_variables if name not in self.settings.unset_env]
         return [name for name in passed if os.environ.get(name)]
 
 
 def catalogue(settings: Settings) -> dict[str, Agent]:
+    """Every agent by its name, the built-in ones first."""
     return {name: Agent(name, table) for name, table in settings.agent_tables().items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from syncmill.agents.driver import Event, Launch, Request
+from syncmill.agents.driver import CallRequest, Event, Invocation
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import FailureKind, Usage
@@ -46,18 +46,28 @@ _HARMLESS_SETTINGS = {
 
 
 class Claude(ModelDriver):
+    program = "claude"
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+    setting_variables = (
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_CODE_USE_*",
+        "CLAUDE_CODE_DISABLE_*",
+        "DISABLE_*",
+        "ANTHROPIC_*_URL",
+        "ANTHROPIC_*MODEL",
+    )
+    session_markers = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT")
     can_fork = True
     login_check = ("auth", "status")
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._counted: set[str] = set()
         self._error = ""
         self._resets_at: float | None = None
 
     @classmethod
-    def homes(cls, request: Request) -> Sequence[Home]:
+    def homes(cls, request: CallRequest) -> Sequence[Home]:
         # The folders of other projects hold their memories.
         name, home = slug(str(request.directory)), request.folder("CLAUDE_CONFIG_DIR", ".claude")
         conversations, others = f"projects/{name}/", []
@@ -66,7 +76,7 @@ class Claude(ModelDriver):
             others = [path for path in home.glob("projects/*") if not path.name.startswith(name[:_SLUG_MAX_CHARACTERS])]
         return [Home(home, [conversations], [".credentials.json"], _TEMPORARY, others)]
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         edit = _EDIT_ONLY if self.sandbox.is_lacking else _EDIT
         arguments = [
             *("-p", "--output-format", "stream-json", "--verbose"),
@@ -93,7 +103,7 @@ class Claude(ModelDriver):
             environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
             if (directory / "AGENTS.md").is_file() and not (directory / "CLAUDE.md").exists():
                 arguments += ["--append-system-prompt-file", "AGENTS.md"]
-        return Launch([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
+        return Invocation([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
 
     def on_event(self, event: Event) -> None:
         self.read_tool_blocks(at(event, "message"))

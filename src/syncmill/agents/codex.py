@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from syncmill.agents.driver import Event, Launch, Request, decode_event
+from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
@@ -43,18 +43,24 @@ _TEMPORARY = ("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jso
 
 
 class Codex(ModelDriver):
+    program = "codex"
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
+    setting_variables = ("CODEX_HOME", "OPENAI_BASE_URL")
+    session_markers = ("CODEX_THREAD_ID",)
+    # Recent versions do their work in a server that all their screens share. It would have another
+    # session's environment, and go on editing after this one is closed.
+    screen_flags = ("--no-daemon",)
     can_fork = True
     login_check = ("login", "status")
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._arguments: list[str] = []
         self._environment: dict[str, str] = {}
         self._mode = "read-only" if request.read_only or request.text_only else "workspace-write"
 
     @classmethod
-    def homes(cls, request: Request) -> Sequence[Home]:
+    def homes(cls, request: CallRequest) -> Sequence[Home]:
         return [Home(request.folder("CODEX_HOME", ".codex"), _STATE, temporary=_TEMPORARY)]
 
     async def prepare(self, program: Sequence[str]) -> None:
@@ -120,7 +126,7 @@ class Codex(ModelDriver):
         models = [model | toolless for model in listed if isinstance(model, dict)]
         return self.scratch_file("models.json", json.dumps({"models": models})) if models else None
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         effort = self.settings.effort
         arguments = [
             *("exec", "--json", "--cd", str(self.request.directory)),
@@ -134,7 +140,7 @@ class Codex(ModelDriver):
             *option("fork" if self.request.fork else "resume", self.resumed),
             "-",
         ]
-        return Launch(arguments, render(self.request.prompt, self._skill_mention()), self._environment)
+        return Invocation(arguments, render(self.request.prompt, self._skill_mention()), self._environment)
 
     @property
     def _codex_home(self) -> Path:

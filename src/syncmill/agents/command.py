@@ -1,22 +1,28 @@
 """Any program as an agent: prompt on stdin, reply on stdout, exit 0 for success."""
 
 import time
+from collections.abc import Sequence
 
-from syncmill.agents.driver import REPLY_MAX_BYTES, Driver, Launch, Quoted, Request
+from syncmill.agents.driver import REPLY_MAX_BYTES, CallRequest, Driver, Invocation, Quoted
 from syncmill.agents.limits import parting_notice
+from syncmill.config.schema import AgentSettings
 
 
 class AnyCommand(Driver):
     can_resume = False
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._output = bytearray()
         self._last_stderr = ""
 
-    def launch(self) -> Launch:
+    @classmethod
+    def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:
+        return settings.args
+
+    def launch(self) -> Invocation:
         parts = (part.text if isinstance(part, Quoted) else part for part in self.request.prompt)
-        return Launch(self.request.settings.args, stdin="\n\n".join(parts))
+        return Invocation(self.request.settings.args, stdin="\n\n".join(parts))
 
     def on_stdout(self, line: bytes) -> None:
         self._output += line + b"\n"

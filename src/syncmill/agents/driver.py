@@ -29,7 +29,7 @@ Prompt = Sequence[str | Quoted]
 
 
 @dataclass(frozen=True)
-class Request:
+class CallRequest:
     prompt: Prompt
     """Its parts are joined with blank lines."""
     directory: Path
@@ -44,7 +44,7 @@ class Request:
     fork: bool = False
     locks: Sequence[int] = ()
     stash: Path | None = None
-    """Where `Launch.hidden` files wait, if not in `scratch`."""
+    """Where `Invocation.hidden` files wait, if not in `scratch`."""
     sandbox: SandboxPolicy = field(default_factory=SandboxPolicy)
 
     @property
@@ -57,7 +57,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Launch:
+class Invocation:
     arguments: Sequence[str]
     """What follows the program's name, the user's `args` included."""
     stdin: str = ""
@@ -80,7 +80,7 @@ class Reply:
     usage: Usage | None = None
     """This call alone."""
     totals: Usage | None = None
-    """The whole session, where the CLI reports that; the next call gets it in `Request.resume`."""
+    """The whole session, where the CLI reports that; the next call gets it in `CallRequest.resume`."""
     tools: dict[str, ToolUse] = field(default_factory=dict)
     """By the CLI's id for each call."""
     refused: list[str] = field(default_factory=list)
@@ -109,30 +109,49 @@ def _decode_leniently(line: bytes | str) -> object:
 
 
 class Driver:
-    """One instance reads one call."""
+    """All that syncmill knows of one CLI. The class describes it, and an instance starts and reads one call."""
 
+    program: ClassVar[str] = ""
+    """The name of its executable."""
     key_variables: ClassVar[tuple[str, ...]] = ()
     """API keys that the CLI takes from the environment."""
+    setting_variables: ClassVar[tuple[str, ...]] = ()
+    """Patterns for the other variables that it needs even in a workflow, which withholds most of them: where it keeps
+    its login, what the user has switched off, and the address that its key is meant for."""
+    session_markers: ClassVar[tuple[str, ...]] = ()
+    """Variables that it sets for its own shell. A CLI that finds one takes itself for a nested session."""
+    has_screen: ClassVar[bool] = True
+    """Whether a person can drive it in a terminal."""
+    screen_flags: ClassVar[tuple[str, ...]] = ()
+    """Flags for its interactive screen that only some versions know. Each is passed if `--help` lists it."""
     can_resume: ClassVar[bool] = True
     can_fork: ClassVar[bool] = False
     login_check: ClassVar[tuple[str, ...]] = ()
     """Arguments that show whether a credential exists, without calling a model."""
     exit_grace_seconds: ClassVar[float] = 3
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         self.request = request
         self.reply = Reply()
         self.sandbox = request.sandbox
 
     @classmethod
-    def homes(cls, request: Request) -> Sequence[Home]:
+    def homes(cls, request: CallRequest) -> Sequence[Home]:
         """Where the CLI keeps its conversations and its login."""
         return ()
+
+    @classmethod
+    def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:
+        """The arguments for its interactive screen.
+
+        The user's `args` are left out: they are for the headless mode, whose flags the interactive one may refuse.
+        """
+        return () if settings.model is None else ("--model", settings.model)
 
     async def prepare(self, program: Sequence[str]) -> None:
         """Run whatever helper command the launch depends on. A failure set here prevents the launch."""
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         raise NotImplementedError
 
     def on_stdout(self, line: bytes) -> None:

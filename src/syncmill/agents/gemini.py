@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from syncmill.agents.driver import Event, Launch, Request
+from syncmill.agents.driver import CallRequest, Event, Invocation
 from syncmill.agents.model_driver import ModelDriver, at, count_at, option, text_at
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
@@ -29,9 +29,19 @@ priority = 999
 
 
 class Gemini(ModelDriver):
+    program = "gemini"
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    setting_variables = (
+        "GEMINI_CLI_HOME",
+        "GEMINI_MODEL",
+        "GOOGLE_*_BASE_URL",
+        "GOOGLE_GENAI_*",
+        "GOOGLE_CLOUD_PROJECT",
+        "GOOGLE_*_LOCATION",
+    )
+    session_markers = ("GEMINI_CLI",)
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._tools: dict[str, str] = {}
         self._speaking = False
@@ -39,13 +49,13 @@ class Gemini(ModelDriver):
         self._last_stderr = ""
 
     @classmethod
-    def homes(cls, request: Request) -> Sequence[Home]:
+    def homes(cls, request: CallRequest) -> Sequence[Home]:
         # Gemini chooses the name of a project's folder itself. Those of other projects hold their memories.
         home = request.folder("GEMINI_CLI_HOME", "") / ".gemini"
         others = [path for path in (*home.glob("tmp/*"), *home.glob("history/*")) if _root(path) != request.directory]
         return [Home(home, _STATE, temporary=["projects.json*", "installation_id"], read_only=others)]
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         mode = ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
         if self.request.read_only or self.sandbox.is_lacking:
             approval, denied = ("default", '"write_file", "replace", ') if self.request.read_only else ("auto_edit", "")
@@ -60,7 +70,7 @@ class Gemini(ModelDriver):
         # Settings are read before `--skip-trust` takes effect, so the repository's are left out, with
         # their hooks and commands. GEMINI.md is read after it.
         environment = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
-        return Launch(arguments, render(self.request.prompt, ANY_MENTION), environment)
+        return Invocation(arguments, render(self.request.prompt, ANY_MENTION), environment)
 
     def on_event(self, event: Event) -> None:
         match event:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from syncmill.agents.driver import Event, Launch, Request, decode_event
+from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
@@ -36,11 +36,19 @@ _TEMPORARY = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "
 
 
 class Kimi(ModelDriver):
+    program = "kimi"
     key_variables = ("KIMI_API_KEY", "KIMI_MODEL_API_KEY")
+    setting_variables = (
+        "KIMI_CODE_HOME",
+        "KIMI_*BASE_URL",
+        "KIMI_MODEL_*",
+        "KIMI_DISABLE_*",
+        "KIMI_CODE_NO_AUTO_UPDATE",
+    )
     can_fork = True
     login_check = ("provider", "list")
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._index = request.folder("KIMI_CODE_HOME", ".kimi-code") / _INDEX
         self._session_directory: Path | None = None
@@ -48,7 +56,7 @@ class Kimi(ModelDriver):
         self._error = ""
 
     @classmethod
-    def homes(cls, request: Request) -> Sequence[Home]:
+    def homes(cls, request: CallRequest) -> Sequence[Home]:
         return [Home(request.folder("KIMI_CODE_HOME", ".kimi-code"), _STATE, temporary=_TEMPORARY)]
 
     async def prepare(self, program: Sequence[str]) -> None:
@@ -72,7 +80,7 @@ class Kimi(ModelDriver):
         else:
             self.failed_as("session", f"could not fork {session}: {output}")
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         arguments = [
             *("--output-format", "stream-json"),
             *option("--model", self.settings.model),
@@ -87,7 +95,7 @@ class Kimi(ModelDriver):
             "KIMI_MODEL_THINKING_EFFORT": self.settings.effort,
         }
         environment = {name: str(value) for name, value in optional.items() if value}
-        return Launch([*arguments, *self.settings.args, f"--prompt={self._prompt()}"], "", environment)
+        return Invocation([*arguments, *self.settings.args, f"--prompt={self._prompt()}"], "", environment)
 
     def _prompt(self) -> str:
         # Neither an argument nor a file that Kimi reads can hold a NUL.

@@ -4,7 +4,7 @@ import math
 import time
 from pathlib import Path
 
-from syncmill.agents.driver import Driver, Request
+from syncmill.agents.driver import CallRequest, Driver
 from syncmill.agents.failures import diagnose
 from syncmill.model import Failure, FailureKind, ToolUse, Usage
 from syncmill.system.text import one_line
@@ -60,7 +60,7 @@ def plus(first: Usage | None, second: Usage) -> Usage:
 
 
 class ModelDriver(Driver):
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self.settings = request.settings
         self.resumed = request.resume.session if request.resume else None

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from syncmill.agents.driver import Event, Launch, Request, decode_event
+from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.model_driver import ModelDriver, at, count_at, number_at, option, text_at
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
@@ -23,17 +23,26 @@ _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
 class OpenCode(ModelDriver):
+    program = "opencode"
     key_variables = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
+    setting_variables = (
+        "OPENCODE_CONFIG*",
+        "OPENCODE_PERMISSION",
+        "OPENCODE_DISABLE_*",
+        "ANTHROPIC_BASE_URL",
+        "OPENAI_BASE_URL",
+    )
+    session_markers = ("OPENCODE",)
     can_fork = True
     login_check = ("models",)
     exit_grace_seconds = 60  # it prints no result, and may go on after a last step to compact its context
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._logged_error = ""
 
     @classmethod
-    def homes(cls, request: Request) -> Sequence[Home]:
+    def homes(cls, request: CallRequest) -> Sequence[Home]:
         data = request.folder("XDG_DATA_HOME", ".local/share") / "opencode"
         return [
             Home(data, ["./"], read_only=[data / "bin", data / "worktree"]),
@@ -41,7 +50,7 @@ class OpenCode(ModelDriver):
             Home(request.folder("XDG_CONFIG_HOME", ".config") / "opencode", temporary=[".gitignore"]),
         ]
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         arguments = [
             # A title saves the model call that would write one. Retries show only in the log.
             *("run", "--format", "json", "--title", "syncmill", "--print-logs", "--log-level", "ERROR"),
@@ -58,7 +67,7 @@ class OpenCode(ModelDriver):
                 users | (_READ_ONLY if self.request.read_only else _EDIT_ONLY)
             )
         # It loads a repository's plugins even with `--pure` and OPENCODE_DISABLE_PROJECT_CONFIG.
-        return Launch(arguments, render(self.request.prompt), environment, _PROJECT_CONFIG)
+        return Invocation(arguments, render(self.request.prompt), environment, _PROJECT_CONFIG)
 
     def _configuration(self) -> dict[str, str]:
         users, directory = self.request.environment.get("OPENCODE_CONFIG_CONTENT"), self.request.directory

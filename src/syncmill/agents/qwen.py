@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from syncmill.agents.driver import Event, Launch, Request
+from syncmill.agents.driver import CallRequest, Event, Invocation
 from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, option, plus, text_at
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
@@ -27,15 +27,18 @@ _DEFAULTS = {"disableAllHooks": True, "memory": {"enableManagedAutoMemory": Fals
 
 
 class Qwen(ModelDriver):
+    program = "qwen"
     key_variables = ("OPENAI_API_KEY", "DASHSCOPE_API_KEY")
+    setting_variables = ("QWEN_HOME", "OPENAI_BASE_URL", "OPENAI_MODEL")
+    session_markers = ("QWEN_CODE",)
     can_fork = True
 
     @classmethod
-    def homes(cls, request: Request) -> Sequence[Home]:
+    def homes(cls, request: CallRequest) -> Sequence[Home]:
         conversations = f"projects/{slug(str(request.directory))}/"
         return [Home(request.folder("QWEN_HOME", ".qwen"), [conversations], ["oauth_creds.json"], _TEMPORARY)]
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         arguments = [
             *("--allowed-mcp-server-names", "none"),
             *(_READ_ONLY if self.request.read_only else _EDIT_ONLY if self.sandbox.is_lacking else _EDIT),
@@ -53,7 +56,7 @@ class Qwen(ModelDriver):
         }
         # It would run the commands in the repository's settings, and rewrite the file.
         hidden = (".qwen/settings.json",)
-        return Launch(arguments, render(self.request.prompt, ANY_MENTION), environment, hidden)
+        return Invocation(arguments, render(self.request.prompt, ANY_MENTION), environment, hidden)
 
     def on_stdout(self, line: bytes) -> None:
         if request := _FAILED_REQUEST.match(line):

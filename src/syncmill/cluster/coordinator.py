@@ -15,7 +15,7 @@ from syncmill.cluster.executor import RemoteExecutor
 from syncmill.cluster.flows import HelloFlow
 from syncmill.cluster.messages import Kind, Offer, queue_for
 from syncmill.cluster.server import answered, connect, listed
-from syncmill.config.schema import BUILT_IN_AGENTS, AgentSettings, Settings
+from syncmill.config.schema import AgentSettings, Settings
 from syncmill.model import Run
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -93,6 +93,4 @@ def _with_kind(settings: Settings, name: str, kind: Kind) -> Settings:
     ways: dict[str, Any] = {"driver": None, "command": (), "acp": ()}
     ways |= {kind: (name,)} if kind in ways else {"driver": kind}
     table = replace(settings.agent_tables().get(name, AgentSettings()), **ways)
-    if name in BUILT_IN_AGENTS:
-        return replace(settings, **{name.replace("-", "_"): table})
     return replace(settings, agents=settings.agents | {name: table})

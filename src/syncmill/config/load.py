@@ -9,9 +9,10 @@ from typing import Any, NamedTuple, get_args, get_origin
 
 import msgspec
 
+from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.integration import check_integration, loosened
 from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT, USER_ONLY
-from syncmill.config.schema import BUILT_IN_AGENTS, Settings
+from syncmill.config.schema import Settings
 from syncmill.system import commandline
 from syncmill.system.places import config_file
 from syncmill.system.problem import Problem, nearest
@@ -54,6 +55,7 @@ def load(root: Path | None) -> Loaded:
     _anchor_programs(merged, root or Path.cwd())
     settings = _convert(merged, "the settings") if merged else loaded.settings
     _check_together(settings)
+    loaded.notices.extend(_replaced_tables(settings, merged))
     check_integration(settings.integration)
     return loaded._replace(settings=settings)
 
@@ -77,9 +79,16 @@ def _with_required_integrations(merged: Table, users_own: Table, loaded: Loaded)
     return merged
 
 
+def _replaced_tables(settings: Settings, merged: Table) -> Iterator[str]:
+    """A notice for each built-in agent's table that runs ignore, since an `[agents.NAME]` takes its place."""
+    for name in BUILT_IN_AGENTS:
+        if name in settings.agents and table_name(name) in merged:
+            yield f"[agents.{name}] takes the place of the built-in agent, so runs ignore [{table_name(name)}]"
+
+
 def _anchor_programs(merged: Table, root: Path) -> None:
     """An agent's program given by a relative path is the one in the checkout."""
-    built_in = (merged.get(name.replace("-", "_"), {}) for name in BUILT_IN_AGENTS)
+    built_in = (merged.get(table_name(name), {}) for name in BUILT_IN_AGENTS)
     for table in (*built_in, *merged.get("agents", {}).values()):
         for argv in (table.get("command"), table.get("acp")):
             if argv and "/" in argv[0]:
@@ -111,7 +120,7 @@ class _Source(NamedTuple):
         if get_origin(shape) is dict:
             fields = dict.fromkeys(table, get_args(shape)[1])
         else:
-            fields = getattr(shape, "__annotations__", {})
+            fields = _field_types(shape)
         inert = {key.removeprefix(prefix).partition(".")[0] for key in INERT if key.startswith(prefix)}
         kept = {}
         for key, value in table.items():
@@ -132,6 +141,14 @@ class _Source(NamedTuple):
             else:
                 raise Problem(f"{self.name}: `{prefix[:-1]}` is not a table", _SEE_EXAMPLE)
         return kept
+
+
+def _field_types(shape: Any) -> dict[str, Any]:
+    """The type of each field of a table, inherited ones included. It is empty for what is no table."""
+    types: dict[str, Any] = {}
+    for base in getattr(shape, "__mro__", ()):
+        types |= getattr(base, "__annotations__", {})
+    return {name: types[name] for name in getattr(shape, "__struct_fields__", ())}
 
 
 def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
@@ -208,11 +225,12 @@ def check_report_path(pattern: str | None) -> None:
 
 def _check_together(settings: Settings) -> None:
     for name, agent in settings.agents.items():
-        if name in BUILT_IN_AGENTS:
-            raise Problem(f"`{name}` is a built-in agent", f"Put its settings under [{name.replace('-', '_')}].")
+        names_a_program = agent.command or agent.driver or agent.acp
+        if name in BUILT_IN_AGENTS and not names_a_program:
+            raise Problem(f"`{name}` is a built-in agent", f"Put its settings under [{table_name(name)}].")
         if not re.fullmatch(r"\w[\w.-]{0,39}", name):
             raise Problem(f"{name!r} cannot name an agent", "Use up to 40 letters, digits, dots and hyphens.")
-        if not (agent.command or agent.driver or agent.acp):
+        if not names_a_program:
             raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command`, a `driver` or `acp`.")
         if agent.acp and (agent.command or agent.driver):
             raise Problem(f"[agents.{name}] has `acp` and another way to run", "Keep only one of them.")

@@ -1,20 +1,24 @@
 """Every setting, with its default. syncmill.toml.example explains them."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct, defstruct, field
+from msgspec.structs import replace
 
+from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.integration import IntegrationSettings
 from syncmill.config.numbers import Count, Positive, Seconds
-
-BUILT_IN_AGENTS = ("claude", "codex", "kimi-code", "gemini", "opencode", "qwen")
 
 VariableName = Annotated[str, Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$")]
 HomePath = Annotated[str, Meta(pattern="^(/|~/|~$)[^\\x00]*$")]
 SandboxMode = Literal["auto", "require", "off"]
 BackendName = Literal["builtin", "memtomem", "mem0", "langgraph"]
 SelectionMode = Literal["evidence", "judge", "verified", "priority"]
-DriverName = Literal["claude", "codex", "kimi-code", "gemini", "opencode", "qwen"]
+
+if TYPE_CHECKING:  # a type checker cannot follow what is made from the registry
+    DriverName = str
+else:
+    DriverName = Literal[tuple(BUILT_IN_AGENTS)]
 
 
 class AgentSettings(Struct, frozen=True):
@@ -33,6 +37,19 @@ class AgentSettings(Struct, frozen=True):
     output_max_bytes: Positive = 32 << 20
     unset_env: tuple[str, ...] = ()
     workflow_env_allowlist: tuple[VariableName, ...] = ()
+
+
+if TYPE_CHECKING:
+
+    class _BuiltInAgentTables(Struct, frozen=True):
+        """One field for each built-in agent, such as `[claude]`."""
+
+else:
+    _BuiltInAgentTables = defstruct(
+        "_BuiltInAgentTables",
+        [(table_name(name), AgentSettings, AgentSettings()) for name in BUILT_IN_AGENTS],
+        frozen=True,
+    )
 
 
 class GateSettings(Struct, frozen=True):
@@ -217,17 +234,11 @@ class ClusterSettings(Struct, frozen=True):
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 3
 
 
-class Settings(Struct, frozen=True):
+class Settings(_BuiltInAgentTables, frozen=True):
     agent_priority: tuple[str, ...] | None = None
     default_strategy: str = "route"
     default_team: str | None = None
     repo_root: str = "."
-    claude: AgentSettings = AgentSettings()
-    codex: AgentSettings = AgentSettings()
-    kimi_code: AgentSettings = AgentSettings()
-    gemini: AgentSettings = AgentSettings()
-    opencode: AgentSettings = AgentSettings()
-    qwen: AgentSettings = AgentSettings()
     agents: dict[str, AgentSettings] = field(default_factory=dict)
     gate: GateSettings = GateSettings()
     workspace: WorkspaceSettings = WorkspaceSettings()
@@ -252,5 +263,11 @@ class Settings(Struct, frozen=True):
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     cluster: ClusterSettings = ClusterSettings()
 
+    def built_in_table(self, name: str) -> AgentSettings:
+        """The settings of a built-in agent, with its driver filled in."""
+        table: AgentSettings = getattr(self, table_name(name))
+        return replace(table, driver=table.driver or name)
+
     def agent_tables(self) -> dict[str, AgentSettings]:
-        return {name: getattr(self, name.replace("-", "_")) for name in BUILT_IN_AGENTS} | self.agents
+        """Every agent's settings. An `[agents.NAME]` takes the place of a built-in agent of that name."""
+        return {name: self.built_in_table(name) for name in BUILT_IN_AGENTS} | self.agents

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from syncmill.agents.ask import ask
-from syncmill.agents.driver import Prompt, Reply, Request
+from syncmill.agents.driver import CallRequest, Prompt, Reply
 from syncmill.config.schema import Settings
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.judge import lay_out
@@ -67,7 +67,7 @@ class LocalExecutor:
     async def ask(self, context: AgentContext, turn: Turn, watch: Callable[[Reply], None]) -> Reply:
         workspace = context.workspace
         with files.scratch_directory() as scratch:
-            request = Request(
+            request = CallRequest(
                 turn.prompt,
                 workspace.directory,
                 self.workspaces.environment(workspace),

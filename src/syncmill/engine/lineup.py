@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from syncmill.agents.catalogue import Agent, catalogue
-from syncmill.config.schema import BUILT_IN_AGENTS, Settings, Team
+from syncmill.agents.catalogue import Agent, catalogue, installable_programs
+from syncmill.config.drivers import BUILT_IN_AGENTS
+from syncmill.config.schema import Settings, Team
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.executor import Cluster
 from syncmill.system.problem import Problem, nearest
@@ -109,7 +110,7 @@ def choose_lineup(
     if not installed:
         raise Problem(
             "no agent is installed" + (f" of {', '.join(agent.name for agent in wanted)}" if wanted else ""),
-            "Install one of claude, codex, kimi, gemini, opencode or qwen. `syncmill demo` needs none.",
+            f"Install one of {installable_programs()}. `syncmill demo` needs none.",
         )
     healths = {} if named or offered is not None else {agent.name: breaker.health(agent.name) for agent in installed}
     resting = {name: f"{name} rests {health.rest}" for name, health in healths.items() if health.is_resting}

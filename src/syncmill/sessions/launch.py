@@ -9,9 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from syncmill.agents.ask import SESSION_MARKERS
-from syncmill.agents.catalogue import Agent
-from syncmill.agents.model_driver import option
+from syncmill.agents.catalogue import Agent, session_markers
 from syncmill.config.schema import Settings
 from syncmill.engine.lineup import default_team, find_agent, not_installed, wanted_agents
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
@@ -29,12 +27,12 @@ def interactive_agent(settings: Settings, name: str | None) -> Agent:
     """By default the first of the lineup. One that is disabled for runs may be named."""
     if name is None:
         lineup = wanted_agents(settings, default_team(settings))
-        usable = [each for each in lineup if each.path and each.kind != "acp"]
+        usable = [agent for agent in lineup if agent.path and agent.driver.has_screen]
         if not usable:
             raise Problem("no agent with an interactive screen is installed", "`syncmill agents` lists the agents.")
         return usable[0]
     agent = find_agent(settings, name)
-    if agent.kind == "acp":
+    if not agent.driver.has_screen:
         raise Problem(f"{name} is an ACP server, which has no screen", "Add its interactive `command` as an agent.")
     if not agent.path:
         raise not_installed(agent)
@@ -67,24 +65,27 @@ def memory_advice(project: Project) -> str:
 
 
 def _command(agent: Agent, directory: Path, environment: Mapping[str, str]) -> list[str]:
-    """A driver's `args` are for its headless mode, whose flags the interactive one may refuse."""
-    program = [agent.path or agent.program[0], *agent.program[1:]]
-    if agent.kind == "command":
-        return [*program, *agent.settings.args]
-    if agent.kind == "codex":
-        # Recent versions do their work in a server that all their screens share. It would have another
-        # session's environment, and go on editing after this one is closed.
-        with files.scratch_directory() as scratch:
-            (log := scratch / "help").touch()
-            asking = process.Command([*program, "--help"], directory, environment)
-            run_interruptibly(process.run(asking, process.Limits(_HELP_SECONDS), log))
-            program += ["--no-daemon"] if b"--no-daemon" in log.read_bytes() else []
-    return [*program, *option("--model", agent.settings.model)]
+    """The command that opens an agent's interactive screen."""
+    flags = _known_screen_flags(agent, directory, environment)
+    return [*agent.command, *flags, *agent.driver.screen_arguments(agent.settings)]
+
+
+def _known_screen_flags(agent: Agent, directory: Path, environment: Mapping[str, str]) -> list[str]:
+    """The driver's `screen_flags` that the installed version lists in its help."""
+    if not agent.driver.screen_flags:
+        return []
+    with files.scratch_directory() as scratch:
+        log = scratch / "help"
+        log.touch()
+        command = process.Command([*agent.command, "--help"], directory, environment)
+        run_interruptibly(process.run(command, process.Limits(_HELP_SECONDS), log))
+        help_text = log.read_text("utf-8", "replace")
+    return [flag for flag in agent.driver.screen_flags if flag in help_text]
 
 
 def start_agent(project: Project, session: Session, agent: Agent, environment: Mapping[str, str]) -> Session:
     """The caller holds the session, and has seen that its agent does not run."""
-    withheld = {*SESSION_MARKERS, "SYNCMILL_REPO_ROOT", *agent.settings.unset_env}
+    withheld = {*session_markers(), "SYNCMILL_REPO_ROOT", *agent.settings.unset_env}
     variables = {
         key: value for key, value in environment.items() if not (key in withheld or key.startswith(MARK_PREFIX))
     }

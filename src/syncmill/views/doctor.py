@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from syncmill.agents.catalogue import Agent
+from syncmill.agents.catalogue import Agent, installable_programs
 from syncmill.config.load import load
 from syncmill.engine.lineup import default_team, key_notices, wanted_agents
 from syncmill.journal.journal import Journal
@@ -52,7 +52,7 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
         return [*findings, Finding("agents", "fail", problem.cause, problem.hint)]
     agents = run_interruptibly(together(_agent(agent, "fail" if strict else "warn") for agent in lineup))
     if not any(finding.level == "ok" for finding in agents):
-        hint = "Install and log in to one of claude, codex, kimi, gemini, opencode or qwen."
+        hint = f"Install and log in to one of {installable_programs()}."
         agents.append(Finding("agents", "fail", "none is ready", hint))
     return [*findings, *agents, *(Finding("keys", "ok", notice) for notice in key_notices(lineup))]
 

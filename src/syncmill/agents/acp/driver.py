@@ -10,7 +10,7 @@ import msgspec
 
 from syncmill.agents.acp.messages import Turn
 from syncmill.agents.acp.usage import Meter
-from syncmill.agents.driver import REPLY_MAX_BYTES, Event, Launch, Request
+from syncmill.agents.driver import REPLY_MAX_BYTES, CallRequest, Event, Invocation
 from syncmill.agents.failures import diagnose
 from syncmill.agents.limits import parting_notice
 from syncmill.agents.model_driver import ModelDriver, at, text_at
@@ -30,7 +30,9 @@ _STOPS: dict[str, tuple[FailureKind, str]] = {
 
 
 class AcpServer(ModelDriver):
-    def __init__(self, request: Request) -> None:
+    has_screen = False
+
+    def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._meter = Meter(self.earlier if self.resumed else None)
         self._method = ""
@@ -45,7 +47,7 @@ class AcpServer(ModelDriver):
         if self.request.fork:
             self.failed_as("session", "an ACP conversation cannot be forked")
 
-    def launch(self) -> Launch:
+    def launch(self) -> Invocation:
         turn = Turn(
             render(self.request.prompt, ANY_MENTION).encode(errors="replace").decode(),
             str(self.request.directory),
@@ -61,7 +63,7 @@ class AcpServer(ModelDriver):
         path = [entry for entry in sys.path if entry.startswith("/")]
         start = f"import sys; sys.path += {path!a}; from syncmill.agents.acp.bridge import main; main()"
         wrapper = (sys.executable, "-I", "-c", start)
-        return Launch(self.settings.args, msgspec.json.encode(turn).decode(), wrapper=wrapper)
+        return Invocation(self.settings.args, msgspec.json.encode(turn).decode(), wrapper=wrapper)
 
     def on_event(self, event: Event) -> None:
         match event:

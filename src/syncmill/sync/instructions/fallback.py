@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.ask import ask
 from syncmill.agents.catalogue import Agent
-from syncmill.agents.driver import Prompt, Quoted, Reply, Request
+from syncmill.agents.driver import CallRequest, Prompt, Quoted, Reply
 from syncmill.agents.limits import limit_notice
 from syncmill.config.schema import AgentSettings, Settings
 from syncmill.jobs import Job
@@ -46,8 +46,8 @@ def usable_models(settings: Settings) -> list[Agent]:
         return [Agent("your command", custom)]
     found = []
     for name, table, models, effort in (
-        ("claude", settings.claude, sync.claude_models, sync.claude_effort),
-        ("codex", settings.codex, sync.codex_models, sync.codex_effort),
+        ("claude", settings.built_in_table("claude"), sync.claude_models, sync.claude_effort),
+        ("codex", settings.built_in_table("codex"), sync.codex_models, sync.codex_effort),
     ):
         if sync.synthesizer == name and not Agent(name, table).path:
             raise Problem(f"the synthesizer {name} is not installed", "Install it, or use `--synthesizer auto`.")
@@ -112,7 +112,7 @@ class ModelFallback:
     async def _ask(self, agent: Agent, prompt: Prompt) -> Reply:
         with files.scratch_directory(self._scratch) as scratch:
             environment = unrouted_environment() | {self._job.mark: "1", "GIT_CEILING_DIRECTORIES": str(scratch)}
-            request = Request(
+            request = CallRequest(
                 prompt, files.private_directory(scratch / "empty"), environment, agent.settings,
                 files.private_directory(scratch / "files"), read_only=True, text_only=True,
                 locks=[self._job.lock.descriptor],
