@@ -6,7 +6,7 @@ import re
 import pytest
 
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.mcp.document import Document
+from syncmill.sync.mcp.server_file import ServerFile
 
 WORDS = ["x", "a b", 'say "hi"', "it's", "C:\\dir\\", "// no", "/* no */", "# no", "a: b", "},", "[t]", "1e3", "no", "", "é😀", "\x7f\x85\u2028", "two\nlines", "YWJj==", "${TOK}"]  # fmt: skip
 
@@ -92,7 +92,7 @@ def test_adding_updating_and_removing_gives_back_every_byte(name, make, is_list)
         # Without a final line end, whatever followed a block scalar would change its value.
         text = text.removesuffix("\n") if rng.random() < 0.3 and not text.endswith("text\n") else text
         text = rng.choice(["", "\ufeff"]) + text.replace("\n", rng.choice(["\n", "\r\n"]))
-        document = Document(name, text, "s", is_list=is_list)
+        document = ServerFile(name, text, "s", is_list=is_list)
         theirs, had_section, was_blank = document.entries, document.has_section, document.is_blank
         ours = {key: {"name": key} | entry(rng) for key in ["first", *some(rng, ["on", "12", "x-y"])]}
         for key, each in ours.items():
@@ -100,7 +100,7 @@ def test_adding_updating_and_removing_gives_back_every_byte(name, make, is_list)
         for key in some(rng, [*ours]):
             old, ours[key] = ours[key], {"name": key} | entry(rng)
             document.update(key, dict.fromkeys(old) | ours[key])
-        assert Document(name, document.text, "s", is_list=is_list).entries == theirs | ours, seed
+        assert ServerFile(name, document.text, "s", is_list=is_list).entries == theirs | ours, seed
         assert "\r\n" not in text or not re.search("(?<!\r)\n", document.text), seed
         for key in rng.sample([*ours], len(ours)):
             document.remove(key)
@@ -114,7 +114,7 @@ def test_adding_updating_and_removing_gives_back_every_byte(name, make, is_list)
     [("a.yaml", "s: &shared\n  a: {}\ncopy: *shared\n"), ("a.yaml", "all: &a {b: {}}\ns: *a\n"), ("a.yaml", "s:\n  z:\n    note: |\n      text")],
 )  # fmt: skip
 def test_an_edit_that_would_change_anything_else_is_refused(name, text):
-    document = Document(name, text, "s")
+    document = ServerFile(name, text, "s")
     with pytest.raises(Unreadable):
         document.add("new", {"command": "x"})
     assert document.text == text
@@ -129,7 +129,7 @@ def test_an_edit_that_would_change_anything_else_is_refused(name, text):
     ],
 )
 def test_a_comment_outlives_the_entry_around_it(name, text):
-    document = Document(name, text, "s")
+    document = ServerFile(name, text, "s")
     document.remove("a")
     document.drop_empty_section(and_braces=True)
     assert "mine" in document.text and not document.entries
@@ -137,7 +137,7 @@ def test_a_comment_outlives_the_entry_around_it(name, text):
 
 @pytest.mark.parametrize("text", ["s: null\nk: 1\n", "k: 1\r\ns: ~ # none\r\n", "k: 1\ns: null", "k: 1\ns:\n  null\n"])
 def test_a_yaml_section_that_is_spelled_as_null_is_filled(text):
-    document = Document("a.yaml", text, "s")
+    document = ServerFile("a.yaml", text, "s")
     document.add("new", {"command": "x"})
-    assert Document("a.yaml", document.text, "s").entries == {"new": {"command": "x"}}
+    assert ServerFile("a.yaml", document.text, "s").entries == {"new": {"command": "x"}}
     assert "k: 1" in document.text and ("# none" in document.text) == ("# none" in text)

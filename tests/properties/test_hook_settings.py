@@ -5,7 +5,8 @@ import random
 import pytest
 
 from syncmill.sync.hooks import settings
-from syncmill.sync.hooks.snippets import HOOKS, entry
+from syncmill.sync.hooks.snippets import entry
+from syncmill.sync.targets import HOOKS
 from test_sync_mcp_editors import jsonc, toml
 
 THEIRS = '{"hooks": [{"type": "command", "command": "say ]"}]}'

@@ -11,9 +11,8 @@ from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
 from syncmill.cli.sync.report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
-from syncmill.sync.hooks.snippets import HOOKS
 from syncmill.sync.hooks.timers import TIMERS
-from syncmill.sync.targets import ALIASES, chosen
+from syncmill.sync.targets import ALIASES, HOOKS, chosen
 from syncmill.sync.writer import SyncWriter, writing
 from syncmill.system.problem import Problem
 

@@ -19,7 +19,7 @@ from syncmill.sync.writer import SyncWriter, writing
 from syncmill.system.problem import Problem
 
 if TYPE_CHECKING:
-    from syncmill.sync.mcp.plan import Step
+    from syncmill.sync.mcp.plan import McpStep
     from syncmill.sync.mcp.registry import Registry
 
 _NEXT = "Next: syncmill sync mcp sync"
@@ -40,13 +40,13 @@ def _opened(*, dry_run: bool) -> Iterator[tuple["Registry", SyncWriter | None]]:
             registry.save(writer)
 
 
-def step_line(step: "Step", *, is_done: bool = True) -> str:
+def step_line(step: "McpStep", *, is_done: bool = True) -> str:
     word = _DONE.get(step.action, step.action) if is_done else step.action
     about = ": ".join(filter(None, (Disk().short(step.path), step.server, step.detail)))
     return f"{word:8}{step.target:10} {about}"
 
 
-def _finish(steps: Sequence["Step"], closing: list[str], *, dry_run: bool, as_json: bool) -> None:
+def _finish(steps: Sequence["McpStep"], closing: list[str], *, dry_run: bool, as_json: bool) -> None:
     ok = all(step.action != "problem" for step in steps)
     if as_json:
         print_json({"ok": ok, "dry_run": dry_run, "steps": to_builtins(steps)})
@@ -113,8 +113,8 @@ def remove_verb(_: Settings, name: str, dry_run: bool, as_json: bool) -> None:
 @with_sync_settings(*ONLY_SKIP)
 def list_verb(settings: Settings, as_json: bool) -> None:
     """List the registered servers, with secrets masked, and which tools have them."""
+    from syncmill.sync.mcp.locations import select_locations
     from syncmill.sync.mcp.push import Push
-    from syncmill.sync.mcp.tools import select_locations
 
     with _opened(dry_run=True) as (registry, _):
         steps = Push(open_database(), None).sync(select_locations(Disk(), settings.sync), registry.servers)
@@ -138,8 +138,8 @@ def list_verb(settings: Settings, as_json: bool) -> None:
 @with_sync_settings(*ONLY_SKIP, DRY_RUN)
 def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     """Add, update and remove our entries in each installed tool. Yours are left alone."""
+    from syncmill.sync.mcp.locations import select_locations
     from syncmill.sync.mcp.push import Push
-    from syncmill.sync.mcp.tools import select_locations
 
     locations = select_locations(Disk(), settings.sync)
     with _opened(dry_run=dry_run) as (registry, writer):
@@ -153,7 +153,7 @@ def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
 def import_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
     """Register the servers that your tools already have. No tool's file is changed."""
     from syncmill.sync.mcp.exchange import import_servers
-    from syncmill.sync.mcp.tools import select_locations
+    from syncmill.sync.mcp.locations import select_locations
 
     locations = select_locations(Disk(), settings.sync)
     with _opened(dry_run=dry_run) as (registry, writer):
@@ -168,7 +168,7 @@ def import_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
 def snippet_verb(settings: Settings, tool: str | None, as_json: bool) -> None:
     """Print the servers in a tool's own shape, or in each installed one's. Secrets are shown, for pasting."""
     from syncmill.sync.mcp.exchange import snippet
-    from syncmill.sync.mcp.tools import select_locations
+    from syncmill.sync.mcp.locations import select_locations
 
     chosen = replace(settings.sync, only=(tool,), skip=()) if tool else settings.sync
     locations = [location for location in select_locations(Disk(), chosen) if tool or location.installed]
@@ -183,8 +183,8 @@ def snippet_verb(settings: Settings, tool: str | None, as_json: bool) -> None:
             [
                 {
                     "target": location.name,
-                    "file": location.tool.files[0],
-                    "evidence": location.tool.evidence,
+                    "file": location.dialect.files[0],
+                    "evidence": location.dialect.evidence,
                     "text": text,
                 }
                 for location, text, _ in made
@@ -192,8 +192,8 @@ def snippet_verb(settings: Settings, tool: str | None, as_json: bool) -> None:
         )
     for location, text, refused in made:
         if not as_json:
-            unconfirmed = "; this shape is not confirmed" * (location.tool.evidence == "snippet")
-            say(f"# {location.name}: merge into its {location.tool.files[0]}{unconfirmed}", err=bool(tool))
+            unconfirmed = "; this shape is not confirmed" * (location.dialect.evidence == "snippet")
+            say(f"# {location.name}: merge into its {location.dialect.files[0]}{unconfirmed}", err=bool(tool))
             say(text.rstrip("\n"))
         for line in refused:
             note(line)

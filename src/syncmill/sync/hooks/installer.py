@@ -9,9 +9,9 @@ from typing import NamedTuple
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.hooks import settings, timers
-from syncmill.sync.hooks.snippets import HOOKS, MARK, entry, plugin
+from syncmill.sync.hooks.snippets import MARK, entry, plugin
 from syncmill.sync.records import load_part, save_part
-from syncmill.sync.targets import locate_all
+from syncmill.sync.targets import HOOKS, locate_all
 from syncmill.sync.writer import SyncWriter
 from syncmill.system.places import is_relocated
 from syncmill.system.problem import Problem

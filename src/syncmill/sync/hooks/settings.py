@@ -8,7 +8,8 @@ from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.editors import jsonc_editor, toml_editor
 from syncmill.sync.editors.splice import insert_lines, literal, remove_lines
-from syncmill.sync.hooks.snippets import MARK, Hook
+from syncmill.sync.hooks.snippets import MARK
+from syncmill.sync.targets.description import Hook
 
 _BOM = "\ufeff"
 

@@ -4,40 +4,15 @@ import json
 import os
 import shlex
 import sys
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-from syncmill.sync.targets import BUILT_IN
+from syncmill.sync.targets import BUILT_IN, HOOKS
 from syncmill.system.places import PLACE_VARIABLES
 
 MARK = "# syncmill hook"
 """Ends each command of ours, which is how it is found again."""
 
 TIMEOUT_SECONDS = 120
-
-
-class Hook(NamedTuple):
-    file: str
-    shape: Literal["json", "toml", "plugin"]
-    event: str = "Stop"
-    ticks_per_second: int = 1
-    notice: str = ""
-
-
-# `SessionEnd` would be rarer, but some cut it short and others skip it when they are not interactive.
-HOOKS = {
-    "claude": Hook("settings.json", "json"),
-    "codex": Hook(
-        "hooks.json",
-        "json",
-        notice="codex skips a hook, without a word, until you trust it: start codex and type /hooks",
-    ),
-    "gemini": Hook("settings.json", "json", "AfterAgent", 1000),
-    "qwen": Hook("settings.json", "json"),
-    "kimi-code": Hook("config.toml", "toml"),
-    "opencode": Hook(
-        "plugins/syncmill.js", "plugin", notice="with a first plugin, opencode needs the network once to start"
-    ),
-}
 
 _VARIABLES = (
     *(name for name in PLACE_VARIABLES if name != "HOME"),

@@ -16,7 +16,7 @@ from syncmill.sync.instructions.projects import SKIPPED_PROJECT, Projects, match
 from syncmill.sync.markdown import mentions
 from syncmill.sync.records import USER, Entry, Source, State, digest
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.targets import InstalledTarget, Store
+from syncmill.sync.targets import InstalledTarget, MemoryStore
 from syncmill.system.text import path_name
 
 _TEXT_MAX_BYTES = 1 << 20
@@ -33,7 +33,7 @@ class File(NamedTuple):
 class Gathered(NamedTuple):
     path: str
     entries: list[Entry]
-    store: Store | None
+    store: MemoryStore | None
     whole: bool
     """Every part of it became an entry: nothing was held back or left without a project."""
 
@@ -81,7 +81,7 @@ class Gatherer:
         outside = pattern.startswith(("~", "/"))
         return self._disk.find(*(("/", self._disk.expand(pattern)[1:]) if outside else (place.directory, pattern)))
 
-    def _store_files(self, place: InstalledTarget, store: Store) -> Iterator[tuple[str, str]]:
+    def _store_files(self, place: InstalledTarget, store: MemoryStore) -> Iterator[tuple[str, str]]:
         if store.project is None:
             yield from ((path, USER) for path in self._find(place, store.pattern))
             return
@@ -93,7 +93,7 @@ class Gatherer:
                 )
                 yield from ((path, project) for path in paths if project != SKIPPED_PROJECT)
 
-    def take(self, place: InstalledTarget, context: Context, store: Store | None = None, depth: int = 0) -> None:
+    def take(self, place: InstalledTarget, context: Context, store: MemoryStore | None = None, depth: int = 0) -> None:
         real = os.path.realpath(context.path)
         if any(matches(self._disk, path, self._settings.skip_files) for path in {context.path, real}):
             return
@@ -147,7 +147,7 @@ class Gatherer:
         is_document = os.path.splitext(name)[1] in _IMPORTABLE and not name.startswith(".")
         return path if reachable and is_document and self._disk.exists(path) and os.path.isfile(path) else None
 
-    def add(self, name: str, source: Source, store: Store | None = None) -> None:
+    def add(self, name: str, source: Source, store: MemoryStore | None = None) -> None:
         entries = [self._placed(entry) for entry in source.entries]
         kept = [entry for entry in entries if entry.project not in (UNKNOWN_PROJECT, SKIPPED_PROJECT)]
         self.sources[name] = source

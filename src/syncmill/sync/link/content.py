@@ -13,26 +13,11 @@ from syncmill.sync.markdown import normalised
 from syncmill.sync.records import Entry, plain
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.text import joined
+from syncmill.sync.targets import BUILT_IN
 from syncmill.system.problem import Problem
 
 IMPORT_LINE = re.compile(r"(?m)(?:^|(?<=\ufeff))@(?:\.\.?/)?AGENTS\.md[ \t]*(?:\r?\n|\Z)")
 
-_NATIVE = {
-    "claude": ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
-    "gemini": ("GEMINI.md",),
-    "qwen": ("QWEN.md",),
-    "cursor": (".cursorrules", ".cursor/rules/**/*.mdc"),
-    "windsurf": (".windsurfrules", ".windsurf/rules/*.md"),
-    "continue": (".continue/rules/**/*.md",),
-    "goose": (".goosehints",),
-    "copilot": (".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md"),
-    "zed": (".rules",),
-    "junie": (".junie/guidelines.md",),
-    "kiro": (".kiro/steering/**/*.md",),
-    "crush": ("CRUSH.md",),
-    "roo": (".roorules", ".roo/rules/**/*.md"),
-    "cline": (".clinerules", ".clinerules/*.md"),
-}
 _FIRST_TEXT = "# Instructions for agents\n"
 
 
@@ -75,7 +60,7 @@ def _shareable(folder: Folder, name: str) -> str:
 
 def _native_entries(folder: Folder, targets: set[str], known: set[Statement]) -> list[Entry]:
     scanner, entries = SecretScanner(), []
-    patterns = (pattern for target, each in _NATIVE.items() if target in targets for pattern in each)
+    patterns = (pattern for target in BUILT_IN if target.name in targets for pattern in target.project_rules)
     for path in filter(os.path.isfile, (p for each in patterns for p in folder.disk.find(str(folder.root), each))):
         name = os.path.relpath(path, folder.root)
         text = normalised(IMPORT_LINE.sub("\n", _shareable(folder, name)))

@@ -12,7 +12,7 @@ from syncmill.system.problem import Problem
 AGENTS = "AGENTS.md"
 
 
-class Step(NamedTuple):
+class LinkStep(NamedTuple):
     name: str
     old: bytes | None
     new: str
@@ -35,7 +35,7 @@ class Folder:
             pass
         if self.root == home:
             raise Problem("your home is not a project", "`syncmill sync` looks after the instructions kept there.")
-        self.steps: list[Step] = []
+        self.steps: list[LinkStep] = []
         self.notices: list[str] = []
         self.problems: list[str] = []
 
@@ -74,8 +74,8 @@ class Folder:
         return None if content is None else decode(content)
 
     def write(self, name: str, old: str | None, new: str, why: str) -> None:
-        self.steps.append(Step(name, None if old is None else old.encode(), new, why))
+        self.steps.append(LinkStep(name, None if old is None else old.encode(), new, why))
 
     def link(self, name: str, old: str | None, why: str) -> None:
         leads_to = "../" * name.count("/") + AGENTS
-        self.steps.append(Step(name, None if old is None else old.encode(), leads_to, why, is_link=True))
+        self.steps.append(LinkStep(name, None if old is None else old.encode(), leads_to, why, is_link=True))

@@ -7,18 +7,18 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from syncmill.sync.disk import Disk, Unreadable, decode
-from syncmill.sync.mcp.document import Document, Entry
+from syncmill.sync.mcp.locations import McpLocation
 from syncmill.sync.mcp.server import Server
+from syncmill.sync.mcp.server_file import ServerEntry, ServerFile
 from syncmill.sync.mcp.shapes import fingerprint, is_same, is_switched_off, managed, own_keys, render
 from syncmill.sync.mcp.takeover import written_entries
-from syncmill.sync.mcp.tools import McpLocation
 from syncmill.sync.records import digest
 from syncmill.system.problem import Problem
 
 Action = Literal["ok", "add", "update", "remove", "kept", "snippet", "notice", "problem"]
 
 
-class Step(Struct, frozen=True):
+class McpStep(Struct, frozen=True):
     action: Action
     target: str
     path: str
@@ -50,9 +50,9 @@ class Pushed(Struct):
     """The files in which agent-sync's entries have been looked for."""
 
 
-def open_document(location: McpLocation, path: str, content: bytes | None) -> Document:
-    text = location.tool.preamble if content is None else decode(content)
-    return Document(path, text, location.tool.section, is_list=location.tool.is_list)
+def open_document(location: McpLocation, path: str, content: bytes | None) -> ServerFile:
+    text = location.dialect.preamble if content is None else decode(content)
+    return ServerFile(path, text, location.dialect.section, is_list=location.dialect.is_list)
 
 
 class FilePlan:
@@ -62,10 +62,10 @@ class FilePlan:
         self, location: McpLocation, path: str, servers: Mapping[str, Server], pushed: Pushed, *, take_over: bool
     ) -> None:
         disk = Disk()
-        self._location, self._tool, self.path = location, location.tool, path
+        self._location, self._tool, self.path = location, location.dialect, path
         self.old = disk.read(path)
         self._document = document = open_document(location, path, self.old)
-        self.steps: list[Step] = []
+        self.steps: list[McpStep] = []
         self.has_secret = False
         held = pushed.files.get(path) or Held(
             location.name,
@@ -76,7 +76,7 @@ class FilePlan:
         self._ours = dict(held.entries)
         if take_over and path not in pushed.taken_over:
             for name in written_entries(disk, location, path, document.entries):
-                self._ours[name] = [fingerprint(location.tool, document.entries[name])]
+                self._ours[name] = [fingerprint(location.dialect, document.entries[name])]
         before = dict(self._ours)
         self._elsewhere = self._entries_beside(disk) if servers else {}
         for name in [*sorted(self._ours.keys() - servers.keys()), *servers]:
@@ -89,9 +89,9 @@ class FilePlan:
         both = {name: [*before.get(name, ()), *self._ours.get(name, ())] for name in before | self._ours}
         self.held_meanwhile = replace(held, entries=both)
 
-    def _entries_beside(self, disk: Disk) -> dict[str, Entry]:
+    def _entries_beside(self, disk: Disk) -> dict[str, ServerEntry]:
         """Those in the other files that the tool loads."""
-        found: dict[str, Entry] = {}
+        found: dict[str, ServerEntry] = {}
         for path in (path for path in self._location.paths if path != self.path):
             try:
                 found |= open_document(self._location, path, disk.read(path)).entries
@@ -100,9 +100,9 @@ class FilePlan:
         return found
 
     def _say(self, action: Action, name: str, detail: str = "") -> None:
-        self.steps.append(Step(action, self._location.name, self.path, name, detail))
+        self.steps.append(McpStep(action, self._location.name, self.path, name, detail))
 
-    def _is_as_written(self, name: str, entry: Entry) -> bool:
+    def _is_as_written(self, name: str, entry: ServerEntry) -> bool:
         return fingerprint(self._tool, entry) in self._ours.get(name, ())
 
     def _withdraw(self, name: str) -> None:

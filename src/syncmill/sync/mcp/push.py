@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from syncmill.journal.journal import Drift
 from syncmill.state.database import Database
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.mcp.plan import FilePlan, Held, Pushed, Step
+from syncmill.sync.mcp.locations import McpLocation
+from syncmill.sync.mcp.plan import FilePlan, Held, McpStep, Pushed
 from syncmill.sync.mcp.server import Server
-from syncmill.sync.mcp.tools import TOOLS, McpLocation
 from syncmill.sync.records import digest, load_part, save_part
+from syncmill.sync.targets import MCP_DIALECTS
 from syncmill.sync.writer import SyncWriter
 from syncmill.system.problem import Problem
 
@@ -30,15 +31,15 @@ class Push:
         self._database, self._writer = database, writer
         self._pushed = load_pushed(database)
 
-    def sync(self, locations: Sequence[McpLocation], servers: Mapping[str, Server]) -> list[Step]:
+    def sync(self, locations: Sequence[McpLocation], servers: Mapping[str, Server]) -> list[McpStep]:
         steps = []
         for location in locations:
             held = [path for path, each in self._pushed.files.items() if each.target == location.name]
             present = [path for path in location.paths if os.path.exists(path)]
             path = next(iter([path for path in held if path in present] or present), location.paths[-1])
-            if location.tool.evidence == "snippet":
+            if location.dialect.evidence == "snippet":
                 hint = f"not written; paste `syncmill sync mcp snippet {location.name}`"
-                steps += [Step("snippet", location.name, "", detail=hint)] * bool(location.installed and servers)
+                steps += [McpStep("snippet", location.name, "", detail=hint)] * bool(location.installed and servers)
                 continue
             # As when a variable has moved the tool.
             for former in (each for each in held if each != path or not location.installed):
@@ -47,17 +48,17 @@ class Push:
                 steps += self._settle(location, path, servers, take_over=True)
         return steps
 
-    def revert(self) -> list[Step]:
+    def revert(self) -> list[McpStep]:
         """The registry stays."""
         return [
             step
             for path, held in [*self._pushed.files.items()]
-            for step in self._settle(McpLocation(held.target, TOOLS[held.target], (path,), True), path, {})
+            for step in self._settle(McpLocation(held.target, MCP_DIALECTS[held.target], (path,), True), path, {})
         ]
 
     def _settle(
         self, location: McpLocation, path: str, servers: Mapping[str, Server], *, take_over: bool = False
-    ) -> list[Step]:
+    ) -> list[McpStep]:
         cause = "it keeps changing"
         for _ in range(_TRIES):
             try:
@@ -68,16 +69,16 @@ class Push:
             except (Problem, Unreadable, OSError, RecursionError) as error:
                 cause = str(getattr(error, "strerror", None) or error)
                 break
-        return [Step("problem", location.name, path, detail=f"it is left alone: {cause}")]
+        return [McpStep("problem", location.name, path, detail=f"it is left alone: {cause}")]
 
-    def _write(self, plan: FilePlan, *, take_over: bool) -> list[Step]:
+    def _write(self, plan: FilePlan, *, take_over: bool) -> list[McpStep]:
         held, meanwhile, notices = plan.held, plan.held_meanwhile, []
         mode = old_mode = None if plan.old is None else stat.S_IMODE(os.stat(plan.path).st_mode)
         if plan.has_secret and old_mode and old_mode & 0o077:
             mode = old_mode & 0o700
             held, meanwhile = replace(held, mode=old_mode), replace(meanwhile, mode=old_mode)
             detail = f"its mode goes from {old_mode:o} to {mode:o}, since it holds a secret"
-            notices.append(Step("notice", held.target, plan.path, detail=detail))
+            notices.append(McpStep("notice", held.target, plan.path, detail=detail))
         elif held.mode and not held.entries and digest(plan.new or b"") == held.original:
             mode = held.mode
         if self._writer is None:

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from syncmill.sync.mcp.document import Entry
 from syncmill.sync.mcp.server import REFERENCE, VARIABLE, Server, checked
-from syncmill.sync.mcp.tools import Tool
+from syncmill.sync.mcp.server_file import ServerEntry
 from syncmill.sync.records import digest
+from syncmill.sync.targets.description import McpDialect
 from syncmill.system.problem import Problem
 
 _BARE = re.compile(rf"\$({VARIABLE})")
@@ -22,7 +22,7 @@ def _is_set(value: Any) -> bool:
     return value not in (None, "", [], {})
 
 
-def managed_keys(tool: Tool) -> set[str]:
+def managed_keys(tool: McpDialect) -> set[str]:
     """Those that say how to reach the server. Any other is the user's."""
     own = (
         tool.command,
@@ -37,16 +37,16 @@ def managed_keys(tool: Tool) -> set[str]:
     return {"type", "url", "httpUrl", *filter(None, own), *["name"] * tool.has_name}
 
 
-def managed(tool: Tool, entry: Entry) -> Entry:
+def managed(tool: McpDialect, entry: ServerEntry) -> ServerEntry:
     """Tools that save their own settings add empty keys."""
     return {key: entry[key] for key in sorted(managed_keys(tool)) if _is_set(entry.get(key))}
 
 
-def fingerprint(tool: Tool, entry: Entry) -> str:
+def fingerprint(tool: McpDialect, entry: ServerEntry) -> str:
     return digest(json.dumps(managed(tool, entry), sort_keys=True, default=str, skipkeys=True))
 
 
-def own_keys(tool: Tool, entry: Entry) -> list[str]:
+def own_keys(tool: McpDialect, entry: ServerEntry) -> list[str]:
     """What the user has set beside the managed keys."""
     neutral, ours = (*_SWITCHED_ON, *tool.defaults.items()), managed_keys(tool)
     return [
@@ -54,7 +54,7 @@ def own_keys(tool: Tool, entry: Entry) -> list[str]:
     ]
 
 
-def _by_name(tool: Tool, server: Server) -> tuple[Server, Entry]:
+def _by_name(tool: McpDialect, server: Server) -> tuple[Server, ServerEntry]:
     """Take out the references that this tool has keys for, and return those keys too."""
     env, headers, keys = dict(server.env), dict(server.headers), dict[str, Any]()
     for key, value in server.env.items():
@@ -76,7 +76,7 @@ def _by_name(tool: Tool, server: Server) -> tuple[Server, Entry]:
     return replace(server, env=env, headers=headers), keys
 
 
-def render(tool: Tool, name: str, server: Server) -> Entry:
+def render(tool: McpDialect, name: str, server: Server) -> ServerEntry:
     """Raises Problem if the tool would not get what the registry means."""
     server, by_name = _by_name(tool, server)
     for field, values in server.fields.items():
@@ -86,8 +86,8 @@ def render(tool: Tool, name: str, server: Server) -> Entry:
         if field in tool.expands_bare and any(map(_BARE.search, values)):
             raise Problem(f"it would take the `$` in {_PLACES[field]} for a variable; write one as ${{NAME}}", "")
     server = server.respelled(lambda value: REFERENCE.sub(lambda found: tool.reference % found[1], value))
-    entry: Entry = {"name": name} if tool.has_name else {}
-    if kind := tool.types[bool(server.url)]:
+    entry: ServerEntry = {"name": name} if tool.has_name else {}
+    if kind := (tool.remote_type if server.url else tool.local_type):
         entry["type"] = kind
     if server.url:
         entry[tool.url] = server.url
@@ -103,7 +103,7 @@ def render(tool: Tool, name: str, server: Server) -> Entry:
     return entry | by_name
 
 
-def read(tool: Tool, entry: Entry) -> Server:
+def read(tool: McpDialect, entry: ServerEntry) -> Server:
     """Just as it is spelled. Raises Problem if it is not a stdio or streamable HTTP server."""
     # Qwen's plain `url` is the older transport.
     if "sse" in (entry.get("type"), entry.get("transport")) or (tool.url == "httpUrl" and "url" in entry):
@@ -126,11 +126,11 @@ def read(tool: Tool, entry: Entry) -> Server:
         raise Problem("its shape is not one that syncmill knows", "") from None
 
 
-def is_switched_off(entry: Entry) -> bool:
+def is_switched_off(entry: ServerEntry) -> bool:
     return any(entry.get(key, on) is not on for key, on in _SWITCHED_ON)
 
 
-def portable(tool: Tool, entry: Entry) -> Server:
+def portable(tool: McpDialect, entry: ServerEntry) -> Server:
     """In the registry's spelling. Raises Problem if other tools could not run it as this one does."""
     server = read(tool, entry)
     if is_switched_off(entry):
@@ -148,7 +148,7 @@ def portable(tool: Tool, entry: Entry) -> Server:
     return checked(replace(server, **{name: getattr(bare, name) for name in names}))
 
 
-def is_same(tool: Tool, entry: Entry, server: Server) -> bool:
+def is_same(tool: McpDialect, entry: ServerEntry, server: Server) -> bool:
     if "env:" not in tool.reference and "{env:" in str(entry):  # another tool's spelling, in a file that they share
         return False
     try:

@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 
 from syncmill.sync.disk import Disk, Unreadable
-from syncmill.sync.mcp.document import Entry
+from syncmill.sync.mcp.locations import McpLocation
 from syncmill.sync.mcp.server import Server, checked
+from syncmill.sync.mcp.server_file import ServerEntry
 from syncmill.sync.mcp.shapes import read
-from syncmill.sync.mcp.tools import McpLocation
 from syncmill.sync.takeover.folder import in_folder, read_text
 from syncmill.system.problem import Problem
 
@@ -55,7 +55,7 @@ def _is_from(location: McpLocation, found: Server, spec: Server) -> bool:
     )
 
 
-def written_entries(disk: Disk, location: McpLocation, path: str, entries: dict[str, Entry]) -> list[str]:
+def written_entries(disk: Disk, location: McpLocation, path: str, entries: dict[str, ServerEntry]) -> list[str]:
     """Those that agent-sync wrote into this file and that nobody has changed since."""
     sources, owned = registered(disk), []
     with suppress(Problem):
@@ -66,6 +66,6 @@ def written_entries(disk: Disk, location: McpLocation, path: str, entries: dict[
         with suppress(Problem):
             if name in sources:
                 read_spec(disk, sources[name])  # one that could not be taken over must not count as removed
-            if _is_from(location, checked(read(location.tool, entries[name])), read_spec(disk, specs[name])):
+            if _is_from(location, checked(read(location.dialect, entries[name])), read_spec(disk, specs[name])):
                 names.append(name)
     return sorted(names)

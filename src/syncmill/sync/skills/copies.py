@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from syncmill.state.database import Database
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.records import load_part, save_part
-from syncmill.sync.skills.tools import Kind
+from syncmill.sync.skills.sources import Kind
 from syncmill.sync.tree import Tree, fingerprint, read_tree
 from syncmill.sync.writer import SyncWriter
 from syncmill.system.problem import Problem
@@ -28,14 +28,14 @@ class Copy(Struct, frozen=True):
     """It was there before us, so it is not moved, and `revert` leaves it."""
 
 
-class Owned(Struct):
+class OwnedCopies(Struct):
     copies: dict[str, Copy] = field(default_factory=dict)
     coordinators: set[str] = field(default_factory=set)
     """The tools that get our own skill."""
     has_taken_over: bool = False
 
 
-class Step(NamedTuple):
+class CopyStep(NamedTuple):
     action: Literal["add", "update", "remove"]
     path: str
     tools: Sequence[str]
@@ -44,11 +44,13 @@ class Step(NamedTuple):
     new: Tree
 
 
-def load_owned(database: Database) -> Owned:
-    return load_part(database, _PART, Owned) or Owned()
+def load_owned(database: Database) -> OwnedCopies:
+    return load_part(database, _PART, OwnedCopies) or OwnedCopies()
 
 
-def carry_out(writer: SyncWriter, disk: Disk, owned: Owned, steps: Sequence[Step]) -> tuple[list[Step], list[str]]:
+def carry_out(
+    writer: SyncWriter, disk: Disk, owned: OwnedCopies, steps: Sequence[CopyStep]
+) -> tuple[list[CopyStep], list[str]]:
     """The steps that were done, and the problems. A copy goes only once its successor is in place."""
     before = dict(owned.copies)
     for step in (step for step in steps if step.new):
@@ -76,7 +78,7 @@ def carry_out(writer: SyncWriter, disk: Disk, owned: Owned, steps: Sequence[Step
     return done, problems
 
 
-def withdrawal(disk: Disk, owned: Owned, path: str, tools: Sequence[str], notices: list[str]) -> list[Step]:
+def withdrawal(disk: Disk, owned: OwnedCopies, path: str, tools: Sequence[str], notices: list[str]) -> list[CopyStep]:
     """The step that removes a copy. One that was edited becomes the user's instead."""
     copy = owned.copies[path]
     # Through a link made since, the path may be the source itself.
@@ -86,7 +88,7 @@ def withdrawal(disk: Disk, owned: Owned, path: str, tools: Sequence[str], notice
     try:
         tree = read_tree(disk, path)
         if tree and fingerprint(tree) in (*copy.fingerprints, "") and not os.path.exists(f"{path}/.git"):
-            return [Step("remove", path, tools, copy, tree, {})]
+            return [CopyStep("remove", path, tools, copy, tree, {})]
     except Unreadable:
         pass
     if os.path.lexists(path):

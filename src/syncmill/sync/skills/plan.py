@@ -7,11 +7,10 @@ from typing import Literal, NamedTuple
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.skills.copies import Copy, Owned, Step, carry_out, withdrawal
-from syncmill.sync.skills.sources import BUNDLED, PACKAGE, Item, Sources, without_bom
+from syncmill.sync.skills.copies import Copy, CopyStep, OwnedCopies, carry_out, withdrawal
+from syncmill.sync.skills.sources import BUNDLED, PACKAGE, SourceItem, Sources, without_bom
 from syncmill.sync.skills.takeover import take_over
-from syncmill.sync.skills.tools import TOOLS
-from syncmill.sync.targets import chosen, locate_all
+from syncmill.sync.targets import SKILL_SUPPORT, chosen, locate_all
 from syncmill.sync.tree import Tree, fingerprint, portable_tree, read_tree
 from syncmill.sync.writer import SyncWriter
 from syncmill.system import files
@@ -28,7 +27,7 @@ class _Found(NamedTuple):
     tree: Tree
 
 
-def _paths(item: Item) -> dict[str, list[str]]:
+def _paths(item: SourceItem) -> dict[str, list[str]]:
     """Where each tool would find the item. A link from one tool's folder to another's stands for what it leads to."""
     folders, source = {folder for each in item.readers.values() for folder in each}, os.path.realpath(item.source)
 
@@ -44,13 +43,13 @@ def _paths(item: Item) -> dict[str, list[str]]:
 class SkillPlan:
     """Works out the steps without writing. It brings `owned` up to date with what it finds."""
 
-    def __init__(self, settings: SyncSettings, owned: Owned, *, bundled: bool | None = None) -> None:
+    def __init__(self, settings: SyncSettings, owned: OwnedCopies, *, bundled: bool | None = None) -> None:
         """With `bundled`, only our own skill is planned: put into the chosen tools, or taken out of them."""
         self.disk, self.owned, self._scanner = Disk(), owned, SecretScanner()
         places = locate_all(self.disk, settings)
         self.sources = sources = Sources(self.disk, settings, places)
         self.chosen = chosen(settings, sources.installed)
-        self.steps: list[Step] = []
+        self.steps: list[CopyStep] = []
         self.problems: list[str] = []
         self.notices = sources.notices
         self._last_copies: dict[str, Tree] = {}
@@ -79,7 +78,7 @@ class SkillPlan:
         self.steps, problems = carry_out(writer, self.disk, self.owned, self.steps)
         self.problems += problems
 
-    def _look(self, item: Item, path: str) -> _Found:
+    def _look(self, item: SourceItem, path: str) -> _Found:
         copy, wanted = self.owned.copies.get(path), fingerprint(item.tree)
         try:
             # A link or a clone is kept up by other means, and the source is nobody's copy.
@@ -99,7 +98,7 @@ class SkillPlan:
         self.owned.copies[path] = Copy(item.kind, item.root, item.source, (found,), adopted)
         return _Found("adopted" if adopted else "ours", tree)
 
-    def _place(self, item: Item, wanting: Collection[str]) -> None:
+    def _place(self, item: SourceItem, wanting: Collection[str]) -> None:
         paths = _paths(item)
         readers = {path: [tool for tool in paths if path in paths[tool]] for each in paths.values() for path in each}
         if rival := next((self._placed[path] for path in readers if path in self._placed), None):
@@ -117,11 +116,11 @@ class SkillPlan:
                 why = why if item.root != PACKAGE else f"it differs from our {BUNDLED}; rename or delete it"
                 self.problems.append(f"{self.disk.short(path)} is left alone: {why}")
             elif path not in holders and standing == "ours":
-                steps.append(Step("remove", path, readers[path], self.owned.copies[path], tree, {}))
+                steps.append(CopyStep("remove", path, readers[path], self.owned.copies[path], tree, {}))
             elif path in holders and standing in ("absent", "ours", "adopted") and fingerprint(tree) != wanted:
                 copy = Copy(item.kind, item.root, item.source, (wanted,), standing == "adopted")
                 steps.append(
-                    Step("add" if standing == "absent" else "update", path, readers[path], copy, tree, item.tree)
+                    CopyStep("add" if standing == "absent" else "update", path, readers[path], copy, tree, item.tree)
                 )
         if any(step.new for step in steps) and (secret := self._secret(item)):
             self.problems.append(f"{self.disk.short(item.source)} is held back: {secret}")
@@ -130,7 +129,7 @@ class SkillPlan:
 
     def _holders(
         self,
-        item: Item,
+        item: SourceItem,
         wanting: Collection[str],
         paths: Mapping[str, list[str]],
         readers: Mapping[str, list[str]],
@@ -150,7 +149,11 @@ class SkillPlan:
             return [
                 other
                 for other in readers[path]
-                if (not (other in wanting or is_own) if holders.isdisjoint(paths[other]) else not TOOLS[other].merges)
+                if (
+                    not (other in wanting or is_own)
+                    if holders.isdisjoint(paths[other])
+                    else not SKILL_SUPPORT[other].merges
+                )
             ]
 
         for tool in sorted((tool for tool in paths if tool in wanting), key=lambda tool: len(paths[tool])):
@@ -162,7 +165,7 @@ class SkillPlan:
                     self.notices.append(f"{tool} goes without {item.name}: it shares its folder with {others}")
         return holders
 
-    def _secret(self, item: Item) -> str:
+    def _secret(self, item: SourceItem) -> str:
         """Only the text that a tool sends to its model is scanned."""
         for name, node in item.tree.items():
             if node.kind == "file" and item.root != PACKAGE and (not name or name.endswith(".md")):

@@ -6,24 +6,25 @@ from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.skills import translate
-from syncmill.sync.skills.tools import TOOLS, Kind
 from syncmill.sync.skills.translate import Definition, Untranslatable
-from syncmill.sync.targets import InstalledTarget
+from syncmill.sync.targets import SKILL_SUPPORT, InstalledTarget
 from syncmill.sync.tree import Node, Tree, portable_tree, shielded
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
+
+Kind = Literal["skill", "command", "subagent"]
 
 BUNDLED = "coordinate-agents"
 PACKAGE = "package"
 """The `root` of our own skill, whose path changes with each installation."""
 
 
-class Item(NamedTuple):
+class SourceItem(NamedTuple):
     kind: Kind
     name: str
     """Its path in a tool's folder."""
@@ -43,7 +44,7 @@ def without_bom(tree: Tree) -> Tree:
 class Sources:
     def __init__(self, disk: Disk, settings: SyncSettings, places: Sequence[InstalledTarget]) -> None:
         self._disk = disk
-        self.installed = {place.name: place for place in places if place.installed and place.name in TOOLS}
+        self.installed = {place.name: place for place in places if place.installed and place.name in SKILL_SUPPORT}
         self._claude = next(place.directory for place in places if place.name == "claude")
         self.skills_root = os.path.realpath(disk.expand(settings.skills_source or f"{self._claude}/skills"))
         if settings.skills_source and not disk.is_directory(self.skills_root):
@@ -51,7 +52,7 @@ class Sources:
                 f"the skills source {settings.skills_source} is not a directory",
                 "Correct `sync.skills_source` or AGENT_SYNC_SKILLS_SOURCE. Nothing was changed.",
             )
-        self.skill_readers = {name: self._folders(name, TOOLS[name].skills) for name in self.installed}
+        self.skill_readers = {name: self._folders(name, SKILL_SUPPORT[name].folders) for name in self.installed}
         self.roots = {PACKAGE}
         """The source folders that could be listed. Only from those can something be said to be gone."""
         self.unreadable: dict[str, str] = {}
@@ -64,8 +65,10 @@ class Sources:
 
     def readers_of(self, path: str) -> list[str]:
         def folders(tool: str) -> list[str]:
-            styles = [style for style in (TOOLS[tool].commands, TOOLS[tool].subagents) if style]
-            return self._folders(tool, [*TOOLS[tool].skills, *(each for style in styles for each in style.folders)])
+            styles = [style for style in (SKILL_SUPPORT[tool].commands, SKILL_SUPPORT[tool].subagents) if style]
+            return self._folders(
+                tool, [*SKILL_SUPPORT[tool].folders, *(each for style in styles for each in style.folders)]
+            )
 
         return [tool for tool in self.installed if any(path.startswith(f"{folder}/") for folder in folders(tool))]
 
@@ -74,17 +77,17 @@ class Sources:
             self.roots.add(root)
         return root
 
-    def bundled(self) -> Item:
+    def bundled(self) -> SourceItem:
         tree = portable_tree(self._disk, os.path.join(os.path.dirname(__file__), BUNDLED))
         writable = {name: node._replace(mode=node.mode | stat.S_IWUSR) for name, node in tree.items()}
-        return Item("skill", BUNDLED, PACKAGE, PACKAGE, writable, self.skill_readers)
+        return SourceItem("skill", BUNDLED, PACKAGE, PACKAGE, writable, self.skill_readers)
 
-    def skills(self) -> Iterator[Item]:
+    def skills(self) -> Iterator[SourceItem]:
         for name in self._disk.names(root := self._open(self.skills_root)):
             path = f"{root}/{name}"
             try:
                 if not name.startswith(".") and (tree := self._skill(path)):
-                    yield Item("skill", name, root, path, tree, self.skill_readers)
+                    yield SourceItem("skill", name, root, path, tree, self.skill_readers)
             except Unreadable as fault:
                 self.unreadable[path] = str(fault)
 
@@ -104,7 +107,7 @@ class Sources:
             raise Unreadable("it is a broken link, or closed to you")
         return Definition.parse(decode(content))
 
-    def definitions(self) -> Iterator[Item]:
+    def definitions(self) -> Iterator[SourceItem]:
         folders: dict[Kind, str] = {"command": "commands", "subagent": "agents"}
         for kind, folder in folders.items():
             root = self._open(os.path.realpath(f"{self._claude}/{folder}"))
@@ -114,7 +117,7 @@ class Sources:
                 except Unreadable as fault:
                     self.unreadable[path] = str(fault)
 
-    def _translations(self, kind: Kind, root: str, path: str, definition: Definition) -> Iterator[Item]:
+    def _translations(self, kind: Kind, root: str, path: str, definition: Definition) -> Iterator[SourceItem]:
         # Claude knows a command by its path, and a subagent by its `name`.
         stem = os.path.relpath(path, root).removesuffix(".md") if kind == "command" else definition.field("name")
         refusals: defaultdict[str, list[str]] = defaultdict(list)
@@ -123,7 +126,9 @@ class Sources:
             try:
                 if stem and root not in folders:
                     node = Node("file", stat.S_IMODE(os.stat(path).st_mode), render(definition).encode())
-                    yield Item(kind, stem + suffix, root, path, {"": shielded(self._disk, path, node)}, {tool: folders})
+                    yield SourceItem(
+                        kind, stem + suffix, root, path, {"": shielded(self._disk, path, node)}, {tool: folders}
+                    )
             except Untranslatable as reason:
                 refusals[str(reason)].append(tool)
         self.notices += [
@@ -132,7 +137,7 @@ class Sources:
 
     def _styles(self, kind: Kind) -> Iterator[tuple[str, Sequence[str], str, Callable[[Definition], str]]]:
         for tool in self.installed:
-            if kind == "command" and (commands := TOOLS[tool].commands):
+            if kind == "command" and (commands := SKILL_SUPPORT[tool].commands):
                 yield tool, commands.folders, commands.suffix, partial(translate.command, style=commands)
-            if kind == "subagent" and (agents := TOOLS[tool].subagents):
+            if kind == "subagent" and (agents := SKILL_SUPPORT[tool].subagents):
                 yield tool, agents.folders, agents.suffix, partial(translate.subagent, style=agents)

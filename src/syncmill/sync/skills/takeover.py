@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.markdown import normalised
-from syncmill.sync.skills.copies import Copy, Owned
-from syncmill.sync.skills.sources import Item, without_bom
+from syncmill.sync.skills.copies import Copy, OwnedCopies
+from syncmill.sync.skills.sources import SourceItem, without_bom
 from syncmill.sync.takeover.folder import in_folder
 from syncmill.sync.tree import Tree, fingerprint, read_tree
 
 
-def take_over(disk: Disk, owned: Owned, skills: Sequence[Item]) -> dict[str, Tree]:
+def take_over(disk: Disk, owned: OwnedCopies, skills: Sequence[SourceItem]) -> dict[str, Tree]:
     """Once. Returns the copies that seem only out of date, but might hold an edit."""
     try:
         listed = None if owned.has_taken_over else disk.read(in_folder(disk, "skills-owned"))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from syncmill.sync.markdown import front_matter, normalised
-from syncmill.sync.skills.tools import Commands, Subagents
+from syncmill.sync.targets.description import CommandFormat, SubagentFormat
 
 _SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`")
 _CLAUDES_OWN = re.compile(r"\$\d|\$ARGUMENTS\[|\$\{CLAUDE_\w+\}")
@@ -47,7 +47,7 @@ class Definition(NamedTuple):
             raise Untranslatable(f"`{key}` has no counterpart")
 
 
-def command(definition: Definition, style: Commands) -> str:
+def command(definition: Definition, style: CommandFormat) -> str:
     definition.refuse("hooks", "context", "agent", "arguments", "disallowed-tools")
     body = definition.body
     if found := _CLAUDES_OWN.search(body):
@@ -63,7 +63,7 @@ def command(definition: Definition, style: Commands) -> str:
     return _toml(fields, "prompt", body) if style.suffix == ".toml" else _markdown(fields, body)
 
 
-def subagent(definition: Definition, style: Subagents) -> str:
+def subagent(definition: Definition, style: SubagentFormat) -> str:
     name, description = definition.field("name"), definition.field("description")
     if not (re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) and description):
         raise Untranslatable("it needs a `description`, and a `name` of small letters, digits and hyphens")

@@ -6,13 +6,13 @@ from typing import Any, cast
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.editors.splice import Editor, Keys
 
-Entry = dict[str, Any]
+ServerEntry = dict[str, Any]
 
 _BOM = "\ufeff"
 _EDITORS = {"toml": "toml_editor", "yaml": "yaml_editor"}
 
 
-class Document:
+class ServerFile:
     """Raises Unreadable, and then holds what it held before."""
 
     def __init__(self, name: str, text: str, section: str, *, is_list: bool = False) -> None:
@@ -52,11 +52,11 @@ class Document:
         return {str(name): name for name in self._servers or ()}
 
     @property
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, ServerEntry]:
         found = {name: self._servers[key] for name, key in self._keys.items()}
         return {name: each if isinstance(each, dict) else {"value": each} for name, each in found.items()}
 
-    def add(self, name: str, entry: Entry) -> None:
+    def add(self, name: str, entry: ServerEntry) -> None:
         section = [entry] if self._is_list else {name: entry}
         if self.is_blank:
             self._edit((), {self._section: section})
@@ -65,7 +65,7 @@ class Document:
         else:
             self._edit((self._section, len(self._servers or ()) if self._is_list else name), entry)
 
-    def update(self, name: str, changes: Entry) -> None:
+    def update(self, name: str, changes: ServerEntry) -> None:
         """None deletes a key."""
         before = self._text, self._data
         try:

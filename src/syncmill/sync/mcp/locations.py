@@ -1,0 +1,33 @@
+"""Where each tool's MCP settings are on this machine."""
+
+from dataclasses import dataclass
+
+from syncmill.config.schema import SyncSettings
+from syncmill.sync.disk import Disk
+from syncmill.sync.targets import MCP_DIALECTS, InstalledTarget, chosen, locate_all
+from syncmill.sync.targets.description import McpDialect
+
+
+@dataclass(frozen=True)
+class McpLocation:
+    """The files in which one tool keeps its MCP servers."""
+
+    name: str
+    dialect: McpDialect
+    paths: tuple[str, ...]
+    installed: bool
+
+
+def select_locations(disk: Disk, settings: SyncSettings) -> list[McpLocation]:
+    """Locate the settings of every chosen tool that has MCP, installed or not."""
+    names = chosen(settings, MCP_DIALECTS)
+    return [_locate(disk, target) for target in locate_all(disk, settings) if target.name in names]
+
+
+def _locate(disk: Disk, target: InstalledTarget) -> McpLocation:
+    dialect = MCP_DIALECTS[target.name]
+    directory = target.directory
+    if dialect.in_home_unless and not disk.variable(dialect.in_home_unless):
+        directory = disk.home
+    paths = tuple(f"{directory}/{name}" for name in dialect.files)
+    return McpLocation(target.name, dialect, paths, target.installed)
