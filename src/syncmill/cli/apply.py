@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
 from syncmill.cli.detach import detachable
 from syncmill.cli.options import (
@@ -119,7 +120,9 @@ def undo_command(project: Project, run_name: str | None, markers: bool, as_json:
 def _report(applied: Applied, headline: str, as_json: bool, **more: object) -> None:
     if as_json:
         details = {"applied": applied.run.applied, "branch": applied.run.branch, **more}
-        print_json(run_summary(applied.run) | details | {"files": applied.files, "conflicts": applied.conflicts})
+        print_json(
+            asdict(run_summary(applied.run)) | details | {"files": applied.files, "conflicts": applied.conflicts}
+        )
         return
     say(f"{headline}: {count(len(applied.files), 'file')} changed." if applied.files else f"{headline}.")
     for name in applied.files[:20]:

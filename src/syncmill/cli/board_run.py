@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 import click
+from msgspec import convert
 
 from syncmill.board.claims import settle
 from syncmill.board.item import checked_goal
@@ -18,8 +19,8 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
 from syncmill.views.board import ROW_HEADER, item_row, shift_document
-from syncmill.views.figures import cost
 from syncmill.views.runs import Document
+from syncmill.views.spending import Spending
 
 _PARALLEL_MAX = 64
 
@@ -118,8 +119,9 @@ def _print(document: Document, as_json: bool) -> None:
         print_json(document)
     elif items := document["items"]:
         table(ROW_HEADER, [*map(item_row, items)])
+        spent = convert(document, Spending)
         tokens = document["tokens"]
         used = f"{tokens['input']:,} tokens in and {tokens['output']:,} out" if tokens else "tokens unknown"
-        say(f"Total: {count(len(items), 'item')}, {count(document['calls'], 'call')}, {used}, cost {cost(document)}")
+        say(f"Total: {count(len(items), 'item')}, {count(document['calls'], 'call')}, {used}, cost {cost(spent)}")
     else:
         say("No item is ready.")

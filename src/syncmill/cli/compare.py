@@ -1,37 +1,19 @@
 """`compare` and `stats`."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from syncmill.cli.options import html_option, json_option, run_argument, with_project
-from syncmill.cli.output import note, print_json, say, table, write_output
-from syncmill.cli.run_text import print_decision
+from syncmill.cli.output import print_json, say, table, write_page
+from syncmill.cli.run_text import print_comparison
 from syncmill.rooms.room import Room, Rooms
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.system.text import one_line
-from syncmill.views.compare import comparison
-from syncmill.views.figures import cost, duration, percent, size, tests, thousands, verdict
-from syncmill.views.runs import Document
-from syncmill.views.stats import agent_stats
-
-_FILES_SHOWN = 30
-_ROWS: dict[str, Callable[[Document], str]] = {
-    "agent": lambda each: each["agent"],
-    "step": lambda each: each["step"],
-    "verdict": verdict,
-    "tests": tests,
-    "repairs": lambda each: str(each["repairs"]),
-    "size": size,
-    "time": lambda each: duration(each["seconds"]),
-    "tokens in": lambda each: thousands(each["tokens"]["input"]) if each["tokens"] else "-",
-    "tokens out": lambda each: thousands(each["tokens"]["output"]) if each["tokens"] else "-",
-    "cache hits": lambda each: percent(each["cache_hit_rate"]),
-    "cost": cost,
-}
+from syncmill.views.agents import agent_stats
+from syncmill.views.figures import cost, duration, percent, thousands
+from syncmill.views.runs import comparison
 
 
 @click.command("compare")
@@ -41,7 +23,8 @@ _ROWS: dict[str, Callable[[Document], str]] = {
 @with_project
 def compare_command(project: Project, run_name: str | None, html: Path | None, as_json: bool) -> None:
     """Put a run's candidates side by side. A room's id stands for all its rounds."""
-    if room := _room_named(project, run_name):
+    room = _room_named(project, run_name)
+    if room:
         from syncmill.cli.room_reports import compare_rounds
 
         compare_rounds(project, room, room.rounds, html, as_json)
@@ -58,7 +41,7 @@ def compare_command(project: Project, run_name: str | None, html: Path | None, a
 
 
 def _room_named(project: Project, name: str | None) -> Room | None:
-    """A prefix that also fits a run means the run."""
+    """Find the room that a name stands for, if any. A prefix that also fits a run means the run."""
     try:
         find_run(project, name)
     except Problem:
@@ -66,31 +49,6 @@ def _room_named(project: Project, name: str | None) -> Room | None:
             return Rooms(project).find(name)
         raise
     return None
-
-
-def write_page(path: Path, page: str, as_json: bool) -> None:
-    if str(path) == "-":
-        if as_json:
-            raise click.UsageError("--html - and --json would both write to stdout.")
-        click.echo(page.encode(), nl=False)
-        return
-    write_output(path, page)
-    note(f"Wrote {path}. Masking can miss a secret, so read it through before you send it.")
-
-
-def print_comparison(run: Document) -> None:
-    candidates = run["candidates"]
-    say(f"Run {run['id']}: {one_line(run['prompt'], 100)}\n", bold=True)
-    rows = [[title, *map(cell, candidates)] for title, cell in _ROWS.items()]
-    names = sorted({name for each in candidates for name in each["files"]})
-    rows += [
-        [name, *("changed" if name in each["files"] else "-" for each in candidates)] for name in names[:_FILES_SHOWN]
-    ]
-    table(["", *(each["id"] + " *" * (each["id"] == run["winner"]) for each in candidates)], rows)
-    if len(names) > _FILES_SHOWN:
-        say(f"and {len(names) - _FILES_SHOWN} more files")
-    say()
-    print_decision(run)
 
 
 @click.command("stats")
@@ -104,14 +62,16 @@ def stats_command(project: Project, as_json: bool) -> None:
     elif agents:
         rows = [
             (
-                each["agent"],
-                each["runs"],
-                *(percent(each[rate]) for rate in ("pass_rate", "win_rate", "applied_rate")),
-                duration(each["seconds"] / max(each["calls"], 1)),
-                thousands(each["tokens"]["input"] + each["tokens"]["output"]),
-                cost(each),
+                stats.agent,
+                stats.runs,
+                percent(stats.pass_rate),
+                percent(stats.win_rate),
+                percent(stats.applied_rate),
+                duration(stats.seconds / max(stats.calls, 1)),
+                thousands(stats.tokens.input + stats.tokens.output),
+                cost(stats),
             )
-            for each in agents
+            for stats in agents
         ]
         table(("AGENT", "RUNS", "PASSED", "WON", "APPLIED", "A CALL", "TOKENS", "COST"), rows)
     else:

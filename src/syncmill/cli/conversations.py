@@ -1,6 +1,7 @@
 """`conversations list`, `show` and `close`."""
 
 import click
+from msgspec.structs import asdict
 
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
@@ -8,7 +9,7 @@ from syncmill.model import Run
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.views.runs import Document, conversations
+from syncmill.views.conversations import ConversationView, RunConversations, conversations
 
 
 @click.group("conversations")
@@ -16,15 +17,16 @@ def conversations_command() -> None:
     """The agents' own sessions, which `continue` resumes."""
 
 
-def _print(found: list[Document]) -> None:
-    columns = ("candidate", "agent", "state", "session", "prompt")
-    table(("CANDIDATE", "AGENT", "STATE", "SESSION", "TASK"), [[each[key] for key in columns] for each in found])
+def _print(found: list[ConversationView]) -> None:
+    rows = [(view.candidate, view.agent, view.state, view.session, view.prompt) for view in found]
+    table(("CANDIDATE", "AGENT", "STATE", "SESSION", "TASK"), rows)
 
 
-def _of(project: Project, run: Run) -> list[Document]:
-    if found := conversations(project, run):
-        return found
-    raise Problem(f"run {run.id} has no conversation", "`syncmill continue` starts one afresh, with the context.")
+def _require_conversations(project: Project, run: Run) -> list[ConversationView]:
+    found = conversations(project, run)
+    if not found:
+        raise Problem(f"run {run.id} has no conversation", "`syncmill continue` starts one afresh, with the context.")
+    return found
 
 
 @conversations_command.command("list")
@@ -32,7 +34,9 @@ def _of(project: Project, run: Run) -> list[Document]:
 @with_project
 def list_conversations(project: Project, as_json: bool) -> None:
     """List them, newest first."""
-    found = [each for run in project.run_store.runs() for each in conversations(project, run)]
+    found = []
+    for run in project.run_store.runs():
+        found += conversations(project, run)
     if as_json:
         print_json(found)
     elif found:
@@ -47,9 +51,9 @@ def list_conversations(project: Project, as_json: bool) -> None:
 @with_project
 def show_conversation(project: Project, run_name: str | None, as_json: bool) -> None:
     """Show a run's conversations, the winner's first."""
-    found = _of(project, find_run(project, run_name))
+    found = _require_conversations(project, find_run(project, run_name))
     if as_json:
-        print_json(found[0] | {"others": found[1:]})
+        print_json(RunConversations(**asdict(found[0]), others=tuple(found[1:])))
     else:
         _print(found)
 
@@ -60,6 +64,6 @@ def show_conversation(project: Project, run_name: str | None, as_json: bool) -> 
 def close_conversation(project: Project, run_name: str | None) -> None:
     """Never resume a run's conversations. The agent's own copy is not deleted."""
     run = find_run(project, run_name)
-    _of(project, run)
+    _require_conversations(project, run)
     project.run_store.update_run(run.id, conversation_closed=True)
     say(f"Closed the conversations of run {run.id}.")

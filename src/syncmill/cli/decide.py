@@ -13,7 +13,7 @@ from syncmill.runs.find import find_candidate, find_named
 from syncmill.runs.select import select
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.views.runs import run_document
+from syncmill.views.runs import run_view
 
 
 @click.command("gate")
@@ -68,14 +68,14 @@ def select_command(project: Project, name: str, as_json: bool) -> None:
     if candidate.doubts or not candidate.eligible:
         note(f"{candidate.label}: {candidate.outcome}")
     if as_json:
-        print_json(run_document(project, run))
+        print_json(run_view(project, run))
     else:
         say(f"Selected {candidate.label}.")
         say(f"Next: syncmill diff {run.id}, then syncmill apply {run.id}", bold=True)
 
 
 def _print(project: Project, run: Run, as_json: bool) -> None:
-    document = run_document(project, run)
+    document = run_view(project, run)
     if as_json:
         print_json(document)
     else:

@@ -9,7 +9,7 @@ from syncmill.engine.breaker import Breaker
 from syncmill.engine.lineup import find_agent
 from syncmill.state.project import open_database
 from syncmill.strategies.table import STRATEGIES
-from syncmill.views.agents import agent_documents, agent_state
+from syncmill.views.agents import StrategyView, agent_state, agent_views
 
 
 @click.command("agents")
@@ -21,27 +21,28 @@ def agents_command(settings: Settings, names: tuple[str, ...], reset: bool, as_j
     """List the agents, in the order that a run uses them."""
     chosen = [find_agent(settings, name).name for name in names or settings.agent_tables()]
     breaker = Breaker(open_database(), settings.breaker)
-    for name in chosen if reset else ():
-        breaker.reset(name)
-    agents = [agent for agent in agent_documents(settings, breaker) if agent["id"] in chosen]
+    if reset:
+        for name in chosen:
+            breaker.reset(name)
+    agents = [agent for agent in agent_views(settings, breaker) if agent.id in chosen]
     if as_json:
         print_json(agents)
         return
     rows = [
         (
-            each["id"],
-            agent_state(each),
-            each["driver"],
-            each["model"] or "-",
-            f"{each['timeout_seconds']:g}s",
-            each["path"] or "-",
+            agent.id,
+            agent_state(agent),
+            agent.driver,
+            agent.model or "-",
+            f"{agent.timeout_seconds:g}s",
+            agent.path or "-",
         )
-        for each in agents
+        for agent in agents
     ]
     table(("AGENT", "STATE", "DRIVER", "MODEL", "TIMEOUT", "PROGRAM"), rows)
     for agent in agents:
-        if agent["rest"]:
-            say(f"{agent['id']} rests {agent['rest']}. `syncmill agents --reset {agent['id']}` ends that.")
+        if agent.rest:
+            say(f"{agent.id} rests {agent.rest}. `syncmill agents --reset {agent.id}` ends that.")
 
 
 @click.command("strategies")
@@ -49,13 +50,12 @@ def agents_command(settings: Settings, names: tuple[str, ...], reset: bool, as_j
 @with_settings
 def strategies_command(settings: Settings, as_json: bool) -> None:
     """List the strategies."""
-    listed = [
-        {"name": name, "summary": strategy.summary, "default": name == settings.default_strategy}
+    strategies = [
+        StrategyView(name, strategy.summary, default=name == settings.default_strategy)
         for name, strategy in STRATEGIES.items()
     ]
     if as_json:
-        print_json(listed)
-    else:
-        table(
-            ("", "STRATEGY", "WHAT IT DOES"), [("*" if s["default"] else " ", s["name"], s["summary"]) for s in listed]
-        )
+        print_json(strategies)
+        return
+    rows = [("*" if strategy.default else " ", strategy.name, strategy.summary) for strategy in strategies]
+    table(("", "STRATEGY", "WHAT IT DOES"), rows)

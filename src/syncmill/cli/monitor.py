@@ -23,7 +23,7 @@ from syncmill.state.project import Project, open_project
 from syncmill.system import detach, tmux
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
-from syncmill.views.runs import run_document
+from syncmill.views.runs import run_view
 
 _POLL_SECONDS = 0.3
 _LOG_LINES = 200
@@ -121,7 +121,7 @@ def _watch(project: Project, run: Run, as_json: bool) -> bool:
     note(f"Run {run.id} goes on in the background.")
     note(f"Next: syncmill monitor {run.id} to come back and get its result, or syncmill stop {run.id}")
     if as_json:
-        print_json(run_document(project, project.run_store.find(run.id)))
+        print_json(run_view(project, project.run_store.find(run.id)))
     return False
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import click
+from msgspec import to_builtins
 
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line, printable
-from syncmill.views.figures import COLORS
+from syncmill.views.colors import COLORS
 
 
 def _remember_color(context: click.Context, _: click.Parameter, value: bool | None) -> None:
@@ -51,10 +52,15 @@ def fail(problem: Problem) -> NoReturn:
     sys.exit(1)
 
 
-def print_json(document: object) -> None:
+def as_json_text(document: object) -> str:
+    """Write a view, or lists and dictionaries that hold views, as indented JSON in ASCII."""
     import json
 
-    click.echo(json.dumps(document, indent=2))
+    return json.dumps(document, indent=2, default=to_builtins)
+
+
+def print_json(document: object) -> None:
+    click.echo(as_json_text(document))
 
 
 def write_output(path: Path, text: str) -> None:
@@ -62,6 +68,17 @@ def write_output(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise Problem(f"cannot write {path}: {error.strerror}", "Name a file that you can write.") from None
+
+
+def write_page(path: Path, page: str, as_json: bool) -> None:
+    """Write an HTML page to a file, or to stdout if the path is `-`."""
+    if str(path) == "-":
+        if as_json:
+            raise click.UsageError("--html - and --json would both write to stdout.")
+        click.echo(page.encode(), nl=False)
+        return
+    write_output(path, page)
+    note(f"Wrote {path}. Masking can miss a secret, so read it through before you send it.")
 
 
 def _colored(cell: str) -> str:

@@ -17,7 +17,7 @@ from syncmill.state.project import Project
 from syncmill.system.detach import OWN_COMMAND
 from syncmill.system.places import state_directory
 from syncmill.system.tmux import Pane, Tmux, session_name
-from syncmill.views.figures import COLORS
+from syncmill.views.colors import COLORS
 
 _POLL_SECONDS = 0.3
 _IDLE_SECONDS = 2

@@ -9,7 +9,7 @@ from syncmill.cli.output import color_option, print_json, say, table
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_run
 from syncmill.system.problem import Problem
-from syncmill.views.figures import COLORS
+from syncmill.views.colors import COLORS
 from syncmill.views.report_text import SUMMARY_HEADER, report_facts, report_sections, summary_row
 from syncmill.views.reports import all_reports, report_document, report_summaries, saved_report
 from syncmill.views.runs import Document

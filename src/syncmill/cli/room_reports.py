@@ -1,20 +1,17 @@
 """The `room` commands that only read."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from syncmill.cli.compare import print_comparison, write_page
 from syncmill.cli.options import Callback, html_option, json_option, with_project
-from syncmill.cli.output import note, print_json, say, table, write_output
+from syncmill.cli.output import as_json_text, note, print_json, say, table, write_output, write_page
+from syncmill.cli.run_text import print_comparison
 from syncmill.rooms.room import Room, Rooms, Round, chosen_rounds
 from syncmill.state.project import Project
-from syncmill.system.problem import Problem
 from syncmill.views.figures import cost, duration, percent, size, tests, thousands, verdict
-from syncmill.views.rooms import room_document, room_summary
-from syncmill.views.runs import Document
+from syncmill.views.rooms import RoomCandidate, RoomSummary, RoomView, RoundSummary, RoundView, room_summary, room_view
 
 room_argument = click.argument("name", metavar="ROOM")
 
@@ -37,41 +34,56 @@ def _require_one_scope(number: int | None, every: bool) -> None:
         raise click.UsageError("Give --round or --all-rounds, not both.")
 
 
-def print_room(room: Document) -> None:
-    say(f"Room {room['id']}: {room['state']} (revision {room['revision']})", bold=True)
-    say(f"Members: {', '.join(room['members'])}")
-    if selection := room["selection"]:
-        say(f"Selected: {selection['candidate']}" + (f": {selection['rationale']}" if selection["rationale"] else ""))
-    if room["applied"]:
-        say(f"Applied: {room['applied']}")
-    if room["state"] in _NEXT:
-        say(f"Next: {_NEXT[room['state']].format(room['id'])}", bold=True)
+def print_room(room: RoomSummary | RoomView) -> None:
+    say(f"Room {room.id}: {room.state} (revision {room.revision})", bold=True)
+    say(f"Members: {', '.join(room.members)}")
+    if room.selection:
+        rationale = f": {room.selection.rationale}" if room.selection.rationale else ""
+        say(f"Selected: {room.selection.candidate}{rationale}")
+    if room.applied:
+        say(f"Applied: {room.applied}")
+    if room.state in _NEXT:
+        say(f"Next: {_NEXT[room.state].format(room.id)}", bold=True)
 
 
-def _print_rounds(rounds: list[Document]) -> None:
-    rows = [
-        (each["round"], each["run"], each["state"], f"{each['lineage']} {each['base_candidate'] or ''}", each["prompt"])
-        for each in rounds
-    ]
-    table(("ROUND", "RUN", "STATE", "LINEAGE", "PROMPT"), rows) if rows else say("No rounds yet.")
+def _print_rounds(rounds: Sequence[RoundSummary | RoundView]) -> None:
+    if not rounds:
+        say("No rounds yet.")
+        return
+    rows = []
+    for played in rounds:
+        lineage = f"{played.lineage} {played.base_candidate or ''}"
+        rows.append((played.round, played.run, played.state, lineage, played.prompt))
+    table(("ROUND", "RUN", "STATE", "LINEAGE", "PROMPT"), rows)
 
 
-def _cache(candidate: Document) -> str:
-    if not (tokens := candidate["tokens"]):
+def _cache_use(candidate: RoomCandidate) -> str:
+    tokens = candidate.tokens
+    if not tokens:
         return "-"
-    return f"{percent(candidate['cache_hit_rate'])} ({thousands(tokens['cached'])}/{thousands(tokens['input'])})"
+    return f"{percent(candidate.cache_hit_rate)} ({thousands(tokens.cached)}/{thousands(tokens.input)})"
 
 
-def _print_candidates(candidates: list[Document]) -> None:
+def _print_candidates(candidates: Sequence[RoomCandidate]) -> None:
+    if not candidates:
+        say("No candidates yet.")
+        return
     rows = [
         (
-            *("*" if each["selected"] else " ", each["id"], each["round"], each["agent"], verdict(each), tests(each)),
-            *(size(each), duration(each["seconds"]), _cache(each), cost(each)),
+            "*" if candidate.selected else " ",
+            candidate.id,
+            candidate.round,
+            candidate.agent,
+            verdict(candidate),
+            tests(candidate),
+            size(candidate),
+            duration(candidate.seconds),
+            _cache_use(candidate),
+            cost(candidate),
         )
-        for each in candidates
+        for candidate in candidates
     ]
-    header = ("", "CANDIDATE", "ROUND", "AGENT", "VERDICT", "TESTS", "SIZE", "TIME", "CACHE", "COST")
-    table(header, rows) if rows else say("No candidates yet.")
+    table(("", "CANDIDATE", "ROUND", "AGENT", "VERDICT", "TESTS", "SIZE", "TIME", "CACHE", "COST"), rows)
 
 
 @click.command("list")
@@ -83,7 +95,7 @@ def list_rooms(project: Project, as_json: bool) -> None:
     if as_json:
         print_json(rooms)
     elif rooms:
-        rows = [(r["id"], r["state"], len(r["rounds"]), ",".join(r["members"]), r["prompt"]) for r in rooms]
+        rows = [(room.id, room.state, len(room.rounds), ",".join(room.members), room.prompt) for room in rooms]
         table(("ROOM", "STATE", "ROUNDS", "MEMBERS", "TASK"), rows)
     else:
         say('No rooms yet. Start one with `syncmill room create "your task"`.')
@@ -96,15 +108,15 @@ def list_rooms(project: Project, as_json: bool) -> None:
 def show_room(project: Project, name: str, as_json: bool) -> None:
     """Show a room, with its rounds and candidates."""
     room = Rooms(project).find(name)
-    document = room_document(project, room, room.rounds)
+    document = room_view(project, room, room.rounds)
     if as_json:
         print_json(document)
         return
     say(f"Task: {room.prompt}\n")
     if room.rounds:
-        _print_rounds(document["rounds"])
+        _print_rounds(document.rounds)
         say()
-        _print_candidates(document["candidates"])
+        _print_candidates(document.candidates)
         say()
     print_room(document)
 
@@ -115,8 +127,11 @@ def show_room(project: Project, name: str, as_json: bool) -> None:
 @with_project
 def list_rounds(project: Project, name: str, as_json: bool) -> None:
     """List a room's rounds, with their prompts."""
-    rounds = room_summary(project, Rooms(project).find(name))["rounds"]
-    (print_json if as_json else _print_rounds)(rounds)
+    rounds = room_summary(project, Rooms(project).find(name)).rounds
+    if as_json:
+        print_json(rounds)
+    else:
+        _print_rounds(rounds)
 
 
 @click.command("candidates")
@@ -126,7 +141,11 @@ def list_rounds(project: Project, name: str, as_json: bool) -> None:
 def list_candidates(project: Project, name: str, as_json: bool) -> None:
     """List the candidates of every round."""
     room = Rooms(project).find(name)
-    (print_json if as_json else _print_candidates)(room_document(project, room, room.rounds)["candidates"])
+    candidates = room_view(project, room, room.rounds).candidates
+    if as_json:
+        print_json(candidates)
+    else:
+        _print_candidates(candidates)
 
 
 @click.command("compare")
@@ -145,7 +164,8 @@ def compare_room(
 
 
 def compare_rounds(project: Project, room: Room, rounds: Sequence[Round], html: Path | None, as_json: bool) -> None:
-    document = room_document(project, room, rounds)
+    """Show these rounds' candidates side by side: as text, as JSON or as a page."""
+    document = room_view(project, room, rounds)
     if html:
         from syncmill.views.page.render import room_page
 
@@ -154,12 +174,12 @@ def compare_rounds(project: Project, room: Room, rounds: Sequence[Round], html: 
         print_json(document)
     if html or as_json:
         return
-    for each in document["rounds"]:
-        say(f"Round {each['round']} ({each['lineage']})", bold=True)
-        print_comparison(each)
-        for candidate in each["candidates"]:
-            if candidate["blocker"]:
-                say(f"{candidate['id']} cannot be selected: {candidate['blocker']}.")
+    for played in document.rounds:
+        say(f"Round {played.round} ({played.lineage})", bold=True)
+        print_comparison(played)
+        for candidate in played.candidates:
+            if candidate.blocker:
+                say(f"{candidate.id} cannot be selected: {candidate.blocker}.")
         say()
     print_room(document)
 
@@ -197,7 +217,7 @@ def export_room(
     as_json: bool,
 ) -> None:
     """Write a report with no prompts, replies or code, but for those that you preview and confirm."""
-    from syncmill.views.room_export import as_markdown, confirmation_token, export
+    from syncmill.views.room_export import WrittenExport, as_markdown, export
 
     _require_one_scope(number, every)
     if preview and token is not None:
@@ -205,17 +225,22 @@ def export_room(
     if includes and not preview and token is None:
         raise click.UsageError("--include needs --preview first, and then --confirm with the token that it prints.")
     room = Rooms(project).find(name)
-    document = export(project, room, chosen_rounds(room, number, every), includes, raw_max_bytes)
-    due, as_json = confirmation_token(document), as_json or form == "json"
-    if token is not None and token != due:
-        raise Problem("this is not the export that the token was given for", "Run it with `--preview` again.")
-    text = (
-        json.dumps(document | {"token": due} if preview else document, indent=2) if as_json else as_markdown(document)
-    )
-    if output and not preview:
+    rounds = chosen_rounds(room, number, every)
+    document = export(project, room, rounds, includes, raw_max_bytes, preview=preview, token=token)
+
+    as_json = as_json or form == "json"
+    text = as_json_text(document) if as_json else as_markdown(document)
+    if preview:
+        say(text)
+        note(
+            "Masking can miss a secret, so read this through. "
+            f"To export it, replace --preview with --confirm {document.token}"
+        )
+    elif output:
         write_output(output, text + "\n")
-        print_json({"id": room.id, "output": str(output)}) if as_json else say(f"Wrote {output}")
+        if as_json:
+            print_json(WrittenExport(room.id, str(output)))
+        else:
+            say(f"Wrote {output}")
     else:
         say(text)
-    if preview:
-        note(f"Masking can miss a secret, so read this through. To export it, replace --preview with --confirm {due}")

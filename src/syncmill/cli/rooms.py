@@ -53,7 +53,11 @@ def room_command() -> None:
 
 
 def _report(project: Project, room: Room, as_json: bool) -> None:
-    (print_json if as_json else print_room)(room_summary(project, room))
+    summary = room_summary(project, room)
+    if as_json:
+        print_json(summary)
+    else:
+        print_room(summary)
 
 
 @room_command.command("create")
@@ -200,7 +204,7 @@ def recover_rooms(project: Project, name: str | None, as_json: bool) -> None:
     if as_json:
         print_json(reports if name is None else reports[0])
     else:
-        say("\n".join(_recovered(each["id"], each["state"]) for each in reports) or "Nothing to recover.")
+        say("\n".join(_recovered(each.id, each.state) for each in reports) or "Nothing to recover.")
 
 
 def _recovered(name: str, state: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
 import click
+from msgspec.structs import replace
 
 from syncmill.cli.detach import detachable
 from syncmill.cli.dry_run import print_order
@@ -39,7 +40,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.strategies.table import STRATEGIES
 from syncmill.system.problem import Problem
-from syncmill.views.runs import run_document
+from syncmill.views.runs import run_view
 
 _PLAN_PREFIX = "millflow:"
 
@@ -210,7 +211,7 @@ def run_progress(project: Project, as_json: bool) -> Iterator[Progress]:
             yield display
     except (Problem, OSError):
         if as_json and display and display.job:
-            print_json(run_document(project, project.run_store.find(display.job)))
+            print_json(run_view(project, project.run_store.find(display.job)))
         raise
 
 
@@ -219,10 +220,10 @@ def finish_run(project: Project, run: Run, emit_patch: Path | None, as_json: boo
         patch = Store(project).patch(run.base, find_candidate(project, run, None).commit)
         emit_patch.write_bytes(patch)
         note(f"Wrote {emit_patch}")
-    document = run_document(project, run)
+    document = run_view(project, run)
     if as_json:
         print_json(document)
     else:
         # On a terminal, the notices stand just above already.
-        print_run(document | {"notices": []} if sys.stdout.isatty() and sys.stderr.isatty() else document)
+        print_run(replace(document, notices=()) if sys.stdout.isatty() and sys.stderr.isatty() else document)
     sys.exit({"failed": 1, "interrupted": 130}.get(run.state, 0))

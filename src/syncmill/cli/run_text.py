@@ -3,102 +3,145 @@
 from collections.abc import Callable
 
 from syncmill.cli.output import say, table
-from syncmill.system.text import count
+from syncmill.system.text import count, one_line
+from syncmill.views.colors import COLORS
 from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
-from syncmill.views.figures import COLORS, cost, duration, size, tests, tokens, verdict
-from syncmill.views.runs import Document
+from syncmill.views.figures import cost, duration, percent, size, tests, thousands, tokens, verdict
+from syncmill.views.runs import CandidateView, RunView
 
 _REPLY_LINES = 20
+_FILES_COMPARED = 30
+_COMPARED_ROWS: dict[str, Callable[[CandidateView], str]] = {
+    "agent": lambda candidate: candidate.agent,
+    "step": lambda candidate: candidate.step,
+    "verdict": verdict,
+    "tests": tests,
+    "repairs": lambda candidate: str(candidate.repairs),
+    "size": size,
+    "time": lambda candidate: duration(candidate.seconds),
+    "tokens in": lambda candidate: thousands(candidate.tokens.input) if candidate.tokens else "-",
+    "tokens out": lambda candidate: thousands(candidate.tokens.output) if candidate.tokens else "-",
+    "cache hits": lambda candidate: percent(candidate.cache_hit_rate),
+    "cost": cost,
+}
 
 
-def print_run(run: Document, *, whole: bool = False) -> None:
-    headline = f"Run {run['id']}: {run['state']} ({run['strategy']}, {duration(run['seconds'])})"
-    say(headline, fg=COLORS.get(run["state"]), bold=True)
+def print_run(run: RunView, *, whole: bool = False) -> None:
+    """Print a run's candidates, its decision and the next step. `whole` adds the task and the whole reply."""
+    headline = f"Run {run.id}: {run.state} ({run.strategy}, {duration(run.seconds)})"
+    say(headline, fg=COLORS.get(run.state), bold=True)
     if whole:
-        say(f"Task: {run['prompt']}")
-    if candidates := run["candidates"]:
+        say(f"Task: {run.prompt}")
+    if run.candidates:
         say()
         _print_candidates(run)
     say()
     print_decision(run)
-    chosen = next((each for each in candidates if each["id"] == (run["applied"] or run["winner"])), None)
-    if chosen and chosen["reply"]:
-        _print_reply(chosen, whole)
-    if run["state"] == "pending" and not run["gate"]:
+    if run.result and run.result.reply:
+        _print_reply(run.result, whole)
+    if run.state == "pending" and not run.gate:
         say("No gate is set, so nothing was tested. `syncmill init` sets one in `[gate] commands`.", fg="yellow")
-    if hint := _next_step(run):
-        say(f"Next: {hint}", bold=True)
+    next_step = _next_step(run)
+    if next_step:
+        say(f"Next: {next_step}", bold=True)
 
 
-def _print_candidates(run: Document) -> None:
-    columns: dict[str, Callable[[Document], str]] = {
-        "": lambda candidate: "*" if candidate["id"] == run["winner"] else " ",
-        "CANDIDATE": lambda candidate: candidate["id"],
-        "AGENT": lambda candidate: candidate["agent"],
-        "STEP": lambda candidate: candidate["step"],
-        "VERDICT": verdict,
-        "TESTS": tests,
-        "SIZE": size,
-        "TIME": lambda candidate: duration(candidate["seconds"]),
-        "TOKENS": tokens,
-        "COST": cost,
-    }
-    if run["strategy"] in ("route", "compete", "continue"):
-        del columns["STEP"]
-    if not any(candidate["tests"]["summary"] for candidate in run["candidates"]):
-        del columns["TESTS"]
-    table(list(columns), [[cell(candidate) for cell in columns.values()] for candidate in run["candidates"]])
-    if len(run["calls"]) > 1 and run["tokens"]:
-        say(f"   In all: {count(len(run['calls']), 'call')}, tokens {tokens(run)}, cost {cost(run)}")
+def print_comparison(run: RunView) -> None:
+    """Print a run's candidates side by side, a column for each."""
+    say(f"Run {run.id}: {one_line(run.prompt, 100)}\n", bold=True)
+    header = [""]
+    changed_files: set[str] = set()
+    for candidate in run.candidates:
+        header.append(f"{candidate.id} *" if candidate.id == run.winner else candidate.id)
+        changed_files.update(candidate.files)
+
+    rows = [[title, *map(cell, run.candidates)] for title, cell in _COMPARED_ROWS.items()]
+    for name in sorted(changed_files)[:_FILES_COMPARED]:
+        marks = ["changed" if name in candidate.files else "-" for candidate in run.candidates]
+        rows.append([name, *marks])
+    table(header, rows)
+    if len(changed_files) > _FILES_COMPARED:
+        say(f"and {len(changed_files) - _FILES_COMPARED} more files")
+    say()
+    print_decision(run)
 
 
-def print_decision(run: Document) -> None:
-    """What went wrong with whom, the test matrix, and why the winner won."""
-    if matrix := matrix_rows(run):
+def print_decision(run: RunView) -> None:
+    """Print the test matrix, what went wrong with whom, and why the winner won."""
+    matrix = matrix_rows(run)
+    if matrix:
         table(matrix[0], matrix[1:])
         say()
     for remark in remarks(run):
         say(remark)
-    if run["reason"]:
-        say(run["reason"], bold=True)
-    if reasons := judges_reasons(run):
+    if run.reason:
+        say(run.reason, bold=True)
+    reasons = judges_reasons(run)
+    if reasons:
         say(reasons)
-    if lines := disagreement_lines(run):
-        say("\n".join(["", *lines, ""]), fg="yellow")
+    disagreement = disagreement_lines(run)
+    if disagreement:
+        say("\n".join(["", *disagreement, ""]), fg="yellow")
 
 
-def _print_reply(candidate: Document, whole: bool) -> None:
-    lines = candidate["reply"].splitlines()
+def _print_candidates(run: RunView) -> None:
+    columns: dict[str, Callable[[CandidateView], str]] = {
+        "": lambda candidate: "*" if candidate.id == run.winner else " ",
+        "CANDIDATE": lambda candidate: candidate.id,
+        "AGENT": lambda candidate: candidate.agent,
+        "STEP": lambda candidate: candidate.step,
+        "VERDICT": verdict,
+        "TESTS": tests,
+        "SIZE": size,
+        "TIME": lambda candidate: duration(candidate.seconds),
+        "TOKENS": tokens,
+        "COST": cost,
+    }
+    if run.strategy in ("route", "compete", "continue"):
+        del columns["STEP"]
+    if not any(candidate.tests.summary for candidate in run.candidates):
+        del columns["TESTS"]
+    rows = []
+    for candidate in run.candidates:
+        rows.append([cell(candidate) for cell in columns.values()])
+    table(list(columns), rows)
+    if len(run.calls) > 1 and run.tokens:
+        say(f"   In all: {count(len(run.calls), 'call')}, tokens {tokens(run)}, cost {cost(run)}")
+
+
+def _print_reply(candidate: CandidateView, whole: bool) -> None:
+    lines = candidate.reply.splitlines()
     shown = lines if whole else [line[:400] for line in lines[:_REPLY_LINES]]
-    say(f"{candidate['agent']} says:")
+    say(f"{candidate.agent} says:")
     say("\n".join(f"  {line}".rstrip() for line in shown))
     if shown != lines:
-        say(f"  (more in `syncmill logs {candidate['id']}`)")
+        say(f"  (more in `syncmill logs {candidate.id}`)")
     say()
 
 
-def _next_step(run: Document) -> str | None:
-    name = run["id"]
-    changed = next((candidate["id"] for candidate in run["candidates"] if candidate["files"]), None)
-    in_room = (run["owner"] or "").startswith("room ")
-    room = run["owner"].removeprefix("room ") if in_room else None
-    match run["state"]:
+def _next_step(run: RunView) -> str | None:
+    """Suggest what to type next."""
+    changed = next((candidate.id for candidate in run.candidates if candidate.files), None)
+    owner_kind, _, owner_id = (run.owner or "").partition(" ")
+    room = owner_id if owner_kind == "room" else None
+    match run.state:
         case "pending" | "no_changes" | "failed" if room:
             return f"syncmill room compare {room}, then syncmill room select {room} CANDIDATE, or another round"
         case "interrupted" if room:
-            return f"syncmill room round {room}{' --remote' if run['remote'] else ''} finishes this round"
-        case "interrupted" if run["remote"] and not run["owner"]:
-            return f"syncmill runs resume {name} goes on with it, or syncmill discard {name}"
+            flag = " --remote" if run.remote else ""
+            return f"syncmill room round {room}{flag} finishes this round"
+        case "interrupted" if run.remote and not run.owner:
+            return f"syncmill runs resume {run.id} goes on with it, or syncmill discard {run.id}"
         case "pending":
-            return f"syncmill diff {name}, then syncmill apply {name}"
+            return f"syncmill diff {run.id}, then syncmill apply {run.id}"
         case "applied":
-            return f"syncmill undo {name} takes it back"
+            return f"syncmill undo {run.id} takes it back"
         case "no_changes":
-            return f'syncmill continue {name} "more detail"'
-        case "failed" | "interrupted" if run["strategy"] == "workflow":
-            return f"syncmill logs {name}, then syncmill {run['owner'].replace(' ', ' resume ')}"
+            return f'syncmill continue {run.id} "more detail"'
+        case "failed" | "interrupted" if run.strategy == "workflow":
+            return f"syncmill logs {run.id}, then syncmill workflow resume {owner_id}"
         case "failed" | "interrupted" if changed:
-            return f"syncmill logs {name}; the edits are kept: syncmill diff {changed}"
+            return f"syncmill logs {run.id}; the edits are kept: syncmill diff {changed}"
         case "failed" | "interrupted" | "running":
-            return f"syncmill logs {name}"
+            return f"syncmill logs {run.id}"
     return None

@@ -12,7 +12,7 @@ from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_run
 from syncmill.state.project import Project
 from syncmill.system.text import count
-from syncmill.views.runs import run_document, run_summary
+from syncmill.views.runs import run_summary, run_view
 
 
 @click.group("runs")
@@ -50,7 +50,7 @@ def _local_time(seconds: float) -> str:
 @with_project
 def show_run(project: Project, run_name: str | None, as_json: bool) -> None:
     """Show a run and its candidates."""
-    document = run_document(project, find_run(project, run_name))
+    document = run_view(project, find_run(project, run_name))
     if as_json:
         print_json(document)
     else:

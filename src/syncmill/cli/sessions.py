@@ -19,7 +19,7 @@ from syncmill.sessions.session import Kind, Session
 from syncmill.state.project import Project, open_database
 from syncmill.system import tmux
 from syncmill.system.problem import Problem
-from syncmill.views.runs import run_document
+from syncmill.views.runs import run_view
 from syncmill.views.sessions import isolated_sessions, session_document
 
 _agent_argument = click.argument("agent", required=False, shell_complete=complete_agent)
@@ -206,7 +206,7 @@ def close_session(project: Project, target: str | None, message: str | None, as_
     if run and run.state == "interrupted":
         note(f"Session {session.id} is still open, with all its files.")
         finish_run(project, run, None, as_json)
-    checkpoint = run and run_document(project, run)
+    checkpoint = run_view(project, run) if run else None
     if as_json:
         print_json({"id": session.id, "state": "closed", "checkpoint": checkpoint, "rescued": rescued and str(rescued)})
         return

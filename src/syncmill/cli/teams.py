@@ -12,8 +12,7 @@ from syncmill.engine.lineup import find_agent, find_team
 from syncmill.state.project import Project
 from syncmill.strategies.table import find_strategy
 from syncmill.system.problem import Problem
-from syncmill.views.agents import TEAM_HEADER, team_document, team_row
-from syncmill.views.runs import Document
+from syncmill.views.agents import TEAM_HEADER, TeamView, team_row, team_view
 
 
 @click.group("team")
@@ -21,15 +20,15 @@ def team_command() -> None:
     """Named lineups, each with its strategy and capabilities."""
 
 
-def _print(teams: list[Document]) -> None:
+def _print(teams: list[TeamView]) -> None:
     table(TEAM_HEADER, [*map(team_row, teams)])
 
 
 def _show(settings: Settings, name: str, as_json: bool) -> None:
     if as_json:
-        print_json(team_document(settings, name))
+        print_json(team_view(settings, name))
     else:
-        _print([team_document(settings, name)])
+        _print([team_view(settings, name)])
 
 
 @team_command.command("list")
@@ -37,7 +36,7 @@ def _show(settings: Settings, name: str, as_json: bool) -> None:
 @with_settings
 def list_teams(settings: Settings, as_json: bool) -> None:
     """List the teams; * marks the default."""
-    teams = [team_document(settings, name) for name in settings.teams]
+    teams = [team_view(settings, name) for name in settings.teams]
     if as_json:
         print_json(teams)
     elif teams:

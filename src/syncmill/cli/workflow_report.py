@@ -2,10 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec import convert
+
 from syncmill.cli.output import say, table
 from syncmill.system.text import count, one_line
-from syncmill.views.figures import COLORS, cost, tokens
+from syncmill.views.colors import COLORS
+from syncmill.views.figures import cost, tokens
 from syncmill.views.runs import Document
+from syncmill.views.spending import Spending
 
 
 def _rails(nodes: Sequence[Document]) -> Iterator[str]:
@@ -69,13 +73,14 @@ def print_status(workflow: Document) -> None:
     nodes = workflow["nodes"]
     rows = [
         [node[key] for key in ("id", "agent", "state", "attempts", "calls")]
-        + [tokens(node), cost(node) if node["calls"] else "-"]
+        + [tokens(convert(node, Spending)), cost(convert(node, Spending)) if node["calls"] else "-"]
         for node in nodes
     ]
     table(("NODE", "AGENT", "STATE", "ATTEMPTS", "CALLS", "TOKENS", "COST"), rows)
     if workflow["calls"]:
+        spent = convert(workflow, Spending)
         planner = " with the planner's" if workflow["planning_run"] else ""
-        say(f"In all{planner}: {count(workflow['calls'], 'call')}, tokens {tokens(workflow)}, cost {cost(workflow)}")
+        say(f"In all{planner}: {count(workflow['calls'], 'call')}, tokens {tokens(spent)}, cost {cost(spent)}")
     if workflow["reason"]:
         say(workflow["reason"])
     else:

@@ -1,6 +1,7 @@
 """The two applications."""
 
-from typing import ClassVar, cast
+from collections.abc import Mapping
+from typing import Any, ClassVar, cast
 
 from textual.binding import Binding
 
@@ -19,7 +20,6 @@ from syncmill.tui.tabs.sessions import Sessions
 from syncmill.tui.tabs.status import Status
 from syncmill.tui.tabs.teams import Teams
 from syncmill.tui.view import Keys, key
-from syncmill.views.runs import Document
 
 
 class Tui(Shell):
@@ -50,7 +50,7 @@ class Tui(Shell):
         ]
         self.push_screen(Form("New run", Command("run --detach", then=self.started), *fields, verb="Start"))
 
-    async def started(self, job: Document) -> None:
+    async def started(self, job: Mapping[str, Any]) -> None:
         if "nodes" in job:  # a prompt that asks for a workflow is only planned
             self.notify(f"Planned workflow {job['id']}. `syncmill workflow run {job['id']}` starts it.")
             return

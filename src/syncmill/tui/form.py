@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import TYPE_CHECKING, ClassVar, Literal, cast
+from typing import ClassVar, Literal, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -17,10 +17,8 @@ from textual.widgets import Button, Checkbox, Input, Select, Static, TextArea
 
 from syncmill.system.text import one_line
 from syncmill.tui.command import Command
+from syncmill.tui.host import Host
 from syncmill.tui.text import line, paragraphs
-
-if TYPE_CHECKING:
-    from syncmill.tui.shell import Shell
 
 
 class _Tick(Checkbox):
@@ -98,7 +96,7 @@ class Form(ModalScreen[None]):
         """An `outcome` that is no command is called with the values."""
         super().__init__()
         self._title, self._outcome, self._verb, self._about = title, outcome, verb, about
-        self._shell = cast("Shell", self.app)
+        self._shell = cast(Host, self.app)
         draft = self._shell.drafts.pop(title, "")
         self._fields = [replace(field, value=draft) if field.kind == "prompt" else field for field in fields]
         self.inputs = {field.label: field.widget() for field in self._fields}

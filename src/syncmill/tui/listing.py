@@ -1,22 +1,26 @@
-"""A table of documents with a cursor, which stays with its document when the table changes."""
+"""A table with a cursor, which stays with its row when the table changes."""
 
 from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import VerticalGroup
 from textual.widgets import OptionList, Static
 
 from syncmill.tui.text import Lines, line, paragraphs, table
-from syncmill.views.runs import Document
+
+Row = TypeVar("Row")
 
 
-class Listing(VerticalGroup):
-    def __init__(self, header: Sequence[str], cells: Callable[[Document], Sequence[object]], key: str = "id") -> None:
+class Listing(VerticalGroup, Generic[Row]):
+    def __init__(
+        self, header: Sequence[str], cells: Callable[[Row], Sequence[object]], key: Callable[[Row], str]
+    ) -> None:
         super().__init__()
         self._header, self._cells, self._key = header, cells, key
         self._heading, self.options = Static(classes="header"), OptionList(compact=True)
         self._lines: Lines = []
-        self.rows: list[Document] = []
+        self.rows: list[Row] = []
         self.wanted: str | None = None
         """Where the cursor goes the next time that the rows are shown."""
 
@@ -25,15 +29,15 @@ class Listing(VerticalGroup):
         yield self.options
 
     @property
-    def current(self) -> Document | None:
+    def current(self) -> Row | None:
         place = self.options.highlighted
         return None if place is None else self.rows[place]
 
-    def show(self, rows: list[Document], empty: str) -> None:
+    def show(self, rows: list[Row], empty: str) -> None:
         before, place = self.current, self.options.highlighted or 0
-        keys = [row[self._key] for row in rows]
-        stays = before is not None and before[self._key] in keys and self.wanted not in keys
-        aim = keys.index(before[self._key]) if before and stays else min(place, len(rows) - 1)
+        keys = [self._key(row) for row in rows]
+        stays = before is not None and self._key(before) in keys and self.wanted not in keys
+        aim = keys.index(self._key(before)) if before and stays else min(place, len(rows) - 1)
         if self.wanted in keys:
             aim, self.wanted = keys.index(self.wanted), None
         lines = table(self._header, map(self._cells, rows)) if rows else paragraphs(empty)

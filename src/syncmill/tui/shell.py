@@ -24,7 +24,6 @@ from syncmill.tui.text import heading, paragraphs, table
 from syncmill.tui.typeahead import InOrder
 from syncmill.tui.view import Keys, Page, View, key
 from syncmill.views.jobs import is_in_background, job_error, live_job_documents
-from syncmill.views.runs import Document
 
 _LIVE_SECONDS = 0.5
 _MOVING = "Move with the arrows, page keys, home and end. Tab goes to the next pane."
@@ -143,7 +142,7 @@ class Shell(InOrder):
                 async with asyncio.timeout(_LIVE_SECONDS if view.is_live else self._seconds):
                     await self._woken.wait()
 
-    async def started(self, job: Document) -> None:
+    async def started(self, job: Mapping[str, Any]) -> None:
         """Show a run that has just been detached."""
 
     async def _watch_jobs(self) -> None:

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from syncmill.system.text import one_line, printable
-from syncmill.views.figures import COLORS
+from syncmill.views.colors import COLORS
 
 MOST_LINES = 2000
 MOST_CHARACTERS = 2000

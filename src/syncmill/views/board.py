@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import get_args
 
+from msgspec import to_builtins
+
 from syncmill.board.claims import is_abandoned
 from syncmill.board.item import Decision, Item, ItemState
 from syncmill.board.items import Items
@@ -12,7 +14,7 @@ from syncmill.board.results import Results
 from syncmill.runs.spending import spending
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
-from syncmill.views.runs import Document, tests_document, timestamp
+from syncmill.views.runs import Document, tests_view, timestamp
 
 ROW_HEADER = ("ITEM", "STATE", "CODE", "GOAL", "RUN", "FLAGS", "TASK")
 _FIELDS = (
@@ -46,7 +48,7 @@ def _item(project: Project, results: Results, item: Item) -> Document:
         "runs": list(item.runs),
         "candidate": result.candidate.id if result.candidate else None,
         "verdict": result.candidate.verdict if result.candidate else None,
-        "tests": tests_document(result.candidate) if result.candidate else None,
+        "tests": to_builtins(tests_view(result.candidate)) if result.candidate else None,
         "clean_pass": result.flaw is None,
         "code": result.code,
         "applied": result.code == "applied",

@@ -1,75 +1,88 @@
-"""What a run's document says about the choice of its winner, in words that every face shows."""
+"""The choice of a run's winner in words, the same for the commands, the terminal UI and the page."""
 
 from collections.abc import Iterator
 
 from syncmill.model import Candidate, Run
 from syncmill.system.text import count, name_some, one_line
-from syncmill.views.runs import Document
+from syncmill.views.runs import CandidateView, RunView, SuiteView
 
 
-def matrix_rows(run: Document) -> list[list[str]]:
-    """Who passes whose new tests, with the header first. Empty if there are none."""
-    if not (evidence := run["evidence"]) or not evidence["suites"]:
+def matrix_rows(run: RunView) -> list[list[str]]:
+    """Tabulate who passes whose new tests, with the header first. Empty if there are no new tests."""
+    evidence = run.evidence
+    if not evidence or not evidence.suites:
         return []
-    contenders = evidence["contenders"]
-    rows = [
-        [
-            f"{suite['author']} ({name_some(suite['files'], 2)})",
-            *(("pass" if name in suite["passed_by"] else "fail") if suite["counted"] else "-" for name in contenders),
-            "" if suite["counted"] else f"no vote: {suite['why_not_counted']}",
-        ]
-        for suite in evidence["suites"]
-    ]
-    votes = ["votes", *(str(evidence["votes"][name]) for name in contenders), ""]
-    return [["NEW TESTS OF", *contenders, ""], *rows, votes]
+    rows = [["NEW TESTS OF", *evidence.contenders, ""]]
+    for suite in evidence.suites:
+        title = f"{suite.author} ({name_some(suite.files, 2)})"
+        results = [_matrix_cell(suite, contender) for contender in evidence.contenders]
+        remark = "" if suite.counted else f"no vote: {suite.why_not_counted}"
+        rows.append([title, *results, remark])
+    votes = [str(evidence.votes[contender]) for contender in evidence.contenders]
+    rows.append(["votes", *votes, ""])
+    return rows
 
 
-def remarks(run: Document) -> Iterator[str]:
-    """What went wrong with whom, and whatever else is to be known before an apply."""
+def _matrix_cell(suite: SuiteView, contender: str) -> str:
+    if not suite.counted:
+        return "-"
+    return "pass" if contender in suite.passed_by else "fail"
+
+
+def remarks(run: RunView) -> Iterator[str]:
+    """Say what went wrong with whom, and whatever else is to be known before an apply."""
     yield from gate_remarks(run)
-    for each in run["candidates"]:
-        label = f"{each['id']} {each['agent']}"
-        if each["failure"] or each["doubts"] or each["verdict"] == "failed":
-            yield f"{label}: {one_line(each['outcome'], 600)}"
-        elif each["duplicate_of"]:
-            yield f"{label}: the same patch as {each['duplicate_of']}"
-        if each["new_dependencies"] and each["id"] == run["winner"]:
-            yield f"{label}: it changes the dependencies, so install them after you apply"
-        if each["left_out"] and each["id"] == run["winner"]:
-            yield f"{label}: left out, as ignored files: {name_some(each['left_out'], 8)}"
-    for notice in run["notices"]:
+    for candidate in run.candidates:
+        yield from _candidate_remarks(candidate, is_winner=candidate.id == run.winner)
+    for notice in run.notices:
         yield f"Notice: {notice}"
-    if difficulty := run["difficulty"]:
-        effect = "" if difficulty["applied"] else "; only observed"
-        yield f"Difficulty: {difficulty['tier']} ({difficulty['because']}{effect})"
+    if run.difficulty:
+        effect = "" if run.difficulty.applied else "; only observed"
+        yield f"Difficulty: {run.difficulty.tier} ({run.difficulty.because}{effect})"
 
 
-def gate_remarks(run: Document) -> Iterator[str]:
+def _candidate_remarks(candidate: CandidateView, *, is_winner: bool) -> Iterator[str]:
+    label = f"{candidate.id} {candidate.agent}"
+    if candidate.failure or candidate.doubts or candidate.verdict == "failed":
+        yield f"{label}: {one_line(candidate.outcome, 600)}"
+    elif candidate.duplicate_of:
+        yield f"{label}: the same patch as {candidate.duplicate_of}"
+    if is_winner and candidate.new_dependencies:
+        yield f"{label}: it changes the dependencies, so install them after you apply"
+    if is_winner and candidate.left_out:
+        yield f"{label}: left out, as ignored files: {name_some(candidate.left_out, 8)}"
+
+
+def gate_remarks(run: RunView) -> Iterator[str]:
     """Say what failed before any change, and which commands are known only by their exit code."""
-    for check in run["baseline"]:
-        if check["failing"]:
-            failing = check["failing"]
-            yield f"Before any change, {count(len(failing), 'test')} failed: {one_line(name_some(failing, 4), 400)}."
-        elif not check["passed"]:
-            yield f"Before any change, `{check['command']}` failed ({check['summary']})."
-    checks = [*run["baseline"], *(check for candidate in run["candidates"] for check in candidate["checks"])]
-    reporting = {check["command"] for check in checks if check["tests"]}
-    ran = {check["command"] for check in checks if check["ending"] == "exited"}
-    if unread := [f"`{command}`" for command in run["gate"] if command in ran - reporting]:
-        yield f"No per-test results from {', '.join(unread)}: the exit code decides."
+    for check in run.baseline:
+        if check.failing:
+            names = one_line(name_some(check.failing, 4), 400)
+            yield f"Before any change, {count(len(check.failing), 'test')} failed: {names}."
+        elif not check.passed:
+            yield f"Before any change, `{check.command}` failed ({check.summary})."
+
+    checks = list(run.baseline)
+    for candidate in run.candidates:
+        checks += candidate.checks
+    reporting = {check.command for check in checks if check.tests}
+    ran = {check.command for check in checks if check.ending == "exited"}
+    without_report = [f"`{command}`" for command in run.gate if command in ran - reporting]
+    if without_report:
+        yield f"No per-test results from {', '.join(without_report)}: the exit code decides."
 
 
-def disagreement_lines(run: Document) -> list[str]:
+def disagreement_lines(run: RunView) -> list[str]:
     """Show the test on which passing candidates differ, and what each of them does."""
-    found = run["evidence"] and run["evidence"]["disagreement"]
-    if not found or run["decided_by"] == "user":
+    found = run.evidence.disagreement if run.evidence else None
+    if not found or run.decided_by == "user":
         return []
-    labels = {candidate["id"]: f"{candidate['id']} {candidate['agent']}" for candidate in run["candidates"]}
-    lines = [f"The task may be ambiguous: passing candidates disagree on {found['test']}, from {found['author']}."]
-    lines += [f"    {line[:200]}".rstrip() for line in found["source"].splitlines()]
-    lines += [f"  {labels[name]} passes it" for name in found["passed_by"]]
-    lines += [f"  {labels[name]} fails it: {message}" for name, message in found["failures"].items()]
-    other_side = found["passed_by"] if run["winner"] in found["failures"] else list(found["failures"])
+    labels = {candidate.id: f"{candidate.id} {candidate.agent}" for candidate in run.candidates}
+    lines = [f"The task may be ambiguous: passing candidates disagree on {found.test}, from {found.author}."]
+    lines += [f"    {line[:200]}".rstrip() for line in found.source.splitlines()]
+    lines += [f"  {labels[name]} passes it" for name in found.passed_by]
+    lines += [f"  {labels[name]} fails it: {message}" for name, message in found.failures.items()]
+    other_side = found.passed_by if run.winner in found.failures else tuple(found.failures)
     lines.append(f"If the other reading is the one you meant: syncmill select {other_side[0]}")
     return lines
 
@@ -82,8 +95,9 @@ def doubts_at_apply(run: Run, candidate: Candidate, *, is_tested: bool) -> list[
     if candidate.id == run.winner and run.decided_by != "user":
         if run.decided_by == "tie_break":
             doubts.append(run.reason)
-        if found := run.evidence and run.evidence.disagreement:
-            doubts.append(f"Passing candidates disagree on {found.test}; `syncmill compare {run.id}` shows how.")
+        if run.evidence and run.evidence.disagreement:
+            test = run.evidence.disagreement.test
+            doubts.append(f"Passing candidates disagree on {test}; `syncmill compare {run.id}` shows how.")
     if not is_tested and candidate.checks:
         doubts.append("The merged files were never tested: they differ from those that the gate saw. Run your tests.")
     elif not is_tested and run.gate:
@@ -91,8 +105,10 @@ def doubts_at_apply(run: Run, candidate: Candidate, *, is_tested: bool) -> list[
     return doubts
 
 
-def judges_reasons(run: Document) -> str:
-    if not (judgement := run["judgement"]) or not judgement["winner"]:
+def judges_reasons(run: RunView) -> str:
+    """Quote the judge in a line. Empty if no judge chose a winner."""
+    judgement = run.judgement
+    if not judgement or not judgement.winner:
         return ""
-    labels = ", ".join(f"{label} is {candidate}" for label, candidate in judgement["labels"].items())
-    return f"The judge, {judgement['agent']} ({labels}): {one_line(judgement['reasons'], 1200)}"
+    labels = ", ".join(f"{label} is {candidate}" for label, candidate in judgement.labels.items())
+    return f"The judge, {judgement.agent} ({labels}): {one_line(judgement.reasons, 1200)}"

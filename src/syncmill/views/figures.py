@@ -1,15 +1,8 @@
-"""Times, sizes and costs in a few characters, for every face."""
-
-from typing import Any
+"""Times, sizes and costs in a few characters, for the commands, the terminal UI and the page."""
 
 from syncmill.system.text import count
-
-COLORS = {
-    **dict.fromkeys(("passed", "pass", "applied", "ok", "ready", "done"), "green"),
-    **dict.fromkeys(("failed", "timeout", "fail", "blocked", "recovery_required"), "red"),
-    **dict.fromkeys(("no_worse", "edits_tests", "interrupted", "warn", "resting", "stale"), "yellow"),
-    **dict.fromkeys(("pending", "running", "review", "awaiting_decision", "selected"), "cyan"),
-}
+from syncmill.views.runs import CandidateView
+from syncmill.views.spending import HasCost, HasTokens
 
 
 def duration(seconds: float) -> str:
@@ -19,49 +12,59 @@ def duration(seconds: float) -> str:
     return f"{minutes}m{rest:02d}s"
 
 
-def time_taken(record: dict[str, Any]) -> str:
-    """None is recorded while it runs, nor if its process was killed."""
-    return duration(record["seconds"]) if record["seconds"] else "-"
+def time_taken(seconds: float) -> str:
+    """Write a duration, or a dash. None is recorded while something runs, nor if its process was killed."""
+    return duration(seconds) if seconds else "-"
 
 
 def money(dollars: float | None) -> str:
-    return "unknown" if dollars is None else f"${dollars:.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
 
 
 def thousands(number: int) -> str:
-    return str(number) if number < 1000 else f"{number / 1000:.1f}k" if number < 10**6 else f"{number / 10**6:.1f}M"
+    """Shorten a large number, as in `12.3k` and `1.2M`."""
+    if number < 1000:
+        return str(number)
+    if number < 10**6:
+        return f"{number / 1000:.1f}k"
+    return f"{number / 10**6:.1f}M"
 
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.0%}"
 
 
-def verdict(candidate: dict[str, Any]) -> str:
-    return str(candidate["verdict"] if candidate["status"] == "completed" else candidate["status"])
+def verdict(candidate: CandidateView) -> str:
+    """Give the gate's verdict, or how the agent ended if it did not complete."""
+    return candidate.verdict if candidate.status == "completed" else candidate.status
 
 
-def tests(candidate: dict[str, Any]) -> str:
-    """How its tests compare with the base, or a dash if only exit codes are known."""
-    return str(candidate["tests"]["summary"] or "-")
+def tests(candidate: CandidateView) -> str:
+    """Say how a candidate's tests compare with the base, or give a dash if only exit codes are known."""
+    return candidate.tests.summary or "-"
 
 
-def verdict_with_tests(candidate: dict[str, Any]) -> str:
-    summary = candidate["tests"]["summary"]
+def verdict_with_tests(candidate: CandidateView) -> str:
+    summary = candidate.tests.summary
     return f"{verdict(candidate)} ({summary})" if summary else verdict(candidate)
 
 
-def size(candidate: dict[str, Any]) -> str:
-    files = len(candidate["files"])
-    return f"{count(files, 'file')} +{candidate['added']} -{candidate['removed']}" if files else "no changes"
+def size(candidate: CandidateView) -> str:
+    if not candidate.files:
+        return "no changes"
+    return f"{count(len(candidate.files), 'file')} +{candidate.added} -{candidate.removed}"
 
 
-def cost(spending: dict[str, Any]) -> str:
-    partly_known = spending["cost_usd"] is None and spending["known_cost_usd"] is not None
-    return f"{money(spending['known_cost_usd'])} + unknown" if partly_known else money(spending["cost_usd"])
+def cost(spender: HasCost) -> str:
+    if spender.cost_usd is None and spender.known_cost_usd is not None:
+        return f"{money(spender.known_cost_usd)} + unknown"
+    return money(spender.cost_usd)
 
 
-def tokens(spending: dict[str, Any]) -> str:
-    used = spending["tokens"]
+def tokens(spender: HasTokens) -> str:
+    used = spender.tokens
     if not used:
         return "-"
-    return f"{thousands(used['input'] + used['output'])} ({percent(spending['cache_hit_rate'])} cached)"
+    return f"{thousands(used.input + used.output)} ({percent(spender.cache_hit_rate)} cached)"

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec import convert
+
 from syncmill.model import Objection, tests_in_words
 from syncmill.system.text import count
-from syncmill.views.figures import cost, duration, time_taken, tokens, verdict
+from syncmill.views.figures import cost, duration, time_taken, tokens
 from syncmill.views.runs import Document
+from syncmill.views.spending import Spending
 
 SUMMARY_HEADER = ("RUN", "STATE", "STRATEGY", "RESULT BY", "VERDICT", "FILES", "STARTED", "PART OF")
 
@@ -34,6 +37,7 @@ def report_facts(report: Document) -> list[tuple[str, str]]:
     result = report["applied"] or report["winner"]
     lasted = "" if report["state"] == "running" else f", for {duration(report['seconds'])}"
     files = count(report["files_changed"], "file")
+    spent = convert(report, Spending)
     facts = {
         "Project": report["project"],
         "Part of": report["owner"],
@@ -42,7 +46,7 @@ def report_facts(report: Document) -> list[tuple[str, str]]:
         "Team": report["team"],
         "Started": _local(report["created"], "%Y-%m-%d %H:%M:%S") + lasted,
         "Result": f"{result} by {report['agent']}: {report['verdict']}, {files}" if result else "none",
-        "Spent": f"{count(len(report['calls']), 'call')}, tokens {tokens(report)}, cost {cost(report)}",
+        "Spent": f"{count(len(report['calls']), 'call')}, tokens {tokens(spent)}, cost {cost(spent)}",
         "Notices": report["notices"] and f"{report['notices']}, which `syncmill runs show {report['id']}` shows",
         "Preflight": report["preflight"],
         "Trace": report["trace"],
@@ -58,10 +62,11 @@ def _objections(ruling: Document) -> str:
 
 
 def _verdict(candidate: Document) -> str:
+    word = str(candidate["verdict"] if candidate["status"] == "completed" else candidate["status"])
     # An envelope that an earlier release saved has no counts.
     if counts := candidate.get("tests"):
-        return f"{verdict(candidate)} ({tests_in_words(**counts)})"
-    return verdict(candidate)
+        return f"{word} ({tests_in_words(**counts)})"
+    return word
 
 
 def report_sections(report: Document) -> list[Section]:
@@ -69,7 +74,12 @@ def report_sections(report: Document) -> list[Section]:
     candidates = [
         (
             *(each["id"], each["agent"], each["step"], _verdict(each)),
-            *(str(each["files_changed"]), time_taken(each), cost(each), each["failure"] or ""),
+            *(
+                str(each["files_changed"]),
+                time_taken(each["seconds"]),
+                cost(convert(each, Spending)),
+                each["failure"] or "",
+            ),
         )
         for each in report["candidates"]
     ]

@@ -25,7 +25,7 @@ _NEEDS = Field("Depends on", "--depends-on", "words", hint="The ids of items tha
 _NO_ITEMS = "The board is empty. It is a queue of tasks that agents work through. Press a to add one."
 
 
-class _ItemList(Browser):
+class _ItemList(Browser[Document]):
     HEADER: ClassVar[Sequence[str]] = ("ITEM", "STATE", "CODE", "GOAL", "OWNER", "FLAGS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("a", "add", "Add", "Add an item"),
@@ -47,6 +47,12 @@ class _ItemList(Browser):
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
         return views.item_documents(project, views.items_now(project, cast(ItemState, self._state), self._goal, limit))
+
+    def key_of(self, row: Document) -> str:
+        return str(row["id"])
+
+    def state_of(self, row: Document) -> str:
+        return str(row["state"])
 
     def cells(self, row: Document) -> Sequence[object]:
         *first, _run, flags, task = views.item_row(row)
@@ -176,13 +182,16 @@ class BoardAlone(_ItemList):
         await self.shell.open(Reports())
 
 
-class Decisions(Browser):
+class Decisions(Browser[Document]):
     HEADER = ("DECISION", "GOAL", "AGE", "TEXT")
     BINDINGS: ClassVar[Keys] = [key("a", "add", "Add", "Record a decision")]
     empty = "No decision stands. A decision is a rule that every matching item's run is given. Press a to add one."
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
         return [*map(views.decision_document, decisions.standing(project))]
+
+    def key_of(self, row: Document) -> str:
+        return str(row["id"])
 
     def cells(self, row: Document) -> Sequence[object]:
         return row["id"], row["goal"] or decisions.EVERY_GOAL, age(row["created"]), row["text"]

@@ -20,7 +20,7 @@ from syncmill.tui.view import Keys, View, key
 from syncmill.views.figures import size, verdict
 from syncmill.views.jobs import activities
 from syncmill.views.logs import log_sections
-from syncmill.views.runs import Document, run_document
+from syncmill.views.runs import CandidateView, RunView, run_view
 
 Shows = Literal["diff", "output"]
 _NARROWEST = 40
@@ -51,7 +51,8 @@ class Compare(View):
     def __init__(self, run: str, candidate: str | None = None, shows: Shows = "diff", *, alone: bool = False) -> None:
         super().__init__()
         self._name_of_run, self._picked, self._shows, self._is_zoomed = run, candidate, shows, alone
-        self._run: Document = {}
+        self._run: RunView | None = None
+        """None until it has been read."""
         self._first = 0
         self._bodies: dict[object, Lines] = {}
         self._overview, self._place = Static(line("Reading…", "dim"), id="overview"), Static(id="place")
@@ -63,17 +64,19 @@ class Compare(View):
     @property
     def _chosen(self) -> str | None:
         """Until the user picks one, it is the result, as soon as there is one."""
-        names = [each["id"] for each in self._run["candidates"]]
+        if self._run is None:
+            return None
+        names = [each.id for each in self._run.candidates]
         return next((name for name in (self._picked, result_of(self._run), *names) if name in names), None)
 
     def on_resize(self) -> None:
         self.shell.wake()
 
     async def reload(self) -> None:
-        run = await self.shell.read(lambda project: run_document(project, project.run_store.find(self._name_of_run)))
-        self._run, self.is_live, candidates = run, run["state"] == "running", run["candidates"]
-        names = [each["id"] for each in candidates]
-        place = names.index(self._chosen) if names else 0
+        run = await self.shell.read(lambda project: run_view(project, project.run_store.find(self._name_of_run)))
+        self._run, self.is_live, candidates = run, run.state == "running", run.candidates
+        names = [each.id for each in candidates]
+        place = names.index(self._chosen) if self._chosen else 0
         room = 1 if self._is_zoomed else max(1, min(self.app.size.width // _NARROWEST, _MOST_COLUMNS))
         self._first = max(0, place - room + 1, min(self._first, place, len(names) - room))
         shown = candidates[self._first : self._first + room]
@@ -83,25 +86,23 @@ class Compare(View):
             for number, column in enumerate(self._columns):
                 column.display = number < max(len(shown), 1)
             for column, candidate, body in zip(self._columns, shown, bodies, strict=False):
-                self._fill(column, candidate, body)
+                self._fill(column, run, candidate, body)
 
-    def _show_overview(self, run: Document, shown: int) -> None:
-        lines = [*headline(run), line(run["prompt"])]
+    def _show_overview(self, run: RunView, shown: int) -> None:
+        lines = [*headline(run), line(run.prompt)]
         if not self._is_zoomed:
             lines += [*why(run), *matrix(run)] if self.app.size.height >= 32 else matrix(run)[1:]
         self._overview.update(Text("\n").join(lines))
-        total = len(run["candidates"])
+        total = len(run.candidates)
         span = f"{self._first + 1}" + f"-{self._first + shown}" * (shown > 1)
         self._place.update(line(f"← {span} of {total} →" * (shown < total) if total else "No candidate yet.", "dim"))
 
-    def _fill(self, column: Column, candidate: Document, body: Lines) -> None:
-        name, is_running = candidate["id"], candidate["status"] == "running"
-        mark = "applied" if name == self._run["applied"] else "winner" * (name == self._run["winner"])
+    def _fill(self, column: Column, run: RunView, candidate: CandidateView, body: Lines) -> None:
+        name, is_running = candidate.id, candidate.status == "running"
+        mark = "applied" if name == run.applied else "winner" * (name == run.winner)
         seconds, _, cost = spent(candidate)
-        facts = (
-            candidate["step"] if is_running else f"{size(candidate)} · {seconds}" + f" · {cost}" * (cost != "unknown")
-        )
-        first = joined(line(name), line(candidate["agent"], "bold"), line(f"★ {mark}" if mark else "", "bold green"))
+        facts = candidate.step if is_running else f"{size(candidate)} · {seconds}" + f" · {cost}" * (cost != "unknown")
+        first = joined(line(name), line(candidate.agent, "bold"), line(f"★ {mark}" if mark else "", "bold green"))
         column.title.update(Text("\n").join([first, joined(word(verdict(candidate)), line(facts))]))
         column.pager.show(body, (name, self._shows, is_running), follow=is_running)
         column.candidate = name
@@ -109,9 +110,9 @@ class Compare(View):
         if name == self._chosen and self.display:
             self.screen.set_focus(column.pager, False)
 
-    def _body(self, project: Project, candidate: Document, shows: Shows, dark: bool) -> Lines:
-        name, run = candidate["id"], project.run_store.find(self._name_of_run)
-        if candidate["status"] == "running":
+    def _body(self, project: Project, candidate: CandidateView, shows: Shows, dark: bool) -> Lines:
+        name, run = candidate.id, project.run_store.find(self._name_of_run)
+        if candidate.status == "running":
             steps = [
                 step for call in activities(project, run.id) if call["candidate"] == name for step in call["lines"]
             ]
@@ -126,8 +127,8 @@ class Compare(View):
         if (commit, dark) not in self._bodies:
             patch = Store(project).patch(run.base, commit, "--patch")
             self._bodies[commit, dark] = diff_lines(patch, name, dark=dark)
-        is_plain = candidate["outcome"] == candidate["verdict"]
-        outcome = [] if is_plain else [*paragraphs(candidate["outcome"], "yellow", most=6), line()]
+        is_plain = candidate.outcome == candidate.verdict
+        outcome = [] if is_plain else [*paragraphs(candidate.outcome, "yellow", most=6), line()]
         return outcome + self._bodies[commit, dark]
 
     def on_click(self, event: Click) -> None:
@@ -137,17 +138,19 @@ class Compare(View):
                 self.shell.wake()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        state = self._run.get("state", "running")
+        state = self._run.state if self._run else "running"
+        has_rivals = self._run is not None and len(self._run.candidates) > 1
         works = {
             "apply": state not in ("running", "applied"),
-            "select": state not in ("running", "applied") and len(self._run["candidates"]) > 1,
+            "select": state not in ("running", "applied") and has_rivals,
             "undo": state == "applied",
             "follow_up": state != "running",
         }
         return works.get(action, True) or None
 
     def action_move(self, by: int) -> None:
-        if names := [each["id"] for each in self._run.get("candidates", ())]:
+        if self._run and self._chosen:
+            names = [each.id for each in self._run.candidates]
             self._picked = names[(names.index(self._chosen) + by) % len(names)]
             self.shell.wake()
 
@@ -160,14 +163,17 @@ class Compare(View):
         self.shell.wake()
 
     def action_apply(self) -> None:
-        self.app.push_screen(apply_form(self._run, self._chosen))
+        if self._run:
+            self.app.push_screen(apply_form(self._run, self._chosen))
 
     def action_select(self) -> None:
-        if self._chosen:
+        if self._run and self._chosen:
             self.app.push_screen(select_form(self._run, self._chosen))
 
     def action_undo(self) -> None:
-        self.app.push_screen(undo_form(self._run))
+        if self._run:
+            self.app.push_screen(undo_form(self._run))
 
     def action_follow_up(self) -> None:
-        self.app.push_screen(follow_up_form(self._run, self.shell.started, self._chosen))
+        if self._run:
+            self.app.push_screen(follow_up_form(self._run, self.shell.started, self._chosen))

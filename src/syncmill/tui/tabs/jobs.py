@@ -12,7 +12,7 @@ from syncmill.views.jobs import activities, job_documents, job_output
 from syncmill.views.runs import Document
 
 
-class Jobs(Browser):
+class Jobs(Browser[Document]):
     HEADER = ("JOB", "KIND", "STATE", "PROCESS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("f", "follow", "Follow", "Keep to the end of the log, or stop doing so"),
@@ -27,6 +27,12 @@ class Jobs(Browser):
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
         return job_documents(project, limit)
+
+    def key_of(self, row: Document) -> str:
+        return str(row["id"])
+
+    def state_of(self, row: Document) -> str:
+        return str(row["state"])
 
     def cells(self, row: Document) -> Sequence[object]:
         return row["id"], row["kind"], row["state"], row["pid"] or "-", row["prompt"]

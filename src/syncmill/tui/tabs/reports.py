@@ -11,8 +11,8 @@ from syncmill.views.reports import all_reports, report_document, report_summarie
 from syncmill.views.runs import Document
 
 
-class Reports(Browser):
-    HEADER, KEY = SUMMARY_HEADER, "key"
+class Reports(Browser[Document]):
+    HEADER = SUMMARY_HEADER
     BINDINGS: ClassVar[Keys] = [
         key("a", "all", "All projects", "Add or hide the saved reports of other projects and of pruned runs")
     ]
@@ -24,6 +24,12 @@ class Reports(Browser):
     def fetch(self, project: Project, limit: int) -> list[Document]:
         found = all_reports(project, project.settings)[:limit] if self._shows_all else report_summaries(project, limit)
         return [each | {"key": f"{each['project']} {each['id']} {each['created']}"} for each in found]
+
+    def key_of(self, row: Document) -> str:
+        return str(row["key"])
+
+    def state_of(self, row: Document) -> str:
+        return str(row["state"])
 
     def cells(self, row: Document) -> Sequence[object]:
         return summary_row(row)

@@ -7,6 +7,7 @@ from typing import ClassVar, get_args
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from syncmill.model import run_of
 from syncmill.rooms.room import ENDED, Lineage, Rooms, RoomState
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
@@ -19,20 +20,19 @@ from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.text import Lines, line, paragraphs, table
 from syncmill.tui.view import ANY_ROW, Browser, Keys, Page, key
 from syncmill.views.figures import cost, size, verdict
-from syncmill.views.rooms import room_document, room_events, room_summary
-from syncmill.views.runs import Document
+from syncmill.views.rooms import RoomCandidate, RoomSummary, room_events, room_summary, room_view
 
 _OPEN = [state for state in get_args(RoomState) if state not in ENDED]
 _AT_REST = [state for state in _OPEN if state not in ("running", "applying")]
 _ON_A_CANDIDATE = ("diff", "output", "details", "compare", "select")
 
 
-def _candidate_cells(each: Document) -> Sequence[object]:
-    mark = "★" if each["selected"] else "✓" if each["eligible"] else " " if each["status"] == "running" else "✗"
-    return mark, each["id"], each["round"], each["agent"], verdict(each), size(each), cost(each)
+def _candidate_cells(each: RoomCandidate) -> Sequence[object]:
+    mark = "★" if each.selected else "✓" if each.eligible else " " if each.status == "running" else "✗"
+    return mark, each.id, each.round, each.agent, verdict(each), size(each), cost(each)
 
 
-class RoomList(Browser):
+class RoomList(Browser[RoomSummary]):
     HEADER = ("ROOM", "STATE", "ROUNDS", "MEMBERS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         Binding("right", "move(1)", show=False, key_display="←→", priority=True, tooltip="Go to another candidate"),
@@ -59,32 +59,42 @@ class RoomList(Browser):
 
     def __init__(self) -> None:
         super().__init__()
-        self.candidates = Listing(("", "CANDIDATE", "ROUND", "AGENT", "VERDICT", "SIZE", "COST"), _candidate_cells)
+        self.candidates = Listing(
+            ("", "CANDIDATE", "ROUND", "AGENT", "VERDICT", "SIZE", "COST"),
+            _candidate_cells,
+            lambda candidate: candidate.id,
+        )
         self.candidates.display = False
-        self._room: Document | None = None
+        self._room: RoomSummary | None = None
         """The row that the candidates were read for."""
 
     def compose(self) -> ComposeResult:
         yield from (self.listing, self.candidates, self.pager)
 
-    def fetch(self, project: Project, limit: int) -> list[Document]:
+    def fetch(self, project: Project, limit: int) -> list[RoomSummary]:
         return [room_summary(project, room) for room in Rooms(project).matching()[:limit]]
 
-    def cells(self, row: Document) -> Sequence[object]:
-        return row["id"], row["state"], len(row["rounds"]), ",".join(row["members"]), row["prompt"]
+    def key_of(self, row: RoomSummary) -> str:
+        return row.id
 
-    def describe(self, project: Project, row: Document) -> Lines:
-        lines = paragraphs(row["prompt"], most=8, rest=f"`syncmill room show {row['id']}`")
-        if selection := row["selection"]:
-            lines += paragraphs(f"Selected {selection['candidate']}. {selection['rationale']}", "cyan", most=8)
+    def state_of(self, row: RoomSummary) -> str:
+        return row.state
+
+    def cells(self, row: RoomSummary) -> Sequence[object]:
+        return row.id, row.state, len(row.rounds), ",".join(row.members), row.prompt
+
+    def describe(self, project: Project, row: RoomSummary) -> Lines:
+        lines = paragraphs(row.prompt, most=8, rest=f"`syncmill room show {row.id}`")
+        if selection := row.selection:
+            lines += paragraphs(f"Selected {selection.candidate}. {selection.rationale}", "cyan", most=8)
         events = [
             (
-                datetime.fromisoformat(each["time"]).astimezone().strftime("%X"),
-                each["round"],
-                each["kind"],
-                each["subject"],
+                datetime.fromisoformat(each.time).astimezone().strftime("%X"),
+                each.round,
+                each.kind,
+                each.subject,
             )
-            for each in room_events(project, Rooms(project).find(row["id"]))
+            for each in room_events(project, Rooms(project).find(row.id))
         ]
         return [*lines, line(), *table(("TIME", "ROUND", "EVENT", "OF"), events)] if events else lines
 
@@ -92,16 +102,16 @@ class RoomList(Browser):
         await super().reload()
         # A digest takes a git process, so a room at rest is read once.
         if (room := self.listing.current) != self._room or self.is_live:
-            found = await self.shell.read(_candidates, room["id"]) if room else []
+            found = await self.shell.read(_candidates, room.id) if room else []
             self._room, self.candidates.display = room, room is not None
             self.candidates.show(found, "No candidates yet. Press x to start a round.")
             self.candidates.caption("←→ picks a candidate" * (len(found) > 1))
 
-    def _shown_candidates(self) -> list[Document]:
-        return self.candidates.rows if self._room and self._room["id"] == self.row["id"] else []
+    def _shown_candidates(self) -> list[RoomCandidate]:
+        return self.candidates.rows if self._room and self._room.id == self.row.id else []
 
     @property
-    def candidate(self) -> Document:
+    def candidate(self) -> RoomCandidate:
         assert self.candidates.current
         return self.candidates.current
 
@@ -127,21 +137,21 @@ class RoomList(Browser):
             Field("Base", "--base-candidate", "choice", choices=bases),
             Field("Fresh session", "--fresh-session", "flag", hint="Start new conversations"),
         )
-        name = self.row["id"]
+        name = self.row.id
         command = Command("room round --detach", (name,))
         self.app.push_screen(Form(f"A round in room {name}", command, *fields, verb="Start"))
 
     def action_terminal(self) -> None:
-        self.shell.hand_over(Command("room attach", (self.row["id"],)))
+        self.shell.hand_over(Command("room attach", (self.row.id,)))
 
     async def action_compare(self) -> None:
-        await self.shell.open(Compare(self.candidate["run"], self.candidate["id"]))
+        await self.shell.open(Compare(run_of(self.candidate.id), self.candidate.id))
 
     async def action_diff(self) -> None:
-        await self.shell.open(Compare(self.candidate["run"], self.candidate["id"], alone=True))
+        await self.shell.open(Compare(run_of(self.candidate.id), self.candidate.id, alone=True))
 
     async def action_output(self) -> None:
-        await self.shell.open(Compare(self.candidate["run"], self.candidate["id"], "output", alone=True))
+        await self.shell.open(Compare(run_of(self.candidate.id), self.candidate.id, "output", alone=True))
 
     async def action_details(self) -> None:
         lines = candidate_details(self.candidate)
@@ -149,30 +159,31 @@ class RoomList(Browser):
 
     def action_select(self) -> None:
         room, candidate = self.row, self.candidate
-        seen = ("--expected-revision", room["revision"]), ("--expected-digest", candidate["digest"])
+        seen = ("--expected-revision", room.revision), ("--expected-digest", candidate.digest)
         command, about = (
-            Command("room select", (room["id"], candidate["id"]), seen),
+            Command("room select", (room.id, candidate.id), seen),
             candidate_choices([candidate])[0][1],
         )
         rationale = Field("Rationale", "--rationale", hint="Why this one")
-        self.app.push_screen(Form(f"Select in room {room['id']}", command, rationale, verb="Select", about=about))
+        self.app.push_screen(Form(f"Select in room {room.id}", command, rationale, verb="Select", about=about))
 
     def action_apply(self) -> None:
         room = self.row
-        command = Command("room apply", (room["id"],), (("--expected-revision", room["revision"]),))
-        title = f"Apply {room['selection']['candidate']} to your files"
-        self.app.push_screen(Form(title, command, VERIFY, verb="Apply", about=one_line(room["prompt"], 140)))
+        assert room.selection
+        command = Command("room apply", (room.id,), (("--expected-revision", room.revision),))
+        title = f"Apply {room.selection.candidate} to your files"
+        self.app.push_screen(Form(title, command, VERIFY, verb="Apply", about=one_line(room.prompt, 140)))
 
     def action_recover(self) -> None:
-        self.shell.run_command(Command("room recover", (self.row["id"],)))
+        self.shell.run_command(Command("room recover", (self.row.id,)))
 
     def action_close(self) -> None:
-        name, about = self.row["id"], f"{one_line(self.row['prompt'], 140)}\nIt can have no more rounds."
+        name, about = self.row.id, f"{one_line(self.row.prompt, 140)}\nIt can have no more rounds."
         self.app.push_screen(Form(f"Close room {name}?", Command("room close", (name,)), verb="Close", about=about))
 
 
-def _candidates(project: Project, name: str) -> list[Document]:
+def _candidates(project: Project, name: str) -> list[RoomCandidate]:
     """The latest round's first."""
     room = Rooms(project).find(name)
-    rounds = room_document(project, room, room.rounds)["rounds"]
-    return [each | {"run": played["run"]} for played in reversed(rounds) for each in played["candidates"]]
+    rounds = room_view(project, room, room.rounds).rounds
+    return [each for played in reversed(rounds) for each in played.candidates]

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from msgspec.structs import asdict
+
 from syncmill.model import Run
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
@@ -15,12 +17,18 @@ from syncmill.tui.tabs.jobs import Jobs
 from syncmill.tui.text import Lines, age, line, paragraphs
 from syncmill.tui.view import ANY_ROW, Browser, Keys, key
 from syncmill.views.jobs import activities, is_in_background, job_error
-from syncmill.views.runs import Document, run_document, run_summary
+from syncmill.views.runs import RunSummary, RunView, run_summary, run_view
 
 _ENDED = ("pending", "no_changes", "failed", "interrupted", "discarded", "superseded")
 
 
-class Runs(Browser):
+class RunRow(RunSummary, frozen=True):
+    """A run in the list."""
+
+    agent: str
+
+
+class Runs(Browser[RunRow]):
     HEADER = ("RUN", "STATE", "STRATEGY", "AGENT", "AGE", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("d", "diffs", "Diffs", "Compare the candidates' diffs, or watch them work (also enter)"),
@@ -42,44 +50,53 @@ class Runs(Browser):
     }
     empty = "No runs yet. Press n to give the agents a task. Your files stay as they are until you apply a result."
 
-    def fetch(self, project: Project, limit: int) -> list[Document]:
-        return [run_summary(run) | {"agent": _agent(project, run)} for run in project.run_store.runs(limit=limit)]
+    def fetch(self, project: Project, limit: int) -> list[RunRow]:
+        return [
+            RunRow(**asdict(run_summary(run)), agent=_agent(project, run))
+            for run in project.run_store.runs(limit=limit)
+        ]
 
-    def cells(self, row: Document) -> Sequence[object]:
-        return row["id"], row["state"], row["strategy"], row["agent"], age(row["created"]), row["prompt"]
+    def key_of(self, row: RunRow) -> str:
+        return row.id
 
-    def describe(self, project: Project, row: Document) -> Lines:
-        name, is_running = row["id"], row["state"] == "running"
-        headline, *rest = summary(_document(project, row), activities(project, name) if is_running else [])
+    def state_of(self, row: RunRow) -> str:
+        return row.state
+
+    def cells(self, row: RunRow) -> Sequence[object]:
+        return row.id, row.state, row.strategy, row.agent, age(row.created), row.prompt
+
+    def describe(self, project: Project, row: RunRow) -> Lines:
+        name, is_running = row.id, row.state == "running"
+        headline, *rest = summary(_whole_run(project, row), activities(project, name) if is_running else [])
         if not is_running and is_in_background(name):
             return [headline, line("● Its job is at work; v shows the log.", "cyan"), *rest]
-        error = "" if row["state"] in ("running", "applied") else job_error(name)
+        error = "" if row.state in ("running", "applied") else job_error(name)
         return [headline, *paragraphs(f"Its last job failed. {error}", "red", most=8) * bool(error), *rest]
 
     async def on_option_list_option_selected(self) -> None:
         await self.action_diffs()
 
     async def action_diffs(self) -> None:
-        await self.shell.open(Compare(self.row["id"]))
+        await self.shell.open(Compare(self.row.id))
 
     async def action_output(self) -> None:
-        await self.shell.open(Compare(self.row["id"], shows="output"))
+        await self.shell.open(Compare(self.row.id, shows="output"))
 
     async def action_apply(self) -> None:
-        self.app.push_screen(apply_form(await self.shell.read(_document, self.row)))
+        self.app.push_screen(apply_form(await self.shell.read(_whole_run, self.row)))
 
     def action_undo(self) -> None:
         self.app.push_screen(undo_form(self.row))
 
     async def action_follow_up(self) -> None:
-        self.app.push_screen(follow_up_form(await self.shell.read(_document, self.row), self.shell.started))
+        self.app.push_screen(follow_up_form(await self.shell.read(_whole_run, self.row), self.shell.started))
 
     def action_discard(self) -> None:
-        name, about = self.row["id"], one_line(self.row["prompt"], 140)
+        name, about = self.row.id, one_line(self.row.prompt, 140)
         self.app.push_screen(Form(f"Discard run {name}?", Command("discard", (name,)), verb="Discard", about=about))
 
     def action_stop(self) -> None:
-        self.app.push_screen(stop_form(self.row["id"], self.row["prompt"]))
+        self.app.push_screen(stop_form(self.row.id, self.row.prompt))
 
     def action_recover(self) -> None:
         self.shell.run_command(Command("recover"))
@@ -88,8 +105,8 @@ class Runs(Browser):
         await self.shell.open(Jobs())
 
 
-def _document(project: Project, row: Document) -> Document:
-    return run_document(project, project.run_store.find(row["id"]))
+def _whole_run(project: Project, row: RunRow) -> RunView:
+    return run_view(project, project.run_store.find(row.id))
 
 
 def _agent(project: Project, run: Run) -> str:

@@ -16,7 +16,7 @@ from syncmill.views.sessions import isolated_sessions
 _MESSAGE = Field("Message", "--message", hint="What the work is")
 
 
-class Sessions(Browser):
+class Sessions(Browser[Document]):
     HEADER = ("SESSION", "AGENT", "STATE", "AGE", "CHECKPOINT")
     BINDINGS: ClassVar[Keys] = [
         key("a", "open", "Open", "Start an agent in a workspace of its own"),
@@ -29,6 +29,12 @@ class Sessions(Browser):
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
         return isolated_sessions(project)
+
+    def key_of(self, row: Document) -> str:
+        return str(row["id"])
+
+    def state_of(self, row: Document) -> str:
+        return str(row["state"])
 
     def cells(self, row: Document) -> Sequence[object]:
         latest = next((f"{run['id']} {run['state']}" for run in row["checkpoints"]), "-")
@@ -44,7 +50,7 @@ class Sessions(Browser):
         await self.run_action("attach")
 
     async def action_open(self) -> None:
-        agents = [agent["id"] for agent in await self.shell.read(lineup) if agent["installed"]]
+        agents = [agent.id for agent in await self.shell.read(lineup) if agent.installed]
         agent, command = choice("Agent", None, agents, "The default"), Command("session open", then=self.go_to)
         self.app.push_screen(Form("Open an isolated session", command, agent, verb="Open"))
 

@@ -69,8 +69,8 @@ class Status(Page):
 
     def _describe(self, project: Project) -> Lines:
         rows = (
-            (each["id"], agent_state(each), each["driver"], each["model"] or "-", each["rest"] or each["path"] or "-")
-            for each in lineup(project)
+            (agent.id, agent_state(agent), agent.driver, agent.model or "-", agent.rest or agent.path or "-")
+            for agent in lineup(project)
         )
         lines = table(("AGENT", "STATE", "DRIVER", "MODEL", "PROGRAM"), rows)
         return lines + [each for title, found in self._probed.items() for each in (*heading(title), *found)]
@@ -80,7 +80,7 @@ class Status(Page):
         self.app.push_screen(Form("Search the memory", command, Field("Words"), verb="Search"))
 
 
-class Notes(Browser):
+class Notes(Browser[Document]):
     HEADER = ("NOTE", "SCOPE", "OUTCOME", "TEXT")
     empty = "No note matches. Runs leave notes, and `syncmill memory add` adds your own."
 
@@ -90,6 +90,9 @@ class Notes(Browser):
 
     def fetch(self, project: Project, limit: int) -> list[Document]:
         return self._notes
+
+    def key_of(self, row: Document) -> str:
+        return str(row["id"])
 
     def cells(self, row: Document) -> Sequence[object]:
         return row["id"], row["scope"], row["outcome"] or "-", row["text"]

@@ -1,6 +1,8 @@
 """Filling in the templates. Whatever they print is screened, and then escaped."""
 
 from base64 import b64encode
+from collections.abc import Sequence
+from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
 
@@ -9,17 +11,18 @@ from markupsafe import Markup
 
 from syncmill import __version__
 from syncmill.runs.conversation import HISTORY_DEPTH
-from syncmill.runs.spending import spending
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.text import count, name_some, one_line
 from syncmill.views import figures
 from syncmill.views.decision import gate_remarks
-from syncmill.views.page.chart import chart
-from syncmill.views.page.diffs import diffs
+from syncmill.views.page.chart import Chart, chart
+from syncmill.views.page.diffs import Diffs, diffs
 from syncmill.views.page.screen import Screen
-from syncmill.views.runs import Document
+from syncmill.views.rooms import RoomView
+from syncmill.views.runs import CandidateView, RunView
+from syncmill.views.spending import spending_fields
 
 _HERE = Path(__file__).parent
 _TEXT_CHARACTERS = 20_000
@@ -28,61 +31,95 @@ _LOG_CHARACTERS = 8000
 _LOG_BYTES_READ = 128 << 10
 
 
-def run_page(project: Project, run: Document) -> str:
-    return _page(project, [run], None, run["applied"] or run["winner"])
+@dataclass(frozen=True)
+class RunSection:
+    """One run on the page, with all that the templates show of it."""
+
+    run: RunView
+    by_id: dict[str, CandidateView]
+    order: list[str]
+    """The candidates' ids, the chosen one first and then the winner."""
+    diffs: Diffs
+    chart: Chart
 
 
-def room_page(project: Project, room: Document) -> str:
-    chosen = room["applied"] or (room["selection"] and room["selection"]["candidate"])
-    return _page(project, room["rounds"][::-1], room, chosen)
+@dataclass(frozen=True)
+class Total:
+    """What all the runs on the page took."""
+
+    seconds: float
+    calls: int
+    cost_usd: float | None
+    known_cost_usd: float | None
 
 
-def _page(project: Project, runs: list[Document], room: Document | None, chosen: str | None) -> str:
-    checkouts = [str(project.checkout.root), *(run["checkout"] for run in runs)]
-    calls = [call for run in runs for call in project.run_store.calls(run["id"])]
-    screen = Screen(project, checkouts, is_remote=any(run["remote"] for run in runs) or any(c.worker for c in calls))
-    style = (_HERE / "page.css").read_text("utf-8")
+def run_page(project: Project, run: RunView) -> str:
+    return _page(project, [run], None, run.applied or run.winner)
+
+
+def room_page(project: Project, room: RoomView) -> str:
+    selected = room.selection.candidate if room.selection else None
+    return _page(project, room.rounds[::-1], room, room.applied or selected)
+
+
+def _page(project: Project, runs: Sequence[RunView], room: RoomView | None, chosen: str | None) -> str:
+    checkouts = [str(project.checkout.root)]
+    calls = []
+    for run in runs:
+        checkouts.append(run.checkout)
+        calls += project.run_store.calls(run.id)
+    is_remote = any(run.remote for run in runs) or any(call.worker for call in calls)
+    screen = Screen(project, checkouts, is_remote=is_remote)
+
     store = Store(project)
     with store.in_use():
-        detailed = [_detailed(project, store, run, chosen, screen) for run in runs]
+        sections = [_section(project, store, run, chosen, screen) for run in runs]
+    spent = spending_fields(calls)
+    total = Total(sum(run.seconds for run in runs), len(calls), spent["cost_usd"], spent["known_cost_usd"])
+    style = (_HERE / "page.css").read_text("utf-8")
     template = _environment(screen).get_template("page.html")
     return template.render(
         project=project.name,
         room=room,
-        runs=detailed,
+        sections=sections,
         chosen=chosen,
         earlier=[] if room else _earlier_tasks(project, runs[0]),
-        total=spending(calls) | {"seconds": sum(run["seconds"] for run in runs), "calls": len(calls)},
+        total=total,
         style=Markup(style),
         style_digest=Markup(b64encode(sha256(style.encode()).digest()).decode()),
         version=__version__,
     )
 
 
-def _earlier_tasks(project: Project, run: Document) -> list[str]:
-    """Oldest first. A follow-up's own prompt makes little sense without them."""
+def _earlier_tasks(project: Project, run: RunView) -> list[str]:
+    """List the tasks that a follow-up builds on, oldest first. Its own prompt makes little sense without them."""
     tasks: list[str] = []
-    name = run["parent"] if run["strategy"] == "continue" else None
-    while name and len(tasks) < HISTORY_DEPTH and (parent := project.run_store.get(name)):
+    parent_id = run.parent if run.strategy == "continue" else None
+    while parent_id and len(tasks) < HISTORY_DEPTH:
+        parent = project.run_store.get(parent_id)
+        if parent is None:
+            break
         tasks.insert(0, parent.prompt)
-        name = parent.parent
+        parent_id = parent.parent
     return tasks
 
 
-def _detailed(project: Project, store: Store, document: Document, chosen: str | None, screen: Screen) -> Document:
-    run = project.run_store.find(document["id"])
-    candidates = sorted(
-        project.run_store.candidates(run.id), key=lambda each: (each.id != chosen, each.id != run.winner)
+def _section(project: Project, store: Store, view: RunView, chosen: str | None, screen: Screen) -> RunSection:
+    run = project.run_store.find(view.id)
+    candidates = project.run_store.candidates(run.id)
+    candidates.sort(key=lambda candidate: (candidate.id != chosen, candidate.id != run.winner))
+    return RunSection(
+        run=view,
+        by_id={candidate.id: candidate for candidate in view.candidates},
+        order=[candidate.id for candidate in candidates],
+        diffs=diffs(store, run.base, candidates, screen),
+        chart=chart(project.run_store, run),
     )
-    return document | {
-        "by_id": {each["id"]: each for each in document["candidates"]},
-        "order": [each.id for each in candidates],
-        "diffs": diffs(store, run.base, candidates, screen),
-        "chart": chart(project.run_store, run),
-    }
 
 
 def _environment(screen: Screen) -> jinja2.Environment:
+    """Set up the templates, so that all they print passes through the screen."""
+
     def screened(value: object) -> object:
         return value if isinstance(value, Markup | int | float) else screen(str(value))
 

@@ -1,0 +1,8 @@
+"""The colour of each word that names a state or a verdict."""
+
+COLORS = {
+    **dict.fromkeys(("passed", "pass", "applied", "ok", "ready", "done"), "green"),
+    **dict.fromkeys(("failed", "timeout", "fail", "blocked", "recovery_required"), "red"),
+    **dict.fromkeys(("no_worse", "edits_tests", "interrupted", "warn", "resting", "stale"), "yellow"),
+    **dict.fromkeys(("pending", "running", "review", "awaiting_decision", "selected"), "cyan"),
+}

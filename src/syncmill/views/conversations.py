@@ -1,0 +1,54 @@
+"""The agents' own conversations, which a follow-up resumes."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from syncmill.model import Run
+from syncmill.state.project import Project
+
+
+class ConversationView(Struct, frozen=True):
+    """The conversation behind one candidate."""
+
+    id: str
+    """The run's id."""
+    candidate: str
+    """The candidate's id."""
+    agent: str
+    """The agent whose conversation it is."""
+    model: str | None
+    """The model of its latest call, if it is known."""
+    session: str
+    """The agent's own id for the conversation."""
+    state: Literal["open", "closed"]
+    """A closed conversation is never resumed."""
+    parent: str | None
+    """The run that this one follows up on."""
+    prompt: str
+    """The run's task."""
+
+
+class RunConversations(ConversationView, frozen=True):
+    """The conversation of a run's winner, or else its first, with the rest."""
+
+    others: tuple[ConversationView, ...]
+    """The conversations of its other candidates."""
+
+
+def conversations(project: Project, run: Run) -> list[ConversationView]:
+    """List the conversation behind each of a run's candidates, the winner's first."""
+    latest = {}
+    for call in project.run_store.calls(run.id):
+        if call.candidate and call.conversation:
+            latest[call.candidate] = ConversationView(
+                id=run.id,
+                candidate=call.candidate,
+                agent=call.agent,
+                model=call.model,
+                session=call.conversation.session,
+                state="closed" if run.conversation_closed else "open",
+                parent=run.parent,
+                prompt=run.prompt,
+            )
+    return sorted(latest.values(), key=lambda conversation: conversation.candidate != run.winner)
