@@ -22,6 +22,7 @@ class MedianTest(unittest.TestCase):
 
 
 def _tests(**cases: tuple[list[int], float]) -> str:
+    """Write a test file with one test for each case: some values, and their median."""
     methods = (
         f"    def test_{name}(self):\n        self.assertEqual(median({values}), {expected})\n"
         for name, (values, expected) in cases.items()
@@ -29,13 +30,14 @@ def _tests(**cases: tuple[list[int], float]) -> str:
     return _TESTS.format(cases="\n".join(methods))
 
 
-def _fixed(mean: str) -> str:
+def _fixed(division: str) -> str:
+    """Write a `stats.py` that averages the two middle values, with this division operator."""
     lines = (
         "ordered = sorted(values)",
         "middle = len(ordered) // 2",
         "if len(ordered) % 2:",
         "    return ordered[middle]",
-        f"return (ordered[middle - 1] + ordered[middle]) {mean} 2",
+        f"return (ordered[middle - 1] + ordered[middle]) {division} 2",
     )
     return _STATS.format(body="\n".join(f"    {line}" for line in lines))
 
@@ -60,6 +62,7 @@ AGENTS = {
 
 
 def act(name: str) -> None:
+    """Play one scripted agent: read the prompt, write its files, and reply."""
     reply, files = AGENTS[name]
     sys.stdin.read()
     for path, text in files.items():

@@ -19,6 +19,7 @@ _KEPT = ("PATH", "TERM", "LANG", "LC_ALL", "NO_COLOR", "FORCE_COLOR", "COLUMNS",
 
 @contextmanager
 def staged_sample() -> Iterator[Path]:
+    """Create the sample project and work in it, with a scratch home and a nearly empty environment."""
     original = dict(os.environ)
     with files.scratch_directory() as home:
         os.environ.clear()
@@ -33,6 +34,7 @@ def staged_sample() -> Iterator[Path]:
 
 
 def _create(project: Path) -> Path:
+    """Write the sample's files and settings, and commit them to a new repository."""
     settings = {
         "agent_priority": list(sample.AGENTS),
         "gate": {"commands": [shlex.join([sys.executable, "-B", "-m", "unittest"])]},

@@ -21,24 +21,41 @@ STOP_WORDS = frozenset(
 
 
 def is_unspaced(term: str) -> bool:
+    """True if the term is in a script that is written without spaces."""
     return not term.isascii() and re.match(f"[{_UNSPACED}]", term) is not None
 
 
 def terms(text: str, *, query: bool = False) -> Iterator[str]:
-    """Words, the parts of identifiers beside their joined form, and pairs of characters where there are no spaces."""
+    """Split text into words, the parts of identifiers, and pairs of characters where there are no spaces."""
     for run in _RUN.findall(unicodedata.normalize("NFKC", text)):
-        for word in [run] if run.isascii() else re.findall(f"[{_UNSPACED}]+|[^{_UNSPACED}]+", run):
+        words = [run] if run.isascii() else re.findall(f"[{_UNSPACED}]+|[^{_UNSPACED}]+", run)
+        for word in words:
             if is_unspaced(word):
-                # The last character stands alone as well, so that every character begins some term.
-                yield from (word[at : at + 2] for at in range(len(word) - (query and len(word) > 1)))
-            elif joined := word.replace("_", "")[:_WORD_MAX]:
-                yield joined.casefold()
-                parts = _PARTS.findall(word) if word.isascii() else [*filter(None, word.split("_"))]
-                if len(parts) > 1 and len(word) <= _WORD_MAX:
-                    yield from map(str.casefold, parts)
+                yield from _pairs(word, query=query)
+            else:
+                yield from _whole_and_parts(word)
+
+
+def _pairs(word: str, *, query: bool) -> list[str]:
+    pairs = [word[at : at + 2] for at in range(len(word) - 1)]
+    if query and pairs:
+        return pairs
+    # The last character stands alone as well, so that every character begins some term.
+    return [*pairs, word[-1]]
+
+
+def _whole_and_parts(word: str) -> Iterator[str]:
+    """Give a word without its underscores, and then its parts if it is an identifier that has several."""
+    joined = word.replace("_", "")[:_WORD_MAX]
+    if not joined:
+        return
+    yield joined.casefold()
+    parts = _PARTS.findall(word) if word.isascii() else [part for part in word.split("_") if part]
+    if len(parts) > 1 and len(word) <= _WORD_MAX:
+        yield from map(str.casefold, parts)
 
 
 def query_terms(query: str) -> list[str]:
-    """Each once, and stop words only if there is nothing else."""
+    """List a query's distinct terms. Stop words are kept only if there is nothing else."""
     found = list(dict.fromkeys(terms(query, query=True)))
     return [term for term in found if term not in STOP_WORDS] or found

@@ -12,24 +12,27 @@ from syncmill.system.problem import Problem
 
 
 class Backend(Protocol):
-    """A note comes back exactly as it was put. An instance is used by one thread."""
+    """A place that keeps notes, and gives each back exactly as it was put. An instance is used by one thread."""
 
     location: str
     """Where the notes are, with no credential in it. A migration is bound to it."""
 
     def put(self, notes: Sequence[Note]) -> None:
-        """Store each, in place of any with its id. A kill part of the way must leave a state that a repeat mends."""
+        """Store the notes, each in place of any with its id.
+
+        A kill part of the way must leave a state that a repeat mends.
+        """
 
     def get(self, note_id: str) -> Note | None: ...
 
     def search(self, query: str, spaces: Sequence[str], tags: Sequence[str], limit: int) -> list[Hit]:
-        """The best notes in these spaces that have every tag, best first. Any query text is safe."""
+        """Find the notes in these spaces that have every tag, best first. Any query text is safe."""
 
     def scan(self, scope: str | None = None) -> Iterator[Note]:
-        """Every note of one scope, or of all, in any order."""
+        """List every note of one scope, or of all, in any order."""
 
     def delete(self, note_ids: Sequence[str]) -> None:
-        """Leave no trace of their text, in any file or history."""
+        """Delete the notes, and leave no trace of their text in any file or history."""
 
     def close(self) -> None: ...
 

@@ -26,7 +26,9 @@ MIGRATIONS = [
 ]
 
 # A long prompt is cut to its rarest terms: common ones cost the most, and say the least.
-_QUERY_CHARACTERS, _TERMS_WEIGHED, _TERMS_KEPT = 20_000, 300, 16
+_QUERY_CHARACTERS = 20_000
+_TERMS_WEIGHED = 300
+_TERMS_KEPT = 16
 _RERANKED = 100
 _COMMON = 2000
 _POSTINGS_WANTED = 4 * _COMMON
@@ -36,11 +38,21 @@ IN_REACH = """space IN (SELECT value FROM json_each(?))
 """A condition on `notes`, given the spaces and the tags as JSON."""
 
 
+_UPSERT = """INSERT INTO notes (id, scope, space, tags, record) VALUES (?1, ?2, ?3, ?4, ?5)
+    ON CONFLICT (id) DO UPDATE SET scope = ?2, space = ?3, tags = ?4, record = ?5
+    RETURNING number"""
+
+
 def _quoted(term: str) -> str:
-    return f'"{term}"' + "*" * (len(term) == 1 and is_unspaced(term))
+    """Write a term as an FTS5 query. A lone unspaced character matches every pair that it begins."""
+    if len(term) == 1 and is_unspaced(term):
+        return f'"{term}"*'
+    return f'"{term}"'
 
 
 class Builtin:
+    """Notes in `memory.db`, with a full-text index of their terms."""
+
     def __init__(self) -> None:
         self.database = Database(open_home() / "memory.db", MIGRATIONS)
         self.database.execute("PRAGMA secure_delete = ON")
@@ -49,47 +61,56 @@ class Builtin:
     def put(self, notes: Sequence[Note]) -> None:
         with self.database.transaction():
             for note in notes:
-                if (old := self.get(note.id)) and old.text != note.text:
+                old = self.get(note.id)
+                is_indexed = old is not None and old.text == note.text
+                if old and not is_indexed:
                     self._remove(note.id)
                 ((number,),) = self.database.execute(
-                    """INSERT INTO notes (id, scope, space, tags, record) VALUES (?1, ?2, ?3, ?4, ?5)
-                       ON CONFLICT (id) DO UPDATE SET scope = ?2, space = ?3, tags = ?4, record = ?5
-                       RETURNING number""",
-                    *(note.id, note.scope, note.space, encode(note.tags), encode(note)),
+                    _UPSERT, note.id, note.scope, note.space, encode(note.tags), encode(note)
                 )
-                if not (old and old.text == note.text):
-                    self.database.execute(
-                        "INSERT INTO terms (rowid, text) VALUES (?, ?)", number, " ".join(terms(note.text))
-                    )
+                if not is_indexed:
+                    text = " ".join(terms(note.text))
+                    self.database.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", number, text)
 
     def get(self, note_id: str) -> Note | None:
-        return next(iter(self.database.records(Note, "SELECT record FROM notes WHERE id = ?", note_id)), None)
+        found = self.database.records(Note, "SELECT record FROM notes WHERE id = ?", note_id)
+        return found[0] if found else None
 
     def search(self, query: str, spaces: Sequence[str], tags: Sequence[str], limit: int) -> list[Hit]:
         reach = (encode(list(spaces)), encode(list(tags)))
-        if not (
-            chosen := self._rarest([*map(_quoted, query_terms(query[:_QUERY_CHARACTERS])[:_TERMS_WEIGHED])], reach)
-        ):
+        weighed = query_terms(query[:_QUERY_CHARACTERS])[:_TERMS_WEIGHED]
+        chosen = self._rarest([_quoted(term) for term in weighed], reach)
+        if not chosen:
             return []
         best = self.database.execute(
             f"""SELECT number, -bm25(terms) AS score FROM terms CROSS JOIN notes ON number = terms.rowid
                 WHERE terms MATCH ? AND {IN_REACH} ORDER BY score DESC, number DESC LIMIT ?""",
-            *(" OR ".join(chosen), *reach, max(limit, _RERANKED)),
+            " OR ".join(chosen),
+            *reach,
+            max(limit, _RERANKED),
         )
         return self._reranked(dict(best), chosen)[:limit]
 
     def _reranked(self, scores: dict[int, float], chosen: Sequence[str]) -> list[Hit]:
-        """FTS5's BM25 has fixed constants, which favour a very short note with one of the terms."""
+        """Raise the notes that have more of the terms, and the longer ones.
+
+        FTS5's BM25 has fixed constants, which favour a very short note with one of the terms.
+        """
         among = "IN (SELECT value FROM json_each(?))"
-        numbers, having = encode(list(scores)), f"SELECT rowid FROM terms WHERE terms MATCH ? AND +rowid {among}"
-        matched = Counter(row[0] for term in chosen for row in self.database.execute(having, term, numbers))
+        having = f"SELECT rowid FROM terms WHERE terms MATCH ? AND +rowid {among}"
+        numbers = encode(list(scores))
+        matched: Counter[int] = Counter()
+        for term in chosen:
+            matched.update(row[0] for row in self.database.execute(having, term, numbers))
         hits = []
         for number, record in self.database.execute(f"SELECT number, record FROM notes WHERE number {among}", numbers):
             note = msgspec.json.decode(record, type=Note)
-            hits.append(Hit(note, scores[number] * max(matched[number], 1) ** 0.5 * len(note.text) ** 0.2))
+            score = scores[number] * max(matched[number], 1) ** 0.5 * len(note.text) ** 0.2
+            hits.append(Hit(note, score))
         return sorted(hits, key=lambda hit: (-hit.score, -hit.note.created))
 
     def _rarest(self, candidates: list[str], reach: tuple[str, str]) -> list[str]:
+        """Cut a long query's terms to the rarest few that some note within reach has."""
         if len(candidates) <= _TERMS_KEPT:
             return candidates
         # Counting stops at `_COMMON`. Among such terms, the further it had to go, the rarer the term.
@@ -100,17 +121,21 @@ class Builtin:
             f"SELECT 1 FROM terms CROSS JOIN notes ON number = terms.rowid WHERE terms MATCH ? AND {IN_REACH} LIMIT 1"
         )
         chosen: list[str] = []
-        for term in sorted(filter(counts.get, candidates), key=rarity.__getitem__):
-            if len(chosen) == _TERMS_KEPT or sum(counts[each] for each in chosen) >= _POSTINGS_WANTED:
+        postings = 0
+        occurring = [term for term in candidates if counts[term]]
+        for term in sorted(occurring, key=rarity.__getitem__):
+            if len(chosen) == _TERMS_KEPT or postings >= _POSTINGS_WANTED:
                 break
             # A term that only another project has would waste its place.
             if self.database.execute(present, term, *reach).fetchone():
                 chosen.append(term)
+                postings += counts[term]
         return chosen
 
     def scan(self, scope: str | None = None) -> Iterator[Note]:
-        condition, values = ("WHERE scope = ?", [scope]) if scope else ("", [])
-        return iter(self.database.records(Note, f"SELECT record FROM notes {condition} ORDER BY number", *values))
+        if scope:
+            return iter(self.database.records(Note, "SELECT record FROM notes WHERE scope = ? ORDER BY number", scope))
+        return iter(self.database.records(Note, "SELECT record FROM notes ORDER BY number"))
 
     def delete(self, note_ids: Sequence[str]) -> None:
         with self.database.transaction():

@@ -8,7 +8,7 @@ from syncmill.state.project import open_home
 
 
 def changes_marker() -> Path:
-    """Touched by each change, so that a sync with nothing to do need not open a backend to know it."""
+    """Name the file that each change touches, so that a sync with nothing to do need not open a backend."""
     return open_home() / "notes-changed"
 
 
@@ -19,5 +19,5 @@ def mark_forgotten(database: Database, note_ids: Iterable[str]) -> None:
 
 
 def forgotten_notes(database: Database) -> set[str]:
-    """Sync must not bring these back from the store that they came from."""
+    """List the ids of the notes that a person deleted, which sync must not bring back."""
     return {row[0] for row in database.execute("SELECT id FROM forgotten")}

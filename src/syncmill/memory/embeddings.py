@@ -24,7 +24,7 @@ _one_load = threading.Lock()
 
 
 def embed(model: str, texts: Sequence[str]) -> list[list[float]]:
-    """Vectors of length 1. The model is loaded, and if need be downloaded, on first use."""
+    """Turn each text into a vector of length 1. The model is loaded, and if need be downloaded, on first use."""
     if not texts:
         return []
     with _one_load:
@@ -53,10 +53,12 @@ def _load(model: str) -> Any:
 
 
 def _weights(folder: Path) -> str | None:
+    """Name the best weights file that the folder has, if any."""
     return next((name for name in _WEIGHTS if (folder / name).is_file()), None)
 
 
 def _download(model: str, models: Path) -> Path:
+    """Fetch a model from Hugging Face into a folder under `models`, unless it is there already."""
     folder = models / f"hub--{model.replace('/', '--')}"
     if _weights(folder):
         return folder
@@ -67,8 +69,9 @@ def _download(model: str, models: Path) -> Path:
     set_verbosity(100)
     with Lock.wait(models / ".lock"):
         offered = list_repo_files(model)
-        # The weights come last, so that they mark a whole download.
-        for weights in [name for name in _WEIGHTS if name in offered][:1]:
+        weights = next((name for name in _WEIGHTS if name in offered), None)
+        if weights:
+            # The weights come last, so that they mark a whole download.
             for name in (*_COMPANIONS, f"{weights}_data", weights):
                 if name in offered:
                     hf_hub_download(model, name, local_dir=folder, cache_dir=models / ".hub")
@@ -81,14 +84,17 @@ def _open(folder: Path) -> Any:
     from loguru import logger
 
     logger.disable("fastembed")
-    if not (weights := _weights(folder)):
+    weights = _weights(folder)
+    if not weights:
         raise FileNotFoundError("it has no ONNX weights")
-    first_token = (folder / _POOLING).exists() and json.loads((folder / _POOLING).read_bytes()).get(
-        "pooling_mode_cls_token"
-    )
     # fastembed refuses a name that it knows already.
     name = f"syncmill/{len(TextEmbedding.list_supported_models())}"
-    pooling = PoolingType.CLS if first_token else PoolingType.MEAN
+    pooling = PoolingType.CLS if _pools_by_first_token(folder) else PoolingType.MEAN
     TextEmbedding.add_custom_model(name, pooling, True, ModelSource(hf=name), dim=0, model_file=weights)
     # More threads spin while they wait, on cores that the agents need.
     return TextEmbedding(name, cache_dir=str(folder), specific_model_path=str(folder), threads=1, cuda=False)
+
+
+def _pools_by_first_token(folder: Path) -> bool:
+    path = folder / _POOLING
+    return path.exists() and bool(json.loads(path.read_bytes()).get("pooling_mode_cls_token"))

@@ -28,31 +28,43 @@ class _Line(msgspec.Struct):
 
 
 def read_notes(notebook: Notebook, file: BinaryIO) -> list[Note]:
-    """All of them, or a Problem that names the first bad line. They go to the notebook's scope, whatever they say."""
-    notes, size, source = {}, 0, file.name
-    stated = os.fstat(file.fileno()).st_size  # a pipe has none, and is counted
-    for number, line in enumerate(iter(partial(file.readline, FILE_MAX_BYTES + 1), b""), 1):
-        if max(stated, size := size + len(line)) > FILE_MAX_BYTES:
-            raise Problem(f"{source} is over 256 MiB", "Nothing was imported; split the file.")
+    """Read every note in the file, or raise a Problem that names the first bad line.
+
+    The notes go to the notebook's scope, whatever they say.
+    """
+    notes = {}
+    stated_size = os.fstat(file.fileno()).st_size  # a pipe has none, and is counted
+    bytes_read = 0
+    lines = iter(partial(file.readline, FILE_MAX_BYTES + 1), b"")
+    for number, line in enumerate(lines, 1):
+        bytes_read += len(line)
+        if max(stated_size, bytes_read) > FILE_MAX_BYTES:
+            raise Problem(f"{file.name} is over 256 MiB", "Nothing was imported; split the file.")
         try:
             if text := line.decode("utf-8-sig").strip():
                 note = _note(notebook, msgspec.json.decode(text, type=_Line))
                 notes[note.id] = note
         except (ValueError, RecursionError) as error:
             raise Problem(
-                f"{source}, line {number}: {error}",
+                f"{file.name}, line {number}: {error}",
                 'Nothing was imported. Each line is one UTF-8 JSON object, such as {"text": "a note"}.',
             ) from None
     return list(notes.values())
 
 
-def _note(notebook: Notebook, line: _Line) -> Note:
-    owner = line.namespace.removeprefix(private(""))
-    if line.namespace != SHARED and (
-        owner == line.namespace or not owner.replace("-", "_").replace(".", "_").isidentifier()
-    ):
+def _agent_of(namespace: str) -> str | None:
+    """Name the agent whose namespace this is, or None for the shared one. Raises ValueError for any other."""
+    if namespace == SHARED:
+        return None
+    agent = namespace.removeprefix(private(""))
+    is_a_name = agent.replace("-", "_").replace(".", "_").isidentifier()
+    if agent == namespace or not is_a_name:
         raise ValueError(f"the namespace is neither `{SHARED}` nor `{private('AGENT')}`")
-    note = notebook.draft(line.text, line.tags or (), None if line.namespace == SHARED else owner)
+    return agent
+
+
+def _note(notebook: Notebook, line: _Line) -> Note:
+    note = notebook.draft(line.text, line.tags or (), _agent_of(line.namespace))
     created = _seconds(line.created) if line.created else note.created
     return replace(
         note, created=created, run=line.run, agent=line.agent or note.agent, outcome=line.outcome, durable=line.durable
@@ -60,7 +72,7 @@ def _note(notebook: Notebook, line: _Line) -> Note:
 
 
 def _seconds(created: float | str) -> float:
-    """Other tools write milliseconds, or a date."""
+    """Read a time as Unix seconds. Other tools write milliseconds, or a date."""
     with suppress(ValueError, OverflowError):
         is_a_date = isinstance(created, str) and "-" in created
         seconds = datetime.fromisoformat(str(created)).timestamp() if is_a_date else float(created)

@@ -29,11 +29,14 @@ def _note(item: Any) -> Note:
 
 
 class LangGraph:
+    """A backend on LangGraph's `SqliteStore`. Writers take turns through a lock file."""
+
     def __init__(self, path: Path, model: str) -> None:
         with loading():
             from langgraph.store.sqlite import SqliteStore
 
-        self.location, self.model = str(path), model
+        self.location = str(path)
+        self.model = model
         self._lock = private_directory(path.parent) / f"{path.name}.lock"
         with Lock.wait(self._lock):
             if not path.exists():
@@ -50,6 +53,7 @@ class LangGraph:
             self._write([(note.id, note) for note in notes])
 
     def _write(self, changes: Sequence[tuple[str, Note | None]]) -> None:
+        """Store each note under its id. None in place of a note deletes that id."""
         from langgraph.store.base import PutOp
 
         writes = [
@@ -72,6 +76,7 @@ class LangGraph:
         if not query_terms(query):
             return []
         model = label(self.model)
+        # Notes that another model embedded are written again first.
         if self._list(model={"$ne": model}):
             with Lock.wait(self._lock):
                 self._write([(note.id, note) for note in self._list(model={"$ne": model})])
@@ -79,8 +84,10 @@ class LangGraph:
             SearchOp(_NAMESPACE, {"space": label(space), "model": model, **tag_fields(tags)}, limit, query=query)
             for space in dict.fromkeys(spaces)
         ]
-        items = [item for found in self._store.batch(searches) for item in found if (item.score or 0) > 0]
-        return sorted((Hit(_note(item), item.score, item.score) for item in items), key=lambda hit: -hit.score)[:limit]
+        hits: list[Hit] = []
+        for found in self._store.batch(searches):
+            hits += [Hit(_note(item), item.score, item.score) for item in found if (item.score or 0) > 0]
+        return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
     def scan(self, scope: str | None = None) -> Iterator[Note]:
         return iter(self._list(scope=label(scope)) if scope else self._list())

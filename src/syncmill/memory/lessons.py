@@ -5,10 +5,12 @@ import re
 _LESSON = re.compile(
     r"^[ \t>*#_-]*lessons?(?: learn(?:ed|t))?[*_ ]*:[*_ ]*\n?[ \t*-]*(\S.*)$", re.IGNORECASE | re.MULTILINE
 )
+_LESSONS_KEPT = 3
 
 
 def lessons_in(reply: str) -> list[str]:
-    return list(dict.fromkeys(_LESSON.findall(reply)))[:3]
+    """Find the first few distinct lessons in a reply."""
+    return list(dict.fromkeys(_LESSON.findall(reply)))[:_LESSONS_KEPT]
 
 
 def without_lessons(reply: str) -> str:

@@ -18,6 +18,7 @@ _environment = threading.RLock()
 
 
 def require_extra(extra: str, *modules: str) -> None:
+    """Raise a Problem unless the modules of this extra are installed."""
     try:
         if all(map(find_spec, modules)):
             return
@@ -27,6 +28,7 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def unfit_python(cause: str, extra: str) -> Problem:
+    """Make the Problem for a Python on which this extra cannot work."""
     return Problem(
         cause,
         "Take Python 3.12 or later from conda-forge, and in a clone of syncmill run "
@@ -35,21 +37,29 @@ def unfit_python(cause: str, extra: str) -> Problem:
 
 
 def require_extensions(extra: str) -> None:
-    """Without this check memtomem blames permissions, and LangGraph raises AttributeError."""
+    """Raise a Problem unless SQLite can load extensions.
+
+    Without this check memtomem blames permissions, and LangGraph raises AttributeError.
+    """
     if not hasattr(sqlite3.Connection, "enable_load_extension"):
         raise unfit_python(f"this Python's SQLite cannot load extensions, which {extra} needs", extra)
 
 
 @contextmanager
 def loading(**variables: str) -> Iterator[None]:
-    """Import a library inside this. The variables that it reads then are taken back, or agents would inherit them."""
+    """Silence a library that is imported inside this, and set the variables that it reads then.
+
+    The variables are taken back afterwards, or agents would inherit them.
+    """
     with _environment:
         before = {name: os.environ.get(name) for name in _PRIVATE | variables}
         os.environ.update(_PRIVATE | variables)
         # A warning is often laid at the door of the library's caller.
         warnings.filterwarnings("ignore", module="|".join((*_TALKATIVE, r"syncmill\.memory")))
         for logger in map(logging.getLogger, _TALKATIVE):
-            logger.disabled, logger.propagate, logger.handlers = True, False, [logging.NullHandler()]
+            logger.disabled = True
+            logger.propagate = False
+            logger.handlers = [logging.NullHandler()]
         try:
             yield
         finally:

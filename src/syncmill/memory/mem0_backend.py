@@ -11,7 +11,7 @@ from syncmill.config.schema import MemorySettings
 from syncmill.memory.analyser import query_terms
 from syncmill.memory.backend import Backend
 from syncmill.memory.libraries import require_extra
-from syncmill.memory.mem0_session import Session
+from syncmill.memory.mem0_session import Mem0Session
 from syncmill.memory.note import Hit, Note
 from syncmill.memory.payload import label, payload, restore, tag_fields
 from syncmill.system.problem import Problem
@@ -29,8 +29,10 @@ def _note(point: Any) -> Note:
 
 
 def _list(memory: Any, **conditions: object) -> list[Note]:
-    """`Memory.get_all` gives only a first page."""
-    store, notes, offset = memory.vector_store, list[Note](), None
+    """List the notes that meet the conditions, page by page. `Memory.get_all` gives only a first page."""
+    store = memory.vector_store
+    notes: list[Note] = []
+    offset = None
     wanted = store._create_filter(_OURS | conditions)
     while True:
         points, offset = store.client.scroll(store.collection_name, wanted, limit=_PAGE, offset=offset)
@@ -40,7 +42,9 @@ def _list(memory: Any, **conditions: object) -> list[Note]:
 
 
 class Mem0:
-    def __init__(self, session: Session) -> None:
+    """A backend on mem0's Qdrant collection, with one point for result note."""
+
+    def __init__(self, session: Mem0Session) -> None:
         self._session = session
         self.location = session.location
 
@@ -50,9 +54,11 @@ class Mem0:
                 self._write(memory, notes[start : start + _PAGE])
 
     def _write(self, memory: Any, notes: Sequence[Note]) -> None:
-        store, model = memory.vector_store, self._session.model
+        store = memory.vector_store
+        model = self._session.model
         vectors = [memory.embedding_model.embed(note.text, "add") for note in notes]
-        if (size := store.col_info().config.params.vectors.size) != len(vectors[0]):
+        size = store.col_info().config.params.vectors.size
+        if size != len(vectors[0]):
             raise Problem(
                 f"mem0's collection holds vectors of {size} numbers, and {model} makes {len(vectors[0])}",
                 "Go back to the earlier model; or `syncmill memory export`, name another collection, and import.",
@@ -75,9 +81,9 @@ class Mem0:
                 self._write(memory, stale[start : start + _PAGE])
             results = memory.search(query, filters=filters, top_k=limit, threshold=0)["results"]
         return [
-            Hit(restore(each["memory"], each["metadata"]["record"]), each["score"], each["score"])
-            for each in results
-            if each["score"] > 0
+            Hit(restore(result["memory"], result["metadata"]["record"]), result["score"], result["score"])
+            for result in results
+            if result["score"] > 0
         ]
 
     def scan(self, scope: str | None = None) -> Iterator[Note]:
@@ -96,4 +102,4 @@ class Mem0:
 
 def connect(settings: MemorySettings) -> Backend:
     require_extra("mem0", "mem0", "fastembed")
-    return Mem0(Session(settings))
+    return Mem0(Mem0Session(settings))

@@ -28,7 +28,7 @@ class _SharedEmbedder:
 
 
 def _server(store: dict[str, Any]) -> str | None:
-    """Where mem0 will connect, less any credential."""
+    """Give the address that mem0 will connect to, less any credential, or None for embedded Qdrant."""
     if url := store.get("url"):
         parts = urlsplit(url if "//" in url else f"//{url}")
         return f"{parts.scheme or 'http'}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
@@ -40,12 +40,14 @@ def _server(store: dict[str, Any]) -> str | None:
 
 
 def _unlock(client: Any) -> None:
-    """Embedded Qdrant refuses every other client for as long as this file is open."""
+    """Close embedded Qdrant's lock file. It refuses every other client for as long as that is open."""
     if file := getattr(client._client, "_flock_file", None):
         file.close()
 
 
-class Session:
+class Mem0Session:
+    """An open mem0 `Memory`, which processes use in turns."""
+
     def __init__(self, settings: MemorySettings) -> None:
         chosen = settings.mem0.config
         if chosen.get("vector_store", {}).get("provider", "qdrant") != "qdrant":
@@ -87,11 +89,12 @@ class Session:
         return [store.client for store in stores if store]
 
     def _version(self) -> object:
+        """Give a value that changes whenever another connection writes to embedded Qdrant's file."""
         return self._file and self._file.execute("PRAGMA data_version").fetchone()
 
     @contextmanager
     def turn(self) -> Iterator[Any]:
-        """mem0's `Memory`, up to date, while every other process waits."""
+        """Yield mem0's `Memory`, up to date, while every other process waits."""
         from qdrant_client import QdrantClient
 
         with Lock.wait(self._lock):
@@ -104,7 +107,7 @@ class Session:
             self._loaded = self._version()
 
     def scrub(self) -> None:
-        """Within a turn, drop the free pages in which deleted points stay readable."""
+        """Drop the free pages in which deleted points stay readable. Call it within a turn."""
         if self._file:
             self._file.execute("VACUUM")
 

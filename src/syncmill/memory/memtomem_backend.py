@@ -11,20 +11,22 @@ from uuid import UUID
 from syncmill.config.schema import MemorySettings
 from syncmill.memory.backend import Backend
 from syncmill.memory.libraries import require_extensions, require_extra, unfit_python
-from syncmill.memory.memtomem_index import Index
+from syncmill.memory.memtomem_index import MemtomemIndex
 from syncmill.memory.note import Hit, Note
 from syncmill.memory.payload import label, record, restore
 from syncmill.state.project import open_home
 from syncmill.system.files import private_directory, replace
 from syncmill.system.locks import Lock
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 
-_OPENING, _CLOSING = "---\nsyncmill: ", "\n---\n"
+_OPENING = "---\nsyncmill: "
+_CLOSING = "\n---\n"
 _NOTE_FILES = "????????-????-????-????-????????????.md"
 
 
 def _read(files: Iterable[Path]) -> Iterator[Note]:
+    """Read the note in each file, and skip a file that is gone."""
     for file in files:
         try:
             # As bytes, or CRLF would become LF.
@@ -37,14 +39,17 @@ def _read(files: Iterable[Path]) -> Iterator[Note]:
 
 
 class Memtomem:
+    """A backend on a folder of Markdown files and memtomem's index of them."""
+
     def __init__(self, database: Path, memory_dir: Path) -> None:
         self.location = f"{database} and {memory_dir}"
         private_directory(database.parent)
         self._folder = private_directory(private_directory(memory_dir) / "syncmill")
         self._lock = self._folder / ".lock"
-        self._index = Index(database)
+        self._index = MemtomemIndex(database)
         # A thread of its own, because the caller's may be running an event loop already.
-        self._thread, self._runner = ThreadPoolExecutor(1), asyncio.Runner()
+        self._thread = ThreadPoolExecutor(1)
+        self._runner = asyncio.Runner()
         try:
             with Lock.wait(self._lock):
                 self._run(self._index.open())
@@ -53,14 +58,14 @@ class Memtomem:
             self.close()
             raise
 
-    def _run(self, work: Coroutine[Any, Any, Result]) -> Result:
+    def _run(self, work: Coroutine[Any, Any, Returned]) -> Returned:
         return self._thread.submit(self._runner.run, work).result()
 
     def _file(self, note_id: str) -> Path:
         return self._folder / f"{UUID(label(note_id))}.md"
 
     def _mend_index(self) -> None:
-        """The index may be new, or the user's own memtomem may have rebuilt it."""
+        """Index the files that the index lacks. It may be new, or the user's own memtomem may have rebuilt it."""
         indexed = self._run(self._index.stems())
         lacking = _read(file for file in self._folder.glob(_NOTE_FILES) if file.stem not in indexed)
         self._run(self._index.put({self._file(note.id): note for note in lacking}))
@@ -77,13 +82,13 @@ class Memtomem:
         return next(_read([self._file(note_id)]), None)
 
     def search(self, query: str, spaces: Sequence[str], tags: Sequence[str], limit: int) -> list[Hit]:
-        return [
-            Hit(note, score)
-            for stem, score in self._run(self._index.search(query, spaces, tags, limit)).items()
-            for note in _read([self._folder / f"{stem}.md"])
+        hits = []
+        for stem, score in self._run(self._index.search(query, spaces, tags, limit)).items():
+            note = next(_read([self._folder / f"{stem}.md"]), None)
             # After a kill the index can be ahead of the file.
-            if note.space in spaces and {*tags} <= {*note.tags}
-        ]
+            if note and note.space in spaces and set(tags) <= set(note.tags):
+                hits.append(Hit(note, score))
+        return hits
 
     def scan(self, scope: str | None = None) -> Iterator[Note]:
         return (note for note in _read(sorted(self._folder.glob(_NOTE_FILES))) if not scope or note.scope == scope)
@@ -103,7 +108,8 @@ class Memtomem:
 
 
 def connect(settings: MemorySettings) -> Backend:
-    if (python := sys.version_info[:2]) < (3, 12):
+    python = sys.version_info[:2]
+    if python < (3, 12):
         raise unfit_python(f"memtomem needs Python 3.12 or later, and this is {python[0]}.{python[1]}", "memtomem")
     require_extra("memtomem", "memtomem")
     require_extensions("memtomem")

@@ -1,6 +1,6 @@
 """memtomem's keyword index, driven below its Markdown indexer and its search pipeline.
 
-The indexer rewrites and splits text and refuses some code. The pipeline caches results and keeps each query.
+The indexer rewrites and splits text and refuses some code. The pipeline caches results and keeps hit query.
 """
 
 import re
@@ -19,16 +19,19 @@ _EVERYTHING = 1 << 30
 
 
 def _folded(text: str) -> str:
-    return "".join(each for each in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(each))
+    """Remove case and accents."""
+    decomposed = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(character for character in decomposed if not unicodedata.combining(character))
 
 
 def _words(query: str) -> list[str]:
+    """List a query's distinct words. Stop words are kept only if there is nothing else."""
     found = list(dict.fromkeys(re.findall(r"[^\W_]+", query.lower())))
     return ([word for word in found if word not in STOP_WORDS] or found)[:_WORDS_KEPT]
 
 
-class Index:
-    """One chunk for each note, whose id is the stem of the note's file."""
+class MemtomemIndex:
+    """The index, with one chunk for hit note. A chunk's id is the stem of the note's file."""
 
     def __init__(self, path: Path) -> None:
         with loading():
@@ -59,14 +62,16 @@ class Index:
         await self._storage.upsert_chunks(chunks)
 
     async def search(self, query: str, spaces: Sequence[str], tags: Sequence[str], limit: int) -> dict[str, float]:
-        """The score of each stem, best first."""
+        """Give the score of hit stem that matches, best first."""
         from memtomem.models import NamespaceFilter
         from memtomem.storage.base import SearchMetadataFilter
 
+        words = _words(query)
         # To memtomem, no namespaces means all of them.
-        if not (spaces and (words := _words(query))):
+        if not (spaces and words):
             return {}
-        reach, sources = NamespaceFilter(tuple(_PREFIX + space for space in spaces)), None
+        reach = NamespaceFilter(tuple(_PREFIX + space for space in spaces))
+        sources = None
         if tags:
             # Its own filter is content with any one tag.
             chunks = await self._storage.recall_chunks(
@@ -79,7 +84,7 @@ class Index:
         results = await self._storage.bm25_search(" ".join(words), limit, reach, metadata_filter=sources)
         # When no text matches, it matches the files' paths instead.
         in_text = re.compile(rf"(?<![^\W_])(?:{'|'.join(re.escape(_folded(word)) for word in words)})")
-        return {str(each.chunk.id): each.score for each in results if in_text.search(_folded(each.chunk.content))}
+        return {str(hit.chunk.id): hit.score for hit in results if in_text.search(_folded(hit.chunk.content))}
 
     async def delete(self, files: Sequence[Path]) -> None:
         await self._storage.delete_chunks([UUID(file.stem) for file in files])

@@ -23,6 +23,8 @@ _BATCH = 50
 
 
 class Migration(msgspec.Struct, frozen=True):
+    """The record of one copy between backends, with how far it has got."""
+
     id: str
     source: str
     destination: str
@@ -39,23 +41,29 @@ class Migration(msgspec.Struct, frozen=True):
 
 
 class Verification(NamedTuple):
+    """The ids of a migration's notes, by how the destination now has them."""
+
     same: list[str]
     changed: list[str]
     missing: list[str]
 
 
 class Migrations:
-    """The caller holds the job for migrations. Notes keep their ids, so writing one twice does no harm."""
+    """Plans, applies, verifies and rolls back migrations.
+
+    The caller holds the job for migrations. Notes keep their ids, so writing one twice does no harm.
+    """
 
     def __init__(self, database: Database, settings: MemorySettings) -> None:
-        self._database, self._settings = database, settings
+        self._database = database
+        self._settings = settings
         self._directory = files.private_directory(database.path.parent / "migrations")
 
     def snapshot_path(self, migration: Migration) -> Path:
         return self._directory / f"{migration.id}.json"
 
     def find(self, prefix: str) -> Migration:
-        found = [each for each in self.all() if prefix and each.id.startswith(prefix)]
+        found = [migration for migration in self.all() if prefix and migration.id.startswith(prefix)]
         if len(found) != 1:
             raise Problem(f"{prefix!r} fits no single migration", "`syncmill memory migration list` shows them.")
         return found[0]
@@ -71,11 +79,12 @@ class Migrations:
         return migration
 
     def plan(self, source: str, destination: str, namespaces: Sequence[str]) -> Migration:
+        """Save a snapshot of the source's notes in these namespaces, and record the migration."""
         if source == destination:
             raise Problem("the source and the destination are the same", "Name two backends.")
         patterns = tuple(namespaces or (SHARED, private("*")))
         with open_backend(self._settings, source) as backend:
-            notes = [note for note in backend.scan() if any(fnmatchcase(note.namespace, each) for each in patterns)]
+            notes = [note for note in backend.scan() if _matches(note.namespace, patterns)]
         with open_backend(self._settings, destination) as backend:
             _require_room(backend, destination, notes)
             location = backend.location
@@ -90,8 +99,10 @@ class Migrations:
 
     @contextmanager
     def _opened(self, migration: Migration) -> Iterator[tuple[Backend, list[Note]]]:
+        """Open the destination and read the snapshot, provided that both are as planned."""
         path = self.snapshot_path(migration)
-        if not path.exists() or hashlib.sha256(content := path.read_bytes()).hexdigest() != migration.digest:
+        content = path.read_bytes() if path.exists() else None
+        if content is None or hashlib.sha256(content).hexdigest() != migration.digest:
             raise Problem(f"the snapshot {path} is missing or was changed", "Plan the migration again.")
         with open_backend(self._settings, migration.destination) as backend:
             if backend.location != migration.location:
@@ -102,6 +113,7 @@ class Migrations:
             yield backend, msgspec.json.decode(content, type=list[Note])
 
     def apply(self, migration: Migration) -> Migration:
+        """Write the snapshot's notes to the destination, going on from where an earlier try stopped."""
         if migration.state in ("rolling_back", "rolled_back"):
             raise Problem(f"migration {migration.id} was rolled back", "Finish its rollback, and plan a new one.")
         with self._opened(migration) as (backend, notes):
@@ -121,15 +133,23 @@ class Migrations:
     def roll_back(self, migration: Migration) -> tuple[Migration, Verification]:
         """Delete the notes that it wrote, unless they have changed since."""
         with self._opened(migration) as (backend, notes):
-            found = _compare(backend, [] if migration.state == "rolled_back" else notes[: migration.begun])
+            written = [] if migration.state == "rolled_back" else notes[: migration.begun]
+            found = _compare(backend, written)
             migration = self._save(replace(migration, state="rolling_back"))
             backend.delete(found.same)
         return self._save(replace(migration, state="rolled_back")), found
 
 
+def _matches(namespace: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(namespace, pattern) for pattern in patterns)
+
+
 def _require_room(backend: Backend, name: str, notes: Sequence[Note]) -> None:
-    spaces, ids = {note.space for note in notes}, {note.id for note in notes}
-    if taken := sorted({note.space for note in backend.scan() if note.space in spaces or note.id in ids}):
+    """Raise a Problem if the backend has a note in one of these notes' spaces, or with one of their ids."""
+    spaces = {note.space for note in notes}
+    ids = {note.id for note in notes}
+    taken = sorted({note.space for note in backend.scan() if note.space in spaces or note.id in ids})
+    if taken:
         raise Problem(
             f"{name} already has notes in {', '.join(taken[:5])}",
             "A migration needs those empty; `memory export` and `memory import` merge instead.",
@@ -137,9 +157,13 @@ def _require_room(backend: Backend, name: str, notes: Sequence[Note]) -> None:
 
 
 def _compare(backend: Backend, notes: Sequence[Note]) -> Verification:
-    stored, found = {note.id: note for note in backend.scan()}, Verification([], [], [])
+    stored = {note.id: note for note in backend.scan()}
+    found = Verification(same=[], changed=[], missing=[])
     for note in notes:
-        (found.missing if note.id not in stored else found.same if stored[note.id] == note else found.changed).append(
-            note.id
-        )
+        if note.id not in stored:
+            found.missing.append(note.id)
+        elif stored[note.id] == note:
+            found.same.append(note.id)
+        else:
+            found.changed.append(note.id)
     return found

@@ -19,19 +19,23 @@ _NOT_TO_FOLLOW = ("edits_tests", "superseded", "discarded", "undone", "failed")
 
 
 def private(agent: str) -> str:
+    """Name the namespace of one agent's own notes."""
     return f"agent-runtime:{agent}"
 
 
 def space(scope: str, namespace: str = SHARED) -> str:
+    """Name a namespace within a scope. A search covers a list of these."""
     return f"{scope}/{namespace}"
 
 
 def note_id(*parts: str) -> str:
-    """The same parts give the same id, so storing a note again never doubles it."""
+    """Derive an id from its parts, so that storing a note again never doubles it."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
 
 
 class Note(Struct, frozen=True, omit_defaults=True):
+    """One searchable memory: something a person wrote down, or the record of an attempt."""
+
     id: str
     text: str
     scope: str
@@ -51,16 +55,22 @@ class Note(Struct, frozen=True, omit_defaults=True):
         return space(self.scope, self.namespace)
 
     def cut_to(self, size: int) -> "Note":
+        """Shorten the text to this many bytes, if it is longer."""
         content = self.text.encode()
-        cut = content[: max(size - 3, 0)].decode(errors="ignore") + "…"
-        return self if len(content) <= size else replace(self, text=cut)
+        if len(content) <= size:
+            return self
+        room = max(size - len("…".encode()), 0)
+        return replace(self, text=content[:room].decode(errors="ignore") + "…")
 
     @property
     def is_offered(self) -> bool:
+        """True if agents may be shown it, because the work that it records was not rejected."""
         return self.outcome not in _NOT_TO_FOLLOW
 
 
 class Hit(NamedTuple):
+    """A note that a search found."""
+
     note: Note
     score: float
     """Above 0, higher is better, and comparable only within one search."""

@@ -13,12 +13,14 @@ from syncmill.memory.note import GLOBAL, SHARED, TEXT_MAX_BYTES, Hit, Note, note
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 
-_RAISED = 1.5
+_BOOST = 1.5
+_STALE_PROBE_SECONDS = 600
 _SPARE_HITS = 20
 _SPARE_MAX = 2000
 
 
 def require_storable(text: str) -> None:
+    """Raise ValueError if the text cannot be a note or a tag."""
     if not text.strip():
         raise ValueError("the text is empty")
     if len(text.encode()) > TEXT_MAX_BYTES:  # which also refuses what is not UTF-8
@@ -26,6 +28,8 @@ def require_storable(text: str) -> None:
 
 
 class Notebook:
+    """A backend, seen from one project: it writes to that project's scope, and also reads the global one."""
+
     def __init__(self, backend: Backend, project_id: str | None) -> None:
         self.backend = backend
         self.scope = project_id or GLOBAL
@@ -33,44 +37,59 @@ class Notebook:
         self.scopes = list(dict.fromkeys([self.scope, GLOBAL]))
 
     def draft(self, text: str, tags: Iterable[str] = (), agent: str | None = None) -> Note:
-        """A person's note. Raises ValueError if it cannot be stored."""
+        """Make a person's note, without storing it. Raises ValueError if it cannot be stored."""
         tags = tuple(dict.fromkeys(tags))
         for part in (text, *tags):
             require_storable(part)
-        text, namespace = mask(text), private(agent) if agent else SHARED
-        identity = note_id(space(self.scope, namespace), text)
+        text = mask(text)
+        namespace = private(agent) if agent else SHARED
         return Note(
-            identity, text, self.scope, namespace, tuple(map(mask, tags)), time.time(), agent=agent, durable=True
+            id=note_id(space(self.scope, namespace), text),
+            text=text,
+            scope=self.scope,
+            namespace=namespace,
+            tags=tuple(mask(tag) for tag in tags),
+            created=time.time(),
+            agent=agent,
+            durable=True,
         )
 
     def search(
         self, query: str, agents: Sequence[str], tags: Sequence[str], limit: int, *, offered_only: bool = False
     ) -> list[Hit]:
-        """Shared notes and these agents' own. What was applied or promoted is raised, and what failed comes last."""
-        spaces = [space(scope, namespace) for scope in self.scopes for namespace in (SHARED, *map(private, agents))]
-        query, wanted = query.encode(errors="replace").decode(), limit + _SPARE_HITS
+        """Search the shared notes and these agents' own.
+
+        What was applied or promoted is raised, and what failed comes last.
+        """
+        namespaces = [SHARED, *map(private, agents)]
+        spaces = [space(scope, namespace) for scope in self.scopes for namespace in namespaces]
+        query = query.encode(errors="replace").decode()
+        wanted = limit + _SPARE_HITS
+        # A task that failed many times must not crowd out the note on how it is done.
         while True:
             hits = self.backend.search(query, spaces, tags, wanted)
-            # A task that failed many times must not crowd out the note on how it is done.
-            if len(hits) < wanted or sum(hit.note.is_offered for hit in hits) >= limit or wanted > limit + _SPARE_MAX:
+            found_all = len(hits) < wanted
+            found_enough = sum(hit.note.is_offered for hit in hits) >= limit
+            if found_all or found_enough or wanted > limit + _SPARE_MAX:
                 break
             wanted *= 4
-        raised = [
-            hit._replace(score=hit.score * _RAISED) if hit.note.durable or hit.note.outcome == "applied" else hit
-            for hit in hits
-            if hit.note.is_offered or not offered_only
-        ]
-        return sorted(raised, key=lambda hit: (not hit.note.is_offered, -hit.score))[:limit]
+        if offered_only:
+            hits = [hit for hit in hits if hit.note.is_offered]
+        return sorted(map(_boosted, hits), key=lambda hit: (not hit.note.is_offered, -hit.score))[:limit]
 
     def notes(self) -> list[Note]:
-        """Those of its own scope, newest first."""
+        """List the notes of its own scope, newest first."""
         return sorted(self.backend.scan(self.scope), key=lambda note: note.created)[::-1]
 
     def find(self, prefix: str) -> Note:
+        """Find the one note within reach whose id starts with the prefix, or raise a Problem."""
         prefix = prefix.encode(errors="replace").decode()
-        if (note := self.backend.get(prefix)) and note.scope in self.scopes:
-            return note
-        found = [note for scope in self.scopes for note in self.backend.scan(scope) if note.id.startswith(prefix)]
+        exact = self.backend.get(prefix)
+        if exact and exact.scope in self.scopes:
+            return exact
+        found: list[Note] = []
+        for scope in self.scopes:
+            found += [note for note in self.backend.scan(scope) if note.id.startswith(prefix)]
         if len(found) == 1 and prefix:
             return found[0]
         cause = f"{prefix!r} fits {len(found)} notes" if found else f"there is no note {prefix!r} here"
@@ -91,11 +110,18 @@ class Notebook:
             hits = self.backend.search(note.text, [note.space], (), 5)
             works = self.backend.get(note.id) == note and note in [hit.note for hit in hits]
         finally:
-            self.backend.delete(
-                [each.id for each in self.backend.scan("probe") if each == note or each.created < note.created - 600]
-            )
+            # A probe that was killed has left its note.
+            stale = note.created - _STALE_PROBE_SECONDS
+            probes = self.backend.scan("probe")
+            self.backend.delete([probe.id for probe in probes if probe == note or probe.created < stale])
         if not works:
             raise Problem("the memory does not give back what was written", 'Try `[memory] backend = "builtin"`.')
+
+
+def _boosted(hit: Hit) -> Hit:
+    if hit.note.durable or hit.note.outcome == "applied":
+        return hit._replace(score=hit.score * _BOOST)
+    return hit
 
 
 @contextmanager

@@ -12,24 +12,26 @@ from syncmill.state.database import encode
 
 
 def label(name: str) -> str:
-    """Libraries give a meaning to dots, commas and stars in what they filter on."""
+    """Hash a name for use in a filter, where libraries give a meaning to dots, commas and stars."""
     return hashlib.sha256(name.encode()).hexdigest()[:32]
 
 
 def tag_fields(tags: Iterable[str]) -> dict[str, Any]:
-    """A key for each, as the stores' filters cannot ask for every member of a list."""
+    """Give each tag a key of its own, as the stores' filters cannot ask for every member of a list."""
     return {f"tag_{label(tag)}": True for tag in tags}
 
 
 def record(note: Note) -> str:
-    """All but the text, as one line that no library will look into."""
+    """Encode all of a note but its text, as one line that no library will look into."""
     return encode(replace(note, text=""))
 
 
 def restore(text: str, record: str) -> Note:
+    """Put a note together again from its text and its `record`."""
     return replace(msgspec.json.decode(record, type=Note), text=text)
 
 
 def payload(note: Note, model: str) -> dict[str, Any]:
+    """Make the fields that are stored beside a note's text. `model` is the one that embedded it."""
     fields = {"record": record(note), "scope": label(note.scope), "space": label(note.space), "model": label(model)}
     return fields | tag_fields(note.tags)
