@@ -1,4 +1,4 @@
-"""Toolgraph only advises. Whether the run goes on is decided here, by the mode and the three policies."""
+"""Deciding whether a run goes on, by the mode and the three policies. Toolgraph only advises."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ _OUTCOMES: dict[Policy, Literal["allowed", "warned", "blocked"]] = {
     "warn": "warned",
     "block": "blocked",
 }
-_GRAVITY = list(_OUTCOMES)
+_BY_SEVERITY = list(_OUTCOMES)
 _UNVOUCHED = "DEFINED_BY_REPOSITORY"
 _HINTS = {
     _UNVOUCHED: "Toolgraph knows an agent only by its name, so copy its table from syncmill.toml to your own settings.",
@@ -35,8 +35,11 @@ _HINTS = {
 
 
 class Enforcement:
+    """The preflight of one invocation of a run."""
+
     def __init__(self, order: Order, run: ActiveRun) -> None:
-        self._order, self._run = order, run
+        self._order = order
+        self._run = run
         self._settings: ToolgraphSettings = run.settings.integration.toolgraph
         # A checkpoint calls no agent: its work is done, and stopping it would prevent nothing.
         self._mode = self._settings.mode if order.most_calls else "advisory"
@@ -45,62 +48,78 @@ class Enforcement:
         self._trouble = ""
 
     async def check(self) -> None:
-        run, plan, started = self._run, self._order.control_plan, time.time()
+        """Ask about the plan and each agent, record the rulings, and then warn or stop the run."""
+        run = self._run
+        plan = self._order.control_plan
+        started = time.time()
         agents = dict.fromkeys(agent.name for agent in (*run.agents, run.judge) if agent)
         if plan:
             await self._ask_about_plan(plan)
         if self._settings.enabled:
             for principal in dict.fromkeys(map(self._settings.principal, agents)):
                 await self._ask_about_agent(principal)
-        for name in (name for name in agents if name in self._order.project.loaded.unvouched):
-            self._rulings.append(Ruling(name, "unvouched", (Objection("denied", _UNVOUCHED, name),)))
-        rulings = sorted(self._rulings, key=lambda ruling: -_GRAVITY.index(self._gravest(ruling.objections)))
-        outcome = _OUTCOMES[self._gravest(rulings[0].objections)]
-        seconds, frozen = time.time() - started, digest_of(plan.frozen) if plan else None
-        done = Preflight(started, seconds, self._mode, self._settings.profile, outcome, tuple(rulings), frozen)
+        for name in agents:
+            if name in self._order.project.loaded.unvouched:
+                self._rulings.append(Ruling(name, "unvouched", (Objection("denied", _UNVOUCHED, name),)))
+        rulings = sorted(self._rulings, key=self._severity, reverse=True)
+        outcome = _OUTCOMES[self._strictest_policy(rulings[0].objections)]
+        seconds = time.time() - started
+        plan_digest = digest_of(plan.frozen) if plan else None
+        done = Preflight(started, seconds, self._mode, self._settings.profile, outcome, tuple(rulings), plan_digest)
         run.record(preflights=(*run.run_store.find(run.id).preflights, done))
         run.progress.finish(_WORKER, outcome)
         self._act([objection for ruling in rulings for objection in ruling.objections])
 
     def _policy(self, objection: Objection) -> Policy:
+        """Say what to do about an objection. In advisory mode nothing blocks."""
         policy: Policy = "block" if objection.kind == "denied" else getattr(self._settings, f"{objection.kind}_policy")
         return "warn" if policy == "block" and self._mode == "advisory" else policy
 
-    def _gravest(self, objections: Sequence[Objection]) -> Policy:
-        return max(map(self._policy, objections), key=_GRAVITY.index, default="allow")
+    def _strictest_policy(self, objections: Sequence[Objection]) -> Policy:
+        return max(map(self._policy, objections), key=_BY_SEVERITY.index, default="allow")
+
+    def _severity(self, ruling: Ruling) -> int:
+        return _BY_SEVERITY.index(self._strictest_policy(ruling.objections))
 
     def _act(self, objections: Sequence[Objection]) -> None:
-        if warnings := [each for each in objections if self._policy(each) == "warn"]:
+        warnings = [objection for objection in objections if self._policy(objection) == "warn"]
+        blocks = [objection for objection in objections if self._policy(objection) == "block"]
+        if warnings:
             self._run.notify(f"the preflight warns: {self._in_words(warnings)}")
-        if blocks := [each for each in objections if self._policy(each) == "block"]:
+        if blocks:
             cause = f"the preflight stops run {self._run.id}, so no agent was called: {self._in_words(blocks)}"
             raise Refused(cause, _HINTS.get(blocks[0].reason) or _HINTS[blocks[0].kind])
 
     def _in_words(self, objections: Sequence[Objection]) -> str:
-        said = (
-            f"Toolgraph gave no answer ({self._trouble})" if each.kind == "unavailable" else each.in_words
-            for each in objections
-        )
+        said = []
+        for objection in objections:
+            if objection.kind == "unavailable":
+                said.append(f"Toolgraph gave no answer ({self._trouble})")
+            else:
+                said.append(objection.in_words)
         return name_some(dict.fromkeys(said), 8)
 
     async def _ask_about_agent(self, principal: str) -> None:
-        settings, tools = self._settings, list(dict.fromkeys(self._settings.candidate_tools))
+        settings = self._settings
+        tools = list(dict.fromkeys(settings.candidate_tools))
         read = partial(ruling_on_agent, run_id=self._run.id, profile=settings.profile, principal=principal, tools=tools)
-        self._rulings.append(
-            await self._ask(principal, settings.command, [principal, *tools, "--run-id", self._run.id], read)
-        )
+        arguments = [principal, *tools, "--run-id", self._run.id]
+        self._rulings.append(await self._ask(principal, settings.command, arguments, read))
 
     async def _ask_about_plan(self, plan: ControlPlan) -> None:
         path = self._run.workspaces.logs / "control-plan.json"
         path.write_bytes(plan.frozen)
         read = partial(ruling_on_plan, profile=self._settings.profile, plan=plan.frozen)
         ruling = await self._ask(PLAN, self._settings.control_plan_command, [str(path)], read)
-        changed = () if plan.is_current else (Objection("drift", "SETTINGS_CHANGED_SINCE_PLANNING"),)
-        self._rulings.append(replace(ruling, objections=(*ruling.objections, *changed)))
+        if not plan.is_current:
+            drift = Objection("drift", "SETTINGS_CHANGED_SINCE_PLANNING")
+            ruling = replace(ruling, objections=(*ruling.objections, drift))
+        self._rulings.append(ruling)
 
     async def _ask(
         self, subject: str, command: str | tuple[str, ...], arguments: Sequence[str], read: Callable[[bytes], Ruling]
     ) -> Ruling:
+        """Call Toolgraph, and turn its artifact into a ruling with `read`. No answer is a ruling too."""
         self._run.progress.show(_WORKER, f"asking Toolgraph about {subject}")
         artifact = self._run.workspaces.logs / f"preflight-{self._invocation}-{len(self._rulings) + 1}.json"
         try:

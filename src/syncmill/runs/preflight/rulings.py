@@ -50,7 +50,7 @@ class _Artifact(Struct):
     decision: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_-]{0,63}\Z")]
 
 
-class _OfAgent(_Artifact):
+class _AgentArtifact(_Artifact):
     kind: Literal["toolgraph.preflight"]
     agent: str
     agent_found: bool
@@ -58,7 +58,7 @@ class _OfAgent(_Artifact):
     rejected: list[_Rejection]
 
 
-class _OfPlan(_Artifact):
+class _PlanArtifact(_Artifact):
     kind: Literal["toolgraph.control-preflight"]
     plan_digest: str
     evaluations: list[_Evaluation]
@@ -70,19 +70,24 @@ _Kind = TypeVar("_Kind", bound=_Artifact)
 
 
 def ruling_on_agent(content: bytes, run_id: str, profile: str, principal: str, tools: Sequence[str]) -> Ruling:
-    artifact = _read(content, _OfAgent, run_id, profile)
+    """Read Toolgraph's answer on one agent's use of these tools."""
+    artifact = _read(content, _AgentArtifact, run_id, profile)
     evaluation = _Evaluation(artifact.agent, artifact.agent_found, artifact.eligible, artifact.rejected)
     return _ruling(principal, artifact, content, [*_objections([evaluation], {principal: tools})])
 
 
 def ruling_on_plan(content: bytes, profile: str, plan: bytes) -> Ruling:
-    """A reader upstream of a writer, as in most plans, is an exposure. It makes a warning, and is no objection."""
+    """Read Toolgraph's answer on a workflow's frozen plan.
+
+    A reader upstream of a writer, as in most plans, is an exposure. It makes a warning, and is no objection.
+    """
     asked = json.loads(plan)
-    artifact = _read(content, _OfPlan, asked["run_id"], profile)
+    artifact = _read(content, _PlanArtifact, asked["run_id"], profile)
     if artifact.plan_digest != digest_of(plan):
         raise Unavailable("its result is about other bytes than the frozen plan's")
     tools = {principal["id"]: principal["candidate_tools"] for principal in asked["principals"]}
-    objections = [*_objections(artifact.evaluations, tools), *(Objection("denied", f.code) for f in artifact.findings)]
+    objections = list(_objections(artifact.evaluations, tools))
+    objections += [Objection("denied", finding.code) for finding in artifact.findings]
     return _ruling(PLAN, artifact, content, objections, len(artifact.potential_exposures))
 
 
@@ -97,9 +102,13 @@ def _read(content: bytes, kind: type[_Kind], run_id: str, profile: str) -> _Kind
 
 
 def _objections(evaluations: Sequence[_Evaluation], asked: Mapping[str, Sequence[str]]) -> Iterator[Objection]:
-    """Every rejection counts, so that a mild one cannot hide a grave one."""
+    """Find what speaks against objection principal that was asked about.
+
+    Every rejection counts, so that a mild one cannot hide a grave one.
+    """
     for principal, tools in asked.items():
-        if not (own := [each for each in evaluations if each.principal == principal]):
+        own = [evaluation for evaluation in evaluations if evaluation.principal == principal]
+        if not own:
             raise Unavailable(f"its result says nothing of {principal}")
         for evaluation in own:
             for rejection in evaluation.rejected:
@@ -108,17 +117,20 @@ def _objections(evaluations: Sequence[_Evaluation], asked: Mapping[str, Sequence
             evaluated = {*evaluation.eligible, *(rejection.candidate for rejection in evaluation.rejected)}
             if not evaluation.agent_found:
                 yield Objection("unknown", "AGENT_NOT_FOUND", principal)
-            else:
-                yield from (Objection("denied", "NOT_EVALUATED", principal, t) for t in tools if t not in evaluated)
+                continue
+            for tool in tools:
+                if tool not in evaluated:
+                    yield Objection("denied", "NOT_EVALUATED", principal, tool)
 
 
 def _ruling(
     subject: str, artifact: _Artifact, content: bytes, objections: Sequence[Objection], exposures: int = 0
 ) -> Ruling:
+    """Make the ruling. A decision that the objections do not explain is one more objection."""
     is_explained = {
         "advisory_allow": True,
         "advisory_warn": bool(objections or exposures),
-        "unresolved_identity": any(each.reason == "AGENT_NOT_FOUND" for each in objections),
+        "unresolved_identity": any(objection.reason == "AGENT_NOT_FOUND" for objection in objections),
     }.get(artifact.decision)
     unexplained = [] if is_explained else [Objection("denied", artifact.decision.upper())]
     return Ruling(

@@ -23,11 +23,15 @@ class Unavailable(Exception):
 
 
 def working_directory() -> Path:
-    """Toolgraph reads `.env` and its default settings from there, so it must not be the repository."""
+    """Give the directory that Toolgraph runs in.
+
+    It reads `.env` and its default settings from there, so that must not be the repository.
+    """
     return files.private_directory(open_home() / "toolgraph")
 
 
 def launch(settings: ToolgraphSettings, command: str | tuple[str, ...]) -> process.Command:
+    """Make the command that starts Toolgraph with the configured profile."""
     variables, argv = split_command(command)
     if settings.config:
         variables["TOOLGRAPH_CONFIG"] = os.path.expanduser(settings.config)
@@ -35,7 +39,10 @@ def launch(settings: ToolgraphSettings, command: str | tuple[str, ...]) -> proce
 
 
 async def ask(command: process.Command, arguments: Sequence[str], artifact: Path, seconds: float) -> bytes:
-    """Its default database admits one process, so ours take turns, and wait a little for anyone else's."""
+    """Run Toolgraph, and return the artifact that it writes. Raises Unavailable if there is none.
+
+    Its default database admits one process, so ours take turns, and wait a little for anyone else's.
+    """
     log = artifact.with_suffix(".log")
     with await _turn() as turn:
         command = command._replace(argv=[*command.argv, *arguments, "--out", str(artifact)], locks=[turn.descriptor])
@@ -43,7 +50,8 @@ async def ask(command: process.Command, arguments: Sequence[str], artifact: Path
             await asyncio.sleep(pause)
             artifact.unlink(missing_ok=True)
             log.write_bytes(b"")
-            outcome, output = await process.run(command, process.Limits(seconds), log), files.tail(log, 4000)
+            outcome = await process.run(command, process.Limits(seconds), log)
+            output = files.tail(log, 4000)
             if outcome.exit_code == 0 or "BACKEND_LOCKED" not in output:
                 break
     if outcome.ending != "exited":
@@ -57,6 +65,7 @@ async def ask(command: process.Command, arguments: Sequence[str], artifact: Path
 
 
 async def _turn() -> Lock:
+    """Wait until no other run is asking Toolgraph, and take the lock."""
     deadline = time.monotonic() + _LONGEST_QUEUE_SECONDS
     while not (lock := Lock.attempt(working_directory() / "turn.lock")):
         if time.monotonic() > deadline:

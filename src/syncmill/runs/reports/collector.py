@@ -15,15 +15,18 @@ from syncmill.runs.reports.otlp import Trace
 _IDS = {"traceId", "spanId", "parentSpanId"}
 
 
-class _StayPut(urllib.request.HTTPRedirectHandler):
-    """A redirect would take the headers elsewhere, and turn the POST into a GET that seems to succeed."""
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """Refuses a redirect: it would take the headers elsewhere, and turn the POST into a GET that seems to succeed."""
 
     def redirect_request(self, *_: object, **__: object) -> None:
         return None
 
 
 def send(trace: Trace, settings: TraceSettings) -> str | None:
-    """Say why it did not arrive, if so. A socket's timeout bounds neither a name look-up nor a slow answer."""
+    """Send a trace to the collector, and return why it did not arrive, if so.
+
+    A thread does it, since a socket's timeout bounds neither a name look-up nor a slow answer.
+    """
     try:
         body = _protobuf(trace)
     except ImportError:
@@ -43,7 +46,7 @@ def _protobuf(trace: Trace) -> bytes:
     from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
     def with_binary_ids(fields: dict[str, Any]) -> dict[str, Any]:
-        """OTLP's JSON spells ids in hex, and protobuf's own in base64."""
+        """Respell the ids among these fields. OTLP's JSON has them in hex, and protobuf's own in base64."""
         return fields | {key: b64encode(bytes.fromhex(fields[key])).decode() for key in fields.keys() & _IDS}
 
     message = ParseDict(json.loads(json.dumps(trace), object_hook=with_binary_ids), ExportTraceServiceRequest())
@@ -56,7 +59,7 @@ def _post(body: bytes, settings: TraceSettings) -> str | None:
         url = address._replace(path=address.path.rstrip("/") or "/v1/traces").geturl()
         request = urllib.request.Request(url, body, {**settings.headers, "Content-Type": "application/x-protobuf"})
         # Longer than the caller waits, so that silence is always reported in the caller's words.
-        urllib.request.build_opener(_StayPut).open(request, timeout=settings.timeout_seconds + 1).close()
+        urllib.request.build_opener(_NoRedirects).open(request, timeout=settings.timeout_seconds + 1).close()
     except urllib.error.HTTPError as error:
         return f"the collector answered HTTP {error.code}"
     except urllib.error.URLError as error:

@@ -26,20 +26,24 @@ def digest_of(content: bytes) -> str:
 
 
 def plain_name(name: str | None) -> str | None:
-    """A name that someone was free to choose, unless it may be a path, a sentence or a key."""
-    return name if name and re.fullmatch(r"\w[\w.:@/+\[\]-]{0,127}", name) and mask(name) == name else None
+    """Return a name that someone was free to choose, or None if it may be a path, a sentence or a key."""
+    if name and re.fullmatch(r"\w[\w.:@/+\[\]-]{0,127}", name) and mask(name) == name:
+        return name
+    return None
 
 
 def moment(seconds: float) -> str:
+    """Write a Unix time in ISO 8601, in UTC."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
 
 
 def _result(run: Run, candidates: Sequence[Candidate]) -> Candidate | None:
-    return next((each for each in candidates if each.id == (run.applied or run.winner)), None)
+    """Find the candidate that was applied, or else the winner."""
+    return next((candidate for candidate in candidates if candidate.id == (run.applied or run.winner)), None)
 
 
 def headline(run: Run, candidates: Sequence[Candidate]) -> Envelope:
-    """The fields that a list shows."""
+    """Give the fields of an envelope that a list shows."""
     result = _result(run, candidates)
     return {
         "id": run.id,
@@ -62,9 +66,13 @@ def headline(run: Run, candidates: Sequence[Candidate]) -> Envelope:
 
 
 def envelope(run_store: RunStore, store: Store, run: Run) -> Envelope:
-    candidates, calls, events = run_store.candidates(run.id), run_store.calls(run.id), run_store.events(run.id)
-    result, spells = _result(run, candidates), invocations(run_store, run)
-    preflights = {invocation_at(spells, each.started): each for each in run.preflights}
+    """Describe a run in full, from its stored rows."""
+    candidates = run_store.candidates(run.id)
+    calls = run_store.calls(run.id)
+    events = run_store.events(run.id)
+    result = _result(run, candidates)
+    all_invocations = invocations(run_store, run)
+    preflights = {invocation_at(all_invocations, preflight.started): preflight for preflight in run.preflights}
     return {
         "schema_version": 1,
         "kind": KIND,
@@ -78,8 +86,8 @@ def envelope(run_store: RunStore, store: Store, run: Run) -> Envelope:
         "patch_digest": digest_of(store.patch(run.base, result.commit)) if result else None,
         "notices": len(run.notices),
         **spending(calls),
-        "invocations": [_invocation(spell, preflights.get(spell)) for spell in spells],
-        "candidates": [_candidate(each, [call for call in calls if call.candidate == each.id]) for each in candidates],
+        "invocations": [_invocation(invocation, preflights.get(invocation)) for invocation in all_invocations],
+        "candidates": [_candidate(candidate, calls) for candidate in candidates],
         "calls": [_call(call) for call in calls],
         "events": [
             {"time": moment(event.time), "kind": event.kind, "subject": event.subject}
@@ -89,14 +97,18 @@ def envelope(run_store: RunStore, store: Store, run: Run) -> Envelope:
     }
 
 
-def _invocation(spell: Invocation, preflight: Preflight | None) -> Envelope:
+def _invocation(invocation: Invocation, preflight: Preflight | None) -> Envelope:
     return {
-        "number": spell.number,
-        "started": moment(spell.started),
-        "ended": None if spell.state == "running" else moment(spell.ended),
-        "state": spell.state,
-        "preflight": preflight and to_builtins(preflight) | {"started": moment(preflight.started)},
+        "number": invocation.number,
+        "started": moment(invocation.started),
+        "ended": None if invocation.state == "running" else moment(invocation.ended),
+        "state": invocation.state,
+        "preflight": _preflight(preflight) if preflight else None,
     }
+
+
+def _preflight(preflight: Preflight) -> Envelope:
+    return {**to_builtins(preflight), "started": moment(preflight.started)}
 
 
 def _gate_passed(candidate: Candidate) -> bool | None:
@@ -105,7 +117,8 @@ def _gate_passed(candidate: Candidate) -> bool | None:
 
 def _test_counts(candidate: Candidate) -> Envelope | None:
     """Count its tests beside the base. Their names are the project's content, and stay out."""
-    if (tests := candidate.tests) is None:
+    tests = candidate.tests
+    if tests is None:
         return None
     return {"fixed": len(tests.fixed), "broken": len(tests.broken), "still_failing": len(tests.still_failing)}
 
@@ -126,7 +139,7 @@ def _candidate(candidate: Candidate, calls: list[Call]) -> Envelope:
         "added": candidate.added,
         "removed": candidate.removed,
         "seconds": round(candidate.seconds, 3),
-        **spending(calls),
+        **spending([call for call in calls if call.candidate == candidate.id]),
     }
 
 

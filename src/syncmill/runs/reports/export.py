@@ -15,24 +15,31 @@ from syncmill.system.text import one_line
 
 
 def write_reports(project: Project, run_id: str, say: Callable[[str], None] = lambda _: None) -> None:
-    """The caller holds the run's job."""
-    settings, run_store = project.settings.integration, project.run_store
+    """Save the trace and the envelope of a run that has ended and still owes them. The caller holds the run's job."""
+    settings = project.settings.integration
+    run_store = project.run_store
     run = run_store.get(run_id)
     if not run or run.state == "running" or not run.owes_records:
         return
-    steps = (("trace", settings.trace.enabled, _keep_trace), ("envelope", settings.report.enabled, _keep_envelope))
-    for name, keep in ((name, keep) for name, is_wanted, keep in steps if is_wanted):
+    writers: dict[str, Callable[[Project, Run], str | None]] = {}
+    if settings.trace.enabled:
+        writers["trace"] = _write_trace
+    if settings.report.enabled:
+        writers["envelope"] = _write_envelope
+    for name, write in writers.items():
         try:
-            notice = keep(project, run_store.find(run_id))
+            notice = write(project, run_store.find(run_id))
         except (OSError, Problem) as error:
             notice = f"the {name} was not saved: {one_line(str(error), 400)}"
         if notice:
-            run_store.update_run(run_id, notices=(*dict.fromkeys((*run_store.find(run_id).notices, notice)),))
+            notices = (*run_store.find(run_id).notices, notice)
+            run_store.update_run(run_id, notices=tuple(dict.fromkeys(notices)))
             say(notice)
     run_store.update_run(run_id, owes_records=False)
 
 
-def _keep_trace(project: Project, run: Run) -> str | None:
+def _write_trace(project: Project, run: Run) -> str | None:
+    """Save a trace for each invocation, and send the latest to any collector. Return a notice if that fails."""
     from syncmill.runs.reports.otlp import traces
     from syncmill.runs.reports.spans import Spans
 
@@ -53,9 +60,12 @@ def _keep_trace(project: Project, run: Run) -> str | None:
     return fault and f"the trace was not sent ({one_line(fault)}); it is in {folder / folders.TRACE}"
 
 
-def _keep_envelope(project: Project, run: Run) -> None:
+def _write_envelope(project: Project, run: Run) -> None:
+    """Save the envelope, with copies of the preflight's artifacts and of any control plan."""
     folder = _folder(project, run, folders.reports_directory(project.settings.integration))
-    artifacts = [ruling.artifact for preflight in run.preflights for ruling in preflight.rulings if ruling.artifact]
+    artifacts: list[str] = []
+    for preflight in run.preflights:
+        artifacts += [ruling.artifact for ruling in preflight.rulings if ruling.artifact]
     for name in (*artifacts, "control-plan.json"):
         with suppress(FileNotFoundError):
             files.replace(folder / name, (project.logs(run.id) / name).read_bytes())
@@ -63,6 +73,7 @@ def _keep_envelope(project: Project, run: Run) -> None:
 
 
 def _folder(project: Project, run: Run, directory: Path) -> Path:
+    """Make the run's folder in a directory, and remove the project's oldest folders there."""
     folder = folders.folder_for(directory, run)
     folders.retain(folder, project.id, project.settings.integration.report.keep_last)
     return folder

@@ -14,7 +14,8 @@ from syncmill.model import Run
 from syncmill.state.project import open_home
 from syncmill.system import files
 
-ENVELOPE, TRACE = "envelope.json", "trace.otlp.json"
+ENVELOPE = "envelope.json"
+TRACE = "trace.otlp.json"
 
 _TAG = ".syncmill-run"
 _OUR_FILES = re.compile(
@@ -39,10 +40,14 @@ def traces_directory(settings: IntegrationSettings) -> Path:
 
 
 def folder_for(directory: Path, run: Run) -> Path:
-    """By the run's id, unless something else has that name: ids are short, and come round again."""
+    """Find or make a run's folder.
+
+    It is named by the run's id, unless something else has that name: ids are short, and come round again.
+    """
     directory.mkdir(parents=True, exist_ok=True)
     for name in (run.id, f"{run.id}-{round(run.created * 1000)}"):
-        folder, tag = directory / name, _Tag(run.project, name, run.created)
+        folder = directory / name
+        tag = _Tag(run.project, name, run.created)
         try:
             folder.mkdir()
         except FileExistsError:
@@ -65,9 +70,13 @@ def _tag(folder: Path) -> _Tag | None:
 
 
 def _provably_ours(directory: Path, project: str) -> Iterator[tuple[float, Path]]:
-    """Each with the time when it was saved. A copy, or a folder that someone has added to, is not."""
+    """Find the project's folders, each with the time when it was saved.
+
+    A copy, or a folder that someone has added to, is left out.
+    """
     for folder in directory.iterdir():
-        if (tag := _tag(folder)) and (tag.project, tag.folder) == (project, folder.name):
+        tag = _tag(folder)
+        if tag and tag.project == project and tag.folder == folder.name:
             with suppress(OSError):  # another run may be removing it
                 if all(_OUR_FILES.fullmatch(path.name) and path.is_file() for path in folder.iterdir()):
                     yield (folder / _TAG).stat().st_mtime, folder
@@ -75,8 +84,9 @@ def _provably_ours(directory: Path, project: str) -> Iterator[tuple[float, Path]
 
 def retain(latest: Path, project: str, keep: int) -> None:
     """Keep this many of the project's folders beside `latest`, which is one of them and always stays."""
-    older = sorted(found for found in _provably_ours(latest.parent, project) if found[1] != latest)
-    for _, folder in older[::-1][max(keep - 1, 0) :]:
+    newest_first = sorted(_provably_ours(latest.parent, project), reverse=True)
+    others = [folder for _, folder in newest_first if folder != latest]
+    for folder in others[max(keep - 1, 0) :]:
         with suppress(OSError):
             # The tag goes last, so that what a crash leaves can still be proved ours.
             for path in sorted(folder.iterdir(), key=lambda path: path.name == _TAG):

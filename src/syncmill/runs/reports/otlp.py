@@ -10,34 +10,46 @@ from syncmill.runs.reports.spans import Attributes, Span
 
 Trace = dict[str, Any]
 
-_INTERNAL, _OK, _ERROR = 1, 1, 2
+_KIND_INTERNAL = 1
+_STATUS_OK = 1
+_STATUS_ERROR = 2
 
 
 def traces(run: Run, spans: Iterable[Span], project_name: str) -> list[Trace]:
-    """The first invocation's first. A root comes before the spans under it."""
-    roots, written = dict[int, Span](), dict[int, list[Trace]]()
+    """Group spans into a trace for each invocation, oldest first. A root must come before the spans under it."""
+    roots: dict[int, Span] = {}
+    written: dict[int, list[Trace]] = {}
     for span in spans:
         root = roots.setdefault(span.invocation, span)
+        parent = span.parent or root
+        links = list(span.links)
         # A parent must be in the same trace, so one from before a resume becomes a link.
-        has_parent = span.parent and span.parent.invocation == span.invocation
-        parent = None if span is root else span.parent if has_parent else root
-        links = [*span.links, *([span.parent] if span.parent and not has_parent else [])]
-        written.setdefault(span.invocation, []).append(_span(run, span, parent, links))
-    resource = {"service.name": "syncmill", "service.version": __version__, "openinference.project.name": project_name}
-    return [
-        {
-            "resourceSpans": [
-                {
-                    "resource": {"attributes": _attributes({**resource})},
-                    "scopeSpans": [{"scope": {"name": "syncmill", "version": __version__}, "spans": each}],
-                }
-            ]
-        }
-        for each in written.values()
-    ]
+        if parent.invocation != span.invocation:
+            links.append(parent)
+            parent = root
+        written.setdefault(span.invocation, []).append(_span(run, span, None if span is root else parent, links))
+    return [_trace(trace_spans, project_name) for trace_spans in written.values()]
+
+
+def _trace(spans: list[Trace], project_name: str) -> Trace:
+    resource: Attributes = {
+        "service.name": "syncmill",
+        "service.version": __version__,
+        "openinference.project.name": project_name,
+    }
+    return {
+        "resourceSpans": [
+            {
+                "resource": {"attributes": _attributes(resource)},
+                "scopeSpans": [{"scope": {"name": "syncmill", "version": __version__}, "spans": spans}],
+            }
+        ]
+    }
 
 
 def _ids(run: Run, span: Span) -> dict[str, str]:
+    """Derive a span's ids, which are the same whenever the trace is written again."""
+
     def derived(*parts: object) -> str:
         return sha256(ascii((run.project, run.id, run.created, *parts)).encode()).hexdigest()
 
@@ -45,14 +57,16 @@ def _ids(run: Run, span: Span) -> dict[str, str]:
 
 
 def _span(run: Run, span: Span, parent: Span | None, links: Iterable[Span]) -> Trace:
+    ids = _ids(run, span)
+    if parent:
+        ids["parentSpanId"] = _ids(run, parent)["spanId"]
     return {
-        **_ids(run, span),
-        **({"parentSpanId": _ids(run, parent)["spanId"]} if parent else {}),
+        **ids,
         "name": span.name,
-        "kind": _INTERNAL,
+        "kind": _KIND_INTERNAL,
         "startTimeUnixNano": str(round(span.started * 10**6) * 1000),
         "endTimeUnixNano": str(round(span.ended * 10**6) * 1000),
-        "status": {"code": _ERROR, "message": span.error} if span.error else {"code": _OK},
+        "status": {"code": _STATUS_ERROR, "message": span.error} if span.error else {"code": _STATUS_OK},
         "attributes": _attributes({"openinference.span.kind": span.kind, "syncmill.run_id": run.id, **span.attributes}),
         "links": [_ids(run, link) for link in links],
     }

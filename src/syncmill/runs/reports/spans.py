@@ -12,10 +12,14 @@ from syncmill.state.run_store import RunStore
 Attributes = dict[str, str | int | float | bool | None]
 
 _MCP_TOOL = re.compile(r"mcp__([\w.-]+?)__([\w.-]+)")
+_TOOL_STATUS = {None: "unknown", True: "failed", False: "completed"}
+"""By a tool use's `failed`."""
 
 
 @dataclass(eq=False)
 class Span:
+    """One timed step of a run, with the steps that caused it."""
+
     key: str
     """Unique in its invocation, and the same whenever the spans are derived again."""
     name: str
@@ -31,146 +35,229 @@ class Span:
 
 
 class Spans:
+    """The spans of one run, derived from its stored rows. Iterate to get them; roots come first."""
+
     def __init__(self, run_store: RunStore, run: Run, tool_names: Mapping[str, str]) -> None:
-        self._run, self._tool_names = run, tool_names
-        self._events, self._calls = run_store.events(run.id), run_store.calls(run.id)
+        self._run = run
+        self._tool_names = tool_names
+        self._events = run_store.events(run.id)
+        self._calls = run_store.calls(run.id)
         self._candidates = run_store.candidates(run.id)
-        self._spells = invocations(run_store, run)
+        self._invocations = invocations(run_store, run)
         self._outcomes: dict[str, Sequence[Span]] = {}
         """For each candidate, the spans in which its work ended."""
 
     def __iter__(self) -> Iterator[Span]:
-        for spell in self._spells:
-            yield from self._root(spell)
-        consulted = [call for call in self._calls if not call.candidate]
+        for invocation in self._invocations:
+            yield from self._root(invocation)
+        consultations = [call for call in self._calls if not call.candidate]
+        plan_calls = [call for call in consultations if call.step != "judge"]
+        judge_calls = [call for call in consultations if call.step == "judge"]
+
         plans: list[Span] = []
-        for call in (call for call in consulted if call.step != "judge"):
-            span, *tools = self._call(call, "plan", plans)
+        for call in plan_calls:
+            span, tools = self._call(call, "plan", plans)
             plans = [span]
-            yield from (span, *tools)
+            yield span
+            yield from tools
+
         for candidate in self._candidates:
             yield from self._attempt(candidate, plans)
-        judged = self._of(self._run.evidence.contenders if self._run.evidence else [])
+
+        judged = self._outcomes_of(self._run.evidence.contenders if self._run.evidence else [])
         judges = []
-        for call in (call for call in consulted if call.step == "judge"):
-            span, *tools = self._call(call, "judge", judged)
+        for call in judge_calls:
+            span, tools = self._call(call, "judge", judged)
             judges.append(span)
-            yield from (span, *tools)
-        if winner := self._run.winner:
-            last = self._spells[-1]
-            causes = [*dict.fromkeys([*judged, *self._of([winner]), *judges])]
-            attributes: Attributes = {"syncmill.selection": self._run.selection, "syncmill.candidate": winner}
-            yield Span("select", "select", "CHAIN", last.ended, last.ended, last.number, attributes, links=causes)
+            yield span
+            yield from tools
 
-    def _of(self, candidates: Sequence[str]) -> list[Span]:
-        return [*dict.fromkeys(span for name in candidates for span in self._outcomes.get(name, ()))]
+        if self._run.winner:
+            yield self._selection([*judged, *self._outcomes_of([self._run.winner]), *judges])
 
-    def _root(self, spell: Invocation) -> Iterator[Span]:
+    def _outcomes_of(self, candidates: Sequence[str]) -> list[Span]:
+        """List the distinct spans in which these candidates' work ended."""
+        spans: list[Span] = []
+        for candidate in candidates:
+            spans += self._outcomes.get(candidate, ())
+        return list(dict.fromkeys(spans))
+
+    def _selection(self, causes: Sequence[Span]) -> Span:
+        last = self._invocations[-1]
+        attributes: Attributes = {"syncmill.selection": self._run.selection, "syncmill.candidate": self._run.winner}
+        links = list(dict.fromkeys(causes))
+        return Span("select", "select", "CHAIN", last.ended, last.ended, last.number, attributes, links=links)
+
+    def _root(self, invocation: Invocation) -> Iterator[Span]:
+        """Yield an invocation's root span, and then that of its preflight."""
         run = self._run
         attributes: Attributes = {
             "syncmill.project": run.project,
-            "syncmill.invocation": spell.number,
-            "syncmill.state": spell.state,
+            "syncmill.invocation": invocation.number,
+            "syncmill.state": invocation.state,
             "syncmill.strategy": run.strategy,
             "syncmill.team": plain_name(run.team),
             "syncmill.parent_run_id": run.parent,
             "syncmill.baseline.passed": all_passed(run.baseline) if run.baseline else None,
             "session.id": run.owner,
         }
-        error = spell.state if spell.state in ("failed", "interrupted") else None
-        checks = [each for each in run.preflights if invocation_at(self._spells, each.started) == spell]
-        attributes |= _preflight_attributes(checks[0]) if checks else {}
-        yield Span("run", "syncmill.run", "CHAIN", spell.started, spell.ended, spell.number, attributes, error)
-        for each in checks:
-            times = (each.started, each.started + each.seconds)
-            reasons = sorted({objection.reason for ruling in each.rulings for objection in ruling.objections})
-            attributes = {"syncmill.preflight.reasons": " ".join(reasons) or None}
-            error = "blocked" if each.outcome == "blocked" else None
-            yield Span("preflight", "preflight", "GUARDRAIL", *times, spell.number, attributes, error)
+        preflights = [
+            preflight
+            for preflight in run.preflights
+            if invocation_at(self._invocations, preflight.started) == invocation
+        ]
+        if preflights:
+            attributes |= _preflight_attributes(preflights[0])
+        error = invocation.state if invocation.state in ("failed", "interrupted") else None
+        yield Span(
+            "run", "syncmill.run", "CHAIN", invocation.started, invocation.ended, invocation.number, attributes, error
+        )
+        for preflight in preflights:
+            yield _preflight_span(preflight, invocation)
 
     def _attempt(self, candidate: Candidate, plans: Sequence[Span]) -> Iterator[Span]:
-        """Its calls and its gates take turns, and each is caused by the one before."""
-        causes: Sequence[Span] = self._of([*candidate.after, *self._tried_before(candidate)]) or plans
+        """Yield the spans of a candidate's calls and gates. They take turns, and each is caused by the one before."""
+        causes: Sequence[Span] = self._outcomes_of([*candidate.after, *self._tried_before(candidate)]) or plans
         calls = [call for call in self._calls if call.candidate == candidate.id]
-        turns: list[Call | GateRun] = [*calls, *gate_runs(candidate, self._events)]
+        steps: list[Call | GateRun] = [*calls, *gate_runs(candidate, self._events)]
         latest_call: Span | None = None
-        for turn in sorted(turns, key=lambda each: each.started):
-            if isinstance(turn, Call):
-                span, *tools = self._call(turn, "attempt", causes)
+        for step in sorted(steps, key=lambda step: step.started):
+            if isinstance(step, Call):
+                span, tools = self._call(step, "attempt", causes)
                 # A call that claimed success may be found to have failed only when its files are seen.
-                if turn is calls[-1] and candidate.failure:
+                if step is calls[-1] and candidate.failure:
                     span.error = candidate.failure.kind
                 latest_call = span
             else:
-                span, tools = self._gate(candidate, turn, latest_call, causes), []
+                span = self._gate(candidate, step, latest_call, causes)
+                tools = []
             span.attributes |= {"syncmill.candidate": candidate.id, "syncmill.winner": candidate.id == self._run.winner}
             causes = [span]
-            yield from (span, *tools)
+            yield span
+            yield from tools
         self._outcomes[candidate.id] = causes
 
     def _gate(self, candidate: Candidate, gate: GateRun, call: Span | None, causes: Sequence[Span]) -> Span:
-        """Tracegraph knows a gate by `gate:`, and refuses a failed tool that is not named `server::tool`."""
-        times = (gate.started, gate.ended, invocation_at(self._spells, gate.ended).number)
-        span = Span(f"gate {candidate.id} {gate.ended}", "gate::checks", "TOOL", *times, parent=call)
-        span.attributes |= {"syncmill.verdict": gate.verdict, "syncmill.exit_code": gate.exit_code}
-        span.error = "failed" if gate.verdict == "failed" else None
-        span.links = [cause for cause in causes if cause is not call]
-        return span
+        return Span(
+            key=f"gate {candidate.id} {gate.ended}",
+            # Tracegraph knows a gate by `gate:`, and refuses a failed tool that is not named `server::tool`.
+            name="gate::checks",
+            kind="TOOL",
+            started=gate.started,
+            ended=gate.ended,
+            invocation=invocation_at(self._invocations, gate.ended).number,
+            attributes={"syncmill.verdict": gate.verdict, "syncmill.exit_code": gate.exit_code},
+            error="failed" if gate.verdict == "failed" else None,
+            parent=call,
+            links=[cause for cause in causes if cause is not call],
+        )
 
     def _tried_before(self, candidate: Candidate) -> list[str]:
-        """The attempt that this one is a retry of, or a fallback from."""
-        earlier = [each for each in self._candidates if each.number < candidate.number]
-        routed = candidate.step.startswith("route/")
-        alike = [each for each in earlier if each.step == candidate.step or (routed and each.step.startswith("route/"))]
-        return [each.id for each in alike[-1:]]
+        """Name the attempt that this one is a retry of, or a fallback from, if there is one."""
+        for other in reversed(self._candidates):
+            both_routed = candidate.step.startswith("route/") and other.step.startswith("route/")
+            if other.number < candidate.number and (other.step == candidate.step or both_routed):
+                return [other.id]
+        return []
 
-    def _call(self, call: Call, role: str, causes: Sequence[Span]) -> list[Span]:
-        """Its own span comes first, and then those of its tools."""
-        spell = invocation_at(self._spells, call.started + call.seconds)
-        ended = call.started + call.seconds if call.seconds else max(call.started, spell.ended)
-        attributes: Attributes = {
-            "agent.name": call.agent,
-            "llm.model_name": plain_name(call.model),
-            "syncmill.phase": call.step,
-            "syncmill.status": call.status,
-            "syncmill.exit_code": call.exit_code,
-        }
-        if usage := call.usage:
-            attributes |= {
-                "llm.token_count.prompt": usage.input,
-                "llm.token_count.prompt_details.cache_read": usage.cached,
-                "llm.token_count.completion": usage.output,
-                "llm.token_count.total": usage.input + usage.output,
-                "llm.cost.total": usage.cost_usd,
-            }
-        error = call.failure.kind if call.failure else None if call.status == "completed" else call.status
-        name = f"{role}:{call.agent}"
+    def _call(self, call: Call, role: str, causes: Sequence[Span]) -> tuple[Span, list[Span]]:
+        """Make a call's span, and those of the tools that it used."""
+        invocation = invocation_at(self._invocations, call.started + call.seconds)
         span = Span(
-            f"call {call.number}", name, "AGENT", call.started, ended, spell.number, attributes, error, None, causes
+            key=f"call {call.number}",
+            name=f"{role}:{call.agent}",
+            kind="AGENT",
+            started=call.started,
+            ended=call.started + call.seconds if call.seconds else max(call.started, invocation.ended),
+            invocation=invocation.number,
+            attributes=_call_attributes(call),
+            error=_call_error(call),
+            links=causes,
         )
-        return [span, *(self._tool(span, call.agent, number, use) for number, use in enumerate(call.tools))]
+        return span, [self._tool(span, call.agent, number, use) for number, use in enumerate(call.tools)]
 
     def _tool(self, call: Span, agent: str, number: int, use: ToolUse) -> Span:
-        # A model can make a name up, and so put anything in it.
-        name = use.name if plain_name(use.name) and re.fullmatch(r"[\w.-]+", use.name) else "unnamed"
-        served = _MCP_TOOL.fullmatch(name)
-        key = self._tool_names.get(use.name) or "::".join(served.groups() if served else (agent, name))
-        # A worker's clock may differ from ours.
-        started, ended = (min(max(each, call.started), call.ended) for each in (use.started, use.ended or call.ended))
-        status = "unknown" if use.failed is None else "failed" if use.failed else "completed"
-        attributes: Attributes = {"tool.name": key, "syncmill.status": status}
-        error = "failed" if use.failed else None
-        return Span(f"{call.key} {number}", key, "TOOL", started, ended, call.invocation, attributes, error, call)
+        name = self._tool_names.get(use.name) or _qualified_tool_name(agent, use.name)
+        return Span(
+            key=f"{call.key} {number}",
+            name=name,
+            kind="TOOL",
+            started=_clamped(use.started, call),
+            ended=_clamped(use.ended or call.ended, call),
+            invocation=call.invocation,
+            attributes={"tool.name": name, "syncmill.status": _TOOL_STATUS[use.failed]},
+            error="failed" if use.failed else None,
+            parent=call,
+        )
+
+
+def _clamped(moment: float, call: Span) -> float:
+    """Move a time into the call's span. A worker's clock may differ from ours."""
+    return min(max(moment, call.started), call.ended)
+
+
+def _qualified_tool_name(agent: str, name: str) -> str:
+    """Name a tool as `server::tool`, or as `agent::tool` if it is the agent's own."""
+    # A model can make a name up, and so put anything in it.
+    if not (plain_name(name) and re.fullmatch(r"[\w.-]+", name)):
+        name = "unnamed"
+    served = _MCP_TOOL.fullmatch(name)
+    return "::".join(served.groups() if served else (agent, name))
+
+
+def _call_attributes(call: Call) -> Attributes:
+    attributes: Attributes = {
+        "agent.name": call.agent,
+        "llm.model_name": plain_name(call.model),
+        "syncmill.phase": call.step,
+        "syncmill.status": call.status,
+        "syncmill.exit_code": call.exit_code,
+    }
+    if usage := call.usage:
+        attributes |= {
+            "llm.token_count.prompt": usage.input,
+            "llm.token_count.prompt_details.cache_read": usage.cached,
+            "llm.token_count.completion": usage.output,
+            "llm.token_count.total": usage.input + usage.output,
+            "llm.cost.total": usage.cost_usd,
+        }
+    return attributes
+
+
+def _call_error(call: Call) -> str | None:
+    if call.failure:
+        return call.failure.kind
+    return None if call.status == "completed" else call.status
+
+
+def _preflight_span(preflight: Preflight, invocation: Invocation) -> Span:
+    reasons: set[str] = set()
+    for ruling in preflight.rulings:
+        reasons.update(objection.reason for objection in ruling.objections)
+    return Span(
+        key="preflight",
+        name="preflight",
+        kind="GUARDRAIL",
+        started=preflight.started,
+        ended=preflight.started + preflight.seconds,
+        invocation=invocation.number,
+        attributes={"syncmill.preflight.reasons": " ".join(sorted(reasons)) or None},
+        error="blocked" if preflight.outcome == "blocked" else None,
+    )
 
 
 def _preflight_attributes(preflight: Preflight) -> Attributes:
-    """Tracegraph takes one artifact for a trace, and all three of its attributes or none."""
+    """Describe a preflight for the root span.
+
+    Tracegraph takes one artifact for a trace, and all three of its attributes or none.
+    """
     attributes: Attributes = {
         "syncmill.preflight.mode": preflight.mode,
         "syncmill.preflight.outcome": preflight.outcome,
         "syncmill.preflight.plan_digest": preflight.plan_digest,
     }
-    if ruling := next((each for each in preflight.rulings if each.artifact_digest), None):
+    ruling = next((ruling for ruling in preflight.rulings if ruling.artifact_digest), None)
+    if ruling:
         attributes |= {
             "toolgraph.preflight.artifact_digest": ruling.artifact_digest,
             "toolgraph.graph_generation": ruling.graph_generation,

@@ -18,7 +18,7 @@ _MAY_COME_LATE = ("run.interrupted", "call.interrupted", "candidate.interrupted"
 
 
 class Invocation(NamedTuple):
-    """One spell of work on a run. Each resume adds one."""
+    """One stretch of work on a run. Each resume adds one."""
 
     number: int
     started: float
@@ -27,6 +27,8 @@ class Invocation(NamedTuple):
 
 
 class GateRun(NamedTuple):
+    """One run of the gate on a candidate."""
+
     started: float
     ended: float
     verdict: str
@@ -35,23 +37,31 @@ class GateRun(NamedTuple):
 
 
 def invocations(run_store: RunStore, run: Run) -> list[Invocation]:
-    spells: list[Invocation] = []
+    """List a run's invocations, oldest first."""
+    found: list[Invocation] = []
     for event in run_store.events(run.id):
         if event.kind == "run.running":
-            spells.append(Invocation(len(spells) + 1, event.time if spells else run.created, event.time, "running"))
-        elif spells[-1].state == "running":
+            started = event.time if found else run.created
+            found.append(Invocation(len(found) + 1, started, event.time, "running"))
+        elif found[-1].state == "running":
             changes_state = event.kind.startswith("run.") and event.kind != "run.updated"
             state = event.kind.removeprefix("run.") if changes_state else "running"
-            ended = spells[-1].ended if event.kind in _MAY_COME_LATE else event.time
-            spells[-1] = spells[-1]._replace(ended=ended, state=state)
-    for ended in (call.started + call.seconds for call in run_store.calls(run.id)):
-        spell = invocation_at(spells, ended)
-        spells[spell.number - 1] = spell._replace(ended=max(spell.ended, ended))
-    return spells
+            ended = found[-1].ended if event.kind in _MAY_COME_LATE else event.time
+            found[-1] = found[-1]._replace(ended=ended, state=state)
+    # An invocation lasts at least as long as its calls.
+    for call in run_store.calls(run.id):
+        ended = call.started + call.seconds
+        invocation = invocation_at(found, ended)
+        found[invocation.number - 1] = invocation._replace(ended=max(invocation.ended, ended))
+    return found
 
 
-def invocation_at(spells: Sequence[Invocation], moment: float) -> Invocation:
-    return next((spell for spell in reversed(spells) if spell.started <= moment), spells[0])
+def invocation_at(all_invocations: Sequence[Invocation], moment: float) -> Invocation:
+    """Find the last invocation that had started by this time, or else the first."""
+    for invocation in reversed(all_invocations):
+        if invocation.started <= moment:
+            return invocation
+    return all_invocations[0]
 
 
 def seconds_spent(checks: Sequence[Check]) -> float:
@@ -59,15 +69,19 @@ def seconds_spent(checks: Sequence[Check]) -> float:
 
 
 def gate_runs(candidate: Candidate, events: Sequence[Event]) -> list[GateRun]:
-    """One for its first work, and one for each repair. The earlier ones include any wait for a turn at the gate."""
+    """List a candidate's gate runs: one for its first work, and one for each repair.
+
+    The earlier ones include any wait for a turn at the gate.
+    """
     own = [event for event in events if event.subject == candidate.id and event.kind.startswith("candidate.")]
     # A merge is saved for the first time with its verdict.
     before = [Event(candidate.started, "candidate.completed", candidate.id), *own]
-    found = [
-        GateRun(earlier.time, event.time, event.kind.removeprefix("candidate."))
-        for earlier, event in zip(before, own[:-1] if candidate.failure else own, strict=False)
-        if earlier.kind == "candidate.completed" and event.kind in _VERDICTS
-    ]
+    # A failed candidate's last event is its failure, and no verdict of the gate's.
+    after = own[:-1] if candidate.failure else own
+    found = []
+    for earlier, event in zip(before, after, strict=False):
+        if earlier.kind == "candidate.completed" and event.kind in _VERDICTS:
+            found.append(GateRun(earlier.time, event.time, event.kind.removeprefix("candidate.")))
     if found and candidate.checks:
         last = found[-1]
         found[-1] = last._replace(
