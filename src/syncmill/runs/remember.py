@@ -23,10 +23,12 @@ _STEP_TAGS = {
 
 
 def _id(run: Run, name: str) -> str:
+    """Derive the id of a run's note. `name` is a candidate's id, or "plan"."""
     return note_id(run.project, name, repr(run.created))
 
 
 def _outcome(run: Run, candidate: Candidate) -> Outcome:
+    """Say what has become of a candidate."""
     if candidate.id == run.applied:
         return "applied"
     if run.state in ("discarded", "superseded"):
@@ -43,77 +45,108 @@ def _outcome(run: Run, candidate: Candidate) -> Outcome:
 
 
 def with_current_outcome(project: Project, note: Note) -> Note:
-    """The result is shared. Every other attempt stays with the agent that made it."""
+    """Bring a run's note up to date with what has become of its candidate.
+
+    The result's note is shared. Every other attempt's stays with the agent that made it.
+    """
     run = project.run_store.get(note.run) if note.run and not note.durable else None
     if run is None:
         return note
     for candidate in project.run_store.candidates(run.id):
+        is_result = candidate.id == (run.applied or run.winner)
         # A plan stands or falls with the result.
-        if note.id == _id(run, "plan") and candidate.id == (run.applied or run.winner):
+        if note.id == _id(run, "plan") and is_result:
             return replace(note, outcome=_outcome(run, candidate))
         if note.id == _id(run, candidate.id):
-            is_result = candidate.id == (run.applied or run.winner)
             ends_room = candidate.id == run.applied and (run.owner or "").startswith("room ")
-            marks = {"task-result": is_result, "room-result": ends_room}
+            tags = [tag for tag in note.tags if tag not in ("task-result", "room-result")]
+            if is_result:
+                tags.append("task-result")
+            if ends_room:
+                tags.append("room-result")
             return replace(
                 note,
                 outcome=_outcome(run, candidate),
                 namespace=SHARED if is_result else private(candidate.agent),
-                tags=(*(tag for tag in note.tags if tag not in marks), *(tag for tag in marks if marks[tag])),
+                tags=tuple(tags),
             )
     return note
 
 
-def _record(task: str, candidate: Candidate, reply: str) -> str | None:
-    """Its parts are masked before they come here, since a secret that is cut short loses its shape."""
+def _note_text(task: str, candidate: Candidate, reply: str) -> str | None:
+    """Sum up an attempt in a few lines, or return None if it left neither files nor lessons.
+
+    The task and the reply are masked before they come here, since a secret that is cut short loses its shape.
+    """
     lessons = lessons_in(reply)
     if not (candidate.files or lessons):
         return None
-    lines = [
-        f"Task: {one_line(task, 300)}",
-        *[f"Approach: {approach}" for approach in [one_line(without_lessons(reply), 500)] if approach],
-        f"Files: {name_some(candidate.files, 10) or 'none'}",
-        f"Verdict: {candidate.verdict if candidate.status == 'completed' else candidate.status}",
-        *(f"Lesson: {one_line(lesson, 400)}" for lesson in lessons),
-    ]
+    lines = [f"Task: {one_line(task, 300)}"]
+    approach = one_line(without_lessons(reply), 500)
+    if approach:
+        lines.append(f"Approach: {approach}")
+    lines.append(f"Files: {name_some(candidate.files, 10) or 'none'}")
+    lines.append(f"Verdict: {candidate.verdict if candidate.status == 'completed' else candidate.status}")
+    lines += [f"Lesson: {one_line(lesson, 400)}" for lesson in lessons]
     return "\n".join(lines)
 
 
 def remember(project: Project, run: Run, secrets: Collection[str]) -> None:
-    """Raises Problem if the backend is broken."""
-    task, calls, notes = mask(run.prompt[:20_000], secrets), project.run_store.calls(run.id), []
+    """Store a note on each of a run's candidates, and one on its plan. Raises Problem if the backend is broken."""
+    task = mask(run.prompt[:20_000], secrets)
+    calls = project.run_store.calls(run.id)
 
-    def note(name: str, text: str, agent: str, *tags: str) -> Note:
-        made = Note(
-            _id(run, name), mask(text, secrets), run.project, private(agent), tags, run.created, run.id, agent, "failed"
+    def make_note(name: str, text: str, agent: str, *tags: str) -> Note:
+        note = Note(
+            id=_id(run, name),
+            text=mask(text, secrets),
+            scope=run.project,
+            namespace=private(agent),
+            tags=tags,
+            created=run.created,
+            run=run.id,
+            agent=agent,
+            outcome="failed",
         )
-        return with_current_outcome(project, made)
+        return with_current_outcome(project, note)
 
+    notes = []
     for candidate in project.run_store.candidates(run.id):
         reply = mask("\n".join(call.reply for call in calls if call.candidate == candidate.id), secrets)
-        if text := _record(task, candidate, reply):
+        if text := _note_text(task, candidate, reply):
             tags = [tag for step, tag in _STEP_TAGS.items() if candidate.step.startswith(step)]
-            notes.append(note(candidate.id, text, candidate.agent, *tags))
-    for call in [call for call in calls if call.step == "plan" and call.status == "completed"][:1]:
-        text = f"Task: {one_line(task, 300)}\nPlan: {one_line(mask(call.reply, secrets), 800)}"
-        notes.append(note("plan", text, call.agent, "decompose-plan"))
+            notes.append(make_note(candidate.id, text, candidate.agent, *tags))
+    planning = next((call for call in calls if call.step == "plan" and call.status == "completed"), None)
+    if planning:
+        text = f"Task: {one_line(task, 300)}\nPlan: {one_line(mask(planning.reply, secrets), 800)}"
+        notes.append(make_note("plan", text, planning.agent, "decompose-plan"))
     if notes:
         with open_notebook(project.settings.memory, project.id) as notebook:
             notebook.backend.put(notes)
 
 
 def update_outcomes(project: Project, run_id: str | None, progress: Progress) -> None:
-    """After a run's state has changed, and so perhaps its parent's. A note that was forgotten stays so."""
+    """Update the notes of a run whose state has changed, and its parent's. A note that was forgotten stays so."""
     run = project.run_store.get(run_id) if run_id else None
     if run is None or project.settings.memory.backend == "none":
         return
-    runs = filter(None, (run, project.run_store.get(run.parent) if run.parent else None))
-    ids = [
-        _id(each, name) for each in runs for name in ("plan", *(c.id for c in project.run_store.candidates(each.id)))
-    ]
+    note_ids = _note_ids(project, run)
+    parent = project.run_store.get(run.parent) if run.parent else None
+    if parent:
+        note_ids += _note_ids(project, parent)
     try:
         with open_notebook(project.settings.memory, project.id) as notebook:
-            stored = filter(None, map(notebook.backend.get, ids))
-            notebook.backend.put([now for note in stored if (now := with_current_outcome(project, note)) != note])
+            changed = []
+            for stored in filter(None, map(notebook.backend.get, note_ids)):
+                current = with_current_outcome(project, stored)
+                if current != stored:
+                    changed.append(current)
+            notebook.backend.put(changed)
     except Problem as problem:
         progress.say(f"the memory was not updated: {one_line(problem.cause)}")
+
+
+def _note_ids(project: Project, run: Run) -> list[str]:
+    """List the id of every note that a run may have left."""
+    names = ["plan", *(candidate.id for candidate in project.run_store.candidates(run.id))]
+    return [_id(run, name) for name in names]

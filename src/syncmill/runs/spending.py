@@ -10,7 +10,10 @@ def ratio(part: int, whole: int) -> float | None:
 
 
 def spending(calls: list[Call]) -> dict[str, Any]:
-    """`cost_usd` is unknown if any call's is; `known_cost_usd` adds up the rest."""
+    """Add up the calls' tokens and cost.
+
+    `cost_usd` is unknown if any call's is; `known_cost_usd` adds up the rest.
+    """
     usage = total_usage([call.usage for call in calls])
     prices = [call.usage.cost_usd for call in calls if call.usage and call.usage.cost_usd is not None]
     return {

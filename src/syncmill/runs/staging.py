@@ -21,40 +21,53 @@ def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
     differences = store.differences(ours, merged, directories=True)
     old = {entry.path: entry for entry in differences if entry.old_mode not in _NOT_A_FILE}
     new = {entry.path: entry for entry in differences if entry.new_mode not in _NOT_A_FILE}
+    lost_directories = [entry.path for entry in differences if entry.old_mode == TREE and entry.new_mode != TREE]
+    paths = {*old, *new, *lost_directories}
+    added = new.keys() - old.keys()
+    removed = old.keys() - new.keys()
+
+    # `before` is what is on disk, `expected` is how git writes the snapshot, and `after` how it writes the result.
     with store.scratch() as scratch:
         store.export(ours, old, scratch / "old")
         store.export(merged, new, scratch / "new")
-        paths = {*old, *new, *(entry.path for entry in differences if entry.old_mode == TREE != entry.new_mode)}
         before = {path: plan.keep(plan.root, path) for path in paths}
         expected = {path: plan.keep(scratch / "old", path) for path in old}
         after = {path: plan.keep(scratch / "new", path) for path in new}
 
     _require_unchanged(store, ours, [path for path in old if not _same_content(before[path], expected[path])])
-    if absent := sorted(path for path in old.keys() - new.keys() if before[path] is None):
+    absent = sorted(path for path in removed if before[path] is None)
+    if absent:
         raise Problem(
             f"the result deletes files outside your sparse checkout: {name_some(absent)}",
             "Bring them in with `git sparse-checkout add`, or apply with `--branch NAME`.",
         )
-    # Where names ignore case, a file renamed to another case seems to be there already.
-    removed = {path.lower() for path in old.keys() - new.keys()}
-    added = new.keys() - old.keys()
-    before |= {path: None for path in added if path.lower() in removed and not _is_listed(plan.root, path)}
-    unseen = [path for path in added if before[path] and not is_directory(before[path])]
-    if ignored := [path for path in unseen if not _same_content(before[path], after[path])]:
-        raise InTheWay(ignored)
 
-    former = store.renames(ours, merged) if removed and added else {}
+    # Where names ignore case, a file renamed to another case seems to be there already.
+    removed_lowercase = {path.lower() for path in removed}
+    for path in added:
+        if path.lower() in removed_lowercase and not _is_listed(plan.root, path):
+            before[path] = None
+    # A file that is on disk but not in the snapshot is one that git ignores.
+    ignored = [path for path in added if before[path] and not is_directory(before[path])]
+    in_the_way = [path for path in ignored if not _same_content(before[path], after[path])]
+    if in_the_way:
+        raise InTheWay(in_the_way)
+
+    former_names = store.renames(ours, merged) if removed and added else {}
     changes = {}
     for path in paths:
-        content, was = after.get(path), former.get(path, path)
-        if content and (existing := before.get(was)) and content.kind == existing.kind == "file":
-            content = _in_disk_form(plan, path, content, existing, expected.get(was))
-            content = replace(content, mode=_mode(existing.mode, old.get(was), new[path]))
+        content = after.get(path)
+        former = former_names.get(path, path)
+        existing = before.get(former)
+        if content and existing and content.kind == existing.kind == "file":
+            content = _in_disk_form(plan, path, content, existing, expected.get(former))
+            content = replace(content, mode=_mode(existing.mode, old.get(former), new[path]))
         changes[path] = Change(path, before[path], content)
     plan.settle(changes)
 
 
 def _is_listed(root: Path, path: bytes) -> bool:
+    """True if the file's directory has an entry of exactly this name, case included."""
     target = root / os.fsdecode(path)
     return target.parent.is_dir() and target.name in os.listdir(target.parent)
 
@@ -64,23 +77,29 @@ def _same_content(one: Content | None, other: Content | None) -> bool:
 
 
 def _require_unchanged(store: Store, ours: str, doubtful: list[bytes]) -> None:
-    """Bytes that git would not have written come from a filter, or from an edit since the snapshot."""
-    if doubtful:
-        changed = {entry.path for entry in store.differences(ours, snapshot(store).commit)}.intersection(doubtful)
-        if changed:
-            raise Drift(*sorted(changed))
+    """Raise Drift if any of these files was edited since the snapshot.
+
+    They hold bytes that git would not have written, which come from such an edit or from a filter.
+    """
+    if not doubtful:
+        return
+    edited = {entry.path for entry in store.differences(ours, snapshot(store).commit)}
+    changed = edited.intersection(doubtful)
+    if changed:
+        raise Drift(*sorted(changed))
 
 
 def _in_disk_form(plan: Plan, path: bytes, content: Content, existing: Content, expected: Content | None) -> Content:
     """Keep what git's view of a file leaves out: its line endings, or what a filter strips, such as cell output."""
     if expected is None or expected.digest == existing.digest:
         return content
-    on_disk, from_git = plan.read(existing), plan.read(expected)
-    for theirs, mine in ((b"\r\n", b"\n"), (b"\n", b"\r\n")):
-        if from_git.replace(theirs, mine) == on_disk:
-            text = plan.read(content).replace(b"\r\n", b"\n").replace(b"\n", mine)
+    on_disk = plan.read(existing)
+    from_git = plan.read(expected)
+    for git_ending, disk_ending in ((b"\r\n", b"\n"), (b"\n", b"\r\n")):
+        if from_git.replace(git_ending, disk_ending) == on_disk:
+            text = plan.read(content).replace(b"\r\n", b"\n").replace(b"\n", disk_ending)
             return content if b"\0" in text else replace(content, digest=plan.keep_bytes(text))
-    merged, clean = merge_files(*(plan.directory / each.digest for each in (existing, expected, content)))
+    merged, clean = merge_files(*(plan.directory / version.digest for version in (existing, expected, content)))
     if merged is None or not clean:
         raise Problem(
             f"the result would overwrite a part of {name_some([path])} that a git filter hides",
@@ -90,7 +109,10 @@ def _in_disk_form(plan: Plan, path: bytes, content: Content, existing: Content, 
 
 
 def _mode(existing: int, old: Difference | None, new: Difference) -> int:
-    """Git knows only whether a file is executable; the other bits stay as they are."""
+    """Work out a file's new permissions. Git knows only whether it is executable; the other bits stay as they are."""
     if old is None or old.old_mode == new.new_mode:
         return existing
-    return existing | (existing & 0o444) >> 2 if new.new_mode == "100755" else existing & ~0o111
+    if new.new_mode == "100755":
+        # Whoever may read it may run it.
+        return existing | ((existing & 0o444) >> 2)
+    return existing & ~0o111

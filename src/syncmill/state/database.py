@@ -19,6 +19,8 @@ def encode(record: object) -> str:
 
 
 class Database:
+    """One connection to a SQLite file, whose schema is brought up to date when it opens."""
+
     def __init__(self, path: Path, migrations: Sequence[Sequence[str]]) -> None:
         self.path = path
         self._connection = sqlite3.connect(path, timeout=30, isolation_level=None)
@@ -28,6 +30,7 @@ class Database:
         self.execute("PRAGMA synchronous = NORMAL")
 
     def _version(self, newest: int) -> int:
+        """Read the schema's version. Raises a Problem if it is newer than this program's."""
         version: int = self.execute("PRAGMA user_version").fetchone()[0]
         if version > newest:
             raise Problem(
@@ -51,11 +54,15 @@ class Database:
         return self._connection.execute(statement, values)
 
     def records(self, kind: type[Record], query: str, *values: Any) -> list[Record]:
+        """Run a query whose first column is JSON, and decode each row as `kind`."""
         return [msgspec.json.decode(row[0], type=kind) for row in self.execute(query, *values)]
 
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
-        """Never await inside one. An inner one joins the outer. A durable one survives a power cut."""
+        """Hold the write lock, and commit at the end. Never await inside one.
+
+        An inner one joins the outer. A durable one survives a power cut.
+        """
         if self._connection.in_transaction:
             yield
             return

@@ -16,8 +16,10 @@ from syncmill.system.text import path_name
 
 
 def open_home() -> Path:
+    """Return the state home, creating it if need be."""
     home = Path(state_directory())
-    if not (ignore := home / ".gitignore").exists() or not ignore.stat().st_size:  # a crash may have left it empty
+    ignore = home / ".gitignore"
+    if not ignore.exists() or not ignore.stat().st_size:  # a crash may have left it empty
         # The home may lie inside a checkout, such as one of dotfiles.
         (private_directory(home) / ".gitignore").write_text("*\n")
     return home
@@ -28,7 +30,10 @@ def open_database() -> Database:
 
 
 def _fingerprint(repository: Path) -> str:
-    """An inode alone is soon reused; `description` is written once, by `git init`."""
+    """Make a mark that identifies a repository even after it is moved.
+
+    An inode alone is soon reused, so the time of `description` is added: it is written once, by `git init`.
+    """
     description = repository / "description"
     born = description.stat().st_mtime_ns if description.exists() else path_name(repository)
     return f"{repository.stat().st_ino}:{born}"
@@ -40,31 +45,44 @@ def _new_id(repository: Path) -> str:
     return f"{name}-{os.urandom(5).hex()}"
 
 
+def _earlier_id(database: Database, path: str, fingerprint: str) -> str | None:
+    """Find the id of the project at this path, or else of one with this fingerprint that has left its own."""
+    rows = database.execute("SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, fingerprint).fetchall()
+    for project_id, old_path in rows:
+        if old_path == path:
+            return str(project_id)
+    for project_id, old_path in rows:
+        if not os.path.exists(old_path.partition(":")[2]):
+            return str(project_id)
+    return None
+
+
 class Project:
+    """A checkout with its settings. Its id, database and directory are opened on first use."""
+
     def __init__(self, checkout: Checkout, loaded: Loaded) -> None:
         self.checkout = checkout
         self.loaded = loaded
         self.settings = loaded.settings
-        root, common = checkout.root, checkout.common_dir
-        self.checkouts = list(dict.fromkeys([root, common.parent] if common.name == ".git" else [root]))
+        self.checkouts = [checkout.root]
         """Where a command or an install may point to the project: this worktree, and the main one."""
+        if checkout.common_dir.name == ".git" and checkout.common_dir.parent != checkout.root:
+            self.checkouts.append(checkout.common_dir.parent)
 
     @cached_property
     def id(self) -> str:
-        """A repository is known by its path, and after a move by its fingerprint."""
-        repository, database = self.checkout.common_dir, self.database
-        path, fingerprint = f"{self.checkout.object_format}:{path_name(repository)}", _fingerprint(repository)
-        known = database.execute("SELECT id, birthmark FROM projects WHERE path = ?", path).fetchone()
-        if known and known[1] == fingerprint:
+        """The project's id, registered on first use. A repository is known by its path, or its fingerprint if moved."""
+        repository = self.checkout.common_dir
+        database = self.database
+        path = f"{self.checkout.object_format}:{path_name(repository)}"
+        fingerprint = _fingerprint(repository)
+        known = database.execute("SELECT id FROM projects WHERE path = ? AND birthmark = ?", path, fingerprint).fetchone()
+        if known:
             return str(known[0])
         with database.transaction():
-            rows = database.execute(
-                "SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, fingerprint
-            ).fetchall()
-            moved = [id for id, old in rows if not os.path.exists(old.partition(":")[2])]
-            project_id = next(iter([id for id, old in rows if old == path] or moved), None) or _new_id(repository)
+            project_id = _earlier_id(database, path, fingerprint) or _new_id(repository)
             database.execute("REPLACE INTO projects VALUES (?, ?, ?)", project_id, path, fingerprint)
-        return str(project_id)
+        return project_id
 
     @property
     def name(self) -> str:
@@ -87,16 +105,19 @@ class Project:
 
 
 def session_pointer(workspace: Path) -> Path:
-    """While a person works in a workspace, this file names the checkout that their commands there are about."""
+    """Name the file that, while a person works in a workspace, holds the checkout that their commands are about."""
     return workspace.parent / ".state/session-of"
 
 
 def open_project(repo: Path | None) -> Project:
-    checkout = find_checkout(repo or Path(os.environ.get("SYNCMILL_REPO_ROOT") or ".").expanduser())
-    if os.path.isfile(pointer := session_pointer(checkout.root)):
+    """Open the project at `repo`, or else at SYNCMILL_REPO_ROOT, the `repo_root` setting or the working directory."""
+    from_environment = os.environ.get("SYNCMILL_REPO_ROOT")
+    checkout = find_checkout(repo or Path(from_environment or ".").expanduser())
+    pointer = session_pointer(checkout.root)
+    if os.path.isfile(pointer):
         repo = Path(os.fsdecode(pointer.read_bytes()))
         checkout = find_checkout(repo)
     loaded = load(checkout.root)
-    if not repo and not os.environ.get("SYNCMILL_REPO_ROOT") and loaded.settings.repo_root != ".":
+    if not repo and not from_environment and loaded.settings.repo_root != ".":
         return open_project(checkout.root / Path(loaded.settings.repo_root).expanduser())
     return Project(checkout, loaded)
