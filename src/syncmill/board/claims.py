@@ -99,7 +99,7 @@ def conclude(project: Project, item: Item, run: Run) -> Item:
     return Items(project).save(item, item.state, ": ".join(filter(None, [f"run {run.id}", item.reason])))
 
 
-def settle(project: Project) -> None:
+def reclaim_abandoned(project: Project) -> None:
     """Take back the items of dead workers. Holding the worker's subject makes this the only process that does."""
     items, jobs = Items(project), Jobs(project.database)
     for seen in items.page("running"):

@@ -57,7 +57,7 @@ class Item(Struct, frozen=True, omit_defaults=True):
         return self.state == "done" or (self.state == "review" and self.is_clean and not self.human_required)
 
 
-class Change(NamedTuple):
+class HistoryEntry(NamedTuple):
     time: float
     kind: str
     detail: str

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from syncmill.board.item import Change, Item, ItemState
+from syncmill.board.item import HistoryEntry, Item, ItemState
 from syncmill.state.database import encode
 from syncmill.state.ids import the_one, unused_id
 from syncmill.state.project import Project
@@ -90,9 +90,9 @@ class Items:
             WHERE needed = items.sequence AND other.is_queued AND (? OR other.goal = ?))"""
         return self._select(condition, state, goal is None, goal)
 
-    def history(self, item: Item) -> list[Change]:
+    def history(self, item: Item) -> list[HistoryEntry]:
         query = f"SELECT time, kind, detail FROM item_history WHERE item = {_SEQUENCE} ORDER BY rowid"
-        return [Change(*row) for row in self._database.execute(query, self._project, item.id)]
+        return [HistoryEntry(*row) for row in self._database.execute(query, self._project, item.id)]
 
     def trim_history(self, item: Item, before: float) -> int:
         """Return how many changes went. The last one always stays."""

@@ -12,7 +12,7 @@ from syncmill.runs.start_point import in_checkout
 from syncmill.state.project import Project
 
 
-class Result(NamedTuple):
+class ItemResult(NamedTuple):
     code: Code
     candidate: Candidate | None = None
     lost: str | None = None
@@ -54,10 +54,10 @@ class Results:
         ranked = sorted(runs, key=lambda run: run.state == "applied")
         return {run.carries[0]: run for run in ranked if run.parent and run.carries}
 
-    def of(self, item: Item) -> Result:
-        return (item.run and self._of_run(item.run)) or Result(item.last_code)
+    def of(self, item: Item) -> ItemResult:
+        return (item.run and self._of_run(item.run)) or ItemResult(item.last_code)
 
-    def _result(self, run_id: str) -> Result | None:
+    def _result(self, run_id: str) -> ItemResult | None:
         if (run := self._project.run_store.get(run_id)) is None:
             return None
         while run.state == "superseded" and run.winner in self._follow_ups:
@@ -65,11 +65,11 @@ class Results:
         chosen = run.applied or run.winner
         candidate = next((each for each in self._project.run_store.candidates(run.id) if each.id == chosen), None)
         if candidate is None or not candidate.files:
-            return Result("none", candidate)
+            return ItemResult("none", candidate)
         if (run.state == "applied" and not run.branch) or candidate.id in self._in_checkout:
-            return Result("applied", candidate)
+            return ItemResult("applied", candidate)
         code: Code = "branch" if run.branch else "discarded" if run.state == "discarded" else "unapplied"
-        return Result(code, candidate, next(filter(self._is_discarded, run.carries), None))
+        return ItemResult(code, candidate, next(filter(self._is_discarded, run.carries), None))
 
     def _is_discarded(self, name: str) -> bool:
         run = self._project.run_store.get(run_of(name))

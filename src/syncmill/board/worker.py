@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from syncmill.board.assignment import code_needed, order_for, run_to_resume
-from syncmill.board.claims import claim, claim_next, conclude, requeue, settle, worker_subject
+from syncmill.board.claims import claim, claim_next, conclude, reclaim_abandoned, requeue, worker_subject
 from syncmill.board.item import Item
 from syncmill.board.items import Items
 from syncmill.board.shifts import add_shift
@@ -43,13 +43,13 @@ class Worker:
         self._progress.begin(self.id, f"board job {self.id}")
 
     def run_item(self, name: str) -> None:
-        settle(self._project)
+        reclaim_abandoned(self._project)
         self._work(claim(self._project, self.id, name))
 
     def run_ready(self, goal: str | None, *, loop: bool) -> None:
         """A loop also waits for other workers, while a queued item needs what they are running."""
         while True:
-            settle(self._project)
+            reclaim_abandoned(self._project)
             with self._project.database.transaction():
                 item = claim_next(self._project, self.id, goal)
                 more_may_come = item or self._items.awaited("running", goal)

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO, get_args
 import click
 
 from syncmill.board import decisions, edits
-from syncmill.board.claims import settle
+from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.item import Item, ItemState, checked_goal
 from syncmill.board.items import Items
 from syncmill.board.review_candidates import REPORT_MAX_BYTES, import_report
@@ -68,7 +68,7 @@ def list_items(
     project: Project, state: ItemState | None, goal: str | None, limit: int, offset: int, whole: bool, as_json: bool
 ) -> None:
     """List items, newest first, and whether their code is applied."""
-    settle(project)
+    reclaim_abandoned(project)
     limit = 10**9 if whole else limit
     found = views.items_now(project, state, checked_goal(goal), limit + 1, offset)
     documents = views.item_documents(project, found[:limit])
@@ -88,7 +88,7 @@ def list_items(
 @with_project
 def show_item(project: Project, name: str, as_json: bool) -> None:
     """Show an item and its history."""
-    settle(project)
+    reclaim_abandoned(project)
     document = views.item_with_history(project, Items(project).find(name))
     if as_json:
         print_json(document)
@@ -112,7 +112,7 @@ def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> N
     """Change an item. Done needs a clean pass, evidence or a sign-off."""
     if (edit := edits.Edit(**changes)) == edits.Edit():
         raise click.UsageError("Say what to change, such as --state or --note.")
-    settle(project)
+    reclaim_abandoned(project)
     _report(project, item := edits.update(project, name, edit), as_json)
     if (
         edit.state == "done"
@@ -128,7 +128,7 @@ def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> N
 @with_project
 def show_stats(project: Project, as_json: bool) -> None:
     """Count items, repeated work, stalls and unproven results."""
-    settle(project)
+    reclaim_abandoned(project)
     stats = views.stats_document(project)
     if as_json:
         print_json(stats)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import click
 from msgspec import convert
 
-from syncmill.board.claims import settle
+from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.item import checked_goal
 from syncmill.board.items import Items
 from syncmill.cli.detach import detachable
@@ -92,7 +92,7 @@ def run_board(
         if worker.runs:
             _print(shift_document(project, worker.id, worker.runs), as_json)
         raise
-    settle(project)
+    reclaim_abandoned(project)
     document = shift_document(project, worker.id, worker.runs)
     if as_json or worker.runs or not exit_code:
         _print(document, as_json)

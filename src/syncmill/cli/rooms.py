@@ -31,7 +31,7 @@ from syncmill.cli.room_reports import (
 from syncmill.cli.room_viewer import attach_room, watch_member
 from syncmill.jobs import Busy
 from syncmill.rooms.decision import Expected, close, expired, prune_rooms, select, selected_candidate
-from syncmill.rooms.room import Lineage, Room, Rooms, Setup
+from syncmill.rooms.room import Lineage, Room, Rooms, RoundSetup
 from syncmill.state.project import Project
 from syncmill.system.text import count
 from syncmill.views.rooms import room_summary
@@ -122,7 +122,7 @@ def round_command(
     if fork and (fresh_session or lineage == "fresh"):
         raise click.UsageError("--fork needs the conversations that --fresh-session and --lineage fresh drop.")
     text = None if prompt is None and prompt_file is None else read_prompt(prompt, prompt_file)
-    setup = Setup(lineage, base_candidate, fresh_session, fork)
+    setup = RoundSetup(lineage, base_candidate, fresh_session, fork)
     with run_progress(project, as_json) as progress:
         run = play_round(project, name, text, setup, progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)

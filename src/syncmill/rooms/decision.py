@@ -9,7 +9,7 @@ from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy
 from syncmill.model import Candidate, RunState
 from syncmill.rooms.candidates import digest, find_in_room, require_eligible
-from syncmill.rooms.room import ENDED, Room, Rooms, Selection
+from syncmill.rooms.room import ENDED, Room, Rooms, RoomSelection
 from syncmill.runs.prune import prunable, prune
 from syncmill.runs.recover import holding_run
 from syncmill.snapshots.store import Store
@@ -35,7 +35,7 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
         candidate = find_in_room(project, room, choice)
         require_eligible(candidate, "selected")
         seen = _require_digest(project, candidate, expected.digest)
-        selection = Selection(candidate.run, candidate.id, seen, rationale, len(room.rounds))
+        selection = RoomSelection(candidate.run, candidate.id, seen, rationale, len(room.rounds))
         with holding_run(project, candidate.run, progress), project.database.transaction():
             rooms.require_open(room)
             rooms.require_revision(room, expected.revision)

@@ -49,7 +49,7 @@ def trace_members(project: Project, room: Room) -> list[Member]:
     return members
 
 
-class Briefing:
+class MemberBriefing:
     """The prompt holds only what is new. The history holds the rest, for a member that cannot resume."""
 
     def __init__(self, run: ActiveRun, room: Room, member: Member, members: Sequence[Member]) -> None:

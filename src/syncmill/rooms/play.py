@@ -8,7 +8,7 @@ from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
-from syncmill.rooms.member import Briefing, Member, trace_members
+from syncmill.rooms.member import Member, MemberBriefing, trace_members
 from syncmill.rooms.room import Room, Rooms, member_step
 from syncmill.runs.conversation import on_same_model, resume_or_start_afresh
 from syncmill.system.tasks import together
@@ -21,7 +21,7 @@ async def play(room_id: str, run: ActiveRun) -> Candidate | None:
 
     async def in_turn(member: Member, context: AgentContext) -> Candidate | None:
         async with slots:
-            return await _take_turn(run, room, member, Briefing(run, room, member, members), context)
+            return await _take_turn(run, room, member, MemberBriefing(run, room, member, members), context)
 
     with ExitStack() as held:
         contexts = _lease(run, members, held)
@@ -48,7 +48,7 @@ def _lease(run: ActiveRun, members: Sequence[Member], held: ExitStack) -> dict[i
 
 
 async def _take_turn(
-    run: ActiveRun, room: Room, member: Member, briefing: Briefing, context: AgentContext
+    run: ActiveRun, room: Room, member: Member, briefing: MemberBriefing, context: AgentContext
 ) -> Candidate | None:
     # In a round that is played again, an attempt stands even if it failed. One with no verdict yet is only gated.
     tried = next((turn for turn in reversed(member.turns) if turn.run == run.id), None)

@@ -28,7 +28,7 @@ RoomState = Literal[
 ENDED = ("applied", "closed")
 
 
-class Setup(Struct, frozen=True):
+class RoundSetup(Struct, frozen=True):
     """Which files and conversations a round's members start with."""
 
     lineage: Lineage = "continue-own"
@@ -40,10 +40,10 @@ class Setup(Struct, frozen=True):
 class Round(Struct, frozen=True):
     number: int
     run: str
-    setup: Setup
+    setup: RoundSetup
 
 
-class Selection(Struct, frozen=True):
+class RoomSelection(Struct, frozen=True):
     run: str
     candidate: str
     digest: str
@@ -60,7 +60,7 @@ class Room(Struct, frozen=True):
     updated: float
     writes: int = 1
     rounds: tuple[Round, ...] = ()
-    selection: Selection | None = None
+    selection: RoomSelection | None = None
     is_closed: bool = False
 
 
@@ -118,7 +118,7 @@ class Rooms:
         kinds = [event.kind for each in room.rounds for event in self._run_store.events(each.run)]
         return room.writes + sum(kind.startswith("run.") and kind != "run.updated" for kind in kinds)
 
-    def selection(self, room: Room) -> Selection | None:
+    def selection(self, room: Room) -> RoomSelection | None:
         """It lapses if its run is discarded or continued, or once a later round has called an agent."""
         if not (made := room.selection) or self._run_store.find(made.run).state in ("discarded", "superseded"):
             return None
@@ -171,10 +171,10 @@ class Rooms:
                 raise Busy(
                     f"room {name} is busy in another process", f"Wait for it, or end it with `syncmill stop {name}`."
                 ) from None
-            self._settle(self.find(name), progress)
+            self._recover(self.find(name), progress)
             yield self.find(name)
 
-    def _settle(self, room: Room, progress: Progress) -> None:
+    def _recover(self, room: Room, progress: Progress) -> None:
         journal = Journal(self._database)
         for run in self.runs(room):
             if run.state == "running":  # its owner is gone, and its guards are still ending the agents

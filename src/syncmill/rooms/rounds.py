@@ -12,7 +12,7 @@ from syncmill.model import Run
 from syncmill.rooms.candidates import find_in_room, require_eligible
 from syncmill.rooms.decision import retire_pending
 from syncmill.rooms.play import play
-from syncmill.rooms.room import Room, Rooms, Round, Setup
+from syncmill.rooms.room import Room, Rooms, Round, RoundSetup
 from syncmill.runs.order import Order, Wishes, make_order
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import StartPoint, from_checkout
@@ -38,7 +38,12 @@ def create_room(
 
 
 def play_round(
-    project: Project, name: str, prompt: str | None, setup: Setup, progress: Progress, cluster: Cluster | None = None
+    project: Project,
+    name: str,
+    prompt: str | None,
+    setup: RoundSetup,
+    progress: Progress,
+    cluster: Cluster | None = None,
 ) -> Run:
     """Finish an interrupted round, unless something else is asked for. Otherwise start the next."""
     rooms = Rooms(project)
@@ -50,7 +55,7 @@ def play_round(
             setup = replace(setup, base_candidate=seed.id)
         last = rooms.runs(room)[-1] if rooms.state(room) == "recovery_required" else None
         if last and (prompt, setup) in (
-            (None, Setup()),
+            (None, RoundSetup()),
             *((text, room.rounds[-1].setup) for text in (None, last.prompt)),
         ):
             progress.say(f"Round {len(room.rounds)} was interrupted, so only its unfinished members go on.")
@@ -63,7 +68,7 @@ def play_round(
 
 
 def _start_next(
-    project: Project, room: Room, prompt: str | None, setup: Setup, progress: Progress, cluster: Cluster | None
+    project: Project, room: Room, prompt: str | None, setup: RoundSetup, progress: Progress, cluster: Cluster | None
 ) -> Run:
     rooms, most = Rooms(project), project.settings.rooms.max_rounds
     # A round that called nobody, say because the gate could not start, neither counts nor fixes the base.

@@ -47,7 +47,9 @@ def _new_id(repository: Path) -> str:
 
 def _earlier_id(database: Database, path: str, fingerprint: str) -> str | None:
     """Find the id of the project at this path, or else of one with this fingerprint that has left its own."""
-    rows = database.execute("SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, fingerprint).fetchall()
+    rows = database.execute(
+        "SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, fingerprint
+    ).fetchall()
     for project_id, old_path in rows:
         if old_path == path:
             return str(project_id)
@@ -76,7 +78,9 @@ class Project:
         database = self.database
         path = f"{self.checkout.object_format}:{path_name(repository)}"
         fingerprint = _fingerprint(repository)
-        known = database.execute("SELECT id FROM projects WHERE path = ? AND birthmark = ?", path, fingerprint).fetchone()
+        known = database.execute(
+            "SELECT id FROM projects WHERE path = ? AND birthmark = ?", path, fingerprint
+        ).fetchone()
         if known:
             return str(known[0])
         with database.transaction():

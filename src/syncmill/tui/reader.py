@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Concatenate, ParamSpec, TypeVar
 
-from syncmill.board.claims import settle
+from syncmill.board.claims import reclaim_abandoned
 from syncmill.config.load import load
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.state.project import Project
@@ -37,6 +37,6 @@ class Reader:
 def catch_up(project: Project) -> None:
     """Do what every command does first. If the settings are broken, the last good ones stay in use."""
     recover_dead_runs(project)
-    settle(project)
+    reclaim_abandoned(project)
     project.loaded = load(project.checkout.root)
     project.settings = project.loaded.settings

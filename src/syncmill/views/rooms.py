@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 
 from syncmill.model import Candidate, RunState
 from syncmill.rooms.candidates import blocker, digest
-from syncmill.rooms.room import Lineage, Room, Rooms, RoomState, Round, Selection, member_of
+from syncmill.rooms.room import Lineage, Room, Rooms, RoomSelection, RoomState, Round, member_of
 from syncmill.state.project import Project
 from syncmill.views.runs import ComparedCandidate, Comparison, comparison, timestamp
 
@@ -174,7 +174,7 @@ def _room_fields(project: Project, room: Room) -> _RoomFields:
     )
 
 
-def _selection(selection: Selection) -> SelectionView:
+def _selection(selection: RoomSelection) -> SelectionView:
     return SelectionView(
         run=selection.run,
         candidate=selection.candidate,

@@ -6,10 +6,10 @@ from typing import Any
 
 from syncmill import __version__
 from syncmill.config.schema import AgentSettings, Settings
-from syncmill.workflows.plan import Node, Plan
+from syncmill.workflows.plan import Node, WorkflowPlan
 
 
-def control_plan(name: str, plan: Plan, settings: Settings) -> str:
+def control_plan(name: str, plan: WorkflowPlan, settings: Settings) -> str:
     toolgraph = settings.integration.toolgraph
     tools = list(dict.fromkeys(toolgraph.candidate_tools))
     calls = [_agent_node(node, node.id == plan.final_node, settings) for node in plan.in_order]

@@ -19,7 +19,7 @@ from syncmill.workflows.records import Workflows
 _FINAL = "Yours is the final step: your files are the result, and the project's checks run on them. Do this:"
 
 
-class Execution:
+class WorkflowExecution:
     def __init__(self, run: ActiveRun, workflow_id: str) -> None:
         self._run, self._limits = run, run.settings.workflow
         self._workflows = Workflows(run.workspaces.project)

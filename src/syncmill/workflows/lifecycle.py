@@ -23,12 +23,12 @@ from syncmill.strategies.table import Strategy
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.workflows.environment import with_allowed_environment
-from syncmill.workflows.execution import Execution
+from syncmill.workflows.execution import WorkflowExecution
 from syncmill.workflows.plan import InvalidPlan
 from syncmill.workflows.planning import require_runnable
-from syncmill.workflows.records import State, Workflow, Workflows
+from syncmill.workflows.records import Workflow, Workflows, WorkflowState
 
-_HINTS: dict[State, str] = {
+_HINTS: dict[WorkflowState, str] = {
     "planned": "`syncmill workflow run {id}` starts it.",
     "running": "`syncmill workflow status {id} --watch` follows it.",
     "cancelling": "`syncmill workflow cancel {id} --force` ends it at once.",
@@ -39,7 +39,7 @@ _HINTS: dict[State, str] = {
 }
 
 
-def _require(project: Project, workflow: Workflow, *states: State) -> None:
+def _require(project: Project, workflow: Workflow, *states: WorkflowState) -> None:
     if (state := Workflows(project).state(workflow)) not in states:
         described = {"recovery_required": "was interrupted", "failed": "has failed"}.get(state, f"is {state}")
         raise Problem(f"{workflow.owner} {described}", _HINTS[state].format(id=workflow.id, run=workflow.run))
@@ -96,7 +96,9 @@ def _order(project: Project, workflow: Workflow, team: str | None, cluster: Clus
     )
     made = calls_made([call for call in calls if call.run == workflow.run])
     order.project.settings = _with_most_calls(order.project.settings, made + left)
-    strategy = Strategy("workflow", "carry out a plan", lambda run: Execution(run, workflow.id).play(), lambda *_: left)
+    strategy = Strategy(
+        "workflow", "carry out a plan", lambda run: WorkflowExecution(run, workflow.id).play(), lambda *_: left
+    )
     lineup = Lineup([*map(with_allowed_environment, order.lineup.agents)])
     order = replace(order, control_plan=_control_plan(project, workflow))
     return replace(order, strategy=strategy, lineup=lineup, owner=workflow.owner, team=team or workflow.team)

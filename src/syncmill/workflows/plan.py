@@ -31,7 +31,7 @@ class Node(Struct, frozen=True, forbid_unknown_fields=True):
         return f"node/{self.id}"
 
 
-class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class WorkflowPlan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     schema_version: Annotated[int, Meta(ge=1, le=1)] = 1
     goal: Annotated[str, Meta(max_length=GOAL_MAX_CHARACTERS)]
     nodes: Annotated[tuple[Node, ...], Meta(min_length=1, max_length=255)]
@@ -56,7 +56,7 @@ class Plan(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return sorted(self.nodes, key=lambda node: depths[node.id])
 
 
-def check(plan: Plan, agents: Collection[str], limits: WorkflowSettings, planner_calls: int) -> None:
+def check(plan: WorkflowPlan, agents: Collection[str], limits: WorkflowSettings, planner_calls: int) -> None:
     """Name every fault at once, since a planner gets only one more try."""
     faults = [*_naming_faults(plan)] or [*_shape_faults(plan, limits)]
     faults += [*_node_faults(plan, agents, limits)]
@@ -71,7 +71,7 @@ def check(plan: Plan, agents: Collection[str], limits: WorkflowSettings, planner
         raise InvalidPlan("; ".join(faults[:10]) + f"; and {len(faults) - 10} more" * (len(faults) > 10))
 
 
-def _naming_faults(plan: Plan) -> Iterator[str]:
+def _naming_faults(plan: WorkflowPlan) -> Iterator[str]:
     names = Counter(node.id for node in plan.nodes)
     yield from (f"{uses} nodes have the id {name}" for name, uses in names.items() if uses > 1)
     for node in plan.nodes:
@@ -82,7 +82,7 @@ def _naming_faults(plan: Plan) -> Iterator[str]:
         yield f"the final node {plan.final_node[:80]!r} is no node"
 
 
-def _shape_faults(plan: Plan, limits: WorkflowSettings) -> Iterator[str]:
+def _shape_faults(plan: WorkflowPlan, limits: WorkflowSettings) -> Iterator[str]:
     try:
         depth = max(plan.depths.values())
     except CycleError as error:
@@ -100,7 +100,7 @@ def _shape_faults(plan: Plan, limits: WorkflowSettings) -> Iterator[str]:
         yield f"nothing leads from {name_some(stray)} to the final node {plan.final_node}"
 
 
-def _node_faults(plan: Plan, agents: Collection[str], limits: WorkflowSettings) -> Iterator[str]:
+def _node_faults(plan: WorkflowPlan, agents: Collection[str], limits: WorkflowSettings) -> Iterator[str]:
     for node in plan.nodes:
         if node.agent not in agents:
             closest = nearest(node.agent[:80].lower(), agents)

@@ -20,7 +20,7 @@ from syncmill.strategies.table import Strategy
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.workflows.environment import with_allowed_environment
-from syncmill.workflows.plan import GOAL_MAX_CHARACTERS, InvalidPlan, Plan, check
+from syncmill.workflows.plan import GOAL_MAX_CHARACTERS, InvalidPlan, WorkflowPlan, check
 from syncmill.workflows.reading import plan_in_file, plan_in_reply
 from syncmill.workflows.records import Workflow, Workflows
 
@@ -28,7 +28,7 @@ _TRIES = 2
 
 
 def require_runnable(
-    plan: Plan, settings: Settings, team: str | None, cluster: Cluster | None, planner_calls: int = 0
+    plan: WorkflowPlan, settings: Settings, team: str | None, cluster: Cluster | None, planner_calls: int = 0
 ) -> None:
     """Raises InvalidPlan, or Problem for an agent that cannot be used."""
     check(plan, plan.agents if cluster else settings.agent_tables(), settings.workflow, planner_calls)
@@ -90,7 +90,7 @@ def add_from_planner(order: Order, progress: Progress) -> Workflow:
     )
 
 
-async def _propose(run: ActiveRun, agents: Sequence[str]) -> Plan | None:
+async def _propose(run: ActiveRun, agents: Sequence[str]) -> WorkflowPlan | None:
     planner, limits = run.agents[0], run.settings.workflow
     correction: Prompt = []
     for call in range(1, min(_TRIES, limits.max_agent_calls - 1) + 1):

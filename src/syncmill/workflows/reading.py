@@ -12,7 +12,7 @@ import msgspec
 from syncmill.agents.answers import json_values
 from syncmill.system.jsonc import as_plain_json
 from syncmill.system.secrets import mask
-from syncmill.workflows.plan import InvalidPlan, Plan
+from syncmill.workflows.plan import InvalidPlan, WorkflowPlan
 
 FILE_MAX_BYTES = 32 << 20
 # Its reader also takes bare keys and single quotes, but is a thousand times slower.
@@ -22,7 +22,7 @@ _JSON5_MAX_CHARACTERS = 64 << 10
 _FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
 
 
-def plan_in_file(content: bytes) -> Plan:
+def plan_in_file(content: bytes) -> WorkflowPlan:
     if len(content) > FILE_MAX_BYTES:
         raise InvalidPlan("it is over 32 MiB")
     try:
@@ -39,7 +39,7 @@ def plan_in_file(content: bytes) -> Plan:
     return _converted(value.get("plan", value) if isinstance(value, dict) else value)
 
 
-def plan_in_reply(reply: str, goal: str, secrets: Collection[str]) -> Plan:
+def plan_in_reply(reply: str, goal: str, secrets: Collection[str]) -> WorkflowPlan:
     """The goal stays the user's own, whatever the planner makes of it. No secret that it read is handed on."""
     plans = [value for value in json_values(reply) if isinstance(value, dict) and "nodes" in value]
     if not plans:
@@ -73,9 +73,9 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _converted(value: object) -> Plan:
+def _converted(value: object) -> WorkflowPlan:
     try:
-        plan = msgspec.convert(value, Plan, strict=False)
+        plan = msgspec.convert(value, WorkflowPlan, strict=False)
         msgspec.json.encode(plan)
     except msgspec.ValidationError as error:
         raise InvalidPlan(str(error).replace("`$.", "`").replace(" - at ", " at ")[:400]) from None

@@ -12,14 +12,14 @@ from syncmill.state.database import encode
 from syncmill.state.ids import the_one
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.workflows.plan import Plan
+from syncmill.workflows.plan import WorkflowPlan
 
-State = Literal["planned", "running", "completed", "failed", "recovery_required", "cancelling", "cancelled"]
+WorkflowState = Literal["planned", "running", "completed", "failed", "recovery_required", "cancelling", "cancelled"]
 
 
 class Workflow(Struct, frozen=True):
     id: str
-    plan: Plan
+    plan: WorkflowPlan
     created: float
     team: str | None = None
     planning_run: str | None = None
@@ -39,7 +39,7 @@ class Workflows:
     def __init__(self, project: Project) -> None:
         self._project, self._database, self._run_store = project, project.database, project.run_store
 
-    def add(self, plan: Plan, team: str | None, planning_run: str | None = None) -> Workflow:
+    def add(self, plan: WorkflowPlan, team: str | None, planning_run: str | None = None) -> Workflow:
         with self._database.transaction():
             name = self._run_store.unused_id()
             while self._database.execute("SELECT 1 FROM workflows WHERE id = ?", name).fetchone():
@@ -52,7 +52,7 @@ class Workflows:
                 self._run_store.update_run(planning_run, owner=workflow.owner, is_held=True)
         return workflow
 
-    def frozen_for_preflight(self, name: str, plan: Plan) -> str | None:
+    def frozen_for_preflight(self, name: str, plan: WorkflowPlan) -> str | None:
         toolgraph = self._project.settings.integration.toolgraph
         if not (toolgraph.control_plan_enabled and toolgraph.candidate_tools):
             return None
@@ -107,7 +107,7 @@ class Workflows:
     def calls(self, workflow: Workflow) -> list[Call]:
         return [call for run in self.runs(workflow) for call in self._run_store.calls(run.id)]
 
-    def state(self, workflow: Workflow) -> State:
+    def state(self, workflow: Workflow) -> WorkflowState:
         run = self.run(workflow)
         if run and run.state == "running":
             return "cancelling" if workflow.cancelled else "running"
