@@ -19,6 +19,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
 from syncmill.views.board import ROW_HEADER, item_row, shift_document
+from syncmill.views.figures import cost
 from syncmill.views.runs import Document
 from syncmill.views.spending import Spending
 
