@@ -195,6 +195,17 @@ def test_status_diff_and_dry_run_look_at_the_stores_and_write_nothing(small):
     assert small.files() == before
 
 
+@pytest.mark.parametrize("verb", [(), ("migrate", "claude"), ("apply",), ("compact", "--force")], ids=str)
+def test_a_dry_run_of_any_verb_writes_nothing_and_calls_no_model(small, verb):
+    small.remember("new", "A brand new fact.")
+    small.sync("gather")
+    small.append("agent-memories/codex__codex__AGENTS.md", "- A staged rule for Codex.\n")
+    before = small.files()
+    plan = small.sync(*verb, "--dry-run", "--synthesizer", "touch ~/called").stdout
+    assert f"write   gemini     ~/{GEMINI}" in plan and "synced " not in plan
+    assert small.files() == before
+
+
 @pytest.mark.parametrize(
     "change",
     [

@@ -1,5 +1,6 @@
 """What sync knows. All of it is stored, so none of it may hold a secret."""
 
+import copy
 import hashlib
 import re
 
@@ -12,14 +13,19 @@ USER = ""
 
 
 def digest(*parts: str | bytes) -> str:
-    joined = b"\0".join(part.encode(errors="surrogateescape") if isinstance(part, str) else part for part in parts)
-    return hashlib.sha256(joined).hexdigest()[:16]
+    """Hash the parts together, to 16 hexadecimal digits."""
+    encoded = [part.encode(errors="surrogateescape") if isinstance(part, str) else part for part in parts]
+    return hashlib.sha256(b"\0".join(encoded)).hexdigest()[:16]
 
 
 def plain(text: str) -> str:
-    """Without what may differ between two copies: bullets, spacing, and the escapes that rendering adds."""
-    text = re.sub(r"^[-*+] ", "", text).replace("`", "").replace("\\@", "@").replace("&lt;!--", "<!--")
-    return " ".join(text.replace("\\# syncmill:", "# syncmill:").split())
+    """Strip what may differ between two copies of a text: bullets, spacing, and the escapes that rendering adds."""
+    text = re.sub(r"^[-*+] ", "", text)
+    text = text.replace("`", "")
+    text = text.replace("\\@", "@")
+    text = text.replace("&lt;!--", "<!--")
+    text = text.replace("\\# syncmill:", "# syncmill:")
+    return " ".join(text.split())
 
 
 class Rule(Struct, frozen=True, omit_defaults=True):
@@ -59,11 +65,12 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_general(self) -> bool:
-        """For every agent, always and everywhere. Nothing else is ever shown to a model."""
+        """True if it is for every agent, always and in every project. Nothing else is ever shown to a model."""
         return self.is_for_all and not self.project
 
     @property
     def is_for_all(self) -> bool:
+        """True if it is for every agent and has no condition, though it may be of one project."""
         return not (self.rule or self.only or self.skip)
 
 
@@ -107,30 +114,49 @@ class Fold(Struct, frozen=True):
     """What one answer of a model was made from, by the entries' ids."""
 
     covers: list[str]
-    """These are in the canon only through it."""
+    """The entries that are in the canon only through it."""
     rests_on: list[str]
-    """These stay as they are, but it may repeat them."""
+    """The entries that stay as they are, though it may repeat them."""
     builds_on: list[str]
     """Earlier folds whose text it replaced or may repeat."""
 
 
 class State(Struct):
+    """Everything that syncing instructions keeps from one sync to the next."""
+
     sources: dict[str, Source] = field(default_factory=dict)
+    """By its real path or name, each file, note and pack file that the last sync gathered."""
     archived: dict[str, Source] = field(default_factory=dict)
+    """By its path in the archive, each file that `compact` took from its agent."""
     written: dict[str, Written] = field(default_factory=dict)
+    """By its real path, each file that has a block."""
     marks: dict[str, str] = field(default_factory=dict)
     """The id of the entry behind each mark."""
     deleted: set[str] = field(default_factory=set)
+    """The ids of the entries that people deleted from a block."""
     typed: list[Entry] = field(default_factory=list)
     """What people wrote inside a block."""
     folded: list[Entry] = field(default_factory=list)
+    """What models wrote."""
     folds: dict[str, Fold] = field(default_factory=dict)
     declined: set[str] = field(default_factory=set)
     """Memories that a model was shown and left out. They stay as they are, and cost no further call."""
 
+    def copy(self) -> "State":
+        """Return a state that can be changed without changing this one. The records in it are frozen, and shared."""
+        return State(**{name: copy.copy(getattr(self, name)) for name in self.__struct_fields__})
+
+    def forget_gathered(self) -> None:
+        """Drop the sources, and all that models and deletions made of them."""
+        self.sources = {}
+        self.folded = []
+        self.folds = {}
+        self.declined = set()
+        self.deleted = set()
+
 
 def load_part(database: Database, name: str, kind: type[Record]) -> Record | None:
-    """Each thing that is synced keeps one record."""
+    """Load the record of one thing that is synced, or return None if it has none yet."""
     return next(iter(database.records(kind, "SELECT record FROM sync WHERE name = ?", name)), None)
 
 
@@ -142,6 +168,7 @@ def save_part(database: Database, name: str, record: object) -> None:
 
 
 def load_state(database: Database) -> State:
+    """Load the state, with the files that a killed sync announced but did not get to save."""
     state = load_part(database, "canon", State) or State()
     announced = database.records(tuple[str, Written], "SELECT json_array(path, json(record)) FROM sync_announced")
     state.written = dict(announced) | state.written

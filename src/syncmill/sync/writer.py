@@ -1,7 +1,7 @@
 """Writing agents' files through the journal, one at a time, so that a failure harms no other."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,7 +15,6 @@ from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
 from syncmill.sync.instructions.outputs import Update
-from syncmill.sync.made import Made
 from syncmill.sync.records import State, announce, digest, load_part, load_state, save_part, save_state
 from syncmill.sync.repository import EXCLUDE
 from syncmill.sync.tree import Tree
@@ -25,166 +24,168 @@ from syncmill.system.problem import Problem
 
 _SUBJECT = "sync"
 _HOME_PART = "home"
+_CREATED_PART = "made"
 _TRIES = 10
 
 
 @contextmanager
 def writing(database: Database) -> Iterator["SyncWriter"]:
-    """One sync writes at a time. It first clears whatever a killed one left."""
+    """Take the lock that lets one sync write at a time, and clear whatever a killed one left."""
     try:
         with Jobs(database).claim(_SUBJECT) as job:
             _require_same_home(database)
             writer = SyncWriter(database, job)
             stamp.discard()
             yield writer
-            writer.made.forget_absent()
+            writer.created.forget_absent()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     except Busy as busy:
         raise Problem(busy.cause, "Another sync is running; try again when it has finished.") from None
 
 
 def _require_same_home(database: Database) -> None:
-    """With another home's records, a sync would take the blocks out of that home's files."""
-    now = os.path.realpath(home_directory()), is_relocated()
-    home, was_relocated = last = load_part(database, _HOME_PART, tuple[str, bool]) or ("", False)
-    if home != now[0] and (was_relocated or is_relocated()) and os.path.isdir(home):
+    """Refuse the records of another home: a sync would take the blocks out of that home's files."""
+    home = os.path.realpath(home_directory())
+    last_home, was_relocated = load_part(database, _HOME_PART, tuple[str, bool]) or ("", False)
+    is_another_home = last_home != home and os.path.isdir(last_home)
+    if is_another_home and (was_relocated or is_relocated()):
         raise Problem(
-            f"the state in {database.path.parent} is that of syncing {home}",
+            f"the state in {database.path.parent} is that of syncing {last_home}",
             "Each AGENT_SYNC_HOME needs its own: unset SYNCMILL_HOME, or name another. Nothing was changed.",
         )
-    if last != now:
-        save_part(database, _HOME_PART, now)
+    if last_home != home or was_relocated != is_relocated():
+        save_part(database, _HOME_PART, (home, is_relocated()))
 
 
 def _writable_root(path: Path, *, replaces: bool) -> Path:
-    """The nearest folder above it that exists."""
+    """Return the nearest folder above the path that exists. Raises Problem if the write is not allowed."""
     root = next(parent for parent in path.parents if parent.is_dir())
     if not is_writable(root) or (replaces and not is_writable(path)):
         raise Problem("it is read-only", "")
     return root
 
 
+class CreatedPaths:
+    """The folders and settings files that sync made, which it removes again once they are empty."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._recorded = load_part(database, _CREATED_PART, set[str]) or set()
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._recorded
+
+    def announce(self, paths: Collection[str]) -> None:
+        """Record paths before they are made, so that they are known whenever a kill comes."""
+        self._record(self._recorded.union(paths))
+
+    def remove_empty(self, folder: Path) -> None:
+        """Remove this folder and those above it, where they are ours and empty."""
+        for path in (folder, *folder.parents):
+            if str(path) in self._recorded:
+                with suppress(OSError):  # something is in it
+                    os.rmdir(path)
+
+    def forget_absent(self) -> None:
+        """Forget the paths that no longer exist. Anything made there later would be someone else's."""
+        self._record({path for path in self._recorded if os.path.exists(path)})
+
+    def _record(self, paths: set[str]) -> None:
+        if paths != self._recorded:
+            save_part(self._database, _CREATED_PART, paths)
+            self._recorded = paths
+
+
 class SyncWriter:
+    """Makes every change of sync to an agent's file, and keeps the records and backups. `writing` gives one."""
+
     def __init__(self, database: Database, job: Job) -> None:
-        self.database, self.job = database, job
+        self.database = database
+        self.job = job
         self.directory = files.private_directory(database.path.parent / "sync")
+        self.created = CreatedPaths(database)
         self._journal = Journal(database, directory=self.directory / "journal")
-        self.made = Made(database)
+        self._clear_killed_sync()
+        self.state: State = load_state(database)
+        self.captured = {path: source.digest for path, source in self.state.sources.items()}
+        """The digest of each source as the last sync gathered it."""
+
+    def _clear_killed_sync(self) -> None:
         for entry in self._journal.entries(_SUBJECT):
             self._journal.recover(entry)
-            self.made.remove_empty(Path(entry.root))
-        self.made.forget_absent()
+            self.created.remove_empty(Path(entry.root))
+        self.created.forget_absent()
         self._journal.forget(_SUBJECT)
         for leftover in (*(self.directory / "journal").iterdir(), self.directory / "scratch"):
             files.remove(leftover)
-        self.state: State = load_state(database)
-        self.captured = {path: source.digest for path, source in self.state.sources.items()}
-        """What the last sync gathered."""
 
     def save(self) -> None:
         save_state(self.database, self.state)
 
+    def forget(self, path: str) -> None:
+        """Drop the record and the backup of a file that no longer has a block."""
+        self.state.written.pop(path, None)
+        self.backup_of(path).unlink(missing_ok=True)
+        self.created.remove_empty(Path(path).parent)
+
     def backup_of(self, path: str) -> Path:
-        return (
-            files.private_directory(self.directory / "backups") / f"{digest(path)}-{os.path.basename(path).lstrip('.')}"
-        )
+        name = os.path.basename(path).lstrip(".")
+        return files.private_directory(self.directory / "backups") / f"{digest(path)}-{name}"
+
+    def back_up(self, path: str, content: bytes) -> None:
+        backup = self.backup_of(path)
+        backup.touch(0o600)
+        backup.write_bytes(content)
 
     def keep_for_good(self, path: str, content: bytes) -> None:
-        """A backup that no later sync or revert replaces or removes."""
+        """Make a backup that no later sync or revert replaces or removes."""
         name = f"{path}.{digest(content)[:8]}"
         self.back_up(name, content)
         files.flush(self.backup_of(name))
 
-    def back_up(self, path: str, content: bytes) -> None:
-        self.backup_of(path).touch(0o600)
-        self.backup_of(path).write_bytes(content)
-
     def replace(self, path: str, old: bytes | None, new: bytes | None, *, mode: int | None = None) -> None:
-        """Raises Drift unless the file is still `old`. A new one is private, and None removes it."""
+        """Write a file, or remove it if `new` is None. A new one is private. Raises Drift unless it is still `old`."""
         target = Path(os.path.realpath(path))
         root = _writable_root(target, replaces=old is not None)
         name = os.fsencode(target.relative_to(root))
         with self._planning(root) as plan:
             before = plan.keep(root, name)
-            if (plan.read(before) if before and before.digest else before) != old:
+            found = plan.read(before) if before and before.digest else before
+            if found != old:
                 raise Drift(name)
             # Hooks and MCP servers share settings files, and whichever leaves last may not be the one that came first.
-            if old is None and target.suffix == ".json" and self.directory not in target.parents:
-                self.made.announce([str(target)])
-            elif new and str(target) in self.made and b"".join(new.split()) == b"{}":
+            is_settings_file = target.suffix == ".json" and self.directory not in target.parents
+            if old is None and is_settings_file:
+                self.created.announce([str(target)])
+            elif new and str(target) in self.created and b"".join(new.split()) == b"{}":
                 new = None
-            mode = mode or (before.mode if before else 0o600)
+            if not mode:
+                mode = before.mode if before else 0o600
             after = None if new is None else Content("file", mode, plan.keep_bytes(new))
             plan.settle({name: Change(name, before, after)})
 
     def replace_tree(self, path: str, old: Tree, new: Tree) -> None:
-        """All of it or none, with its modes. Raises Drift unless it is still `old`."""
+        """Write all of a tree or none of it, with its modes. Raises Drift unless it is still `old`."""
         target = Path(os.path.realpath(os.path.dirname(path)), os.path.basename(path))
         root = _writable_root(target, replaces=False)
         with self._planning(root) as plan:
             changes = {}
             for below in {*old, *new}:
                 name = os.fsencode(f"{target.relative_to(root)}{below}")
-                before, node = plan.keep(root, name), new.get(below)
-                if not same(before, old[below].content if below in old else None):
+                before = plan.keep(root, name)
+                expected = old[below].content if below in old else None
+                if not same(before, expected):
                     raise Drift(name)
-                if node:
-                    plan.keep_bytes(node.data)
-                if not same(before, after := node.content if node else None):
+                after = None
+                if below in new:
+                    plan.keep_bytes(new[below].data)
+                    after = new[below].content
+                if not same(before, after):
                     changes[name] = Change(name, before, after)
             try:
                 plan.settle(changes)
             except InTheWay:
                 raise Problem("another file is in the way", "") from None
-
-    @contextmanager
-    def _planning(self, root: Path) -> Iterator[Plan]:
-        """The plan is carried out when the block ends."""
-        try:
-            with self._journal.plan(root) as plan:
-                yield plan
-                self.made.announce([str(root / os.fsdecode(c.path)) for c in plan.changes if is_directory(c.after)])
-                self._journal.carry_out(plan, _SUBJECT, "apply")
-                self.made.remove_empty(root)
-        finally:
-            self._journal.forget(_SUBJECT)
-
-    def update(self, update: Update) -> None:
-        """Raises Problem. What was written around the block since the plan stays."""
-        for _ in range(_TRIES):
-            try:
-                content = Path(update.path).read_bytes() if os.path.exists(update.path) else None
-                parts = block.split(decode(content or b""), update.old.stated)
-                if parts.block != update.old.block:
-                    break
-                with suppress(Drift):
-                    self._splice(update, content, parts)
-                    return
-            except (OSError, Unreadable, block.Damaged) as error:
-                raise Problem(str(getattr(error, "strerror", error)), "") from None
-        raise Problem("it changed meanwhile, so the next sync takes that in", "")
-
-    def _splice(self, update: Update, content: bytes | None, parts: block.Parts) -> None:
-        written = update.written
-        if update.displaced:
-            parts = parts._replace(after=f"\n{update.displaced}\n{parts.after}")
-        if not update.body:
-            rest = block.without_block(parts, written)
-            is_empty = written.created and not rest.removeprefix(written.preamble).strip()
-            self.replace(update.path, content, None if is_empty else rest.encode())
-            self.forget(update.path)
-            return
-        if content is None or (written.preamble and parts.before.startswith(written.preamble)):
-            parts = parts._replace(before=update.preamble + parts.before.removeprefix(written.preamble))
-            written = replace(written, created=written.created or content is None, preamble=update.preamble)
-        elif not parts.block:
-            self.back_up(update.path, content)
-        text, padding = block.with_block(parts, update.body, comment=written.target != EXCLUDE)
-        written = written if parts.block else replace(written, padding=padding)
-        if not parts.block:
-            announce(self.database, update.path, written)
-        self.replace(update.path, content, text.encode())
-        self.state.written[update.path] = written
 
     def link(self, path: str, old: bytes | None, leads_to: str) -> None:
         """Put a symbolic link in the place of a file that is still `old`, or of none."""
@@ -192,11 +193,64 @@ class SyncWriter:
         name = os.fsencode(Path(path).relative_to(root))
         with self._planning(root) as plan:
             before = plan.keep(root, name)
-            if (plan.read(before) if before and before.kind == "file" else before) != old:
+            found = plan.read(before) if before and before.kind == "file" else before
+            if found != old:
                 raise Drift(name)
-            plan.settle({name: Change(name, before, Content("link", 0, plan.keep_bytes(os.fsencode(leads_to))))})
+            after = Content("link", 0, plan.keep_bytes(os.fsencode(leads_to)))
+            plan.settle({name: Change(name, before, after)})
 
-    def forget(self, path: str) -> None:
-        self.state.written.pop(path, None)
-        self.backup_of(path).unlink(missing_ok=True)
-        self.made.remove_empty(Path(path).parent)
+    @contextmanager
+    def _planning(self, root: Path) -> Iterator[Plan]:
+        """Give a plan of the journal to fill in, and carry it out when the block ends."""
+        try:
+            with self._journal.plan(root) as plan:
+                yield plan
+                folders = [change.path for change in plan.changes if is_directory(change.after)]
+                self.created.announce([str(root / os.fsdecode(folder)) for folder in folders])
+                self._journal.carry_out(plan, _SUBJECT, "apply")
+                self.created.remove_empty(root)
+        finally:
+            self._journal.forget(_SUBJECT)
+
+    def update(self, update: Update) -> None:
+        """Write or remove a file's block. What was written around it since the plan stays. Raises Problem."""
+        for _ in range(_TRIES):
+            try:
+                content = Path(update.path).read_bytes() if os.path.exists(update.path) else None
+                parts = block.split(decode(content or b""), update.old.stated)
+                if parts.block != update.old.block:
+                    break
+                if update.displaced:
+                    parts = parts._replace(after=f"\n{update.displaced}\n{parts.after}")
+                with suppress(Drift):
+                    if update.body:
+                        self._write_block(update, content, parts)
+                    else:
+                        self._remove_block(update, content, parts)
+                    return
+            except (OSError, Unreadable, block.Damaged) as error:
+                raise Problem(str(getattr(error, "strerror", error)), "") from None
+        raise Problem("it changed meanwhile, so the next sync takes that in", "")
+
+    def _remove_block(self, update: Update, content: bytes | None, parts: block.Parts) -> None:
+        """Take the block out, and the file too if we made it and it has nothing else."""
+        rest = block.without_block(parts, update.written)
+        has_own_text = bool(rest.removeprefix(update.written.preamble).strip())
+        is_only_ours = update.written.created and not has_own_text
+        self.replace(update.path, content, None if is_only_ours else rest.encode())
+        self.forget(update.path)
+
+    def _write_block(self, update: Update, content: bytes | None, parts: block.Parts) -> None:
+        written = update.written
+        has_our_preamble = bool(written.preamble) and parts.before.startswith(written.preamble)
+        if content is None or has_our_preamble:
+            parts = parts._replace(before=update.preamble + parts.before.removeprefix(written.preamble))
+            written = replace(written, created=written.created or content is None, preamble=update.preamble)
+        elif not parts.block:
+            self.back_up(update.path, content)
+        text, padding = block.with_block(parts, update.body, comment=written.target != EXCLUDE)
+        if not parts.block:
+            written = replace(written, padding=padding)
+            announce(self.database, update.path, written)
+        self.replace(update.path, content, text.encode())
+        self.state.written[update.path] = written

@@ -8,14 +8,19 @@ from syncmill import __version__
 from syncmill.system.places import state_directory
 
 Signature = tuple[int, int, int, int] | None
+"""A path's inode, size, time of modification and time of change; None if it is absent."""
+
+Answers = dict[tuple[str, ...], tuple[int, str]]
+"""The exit code and the output for each list of arguments to `sync`."""
 
 
 def signature(path: str) -> Signature:
+    """Take a path's signature. With a slash at its end, it tells only whether the directory is there."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    if path.endswith("/"):  # only whether it is there
+    if path.endswith("/"):
         return 0, 0, 0, 0
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
@@ -25,6 +30,7 @@ def _path() -> str:
 
 
 def _variables(names: list[str]) -> dict[str, str]:
+    """Read the named environment variables, and all of our own."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -32,11 +38,13 @@ def _variables(names: list[str]) -> dict[str, str]:
     }
 
 
-def save(seen: dict[str, Signature], variables: list[str], answers: dict[tuple[str, ...], tuple[int, str]]) -> None:
-    """`answers` gives the exit code and output of each command line, for as long as nothing that was seen changes."""
-    with open(os.open(f"{_path()}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+def save(seen: dict[str, Signature], variables: list[str], answers: Answers) -> None:
+    """Store answers that hold for as long as none of these paths and variables changes."""
+    temporary = f"{_path()}.new"
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    with open(descriptor, "wb") as file:
         marshal.dump((__version__, seen, variables, _variables(variables), answers), file)
-    os.replace(f"{_path()}.new", _path())
+    os.replace(temporary, _path())
 
 
 def discard() -> None:
@@ -45,7 +53,7 @@ def discard() -> None:
 
 
 def answer_if_unchanged(arguments: list[str]) -> None:
-    """Exit, if the stamp has the answer."""
+    """Print the stamp's answer and exit, if it has one that still holds."""
     if os.environ.get("AGENT_SYNC_ACTIVE") == "1":  # an agent that we started has fired a hook
         sys.exit(0)
     if sys.stdout.isatty() or "FORCE_COLOR" in os.environ or "CLICOLOR_FORCE" in os.environ:  # the answers are plain
@@ -55,8 +63,9 @@ def answer_if_unchanged(arguments: list[str]) -> None:
             version, seen, names, variables, answers = marshal.loads(file.read())
     except (OSError, ValueError, EOFError, TypeError):
         return
-    applies = version == __version__ and tuple(arguments) in answers and variables == _variables(names)
-    if applies and all(signature(path) == expected for path, expected in seen.items()):
+    if version != __version__ or tuple(arguments) not in answers or variables != _variables(names):
+        return
+    if all(signature(path) == expected for path, expected in seen.items()):
         code, output = answers[tuple(arguments)]
         sys.stdout.write(output)
         sys.exit(code)

@@ -22,11 +22,11 @@ def handover_document(handover: Handover) -> Document:
 def plan_document(plan: SyncPlan) -> Document:
     return {
         "ok": plan.is_ok,
-        "canon": plan.places[0].file,
+        "canon": plan.canon_file,
         "bytes": plan.size,
         "budget": plan.settings.budget,
         "files": [update_document(update) for update in plan.updates if update.body or update.is_stale],
-        "takeover": [*map(handover_document, plan.handovers)],
+        "takeover": [*map(handover_document, plan.takeover.handovers)],
         "stale_notes": plan.stale_notes,
         "unfolded": len(plan.unfolded),
         "notices": list(dict.fromkeys(plan.notices)),

@@ -1,4 +1,4 @@
-"""`syncmill sync`, and the verbs that end in a round trip."""
+"""`syncmill sync`, and the verbs that end in a sync."""
 
 import sys
 from collections.abc import Sequence
@@ -13,20 +13,18 @@ from syncmill.cli.sync.link import link_verb
 from syncmill.cli.sync.mcp import mcp_verb
 from syncmill.cli.sync.options import FOLDING, MODELS, TARGETS, with_sync_settings
 from syncmill.cli.sync.pack import pack_verb
-from syncmill.cli.sync.report import finish, plan_lines, remark_lines, sync_lines, takeover_lines
+from syncmill.cli.sync.report import exit_code, plan_lines, print_report, remark_lines, sync_lines, takeover_lines
 from syncmill.cli.sync.revert import revert_verb
 from syncmill.cli.sync.skills import skills_verb
 from syncmill.cli.sync.stamp import leave_stamp
 from syncmill.cli.sync.status import diff_verb, doctor_verb, status_verb, targets_verb
 from syncmill.config.schema import Settings
-from syncmill.state.project import open_database
 from syncmill.sync.instructions.fallback import model_name, usable_models
 from syncmill.sync.instructions.plan import SyncPlan, plan_sync
-from syncmill.sync.instructions.run import SyncRun, compaction_cuts
-from syncmill.sync.instructions.staging import push_back, stage
-from syncmill.sync.targets import named
-from syncmill.sync.writer import writing
-from syncmill.system.problem import Problem
+from syncmill.sync.instructions.run import SyncRun, compaction_cuts, open_run
+from syncmill.sync.instructions.staging import stage
+from syncmill.sync.instructions.verbs import apply_staged, compact, plan_apply
+from syncmill.sync.targets import CANON, named
 from syncmill.system.text import count
 from syncmill.views.sync import block_diff, handover_document, update_document
 
@@ -40,82 +38,89 @@ def _beat(text: str) -> None:
         click.echo(text, nl=False, err=True)
 
 
-def _finish_run(run: SyncRun, as_json: bool, first: Sequence[str] = ()) -> None:
-    written = [update_document(update) | {"stale": False} for update in run.written]
-    lines = [*first, *takeover_lines("took", run.plan, run.taken_over), *sync_lines(run.plan, run.written)]
-    finish(
-        run.plan,
-        lines,
+def _print_run(run: SyncRun, as_json: bool, first: Sequence[str] = ()) -> None:
+    """Print what a sync did, after the `first` lines."""
+    plan = run.plan
+    print_report(
+        plan,
+        [*first, *takeover_lines("took", plan, run.takeover.done), *sync_lines(plan, run.written)],
         as_json,
-        ok=not run.plan.problems,
-        files=written,
+        ok=not plan.problems,
+        files=[update_document(update) | {"stale": False} for update in run.written],
         stale_notes=0,
         archived=run.archived,
-        takeover=[*map(handover_document, run.taken_over)],
+        takeover=[handover_document(handover) for handover in run.takeover.done],
     )
 
 
-def _show_plan(settings: Settings, plan: SyncPlan, as_json: bool, first: Sequence[str] = ()) -> None:
-    models = [*map(model_name, usable_models(settings))]
-    work = (
-        "rewrite the canon"
-        if settings.sync.rewrite
-        else plan.unfolded and f"fold {count(len(plan.unfolded), 'new fact')}"
-    )
-    calls = [f"Would {work} with {', or else '.join(models)}."] if work and models else []
-    diffs = [
-        block_diff(update)
-        for update in plan.stale
-        if update.written.target == plan.places[0].name or update.written.project
-    ]
-    finish(
-        plan,
-        [*first, *calls, *"".join(diffs).splitlines(), *plan_lines(plan)],
-        as_json,
-        models=models if work else [],
-    )
+def _model_work(plan: SyncPlan) -> str | None:
+    """Say what a model would be asked to do, if anything."""
+    if plan.settings.rewrite:
+        return "rewrite the canon"
+    if plan.unfolded:
+        return f"fold {count(len(plan.unfolded), 'new fact')}"
+    return None
 
 
-def _sync(settings: Settings, dry_run: bool, as_json: bool, only_gather: str | None = None) -> None:
+def _print_dry_run(settings: Settings, plan: SyncPlan, as_json: bool, first: Sequence[str] = ()) -> None:
+    """Print what a sync would do, after the `first` lines."""
+    lines = list(first)
+    models = [model_name(model) for model in usable_models(settings)]
+    work = _model_work(plan)
+    if work and models:
+        lines.append(f"Would {work} with {', or else '.join(models)}.")
+    for update in plan.stale:
+        # The other blocks only repeat the canon's.
+        if update.written.target == CANON or update.written.project:
+            lines += block_diff(update).splitlines()
+    lines += plan_lines(plan)
+    print_report(plan, lines, as_json, models=models if work else [])
+
+
+def _sync(settings: Settings, dry_run: bool, as_json: bool, only_gather: str | None = None) -> int:
     if dry_run:
-        _show_plan(settings, plan_sync(settings, only_gather), as_json)
-    with writing(open_database()) as writer:
-        run = SyncRun(writer, settings, note, _beat, only_gather)
+        plan = plan_sync(settings, only_gather)
+        _print_dry_run(settings, plan, as_json)
+        return exit_code(plan)
+    with open_run(settings, note, _beat, only_gather) as run:
         run.sync()
         if only_gather is None:
             leave_stamp(run, settings)
-    _finish_run(run, as_json)
+    _print_run(run, as_json)
+    return exit_code(run.plan)
 
 
 @click.group("sync", invoke_without_command=True)
 @with_sync_settings(*MODELS, *TARGETS, *FOLDING)
-def sync_command(settings: Settings, dry_run: bool, as_json: bool) -> None:
+def sync_command(settings: Settings, dry_run: bool, as_json: bool) -> int | None:
     """Gather what each agent knows, fold it into one canon, and hand that to all of them."""
     context = click.get_current_context()
     if context.invoked_subcommand is None:
-        _sync(settings, dry_run, as_json)
-    elif any(context.get_parameter_source(name) == ParameterSource.COMMANDLINE for name in context.params):
+        return _sync(settings, dry_run, as_json)
+    if any(context.get_parameter_source(name) == ParameterSource.COMMANDLINE for name in context.params):
         raise click.UsageError(f"Put the options after `{context.invoked_subcommand}`.")
+    return None
 
 
 @sync_command.command("sync", hidden=True, help=sync_command.help)
 @with_sync_settings(*MODELS, *TARGETS, *FOLDING)
-def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
-    _sync(settings, dry_run, as_json)
+def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
+    return _sync(settings, dry_run, as_json)
 
 
 @sync_command.command("migrate")
 @click.argument("agent")
 @with_sync_settings(*MODELS, *TARGETS, *FOLDING)
-def migrate_verb(settings: Settings, agent: str, dry_run: bool, as_json: bool) -> None:
+def migrate_verb(settings: Settings, agent: str, dry_run: bool, as_json: bool) -> int:
     """Gather from one agent alone, and hand the canon to all."""
-    _sync(settings, dry_run, as_json, named(settings.sync, [agent]).pop())
+    (target,) = named(settings.sync, [agent])
+    return _sync(settings, dry_run, as_json, only_gather=target)
 
 
 @sync_command.command("gather")
 @_directory_argument
 @with_sync_settings(*TARGETS)
-def gather_verb(settings: Settings, directory: Path, as_json: bool) -> None:
+def gather_verb(settings: Settings, directory: Path, as_json: bool) -> int:
     """Copy every agent's memories and rules to one directory, for you to edit or delete."""
     plan = plan_sync(settings)
     staged = stage(plan, directory)
@@ -124,26 +129,22 @@ def gather_verb(settings: Settings, directory: Path, as_json: bool) -> None:
         f"Staged {count(len(staged), 'file')} in {directory}.",
         f"Next: edit them, then syncmill sync apply {directory}",
     ]
-    finish(plan, lines, as_json, staged=staged)
+    print_report(plan, lines, as_json, staged=staged)
+    return exit_code(plan)
 
 
 @sync_command.command("apply")
 @_directory_argument
 @with_sync_settings(*MODELS, *TARGETS, *FOLDING)
-def apply_verb(settings: Settings, directory: Path, dry_run: bool, as_json: bool) -> None:
+def apply_verb(settings: Settings, directory: Path, dry_run: bool, as_json: bool) -> int:
     """Write your staged edits back, unless their file has changed since; then sync."""
     if dry_run:
-        plan = plan_sync(settings)
-        pushed, refused = push_back(plan, directory, None)
-        plan.problems += refused
-        _show_plan(settings, plan, as_json, [f"write   your edit  {plan.disk.short(path)}" for path in pushed])
-    usable_models(settings)
-    with writing(open_database()) as writer:
-        pushed, refused = push_back(plan_sync(settings), directory, writer)
-        run = SyncRun(writer, settings, note, _beat)
-        run.sync()
-    run.plan.problems += refused
-    _finish_run(run, as_json, [f"edited  {run.plan.disk.short(path)}" for path in pushed])
+        plan, edited = plan_apply(settings, directory)
+        _print_dry_run(settings, plan, as_json, [f"write   your edit  {plan.disk.short(path)}" for path in edited])
+        return exit_code(plan)
+    run, edited = apply_staged(settings, directory, note, _beat)
+    _print_run(run, as_json, [f"edited  {run.plan.disk.short(path)}" for path in edited])
+    return exit_code(run.plan)
 
 
 @sync_command.command("compact")
@@ -151,35 +152,36 @@ def apply_verb(settings: Settings, directory: Path, dry_run: bool, as_json: bool
 @click.option("--jobs", type=click.IntRange(1, 32), default=4, show_default=True, help="Sections to shorten at once.")
 @click.option("--keep-all", is_flag=True, help="Let the model forget nothing.")
 @with_sync_settings(*MODELS, *TARGETS)
-def compact_verb(settings: Settings, force: bool, jobs: int, keep_all: bool, dry_run: bool, as_json: bool) -> None:
+def compact_verb(settings: Settings, force: bool, jobs: int, keep_all: bool, dry_run: bool, as_json: bool) -> int:
     """Fold and archive the agents' memories of you, and shorten the largest sections."""
     if settings.sync.synthesizer == "deterministic":
         raise click.UsageError("compact needs a model, so it cannot be deterministic.")
     plan = plan_sync(settings)
     if not (force or plan.is_over_budget):
-        finish(plan, [f"The canon is within its budget: {plan.size:,} of {settings.sync.budget:,} bytes."], as_json)
+        line = f"The canon is within its budget: {plan.size:,} of {settings.sync.budget:,} bytes."
+        print_report(plan, [line], as_json)
+        return exit_code(plan)
     if dry_run:
         cuts = compaction_cuts(plan, force=force)
-        _show_plan(
-            settings,
-            plan,
-            as_json,
-            [f"Would shorten {cut.heading} from {cut.size:,} to {cut.goal:,} bytes." for cut in cuts],
-        )
-    if not usable_models(settings):
-        raise Problem("compact needs a model", "Install claude or codex, or give `--synthesizer` a command.")
-    with writing(open_database()) as writer:
-        run = SyncRun(writer, settings, note, _beat)
-        run.compact(force=force, jobs=jobs, keep_all=keep_all)
-    if run.plan.is_over_budget:
-        run.plan.problems.append("the canon is still over its budget")
-    elif run.got_no_answer:
-        run.plan.problems.append("not all was compacted, since no model gave a usable answer")
-    _finish_run(run, as_json, [f"archived {run.plan.disk.short(path)}" for path in run.archived])
+        lines = [f"Would shorten {cut.heading} from {cut.size:,} to {cut.goal:,} bytes." for cut in cuts]
+        _print_dry_run(settings, plan, as_json, lines)
+        return exit_code(plan)
+    run = compact(settings, force=force, jobs=jobs, keep_all=keep_all, say=note, beat=_beat)
+    _print_run(run, as_json, [f"archived {run.plan.disk.short(path)}" for path in run.archived])
+    return exit_code(run.plan)
 
 
 for verb in (
-    *(status_verb, diff_verb, doctor_verb, targets_verb, revert_verb),
-    *(mcp_verb, skills_verb, pack_verb, link_verb, hooks_verb, capture_verb),
+    status_verb,
+    diff_verb,
+    doctor_verb,
+    targets_verb,
+    revert_verb,
+    mcp_verb,
+    skills_verb,
+    pack_verb,
+    link_verb,
+    hooks_verb,
+    capture_verb,
 ):
     sync_command.add_command(verb)

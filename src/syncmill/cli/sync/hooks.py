@@ -13,7 +13,7 @@ from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.hooks.timers import TIMERS
 from syncmill.sync.targets import ALIASES, HOOKS, chosen
-from syncmill.sync.writer import SyncWriter, writing
+from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem
 
 if TYPE_CHECKING:
@@ -22,14 +22,6 @@ if TYPE_CHECKING:
 
 def _lines(word: str, installer: "Installer") -> list[str]:
     return [f"{word:8}{tool:10} {installer.disk.short(path)}" for tool, path in installer.changed]
-
-
-def revert_hooks(settings: Settings, writer: SyncWriter) -> tuple[list[str], list[str]]:
-    """A line on each hook or timer that was removed, and on each that could not be."""
-    from syncmill.sync.hooks.installer import remove_all
-
-    installer = remove_all(settings.sync, writer)
-    return _lines("cleared", installer), installer.problems
 
 
 def _tools(installer: "Installer", settings: Settings, tool: str | None) -> list[str]:

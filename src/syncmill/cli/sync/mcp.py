@@ -198,12 +198,3 @@ def snippet_verb(settings: Settings, tool: str | None, as_json: bool) -> None:
         for line in refused:
             note(line)
     sys.exit(int(any(refused for *_, refused in made)))
-
-
-def revert_servers(writer: SyncWriter) -> tuple[list[str], list[str]]:
-    """For `sync revert`: lines on what was done, and the problems."""
-    from syncmill.sync.mcp.push import Push
-
-    steps = Push(writer.database, writer).revert()
-    problems = [step_line(step).removeprefix("problem ") for step in steps if step.action == "problem"]
-    return [step_line(step) for step in steps if step.action != "problem"], problems

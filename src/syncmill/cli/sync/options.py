@@ -1,5 +1,6 @@
 """The flags of the sync verbs, which override `[sync]`."""
 
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -12,11 +13,18 @@ from syncmill.cli.output import color_option
 from syncmill.config.load import comma_list, load
 from syncmill.config.schema import SyncSettings
 
+Verb = Callable[..., int | None]
+"""The function of a verb. It returns its exit code, or None for 0."""
+
 
 def _names(_: click.Context, __: click.Parameter, value: str | None) -> tuple[str, ...] | None:
-    if value is not None and not comma_list(value):
+    """Parse an option that takes a list with commas."""
+    if value is None:
+        return None
+    names = tuple(comma_list(value))
+    if not names:
         raise click.BadParameter("it names nothing.")
-    return None if value is None else tuple(comma_list(value))
+    return names
 
 
 DRY_RUN = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
@@ -42,15 +50,21 @@ FOLDING = (
 )
 
 
-def with_sync_settings(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
-    """Add these options and `--json`, and pass first the user's settings with the flags in them."""
+def with_sync_settings(*options: Callable[[Callback], Callback]) -> Callable[[Verb], Callback]:
+    """Add these options and `--json`, and pass the verb first the user's settings with the flags in them."""
 
-    def decorate(callback: Callback) -> Callback:
-        @wraps(callback)
+    def decorate(verb: Verb) -> Callback:
+        @wraps(verb)
         def loaded(**given: Any) -> None:
-            settings, flags = load(None).settings, {key: given.pop(key, None) for key in SyncSettings.__struct_fields__}
-            chosen = {key: value for key, value in flags.items() if value is not None}
-            callback(replace(settings, sync=replace(settings.sync, **chosen)), **given)
+            settings = load(None).settings
+            flags = {}
+            for key in SyncSettings.__struct_fields__:
+                value = given.pop(key, None)
+                if value is not None:
+                    flags[key] = value
+            code = verb(replace(settings, sync=replace(settings.sync, **flags)), **given)
+            if code:
+                sys.exit(code)
 
         decorated: Callback = json_option(color_option(loaded))
         for option in reversed(options):

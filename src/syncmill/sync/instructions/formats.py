@@ -13,6 +13,8 @@ from syncmill.sync.targets import Format
 
 UNKNOWN_PROJECT = "?"
 
+ImportResolver = Callable[[str], str | None]
+
 _INDEX_LINE = re.compile(r"(?:[-*] )?\[[^\]]*\]\((?!\w+:)[^)]*\.md\)")
 _ADDED_MEMORIES = re.compile(r"(Gemini|Qwen) Added Memories")
 _ONLY_A_COMMENT = re.compile(r"<!--.*-->", re.DOTALL)

@@ -1,25 +1,33 @@
 """What each file's block should hold."""
 
+import json
 import os
 import re
+import sys
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from syncmill.sync import block
 from syncmill.sync.instructions.canon import section_text, sections
-from syncmill.sync.instructions.conditional import preamble
 from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.records import USER, Entry, Rule, Written
-from syncmill.sync.targets import CANON, InstalledTarget
+from syncmill.sync.repository import writes_in_checkout
+from syncmill.sync.targets import CANON, InstalledTarget, RuleStyle
 from syncmill.system.text import slug
 
 # Claude reads only so much of a project's MEMORY.md.
-_INDEX_LINES, _INDEX_CHARACTERS = 200, 25_000
-_MARKER_LINES, _MARKER_CHARACTERS = 4, 120
+_INDEX_LINES = 200
+_INDEX_CHARACTERS = 25_000
+
+# The room that a block's markers take.
+_MARKER_LINES = 4
+_MARKER_CHARACTERS = 120
 
 
 class Output(NamedTuple):
+    """The entries that one file should get, and how much room it has for them."""
+
     path: str
     target: str
     entries: Sequence[Entry]
@@ -45,98 +53,171 @@ class Update(NamedTuple):
     @property
     def is_stale(self) -> bool:
         has_new_condition = bool(self.body and self.written.preamble) and self.written.preamble != self.preamble
-        return (
-            has_new_condition
-            or self.old.body != self.body
-            or self.old.is_edited
-            or bool(self.old.block) != bool(self.body)
-        )
+        gains_or_loses_block = bool(self.old.block) != bool(self.body)
+        return has_new_condition or gains_or_loses_block or self.old.body != self.body or self.old.is_edited
 
-
-def _wants(place: InstalledTarget, entry: Entry, loaded: set[str]) -> bool:
-    if entry.id in loaded or (entry.stands_for and loaded.issuperset(entry.stands_for)):
-        return False
-    return (not entry.only or place.name in entry.only) and place.name not in entry.skip
+    @property
+    def leaves_nothing(self) -> bool:
+        """True if the file will have neither a block nor any text of its own."""
+        return not self.body and not (self.old.before + self.old.after).strip()
 
 
 def outputs_for(
-    place: InstalledTarget, canon: Sequence[Entry], loaded: set[str], projects: Projects
+    tool: InstalledTarget, canon: Sequence[Entry], loaded: set[str], projects: Projects
 ) -> Iterator[Output]:
-    """Where an entry has no safe place in a tool, it is not written there."""
-    target = place.target
+    """Share the canon out among a tool's files, less the `loaded` entries that it has without us.
+
+    Where an entry has no safe place in a tool, it is not written there.
+    """
     groups: defaultdict[tuple[str, Rule | None], list[Entry]] = defaultdict(list)
     for entry in canon:
-        if _wants(place, entry, loaded):
+        if _wants(tool, entry, loaded):
             groups[entry.project, entry.rule].append(entry)
+
+    general = groups.pop((USER, None), [])
     yield Output(
-        place.file,
-        place.name,
-        groups.pop((USER, None), []),
-        preamble=target.preamble,
-        max_characters=target.max_characters,
+        tool.file, tool.name, general, preamble=tool.target.preamble, max_characters=tool.target.max_characters
     )
     for (project, rule), entries in groups.items():
-        if rule and not project and target.conditional and (front := preamble(target.conditional[0], rule)):
-            name = "syncmill-" + re.sub(r"[^\w-]", "_", rule.name)
-            path = os.path.join(place.directory, target.conditional[1].format(name=name))
-            yield Output(path, place.name, entries, rule=rule, preamble=front)
-        elif not rule:
-            limits = (_INDEX_CHARACTERS, _INDEX_LINES) if place.name == "claude" else (None, None)
-            for channel in project_files(place, project, projects):
-                yield Output(channel, place.name, entries, project, max_characters=limits[0], max_lines=limits[1])
+        if not rule:
+            yield from _project_outputs(tool, project, entries, projects)
+        elif not project:
+            yield from _rule_outputs(tool, rule, entries)
 
 
-def project_files(place: InstalledTarget, project: str, projects: Projects) -> list[str]:
-    pattern = place.target.project_file or ""
+def _wants(tool: InstalledTarget, entry: Entry, loaded: set[str]) -> bool:
+    if entry.id in loaded:
+        return False
+    if entry.stands_for and loaded.issuperset(entry.stands_for):
+        return False
+    if entry.only and tool.name not in entry.only:
+        return False
+    return tool.name not in entry.skip
+
+
+def _project_outputs(
+    tool: InstalledTarget, project: str, entries: Sequence[Entry], projects: Projects
+) -> Iterator[Output]:
+    for path in project_files(tool, project, projects):
+        output = Output(path, tool.name, entries, project)
+        if tool.name == "claude":
+            output = output._replace(max_characters=_INDEX_CHARACTERS, max_lines=_INDEX_LINES)
+        yield output
+
+
+def project_files(tool: InstalledTarget, project: str, projects: Projects) -> list[str]:
+    """List the files through which a tool privately gets a project's facts."""
+    pattern = tool.target.project_file
+    if not pattern:
+        return []
     # Outside git there is no way to keep a file from a later `git add`.
-    if not pattern or ("{root}" in pattern and project not in projects.checkouts):
+    if writes_in_checkout(tool.target) and project not in projects.checkouts:
         return []
     # Gemini keeps a memory for each directory that it has been started in.
-    started_in = projects.gemini_names.items() if "{gemini}" in pattern else [(project, "")]
-    names = [
-        name for directory, name in started_in if directory == project or projects.of_directory(directory) == project
-    ]
+    gemini_names = projects.gemini_names_of(project) if "{gemini}" in pattern else [""]
     return [
-        os.path.join(place.directory, pattern.format(slug=slug(project), gemini=name, root=project)) for name in names
+        os.path.join(tool.directory, pattern.format(slug=slug(project), gemini=name, root=project))
+        for name in gemini_names
     ]
 
 
-class Fitter:
+def _rule_outputs(tool: InstalledTarget, rule: Rule, entries: Sequence[Entry]) -> Iterator[Output]:
+    """Yield the file for a conditional rule, if the tool can keep its condition."""
+    if not tool.target.conditional:
+        return
+    style, pattern = tool.target.conditional
+    front_matter = _condition_text(style, rule)
+    if front_matter:
+        name = "syncmill-" + re.sub(r"[^\w-]", "_", rule.name)
+        path = os.path.join(tool.directory, pattern.format(name=name))
+        yield Output(path, tool.name, entries, rule=rule, preamble=front_matter)
+
+
+def _condition_text(style: RuleStyle, rule: Rule) -> str | None:
+    """Write a rule's condition as a tool's front matter.
+
+    Return None where the tool cannot say the same, since the rule must never become a wider one.
+    """
+    loads_by_description = bool(rule.description) and style in ("cursor", "continue")
+    if not (rule.globs or loads_by_description):
+        return None
+    lines = []
+    if loads_by_description:
+        lines.append(f"description: {_as_json(rule.description)}")
+    match style:
+        case "claude":
+            lines.append("paths:")
+            lines += [f"  - {_as_json(glob)}" for glob in rule.globs]
+        case "cursor":
+            # Cursor takes quotes around its globs for a part of them.
+            lines.append(f"globs: {','.join(rule.globs)}".rstrip())
+            lines.append("alwaysApply: false")
+        case "continue":
+            if rule.globs:
+                lines.append(f"globs: {_as_json(rule.globs)}")
+            lines.append("alwaysApply: false")
+        case "kiro":
+            patterns = rule.globs[0] if len(rule.globs) == 1 else rule.globs
+            lines.append("inclusion: fileMatch")
+            lines.append(f"fileMatchPattern: {_as_json(patterns)}")
+        case "copilot":
+            lines.append(f"applyTo: {_as_json(','.join(rule.globs))}")
+    return "\n".join(["---", *lines, "---", ""])
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def merged(outputs: Sequence[Output]) -> dict[str, Output]:
+    """Key the outputs by real path. Tools that share a file get what they all may have, within the least limit."""
+    by_file: dict[str, Output] = {}
+    for output in outputs:
+        path = os.path.realpath(output.path)
+        other = by_file.get(path)
+        if other and other.target != CANON:
+            allowed = {entry.id for entry in output.entries}
+            shared = [entry for entry in other.entries if entry.id in allowed]
+            limit = min(filter(None, (other.max_characters, output.max_characters)), default=None)
+            output = other._replace(entries=shared, max_characters=limit)
+        by_file[path] = output
+    return by_file
+
+
+class Renderer:
     """Renders blocks. Most targets get the same sections, so each is rendered once."""
 
     def __init__(self) -> None:
         self._rendered: dict[tuple[str, ...], str] = {}
 
     def fit(self, output: Output, outside: str) -> tuple[str, list[Entry], list[str]]:
-        """The body and its entries, and the headings of the whole sections that there was no room for."""
-        characters = (output.max_characters or 1 << 62) - len(outside) - _MARKER_CHARACTERS
-        lines = (output.max_lines or 1 << 62) - outside.count("\n") - _MARKER_LINES
-        texts, kept, left_out = [], [], []
+        """Render the whole sections that fit beside the file's `outside` text.
+
+        Return the body, its entries, and the headings of the sections that there was no room for.
+        """
+        characters_left = (output.max_characters or sys.maxsize) - len(outside) - _MARKER_CHARACTERS
+        lines_left = (output.max_lines or sys.maxsize) - outside.count("\n") - _MARKER_LINES
+        has_long_line_ends = "\r\n" in outside
+        texts = []
+        kept = []
+        left_out = []
         for heading, entries in sections(output.entries).items():
-            key = (heading, *(entry.id for entry in entries))
-            text = self._rendered.get(key) or self._rendered.setdefault(key, section_text(heading, entries))
-            height = text.count("\n") + 2
-            # A line end may take two characters.
-            width = len(text) + 2 + height * ("\r\n" in outside)
-            if width > characters or height > lines:
+            text = self._section(heading, entries)
+            lines = text.count("\n") + 2
+            characters = len(text) + 2
+            if has_long_line_ends:
+                characters += lines
+            if characters > characters_left or lines > lines_left:
                 left_out.append(heading)
                 continue
-            characters, lines = characters - width, lines - height
+            characters_left -= characters
+            lines_left -= lines
             texts.append(text)
             kept += entries
         return "\n\n".join(texts), kept, left_out
 
-
-def merged(outputs: Sequence[Output]) -> Mapping[str, Output]:
-    """By real path. Tools that share a file get what they all may have, within the least limit."""
-    by_file: dict[str, Output] = {}
-    for output in outputs:
-        path = os.path.realpath(output.path)
-        if (other := by_file.get(path)) and other.target != CANON:
-            shared = {entry.id for entry in output.entries}
-            limit = min(filter(None, (other.max_characters, output.max_characters)), default=None)
-            output = other._replace(
-                entries=[entry for entry in other.entries if entry.id in shared], max_characters=limit
-            )
-        by_file[path] = output
-    return by_file
+    def _section(self, heading: str, entries: Sequence[Entry]) -> str:
+        key = (heading, *(entry.id for entry in entries))
+        if key not in self._rendered:
+            self._rendered[key] = section_text(heading, entries)
+        return self._rendered[key]

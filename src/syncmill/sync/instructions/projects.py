@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -21,63 +21,89 @@ from syncmill.system.text import slug
 SKIPPED_PROJECT = "-"
 
 
-def matches(disk: Disk, path: str, patterns: tuple[str, ...]) -> bool:
-    """A glob or a directory. One with no slash is matched against each part of the path."""
-    anchored = [disk.expand(each) if "/" in each and not each.startswith("*") else f"*/{each}" for each in patterns]
-    return any(fnmatchcase(path, each) or fnmatchcase(path, f"{each}/*") for each in anchored)
+def matches(disk: Disk, path: str, patterns: Sequence[str]) -> bool:
+    """True if the path fits a glob or lies in a directory. A pattern with no slash may fit any part of the path."""
+    for pattern in patterns:
+        is_anchored = "/" in pattern and not pattern.startswith("*")
+        glob = disk.expand(pattern) if is_anchored else f"*/{pattern}"
+        if fnmatchcase(path, glob) or fnmatchcase(path, f"{glob}/*"):
+            return True
+    return False
 
 
 def _children(directory: str) -> list[tuple[str, str]]:
+    """List each name in a directory, with the part of a slug that it makes."""
     try:
         return [(name, slug(f"/{name}")) for name in os.listdir(directory or "/")]
     except OSError:
         return []
 
 
-class Projects:
-    """A project is the root of its main worktree, or else a plain directory."""
+def _main_checkout(directory: str) -> Checkout | None:
+    try:
+        checkout = find_checkout(Path(directory))
+        is_linked_worktree = checkout.common_dir.name == ".git" and checkout.common_dir != checkout.git_dir
+        return find_checkout(checkout.common_dir.parent) if is_linked_worktree else checkout
+    except Problem:
+        return None
 
-    def __init__(self, disk: Disk, settings: Settings, places: list[InstalledTarget]) -> None:
-        self._disk, self._settings = disk, settings
-        self._gemini = next(place.directory for place in places if place.name == "gemini")
+
+class Projects:
+    """Finds and remembers projects. A project is the root of its main worktree, or else a plain directory.
+
+    Each lookup may also give UNKNOWN_PROJECT or SKIPPED_PROJECT.
+    """
+
+    def __init__(self, disk: Disk, settings: Settings, targets: Sequence[InstalledTarget]) -> None:
+        self._disk = disk
+        self._settings = settings
+        self._gemini = next(target.directory for target in targets if target.name == "gemini")
         self.checkouts: dict[str, Checkout] = {}
+        """By its root, each repository that a lookup has met."""
         self.of_directory = cache(self._of_directory)
         self._children = cache(_children)
+
+    def roots(self) -> list[str]:
+        """List the repositories met so far, less those that are skipped."""
+        return [root for root in self.checkouts if self.of_directory(root) == root]
 
     def _of_directory(self, directory: str) -> str:
         if directory == UNKNOWN_PROJECT:
             return directory
         directory = self._disk.expand(directory)
-        ours = (state_directory(), *filter(None, [self._settings.workspace.root]))
-        if matches(self._disk, directory, (*ours, *self._settings.sync.skip_projects)):
+        skipped = self._settings.sync.skip_projects
+        our_own = [state_directory()]
+        if self._settings.workspace.root:
+            our_own.append(self._settings.workspace.root)
+        if matches(self._disk, directory, (*our_own, *skipped)):
             return SKIPPED_PROJECT
         if not self._disk.is_directory(directory):
             return UNKNOWN_PROJECT
-        self._disk.is_directory(f"{directory}/.git")
-        try:
-            checkout = find_checkout(Path(directory))
-            if checkout.common_dir.name == ".git" and checkout.common_dir != checkout.git_dir:
-                checkout = find_checkout(checkout.common_dir.parent)
-        except Problem:
-            return os.path.realpath(directory)
+
+        self._disk.is_directory(f"{directory}/.git")  # for the stamp: it may yet become a repository
+        real = os.path.realpath(directory)
+        checkout = _main_checkout(directory)
+        if checkout is None:
+            return real
+        root = str(checkout.root)
         # A repository of dotfiles does not make one project of the whole home.
-        if str(checkout.root) == os.path.realpath(self._disk.home) != os.path.realpath(directory):
-            return os.path.realpath(directory)
-        self.checkouts[str(checkout.root)] = checkout
-        return (
-            SKIPPED_PROJECT
-            if matches(self._disk, str(checkout.root), self._settings.sync.skip_projects)
-            else str(checkout.root)
-        )
+        if root == os.path.realpath(self._disk.home) and real != root:
+            return real
+        self.checkouts[root] = checkout
+        return SKIPPED_PROJECT if matches(self._disk, root, skipped) else root
 
     def of_slug(self, name: str) -> str:
-        """A slug cannot be reversed, so the directories that fit it are looked for. Two are as bad as none."""
+        """Find the project that a slug names.
+
+        A slug cannot be reversed, so the directories that fit it are looked for. Two are as bad as none.
+        """
         if name.startswith(slug(state_directory()) + "-"):
             return SKIPPED_PROJECT
         found = {self.of_directory(directory) for directory in self._fitting("", name)}
         return found.pop() if len(found) == 1 else UNKNOWN_PROJECT
 
     def _fitting(self, directory: str, rest: str) -> Iterator[str]:
+        """Yield the directories below this one that the rest of a slug could name."""
         fits = [(name, part) for name, part in self._children(directory) if f"{rest}-".startswith(f"{part}-")]
         # The project, or its twin, may yet appear here. The home and what is above it change too often to watch.
         if not fits or directory.startswith(f"{self._disk.home}/"):
@@ -89,17 +115,28 @@ class Projects:
                 yield f"{directory}/{name}"
 
     @cached_property
-    def gemini_names(self) -> dict[str, str]:
+    def _gemini_names(self) -> dict[str, str]:
         """Gemini's name for each directory that it has been started in."""
         with suppress(Unreadable, ValueError, LookupError, TypeError, AttributeError):
             listed = json.loads(self._disk.read(f"{self._gemini}/projects.json") or b"")["projects"]
             return {path: name for path, name in listed.items() if re.fullmatch(r"\w[\w.-]*", name)}
         return {}
 
+    def gemini_names_of(self, project: str) -> list[str]:
+        """List Gemini's names for the directories of a project."""
+        names = []
+        for directory, name in self._gemini_names.items():
+            if directory == project or self.of_directory(directory) == project:
+                names.append(name)
+        return names
+
     def of_gemini_name(self, name: str) -> str:
+        """Find the project that Gemini knows by this name."""
         with suppress(Unreadable):
-            if root := self._disk.read(f"{self._gemini}/tmp/{name}/.project_root"):
+            root = self._disk.read(f"{self._gemini}/tmp/{name}/.project_root")
+            if root:
                 return self.of_directory(os.fsdecode(root).strip())
-        return self.of_directory(
-            next((path for path, each in self.gemini_names.items() if each == name), UNKNOWN_PROJECT)
-        )
+        for directory, known_as in self._gemini_names.items():
+            if known_as == name:
+                return self.of_directory(directory)
+        return UNKNOWN_PROJECT

@@ -1,82 +1,144 @@
-"""The verbs that write: sync, compact and revert."""
+"""Carrying a plan out: take over, ask the models, and write the blocks and notes."""
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from syncmill.config.schema import Settings
+from syncmill.state.project import open_database
 from syncmill.sync.instructions import archive
 from syncmill.sync.instructions.canon import canon_bytes
 from syncmill.sync.instructions.fallback import ModelFallback
 from syncmill.sync.instructions.outputs import Update
-from syncmill.sync.instructions.plan import SyncPlan
+from syncmill.sync.instructions.plan import SyncPlan, plan_from
 from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.instructions.synthesis import Cut, fold, plan_cuts, rewrite, shorten
-from syncmill.sync.packs.lockfile import Lockfile
 from syncmill.sync.records import Entry, Written
 from syncmill.sync.repository import EXCLUDE, exclusion, is_ignored
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.takeover.carry_out import carry_out
-from syncmill.sync.takeover.plan import Handover
-from syncmill.sync.writer import SyncWriter
+from syncmill.sync.takeover.entry import TakeoverResult
+from syncmill.sync.writer import SyncWriter, writing
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 
 _CLOCK_TICK_SECONDS = 0.025
 
+Say = Callable[[str], None]
 
-def budget_cuts(plan: SyncPlan) -> list[Cut]:
-    """Only a model's own text is trimmed, and never to make room for memories that are still raw."""
-    curated = [entry for entry in plan.canon if not entry.is_memory]
-    return plan_cuts([entry for entry in curated if entry.fold], canon_bytes(curated) - plan.settings.budget)
+
+def silent(_: str) -> None:
+    """Say nothing."""
+
+
+@contextmanager
+def open_run(
+    settings: Settings, say: Say = silent, beat: Say = silent, only_gather: str | None = None
+) -> Iterator["SyncRun"]:
+    """Take the lock, and plan a sync that the caller then carries out."""
+    with writing(open_database()) as writer:
+        yield SyncRun(writer, settings, say, beat, only_gather)
 
 
 def compaction_cuts(plan: SyncPlan, *, force: bool) -> list[Cut]:
+    """Choose the sections that `compact` shortens. With `force`, it aims to save at least a quarter."""
     deficit = plan.size - plan.settings.budget
+    if force:
+        deficit = max(deficit, plan.size // 4)
     curated = [entry for entry in plan.canon if entry.is_general and not entry.is_memory]
-    return plan_cuts(curated, max(deficit, plan.size // 4) if force else deficit)
+    return plan_cuts(curated, deficit)
 
 
-def _went_with_its_project(path: str, written: Written) -> bool:
-    return bool(written.project) and path.startswith(f"{written.project}/") and not os.path.isdir(written.project)
+def _budget_cuts(plan: SyncPlan) -> list[Cut]:
+    """Choose the sections that an ordinary sync shortens.
 
-
-def _as_own_text(entry: Entry) -> str:
-    tools = [
-        f"<!-- syncmill:{kind} {','.join(names)} -->"
-        for kind, names in (("only", entry.only), ("skip", entry.skip))
-        if names
-    ]
-    return "\n".join([f"## {entry.heading}", *tools, "", entry.text])
+    Only a model's own text is trimmed, and never to make room for memories that are still raw.
+    """
+    curated = [entry for entry in plan.canon if not entry.is_memory]
+    deficit = canon_bytes(curated) - plan.settings.budget
+    return plan_cuts([entry for entry in curated if entry.fold], deficit)
 
 
 class SyncRun:
+    """One sync, compaction or revert of the blocks, made under the writer's lock.
+
+    `say` gets lines of progress, and `beat` the dots that show that a model is still at work.
+    """
+
     def __init__(
         self,
         writer: SyncWriter,
         settings: Settings,
-        say: Callable[[str], None],
-        beat: Callable[[str], None] = lambda _: None,
+        say: Say = silent,
+        beat: Say = silent,
         only_gather: str | None = None,
     ) -> None:
-        self._writer, self._settings, self._say, self._only_gather = writer, settings, say, only_gather
+        self._writer = writer
+        self._settings = settings
+        self._say = say
+        self._only_gather = only_gather
         self._scanner = SecretScanner()
-        self.fallback = ModelFallback(settings, writer.directory / "scratch", writer.job, self._scanner, say, beat)
+        self._fallback = ModelFallback(settings, writer.directory / "scratch", writer.job, self._scanner, say, beat)
+        self._got_no_answer = False
         self.written: list[Update] = []
         self.archived: list[str] = []
-        self.taken_over: list[Handover] = []
-        self.got_no_answer = False
-        self._refused: list[str] = []
-        self._first_notices: list[str] = []
-        self.plan = self._plan()
+        self.takeover = TakeoverResult()
+        self._replan()
 
-    def _plan(self) -> SyncPlan:
-        return SyncPlan(self._writer.database, self._settings, self._writer.state, self._scanner, self._only_gather)
+    def _make_plan(self) -> SyncPlan:
+        return plan_from(self._writer.state, self._writer.database, self._settings, self._scanner, self._only_gather)
+
+    def _replan(self) -> None:
+        """Look at the files again, and make the new plan's state the one that the writer saves."""
+        self.plan: SyncPlan = self._make_plan()
+        self._writer.state = self.plan.state
+
+    def sync(self) -> None:
+        """Have a model fold or rewrite the canon, if there is one and it has work; then write."""
+        self._take_over()
+        settings = self._settings.sync
+        has_model = bool(self._fallback.models)
+        if has_model and settings.rewrite and self.plan.canon:
+            self._install([run_interruptibly(rewrite(self._fallback, self.plan.canon))])
+            self._trim_to_budget()
+        elif has_model and self.plan.unfolded:
+            self._fold()
+            self._trim_to_budget()
+        elif not has_model and settings.rewrite and settings.synthesizer == "auto":
+            self._say("A rewrite needs claude or codex, so the deterministic merge stands.")
+        self._write()
+
+    def compact(self, *, force: bool, jobs: int, keep_all: bool) -> None:
+        """Fold the memories, shorten the largest sections, archive the folded files, and write."""
+        self._take_over()
+        if self.plan.unfolded:
+            self._fold()
+        cuts = compaction_cuts(self.plan, force=force)
+        if cuts:
+            self._install(run_interruptibly(shorten(self._fallback, cuts, jobs=jobs, keep_all=keep_all)))
+        self.archived = archive.archive_folded(self._writer, self.plan)
+        self._replan()
+        self._write()
+        if self.plan.is_over_budget:
+            self.plan.problems.append("the canon is still over its budget")
+        elif self._got_no_answer:
+            self.plan.problems.append("not all was compacted, since no model gave a usable answer")
+
+    def _take_over(self) -> None:
+        """Change agent-sync's files. It comes before any model is called, since its CLI may load them."""
+        self.takeover = self.plan.takeover.carry_out(self._writer, self.plan.disk)
+
+    def _fold(self) -> None:
+        self._install([run_interruptibly(fold(self._fallback, self.plan.canon, self.plan.unfolded))])
+
+    def _trim_to_budget(self) -> None:
+        cuts = _budget_cuts(self.plan) if self._settings.sync.compact else []
+        if cuts:
+            self._install(run_interruptibly(shorten(self._fallback, cuts)))
 
     def _install(self, revisions: Sequence[Revision | None]) -> None:
-        """The model took time, so look again. An edit made meanwhile wins over an answer that never saw it."""
-        self.plan = self._plan()
+        """Take the models' answers into the state. An edit made meanwhile wins over an answer that never saw it."""
+        self._replan()
         present = {entry.id for entry in self.plan.canon}
         for revision in filter(None, revisions):
             if all(entry.id in present for entry in revision.replaced):
@@ -84,54 +146,21 @@ class SyncRun:
             else:
                 self._say("The text changed while the model ran, so its answer is dropped. Sync again to fold it.")
         if not any(revisions):
-            self.got_no_answer = True
+            self._got_no_answer = True
             self._say("No model gave a usable answer, so the deterministic merge stands.")
-        self.plan = self._plan()
-
-    def _take_over(self) -> None:
-        """Before any model is called, since its CLI may load these files."""
-        self.taken_over, self._refused = carry_out(self._writer, self.plan)
-        self._first_notices = self.plan.takeover_notices
-
-    def sync(self) -> None:
-        self._take_over()
-        settings = self._settings.sync
-        if self.fallback.models and settings.rewrite and self.plan.canon:
-            self._install([run_interruptibly(rewrite(self.fallback, self.plan.canon))])
-        elif self.fallback.models and self.plan.unfolded:
-            self._install([run_interruptibly(fold(self.fallback, self.plan.canon, self.plan.unfolded))])
-        else:
-            if settings.rewrite and not self.fallback.models and settings.synthesizer == "auto":
-                self._say("A rewrite needs claude or codex, so the deterministic merge stands.")
-            self._write()
-            return
-        if settings.compact and (cuts := budget_cuts(self.plan)):
-            self._install(run_interruptibly(shorten(self.fallback, cuts)))
-        self._write()
-
-    def compact(self, *, force: bool, jobs: int, keep_all: bool) -> None:
-        self._take_over()
-        if self.plan.unfolded:
-            self._install([run_interruptibly(fold(self.fallback, self.plan.canon, self.plan.unfolded))])
-        if cuts := compaction_cuts(self.plan, force=force):
-            self._install(run_interruptibly(shorten(self.fallback, cuts, jobs=jobs, keep_all=keep_all)))
-        self.archived = archive.archive_folded(self._writer, self.plan)
-        self.plan = self._plan()
-        self._write()
+        self._replan()
 
     def _write(self) -> None:
-        plan, state = self.plan, self._writer.state
-        with suppress(Problem):  # the plan has named it, or agent-sync's files go on serving
-            Lockfile(plan.disk).take_over(self._writer)
-        plan.problems += self._refused
-        plan.notices += self._first_notices
+        plan = self.plan
+        plan.problems += self.takeover.problems
+        plan.notices += self.takeover.notices
         # First, so that an edit taken from a block is safe before that block is rewritten.
         self._writer.save()
         for update in plan.updates:
             if update.is_stale:
                 self._update(update)
             elif update.body:
-                state.written[update.path] = update.written
+                self._writer.state.written[update.path] = update.written
             elif not _went_with_its_project(update.path, update.written):
                 self._writer.forget(update.path)
         for changes in plan.note_changes:
@@ -142,53 +171,92 @@ class SyncRun:
         self._writer.save()
 
     def _update(self, update: Update) -> None:
-        checkout = self.plan.projects.checkouts.get(update.written.project)
+        """Write one block. A failure becomes one of the plan's problems."""
         try:
-            if update.body and checkout and exclusion(checkout, update.path) and not is_ignored(checkout, update.path):
+            if update.body and self._is_visible_to_git(update):
                 raise Problem("git would pick it up", "")
             self._writer.update(update)
             self.written.append(update)
         except Problem as problem:
-            self.plan.problems.append(
-                f"{update.written.target}: {self.plan.disk.short(update.path)} is left alone: {problem.cause}"
-            )
+            self._left_alone(update.written.target, update.path, problem.cause)
 
-    def settled(self) -> SyncPlan | None:
-        """A plan that finds nothing left to do, if there is one."""
+    def _is_visible_to_git(self, update: Update) -> bool:
+        checkout = self.plan.projects.checkouts.get(update.written.project)
+        if not checkout or not exclusion(checkout, update.path):
+            return False
+        return not is_ignored(checkout, update.path)
+
+    def _left_alone(self, target: str, path: str, cause: str) -> None:
+        self.plan.problems.append(f"{target}: {self.plan.disk.short(path)} is left alone: {cause}")
+
+    def settled_plan(self) -> SyncPlan | None:
+        """Return a plan that finds nothing left to do and can be stamped, if there is one."""
         plan = self.plan
-        if not plan.problems and (self.written or plan.note_changes or not plan.can_be_stamped):
+        if plan.problems:
+            return None
+        if self.written or plan.note_changes or not plan.can_be_stamped:
             time.sleep(_CLOCK_TICK_SECONDS)
-            plan = self._plan()
-        return plan if plan.can_be_stamped and not (plan.problems or plan.is_stale) else None
+            plan = self._make_plan()
+        if plan.problems or plan.is_stale or not plan.can_be_stamped:
+            return None
+        return plan
 
     def revert(self) -> None:
-        """What a person typed inside a block stays, in the file where it was typed."""
-        state, plan = self._writer.state, self.plan
+        """Remove the blocks and the synced notes, and put the archived files back.
+
+        What a person typed inside a block stays, in the file where it was typed.
+        """
+        state = self._writer.state
         typed = [entry for entry in state.typed if not entry.stands_for]
-        updates = {update.path: update for update in plan.updates}
-        for path, written in sorted(
-            (state.written | {p: u.written for p, u in updates.items()}).items(),
-            key=lambda item: item[1].target == EXCLUDE,
-        ):
-            file = plan.gatherer.file(path)
-            own = [
-                entry
-                for entry in typed
-                if (entry.origin, entry.project, entry.rule) == (written.target, written.project, written.rule)
-            ]
-            # A revert that was cut short may have put some there already.
-            texts = [text for text in map(_as_own_text, own) if text not in file.parts.outside]
-            kept = "\n\n".join(filter(None, [*texts, updates[path].displaced if path in updates else ""]))
-            if file.fault and path in state.written and path not in updates:
-                plan.problems.append(f"{written.target}: {plan.disk.short(path)} is left alone: {file.fault}")
-            elif file.parts.block or (kept and file.content is not None):
-                self._update(Update(path, file.parts, "", written, kept))
-                state.typed = [entry for entry in state.typed if entry not in own or path in state.written]
-            elif not file.fault:
-                if _went_with_its_project(path, written):
-                    plan.problems.append(f"{plan.disk.short(path)} is gone; if its project has moved, remove it there")
-                self._writer.forget(path)
-        plan.problems += archive.restore(self._writer)
-        plan.note_bridge.remove_synced()
-        state.sources, state.folded, state.folds, state.declined, state.deleted = {}, [], {}, set(), set()
+        updates = {update.path: update for update in self.plan.updates}
+        files = state.written | {path: update.written for path, update in updates.items()}
+        # The exclusions go last, so that git never sees a project's file.
+        for path, written in sorted(files.items(), key=lambda item: item[1].target == EXCLUDE):
+            typed_here = [entry for entry in typed if _was_typed_in(entry, written)]
+            self._remove_block(path, written, typed_here, updates.get(path))
+        self.plan.problems += archive.restore(self._writer)
+        self.plan.note_bridge.remove_synced()
+        state.forget_gathered()
         self._writer.save()
+
+    def _remove_block(self, path: str, written: Written, typed: Sequence[Entry], planned: Update | None) -> None:
+        state = self._writer.state
+        file = self.plan.gatherer.file(path)
+        # A revert that was cut short may have put some there already.
+        texts = [text for text in map(_as_own_text, typed) if text not in file.parts.outside]
+        if planned and planned.displaced:
+            texts.append(planned.displaced)
+        kept = "\n\n".join(texts)
+
+        if file.fault:
+            if path in state.written and not planned:
+                self._left_alone(written.target, path, file.fault)
+        elif file.parts.block or (kept and file.content is not None):
+            self._update(Update(path, file.parts, "", written, kept))
+            if path not in state.written:  # the block is gone
+                state.typed = [entry for entry in state.typed if entry not in typed]
+        else:
+            if _went_with_its_project(path, written):
+                short_path = self.plan.disk.short(path)
+                self.plan.problems.append(f"{short_path} is gone; if its project has moved, remove it there")
+            self._writer.forget(path)
+
+
+def _went_with_its_project(path: str, written: Written) -> bool:
+    """True if the file was inside a project's directory, and that is no longer there."""
+    is_inside = bool(written.project) and path.startswith(f"{written.project}/")
+    return is_inside and not os.path.isdir(written.project)
+
+
+def _was_typed_in(entry: Entry, written: Written) -> bool:
+    return entry.origin == written.target and entry.project == written.project and entry.rule == written.rule
+
+
+def _as_own_text(entry: Entry) -> str:
+    """Write an entry as a section that is gathered again with the same scope."""
+    lines = [f"## {entry.heading}"]
+    if entry.only:
+        lines.append(f"<!-- syncmill:only {','.join(entry.only)} -->")
+    if entry.skip:
+        lines.append(f"<!-- syncmill:skip {','.join(entry.skip)} -->")
+    return "\n".join([*lines, "", entry.text])

@@ -7,7 +7,6 @@ import msgspec
 
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode
-from syncmill.sync.instructions.gather import File
 from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.records import digest
 from syncmill.sync.writer import SyncWriter
@@ -26,7 +25,7 @@ class Staged(msgspec.Struct, frozen=True):
 
 def _own_text(plan: SyncPlan, path: str) -> bytes | None:
     """A file without our block."""
-    file: File = plan.gatherer.file(path)
+    file = plan.gatherer.file(path)
     return None if file.content is None else block.without_block(file.parts, plan.state.written.get(path)).encode()
 
 

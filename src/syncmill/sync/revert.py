@@ -1,0 +1,51 @@
+"""Taking out everything that sync has put into the agents' files."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from syncmill.config.schema import Settings
+from syncmill.state.project import open_database
+from syncmill.sync.hooks.installer import remove_all
+from syncmill.sync.instructions.outputs import Update
+from syncmill.sync.instructions.plan import SyncPlan
+from syncmill.sync.instructions.run import SyncRun
+from syncmill.sync.mcp.plan import McpStep
+from syncmill.sync.mcp.push import Push
+from syncmill.sync.skills.copies import take_back
+from syncmill.sync.writer import writing
+
+
+class Reverted(NamedTuple):
+    """What a revert removed. The plan's problems name whatever it could not."""
+
+    plan: SyncPlan
+    blocks: list[Update]
+    copies: list[str]
+    """The paths of the skills, commands and subagents."""
+    hooks: list[tuple[str, str]]
+    """The tool and the path of each hook or timer."""
+    servers: list[McpStep]
+
+
+def revert(settings: Settings) -> Reverted:
+    """Remove our copies, hooks, blocks and MCP entries from every target, whatever `only` and `skip` say."""
+    everything = replace(settings, sync=replace(settings.sync, only=(), skip=(), synthesizer="deterministic"))
+    with writing(open_database()) as writer:
+        run = SyncRun(writer, everything)
+        copies, copy_problems = take_back(writer)
+        installer = remove_all(everything.sync, writer)
+        run.revert()
+        steps = Push(writer.database, writer).revert()
+
+    plan = run.plan
+    plan.problems += copy_problems
+    servers = []
+    for step in steps:
+        if step.action == "problem":
+            about = ": ".join(filter(None, (plan.disk.short(step.path), step.server, step.detail)))
+            plan.problems.append(f"{step.target:10} {about}")
+        else:
+            servers.append(step)
+    plan.problems += installer.problems
+    return Reverted(plan, run.written, copies, installer.changed, servers)
