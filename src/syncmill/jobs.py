@@ -101,6 +101,11 @@ def job_log(name: str) -> Path:
     return private_directory(open_home() / "detached") / f"{name}.log"
 
 
+def forget_job(name: str) -> None:
+    """Remove what a detached job has left."""
+    job_log(name).unlink(missing_ok=True)
+
+
 def is_held(path: Path) -> bool:
     if not path.exists():
         return False

@@ -89,5 +89,5 @@ class Results:
         discarded = {run.id for run in run_store.runs("discarded")}
         runs = run_store.runs() if discarded else []
         touched = (run for run in runs if discarded & {run.id, *(run_of(name) for name in run.carries)})
-        names = {run.owner.removeprefix("board ") for run in touched if run.owner}
+        names = {run.owner.id for run in touched if run.owner}
         return [item.id for item in map(items.get, names) if item and self.refreshed(item).state != item.state]

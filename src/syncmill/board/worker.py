@@ -6,15 +6,16 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from syncmill.board.assignment import code_needed, order_for, run_to_resume
+from syncmill.board.assignment import code_needed, plan_for, run_to_resume
 from syncmill.board.claims import claim, claim_next, conclude, reclaim_abandoned, requeue, worker_subject
 from syncmill.board.item import Item
 from syncmill.board.items import Items
 from syncmill.board.shifts import add_shift
+from syncmill.engine.executor import Cluster
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Job, Jobs
-from syncmill.model import Run
-from syncmill.runs.order import Order, Wishes
+from syncmill.model import Run, RunRequest
+from syncmill.runs.plan import RunPlan
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import on_top_of
 from syncmill.state.project import Project
@@ -26,8 +27,14 @@ _POLL_SECONDS = 0.25
 
 
 class Worker:
-    def __init__(self, project: Project, wishes: Wishes, progress: Progress) -> None:
-        self._project, self._wishes, self._progress, self._items = project, wishes, progress, Items(project)
+    """Runs the board's items in this process, all with one request's agents and limits."""
+
+    def __init__(self, project: Project, request: RunRequest, cluster: Cluster | None, progress: Progress) -> None:
+        self._project = project
+        self._request = request
+        self._cluster = cluster
+        self._progress = progress
+        self._items = Items(project)
         self.id = project.run_store.unused_id()
         self.runs: dict[str, str] = {}
         """The runs that it has made or resumed, each with its item."""
@@ -47,7 +54,10 @@ class Worker:
         self._work(claim(self._project, self.id, name))
 
     def run_ready(self, goal: str | None, *, loop: bool) -> None:
-        """A loop also waits for other workers, while a queued item needs what they are running."""
+        """Run the oldest item that is ready, or in a loop all of them.
+
+        A loop also waits for other workers, while a queued item needs what they are running.
+        """
         while True:
             reclaim_abandoned(self._project)
             with self._project.database.transaction():
@@ -68,9 +78,10 @@ class Worker:
         except (Problem, OSError):
             # No agent was called, and the cause is not the item's.
             item = self._items.find(item.id)
-            requeue(project, replace(item, is_under_way=run_to_resume(project, item, Wishes()) is not None))
+            requeue(project, replace(item, is_under_way=run_to_resume(project, item, RunRequest()) is not None))
             raise
-        item, self.runs[run.id] = self._items.find(item.id), item.id
+        self.runs[run.id] = item.id
+        item = self._items.find(item.id)
         if run.state == "interrupted":
             requeue(project, item, "interrupted", f"run {run.id}")
             raise KeyboardInterrupt
@@ -81,34 +92,35 @@ class Worker:
         self._progress.say(f"Item {item.id}: {item.state}" + (f" ({one_line(item.reason)})" if item.reason else ""))
 
     def _run(self, item: Item) -> Run:
-        project, progress = self._project, self._progress
-        interrupted = run_to_resume(project, item, self._wishes)
-        order = order_for(project, item, self._wishes, interrupted)
+        project = self._project
+        progress = self._progress
+        interrupted = run_to_resume(project, item, self._request)
+        plan = plan_for(project, item, self._request, interrupted, self._cluster)
         self.announce()
         progress.say(f"Item {item.id}: {one_line(item.task, 100)}")
         if interrupted:
             self._items.save(item, "running", f"run {interrupted.id}, resumed")
-            return self._resume(order, interrupted.id)
+            return self._resume(plan, interrupted.id)
 
         def link(run: Run) -> None:
             # Whatever vouched for earlier work says nothing of this run.
             fresh = replace(item, is_clean=False, reason="", evidence=(), is_signed_off=False, last_code="none")
             self._items.save(replace(fresh, runs=(*item.runs, run.id), is_under_way=True), "running", f"run {run.id}")
 
-        return start(order, progress, lambda store: on_top_of(project, store, code_needed(project, item)), link)
+        return start(plan, progress, lambda store: on_top_of(project, store, code_needed(project, item)), link)
 
-    def _resume(self, order: Order, run_id: str) -> Run:
+    def _resume(self, plan: RunPlan, run_id: str) -> Run:
         while True:
             try:
-                return resume(order, run_id, self._progress)
+                return resume(plan, run_id, self._progress)
             except Busy:  # any command may be saving the edits of a run that it found dead
                 time.sleep(_POLL_SECONDS)
 
     def _refusal(self, run: Run) -> str | None:
-        """If every agent is logged out or at its limit, going on would only block the rest of the queue."""
+        """Say why, if every agent is logged out or at its limit. Going on would then only block the queue."""
         run_store = self._project.run_store
         # A limit that is reported as an ordinary reply shows only on the candidate.
-        by_candidate = {each.id: each.failure for each in run_store.candidates(run.id)}
+        by_candidate = {candidate.id: candidate.failure for candidate in run_store.candidates(run.id)}
         failures = [call.failure or by_candidate.get(call.candidate or "") for call in run_store.calls(run.id)]
         refusals = [failure.message for failure in failures if failure and failure.kind in ("auth", "quota")]
         return refusals[-1] if run.state == "failed" and refusals and len(refusals) == len(failures) else None

@@ -56,23 +56,23 @@ def run_board(
     as_json: bool,
 ) -> None:
     """Claim items that are ready, and run them. Your files stay as they are until you apply."""
-    from syncmill.board.assignment import check_wishes
+    from syncmill.board.assignment import check_request
     from syncmill.board.crew import run_crew
     from syncmill.board.worker import Worker
-    from syncmill.runs.order import Wishes
+    from syncmill.model import RunRequest
 
     if name is not None and (loop or goal is not None):
         raise click.UsageError("--id goes with neither --loop nor --goal.")
     if parallel and parallel > 1 and not loop:
         raise click.UsageError("--parallel needs --loop.")
     cluster = open_cluster(project, remote)
-    goal, wishes, exit_code = checked_goal(goal), Wishes(strategy, agents, team=team, cluster=cluster), 0
-    check_wishes(project, wishes)
+    goal, wishes, exit_code = checked_goal(goal), RunRequest("", strategy, tuple(agents), team=team), 0
+    check_request(project, wishes, cluster)
     # Twice the slots, so that no agent stands idle while its last item is at the gate.
     parallel = parallel or (min(2 * cluster.slots or 1, _PARALLEL_MAX) if cluster and loop else 1)
     try:
         with progress_display(live=parallel == 1) as progress:
-            worker = Worker(project, wishes, progress)
+            worker = Worker(project, wishes, cluster, progress)
             with worker.alive() as job:
                 if name is not None:
                     worker.run_item(name)

@@ -56,12 +56,11 @@ def select_command(project: Project, name: str, as_json: bool) -> None:
             f"{name!r} names a run, not a candidate", f"Name one of its candidates: {labels or 'it has none'}."
         )
     candidate = find_candidate(project, run, candidate_name)
-    kind, _, owner = (run.owner or "").partition(" ")
     with progress_display(live=False) as progress:
-        if kind == "room":
+        if run.owner and run.owner.kind == "room":
             from syncmill.rooms import decision
 
-            decision.select(project, owner, candidate.id, "", decision.Expected(None, None), progress)
+            decision.select(project, run.owner.id, candidate.id, "", decision.Expected(None, None), progress)
             run = project.run_store.find(run.id)
         else:
             run = select(project, candidate, progress)

@@ -30,6 +30,7 @@ from syncmill.cli.room_reports import (
 )
 from syncmill.cli.room_viewer import attach_room, watch_member
 from syncmill.jobs import Busy
+from syncmill.model import RunRequest
 from syncmill.rooms.decision import Expected, close, expired, prune_rooms, select, selected_candidate
 from syncmill.rooms.room import Lineage, Room, Rooms, RoundSetup
 from syncmill.state.project import Project
@@ -124,7 +125,7 @@ def round_command(
     text = None if prompt is None and prompt_file is None else read_prompt(prompt, prompt_file)
     setup = RoundSetup(lineage, base_candidate, fresh_session, fork)
     with run_progress(project, as_json) as progress:
-        run = play_round(project, name, text, setup, progress, open_cluster(project, remote))
+        run = play_round(project, name, text, setup, RunRequest(), progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 
 

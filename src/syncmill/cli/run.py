@@ -12,7 +12,7 @@ import click
 from msgspec.structs import replace
 
 from syncmill.cli.detach import detachable
-from syncmill.cli.dry_run import print_order
+from syncmill.cli.dry_run import print_run_plan
 from syncmill.cli.monitor import monitorable
 from syncmill.cli.options import (
     Callback,
@@ -30,11 +30,11 @@ from syncmill.cli.progress import progress_display
 from syncmill.cli.remote import open_cluster, remote_option
 from syncmill.cli.run_text import print_run
 from syncmill.config.schema import SandboxMode, SelectionMode
-from syncmill.engine.difficulty import Wish
 from syncmill.engine.progress import Progress
-from syncmill.model import Run
+from syncmill.model import DifficultyChoice, Run, RunRequest
 from syncmill.runs.find import find_candidate, find_run, named_candidate
-from syncmill.runs.order import PROMPT_MAX_BYTES, Wishes, make_order
+from syncmill.runs.plan import resolve
+from syncmill.runs.request import PROMPT_MAX_BYTES
 from syncmill.runs.start import start
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -65,7 +65,9 @@ def _task_options(callback: Callback) -> Callback:
             "--max-cost", type=_Amount(0, 10**9, min_open=True), metavar="USD", help="Start no call past this."
         ),
         click.option(
-            "--difficulty", type=click.Choice(get_args(Wish)), help="Use this tier's models; auto only records a guess."
+            "--difficulty",
+            type=click.Choice(get_args(DifficultyChoice)),
+            help="Use this tier's models; auto only records a guess.",
         ),
         click.option("--sandbox", type=click.Choice(get_args(SandboxMode)), help="Whether writes are confined."),
         click.option(
@@ -129,7 +131,7 @@ def run_command(
     A prompt that starts with `millflow:` is planned as a workflow instead, and nothing runs yet.
     """
     text = read_prompt(prompt, prompt_file)
-    wishes["cluster"] = open_cluster(project, remote)
+    cluster = open_cluster(project, remote)
     if text.startswith(_PLAN_PREFIX):
         from syncmill.cli.workflow import plan_goal
 
@@ -137,12 +139,14 @@ def run_command(
             raise click.UsageError(
                 f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role, gate or patch file."
             )
-        plan_goal(project, text.removeprefix(_PLAN_PREFIX), Wishes(**wishes), None, as_json, dry_run=dry_run)
+        plan_goal(
+            project, RunRequest(text.removeprefix(_PLAN_PREFIX), **wishes), None, cluster, as_json, dry_run=dry_run
+        )
         return
-    order = make_order(project, text, Wishes(**wishes))
+    order = resolve(project, RunRequest(text, **wishes), cluster)
     _require_writable(emit_patch)
     if dry_run:
-        print_order(order, as_json)
+        print_run_plan(order, as_json)
         return
     with run_progress(project, as_json) as progress:
         run = start(order, progress)
@@ -169,7 +173,7 @@ def continue_command(
     **wishes: Any,
 ) -> None:
     """Send a follow-up to a run's agent. The new result includes the earlier one."""
-    from syncmill.runs.follow_up import follow_up
+    from syncmill.runs.follow_up import FollowUp
 
     # A lone argument is the prompt, unless it is a single word, which is an id without one.
     if prompt is None and prompt_file is None and run_name and len(run_name.split()) > 1:
@@ -179,9 +183,9 @@ def continue_command(
     run_name, candidate = named_candidate(run_name, candidate)
     parent = find_run(project, run_name)
     chosen = find_candidate(project, parent, candidate)
-    wishes["cluster"] = open_cluster(project, parent.is_remote)
+    cluster = open_cluster(project, parent.is_remote)
     with run_progress(project, as_json) as progress:
-        run = follow_up(project, parent, chosen, text, Wishes(**wishes), fork, progress)
+        run = FollowUp(project, parent, chosen, RunRequest(text, fork=fork, **wishes), cluster).start(progress)
     finish_run(project, run, emit_patch, as_json)
 
 

@@ -66,7 +66,7 @@ def resume_interrupted(project: Project, run_name: str | None, as_json: bool) ->
     """Go on with an interrupted run. Finished calls are not made again, and those with workers are rejoined."""
     from syncmill.cli.remote import open_cluster
     from syncmill.cli.run import finish_run, run_progress
-    from syncmill.runs.again import resume_run
+    from syncmill.runs.resume import resume_run
 
     run = find_run(project, run_name)
     with run_progress(project, as_json) as progress:

@@ -8,7 +8,7 @@ from typing import BinaryIO
 import click
 
 from syncmill.cli.detach import detachable
-from syncmill.cli.dry_run import print_order
+from syncmill.cli.dry_run import print_run_plan
 from syncmill.cli.jobs import follow
 from syncmill.cli.options import complete_agent, json_option, with_project
 from syncmill.cli.output import print_json, say, table
@@ -17,15 +17,16 @@ from syncmill.cli.remote import call_off, offered_option, open_cluster, remote_o
 from syncmill.cli.review import print_sections
 from syncmill.cli.run import finish_run, read_prompt, run_progress
 from syncmill.cli.workflow_report import print_plan, print_status
+from syncmill.engine.executor import Cluster
+from syncmill.model import RunRequest
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.live import LiveJob
-from syncmill.runs.order import Wishes
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.views.workflows import find_node, workflow_document, workflow_logs, workflow_summary
 from syncmill.workflows import lifecycle
-from syncmill.workflows.planning import add_from_file, add_from_planner, planning_order
+from syncmill.workflows.planning import add_from_file, add_from_planner, resolve_planning
 from syncmill.workflows.reading import FILE_MAX_BYTES
 from syncmill.workflows.records import Workflow, Workflows
 
@@ -69,15 +70,21 @@ def plan_workflow(
     if file:
         _announce(project, add_from_file(project, file.name, file.read(FILE_MAX_BYTES + 1), team, cluster), as_json)
     else:
-        plan_goal(project, read_prompt(goal, None), Wishes(team=team, cluster=cluster), planner, as_json)
+        plan_goal(project, RunRequest(read_prompt(goal, None), team=team), planner, cluster, as_json)
 
 
 def plan_goal(
-    project: Project, goal: str, wishes: Wishes, planner: str | None, as_json: bool, *, dry_run: bool = False
+    project: Project,
+    request: RunRequest,
+    planner: str | None,
+    cluster: Cluster | None,
+    as_json: bool,
+    *,
+    dry_run: bool = False,
 ) -> None:
-    order = planning_order(project, goal, wishes, planner)
+    order = resolve_planning(project, request, planner, cluster)
     if dry_run:
-        print_order(order, as_json)
+        print_run_plan(order, as_json)
         return
     with progress_display() as progress:
         workflow = add_from_planner(order, progress)
@@ -128,7 +135,7 @@ def run_workflow(project: Project, name: str | None, team: str | None, remote: b
     """Carry out a stored plan, on your files as they are now."""
     workflow = Workflows(project).find(name)
     with run_progress(project, as_json) as progress:
-        run = lifecycle.run_workflow(project, workflow, team, progress, open_cluster(project, remote))
+        run = lifecycle.run_workflow(project, workflow, RunRequest(team=team), progress, open_cluster(project, remote))
     finish_run(project, run, None, as_json)
 
 
@@ -145,7 +152,9 @@ def resume_workflow(project: Project, name: str | None, team: str | None, remote
     if remote is None:
         remote = bool(workflow.run and project.run_store.find(workflow.run).is_remote)
     with run_progress(project, as_json) as progress:
-        run = lifecycle.resume_workflow(project, workflow, team, progress, open_cluster(project, remote))
+        run = lifecycle.resume_workflow(
+            project, workflow, RunRequest(team=team), progress, open_cluster(project, remote)
+        )
     finish_run(project, run, None, as_json)
 
 

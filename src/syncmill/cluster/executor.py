@@ -22,7 +22,6 @@ from syncmill.engine.executor import CutOff, LocalExecutor, Turn
 from syncmill.gate.gate import Gate, GateRequest
 from syncmill.gate.results import GateResult
 from syncmill.model import Call, Candidate, Failure, Run, Usage, total_usage
-from syncmill.runs.again import how_to_resume
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 from syncmill.workspaces.provider import WorkspaceProvider
@@ -63,7 +62,7 @@ class RemoteExecutor(LocalExecutor):
     def _cut_off(self, problem: Problem) -> CutOff:
         """From here on, no job is ended or cleared away."""
         self._is_cut_off = True
-        return CutOff(problem.cause, f"{problem.hint} Then {how_to_resume(self._run)} rejoins the work.")
+        return CutOff(problem.cause, f"{problem.hint} Then `{self._run.resume_command}` rejoins the work.")
 
     async def _send(self, submission: Submission, show: Callable[[Beat | None], None]) -> JobCommit:
         try:
@@ -142,7 +141,7 @@ class RemoteExecutor(LocalExecutor):
             [*map(_part, turn.prompt)],
             turn.read_only,
             needs_setup,
-            self._run.strategy in ("workflow", "plan"),
+            self._run.kind.is_workflow,
             dict(patches),
             context.conversation,
             context.fork,
@@ -182,7 +181,7 @@ class RemoteExecutor(LocalExecutor):
             raise self._cut_off(Problem("no worker is left to run the gate", "Start `syncmill worker`.")) from None
         except NoResult as why:
             # The batch is closed, so that the resumed run sends this job anew. Its candidates are kept.
-            hint = f"See what the workers have printed. Then {how_to_resume(self._run)} goes on."
+            hint = f"See what the workers have printed. Then `{self._run.resume_command}` goes on."
             raise CutOff(f"the gate could not be run: {why}", hint) from None
         return take_trial(result, job.commands, setup, workspaces.logs, request.label)
 

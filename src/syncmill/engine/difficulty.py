@@ -2,16 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
 from syncmill.config.schema import RoutingSettings
-from syncmill.model import Difficulty
+from syncmill.model import Difficulty, DifficultyChoice
 from syncmill.system.problem import Problem
-
-Wish = Literal["auto", "low", "medium", "high"]
 
 _HARD = re.compile(
     r"\b(?:secur|vulnerab|authenticat|authoriz|crypt|concurren|race condition|deadlock|migrat|architect|redesign"
@@ -39,7 +36,7 @@ def classify(prompt: str) -> Difficulty:
 
 
 def route_models(
-    agents: Sequence[Agent], prompt: str, wish: Wish | None, settings: RoutingSettings
+    agents: Sequence[Agent], prompt: str, wish: DifficultyChoice | None, settings: RoutingSettings
 ) -> tuple[list[Agent], Difficulty | None]:
     """Only a tier that the user names changes a model. A guess is recorded, and nothing more."""
     if wish is None or wish == "auto":

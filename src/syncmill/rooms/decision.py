@@ -1,15 +1,17 @@
 """How a room ends: selecting a candidate, closing, and pruning."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 from syncmill.config.numbers import DAY
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy
-from syncmill.model import Candidate, RunState
+from syncmill.model import Candidate, Run
 from syncmill.rooms.candidates import digest, find_in_room, require_eligible
 from syncmill.rooms.room import ENDED, Room, Rooms, RoomSelection
+from syncmill.runs import states
 from syncmill.runs.prune import prunable, prune
 from syncmill.runs.recover import holding_run
 from syncmill.snapshots.store import Store
@@ -39,16 +41,11 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
         with holding_run(project, candidate.run, progress), project.database.transaction():
             rooms.require_open(room)
             rooms.require_revision(room, expected.revision)
-            run = project.run_store.update_run(
-                candidate.run,
-                state="pending" if candidate.files else "no_changes",
-                winner=candidate.id,
-                reason=f"{candidate.label} was selected in room {room.id}.",
-                decided_by="user",
-            )
+            reason = f"{candidate.label} was selected in room {room.id}."
+            run = states.set_winner(project, candidate.run, candidate, reason, "user")
             project.run_store.make_latest(run.id)
             room = rooms.update(room, selection=selection)
-        retire_pending(project, room, "superseded", progress, spare=run.id)
+        retire_pending(project, room, states.supersede, progress, spare=run.id)
     if run.gate and not candidate.checks:
         progress.say(f"The gate never finished on {candidate.label}; `room apply --verify` runs it.")
     return room
@@ -65,7 +62,7 @@ def _require_digest(project: Project, candidate: Candidate, expected: str | None
 
 
 def selected_candidate(project: Project, room: Room, expected_revision: int | None) -> Candidate:
-    """The one to apply. The caller holds the room."""
+    """Return the candidate to apply. The caller holds the room."""
     rooms = Rooms(project)
     rooms.require_open(room)
     rooms.require_revision(room, expected_revision)
@@ -76,28 +73,31 @@ def selected_candidate(project: Project, room: Room, expected_revision: int | No
     return candidate
 
 
-def retire_pending(project: Project, room: Room, state: RunState, progress: Progress, spare: str | None = None) -> None:
-    """Their candidates stay, and can still be selected or applied by name."""
+def retire_pending(
+    project: Project, room: Room, retire: Callable[[Project, str], Run], progress: Progress, spare: str | None = None
+) -> None:
+    """Retire a room's pending runs. Their candidates stay, and can still be selected or applied by name."""
     for run in Rooms(project).runs(room):
         if run.state == "pending" and run.id != spare:
             with holding_run(project, run.id, progress):
                 if project.run_store.find(run.id).state == "pending":
-                    project.run_store.update_run(run.id, state=state)
+                    retire(project, run.id)
 
 
 def close(project: Project, name: str, progress: Progress) -> Room:
     rooms = Rooms(project)
     with rooms.holding(name, progress) as room:
-        retire_pending(project, room, "discarded", progress)
+        retire_pending(project, room, states.mark_discarded, progress)
         return room if room.is_closed else rooms.update(room, is_closed=True)
 
 
 def expired(project: Project) -> list[Room]:
     """Applied and closed rooms that are too old or too many."""
-    rooms, settings = Rooms(project), project.settings.rooms
+    rooms = Rooms(project)
+    settings = project.settings.rooms
 
     def last_change(room: Room) -> float:
-        return max([room.updated, *(project.run_store.events(each.run)[-1].time for each in room.rounds)])
+        return max([room.updated, *(project.run_store.events(played.run)[-1].time for played in room.rounds)])
 
     ended = sorted((room for room in rooms.matching() if rooms.state(room) in ENDED), key=last_change, reverse=True)
     oldest = time.time() - settings.retention_days * DAY
@@ -105,15 +105,19 @@ def expired(project: Project) -> list[Room]:
 
 
 def prune_rooms(project: Project, progress: Progress) -> list[Room]:
-    """A run that is pending again, or that a follow-up builds on, outlives its room."""
-    rooms, pruned = Rooms(project), []
+    """Delete the expired rooms with their runs.
+
+    A run that is pending again, or that a follow-up builds on, outlives its room.
+    """
+    rooms = Rooms(project)
+    pruned = []
     for due in expired(project):
         with suppress(Busy), rooms.holding(due.id, progress) as room, project.database.transaction():
             if rooms.state(room) in ENDED:
-                for each in room.rounds:
-                    project.run_store.update_run(each.run, is_held=False)
+                for played in room.rounds:
+                    project.run_store.update_run(played.run, is_held=False)
                 rooms.delete(room)
                 pruned.append(room)
-    released = {each.run for room in pruned for each in room.rounds}
+    released = {played.run for room in pruned for played in room.rounds}
     prune(project, Store(project), [run for run in prunable(project, 0) if run.id in released])
     return pruned

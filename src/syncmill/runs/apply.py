@@ -6,6 +6,7 @@ from typing import NamedTuple
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
 from syncmill.model import Candidate, Run
+from syncmill.runs import states
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.runs.staging import stage
 from syncmill.runs.start_point import merge_base
@@ -103,9 +104,7 @@ def apply_to_branch(
                 progress.say(f"The branch starts with a commit of your uncommitted edits to {name_some(uncommitted)}.")
 
         tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
-        run = project.run_store.update_run(
-            run.id, state="applied", applied=candidate.id, branch=name, branch_commit=tip
-        )
+        run = states.mark_applied(project, run.id, candidate.id, name, tip)
         is_tested = verify or (bool(candidate.checks) and store.tree(tip) == store.tree(candidate.commit))
     return Applied(run, list(candidate.files), [], is_tested)
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from syncmill.jobs import Busy, Jobs
 from syncmill.model import Candidate, Run, RunState
+from syncmill.runs import states
 from syncmill.state.project import Project
 
 
@@ -60,7 +61,7 @@ def close_interrupted(project: Project, run_id: str, state: RunState = "interrup
     for call in run_store.calls(run_id):
         if call.status == "running":
             run_store.save_call(replace(call, status="interrupted"))
-    return run_store.update_run(run_id, state=state, reason=reason, seconds=seconds)
+    return states.end_early(project, run_id, state, reason, seconds)
 
 
 def _was_answered(project: Project, candidate: Candidate) -> bool:

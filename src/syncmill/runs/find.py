@@ -35,7 +35,7 @@ def find_named(project: Project, name: str | None) -> tuple[Run, str | None]:
 
 def gate_of(project: Project, run: Run) -> Sequence[str]:
     """Return the gate for a run's result today: the one given for its task, or the project's, or the one it had."""
-    return tuple(run.wishes.get("gate", ())) or project.settings.gate.commands or run.gate
+    return run.request.gate or project.settings.gate.commands or run.gate
 
 
 def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:

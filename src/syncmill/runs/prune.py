@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from syncmill.config.numbers import DAY
 from syncmill.engine.progress import Progress
-from syncmill.jobs import Busy, Jobs, job_log
+from syncmill.jobs import Busy, Jobs, forget_job
 from syncmill.journal.journal import Journal
 from syncmill.model import Run, run_of
+from syncmill.runs import states
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.recover import holding_run
 from syncmill.snapshots.store import Store
@@ -27,8 +28,8 @@ def discard(project: Project, run_id: str, progress: Progress) -> Run:
             raise Problem(f"run {run.id} is applied", f"Take it back first with `syncmill undo {run.id}`.")
         parent = project.run_store.get(run.parent) if run.parent and run.state == "pending" else None
         if parent and parent.state == "superseded":
-            project.run_store.update_run(parent.id, state="pending")
-        return project.run_store.update_run(run.id, state="discarded")
+            states.reinstate(project, parent.id)
+        return states.mark_discarded(project, run.id)
 
 
 def prunable(project: Project, keep: int) -> list[Run]:
@@ -59,7 +60,7 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
                 project.run_store.delete_run(run.id)
             Journal(project.database).forget(run.id)
             files.remove(project.logs(run.id))
-            files.remove(job_log(run.id))
+            forget_job(run.id)
             store.release(run.id)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.journal.journal import Entry, Journal, Recovery
-from syncmill.model import RunState
+from syncmill.runs import states
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.remember import update_outcomes
 from syncmill.state.project import Project
@@ -19,25 +19,9 @@ def _record(project: Project, entry: Entry) -> None:
     if project.run_store.get(entry.subject) is None:
         return
     if entry.action == "apply":
-        project.run_store.update_run(entry.subject, state="applied", applied=entry.detail)
+        states.mark_applied(project, entry.subject, entry.detail)
     else:
-        mark_undone(project, entry.subject)
-
-
-def mark_undone(project: Project, run_id: str) -> None:
-    run = project.run_store.find(run_id)
-    state: RunState = "pending"
-    winner = run.winner or run.applied
-    if run.owner and not run.winner:
-        # Its room, workflow or item has still to finish it.
-        endings = [
-            each.kind for each in project.run_store.events(run_id) if each.kind in ("run.failed", "run.interrupted")
-        ]
-        state, winner = "interrupted" if endings[-1:] == ["run.interrupted"] else "failed", None
-    undone = (*run.undone, *filter(None, [run.applied]))
-    project.run_store.update_run(
-        run_id, state=state, winner=winner, undone=undone, applied=None, branch=None, branch_commit=None
-    )
+        states.mark_undone(project, entry.subject)
 
 
 @contextmanager

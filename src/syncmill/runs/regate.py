@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from copy import copy
 from functools import partial
+
+from msgspec.structs import replace
 
 from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import front_runners, is_usable, standing
@@ -11,9 +12,10 @@ from syncmill.engine.run import trusted_base
 from syncmill.gate.gate import Gate
 from syncmill.gate.verifier import Verifier
 from syncmill.model import Candidate, Run
+from syncmill.runs import states
 from syncmill.runs.find import gate_of
-from syncmill.runs.order import Wishes
 from syncmill.runs.recover import holding_run
+from syncmill.runs.request import settings_for
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -37,14 +39,13 @@ def gate_again(
                 f"{candidate.label} did not finish ({candidate.status})",
                 f"`syncmill continue {candidate.id}` takes it further.",
             )
-    wishes = Wishes(
-        gate=commands or gate_of(project, run),
-        may_change_tests=may_change_tests or run.wishes.get("may_change_tests", False),
-        sandbox=run.wishes.get("sandbox"),
-        writable=run.wishes.get("writable", ()),
+    request = replace(
+        run.request,
+        gate=tuple(commands) or run.request.gate,
+        may_change_tests=may_change_tests or run.request.may_change_tests,
     )
-    project = copy(project)
-    project.settings = wishes.over(project.settings)
+    todays = replace(request, gate=request.gate or tuple(gate_of(project, run)))
+    project = project.with_settings(settings_for(todays, project.settings))
     gate = project.settings.gate
     if not gate.commands:
         raise Problem("there is no gate to run", "Give one with `--gate`, or set `[gate] commands`.")
@@ -56,16 +57,11 @@ def gate_again(
             workspaces, trusted_base(project.run_store, run), Gate(workspaces, gate.commands), run.prompt
         )
         examined = run_interruptibly(_examine(workspaces, verifier, run, candidates, progress))
-        lasting = dict(run.wishes)
-        if commands:
-            lasting["gate"] = list(commands)
-        if may_change_tests:
-            lasting["may_change_tests"] = True
         with project.database.transaction():
             for candidate in examined:
                 project.run_store.save_candidate(candidate)
             baseline = verifier.baseline.result.checks
-            run = project.run_store.update_run(run.id, gate=gate.commands, baseline=baseline, wishes=lasting)
+            run = project.run_store.update_run(run.id, gate=gate.commands, baseline=baseline, request=request)
             return _with_usable_winner(project, run, gate.may_change_tests)
 
 
@@ -95,8 +91,7 @@ async def _examine(
 def _with_usable_winner(project: Project, run: Run, may_change_tests: bool) -> Run:
     """Replace a winner that the gate now rejects, or find one where there was none. The user's own choice stands."""
     is_open = run.state in ("pending", "failed", "no_changes") and run.decided_by != "user"
-    # A room and a workflow decide by their own rules.
-    if not is_open or run.strategy in ("room", "workflow"):
+    if not is_open or run.kind.owner_picks_winner:
         return run
     candidates = project.run_store.candidates(run.id)
     current = next((candidate for candidate in candidates if candidate.id == run.winner), None)
@@ -108,12 +103,5 @@ def _with_usable_winner(project: Project, run: Run, may_change_tests: bool) -> R
     if winner == current:
         return run
     if winner is None:
-        reason = "No result is usable, now that the gate has run again."
-        return project.run_store.update_run(run.id, state="failed", winner=None, reason=reason, decided_by=None)
-    return project.run_store.update_run(
-        run.id,
-        state="pending" if winner.files else "no_changes",
-        winner=winner.id,
-        reason=f"{winner.label} wins, now that the gate has run again.",
-        decided_by="gate",
-    )
+        return states.set_winner(project, run.id, None, "No result is usable, now that the gate has run again.", None)
+    return states.set_winner(project, run.id, winner, f"{winner.label} wins, now that the gate has run again.", "gate")

@@ -58,7 +58,7 @@ def with_current_outcome(project: Project, note: Note) -> Note:
         if note.id == _id(run, "plan") and is_result:
             return replace(note, outcome=_outcome(run, candidate))
         if note.id == _id(run, candidate.id):
-            ends_room = candidate.id == run.applied and (run.owner or "").startswith("room ")
+            ends_room = candidate.id == run.applied and run.owner is not None and run.owner.kind == "room"
             tags = [tag for tag in note.tags if tag not in ("task-result", "room-result")]
             if is_result:
                 tags.append("task-result")

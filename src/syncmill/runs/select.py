@@ -2,6 +2,7 @@
 
 from syncmill.engine.progress import Progress
 from syncmill.model import Candidate, Run
+from syncmill.runs import states
 from syncmill.runs.recover import holding_run
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -17,13 +18,7 @@ def select(project: Project, candidate: Candidate, progress: Progress) -> Run:
     with holding_run(project, candidate.run, progress), project.database.transaction():
         _require_open(project.run_store.find(candidate.run), candidate)
         project.run_store.make_latest(candidate.run)
-        return project.run_store.update_run(
-            candidate.run,
-            state="pending",
-            winner=candidate.id,
-            reason=f"You chose {candidate.label}.",
-            decided_by="user",
-        )
+        return states.set_winner(project, candidate.run, candidate, f"You chose {candidate.label}.", "user")
 
 
 def _require_open(run: Run, candidate: Candidate) -> None:

@@ -1,18 +1,18 @@
-"""Carrying out an order, from the snapshot to the run's final state."""
+"""Carrying out a plan, from the snapshot to the run's final state."""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from syncmill.engine.briefing import Briefing
 from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
-from syncmill.jobs import Job, Jobs, job_log
+from syncmill.jobs import Job, Jobs, forget_job
 from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, RunState
+from syncmill.runs import states
 from syncmill.runs.dead_runs import close_interrupted, recover_dead_runs, run_subject
-from syncmill.runs.order import Order, Refused
+from syncmill.runs.plan import Refused, RunPlan
 from syncmill.runs.prune import tidy
 from syncmill.runs.remember import remember
 from syncmill.runs.start_point import StartPoint, from_checkout
@@ -26,28 +26,33 @@ from syncmill.workspaces.provider import WorkspaceProvider
 
 
 def start(
-    order: Order,
+    plan: RunPlan,
     progress: Progress,
     find_start: Callable[[Store], StartPoint] = from_checkout,
     on_record: Callable[[Run], object] = lambda _: None,
 ) -> Run:
-    """Return the run however it ends, an interrupt included. `on_record` runs in the transaction that creates it."""
-    project = order.project
-    jobs, root = Jobs(project.database), project.checkout.root
+    """Make a run of a plan and play it. Return the run however it ends, an interrupt included.
+
+    `on_record` is called in the transaction that creates the run, so that an owner can link to it.
+    """
+    project = plan.project
     recover_dead_runs(project)
-    store, run_id, created = Store(project), project.run_store.unused_id(), time.time()
+    jobs = Jobs(project.database)
+    store = Store(project)
+    run_id = project.run_store.unused_id()
+    created = time.time()
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:
-        with jobs.claim(str(root), wait=True):
+        with jobs.claim(str(project.checkout.root), wait=True):
             require_whole_checkout(project)
-            record = _new_record(order, run_id, find_start(store), created)
+            record = _new_record(plan, run_id, find_start(store), created)
         store.retain(run_id, "base", record.base)
         if record.start:
             store.retain(run_id, "start", record.start)
         with project.database.transaction():
             project.run_store.add_run(record)
             on_record(record)
-        with _keeping_records(project, run_id, progress):
-            _carry_out(order, record, store, job, progress, if_refused="failed")
+        with _writing_reports(project, run_id, progress):
+            _execute(plan, record, store, job, progress, if_refused="failed")
     tidy(project, store, spare=run_id)
     return project.run_store.find(run_id)
 
@@ -57,33 +62,31 @@ def require_whole_checkout(project: Project) -> None:
         raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
 
 
-def resume(order: Order, run_id: str, progress: Progress) -> Run:
+def resume(plan: RunPlan, run_id: str, progress: Progress) -> Run:
     """Play a failed or interrupted run again on its own base. A step that finished is not paid for twice."""
-    project = order.project
+    project = plan.project
     recover_dead_runs(project)
     store = Store(project)
     with store.in_use(), Jobs(project.database).claim(run_subject(run_id)) as job:
-        if (state := project.run_store.find(run_id).state) not in ("failed", "interrupted"):
-            raise Problem(f"run {run_id} is {state}", "Only one that failed or was interrupted can be resumed.")
-        job_log(run_id).unlink(missing_ok=True)
+        before = project.run_store.find(run_id)
+        if before.state not in ("failed", "interrupted"):
+            raise Problem(f"run {run_id} is {before.state}", "Only one that failed or was interrupted can be resumed.")
+        forget_job(run_id)
         project.run_store.make_latest(run_id)
-        if project.run_store.find(run_id).is_remote and not order.cluster:
+        if before.is_remote and not plan.cluster:
             progress.say(f"Run {run_id} began on workers. With no `--remote`, what is unfinished is done again here.")
-        afresh = {
-            "reason": "",
-            "decided_by": None,
-            "trace": None,
-            "owes_records": project.settings.integration.keeps_records,
-        }
-        record = project.run_store.update_run(run_id, state="running", is_remote=order.cluster is not None, **afresh)
-        with _keeping_records(project, run_id, progress):
-            _carry_out(order, record, store, job, progress, if_refused=state)
+        with project.database.transaction():
+            if plan.request.gate:
+                project.run_store.update_run(run_id, gate=plan.request.gate)
+            record = states.resume(project, run_id, plan.request)
+        with _writing_reports(project, run_id, progress):
+            _execute(plan, record, store, job, progress, if_refused=before.state)
     return project.run_store.find(run_id)
 
 
 @contextmanager
-def _keeping_records(project: Project, run_id: str, progress: Progress) -> Iterator[None]:
-    """However the run ends. If this process dies, the next one finds the debt."""
+def _writing_reports(project: Project, run_id: str, progress: Progress) -> Iterator[None]:
+    """Write the run's report and trace on exit. If this process dies, a later command does it."""
     try:
         yield
     finally:
@@ -93,17 +96,20 @@ def _keeping_records(project: Project, run_id: str, progress: Progress) -> Itera
             write_reports(project, run_id, progress.say)
 
 
-def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Progress, if_refused: RunState) -> None:
-    project, began = order.project, time.time() if record.seconds else record.created
+def _execute(plan: RunPlan, record: Run, store: Store, job: Job, progress: Progress, if_refused: RunState) -> None:
+    """Play a run, and leave it in the state that it ends in."""
+    project = plan.project
+    began = time.time() if record.seconds else record.created
     try:
         progress.begin(record.id, run_subject(record.id))
         progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
         workspaces = WorkspaceProvider(project, store, record.id, record.head, record.gate, job)
-        executor = order.cluster.executor(workspaces, record) if order.cluster else LocalExecutor(workspaces)
-        briefing = Briefing(order.context, order.notes, asks_for_lessons=order.memory_works)
-        active = ActiveRun(record, order.lineup, briefing, executor, progress, retries_failures=order.retries_failures)
-        with _watching_the_checkout(executor, active):
-            winner = run_interruptibly(_play(order, active))
+        executor = plan.cluster.executor(workspaces, record) if plan.cluster else LocalExecutor(workspaces)
+        active = ActiveRun(
+            record, plan.lineup, plan.briefing, executor, progress, retries_failures=plan.retries_failures
+        )
+        with _watching_the_checkout(plan, workspaces, active):
+            winner = run_interruptibly(_play(plan, active))
     except KeyboardInterrupt:
         close_interrupted(project, record.id)
         return
@@ -115,38 +121,54 @@ def _carry_out(order: Order, record: Run, store: Store, job: Job, progress: Prog
         raise
     except (Problem, OSError) as error:
         close_interrupted(project, record.id, "failed", str(error))
+        # Once an agent has been paid, the run is the result, and its reason tells what went wrong.
         if not project.run_store.calls(record.id):
             raise
         return
-    seconds = record.seconds + time.time() - began
-    run = project.run_store.update_run(record.id, state=_state(winner), winner=winner and winner.id, seconds=seconds)
-    try:
-        if order.memory_works:
+    run = states.finish(project, record.id, winner, record.seconds + time.time() - began)
+    if plan.is_remembered:
+        try:
             remember(project, run, workspaces.dependencies.secrets)
-    except Problem as problem:
-        active.notify(f"this run was not remembered: {one_line(problem.cause, 400)}")
+        except Problem as problem:
+            active.notify(f"this run was not remembered: {one_line(problem.cause, 400)}")
+
+
+async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
+    """Check the policy and the base, and hand the run to its strategy."""
+    for notice in plan.notices:
+        run.notify(notice)
+    if run.settings.integration.toolgraph.enabled or plan.control_plan:
+        from syncmill.runs.preflight.enforcement import Enforcement
+
+        await Enforcement(plan, run).check()
+    async with run.executor.open(run.notify):
+        await run.check_base()
+        return await plan.strategy.play(run)
 
 
 @contextmanager
-def _watching_the_checkout(executor: LocalExecutor, run: ActiveRun) -> Iterator[None]:
-    checkout = executor.workspaces.project.checkout
-    before = look_at(checkout) if not executor.is_remote and executor.workspaces.sandbox.is_lacking else None
+def _watching_the_checkout(plan: RunPlan, workspaces: WorkspaceProvider, run: ActiveRun) -> Iterator[None]:
+    """Where no sandbox guards the checkout, tell the user of any change to it during the run."""
+    checkout = plan.project.checkout
+    is_unguarded = not plan.cluster and workspaces.sandbox.is_lacking
+    before = look_at(checkout) if is_unguarded else None
     try:
         yield
     finally:
-        if before and (changed := changed_since(checkout, before)):
+        changed = changed_since(checkout, before) if before else None
+        if changed:
             run.notify(f"with no sandbox, you or an agent changed the checkout during the run: {name_some(changed)}")
 
 
-def _new_record(order: Order, run_id: str, start_point: StartPoint, created: float) -> Run:
-    project = order.project
+def _new_record(plan: RunPlan, run_id: str, start_point: StartPoint, created: float) -> Run:
+    project = plan.project
     return Run(
         id=run_id,
         project=project.id,
         checkout=str(project.checkout.root),
-        prompt=order.prompt,
-        strategy=order.strategy.name,
-        agents=tuple(agent.name for agent in order.lineup.agents),
+        prompt=plan.request.prompt,
+        strategy=plan.strategy.name,
+        agents=tuple(agent.name for agent in plan.lineup.agents),
         gate=project.settings.gate.commands,
         base=start_point.base,
         head=start_point.head,
@@ -154,30 +176,14 @@ def _new_record(order: Order, run_id: str, start_point: StartPoint, created: flo
         carries=start_point.carries,
         conflicts=tuple(map(path_name, start_point.conflicts)),
         created=created,
-        parent=order.parent,
-        owner=order.owner,
-        is_held=order.owner is not None,
+        parent=plan.parent,
+        stored_owner=str(plan.owner) if plan.owner else None,
+        is_held=plan.owner is not None,
         selection=project.settings.selection.mode,
         owes_records=project.settings.integration.keeps_records,
-        team=order.team,
-        recalled=tuple(note.id for note in order.recalled),
-        difficulty=order.difficulty,
-        is_remote=order.cluster is not None,
-        wishes=dict(order.wishes),
+        team=plan.team,
+        recalled=tuple(note.id for note in plan.recalled),
+        difficulty=plan.difficulty,
+        is_remote=plan.cluster is not None,
+        request=plan.request,
     )
-
-
-async def _play(order: Order, run: ActiveRun) -> Candidate | None:
-    for notice in order.notices:
-        run.notify(notice)
-    if run.settings.integration.toolgraph.enabled or order.control_plan:
-        from syncmill.runs.preflight.enforcement import Enforcement
-
-        await Enforcement(order, run).check()
-    async with run.executor.open(run.notify):
-        await run.check_base()
-        return await order.strategy.play(run)
-
-
-def _state(winner: Candidate | None) -> RunState:
-    return "failed" if winner is None else "pending" if winner.files else "no_changes"

@@ -6,8 +6,9 @@ from syncmill.engine.progress import Progress
 from syncmill.journal.journal import Journal
 from syncmill.journal.undo import plan_undo
 from syncmill.model import Run
+from syncmill.runs import states
 from syncmill.runs.apply import Applied
-from syncmill.runs.recover import changing_checkout, holding_run, mark_undone
+from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.snapshots.branch import delete_branch
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -43,7 +44,7 @@ def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = F
             raise Problem(f"run {run.id} is {run.state}, not applied", "`syncmill runs list` shows which is.")
         if run.branch and run.branch_commit:
             delete_branch(Store(project), run.branch, run.branch_commit)
-            mark_undone(project, run.id)
+            states.mark_undone(project, run.id)
             return Applied(project.run_store.find(run.id), [], [])
         project.checkout.require_no_operation()
         entry = journal.entries(run.id)[0]

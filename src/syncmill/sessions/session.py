@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from syncmill.jobs import Busy, Job, Jobs
-from syncmill.model import Run
+from syncmill.model import Owner, Run
 from syncmill.runs.live import project_subject
 from syncmill.state.database import Database, encode
 from syncmill.state.ids import unused_id
@@ -43,8 +43,8 @@ class Session(Struct, frozen=True):
         return "direct" if self.workspace is None else "isolated"
 
     @property
-    def owner(self) -> str:
-        return f"session {self.id}"
+    def owner(self) -> Owner:
+        return Owner("session", self.id)
 
     @property
     def mark(self) -> str:
@@ -94,7 +94,7 @@ class Sessions:
         """Newest first."""
         query = """SELECT record FROM runs WHERE project = ? AND json_extract(record, '$.owner') = ?
                    AND json_extract(record, '$.created') >= ? ORDER BY sequence DESC"""
-        return self._database.records(Run, query, session.project, session.owner, session.created)
+        return self._database.records(Run, query, session.project, str(session.owner), session.created)
 
 
 def pick(database: Database, kind: Kind, sessions: list[Session], target: str | None) -> Session:

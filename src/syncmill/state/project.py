@@ -2,10 +2,12 @@
 
 import os
 import re
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 
 from syncmill.config.load import Loaded, load
+from syncmill.config.schema import Settings
 from syncmill.state.database import Database
 from syncmill.state.migrations import MIGRATIONS
 from syncmill.state.run_store import RunStore
@@ -70,6 +72,12 @@ class Project:
         """Where a command or an install may point to the project: this worktree, and the main one."""
         if checkout.common_dir.name == ".git" and checkout.common_dir.parent != checkout.root:
             self.checkouts.append(checkout.common_dir.parent)
+
+    def with_settings(self, settings: Settings) -> "Project":
+        """Return the same project with other settings. This one keeps its own."""
+        project = copy(self)
+        project.settings = settings
+        return project
 
     @cached_property
     def id(self) -> str:

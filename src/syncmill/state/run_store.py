@@ -1,17 +1,19 @@
 """One project's runs, candidates and calls. Each change is saved together with its event."""
 
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from msgspec.structs import replace
 
-from syncmill.model import Call, Candidate, Run, RunState
+from syncmill.model import Call, Candidate, Run, RunChanges, RunState
 from syncmill.state.database import Database, encode
 from syncmill.state.ids import the_one, unused_id
 from syncmill.system.problem import Problem
 
 
 class Event(NamedTuple):
+    """Something that happened in a run, such as `call.completed`."""
+
     time: float
     kind: str
     subject: str
@@ -28,6 +30,8 @@ class Message(NamedTuple):
 
 
 class RunStore:
+    """The stored runs of one project."""
+
     def __init__(self, database: Database, project: str) -> None:
         self._database = database
         self._project = project
@@ -42,15 +46,22 @@ class RunStore:
             *(run.id, run.project, run.state, encode(run)),
         )
 
-    def update_run(self, run_id: str, **changes: Any) -> Run:
+    def update_run(self, run_id: str, **changes: Unpack[RunChanges]) -> Run:
+        """Change some fields of a run, and return it."""
         with self._database.transaction():
-            run = replace(self.find(run_id), **changes)
-            event = (run.id, f"run.{changes.get('state', 'updated')}", run.id)
-            self._write(event, "UPDATE runs SET state = ?, record = ? WHERE id = ?", run.state, encode(run), run.id)
+            return self._save_run(replace(self.find(run_id), **changes), "run.updated")
+
+    def save_new_state(self, run: Run) -> Run:
+        """Save a run whose state has changed. Only `runs/states.py` calls this."""
+        return self._save_run(run, f"run.{run.state}")
+
+    def _save_run(self, run: Run, event: str) -> Run:
+        statement = "UPDATE runs SET state = ?, record = ? WHERE id = ?"
+        self._write((run.id, event, run.id), statement, run.state, encode(run), run.id)
         return run
 
     def make_latest(self, run_id: str) -> None:
-        """Commands that are given no id will mean this run."""
+        """Make this the run that commands mean when they are given no id."""
         self._database.execute("UPDATE runs SET sequence = (SELECT max(sequence) + 1 FROM runs) WHERE id = ?", run_id)
 
     def save_candidate(self, candidate: Candidate) -> Candidate:
@@ -86,7 +97,7 @@ class RunStore:
         return self._database.records(Run, query, self._project, *values, limit)
 
     def runs(self, *states: RunState, limit: int = -1) -> list[Run]:
-        """Newest first."""
+        """List the runs in any of these states, or all runs, newest first."""
         condition = f"state IN ({', '.join('?' * len(states))})" if states else "TRUE"
         return self._runs(condition, *states, limit=limit)
 
@@ -94,7 +105,7 @@ class RunStore:
         return self._runs("state != 'running' AND json_extract(record, '$.owes_records')")
 
     def finished(self, skip: int) -> list[Run]:
-        """The one that changed last comes first."""
+        """List the finished runs that nothing holds, but for the `skip` that changed last."""
         query = """SELECT record FROM runs WHERE project = ? AND state NOT IN ('running', 'pending')
                    AND NOT ifnull(json_extract(record, '$.is_held'), FALSE)
                    ORDER BY (SELECT max(sequence) FROM events WHERE run = runs.id) DESC LIMIT -1 OFFSET ?"""
@@ -104,7 +115,7 @@ class RunStore:
         return next(iter(self._runs("id = ?", run_id)), None)
 
     def latest_of(self, owner: str) -> Run | None:
-        """By the whole id of a room, a workflow or an item."""
+        """Return the newest run of a room, a workflow or an item, given its whole id."""
         found = self._runs("json_extract(record, '$.owner') GLOB ?", f"* {owner}", limit=1) if owner.isalnum() else []
         return next(iter(found), None)
 
@@ -148,7 +159,7 @@ class RunStore:
         return [Message(*row) for row in self._database.execute(query, run_id, since)]
 
     def has_unsaved_edits(self, workspace: int) -> bool:
-        """A candidate's that is not captured yet, or those of an open session."""
+        """True if a workspace holds a candidate that is not captured yet, or an open session."""
         query = """SELECT 1 FROM candidates JOIN runs ON runs.id = run
                    WHERE status = 'running' AND workspace = ?1 AND project = ?2
                    UNION ALL SELECT 1 FROM sessions WHERE workspace = ?1 AND project = ?2"""

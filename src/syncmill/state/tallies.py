@@ -18,7 +18,7 @@ def _stored(project: Project) -> Tallies:
 
 def _add_choice(tallies: Tallies, project: Project, run: Run) -> None:
     """Count whose work the user took, or turned down. A run that is still waiting says nothing."""
-    if run.state not in ("applied", "discarded") or run.strategy == "checkpoint":
+    if run.state not in ("applied", "discarded") or not run.kind.is_agents_work:
         return
     candidates = project.run_store.candidates(run.id)
     same_patch = dict(run.evidence.duplicates) if run.evidence else {}
@@ -38,8 +38,7 @@ def choices(project: Project) -> Tallies:
 
 def _add(tallies: Tallies, project: Project, run: Run) -> None:
     _add_choice(tallies, project, run)
-    # A session's checkpoint is a person's work.
-    candidates = [] if run.strategy == "checkpoint" else project.run_store.candidates(run.id)
+    candidates = project.run_store.candidates(run.id) if run.kind.is_agents_work else []
     for agent in {candidate.agent for candidate in candidates}:
         own = [candidate for candidate in candidates if candidate.agent == agent]
         # One that broke down where there is a gate has not passed it.

@@ -28,14 +28,14 @@ def repairs(settings: Settings) -> int:
     return settings.gate.repairs if settings.gate.commands else 0
 
 
-def _contest(agents: int, settings: Settings) -> int:
+def contest_calls(agents: int, settings: Settings) -> int:
     """A gated attempt by each agent, and the judge."""
     return agents * (1 + repairs(settings)) + (settings.selection.mode == "judge" and agents > 1)
 
 
 def _decompose_calls(agents: int, settings: Settings) -> int:
     # An agent that fails to plan takes no further part, unless all do and the task is routed.
-    planned = 1 + settings.decompose.max_subtasks + _contest(agents, settings)
+    planned = 1 + settings.decompose.max_subtasks + contest_calls(agents, settings)
     resolving = 0 if settings.gate.commands else agents * settings.gate.repairs
     return max(planned + resolving, agents * (2 + repairs(settings)))
 
@@ -49,7 +49,7 @@ STRATEGIES = {
             route,
             lambda agents, settings: agents * (1 + repairs(settings)),
         ),
-        Strategy("compete", "every agent tries at once; keep the best result", compete, _contest),
+        Strategy("compete", "every agent tries at once; keep the best result", compete, contest_calls),
         Strategy(
             "pipeline",
             "each agent builds on the code of the one before",
@@ -60,7 +60,7 @@ STRATEGIES = {
             "council",
             "all propose, critique each other's code, and revise; keep the best",
             council,
-            lambda agents, settings: agents * (1 + settings.council.rounds) + _contest(agents, settings),
+            lambda agents, settings: agents * (1 + settings.council.rounds) + contest_calls(agents, settings),
         ),
         Strategy(
             "decompose", "split the task, do the parts at once, merge and integrate them", decompose, _decompose_calls

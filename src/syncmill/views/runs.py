@@ -402,7 +402,7 @@ def run_summary(run: Run) -> RunSummary:
         agents=run.agents,
         winner=run.winner,
         parent=run.parent,
-        owner=run.owner,
+        owner=run.stored_owner,
         prompt=run.prompt,
         created=timestamp(run.created),
     )

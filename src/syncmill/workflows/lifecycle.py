@@ -9,13 +9,13 @@ from syncmill.config.numbers import DAY
 from syncmill.config.schema import Settings
 from syncmill.engine.budget import calls_made
 from syncmill.engine.executor import Cluster
-from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Jobs
-from syncmill.model import Run
+from syncmill.model import Run, RunRequest
 from syncmill.runs import prune as run_pruning
 from syncmill.runs.dead_runs import run_subject
-from syncmill.runs.order import ControlPlan, Order, Wishes, make_order
+from syncmill.runs.plan import ControlPlan, RunPlan, resolve
+from syncmill.runs.request import with_limits_of
 from syncmill.runs.start import resume, start
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -46,8 +46,9 @@ def _require(project: Project, workflow: Workflow, *states: WorkflowState) -> No
 
 
 def run_workflow(
-    project: Project, workflow: Workflow, team: str | None, progress: Progress, cluster: Cluster | None = None
+    project: Project, workflow: Workflow, request: RunRequest, progress: Progress, cluster: Cluster | None = None
 ) -> Run:
+    """Start a planned workflow's run. `request` has the team and the limits."""
     _require(project, workflow, "planned")
     workflows = Workflows(project)
 
@@ -61,51 +62,62 @@ def run_workflow(
             project.run_store.update_run(false_start.id, is_held=False)
         workflows.update(workflow.id, run=run.id)
 
-    return start(_order(project, workflow, team, cluster), progress, on_record=attach)
+    return start(_run_plan(project, workflow, request, cluster), progress, on_record=attach)
 
 
 def resume_workflow(
-    project: Project, workflow: Workflow, team: str | None, progress: Progress, cluster: Cluster | None = None
+    project: Project, workflow: Workflow, request: RunRequest, progress: Progress, cluster: Cluster | None = None
 ) -> Run:
+    """Play a workflow's run again. Its finished nodes are kept, and so is each limit that is not given anew."""
     _require(project, workflow, "failed", "recovery_required")
     assert workflow.run
-    return resume(_order(project, workflow, team, cluster), workflow.run, progress)
+    request = with_limits_of(project.run_store.find(workflow.run).request, request)
+    return resume(_run_plan(project, workflow, request, cluster), workflow.run, progress)
 
 
-def _order(project: Project, workflow: Workflow, team: str | None, cluster: Cluster | None) -> Order:
-    """The settings may have changed since it was planned, so the plan is checked again."""
-    plan, settings, calls = workflow.plan, project.settings, Workflows(project).calls(workflow)
+def _run_plan(project: Project, workflow: Workflow, request: RunRequest, cluster: Cluster | None) -> RunPlan:
+    """Plan a workflow's run. The settings may have changed since it was stored, so it is checked again."""
+    plan = workflow.plan
+    calls = Workflows(project).calls(workflow)
+    planner_calls = sum(call.run == workflow.planning_run for call in calls)
     try:
-        require_runnable(plan, settings, team, cluster, sum(call.run == workflow.planning_run for call in calls))
+        require_runnable(plan, project.settings, request.team, cluster, planner_calls)
     except InvalidPlan as fault:
         raise Problem(
             f"{workflow.owner} does not fit the settings: {fault}",
             f"Change them, or edit what `syncmill workflow show {workflow.id} --plan` prints and plan from that file.",
         ) from None
-    finished = (
-        {each.step for each in project.run_store.candidates(workflow.run) if each.eligible} if workflow.run else ()
-    )
-    left, needed = settings.workflow.max_agent_calls - len(calls), len(plan.nodes) - len(finished)
-    if left < needed:
-        raise Problem(
-            f"{workflow.owner} has made {count(len(calls), 'call')} and needs {needed} more",
-            f"Raise `workflow.max_agent_calls` to at least {len(calls) + needed}.",
-        )
-    order = make_order(
-        project, plan.goal, Wishes("route", plan.agents, team=team, selection="verified", cluster=cluster)
-    )
-    made = calls_made([call for call in calls if call.run == workflow.run])
-    order.project.settings = _with_most_calls(order.project.settings, made + left)
+    left = _calls_left(project, workflow, len(calls))
     strategy = Strategy(
         "workflow", "carry out a plan", lambda run: WorkflowExecution(run, workflow.id).play(), lambda *_: left
     )
-    lineup = Lineup([*map(with_allowed_environment, order.lineup.agents)])
-    order = replace(order, control_plan=_control_plan(project, workflow))
-    return replace(order, strategy=strategy, lineup=lineup, owner=workflow.owner, team=team or workflow.team)
+    request = structs.replace(request, prompt=plan.goal, agents=tuple(plan.agents), selection="verified")
+    run_plan = resolve(project, request, cluster, strategy=strategy, owner=workflow.owner)
+    made = calls_made([call for call in calls if call.run == workflow.run])
+    return replace(
+        run_plan.with_agents([with_allowed_environment(agent) for agent in run_plan.lineup.agents]),
+        project=run_plan.project.with_settings(_with_most_calls(run_plan.project.settings, made + left)),
+        team=request.team or workflow.team,
+        control_plan=_control_plan(project, workflow),
+    )
+
+
+def _calls_left(project: Project, workflow: Workflow, made: int) -> int:
+    """Count the calls that `workflow.max_agent_calls` still allows, and refuse if the unfinished nodes need more."""
+    candidates = project.run_store.candidates(workflow.run) if workflow.run else []
+    finished = {candidate.step for candidate in candidates if candidate.eligible}
+    left = project.settings.workflow.max_agent_calls - made
+    needed = len(workflow.plan.nodes) - len(finished)
+    if left < needed:
+        raise Problem(
+            f"{workflow.owner} has made {count(made, 'call')} and needs {needed} more",
+            f"Raise `workflow.max_agent_calls` to at least {made + needed}.",
+        )
+    return left
 
 
 def _control_plan(project: Project, workflow: Workflow) -> ControlPlan | None:
-    """One that was planned with the check off is frozen now."""
+    """Return what the preflight checks. A workflow that was planned with the check off is frozen now."""
     if not project.settings.integration.toolgraph.control_plan_enabled:
         return None
     from syncmill.workflows.control_plan import control_plan, say_the_same
@@ -127,7 +139,7 @@ def _with_most_calls(settings: Settings, most: int) -> Settings:
 
 
 def cancel(project: Project, workflow: Workflow, *, force: bool) -> Workflow:
-    """Return once its agents are gone. Their edits stay as candidates of the run."""
+    """End a workflow for good, and return once its agents are gone. Their edits stay as candidates."""
     workflows = Workflows(project)
     with project.database.transaction():
         workflow = workflows.get(workflow.id)
@@ -139,17 +151,22 @@ def cancel(project: Project, workflow: Workflow, *, force: bool) -> Workflow:
 
 
 def prunable(project: Project, keep: int | None = None, days: int | None = None) -> list[Workflow]:
-    """Finished workflows that are too old, or beyond the `keep` that changed last."""
-    workflows, limits = Workflows(project), project.settings.workflow
-    keep, days = limits.keep_workflows if keep is None else keep, limits.retention_days if days is None else days
+    """List the finished workflows that are too old, or beyond the `keep` that changed last."""
+    workflows = Workflows(project)
+    limits = project.settings.workflow
+    if keep is None:
+        keep = limits.keep_workflows
+    if days is None:
+        days = limits.retention_days
 
     def changed(workflow: Workflow) -> float:
         events = project.run_store.events(workflow.run) if workflow.run else []
         return max(workflow.created, workflow.cancelled or 0, *(event.time for event in events))
 
-    finished = [(changed(each), each) for each in workflows.every() if _is_finished(workflows, each)]
-    finished.sort(key=lambda found: -found[0])
-    return [each for place, (when, each) in enumerate(finished) if place >= keep or when <= time.time() - days * DAY]
+    finished = [workflow for workflow in workflows.every() if _is_finished(workflows, workflow)]
+    finished.sort(key=changed, reverse=True)
+    oldest = time.time() - days * DAY
+    return [workflow for place, workflow in enumerate(finished) if place >= keep or changed(workflow) <= oldest]
 
 
 def _is_finished(workflows: Workflows, workflow: Workflow) -> bool:
@@ -158,7 +175,9 @@ def _is_finished(workflows: Workflows, workflow: Workflow) -> bool:
 
 
 def prune(project: Project, doomed: list[Workflow]) -> None:
-    workflows, released = Workflows(project), set[str]()
+    """Delete workflows with their runs."""
+    workflows = Workflows(project)
+    released: set[str] = set()
     for workflow in doomed:
         with project.database.transaction():
             if _is_finished(workflows, workflow):  # it may have been resumed meanwhile

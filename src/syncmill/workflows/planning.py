@@ -1,7 +1,6 @@
 """Making a workflow: from a file, or by a run in which a read-only planner is asked."""
 
 from collections.abc import Sequence
-from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
@@ -9,11 +8,11 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings, WorkflowSettings
 from syncmill.engine.briefing import shortened
 from syncmill.engine.executor import Cluster
-from syncmill.engine.lineup import Lineup, find_team, require_usable
+from syncmill.engine.lineup import find_team, require_usable
 from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
-from syncmill.model import Candidate
-from syncmill.runs.order import Order, Wishes, make_order
+from syncmill.model import Candidate, RunRequest
+from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.start import start
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy
@@ -30,7 +29,7 @@ _TRIES = 2
 def require_runnable(
     plan: WorkflowPlan, settings: Settings, team: str | None, cluster: Cluster | None, planner_calls: int = 0
 ) -> None:
-    """Raises InvalidPlan, or Problem for an agent that cannot be used."""
+    """Check that a plan fits the settings. Raises InvalidPlan, or Problem for an agent that cannot be used."""
     check(plan, plan.agents if cluster else settings.agent_tables(), settings.workflow, planner_calls)
     if team and (outside := [name for name in plan.agents if name not in find_team(settings, team).agents]):
         raise Problem(f"the team {team} lacks the plan's {', '.join(outside)}", "Name a team that has every agent.")
@@ -51,37 +50,44 @@ def add_from_file(
     return Workflows(project).add(plan, team)
 
 
-def planning_order(project: Project, goal: str, wishes: Wishes, planner_name: str | None) -> Order:
-    if not 0 < len(goal := goal.strip()) <= GOAL_MAX_CHARACTERS:
+def resolve_planning(
+    project: Project, request: RunRequest, planner_name: str | None, cluster: Cluster | None
+) -> RunPlan:
+    """Plan the run in which an agent proposes a workflow for the request's goal."""
+    goal = request.prompt.strip()
+    if not 0 < len(goal) <= GOAL_MAX_CHARACTERS:
         cause = f"the goal is over {GOAL_MAX_CHARACTERS:,} characters" if goal else "the goal is empty"
         raise Problem(cause, "Say in short what to achieve; a long text can go in a file in the repository.")
-    order = make_order(project, goal, with_fields(wishes, strategy="route", selection="verified"))
-    settings, offered = order.project.settings, {agent.name: agent for agent in order.lineup.agents}
-    name = planner_name or settings.workflow.planner_agent or ("claude" if "claude" in offered else next(iter(offered)))
-    planner = with_allowed_environment(offered.get(name) or require_usable(settings, [name], wishes.cluster)[0])
+
+    async def play(run: ActiveRun) -> Candidate | None:
+        proposal = await _propose(run, list(offered))
+        if proposal is None:
+            return None
+        workflow = Workflows(project).add(proposal, run_plan.team, run.id)
+        run.record(reason=f"It planned {workflow.owner}.")
+        return await run.adopt("planner", run.start, ())
+
+    # No file changes, so there is nothing to gate.
+    settings = replace(project.settings, gate=replace(project.settings.gate, commands=()))
+    request = replace(request, prompt=goal, selection="verified")
+    strategy = Strategy("plan", "propose a workflow, and change nothing", play, lambda *_: _TRIES)
+    run_plan = resolve(project.with_settings(settings), request, cluster, strategy=strategy)
+    offered = {agent.name: agent for agent in run_plan.lineup.agents}
+    default = "claude" if "claude" in offered else next(iter(offered))
+    name = planner_name or settings.workflow.planner_agent or default
+    planner = offered.get(name) or require_usable(settings, [name], cluster)[0]
     if settings.workflow.max_agent_calls < 2:
         raise Problem("`workflow.max_agent_calls` leaves no call after the planner's", "Raise it, or use `--file`.")
     if len(goal.encode()) > settings.workflow.max_prompt_bytes:
         raise Problem("the goal is over `workflow.max_prompt_bytes`", "Shorten it, or raise that setting.")
-
-    async def play(run: ActiveRun) -> Candidate | None:
-        if (plan := await _propose(run, list(offered))) is None:
-            return None
-        workflow = Workflows(project).add(plan, order.team, run.id)
-        run.record(reason=f"It planned {workflow.owner}.")
-        return await run.adopt("planner", run.start, ())
-
-    strategy = Strategy("plan", "propose a workflow, and change nothing", play, lambda *_: _TRIES)
-    return with_fields(order, strategy=strategy, lineup=Lineup([planner]))
+    return run_plan.with_agents([with_allowed_environment(planner)])
 
 
-def add_from_planner(order: Order, progress: Progress) -> Workflow:
-    settings = order.project.settings
-    # No file changes, so there is nothing to gate.
-    order.project.settings = replace(settings, gate=replace(settings.gate, commands=()))
-    run = start(order, progress)
+def add_from_planner(run_plan: RunPlan, progress: Progress) -> Workflow:
+    """Call the planner, and return the workflow that it proposed."""
+    run = start(run_plan, progress)
     if run.owner:
-        return Workflows(order.project).get(run.owner.removeprefix("workflow "))
+        return Workflows(run_plan.project).get(run.owner.id)
     if run.state == "interrupted":
         raise KeyboardInterrupt
     raise Problem(
@@ -91,7 +97,9 @@ def add_from_planner(order: Order, progress: Progress) -> Workflow:
 
 
 async def _propose(run: ActiveRun, agents: Sequence[str]) -> WorkflowPlan | None:
-    planner, limits = run.agents[0], run.settings.workflow
+    """Ask the planner, and once more with the fault if its plan is invalid."""
+    planner = run.agents[0]
+    limits = run.settings.workflow
     correction: Prompt = []
     for call in range(1, min(_TRIES, limits.max_agent_calls - 1) + 1):
         prompt = [run.prompt, _request(agents, limits, limits.max_agent_calls - call), *correction]

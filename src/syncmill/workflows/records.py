@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from syncmill.model import Call, Run
+from syncmill.model import Call, Owner, Run
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.state.database import encode
 from syncmill.state.ids import the_one
@@ -31,8 +31,8 @@ class Workflow(Struct, frozen=True):
     """Why a node that was ready got no call, in the latest run or resume."""
 
     @property
-    def owner(self) -> str:
-        return f"workflow {self.id}"
+    def owner(self) -> Owner:
+        return Owner("workflow", self.id)
 
 
 class Workflows:
@@ -49,7 +49,7 @@ class Workflows:
             statement = "INSERT INTO workflows (id, project, record) VALUES (?, ?, ?)"
             self._database.execute(statement, name, self._project.id, encode(workflow))
             if planning_run:
-                self._run_store.update_run(planning_run, owner=workflow.owner, is_held=True)
+                self._run_store.update_run(planning_run, stored_owner=str(workflow.owner), is_held=True)
         return workflow
 
     def frozen_for_preflight(self, name: str, plan: WorkflowPlan) -> str | None:

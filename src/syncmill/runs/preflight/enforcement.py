@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from syncmill.config.integration import Policy, ToolgraphSettings
 from syncmill.engine.run import ActiveRun
 from syncmill.model import Objection, Preflight, Ruling
-from syncmill.runs.order import ControlPlan, Order, Refused
+from syncmill.runs.plan import ControlPlan, Refused, RunPlan
 from syncmill.runs.preflight.rulings import PLAN, ruling_on_agent, ruling_on_plan
 from syncmill.runs.preflight.toolgraph import Unavailable, ask, launch
 from syncmill.runs.reports.envelope import digest_of
@@ -37,12 +37,12 @@ _HINTS = {
 class Enforcement:
     """The preflight of one invocation of a run."""
 
-    def __init__(self, order: Order, run: ActiveRun) -> None:
-        self._order = order
+    def __init__(self, run_plan: RunPlan, run: ActiveRun) -> None:
+        self._run_plan = run_plan
         self._run = run
         self._settings: ToolgraphSettings = run.settings.integration.toolgraph
         # A checkpoint calls no agent: its work is done, and stopping it would prevent nothing.
-        self._mode = self._settings.mode if order.most_calls else "advisory"
+        self._mode = self._settings.mode if run_plan.most_calls else "advisory"
         self._invocation = len(invocations(run.run_store, run.run_store.find(run.id)))
         self._rulings: list[Ruling] = []
         self._trouble = ""
@@ -50,7 +50,7 @@ class Enforcement:
     async def check(self) -> None:
         """Ask about the plan and each agent, record the rulings, and then warn or stop the run."""
         run = self._run
-        plan = self._order.control_plan
+        plan = self._run_plan.control_plan
         started = time.time()
         agents = dict.fromkeys(agent.name for agent in (*run.agents, run.judge) if agent)
         if plan:
@@ -59,7 +59,7 @@ class Enforcement:
             for principal in dict.fromkeys(map(self._settings.principal, agents)):
                 await self._ask_about_agent(principal)
         for name in agents:
-            if name in self._order.project.loaded.unvouched:
+            if name in self._run_plan.project.loaded.unvouched:
                 self._rulings.append(Ruling(name, "unvouched", (Objection("denied", _UNVOUCHED, name),)))
         rulings = sorted(self._rulings, key=self._severity, reverse=True)
         outcome = _OUTCOMES[self._strictest_policy(rulings[0].objections)]

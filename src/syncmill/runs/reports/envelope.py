@@ -51,7 +51,7 @@ def headline(run: Run, candidates: Sequence[Candidate]) -> Envelope:
         "state": run.state,
         "strategy": run.strategy,
         "agents": list(run.agents),
-        "owner": run.owner,
+        "owner": run.stored_owner,
         "created": moment(run.created),
         "seconds": round(run.seconds, 3),
         "winner": run.winner,

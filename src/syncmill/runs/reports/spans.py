@@ -99,7 +99,7 @@ class Spans:
             "syncmill.team": plain_name(run.team),
             "syncmill.parent_run_id": run.parent,
             "syncmill.baseline.passed": all_passed(run.baseline) if run.baseline else None,
-            "session.id": run.owner,
+            "session.id": run.stored_owner,
         }
         preflights = [
             preflight

@@ -1,0 +1,55 @@
+"""What a run is asked to do."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from syncmill.config.schema import SandboxMode, SelectionMode
+
+DifficultyChoice = Literal["auto", "low", "medium", "high"]
+_Amount = Annotated[float, Meta(gt=0, le=10**9)]
+
+
+class RunRequest(Struct, frozen=True, omit_defaults=True):
+    """A task, and whatever the user chose for it beyond the settings. It is stored whole with its run."""
+
+    prompt: str = ""
+    """The task."""
+    strategy: str | None = None
+    """`route`, `compete`, `pipeline`, `council` or `decompose`."""
+    agents: tuple[str, ...] = ()
+    """The agents to use, in priority order. One that is named twice makes two attempts."""
+    excluded: tuple[str, ...] = ()
+    """Agents to leave out."""
+    team: str | None = None
+    """The team whose agents and strategy to use."""
+    capabilities: tuple[str, ...] = ()
+    """Tags that put the agents who have them first."""
+    selection: SelectionMode | None = None
+    """How the winner is chosen."""
+    roles: tuple[str, ...] = ()
+    """The roles of a pipeline's stages."""
+    difficulty: DifficultyChoice | None = None
+    """The tier whose models to use."""
+    gate: tuple[str, ...] = ()
+    """Gate commands for this task, in place of the project's."""
+    may_change_tests: bool = False
+    """Whether a result that removes or weakens tests may win."""
+    timeout: _Amount | None = None
+    """The seconds that each call may take."""
+    max_calls: Annotated[int, Meta(ge=1)] | None = None
+    """The most calls to make."""
+    max_cost: _Amount | None = None
+    """The dollars past which no call starts."""
+    sandbox: SandboxMode | None = None
+    """Whether writes are confined."""
+    writable: tuple[str, ...] = ()
+    """More paths that agents and the gate may write."""
+    no_continue: bool = False
+    """Whether to neither record nor resume the agents' own conversations."""
+    remote: bool = False
+    """Whether the cluster's workers make the calls and run the gate."""
+    follows: str | None = None
+    """The id of the candidate that this run continues."""
+    fork: bool = False
+    """Whether a follow-up leaves the earlier run and its conversation as they are."""

@@ -1,0 +1,181 @@
+"""A run, its kinds, and what may own one."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypedDict, cast
+
+from msgspec import Struct, field
+
+from syncmill.model.candidates import Check
+from syncmill.model.evidence import Evidence, Judgement
+from syncmill.model.preflight import Preflight
+from syncmill.model.request import RunRequest
+
+RunState = Literal["running", "pending", "no_changes", "failed", "interrupted", "applied", "discarded", "superseded"]
+DecidedBy = Literal["gate", "tests", "tie_break", "judge", "user"]
+TraceState = Literal["saved", "sent", "unsent"]
+OwnerKind = Literal["room", "workflow", "board", "session"]
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The room, workflow, board item or session that a run belongs to. As text it reads `room k3f9`."""
+
+    kind: OwnerKind
+    id: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}"
+
+    @staticmethod
+    def parse(text: str | None) -> "Owner | None":
+        if not text:
+            return None
+        kind, _, name = text.partition(" ")
+        return Owner(cast(OwnerKind, kind), name)
+
+
+class RunKind(NamedTuple):
+    """How runs of one kind differ from the rest. The defaults are those of a strategy that the user can name."""
+
+    has_steps: bool = True
+    """Its candidates are steps of one piece of work, and not rivals or tries."""
+    is_strategy: bool = True
+    """`run -s` starts it, so `runs resume` can play it again."""
+    is_agents_work: bool = True
+    """It counts in its agents' records."""
+    is_workflow: bool = False
+    """Its agents get only the variables that a workflow allows."""
+    owner_picks_winner: bool = False
+    """Its winner follows its owner's rules, and not only the verdicts."""
+
+
+_KINDS = {
+    "route": RunKind(has_steps=False),
+    "compete": RunKind(has_steps=False),
+    "continue": RunKind(has_steps=False, is_strategy=False),
+    "room": RunKind(has_steps=False, is_strategy=False, owner_picks_winner=True),
+    "workflow": RunKind(is_strategy=False, is_workflow=True, owner_picks_winner=True),
+    "plan": RunKind(is_strategy=False, is_workflow=True, owner_picks_winner=True),
+    "checkpoint": RunKind(is_strategy=False, is_agents_work=False),
+}
+
+
+def run_kind(strategy: str) -> RunKind:
+    """Return the kind of the runs that have this name as their `strategy`."""
+    return _KINDS.get(strategy, RunKind())
+
+
+class Difficulty(Struct, frozen=True):
+    """How hard a task was taken to be, which may choose its models."""
+
+    tier: Literal["low", "medium", "high"]
+    because: str
+    applied: bool
+    """False if it was only observed."""
+
+
+class Run(Struct, frozen=True):
+    """One task given to agents, from the snapshot to the apply."""
+
+    id: str
+    project: str
+    checkout: str
+    prompt: str
+    strategy: str
+    agents: tuple[str, ...]
+    gate: tuple[str, ...]
+    base: str
+    """The checkout's files when the run began, as a commit in the store."""
+    head: str | None
+    """The user's HEAD at that moment."""
+    created: float
+    parent: str | None = None
+    stored_owner: str | None = field(default=None, name="owner")
+    """Its `owner`, as text."""
+    is_held: bool = False
+    """Its owner still needs it, so it is not pruned."""
+    start: str | None = None
+    """What its agents start from, if that is not the base."""
+    conflicts: tuple[str, ...] = ()
+    """Paths that have conflict markers there."""
+    carries: tuple[str, ...] = ()
+    """Earlier candidates whose changes are in this run's result and not in its base, the latest first."""
+    state: RunState = "running"
+    seconds: float = 0
+    winner: str | None = None
+    reason: str = ""
+    decided_by: DecidedBy | None = None
+    """What set the winner apart from its rivals, if it had any."""
+    notices: tuple[str, ...] = ()
+    selection: str = "evidence"
+    team: str | None = None
+    difficulty: Difficulty | None = None
+    recalled: tuple[str, ...] = ()
+    """The ids of the notes in its prompts."""
+    baseline: tuple[Check, ...] = ()
+    """The gate on the base."""
+    preflights: tuple[Preflight, ...] = ()
+    """One for its start, and one for each resume."""
+    owes_records: bool = False
+    """Its envelope or its trace is still to be saved."""
+    trace: TraceState | None = None
+    evidence: Evidence | None = None
+    judgement: Judgement | None = None
+    applied: str | None = None
+    """The candidate that is in the checkout, or on `branch`."""
+    undone: tuple[str, ...] = ()
+    """Candidates that were applied and taken back."""
+    branch: str | None = None
+    branch_commit: str | None = None
+    conversation_closed: bool = False
+    is_remote: bool = False
+    """Its calls and gates are carried out by workers."""
+    request: RunRequest = field(default=RunRequest(), name="wishes")
+    """What it was asked. Release 0.3.0 stored only the limits."""
+
+    @property
+    def owner(self) -> Owner | None:
+        return Owner.parse(self.stored_owner)
+
+    @property
+    def kind(self) -> RunKind:
+        return run_kind(self.strategy)
+
+    @property
+    def resume_command(self) -> str:
+        """The command that goes on with it after an interruption."""
+        remote = " --remote" if self.is_remote else ""
+        match self.owner:
+            case Owner("room", name):
+                return f"syncmill room round {name}{remote}"
+            case Owner("workflow", name):
+                return f"syncmill workflow resume {name}"
+            case Owner("board", name):
+                return f"syncmill board run --id {name}{remote}"
+        return f"syncmill runs resume {self.id}"
+
+
+class RunChanges(TypedDict, total=False):
+    """The fields of a stored run that may change. Its state changes only through `runs/states.py`."""
+
+    stored_owner: str | None
+    is_held: bool
+    gate: tuple[str, ...]
+    request: RunRequest
+    seconds: float
+    winner: str | None
+    reason: str
+    decided_by: DecidedBy | None
+    notices: tuple[str, ...]
+    baseline: tuple[Check, ...]
+    preflights: tuple[Preflight, ...]
+    owes_records: bool
+    trace: TraceState | None
+    evidence: Evidence | None
+    judgement: Judgement | None
+    applied: str | None
+    undone: tuple[str, ...]
+    branch: str | None
+    branch_commit: str | None
+    conversation_closed: bool
+    is_remote: bool

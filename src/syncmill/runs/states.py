@@ -1,0 +1,110 @@
+"""Every change of a run's state. No other module makes one."""
+
+from typing import Unpack
+
+from msgspec.structs import replace
+
+from syncmill.model import Candidate, DecidedBy, Run, RunChanges, RunRequest, RunState
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+
+# The user can choose or apply any candidate of a run that has ended, and discard the run.
+_BY_THE_USER: set[RunState] = {"pending", "no_changes", "applied", "discarded"}
+_NEXT: dict[RunState, set[RunState]] = {
+    "running": {"pending", "no_changes", "failed", "interrupted"},
+    "pending": _BY_THE_USER | {"superseded", "failed"},
+    "no_changes": _BY_THE_USER | {"failed"},
+    "failed": _BY_THE_USER | {"running"},
+    "interrupted": _BY_THE_USER | {"running"},
+    "superseded": _BY_THE_USER,
+    "discarded": _BY_THE_USER,
+    "applied": {"pending", "failed", "interrupted"},
+}
+
+
+def _change(project: Project, run_id: str, state: RunState, **changes: Unpack[RunChanges]) -> Run:
+    with project.database.transaction():
+        run = project.run_store.find(run_id)
+        if state != run.state and state not in _NEXT[run.state]:
+            raise Problem(
+                f"run {run.id} is {run.state}, and cannot become {state}",
+                f"Another command may have changed it; see `syncmill runs show {run.id}`.",
+            )
+        return project.run_store.save_new_state(replace(run, state=state, **changes))
+
+
+def _state_with(winner: Candidate | None) -> RunState:
+    if winner is None:
+        return "failed"
+    return "pending" if winner.files else "no_changes"
+
+
+def finish(project: Project, run_id: str, winner: Candidate | None, seconds: float) -> Run:
+    """End a run whose strategy has played to the end."""
+    return _change(project, run_id, _state_with(winner), winner=winner.id if winner else None, seconds=seconds)
+
+
+def end_early(project: Project, run_id: str, state: RunState, reason: str, seconds: float) -> Run:
+    """End a run that was interrupted, or that an error stopped."""
+    return _change(project, run_id, state, reason=reason, seconds=seconds)
+
+
+def resume(project: Project, run_id: str, request: RunRequest) -> Run:
+    """Set a failed or interrupted run going again."""
+    return _change(
+        project,
+        run_id,
+        "running",
+        request=request,
+        is_remote=request.remote,
+        reason="",
+        decided_by=None,
+        trace=None,
+        owes_records=project.settings.integration.keeps_records,
+    )
+
+
+def set_winner(project: Project, run_id: str, winner: Candidate | None, reason: str, by: DecidedBy | None) -> Run:
+    """Give a run that has ended another winner, or none."""
+    name = winner.id if winner else None
+    return _change(project, run_id, _state_with(winner), winner=name, reason=reason, decided_by=by)
+
+
+def mark_applied(
+    project: Project, run_id: str, candidate_id: str | None, branch: str | None = None, commit: str | None = None
+) -> Run:
+    """Record that a candidate is in the checkout, or on a branch at a commit."""
+    return _change(project, run_id, "applied", applied=candidate_id, branch=branch, branch_commit=commit)
+
+
+def mark_undone(project: Project, run_id: str) -> Run:
+    """Record that a run's apply was taken back."""
+    run = project.run_store.find(run_id)
+    state: RunState = "pending"
+    winner = run.winner or run.applied
+    if run.owner and not run.winner:
+        # Its room, workflow or item has still to finish it.
+        state = _last_ending(project, run_id)
+        winner = None
+    undone = (*run.undone, run.applied) if run.applied else run.undone
+    return _change(project, run_id, state, winner=winner, undone=undone, applied=None, branch=None, branch_commit=None)
+
+
+def _last_ending(project: Project, run_id: str) -> RunState:
+    kinds = [event.kind for event in project.run_store.events(run_id)]
+    endings = [kind for kind in kinds if kind in ("run.failed", "run.interrupted")]
+    return "interrupted" if endings[-1:] == ["run.interrupted"] else "failed"
+
+
+def mark_discarded(project: Project, run_id: str) -> Run:
+    return _change(project, run_id, "discarded")
+
+
+def supersede(project: Project, run_id: str) -> Run:
+    """Retire a pending run whose work a later one holds or replaces."""
+    return _change(project, run_id, "superseded")
+
+
+def reinstate(project: Project, run_id: str) -> Run:
+    """Make a superseded run pending again."""
+    return _change(project, run_id, "pending")
