@@ -26,6 +26,8 @@ _OUTPUTS_MAX = 50
 
 
 class Closing(Struct, frozen=True):
+    """What an agent asks for its item, and hands on to the next."""
+
     state: Literal["done", "review", "blocked"] | None = None
     handoff: str = ""
     outputs: tuple[str, ...] = ()
@@ -38,14 +40,25 @@ class Closing(Struct, frozen=True):
 
 
 def read_closing(calls: list[Call], winner: Candidate | None) -> Closing:
-    """The winner's last block. The agents whose work it was built on can ask to stop, and no more."""
-    blocks = [(call.candidate, block) for call in calls if call.candidate and (block := _last_block(call.reply))]
-    own = [block for author, block in blocks if winner is None or author == winner.id]
-    stops = [block for author, block in blocks if winner and author in winner.after and block.asks_to_stop]
-    return (stops or own or [Closing()])[-1]
+    """Read the winner's last closing block, or anyone's if there is no winner.
+
+    The agents whose work it was built on can ask to stop, and no more.
+    """
+    closing = Closing()
+    stop = None
+    for call in calls:
+        block = _last_block(call.reply) if call.candidate else None
+        if block is None:
+            continue
+        if winner is None or call.candidate == winner.id:
+            closing = block
+        elif call.candidate in winner.after and block.asks_to_stop:
+            stop = block
+    return stop or closing
 
 
 def _last_block(reply: str) -> Closing | None:
+    """Read a reply's last closing block, if it has one."""
     _, *blocks = _OPENING.split(reply)
     if not blocks:
         return None

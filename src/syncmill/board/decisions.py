@@ -17,22 +17,26 @@ def _recorded(project: Project) -> list[Decision]:
 
 
 def standing(project: Project) -> list[Decision]:
-    """Oldest first."""
+    """List the decisions that none has superseded, oldest first."""
     decisions = _recorded(project)
     superseded = {decision.supersedes for decision in decisions}
     return [decision for decision in decisions if decision.id not in superseded]
 
 
 def binding(project: Project, goal: str | None) -> list[Decision]:
+    """List the standing decisions that apply to this goal's items."""
     return [decision for decision in standing(project) if decision.goal in (None, goal)]
 
 
 def decide(project: Project, text: str, scope: str | None, supersedes: str | None) -> Decision:
-    """With no scope, it has that of the decision that it supersedes."""
-    text, scope = checked_text(text, "decision"), checked_goal(scope)
+    """Record a decision. With no scope, it has that of the decision that it supersedes."""
+    text = checked_text(text, "decision")
+    scope = checked_goal(scope)
     with project.database.transaction():
         old = None if supersedes is None else _find(project, supersedes)
-        goal = None if scope == EVERY_GOAL else scope or (old.goal if old else None)
+        goal = None if scope == EVERY_GOAL else scope
+        if old and not scope:
+            goal = old.goal
         taken = {decision.id for decision in _recorded(project)}
         name = unused_id(lambda name: name in taken)
         decision = Decision(name, text, goal, time.time(), old.id if old else None)

@@ -1,6 +1,7 @@
 """What a person does to items."""
 
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,8 @@ from syncmill.system.problem import Problem
 
 @dataclass(frozen=True)
 class Edit:
+    """The changes that a person asks for in one item. A field that is left at its default changes nothing."""
+
     state: ItemState | None = None
     evidence: Sequence[str] = ()
     sign_off: bool = False
@@ -24,14 +27,19 @@ class Edit:
 
 
 def add(project: Project, task: str, goal: str | None, needs: Sequence[str], human_required: bool) -> Item:
-    items, task, goal = Items(project), checked_text(task, "task"), checked_goal(goal)
+    items = Items(project)
+    task = checked_text(task, "task")
+    goal = checked_goal(goal)
     with project.database.transaction():
-        item = Item(items.unused_id(), task, time.time(), goal=goal, human_required=human_required)
-        return items.save(replace(item, needs=tuple(dict.fromkeys(items.find(name).id for name in needs))), "added")
+        needed = tuple(dict.fromkeys(items.find(name).id for name in needs))
+        item = Item(items.unused_id(), task, time.time(), goal=goal, needs=needed, human_required=human_required)
+        return items.save(item, "added")
 
 
 def update(project: Project, name: str, edit: Edit) -> Item:
-    items, said = Items(project), []
+    """Make a person's edit to an item that is not running, and record it in the item's history."""
+    items = Items(project)
+    details = []
     with project.database.transaction():
         item = items.find(name)
         if item.state == "running":
@@ -39,28 +47,29 @@ def update(project: Project, name: str, edit: Edit) -> Item:
         for needed in map(items.find, edit.needs):
             _refuse_cycle(items, item, needed)
             item = replace(item, needs=tuple(dict.fromkeys((*item.needs, needed.id))))
-            said.append(f"needs {needed.id}")
+            details.append(f"needs {needed.id}")
         if item.state == "done" and edit.state not in (None, "done"):
             # What vouched for it no longer does.
             item = replace(item, proof=None, evidence=(), is_signed_off=False)
         for reference in edit.evidence:
             item = replace(item, evidence=(*item.evidence, checked_text(reference, "evidence")))
-            said.append(f"evidence: {item.evidence[-1]}")
+            details.append(f"evidence: {item.evidence[-1]}")
         if edit.sign_off:
             item = replace(item, is_signed_off=True)
-            said.append("signed off")
+            details.append("signed off")
         if edit.human_required is not None:
             item = replace(item, human_required=edit.human_required)
-            said.append("needs a person" if edit.human_required else "needs no person")
+            details.append("needs a person" if edit.human_required else "needs no person")
         if edit.note is not None:
             item = replace(item, note=checked_text(edit.note, "note"))
-            said.append(f"note: {item.note}")
+            details.append(f"note: {item.note}")
         if edit.state:
             item = _moved(project, item, edit.state)
-        return items.save(item, edit.state or "edited", "; ".join(["by hand", *said]))
+        return items.save(item, edit.state or "edited", "; ".join(["by hand", *details]))
 
 
 def _moved(project: Project, item: Item, state: ItemState) -> Item:
+    """Put an item in another state. To be done it needs a clean pass, evidence or a sign-off."""
     flaw = Results(project).of(item).flaw
     item = replace(item, state=state, is_under_way=False, is_clean=flaw is None, reason="")
     if state != "done":
@@ -69,13 +78,21 @@ def _moved(project: Project, item: Item, state: ItemState) -> Item:
         raise Problem(
             f"item {item.id} has no clean pass: {flaw}", "To mark it done, add `--evidence REF` or `--sign-off`."
         )
-    proof: Proof = "gate" if flaw is None else "evidence" if item.evidence else "sign-off"
-    return replace(item, proof=proof, human_required=False)
+    return replace(item, proof=_proof(item, flaw), human_required=False)
+
+
+def _proof(item: Item, flaw: str | None) -> Proof:
+    if flaw is None:
+        return "gate"
+    return "evidence" if item.evidence else "sign-off"
 
 
 def _refuse_cycle(items: Items, item: Item, needed: Item) -> None:
-    paths, seen = [[item.id, needed.id]], {needed.id}
-    for path in paths:
+    """Raise a Problem that shows the shortest cycle, if `needed` needs `item` in turn."""
+    paths = deque([[item.id, needed.id]])
+    seen = {needed.id}
+    while paths:
+        path = paths.popleft()
         if path[-1] == item.id:
             raise Problem(f"that makes a cycle: {' needs '.join(path)}", "Leave this dependency out.")
         further = [name for name in items.find(path[-1]).needs if name not in seen]
@@ -85,12 +102,18 @@ def _refuse_cycle(items: Items, item: Item, needed: Item) -> None:
 
 def compact(project: Project, older_than: float) -> tuple[int, int]:
     """Trim history, and let the runs of items that are long done be pruned. Return how many changes and runs."""
-    items, results, before = Items(project), Results(project), time.time() - older_than
-    trimmed = released = 0
+    items = Items(project)
+    results = Results(project)
+    before = time.time() - older_than
+    trimmed = 0
+    released = 0
     with project.database.transaction():
         for item in items.page():
             trimmed += items.trim_history(item, before)
-            if item.state != "done" or item.changed >= before or (code := results.of(item).code) == "unapplied":
+            if item.state != "done" or item.changed >= before:
+                continue
+            code = results.of(item).code
+            if code == "unapplied":
                 continue
             items.save(replace(item, last_code=code))
             for run in filter(None, map(project.run_store.get, item.runs)):

@@ -14,6 +14,8 @@ _TEXT_MAX_KIB = 1024
 
 
 class Item(Struct, frozen=True, omit_defaults=True):
+    """One task on the board, with how far it has got."""
+
     id: str
     task: str
     created: float
@@ -46,24 +48,31 @@ class Item(Struct, frozen=True, omit_defaults=True):
 
     @property
     def run(self) -> str | None:
+        """The id of its latest run, if it has had one."""
         return self.runs[-1] if self.runs else None
 
     @property
     def is_queued(self) -> bool:
+        """True if an agent may take it once what it needs is done."""
         return self.state == "planned" and not self.human_required
 
     @property
     def lets_others_start(self) -> bool:
+        """True if the items that need it may be taken."""
         return self.state == "done" or (self.state == "review" and self.is_clean and not self.human_required)
 
 
 class HistoryEntry(NamedTuple):
+    """One change in an item's history."""
+
     time: float
     kind: str
     detail: str
 
 
 class Decision(Struct, frozen=True):
+    """A standing rule, for one goal's items or for all."""
+
     id: str
     text: str
     goal: str | None
@@ -73,6 +82,7 @@ class Decision(Struct, frozen=True):
 
 
 def checked_text(text: str, what: str) -> str:
+    """Strip text that a person typed, or raise a Problem if it cannot be stored. `what` names it in the message."""
     require_text(text, what, _TEXT_MAX_KIB)
     return text.strip()
 

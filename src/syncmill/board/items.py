@@ -27,15 +27,20 @@ _UPDATE_READINESS = f"""
 
 
 class Items:
+    """One project's board, in the database."""
+
     def __init__(self, project: Project) -> None:
-        self._database, self._project = project.database, project.id
+        self._database = project.database
+        self._project = project.id
 
     def unused_id(self) -> str:
         return unused_id(self.get)
 
     def save(self, item: Item, kind: str | None = None, detail: str = "") -> Item:
-        """With a `kind`, the change goes into the item's history."""
-        item, key = replace(item, changed=time.time()) if kind else item, (self._project, item.id)
+        """Store an item. With a `kind`, the change also goes into its history."""
+        if kind:
+            item = replace(item, changed=time.time())
+        key = (self._project, item.id)
         execute = self._database.execute
         with self._database.transaction():
             execute(_SAVE, *key, item.state, item.goal, item.is_queued, item.lets_others_start, encode(item))
@@ -51,12 +56,17 @@ class Items:
         query = f"SELECT record FROM items WHERE project = ? AND {condition}"
         return self._database.records(Item, query, self._project, *values)
 
+    def _first(self, condition: str, *values: Any) -> Item | None:
+        found = self._select(f"{condition} LIMIT 1", *values)
+        return found[0] if found else None
+
     def get(self, name: str) -> Item | None:
-        return next(iter(self._select("id = ?", name)), None)
+        return self._first("id = ?", name)
 
     def find(self, prefix: str) -> Item:
-        """By its id, or a unique prefix."""
-        start, found = prefix.lower(), []
+        """Find an item by its id or a unique prefix, or raise a Problem."""
+        start = prefix.lower()
+        found = []
         if start and start.isascii():
             found = self._select("id >= ? AND id < ? ORDER BY id LIMIT 8", start, start + "\x7f")
         return the_one(found, prefix, "item", "board list", "this project's board")
@@ -69,22 +79,28 @@ class Items:
         offset: int = 0,
         reopened: Sequence[str] = (),
     ) -> list[Item]:
-        """Newest first. The `reopened` count as in review, whatever is stored."""
-        filters = {"state = ?": state, "goal = ?": goal}
-        if reopened and state in ("done", "review"):
-            among = "id IN (SELECT value FROM json_each(?))"
-            clause = f"state = 'done' AND NOT {among}" if state == "done" else f"(state = 'review' OR {among})"
-            filters = {clause: encode(reopened), "goal = ?": goal}
-        filters = {clause: value for clause, value in filters.items() if value}
+        """List items, newest first. The `reopened` count as in review, whatever is stored."""
+        among = "id IN (SELECT value FROM json_each(?))"
+        filters: dict[str, str] = {}
+        if reopened and state == "done":
+            filters[f"state = 'done' AND NOT {among}"] = encode(reopened)
+        elif reopened and state == "review":
+            filters[f"(state = 'review' OR {among})"] = encode(reopened)
+        elif state:
+            filters["state = ?"] = state
+        if goal:
+            filters["goal = ?"] = goal
         condition = " AND ".join(filters) or "TRUE"
         return self._select(f"{condition} ORDER BY sequence DESC LIMIT ? OFFSET ?", *filters.values(), limit, offset)
 
     def first_ready(self, goal: str | None) -> Item | None:
-        condition, values = ("goal = ? AND", [goal]) if goal else ("", [])
-        return next(iter(self._select(f"{condition} is_ready = 1 ORDER BY sequence LIMIT 1", *values)), None)
+        """Find the oldest queued item whose needs were met when they were last saved."""
+        if goal:
+            return self._first("goal = ? AND is_ready = 1 ORDER BY sequence", goal)
+        return self._first("is_ready = 1 ORDER BY sequence")
 
     def awaited(self, state: ItemState, goal: str | None) -> list[Item]:
-        """The items in this state that a queued item needs."""
+        """List the items in this state that a queued item needs."""
         condition = """state = ? AND EXISTS (
             SELECT 1 FROM item_needs JOIN items AS other ON other.sequence = item
             WHERE needed = items.sequence AND other.is_queued AND (? OR other.goal = ?))"""
@@ -95,6 +111,6 @@ class Items:
         return [HistoryEntry(*row) for row in self._database.execute(query, self._project, item.id)]
 
     def trim_history(self, item: Item, before: float) -> int:
-        """Return how many changes went. The last one always stays."""
+        """Delete an item's history from before a time, and return how many entries went. The last always stays."""
         statement = f"DELETE FROM item_history WHERE item = {_SEQUENCE} AND time < ?3"
         return self._database.execute(statement, self._project, item.id, min(before, item.changed)).rowcount

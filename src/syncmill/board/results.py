@@ -13,6 +13,8 @@ from syncmill.state.project import Project
 
 
 class ItemResult(NamedTuple):
+    """An item's candidate, and where its code is now."""
+
     code: Code
     candidate: Candidate | None = None
     lost: str | None = None
@@ -20,7 +22,7 @@ class ItemResult(NamedTuple):
 
     @property
     def flaw(self) -> str | None:
-        """What keeps it from being a clean pass."""
+        """What keeps the result from being a clean pass, or None if it is one."""
         candidate = self.candidate
         if self.code == "discarded":
             return "its result was discarded"
@@ -37,7 +39,7 @@ class ItemResult(NamedTuple):
 
 
 class Results:
-    """As of one moment: make another after any wait."""
+    """Looks up items' results. It caches them, so make another after any wait."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -49,45 +51,57 @@ class Results:
 
     @cached_property
     def _follow_ups(self) -> dict[str, Run]:
-        """By the candidate that each continues. Of several, an applied one counts, or else the newest."""
+        """The follow-ups, by the candidate that each continues. Of several, an applied one counts, or the newest."""
         runs = reversed(self._project.run_store.runs("pending", "superseded", "applied"))
         ranked = sorted(runs, key=lambda run: run.state == "applied")
         return {run.carries[0]: run for run in ranked if run.parent and run.carries}
 
     def of(self, item: Item) -> ItemResult:
-        return (item.run and self._of_run(item.run)) or ItemResult(item.last_code)
+        result = self._of_run(item.run) if item.run else None
+        return result or ItemResult(item.last_code)
 
     def _result(self, run_id: str) -> ItemResult | None:
-        if (run := self._project.run_store.get(run_id)) is None:
+        """Work out the result of a run, or of its last follow-up. Return None if the run was pruned."""
+        run = self._project.run_store.get(run_id)
+        if run is None:
             return None
         while run.state == "superseded" and run.winner in self._follow_ups:
             run = self._follow_ups[run.winner]
         chosen = run.applied or run.winner
-        candidate = next((each for each in self._project.run_store.candidates(run.id) if each.id == chosen), None)
+        candidates = self._project.run_store.candidates(run.id)
+        candidate = next((candidate for candidate in candidates if candidate.id == chosen), None)
         if candidate is None or not candidate.files:
             return ItemResult("none", candidate)
         if (run.state == "applied" and not run.branch) or candidate.id in self._in_checkout:
             return ItemResult("applied", candidate)
-        code: Code = "branch" if run.branch else "discarded" if run.state == "discarded" else "unapplied"
-        return ItemResult(code, candidate, next(filter(self._is_discarded, run.carries), None))
+        lost = next(filter(self._is_discarded, run.carries), None)
+        if run.branch:
+            return ItemResult("branch", candidate, lost)
+        return ItemResult("discarded" if run.state == "discarded" else "unapplied", candidate, lost)
 
     def _is_discarded(self, name: str) -> bool:
         run = self._project.run_store.get(run_of(name))
         return run is not None and run.state == "discarded" and name not in self._in_checkout
 
     def refreshed(self, item: Item) -> Item:
-        """As it stands now. A pass vouches for nothing once the code that passed is discarded."""
+        """Bring an item up to date with its result. A pass vouches for nothing once its code is discarded."""
         if item.state == "review":
             return replace(item, is_clean=self.of(item).flaw is None)
-        if item.proof == "gate" and ((result := self.of(item)).lost or result.code == "discarded"):
-            return replace(item, state="review", proof=None, is_clean=False, reason=result.flaw or "")
+        if item.proof == "gate":
+            result = self.of(item)
+            if result.lost or result.code == "discarded":
+                return replace(item, state="review", proof=None, is_clean=False, reason=result.flaw or "")
         return item
 
     def reopened(self) -> list[str]:
-        """The items that are stored as done, and that a discard has put back in review."""
-        run_store, items = self._project.run_store, Items(self._project)
+        """List the ids of the items that are stored as done, and that a discard has put back in review."""
+        run_store = self._project.run_store
         discarded = {run.id for run in run_store.runs("discarded")}
-        runs = run_store.runs() if discarded else []
-        touched = (run for run in runs if discarded & {run.id, *(run_of(name) for name in run.carries)})
-        names = {run.owner.id for run in touched if run.owner}
-        return [item.id for item in map(items.get, names) if item and self.refreshed(item).state != item.state]
+        if not discarded:
+            return []
+        names = set()
+        for run in run_store.runs():
+            if run.owner and any(run_of(name) in discarded for name in (run.id, *run.carries)):
+                names.add(run.owner.id)
+        items = filter(None, map(Items(self._project).get, names))
+        return [item.id for item in items if self.refreshed(item).state != item.state]

@@ -23,7 +23,7 @@ _Name = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
 class _Finding(Struct):
-    """The fields are in the order of the id's key."""
+    """One pattern that Tracegraph found. The fields are in the order of the id's key."""
 
     run_id: _Name
     pattern_id: _Name
@@ -39,20 +39,27 @@ class _Report(Struct):
 
 
 def import_report(project: Project, content: bytes, goal: str) -> dict[str, bool]:
-    """Return each item's id, and whether it is new. One that is there already is left as it is."""
-    report, items, is_new = _read(content), Items(project), dict[str, bool]()
+    """Add an item for each finding that has none yet. Return each finding's item id, and whether it is new."""
+    report = _read(content)
+    items = Items(project)
+    is_new: dict[str, bool] = {}
     with project.database.transaction():
         for finding in report.candidates:
-            # Toolgraph computes the same id, so the two tools' records can be matched.
-            key = [report.schema_version, report.kind, *astuple(finding)]
-            name = str(uuid.uuid5(_NAMESPACE, json.dumps(key, ensure_ascii=False, separators=(",", ":"))))
-            is_new.setdefault(name, items.get(name) is None)
-            if items.get(name) is None:
+            name = _item_id(report, finding)
+            is_missing = items.get(name) is None
+            is_new.setdefault(name, is_missing)
+            if is_missing:
                 item = Item(
                     name, _task(finding), time.time(), goal=checked_goal(goal), human_required=True, is_imported=True
                 )
                 items.save(item, "imported")
     return is_new
+
+
+def _item_id(report: _Report, finding: _Finding) -> str:
+    """Derive a finding's id. Toolgraph computes the same one, so the two tools' records can be matched."""
+    key = [report.schema_version, report.kind, *astuple(finding)]
+    return str(uuid.uuid5(_NAMESPACE, json.dumps(key, ensure_ascii=False, separators=(",", ":"))))
 
 
 def _read(content: bytes) -> _Report:

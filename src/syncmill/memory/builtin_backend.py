@@ -73,8 +73,7 @@ class Builtin:
                     self.database.execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", number, text)
 
     def get(self, note_id: str) -> Note | None:
-        found = self.database.records(Note, "SELECT record FROM notes WHERE id = ?", note_id)
-        return found[0] if found else None
+        return self.database.record(Note, "SELECT record FROM notes WHERE id = ?", note_id)
 
     def search(self, query: str, spaces: Sequence[str], tags: Sequence[str], limit: int) -> list[Hit]:
         reach = (encode(list(spaces)), encode(list(tags)))

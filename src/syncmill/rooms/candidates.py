@@ -1,6 +1,8 @@
 """A room's candidates: finding one, its digest, and what keeps it from being chosen."""
 
+from collections.abc import Sequence
 from hashlib import sha256
+from itertools import chain
 
 from syncmill.model import Candidate
 from syncmill.rooms.room import Room
@@ -11,30 +13,41 @@ from syncmill.system.text import one_line
 
 
 def find_in_room(project: Project, room: Room, name: str) -> Candidate:
-    """By id; or in the latest round, by number or agent."""
-    rounds = [project.run_store.candidates(each.run) for each in room.rounds]
-    prefix, _, number = name.lower().partition("-")
-    latest = [each for made in rounds[-1:] for each in made]
-    last_turns = {each.step: each for each in latest}.values()
-    found = [each for each in latest if name == str(each.number) or (name == each.agent and each in last_turns)]
-    found = found or [each for made in rounds for each in made if _is_named(each, prefix, number)]
+    """Find a candidate of the latest round by its number or agent, or one of any round by its id."""
+    rounds = [project.run_store.candidates(round_.run) for round_ in room.rounds]
+    found = _by_number_or_agent(rounds[-1], name) if rounds else []
+    if not found:
+        found = [candidate for candidate in chain.from_iterable(rounds) if _has_id(candidate, name)]
     if len(found) == 1:
         return found[0]
     if found:
-        raise Problem(f"{name!r} fits {', '.join(each.id for each in found)}", "Name one of these.")
+        raise Problem(f"{name!r} fits {', '.join(candidate.id for candidate in found)}", "Name one of these.")
     raise Problem(f"room {room.id} has no candidate {name!r}", f"`syncmill room candidates {room.id}` lists them.")
 
 
-def _is_named(candidate: Candidate, run_prefix: str, number: str) -> bool:
+def _by_number_or_agent(candidates: Sequence[Candidate], name: str) -> list[Candidate]:
+    """Find a round's candidates of this number or agent. An agent's name means only its members' last turns."""
+    last_turns = {candidate.step: candidate for candidate in candidates}.values()
+    return [
+        candidate
+        for candidate in candidates
+        if name == str(candidate.number) or (name == candidate.agent and candidate in last_turns)
+    ]
+
+
+def _has_id(candidate: Candidate, name: str) -> bool:
+    """True if the name is the candidate's id, with its run's part perhaps cut short."""
+    run_prefix, _, number = name.lower().partition("-")
     return bool(run_prefix) and candidate.run.startswith(run_prefix) and str(candidate.number) == number
 
 
 def digest(project: Project, candidate: Candidate) -> str:
-    """The SHA-256 of what `room diff` prints into a pipe."""
+    """Give the SHA-256 of a candidate's patch, which is what `room diff` prints into a pipe."""
     return sha256(Store(project).patch(project.run_store.find(candidate.run).base, candidate.commit)).hexdigest()
 
 
 def blocker(candidate: Candidate) -> str | None:
+    """Say why the candidate cannot be chosen, if so."""
     if candidate.status != "completed":
         return f"its agent did not complete ({candidate.status})"
     return "it fails the gate" if candidate.verdict == "failed" else None

@@ -17,6 +17,8 @@ _NEWS = "Others work on this task too, in their own files. What is new from them
 
 @dataclass
 class Member:
+    """One of a room's members, as the rounds so far have left it."""
+
     number: int
     start: Candidate | None = None
     """Whose files it has, if not the base."""
@@ -27,52 +29,86 @@ class Member:
 
 
 def trace_members(project: Project, room: Room) -> list[Member]:
-    """Replay the rounds, up to and including the one being played."""
+    """Work out each member's state by replaying the rounds, up to and including the one being played."""
     members = [Member(number) for number in range(1, len(room.members) + 1)]
-    for each in room.rounds:
-        made, calls = project.run_store.candidates(each.run), project.run_store.calls(each.run)
-        if not made and each != room.rounds[-1]:
+    for round_ in room.rounds:
+        candidates = project.run_store.candidates(round_.run)
+        calls = project.run_store.calls(round_.run)
+        if not candidates and round_ != room.rounds[-1]:
             continue
-        if each.setup.lineage == "fresh":
+        setup = round_.setup
+        if setup.lineage == "fresh":
             members = [Member(member.number) for member in members]
-        seed = find_in_room(project, room, each.setup.base_candidate) if each.setup.base_candidate else None
+        seed = find_in_room(project, room, setup.base_candidate) if setup.base_candidate else None
         for member in members:
-            member.start = seed or member.start
-            member.last_call = None if each.setup.fresh_session else member.last_call
-            for turn in (candidate for candidate in made if candidate.step == member_step(member.number)):
-                member.start = turn
-                member.turns.append(turn)
-                # A call that was killed or turned away records no conversation, and leaves the earlier one valid.
-                for call in calls:
-                    if call.candidate == turn.id and (call.conversation or call.status == "completed"):
-                        member.last_call = call
+            if seed:
+                member.start = seed
+            if setup.fresh_session:
+                member.last_call = None
+            for candidate in candidates:
+                if candidate.step == member_step(member.number):
+                    _add_turn(member, candidate, calls)
     return members
 
 
+def _add_turn(member: Member, turn: Candidate, calls: Sequence[Call]) -> None:
+    member.start = turn
+    member.turns.append(turn)
+    # A call that was killed or turned away records no conversation, and leaves the earlier one valid.
+    for call in calls:
+        if call.candidate == turn.id and (call.conversation or call.status == "completed"):
+            member.last_call = call
+
+
 class MemberBriefing:
-    """The prompt holds only what is new. The history holds the rest, for a member that cannot resume."""
+    """What one member is told in a round.
+
+    The prompt holds only what is new. The history holds the rest, for a member that cannot resume.
+    """
 
     def __init__(self, run: ActiveRun, room: Room, member: Member, members: Sequence[Member]) -> None:
-        self._run, self._room, self._member = run, room, member
+        self._run = run
+        self._room = room
+        self._member = member
         self._earlier = [turn for turn in member.turns if turn.run != run.id]
-        peers = [[turn for turn in peer.turns if turn.run != run.id] for peer in members if peer is not member]
-        heard = {name for turn in self._earlier if turn.status == "completed" for name in turn.after}
-        self._seen = {member_of(turn): turn for turns in peers for turn in turns if turn.id in heard}
-        self.news = [turns[-1] for turns in peers if turns and turns[-1].id not in heard]
+        """Its own turns before this round."""
+        self._seen: dict[int, Candidate] = {}
+        """By member, the last turn of each peer's that it has been shown."""
+        self.news: list[Candidate] = []
+        """The peers' latest turns that it has not been shown."""
+
+        heard: set[str] = set()
+        for turn in self._earlier:
+            if turn.status == "completed":
+                heard.update(turn.after)
+        for peer in members:
+            if peer is member:
+                continue
+            turns = [turn for turn in peer.turns if turn.run != run.id]
+            self._seen |= {member_of(turn): turn for turn in turns if turn.id in heard}
+            if turns and turns[-1].id not in heard:
+                self.news.append(turns[-1])
 
     def prompt(self, *, is_resumed: bool) -> Prompt:
-        news: Prompt = [_NEWS, *(self._peer(turn, self._seen) for turn in self.news)] if self.news else []
-        return [
-            *([] if self._earlier else self._goal(self._run.prompt)),
-            *(self._missed() if is_resumed else []),
-            *news,
-            *self._own_files(),
-            *(["The request for this round:"] if self._earlier or news else []),
-            self._run.prompt,
-        ]
+        """Write this round's prompt. `is_resumed` says that the member carries on its own conversation."""
+        parts: list[str | Quoted] = []
+        if not self._earlier:
+            parts += self._goal(self._run.prompt)
+        if is_resumed:
+            parts += self._missed()
+        if self.news:
+            parts.append(_NEWS)
+            parts += [self._peer(turn, self._seen) for turn in self.news]
+        parts += self._own_files()
+        if self._earlier or self.news:
+            parts.append("The request for this round:")
+        parts.append(self._run.prompt)
+        return parts
 
     def history(self) -> list[tuple[Prompt, str]]:
-        run_store, turns = self._run.run_store, self._earlier[-HISTORY_DEPTH:]
+        """Retell its latest earlier turns, each as what it was asked and what it replied."""
+        run_store = self._run.run_store
+        turns = self._earlier[-HISTORY_DEPTH:]
         exchanges: list[tuple[Prompt, str]] = []
         for turn in turns:
             asked = run_store.find(turn.run).prompt
@@ -83,24 +119,36 @@ class MemberBriefing:
         return exchanges
 
     def _goal(self, asked: str) -> Prompt:
+        """State the room's task, unless that is what was asked."""
         return [] if asked == self._room.prompt else ["The overall task:", self._room.prompt]
 
     def _missed(self) -> Prompt:
-        """A call that was turned away may have left no trace in the conversation."""
-        missed: dict[str, None] = {}
+        """Repeat the requests since its last completed turn.
+
+        A call that was turned away may have left no trace in the conversation.
+        """
+        requests: list[str] = []
         for turn in self._earlier:
-            missed = {} if turn.status == "completed" else missed | {self._run.run_store.find(turn.run).prompt: None}
-        missed.pop(self._run.prompt, None)
+            if turn.status == "completed":
+                requests.clear()
+            else:
+                requests.append(self._run.run_store.find(turn.run).prompt)
+        missed = [request for request in dict.fromkeys(requests) if request != self._run.prompt]
         return ["You were asked this too, and did not finish:", *missed] if missed else []
 
     def _peer(self, turn: Candidate, seen: Mapping[int, Candidate]) -> Quoted:
+        """Quote a peer's turn, as changes to the last one of that peer's in `seen`."""
         before = seen.get(member_of(turn))
-        title = f"Member {member_of(turn)}'s {turn.id}{' (interrupted)' * (turn.status == 'interrupted')}, "
-        title += f"as changes to its {before.id}" if before else "as changes to the original files"
+        title = f"Member {member_of(turn)}'s {turn.id}"
+        if turn.status == "interrupted":
+            title += " (interrupted)"
+        title += f", as changes to its {before.id}" if before else ", as changes to the original files"
         return peer_work(self._run.workspaces, turn, before.commit if before else self._run.base, title)
 
     def _own_files(self) -> Prompt:
-        start, turns = self._member.start, self._member.turns
+        """Say what it should know of the files that it starts from."""
+        start = self._member.start
+        turns = self._member.turns
         if start is None:
             return []
         if not turns or start != turns[-1]:

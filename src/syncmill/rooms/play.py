@@ -15,9 +15,11 @@ from syncmill.system.tasks import together
 
 
 async def play(room_id: str, run: ActiveRun) -> Candidate | None:
+    """Play the room's latest round, and return the candidate that is suggested."""
     project = run.workspaces.project
     room = Rooms(project).find(room_id)
-    members, slots = trace_members(project, room), asyncio.Semaphore(run.settings.rooms.max_parallel)
+    members = trace_members(project, room)
+    slots = asyncio.Semaphore(run.settings.rooms.max_parallel)
 
     async def in_turn(member: Member, context: AgentContext) -> Candidate | None:
         async with slots:
@@ -30,17 +32,21 @@ async def play(room_id: str, run: ActiveRun) -> Candidate | None:
 
 
 def _lease(run: ActiveRun, members: Sequence[Member], held: ExitStack) -> dict[int, AgentContext]:
-    """A conversation resumes only where it began, so those who can have their workspace again come first."""
+    """Lease a workspace for each member until `held` closes, and give their contexts by member.
+
+    A conversation resumes only where it began, so those who can have their workspace again come first.
+    """
     contexts: dict[int, AgentContext] = {}
     for take_any in (False, True):
-        for member in (member for member in members if member.number not in contexts):
+        for member in members:
+            if member.number in contexts:
+                continue
             call = member.last_call
             wanted = call.conversation.workspace if call and call.conversation else None
             agent = on_same_model(run.agents[member.number - 1], call)
+            start = member.start.commit if member.start else None
             with ExitStack() as offered:
-                context = offered.enter_context(
-                    run.agent_context(agent, member.start.commit if member.start else None, wanted)
-                )
+                context = offered.enter_context(run.agent_context(agent, start, wanted))
                 if take_any or context.workspace.number == wanted:
                     contexts[member.number] = context
                     held.enter_context(offered.pop_all())

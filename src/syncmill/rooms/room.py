@@ -38,12 +38,16 @@ class RoundSetup(Struct, frozen=True):
 
 
 class Round(Struct, frozen=True):
+    """One round of a room, and the run that played it."""
+
     number: int
     run: str
     setup: RoundSetup
 
 
 class RoomSelection(Struct, frozen=True):
+    """The candidate that a person chose, and why."""
+
     run: str
     candidate: str
     digest: str
@@ -53,6 +57,8 @@ class RoomSelection(Struct, frozen=True):
 
 
 class Room(Struct, frozen=True):
+    """One task, the agents that work on it, and the rounds so far."""
+
     id: str
     prompt: str
     members: tuple[str, ...]
@@ -65,7 +71,7 @@ class Room(Struct, frozen=True):
 
 
 def member_step(member: int) -> str:
-    """The step of a member's candidates. Members count from 1, since one agent may be several of them."""
+    """Name the step of a member's candidates. Members count from 1, since one agent may be several of them."""
     return f"member/{member}"
 
 
@@ -77,18 +83,21 @@ class Rooms:
     """One project's rooms."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self._database, self._run_store = project, project.database, project.run_store
+        self._project = project
+        self._database = project.database
+        self._run_store = project.run_store
 
     def add(self, prompt: str, members: tuple[str, ...]) -> Room:
         taken = "SELECT 1 FROM rooms WHERE id = ?1 UNION SELECT 1 FROM runs WHERE id = ?1"
         with self._database.transaction():
             name = unused_id(lambda name: self._database.execute(taken, name).fetchone())
-            room = Room(name, prompt, members, now := time.time(), now)
+            now = time.time()
+            room = Room(name, prompt, members, created=now, updated=now)
             self._database.execute("INSERT INTO rooms VALUES (?, ?, ?)", room.id, self._project.id, encode(room))
         return room
 
     def update(self, room: Room, **changes: Any) -> Room:
-        """The caller holds the room."""
+        """Store changes to a room. The caller holds it."""
         room = replace(room, writes=room.writes + 1, updated=time.time(), **changes)
         self._database.execute("UPDATE rooms SET record = ? WHERE id = ?", encode(room), room.id)
         return room
@@ -97,11 +106,11 @@ class Rooms:
         self._database.execute("DELETE FROM rooms WHERE id = ?", room.id)
 
     def get(self, room_id: str) -> Room | None:
-        """Unlike `find`, it settles nothing."""
-        return next(iter(self._database.records(Room, "SELECT record FROM rooms WHERE id = ?", room_id)), None)
+        """Read a room by its whole id. Unlike `find`, this recovers no dead runs."""
+        return self._database.record(Room, "SELECT record FROM rooms WHERE id = ?", room_id)
 
     def matching(self, prefix: str = "") -> list[Room]:
-        """Newest first."""
+        """List the rooms whose ids start with the prefix, newest first."""
         recover_dead_runs(self._project)
         query = "SELECT record FROM rooms WHERE project = ? AND id GLOB ? ORDER BY rowid DESC"
         return self._database.records(Room, query, self._project.id, f"{prefix}*")
@@ -111,29 +120,47 @@ class Rooms:
         return the_one(found, prefix, "room", "room list")
 
     def runs(self, room: Room) -> list[Run]:
-        return [self._run_store.find(each.run) for each in room.rounds]
+        return [self._run_store.find(round_.run) for round_ in room.rounds]
 
     def revision(self, room: Room) -> int:
-        """It rises with each change to the room, or to the state of a round's run by whatever command."""
-        kinds = [event.kind for each in room.rounds for event in self._run_store.events(each.run)]
-        return room.writes + sum(kind.startswith("run.") and kind != "run.updated" for kind in kinds)
+        """Count the changes to the room, and to the state of its rounds' runs by whatever command."""
+        revision = room.writes
+        for round_ in room.rounds:
+            events = self._run_store.events(round_.run)
+            revision += sum(event.kind.startswith("run.") and event.kind != "run.updated" for event in events)
+        return revision
 
     def selection(self, room: Room) -> RoomSelection | None:
-        """It lapses if its run is discarded or continued, or once a later round has called an agent."""
-        if not (made := room.selection) or self._run_store.find(made.run).state in ("discarded", "superseded"):
+        """Return the room's selection, unless it has lapsed.
+
+        It lapses if its run is discarded or continued, or once a later round has called an agent.
+        """
+        selection = room.selection
+        if not selection or self._run_store.find(selection.run).state in ("discarded", "superseded"):
             return None
-        return None if any(self._run_store.candidates(each.run) for each in room.rounds[made.rounds :]) else made
+        later_rounds = room.rounds[selection.rounds :]
+        if any(self._run_store.candidates(round_.run) for round_ in later_rounds):
+            return None
+        return selection
 
     def applied(self, room: Room) -> Run | None:
-        """One of its rounds, or a follow-up to one."""
-        own = {each.run for each in room.rounds}
-        runs = self._run_store.runs("applied") if own else []
-        return next((run for run in runs if own & {run_of(name) for name in (run.id, *run.carries)}), None)
+        """Find the applied run that is one of the room's rounds, or a follow-up to one."""
+        own = {round_.run for round_ in room.rounds}
+        if not own:
+            return None
+        for run in self._run_store.runs("applied"):
+            if any(run_of(name) in own for name in (run.id, *run.carries)):
+                return run
+        return None
 
     def state(self, room: Room) -> RoomState:
-        runs, jobs, journal = self.runs(room), Jobs(self._database), Journal(self._database)
+        """Derive the room's state from its runs, their jobs and the journal."""
+        runs = self.runs(room)
+        jobs = Jobs(self._database)
+        journal = Journal(self._database)
         selection = self.selection(room)
-        if half_changed := [run for run in runs if journal.has_unfinished(run.id)]:
+        half_changed = [run for run in runs if journal.has_unfinished(run.id)]
+        if half_changed:
             return "applying" if jobs.is_alive(run_subject(half_changed[0].id)) else "recovery_required"
         if self.applied(room):
             return "applied"
@@ -154,7 +181,10 @@ class Rooms:
             raise Problem(f"room {room.id} is closed", 'Start another with `syncmill room create "your task"`.')
 
     def require_revision(self, room: Room, expected: int | None) -> None:
-        if expected is not None and expected != (revision := self.revision(room)):
+        if expected is None:
+            return
+        revision = self.revision(room)
+        if revision != expected:
             raise Problem(
                 f"room {room.id} is at revision {revision}, not {expected}",
                 f"Nothing was changed. `syncmill room show {room.id}` shows it as it is now.",
@@ -162,7 +192,7 @@ class Rooms:
 
     @contextmanager
     def holding(self, name: str, progress: Progress) -> Iterator[Room]:
-        """The room, for one process to change, with whatever a crash left in it settled. Raises Busy."""
+        """Hold a room for one process to change, after recovering whatever a crash left in it. Raises Busy."""
         name = self.find(name).id
         with ExitStack() as held:
             try:
@@ -175,6 +205,7 @@ class Rooms:
             yield self.find(name)
 
     def _recover(self, room: Room, progress: Progress) -> None:
+        """Wait for the agents of a round whose process died, and finish or take back a half-done apply."""
         journal = Journal(self._database)
         for run in self.runs(room):
             if run.state == "running":  # its owner is gone, and its guards are still ending the agents
@@ -187,7 +218,7 @@ class Rooms:
 
 
 def chosen_rounds(room: Room, number: int | None, every: bool = False) -> list[Round]:
-    """By default, the latest."""
+    """List the round of this number, or every round, or by default the latest."""
     if number is None:
         return list(room.rounds if every else room.rounds[-1:])
     if not 1 <= number <= len(room.rounds):

@@ -1,4 +1,4 @@
-"""Direct sessions: an agent in the checkout itself. Each checkout has at most one for each agent."""
+"""Direct sessions: an agent in the checkout itself. Each checkout has at most one for session agent."""
 
 import time
 from contextlib import AbstractContextManager
@@ -13,36 +13,45 @@ from syncmill.system.git import unrouted_environment
 
 
 def _changing(database: Database) -> AbstractContextManager[Job]:
+    """Wait until no other process is starting or stopping a direct session."""
     return Jobs(database).claim("direct sessions", wait=True)
 
 
 def start_direct(project: Project, agent_name: str | None) -> Session:
-    """Or return the one that runs."""
+    """Start an agent in this checkout, or return its session if it runs there already."""
     tmux.require_installed()
-    agent, sessions = interactive_agent(project.settings, agent_name), Sessions(project.database)
+    agent = interactive_agent(project.settings, agent_name)
     directory = str(project.checkout.root)
     with _changing(project.database):
-        known = (
-            each for each in sessions.of(project, "direct") if (each.agent, each.directory) == (agent.name, directory)
-        )
-        if (session := next(known, None)) is None:
-            session_id = sessions.unused_id()
-            name = tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id)
-            session = Session(session_id, project.id, agent.name, name, directory, time.time())
-        return session if is_running(session) else start_agent(project, session, agent, unrouted_environment())
+        session = _known_or_new(project, agent.name, directory)
+        if is_running(session):
+            return session
+        return start_agent(project, session, agent, unrouted_environment())
+
+
+def _known_or_new(project: Project, agent: str, directory: str) -> Session:
+    """Find the agent's session in this directory, or make a record for one, without saving it."""
+    sessions = Sessions(project.database)
+    for session in sessions.of(project, "direct"):
+        if session.agent == agent and session.directory == directory:
+            return session
+    session_id = sessions.unused_id()
+    name = tmux.session_name(project.settings.monitor.session_prefix, agent, session_id)
+    return Session(session_id, project.id, agent, name, directory, time.time())
 
 
 def direct_sessions(database: Database, project: Project | None) -> list[Session]:
-    """Those that tmux still has: of one project, or of all."""
-    return [each for each in Sessions(database).of(project, "direct") if each.state() != "stopped"]
+    """List the direct sessions that tmux still has: of one project, or of all."""
+    return [session for session in Sessions(database).of(project, "direct") if session.state() != "stopped"]
 
 
 def find_direct(database: Database, project: Project | None, target: str | None) -> Session:
-    """An agent's name means its session in this checkout. A whole id or tmux name works from anywhere."""
+    """Find a direct session: in this checkout by its agent, or anywhere by its whole id or tmux name."""
     every = direct_sessions(database, None)
-    if named := [each for each in every if target in (each.id, each.name)]:
-        return named[0]
-    here = [each for each in every if project is None or each.directory == str(project.checkout.root)]
+    for session in every:
+        if target in (session.id, session.name):
+            return session
+    here = [session for session in every if project is None or session.directory == str(project.checkout.root)]
     return pick(database, "direct", here, target)
 
 

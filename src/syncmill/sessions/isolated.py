@@ -29,6 +29,8 @@ from syncmill.workspaces.workspace import Workspace
 
 
 class Closed(NamedTuple):
+    """What closing a session left: a checkpoint, and the folder of anything else that was rescued."""
+
     session: Session
     checkpoint: Run | None
     """The run that holds its last edits, unless they are in the checkout or there are none."""
@@ -36,56 +38,68 @@ class Closed(NamedTuple):
 
 
 def open_isolated(project: Project, agent_name: str | None, progress: Progress) -> Session:
+    """Prepare a workspace from the checkout's files, and start an agent in it under tmux."""
     tmux.require_installed()
     agent = interactive_agent(project.settings, agent_name)
     project.checkout.require_no_operation()
-    sessions, store = Sessions(project.database), Store(project)
-    session_id = sessions.unused_id()
+    store = Store(project)
+    session_id = Sessions(project.database).unused_id()
     with store.in_use(), holding(project, session_id) as job:
         with Jobs(project.database).claim(str(project.checkout.root), wait=True):
             require_whole_checkout(project)
-            base, head = from_checkout(store)[:2]
-        workspaces = _workspaces(project, store, session_id, head, job)
+            start = from_checkout(store)
+        workspaces = _workspaces(project, store, session_id, start.head, job)
         with workspaces.lease() as workspace:
-            _furnish(workspaces, workspace, base, agent.name, progress)
-            store.retain(_ref(session_id), "base", base)
-            name = tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id)
-            place = (name, str(workspace.directory), time.time(), None, workspace.number)
-            session = Session(session_id, project.id, agent.name, *place, base, head)
+            _prepare(workspaces, workspace, start.base, agent.name, progress)
+            store.retain(_ref(session_id), "base", start.base)
+            session = Session(
+                id=session_id,
+                project=project.id,
+                agent=agent.name,
+                name=tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id),
+                directory=str(workspace.directory),
+                created=time.time(),
+                workspace=workspace.number,
+                base=start.base,
+                head=start.head,
+            )
             return start_agent(project, session, agent, workspaces.dependencies.environment(workspace, {}))
 
 
 def revive(project: Project, target: str | None, progress: Progress) -> Session:
     """Start the agent again where it was, if it has ended: after a reboot, for one."""
     tmux.require_installed()
-    if is_running(session := find_isolated(project, target)):
+    session = find_isolated(project, target)
+    if is_running(session):
         return session
-    agent, store = interactive_agent(project.settings, session.agent), Store(project)
+    agent = interactive_agent(project.settings, session.agent)
+    store = Store(project)
     with holding(project, session.id) as job:
-        if is_running(session := find_isolated(project, session.id)):
+        # Another process may have started it meanwhile.
+        session = find_isolated(project, session.id)
+        if is_running(session):
             return session
-        workspace = _workspace(project, store, session)
+        workspace = _locked_workspace(project, store, session)
         with workspace.lock:
             if not workspace.directory.exists():
                 saved = Sessions(project.database).checkpoints(session)
-                progress.say(
-                    f"The workspace is gone, so it is made again from {saved[0].id if saved else 'its start'}."
-                )
+                source = saved[0].id if saved else "its start"
+                progress.say(f"The workspace is gone, so it is made again from {source}.")
                 commit = project.run_store.candidates(saved[0].id)[0].commit if saved else session.base
-                _furnish(
-                    _workspaces(project, store, session.id, session.head, job), workspace, commit, agent.name, progress
-                )
+                workspaces = _workspaces(project, store, session.id, session.head, job)
+                _prepare(workspaces, workspace, commit, agent.name, progress)
             environment = Dependencies(project, project.settings.gate.commands).environment(workspace, {})
         progress.say(f"{agent.name} had ended, so it starts again in the same workspace.")
         return start_agent(project, session, agent, environment)
 
 
 def checkpoint(project: Project, target: str | None, message: str | None, progress: Progress) -> Run:
-    """The agent goes on working, and its files are only read."""
-    session_id, store = find_isolated(project, target).id, Store(project)
+    """Save a session's edits as a run. The agent goes on working, and its files are only read."""
+    session_id = find_isolated(project, target).id
+    store = Store(project)
     with holding(project, session_id):
         session = find_isolated(project, session_id)
-        workspace = _workspace(project, store, session)
+        workspace = _locked_workspace(project, store, session)
         with workspace.lock:
             captured = _capture(store, session, workspace)
         if captured is None:
@@ -99,18 +113,22 @@ def checkpoint(project: Project, target: str | None, message: str | None, progre
 
 
 def close(project: Project, target: str | None, message: str | None, progress: Progress) -> Closed:
-    """The record goes last, so a session whose closing is cut short is still open, with all its files."""
-    session, store = find_isolated(project, target), Store(project)
+    """End a session's agent, save its edits and leftovers, and remove its workspace.
+
+    The record goes last, so a session whose closing is cut short is still open, with all its files.
+    """
+    session = find_isolated(project, target)
+    store = Store(project)
     if session.mark in os.environ or session.tmux.surrounds_us(session.name):
         raise Problem(f"session {session.id} cannot be closed from inside", "Detach, and close it from there.")
     with holding(project, session.id):
         session = find_isolated(project, session.id)
         session.tmux.close(session.name)
         end_marked(session.mark)
-        workspace = _workspace(project, store, session)
+        workspace = _locked_workspace(project, store, session)
         with workspace.lock:
             captured = _capture(store, session, workspace)
-            run = captured and save(project, session, captured, message, progress, closing=True)
+            run = save(project, session, captured, message, progress, closing=True) if captured else None
             if run and run.state == "interrupted":
                 return Closed(session, run, None)
             rescued = rescue_leftovers(store, session, workspace, captured)
@@ -120,11 +138,11 @@ def close(project: Project, target: str | None, message: str | None, progress: P
         store.release(_ref(session.id))
         files.remove(project.logs(_ref(session.id)))
         release_checkpoints(project)
-    return Closed(session, run or None, rescued)
+    return Closed(session, run, rescued)
 
 
 def _ref(session_id: str) -> str:
-    """Names its commits and logs, among those of runs."""
+    """Give the name under which a session's commits and logs are kept, among those of runs."""
     return f"session-{session_id}"
 
 
@@ -132,14 +150,14 @@ def _workspaces(project: Project, store: Store, session_id: str, head: str | Non
     return WorkspaceProvider(project, store, _ref(session_id), head, project.settings.gate.commands, job)
 
 
-def _furnish(workspaces: WorkspaceProvider, workspace: Workspace, commit: str, agent: str, progress: Progress) -> None:
+def _prepare(workspaces: WorkspaceProvider, workspace: Workspace, commit: str, agent: str, progress: Progress) -> None:
     progress.show(agent, "preparing its workspace")
     run_interruptibly(workspaces.prepare(workspace, commit))
     progress.finish(agent, "")
 
 
-def _workspace(project: Project, store: Store, session: Session) -> Workspace:
-    """Locked. It is found by its path, since `workspace.root` may have changed."""
+def _locked_workspace(project: Project, store: Store, session: Session) -> Workspace:
+    """Lock a session's workspace, and return it. It is found by its path, since `workspace.root` may have changed."""
     assert session.workspace
     directory = Path(session.directory)
     lock = Lock.wait(files.private_directory(directory.parents[1]) / f"{session.workspace}.lock")
@@ -147,6 +165,7 @@ def _workspace(project: Project, store: Store, session: Session) -> Workspace:
 
 
 def _capture(store: Store, session: Session, workspace: Workspace) -> Captured | None:
+    """Commit the workspace's files, or return None if it is gone."""
     if not workspace.directory.exists():
         return None
     if not workspace.index.exists():  # a person's shell can reach it

@@ -21,7 +21,7 @@ _LEFT_A_DETACHED_HEAD = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to
 
 
 def rescue_leftovers(store: Store, session: Session, workspace: Workspace, captured: Captured | None) -> Path | None:
-    """Return where they are, if there were any."""
+    """Move what no checkpoint holds out of a workspace. Return the folder that has it, if there was any."""
     kept = files.private_directory(rescued_workspaces(store)) / f"session-{session.id}"
     if captured:
         _rescue_inside(store, workspace, captured, kept)
@@ -34,37 +34,43 @@ def rescue_leftovers(store: Store, session: Session, workspace: Workspace, captu
 def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept: Path) -> None:
     here = workspace.directory
 
-    def is_news(name: bytes) -> bool:
-        path, original = (folder / os.fsdecode(name) for folder in (here, store.checkout.root))
+    def differs_from_checkout(name: bytes) -> bool:
+        path = here / os.fsdecode(name)
+        original = store.checkout.root / os.fsdecode(name)
         return path.is_file() and not (original.is_file() and filecmp.cmp(path, original, shallow=False))
 
-    set_aside(here, {*filter(is_news, uncaptured(workspace)), *captured.oversize}, kept)
+    set_aside(here, {*filter(differs_from_checkout, uncaptured(workspace)), *captured.oversize}, kept)
     for name, patch in _work_set_aside(Git(here, {"GIT_DIR": here / ".git"}), Git(store.checkout.root)):
         (files.private_directory(kept) / f"{name}.patch").write_bytes(patch)
 
 
-def _work_set_aside(git: Git, users: Git) -> Iterator[tuple[str, bytes]]:
-    for number, stash in enumerate(git.attempt("rev-list", "--walk-reflogs", "refs/stash", "--").stdout.split()):
+def _work_set_aside(git: Git, checkout_git: Git) -> Iterator[tuple[str, bytes]]:
+    """Make a named patch of commit stash, and of commit line of commits that HEAD and the user's tags lack."""
+    stashes = git.attempt("rev-list", "--walk-reflogs", "refs/stash", "--").stdout.split()
+    for number, stash in enumerate(stashes):
         yield f"stash-{number}", git("stash", "show", "--include-untracked", *_AS_A_PATCH, stash)
     # The workspace began with the user's tags, which may lie off its branch.
-    seen = {*users.line("for-each-ref", "--format=%(objectname)", "refs/tags").split()}
-    kept_elsewhere = "".join(f"^{each}\n" for each in (*seen, git.resolve("HEAD")) if each).encode()
+    seen = {*checkout_git.line("for-commit-ref", "--format=%(objectname)", "refs/tags").split()}
+    kept_elsewhere = "".join(f"^{commit}\n" for commit in (*seen, git.resolve("HEAD")) if commit).encode()
     for name, tip in _tips(git):
         if tip in seen:
             continue
         seen.add(tip)
-        if not git.attempt("rev-list", "-1", "--ignore-missing", tip, "--stdin", stdin=kept_elsewhere).stdout:
+        own_commits = git.attempt("rev-list", "-1", "--ignore-missing", tip, "--stdin", stdin=kept_elsewhere).stdout
+        if not own_commits:
             continue
+        # A history that shares nothing with HEAD's is compared with the empty tree.
         fork = git.attempt("merge-base", "HEAD", tip).stdout.strip() or git.line("hash-object", "-ttree", "--stdin")
         if patch := git("diff", *_AS_A_PATCH, fork, tip, "--"):
             yield name.replace("/", "%2F"), patch
 
 
 def _tips(git: Git) -> Iterator[tuple[str, str]]:
-    """Each place where commits can have been left, by name."""
+    """List each place where commits can have been left, as a name and a commit."""
     for kind, folder in (("branch", "refs/heads"), ("tag", "refs/tags")):
-        listed = git.attempt("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", folder).stdout
+        listed = git.attempt("for-commit-ref", "--format=%(objectname) %(refname:lstrip=2)", folder).stdout
         for tip, name in map(bytes.split, listed.splitlines()):
             yield f"{kind}-{os.fsdecode(name)}", tip.decode()
     moves = os.fsdecode(git.attempt("log", "--walk-reflogs", "--format=%gs", "HEAD", "--").stdout)
-    yield from ((f"detached-{tip[:8]}", tip) for tip in _LEFT_A_DETACHED_HEAD.findall(moves))
+    for commit in _LEFT_A_DETACHED_HEAD.findall(moves):
+        yield f"detached-{commit[:8]}", commit

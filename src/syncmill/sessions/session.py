@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -19,10 +19,25 @@ Kind = Literal["direct", "isolated"]
 SessionState = Literal["attached", "detached", "failed", "stopped"]
 
 MARK_PREFIX = "SYNCMILL_SESSION_"
-_VERBS = {"direct": ("list", "attach", "stop"), "isolated": ("isolated-list", "attach-isolated", "close")}
+
+
+class _Commands(NamedTuple):
+    """The subcommands of `syncmill session` for one kind of session."""
+
+    listing: str
+    attach: str
+    end: str
+
+
+_COMMANDS = {
+    "direct": _Commands("list", "attach", "stop"),
+    "isolated": _Commands("isolated-list", "attach-isolated", "close"),
+}
 
 
 class Session(Struct, frozen=True):
+    """An agent that a person drives in tmux, in the checkout or in a workspace of its own."""
+
     id: str
     project: str
     agent: str
@@ -56,8 +71,10 @@ class Session(Struct, frozen=True):
         return Tmux(self.socket)
 
     def state(self) -> SessionState:
+        """Ask tmux whether the agent runs, and whether someone is attached."""
         panes = self.tmux.panes(self.name)
-        if running := [pane for pane in panes if pane.is_running]:
+        running = [pane for pane in panes if pane.is_running]
+        if running:
             return "attached" if running[0].is_attached else "detached"
         return "failed" if panes else "stopped"
 
@@ -72,7 +89,7 @@ class Sessions:
         return unused_id(self.get)
 
     def save(self, session: Session) -> Session:
-        """From here until it is deleted, the pool leaves the session's workspace alone."""
+        """Store a session. From here until it is deleted, the pool leaves its workspace alone."""
         statement = "REPLACE INTO sessions VALUES (?, ?, ?, ?)"
         with self._database.transaction(durable=True):
             self._database.execute(statement, session.id, session.project, session.workspace, encode(session))
@@ -82,36 +99,42 @@ class Sessions:
         self._database.execute("DELETE FROM sessions WHERE id = ?", session.id)
 
     def get(self, session_id: str) -> Session | None:
-        return next(iter(self._database.records(Session, "SELECT record FROM sessions WHERE id = ?", session_id)), None)
+        return self._database.record(Session, "SELECT record FROM sessions WHERE id = ?", session_id)
 
     def of(self, project: Project | None, kind: Kind) -> list[Session]:
-        """Newest first. With no project, those of all."""
+        """List a project's sessions of one kind, newest first. With no project, list those of all."""
         every = self._database.records(Session, "SELECT record FROM sessions")
-        found = [each for each in every if each.kind == kind and (project is None or each.project == project.id)]
-        return sorted(found, key=lambda each: -each.created)
+        found = [session for session in every if session.kind == kind]
+        if project is not None:
+            found = [session for session in found if session.project == project.id]
+        return sorted(found, key=lambda session: -session.created)
 
     def checkpoints(self, session: Session) -> list[Run]:
-        """Newest first."""
+        """List the runs that hold a session's checkpoints, newest first."""
         query = """SELECT record FROM runs WHERE project = ? AND json_extract(record, '$.owner') = ?
                    AND json_extract(record, '$.created') >= ? ORDER BY sequence DESC"""
         return self._database.records(Run, query, session.project, str(session.owner), session.created)
 
 
 def pick(database: Database, kind: Kind, sessions: list[Session], target: str | None) -> Session:
-    """By its name in tmux, its agent, or a unique prefix of its id. With no target, the only one."""
-    found = sessions
-    if target is not None:
-        found = [each for each in sessions if target in (each.name, each.agent, each.id)]
-        found = found or [each for each in sessions if target and each.id.startswith(target.lower())]
-    if not found and (other := Sessions(database).get(target or "")) and other.kind != kind:
-        _, attach, end = _VERBS[other.kind]
-        raise Problem(f"session {target} is {other.kind}", f"Use `syncmill session {attach}` or `{end}` for it.")
-    if not found:
-        cause = "there is no such session here" if target is None else f"there is no session {target!r} here"
-        raise Problem(cause, f"`syncmill session {_VERBS[kind][0]}` shows those of this kind.")
-    if len(found) > 1:
-        raise Problem(f"that fits the sessions {', '.join(each.id for each in found[:8])}", "Name one by its id.")
-    return found[0]
+    """Pick a session by its name in tmux, its agent, or a unique prefix of its id. With no target, the only one."""
+    found = sessions if target is None else _matching(sessions, target)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise Problem(f"that fits the sessions {', '.join(session.id for session in found[:8])}", "Name one by its id.")
+    other = Sessions(database).get(target or "")
+    if other and other.kind != kind:
+        commands = _COMMANDS[other.kind]
+        hint = f"Use `syncmill session {commands.attach}` or `{commands.end}` for it."
+        raise Problem(f"session {target} is {other.kind}", hint)
+    cause = "there is no such session here" if target is None else f"there is no session {target!r} here"
+    raise Problem(cause, f"`syncmill session {_COMMANDS[kind].listing}` shows those of this kind.")
+
+
+def _matching(sessions: list[Session], target: str) -> list[Session]:
+    exact = [session for session in sessions if target in (session.name, session.agent, session.id)]
+    return exact or [session for session in sessions if target and session.id.startswith(target.lower())]
 
 
 def find_isolated(project: Project, target: str | None) -> Session:
@@ -120,7 +143,7 @@ def find_isolated(project: Project, target: str | None) -> Session:
 
 @contextmanager
 def holding(project: Project, session_id: str) -> Iterator[Job]:
-    """For one process to furnish, start, checkpoint or close an isolated session."""
+    """Hold an isolated session, for one process to prepare, start, checkpoint or close it. Raises Busy."""
     with ExitStack() as held:
         try:
             job = held.enter_context(Jobs(project.database).claim(project_subject(project, "session", session_id)))

@@ -57,6 +57,11 @@ class Database:
         """Run a query whose first column is JSON, and decode each row as `kind`."""
         return [msgspec.json.decode(row[0], type=kind) for row in self.execute(query, *values)]
 
+    def record(self, kind: type[Record], query: str, *values: Any) -> Record | None:
+        """Decode the first row of a query as `records` does, or return None if it has none."""
+        found = self.records(kind, query, *values)
+        return found[0] if found else None
+
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[None]:
         """Hold the write lock, and commit at the end. Never await inside one.

@@ -20,20 +20,27 @@ _FINAL = "Yours is the final step: your files are the result, and the project's 
 
 
 class WorkflowExecution:
+    """One run of a workflow's plan: other node is attempted once those that it needs are done."""
+
     def __init__(self, run: ActiveRun, workflow_id: str) -> None:
-        self._run, self._limits = run, run.settings.workflow
+        self._run = run
+        self._limits = run.settings.workflow
         self._workflows = Workflows(run.workspaces.project)
         self._workflow = self._workflows.update(workflow_id, refusals={})
         self._nodes = {node.id: node for node in self._workflow.plan.in_order}
         self._slots = asyncio.Semaphore(self._limits.max_parallel)
 
     async def play(self) -> Candidate | None:
-        """A failed node stops only those that need it: a resume can use whatever else finishes."""
+        """Run the nodes, and return the final one's candidate if all succeed.
+
+        A failed node stops only those that need it: a resume can use whatever else finishes.
+        """
         if self._workflow.cancelled:  # before this run had a job that `cancel` could stop
             raise asyncio.CancelledError
+        needs = {name: node.needs for name, node in self._nodes.items()}
         try:
             async with asyncio.timeout(self._limits.deadline_seconds):
-                parts, faults = await schedule({name: node.needs for name, node in self._nodes.items()}, self._do_node)
+                parts, faults = await schedule(needs, self._do_node)
         except TimeoutError:
             self._run.record(reason=f"`workflow.deadline_seconds` ({self._limits.deadline_seconds:g}) ran out.")
             return None
@@ -43,7 +50,9 @@ class WorkflowExecution:
         return parts[-1].candidate
 
     async def _do_node(self, name: str, earlier: list[Part]) -> Part | str:
-        node, fault = self._nodes[name], None
+        """Attempt a node until it succeeds or has no attempts left. Return its work, or why it failed."""
+        node = self._nodes[name]
+        fault = None
         async with self._slots:
             joined = join(self._run, earlier)
             for _ in range(node.max_attempts):
@@ -57,13 +66,16 @@ class WorkflowExecution:
         return fault
 
     def _refuse(self, node: Node, why: str) -> str:
+        """Record why a node that was ready got no call, and return that."""
         self._workflow = self._workflows.update(self._workflow.id, refusals=self._workflow.refusals | {node.id: why})
         return why
 
     async def _attempt(self, node: Node, joined: Joined, earlier: Sequence[Part]) -> Candidate | str:
-        """The candidate, or why no call was made."""
-        run, is_final = self._run, node.id == self._workflow.plan.final_node
-        last = next((each for each in reversed(run.run_store.candidates(run.id)) if each.step == node.step), None)
+        """Attempt a node once. Return the candidate, or why no call was made."""
+        run = self._run
+        is_final = node.id == self._workflow.plan.final_node
+        tried = [candidate for candidate in run.run_store.candidates(run.id) if candidate.step == node.step]
+        last = tried[-1] if tried else None
         start, retry = self._retry(last, joined)
         prompt: Prompt = [
             "You are doing one step of a larger task, which is here only as context:",
@@ -74,7 +86,8 @@ class WorkflowExecution:
             _FINAL if is_final else "Do this step, and no more:",
             Quoted(node.prompt),
         ]
-        is_finished, most = last and run.is_usable(last), self._limits.max_prompt_bytes
+        is_finished = last is not None and run.is_usable(last)
+        most = self._limits.max_prompt_bytes
         if not is_finished and len(render(prompt).encode(errors="replace")) > most:
             return f"was not run: its prompt is over `workflow.max_prompt_bytes` ({most})"
         with run.agent_context(self._agent(node), start) as context:
@@ -89,14 +102,16 @@ class WorkflowExecution:
         return self._vetted(candidate, joined)
 
     def _was_built_on(self, candidate: Candidate) -> bool:
-        return any(candidate.id in each.after for each in self._run.run_store.candidates(self._run.id))
+        return any(candidate.id in other.after for other in self._run.run_store.candidates(self._run.id))
 
     def _agent(self, node: Node) -> Agent:
+        """Give the node's agent, with the node's own timeout if it has one."""
         agent = next(agent for agent in self._run.agents if agent.name == node.agent)
         seconds = node.timeout_seconds or agent.settings.timeout_seconds
         return Agent(agent.name, replace(agent.settings, timeout_seconds=seconds))
 
     def _handover(self, node: Node, earlier: Sequence[Part]) -> Prompt:
+        """Tell a node of the work of those that it needs."""
         work = [
             peer_work(self._run.workspaces, part.candidate, part.start.commit, f"Step {part.name}")
             for part in earlier
@@ -105,7 +120,10 @@ class WorkflowExecution:
         return ["The files already hold the merged work of these steps, and of all before them:", *work] if work else []
 
     def _retry(self, last: Candidate | None, joined: Joined) -> tuple[str, Prompt]:
-        """Where the next attempt starts, and what it hears of the last. Only a finished call's files are kept."""
+        """Give the commit that the next attempt starts from, and what it hears of the last.
+
+        Only a finished call's files are kept.
+        """
         run = self._run
         if last is None or run.is_usable(last):
             return joined.commit, []
@@ -126,6 +144,7 @@ class WorkflowExecution:
         return self._run.run_store.save_candidate(candidate)
 
     def _excess(self, candidate: Candidate) -> str | None:
+        """Say which of the workflow's size limits the candidate is over, if any."""
         run = self._run
         replies = run.run_store.replies(candidate)
         sizes = (
@@ -134,6 +153,7 @@ class WorkflowExecution:
             ("max_output_bytes", "bytes of reply", max((len(reply.encode()) for reply in replies), default=0)),
         )
         for key, unit, size in sizes:
-            if size > (most := getattr(self._limits, key)):
+            most = getattr(self._limits, key)
+            if size > most:
                 return f"{size} {unit} are over `workflow.{key}` ({most})"
         return None

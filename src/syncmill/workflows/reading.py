@@ -23,6 +23,7 @@ _FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
 
 
 def plan_in_file(content: bytes) -> WorkflowPlan:
+    """Read a plan from a file's bytes. Raises InvalidPlan."""
     if len(content) > FILE_MAX_BYTES:
         raise InvalidPlan("it is over 32 MiB")
     try:
@@ -40,19 +41,24 @@ def plan_in_file(content: bytes) -> WorkflowPlan:
 
 
 def plan_in_reply(reply: str, goal: str, secrets: Collection[str]) -> WorkflowPlan:
-    """The goal stays the user's own, whatever the planner makes of it. No secret that it read is handed on."""
+    """Read a plan from a planner's reply. Raises InvalidPlan.
+
+    The goal stays the user's own, whatever the planner makes of it. No secret that it read is handed on.
+    """
     plans = [value for value in json_values(reply) if isinstance(value, dict) and "nodes" in value]
     if not plans:
         raise InvalidPlan("the reply has no JSON object with `nodes`")
     # Prose around the plan may quote a short example.
     proposed = max(reversed(plans), key=lambda plan: len(str(plan)))
-    for node in proposed["nodes"] if isinstance(proposed["nodes"], list) else ():
+    nodes = proposed["nodes"] if isinstance(proposed["nodes"], list) else []
+    for node in nodes:
         if isinstance(node, dict) and isinstance(node.get("prompt"), str):
             node["prompt"] = mask(node["prompt"], secrets)
     return _converted(proposed | {"goal": goal})
 
 
 def _parsed(text: str) -> object:
+    """Parse text as JSON, or else as JSON with comments, or else as JSON5."""
     with suppress(json.JSONDecodeError):
         return json.loads(text, object_pairs_hook=_without_repeats, strict=False)
     try:
@@ -74,6 +80,7 @@ def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _converted(value: object) -> WorkflowPlan:
+    """Turn parsed JSON into a plan that can be stored. Raises InvalidPlan."""
     try:
         plan = msgspec.convert(value, WorkflowPlan, strict=False)
         msgspec.json.encode(plan)

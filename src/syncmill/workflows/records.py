@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from syncmill.model import Call, Owner, Run
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.state.database import encode
-from syncmill.state.ids import the_one
+from syncmill.state.ids import the_one, unused_id
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.workflows.plan import WorkflowPlan
@@ -18,6 +18,8 @@ WorkflowState = Literal["planned", "running", "completed", "failed", "recovery_r
 
 
 class Workflow(Struct, frozen=True):
+    """A stored plan, with the runs that made it and that carry it out."""
+
     id: str
     plan: WorkflowPlan
     created: float
@@ -36,14 +38,17 @@ class Workflow(Struct, frozen=True):
 
 
 class Workflows:
+    """One project's workflows."""
+
     def __init__(self, project: Project) -> None:
-        self._project, self._database, self._run_store = project, project.database, project.run_store
+        self._project = project
+        self._database = project.database
+        self._run_store = project.run_store
 
     def add(self, plan: WorkflowPlan, team: str | None, planning_run: str | None = None) -> Workflow:
+        taken = "SELECT 1 FROM workflows WHERE id = ?1 UNION SELECT 1 FROM runs WHERE id = ?1"
         with self._database.transaction():
-            name = self._run_store.unused_id()
-            while self._database.execute("SELECT 1 FROM workflows WHERE id = ?", name).fetchone():
-                name = self._run_store.unused_id()
+            name = unused_id(lambda name: self._database.execute(taken, name).fetchone())
             frozen = self.frozen_for_preflight(name, plan)
             workflow = Workflow(name, plan, time.time(), team, planning_run, control_plan=frozen)
             statement = "INSERT INTO workflows (id, project, record) VALUES (?, ?, ?)"
@@ -53,6 +58,7 @@ class Workflows:
         return workflow
 
     def frozen_for_preflight(self, name: str, plan: WorkflowPlan) -> str | None:
+        """Write the control plan that Toolgraph will check, or return None if it checks none."""
         toolgraph = self._project.settings.integration.toolgraph
         if not (toolgraph.control_plan_enabled and toolgraph.candidate_tools):
             return None
@@ -77,19 +83,20 @@ class Workflows:
         return self._database.records(Workflow, query, self._project.id, *values)
 
     def every(self) -> list[Workflow]:
-        """Newest first."""
+        """List the workflows, newest first."""
         recover_dead_runs(self._project)
         return self._select("TRUE")
 
     def get(self, prefix: str) -> Workflow:
-        """By its own id or a unique prefix, or else by the whole id of one of its runs."""
-        found = self._select("substr(id, 1, ?) = ?", len(prefix), prefix.lower()) if prefix.isalnum() else []
-        if not found and prefix.isalnum():
-            found = self._select("? IN (json_extract(record, '$.run'), json_extract(record, '$.planning_run'))", prefix)
+        """Find a workflow by its own id or a unique prefix, or else by the whole id of one of its runs."""
+        found = []
+        if prefix.isalnum():
+            by_run = "? IN (json_extract(record, '$.run'), json_extract(record, '$.planning_run'))"
+            found = self._select("substr(id, 1, ?) = ?", len(prefix), prefix.lower()) or self._select(by_run, prefix)
         return the_one(found, prefix, "workflow", "workflow list")
 
     def find(self, prefix: str | None) -> Workflow:
-        """With no prefix, the latest. A run whose process is gone is settled first."""
+        """Find a workflow, or with no prefix the latest. A run whose process is gone is recovered first."""
         if prefix is not None:
             recover_dead_runs(self._project)
             return self.get(prefix)
@@ -101,13 +108,15 @@ class Workflows:
         return self._run_store.get(workflow.run) if workflow.run else None
 
     def runs(self, workflow: Workflow) -> list[Run]:
-        """The one that planned it, and the one that carries it out."""
-        return [run for name in (workflow.planning_run, workflow.run) if name and (run := self._run_store.get(name))]
+        """List the run that planned it and the one that carries it out, as far as they exist."""
+        runs = [self._run_store.get(name) for name in (workflow.planning_run, workflow.run) if name]
+        return [run for run in runs if run]
 
     def calls(self, workflow: Workflow) -> list[Call]:
         return [call for run in self.runs(workflow) for call in self._run_store.calls(run.id)]
 
     def state(self, workflow: Workflow) -> WorkflowState:
+        """Derive the workflow's state from its run."""
         run = self.run(workflow)
         if run and run.state == "running":
             return "cancelling" if workflow.cancelled else "running"
