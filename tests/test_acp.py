@@ -13,7 +13,7 @@ from harness import is_running
 from syncmill.agents.ask import ask
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import CallRequest, Quoted
-from syncmill.agents.limits import parting_notice
+from syncmill.agents.failures import parting_notice
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Usage
 
@@ -76,24 +76,29 @@ def server(cli, home):
     return Server(home)
 
 
-def read(*events, resume=None):
-    """The driver's reply to these events of the bridge."""
+def read(*steps, resume=None, method="session/prompt"):
+    """The driver's reply to these steps of a server."""
     settings = AgentSettings(acp=("other",))
     driver = Agent("other", settings).driver(CallRequest(["Work"], Path("/repo"), {}, settings, Path(), resume=resume))
-    for event in events:
-        driver.on_event({"type": next(iter(event)), **event})
+    for step in steps:
+        match step:
+            case {"update": update}:
+                driver.on_update(update)
+            case {"result": result}:
+                driver.on_result(result)
+            case {"error": error}:
+                driver.on_error(method, error)
     driver.conclude(0)
     return driver.reply
 
 
-def test_agents_and_doctor_show_the_servers_program_and_do_not_load_the_library(cli, server):
+def test_agents_and_doctor_show_the_servers_program(cli, server):
     cli.configure(agents={"absent": {"acp": ["no-such-agent", "--acp"]}}, agent_priority=["other", "absent"])
 
-    listed = cli("agents", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    listed = cli("agents", "--json")
 
     shown = [(agent["driver"], agent["path"]) for agent in json.loads(listed.stdout)[:2]]
     assert shown == [("acp", sys.executable), ("acp", None)]
-    assert "syncmill.agents.acp.messages" in listed.stderr and "pydantic" not in listed.stderr
     assert "no `no-such-agent` on PATH" in cli("doctor").stdout
 
 
@@ -198,6 +203,19 @@ def test_a_conversation_that_was_left_in_a_reading_mode_can_edit_again(server):
     assert [option["value"] for option in server.received("session/set_config_option")] == ["build"]
 
 
+def test_a_server_that_is_missing_is_a_failure_to_launch(home):
+    settings = AgentSettings(acp=("no-such-agent",))
+    request = CallRequest(["Work"], home, os.environ, settings, home / "tmp")
+    reply = asyncio.run(ask(Agent("other", settings), request, home / "call.log", lambda _: None))
+    assert (reply.failure.kind, reply.failure.message) == ("launch", "no-such-agent: no such program")
+
+
+def test_a_server_may_exit_as_soon_as_it_has_answered(server):
+    server.plays(says("Done."), DONE, says(" Too late."), {"exit": 0})
+    reply = server.ask()
+    assert (reply.failure, reply.text, reply.session) == (None, "Done.", "s1")
+
+
 @pytest.mark.parametrize(
     ("script", "settings", "kind", "message"),
     [
@@ -220,6 +238,19 @@ def test_a_conversation_that_was_left_in_a_reading_mode_can_edit_again(server):
             "printed more than 100,000 bytes",
         ),
         ({"initialize": [{"result": {"protocolVersion": 9}}]}, {}, "launch", "speaks ACP version 9, not 1"),
+        (
+            {"initialize": [{"result": {"protocolVersion": 9}}, {"exit": 0}]},
+            {},
+            "launch",
+            "speaks ACP version 9, not 1",
+        ),
+        ({"session_prompt": [{"exit": 0}]}, {}, "error", "exited with 0 before answering session/prompt"),
+        (
+            {},
+            {"acp": ["sh", "-c", "exec sleep 300 >&-"]},
+            "error",
+            "closed its output before answering initialize",
+        ),
         ({"session_new": [{"error": {"code": -32000, "message": "No account"}}]}, {}, "auth", "No account"),
     ],
 )
@@ -245,7 +276,7 @@ def test_a_broken_server_fails_clearly(cli, server, script, settings, kind, mess
     ],
 )
 def test_errors_are_classified(method, error, kind):
-    assert read({"asking": True, "method": method}, {"error": error}).failure.kind == kind
+    assert read({"error": error}, method=method).failure.kind == kind
 
 
 @pytest.mark.parametrize(

@@ -192,6 +192,25 @@ def test_an_agent_keeps_its_conversations_but_cannot_change_its_set_up(confined,
     assert [os.path.basename(name) for name, _ in contents(home / ".claude").items() - before.items()] == ["talk"]
 
 
+def test_an_acp_server_is_confined_and_sees_a_temporary_file_that_the_prompt_names(confined, home):
+    (home / "acp-log").touch()
+    server = [sys.executable, "-I", "-S", os.path.join(os.path.dirname(__file__), "fake_acp.py")]
+    confined.configure(agents={"other": {"acp": server}}, sandbox={"writable": ["~/acp-log"]})
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        with open(f"{folder}/notes", "w") as notes:
+            notes.write("Notes")
+        script = f"cat {folder}/notes > copy; ({tries(home / 'new')}) > /dev/null"
+        steps = [
+            {"sh": script},
+            {"update": {"sessionUpdate": "agent_thought_chunk"}},
+            {"result": {"stopReason": "end_turn"}},
+        ]
+        (home / "acp-script.json").write_text(json.dumps({"session/prompt": steps}))
+        confined("run", "-a", "other", f"Copy {folder}/notes")
+    assert "+Notes" in confined("diff").stdout
+    assert not (home / "new").exists()
+
+
 def test_a_checkout_among_an_agents_own_files_is_read_only(confined, repo, home):
     data = home / ".local/share/opencode"
     repo.git("worktree", "add", "-q", str(data / "worktree/idea"))

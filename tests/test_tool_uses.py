@@ -61,5 +61,5 @@ def test_an_acp_call_is_named_by_its_kind_and_never_by_its_title(start):
         {"sessionUpdate": "tool_call", "toolCallId": "1", "title": "rm secret.txt", "kind": "execute"},
         {"sessionUpdate": "tool_call_update", "toolCallId": "1", "status": "failed"},
     ):
-        driver.on_event({"type": "update", "update": update})
+        driver.on_update(update)
     assert uses(driver) == [("execute", True)]

@@ -1,1 +1,1 @@
-"""Agents: a pure driver for each CLI, and `ask`, which alone launches them."""
+"""Agents: a driver for each CLI, and `ask`, which alone launches them. `config/drivers.py` lists the drivers."""

@@ -9,9 +9,11 @@ _TRIES_MAX = 200
 
 def json_values(reply: str) -> list[object]:
     """The outermost objects and arrays, in order."""
-    values, position = [], 0
+    values = []
+    position = 0
     for _ in range(_TRIES_MAX):
-        if not (start := _START.search(reply, position)):
+        start = _START.search(reply, position)
+        if not start:
             break
         try:
             value, position = json.JSONDecoder(strict=False).raw_decode(reply, start.start())

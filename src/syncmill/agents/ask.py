@@ -7,9 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from syncmill.agents.catalogue import Agent, session_markers
-from syncmill.agents.driver import CallRequest, Reply
-from syncmill.agents.failures import reset_time
-from syncmill.agents.limits import limit_notice
+from syncmill.agents.driver import CallRequest, Driver, Reply
+from syncmill.agents.failures import limit_notice, reset_time
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Failure
 from syncmill.system import process
@@ -18,6 +17,8 @@ from syncmill.system.stash import stashed
 from syncmill.system.text import one_line
 
 _LINES_MAX = 1 << 20
+# A CLI that is ended at a limit may report that as an error of its own, and a driver may misread one that never ran.
+_OVERRIDING_ENDINGS = ("timeout", "silence", "overflow", "unstartable")
 
 
 async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Reply], None]) -> Reply:
@@ -25,71 +26,104 @@ async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Re
 
     `watch` sees the reply after every line, so its caller keeps what was learned if the call is cancelled.
     """
+    request = _prepared(agent, request)
     settings = request.settings
-    withheld = {*session_markers(), *settings.unset_env}
-    environment = {name: value for name, value in request.environment.items() if name not in withheld}
-    # A hook that it fires must not sync what a losing attempt wrote.
-    environment["AGENT_SYNC_ACTIVE"] = "1"
-    request = replace(request, environment=environment)
-    sandbox = request.sandbox.widened(request.scratch, agent.cli_driver.homes(request))
-    driver = agent.driver(replace(request, sandbox=sandbox))
+    driver = agent.driver(request)
     reply = driver.reply
-    starting = ExitStack()
-    # Each line takes time to read, and the bytes alone would allow minutes of empty ones.
-    lines, most_lines = 0, max(_LINES_MAX, settings.output_max_bytes // 32)
-
-    def listen(stream: process.Stream, line: bytes) -> float | None:
-        nonlocal lines
-        if (lines := lines + 1) > most_lines:
-            return 0 if lines == most_lines + 1 else None
-        was_finished = reply.finished
-        if stream == "stdout":
-            if line.startswith(b"{"):
-                starting.close()
-            driver.on_stdout(line)
-        else:
-            driver.on_stderr(line.decode(errors="replace"))
-        watch(reply)
-        if reply.finished and not was_finished:
-            return driver.exit_grace_seconds
-        if reply.failure and not reply.finished:
-            return 0
-        return settings.timeout_seconds if was_finished and not reply.finished else None
-
     program = agent.command
     await driver.prepare(program)
     if reply.failure:
         return reply
-    launch = driver.launch()
-    with starting:
-        starting.enter_context(stashed(request.directory, launch.hidden, request.stash or request.scratch / "shelf"))
-        outcome = await driver.sandbox.run(
-            process.Command(
-                [*launch.wrapper, *program, *launch.arguments],
-                request.directory,
-                {**environment, **launch.environment},
-                launch.stdin.encode(errors="replace"),
-                request.locks,
-            ),
-            process.Limits(settings.timeout_seconds, settings.silence_seconds, settings.output_max_bytes),
-            log,
-            log.with_suffix(".stderr"),
-            listen,
-        )
-    driver.conclude(outcome.exit_code)
+
+    invocation = driver.launch()
+    command = process.Command(
+        [*program, *invocation.arguments],
+        request.directory,
+        {**request.environment, **invocation.environment},
+        stdin=invocation.stdin.encode(errors="replace"),
+        locks=request.locks,
+        talk=invocation.talk,
+        later_input=invocation.later_input,
+    )
+    limits = process.Limits(settings.timeout_seconds, settings.silence_seconds, settings.output_max_bytes)
+    error_log = log.with_suffix(".stderr")
+    with ExitStack() as hidden_files:
+        stash = request.stash or request.scratch / "shelf"
+        hidden_files.enter_context(stashed(request.directory, invocation.hidden, stash))
+        reader = _LineReader(driver, watch, on_started=hidden_files.close)
+        outcome = await driver.sandbox.run(command, limits, log, error_log, reader.listen)
+
     reply.exit_code = outcome.exit_code if outcome.ending == "exited" else None
-    # A CLI that is ended at a limit may report that as an error of its own.
-    at_limit = outcome.ending in ("timeout", "silence", "overflow")
-    if (reply.failure and at_limit) or not (reply.failure or reply.finished):
-        reply.failure = _process_failure(outcome, settings, reply, log.with_suffix(".stderr"))
-    if lines > most_lines:
-        reply.failure = Failure("output", f"printed more than {most_lines:,} lines")
+    driver.conclude(outcome.exit_code)
+    if reader.lines > reader.lines_max:
+        reply.failure = Failure("output", f"printed more than {reader.lines_max:,} lines")
+    elif _outcome_decides(outcome, reply):
+        reply.failure = _process_failure(outcome, settings, reply, error_log)
     return reply
+
+
+def _prepared(agent: Agent, request: CallRequest) -> CallRequest:
+    """The request with the environment that the agent may see, and a sandbox that lets it keep its own state."""
+    withheld = {*session_markers(), *request.settings.unset_env}
+    environment = {name: value for name, value in request.environment.items() if name not in withheld}
+    # A hook that it fires must not sync what a losing attempt wrote.
+    environment["AGENT_SYNC_ACTIVE"] = "1"
+    request = replace(request, environment=environment)
+    homes = agent.cli_driver.homes(request)
+    return replace(request, sandbox=request.sandbox.widened(request.scratch, homes))
+
+
+class _LineReader:
+    """Passes a process's lines to its driver, and tells the runner how much longer the process may have."""
+
+    def __init__(self, driver: Driver, watch: Callable[[Reply], None], on_started: Callable[[], None]) -> None:
+        self._driver = driver
+        self._settings = driver.request.settings
+        self._watch = watch
+        self._on_started = on_started
+        self.lines = 0
+        # Each line takes time to read, and the bytes alone would allow minutes of empty ones.
+        self.lines_max = max(_LINES_MAX, self._settings.output_max_bytes // 32)
+
+    def listen(self, stream: process.Stream, line: bytes) -> float | None:
+        """Read one line, as a `process.Listener`."""
+        self.lines += 1
+        if self.lines > self.lines_max:
+            is_first_too_many = self.lines == self.lines_max + 1
+            return 0 if is_first_too_many else None
+
+        was_finished = self._driver.reply.finished
+        if stream == "stdout":
+            if line.startswith(b"{"):
+                self._on_started()
+            self._driver.on_stdout(line)
+        else:
+            self._driver.on_stderr(line.decode(errors="replace"))
+        self._watch(self._driver.reply)
+        return self._seconds_left(was_finished)
+
+    def _seconds_left(self, was_finished: bool) -> float | None:
+        reply = self._driver.reply
+        if reply.finished:
+            return None if was_finished else self._driver.exit_grace_seconds
+        if reply.failure:
+            return 0
+        if was_finished:  # it has gone on after what looked like its end
+            return self._settings.timeout_seconds
+        return None
+
+
+def _outcome_decides(outcome: process.Outcome, reply: Reply) -> bool:
+    """Whether the way that the process ended says more than its driver could read."""
+    if reply.failure:
+        return outcome.ending in _OVERRIDING_ENDINGS
+    return not reply.finished
 
 
 def _process_failure(
     outcome: process.Outcome, settings: AgentSettings, reply: Reply, error_log: Path
 ) -> Failure | None:
+    """The failure that the process's ending amounts to, or None if it exited with 0."""
     match outcome.ending:
         case "unstartable":
             return Failure("launch", outcome.error)
@@ -101,13 +135,17 @@ def _process_failure(
             return Failure("output", f"printed more than {settings.output_max_bytes:,} bytes")
     if outcome.exit_code == 0:
         return None
-    last_line = (tail(error_log, 4000).strip() or reply.text).rpartition("\n")[2]
+    last_words = tail(error_log, 4000).strip() or reply.text
+    last_line = last_words.rpartition("\n")[2]
     return Failure("error", one_line(f"exit {outcome.exit_code}: {last_line}").removesuffix(":"))
 
 
 def failure_without_edits(reply: Reply) -> Failure | None:
     """Why a call that claimed success and changed nothing failed after all, if it did."""
     if reply.refused:
-        return Failure("refused", f"changed nothing, and was refused {', '.join(dict.fromkeys(reply.refused))}")
+        tools = ", ".join(dict.fromkeys(reply.refused))
+        return Failure("refused", f"changed nothing, and was refused {tools}")
     notice = limit_notice(reply.text)
-    return notice and Failure(notice.kind, notice.message, reset_time(reply.text, time.time()))
+    if notice is None:
+        return None
+    return Failure(notice.kind, notice.message, reset_time(reply.text, time.time()))

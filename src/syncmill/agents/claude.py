@@ -8,7 +8,9 @@ import msgspec
 from msgspec.structs import replace
 
 from syncmill.agents.driver import CallRequest, Event, Invocation
-from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
+from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
+from syncmill.agents.messages_driver import MessagesDriver
+from syncmill.agents.model_driver import option
 from syncmill.agents.prompts import render
 from syncmill.model import FailureKind, Usage
 from syncmill.system.sandbox.policy import Home
@@ -45,7 +47,9 @@ _HARMLESS_SETTINGS = {
 }
 
 
-class Claude(ModelDriver):
+class Claude(MessagesDriver):
+    """The driver for `claude -p`."""
+
     program = "claude"
     key_variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
     setting_variables = (
@@ -57,7 +61,6 @@ class Claude(ModelDriver):
         "ANTHROPIC_*MODEL",
     )
     session_markers = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT")
-    can_fork = True
     login_check = ("auth", "status")
 
     def __init__(self, request: CallRequest) -> None:
@@ -69,24 +72,25 @@ class Claude(ModelDriver):
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         # The folders of other projects hold their memories.
-        name, home = slug(str(request.directory)), request.folder("CLAUDE_CONFIG_DIR", ".claude")
-        conversations, others = f"projects/{name}/", []
-        if len(name) > _SLUG_MAX_CHARACTERS:
+        home = request.folder("CLAUDE_CONFIG_DIR", ".claude")
+        name = slug(str(request.directory))
+        if len(name) <= _SLUG_MAX_CHARACTERS:
+            conversations = f"projects/{name}/"
+            others = []
+        else:
             conversations = "projects/"
             others = [path for path in home.glob("projects/*") if not path.name.startswith(name[:_SLUG_MAX_CHARACTERS])]
-        return [Home(home, [conversations], [".credentials.json"], _TEMPORARY, others)]
+        return [Home(home, [conversations], logins=[".credentials.json"], temporary=_TEMPORARY, read_only=others)]
 
     def launch(self) -> Invocation:
-        edit = _EDIT_ONLY if self.sandbox.is_lacking else _EDIT
         arguments = [
             *("-p", "--output-format", "stream-json", "--verbose"),
             *("--strict-mcp-config", "--settings", '{"disableAllHooks":true}'),
-            *(_TEXT_ONLY if self.request.text_only else _READ_ONLY if self.request.read_only else edit),
+            *self._permissions(),
             *option("--model", self.settings.model),
             *option("--effort", self.settings.effort),
             *option("--max-turns", self.settings.max_turns),
-            *option("--resume", self.resumed),
-            *(["--fork-session"] if self.resumed and self.request.fork else []),
+            *self.resume_arguments(),
         ]
         environment = {
             # Memory is kept by directory, and a workspace serves one unrelated attempt after another.
@@ -105,11 +109,15 @@ class Claude(ModelDriver):
                 arguments += ["--append-system-prompt-file", "AGENTS.md"]
         return Invocation([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
 
+    def _permissions(self) -> Sequence[str]:
+        if self.request.text_only:
+            return _TEXT_ONLY
+        if self.request.read_only:
+            return _READ_ONLY
+        return _EDIT_ONLY if self.sandbox.is_lacking else _EDIT
+
     def on_event(self, event: Event) -> None:
-        self.read_tool_blocks(at(event, "message"))
         match event:
-            case {"type": "system", "subtype": "init", "session_id": str(session)}:
-                self.reply.session = session
             case {"type": "system", "subtype": "api_retry"}:
                 reason = text_at(event, "error").replace("_", " ")
                 status = count_at(event, "error_status")
@@ -120,38 +128,31 @@ class Claude(ModelDriver):
                 self._resets_at = resets_at if resets_at and status_now == "rejected" else None
             case {"type": "assistant", "error": str(error)}:
                 self._error = error
-            case {"type": "assistant", "message": message_body}:
-                self._on_message(message_body)
             case {"type": "user", "tool_use_result": str(outcome)} if missing := _MISSING_TOOL.match(outcome):
+                self.time_tools(at(event, "message"))
                 self._refuse(missing[1])
-            case {"type": "result"}:
-                self._on_result(event)
+            case _:
+                super().on_event(event)
 
-    def _on_message(self, message: object) -> None:
+    def count_usage(self, message: object) -> None:
         # Each block of a response is an event of its own, and all of them repeat its usage.
-        if (response := text_at(message, "id")) not in self._counted:
+        response = text_at(message, "id")
+        if response not in self._counted:
             self._counted.add(response)
             self.used(_usage(at(message, "usage")))
-        for block in list_at(message, "content"):
-            match block:
-                case {"type": "text", "text": str(text)}:
-                    self.said(text)
-                case {"type": "tool_use", "name": str(tool)}:
-                    self.called(tool, at(block, "input"))
-                case {"type": "thinking"}:
-                    self.answered("thinking")
 
     def _refuse(self, tool: str) -> None:
         if tool in _CHANGING_TOOLS:
             self.reply.refused.append(tool)
 
-    def _on_result(self, result: Event) -> None:
-        self.reply.finished = True
+    def on_result(self, result: Event) -> None:
         for denial in list_at(result, "permission_denials"):
             self._refuse(text_at(denial, "tool_name"))
-        if (usage := _usage(at(result, "usage"))).input:
+        usage = _usage(at(result, "usage"))
+        if usage.input:
             # The tokens are this call's, but the cost is the whole session's.
-            total, earlier = number_at(result, "total_cost_usd"), self.earlier.cost_usd or 0
+            total = number_at(result, "total_cost_usd")
+            earlier = self.earlier.cost_usd or 0
             cost = round(total - earlier if total > earlier else total, 10)
             self.reply.usage = replace(usage, cost_usd=cost or None)
             self.reply.totals = Usage(cost_usd=total or None)
@@ -181,9 +182,11 @@ def _usage(usage: object) -> Usage:
 
 
 def _harmless(settings: Path) -> bool:
+    """Whether a settings file of the repository's holds only keys that cannot run anything."""
     try:
-        return settings.is_file() and (
-            msgspec.json.decode(settings.read_bytes(), type=dict).keys() <= _HARMLESS_SETTINGS
-        )
+        if not settings.is_file():
+            return False
+        keys = msgspec.json.decode(settings.read_bytes(), type=dict).keys()
+        return keys <= _HARMLESS_SETTINGS
     except (OSError, ValueError, RecursionError):
         return False

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
-from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, option, text_at
+from syncmill.agents.loose_json import at, count_at, list_at, text_at
+from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
@@ -43,6 +44,8 @@ _TEMPORARY = ("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jso
 
 
 class Codex(ModelDriver):
+    """The driver for `codex exec --json`."""
+
     program = "codex"
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
     setting_variables = ("CODEX_HOME", "OPENAI_BASE_URL")
@@ -70,7 +73,7 @@ class Codex(ModelDriver):
             self._fit_sandboxes()
 
     def _fit_sandboxes(self) -> None:
-        """Codex has a sandbox of its own, which runs inside ours where it can."""
+        """Arrange for Codex's own sandbox to run inside ours, or for one of the two to run alone."""
         if not self.sandbox.enabled:
             return
         if self.sandbox.backend and not can_nest(self.sandbox.backend):
@@ -82,33 +85,38 @@ class Codex(ModelDriver):
         if self.sandbox.backend:
             # A database cannot be lent without its journal, which comes and goes beside it. Given new ones,
             # Codex would pay to work out its memories again.
-            databases = json.dumps(str(self._codex_home / _DATABASES), ensure_ascii=False)
+            databases = _toml_string(self._codex_home / _DATABASES)
             settings = [f"sqlite_home={databases}", "features.memories=false"]
         else:
             self._environment = temporary_variables(private_directory(self.request.scratch / "tmp"))
             settings = ["sandbox_workspace_write.exclude_slash_tmp=true"]
-        self._arguments = [word for setting in settings for word in ("--config", setting)]
+        self._arguments = _config_arguments(settings)
         if self._mode == "workspace-write":
-            caches = (
-                path
-                for path in self.sandbox.caches
-                if not any(each.is_relative_to(path) for each in self.sandbox.read_only)
-            )
-            self._arguments += [f"--add-dir={path}" for path in (*self.sandbox.writable, *caches) if path.is_dir()]
+            self._arguments += [f"--add-dir={path}" for path in self._writable_folders()]
+
+    def _writable_folders(self) -> list[Path]:
+        """The folders for Codex's own sandbox to allow. A cache that holds something read-only is left out."""
+        folders = list(self.sandbox.writable)
+        for cache in self.sandbox.caches:
+            if not any(path.is_relative_to(cache) for path in self.sandbox.read_only):
+                folders.append(cache)
+        return [folder for folder in folders if folder.is_dir()]
 
     async def _take_tools_away(self, program: Sequence[str]) -> None:
+        """Arrange for a text-only call."""
         self._environment = {"CODEX_HOME": str(self._home_without_instructions())}
-        files = {
-            "model_instructions_file": self.scratch_file("instructions.md", _TEXT_ONLY_INSTRUCTIONS),
-            "model_catalog_json": await self._catalogue_without_tools(program),
-        }
-        paths = (f"{key}={json.dumps(str(path), ensure_ascii=False)}" for key, path in files.items() if path)
-        self._arguments = ["--ephemeral", "--skip-git-repo-check"]
-        for setting in (*_TEXT_ONLY, *paths):
-            self._arguments += ["--config", setting]
+        instructions = self.scratch_file("instructions.md", _TEXT_ONLY_INSTRUCTIONS)
+        settings = [*_TEXT_ONLY, f"model_instructions_file={_toml_string(instructions)}"]
+        catalogue = await self._catalogue_without_tools(program)
+        if catalogue:
+            settings.append(f"model_catalog_json={_toml_string(catalogue)}")
+        self._arguments = ["--ephemeral", "--skip-git-repo-check", *_config_arguments(settings)]
 
     def _home_without_instructions(self) -> Path:
-        """No setting keeps the global AGENTS.md out. A copy of the login would spend the user's refresh token."""
+        """Make a home of links to the user's own, without the instructions.
+
+        No setting keeps the global AGENTS.md out. A copy of the login would spend the user's refresh token.
+        """
         home = private_directory(self.request.scratch / "codex-home")
         for path in self._codex_home.glob("*"):
             if not _NOT_LENT.fullmatch(path.name):
@@ -116,12 +124,16 @@ class Codex(ModelDriver):
         return home
 
     async def _catalogue_without_tools(self, program: Sequence[str]) -> Path | None:
-        """`apply_patch` and code mode come with a model's entry in the catalogue, whatever the features say."""
+        """Write a copy of the catalogue of models in which none has a tool. None if Codex lists no models.
+
+        `apply_patch` and code mode come with a model's entry in the catalogue, whatever the features say.
+        """
         log = self.request.scratch / "models.log"
         environment = {**self.request.environment, **self._environment}
         command = process.Command([*program, "debug", "models"], self.request.directory, environment)
         await process.run(command, process.Limits(_CATALOGUE_SECONDS), log, log.with_suffix(".stderr"))
-        listed = list_at(decode_event(log.read_bytes() if log.exists() else b""), "models")
+        output = log.read_bytes() if log.exists() else b""
+        listed = list_at(decode_event(output), "models")
         toolless: Event = {"apply_patch_tool_type": None, "tool_mode": None, "experimental_supported_tools": []}
         models = [model | toolless for model in listed if isinstance(model, dict)]
         return self.scratch_file("models.json", json.dumps({"models": models})) if models else None
@@ -147,27 +159,28 @@ class Codex(ModelDriver):
         return self.request.folder("CODEX_HOME", ".codex")
 
     def _servers_off(self) -> str | None:
-        """Codex skips an untrusted repository's MCP servers, but the user's go off only by name."""
+        """The setting that switches the user's MCP servers off, if there are any.
+
+        Codex skips an untrusted repository's servers, but the user's go off only by name.
+        """
         try:
             servers = tomllib.loads((self._codex_home / "config.toml").read_text("utf-8")).get("mcp_servers")
         except (OSError, ValueError):
             return None
         if not servers or not isinstance(servers, dict):
             return None
-        tables = (f"{json.dumps(name, ensure_ascii=False)}={{enabled=false}}" for name in servers)
+        tables = (f"{_toml_string(name)}={{enabled=false}}" for name in servers)
         return f"mcp_servers={{{','.join(tables)}}}"
 
     def _skill_mention(self) -> re.Pattern[str]:
-        """`$name` loads a skill. Only the names of skills are broken up, so shell code stays readable."""
-        names = set()
+        """A pattern for the mentions that load a skill, such as `$name`.
+
+        Only the names of skills are broken up, so shell code stays readable.
+        """
+        names: set[str] = set()
         directory = self.request.directory
         for root in (directory / ".agents", directory / ".codex", self.request.home / ".agents", self._codex_home):
-            for depth in range(1, 5):
-                for skill in root.glob(f"skills/{'*/' * depth}SKILL.md"):
-                    names.add(skill.parent.name)
-                    if os.path.isfile(skill):
-                        with suppress(OSError):
-                            names.update(_SKILL_NAME.findall(skill.read_text("utf-8", "replace"))[:1])
+            names |= _skill_names(root / "skills")
         named = "".join(rf"|{re.escape(name)}(?![A-Za-z0-9_-])" for name in sorted(names))
         return re.compile(rf"(?<=\$)(?=[\w:-]+\]\s*\({named})")  # `[$any](path)` names a skill by its path
 
@@ -185,8 +198,7 @@ class Codex(ModelDriver):
                 self.retrying(message.partition("(")[2].removesuffix(")") or message, None)
             case {"type": "turn.completed"}:
                 self.reply.finished = True
-                keys = ("input_tokens", "cached_input_tokens", "output_tokens")
-                self.used_in_session(Usage(*(count_at(event, "usage", key) for key in keys)))
+                self.used_in_session(_usage(at(event, "usage")))
             case {"type": "turn.failed"}:
                 self.reply.finished = True
                 self.failed(text_at(event, "error", "message"))
@@ -208,14 +220,54 @@ class Codex(ModelDriver):
                 self.called(tool, item)
 
     def _time_tool(self, item: object, *, has_ended: bool) -> None:
-        names = _TOOLS | {"mcp_tool_call": f"mcp__{text_at(item, 'server')}__{text_at(item, 'tool')}"}
-        if tool := names.get(text_at(item, "type")):
-            self.tool_began(text_at(item, "id"), tool)
-            if has_ended:
-                self.tool_ended(text_at(item, "id"), failed=at(item, "status") in ("failed", "declined"))
+        kind = text_at(item, "type")
+        if kind == "mcp_tool_call":
+            tool = f"mcp__{text_at(item, 'server')}__{text_at(item, 'tool')}"
+        elif kind in _TOOLS:
+            tool = _TOOLS[kind]
+        else:
+            return
+        call = text_at(item, "id")
+        self.tool_began(call, tool)
+        if has_ended:
+            self.tool_ended(call, failed=at(item, "status") in ("failed", "declined"))
 
     def on_stderr(self, line: str) -> None:
         if "error=patch rejected" in line:
             self.reply.refused.append("apply_patch")
         elif line.startswith("Error: ") and "no rollout found" in line:
             self.failed_as("session", line.removeprefix("Error: "))
+
+
+def _toml_string(value: str | Path) -> str:
+    return json.dumps(str(value), ensure_ascii=False)
+
+
+def _config_arguments(settings: Sequence[str]) -> list[str]:
+    arguments = []
+    for setting in settings:
+        arguments += ["--config", setting]
+    return arguments
+
+
+def _skill_names(folder: Path) -> set[str]:
+    """The names of the skills up to four levels below a folder: each one's folder, and the name that it states."""
+    names = set()
+    for pattern in ("*", "*/*", "*/*/*", "*/*/*/*"):
+        for skill in folder.glob(f"{pattern}/SKILL.md"):
+            names.add(skill.parent.name)
+            if not os.path.isfile(skill):
+                continue
+            with suppress(OSError):
+                stated = _SKILL_NAME.search(skill.read_text("utf-8", "replace"))
+                if stated:
+                    names.add(stated[1])
+    return names
+
+
+def _usage(usage: object) -> Usage:
+    return Usage(
+        count_at(usage, "input_tokens"),
+        count_at(usage, "cached_input_tokens"),
+        count_at(usage, "output_tokens"),
+    )

@@ -4,11 +4,15 @@ import time
 from collections.abc import Sequence
 
 from syncmill.agents.driver import REPLY_MAX_BYTES, CallRequest, Driver, Invocation, Quoted
-from syncmill.agents.limits import parting_notice
+from syncmill.agents.failures import parting_notice
 from syncmill.config.schema import AgentSettings
+
+_ACTIVITY_MAX_BYTES = 199
 
 
 class AnyCommand(Driver):
+    """The driver for an agent that has a `command` and no `driver`."""
+
     can_resume = False
 
     def __init__(self, request: CallRequest) -> None:
@@ -28,7 +32,9 @@ class AnyCommand(Driver):
         self._output += line + b"\n"
         del self._output[:-REPLY_MAX_BYTES]
         if line.strip():
-            self.reply.activity = line[:199].decode(errors="replace") + "…" * (len(line) > 199)
+            self.reply.activity = line[:_ACTIVITY_MAX_BYTES].decode(errors="replace")
+            if len(line) > _ACTIVITY_MAX_BYTES:
+                self.reply.activity += "…"
 
     def on_stderr(self, line: str) -> None:
         self._last_stderr = line.strip() or self._last_stderr
@@ -37,5 +43,6 @@ class AnyCommand(Driver):
         self.reply.text = self._output.decode(errors="replace").strip()
         if exit_code:
             # Which of two pipes was written to last cannot be known, so the end of either counts.
-            now, last_stdout = time.time(), self.reply.text.rpartition("\n")[2]
+            now = time.time()
+            last_stdout = self.reply.text.rpartition("\n")[2]
             self.reply.failure = parting_notice(self._last_stderr, now) or parting_notice(last_stdout, now)

@@ -11,6 +11,7 @@ import msgspec
 
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, ToolUse, Usage
+from syncmill.system import process
 from syncmill.system.sandbox.policy import Home, SandboxPolicy
 
 Event = dict[str, Any]
@@ -30,6 +31,8 @@ Prompt = Sequence[str | Quoted]
 
 @dataclass(frozen=True)
 class CallRequest:
+    """What one call asks of an agent, and where it runs."""
+
     prompt: Prompt
     """Its parts are joined with blank lines."""
     directory: Path
@@ -52,12 +55,14 @@ class CallRequest:
         return Path(self.environment.get("HOME") or Path.home())
 
     def folder(self, variable: str, default: str) -> Path:
-        """One that a variable can move out of the home."""
+        """The folder that a variable names, or else `default` within the home."""
         return Path(self.environment.get(variable) or self.home / default).absolute()
 
 
 @dataclass(frozen=True)
 class Invocation:
+    """How a driver wants its program started for one call."""
+
     arguments: Sequence[str]
     """What follows the program's name, the user's `args` included."""
     stdin: str = ""
@@ -65,8 +70,10 @@ class Invocation:
     """Variables to add."""
     hidden: Sequence[str] = ()
     """Paths to move out of the workspace until the CLI has started and printed its first event."""
-    wrapper: Sequence[str] = ()
-    """A command to start instead, which gets the program and its arguments as its own."""
+    talk: process.Talker | None = None
+    """For a program that holds a dialogue: it gets a handle to write to the process, whose stdin then stays open."""
+    later_input: str = ""
+    """The prompt, if `talk` sends it."""
 
 
 @dataclass
@@ -103,7 +110,7 @@ def decode_event(line: bytes | str) -> Event:
 
 
 def _decode_leniently(line: bytes | str) -> object:
-    """JavaScript can cut a string inside a surrogate pair, which strict JSON does not allow."""
+    """Decode JSON with broken characters. JavaScript can cut a string inside a surrogate pair."""
     text = line.decode(errors="replace") if isinstance(line, bytes) else line
     return msgspec.json.decode(json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace"))
 
@@ -125,10 +132,13 @@ class Driver:
     screen_flags: ClassVar[tuple[str, ...]] = ()
     """Flags for its interactive screen that only some versions know. Each is passed if `--help` lists it."""
     can_resume: ClassVar[bool] = True
+    """Whether it can carry on an earlier conversation."""
     can_fork: ClassVar[bool] = False
+    """Whether it can do so in a copy, and leave the original as it was."""
     login_check: ClassVar[tuple[str, ...]] = ()
     """Arguments that show whether a credential exists, without calling a model."""
     exit_grace_seconds: ClassVar[float] = 3
+    """How long it may take to exit once its reply is finished."""
 
     def __init__(self, request: CallRequest) -> None:
         self.request = request
@@ -152,21 +162,25 @@ class Driver:
         """Run whatever helper command the launch depends on. A failure set here prevents the launch."""
 
     def launch(self) -> Invocation:
+        """Say how to start the program for this call."""
         raise NotImplementedError
 
     def on_stdout(self, line: bytes) -> None:
-        if event := decode_event(line):
+        """Read a line from stdout."""
+        event = decode_event(line)
+        if event:
             self.on_event(event)
 
     def on_event(self, event: Event) -> None:
-        """A JSON object from stdout."""
+        """Read a JSON object from stdout."""
 
     def on_stderr(self, line: str) -> None:
-        """A line from stderr."""
+        """Read a line from stderr."""
 
     def conclude(self, exit_code: int | None) -> None:
-        """The process is gone."""
+        """Finish the reply, now that the process is gone."""
 
     @classmethod
     def logged_in(cls, exit_code: int | None, output: str) -> bool:
+        """Whether the result of `login_check` shows a credential."""
         return exit_code == 0

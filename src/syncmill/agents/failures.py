@@ -1,4 +1,4 @@
-"""Telling from a provider's status and words what went wrong, and when a limit lifts."""
+"""Telling what went wrong, and when a limit lifts, from a provider's error or from an agent's own output."""
 
 import re
 from contextlib import suppress
@@ -35,18 +35,48 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 # Gemini words its per-minute limit as "exceeded your current quota"; only the wait tells them apart.
 _BRIEF_LIMIT_SECONDS = 120
 
+# An agent's own output counts as a failure only if it opens with one of these notices.
+_LIMIT = (
+    r"you(?:['\u2019]ve| have)? (?:hit|reached|exceeded) your [\w -]{0,30}(?:limit|quota)"
+    r"|(?:[\w-]+ ){0,2}(?:usage|rate|session|weekly|daily|hour|\d+-hour) limit (?:reached|exceeded)"
+    r"|quota exceeded|(?:your )?credit balance is too low"
+)
+_NOTICE = re.compile(rf"\W*(?:error\W+)?(?:{_LIMIT})", re.IGNORECASE)
+
+_KEY = (
+    r"(?:invalid|incorrect|expired) (?:x-)?api[ _-]?key"
+    r"|(?:your )?api[ _-]?key (?:is |has )?(?:invalid|not valid|expired)|401 unauthori[sz]ed"
+)
+# What may come first: a program's name, a status, or the start of a provider's error. Not any exception's
+# name, since `AssertionError: quota exceeded` is a crash.
+_LABEL = (
+    r"(?-i:[a-z][a-z\d-]*): |(?:api )?error(?: code)?\b|fatal\b|(?:http )?4\d\d\b"
+    r"|[\w.]*(?:api|ratelimit|quota|authentication)[a-z]*error\b|(?:type|message)['\"]|[a-z_]+_error['\"]"
+)
+_PHRASE_ENDS = r"(?= *(?:$|[^\w ]|(?:for|on|to|until|provided)\b))"
+_PARTING = re.compile(
+    rf"\W*+(?:(?:{_LABEL})\W*+){{0,10}}(?:(?P<key>{_KEY})|{_LIMIT}|insufficient[ _](?:quota|credits|balance))"
+    + _PHRASE_ENDS,
+    re.IGNORECASE,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_NOTICE_MAX_CHARACTERS = 400
+
 
 def diagnose(message: str, now: float, status: int | None = None) -> Failure:
     """Classify an error that a CLI reported. Never pass it a model's own text."""
     message = message[:4000]
-    if not status and (stated := _STATUS.search(message)):
+    stated = _STATUS.search(message)
+    if stated and not status:
         status = int(stated[1])
     resets_at = reset_time(message, now)
     kind = _kind(message, status or 0)
     if kind == "quota" and resets_at and resets_at - now <= _BRIEF_LIMIT_SECONDS:
         kind = "rate_limit"
-    summary = one_line(message) or (f"HTTP {status}" if status else "failed without saying why")
-    return Failure(kind, summary, resets_at if kind in ("quota", "rate_limit") else None)
+    if kind not in ("quota", "rate_limit"):
+        resets_at = None
+    fallback = f"HTTP {status}" if status else "failed without saying why"
+    return Failure(kind, one_line(message) or fallback, resets_at)
 
 
 def _kind(message: str, status: int) -> FailureKind:
@@ -58,14 +88,42 @@ def _kind(message: str, status: int) -> FailureKind:
         return "quota"
     if status == 429:
         return "rate_limit"
-    named = (kind for kind, words in _WORDS.items() if re.search(words, message, re.IGNORECASE))
-    return next(named, "auth" if status == 403 else "error")
+    for kind, words in _WORDS.items():
+        if re.search(words, message, re.IGNORECASE):
+            return kind
+    return "auth" if status == 403 else "error"
+
+
+def limit_notice(text: str) -> Failure | None:
+    """The failure, if a reply is really a notice of a usage limit.
+
+    Only a short reply that opens with the notice counts, so an answer about limits does not.
+    """
+    if len(text) < _NOTICE_MAX_CHARACTERS and _NOTICE.match(text):
+        return Failure("quota", one_line(text))
+    return None
+
+
+def parting_notice(line: str, now: float) -> Failure | None:
+    """The failure, if a failed program's last line opens with a limit or a rejected key."""
+    line = _COLOUR.sub("", line[:1000])
+    notice = _PARTING.match(line)
+    if not notice or "retrying" in line.lower():
+        return None
+    if notice["key"]:
+        status = 401
+    elif "rate limit" in notice[0].lower():
+        status = 429
+    else:
+        status = 402
+    return diagnose(line, now, status)
 
 
 def reset_time(message: str, now: float) -> float | None:
     """The Unix time that a message gives for a limit to lift. A clock time with no zone is local."""
     if after := _AFTER.search(message):
-        return now + sum(float(size) * _UNIT_SECONDS[unit.lower()] for size, unit in _SPAN.findall(after[1]))
+        spans = _SPAN.findall(after[1])
+        return now + sum(float(size) * _UNIT_SECONDS[unit.lower()] for size, unit in spans)
     with suppress(ValueError, LookupError, OSError):  # no such date, or no such zone
         if timestamp := _TIMESTAMP.search(message):
             return datetime.fromisoformat(timestamp[1]).timestamp()
@@ -75,11 +133,15 @@ def reset_time(message: str, now: float) -> float | None:
 
 
 def _next_time(clock: re.Match[str], now: float) -> datetime:
+    """The next moment at which the clock shows this time, and this date if there is one."""
     zone: tzinfo | None = ZoneInfo(clock["zone"]) if clock["zone"] else None
     present = datetime.fromtimestamp(now, zone).replace(second=0, microsecond=0)
-    hour = int(clock["hour"]) % 12 + (12 if clock["half"].lower() == "p" else 0)
+    hour = int(clock["hour"]) % 12
+    if clock["half"].lower() == "p":
+        hour += 12
     moment = present.replace(hour=hour, minute=int(clock["minute"] or 0))
     if not clock["month"]:
         return moment if moment >= present else moment + timedelta(days=1)
-    moment = moment.replace(month=_MONTHS.index(clock["month"].lower()) + 1, day=int(clock["day"]))
+    month = _MONTHS.index(clock["month"].lower()) + 1
+    moment = moment.replace(month=month, day=int(clock["day"]))
     return moment if moment >= present else moment.replace(year=moment.year + 1)

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from syncmill.agents.driver import CallRequest, Event, Invocation
-from syncmill.agents.model_driver import ModelDriver, at, count_at, option, text_at
+from syncmill.agents.loose_json import at, count_at, text_at
+from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
 from syncmill.system.sandbox.policy import Home
@@ -14,6 +15,7 @@ from syncmill.system.sandbox.policy import Home
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
 _BACKOFF = re.compile(r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*?Retrying with backoff\.+(.*)")
+_STATED_MESSAGE = re.compile(r'"message":\s*"((?:\\.|[^"\\])*)')
 _TOLD_TO_WAIT = re.compile(r"\. Retrying after (\d{1,9})ms\.\.\.$")
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 _NOT_LOGGED_IN = 41
@@ -29,6 +31,8 @@ priority = 999
 
 
 class Gemini(ModelDriver):
+    """The driver for `gemini --output-format stream-json`."""
+
     program = "gemini"
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     setting_variables = (
@@ -52,17 +56,15 @@ class Gemini(ModelDriver):
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         # Gemini chooses the name of a project's folder itself. Those of other projects hold their memories.
         home = request.folder("GEMINI_CLI_HOME", "") / ".gemini"
-        others = [path for path in (*home.glob("tmp/*"), *home.glob("history/*")) if _root(path) != request.directory]
+        projects = [*home.glob("tmp/*"), *home.glob("history/*")]
+        others = [folder for folder in projects if _project_root(folder) != request.directory]
         return [Home(home, _STATE, temporary=["projects.json*", "installation_id"], read_only=others)]
 
     def launch(self) -> Invocation:
-        mode = ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
-        if self.request.read_only or self.sandbox.is_lacking:
-            approval, denied = ("default", '"write_file", "replace", ') if self.request.read_only else ("auto_edit", "")
-            policy = self.scratch_file("policy.toml", _POLICY % denied)
-            mode = ["--approval-mode", approval, "--admin-policy", str(policy)]
         arguments = [
-            *("--output-format", "stream-json", "--allowed-mcp-server-names", "none", *mode, "--skip-trust"),
+            *("--output-format", "stream-json", "--allowed-mcp-server-names", "none"),
+            *self._permissions(),
+            "--skip-trust",
             *option("--model", self.settings.model),
             *option("--resume", self.resumed),
             *self.settings.args,
@@ -71,6 +73,18 @@ class Gemini(ModelDriver):
         # their hooks and commands. GEMINI.md is read after it.
         environment = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         return Invocation(arguments, render(self.request.prompt, ANY_MENTION), environment)
+
+    def _permissions(self) -> list[str]:
+        if self.request.read_only:
+            approval = "default"
+            also_denied = '"write_file", "replace", '
+        elif self.sandbox.is_lacking:
+            approval = "auto_edit"
+            also_denied = ""
+        else:
+            return ["--approval-mode", "auto_edit", "--allowed-tools", "run_shell_command"]
+        policy = self.scratch_file("policy.toml", _POLICY % also_denied)
+        return ["--approval-mode", approval, "--admin-policy", str(policy)]
 
     def on_event(self, event: Event) -> None:
         match event:
@@ -96,7 +110,8 @@ class Gemini(ModelDriver):
 
     def _on_result(self, result: Event) -> None:
         self.reply.finished = True
-        self.used(Usage(*(count_at(result, "stats", key) for key in ("input_tokens", "cached", "output_tokens"))))
+        stats = at(result, "stats")
+        self.used(Usage(count_at(stats, "input_tokens"), count_at(stats, "cached"), count_at(stats, "output_tokens")))
         if text_at(result, "error", "type") == "FatalTurnLimitedError":
             self.failed_as("turns", "reached the turn limit")
         elif result.get("status") == "error":
@@ -105,9 +120,10 @@ class Gemini(ModelDriver):
 
     def on_stderr(self, line: str) -> None:
         if backoff := _BACKOFF.match(line):
-            stated = re.search(r'"message":\s*"((?:\\.|[^"\\])*)', backoff[3])
-            delay = min(5 * 2 ** (int(backoff[1]) - 1), 30)
-            self.retrying(stated[1] if stated else backoff[3], delay, int(backoff[2] or 0))
+            attempt, status, error = backoff.groups()
+            stated = _STATED_MESSAGE.search(error)
+            delay = min(5 * 2 ** (int(attempt) - 1), 30)
+            self.retrying(stated[1] if stated else error, delay, int(status or 0))
         elif wait := _TOLD_TO_WAIT.search(line):
             # Gemini gives up by itself on a quota that is spent, so whatever it waits for is brief.
             seconds = int(wait[1]) / 1000
@@ -127,8 +143,10 @@ def _is_refusal(error: object) -> bool:
     return text_at(error, "type") in _REFUSALS or "Path not in workspace" in text_at(error, "message")
 
 
-def _root(project_folder: Path) -> Path | None:
+def _project_root(project_folder: Path) -> Path | None:
+    """The directory that one of Gemini's project folders belongs to."""
+    marker = project_folder / ".project_root"
     with suppress(OSError, ValueError):
-        if (marker := project_folder / ".project_root").is_file():
+        if marker.is_file():
             return Path(marker.read_text("utf-8").strip())
     return None

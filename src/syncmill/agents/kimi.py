@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
-from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, number_at, option, text_at
+from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
+from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
@@ -36,6 +37,8 @@ _TEMPORARY = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "
 
 
 class Kimi(ModelDriver):
+    """The driver for `kimi --prompt`. It reads Kimi's session files as well as its output."""
+
     program = "kimi"
     key_variables = ("KIMI_API_KEY", "KIMI_MODEL_API_KEY")
     setting_variables = (
@@ -70,6 +73,7 @@ class Kimi(ModelDriver):
         self.reply.usage = None
 
     async def _fork(self, program: Sequence[str], session: str) -> None:
+        """Copy a session with Kimi's own command, and resume the copy."""
         log = self.request.scratch / "fork.log"
         argv = [*program, "fork", "--yes", session]
         command = process.Command(argv, self.request.directory, self.request.environment)
@@ -95,9 +99,11 @@ class Kimi(ModelDriver):
             "KIMI_MODEL_THINKING_EFFORT": self.settings.effort,
         }
         environment = {name: str(value) for name, value in optional.items() if value}
-        return Invocation([*arguments, *self.settings.args, f"--prompt={self._prompt()}"], "", environment)
+        arguments += [*self.settings.args, f"--prompt={self._prompt()}"]
+        return Invocation(arguments, environment=environment)
 
     def _prompt(self) -> str:
+        """The prompt as an argument. One that is too long goes into a file, which the model is told to read."""
         # Neither an argument nor a file that Kimi reads can hold a NUL.
         prompt = render(self.request.prompt).replace("\0", "\ufffd").encode(errors="replace")
         text = prompt.decode()
@@ -117,8 +123,9 @@ class Kimi(ModelDriver):
                     self.said(text)
                 for call in list_at(event, "tool_calls"):
                     arguments = decode_event(text_at(call, "function", "arguments"))
-                    self.called(text_at(call, "function", "name"), arguments)
-                    self.tool_began(text_at(call, "id"), text_at(call, "function", "name"))
+                    tool = text_at(call, "function", "name")
+                    self.called(tool, arguments)
+                    self.tool_began(text_at(call, "id"), tool)
                 self._find_session()
                 self._count_usage()
             case {"role": "tool", "content": str(content)} if missing := _MISSING_TOOL.fullmatch(content):
@@ -130,7 +137,8 @@ class Kimi(ModelDriver):
                 delay = number_at(event, "delay_ms") / 1000
                 self.retrying(text_at(event, "error_message"), delay, count_at(event, "status_code"))
             case {"type": "session.resume_hint", "session_id": str(session)}:
-                self.reply.session, self.reply.finished = session, True
+                self.reply.session = session
+                self.reply.finished = True
 
     def on_stderr(self, line: str) -> None:
         # Shell output is echoed here too, so the line counts only if Kimi then exits with an error.
@@ -152,27 +160,33 @@ class Kimi(ModelDriver):
             self.failed(self._error)
 
     def _find_session(self) -> None:
-        """Stdout names the session only after a success, and never says what was used. Kimi's files do."""
+        """Find this call's session in Kimi's index.
+
+        Stdout names the session only after a success, and never says what was used. Kimi's files do.
+        """
         if self._session_directory:
             return
+        # What the first reading finds was there before this call.
         is_new = self._index in self._read_up_to
         for entry in self._new_records(self._index):
             session = text_at(entry, "sessionId")
-            here = os.path.realpath(text_at(entry, "workDir")) == os.path.realpath(self.request.directory)
-            if here and (session == self.resumed if self.resumed else is_new):
+            is_here = os.path.realpath(text_at(entry, "workDir")) == os.path.realpath(self.request.directory)
+            is_ours = session == self.resumed if self.resumed else is_new
+            if is_here and is_ours:
                 self.reply.session = self.reply.session or session
                 self._session_directory = Path(text_at(entry, "sessionDir"))
 
     def _count_usage(self) -> None:
-        for wire in self._session_directory.glob("agents/*/wire.jsonl") if self._session_directory else ():
+        """Add the usage that the session's files have gained since they were last read."""
+        if not self._session_directory:
+            return
+        for wire in self._session_directory.glob("agents/*/wire.jsonl"):
             for record in self._new_records(wire):
                 if record.get("type") == "usage.record":
-                    usage = at(record, "usage")
-                    cached = count_at(usage, "inputCacheRead")
-                    fresh = count_at(usage, "inputOther") + count_at(usage, "inputCacheCreation")
-                    self.used(Usage(fresh + cached, cached, count_at(usage, "output")))
+                    self.used(_usage(at(record, "usage")))
 
     def _new_records(self, path: Path) -> Iterator[Event]:
+        """The lines that were added to a JSONL file since it was last read."""
         start = self._read_up_to.setdefault(path, 0)
         with suppress(OSError), path.open("rb") as file:
             file.seek(start)
@@ -184,3 +198,9 @@ class Kimi(ModelDriver):
     @classmethod
     def logged_in(cls, exit_code: int | None, output: str) -> bool:
         return exit_code == 0 and "No providers configured" not in output
+
+
+def _usage(usage: object) -> Usage:
+    cached = count_at(usage, "inputCacheRead")
+    fresh = count_at(usage, "inputOther") + count_at(usage, "inputCacheCreation")
+    return Usage(fresh + cached, cached, count_at(usage, "output"))

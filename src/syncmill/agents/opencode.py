@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
-from syncmill.agents.model_driver import ModelDriver, at, count_at, number_at, option, text_at
+from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
+from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system.sandbox.policy import Home
@@ -23,6 +24,8 @@ _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
 class OpenCode(ModelDriver):
+    """The driver for `opencode run --format json`."""
+
     program = "opencode"
     key_variables = ("OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY")
     setting_variables = (
@@ -57,28 +60,30 @@ class OpenCode(ModelDriver):
             *option("--model", self.settings.model),
             *option("--variant", self.settings.effort),
             *option("--session", self.resumed),
-            *(["--fork"] if self.resumed and self.request.fork else []),
-            *self.settings.args,
         ]
+        if self.resumed and self.request.fork:
+            arguments.append("--fork")
+        arguments += self.settings.args
         environment = self._configuration()
         if self.request.read_only or self.sandbox.is_lacking:
-            users = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
-            environment["OPENCODE_PERMISSION"] = json.dumps(
-                users | (_READ_ONLY if self.request.read_only else _EDIT_ONLY)
-            )
+            users_own = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
+            denied = _READ_ONLY if self.request.read_only else _EDIT_ONLY
+            environment["OPENCODE_PERMISSION"] = json.dumps(users_own | denied)
         # It loads a repository's plugins even with `--pure` and OPENCODE_DISABLE_PROJECT_CONFIG.
-        return Invocation(arguments, render(self.request.prompt), environment, _PROJECT_CONFIG)
+        return Invocation(arguments, render(self.request.prompt), environment, hidden=_PROJECT_CONFIG)
 
     def _configuration(self) -> dict[str, str]:
-        users, directory = self.request.environment.get("OPENCODE_CONFIG_CONTENT"), self.request.directory
-        config = decode_event(users) if users else _CONFIG
-        if not (config and any((directory / name).exists() for name in _PROJECT_CONFIG)):
-            return {} if users else {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+        """The variables that give OpenCode its settings. Any that the user has put there take the place of ours."""
+        directory = self.request.directory
+        users_own = self.request.environment.get("OPENCODE_CONFIG_CONTENT")
+        config = decode_event(users_own) if users_own else _CONFIG
+        has_project_config = any((directory / name).exists() for name in _PROJECT_CONFIG)
+        if not (config and has_project_config):
+            return {} if users_own else {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
         # It may read the project's settings again after its first event, and it rewrites what it reads.
         # The switch against that also hides the project's instructions, so they are named.
         found = [str(directory / name) for name in _INSTRUCTIONS if (directory / name).is_file()]
-        listed = config.get("instructions")
-        config = config | {"instructions": [*(listed if isinstance(listed, list) else ()), *found[:1]]}
+        config = config | {"instructions": [*list_at(config, "instructions"), *found[:1]]}
         return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
 
     def on_event(self, event: Event) -> None:
@@ -100,14 +105,14 @@ class OpenCode(ModelDriver):
 
     def _on_tool(self, call: str, tool: str, state: object) -> None:
         withheld = tool == "invalid" and "unavailable tool" in text_at(state, "input", "error")
-        tool = text_at(state, "input", "tool") if withheld else tool
+        if withheld:
+            tool = text_at(state, "input", "tool")
         self.called(tool, at(state, "input"))
         # A call is printed only when it is over.
         milliseconds = number_at(state, "time", "end") - number_at(state, "time", "start")
         self.tool_began(call, tool, max(milliseconds, 0) / 1000)
-        self.tool_ended(
-            call, failed=withheld or at(state, "status") == "error" or count_at(state, "metadata", "exit") > 0
-        )
+        has_error = at(state, "status") == "error" or count_at(state, "metadata", "exit") > 0
+        self.tool_ended(call, failed=withheld or has_error)
         if tool in _CHANGING_TOOLS and (withheld or _REFUSAL.search(text_at(state, "error"))):
             self.reply.refused.append(tool)
 

@@ -14,14 +14,22 @@ _ESCAPE_NOTE = (
 
 
 def render(prompt: Prompt, mention: re.Pattern[str] | None = None) -> str:
-    """`mention` matches the places in quoted text where a backslash stops the CLI expanding it."""
-    parts, escapes = [], 0
+    """Join a prompt's parts into one text.
+
+    `mention` matches the places in quoted text where a backslash stops the CLI expanding it.
+    """
+    paragraphs = []
+    was_escaped = False
     for part in prompt:
-        text = part.text if isinstance(part, Quoted) else part
-        if mention and isinstance(part, Quoted):
-            text, made = mention.subn(r"\\", text)
-            escapes += made
-        parts.append(text)
-    text = "\n\n".join([*parts, _ESCAPE_NOTE] if escapes else parts)
+        if not isinstance(part, Quoted):
+            paragraphs.append(part)
+        elif mention and mention.search(part.text):
+            paragraphs.append(mention.sub(r"\\", part.text))
+            was_escaped = True
+        else:
+            paragraphs.append(part.text)
+    if was_escaped:
+        paragraphs.append(_ESCAPE_NOTE)
+    text = "\n\n".join(paragraphs)
     # A leading slash runs one of the CLI's own commands, and Kimi looks for it past white space.
     return f"Task: {text}" if re.match(r"[\s\ufeff]*/", text) else text

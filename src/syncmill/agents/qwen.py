@@ -5,7 +5,9 @@ import re
 from collections.abc import Sequence
 
 from syncmill.agents.driver import CallRequest, Event, Invocation
-from syncmill.agents.model_driver import ModelDriver, at, count_at, list_at, option, plus, text_at
+from syncmill.agents.loose_json import at, count_at, list_at, text_at
+from syncmill.agents.messages_driver import MessagesDriver
+from syncmill.agents.model_driver import add_usage, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
 from syncmill.system.sandbox.policy import Home
@@ -26,27 +28,28 @@ _TEMPORARY = ("tmp", "debug", "todos", "extension-store", "usage_record.jsonl", 
 _DEFAULTS = {"disableAllHooks": True, "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False}}
 
 
-class Qwen(ModelDriver):
+class Qwen(MessagesDriver):
+    """The driver for `qwen --output-format stream-json`."""
+
     program = "qwen"
     key_variables = ("OPENAI_API_KEY", "DASHSCOPE_API_KEY")
     setting_variables = ("QWEN_HOME", "OPENAI_BASE_URL", "OPENAI_MODEL")
     session_markers = ("QWEN_CODE",)
-    can_fork = True
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         conversations = f"projects/{slug(str(request.directory))}/"
-        return [Home(request.folder("QWEN_HOME", ".qwen"), [conversations], ["oauth_creds.json"], _TEMPORARY)]
+        home = request.folder("QWEN_HOME", ".qwen")
+        return [Home(home, [conversations], logins=["oauth_creds.json"], temporary=_TEMPORARY)]
 
     def launch(self) -> Invocation:
         arguments = [
             *("--allowed-mcp-server-names", "none"),
-            *(_READ_ONLY if self.request.read_only else _EDIT_ONLY if self.sandbox.is_lacking else _EDIT),
+            *self._permissions(),
             *("--output-format", "stream-json"),
             *option("--model", self.settings.model),
             *option("--max-session-turns", self.settings.max_turns),
-            *option("--resume", self.resumed),
-            *(["--fork-session"] if self.resumed and self.request.fork else []),
+            *self.resume_arguments(),
             *self.settings.args,
         ]
         environment = {
@@ -58,6 +61,11 @@ class Qwen(ModelDriver):
         hidden = (".qwen/settings.json",)
         return Invocation(arguments, render(self.request.prompt, ANY_MENTION), environment, hidden)
 
+    def _permissions(self) -> Sequence[str]:
+        if self.request.read_only:
+            return _READ_ONLY
+        return _EDIT_ONLY if self.sandbox.is_lacking else _EDIT
+
     def on_stdout(self, line: bytes) -> None:
         if request := _FAILED_REQUEST.match(line):
             status = int(request[1] or 0)
@@ -65,31 +73,17 @@ class Qwen(ModelDriver):
         else:
             super().on_stdout(line)
 
-    def on_event(self, event: Event) -> None:
-        self.read_tool_blocks(at(event, "message"))
-        match event:
-            case {"type": "system", "subtype": "init", "session_id": str(session)}:
-                self.reply.session = session
-            case {"type": "assistant", "message": message}:
-                self._on_message(message)
-            case {"type": "result"}:
-                self._on_result(event)
-
-    def _on_message(self, message: object) -> None:
+    def count_usage(self, message: object) -> None:
         self.used(_usage(at(message, "usage")))
         if self.reply.usage:  # the totals stay right even if no result follows
-            self.reply.totals = plus(self.earlier, self.reply.usage)
-        for block in list_at(message, "content"):
-            match block:
-                case {"type": "text", "text": str(text)} if not text.startswith("[API Error: "):
-                    self.said(text)
-                case {"type": "tool_use", "name": str(tool)}:
-                    self.called(tool, at(block, "input"))
-                case {"type": "thinking"}:
-                    self.answered("thinking")
+            self.reply.totals = add_usage(self.earlier, self.reply.usage)
 
-    def _on_result(self, result: Event) -> None:
-        self.reply.finished = True
+    def said(self, text: str) -> None:
+        # Qwen prints a provider's error as if the model had said it.
+        if not text.startswith("[API Error: "):
+            super().said(text)
+
+    def on_result(self, result: Event) -> None:
         self.used_in_session(_usage(at(result, "usage")))
         denied = (text_at(denial, "tool_name") for denial in list_at(result, "permission_denials"))
         self.reply.refused = [tool for tool in denied if tool in _CHANGING_TOOLS]
@@ -113,5 +107,8 @@ class Qwen(ModelDriver):
 
 
 def _usage(usage: object) -> Usage:
-    keys = ("input_tokens", "cache_read_input_tokens", "output_tokens")
-    return Usage(*(count_at(usage, key) for key in keys))
+    return Usage(
+        count_at(usage, "input_tokens"),
+        count_at(usage, "cache_read_input_tokens"),
+        count_at(usage, "output_tokens"),
+    )

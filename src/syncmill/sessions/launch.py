@@ -24,7 +24,7 @@ _HELP_SECONDS = 20
 
 
 def interactive_agent(settings: Settings, name: str | None) -> Agent:
-    """By default the first of the lineup. One that is disabled for runs may be named."""
+    """Find the agent for a session, by default the first of the lineup. One that is disabled for runs may be named."""
     if name is None:
         lineup = wanted_agents(settings, default_team(settings))
         usable = [agent for agent in lineup if agent.path and agent.driver.has_screen]
@@ -40,22 +40,29 @@ def interactive_agent(settings: Settings, name: str | None) -> Agent:
 
 
 def memory_commands(project: Project) -> dict[str, str]:
-    """They name the project, so they work from any directory."""
+    """The commands that search and add to the project's memory. They name it, so they work from any directory."""
     if project.settings.memory.backend == "none":
         return {}
+    program = ["syncmill"] if _is_on_path_everywhere(project) else OWN_COMMAND
+    root = str(project.checkout.root)
+    return {verb: shlex.join([*program, "memory", verb, "--repo", root]) for verb in ("search", "add")}
+
+
+def _is_on_path_everywhere(project: Project) -> bool:
+    """Whether the bare word `syncmill` starts this very program, even in a workspace."""
     found = shutil.which("syncmill")
-    script = Path(found).resolve() if found else None
+    if not found:
+        return False
     # A workspace has its own copy of an environment that is active, or that lies in the checkout.
-    stays = found and not (os.environ.get("VIRTUAL_ENV") or Path(found).is_relative_to(project.checkout.root))
-    is_ours = script == Path(sys.executable).with_name("syncmill").resolve()
-    program = ["syncmill"] if stays and is_ours else OWN_COMMAND
-    return {
-        verb: shlex.join([*program, "memory", verb, "--repo", str(project.checkout.root)]) for verb in ("search", "add")
-    }
+    if os.environ.get("VIRTUAL_ENV") or Path(found).is_relative_to(project.checkout.root):
+        return False
+    return Path(found).resolve() == Path(sys.executable).with_name("syncmill").resolve()
 
 
 def memory_advice(project: Project) -> str:
-    if not (commands := memory_commands(project)):
+    """The text that tells the user how the agent can reach the memory. It is empty if the memory is off."""
+    commands = memory_commands(project)
+    if not commands:
         return ""
     return (
         "The agent shares this project's memory with your runs through two commands, which you can paste to it:\n"
@@ -83,15 +90,26 @@ def _known_screen_flags(agent: Agent, directory: Path, environment: Mapping[str,
     return [flag for flag in agent.driver.screen_flags if flag in help_text]
 
 
-def start_agent(project: Project, session: Session, agent: Agent, environment: Mapping[str, str]) -> Session:
-    """The caller holds the session, and has seen that its agent does not run."""
+def _variables(agent: Agent, environment: Mapping[str, str]) -> dict[str, str]:
+    """The screen's environment: the caller's, without what marks another agent's session or one of ours."""
     withheld = {*session_markers(), "SYNCMILL_REPO_ROOT", *agent.settings.unset_env}
-    variables = {
-        key: value for key, value in environment.items() if not (key in withheld or key.startswith(MARK_PREFIX))
-    }
+    variables = {}
+    for name, value in environment.items():
+        if name not in withheld and not name.startswith(MARK_PREFIX):
+            variables[name] = value
     variables["SYNCMILL_HOME"] = state_directory()
+    return variables
+
+
+def start_agent(project: Project, session: Session, agent: Agent, environment: Mapping[str, str]) -> Session:
+    """Open the agent's screen in tmux, and return the session as it was saved.
+
+    The caller holds the session, and has seen that its agent does not run.
+    """
+    variables = _variables(agent, environment)
     argv = _command(agent, Path(session.directory), variables)
-    sessions, before = Sessions(project.database), session
+    sessions = Sessions(project.database)
+    before = session
     # Until the socket is known, a process that finds this one killed looks in its own server.
     session = sessions.save(replace(session, socket=None))
     if session.kind == "isolated":
@@ -105,4 +123,5 @@ def start_agent(project: Project, session: Session, agent: Agent, environment: M
 
 
 def is_running(session: Session) -> bool:
+    """Whether the session's agent is alive, with or without someone watching."""
     return session.state() in ("attached", "detached")

@@ -1,6 +1,6 @@
 """Runs one command and leaves none of its descendants alive, however its owner ends.
 
-Started as `python -I -S guard.py CHANNEL MARK`, so it imports nothing of the package. The owner
+Started as `python -I -S guard.py CHANNEL MARK LOCK...`, so it imports nothing of the package. The owner
 sends the command on the CHANNEL socket; closing the socket, or dying, ends it. The guard answers
 with one line once the whole tree is gone. Until then it holds the locks that it inherited.
 """
@@ -13,12 +13,13 @@ import sys
 import time
 
 GRACE_SECONDS = 2.0
+_POLL_SECONDS = 0.01
 _PR_SET_CHILD_SUBREAPER = 36
 _IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def adopt_orphans() -> bool:
-    """On Linux, become the parent of any descendant whose own parent exits."""
+    """On Linux, become the parent of any descendant whose own parent exits. True if that worked."""
     if sys.platform != "linux":
         return False
     import ctypes
@@ -26,14 +27,19 @@ def adopt_orphans() -> bool:
     return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)
 
 
-def below(roots: set[int], parents: dict[int, int]) -> set[int]:
+def descendants(roots: set[int], parents: dict[int, int]) -> set[int]:
+    """All processes below the roots, given each process's parent."""
     found: set[int] = set()
-    while roots := {pid for pid, parent in parents.items() if parent in roots} - found:
-        found |= roots
+    generation = roots
+    while generation:
+        children = {pid for pid, parent in parents.items() if parent in generation}
+        generation = children - found
+        found |= generation
     return found
 
 
-def _read_of_each_process(name: str) -> dict[int, bytes]:
+def _read_proc_files(name: str) -> dict[int, bytes]:
+    """The content of /proc/PID/NAME for every process that lets us read it."""
     found = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
@@ -45,40 +51,61 @@ def _read_of_each_process(name: str) -> dict[int, bytes]:
 
 
 def adopted() -> set[int]:
-    statuses = _read_of_each_process("stat").items()
-    return below({os.getpid()}, {pid: int(status.rpartition(b")")[2].split()[1]) for pid, status in statuses if status})
+    """All processes below this one, on Linux."""
+    parents = {}
+    for pid, status in _read_proc_files("stat").items():
+        if status:
+            # The name, in brackets, may hold anything. After it come the state and the parent.
+            parents[pid] = int(status.rpartition(b")")[2].split()[1])
+    return descendants({os.getpid()}, parents)
 
 
 def marked(mark: str, group: int) -> set[int]:
-    """Without adoption, a descendant is known by its process group or by a variable it inherited."""
+    """The processes that are in a group or inherited a variable, and all below them. It serves without adoption."""
     import subprocess
 
     listing = subprocess.run(["ps", "axeww", "-o", "pid=,ppid=,pgid=,stat=,command="], capture_output=True)
-    rows = [line.split(None, 4) for line in listing.stdout.splitlines()]
-    rows = [row for row in rows if len(row) == 5 and row[0].isdigit() and not row[3].startswith(b"Z")]
-    roots = {int(row[0]) for row in rows if int(row[2]) == group or f"{mark}=1".encode() in row[4]}
-    return roots | below(roots, {int(row[0]): int(row[1]) for row in rows})
+    assignment = f"{mark}=1".encode()
+    roots = set()
+    parents = {}
+    for line in listing.stdout.splitlines():
+        columns = line.split(None, 4)
+        if len(columns) != 5 or not columns[0].isdigit():
+            continue
+        pid, parent, its_group, state, command = columns
+        if state.startswith(b"Z"):
+            continue
+        parents[int(pid)] = int(parent)
+        if int(its_group) == group or assignment in command:
+            roots.add(int(pid))
+    return roots | descendants(roots, parents)
+
+
+def _inheritors(mark: str) -> set[int]:
+    """The processes that inherited a variable."""
+    if sys.platform != "linux":
+        return marked(mark, group=-1)
+    assignment = f"{mark}=1\0".encode()
+    return {pid for pid, variables in _read_proc_files("environ").items() if assignment in variables}
 
 
 def end_marked(mark: str) -> None:
     """Kill the processes that inherited a variable, for when their guard was killed too."""
     for _ in range(100):
-        if sys.platform == "linux":
-            wanted = f"{mark}=1\0".encode()
-            pids = {pid for pid, variables in _read_of_each_process("environ").items() if wanted in variables}
-        else:
-            pids = marked(mark, group=-1)
-        if not (pids := pids - {os.getpid()}):
+        pids = _inheritors(mark) - {os.getpid()}
+        if not pids:
             return
         for pid in pids:
             try:
                 os.kill(pid, signal.SIGKILL)
             except OSError:
                 continue
-        time.sleep(0.01)
+        time.sleep(_POLL_SECONDS)
 
 
-class Tree:
+class ProcessTree:
+    """The command, which is started at once, and all of its descendants."""
+
     def __init__(self, argv: list[str], environment: dict[str, str], mark: str) -> None:
         self.mark = mark
         self.adopts = adopt_orphans()
@@ -89,67 +116,102 @@ class Tree:
 
     def reap(self) -> bool:
         """Collect the children that have exited, and say whether any is left."""
-        try:
-            while (exited := os.waitpid(-1, os.WNOHANG))[0]:
-                if exited[0] == self.root:
-                    self.exit_code = os.waitstatus_to_exitcode(exited[1])
-        except ChildProcessError:
-            return False
-        return True
+        while True:
+            try:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+            except ChildProcessError:
+                return False
+            if pid == 0:
+                return True
+            if pid == self.root:
+                self.exit_code = os.waitstatus_to_exitcode(status)
+
+    def root_is_running(self) -> bool:
+        return self.reap() and self.exit_code is None
 
     def alive(self) -> set[int]:
+        """The processes of the tree that are still there."""
         has_children = self.reap()
         if self.adopts:
             return adopted() if has_children else set()
-        return marked(self.mark, self.root) | ({self.root} if has_children else set())
+        pids = marked(self.mark, self.root)
+        if has_children:
+            pids.add(self.root)
+        return pids
 
     def ask_root(self, seconds: float) -> None:
-        """Let the root end its own descendants, and start others to save its work."""
+        """Signal the root alone, and give it time to end its own descendants and to start others to save its work."""
         deadline = time.monotonic() + seconds
         if seconds and self.exit_code is None:
             os.kill(self.root, signal.SIGTERM)
-        while self.reap() and self.exit_code is None and time.monotonic() < deadline:
-            time.sleep(0.01)
+        while self.root_is_running() and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
 
     def end(self) -> None:
+        """Send each process SIGTERM once, and SIGKILL after the grace period, until none is left."""
         deadline = time.monotonic() + GRACE_SECONDS
         asked: set[int] = set()
         beyond_reach: set[int] = set()
         while pids := self.alive() - beyond_reach:
-            late = time.monotonic() > deadline
-            for pid in pids if late else pids - asked:
+            is_late = time.monotonic() > deadline
+            number = signal.SIGKILL if is_late else signal.SIGTERM
+            targets = pids if is_late else pids - asked
+            for pid in targets:
                 try:
-                    os.kill(pid, signal.SIGKILL if late else signal.SIGTERM)
+                    os.kill(pid, number)
                 except ProcessLookupError:
                     continue
                 except PermissionError:  # it became another user, as under sudo
                     beyond_reach.add(pid)
             asked |= pids
-            time.sleep(0.01)
+            time.sleep(_POLL_SECONDS)
 
 
-def main() -> None:
-    channel, mark, locks = int(sys.argv[1]), sys.argv[2], map(int, sys.argv[3:])
-    for descriptor in (channel, *locks):
-        os.set_inheritable(descriptor, False)
-    for number in _IGNORED:
-        signal.signal(number, signal.SIG_IGN)
+def _watch_children() -> int:
+    """Return a descriptor that becomes readable whenever a child exits."""
     child_exited, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
+    return child_exited
+
+
+def _release_pipes() -> None:
+    """Leave stdin and stdout to the command, so that the owner can tell when it closes one."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    os.close(nowhere)
+
+
+def _wait_for_exit_or_owner(tree: ProcessTree, channel: int, child_exited: int) -> None:
+    """Wait until the command has exited, or its owner has closed the channel."""
+    while tree.root_is_running():
+        readable, _, _ = select.select([channel, child_exited], [], [])
+        if channel in readable:
+            return
+        os.read(child_exited, 4096)
+
+
+def main() -> None:
+    channel = int(sys.argv[1])
+    mark = sys.argv[2]
+    locks = [int(word) for word in sys.argv[3:]]
+    for descriptor in (channel, *locks):
+        os.set_inheritable(descriptor, False)
+    for number in _IGNORED:
+        signal.signal(number, signal.SIG_IGN)
+    child_exited = _watch_children()
     try:
         with open(channel, "rb", closefd=False) as orders:
             argv, environment, tidy_seconds = marshal.load(orders)
         try:
-            tree = Tree(argv, environment, mark)
+            tree = ProcessTree(argv, environment, mark)
         except OSError as error:
             os.write(channel, f"error {error.strerror}\n".encode())
             return
-        while tree.reap() and tree.exit_code is None:
-            if channel in select.select([channel, child_exited], [], [])[0]:
-                break
-            os.read(child_exited, 4096)
+        _release_pipes()
+        _wait_for_exit_or_owner(tree, channel, child_exited)
         tree.ask_root(tidy_seconds)
         tree.end()
         os.write(channel, f"exit {tree.exit_code}\n".encode())

@@ -17,6 +17,7 @@ GIT_CEILING_DIRECTORIES GIT_CONFIG_NOSYSTEM GIT_CONFIG_GLOBAL SYNCMILL_HOME DO_N
 
 
 def with_allowed_environment(agent: Agent) -> Agent:
+    """Return the agent with every variable withheld that no pattern allows."""
     settings = agent.settings
     allowed = [
         *_FOR_ALL.split(),
@@ -24,5 +25,9 @@ def with_allowed_environment(agent: Agent) -> Agent:
         *agent.driver.key_variables,
         *settings.workflow_env_allowlist,
     ]
-    withheld = [name for name in os.environ if not any(fnmatchcase(name, pattern) for pattern in allowed)]
+    withheld = [name for name in os.environ if not _matches(name, allowed)]
     return Agent(agent.name, replace(settings, unset_env=(*settings.unset_env, *withheld)))
+
+
+def _matches(name: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)

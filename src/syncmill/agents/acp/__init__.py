@@ -1,6 +1,6 @@
 """Any Agent Client Protocol server as an agent.
 
-The protocol is a dialogue, and the process runner gives a process its stdin once. So the runner starts a
-bridge, which holds the dialogue and prints events for the driver. The protocol's library is slow to
-import, and only the bridge's process loads it.
+`dialogue` makes our requests, `driver` reads all that the server prints, and `permissions` decides what it may do.
+Messages stay loose JSON, because servers in use still send fields that the protocol's schema has dropped, such as
+a turn's `usage` and a session's `models`.
 """

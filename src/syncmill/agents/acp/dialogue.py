@@ -1,96 +1,124 @@
-"""What the bridge asks of a server: a greeting, a session, its settings, and one prompt.
-
-Messages stay loose JSON, because the library's models drop fields that servers in use still send, such as
-a turn's `usage` and a session's `models`.
-"""
+"""What we ask of a server: a greeting, a session, its settings, and one prompt."""
 
 import asyncio
 
-from acp import PROTOCOL_VERSION
-from acp.connection import Connection
-
 from syncmill import __version__
-from syncmill.agents.acp.client import Client
-from syncmill.agents.acp.messages import Turn, emit
-from syncmill.agents.model_driver import at, list_at, text_at
+from syncmill.agents.driver import CallRequest
+from syncmill.agents.jsonrpc import Connection
+from syncmill.agents.loose_json import at, list_at, text_at
 from syncmill.model import FailureKind
 
+_PROTOCOL_VERSION = 1
+_GREETING_SECONDS = 60
+_QUIET_SECONDS = 0.25
 # The protocol does not say what a mode allows, so these are known by name, the strictest first.
 _READING_MODES = ("read-only", "ask", "plan")
 
 
-class Unusable(Exception):
+class UnusableServer(Exception):
+    """The server cannot do what the call needs, though it reported no error."""
+
     def __init__(self, kind: FailureKind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 
 
 class Dialogue:
-    def __init__(self, connection: Connection, client: Client, turn: Turn) -> None:
-        self._connection, self._client, self._turn = connection, client, turn
-        self._session = turn.resume or ""
+    """The requests of one call, in order: `open_session`, `configure`, `prompt`."""
 
-    async def hold(self) -> object:
-        """The server's response to the prompt."""
-        offer = await self._open(await self._greet())
-        emit("session", id=self._session)
-        await self._choose_mode(offer)
-        await self._choose_model(offer)
-        self._client.follow(self._session)
-        return await self._ask_session("session/prompt", prompt=[{"type": "text", "text": self._turn.prompt}])
+    def __init__(self, connection: Connection, request: CallRequest) -> None:
+        self._connection = connection
+        self._request = request
+        self._is_replaying = False
+        self._is_prompting = False
+        self.session = request.resume.session if request.resume else ""
+        self.method = "initialize"
+        """The method of the latest request."""
 
-    async def _ask(self, method: str, **parameters: object) -> object:
-        emit("asking", method=method)
-        return await self._connection.send_request(method, parameters)
+    def is_news(self, session: str) -> bool:
+        """Whether an update that arrives now belongs to our prompt. Any other counts as history being replayed."""
+        if self._is_prompting and session == self.session:
+            return True
+        self._is_replaying = True
+        return False
 
-    async def _ask_session(self, method: str, **parameters: object) -> object:
-        return await self._ask(method, sessionId=self._session, **parameters)
-
-    async def _greet(self) -> object:
-        """What the server can do."""
-        seconds = self._turn.greeting_seconds
-        try:
-            async with asyncio.timeout(seconds):
-                greeting = await self._ask(
-                    "initialize",
-                    protocolVersion=PROTOCOL_VERSION,
-                    clientCapabilities={},
-                    clientInfo={"name": "syncmill", "version": __version__},
-                )
-        except TimeoutError:
-            raise Unusable("launch", f"did not answer as an ACP server within {seconds:g} s") from None
-        if (version := at(greeting, "protocolVersion")) != PROTOCOL_VERSION:
-            raise Unusable("launch", f"speaks ACP version {version}, not {PROTOCOL_VERSION}")
-        return at(greeting, "agentCapabilities")
-
-    async def _open(self, abilities: object) -> object:
-        """The modes and options that the session offers."""
-        place: dict[str, object] = {"cwd": self._turn.directory, "mcpServers": []}
-        if not self._session:
+    async def open_session(self) -> object:
+        """Greet the server, and start or resume a session. Returns the modes and options that the session offers."""
+        abilities = await self._greet()
+        place: dict[str, object] = {"cwd": str(self._request.directory), "mcpServers": []}
+        if not self.session:
             offer = await self._ask("session/new", **place)
-            self._session = text_at(offer, "sessionId")
-            if not self._session:
-                raise Unusable("error", "answered session/new without a session")
+            self.session = text_at(offer, "sessionId")
+            if not self.session:
+                raise UnusableServer("error", "answered session/new without a session")
             return offer
         if at(abilities, "sessionCapabilities", "resume") is not None:
             return await self._ask_session("session/resume", **place)
         if not at(abilities, "loadSession"):
-            raise Unusable("session", "the server cannot resume a conversation")
+            raise UnusableServer("session", "the server cannot resume a conversation")
         offer = await self._ask_session("session/load", **place)
-        await self._client.replay_over()
+        await self._wait_out_replay()
         return offer
 
+    async def configure(self, offer: object) -> None:
+        """Choose the mode, the model and the effort from what the session offers."""
+        await self._choose_mode(offer)
+        await self._choose_model(offer)
+
+    async def prompt(self, text: str) -> None:
+        """Send the prompt, and wait for the turn to end."""
+        self._is_prompting = True
+        await self._ask_session("session/prompt", prompt=[{"type": "text", "text": text}])
+
+    async def _ask(self, method: str, **parameters: object) -> object:
+        self.method = method
+        return await self._connection.request(method, parameters)
+
+    async def _ask_session(self, method: str, **parameters: object) -> object:
+        return await self._ask(method, sessionId=self.session, **parameters)
+
+    async def _greet(self) -> object:
+        """Agree on the protocol's version, and return what the server can do."""
+        seconds = min(_GREETING_SECONDS, self._request.settings.silence_seconds / 2)
+        try:
+            async with asyncio.timeout(seconds):
+                greeting = await self._ask(
+                    "initialize",
+                    protocolVersion=_PROTOCOL_VERSION,
+                    clientCapabilities={},
+                    clientInfo={"name": "syncmill", "version": __version__},
+                )
+        except TimeoutError:
+            raise UnusableServer("launch", f"did not answer as an ACP server within {seconds:g} s") from None
+        version = at(greeting, "protocolVersion")
+        if version != _PROTOCOL_VERSION:
+            raise UnusableServer("launch", f"speaks ACP version {version}, not {_PROTOCOL_VERSION}")
+        return at(greeting, "agentCapabilities")
+
+    async def _wait_out_replay(self) -> None:
+        """Wait until no more history arrives.
+
+        A server should replay its history before it answers `session/load`, but may go on afterwards.
+        """
+        self._is_replaying = True
+        while self._is_replaying:
+            self._is_replaying = False
+            await asyncio.sleep(_QUIET_SECONDS)
+
     async def _choose_mode(self, offer: object) -> None:
-        """Refusing permission is not enough: outside its reading mode, Kimi edits without asking."""
+        """Enter a reading mode for a read-only call, and leave it for any other.
+
+        Refusing permission is not enough: outside its reading mode, Kimi edits without asking.
+        """
         option = _option(offer, "mode")
         modes = [text_at(mode, "id") for mode in list_at(offer, "modes", "availableModes")]
         offered = modes or [text_at(choice, "value") for choice in list_at(option, "options")]
         current = text_at(offer, "modes", "currentModeId") or text_at(option, "currentValue")
-        if self._turn.read_only:
+        if self._request.read_only:
             wanted = [mode for mode in _READING_MODES if mode in offered]
         elif current in _READING_MODES:
             wanted = [mode for mode in offered if mode and mode not in _READING_MODES]
-        elif self._turn.resume and current:  # Kimi may still be in plan mode, whatever it reports
+        elif self._request.resume and current:  # Kimi may still be in plan mode, whatever it reports
             wanted = [current]
         else:
             return
@@ -100,18 +128,23 @@ class Dialogue:
             await self._set(option, wanted[0])
 
     async def _choose_model(self, offer: object) -> None:
-        model, effort = self._turn.model, self._turn.effort
-        if model and (option := _option(offer, "model")):
-            offer = await self._set(option, model)  # each model has its own levels of effort
-        elif model and at(offer, "models"):
-            await self._ask_session("session/set_model", modelId=model)
-        if effort and (option := _option(offer, "thought_level")):
-            await self._set(option, effort)
+        settings = self._request.settings
+        model_option = _option(offer, "model")
+        if settings.model and model_option:
+            offer = await self._set(model_option, settings.model)  # each model has its own levels of effort
+        elif settings.model and at(offer, "models"):
+            await self._ask_session("session/set_model", modelId=settings.model)
+        effort_option = _option(offer, "thought_level")
+        if settings.effort and effort_option:
+            await self._set(effort_option, settings.effort)
 
     async def _set(self, option: object, value: str) -> object:
         return await self._ask_session("session/set_config_option", configId=at(option, "id"), value=value)
 
 
 def _option(offer: object, category: str) -> object:
-    options = list_at(offer, "configOptions")
-    return next((option for option in options if category in (at(option, "category"), at(option, "id"))), None)
+    """The session's option of that category or id, or None."""
+    for option in list_at(offer, "configOptions"):
+        if category in (at(option, "category"), at(option, "id")):
+            return option
+    return None

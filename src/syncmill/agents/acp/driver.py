@@ -1,26 +1,26 @@
-"""Starting the bridge, and reading its events."""
+"""The driver for an ACP server: it holds the dialogue, and reads the server's messages into a reply."""
 
+import asyncio
 import json
-import sys
 import time
 from collections.abc import Sequence
-from typing import cast
 
-import msgspec
-
-from syncmill.agents.acp.messages import Turn
-from syncmill.agents.acp.usage import Meter
-from syncmill.agents.driver import REPLY_MAX_BYTES, CallRequest, Event, Invocation
-from syncmill.agents.failures import diagnose
-from syncmill.agents.limits import parting_notice
-from syncmill.agents.model_driver import ModelDriver, at, text_at
+from syncmill.agents import jsonrpc
+from syncmill.agents.acp.dialogue import Dialogue, UnusableServer
+from syncmill.agents.acp.permissions import Permissions
+from syncmill.agents.acp.usage import UsageMeter
+from syncmill.agents.driver import REPLY_MAX_BYTES, CallRequest, Event, Invocation, decode_event
+from syncmill.agents.failures import diagnose, parting_notice
+from syncmill.agents.loose_json import at, text_at
+from syncmill.agents.model_driver import ModelDriver
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import FailureKind
-from syncmill.system.text import one_line
+from syncmill.system import process
 
-_GREETING_SECONDS = 60
 _RESUMING = ("session/resume", "session/load")
-_STATUS_BY_CODE = {-32000: 401, -32003: 402, -32004: 503}
+_LOGIN_REQUIRED = -32000
+_STATUS_BY_CODE = {_LOGIN_REQUIRED: 401, -32003: 402, -32004: 503}
+_STRAY_MAX_CHARACTERS = 1000
 _STOPS: dict[str, tuple[FailureKind, str]] = {
     "max_turn_requests": ("turns", "reached the turn limit"),
     "max_tokens": ("output", "reached the model's token limit"),
@@ -30,77 +30,101 @@ _STOPS: dict[str, tuple[FailureKind, str]] = {
 
 
 class AcpServer(ModelDriver):
+    """Any program that speaks the Agent Client Protocol on its stdin and stdout."""
+
     has_screen = False
 
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
-        self._meter = Meter(self.earlier if self.resumed else None)
-        self._method = ""
-        self._message: str | None = None
+        self._prompt = render(request.prompt, ANY_MENTION).encode(errors="replace").decode()
+        self._connection = jsonrpc.Connection()
+        self._dialogue = Dialogue(self._connection, request)
+        self._permissions = Permissions(read_only=request.read_only, without_shell=self.sandbox.is_lacking)
+        self.reply.refused = self._permissions.refused
+        self._meter = UsageMeter(self.earlier if self.resumed else None)
+        self._message_id: str | None = None
         """The id of the message being spoken, which is empty if it has none."""
-        self._refused: set[str] = set()
         self._stray = ""
         """The latest line that was not part of the protocol, on either stream."""
-        self._exit = ""
 
     async def prepare(self, program: Sequence[str]) -> None:
         if self.request.fork:
             self.failed_as("session", "an ACP conversation cannot be forked")
 
     def launch(self) -> Invocation:
-        turn = Turn(
-            render(self.request.prompt, ANY_MENTION).encode(errors="replace").decode(),
-            str(self.request.directory),
-            self.request.read_only,
-            self.resumed,
-            self.settings.model,
-            self.settings.effort,
-            min(_GREETING_SECONDS, self.settings.silence_seconds / 2),
-            self.settings.output_max_bytes,
-            self.sandbox.is_lacking,
-        )
-        # `-I` keeps the workspace's modules out, but also a `pip install --user`, so our path is added back.
-        path = [entry for entry in sys.path if entry.startswith("/")]
-        start = f"import sys; sys.path += {path!a}; from syncmill.agents.acp.bridge import main; main()"
-        wrapper = (sys.executable, "-I", "-c", start)
-        return Invocation(self.settings.args, msgspec.json.encode(turn).decode(), wrapper=wrapper)
+        return Invocation(self.settings.args, talk=self._talk, later_input=self._prompt)
+
+    async def _talk(self, server: process.Handle) -> None:
+        """Hold the dialogue until it is over, or until the server has closed either of its pipes."""
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(self._hold_dialogue(server)),
+                group.create_task(self._connection.deliver(server)),
+                group.create_task(server.stdout_closed()),
+            ]
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in tasks:
+                task.cancel()
+        if self.reply.finished:
+            # While it shuts down, a server may still save its session and report its cost.
+            server.close_stdin()
+        elif not self.reply.failure:
+            # It is probably exiting, and its exit code says more than a closed pipe.
+            server.stop_in(self.exit_grace_seconds)
+
+    async def _hold_dialogue(self, server: process.Handle) -> None:
+        try:
+            offer = await self._dialogue.open_session()
+            self.reply.session = self._dialogue.session
+            await self._dialogue.configure(offer)
+            await self._dialogue.prompt(self._prompt)
+        except jsonrpc.RequestFailed:
+            pass  # `on_error` has recorded it
+        except UnusableServer as unusable:
+            message = self._with_stray(str(unusable)) if unusable.kind == "launch" else str(unusable)
+            self.failed_as(unusable.kind, message)
+            server.stop_in(0)
+
+    def on_stdout(self, line: bytes) -> None:
+        event = decode_event(line)
+        if jsonrpc.is_message(event):
+            self.on_event(event)
+        else:
+            self.on_stderr(line[:_STRAY_MAX_CHARACTERS].decode(errors="replace"))
 
     def on_event(self, event: Event) -> None:
+        parameters = at(event, "params")
         match event:
-            case {"type": "asking", "method": str(method)}:
-                self._method = method
-            case {"type": "session", "id": str(session)}:
-                self.reply.session = session
-            case {"type": "update", "update": update}:
-                self._on_update(update)
-            case {"type": "refused", "call": call, "tool": str(tool)} if str(call) not in self._refused:
-                self._refused.add(str(call))
-                self.reply.refused.append(one_line(tool, 60) or "a tool")
-            case {"type": "noise", "text": str(text)}:
-                self.on_stderr(text)
-            case {"type": "result", "result": result}:
-                self._on_result(result)
-            case {"type": "error", "error": error}:
-                self._on_error(error)
-            case {"type": "failure", "kind": str(kind), "message": str(message)}:
-                self.failed_as(cast(FailureKind, kind), self._with_stray(message) if kind == "launch" else message)
-            case {"type": "exit", "code": code}:
-                self._exit = "closed its output" if code is None else f"exited with {code}"
-                self.reply.finished = True
+            case {"method": "session/request_permission", "id": request_id}:
+                self._connection.respond(request_id, {"outcome": self._permissions.decide(parameters)})
+            case {"method": str(method), "id": request_id}:
+                self._connection.refuse(request_id, method)
+            case {"method": "session/update"} if self._dialogue.is_news(text_at(parameters, "sessionId")):
+                self.on_update(at(parameters, "update"))
+            case {"id": int(request_id)}:
+                self._on_response(request_id, event)
 
-    def _on_update(self, update: object) -> None:
+    def _on_response(self, request_id: int, response: Event) -> None:
+        """Record a response that ends the call. The dialogue would see it only after the lines that follow it."""
+        method = self._connection.resolve(request_id, response)
+        if method is None or self.reply.failure:
+            return
+        if response.get("error"):
+            self.on_error(method, response["error"])
+        elif method == "session/prompt":
+            self.on_result(response.get("result"))
+
+    def on_update(self, update: object) -> None:
+        """Read an update on the turn that our prompt began."""
+        if at(update, "toolCallId"):
+            self._permissions.observe(update)
         match text_at(update, "sessionUpdate"):
             case "agent_message_chunk" if not self.reply.finished:
-                message, text = text_at(update, "messageId"), text_at(update, "content", "text")
-                if message == self._message:
-                    self.said((self.reply.text + text)[-REPLY_MAX_BYTES:])
-                elif text.strip():
-                    self._message = message
-                    self.said(text[-REPLY_MAX_BYTES:])
+                self._on_chunk(update)
             case "agent_thought_chunk":
                 self.answered("thinking")
             case "tool_call":
-                self._message = None
+                self._message_id = None
                 self._on_tool(update)
             case "tool_call_update":
                 self._on_tool(update)
@@ -108,50 +132,80 @@ class AcpServer(ModelDriver):
                 self._meter.read_session(update)
                 self._show_usage()
 
+    def _on_chunk(self, update: object) -> None:
+        message_id = text_at(update, "messageId")
+        text = text_at(update, "content", "text")
+        if message_id == self._message_id:
+            self.said((self.reply.text + text)[-REPLY_MAX_BYTES:])
+        elif text.strip():
+            self._message_id = message_id
+            self.said(text[-REPLY_MAX_BYTES:])
+
     def _on_tool(self, update: object) -> None:
+        call = text_at(update, "toolCallId")
+        status = text_at(update, "status")
         # Not by its title, which holds a command or a path.
-        self.tool_began(text_at(update, "toolCallId"), text_at(update, "name") or text_at(update, "kind"))
-        if (status := text_at(update, "status")) in ("completed", "failed"):
-            self.tool_ended(text_at(update, "toolCallId"), failed=status == "failed")
+        self.tool_began(call, text_at(update, "name") or text_at(update, "kind"))
+        if status in ("completed", "failed"):
+            self.tool_ended(call, failed=status == "failed")
         self.answered(text_at(update, "title").replace(f"{self.request.directory}/", ""))
 
     def _show_usage(self) -> None:
-        self.reply.usage, self.reply.totals = self._meter.call, self._meter.totals
+        self.reply.usage = self._meter.call
+        self.reply.totals = self._meter.totals
 
-    def _on_result(self, result: object) -> None:
+    def on_result(self, result: object) -> None:
+        """Read the result of the prompt."""
         self.reply.finished = True
         self._meter.read_turn(result)
         self._show_usage()
-        if (reason := text_at(result, "stopReason")) != "end_turn":
-            self.failed_as(*_STOPS.get(reason, ("error", f"stopped for an unknown reason: {reason!r}")))
+        reason = text_at(result, "stopReason")
+        if reason in _STOPS:
+            self.failed_as(*_STOPS[reason])
+        elif reason != "end_turn":
+            self.failed_as("error", f"stopped for an unknown reason: {reason!r}")
         elif not self._answered:  # as Kimi does after any provider error but a rejected key
             self.failed_as("error", "ended its turn without answering; the server gave no reason")
 
-    def _on_error(self, error: object) -> None:
+    def on_error(self, method: str, error: object) -> None:
+        """Read the error that a request was answered with."""
         self.reply.finished = True
-        code, data, now = at(error, "code"), at(error, "data"), time.time()
-        code = code if isinstance(code, int) else 0
-        detail = text_at(data) or text_at(data, "details") or text_at(data, "message")
-        detail = detail or (json.dumps(data, ensure_ascii=False) if data else "")
-        message = ": ".join(filter(None, (text_at(error, "message"), detail)))
+        stated_code = at(error, "code")
+        code = stated_code if isinstance(stated_code, int) else 0
+        message = _error_message(error)
+        now = time.time()
         failure = diagnose(message, now, code if 400 <= code < 600 else None)  # Gemini's code is HTTP's
         if failure.kind == "error" and code in _STATUS_BY_CODE:
             failure = diagnose(message, now, _STATUS_BY_CODE[code])
-        self.reply.failure = failure
-        if self._method in _RESUMING and code != -32000:
+
+        if method in _RESUMING and code != _LOGIN_REQUIRED:
             self.failed_as("session", message)
-        elif failure.kind == "error" and self._method != "session/prompt":
-            self.failed_as("error", f"{self._method}: {message}")
+        elif failure.kind == "error" and method != "session/prompt":
+            self.failed_as("error", f"{method}: {message}")
+        else:
+            self.reply.failure = failure
 
     def on_stderr(self, line: str) -> None:
-        self._stray = line.strip()[:1000] or self._stray
+        self._stray = line.strip()[:_STRAY_MAX_CHARACTERS] or self._stray
 
     def _with_stray(self, message: str) -> str:
         return f"{message}; it last printed: {self._stray}" if self._stray else message
 
     def conclude(self, exit_code: int | None) -> None:
-        # Only now has all of the server's stderr been read.
-        if self._exit:
-            kind: FailureKind = "session" if self._method in _RESUMING else "error"
-            self.failed_as(kind, self._with_stray(f"{self._exit} before answering {self._method}"))
-            self.reply.failure = parting_notice(self._stray, time.time()) or self.reply.failure
+        """Report a server that left without answering. Only now has all of its stderr been read."""
+        if self.reply.finished or self.reply.failure:
+            return
+        method = self._dialogue.method
+        kind: FailureKind = "session" if method in _RESUMING else "error"
+        ending = "closed its output" if self.reply.exit_code is None else f"exited with {self.reply.exit_code}"
+        self.failed_as(kind, self._with_stray(f"{ending} before answering {method}"))
+        self.reply.failure = parting_notice(self._stray, time.time()) or self.reply.failure
+
+
+def _error_message(error: object) -> str:
+    """An error's message, followed by whatever its `data` adds."""
+    data = at(error, "data")
+    detail = text_at(data) or text_at(data, "details") or text_at(data, "message")
+    if data and not detail:
+        detail = json.dumps(data, ensure_ascii=False)
+    return ": ".join(filter(None, (text_at(error, "message"), detail)))

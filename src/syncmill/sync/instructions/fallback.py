@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from syncmill.agents.ask import ask
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import CallRequest, Prompt, Quoted, Reply
-from syncmill.agents.limits import limit_notice
+from syncmill.agents.failures import limit_notice
 from syncmill.config.schema import AgentSettings, Settings
 from syncmill.jobs import Job
 from syncmill.sync.instructions.checks import Refused

@@ -139,6 +139,7 @@ class SandboxPolicy:
         with files.scratch_directory() as temporary:
             inner = _for_the_inside(command, str(program), temporary)
             texts = [*inner.argv, os.path.realpath(program), *inner.environment.values(), os.fsdecode(inner.stdin)]
+            texts.append(inner.later_input)
             policy = self._prepared(temporary)
             async with backend.enter(policy, command.directory, texts) as arguments:
                 wrapper = [backend.program, *arguments]
