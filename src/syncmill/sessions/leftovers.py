@@ -50,7 +50,7 @@ def _work_set_aside(git: Git, checkout_git: Git) -> Iterator[tuple[str, bytes]]:
     for number, stash in enumerate(stashes):
         yield f"stash-{number}", git("stash", "show", "--include-untracked", *_AS_A_PATCH, stash)
     # The workspace began with the user's tags, which may lie off its branch.
-    seen = {*checkout_git.line("for-commit-ref", "--format=%(objectname)", "refs/tags").split()}
+    seen = {*checkout_git.line("for-each-ref", "--format=%(objectname)", "refs/tags").split()}
     kept_elsewhere = "".join(f"^{commit}\n" for commit in (*seen, git.resolve("HEAD")) if commit).encode()
     for name, tip in _tips(git):
         if tip in seen:
@@ -68,7 +68,7 @@ def _work_set_aside(git: Git, checkout_git: Git) -> Iterator[tuple[str, bytes]]:
 def _tips(git: Git) -> Iterator[tuple[str, str]]:
     """List each place where commits can have been left, as a name and a commit."""
     for kind, folder in (("branch", "refs/heads"), ("tag", "refs/tags")):
-        listed = git.attempt("for-commit-ref", "--format=%(objectname) %(refname:lstrip=2)", folder).stdout
+        listed = git.attempt("for-each-ref", "--format=%(objectname) %(refname:lstrip=2)", folder).stdout
         for tip, name in map(bytes.split, listed.splitlines()):
             yield f"{kind}-{os.fsdecode(name)}", tip.decode()
     moves = os.fsdecode(git.attempt("log", "--walk-reflogs", "--format=%gs", "HEAD", "--").stdout)
