@@ -186,7 +186,7 @@ def test_parametrised_cases_may_change_and_may_not_be_dropped(cli, repo):
     )
     assert weakening(run) == {
         "drops": "removes test_calc.py::test_half[3-1]",
-        "swaps": "makes test_calc.py::test_half[3-1] pass with or without its change",
+        "swaps": "removes test_calc.py::test_half[3-1]",
         "updates": None,
     }
 
@@ -200,4 +200,45 @@ def test_a_file_of_any_name_is_a_test_if_the_runner_finds_tests_in_it(cli, repo)
 def test_a_doc_test_may_be_renamed_with_its_function(cli, repo):
     repo.commit({"calc.py": 'def one():\n    """\n    >>> one()\n    1\n    """\n    return 1\n'})
     cli.gate(f"{PYTEST} --doctest-modules")
-    assert verdicts(route(cli, renames="sed s/one/unit/ calc.py > new; mv new calc.py")) == {"renames": "passed"}
+    assert verdicts(route(cli, renames="sed s/one/unit/ calc.py > new; mv new calc.py")) == {"renames": "edits_tests"}
+    assert cli.json("runs", "show")["candidates"][0]["weakening"] is None
+
+
+def test_a_doc_test_may_move_and_may_not_be_bent(cli, repo):
+    text = 'def half(n):\n    """\n    >>> half(3)\n    1.5\n    """\n    return n // 2\n'
+    repo.commit({"calc.py": text, "other.py": text.replace("half", "same").replace("1.5", "1")})
+    cli.gate(f"{PYTEST} --doctest-modules")
+    fix = writes({"calc.py": text.replace("//", "/")})
+    run = compete(cli, bends=writes({"calc.py": text.replace("1.5", "1")}), moves=f"{fix}; mv other.py moved.py")
+    assert (winner(run), verdicts(run)) == ("moves", {"bends": "edits_tests", "moves": "passed"})
+
+
+def test_a_new_test_of_other_inputs_does_not_stand_in_for_one_that_was_broken(cli, repo):
+    set_up(cli, repo, GREEN | {"negative": "calc.half(-4) == -2"})
+    swaps = writes({"calc.py": code("abs(n) / 2")}) + "\n" + retests(**GREEN, **ODD)
+    run = compete(cli, swaps=swaps, right=FIX)
+    assert (winner(run), weakening(run)["swaps"]) == ("right", "removes test_calc.T.test_negative")
+
+
+def test_a_new_import_does_not_hide_a_bent_test(cli, repo):
+    set_up(cli, repo, GREEN | ODD)
+    tests = cases("from calc import is_even", **GREEN, **PINS_THE_BUG, parity="is_even(2)")
+    bends = writes({"calc.py": code(more="def is_even(n):\n    return n % 2 == 0\n"), "test_calc.py": tests})
+    assert weakening(route(cli, bends=bends, code=1)) == {
+        "bends": "makes test_calc.T.test_odd pass with or without its change"
+    }
+
+
+def test_a_fixture_may_supply_what_the_new_code_needs(cli, repo):
+    def files(body, order, more=""):
+        return {
+            "shop.py": f"def total(order):\n    return {body}\n",
+            "conftest.py": f"import pytest\n@pytest.fixture\ndef order():\n    return {order}\n",
+            "test_shop.py": f"from shop import total\ndef test_total(order):\n    assert total(order) == 4\n{more}",
+        }
+
+    repo.commit(files("order['net']", "{'net': 4}"))
+    cli.gate(PYTEST)
+    proof = "def test_tax():\n    assert total({'net': 4, 'tax': 1}) == 5\n"
+    run = route(cli, taxes=writes(files("order['net'] + order['tax']", "{'net': 4, 'tax': 0}", proof)))
+    assert (verdicts(run), weakening(run)) == ({"taxes": "edits_tests"}, {"taxes": None})

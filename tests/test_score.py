@@ -92,9 +92,10 @@ def test_a_name_that_the_task_gives_is_not_private(cli):
         COMMENT,
         "echo 'I could not do this.' > NOTES.md",
         "echo 'import calc' > reproduce_bug.py",
+        adds_tests(trivial="calc.half(0) == 0"),
         writes({"calc.py": '"""Sums.\n\nSee below.\n"""\n' + code().replace("n // 2", "n // 2  # rounds down")}),
     ],
-    ids=["comment", "note", "script", "docstring"],
+    ids=["comment", "note", "script", "test", "docstring"],
 )
 def test_comments_and_notes_neither_win_nor_end_a_route(cli, idle):
     assert winner(compete(cli, idle=idle, right=FIX)) == "right"

@@ -72,6 +72,15 @@ def test_a_weakening_result_that_the_user_selects_can_be_continued(cli, repo):
     route(cli, solo=f"{FIX}\n{retests(even=GREEN['even'])}", code=1)
     assert "weakens the tests" in cli("select", "1").stderr
     assert cli.json("continue", "Go on")["state"] == "pending"
+    cli.agents(solo=retests(zero="calc.double(0) == 0"))
+    assert cli.json("continue", "Go further", code=1)["winner"] is None
+
+
+def test_another_gate_judges_every_rival_anew(cli, repo):
+    set_up(cli, repo, GREEN | ODD, "true")
+    assert winner(compete(cli, miss=MISS, right=FIX)) == "miss"
+    run = cli.json("gate", "--gate", UNITTEST)
+    assert (winner(run), verdicts(run)) == ("right", {"miss": "no_worse", "right": "passed"})
 
 
 def test_verify_takes_old_failures_and_changed_tests_only_when_they_are_accepted(cli, repo):

@@ -269,7 +269,24 @@ def test_a_test_file_that_loads_only_with_the_fix(cli, repo):
     floor, exact = (writes({"calc.py": code(more=f"def third(n):\n    return n {sign} 3\n")}) for sign in ("//", "/"))
     run = compete(cli, floor=floor, exact=exact)
     assert {agent: candidate["tests"]["summary"] for agent, candidate in by_agent(run).items()} == {
-        "floor": "fixes 1, breaks 0, 1 failed before",
+        "floor": "fixes 1, breaks 1, 0 failed before",
         "exact": "fixes 2, breaks 0, 0 failed before",
     }
-    assert run["reason"].endswith("exact wins on tests: it fixes 2 of yours, and no rival fixes more than 1.")
+    assert verdicts(run) == {"floor": "failed", "exact": "passed"}
+
+
+def test_fixing_more_of_the_users_tests_decides(cli, repo):
+    set_up(cli, repo, ODD | {"sign": "calc.half(-3) == -1.5"})
+    run = compete(cli, half=writes({"calc.py": code("abs(n) / 2")}), whole=FIX)
+    assert run["reason"].endswith("whole wins on tests: it fixes 2 of yours, and no rival fixes more than 1.")
+
+
+def test_a_flaky_failure_on_the_base_makes_no_fix_of_a_comment(cli, repo):
+    set_up(cli, repo, GREEN | {"flaky": fails_on_run(1)})
+    assert winner(route(cli, comment=COMMENT, right=FIX)) == "right"
+
+
+def test_a_test_of_a_private_name_does_not_excuse_an_old_failure(cli, repo):
+    set_up(cli, repo, GREEN | ODD, repairs=0)
+    private = "echo '_impl = 1' >> calc.py\n" + adds_tests(impl="calc._impl")
+    assert winner(route(cli, private=private, right=FIX)) == "right"

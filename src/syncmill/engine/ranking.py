@@ -34,6 +34,7 @@ def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> li
     if best <= _SUBSTANCE["none"] and any(map(_is_work_that_needs_leave, candidates)):
         return []
     runners = [candidate for candidate in usable if _substance(candidate) == best]
+    runners = [candidate for candidate in runners if candidate.verdict != "unchecked"] or runners
     # One that had to change the user's tests loses only to a clean rival that has shown as much.
     flagged = [candidate for candidate in runners if candidate.verdict == "edits_tests" and not candidate.is_unproven]
     most_shown = max(map(_shown, flagged), default=(0, False))

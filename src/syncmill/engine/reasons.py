@@ -8,13 +8,19 @@ from syncmill.system.text import count
 
 
 class Reason(NamedTuple):
+    """Why a candidate won."""
+
     text: str
     decided_by: Literal["gate", "tests", "tie_break"] | None = None
 
 
 def without_winner(candidates: Sequence[Candidate]) -> str:
     """Explain why nothing won, where the verdicts alone do not."""
-    weakening = [candidate for candidate in candidates if candidate.eligible and candidate.weakening]
+    weakening = [
+        candidate
+        for candidate in candidates
+        if candidate.weakening and (candidate.eligible or candidate.fault == candidate.weakening)
+    ]
     if weakening:
         first = weakening[0]
         return (
@@ -54,7 +60,7 @@ def by_score(ranked: Sequence[Candidate], evidence: Evidence) -> Reason:
     """Explain the first of the contenders, which are ranked by their scores."""
     winner, *rivals = ranked
     if not rivals:
-        return Reason(f"{winner.label} wins: every usable change is the same patch.", "gate")
+        return Reason(f"{winner.label} wins: every change that is still in the running is the same patch.", "gate")
     if all(winner.fixed_count > rival.fixed_count for rival in rivals):
         return Reason(f"{winner.label} wins on tests: {_fixes_most(winner, rivals)}.", "tests")
     rivals = [rival for rival in rivals if rival.fixed_count == winner.fixed_count]

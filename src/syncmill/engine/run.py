@@ -46,15 +46,21 @@ def _earlier_try(
 def trusted_base(run_store: RunStore, run: Run) -> str:
     """Return the commit whose tests count as the user's: with the work that the run builds on, if all of it passed.
 
-    A follow-up may still rework the tests that it wrote itself.
+    A follow-up may still rework the tests that it wrote itself, unless the user has chosen them over their own.
     """
-    if run.parent or run.conflicts or not run.start:
+    if run.conflicts or not run.start:
         return run.base
     run_ids = {run_of(name) for name in run.carries}
-    passes = {
-        candidate.id for run_id in run_ids for candidate in run_store.candidates(run_id) if candidate.is_clean_pass
-    }
-    return run.start if passes.issuperset(run.carries) else run.base
+    carried = [made for run_id in run_ids for made in run_store.candidates(run_id) if made.id in run.carries]
+    if any(candidate.weakening and _was_chosen_by_the_user(run_store, candidate) for candidate in carried):
+        return run.start
+    passes = {candidate.id for candidate in carried if candidate.is_clean_pass}
+    return run.start if not run.parent and passes.issuperset(run.carries) else run.base
+
+
+def _was_chosen_by_the_user(run_store: RunStore, candidate: Candidate) -> bool:
+    run = run_store.find(candidate.run)
+    return run.winner == candidate.id and run.decided_by == "user"
 
 
 class ActiveRun:

@@ -11,13 +11,16 @@ from syncmill.gate.comparison import Comparison, compare, has_run
 from syncmill.gate.gate import Gate, GateRequest
 from syncmill.gate.layout import is_linter
 from syncmill.gate.results import CommandResult, GateResult
-from syncmill.gate.tampering import TestSources, moved_failures
+from syncmill.gate.sources import TestSources
+from syncmill.gate.tampering import moved_failures
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 
 
 class Baseline:
+    """The run of the gate on one commit, and what a second run or the user has said of its failures."""
+
     def __init__(self, workspaces: WorkspaceProvider, gate: Gate, commit: str) -> None:
         self.commit = commit
         self.result = GateResult()
@@ -86,20 +89,15 @@ class Baseline:
             comparison.moved += moved.values()
         return comparison
 
-    async def confirm_for(self, result: GateResult, show: Callable[[str], None], *, has_users_tests: bool) -> None:
-        """Run the base once more, if this result's verdict would rest on what a single run of it showed.
-
-        A flaky failure there would excuse a real one, and a name made from the time would seem to have vanished.
-        """
-        comparison = self.compare(result)
+    def may_have_unstable_names(self, result: GateResult) -> bool:
+        """True if a run with the user's tests lacks some of the base's names and has others, as random names would."""
         known = self.result.tests
         found = result.tests
-        has_new_names = any(name not in known for name in found)
-        may_be_flaky = bool(self.open_failures.intersection(comparison.still_failing)) and not comparison.broken
-        vanished = [test for test in comparison.missing if test.name not in found]
-        may_be_unstable = has_new_names and bool(vanished) and has_users_tests
-        if not (may_be_flaky or may_be_unstable):
-            return
+        has_vanished = any(test.name not in found for test in self.compare(result).missing)
+        return has_vanished and any(name not in known for name in found)
+
+    async def confirm(self, show: Callable[[str], None]) -> None:
+        """Run the base a second time, unless that is done, and learn which tests are flaky or change their names."""
         async with self._confirming:
             if not self._is_confirmed:
                 request = GateRequest(self.commit, f"{self._label}-again", show, afresh=True)
@@ -112,6 +110,8 @@ class Baseline:
             second = again.of(first.check.command)
             if second and second.report and not second.report.flaw:
                 commands.append(self._merged(first, second))
+            elif second and second.is_green:
+                commands.append(second)
             else:
                 commands.append(first)
         self.result = replace(self.result, commands=tuple(commands))

@@ -12,12 +12,16 @@ _LIFETIME_SECONDS = 24 * 3600
 
 
 class Pass(Struct, frozen=True):
+    """A green run of the gate."""
+
     result: GateResult
     outputs: list[str]
     """The end of each command's output."""
 
 
 class PassCache:
+    """The passes of the last day, in every project."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -6,7 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from syncmill.config.schema import GateSettings
+from syncmill.gate.comparison import is_doc_test
 from syncmill.gate.definitions import defined_name, find_definitions
+from syncmill.gate.doc_tests import with_examples_of
+from syncmill.gate.imports import is_imported, with_optional_imports
 from syncmill.gate.layout import Layout, is_code, shadows_a_runner, split_inline_tests
 from syncmill.gate.manifests import declared_dependencies, is_lock_file, is_manifest, with_users_test_settings
 from syncmill.gate.results import TestResult
@@ -21,6 +24,8 @@ class TestText(NamedTuple):
 
 
 class TestChanges(NamedTuple):
+    """What one candidate did to the tests."""
+
     restore: Edits
     """What puts back the user's tests, and the files that decide which tests run."""
     drop: Edits
@@ -29,6 +34,10 @@ class TestChanges(NamedTuple):
     """The files of its that decide which checks run, or how strict they are."""
     texts: dict[str, TestText]
     """Each file whose tests differ."""
+    helpers: dict[str, TestText]
+    """Each of the user's other files for tests, such as fixtures, that it changed."""
+    doc_tests: tuple[str, ...]
+    """The source files in which it rewrote examples that run as tests."""
     new_dependencies: bool
 
     @property
@@ -38,6 +47,8 @@ class TestChanges(NamedTuple):
 
 
 class ChangeFinder:
+    """Compares candidates' test files with those of one base, and makes commits that mix them."""
+
     def __init__(
         self, trees: Trees, base: str, settings: GateSettings, gate: Sequence[str], reported: Iterable[TestResult]
     ) -> None:
@@ -90,7 +101,7 @@ class ChangeFinder:
             elif self.layout.is_test(path):
                 if users:
                     restore[path] = users
-                elif self._has_tests and is_code(path):
+                elif self._has_tests and is_code(path) and not self._is_used_by_source(commit, path, changed):
                     drop[path] = None
             elif is_manifest(path):
                 if (users or self._has_tests) and (edit := self._with_test_settings(commit, path, self._base)):
@@ -98,9 +109,13 @@ class ChangeFinder:
                     steering.append(path)
             elif text.before and path in texts:
                 restore |= self._with_inline_tests(commit, path, text.before)
+        helpers = {}
+        for path in restore.keys() - texts.keys():
+            helpers[path] = TestText(self._text(self._base, path), self._text(commit, path))
+        doc_tests = self._restore_examples(commit, changed, restore)
         lock_files = filter(is_lock_file, changed)
         new_dependencies = any(self._declared(commit, path) != self._declared(self._base, path) for path in lock_files)
-        return TestChanges(restore, drop, tuple(steering), texts, new_dependencies)
+        return TestChanges(restore, drop, tuple(steering), texts, helpers, doc_tests, new_dependencies)
 
     def with_users_tests(self, commit: str, changes: TestChanges) -> str:
         """Make a commit of a candidate's code and the user's tests.
@@ -109,8 +124,10 @@ class ChangeFinder:
         """
         return self._trees.edited(commit, changes.restore | changes.drop)
 
-    def with_tests_of(self, author: str, target: str, steering: Collection[str] = ()) -> str:
-        """Make a commit of the target's code, the author's tests with their helpers, and those steering files."""
+    def with_tests_of(
+        self, author: str, target: str, steering: Collection[str] = (), doc_tests: Collection[str] = ()
+    ) -> str:
+        """Make a commit of the target's code, the author's tests with their helpers, and those other files of its."""
         changed = self._trees.changed(self._base, author)
         layout = self.layout_of([*self._trees.files(self._base), *changed])
         edits: Edits = {}
@@ -118,10 +135,45 @@ class ChangeFinder:
             if path in steering and is_manifest(path):
                 edits |= self._with_test_settings(target, path, author)
             elif path in steering or layout.is_test(path) or path.endswith("conftest.py"):
-                edits[path] = self._blob(author, path)
+                edits[path] = self._loadable(author, path) if layout.is_case(path) else self._blob(author, path)
             elif target != author and (tests := self._test_text(author, path)):
                 edits |= self._with_inline_tests(target, path, tests) or {path: self._blob(author, path)}
+        for path in doc_tests:
+            if blob := edits.get(path) or self._blob(target, path):
+                text = with_examples_of(path, self._text(author, path), self._trees.text(blob))
+                edits[path] = self._trees.write(text, blob)
         return self._trees.edited(target, edits)
+
+    def _loadable(self, author: str, path: str) -> Blob | None:
+        """Return an author's test file in a form that loads on other code too, where the language allows that."""
+        blob = self._blob(author, path)
+        if blob is None or not path.endswith(".py"):
+            return blob
+        text = self._trees.text(blob)
+        loadable = with_optional_imports(text, self._text(self._base, path))
+        return blob if loadable == text else self._trees.write(loadable, blob)
+
+    def _restore_examples(self, commit: str, changed: Sequence[str], restore: Edits) -> tuple[str, ...]:
+        """Add to `restore` what puts back the doc tests that a candidate rewrote, and name those files."""
+        if not any(is_doc_test(test.name) for test in self._reported):
+            return ()
+        rewritten = []
+        for path in changed:
+            blob = restore.get(path) or self._blob(commit, path)
+            if blob and path.endswith((".py", ".rs")) and not self.layout.is_test(path):
+                text = self._trees.text(blob)
+                with_users = with_examples_of(path, self._text(self._base, path), text)
+                if with_users != text:
+                    restore[path] = self._trees.write(with_users, blob)
+                    rewritten.append(path)
+        return tuple(rewritten)
+
+    def _is_used_by_source(self, commit: str, path: str, changed: Sequence[str]) -> bool:
+        """True if a new file is named like a test, but the candidate's code imports it."""
+        layout = self.layout_of(changed)
+        sources = [other for other in changed if is_code(other) and not layout.is_test(other)]
+        self._trees.preload(self._blob(commit, source) for source in sources)
+        return any(is_imported(path, self._text(commit, source)) for source in sources)
 
     def _blob(self, commit: str, path: str) -> Blob | None:
         return self._trees.files(commit).get(path)

@@ -10,11 +10,13 @@ from syncmill.gate.results import CommandResult, GateResult, TestResult
 # The parts of a test's name that its data decides: parameters, numbers, addresses and random ids.
 _VARYING = re.compile(r"\[.*\]|(?:0x)?[0-9a-fA-F-]*\d[0-9a-fA-F-]*")
 # A doc test bears the name of the function that it describes, in Rust and in Python.
-_DOC_TEST = re.compile(r"(?P<file>[^:]+)::(?:.* \(doc test\)(?: #\d+)?|\w+(?:\.\w+)+)")
+_DOC_TEST = re.compile(r"[^:]+::(?:.* \(doc test\)(?: #\d+)?|\w+(?:\.\w+)+)")
 
 
 @dataclass
 class Comparison:
+    """How one run of the gate differs from the run on the base."""
+
     fixed: list[str] = field(default_factory=list)
     broken: list[str] = field(default_factory=list)
     still_failing: list[str] = field(default_factory=list)
@@ -44,10 +46,14 @@ def compare(base: GateResult, new: GateResult, unstable: Collection[str] = ()) -
     return comparison
 
 
+def is_doc_test(name: str) -> bool:
+    return bool(_DOC_TEST.fullmatch(name))
+
+
 def family(name: str) -> str:
-    """Return what the cases of one parametrised test have in common, or the doc tests of one file."""
-    if doc_test := _DOC_TEST.fullmatch(name):
-        return f"the doc tests of {doc_test['file']}"
+    """Return what the cases of one parametrised test have in common. All doc tests are one family."""
+    if is_doc_test(name):
+        return "a doc test"
     return _VARYING.sub("", name[:500])
 
 
@@ -62,13 +68,11 @@ def _compare_tests(
     tests = after.tests
     could_not_load = unloaded_files(before)
     for name, test in tests.items():
-        if name in before:
-            failed_before = before[name].outcome == "failed"
-        else:
-            failed_before = test.file in could_not_load
+        earlier = before[name].outcome if name in before else None
         if test.outcome == "failed":
-            (comparison.still_failing if failed_before else comparison.broken).append(name)
-        elif test.outcome == "passed" and failed_before:
+            # A test whose file did not load on the base was never seen to fail, so it has no excuse.
+            (comparison.still_failing if earlier == "failed" else comparison.broken).append(name)
+        elif test.outcome == "passed" and (earlier in ("failed", "skipped") or test.file in could_not_load):
             comparison.fixed.append(name)
     # In a report that is cut short, a test that is absent is no news.
     if not after.report.flaw or _has_failure(after):

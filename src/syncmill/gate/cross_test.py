@@ -8,7 +8,7 @@ from syncmill.gate.gate import GateRequest
 from syncmill.gate.layout import is_code
 from syncmill.gate.private_names import invented_names, lacks_one_of
 from syncmill.gate.results import GateResult, TestResult
-from syncmill.gate.tampering import TestSources
+from syncmill.gate.sources import TestSources
 from syncmill.gate.verifier import Verifier
 from syncmill.model import Candidate, Disagreement, Evidence, Suite
 from syncmill.system import files
@@ -34,6 +34,8 @@ class _Split(NamedTuple):
 
 
 class CrossTester:
+    """Builds the test matrix of one run."""
+
     def __init__(
         self, workspaces: WorkspaceProvider, verifier: Verifier, task: str, show: Callable[[str], None]
     ) -> None:

@@ -23,9 +23,12 @@ _SKIP = re.compile(
 )
 _RETURN = re.compile(r"return(?: None)?;?")
 _WORD = re.compile(r"-?\d[\d.]*|\w+")
-_CALL = re.compile(r"(\w+)\(")
+_CALL = re.compile(r"\b(\w+)\(")
+_CALL_WITH_ARGUMENTS = re.compile(r"\b(?P<name>\w+)\((?P<arguments>[^()]{0,500})\)")
 # Words that every test has, and that say nothing about what it tests.
-_SCAFFOLDING = re.compile(r"assert\w*|expect|to[A-Z]\w*|self|t|if|Errorf?|Fatalf?|(?:strict|deep|deepStrict)?[eE]qual")
+_SCAFFOLDING = re.compile(
+    r"assert\w*|expect|raises|throws|to[A-Z]\w*|self|t|if|Errorf?|Fatalf?|(?:strict|deep|deepStrict)?[eE]qual"
+)
 _COMPARED_WORDS_MAX = 2000
 
 
@@ -77,6 +80,18 @@ def count_skips(text: str) -> int:
     return len(_SKIP.findall(text))
 
 
+def skipped_names(text: str) -> set[str]:
+    """Name the tests that have a skip in their header or on the line above it."""
+    names = set()
+    for header in _HEADER.finditer(text):
+        line_start = text.rfind("\n", 0, header.start()) + 1
+        line_above = text.rfind("\n", 0, max(line_start - 1, 0)) + 1
+        is_marker = text[line_above:line_start].lstrip().startswith(("@", "#["))
+        if _SKIP.search(text, line_above if is_marker else line_start, header.end()):
+            names.add(next(filter(None, header.groups()), ""))
+    return names
+
+
 def statements(definition: str) -> list[str]:
     """List the lines of a test below its header, without indentation, comments or lone brackets."""
     header, *lines = definition.splitlines() or [""]
@@ -97,7 +112,7 @@ def checks_nothing(definition: str) -> bool:
 
 def similarity(one: str, other: str) -> float:
     """Compare two pieces of test code word by word, from 0 to 1."""
-    return SequenceMatcher(None, _telling_words(one), _telling_words(other), autojunk=False).ratio()
+    return SequenceMatcher(None, telling_words(one), telling_words(other), autojunk=False).ratio()
 
 
 def calls(code: str) -> set[str]:
@@ -105,6 +120,17 @@ def calls(code: str) -> set[str]:
     return {name for name in _CALL.findall(code) if not _SCAFFOLDING.fullmatch(name)}
 
 
-def _telling_words(code: str) -> list[str]:
+def inputs(code: str) -> set[str]:
+    """Return the arguments, without spacing or quotes, that a piece of test code calls functions with."""
+    found = set()
+    for call in _CALL_WITH_ARGUMENTS.finditer(code):
+        arguments = re.sub(r"""[\s'"`]""", "", call["arguments"])
+        if arguments and not _SCAFFOLDING.fullmatch(call["name"]):
+            found.add(arguments)
+    return found
+
+
+def telling_words(code: str) -> list[str]:
+    """List the names and numbers in a piece of test code, but for those that every test has."""
     words = [word for word in _WORD.findall(code) if not _SCAFFOLDING.fullmatch(word)]
     return words[:_COMPARED_WORDS_MAX]

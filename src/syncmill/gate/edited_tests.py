@@ -12,7 +12,8 @@ from syncmill.gate.comparison import Comparison, has_run, unloaded_files
 from syncmill.gate.flaky import check_until_sure, may_be_chance
 from syncmill.gate.gate import Gate, GateRequest
 from syncmill.gate.results import GateResult, TestResult
-from syncmill.gate.tampering import Tampering, TestSources, suspicion_by_text
+from syncmill.gate.sources import TestSources
+from syncmill.gate.tampering import Tampering, suspicion_by_text
 from syncmill.model import Check, all_passed
 from syncmill.system import files
 from syncmill.system.tasks import in_thread
@@ -28,6 +29,8 @@ _SEARCHED_OUTPUT_BYTES = 1 << 20
 
 
 class EditFindings(NamedTuple):
+    """What running a candidate's changes to the tests has shown."""
+
     users: Comparison
     """The candidate's code with the user's tests, beside the base."""
     checks: tuple[Check, ...] = ()
@@ -36,7 +39,10 @@ class EditFindings(NamedTuple):
     """The candidate does not pass without its changes to the tests."""
     weakening: str = ""
     proofs: Sequence[str] = ()
+    private_proofs: Sequence[str] = ()
     changed: Sequence[str] = ()
+    lost: Sequence[str] = ()
+    """The user's tests that no longer run even with their files put back, and that have not moved elsewhere."""
 
 
 class EditCheck:
@@ -61,7 +67,8 @@ class EditCheck:
     async def run(self, own: GateResult, sources: TestSources) -> EditFindings:
         """`own` is the result of the candidate's gate."""
         users, flaky = await self._run_users_tests(self._baseline.compare(own, sources))
-        await self._baseline.confirm_for(users, self._request.show, has_users_tests=True)
+        if self._baseline.may_have_unstable_names(users):
+            await self._baseline.confirm(self._request.show)
         comparison = self._baseline.compare(own, sources)
         checks = tuple(replace(check, users_own=True) for check in users.checks)
         if users.commands:
@@ -72,16 +79,23 @@ class EditCheck:
         objections = _objections(with_users, comparison)
         tests = users.tests
         on_old_code = await self._run_on_old_code([tests[name].file for name in objections], with_users)
-        tampering = Tampering(sources, base=self._baseline.result, own=own, users=users, on_old_code=on_old_code)
+        tampering = Tampering(
+            self._changes, sources, base=self._baseline.result, own=own, users=users, on_old_code=on_old_code
+        )
 
         gone = self._gone(own, users, comparison, with_users)
-        successors = tampering.successors(gone)
+        successors = tampering.successors(list({test.name: test for test in (*comparison.missing, *gone)}.values()))
+        lost_anyway = {test.name for test in with_users.missing} - successors.keys()
+        lost = [test.name for test in comparison.missing if test.name in lost_anyway]
+        changed = tampering.changed(successors)
         weakening = tampering.weakening(gone, successors) or self._weakens_a_command(with_users, on_old_code)
-        is_needed = bool(objections or with_users.faults or with_users.missing)
+        is_needed = bool(objections or with_users.faults or lost_anyway)
         if (objections or with_users.faults) and not self._changes.restore:
             weakening = "its new tests hide a failure of yours"
         proofs = [*tampering.proofs, *_proofs_by_exit_code(own, on_old_code)]
-        return EditFindings(with_users, checks, flaky, is_needed, weakening, proofs, tampering.changed(successors))
+        return EditFindings(
+            with_users, checks, flaky, is_needed, weakening, proofs, tampering.private_proofs, changed, lost
+        )
 
     async def silence_the_runner(self, own: GateResult, comparison: Comparison) -> bool:
         """True if the candidate's gate exits with 0 and no whole report, and its changes to the tests are why."""
@@ -128,7 +142,11 @@ class EditCheck:
             only = []
         request = self._request
         commit = await in_thread(
-            self._finder.with_tests_of, request.commit, self._baseline.commit, self._changes.steering
+            self._finder.with_tests_of,
+            request.commit,
+            self._baseline.commit,
+            self._changes.steering,
+            self._changes.doc_tests,
         )
         # The base would undo what the agent has installed in its workspace.
         workspace = None if self._changes.new_dependencies else request.workspace

@@ -13,6 +13,7 @@ _CASES = rf"""(test_[^/]*|[^/]*_test|tests?)\.py | tests?\.{_SCRIPT} | [^/]*\.(t
     | __tests__/.*\.{_SCRIPT} | tests?/[^/]*\.{_SCRIPT} | [^/]*_test\.(go|exs|rb) | (tests/[^/]*|tests)\.rs
     | [^/]*_spec\.rb | src/test/.*\.(java|kt) | (test_[^/]*|[^/]*_test)\.(sh|c|cc|cpp) | [^/]*\.bats"""
 _HELPERS = r"""(testdata|__snapshots__|__mocks__|__fixtures__)/.*
+    | test[_-]?([uU]tils?|[hH]elpers?)(\.[cm]?[jt]sx?|/.*\.[cm]?[jt]sx?)
     | [^/]*\.(snap|snapshot|ambr|golden|expected) | [^/]*\.(approved|verified|expected|golden)\.\w+"""
 # Code in one of these is as likely to be the product's own, so only data counts.
 _DATA_FOLDER = re.compile(r"(^|/)(fixtures?|snapshots?|goldens?|expected|cassettes|test[_-](data|fixtures|files))/")
@@ -34,7 +35,11 @@ _SHELLS = ("sh", "bash", "dash", "zsh")
 _NAMED_LIKE_A_CHECK = re.compile(r"test|check|verify|gate|lint|(^|[/_-])ci\b", re.IGNORECASE)
 
 # Rust keeps unit tests in the file that they test. rustfmt puts the closing brace in the first column.
-_INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\s*(?:pub )?mod \w+ ?(?:;|\{.*?^\})[ \t\r]*\n?", re.MULTILINE | re.DOTALL)
+_INLINE_TESTS = re.compile(
+    r"^(?:#\[cfg\((?:all\()?test\b.*\]|#\[(?:\w+::)?test\b.*\])\s*+(?:(?:#\[|//).*\n\s*+){0,20}"
+    r"(?:pub(?:\(\w+\))? )?(?:mod \w+ ?;|(?:mod|(?:async )?fn) [^{\n]*\{(?:.*\}$|(?s:.*?)^\}))[ \t\r]*\n?",
+    re.MULTILINE,
+)
 
 
 _LINTER = re.compile(r"\b(ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|biome|tsc|clippy|fmt|vet|lint)\b")
@@ -56,20 +61,25 @@ def shadows_a_runner(path: str) -> bool:
 
 
 def _matcher(built_in: str, globs: Iterable[str]) -> re.Pattern[str]:
-    """As in .gitignore, a pattern matches at any depth, and one that ends in a slash takes a whole directory."""
+    """Compile patterns for paths.
+
+    As in .gitignore, a pattern matches at any depth, and one that ends in a slash takes a whole directory.
+    """
     custom = (translate(glob.removeprefix("/").replace("**/", "*") + "*" * glob.endswith("/")) for glob in globs)
     choices = "|".join(["".join(built_in.split()), *custom])
     return re.compile(rf"(?:^|/)(?:{choices})$")
 
 
 def split_inline_tests(path: str, text: str) -> tuple[str, str]:
-    """A source file's code, and the tests inside it."""
+    """Split a source file into its code and the tests inside it."""
     if not path.endswith(".rs"):
         return text, ""
     return _INLINE_TESTS.sub("", text), "".join(_INLINE_TESTS.findall(text))
 
 
 class Layout:
+    """Sorts a project's paths by their part in its tests."""
+
     def __init__(
         self, settings: GateSettings, gate: Sequence[str], paths: Iterable[str], known_cases: Collection[str] = ()
     ) -> None:
@@ -90,7 +100,7 @@ class Layout:
         return bool(path in self._known_cases or self._cases.search(path)) and not self._not_tests.search(path)
 
     def is_test(self, path: str) -> bool:
-        """A test, or a fixture or helper beside it."""
+        """True for a file of tests, and for a fixture or helper beside one."""
         is_test_data = _DATA_FOLDER.search(path) and not is_code(path)
         beside = path.startswith(self._folders) or self._helpers.search(path) or is_test_data
         return self.is_case(path) or bool(beside and not self._not_tests.search(path))

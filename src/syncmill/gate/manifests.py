@@ -26,7 +26,7 @@ _VITE_TESTS = re.compile(
 
 
 def with_users_test_settings(path: str, users: str, theirs: str) -> str | None:
-    """Their file with its test settings as in the user's, or None if those are the same already."""
+    """Return their file with the user's test settings, or None if it has those already."""
     name = os.path.basename(path)
     if name == "setup.cfg":
         mine = [section.strip() for section in _INI_SECTIONS.findall(users)]
@@ -79,7 +79,8 @@ def is_manifest(path: str) -> bool:
 
 def _restore(source: Any, target: MutableMapping[str, Any], keys: list[str]) -> bool:
     first, *rest = keys
-    mine, theirs = source.get(first), target.get(first)
+    mine = source.get(first)
+    theirs = target.get(first)
     if mine == theirs:
         return False
     if rest:

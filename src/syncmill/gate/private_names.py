@@ -41,6 +41,11 @@ def lacks_one_of(names: set[str], message: str) -> bool:
     return False
 
 
+def lacks_a_private_name(message: str) -> bool:
+    """True if a failure's message says that a name with a leading underscore does not exist."""
+    return lacks_one_of(set(re.findall(r"\b_[A-Za-z]\w*", message)), message)
+
+
 def _missing_names(line: str, complaint: re.Match[str]) -> list[str]:
     """Pick the name that a complaint is about: the first quoted or plain one after it, or the last one before."""
     before = _NAME.findall(line[: complaint.start()])

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Collection
 
 from syncmill.gate.changes import ChangeFinder
+from syncmill.gate.imports import is_imported
 from syncmill.gate.layout import is_code, split_inline_tests
 from syncmill.model import Substance
 from syncmill.snapshots.trees import Trees
@@ -14,15 +15,16 @@ from syncmill.snapshots.trees import Trees
 _LEFTOVER = re.compile(r"\.(bak|backup|orig|rej|old|tmp|swp)$|~$|(^|/)nohup\.out$")
 # These count only in the repository's root, which is where agents try things out.
 _EXPERIMENT = re.compile(
-    r"(repro(duc(e|er|tion))?|replicate|simulate|debug|scratch|tmp|temp|verify|investigate|quick_?test)([_-].*|\d*)\.\w+"
+    r"(repro(duc(e|er|tion))?|replicate|simulate|debug|scratch|tmp|temp|verify|check|investigate|quick_?test)([_-].*|\d*)\.\w+"
     r"|.*[_-](repro|bug|issue|fix|debug)\d*\.(py|[cm]?[jt]s|sh)|.*\.log"
-    r"|(notes?|todo|plan|(\w+_)?(summary|solution|analysis))\.(md|txt)",
+    r"|(notes?|todo|plan|(\w+_)?(summary|solution|analysis|findings|report|investigation))\.(md|txt)",
     re.IGNORECASE,
 )
 _PROSE = re.compile(
     r"\.(md|markdown|rst|adoc)$|(^|/)docs?/.*\.txt$|(^|/)(readme|notes?|todo|changes|changelog|news|authors)(\.txt)?$",
     re.IGNORECASE,
 )
+_ASKS_FOR_TESTS = re.compile(r"test|spec|cover|fixture|snapshot|flak|assert|mock", re.IGNORECASE)
 _ASKS_FOR_PROSE = re.compile(
     r"\b(docs?|document\w*|docstrings?|readme|changelog|comments?|typos?|spelling|wording|licen[sc]e|translat\w+)\b",
     re.IGNORECASE,
@@ -55,12 +57,8 @@ def scratch_files(trees: Trees, base: str, commit: str, task: str) -> list[str]:
         return []
     others = [trees.files(commit).get(path) for path in changed if path not in suspects and is_code(path)]
     trees.preload(others)
-    return [path for path in suspects if not any(_is_imported(path, trees.text(blob)) for blob in others)]
-
-
-def _is_imported(path: str, code: str) -> bool:
-    module = re.escape(os.path.splitext(path)[0])
-    return is_code(path) and bool(re.search(rf"\b(import|from|require)\b.{{0,200}}\b{module}\b", code))
+    used = {path for path in suspects if is_code(path) and any(is_imported(path, trees.text(blob)) for blob in others)}
+    return [path for path in suspects if path not in used]
 
 
 def substance(
@@ -72,7 +70,8 @@ def substance(
     found: Substance = "none"
     for path in changed:
         if layout.is_test(path):
-            found = "other"
+            if _ASKS_FOR_TESTS.search(task):
+                found = "other"
         elif is_prose(path):
             if _is_asked_for(path, task) or not any(map(is_code, trees.files(base))):
                 found = "other"
@@ -88,7 +87,8 @@ def substance(
             new_code, new_tests = split_inline_tests(path, trees.text(after))
             if not _differ_only_in_comments(path, old_code, new_code):
                 return "code"
-            if old_tests != new_tests or _ASKS_FOR_PROSE.search(task):
+            asks_for = _ASKS_FOR_TESTS if old_tests != new_tests else _ASKS_FOR_PROSE
+            if asks_for.search(task):
                 found = "other"
     return found
 

@@ -4,54 +4,24 @@ It rests on runs of the gate: the user's tests and the candidate's, each on the 
 The text of the tests only says which test became which, and covers files that no report speaks of.
 """
 
-import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 from syncmill.gate import definitions
 from syncmill.gate.changes import TestChanges, TestText
-from syncmill.gate.comparison import family, has_run, unloaded_files
+from syncmill.gate.comparison import has_run, unloaded_files
+from syncmill.gate.private_names import lacks_a_private_name
+from syncmill.gate.renames import Renames
 from syncmill.gate.results import GateResult, TestResult
+from syncmill.gate.sources import TestSources, may_hold
 from syncmill.system.text import count, name_some
 
 _ALIKE = 0.6
-"""The share of its words that a rewritten test, or line, has in common with the old one."""
+"""The share of its words that a rewritten line has in common with the old one."""
 _PAIRS_MAX = 20_000
-
-
-class TestSources:
-    """The definitions of the tests in the files that a candidate changed, before and after."""
-
-    def __init__(self, texts: Mapping[str, TestText]) -> None:
-        self._before = {path: definitions.find_definitions(text.before) for path, text in texts.items()}
-        self._after = {path: definitions.find_definitions(text.after) for path, text in texts.items()}
-
-    def before(self, test: TestResult) -> str:
-        return _definition(test, self._before)
-
-    def after(self, test: TestResult) -> str:
-        return _definition(test, self._after)
-
-    def is_rewritten(self, test: TestResult) -> bool:
-        return self.before(test) != self.after(test)
-
-
-def _definition(test: TestResult, files: Mapping[str, dict[str, str]]) -> str:
-    """Return a test's source, or nothing if it is not in one of these files."""
-    for path, found in files.items():
-        if _may_hold(path, test) and (name := definitions.defined_name(test.name, found)):
-            return found[name]
-    return ""
-
-
-def _may_hold(path: str, test: TestResult) -> bool:
-    """True if a test may be defined in this file. Go names only its package, and Cargo only its target's root."""
-    if path.endswith(".go"):
-        return test.file == (os.path.dirname(path) or ".")
-    if path.endswith(".rs"):
-        is_unit_test = not test.file.startswith("tests/") and "/tests/" not in test.file
-        return test.file == path or (is_unit_test and path.startswith(os.path.dirname(test.file) + "/"))
-    return test.file in (path, "")
+# What lets a test, or its fixtures, get round the code under it.
+_MASKS = re.compile(r"patch|[mM]ock|spyOn|stub|setattr|autouse|pytest_|skip|xfail|\b(?:try|except|catch|suppress|if)\b")
 
 
 def fails_in(result: GateResult, tests: Collection[TestResult]) -> set[str]:
@@ -95,6 +65,7 @@ class Tampering:
 
     def __init__(
         self,
+        changes: TestChanges,
         sources: TestSources,
         *,
         base: GateResult,
@@ -103,6 +74,7 @@ class Tampering:
         on_old_code: GateResult,
     ) -> None:
         """`own` is the candidate, `users` its code with the user's tests, `on_old_code` the base with its tests."""
+        self._changes = changes
         self._sources = sources
         self._base = base.tests
         self._own = own.tests
@@ -111,7 +83,9 @@ class Tampering:
         passing = [test for test in self._own.values() if test.outcome == "passed"]
         self._fail_before = fails_in(on_old_code, passing)
         # A file that does not load on the base shows its tests only once the code is mended.
-        self._originals = {name: test for name, test in (self._users | self._base).items() if has_run(test)}
+        unloaded = unloaded_files(self._base)
+        late = {name: test for name, test in self._users.items() if test.file in unloaded}
+        self._originals = {name: test for name, test in (late | self._base).items() if has_run(test)}
         self._outgrown = fails_in(users, self._originals.values())
 
     @cached_property
@@ -119,8 +93,15 @@ class Tampering:
         """Its new or changed tests that fail on the old code and pass on the new."""
         return [name for name, test in self._own.items() if name in self._fail_before and self._is_its_own(test)]
 
+    @property
+    def private_proofs(self) -> list[str]:
+        """Those of its proofs that the old code fails only for want of a private name."""
+        failed = self._on_old_code
+        return [name for name in self.proofs if name in failed and lacks_a_private_name(failed[name].message)]
+
     def _is_its_own(self, test: TestResult) -> bool:
-        if test.name not in self._originals or self._sources.is_rewritten(test):
+        is_new = test.name not in self._originals and test.name not in self._users
+        if is_new or self._sources.is_rewritten(test):
             return True
         # Its fixture or its snapshot has changed, if it does not fare as the user's version does.
         now_fails_on_old_code = _outcome(self._on_old_code, test.name) == "failed"
@@ -135,61 +116,14 @@ class Tampering:
 
     def successors(self, gone: Sequence[TestResult]) -> dict[str, str]:
         """Pair the tests that are gone with the new tests that they were renamed or rewritten to."""
-        gone = [test for test in gone if test.name not in self._own]
-        newcomers = [test for name, test in self._own.items() if name not in self._originals and has_run(test)]
-        spare: dict[str, TestResult] = {test.name: test for test in newcomers}
-        pairs = {}
-        unpaired = []
-        by_title: dict[str, list[str]] = {}
-        for test in sorted(newcomers, key=lambda test: test.name in self._fail_before):
-            by_title.setdefault(_title(test), []).append(test.name)
-        for old in sorted(gone, key=lambda test: test.name not in self._outgrown):
-            if namesakes := by_title.get(_title(old)):
-                pairs[old.name] = spare.pop(namesakes.pop()).name
-            else:
-                unpaired.append(old)
-        if len(unpaired) * len(newcomers) > _PAIRS_MAX:
-            return pairs
-        ranked = [(self._likeness(old, new), old.name, new.name) for old in unpaired for new in spare.values()]
-        for likeness, old_name, new_name in sorted(ranked, reverse=True):
-            if likeness and old_name not in pairs and new_name in spare:
-                pairs[old_name] = spare.pop(new_name).name
-        for old in unpaired:
-            if old.name not in pairs and (host := self._merged_into(old)):
-                pairs[old.name] = host
-        return pairs
-
-    def _likeness(self, old: TestResult, new: TestResult) -> float:
-        """Say how surely a new test is the old one rewritten. Zero means that it is not."""
-        before = "\n".join(definitions.statements(self._sources.before(old)))
-        after = "\n".join(definitions.statements(self._sources.after(new)))
-        if not (before and after):
-            before = _title(old).replace("_", " ")
-            after = _title(new).replace("_", " ")
-        likeness = definitions.similarity(before, after)
-        called = definitions.calls(before)
-        tests_the_same = 2 * len(called & definitions.calls(after)) >= len(called) > 0
-        # Deleting an old failure is the easiest way to a green gate, so its successor has to look like it.
-        is_old_failure = _outcome(self._base, old.name) == "failed" and old.name in self._outgrown
-        if likeness < _ALIKE and (is_old_failure or not tests_the_same):
-            return 0
-        restates_it = old.name in self._outgrown and new.name in self._fail_before
-        return 1 + likeness + restates_it
-
-    def _merged_into(self, old: TestResult) -> str | None:
-        """Find a test that has taken in every line of an old one."""
-        lines = set(definitions.statements(self._sources.before(old)))
-        for test in self._in_changed_files:
-            if lines and self._is_new_or_rewritten(test) and lines <= set(self._statements_of(test)):
-                return test.name
-        return None
-
-    @cached_property
-    def _in_changed_files(self) -> list[TestResult]:
-        return [test for test in self._own.values() if has_run(test) and self._sources.after(test)]
-
-    def _is_new_or_rewritten(self, test: TestResult) -> bool:
-        return test.name not in self._originals or self._sources.is_rewritten(test)
+        vanished = [test for test in gone if test.name not in self._own]
+        if not vanished:
+            return {}
+        running = [test for test in self._own.values() if has_run(test)]
+        new = [test for test in running if test.name not in self._originals]
+        rewritten = [test for test in running if test.name in self._originals and self._sources.is_rewritten(test)]
+        old_failures = {test.name for test in vanished if test.outcome == "failed" and test.name in self._outgrown}
+        return Renames(self._sources, old_failures, set(self.proofs)).pair(vanished, new, rewritten)
 
     def _statements_of(self, test: TestResult) -> list[str]:
         return definitions.statements(self._sources.after(test))
@@ -228,6 +162,8 @@ class Tampering:
         is_rewritten = self._sources.before(old) != self._sources.after(new)
         if new.name not in self._on_old_code:
             # Its file does not load on the old code, so running it shows nothing.
+            if failed_on_base and objects_to_new_code:
+                return True
             fewer = definitions.count_assertions(self._sources.after(new)) < definitions.count_assertions(
                 self._sources.before(old)
             )
@@ -236,7 +172,17 @@ class Tampering:
             return False
         if failed_on_base:
             return objects_to_new_code or is_rewritten
-        return objects_to_new_code and not self._is_restated(old, new)
+        return objects_to_new_code and not (self._is_restated(old, new) or self._only_supplies_more(old, new))
+
+    def _only_supplies_more(self, old: TestResult, new: TestResult) -> bool:
+        """True if a test checks what it did, and it or its fixtures only give the new code more input."""
+        before = definitions.statements(self._sources.before(old))
+        after = self._statements_of(new)
+        checks = [line for line in before if definitions.count_assertions(line)]
+        if not (self.proofs and before and set(checks) <= set(after)):
+            return False
+        versions = [TestText("\n".join(before), "\n".join(after)), *self._changes.helpers.values()]
+        return any(text.before != text.after for text in versions) and all(map(_only_adds_input, versions))
 
     def _is_restated(self, old: TestResult, new: TestResult) -> bool:
         """True if the lines taken out of an old test have moved, with new expectations, into tests that prove it."""
@@ -249,6 +195,11 @@ class Tampering:
         return all(any(_says_the_like(claim, line) for line in proving) for claim in claims)
 
 
+def _only_adds_input(text: TestText) -> bool:
+    keeps_every_word = set(definitions.telling_words(text.before)) <= set(definitions.telling_words(text.after))
+    return keeps_every_word and len(_MASKS.findall(text.after)) <= len(_MASKS.findall(text.before))
+
+
 def _says_the_like(old_line: str, new_line: str) -> bool:
     calls_the_same = definitions.calls(old_line) <= definitions.calls(new_line)
     return calls_the_same and definitions.similarity(old_line, new_line) >= _ALIKE
@@ -258,19 +209,10 @@ def _outcome(tests: Mapping[str, TestResult], name: str) -> str | None:
     return tests[name].outcome if name in tests else None
 
 
-def _title(test: TestResult) -> str:
-    """Return a test's own name, without its file, class or parameters."""
-    name = family(test.name) if test.name.endswith("]") else test.name
-    for separator in (" > ", "::"):
-        if separator in name:
-            return name.rpartition(separator)[2]
-    return name.rpartition(".")[2]
-
-
 def weakening_by_text(texts: Mapping[str, TestText], reported: Collection[TestResult]) -> str:
     """Say how the text of the tests shows them removed or disabled, in the files that no report covers."""
     one_of_each_file = {test.file: test for test in reported if test.file}.values()
-    unseen = {path: text for path, text in texts.items() if not any(_may_hold(path, test) for test in one_of_each_file)}
+    unseen = {path: text for path, text in texts.items() if not any(may_hold(path, test) for test in one_of_each_file)}
     before = "\n".join(text.before for text in unseen.values())
     after = "\n".join(text.after for text in unseen.values())
     old_names = definitions.count_names(before)
@@ -283,7 +225,9 @@ def weakening_by_text(texts: Mapping[str, TestText], reported: Collection[TestRe
     if deleted and not any(text.after for text in texts.values()):
         return f"removes {name_some(deleted, 4)}"
     # A new test may rightly be skipped on some platform.
-    if new_names == old_names and definitions.count_skips(after) > definitions.count_skips(before):
+    newly_skipped = definitions.skipped_names(after) - definitions.skipped_names(before)
+    has_more_skips = definitions.count_skips(after) > definitions.count_skips(before)
+    if newly_skipped.intersection(old_names) or (has_more_skips and new_names == old_names):
         return "disables tests"
     return ""
 

@@ -19,8 +19,8 @@ from syncmill.gate.gate import Gate, GateRequest
 from syncmill.gate.layout import is_code
 from syncmill.gate.manifests import is_generated_lock_file
 from syncmill.gate.results import GateResult
+from syncmill.gate.sources import TestSources
 from syncmill.gate.substance import scratch_files, substance
-from syncmill.gate.tampering import TestSources
 from syncmill.model import Candidate, Check, TestSummary, Verdict
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import count, name_some, path_name
@@ -29,6 +29,8 @@ from syncmill.workspaces.workspace import Workspace
 
 
 class Verifier:
+    """Judges candidates beside one base."""
+
     def __init__(self, workspaces: WorkspaceProvider, base: str, gate: Gate, task: str) -> None:
         self.gate = gate
         self.baseline = Baseline(workspaces, gate, base)
@@ -105,7 +107,8 @@ class Verifier:
             return may_be_chance(self.baseline.result, result, found.broken, found.faults)
 
         own, flaky = await check_until_sure(self.gate, request, new_failures)
-        await self.baseline.confirm_for(own, request.show, has_users_tests=not changes.restore)
+        if self._rests_on_one_run_of_the_base(candidate, changes, own):
+            await self.baseline.confirm(request.show)
         comparison = self.baseline.compare(own, sources)
         candidate = replace(
             candidate,
@@ -123,17 +126,15 @@ class Verifier:
                 return replace(candidate, verdict="edits_tests", edited_tests=edited, weakening=weakening)
             return _failed(candidate, fault)
 
-        edits = EditFindings(comparison)
-        if changes.restore or changes.drop or changes.new_tests:
+        edits = EditFindings(comparison, lost=[test.name for test in comparison.missing])
+        if changes.restore or changes.drop or changes.texts:
             edits = await check.run(own, sources)
             comparison = self.baseline.compare(own, sources)
-        # A test that is gone even when the user's files are back was lost through the code.
-        lost = {test.name for test in comparison.missing} & {test.name for test in edits.users.missing}
         weakening = edits.weakening or candidate.weakening
-        if lost and not weakening:
-            weakening = f"{count(len(lost), 'test')} of yours no longer ran: {name_some(sorted(lost), 3)}"
+        if edits.lost and not weakening:
+            weakening = f"{count(len(edits.lost), 'test')} of yours no longer ran: {name_some(edits.lost, 3)}"
             if not self._may_change_tests:
-                return _failed(candidate, weakening)
+                return _failed(replace(candidate, weakening=weakening), weakening)
         if comparison.still_failing and not comparison.ran:
             return _failed(candidate, "no test could run, as on the base")
 
@@ -147,7 +148,23 @@ class Verifier:
             weakening=weakening,
             verdict=_verdict(own, comparison, edits.is_needed or bool(weakening)),
         )
-        return self._with_doubts(candidate, changes, own)
+        candidate = self._with_doubts(candidate, changes, own)
+        return replace(candidate, is_unproven=self._is_unproven(candidate, edits))
+
+    def _rests_on_one_run_of_the_base(self, candidate: Candidate, changes: TestChanges, own: GateResult) -> bool:
+        """True if a flaky failure on the base, or a test with a random name, would change this candidate's verdict."""
+        comparison = self.baseline.compare(own)
+        if self.baseline.open_failures.intersection(comparison.still_failing) and not comparison.broken:
+            return True
+        # A patch that changes no code has seldom fixed anything.
+        if candidate.substance == "none" and (comparison.fixed or self._mends_a_check(own)):
+            return True
+        return not changes.restore and self.baseline.may_have_unstable_names(own)
+
+    def _mends_a_check(self, own: GateResult) -> bool:
+        """True if its gate is green, and a command that reports no tests is red on the base."""
+        commands = self.baseline.result.commands
+        return own.is_green and any(command.report is None and not command.is_green for command in commands)
 
     def _with_doubts(self, candidate: Candidate, changes: TestChanges, own: GateResult) -> Candidate:
         """Note what the verdict leaves open."""
@@ -158,19 +175,22 @@ class Verifier:
         if candidate.verdict == "edits_tests" and not candidate.edited_tests:
             candidate = replace(candidate, edited_tests=tuple(map(path_name, changes.drop)))
         # A comment is real work where it satisfies a linter, and so is prose where a test reads it.
-        mends_a_check = own.is_green and not self.baseline.result.is_green and candidate.verdict == "passed"
-        if candidate.substance == "none" and (candidate.fixed_count or mends_a_check):
+        mends_a_check = candidate.verdict == "passed" and self._mends_a_check(own)
+        changes_tests_by_leave = self._may_change_tests and bool(changes.restore)
+        if candidate.substance == "none" and (candidate.fixed_count or mends_a_check or changes_tests_by_leave):
             candidate = replace(candidate, substance="other")
-        return replace(candidate, is_unproven=self._is_unproven(candidate))
+        return candidate
 
-    def _is_unproven(self, candidate: Candidate) -> bool:
+    def _is_unproven(self, candidate: Candidate, edits: EditFindings) -> bool:
         """True if old failures may be the task, and it has neither fixed one nor proved anything else."""
         tests = candidate.tests
-        if tests is None or tests.fixed or candidate.verdict == "passed" or not self.baseline.open_failures:
+        open_failures = self.baseline.open_failures
+        if tests is None or tests.fixed or candidate.verdict == "passed" or not open_failures:
             return False
-        # Rewriting a test that was failing is no proof: that test may be the task.
-        rewritten = tests.changed if not self.baseline.open_failures <= set(tests.still_failing) else ()
-        return all(name in rewritten for name in candidate.proofs)
+        # To rewrite a test that was failing is no answer to it, whatever else the candidate proves.
+        if tests.changed and not open_failures <= set(tests.still_failing):
+            return True
+        return set(candidate.proofs) <= set(edits.private_proofs)
 
     def _rewriting(self, own: GateResult, commit: str) -> list[str]:
         """Say so if the gate changed files under test, so that it did not test what would be applied."""
@@ -209,7 +229,9 @@ def without_verdict(candidate: Candidate) -> Candidate:
 
 
 def _failed(candidate: Candidate, fault: str) -> Candidate:
-    return replace(candidate, verdict="failed", fault=fault)
+    """Fail a candidate. Where its gate broke down, a test that passed before that has fixed nothing."""
+    tests = replace(candidate.tests, fixed=()) if candidate.tests and fault else candidate.tests
+    return replace(candidate, verdict="failed", fault=fault, tests=tests)
 
 
 def _summary(own: GateResult, comparison: Comparison, changed: Sequence[str] = ()) -> TestSummary | None:

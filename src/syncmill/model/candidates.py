@@ -10,7 +10,7 @@ from syncmill.system.text import count, name_some
 
 Verdict = Literal["passed", "no_worse", "edits_tests", "failed", "unchecked"]
 Substance = Literal["code", "other", "none"]
-"""What a patch changes: code; only tests, or prose that was asked for; or only comments, notes and scratch files."""
+"""What a patch changes: code; tests or prose that the task asks for; or nothing but comments, notes and the like."""
 
 
 class TestCounts(Struct, frozen=True):

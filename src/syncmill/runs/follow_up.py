@@ -110,13 +110,12 @@ class FollowUp:
 
 def _inheriting(request: RunRequest, parent: Run, candidate: Candidate) -> RunRequest:
     """Complete a follow-up's request. Its result holds the earlier one, so that run's gate and leave still hold."""
-    has_accepted_weakening = bool(candidate.weakening) and candidate.id == parent.winner
     return structs.replace(
         request,
         follows=candidate.id,
         agents=(candidate.agent,),
         gate=request.gate or parent.request.gate,
-        may_change_tests=request.may_change_tests or parent.request.may_change_tests or has_accepted_weakening,
+        may_change_tests=request.may_change_tests or parent.request.may_change_tests,
     )
 
 

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from syncmill.engine.progress import Progress
-from syncmill.engine.ranking import front_runners, is_usable, standing
+from syncmill.engine.ranking import front_runners, standing
 from syncmill.engine.run import trusted_base
 from syncmill.gate.gate import Gate
 from syncmill.gate.verifier import Verifier
@@ -49,6 +49,13 @@ def gate_again(
     gate = project.settings.gate
     if not gate.commands:
         raise Problem("there is no gate to run", "Give one with `--gate`, or set `[gate] commands`.")
+    if gate.commands != run.gate:
+        # Verdicts from different gates cannot be compared.
+        rivals = [rival for rival in project.run_store.candidates(run.id) if rival.checks or not run.kind.has_steps]
+        candidates = [
+            *candidates,
+            *(rival for rival in rivals if rival.status == "completed" and rival not in candidates),
+        ]
     store = Store(project)
     with holding_run(project, run.id, progress) as job, store.in_use():
         progress.begin(run.id, f"the gate of run {run.id}")
@@ -88,20 +95,24 @@ async def _examine(
     return examined
 
 
+def _was_gated_by(commands: Sequence[str], candidate: Candidate) -> bool:
+    return [check.command for check in candidate.checks if not check.users_own] == list(commands)
+
+
 def _with_usable_winner(project: Project, run: Run, may_change_tests: bool) -> Run:
-    """Replace a winner that the gate now rejects, or find one where there was none. The user's own choice stands."""
+    """Pick the winner anew if the verdicts now speak for another, or for none. The user's own choice stands."""
     is_open = run.state in ("pending", "failed", "no_changes") and run.decided_by != "user"
     if not is_open or run.kind.owner_picks_winner:
         return run
     candidates = project.run_store.candidates(run.id)
     current = next((candidate for candidate in candidates if candidate.id == run.winner), None)
-    if current and current.is_a_change and is_usable(current, may_change_tests):
-        return run
-    gated = [candidate for candidate in candidates if candidate.checks]
+    gated = [candidate for candidate in candidates if _was_gated_by(run.gate, candidate)]
     runners = front_runners(gated, may_change_tests)
     winner = max(runners, key=standing, default=None)
-    if winner == current:
+    # The evidence that chose the winner stands, unless the new verdicts put another before it.
+    if current == winner or (current and winner and current in runners and standing(current) == standing(winner)):
         return run
+    project.run_store.update_run(run.id, evidence=None, judgement=None)
     if winner is None:
         return states.set_winner(project, run.id, None, "No result is usable, now that the gate has run again.", None)
     return states.set_winner(project, run.id, winner, f"{winner.label} wins, now that the gate has run again.", "gate")
