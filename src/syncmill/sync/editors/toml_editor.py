@@ -3,9 +3,9 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, NamedTuple
 
+from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.editors.splice import Keys, insert_lines, line_start, literal, remove_lines
 
@@ -13,9 +13,12 @@ _PART = r"""[ \t]*(?:[\w-]+|"(?:[^"\\]|\\.)*"|'[^']*')[ \t]*"""
 _VALUE_END = re.compile(r"[,}#\n]|\Z")
 _ASSIGNMENT = re.compile(rf"[ \t]*({_PART}(?:\.{_PART})*)=[ \t]*")
 _KEY = re.compile(rf"[ \t]*(\[*)({_PART}(?:\.{_PART})*)")
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class _Statement(NamedTuple):
+    """The whole lines of a header, or of a key with its value."""
+
     start: int
     stop: int
     table: Keys
@@ -27,10 +30,20 @@ class _Statement(NamedTuple):
         return self.table + self.key
 
     def is_within(self, keys: Keys) -> bool:
-        return self.keys[: len(keys)] == keys
+        return _starts_with(self.keys, keys)
+
+
+class _Pair(NamedTuple):
+    """One `key = value`, which may stand inside an inline table."""
+
+    key: Keys
+    start: int
+    value_start: int
+    end: int
 
 
 def parse(text: str) -> Any:
+    """Read the text as data. Raises Unreadable."""
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
@@ -38,8 +51,112 @@ def parse(text: str) -> Any:
         raise Unreadable(f"it is not valid TOML ({line[0] if line else 'at its end'})") from None
 
 
+def put(text: str, keys: Keys, value: Any) -> str:
+    """Set a key. One at the top is a table of tables, and one of those gets a header. Deeper tables are inline."""
+    holder = _holder(text, keys)
+    if holder:
+        return _edit_statement(text, holder, keys, value)
+    if len(keys) == 1:
+        for name, table in value.items():
+            text = put(text, (*keys, name), table)
+        return text
+    if len(keys) == 2:
+        return _append_table(text, _table_lines(f"[{_dotted(keys)}]", value))
+    text = delete(text, keys)
+    siblings = [found for found in _statements(text) if found.is_within(keys[:-1]) and len(found.table) < len(keys)]
+    if not siblings:
+        return put(text, keys[:-1], {keys[-1]: value})
+    last = siblings[-1]
+    return insert_lines(text, last.stop, [_assignment(keys[len(last.table) :], value)])
+
+
+def delete(text: str, keys: Keys) -> str:
+    """Remove a key or a table. Comments on lines of their own stay."""
+    holder = _holder(text, keys)
+    if holder and holder.keys != keys:
+        return _edit_statement(text, holder, keys, None)
+    doomed = [statement for statement in _statements(text) if statement.is_within(keys)]
+    for statement in reversed(doomed):
+        start = statement.start if statement.key else _with_blank_line_above(text, statement.start)
+        text = remove_lines(text, start, min(statement.stop, len(text)))
+    if doomed and doomed[0].start == 0:
+        # The blank line that set off the next table now leads the file.
+        return re.sub(r"\A\r?\n(?=\[)", "", text)
+    return text
+
+
+def append_item(text: str, key: str, item: dict[str, Any]) -> str:
+    """Add a table to the end of the list under a key at the top."""
+    import tomlkit
+
+    document: Any = tomlkit.parse(text)
+    if isinstance(document.get(key), tomlkit.items.Array):  # the list is inline
+        document[key].append(item)
+        return tomlkit.dumps(document)
+    return _append_table(text, _table_lines(f"[[{key}]]", item))
+
+
+def delete_item(text: str, key: str, index: int, item: dict[str, Any]) -> str:
+    """Remove a table from the list under a key at the top, undoing `append_item`."""
+    import tomlkit
+
+    line_end = line_end_of(text)
+    written = line_end.join(_table_lines(f"[[{key}]]", item))
+    start = text.find(written)
+    if start < 0:  # the list is inline, or has been laid out again
+        document: Any = tomlkit.parse(text)
+        del document[key][index]
+        return tomlkit.dumps(document)
+    stop = start + len(written)
+    if text.endswith(line_end * 2, 0, start):
+        start -= len(line_end)
+    if text.startswith(line_end, stop):
+        stop += len(line_end)
+    return remove_lines(text, start, stop)
+
+
+def _starts_with(keys: Keys, prefix: Keys) -> bool:
+    return keys[: len(prefix)] == prefix
+
+
+def _with_blank_line_above(text: str, start: int) -> int:
+    """Move the start of a line up to take in the line above, if that is empty."""
+    if start == 0:
+        return start
+    above = line_start(text, start - 1)
+    return above if text[above:start] in ("\n", "\r\n") else start
+
+
+def _dotted(keys: Keys) -> str:
+    return ".".join(str(key) if _BARE_KEY.fullmatch(str(key)) else literal(key) for key in keys)
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = ", ".join(_assignment((key,), inner) for key, inner in value.items())
+        return f"{{ {pairs} }}"
+    return literal(value)
+
+
+def _assignment(keys: Keys, value: Any) -> str:
+    return f"{_dotted(keys)} = {_inline(value)}"
+
+
+def _table_lines(header: str, table: dict[str, Any]) -> list[str]:
+    return [header, *(_assignment((key,), value) for key, value in table.items())]
+
+
+def _append_table(text: str, lines: list[str]) -> str:
+    """Add a table at the end, set off by a blank line from any text before it."""
+    if text:
+        lines = ["", *lines]
+    return insert_lines(text, len(text), lines)
+
+
 def _parts(dotted: str) -> Keys:
-    keys, nested = [], tomllib.loads(f"{dotted}= 0")
+    """Split a dotted key, leaving its quotes and escapes to the parser."""
+    keys = []
+    nested = tomllib.loads(f"{dotted}= 0")
     while nested:
         [(key, nested)] = nested.items()
         keys.append(key)
@@ -51,98 +168,85 @@ def _statements(text: str) -> Iterator[_Statement]:
     start = 0
     for line in re.finditer(r"[^\n]*\n|[^\n]+", text):
         try:
-            is_statement = tomllib.loads(text[start : line.end()])
-        except tomllib.TOMLDecodeError:
+            data = tomllib.loads(text[start : line.end()])
+        except tomllib.TOMLDecodeError:  # the value goes on in the next line
             continue
-        if is_statement and (found := _KEY.match(text, start)):
-            table, key = (_parts(found[2]), ()) if found[1] else (table, _parts(found[2]))
-            yield _Statement(start, line.end(), table, key)
+        if data and (found := _KEY.match(text, start)):
+            brackets, dotted = found.groups()
+            if brackets:
+                table = _parts(dotted)
+                yield _Statement(start, line.end(), table, ())
+            else:
+                yield _Statement(start, line.end(), table, _parts(dotted))
         start = line.end()
-
-
-def _dotted(keys: Keys) -> str:
-    return ".".join(str(key) if re.fullmatch(r"[A-Za-z0-9_-]+", str(key)) else literal(key) for key in keys)
-
-
-def _inline(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(_pair((key,), each) for key, each in value.items())} }}"
-    return literal(value)
-
-
-def _pair(keys: Keys, value: Any) -> str:
-    return f"{_dotted(keys)} = {_inline(value)}"
 
 
 def _holder(text: str, keys: Keys) -> _Statement | None:
     """The statement whose value is, or holds inline, what these keys name."""
-    return next((each for each in _statements(text) if each.key and keys[: len(each.keys)] == each.keys), None)
-
-
-class _Pair(NamedTuple):
-    key: Keys
-    start: int
-    value: int
-    end: int
-
-
-def _pair_at(text: str, position: int) -> _Pair | None:
-    if not (found := _ASSIGNMENT.match(text, position)):
-        return None
-    for stop in _VALUE_END.finditer(text, found.end()):
-        with suppress(tomllib.TOMLDecodeError):
-            tomllib.loads(source := text[position : stop.start()].rstrip())
-            return _Pair(_parts(found[1]), found.start(1), found.end(), position + len(source))
+    for statement in _statements(text):
+        if statement.key and _starts_with(keys, statement.keys):
+            return statement
     return None
 
 
-def _edit_within(text: str, pair: _Pair | None, keys: Keys, value: Any) -> str:
-    """The keys start with the pair's own, and go on into its inline table. None deletes."""
-    assert pair
-    if not (keys := keys[len(pair.key) :]):
-        return text[: pair.value] + _inline(value) + text[pair.end :]
-    members, position = [], pair.value + 1
+def _pair_at(text: str, position: int) -> _Pair | None:
+    """The pair that starts here, which ends at the first place where it parses."""
+    found = _ASSIGNMENT.match(text, position)
+    if not found:
+        return None
+    for stop in _VALUE_END.finditer(text, found.end()):
+        source = text[position : stop.start()].rstrip()
+        try:
+            tomllib.loads(source)
+        except tomllib.TOMLDecodeError:
+            continue
+        return _Pair(_parts(found[1]), found.start(1), found.end(), position + len(source))
+    return None
+
+
+def _members(text: str, pair: _Pair) -> list[_Pair]:
+    """The pairs in the inline table that is this pair's value."""
+    members = []
+    position = pair.value_start + 1
     while position < pair.end and (member := _pair_at(text, position)):
         members.append(member)
-        position = text.find(",", member.end, pair.end) + 1 or pair.end
+        comma = text.find(",", member.end, pair.end)
+        if comma < 0:
+            break
+        position = comma + 1
+    return members
+
+
+def _edit_statement(text: str, statement: _Statement, keys: Keys, value: Any) -> str:
+    pair = _pair_at(text, statement.start)
+    assert pair
+    return _edit_pair(text, pair, keys[len(statement.table) :], value)
+
+
+def _edit_pair(text: str, pair: _Pair, keys: Keys, value: Any) -> str:
+    """Set a value, or delete it if it is None. The keys start with the pair's own, and go on into its inline table."""
+    keys = keys[len(pair.key) :]
+    if not keys:
+        return text[: pair.value_start] + _inline(value) + text[pair.end :]
+    members = _members(text, pair)
     for index, member in enumerate(members):
-        if value is None and member.key[: len(keys)] == keys:
-            if index:
-                return text[: members[index - 1].end] + text[member.end :]
-            return text[: member.start] + text[members[1].start if members[1:] else member.end :]
-        if keys[: len(member.key)] == member.key:
-            return _edit_within(text, member, keys, value)
-    at = members[-1].end if members else pair.end - 1
-    return text if value is None else text[:at] + ", " * bool(members) + _pair(keys, value) + text[at:]
-
-
-def put(text: str, keys: Keys, value: Any) -> str:
-    """A key at the top is a table of tables, and one of those gets a header. Deeper tables are inline."""
-    if holder := _holder(text, keys):
-        return _edit_within(text, _pair_at(text, holder.start), keys[len(holder.table) :], value)
-    if len(keys) == 1:
-        for name, table in value.items():
-            text = put(text, (*keys, name), table)
+        if value is None and _starts_with(member.key, keys):
+            return _delete_member(text, members, index)
+        if _starts_with(keys, member.key):
+            return _edit_pair(text, member, keys, value)
+    if value is None:
         return text
-    if len(keys) == 2:
-        pairs = [_pair((key,), each) for key, each in value.items()]
-        return insert_lines(text, len(text), [*[""] * bool(text), f"[{_dotted(keys)}]", *pairs])
-    text = delete(text, keys)
-    siblings = [each for each in _statements(text) if each.is_within(keys[:-1]) and len(each.table) < len(keys)]
-    if not siblings:
-        return put(text, keys[:-1], {keys[-1]: value})
-    return insert_lines(text, siblings[-1].stop, [_pair(keys[len(siblings[-1].table) :], value)])
+    if members:
+        at = members[-1].end
+        return f"{text[:at]}, {_assignment(keys, value)}{text[at:]}"
+    at = pair.end - 1
+    return text[:at] + _assignment(keys, value) + text[at:]
 
 
-def delete(text: str, keys: Keys) -> str:
-    """Comments on lines of their own stay."""
-    if (holder := _holder(text, keys)) and holder.keys != keys:
-        return _edit_within(text, _pair_at(text, holder.start), keys[len(holder.table) :], None)
-    doomed = [each for each in _statements(text) if each.is_within(keys)]
-    for statement in reversed(doomed):
-        start, stop = statement.start, min(statement.stop, len(text))
-        if not statement.key and start and text[(above := line_start(text, start - 1)) : start] in ("\n", "\r\n"):
-            start = above
-        text = remove_lines(text, start, stop)
-    # The blank line that set off the next table now leads the file.
-    return re.sub(r"\A\r?\n(?=\[)", "", text) if doomed and doomed[0].start == 0 else text
+def _delete_member(text: str, members: list[_Pair], index: int) -> str:
+    """Remove a pair of an inline table with the comma before it, or for the first with the one after."""
+    member = members[index]
+    if index:
+        return text[: members[index - 1].end] + text[member.end :]
+    stop = members[1].start if len(members) > 1 else member.end
+    return text[: member.start] + text[stop:]

@@ -26,7 +26,9 @@ from syncmill.system.text import one_line
 _TRANSCRIPT_TAIL_BYTES = 1 << 20
 
 
-class _Turn(msgspec.Struct):
+class _HookInput(msgspec.Struct):
+    """What an agent tells its hook on stdin."""
+
     cwd: str = "."
     session_id: str = ""
     last_assistant_message: str | None = None
@@ -35,32 +37,58 @@ class _Turn(msgspec.Struct):
 
 
 def _kimi_reply(directory: str, session: str) -> str:
-    """Kimi tells a hook only the session's id."""
+    """Read the last reply from a session's transcript, since Kimi tells a hook only the session's id."""
     for transcript in Path(directory).glob("sessions/*/*/agents/main/wire.jsonl"):
-        lines = files.tail(transcript, _TRANSCRIPT_TAIL_BYTES).split("\n") if transcript.parts[-4] == session else []
-        for line in reversed(lines):
+        if transcript.parts[-4] != session:
+            continue
+        for line in reversed(files.tail(transcript, _TRANSCRIPT_TAIL_BYTES).split("\n")):
             with suppress(ValueError, LookupError, TypeError):
-                if (part := json.loads(line)["event"]["part"])["type"] == "text":
+                part = json.loads(line)["event"]["part"]
+                if part["type"] == "text":
                     return str(part["text"])
     return ""
 
 
 def _known_secrets(*directories: str) -> set[str]:
-    paths = (path for directory in directories for path in Path(directory).glob(".env*") if path.is_file())
-    return {value for path in paths for value in dotenv_values(path.read_text("utf-8-sig", errors="replace"))}
+    """The values in the `.env` files of these directories."""
+    secrets: set[str] = set()
+    for directory in directories:
+        for path in Path(directory).glob(".env*"):
+            if path.is_file():
+                secrets.update(dotenv_values(path.read_text("utf-8-sig", errors="replace")))
+    return secrets
+
+
+def _lesson_notes(reply: str, secrets: set[str], project_id: str, tool: str) -> list[Note]:
+    """Make a note of each lesson in a reply, with its secrets masked."""
+    scanner = SecretScanner()
+    notes = []
+    # Masked before it is cut, since a secret that is cut short loses its shape.
+    for lesson in lessons_in(mask(reply, secrets)):
+        # Where the scanner finds what masking missed, the whole lesson stays out.
+        if scanner.lines(lesson.replace(MASK, "*")):
+            continue
+        text = f"Lesson: {one_line(lesson, 400)}"
+        note = Note(note_id(project_id, text), text, project_id, tags=("lesson",), created=time.time(), agent=tool)
+        notes.append(note)
+    return notes
 
 
 def capture(settings: Settings, tool: str, payload: bytes) -> list[Note]:
-    """The notes that are new. No person has vouched for them, so they reach no agent's files until one does."""
+    """Keep a turn's lessons as notes of its project, and return those that are new.
+
+    No person has vouched for them, so they reach no agent's files until one does.
+    """
     try:
-        turn = msgspec.convert(json.loads(payload), _Turn)
+        turn = msgspec.convert(json.loads(payload), _HookInput)
     except ValueError:
         raise Problem("this is not what an agent tells a hook", "`syncmill sync hooks --lessons` calls it.") from None
     disk = Disk()
     places = locate_all(disk, settings.sync)
     reply = turn.last_assistant_message or turn.prompt_response or ""
     if tool == "kimi-code" and not reply:
-        reply = _kimi_reply(next(place.directory for place in places if place.name == tool), turn.session_id)
+        kimi = next(place for place in places if place.name == tool)
+        reply = _kimi_reply(kimi.directory, turn.session_id)
     reply = reply.encode(errors="replace").decode()
     if not lessons_in(reply):
         return []
@@ -71,14 +99,7 @@ def capture(settings: Settings, tool: str, payload: bytes) -> list[Note]:
     project = Project(checkout, load(checkout.root))
     if project.settings.memory.backend == "none":
         return []
-    # Masked before it is cut, since a secret that is cut short loses its shape.
-    lessons = lessons_in(mask(reply, _known_secrets(str(checkout.root), turn.cwd)))
-    scanner = SecretScanner()
-    # Where the scanner finds what masking missed, the whole lesson stays out.
-    texts = [f"Lesson: {one_line(lesson, 400)}" for lesson in lessons if not scanner.lines(lesson.replace(MASK, "*"))]
-    notes = [
-        Note(note_id(project.id, t), t, project.id, tags=("lesson",), created=time.time(), agent=tool) for t in texts
-    ]
+    notes = _lesson_notes(reply, _known_secrets(str(checkout.root), turn.cwd), project.id, tool)
     forgotten = forgotten_notes(project.database)
     with open_notebook(project.settings.memory, project.id) as notebook:
         fresh = [note for note in notes if note.id not in forgotten and not notebook.backend.get(note.id)]

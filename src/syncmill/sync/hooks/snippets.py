@@ -14,12 +14,6 @@ MARK = "# syncmill hook"
 
 TIMEOUT_SECONDS = 120
 
-_VARIABLES = (
-    *(name for name in PLACE_VARIABLES if name != "HOME"),
-    "SYNCMILL_HOME",
-    *(f"AGENT_SYNC_{name}" for name in ("HOME", "SOURCE", "ONLY", "SKIP", "BUDGET", "SYNTHESIZER")),
-    *(each.partition("/")[0] for target in BUILT_IN for each in target.moved_by),
-)
 _PLUGIN = """\
 // {mark}
 import {{ spawnSync }} from "node:child_process"
@@ -42,33 +36,52 @@ export const Syncmill = async ({{ directory }}) => {{
 """
 
 
+def _place_variables() -> list[str]:
+    """The variables that say where things are."""
+    names = [name for name in PLACE_VARIABLES if name != "HOME"]
+    names.append("SYNCMILL_HOME")
+    names += [f"AGENT_SYNC_{name}" for name in ("HOME", "SOURCE", "ONLY", "SKIP", "BUDGET", "SYNTHESIZER")]
+    for target in BUILT_IN:
+        names += [override.partition("/")[0] for override in target.moved_by]
+    return names
+
+
 def sync_argv(**more: str) -> list[str]:
-    """By full path, and with the variables that say where things are: a timer has none, and some agents filter them."""
+    """The command line of a sync, by full path.
+
+    It sets the variables that say where things are, and any more: a timer has none, and some agents filter them.
+    """
     script = os.path.join(os.path.dirname(sys.executable), "syncmill")
     # Without -P, Python would import from the project that the agent is working in.
     program = [script] if os.access(script, os.X_OK) else [sys.executable, "-P", "-m", "syncmill"]
-    variables = {name: value for name in _VARIABLES if (value := os.environ.get(name))} | more
-    return [
-        *["/usr/bin/env"] * bool(variables),
-        *(f"{name}={value}" for name, value in variables.items()),
-        *program,
-        "sync",
-    ]
+    variables = {name: os.environ[name] for name in _place_variables() if os.environ.get(name)} | more
+    if not variables:
+        return [*program, "sync"]
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    return ["/usr/bin/env", *assignments, *program, "sync"]
 
 
 def _command(tool: str, lessons: bool) -> str:
-    """The agents read a hook's output as orders, and take exit code 2 to mean that the model must go on."""
+    """The shell command of a hook, which prints nothing and always succeeds.
+
+    The agents read a hook's output as orders, and take exit code 2 to mean that the model must go on.
+    """
     sync = shlex.join(sync_argv())
-    capture = f"{sync} capture {tool} >/dev/null; " * lessons
-    return f"{capture}{sync} --synthesizer deterministic >/dev/null || true {MARK}"
+    command = f"{sync} --synthesizer deterministic >/dev/null || true {MARK}"
+    if lessons:
+        return f"{sync} capture {tool} >/dev/null; {command}"
+    return command
 
 
 def entry(tool: str, *, lessons: bool) -> dict[str, Any]:
-    """One item of a list of hooks."""
+    """Our item for this tool's list of hooks."""
     hook = HOOKS[tool]
     run = {"command": _command(tool, lessons), "timeout": TIMEOUT_SECONDS * hook.ticks_per_second}
-    return {"event": hook.event, **run} if hook.shape == "toml" else {"hooks": [{"type": "command", **run}]}
+    if hook.shape == "toml":
+        return {"event": hook.event, **run}
+    return {"hooks": [{"type": "command", **run}]}
 
 
 def plugin(tool: str, *, lessons: bool) -> str:
+    """The source of a plugin that does a hook's job, for a tool that has no hooks."""
     return _PLUGIN.format(mark=MARK, command=json.dumps(_command(tool, lessons)), timeout=TIMEOUT_SECONDS * 1000)

@@ -45,9 +45,16 @@ WantedBy=timers.target
 
 
 def _argv() -> list[str]:
-    """Not the whole PATH, since some crons take no command of over 1,000 characters."""
-    found = filter(None, map(shutil.which, ("git", "claude", "codex", "node")))
-    folders = [*(os.path.dirname(os.path.abspath(program)) for program in found), "/usr/bin", "/bin"]
+    """The command line of a timer's sync, with a PATH that finds the programs it needs.
+
+    That is not the whole PATH, since some crons take no command of over 1,000 characters.
+    """
+    folders = []
+    for name in ("git", "claude", "codex", "node"):
+        program = shutil.which(name)
+        if program:
+            folders.append(os.path.dirname(os.path.abspath(program)))
+    folders += ["/usr/bin", "/bin"]
     argv = sync_argv(PATH=os.pathsep.join(dict.fromkeys(folders)))
     if not "".join(argv).isprintable():
         raise Problem("a path or a variable has a control character", "A timer cannot pass that on; rename it.")
@@ -55,26 +62,37 @@ def _argv() -> list[str]:
 
 
 def cron_line() -> str:
+    """Our line of the crontab."""
     command = shlex.join(_argv()).replace("%", r"\%")
     return f"0 {_HOUR} * * * {command} >/dev/null {MARK}\n"
 
 
 def _systemd_word(word: str) -> str:
-    return '"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("$", "$$") + '"'
+    """Quote one word of a unit's command line."""
+    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("$", "$$")
+    return f'"{escaped}"'
 
 
 def timer_files(timer: str, disk: Disk) -> dict[str, str]:
+    """The text of each file that systemd or launchd needs, by path."""
     if timer == "systemd":
         folder = os.path.join(disk.variable("XDG_CONFIG_HOME") or disk.expand("~/.config"), "systemd/user")
         service = _SERVICE.format(mark=MARK, command=" ".join(map(_systemd_word, _argv())))
         return {f"{folder}/{_UNIT}.service": service, f"{folder}/{_UNIT}.timer": _TIMER}
     log = f"{state_directory()}/launchd.log"
-    job = {"Label": _LABEL, "ProgramArguments": _argv(), "StartCalendarInterval": {"Hour": _HOUR, "Minute": 0}}
-    plist = plistlib.dumps(job | {"StandardOutPath": log, "StandardErrorPath": log}).decode()
+    job = {
+        "Label": _LABEL,
+        "ProgramArguments": _argv(),
+        "StartCalendarInterval": {"Hour": _HOUR, "Minute": 0},
+        "StandardOutPath": log,
+        "StandardErrorPath": log,
+    }
+    plist = plistlib.dumps(job).decode()
     return {disk.expand(f"~/Library/LaunchAgents/{_LABEL}.plist"): f"{plist}<!-- {MARK} -->\n"}
 
 
 def start_commands(timer: str, disk: Disk) -> list[list[str]]:
+    """What starts a systemd or launchd timer once its files are written."""
     if timer == "systemd":
         return [["systemctl", "--user", "daemon-reload"], ["systemctl", "--user", "enable", "--now", f"{_UNIT}.timer"]]
     return [["launchctl", "bootstrap", f"gui/{os.getuid()}", *timer_files(timer, disk)]]
@@ -87,7 +105,7 @@ def stop_command(timer: str) -> list[str]:
 
 
 def call(argv: list[str], stdin: bytes = b"") -> bytes:
-    """Raises Problem."""
+    """Run a timer's program and return its output. Raises Problem if it fails."""
     with files.scratch_directory() as scratch:
         command = process.Command(argv, Path("/"), {**os.environ, "LC_ALL": "C"}, stdin)
         outcome = run_interruptibly(process.run(command, process.Limits(60), scratch / "out", scratch / "errors"))
@@ -98,10 +116,12 @@ def call(argv: list[str], stdin: bytes = b"") -> bytes:
 
 
 def read_crontab() -> bytes:
+    """The user's crontab, which is empty if they have none."""
     try:
         return call(["crontab", "-l"])
     except Problem as problem:
-        # After any other failure, writing would wipe out a table that we have not seen.
-        if "no crontab for" in problem.cause or ("can't open" in problem.cause and "No such file" in problem.cause):
+        has_no_file = "can't open" in problem.cause and "No such file" in problem.cause
+        if "no crontab for" in problem.cause or has_no_file:
             return b""
+        # After any other failure, writing would wipe out a table that we have not seen.
         raise

@@ -19,6 +19,8 @@ Action = Literal["ok", "add", "update", "remove", "kept", "snippet", "notice", "
 
 
 class McpStep(Struct, frozen=True):
+    """One line of a report: what happens to a server in a tool's file, or to the whole file."""
+
     action: Action
     target: str
     path: str
@@ -30,7 +32,7 @@ class McpStep(Struct, frozen=True):
         return self.action in ("add", "update", "remove")
 
 
-class Held(Struct, frozen=True, omit_defaults=True):
+class OwnedEntries(Struct, frozen=True, omit_defaults=True):
     """Our entries in one file, and what it takes to remove them without a trace."""
 
     target: str
@@ -44,108 +46,155 @@ class Held(Struct, frozen=True, omit_defaults=True):
     """Its mode before we tightened it."""
 
 
-class Pushed(Struct):
-    files: dict[str, Held] = field(default_factory=dict)
+class PushRecord(Struct):
+    """The stored record of what we wrote into the tools' files."""
+
+    files: dict[str, OwnedEntries] = field(default_factory=dict)
     taken_over: set[str] = field(default_factory=set)
     """The files in which agent-sync's entries have been looked for."""
 
 
-def open_document(location: McpLocation, path: str, content: bytes | None) -> ServerFile:
-    text = location.dialect.preamble if content is None else decode(content)
-    return ServerFile(path, text, location.dialect.section, is_list=location.dialect.is_list)
+def open_server_file(location: McpLocation, path: str, content: bytes | None) -> ServerFile:
+    """Parse one of a tool's files, or start a new one if there is no content. Raises Unreadable."""
+    dialect = location.dialect
+    text = dialect.preamble if content is None else decode(content)
+    return ServerFile(path, text, dialect.section, is_list=dialect.is_list)
 
 
-class FilePlan:
-    """Raises Unreadable."""
+class McpFilePlan:
+    """Works out one file's new content, without writing. Raises Unreadable."""
 
     def __init__(
-        self, location: McpLocation, path: str, servers: Mapping[str, Server], pushed: Pushed, *, take_over: bool
+        self, location: McpLocation, path: str, servers: Mapping[str, Server], record: PushRecord, *, take_over: bool
     ) -> None:
         disk = Disk()
-        self._location, self._tool, self.path = location, location.dialect, path
+        self._location = location
+        self._dialect = location.dialect
+        self.path = path
         self.old = disk.read(path)
-        self._document = document = open_document(location, path, self.old)
+        self._file = open_server_file(location, path, self.old)
         self.steps: list[McpStep] = []
         self.has_secret = False
-        held = pushed.files.get(path) or Held(
-            location.name,
-            original="" if self.old is None else digest(self.old),
-            was_blank=document.is_blank,
-            had_empty_section=document.has_section and not document.entries,
-        )
-        self._ours = dict(held.entries)
-        if take_over and path not in pushed.taken_over:
-            for name in written_entries(disk, location, path, document.entries):
-                self._ours[name] = [fingerprint(location.dialect, document.entries[name])]
+
+        owned = record.files.get(path) or self._as_first_found()
+        self._ours = dict(owned.entries)
+        if take_over and path not in record.taken_over:
+            for name in written_entries(disk, location, path, self._file.entries):
+                self._ours[name] = [fingerprint(self._dialect, self._file.entries[name])]
         before = dict(self._ours)
         self._elsewhere = self._entries_beside(disk) if servers else {}
-        for name in [*sorted(self._ours.keys() - servers.keys()), *servers]:
-            try:
-                self._push(name, servers[name]) if name in servers else self._withdraw(name)
-            except (Problem, Unreadable) as error:
-                self._say("problem", name, str(error))
-        self.new = self._finish(held) if any(step.is_change for step in self.steps) else self.old
-        self.held = replace(held, entries=self._ours)
-        both = {name: [*before.get(name, ()), *self._ours.get(name, ())] for name in before | self._ours}
-        self.held_meanwhile = replace(held, entries=both)
+        self._bring_in_line(servers)
+
+        has_changes = any(step.is_change for step in self.steps)
+        self.new = self._new_content(owned) if has_changes else self.old
+        self.owned = replace(owned, entries=self._ours)
+        """What to record after the write."""
+        both = {name: before.get(name, []) + self._ours.get(name, []) for name in before | self._ours}
+        self.owned_meanwhile = replace(owned, entries=both)
+        """What to record during it, so that the old entries and the new are both known as ours."""
+
+    def _as_first_found(self) -> OwnedEntries:
+        """The record of a file in which we have nothing yet."""
+        return OwnedEntries(
+            self._location.name,
+            original="" if self.old is None else digest(self.old),
+            was_blank=self._file.is_blank,
+            had_empty_section=self._file.has_section and not self._file.entries,
+        )
 
     def _entries_beside(self, disk: Disk) -> dict[str, ServerEntry]:
-        """Those in the other files that the tool loads."""
+        """Read the entries of the other files that the tool loads."""
         found: dict[str, ServerEntry] = {}
-        for path in (path for path in self._location.paths if path != self.path):
+        for path in self._location.paths:
+            if path == self.path:
+                continue
             try:
-                found |= open_document(self._location, path, disk.read(path)).entries
+                found |= open_server_file(self._location, path, disk.read(path)).entries
             except Unreadable as error:
                 raise Unreadable(f"{disk.short(path)} is loaded with it, and {error}") from None
         return found
 
-    def _say(self, action: Action, name: str, detail: str = "") -> None:
-        self.steps.append(McpStep(action, self._location.name, self.path, name, detail))
-
-    def _is_as_written(self, name: str, entry: ServerEntry) -> bool:
-        return fingerprint(self._tool, entry) in self._ours.get(name, ())
+    def _bring_in_line(self, servers: Mapping[str, Server]) -> None:
+        """Withdraw what is no longer registered, and then push what is. One server's failure stops no other."""
+        unregistered = sorted(self._ours.keys() - servers.keys())
+        for name in [*unregistered, *servers]:
+            try:
+                if name in servers:
+                    self._push(name, servers[name])
+                else:
+                    self._withdraw(name)
+            except (Problem, Unreadable) as error:
+                self._say("problem", name, str(error))
 
     def _withdraw(self, name: str) -> None:
-        entry = self._document.entries.get(name)
-        if entry is not None and (own_keys(self._tool, entry) or not self._is_as_written(name, entry)):
-            self._say("kept", name, "you changed it, so it stays and is yours now")
-        elif entry is not None:
-            self._document.remove(name)
-            self._say("remove", name)
+        """Remove an entry of ours. One that the user has changed becomes theirs instead."""
+        entry = self._file.entries.get(name)
+        if entry is not None:
+            if own_keys(self._dialect, entry) or not self._is_as_written(name, entry):
+                self._say("kept", name, "you changed it, so it stays and is yours now")
+            else:
+                self._file.remove(name)
+                self._say("remove", name)
         del self._ours[name]
 
     def _push(self, name: str, server: Server) -> None:
-        entries = self._elsewhere | self._document.entries
-        is_ours = name in self._ours and name in self._document.entries
-        theirs = {} if is_ours else {key: each for key, each in entries.items() if key == name or key not in self._ours}
-        if twin := next((key for key, each in theirs.items() if is_same(self._tool, each, server)), None):
-            is_off = is_switched_off(theirs[twin])
-            detail = "yours" + f", as {twin}" * (twin != name) + ", and switched off" * is_off
-            self._say("kept" if is_off else "ok", name, detail)
+        """Add or update one server. Raises Problem if an entry of the user's is in the way."""
+        entry = self._file.entries.get(name) if name in self._ours else None
+        if entry is None and self._defer_to_theirs(name, server):
             return
-        if any(key.lower() == name.lower() for key in theirs):
-            raise Problem("you have a different server of that name here; delete or rename it to get this one", "")
-        wanted = render(self._tool, name, server)
-        mark = fingerprint(self._tool, wanted)
-        if not is_ours:
-            self._document.add(name, wanted | self._tool.defaults)
+        wanted = render(self._dialect, name, server)
+        wanted_print = fingerprint(self._dialect, wanted)
+        if entry is None:
+            self._file.add(name, wanted | self._dialect.defaults)
             self._say("add", name, server.summary)
-        elif fingerprint(self._tool, entries[name]) == mark:
+        elif fingerprint(self._dialect, entry) == wanted_print:
             self._say("ok", name)
-        elif self._is_as_written(name, entries[name]):
-            changes = dict.fromkeys(managed(self._tool, entries[name])) | wanted
-            self._document.update(name, {k: value for k, value in changes.items() if entries[name].get(k) != value})
+        elif self._is_as_written(name, entry):
+            self._file.update(name, self._changes(entry, wanted))
             self._say("update", name, server.summary)
-        elif mark in self._ours[name]:
+        elif wanted_print in self._ours[name]:  # the registry has nothing newer for it
             self._say("kept", name, "you changed it")
             return
         else:
             raise Problem("you changed it here, so it is not updated; delete it to get the new one", "")
-        self._ours[name] = [mark]
+        self._ours[name] = [wanted_print]
         self.has_secret |= server.has_secret
 
-    def _finish(self, held: Held) -> bytes | None:
-        if not held.had_empty_section:
-            self._document.drop_empty_section(and_braces=held.was_blank)
-        text = self._document.text
-        return None if not held.original and text == self._tool.preamble else text.encode()
+    def _defer_to_theirs(self, name: str, server: Server) -> bool:
+        """Report the user's own entry for this server, under any name, and return whether there is one.
+
+        Raises Problem if they have given the name to a different server.
+        """
+        entries = self._elsewhere | self._file.entries
+        theirs = {key: entry for key, entry in entries.items() if key == name or key not in self._ours}
+        twin = next((key for key, entry in theirs.items() if is_same(self._dialect, entry, server)), None)
+        if twin:
+            detail = "yours" if twin == name else f"yours, as {twin}"
+            if is_switched_off(theirs[twin]):
+                self._say("kept", name, f"{detail}, and switched off")
+            else:
+                self._say("ok", name, detail)
+            return True
+        if any(key.lower() == name.lower() for key in theirs):
+            raise Problem("you have a different server of that name here; delete or rename it to get this one", "")
+        return False
+
+    def _changes(self, entry: ServerEntry, wanted: ServerEntry) -> ServerEntry:
+        """The managed keys that differ, with None for each that is no longer wanted."""
+        values = dict.fromkeys(managed(self._dialect, entry)) | wanted
+        return {key: value for key, value in values.items() if entry.get(key) != value}
+
+    def _is_as_written(self, name: str, entry: ServerEntry) -> bool:
+        return fingerprint(self._dialect, entry) in self._ours.get(name, ())
+
+    def _say(self, action: Action, name: str, detail: str = "") -> None:
+        self.steps.append(McpStep(action, self._location.name, self.path, name, detail))
+
+    def _new_content(self, owned: OwnedEntries) -> bytes | None:
+        """The edited file, less what we made and no longer need. None means that the file goes too."""
+        if not owned.had_empty_section:
+            self._file.drop_empty_section(and_braces=owned.was_blank)
+        was_made_by_us = not owned.original
+        if was_made_by_us and self._file.text == self._dialect.preamble:
+            return None
+        return self._file.text.encode()

@@ -13,6 +13,8 @@ from syncmill.system.problem import Problem, nearest
 
 
 class Registry:
+    """The registered servers by name. Until its file exists, it starts from those of agent-sync."""
+
     def __init__(self, disk: Disk) -> None:
         self.path = os.path.join(state_directory(), "sync", "mcp.json")
         self.servers: dict[str, Server] = {}
@@ -31,12 +33,15 @@ class Registry:
     def _take_over(self, disk: Disk) -> None:
         for name, path in takeover.registered(disk).items():
             try:
-                self.add(given := free_name(name, self.servers), takeover.read_spec(disk, path))
-                self.notices.append(f"{name} is taken over from agent-sync" + f", as {given}" * (given != name))
+                given = free_name(name, self.servers)
+                self.add(given, takeover.read_spec(disk, path))
+                renamed = "" if given == name else f", as {given}"
+                self.notices.append(f"{name} is taken over from agent-sync{renamed}")
             except Problem as problem:
                 self.notices.append(f"{disk.short(path)} is not taken over: {problem.cause}")
 
     def add(self, name: str, server: Server) -> None:
+        """Register a server, or replace the one of that name. Raises Problem if either is not valid."""
         suggestion = free_name(name, self.servers.keys() - {name})
         if not is_name(name):
             raise Problem(
@@ -54,6 +59,7 @@ class Registry:
             raise Problem(f"no server named {name!r} is registered", hint)
 
     def save(self, writer: SyncWriter) -> None:
+        """Write the file if it has changed. None is made for a registry that has never had anything."""
         content = msgspec.json.format(msgspec.json.encode(self.servers)) + b"\n"
         if content != self._content and (self._content or self.servers or self.notices):
             writer.replace(self.path, self._content, content, mode=0o600)

@@ -15,7 +15,9 @@ REFERENCE = re.compile(rf"\$\{{({VARIABLE})\}}")
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _OTHER_SPELLINGS = re.compile(rf"\$?\{{env:({VARIABLE})\}}|\$\{{\{{ *secrets\.({VARIABLE}) *\}}\}}")
+_HEADER = re.compile(r"[A-Za-z0-9!#%&'*+.^_|~-]+:.*")
 _NO_SECRET = re.compile(rf"(?:(?i:bearer|basic|token) )?(?:{REFERENCE.pattern})*")
+# A telling word is one that says that a secret follows.
 _TELLING = r"[\w-]*(?i:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|(?<![a-z])pat|key|auth|bearer|credentials?)"
 _TELLING_FLAG = re.compile(rf"-{_TELLING}|--headers?|-H")
 _TELLING_PREFIX = re.compile(rf"({_TELLING}=|(?i:authorization: ?|bearer ))(.+)", re.DOTALL)
@@ -24,6 +26,8 @@ _IN_URL = re.compile(r"(?<=://)(?:[^/@\s]*:\S*|[^/@\s]+)(?=@)|(?<==)[^&#]+|(?<=[
 
 
 class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """An MCP server: a command with its variables, or a URL with its headers."""
+
     command: str = ""
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
@@ -32,6 +36,7 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @property
     def fields(self) -> dict[str, list[str]]:
+        """The values in each part of the server. The arguments count with the command."""
         return {
             "command": [self.command, *self.args],
             "env": [*self.env.values()],
@@ -39,7 +44,12 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
             "headers": [*self.headers.values()],
         }
 
+    @property
+    def values(self) -> list[str]:
+        return [self.command, *self.args, *self.env.values(), self.url, *self.headers.values()]
+
     def respelled(self, spell: Callable[[str], str]) -> "Server":
+        """A copy with every value passed through a function."""
         return Server(
             spell(self.command),
             tuple(map(spell, self.args)),
@@ -49,10 +59,13 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         )
 
     def masked(self) -> "Server":
-        """Any literal variable or header may be a secret. Elsewhere one is told by its shape or its place."""
+        """A copy that is safe to show.
+
+        Any literal variable or header may be a secret. Elsewhere one is told by its shape or its place.
+        """
         return Server(
             mask(self.command),
-            tuple(_masked_argument(before, each) for before, each in pairwise(("", *self.args))),
+            tuple(_masked_argument(before, argument) for before, argument in pairwise(("", *self.args))),
             {key: _hidden(value) for key, value in self.env.items()},
             _masked_url(self.url),
             {key: _hidden(value) for key, value in self.headers.items()},
@@ -64,14 +77,18 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     @property
     def summary(self) -> str:
+        """The server in one line, with its secrets masked."""
         shown = self.masked()
         if shown.url:
-            return " ".join([shown.url, *(f"({key}: {value})" for key, value in shown.headers.items())])
-        words = (each if each == MASK else shlex.quote(each) for each in (shown.command, *shown.args))
-        return " ".join([*(f"{key}={value}" for key, value in shown.env.items()), *words])
+            headers = [f"({key}: {value})" for key, value in shown.headers.items()]
+            return " ".join([shown.url, *headers])
+        variables = [f"{key}={value}" for key, value in shown.env.items()]
+        words = [word if word == MASK else shlex.quote(word) for word in (shown.command, *shown.args)]
+        return " ".join([*variables, *words])
 
 
 def _hidden(value: str) -> str:
+    """Mask a value, unless it only names variables."""
     return value if _NO_SECRET.fullmatch(value) else MASK
 
 
@@ -80,6 +97,7 @@ def _masked_url(url: str) -> str:
 
 
 def _masked_argument(before: str, argument: str) -> str:
+    """Mask any secret in an argument. The one before it may be a flag that tells of one."""
     if _TELLING_FLAG.fullmatch(before) and not argument.startswith("--"):
         return _hidden(argument)
     if found := _TELLING_PREFIX.fullmatch(argument):
@@ -89,39 +107,47 @@ def _masked_argument(before: str, argument: str) -> str:
 
 
 def standard_spelling(value: str) -> str:
+    """Write every tool's way of naming a variable as `${NAME}`."""
     return _OTHER_SPELLINGS.sub(lambda found: f"${{{found[1] or found[2]}}}", value)
 
 
 def is_name(name: str) -> bool:
+    """Whether every tool takes this as a server's name."""
     return bool(_NAME.fullmatch(name))
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
-    """The nearest that every tool takes. Some ignore case."""
+    """The nearest name that every tool takes and that is not taken. Some tools ignore case."""
     stem = re.sub(r"[^A-Za-z0-9_-]+", "-", name).strip("-_")[:60] or "server"
-    folded = {each.lower() for each in taken}
-    choices = (name if is_name(name) else stem, *(f"{stem}-{number}" for number in range(2, len(folded) + 3)))
-    return next(each for each in choices if each.lower() not in folded)
+    lowered = {other.lower() for other in taken}
+    choice = name if is_name(name) else stem
+    number = 1
+    while choice.lower() in lowered:
+        number += 1
+        choice = f"{stem}-{number}"
+    return choice
+
+
+def _is_header(name: str, value: str) -> bool:
+    return bool(_HEADER.fullmatch(f"{name}:{value}")) and "\r" not in value
 
 
 def checked(server: Server) -> Server:
-    """Raises Problem, without quoting a value."""
+    """Put a server into the registry's spelling. Raises Problem if it is not valid, without quoting a value."""
     server = server.respelled(standard_spelling)
-    values = [value for field in server.fields.values() for value in field]
     if bool(server.command.strip()) == bool(server.url):
         raise Problem("a server needs either a command or a URL", "Give `-- COMMAND...` or `--url URL`.")
-    if (server.env or server.args) if server.url else server.headers:
+    misplaced = (server.env or server.args) if server.url else server.headers
+    if misplaced:
         raise Problem("variables go with a command, and headers with a URL", "Leave out the other kind.")
     if server.url and not re.fullmatch(rf"(?:https?://[^\s/]|{REFERENCE.pattern})\S*", server.url):
         raise Problem("the URL is not an http or https one", "Give all of it, as in https://example.com/mcp.")
     if not all(re.fullmatch(VARIABLE, key) for key in server.env):
         raise Problem("a variable's name is not valid", "Use letters, digits and `_`, as in `--env API_KEY=value`.")
-    if not all(
-        re.fullmatch(r"[A-Za-z0-9!#%&'*+.^_|~-]+:.*", f"{k}:{v}") and "\r" not in v for k, v in server.headers.items()
-    ):
+    if not all(_is_header(name, value) for name, value in server.headers.items()):
         raise Problem("a header is not valid", "Give one line, as in `--header 'X-Team: blue'`.")
-    if any(re.search("[\0\ud800-\udfff]", value) for value in values):
+    if any(re.search("[\0\ud800-\udfff]", value) for value in server.values):
         raise Problem("a value is not UTF-8 text", "Settings files cannot hold it; pass it in a variable.")
-    if any(re.search(r"\$\{|\{(?:file|env):", REFERENCE.sub("", value)) for value in values):
+    if any(re.search(r"\$\{|\{(?:file|env):", REFERENCE.sub("", value)) for value in server.values):
         raise Problem("a value has a placeholder that tools read differently", "Only `${NAME}` can be translated.")
     return server

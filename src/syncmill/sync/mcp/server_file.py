@@ -1,119 +1,103 @@
-"""A settings file as its servers by name. Every edit is parsed again, and must mean what was intended and no more."""
+"""A tool's settings file, seen as its MCP servers by name."""
 
-from importlib import import_module
-from typing import Any, cast
+from copy import copy
+from typing import Any
 
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.editors.splice import Editor, Keys
+from syncmill.sync.editors.settings_file import SettingsFile, syntax_of
 
 ServerEntry = dict[str, Any]
-
-_BOM = "\ufeff"
-_EDITORS = {"toml": "toml_editor", "yaml": "yaml_editor"}
+"""A server as one tool spells it."""
 
 
 class ServerFile:
-    """Raises Unreadable, and then holds what it held before."""
+    """Reads and edits the servers in one section of a settings file.
 
-    def __init__(self, name: str, text: str, section: str, *, is_list: bool = False) -> None:
-        module = _EDITORS.get(name.rpartition(".")[2], "jsonc_editor")
-        self._editor = cast(Editor, import_module(f"syncmill.sync.editors.{module}"))
-        self._bom, self._text = _BOM * text.startswith(_BOM), text.removeprefix(_BOM)
-        self._section, self._is_list = section, is_list
-        self._data = self._editor.parse(self._text)
-        if not isinstance(self._data, dict | None):
+    An edit that fails raises Unreadable, and leaves the text as it was.
+    """
+
+    def __init__(self, path: str, text: str, section: str, *, is_list: bool = False) -> None:
+        syntax = syntax_of(path)
+        self._file = SettingsFile(text, syntax, (section,))
+        self._section = section
+        self._is_list = is_list
+        if not isinstance(self._file.data, dict | None):
             raise Unreadable("it does not hold settings")
         # YAML reads a key with nothing under it as null.
-        may_be_null = module == "yaml_editor" or not self.has_section
-        if not (isinstance(self._servers, list if is_list else dict) or (self._servers is None and may_be_null)):
+        may_be_null = syntax == "yaml" or not self.has_section
+        if self._servers is None and may_be_null:
+            return
+        if not isinstance(self._servers, list if is_list else dict):
             raise Unreadable(f"its `{section}` is not a {'list' if is_list else 'table'}")
 
     @property
     def text(self) -> str:
-        return self._bom + self._text
+        return self._file.text
 
     @property
     def is_blank(self) -> bool:
-        return self._data is None
+        """Whether the file has nothing but comments."""
+        return self._file.data is None
 
     @property
     def has_section(self) -> bool:
-        return self._section in (self._data or {})
-
-    @property
-    def _servers(self) -> Any:
-        return (self._data or {}).get(self._section)
-
-    @property
-    def _keys(self) -> dict[str, str | int]:
-        if self._is_list:
-            named = [(index, each) for index, each in enumerate(self._servers or ()) if isinstance(each, dict)]
-            return {str(each["name"]): index for index, each in named if "name" in each}
-        return {str(name): name for name in self._servers or ()}
+        return self._section in (self._file.data or {})
 
     @property
     def entries(self) -> dict[str, ServerEntry]:
-        found = {name: self._servers[key] for name, key in self._keys.items()}
-        return {name: each if isinstance(each, dict) else {"value": each} for name, each in found.items()}
+        """Every server by name. A value that is no table is wrapped in one, so that its name counts as taken."""
+        entries = {}
+        for name, key in self._keys.items():
+            value = self._servers[key]
+            entries[name] = value if isinstance(value, dict) else {"value": value}
+        return entries
 
     def add(self, name: str, entry: ServerEntry) -> None:
+        """Add a server at the end, making the section if there is none."""
         section = [entry] if self._is_list else {name: entry}
         if self.is_blank:
-            self._edit((), {self._section: section})
+            self._file.put((), {self._section: section})
         elif not self.has_section:
-            self._edit((self._section,), section)
+            self._file.put((self._section,), section)
+        elif self._is_list:
+            self._file.put((self._section, len(self._servers or ())), entry)
         else:
-            self._edit((self._section, len(self._servers or ()) if self._is_list else name), entry)
+            self._file.put((self._section, name), entry)
 
     def update(self, name: str, changes: ServerEntry) -> None:
-        """None deletes a key."""
-        before = self._text, self._data
-        try:
-            for key, value in sorted(changes.items(), key=lambda change: change[1] is None):
-                self._edit((self._section, self._keys[name], key), value)
-        except Unreadable:
-            self._text, self._data = before
-            raise
+        """Change some keys of a server, all or none. A value of None deletes its key."""
+        server = (self._section, self._keys[name])
+        edited = copy(self._file)
+        for key, value in changes.items():
+            if value is not None:
+                edited.put((*server, key), value)
+        # Last, so that the entry is never empty.
+        for key, value in changes.items():
+            if value is None:
+                edited.delete((*server, key))
+        self._file = edited
 
     def remove(self, name: str) -> None:
-        self._edit((self._section, self._keys[name]), None)
+        self._file.delete((self._section, self._keys[name]))
 
     def drop_empty_section(self, *, and_braces: bool) -> None:
+        """Remove the section if it has no servers, and with `and_braces` the file's own if nothing else is left."""
         if self.has_section and not self._servers:
-            self._edit((self._section,), None)
-        if and_braces and self._data == {}:
-            self._edit((), None)
+            self._file.delete((self._section,))
+        if and_braces and self._file.data == {}:
+            self._file.delete(())
 
-    def _edit(self, keys: Keys, value: Any) -> None:
-        text = self._editor.delete(self._text, keys) if value is None else self._editor.put(self._text, keys, value)
-        try:
-            data = self._editor.parse(text)
-            is_right = self._meaning(data) == self._meaning(_with(self._data, keys, value))
-        except Unreadable:
-            is_right = False
-        if not is_right:
-            raise Unreadable("its layout does not allow a safe edit")
-        self._text, self._data = text, data
+    @property
+    def _servers(self) -> Any:
+        return (self._file.data or {}).get(self._section)
 
-    def _meaning(self, data: Any) -> Any:
-        """An empty section is as good as none. As text, NaN equals itself and 1 differs from true."""
-        return _comparable({key: each for key, each in (data or {}).items() if each or key != self._section})
-
-
-def _comparable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _comparable(each) for key, each in value.items()}
-    return [*map(_comparable, value)] if isinstance(value, list) else repr(value)
-
-
-def _with(data: Any, keys: Keys, value: Any) -> Any:
-    """A copy, in which what a YAML alias shares is changed in one place only."""
-    if not keys:
-        return value
-    key, is_deleted = keys[0], value is None and len(keys) == 1
-    if isinstance(key, int):
-        items = data or []
-        changed = [] if is_deleted else [_with(items[key] if key < len(items) else None, keys[1:], value)]
-        return [*items[:key], *changed, *items[key + 1 :]]
-    rest = {name: each for name, each in (data or {}).items() if name != key}
-    return rest if is_deleted else rest | {key: _with((data or {}).get(key), keys[1:], value)}
+    @property
+    def _keys(self) -> dict[str, str | int]:
+        """Each server's key or index in the section, by its name."""
+        if not self._is_list:
+            return {str(name): name for name in self._servers or ()}
+        indexes: dict[str, str | int] = {}
+        for index, item in enumerate(self._servers or ()):
+            if isinstance(item, dict) and "name" in item:
+                indexes[str(item["name"])] = index
+        return indexes

@@ -1,6 +1,7 @@
 """Reading what agent-sync registered and applied. Its files are never changed."""
 
 import os
+from collections import defaultdict
 from contextlib import suppress
 
 from syncmill.sync.disk import Disk, Unreadable
@@ -13,6 +14,7 @@ from syncmill.system.problem import Problem
 
 
 def _specs(disk: Disk, folder: str) -> dict[str, str]:
+    """The path of each server's spec in one of agent-sync's folders."""
     paths = disk.find(in_folder(disk, folder), "*.spec")
     return {os.path.basename(path).removesuffix(".spec"): path for path in paths}
 
@@ -25,47 +27,74 @@ def _lines(disk: Disk, path: str) -> list[str]:
 
 
 def registered(disk: Disk) -> dict[str, str]:
-    """The path of each server's spec."""
+    """The path of each registered server's spec."""
     return _specs(disk, "mcp.d")
 
 
+def _split(lines: list[str], separator: str) -> dict[str, str]:
+    pairs = {}
+    for line in lines:
+        key, _, value = line.partition(separator)
+        pairs[key] = value
+    return pairs
+
+
 def read_spec(disk: Disk, path: str) -> Server:
-    values: dict[str, list[str]] = {key: [] for key in ("command", "arg", "env", "url", "header")}
-    for key, _, value in (line.partition("=") for line in _lines(disk, path)):
-        values.get(key, []).append(value)
-    if url := "".join(values["url"][-1:]):
-        pairs = (each.partition(":") for each in values["header"])
-        return checked(Server(url=url, headers={key: value.strip() for key, _, value in pairs}))
-    env = {key: value for key, _, value in (each.partition("=") for each in values["env"])}
-    return checked(Server("".join(values["command"][-1:]), tuple(values["arg"]), env))
+    """Read a spec, which has a `key=value` on each line. Of several commands or URLs, the last counts."""
+    values: defaultdict[str, list[str]] = defaultdict(list)
+    for line in _lines(disk, path):
+        key, _, value = line.partition("=")
+        values[key].append(value)
+    url = values["url"][-1] if values["url"] else ""
+    if url:
+        headers = {key: value.strip() for key, value in _split(values["header"], ":").items()}
+        return checked(Server(url=url, headers=headers))
+    command = values["command"][-1] if values["command"] else ""
+    return checked(Server(command, tuple(values["arg"]), _split(values["env"], "=")))
 
 
-def _is_from(location: McpLocation, found: Server, spec: Server) -> bool:
-    """It went through the vendors' commands: Gemini's and Qwen's swallow flags, and Codex's takes no header."""
-    args = [found.args == spec.args]
-    if location.name in ("gemini", "qwen"):
-        remaining = iter(spec.args)
-        args.append(any(each.startswith("-") for each in spec.args) and all(each in remaining for each in found.args))
-    cut = {key: value.partition("=")[0] for key, value in spec.env.items()}
-    return (
-        (found.command, found.url) == (spec.command, spec.url)
-        and any(args)
-        and (found.env == spec.env or (location.name == "gemini" and found.env == cut))
-        and (found.headers == spec.headers or (location.name == "codex" and not found.headers))
-    )
+def _lacks_only_some(found: tuple[str, ...], given: tuple[str, ...]) -> bool:
+    """Whether the found arguments are among the given ones, in the same order."""
+    remaining = iter(given)
+    return all(argument in remaining for argument in found)
+
+
+def _is_from(tool: str, found: Server, spec: Server) -> bool:
+    """Whether a tool's server is what agent-sync made of this spec.
+
+    It went through the vendors' commands: Gemini's and Qwen's swallow flags, Gemini's cuts a variable's value at an
+    `=`, and Codex's takes no header.
+    """
+    if found.command != spec.command or found.url != spec.url:
+        return False
+    may_have_lost_flags = tool in ("gemini", "qwen") and any(argument.startswith("-") for argument in spec.args)
+    has_args = found.args == spec.args or (may_have_lost_flags and _lacks_only_some(found.args, spec.args))
+    cut_env = {key: value.partition("=")[0] for key, value in spec.env.items()}
+    has_env = found.env == spec.env or (tool == "gemini" and found.env == cut_env)
+    has_headers = found.headers == spec.headers or (tool == "codex" and not found.headers)
+    return has_args and has_env and has_headers
+
+
+def _owned_files(disk: Disk) -> list[str]:
+    """The settings files that agent-sync lists as its own."""
+    try:
+        return [os.path.realpath(line) for line in _lines(disk, in_folder(disk, "mcp-owned")) if line]
+    except Problem:
+        return []
 
 
 def written_entries(disk: Disk, location: McpLocation, path: str, entries: dict[str, ServerEntry]) -> list[str]:
-    """Those that agent-sync wrote into this file and that nobody has changed since."""
-    sources, owned = registered(disk), []
-    with suppress(Problem):
-        owned = [os.path.realpath(line) for line in _lines(disk, in_folder(disk, "mcp-owned")) if line]
-    specs = (sources if os.path.realpath(path) in owned else {}) | _specs(disk, f"mcp-applied/{location.name}")
+    """The names of the entries that agent-sync wrote into this file, and that nobody has changed since."""
+    sources = registered(disk)
+    specs = _specs(disk, f"mcp-applied/{location.name}")
+    if os.path.realpath(path) in _owned_files(disk):
+        specs = sources | specs
     names = []
     for name in specs.keys() & entries.keys():
         with suppress(Problem):
             if name in sources:
                 read_spec(disk, sources[name])  # one that could not be taken over must not count as removed
-            if _is_from(location, checked(read(location.dialect, entries[name])), read_spec(disk, specs[name])):
+            found = checked(read(location.dialect, entries[name]))
+            if _is_from(location.name, found, read_spec(disk, specs[name])):
                 names.append(name)
     return sorted(names)
