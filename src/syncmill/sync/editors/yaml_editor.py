@@ -18,7 +18,8 @@ class _Composer(yaml.SafeLoader):
         """Compose a node, placing an alias where it stands and not where its anchor does."""
         event = self.peek_event()  # type: ignore[no-untyped-call]
         node = super().compose_node(parent, index)
-        if isinstance(event, yaml.AliasEvent):
+        is_alias = isinstance(event, yaml.AliasEvent)
+        if is_alias:
             return yaml.ScalarNode("alias", "*", event.start_mark, event.end_mark)
         return node
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
@@ -22,33 +23,50 @@ _FIRST_TEXT = "# Instructions for agents\n"
 
 
 def plan_agents_file(folder: Folder, targets: set[str], *, importing: bool) -> str:
-    """Return the text that it will have."""
+    """Plan AGENTS.md, and return the text that it will have."""
     try:
         old = folder.text(AGENTS)
     except Unreadable as fault:
-        if not importing and not folder.is_inside(AGENTS) and (folder.root / AGENTS).is_file():
+        leads_to_outside_file = not folder.is_inside(AGENTS) and (folder.root / AGENTS).is_file()
+        if leads_to_outside_file and not importing:
             return ""
         raise Problem(f"cannot use {AGENTS}: {fault}", "Make it a UTF-8 file of this project, and try again.") from None
-    text, why = (old, "") if old is not None else _first_text(folder, targets)
-    if importing and (entries := _native_entries(folder, targets, statements(text))):
-        text = joined(text, (document(entries) + "\n").replace("\n", line_end_of(text)))
-        why = ", ".join(filter(None, [why, f"with the rules of {', '.join(dict.fromkeys(e.origin for e in entries))}"]))
+    reasons = []
+    if old is None:
+        text, reason = _first_text(folder, targets)
+        reasons.append(reason)
+    else:
+        text = old
+    entries = _entries_to_import(folder, targets, statements(text)) if importing else []
+    if entries:
+        rules = document(entries) + "\n"
+        text = joined(text, rules.replace("\n", line_end_of(text)))
+        origins = dict.fromkeys(entry.origin for entry in entries)
+        reasons.append(f"with the rules of {', '.join(origins)}")
     if text != old:
-        folder.write(AGENTS, old, text, why)
+        folder.write(AGENTS, old, text, ", ".join(reasons))
     return text
 
 
 def _first_text(folder: Folder, targets: set[str]) -> tuple[str, str]:
-    text = IMPORT_LINE.sub("", _shareable(folder, "CLAUDE.md") if "claude" in targets else "")
-    if text and (secrets := SecretScanner().lines(normalised(text))):
+    """The text of a new AGENTS.md, which is that of CLAUDE.md if it can be shared, and a word on where it is from."""
+    text = _shareable(folder, "CLAUDE.md") if "claude" in targets else ""
+    text = IMPORT_LINE.sub("", text)
+    if not normalised(text).strip():
+        return _FIRST_TEXT, "new"
+    secrets = SecretScanner().lines(normalised(text))
+    if secrets:
         folder.notices.append(f"CLAUDE.md is not copied whole, since it has a secret ({min(secrets.values())})")
         return _FIRST_TEXT, "new"
-    return (text, "from CLAUDE.md") if normalised(text).strip() else (_FIRST_TEXT, "new")
+    return text, "from CLAUDE.md"
 
 
 def _shareable(folder: Folder, name: str) -> str:
+    """A file's text if it may be copied into AGENTS.md, and otherwise none."""
+    if folder.is_agents(name):
+        return ""
     try:
-        text = "" if folder.is_agents(name) else folder.text(name) or ""
+        text = folder.text(name) or ""
     except Unreadable as fault:
         folder.notices.append(f"{name} is not copied: {fault}")
         return ""
@@ -58,20 +76,30 @@ def _shareable(folder: Folder, name: str) -> str:
     return text
 
 
-def _native_entries(folder: Folder, targets: set[str], known: set[Statement]) -> list[Entry]:
-    scanner, entries = SecretScanner(), []
-    patterns = (pattern for target in BUILT_IN if target.name in targets for pattern in target.project_rules)
-    for path in filter(os.path.isfile, (p for each in patterns for p in folder.disk.find(str(folder.root), each))):
+def _rules_files(folder: Folder, targets: set[str]) -> Iterator[str]:
+    """The paths of these tools' own rules files in the project."""
+    for target in BUILT_IN:
+        if target.name not in targets:
+            continue
+        for pattern in target.project_rules:
+            yield from filter(os.path.isfile, folder.disk.find(str(folder.root), pattern))
+
+
+def _entries_to_import(folder: Folder, targets: set[str], known: set[Statement]) -> list[Entry]:
+    """What the tools' own files say beyond the known statements, less secrets and conditional rules."""
+    scanner = SecretScanner()
+    entries = []
+    for path in _rules_files(folder, targets):
         name = os.path.relpath(path, folder.root)
         text = normalised(IMPORT_LINE.sub("\n", _shareable(folder, name)))
         new = unsaid(text, known)
-        said = {each.text for each in known} - {each.text for each in new}
+        said = {statement.text for statement in known} - {statement.text for statement in new}
         source = read_source(outlined(text), Context(path, name, "rules"), scanner.lines(text), lambda _: None)
         folder.notices += [f"held back a secret in {name}, {where}" for where in source.held_back]
         if not all(entry.is_for_all for entry in source.entries):
             folder.notices.append(f"the conditional rules of {name} stay there, since {AGENTS} is always loaded")
         taken = [entry for entry in source.entries if entry.is_for_all and plain(entry.text) not in said]
-        texts = {plain(entry.text) for entry in taken}
-        known |= {each for each in new if each.text in texts}
+        taken_texts = {plain(entry.text) for entry in taken}
+        known |= {statement for statement in new if statement.text in taken_texts}
         entries += taken
     return entries

@@ -12,15 +12,17 @@ _SHARED_MODE = 0o644
 
 
 def plan(directory: Path, targets: set[str], *, importing: bool) -> Folder:
+    """Work out the steps that give these tools one AGENTS.md, without writing."""
     folder = Folder(directory)
-    plan_bridges(folder, plan_agents_file(folder, targets, importing=importing), targets)
+    agents = plan_agents_file(folder, targets, importing=importing)
+    plan_bridges(folder, agents, targets)
     if folder.is_private(AGENTS):
         folder.notices.append(f"git ignores {AGENTS}, so links to it would lead nowhere in another clone")
     return folder
 
 
 def carry_out(folder: Folder, writer: SyncWriter) -> None:
-    """Afterwards, the folder's steps are those that were taken."""
+    """Take the folder's steps, each after a backup. Afterwards, it holds only those that were taken."""
     for step in list(folder.steps):
         path = str(folder.root / step.name)
         try:

@@ -7,41 +7,64 @@ from syncmill.sync.markdown import HEADING, fenced, normalised, pieces
 from syncmill.sync.records import plain
 
 _MERE_TITLE = re.compile(r"(?i)(?:\w+\.md|(?:\w+ )?(?:instructions|rules|guidelines|context)(?: for \w+)?)\s*")
+_TEXT_LEVEL = 7
+"""The level of a line that is no heading, which is deeper than any heading's."""
 
 
 class Statement(NamedTuple):
+    """A paragraph or a list item in the form in which it is compared, with the headings above it."""
+
     headings: tuple[str, ...]
     text: str
 
 
 def outlined(text: str) -> str:
-    """The same, in a form whose pieces miss nothing: no heading is a document's title, or has nothing under it."""
+    """Rewrite a text so that its pieces miss nothing: no heading is a document's title, or has nothing under it.
+
+    A title that says nothing is dropped, a bare heading becomes a list item, and the others move down a level.
+    """
     lines = normalised(text).split("\n")
-    found = [None if is_code else HEADING.match(line) for line, is_code in zip(lines, fenced(lines)[0], strict=True)]
-    following = 0
-    for number, heading in reversed(list(enumerate(found))):
+    is_code, _ = fenced(lines)
+    next_level = 0
+    for number in reversed(range(len(lines))):
+        heading = None if is_code[number] else HEADING.match(lines[number])
         if not heading:
-            following = 7 if lines[number].strip() else following
-        elif len(heading[1]) == 1 and _MERE_TITLE.fullmatch(heading[2]):
-            lines[number], following = "# ", 1
+            if lines[number].strip():
+                next_level = _TEXT_LEVEL
+            continue
+        marks = heading[1]
+        title = heading[2]
+        if len(marks) == 1 and _MERE_TITLE.fullmatch(title):
+            lines[number] = "# "
+            next_level = 1
+        elif next_level <= len(marks):
+            lines[number] = f"- {title}"
+            next_level = _TEXT_LEVEL
         else:
-            is_bare = following <= len(heading[1])
-            lines[number] = f"- {heading[2]}" if is_bare else f"#{heading[1][:5]} {heading[2]}"
-            following = 7 if is_bare else len(heading[1])
+            lines[number] = f"#{marks[:5]} {title}"
+            next_level = len(marks)
     return "\n".join(lines)
 
 
 def statements(text: str) -> set[Statement]:
-    return {Statement(tuple(map(plain, piece.headings)), plain(piece.text)) for piece in pieces(outlined(text))}
+    """All that a rules file says."""
+    found = set()
+    for piece in pieces(outlined(text)):
+        headings = tuple(plain(heading) for heading in piece.headings)
+        found.add(Statement(headings, plain(piece.text)))
+    return found
 
 
 def unsaid(text: str, known: set[Statement]) -> set[Statement]:
-    """Its statements that are not among the known ones, under the same headings or more."""
-    places: dict[str, list[str]] = {}
-    for headings, words in known:
-        places.setdefault(words, []).append(" ".join(headings))
-    return {
-        each
-        for each in statements(text)
-        if not any(all(heading in place for heading in each.headings) for place in places.get(each.text, ()))
-    }
+    """The statements of a text that are not among the known ones, under the same headings or more."""
+    known_under: dict[str, list[str]] = {}
+    for statement in known:
+        known_under.setdefault(statement.text, []).append(" ".join(statement.headings))
+
+    def is_known(statement: Statement) -> bool:
+        for known_headings in known_under.get(statement.text, ()):
+            if all(heading in known_headings for heading in statement.headings):
+                return True
+        return False
+
+    return {statement for statement in statements(text) if not is_known(statement)}

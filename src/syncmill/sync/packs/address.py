@@ -19,6 +19,8 @@ NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}"
 
 
 class Pack(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A folder of a git repository, with the ref that is followed and the commit that is pinned."""
+
     url: str
     ref: str = "HEAD"
     dir: str = ""
@@ -26,15 +28,19 @@ class Pack(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
 
     @property
     def default_name(self) -> str:
+        """A name made from the repository's and the folder's."""
         repository = re.split("[/:]", self.url.rstrip("/").removesuffix(".git").rstrip("/"))[-1]
-        return re.sub(r"[^A-Za-z0-9._]+", "-", f"{repository}/{self.dir}").strip("-._")[:100] or "pack"
+        name = re.sub(r"[^A-Za-z0-9._]+", "-", f"{repository}/{self.dir}")
+        return name.strip("-._")[:100] or "pack"
 
 
 def parse_address(address: str) -> Pack:
+    """Read an address as a pack that is not yet pinned. Raises Problem."""
     # Only a path that exists can be told to have an `@` or a colon of its own.
     if address.startswith(("/", ".")) and os.path.isdir(address):
         return checked(Pack(os.path.abspath(address)))
-    if not (found := _ADDRESS.fullmatch(address)):
+    found = _ADDRESS.fullmatch(address)
+    if not found:
         raise Problem("that is not a pack's address", _FORM)
     path = found["path"]
     if found["host"]:
@@ -50,7 +56,9 @@ def parse_address(address: str) -> Pack:
 
 
 def checked(pack: Pack) -> Pack:
-    if re.match(r"[\w+.-]+://[^/@]*:[^/@]*@", pack.url) or secret_spans(pack.url):
+    """Return the pack if it is safe to store and to give to git, and otherwise raise Problem."""
+    has_password = re.match(r"[\w+.-]+://[^/@]*:[^/@]*@", pack.url)
+    if has_password or secret_spans(pack.url):
         raise Problem(
             "the URL has a password or token, which the lockfile would keep", "Use SSH or a git credential helper."
         )

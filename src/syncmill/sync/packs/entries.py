@@ -13,7 +13,10 @@ _PREFIX = "pack "
 
 
 def gather_packs(disk: Disk, state: State, gatherer: Gatherer) -> list[str]:
-    """Returns the problems. What cannot be read stays as it was, since nobody removed it."""
+    """Give the gatherer every pack's text, and return the problems.
+
+    What cannot be read stays as it was, since nobody removed it.
+    """
 
     def keep(prefix: str) -> None:
         for name, source in state.sources.items():
@@ -27,18 +30,22 @@ def gather_packs(disk: Disk, state: State, gatherer: Gatherer) -> list[str]:
         return [f"packs are left as they were: {problem.cause}"]
     problems = []
     for pack in lockfile.packs:
-        if (texts := lockfile.texts(pack)) is None:
+        texts = lockfile.texts(pack)
+        if texts is None:
             keep(f"{_PREFIX}{pack}/")
             problems.append(f"pack {pack} is not fetched; run `syncmill sync pack update --pinned`")
-        for path, text in (texts or {}).items():
+            continue
+        for path, text in texts.items():
             name = f"{_PREFIX}{pack}/{path}"
             # A conditional rule is named after its file, and two folders may have files of one name.
             context = Context(path.replace("/", "-"), f"pack-{pack}", "rules", heading=path[: -len(".md")])
-            source = gatherer.parse(text, context, known := state.sources.get(name))
+            known = state.sources.get(name)
+            source = gatherer.parse(text, context, known)
             gatherer.add(name, source if source is known else _labelled(source, pack))
     return problems
 
 
 def _labelled(source: Source, pack: str) -> Source:
+    """Put the pack's name into each heading, and keep its entries from being reworded as memories."""
     entries = (replace(entry, heading=f"Pack {pack}: {entry.heading}", is_memory=False) for entry in source.entries)
     return replace(source, entries=tuple(entries))

@@ -21,11 +21,12 @@ if TYPE_CHECKING:
     from syncmill.sync.writer import SyncWriter
 
 Texts = dict[str, str]
+"""The Markdown of a pack, by path."""
 _Packs = dict[Annotated[str, msgspec.Meta(pattern=f"^{NAME}$")], Pack]
 
 
 class Lockfile:
-    """Until it exists, agent-sync's packs stand in for it."""
+    """The pinned packs by name. Until the file exists, agent-sync's packs stand in for it."""
 
     def __init__(self, disk: Disk) -> None:
         self._disk = disk
@@ -41,49 +42,60 @@ class Lockfile:
         self.packs |= {name: pack for name, (pack, _) in self._taken_over.items()}
 
     def _file_of(self, pack: Pack) -> Path:
+        """Where the texts of a pinned pack are saved."""
         return self._saved / f"{digest(pack.url, pack.dir, pack.commit)}.json"
 
     def texts(self, name: str) -> Texts | None:
-        """None if this machine has not fetched the pinned commit."""
-        if name in self._taken_over and (texts := self._taken_over[name][1]):
-            return texts
+        """A pack's texts, or None if this machine has not fetched the pinned commit."""
+        if name in self._taken_over:
+            _, texts = self._taken_over[name]
+            if texts:
+                return texts
         try:
-            return msgspec.json.decode(self._disk.read(str(self._file_of(self.packs[name]))) or b"", type=Texts)
+            content = self._disk.read(str(self._file_of(self.packs[name])))
+            return msgspec.json.decode(content or b"", type=Texts)
         except (Unreadable, msgspec.DecodeError):
             return None
 
     def save(self, writer: "SyncWriter", changed: Mapping[str, tuple[Pack, Texts] | None]) -> None:
-        """None removes a pack. Comments and line ends stay."""
+        """Add or update these packs, and remove those that map to None. Comments and line ends stay."""
         import tomlkit
 
         from syncmill.sync.editors import toml_editor
 
         text = normalised(self._text)
-        for name in (name for name, change in changed.items() if change is None):
-            text = toml_editor.delete(text, (name,))
-        document, packs = tomlkit.parse(text), dict(self.packs)
+        for name, change in changed.items():
+            if change is None:
+                text = toml_editor.delete(text, (name,))
+        document = tomlkit.parse(text)
+        packs = dict(self.packs)
         files.private_directory(self._saved)
         for name, change in {**self._taken_over, **changed}.items():
             if change is None:
                 del packs[name]
                 continue
-            packs[name], texts = change
+            pack, texts = change
+            packs[name] = pack
             if texts:
-                files.replace(self._file_of(packs[name]), msgspec.json.encode(texts))
-                files.flush(self._file_of(packs[name]))
+                files.replace(self._file_of(pack), msgspec.json.encode(texts))
+                files.flush(self._file_of(pack))
             if name not in document:
-                document[name] = msgspec.to_builtins(packs[name])
+                document[name] = msgspec.to_builtins(pack)
+            elif pack.ref != self.packs[name].ref:
+                document[name].update(ref=pack.ref, commit=pack.commit)
             else:
-                pin = {"ref": packs[name].ref} if packs[name].ref != self.packs[name].ref else {}
-                document[name].update(pin, commit=packs[name].commit)
-        text = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in self._text else "\n")
+                document[name].update(commit=pack.commit)
+        line_end = "\r\n" if "\r\n" in self._text else "\n"
+        text = tomlkit.dumps(document).replace("\n", line_end)
         try:
             writer.replace(self.path, self._content, text.encode())
         except Problem as problem:
             raise Problem(f"cannot write {self._disk.short(self.path)}: {problem.cause}", "Try again.") from None
-        for unused in set(self._saved.iterdir()) - set(map(self._file_of, packs.values())):
+        in_use = {self._file_of(pack) for pack in packs.values()}
+        for unused in set(self._saved.iterdir()) - in_use:
             files.remove(unused)
 
     def take_over(self, writer: "SyncWriter") -> None:
+        """Write agent-sync's packs into a first lockfile."""
         if self._taken_over:
             self.save(writer, {})

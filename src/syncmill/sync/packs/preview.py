@@ -16,26 +16,42 @@ _CATEGORIES = ("Cc", "Cf", "Co", "Cn", "Zl", "Zp")
 
 
 class Preview(NamedTuple):
+    """A diff for a person to approve."""
+
     diff: str
     hidden: int
     """Invisible characters in the added lines."""
 
 
 def _is_hidden(character: str) -> bool:
-    return character not in "\t\n" and (unicodedata.category(character) in _CATEGORIES or bool(_BLANK.match(character)))
+    if character in "\t\n":
+        return False
+    return unicodedata.category(character) in _CATEGORIES or bool(_BLANK.match(character))
+
+
+def _visible(character: str) -> str:
+    return f"<U+{ord(character):04X}>" if _is_hidden(character) else character
 
 
 def _lines(text: str, scanner: SecretScanner) -> list[str]:
-    secrets, lines = scanner.lines(text), text.removesuffix("\n").split("\n") if text else []
+    """The lines of a text, with a remark in place of each that has a secret."""
+    if not text:
+        return []
+    secrets = scanner.lines(text)
+    lines = text.removesuffix("\n").split("\n")
     return [f"[held back: {secrets[number]}]" if number in secrets else line for number, line in enumerate(lines, 1)]
 
 
 def preview(name: str, old: Mapping[str, str], new: Mapping[str, str], scanner: SecretScanner) -> Preview:
+    """Compare two versions of a pack's texts."""
     lines: list[str] = []
-    for path in sorted(path for path in {*old, *new} if old.get(path) != new.get(path)):
-        before, after = (_lines(texts.get(path, ""), scanner) for texts in (old, new))
+    for path in sorted({*old, *new}):
+        if old.get(path) == new.get(path):
+            continue
+        before = _lines(old.get(path, ""), scanner)
+        after = _lines(new.get(path, ""), scanner)
         lines += unified_diff(before, after, f"a/{name}/{path}", f"b/{name}/{path}", lineterm="")
-    added = _ORDINARY.sub("", "".join(line for line in lines if line.startswith("+")))
-    text = "".join(f"{line}\n" for line in lines)
-    shown = "".join(f"<U+{ord(each):04X}>" if _is_hidden(each) else each for each in text)
-    return Preview(shown, sum(map(_is_hidden, added)))
+    diff = "".join(f"{line}\n" for line in lines)
+    added = "".join(line for line in lines if line.startswith("+"))
+    hidden = [character for character in _ORDINARY.sub("", added) if _is_hidden(character)]
+    return Preview("".join(_visible(character) for character in diff), len(hidden))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from msgspec import Struct, field
@@ -19,6 +20,8 @@ _PART = "skills"
 
 
 class Copy(Struct, frozen=True):
+    """The record of one copy that we keep up to date."""
+
     kind: Kind
     root: str
     source: str
@@ -29,6 +32,8 @@ class Copy(Struct, frozen=True):
 
 
 class OwnedCopies(Struct):
+    """The stored record of all our copies, by path."""
+
     copies: dict[str, Copy] = field(default_factory=dict)
     coordinators: set[str] = field(default_factory=set)
     """The tools that get our own skill."""
@@ -36,6 +41,8 @@ class OwnedCopies(Struct):
 
 
 class CopyStep(NamedTuple):
+    """A change to one copy, with the tools that read it."""
+
     action: Literal["add", "update", "remove"]
     path: str
     tools: Sequence[str]
@@ -51,25 +58,33 @@ def load_owned(database: Database) -> OwnedCopies:
 def carry_out(
     writer: SyncWriter, disk: Disk, owned: OwnedCopies, steps: Sequence[CopyStep]
 ) -> tuple[list[CopyStep], list[str]]:
-    """The steps that were done, and the problems. A copy goes only once its successor is in place."""
+    """Take the steps, and return those that were done and the problems.
+
+    A copy goes only once its successor is in place.
+    """
     before = dict(owned.copies)
-    for step in (step for step in steps if step.new):
-        owned.copies[step.path] = replace(step.copy, fingerprints=(fingerprint(step.old), fingerprint(step.new)))
+    for step in steps:
+        if step.new:
+            owned.copies[step.path] = replace(step.copy, fingerprints=(fingerprint(step.old), fingerprint(step.new)))
     save_part(writer.database, _PART, owned)
-    done, problems, failed = [], [], set()
-    for step in sorted(steps, key=lambda step: step.action == "remove"):
-        if step.action == "remove" and step.copy.source in failed:
+
+    done = []
+    problems = []
+    failed_sources = set()
+    removals_last = sorted(steps, key=lambda step: step.action == "remove")
+    for step in removals_last:
+        if step.action == "remove" and step.copy.source in failed_sources:
             continue
         try:
             writer.replace_tree(step.path, step.old, step.new)
             done.append(step)
-            outcome = step.copy if step.new else None
+            record = step.copy if step.new else None
         except Problem as problem:
             problems.append(f"{disk.short(step.path)} is left alone: {problem.cause}")
-            failed.add(step.copy.source)
-            outcome = before.get(step.path)
-        if outcome:
-            owned.copies[step.path] = outcome
+            failed_sources.add(step.copy.source)
+            record = before.get(step.path)
+        if record:
+            owned.copies[step.path] = record
         else:
             del owned.copies[step.path]
             writer.forget(step.path)
@@ -78,33 +93,36 @@ def carry_out(
     return done, problems
 
 
-def withdrawal(disk: Disk, owned: OwnedCopies, path: str, tools: Sequence[str], notices: list[str]) -> list[CopyStep]:
-    """The step that removes a copy. One that was edited becomes the user's instead."""
+def withdrawal(disk: Disk, owned: OwnedCopies, path: str, tools: Sequence[str], notices: list[str]) -> CopyStep | None:
+    """The step that removes a copy. One that was edited has none: it is forgotten, and so becomes the user's."""
     copy = owned.copies[path]
     # Through a link made since, the path may be the source itself.
     if os.path.realpath(path) != path or os.path.realpath(copy.source) == path:
         del owned.copies[path]
-        return []
-    try:
+        return None
+    with suppress(Unreadable):
         tree = read_tree(disk, path)
-        if tree and fingerprint(tree) in (*copy.fingerprints, "") and not os.path.exists(f"{path}/.git"):
-            return [CopyStep("remove", path, tools, copy, tree, {})]
-    except Unreadable:
-        pass
+        is_unedited = fingerprint(tree) in (*copy.fingerprints, "")
+        if tree and is_unedited and not os.path.exists(f"{path}/.git"):
+            return CopyStep("remove", path, tools, copy, tree, {})
     if os.path.lexists(path):
         notices.append(f"{disk.short(path)} was edited, so it stays and is yours now")
     del owned.copies[path]
-    return []
+    return None
 
 
 def take_back(writer: SyncWriter) -> tuple[list[str], list[str]]:
-    """For `revert`: the paths that were removed, and the problems."""
-    disk, owned = Disk(), load_owned(writer.database)
-    owned.copies = {path: copy for path, copy in owned.copies.items() if not copy.adopted}
+    """Remove our copies for `revert`, and return the paths that were removed and the problems."""
+    disk = Disk()
+    owned = load_owned(writer.database)
     owned.coordinators.clear()
-    # With its source gone, a copy may be the last one.
-    paths = [path for path, copy in owned.copies.items() if not os.path.isabs(copy.source) or disk.exists(copy.source)]
-    owned.copies = {path: owned.copies[path] for path in paths}
-    steps = [step for path in paths for step in withdrawal(disk, owned, path, (), [])]
+    steps = []
+    for path, copy in list(owned.copies.items()):
+        # With its source gone, a copy may be the last one.
+        has_lost_source = os.path.isabs(copy.source) and not disk.exists(copy.source)
+        if copy.adopted or has_lost_source:
+            del owned.copies[path]
+        elif step := withdrawal(disk, owned, path, tools=(), notices=[]):
+            steps.append(step)
     done, problems = carry_out(writer, disk, owned, steps)
     return [step.path for step in done], problems

@@ -1,191 +1,185 @@
-"""Where each item belongs, so that every chosen tool finds it and none finds it twice."""
+"""Planning which copies of skills, commands and subagents to add, update and remove."""
 
 import os
-from collections.abc import Collection, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.skills.copies import Copy, CopyStep, OwnedCopies, carry_out, withdrawal
+from syncmill.sync.skills.placement import Placement, Standing
 from syncmill.sync.skills.sources import BUNDLED, PACKAGE, SourceItem, Sources, without_bom
 from syncmill.sync.skills.takeover import take_over
-from syncmill.sync.targets import SKILL_SUPPORT, chosen, locate_all
+from syncmill.sync.targets import chosen, locate_all
 from syncmill.sync.tree import Tree, fingerprint, portable_tree, read_tree
 from syncmill.sync.writer import SyncWriter
 from syncmill.system import files
 
-Standing = Literal["absent", "ours", "adopted", "equal", "edited", "foreign"]
 _WHY_LEFT = {
     "edited": "it was edited; move the edit to {source}, or delete this copy",
     "foreign": "it is not ours, and differs from {source} in content or file modes; rename or delete one of them",
 }
 
 
-class _Found(NamedTuple):
+class _Occupant(NamedTuple):
+    """What is at a path where an item could go."""
+
     standing: Standing
     tree: Tree
-
-
-def _paths(item: SourceItem) -> dict[str, list[str]]:
-    """Where each tool would find the item. A link from one tool's folder to another's stands for what it leads to."""
-    folders, source = {folder for each in item.readers.values() for folder in each}, os.path.realpath(item.source)
-
-    def path_in(folder: str) -> str:
-        if os.path.dirname(source) == folder:
-            return source
-        target = os.path.realpath(path := f"{folder}/{item.name}")
-        return target if os.path.dirname(target) in folders and os.path.basename(target) == item.name else path
-
-    return {tool: [*map(path_in, each)] for tool, each in item.readers.items()}
 
 
 class SkillPlan:
     """Works out the steps without writing. It brings `owned` up to date with what it finds."""
 
     def __init__(self, settings: SyncSettings, owned: OwnedCopies, *, bundled: bool | None = None) -> None:
-        """With `bundled`, only our own skill is planned: put into the chosen tools, or taken out of them."""
-        self.disk, self.owned, self._scanner = Disk(), owned, SecretScanner()
-        places = locate_all(self.disk, settings)
-        self.sources = sources = Sources(self.disk, settings, places)
-        self.chosen = chosen(settings, sources.installed)
+        """Plan a sync of everything, or with `bundled` only put our own skill into the chosen tools or take it out."""
+        self.disk = Disk()
+        self.owned = owned
+        self.sources = Sources(self.disk, settings, locate_all(self.disk, settings))
+        self.chosen = chosen(settings, self.sources.installed)
         self.steps: list[CopyStep] = []
         self.problems: list[str] = []
-        self.notices = sources.notices
+        self.notices = self.sources.notices
+        self._scanner = SecretScanner()
         self._last_copies: dict[str, Tree] = {}
         """Those whose content may be nowhere else, and that are saved before they are changed."""
         self._placed: dict[str, str] = {}
-        if bundled is not None:
-            owned.coordinators = owned.coordinators | self.chosen if bundled else owned.coordinators - self.chosen
-        has_bundled = bool(owned.coordinators) or any(copy.root == PACKAGE for copy in owned.copies.values())
-        if has_bundled:
-            # Taking it from one tool may move the copy that another was reading.
-            self._place(sources.bundled(), owned.coordinators if bundled is False else self.chosen & owned.coordinators)
+        """The source of the item that each path is planned for."""
+
+        has_bundled = self._place_bundled(bundled)
         if bundled is None:
-            skills = [item for item in sources.skills() if not (has_bundled and item.name == BUNDLED)]
+            skills = [item for item in self.sources.skills() if not (has_bundled and item.name == BUNDLED)]
             self._last_copies = take_over(self.disk, owned, skills)
-            for item in (*skills, *sources.definitions()):
+            for item in (*skills, *self.sources.definitions()):
                 self._place(item, self.chosen)
             self._clean_up(is_narrowed=bool(settings.only or settings.skip))
-        self.problems += [f"{self.disk.short(path)} is skipped: {why}" for path, why in sources.unreadable.items()]
+        for path, why in self.sources.unreadable.items():
+            self.problems.append(f"{self.disk.short(path)} is skipped: {why}")
 
     def carry_out(self, writer: SyncWriter) -> None:
-        """Afterwards, `steps` are those that were done."""
+        """Take the steps. Afterwards, `steps` are those that were done."""
         for path, tree in self._last_copies.items():
-            files.remove(backup := writer.backup_of(f"{path}.{fingerprint(tree)[:8]}"))
+            backup = writer.backup_of(f"{path}.{fingerprint(tree)[:8]}")
+            files.remove(backup)
             writer.replace_tree(str(backup), {}, tree)
             self.notices.append(f"the old {self.disk.short(path)} is saved in {self.disk.short(str(backup))}")
         self.steps, problems = carry_out(writer, self.disk, self.owned, self.steps)
         self.problems += problems
 
-    def _look(self, item: SourceItem, path: str) -> _Found:
-        copy, wanted = self.owned.copies.get(path), fingerprint(item.tree)
+    def _place_bundled(self, install: bool | None) -> bool:
+        """Plan our own skill, and return whether any tool has it or is to get it. None leaves who gets it as it is."""
+        owned = self.owned
+        if install is False:
+            owned.coordinators -= self.chosen
+            # Taking it from one tool may move the copy that another was reading.
+            wanting = owned.coordinators
+        else:
+            if install:
+                owned.coordinators |= self.chosen
+            wanting = self.chosen & owned.coordinators
+        has_copies = any(copy.root == PACKAGE for copy in owned.copies.values())
+        if not (owned.coordinators or has_copies):
+            return False
+        self._place(self.sources.bundled(), wanting)
+        return True
+
+    def _place(self, item: SourceItem, wanting: Collection[str]) -> None:
+        """Plan the steps that give these tools one item."""
+        placement = Placement(item, self.sources.installed)
+        readers = placement.readers
+        source = self.disk.short(item.source)
+        rivals = [self._placed[path] for path in readers if path in self._placed]
+        if rivals:
+            self.problems.append(f"{source} is skipped: {self.disk.short(rivals[0])} has its name")
+            return
+        self._placed |= dict.fromkeys(readers, item.source)
+
+        occupants = {path: self._occupant(item, path) for path in readers}
+        standings = {path: occupant.standing for path, occupant in occupants.items()}
+        keeping = self.owned.coordinators if item.root == PACKAGE else item.readers
+        holders, notices = placement.choose_holders(standings, wanting, keeping)
+        self.notices += notices
+
+        steps = []
+        wanted = fingerprint(item.tree)
+        for path, (standing, tree) in occupants.items():
+            tools = readers[path]
+            is_wanted_here = any(tool in wanting for tool in tools)
+            if not is_wanted_here and self.chosen.isdisjoint(tools):
+                continue
+            if standing in _WHY_LEFT and is_wanted_here:
+                self.problems.append(f"{self.disk.short(path)} is left alone: {self._why_left(item, standing)}")
+            elif path not in holders and standing == "ours":
+                steps.append(CopyStep("remove", path, tools, self.owned.copies[path], tree, {}))
+            elif path in holders and standing in ("absent", "ours", "adopted") and fingerprint(tree) != wanted:
+                copy = Copy(item.kind, item.root, item.source, (wanted,), adopted=standing == "adopted")
+                steps.append(CopyStep("add" if standing == "absent" else "update", path, tools, copy, tree, item.tree))
+        if any(step.new for step in steps) and (secret := self._secret(item)):
+            self.problems.append(f"{source} is held back: {secret}")
+        else:
+            self.steps += steps
+
+    def _occupant(self, item: SourceItem, path: str) -> _Occupant:
+        """See what is at a path, and correct its record."""
+        copy = self.owned.copies.get(path)
+        wanted = fingerprint(item.tree)
         try:
             # A link or a clone is kept up by other means, and the source is nobody's copy.
             if os.path.islink(path) or os.path.exists(f"{path}/.git") or path == os.path.realpath(item.source):
                 self.owned.copies.pop(path, None)
                 is_equal = fingerprint(without_bom(portable_tree(self.disk, path))) == wanted
-                return _Found("equal" if is_equal else "foreign", {})
+                return _Occupant("equal" if is_equal else "foreign", {})
             tree = read_tree(self.disk, path)
         except Unreadable:
-            return _Found("foreign", {})
-        if not (found := fingerprint(tree)):
+            return _Occupant("foreign", {})
+        found = fingerprint(tree)
+        if not found:
             self.owned.copies.pop(path, None)
-            return _Found("absent", tree)
-        if fingerprint(without_bom(tree)) != wanted and not (copy and found in copy.fingerprints):
-            return _Found("edited" if copy else "foreign", tree)
-        adopted = copy.adopted if copy else True
+            return _Occupant("absent", tree)
+        is_as_written = copy is not None and found in copy.fingerprints
+        if not is_as_written and fingerprint(without_bom(tree)) != wanted:
+            return _Occupant("edited" if copy else "foreign", tree)
+        adopted = copy is None or copy.adopted
         self.owned.copies[path] = Copy(item.kind, item.root, item.source, (found,), adopted)
-        return _Found("adopted" if adopted else "ours", tree)
+        return _Occupant("adopted" if adopted else "ours", tree)
 
-    def _place(self, item: SourceItem, wanting: Collection[str]) -> None:
-        paths = _paths(item)
-        readers = {path: [tool for tool in paths if path in paths[tool]] for each in paths.values() for path in each}
-        if rival := next((self._placed[path] for path in readers if path in self._placed), None):
-            self.problems.append(f"{self.disk.short(item.source)} is skipped: {self.disk.short(rival)} has its name")
-            return
-        self._placed |= dict.fromkeys(readers, item.source)
-        found = {path: self._look(item, path) for path in readers}
-        holders = self._holders(item, wanting, paths, readers, found)
-        steps, wanted = [], fingerprint(item.tree)
-        for path, (standing, tree) in found.items():
-            if {*self.chosen, *wanting}.isdisjoint(readers[path]):
-                continue
-            if standing in _WHY_LEFT and any(tool in wanting for tool in readers[path]):
-                why = _WHY_LEFT[standing].format(source=self.disk.short(item.source))
-                why = why if item.root != PACKAGE else f"it differs from our {BUNDLED}; rename or delete it"
-                self.problems.append(f"{self.disk.short(path)} is left alone: {why}")
-            elif path not in holders and standing == "ours":
-                steps.append(CopyStep("remove", path, readers[path], self.owned.copies[path], tree, {}))
-            elif path in holders and standing in ("absent", "ours", "adopted") and fingerprint(tree) != wanted:
-                copy = Copy(item.kind, item.root, item.source, (wanted,), standing == "adopted")
-                steps.append(
-                    CopyStep("add" if standing == "absent" else "update", path, readers[path], copy, tree, item.tree)
-                )
-        if any(step.new for step in steps) and (secret := self._secret(item)):
-            self.problems.append(f"{self.disk.short(item.source)} is held back: {secret}")
-        else:
-            self.steps += steps
-
-    def _holders(
-        self,
-        item: SourceItem,
-        wanting: Collection[str],
-        paths: Mapping[str, list[str]],
-        readers: Mapping[str, list[str]],
-        found: Mapping[str, _Found],
-    ) -> set[str]:
-        """The paths that have the item afterwards."""
-        holders = {path for path, each in found.items() if each.standing not in ("absent", "ours")}
-        keeping = self.owned.coordinators if item.root == PACKAGE else paths
-        for tool in (tool for tool in keeping if tool in paths and tool not in wanting):
-            # A tool that is left out of this run keeps what it has.
-            if holders.isdisjoint(paths[tool]):
-                holders.update([path for path in paths[tool] if found[path].standing == "ours"][:1])
-
-        def objectors(tool: str, path: str) -> list[str]:
-            """The other tools that would list it twice, or that are not to get it."""
-            is_own = path.startswith(os.path.realpath(self.sources.installed[tool].directory) + "/")
-            return [
-                other
-                for other in readers[path]
-                if (
-                    not (other in wanting or is_own)
-                    if holders.isdisjoint(paths[other])
-                    else not SKILL_SUPPORT[other].merges
-                )
-            ]
-
-        for tool in sorted((tool for tool in paths if tool in wanting), key=lambda tool: len(paths[tool])):
-            if holders.isdisjoint(paths[tool]):
-                if path := next((path for path in paths[tool] if not objectors(tool, path)), None):
-                    holders.add(path)
-                else:
-                    others = ", ".join(objectors(tool, paths[tool][0]))
-                    self.notices.append(f"{tool} goes without {item.name}: it shares its folder with {others}")
-        return holders
+    def _why_left(self, item: SourceItem, standing: Standing) -> str:
+        if item.root == PACKAGE:
+            return f"it differs from our {BUNDLED}; rename or delete it"
+        return _WHY_LEFT[standing].format(source=self.disk.short(item.source))
 
     def _secret(self, item: SourceItem) -> str:
-        """Only the text that a tool sends to its model is scanned."""
+        """Say where an item has a secret, if it has. Only the text that a tool sends to its model is scanned."""
+        if item.root == PACKAGE:
+            return ""
         for name, node in item.tree.items():
-            if node.kind == "file" and item.root != PACKAGE and (not name or name.endswith(".md")):
-                for line, kind in self._scanner.lines(node.data.decode(errors="replace")).items():
-                    return f"{f'{name[1:]}, line {line},' if name else 'it'} has a secret ({kind})"
+            is_whole_item = name == ""
+            if node.kind != "file" or not (is_whole_item or name.endswith(".md")):
+                continue
+            secrets = self._scanner.lines(node.data.decode(errors="replace"))
+            if secrets:
+                line, kind = next(iter(secrets.items()))
+                where = "it" if is_whole_item else f"{name[1:]}, line {line},"
+                return f"{where} has a secret ({kind})"
         return ""
 
     def _clean_up(self, *, is_narrowed: bool) -> None:
         """Remove the copies of what was renamed, deleted or can no longer be translated."""
-        sources = self.sources
+        listed_roots = self.sources.roots - {PACKAGE}
         for path, copy in list(self.owned.copies.items()):
-            if path in self._placed or copy.root not in sources.roots - {PACKAGE} or copy.source in sources.unreadable:
+            if path in self._placed or copy.root not in listed_roots or copy.source in self.sources.unreadable:
                 continue
             if copy.adopted:  # the user made it, so it outlives its source
                 del self.owned.copies[path]
                 continue
-            tools = sources.readers_of(path)
+            tools = self.sources.readers_of(path)
+            has_source = self.disk.exists(copy.source)
             # A tool that this run cannot find, as when its variable is unset, keeps what still has a source.
-            if self.chosen.intersection(tools) or not (is_narrowed or self.disk.exists(copy.source)):
-                for step in withdrawal(self.disk, self.owned, path, tools, self.notices):
-                    self.steps.append(step)
-                    if not self.disk.exists(copy.source):
-                        self._last_copies.setdefault(copy.source, step.old)
+            if self.chosen.isdisjoint(tools) and (is_narrowed or has_source):
+                continue
+            step = withdrawal(self.disk, self.owned, path, tools, self.notices)
+            if step:
+                self.steps.append(step)
+                if not has_source:
+                    self._last_copies.setdefault(copy.source, step.old)

@@ -12,19 +12,17 @@ from syncmill.sync.tree import Tree, fingerprint, read_tree
 
 
 def take_over(disk: Disk, owned: OwnedCopies, skills: Sequence[SourceItem]) -> dict[str, Tree]:
-    """Once. Returns the copies that seem only out of date, but might hold an edit."""
-    try:
-        listed = None if owned.has_taken_over else disk.read(in_folder(disk, "skills-owned"))
-    except Unreadable:
-        listed = None
-    owned.has_taken_over |= listed is not None
-    by_name, doubtful = {item.name: item for item in skills}, {}
-    for line in normalised(os.fsdecode(listed or b"")).split("\n"):
+    """Record agent-sync's copies as ours, once. Returns those that seem only out of date, but might hold an edit."""
+    by_name = {item.name: item for item in skills}
+    doubtful = {}
+    for line in _listed_once(disk, owned):
         folder, name = os.path.split(line.strip().rstrip("/"))
-        if not (item := by_name.get(name)) or not os.path.isabs(folder) or not os.path.isdir(f"{folder}/{name}"):
+        item = by_name.get(name)
+        if not item or not os.path.isabs(folder) or not os.path.isdir(f"{folder}/{name}"):
             continue
         path = f"{os.path.realpath(folder)}/{name}"
-        if path in owned.copies or not any(os.path.dirname(path) in folders for folders in item.readers.values()):
+        is_read = any(os.path.dirname(path) in folders for folders in item.readers.values())
+        if path in owned.copies or not is_read:
             continue
         try:
             tree = read_tree(disk, path)
@@ -38,7 +36,22 @@ def take_over(disk: Disk, owned: OwnedCopies, skills: Sequence[SourceItem]) -> d
     return doubtful
 
 
+def _listed_once(disk: Disk, owned: OwnedCopies) -> list[str]:
+    """The lines of agent-sync's list, unless it has been read before."""
+    if owned.has_taken_over:
+        return []
+    try:
+        listed = disk.read(in_folder(disk, "skills-owned"))
+    except Unreadable:
+        return []
+    if listed is None:
+        return []
+    owned.has_taken_over = True
+    return normalised(os.fsdecode(listed)).split("\n")
+
+
 def _data(tree: Tree) -> dict[str, bytes]:
+    """A tree's content, without its modes."""
     return {name: node.data for name, node in without_bom(tree).items()}
 
 

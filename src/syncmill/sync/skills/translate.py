@@ -16,38 +16,71 @@ _LIVE_BRACES = re.compile(r"[!@]\{|\{\{args\}\}")
 
 
 class Untranslatable(Exception):
-    pass
+    """A tool could not take a definition without a change in its meaning."""
 
 
 class Definition(NamedTuple):
+    """A skill, a command or a subagent as Claude writes it: front matter, and a body."""
+
     fields: dict[str, list[str]]
+    """By key, in small letters."""
     body: str
 
     @classmethod
     def parse(cls, text: str) -> "Definition":
-        """Claude reads front matter as YAML where it can, and leniently otherwise."""
-        import yaml
-
-        loose, body = front_matter(text := normalised(text))
-        try:
-            front = next(yaml.load_all(text, yaml.BaseLoader)) if loose else {}
-            fields = {key.lower(): [*map(str, v)] if isinstance(v, list) else [str(v)] for key, v in front.items()}
-        except (yaml.YAMLError, AttributeError):
-            fields = {
-                key: values if key == "description" else [_COMMENT.sub("", each).strip("\"'") for each in values]
-                for key, values in loose.items()
-            }
+        """Read the front matter as Claude does: as YAML where it can, and leniently otherwise."""
+        text = normalised(text)
+        loose, body = front_matter(text)
+        fields = _yaml_fields(text) if loose else {}
+        if fields is None:
+            fields = _lenient_fields(loose)
         return cls(fields, body.strip() + "\n")
 
     def field(self, key: str) -> str:
+        """A field's values as one text, which is empty if it has none."""
         return " ".join(self.fields.get(key.lower(), ())).strip()
 
     def refuse(self, *keys: str) -> None:
-        if key := next((key for key in keys if key.lower() in self.fields), None):
-            raise Untranslatable(f"`{key}` has no counterpart")
+        """Raise Untranslatable if any of these fields is there."""
+        present = [key for key in keys if key.lower() in self.fields]
+        if present:
+            raise Untranslatable(f"`{present[0]}` has no counterpart")
 
 
-def command(definition: Definition, style: CommandFormat) -> str:
+def _yaml_fields(text: str) -> dict[str, list[str]] | None:
+    """Read the front matter, or return None if it is not a YAML mapping."""
+    import yaml
+
+    try:
+        front = next(yaml.load_all(text, yaml.BaseLoader))
+    except yaml.YAMLError:
+        return None
+    if not isinstance(front, dict):
+        return None
+    fields = {}
+    for key, value in front.items():
+        values = value if isinstance(value, list) else [value]
+        fields[key.lower()] = [str(item) for item in values]
+    return fields
+
+
+def _lenient_fields(loose: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Strip comments and quotes from every field but the description, which is prose."""
+    fields = dict(loose)
+    for key, values in loose.items():
+        if key != "description":
+            fields[key] = [_COMMENT.sub("", value).strip("\"'") for value in values]
+    return fields
+
+
+def translated(definition: Definition, style: CommandFormat | SubagentFormat) -> str:
+    """Write a command or a subagent in a tool's format. Raises Untranslatable."""
+    if isinstance(style, CommandFormat):
+        return _command(definition, style)
+    return _subagent(definition, style)
+
+
+def _command(definition: Definition, style: CommandFormat) -> str:
     definition.refuse("hooks", "context", "agent", "arguments", "disallowed-tools")
     body = definition.body
     if found := _CLAUDES_OWN.search(body):
@@ -58,13 +91,19 @@ def command(definition: Definition, style: CommandFormat) -> str:
         if any(shell.count("{") != shell.count("}") for shell in _SHELL.findall(body)):
             raise Untranslatable("a shell command in it has an unmatched brace")
         body = _SHELL.sub(r"!{\1}", body).replace("$ARGUMENTS", "{{args}}")
-    fields: dict[str, object] = {"description": definition.field("description") or definition.body.partition("\n")[0]}
-    fields |= {key: True for key in style.keeps if definition.field(key) == "true"}
-    return _toml(fields, "prompt", body) if style.suffix == ".toml" else _markdown(fields, body)
+    first_line = definition.body.partition("\n")[0]
+    fields: dict[str, object] = {"description": definition.field("description") or first_line}
+    for key in style.keeps:
+        if definition.field(key) == "true":
+            fields[key] = True
+    if style.suffix == ".toml":
+        return _toml(fields, "prompt", body)
+    return _markdown(fields, body)
 
 
-def subagent(definition: Definition, style: SubagentFormat) -> str:
-    name, description = definition.field("name"), definition.field("description")
+def _subagent(definition: Definition, style: SubagentFormat) -> str:
+    name = definition.field("name")
+    description = definition.field("description")
     if not (re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) and description):
         raise Untranslatable("it needs a `description`, and a `name` of small letters, digits and hyphens")
     if name in style.built_in:
@@ -76,7 +115,7 @@ def subagent(definition: Definition, style: SubagentFormat) -> str:
     if "tools" in definition.fields and definition.field("tools") != "*":
         # A tool with no counterpart, or one such as `Bash(git:*)`, is left out: the agent may do less, never more.
         listed = re.findall(r"[\w-]+(?:\([^)]*\))?", definition.field("tools"))
-        fields["tools"] = [style.tool_names[each] for each in listed if each in style.tool_names]
+        fields["tools"] = [style.tool_names[tool] for tool in listed if tool in style.tool_names]
         if not fields["tools"]:
             raise Untranslatable("it could not be held to its `tools`")
     if style.suffix == ".toml":

@@ -11,38 +11,62 @@ _TITLE = re.compile(r"## (?:Memories imported from |Memory pack: |Imported proje
 
 def block_lines(lines: Sequence[str]) -> set[int]:
     """The indexes of the lines that belong to a block. Markers that a person quotes in a code fence make none."""
-    markers = {number: found for number, line in enumerate(lines) if (found := _MARKER.match(line))}
+    markers = _markers(lines)
     inside: set[int] = set()
-    fence, title, free = "", None, 0
+    fence = ""
+    title = None  # the first line since the last block that reads like a block's title
     for number, line in enumerate(lines):
-        if number < free:
+        if number in inside:
             continue
-        kind = markers[number][1] if number in markers else None
+        marker = markers.get(number)
         # A fence that was left open must not hide a real block.
-        if kind == "begin" and (not fence or _TITLE.match("".join(lines[number + 1 : number + 4]).lstrip())):
-            block = range(number, _end(number, markers, len(lines) - 1) + 1)
-        elif kind == "end" and (not fence or title is not None):  # its first marker is lost
-            block = range(number if title is None else title, number + 1)
+        if marker == "begin" and (not fence or _is_title_next(lines, number)):
+            first = number
+            last = _end(number, markers, len(lines) - 1)
+        elif marker == "end" and (not fence or title is not None):  # its first marker is lost
+            first = number if title is None else title
+            last = number
         else:
-            title = number if title is None and not fence and _TITLE.match(line) else title
+            if title is None and not fence and _TITLE.match(line):
+                title = number
             fence = fence_after(line, fence)
             continue
-        inside.update(block)
-        fence, title, free = "", None, block.stop
+        inside.update(range(first, last + 1))
+        fence = ""
+        title = None
     return inside
 
 
-def _end(begin: int, markers: dict[int, re.Match[str]], last_line: int) -> int:
+def _markers(lines: Sequence[str]) -> dict[int, str]:
+    """`begin` or `end`, by the index of each line that is a marker."""
+    markers = {}
+    for number, line in enumerate(lines):
+        found = _MARKER.match(line)
+        if found:
+            markers[number] = found[1]
+    return markers
+
+
+def _is_title_next(lines: Sequence[str], number: int) -> bool:
+    following = "".join(lines[number + 1 : number + 4])
+    return bool(_TITLE.match(following.lstrip()))
+
+
+def _end(begin: int, markers: dict[int, str], last_line: int) -> int:
+    """The last line of the block that begins here. One that is never closed reaches as far as it might."""
     depth = 0
-    for number in filter(markers.__contains__, range(begin, last_line + 1)):
-        depth += 1 if markers[number][1] == "begin" else -1
-        if not depth:
+    for number, marker in markers.items():
+        if number < begin:
+            continue
+        depth += 1 if marker == "begin" else -1
+        if depth == 0:
             return number
-    return last if markers[last := max(markers)][1] == "end" else last_line
+    last_marker = max(markers)
+    return last_marker if markers[last_marker] == "end" else last_line
 
 
 def blank_blocks(text: str) -> str:
-    """With empty lines in their place, so that the others keep their numbers."""
+    """Replace the blocks with empty lines, so that the other lines keep their numbers."""
     if "<!-- agent-sync:" not in text:
         return text
     lines = text.split("\n")

@@ -11,5 +11,5 @@ def in_folder(disk: Disk, name: str) -> str:
 
 
 def read_text(disk: Disk, path: str) -> str:
-    """Empty if there is no such file. Raises Unreadable."""
+    """Read a file, as empty if there is none. Raises Unreadable."""
     return normalised(decode(disk.read(path) or b""))

@@ -12,27 +12,36 @@ from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.instructions.projects import matches
 from syncmill.sync.takeover.folder import FOLDER
 from syncmill.sync.takeover.text import Layers, appended, is_mostly, joined, layers, remainder, without_pieces, words
-from syncmill.sync.targets import BUILT_IN, CANON, InstalledTarget
+from syncmill.sync.targets import CANON, InstalledTarget
 from syncmill.system.secrets import secret_spans
 
-_RULE_FILES = {
-    "continue": "rules/best-practices.md",
-    "cursor": "rules/best-practices.mdc",
-    "kiro": "steering/agent-sync.md",
-    "roo": "rules/agent-sync.md",
-    "cline": "Rules/agent-sync.md",
-}
-# It honours no tool's home variable.
+# The files that agent-sync wrote. It honours no tool's home variable.
 _WRITTEN = {
-    each.name: f"{each.directory}/{_RULE_FILES.get(each.name, each.file)}"
-    for each in BUILT_IN
-    if each.name != "kimi-code"
+    "claude": "~/.claude/CLAUDE.md",
+    "codex": "~/.codex/AGENTS.md",
+    "gemini": "~/.gemini/GEMINI.md",
+    "qwen": "~/.qwen/QWEN.md",
+    "opencode": "~/.config/opencode/AGENTS.md",
+    "cursor": "~/.cursor/rules/best-practices.mdc",
+    "windsurf": "~/.codeium/windsurf/memories/global_rules.md",
+    "continue": "~/.continue/rules/best-practices.md",
+    "amp": "~/.config/amp/AGENTS.md",
+    "goose": "~/.config/goose/.goosehints",
+    "copilot": "~/.copilot/copilot-instructions.md",
+    "zed": "~/.config/zed/AGENTS.md",
+    "junie": "~/.junie/AGENTS.md",
+    "kiro": "~/.kiro/steering/agent-sync.md",
+    "crush": "~/.config/crush/CRUSH.md",
+    "roo": "~/.roo/rules/agent-sync.md",
+    "cline": "~/Documents/Cline/Rules/agent-sync.md",
 }
 _STRAYS = (".agent-sync.", ".agent-sync-target.")
 _ALWAYS = "---\nalwaysApply: true\n---\n"
 
 
 class Handover(NamedTuple):
+    """A change to one of agent-sync's files. None stands for no file."""
+
     target: str
     path: str
     old: bytes | None
@@ -50,39 +59,41 @@ class _File(NamedTuple):
 
 
 class Takeover:
+    """Works out the handovers, without writing. There are none unless agent-sync managed this home.
+
+    agent-sync copied its canon over each tool's file, whose first text it saved as `.orig`. Before a model folded
+    memories into the canon, it saved that as `.bak`.
+    """
+
     def __init__(
         self, disk: Disk, settings: SyncSettings, places: Sequence[InstalledTarget], skipped: Collection[str]
     ) -> None:
-        self._disk, self._skip_files = disk, settings.skip_files
+        self._disk = disk
+        self._skip_files = settings.skip_files
         self.notices: list[str] = []
         self.handovers: list[Handover] = []
-        paths = [*((name, disk.expand(path)) for name, path in _WRITTEN.items())]
-        paths += [(place.name, place.file) for place in places[1:] if place.installed and place.name in _WRITTEN]
-        if not any(self._may_have_traces(*each) for each in (*paths, (CANON, places[0].file))):
+        our_canon, *tools = places
+        paths = [(name, disk.expand(path)) for name, path in _WRITTEN.items()]
+        paths += [(tool.name, tool.file) for tool in tools if tool.installed and tool.name in _WRITTEN]
+        if not any(self._may_have_traces(target, path) for target, path in [*paths, (CANON, our_canon.file)]):
             return
-        claude = self._read(*paths[0])
-        source = self._read(CANON, places[0].file) if settings.source else None
-        is_moved = source and (source.text.is_marked or (claude and is_mostly(source.text.own, words(claude.text.own))))
-        self._canon = (source if is_moved else claude) or _File("claude", paths[0][1], None, Layers())
-        by_file = {os.path.realpath(path): (name, path) for name, path in reversed(paths) if name not in skipped}
-        by_file.pop(os.path.realpath(self._canon.path), None)
-        self._files = [file for each in reversed(by_file.values()) if (file := self._read(*each))]
-        self._originals = {
-            file.path: original
-            for file in self._files
-            if (original := self._read(file.target, f"{file.path}.orig")) and original.content is not None
-        }
-        canon = [] if self._canon.target in skipped else [self._canon]
-        folders = {os.path.dirname(file.path): file.target for file in (*self._files, *canon)}
-        strays = [stray for folder, target in folders.items() for stray in self._strays(target, folder)]
+
+        self._canon = self._find_canon(our_canon.file if settings.source else None)
+        self._files = self._read_files([(target, path) for target, path in paths if target not in skipped])
+        self._originals = self._read_originals()
+        with_canon = self._canon.target not in skipped
+        strays = self._all_strays([*self._files, self._canon] if with_canon else self._files)
         self._before_model = self._read(self._canon.target, f"{self._canon.path}.bak")
-        if strays or self._was_managed(with_canon=bool(canon)):
-            # The canon comes last, since the others are recognised by it if this is cut short.
-            self.handovers = [*self._copies(), *strays, *(self._own_canon() if canon else ())]
-            self.notices.append("remove any hook or timer that runs `agent sync`, or it will copy everything again")
+        if not (strays or self._was_managed(with_canon=with_canon)):
+            return
+        self.handovers = [*self._hand_over_copies(), *strays]
+        # The canon comes last, since the others are recognised by it if this is cut short.
+        if with_canon:
+            self.handovers += self._hand_over_canon()
+        self.notices.append("remove any hook or timer that runs `agent sync`, or it will copy everything again")
 
     def _may_have_traces(self, target: str, path: str) -> bool:
-        """A quick look, which spares nearly every sync the parsing."""
+        """Take a quick look for signs of agent-sync, which spares nearly every sync the parsing."""
         with suppress(Unreadable):
             content = self._disk.read(path) or b""
             if (content and path.endswith("/agent-sync.md")) or b"agent-sync" in content or b"## Promoted" in content:
@@ -92,93 +103,155 @@ class Takeover:
         return self._disk.exists(f"{path}.orig") or any(self._strays(target, os.path.dirname(path)))
 
     def _read(self, target: str, path: str) -> _File | None:
-        """None for a file that is to be left alone."""
-        if self._skip_files and any(
-            matches(self._disk, each, self._skip_files) for each in (path, os.path.realpath(path))
-        ):
-            return None
+        """Read a file, or return None if it is to be left alone."""
+        if self._skip_files:
+            names = (path, os.path.realpath(path))
+            if any(matches(self._disk, name, self._skip_files) for name in names):
+                return None
         with suppress(Unreadable, Damaged):
             content = self._disk.read(path)
             return _File(target, path, content, layers(content) if content else Layers())
         return None
 
+    def _find_canon(self, source_path: str | None) -> _File:
+        """agent-sync's canon: Claude's file, unless the configured source shows that it took that place."""
+        claude_path = self._disk.expand(_WRITTEN["claude"])
+        claude = self._read("claude", claude_path)
+        source = self._read(CANON, source_path) if source_path else None
+        if source and source.text.is_marked:
+            return source
+        if source and claude and is_mostly(source.text.own, words(claude.text.own)):
+            return source
+        return claude or _File("claude", claude_path, None, Layers())
+
+    def _read_files(self, paths: Sequence[tuple[str, str]]) -> list[_File]:
+        """Read the tools' files but for the canon. One that has several names is read under the first."""
+        by_real_path = {os.path.realpath(path): (target, path) for target, path in reversed(paths)}
+        by_real_path.pop(os.path.realpath(self._canon.path), None)
+        files = [self._read(target, path) for target, path in reversed(by_real_path.values())]
+        return [file for file in files if file]
+
+    def _read_originals(self) -> dict[str, _File]:
+        """Read the `.orig` of each file that has one, by that file's path."""
+        originals = {}
+        for file in self._files:
+            original = self._read(file.target, f"{file.path}.orig")
+            if original and original.content is not None:
+                originals[file.path] = original
+        return originals
+
+    def _all_strays(self, files: Sequence[_File]) -> list[Handover]:
+        targets = {os.path.dirname(file.path): file.target for file in files}
+        strays: list[Handover] = []
+        for folder, target in targets.items():
+            strays += self._strays(target, folder)
+        return strays
+
     def _strays(self, target: str, folder: str) -> Iterator[Handover]:
+        """The removal of each temporary file that agent-sync left in a folder."""
         # Listed behind the stamp's back, as an agent's directory changes all the time.
         with suppress(OSError, Unreadable):
-            for path in (f"{folder}/{name}" for name in sorted(os.listdir(folder)) if name.startswith(_STRAYS)):
-                if os.path.isfile(path) and not os.path.islink(path):
+            for name in sorted(os.listdir(folder)):
+                path = f"{folder}/{name}"
+                if name.startswith(_STRAYS) and os.path.isfile(path) and not os.path.islink(path):
                     yield Handover(target, path, self._disk.read(path), None, "a stray temporary file")
 
+    def _backups(self, *, with_canon: bool) -> list[_File]:
+        backups = list(self._originals.values())
+        if with_canon and self._before_model:
+            backups.append(self._before_model)
+        return backups
+
     def _starts_as_canon(self, file: _File) -> bool:
-        return bool(words(self._canon.text.own)) and file.text.own.startswith(self._canon.text.own.rstrip())
+        canon = self._canon.text.own
+        return bool(words(canon)) and file.text.own.startswith(canon.rstrip())
+
+    def _is_copy(self, file: _File, known: Collection[str]) -> bool:
+        """Whether a file is a copy of the canon, whose pieces are the known ones."""
+        return file.text.is_marked or self._starts_as_canon(file) or is_mostly(file.text.own, known)
 
     def _was_managed(self, *, with_canon: bool) -> bool:
-        """A person may copy their rules by hand, and a merge leaves an `.orig`, so one such pair proves nothing."""
-        canon, has_state = self._canon.text, self._disk.is_directory(self._disk.expand(FOLDER))
-        if with_canon and (canon.is_marked or (canon.promoted and not canon.ours and has_state)):
+        """Whether the files prove that agent-sync wrote them.
+
+        A person may copy their rules by hand, and a merge leaves an `.orig`, so one such pair proves nothing.
+        """
+        canon = self._canon.text
+        has_state = self._disk.is_directory(self._disk.expand(FOLDER))
+        was_folded = canon.promoted and not canon.ours and has_state
+        if with_canon and (canon.is_marked or was_folded):
             return True
-        saved = [*self._originals.values(), *filter(None, [self._before_model] * with_canon)]
-        if any(file.text.is_marked for file in (*self._files, *(f for f in saved if not os.path.islink(f.path)))):
+        backups = [file for file in self._backups(with_canon=with_canon) if not os.path.islink(file.path)]
+        if any(file.text.is_marked for file in (*self._files, *backups)):
             return True
-        copies = [*filter(self._starts_as_canon, self._files)]
+        copies = [file for file in self._files if self._starts_as_canon(file)]
         if any(file.path.endswith("/agent-sync.md") for file in copies):
             return True
         has_witness = any(file.text.promoted or file.path in self._originals for file in copies)
         return has_witness and (has_state or len(copies) > 1)
 
     def _appended(self, file: _File) -> str:
-        """People add to the end of a file, which is where the promoted sections are."""
-        others = (each for each in (self._canon, *self._files) if each.path != file.path)
-        return appended(file.text.promoted, set[str]().union(*(words(each.text.promoted) for each in others)))
-
-    def _is_copy(self, file: _File, canon: Collection[str]) -> bool:
-        return file.text.is_marked or self._starts_as_canon(file) or is_mostly(file.text.own, canon)
+        """What a person added to the end of a file, which is where the promoted sections are."""
+        in_others: set[str] = set()
+        for other in (self._canon, *self._files):
+            if other.path != file.path:
+                in_others |= words(other.text.promoted)
+        return appended(file.text.promoted, in_others)
 
     def _ever_in_canon(self) -> set[str]:
-        """A hand edit is in one copy. What several have came from a canon that has since dropped it."""
+        """The pieces that the canon has, or once had.
+
+        A hand edit is in one copy. What several have came from a canon that has since dropped it.
+        """
         if not self._canon.text.own.strip():  # then the copies are all that is left of it
             return set()
-        old = [*self._originals.values(), *filter(None, [self._before_model])]
-        counts = Counter(each for file in self._files for each in words(file.text.head))
-        return words(self._canon.text.own).union(
-            *(words(file.text.head) for file in old), (each for each, number in counts.items() if number > 1)
-        )
-
-    def _copies(self) -> Iterator[Handover]:
-        known, canon = self._ever_in_canon(), self._canon.text.own.rstrip()
+        known = words(self._canon.text.own)
+        for backup in self._backups(with_canon=True):
+            known |= words(backup.text.head)
+        counts: Counter[str] = Counter()
         for file in self._files:
-            original, own, recovered = self._originals.get(file.path), file.text.own, ""
-            if original:
-                recovered = original.text.own
-                recovered = remainder(recovered, known) if self._is_copy(original, known) else recovered
+            counts.update(words(file.text.head))
+        return known | {piece for piece, count in counts.items() if count > 1}
+
+    def _hand_over_copies(self) -> Iterator[Handover]:
+        """Give each tool's file back its own rules in place of the canon, and then remove its `.orig`."""
+        known = self._ever_in_canon()
+        for file in self._files:
+            original = self._originals.get(file.path)
+            recovered = original.text.own if original else ""
+            if original and self._is_copy(original, known):
+                recovered = remainder(recovered, known)
             if self._is_copy(file, known):
-                # A line that was appended must not pass for the end of the canon's last paragraph.
-                own = f"{canon}\n{own[len(canon) :]}" if self._starts_as_canon(file) else own
-                own = joined(remainder(own, known | words(recovered)), self._appended(file))
-                front = _ALWAYS if own and not recovered and file.path.endswith(".mdc") else ""
-                text = joined(front, recovered, own, file.text.ours)
-                what = "a copy of the canon" + (", which gives way to your own rules" if recovered or own else "")
-            elif missing := remainder(recovered, words(own)):
-                text, what = joined(own, missing if own else recovered, file.text.ours), "gets back your own rules"
-            else:
-                text = what = ""
-            if what:
-                new = text.encode(errors="surrogateescape") if text or os.path.islink(file.path) else None
-                yield Handover(file.target, file.path, file.content, new, what)
+                yield self._without_canon(file, recovered, known)
+            elif missing := remainder(recovered, words(file.text.own)):
+                text = joined(file.text.own, missing if file.text.own else recovered, file.text.ours)
+                yield _rewritten(file, text, "gets back your own rules")
             if original and not os.path.islink(original.path):
                 what = "your own rules, now back in use" if recovered else "an old canon"
                 yield Handover(file.target, original.path, original.content, None, what, after=file.path)
 
-    def _own_canon(self) -> Iterator[Handover]:
-        canon, before = self._canon, self._before_model
-        own, short = canon.text.own, self._disk.short(canon.path)
+    def _without_canon(self, file: _File, recovered: str, known: set[str]) -> Handover:
+        """Reduce a copy of the canon to the rules recovered from its `.orig`, and what a person has added since."""
+        own = file.text.own
+        if self._starts_as_canon(file):
+            # A line that was appended must not pass for the end of the canon's last paragraph.
+            canon = self._canon.text.own.rstrip()
+            own = f"{canon}\n{own[len(canon) :]}"
+        added = joined(remainder(own, known | words(recovered)), self._appended(file))
+        needs_front_matter = added and not recovered and file.path.endswith(".mdc")
+        text = joined(_ALWAYS if needs_front_matter else "", recovered, added, file.text.ours)
+        what = "a copy of the canon"
+        if recovered or added:
+            what += ", which gives way to your own rules"
+        return _rewritten(file, text, what)
+
+    def _hand_over_canon(self) -> Iterator[Handover]:
+        """Take the imported memories out of the canon, and then remove its `.bak`."""
+        canon = self._canon
+        before = self._before_model
+        short = self._disk.short(canon.path)
+        own = canon.text.own
         if before and before.text.imported:
-            imported = before.text.imported
-            secrets = {imported[start:end] for start, end in secret_spans(imported)}
-            memories, yours = words(imported), words(before.text.own)
-            own = without_pieces(
-                own, lambda piece: piece not in yours and (piece in memories or any(each in piece for each in secrets))
-            )
+            own = _without_folded(own, before.text)
             self.notices.append(
                 f"agent-sync had a model fold memories into {short}. What it reworded cannot be told from your own "
                 "text, so look there for facts of single projects"
@@ -193,3 +266,24 @@ class Takeover:
             yield Handover(canon.target, canon.path, canon.content, new, "loses the imported memories")
         if before and before.text.is_marked and not os.path.islink(before.path):
             yield Handover(canon.target, before.path, before.content, None, "an old canon", after=canon.path)
+
+
+def _rewritten(file: _File, text: str, what: str) -> Handover:
+    """Give a file this text. With none it is removed, unless it is a link."""
+    stays = text or os.path.islink(file.path)
+    new = text.encode(errors="surrogateescape") if stays else None
+    return Handover(file.target, file.path, file.content, new, what)
+
+
+def _without_folded(text: str, before: Layers) -> str:
+    """Remove what a model took from the imported memories: pieces that it copied, and any with one of their secrets."""
+    secrets = {before.imported[start:end] for start, end in secret_spans(before.imported)}
+    memories = words(before.imported)
+    own = words(before.own)
+
+    def was_folded(piece: str) -> bool:
+        if piece in own:
+            return False
+        return piece in memories or any(secret in piece for secret in secrets)
+
+    return without_pieces(text, was_folded)

@@ -13,58 +13,74 @@ _CURSOR_MARK = re.compile(r"\ufeff?---\r?\n(?:(?!---).*\n)*?description:.*manage
 # Only these two agents' stores hold facts of single projects.
 _PROMOTED = re.compile(r"## Promoted from (?:claude|codex)\s*$")
 _HEADING = re.compile(r"\ufeff?(#{1,6})[ \t]")
+_TEXT_LEVEL = 7
+"""The level of a line that is no heading, which is deeper than any heading's."""
 
 
 class Layers(NamedTuple):
+    """A file's text, sorted by who wrote it."""
+
     own: str = ""
     """All that is in no block."""
     head: str = ""
     """The part of that before the last of agent-sync's blocks. What follows them was appended."""
     imported: str = ""
+    """agent-sync's blocks."""
     ours: str = ""
+    """Our own block."""
     is_marked: bool = False
     """It has something that only agent-sync writes."""
     promoted: str = ""
-    """Such a section is no proof: our own folds use the same heading."""
+    """The sections promoted from Claude or Codex. They are no proof, since our own folds use the same heading."""
 
 
 def layers(content: bytes) -> Layers:
-    """Raises Damaged. agent-sync copies memories raw, so its blocks need not be UTF-8."""
-    text, fronts = content.decode(errors="surrogateescape"), 0
-    if found := _CURSOR_MARK.match(text):
-        text, fronts = text[found.end() :].replace("\ufeff", ""), 1
+    """Sort a file's text by who wrote it. Raises Damaged.
+
+    agent-sync copies memories raw, so its blocks need not be UTF-8.
+    """
+    text = content.decode(errors="surrogateescape")
+    cursor_mark = _CURSOR_MARK.match(text)
+    if cursor_mark:
+        text = text[cursor_mark.end() :].replace("\ufeff", "")
     lines = block.lines_of(text)
     inside = block_lines(lines)
     parts = block.split(_without(lines, inside))
     rest = block.lines_of(parts.before + parts.after)
     promoted = _promoted(rest)
     return Layers(
-        _without(rest, promoted),
-        _without(lines[: max(inside, default=0)], inside),
-        "".join(lines[number] for number in sorted(inside)),
-        parts.block,
-        bool(inside or fronts),
-        "".join(rest[number] for number in sorted(promoted)),
+        own=_without(rest, promoted),
+        head=_without(lines[: max(inside, default=0)], inside),
+        imported="".join(lines[number] for number in sorted(inside)),
+        ours=parts.block,
+        is_marked=bool(inside or cursor_mark),
+        promoted="".join(rest[number] for number in sorted(promoted)),
     )
 
 
 def _levels(lines: Sequence[str]) -> list[int]:
     """Each line's heading level, or 0."""
-    found = (None if is_code else _HEADING.match(line) for line, is_code in zip(lines, fenced(lines)[0], strict=True))
-    return [len(each[1]) if each else 0 for each in found]
+    levels = []
+    for line, is_code in zip(lines, fenced(lines)[0], strict=True):
+        heading = None if is_code else _HEADING.match(line)
+        levels.append(len(heading[1]) if heading else 0)
+    return levels
 
 
 def _promoted(lines: Sequence[str]) -> set[int]:
-    inside, numbers = False, set()
+    """The indexes of the lines in promoted sections."""
+    numbers = set()
+    is_inside = False
     for number, level in enumerate(_levels(lines)):
-        inside = bool(_PROMOTED.match(lines[number])) if level in (1, 2) else inside
-        if inside:
+        if level in (1, 2):
+            is_inside = bool(_PROMOTED.match(lines[number]))
+        if is_inside:
             numbers.add(number)
     return numbers
 
 
 def _without(lines: Sequence[str], dropped: Collection[int]) -> str:
-    """Each gap becomes one empty line, or none at either end."""
+    """Join the lines but for the dropped ones. Each gap becomes one empty line, or none at either end."""
     kept: list[str] = []
     in_gap = False
     for number, line in enumerate(lines):
@@ -73,7 +89,9 @@ def _without(lines: Sequence[str], dropped: Collection[int]) -> str:
             while kept and not kept[-1].strip():
                 kept.pop()
         elif line.strip() or not in_gap:
-            kept += [block.line_end_of(kept[-1]), line] if in_gap and kept else [line]
+            if in_gap and kept:
+                kept.append(block.line_end_of(kept[-1]))
+            kept.append(line)
             in_gap = False
     return "".join(kept)
 
@@ -83,49 +101,64 @@ def _pieces(text: str) -> list[Piece]:
 
 
 def words(text: str) -> set[str]:
-    """Its paragraphs and list items, as they are compared."""
+    """A text's paragraphs and list items, in the form in which they are compared."""
     return {plain(piece.text) for piece in _pieces(text)}
 
 
 def is_mostly(text: str, known: Collection[str]) -> bool:
+    """Whether more than half of a text's pieces are known."""
     found = words(text)
     return 2 * len(found.intersection(known)) > len(found)
 
 
 def without_pieces(text: str, is_unwanted: Callable[[str], bool]) -> str:
+    """Remove the unwanted paragraphs and list items from a text."""
     lines = block.lines_of(text)
-    everywhere = range(1, len(lines) + 1)
-    unwanted = (piece for piece in _pieces(text) if is_unwanted(plain(piece.text)))
-    return _without(lines, {number - 1 for piece in unwanted for number in piece.overlaps(everywhere)})
+    line_numbers = range(1, len(lines) + 1)
+    dropped: set[int] = set()
+    for piece in _pieces(text):
+        if is_unwanted(plain(piece.text)):
+            dropped.update(number - 1 for number in piece.overlaps(line_numbers))
+    return _without(lines, dropped)
 
 
 def remainder(text: str, known: Collection[str]) -> str:
-    """What else it says, under the headings that this needs."""
-    rest = without_pieces(text, known.__contains__)
+    """What a text says beyond the known pieces, under the headings that this needs."""
+    rest = without_pieces(text, lambda piece: piece in known)
     if not words(rest):
         return ""
     lines = block.lines_of(rest)
-    empty, needed_below = set(), 0
+    empty_headings = set()
+    next_level = 0
     for number, level in reversed(list(enumerate(_levels(lines)))):
         if not level:
-            needed_below = 7 if lines[number].strip() else needed_below
-        elif level < needed_below:
-            needed_below = level
+            if lines[number].strip():
+                next_level = _TEXT_LEVEL
+        elif level < next_level:
+            next_level = level
         else:
-            empty.add(number)
-    return _without(lines, empty)
+            empty_headings.add(number)
+    return _without(lines, empty_headings)
 
 
 def appended(text: str, shared: Collection[str]) -> str:
-    """What follows the last of its pieces that another file has too."""
-    ends = [piece.line + piece.text.count("\n") for piece in _pieces(text) if plain(piece.text) in shared]
-    rest = "".join(block.lines_of(text)[ends[-1] :]).lstrip("\r\n") if ends else ""
+    """What follows the last of a text's pieces that another file has too."""
+    common = [piece for piece in _pieces(text) if plain(piece.text) in shared]
+    if not common:
+        return ""
+    last_line = common[-1].line + common[-1].text.count("\n")
+    rest = "".join(block.lines_of(text)[last_line:]).lstrip("\r\n")
     return rest if words(rest) else ""
 
 
 def joined(*texts: str) -> str:
+    """Join the texts that are not empty, with a blank line between."""
     whole = ""
-    for text in filter(None, texts):
-        line_end = block.line_end_of(whole)
-        whole += (line_end * (1 if whole.endswith("\n") else 2) if whole else "") + text
+    for text in texts:
+        if whole and text:
+            line_end = block.line_end_of(whole)
+            if not whole.endswith("\n"):
+                whole += line_end
+            whole += line_end
+        whole += text
     return whole
