@@ -5,6 +5,7 @@ import shlex
 
 from syncmill.board import edits
 from syncmill.board.items import Items
+from syncmill.cli.output import as_json_text
 from syncmill.state.project import open_project
 from syncmill.views.board import item_with_history
 
@@ -29,7 +30,7 @@ class Board:
         return edits.add(self.project, task, goal, needs, human_required=False).id
 
     def __getitem__(self, name):
-        return item_with_history(self.project, Items(self.project).find(name))
+        return json.loads(as_json_text(item_with_history(self.project, Items(self.project).find(name))))
 
     def column(self, field, *names):
         return [self[name][field] for name in names]

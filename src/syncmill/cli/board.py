@@ -47,13 +47,13 @@ def add_item(
 
 
 def _report(project: Project, item: Item, as_json: bool) -> None:
-    (document,) = views.item_documents(project, [item])
+    (view,) = views.item_views(project, [item])
     if as_json:
-        print_json(document)
+        print_json(view)
         return
     say(f"Item {item.id}: {item.state}")
-    if document["code"] == "unapplied":
-        say(f"Its code is not applied; `syncmill apply {document['candidate']}` does that.")
+    if view.code == "unapplied":
+        say(f"Its code is not applied; `syncmill apply {view.candidate}` does that.")
 
 
 @board_command.command("list")
@@ -71,14 +71,16 @@ def list_items(
     reclaim_abandoned(project)
     limit = 10**9 if whole else limit
     found = views.items_now(project, state, checked_goal(goal), limit + 1, offset)
-    documents = views.item_documents(project, found[:limit])
+    items = views.item_views(project, found[:limit])
     if as_json:
-        print_json(documents)
-    elif documents:
-        table(views.ROW_HEADER, [*map(views.item_row, documents)])
+        print_json(items)
+    elif items:
+        table(views.ROW_HEADER, [views.item_row(item) for item in items])
+    elif state or goal or offset:
+        say("No item matches.")
     else:
-        say("No item matches." if state or goal or offset else 'No items yet. `syncmill board add "a task"` adds one.')
-    if found[limit:]:
+        say('No items yet. `syncmill board add "a task"` adds one.')
+    if len(found) > limit:
         note(f"There are more: add `--offset {offset + limit}` or `--all`.")
 
 
@@ -89,11 +91,11 @@ def list_items(
 def show_item(project: Project, name: str, as_json: bool) -> None:
     """Show an item and its history."""
     reclaim_abandoned(project)
-    document = views.item_with_history(project, Items(project).find(name))
+    item = views.item_with_history(project, Items(project).find(name))
     if as_json:
-        print_json(document)
+        print_json(item)
     else:
-        say("\n".join(views.item_lines(document)))
+        say("\n".join(views.item_lines(item)))
 
 
 @board_command.command("update")
@@ -110,16 +112,16 @@ def show_item(project: Project, name: str, as_json: bool) -> None:
 @with_project
 def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> None:
     """Change an item. Done needs a clean pass, evidence or a sign-off."""
-    if (edit := edits.Edit(**changes)) == edits.Edit():
+    edit = edits.Edit(**changes)
+    if edit == edits.Edit():
         raise click.UsageError("Say what to change, such as --state or --note.")
     reclaim_abandoned(project)
-    _report(project, item := edits.update(project, name, edit), as_json)
-    if (
-        edit.state == "done"
-        and item.run
-        and (run := project.run_store.get(item.run))
-        and not (run.winner or run.applied)
-    ):
+    item = edits.update(project, name, edit)
+    _report(project, item, as_json)
+    if edit.state != "done" or not item.run:
+        return
+    run = project.run_store.get(item.run)
+    if run and not (run.winner or run.applied):
         note(f"run {run.id} has no result, so items that need this one get its edits only if you apply them by name")
 
 
@@ -129,7 +131,7 @@ def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> N
 def show_stats(project: Project, as_json: bool) -> None:
     """Count items, repeated work, stalls and unproven results."""
     reclaim_abandoned(project)
-    stats = views.stats_document(project)
+    stats = views.board_stats(project)
     if as_json:
         print_json(stats)
     else:
@@ -146,9 +148,10 @@ def decide(project: Project, text: str, scope: str | None, supersedes: str | Non
     """Record a rule that every matching run is given."""
     decision = decisions.decide(project, text, scope, supersedes)
     if as_json:
-        print_json(views.decision_document(decision))
+        print_json(views.decision_view(decision))
     else:
-        say(f"Decision {decision.id} stands for {f'the goal {decision.goal}' if decision.goal else 'every item'}.")
+        bound = f"the goal {decision.goal}" if decision.goal else "every item"
+        say(f"Decision {decision.id} stands for {bound}.")
 
 
 @board_command.command("decisions")
@@ -159,9 +162,9 @@ def list_decisions(project: Project, goal: str | None, as_json: bool) -> None:
     """List the standing decisions."""
     found = decisions.binding(project, checked_goal(goal)) if goal else decisions.standing(project)
     if as_json:
-        print_json([*map(views.decision_document, found)])
+        print_json([views.decision_view(decision) for decision in found])
     else:
-        lines = (f"{each.id} [{each.goal or decisions.EVERY_GOAL}] {each.text}" for each in found)
+        lines = [f"{decision.id} [{decision.goal or decisions.EVERY_GOAL}] {decision.text}" for decision in found]
         say("\n".join(lines) or "No decision stands.")
 
 
@@ -173,9 +176,10 @@ def list_decisions(project: Project, goal: str | None, as_json: bool) -> None:
 def import_review_candidates(project: Project, file: BinaryIO, goal: str, as_json: bool) -> None:
     """Add Tracegraph's findings as items for a person, each only once."""
     is_new = import_report(project, file.read(REPORT_MAX_BYTES + 1), goal)
-    added, known = [name for name in is_new if is_new[name]], [name for name in is_new if not is_new[name]]
+    added = tuple(name for name in is_new if is_new[name])
+    known = tuple(name for name in is_new if not is_new[name])
     if as_json:
-        print_json({"imported": added, "existing": known})
+        print_json(views.ImportedItems(imported=added, existing=known))
     else:
         say(f"Imported {count(len(added), 'item')}; {len(known)} already on the board.")
 
@@ -188,6 +192,6 @@ def compact(project: Project, older_than: int, as_json: bool) -> None:
     """Trim old history, and let the runs of old, done items be pruned. Items and totals stay."""
     trimmed, released = edits.compact(project, older_than)
     if as_json:
-        print_json({"trimmed": trimmed, "released_runs": released})
+        print_json(views.Compaction(trimmed=trimmed, released_runs=released))
     else:
         say(f"Trimmed {count(trimmed, 'line')} of history; {count(released, 'run')} can now be pruned.")

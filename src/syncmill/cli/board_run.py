@@ -5,7 +5,6 @@ import sys
 from collections.abc import Sequence
 
 import click
-from msgspec import convert
 
 from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.item import checked_goal
@@ -18,10 +17,8 @@ from syncmill.cli.remote import open_cluster, remote_option
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import count, name_some
-from syncmill.views.board import ROW_HEADER, item_row, shift_document
+from syncmill.views.board import ROW_HEADER, BoardRunView, board_run_view, item_row
 from syncmill.views.figures import cost
-from syncmill.views.runs import Document
-from syncmill.views.spending import Spending
 
 _PARALLEL_MAX = 64
 
@@ -91,15 +88,15 @@ def run_board(
         exit_code = 130
     except Problem:
         if worker.runs:
-            _print(shift_document(project, worker.id, worker.runs), as_json)
+            _print(board_run_view(project, worker.id, worker.runs), as_json)
         raise
     reclaim_abandoned(project)
-    document = shift_document(project, worker.id, worker.runs)
+    document = board_run_view(project, worker.id, worker.runs)
     if as_json or worker.runs or not exit_code:
         _print(document, as_json)
     if not as_json:
         _mention_obstacles(Items(project), goal)
-    sys.exit(exit_code or int(any(item["state"] == "blocked" for item in document["items"])))
+    sys.exit(exit_code or int(any(item.state == "blocked" for item in document.items)))
 
 
 def _mention_obstacles(items: Items, goal: str | None) -> None:
@@ -115,14 +112,13 @@ def _runs_in(output: bytes) -> dict[str, str]:
         return {}
 
 
-def _print(document: Document, as_json: bool) -> None:
+def _print(document: BoardRunView, as_json: bool) -> None:
     if as_json:
         print_json(document)
-    elif items := document["items"]:
+    elif items := document.items:
         table(ROW_HEADER, [*map(item_row, items)])
-        spent = convert(document, Spending)
-        tokens = document["tokens"]
-        used = f"{tokens['input']:,} tokens in and {tokens['output']:,} out" if tokens else "tokens unknown"
-        say(f"Total: {count(len(items), 'item')}, {count(document['calls'], 'call')}, {used}, cost {cost(spent)}")
+        tokens = document.tokens
+        used = f"{tokens.input:,} tokens in and {tokens.output:,} out" if tokens else "tokens unknown"
+        say(f"Total: {count(len(items), 'item')}, {count(document.calls, 'call')}, {used}, cost {cost(document)}")
     else:
         say("No item is ready.")

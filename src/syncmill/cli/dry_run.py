@@ -6,7 +6,7 @@ from syncmill.cli.output import print_json, say
 from syncmill.runs.plan import RunPlan
 from syncmill.system.text import one_line
 from syncmill.views.integrations import describe_preflight
-from syncmill.views.memory import note_document
+from syncmill.views.memory import note_view
 from syncmill.workspaces.sandbox_policy import describe_sandbox
 
 
@@ -29,7 +29,7 @@ def print_run_plan(plan: RunPlan, as_json: bool) -> None:
                 "preflight": preflight,
                 "max_calls": plan.most_calls,
                 "max_cost_usd": settings.budget.max_cost_usd,
-                "notes": [note_document(note) for note in plan.recalled],
+                "notes": [note_view(note) for note in plan.recalled],
                 "notices": plan.notices,
             }
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from msgspec.structs import asdict
 
 from syncmill.agents.catalogue import catalogue
 from syncmill.cli.migration import migration_command
@@ -23,7 +24,16 @@ from syncmill.state.project import open_database
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import MASK
 from syncmill.system.text import count
-from syncmill.views.memory import memory_status, note_document
+from syncmill.views.memory import (
+    ForgottenNotes,
+    ImportedNotes,
+    MemoryFailure,
+    NoteView,
+    found_note,
+    memory_status,
+    note_counts,
+    note_view,
+)
 
 _tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG", help="A tag. Repeat for more.")
 
@@ -36,28 +46,28 @@ def _with_notebook(callback: Callback) -> Callback:
         project, settings = open_if_in_checkout(repo)
         if project is None and not globally:
             raise Problem("this is not a git checkout", "Add `--global` for your own notes, or name one with `--repo`.")
-        with open_notebook(settings.memory, None if globally or project is None else project.id) as notebook:
+        project_id = project.id if project and not globally else None
+        with open_notebook(settings.memory, project_id) as notebook:
             callback(notebook, settings, **options)
 
-    globally = click.option("--global", "globally", is_flag=True, help="Your own notes, which every project gets.")
-    return globally(json_option(repo_option(color_option(opened))))
+    global_option = click.option("--global", "globally", is_flag=True, help="Your own notes, which every project gets.")
+    return global_option(json_option(repo_option(color_option(opened))))
 
 
-def _print(notes: Sequence[Note], documents: list[dict[str, Any]], as_json: bool) -> None:
+def _print_notes(notes: Sequence[NoteView], as_json: bool) -> None:
     if as_json:
-        print_json(documents)
+        print_json(notes)
     elif notes:
-        rows = [
-            (n.id, d["scope"], n.namespace, n.outcome or "-", n.text) for n, d in zip(notes, documents, strict=True)
-        ]
+        rows = [(view.id, view.scope, view.namespace, view.outcome or "-", view.text) for view in notes]
         table(("NOTE", "SCOPE", "NAMESPACE", "OUTCOME", "TEXT"), rows)
     else:
         say("No notes.")
 
 
-def _done(made: Note, text: str, as_json: bool) -> None:
+def _report(changed: Note, text: str, as_json: bool) -> None:
+    """Print the note that a command made or changed, or else the text that says so."""
     if as_json:
-        print_json(note_document(made))
+        print_json(note_view(changed))
     else:
         say(text)
 
@@ -80,7 +90,8 @@ def add_note(
 ) -> None:
     """Add a note; - reads it from stdin."""
     try:
-        text = sys.stdin.buffer.read(1 << 20).decode("utf-8-sig") if text == "-" else text
+        if text == "-":
+            text = sys.stdin.buffer.read(1 << 20).decode("utf-8-sig")
         made = notebook.draft(text, tags, find_agent(settings, agent).name if agent else None)
     except ValueError as error:
         raise Problem(f"cannot store this note: {error}", "A note is UTF-8 text of up to 64 KiB.") from None
@@ -88,7 +99,7 @@ def add_note(
     changes_marker().touch()
     if made.text != text:
         note(f"A secret in it was stored as {MASK}.")
-    _done(made, f"Added {made.id}.", as_json)
+    _report(made, f"Added {made.id}.", as_json)
 
 
 @memory_command.command("search", context_settings={"ignore_unknown_options": True})
@@ -101,7 +112,7 @@ def search_notes(
 ) -> None:
     """Search this project's notes and your global ones, best first."""
     hits = notebook.search(query, list(catalogue(settings)), tags, limit)
-    _print([hit.note for hit in hits], [note_document(hit.note) | {"score": hit.score} for hit in hits], as_json)
+    _print_notes([found_note(hit) for hit in hits], as_json)
 
 
 @memory_command.command("list")
@@ -110,8 +121,8 @@ def search_notes(
 @_with_notebook
 def list_notes(notebook: Notebook, _: Settings, limit: int | None, tags: tuple[str, ...], as_json: bool) -> None:
     """List this project's notes, newest first."""
-    notes = [each for each in notebook.notes() if set(tags) <= set(each.tags)][:limit]
-    _print(notes, [*map(note_document, notes)], as_json)
+    tagged = [stored for stored in notebook.notes() if set(tags) <= set(stored.tags)]
+    _print_notes([note_view(stored) for stored in tagged[:limit]], as_json)
 
 
 @memory_command.command("forget")
@@ -124,7 +135,7 @@ def forget_notes(notebook: Notebook, _: Settings, names: tuple[str, ...], as_jso
     notebook.backend.delete(ids)
     changes_marker().touch()
     if as_json:
-        print_json({"forgotten": ids})
+        print_json(ForgottenNotes(tuple(ids)))
     else:
         say(f"Forgot {', '.join(ids)}.")
 
@@ -142,7 +153,8 @@ def promote_note(name: str, globally: bool, as_json: bool, repo: Path | None) ->
         found = notebook.find(name)
         promoted = notebook.promote(found, GLOBAL if globally else found.scope)
     changes_marker().touch()
-    _done(promoted, f"Promoted {promoted.id}{' for every project' * globally}.", as_json)
+    reach = " for every project" if globally else ""
+    _report(promoted, f"Promoted {promoted.id}{reach}.", as_json)
 
 
 @memory_command.command("import")
@@ -151,12 +163,14 @@ def promote_note(name: str, globally: bool, as_json: bool, repo: Path | None) ->
 def import_notes(notebook: Notebook, _: Settings, file: BinaryIO, as_json: bool) -> None:
     """Add the notes of a JSON Lines file, all or none. Those already here are not doubled."""
     notes = read_notes(notebook, file)
-    present = {(each.namespace, each.text) for each in notebook.notes()}
-    new = [each for each in notes if (each.namespace, each.text) not in present]
+    present = {(stored.namespace, stored.text) for stored in notebook.notes()}
+    new = [read for read in notes if (read.namespace, read.text) not in present]
     notebook.backend.put(new)
     changes_marker().touch()
     if as_json:
-        print_json({"imported": len(new), "present": len(notes) - len(new), "ids": [each.id for each in new]})
+        print_json(
+            ImportedNotes(imported=len(new), present=len(notes) - len(new), ids=tuple(added.id for added in new))
+        )
     else:
         say(f"Imported {count(len(new), 'note')}; {len(notes) - len(new)} were here already.")
 
@@ -165,11 +179,11 @@ def import_notes(notebook: Notebook, _: Settings, file: BinaryIO, as_json: bool)
 @_with_notebook
 def export_notes(notebook: Notebook, _: Settings, as_json: bool) -> None:
     """Print this project's notes as JSON Lines, oldest first."""
-    documents = [note_document(each) for each in reversed(notebook.notes())]
+    notes = [note_view(stored) for stored in reversed(notebook.notes())]
     if as_json:
-        print_json(documents)
+        print_json(notes)
     else:
-        click.echo("".join(json.dumps(document) + "\n" for document in documents), nl=False)
+        click.echo("".join(json.dumps(asdict(view)) + "\n" for view in notes), nl=False)
 
 
 @click.command("status")
@@ -183,12 +197,12 @@ def status_command(as_json: bool, repo: Path | None) -> None:
         status = memory_status(settings.memory, project.id if project else None)
     except Problem as problem:
         if as_json:
-            print_json({"backend": settings.memory.backend, "ok": False, "error": problem.cause})
+            print_json(MemoryFailure(settings.memory.backend, ok=False, error=problem.cause))
         raise
     if as_json:
-        print_json(status | {"ok": True})
-    elif status["location"]:
-        say(f"Memory: {status['backend']} in {status['location']}; a note was written and read back.")
-        say("Notes: " + ", ".join(f"{number} {scope}" for scope, number in status["notes"].items()))
+        print_json(status)
+    elif status.location:
+        say(f"Memory: {status.backend} in {status.location}; a note was written and read back.")
+        say(f"Notes: {note_counts(status)}")
     else:
         say("Memory is switched off.")

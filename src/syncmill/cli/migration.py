@@ -11,16 +11,25 @@ from syncmill.cli.options import Callback, json_option, with_settings
 from syncmill.cli.output import print_json, say, table
 from syncmill.config.schema import BackendName, Settings
 from syncmill.jobs import Jobs
-from syncmill.memory.migration import Migration, Migrations
+from syncmill.memory.migration import Migrations
 from syncmill.state.project import open_database
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
+from syncmill.views.migrations import (
+    MigrationView,
+    PlannedMigration,
+    RolledBackMigration,
+    VerifiedMigration,
+    migration_view,
+)
 
 _BACKEND = click.Choice(get_args(BackendName))
 _name_argument = click.argument("name", metavar="MIGRATION")
 
 
 def _with_migrations(callback: Callback) -> Callback:
+    """Pass the migrations first, while holding the job that keeps other migration commands waiting."""
+
     @wraps(callback)
     def claimed(settings: Settings, **options: Any) -> None:
         database = open_database()
@@ -30,9 +39,9 @@ def _with_migrations(callback: Callback) -> Callback:
     return json_option(with_settings(claimed))
 
 
-def _report(migration: Migration, text: str, as_json: bool, **details: object) -> None:
+def _report(view: MigrationView, text: str, as_json: bool) -> None:
     if as_json:
-        print_json(asdict(migration) | details)
+        print_json(view)
     else:
         say(text)
 
@@ -55,17 +64,19 @@ def plan_migration(
     snapshot = migrations.snapshot_path(planned)
     text = f"Planned {planned.id}: {count(planned.notes, 'note')} from {source} to {planned.location}.\n"
     text += f"They are copied in plain text to {snapshot}; delete it when you need no rollback.\n"
-    _report(planned, f"{text}Next: syncmill memory migration apply {planned.id}", as_json, snapshot=str(snapshot))
+    text += f"Next: syncmill memory migration apply {planned.id}"
+    _report(PlannedMigration(**asdict(migration_view(planned)), snapshot=str(snapshot)), text, as_json)
 
 
 @migration_command.command("list")
 @_with_migrations
 def list_migrations(migrations: Migrations, as_json: bool) -> None:
     """List the migrations."""
+    views = [migration_view(migration) for migration in migrations.all()]
     if as_json:
-        print_json([*map(asdict, migrations.all())])
+        print_json(views)
     else:
-        rows = [(each.id, each.state, each.source, each.destination, each.notes) for each in migrations.all()]
+        rows = [(view.id, view.state, view.source, view.destination, view.notes) for view in views]
         table(("MIGRATION", "STATE", "FROM", "TO", "NOTES"), rows)
 
 
@@ -75,7 +86,8 @@ def list_migrations(migrations: Migrations, as_json: bool) -> None:
 def apply_migration(migrations: Migrations, name: str, as_json: bool) -> None:
     """Write the snapshot to the destination. Run it again to resume."""
     done = migrations.apply(migrations.find(name))
-    _report(done, f"Copied {count(done.notes, 'note')}.\nNext: syncmill memory migration verify {done.id}", as_json)
+    text = f"Copied {count(done.notes, 'note')}.\nNext: syncmill memory migration verify {done.id}"
+    _report(migration_view(done), text, as_json)
 
 
 @migration_command.command("verify")
@@ -89,7 +101,14 @@ def verify_migration(migrations: Migrations, name: str, as_json: bool) -> None:
     text = f"{len(found.same)} the same, {len(found.changed)} changed, {len(found.missing)} missing."
     if ok:
         text += f'\nTo switch, set `[memory] backend = "{migration.destination}"`.'
-    _report(migration, text, as_json, ok=ok, same=len(found.same), changed=found.changed, missing=found.missing)
+    view = VerifiedMigration(
+        **asdict(migration_view(migration)),
+        ok=ok,
+        same=len(found.same),
+        changed=tuple(found.changed),
+        missing=tuple(found.missing),
+    )
+    _report(view, text, as_json)
     sys.exit(0 if ok else 1)
 
 
@@ -106,4 +125,5 @@ def roll_back_migration(migrations: Migrations, name: str, yes: bool, as_json: b
         )
     migration, found = migrations.roll_back(migration)
     text = f"Deleted {count(len(found.same), 'note')}, and kept {len(found.changed)} that had changed."
-    _report(migration, text, as_json, deleted=len(found.same), kept=found.changed)
+    view = RolledBackMigration(**asdict(migration_view(migration)), deleted=len(found.same), kept=tuple(found.changed))
+    _report(view, text, as_json)

@@ -10,9 +10,9 @@ from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_run
 from syncmill.system.problem import Problem
 from syncmill.views.colors import COLORS
+from syncmill.views.envelopes import ReportView
 from syncmill.views.report_text import SUMMARY_HEADER, report_facts, report_sections, summary_row
-from syncmill.views.reports import all_reports, report_document, report_summaries, saved_report
-from syncmill.views.runs import Document
+from syncmill.views.reports import Report, all_reports, report_summaries, run_report, saved_report
 
 
 @click.group("report")
@@ -34,13 +34,13 @@ def list_reports(repo: Path | None, every: bool, limit: int | None, as_json: boo
     is_local = project is not None and not every
     reports = report_summaries(project, limit) if project and is_local else all_reports(project, settings)[:limit]
     if as_json:
-        print_json(reports)
+        print_json([report.written for report in reports])
     elif not reports:
         say("No reports yet. Each run has one, and `[integration.report] enabled = true` saves them.")
     elif is_local:
-        table(SUMMARY_HEADER, [*map(summary_row, reports)])
+        table(SUMMARY_HEADER, [summary_row(report.view) for report in reports])
     else:
-        table(("PROJECT", *SUMMARY_HEADER), [(each["project"], *summary_row(each)) for each in reports])
+        table(("PROJECT", *SUMMARY_HEADER), [(report.view.project, *summary_row(report.view)) for report in reports])
 
 
 @report_command.command("show")
@@ -52,27 +52,29 @@ def show_report(repo: Path | None, run_name: str | None, as_json: bool) -> None:
     """Show a run's report: as it is now, or else as it was saved."""
     report = _find(repo, run_name)
     if as_json:
-        print_json(report)
+        print_json(report.written)
         return
-    say(f"Run {report['id']}: {report['state']}", fg=COLORS.get(report["state"]), bold=True)
-    for label, text in report_facts(report):
+    view = report.view
+    say(f"Run {view.id}: {view.state}", fg=COLORS.get(view.state), bold=True)
+    for label, text in report_facts(view):
         say(f"{label + ':':11}{text}")
-    for section in report_sections(report):
+    for section in report_sections(view):
         say()
         table(section.header, section.rows)
 
 
-def _find(repo: Path | None, name: str | None) -> Document:
+def _find(repo: Path | None, name: str | None) -> Report[ReportView]:
+    """Make the report of one of this project's runs, or else find a saved one."""
     project, settings = open_if_in_checkout(repo)
     if project:
         try:
-            return report_document(project, find_run(project, name))
+            return run_report(project, find_run(project, name))
         except Problem:
             # A saved report must not settle a prefix that fits several of this project's runs.
             if name is None or any(run.id.startswith(name.lower()) for run in project.run_store.runs()):
                 raise
-    if report := saved_report(settings, name):
+    report = saved_report(settings, name)
+    if report:
         return report
-    raise Problem(
-        f"there is no report {name!r}" if name else "no report is saved", "`syncmill report list --all` lists them."
-    )
+    cause = f"there is no report {name!r}" if name else "no report is saved"
+    raise Problem(cause, "`syncmill report list --all` lists them.")

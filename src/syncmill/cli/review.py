@@ -16,8 +16,8 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import printable
-from syncmill.views.logs import log_sections
-from syncmill.views.runs import Document
+from syncmill.views.logs import LogSection, log_sections
+from syncmill.views.runs import PatchView
 
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -34,14 +34,17 @@ def diff_command(project: Project, run_name: str | None, candidate: str | None, 
     run = find_run(project, run_name)
     chosen = find_candidate(project, run, candidate)
     for_reading = not as_json and (sys.stdout.isatty() or use_color())
-    patch = Store(project).patch(
-        run.base, chosen.commit, "--stat" if stat else "--patch" if for_reading else "--binary"
-    )
+    if stat:
+        form = "--stat"
+    elif for_reading:
+        form = "--patch"
+    else:
+        form = "--binary"
+    patch = Store(project).patch(run.base, chosen.commit, form)
     if chosen.id != run.winner or not chosen.files:
         note(f"{chosen.label}: {chosen.outcome}")
     if as_json:
-        text = patch.decode(errors="backslashreplace")
-        print_json({"id": run.id, "candidate": chosen.id, "files": chosen.files, "patch": text})
+        print_json(PatchView(run.id, chosen.id, chosen.files, patch.decode(errors="backslashreplace")))
     elif for_reading:
         print_patch(patch)
     else:
@@ -49,6 +52,7 @@ def diff_command(project: Project, run_name: str | None, candidate: str | None, 
 
 
 def print_patch(patch: bytes) -> None:
+    """Print a patch in colour, with whatever could act on the terminal made harmless."""
     lines = printable(patch.decode(errors="backslashreplace")).split("\n")[:-1]
     styled = (click.style(line, _DIFF_COLORS.get(line[:1]), bold=line.startswith("diff ")) for line in lines)
     click.echo("".join(f"{line}\n" for line in styled), nl=False, color=use_color())
@@ -76,13 +80,13 @@ def logs_command(
     print_sections(log_sections(project, run, only, raw=raw), as_json)
 
 
-def print_sections(sections: list[Document], as_json: bool) -> None:
+def print_sections(sections: list[LogSection], as_json: bool) -> None:
     if as_json:
         print_json(sections)
         return
     for section in sections:
-        say(f"== {section['title']}", bold=True)
-        say(section["text"].rstrip() + "\n")
+        say(f"== {section.title}", bold=True)
+        say(section.text.rstrip() + "\n")
 
 
 def _follow(project: Project, name: str | None) -> None:

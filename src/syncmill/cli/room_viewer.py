@@ -12,6 +12,7 @@ from syncmill.rooms.room import ENDED, Rooms, chosen_rounds, member_step
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tmux import Tmux
+from syncmill.views.rooms import RoomViewer
 
 
 @click.command("attach")
@@ -23,13 +24,17 @@ def attach_room(project: Project, name: str, number: int | None, as_json: bool) 
     """Watch a round in tmux, with a pane for each member. Leaving it stops nothing."""
     room = Rooms(project).find(name)
     Rooms(project).require_open(room)
-    if not (rounds := chosen_rounds(room, number)):
+    rounds = chosen_rounds(room, number)
+    if not rounds:
         raise Problem(f"room {room.id} has had no round", f"Start one with `syncmill room round {room.id} --detach`.")
     shown = str(rounds[0].number)
-    panes = {f"{n}: {agent}": ["room", "watch", room.id, shown, str(n)] for n, agent in enumerate(room.members, 1)}
+    panes = {
+        f"{member}: {agent}": ["room", "watch", room.id, shown, str(member)]
+        for member, agent in enumerate(room.members, 1)
+    }
     session = open_viewer(project, f"room-{room.id}-{shown}", panes)
     if as_json:
-        print_json({"id": room.id, "round": rounds[0].number, "session": session})
+        print_json(RoomViewer(room.id, rounds[0].number, session))
     elif sys.stdin.isatty() and sys.stdout.isatty():
         Tmux().attach(session)
     else:
@@ -45,7 +50,7 @@ def watch_member(project: Project, name: str, number: int, member: int) -> None:
     """Print what one member does in a round, and stay until the room ends."""
     rooms = Rooms(project)
 
-    def its_own(calls: list[Call]) -> list[Call]:
+    def members_calls(calls: list[Call]) -> list[Call]:
         return [call for call in calls if call.step.removesuffix("/repair") == member_step(member)]
 
     def is_open() -> bool:
@@ -53,4 +58,4 @@ def watch_member(project: Project, name: str, number: int, member: int) -> None:
         return room is not None and rooms.state(room) not in ENDED
 
     run_id = chosen_rounds(rooms.find(name), number)[0].run
-    keep_showing(project, run_id, Feed(project, run_id, its_own).update, is_open)
+    keep_showing(project, run_id, Feed(project, run_id, members_calls).update, is_open)

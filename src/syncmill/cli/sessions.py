@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import get_args
 
 import click
+from msgspec.structs import asdict
 
 from syncmill.cli.detach import detachable
 from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
@@ -20,7 +21,7 @@ from syncmill.state.project import Project, open_database
 from syncmill.system import tmux
 from syncmill.system.problem import Problem
 from syncmill.views.runs import run_view
-from syncmill.views.sessions import isolated_sessions, session_document
+from syncmill.views.sessions import OpenedSession, isolated_sessions, latest_checkpoint, session_view
 
 _agent_argument = click.argument("agent", required=False, shell_complete=complete_agent)
 _target_argument = click.argument("target", metavar="[SESSION]", required=False)
@@ -57,7 +58,7 @@ def _enter(session: Session, *, attach: bool = True) -> None:
 
 def _introduce(project: Project, session: Session, no_attach: bool, as_json: bool) -> None:
     if as_json:
-        print_json(session_document(project.database, session) | {"memory": memory_commands(project)})
+        print_json(OpenedSession(**asdict(session_view(project.database, session)), memory=memory_commands(project)))
         return
     whose = "a workspace of its own" if session.kind == "isolated" else "your checkout itself"
     say(f"Session {session.id}: {session.agent} works in {whose}, {session.directory}", bold=True)
@@ -90,11 +91,11 @@ def start_session(project: Project, agent: str | None, no_attach: bool, as_json:
 def list_sessions(repo: Path | None, as_json: bool) -> None:
     """List this project's direct sessions; outside a repository, every project's."""
     database = open_database()
-    found = [session_document(database, each) for each in direct_sessions(database, open_if_in_checkout(repo)[0])]
+    found = [session_view(database, each) for each in direct_sessions(database, open_if_in_checkout(repo)[0])]
     if as_json:
         print_json(found)
     elif found:
-        rows = [[each[key] for key in ("id", "agent", "state", "name", "directory")] for each in found]
+        rows = [(view.id, view.agent, view.state, view.name, view.directory) for view in found]
         table(("SESSION", "AGENT", "STATE", "IN TMUX", "DIRECTORY"), rows)
     else:
         say("No direct sessions. `syncmill session start` begins one; `isolated-list` shows the other kind.")
@@ -111,7 +112,7 @@ def attach_session(target: str | None, repo: Path | None, as_json: bool) -> None
     database = open_database()
     session = find_direct(database, open_if_in_checkout(repo)[0], target)
     if as_json:
-        print_json(session_document(database, session))
+        print_json(session_view(database, session))
     else:
         _require_terminal("--json")
         _enter(session)
@@ -134,7 +135,7 @@ def stop_session(target: str | None, every: bool, repo: Path | None, as_json: bo
     for session in sorted(chosen, key=lambda each: each.tmux.surrounds_us(each.name)):
         stop_direct(database, session)
     if as_json:
-        print_json([session_document(database, each) for each in chosen])
+        print_json([session_view(database, each) for each in chosen])
     else:
         say("\n".join(f"Stopped {each.agent} in {each.directory}" for each in chosen) or "No direct sessions.")
 
@@ -159,8 +160,7 @@ def list_isolated(project: Project, as_json: bool) -> None:
     if as_json:
         print_json(found)
     elif found:
-        latest = [next((f"{run['id']} {run['state']}" for run in each["checkpoints"]), "-") for each in found]
-        rows = [[s["id"], s["agent"], s["state"], run, s["directory"]] for s, run in zip(found, latest, strict=True)]
+        rows = [(view.id, view.agent, view.state, latest_checkpoint(view), view.directory) for view in found]
         table(("SESSION", "AGENT", "STATE", "CHECKPOINT", "DIRECTORY"), rows)
     else:
         say("No isolated sessions. `syncmill session open` begins one.")

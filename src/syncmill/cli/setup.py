@@ -17,6 +17,7 @@ from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.problem import Problem
 from syncmill.views.colors import COLORS
+from syncmill.views.setup import DoctorView, InitView, TriedGate
 
 _STARTER = """\
 # syncmill's settings for this repository. syncmill.toml.example, in its source, shows them all.
@@ -54,9 +55,13 @@ def init_command(path: Path | None, force: bool, no_try: bool, as_json: bool, re
             guess, trial = first_that_works(open_project(root), guesses, progress)
         _write_starter(target, guess)
     if as_json:
-        gate = guess.commands if guess else []
-        tried = trial and trial._asdict()
-        print_json({"path": str(target), "gate": gate, "because": guess and guess.because, "tried": tried})
+        view = InitView(
+            path=str(target),
+            gate=tuple(guess.commands) if guess else (),
+            because=guess.because if guess else None,
+            tried=TriedGate(trial.works, trial.summary) if trial else None,
+        )
+        print_json(view)
         return
     say(f"Wrote {target}")
     if guess:
@@ -85,7 +90,7 @@ def doctor_command(strict: bool, as_json: bool, repo: Path | None) -> None:
     findings = examine(repo, strict=strict)
     ready = all(finding.level != "fail" for finding in findings)
     if as_json:
-        print_json({"ready": ready, "checks": [finding._asdict() for finding in findings]})
+        print_json(DoctorView(ready, tuple(findings)))
     else:
         for finding in findings:
             hint = f"\n{'':16}{finding.hint}" if finding.hint else ""
@@ -96,9 +101,12 @@ def doctor_command(strict: bool, as_json: bool, repo: Path | None) -> None:
 
 
 def completion_script(program: click.Command, shell: str) -> str:
-    completion, name = get_completion_class(shell), program.name or ""
+    """Make the script that teaches a shell to complete a program's commands."""
+    completion = get_completion_class(shell)
     assert completion
-    return completion(program, {}, name, f"_{name.upper().replace('-', '_')}_COMPLETE").source()
+    name = program.name or ""
+    variable = f"_{name.upper().replace('-', '_')}_COMPLETE"
+    return completion(program, {}, name, variable).source()
 
 
 @click.command("completion")

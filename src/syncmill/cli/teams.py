@@ -1,17 +1,13 @@
 """`team list`, `show`, `use` and `save`."""
 
 import click
-from msgspec import to_builtins
 
 from syncmill.cli.options import complete_agent, json_option, with_project, with_settings
 from syncmill.cli.output import print_json, say, table
-from syncmill.config.edit import editing
-from syncmill.config.load import FILE_NAME, load
+from syncmill.config.load import load
 from syncmill.config.schema import Settings, Team
-from syncmill.engine.lineup import find_agent, find_team
+from syncmill.runs.teams import clear_default_team, is_team_name, save_team, set_default_team
 from syncmill.state.project import Project
-from syncmill.strategies.table import find_strategy
-from syncmill.system.problem import Problem
 from syncmill.views.agents import TEAM_HEADER, TeamView, team_row, team_view
 
 
@@ -21,7 +17,7 @@ def team_command() -> None:
 
 
 def _print(teams: list[TeamView]) -> None:
-    table(TEAM_HEADER, [*map(team_row, teams)])
+    table(TEAM_HEADER, [team_row(team) for team in teams])
 
 
 def _show(settings: Settings, name: str, as_json: bool) -> None:
@@ -63,13 +59,9 @@ def use_team(project: Project, name: str | None, clear: bool) -> None:
     if name and clear:
         raise click.UsageError("Give a name or --clear, not both.")
     if name:
-        find_team(project.settings, name)
-    if name or (clear and project.settings.default_team):
-        with editing(project.checkout.root / FILE_NAME) as document:
-            document["default_team"] = name or ""
-            # An empty name is needed only to override the user's own default.
-            if clear and not load(None).settings.default_team:
-                del document["default_team"]
+        set_default_team(project, name)
+    elif clear:
+        clear_default_team(project)
     current = load(project.checkout.root).settings.default_team
     say(f"The default team is {current}." if current else "There is no default team.")
 
@@ -89,7 +81,7 @@ def use_team(project: Project, name: str | None, clear: bool) -> None:
 )
 @json_option
 @with_project
-def save_team(
+def write_team(
     project: Project,
     name: str,
     agents: tuple[str, ...],
@@ -99,22 +91,11 @@ def save_team(
     as_json: bool,
 ) -> None:
     """Write a team to syncmill.toml, in place of any of that name."""
-    settings = project.settings
-    if not name.isprintable() or not name.strip() or not all("=" in pair for pair in capabilities):
+    if not is_team_name(name) or not all("=" in pair for pair in capabilities):
         raise click.UsageError("A team needs a printable name, and a capability is written AGENT=TAG,TAG.")
-    pairs = (pair.split("=", 1) for pair in capabilities)
-    tags = {agent: tuple(filter(None, map(str.strip, listed.split(",")))) for agent, listed in pairs}
-    for agent in (*agents, *tags):
-        find_agent(settings, agent)
-    for other, team in settings.teams.items():
-        if other != name and (taken := set(team.goals) & set(goals)):
-            raise Problem(f"the team {other} owns the goal {min(taken)!r}", "Save that team without it first.")
-    with editing(project.checkout.root / FILE_NAME) as document:
-        saved = to_builtins(Team(agents, find_strategy(strategy).name if strategy else None, tags, goals))
-        teams = document.setdefault("teams", {name: saved})
-        # Key by key: replacing the table would take the comment above the next one with it.
-        existing = teams.setdefault(name, saved)
-        for key in existing.keys() - saved.keys():
-            del existing[key]
-        existing.update(saved)
+    tags = {}
+    for pair in capabilities:
+        agent, _, listed = pair.partition("=")
+        tags[agent] = tuple(tag.strip() for tag in listed.split(",") if tag.strip())
+    save_team(project, name, Team(agents, strategy, tags, goals))
     _show(load(project.checkout.root).settings, name, as_json)

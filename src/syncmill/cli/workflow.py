@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 import click
+from msgspec.structs import replace
 
 from syncmill.cli.detach import detachable
 from syncmill.cli.dry_run import print_run_plan
@@ -24,7 +25,8 @@ from syncmill.runs.live import LiveJob
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
-from syncmill.views.workflows import find_node, workflow_document, workflow_logs, workflow_summary
+from syncmill.views.logs import LogSection
+from syncmill.views.workflows import find_node, without_prompts, workflow_logs, workflow_summary, workflow_view
 from syncmill.workflows import lifecycle
 from syncmill.workflows.planning import add_from_file, add_from_planner, resolve_planning
 from syncmill.workflows.reading import FILE_MAX_BYTES
@@ -98,15 +100,11 @@ def _announce(project: Project, workflow: Workflow, as_json: bool) -> None:
 
 
 def _show(project: Project, workflow: Workflow, as_json: bool, *, prompts: bool) -> None:
-    document = workflow_document(project, workflow)
+    document = workflow_view(project, workflow)
     if not as_json:
         print_plan(document, prompts=prompts)
         return
-    if not prompts:
-        del document["plan"]
-        for node in document["nodes"]:
-            del node["prompt"]
-    print_json(document)
+    print_json(document if prompts else without_prompts(document))
 
 
 @workflow_command.command("show")
@@ -119,7 +117,7 @@ def show_workflow(project: Project, name: str | None, prompts: bool, plan_only: 
     """Draw a workflow's graph."""
     workflow = Workflows(project).find(name)
     if plan_only:
-        print_json(workflow_document(project, workflow)["plan"])
+        print_json(workflow.plan)
     else:
         _show(project, workflow, as_json, prompts=prompts)
 
@@ -167,14 +165,14 @@ def workflow_status(project: Project, name: str | None, watch: bool, as_json: bo
     """Show each node's state, attempts, cost and error."""
     workflows, shown = Workflows(project), None
     while True:
-        document = workflow_document(project, workflows.find(name))
+        document = workflow_view(project, workflows.find(name))
         if not as_json and document != shown:
             if shown:
                 say()
             print_status(document)
-        if not watch or document["state"] not in ("running", "cancelling"):
+        if not watch or document.state not in ("running", "cancelling"):
             break
-        name, shown = document["id"], document
+        name, shown = document.id, document
         time.sleep(_WATCH_SECONDS)
     if as_json:
         print_json(document)
@@ -208,9 +206,12 @@ def show_logs(
         say(f"Workflow {workflow.id}: {workflows.state(workflows.find(workflow.id))}", bold=True)
         return
     sections = workflow_logs(project, workflow, node, raw=raw)
-    for section in sections:
-        section["text"] = "".join(deque(section["text"].splitlines(keepends=True), tail))
-    print_sections(sections, as_json)
+    print_sections([_last_lines(section, tail) for section in sections], as_json)
+
+
+def _last_lines(section: LogSection, tail: int | None) -> LogSection:
+    lines = deque(section.text.splitlines(keepends=True), tail)
+    return replace(section, text="".join(lines))
 
 
 @workflow_command.command("cancel")
@@ -221,12 +222,12 @@ def show_logs(
 def cancel_workflow(project: Project, name: str | None, force: bool, as_json: bool) -> None:
     """End a workflow for good. Its edits so far are kept; `syncmill stop RUN` leaves it resumable."""
     summary = workflow_summary(project, lifecycle.cancel(project, Workflows(project).find(name), force=force))
-    call_off(project, [summary["run"] or ""])
+    call_off(project, [summary.run or ""])
     if as_json:
         print_json(summary)
     else:
-        kept = f" Its edits are kept; see `syncmill runs show {summary['run']}`." if summary["run"] else ""
-        say(f"Workflow {summary['id']} is {summary['state']}.{kept}")
+        kept = f" Its edits are kept; see `syncmill runs show {summary.run}`." if summary.run else ""
+        say(f"Workflow {summary.id} is {summary.state}.{kept}")
 
 
 @workflow_command.command("list")
@@ -238,7 +239,7 @@ def list_workflows(project: Project, as_json: bool) -> None:
     if as_json:
         print_json(summaries)
     elif summaries:
-        rows = [[each[key] or "-" for key in ("id", "state", "run", "run_state", "goal")] for each in summaries]
+        rows = [(row.id, row.state, row.run or "-", row.run_state or "-", row.goal) for row in summaries]
         table(("WORKFLOW", "STATE", "RUN", "RESULT", "GOAL"), rows)
     else:
         say('No workflows yet. Plan one with `syncmill workflow plan "your goal"`.')

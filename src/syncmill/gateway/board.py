@@ -35,7 +35,7 @@ class SharedBoard:
             raise Problem(f"there is no state {state!r}", f"Use one of {', '.join(_STATES)}.")
         with self._open() as project:
             found = views.items_now(project, _STATES.get(state or ""), checked_goal(goal or None), limit + 1)
-            rows = [" | ".join(views.item_row(item)) for item in views.item_documents(project, found[:limit])]
+            rows = [" | ".join(views.item_row(item)) for item in views.item_views(project, found[:limit])]
         if not rows:
             return "No item matches."
         more = ["Older items are left out."] if found[limit:] else []
@@ -48,4 +48,4 @@ class SharedBoard:
 
     def stats(self) -> str:
         with self._open() as project:
-            return "\n".join(views.stats_lines(views.stats_document(project)))
+            return "\n".join(views.stats_lines(views.board_stats(project)))

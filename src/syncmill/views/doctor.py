@@ -3,7 +3,8 @@
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent, installable_programs
 from syncmill.config.load import load
@@ -17,20 +18,12 @@ from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
 from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
+from syncmill.views.setup import Finding, Level
 from syncmill.workspaces.sandbox_policy import describe_sandbox, sandbox_notice
-
-Level = Literal["ok", "warn", "fail"]
-
-
-class Finding(NamedTuple):
-    name: str
-    level: Level
-    detail: str
-    hint: str = ""
 
 
 def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
-    """One ready agent is enough, unless `strict` asks for the whole lineup."""
+    """Check everything that a run needs. One ready agent is enough, unless `strict` asks for the whole lineup."""
     findings = [_checked("git", require_recent_git), _checked("state", _state)]
     try:
         project = open_project(repo)
@@ -45,19 +38,21 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
         *_integrations(project),
     ]
     try:
-        lineup = [
-            agent for agent in wanted_agents(project.settings, default_team(project.settings)) if agent.settings.enabled
-        ]
+        wanted = wanted_agents(project.settings, default_team(project.settings))
     except Problem as problem:
         return [*findings, Finding("agents", "fail", problem.cause, problem.hint)]
-    agents = run_interruptibly(together(_agent(agent, "fail" if strict else "warn") for agent in lineup))
+    lineup = [agent for agent in wanted if agent.settings.enabled]
+    unready: Level = "fail" if strict else "warn"
+    agents = run_interruptibly(together(_agent(agent, unready) for agent in lineup))
     if not any(finding.level == "ok" for finding in agents):
         hint = f"Install and log in to one of {installable_programs()}."
         agents.append(Finding("agents", "fail", "none is ready", hint))
-    return [*findings, *agents, *(Finding("keys", "ok", notice) for notice in key_notices(lineup))]
+    keys = [Finding("keys", "ok", notice) for notice in key_notices(lineup)]
+    return [*findings, *agents, *keys]
 
 
 def _checked(name: str, check: Callable[[], str]) -> Finding:
+    """Make a finding of what a check returns, or of the error that it raises."""
     try:
         return Finding(name, "ok", check())
     except Problem as problem:
@@ -67,6 +62,7 @@ def _checked(name: str, check: Callable[[], str]) -> Finding:
 
 
 def _state() -> str:
+    """Check that the state home can be written to, and give its path."""
     home = open_database().path.parent
     with files.scratch_directory(home):
         return str(home)
@@ -82,24 +78,25 @@ def _checkout(project: Project) -> str:
 
 def _memory(project: Project) -> str:
     status = memory_status(project.settings.memory, project.id)
-    return f"{status['backend']} in {status['location']}" if status["location"] else "switched off"
+    return f"{status.backend} in {status.location}" if status.location else "switched off"
 
 
 def _integrations(project: Project) -> Iterator[Finding]:
     settings = project.settings.integration
     if settings.toolgraph.is_on:
         finding = _checked("preflight", lambda: preflight_readiness(settings.toolgraph))
-        stops_runs = (settings.toolgraph.mode, settings.toolgraph.unavailable_policy) == ("strict", "block")
-        yield finding if finding.level == "ok" or stops_runs else finding._replace(level="warn")
+        stops_runs = settings.toolgraph.mode == "strict" and settings.toolgraph.unavailable_policy == "block"
+        yield finding if finding.level == "ok" or stops_runs else replace(finding, level="warn")
     if settings.keeps_records:
         finding = _checked("records", lambda: records_readiness(settings))
-        yield finding if finding.level == "ok" else finding._replace(level="warn")
+        yield finding if finding.level == "ok" else replace(finding, level="warn")
 
 
 def _settings(project: Project) -> Iterator[Finding]:
     loaded = project.loaded
     yield Finding("settings", "ok", ", ".join(map(str, loaded.files)) or "the defaults")
-    yield from (Finding("settings", "warn", notice) for notice in loaded.notices)
+    for notice in loaded.notices:
+        yield Finding("settings", "warn", notice)
     if loaded.inert:
         yield Finding("settings", "warn", f"no meaning here: {', '.join(loaded.inert)}", "You can remove these.")
 
@@ -109,20 +106,21 @@ def _sandbox(project: Project) -> Finding:
     finding = _checked("sandbox", lambda: describe_sandbox(settings))
     if finding.detail == "off":
         return Finding("sandbox", "warn", "off, so agents and the gate can write anywhere")
-    notice = finding.level == "ok" and sandbox_notice(settings)
+    notice = sandbox_notice(settings) if finding.level == "ok" else None
     return Finding("sandbox", "warn", notice) if notice else finding
 
 
 def _gate(project: Project) -> Iterator[Finding]:
+    """Check that the program of each set-up and gate command exists."""
     if not project.settings.gate.commands:
         yield Finding("gate", "warn", "none, so results are unchecked", "`syncmill init` suggests one.")
-    root, setup = project.checkout.root, project.settings.workspace.setup
+    root = project.checkout.root
+    setup = project.settings.workspace.setup
     own = [str(root / name) for name in (".venv/bin", "venv/bin", "node_modules/.bin")]
     environment = {"PATH": os.pathsep.join([*own, os.environ.get("PATH", os.defpath)])}
-    for name, command in [
-        *(("setup", each) for each in setup),
-        *(("gate", each) for each in project.settings.gate.commands),
-    ]:
+    commands = [("setup", command) for command in setup]
+    commands += [("gate", command) for command in project.settings.gate.commands]
+    for name, command in commands:
         program = commandline.split(command)[1][0]
         if process.find_program(program, root, environment):
             yield Finding(name, "ok", command)
@@ -133,6 +131,7 @@ def _gate(project: Project) -> Iterator[Finding]:
 
 
 async def _agent(agent: Agent, unready: Level) -> Finding:
+    """Check that an agent is installed and logged in. A command that the repository chose is not run."""
     if not agent.path:
         return Finding(agent.name, unready, f"no `{agent.program[0]}` on PATH", "Install it, or disable it.")
     chosen_by_user = load(None).settings.agent_tables().get(agent.name)
@@ -141,7 +140,8 @@ async def _agent(agent: Agent, unready: Level) -> Finding:
         return Finding(agent.name, "ok", f"{agent.path} (login not checked)")
     with files.scratch_directory() as scratch:
         command = process.Command([agent.path, *agent.program[1:], *agent.driver.login_check], scratch, os.environ)
-        outcome = await process.run(command, process.Limits(60), log := scratch / "output")
+        log = scratch / "output"
+        outcome = await process.run(command, process.Limits(60), log)
         if outcome.ending == "exited" and agent.driver.logged_in(outcome.exit_code, files.tail(log, 1 << 16)):
             return Finding(agent.name, "ok", f"{agent.path} (logged in)")
     return Finding(agent.name, unready, f"{agent.path} is not logged in", f"Start `{agent.program[0]}` and log in.")

@@ -1,17 +1,45 @@
 """A run's transcripts and gate output."""
 
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from syncmill.model import Run
+from msgspec import Struct
+
+from syncmill.model import Call, Check, Run
 from syncmill.state.project import Project
 from syncmill.system import files
-from syncmill.views.runs import Document
 
 _SHOWN_BYTES = 64 << 10
 _EVIDENCE_LOG = re.compile(
     r"gate-(?:tests-of-(?P<author>\d+)-on-(?P<target>\d+)|(?P<prover>\d+)\.\d+-tests-on-base)-\d+\.log"
 )
+
+
+class LogSection(Struct, frozen=True):
+    """What one call or one gate command printed."""
+
+    candidate: str | None
+    """The candidate that it belongs to."""
+    title: str
+    """Who printed it, and how that ended."""
+    path: str
+    """The file that holds all of it."""
+    text: str
+    """The text. Without `--raw`, a call's is made readable, and a long one is cut to its end."""
+
+
+def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: bool) -> list[LogSection]:
+    """Read a run's logs, or one candidate's: the calls first, then the gate, then the tests run on other code."""
+    logs = project.logs(run.id)
+    sections: list[LogSection] = []
+    for call in project.run_store.calls(run.id):
+        sections += _call_sections(call, logs, raw)
+    sections += _gate_sections(None, "before any change", run.baseline, logs, raw)
+    for candidate in project.run_store.candidates(run.id):
+        sections += _gate_sections(candidate.id, candidate.label, candidate.checks, logs, raw)
+    sections += _evidence_sections(run, logs, raw)
+    return [section for section in sections if candidate_id in (None, section.candidate)]
 
 
 def _read(path: Path, whole: bool) -> str:
@@ -22,46 +50,54 @@ def _read(path: Path, whole: bool) -> str:
     return f"[only the end is shown; all of it is in {path}]\n" + files.tail(path, _SHOWN_BYTES)
 
 
-def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: bool) -> list[Document]:
-    logs, sections = project.logs(run.id), []
+def _call_sections(call: Call, logs: Path, raw: bool) -> Iterator[LogSection]:
+    stdout = logs / f"call-{call.number}.stdout"
+    title = f"{call.candidate or call.run} {call.agent}, {call.step}: {call.status}"
+    text = _read(stdout, whole=True) if raw else _transcript(call, stdout)
+    yield LogSection(call.candidate, title, str(stdout), text)
 
-    def add(candidate: str | None, title: str, path: Path, text: str | None = None) -> None:
-        text = _read(path, raw) if text is None else text
-        if candidate_id in (None, candidate):
-            sections.append({"candidate": candidate, "title": title, "path": str(path), "text": text})
-
-    for call in project.run_store.calls(run.id):
-        stdout = logs / f"call-{call.number}.stdout"
-        title = f"{call.candidate or run.id} {call.agent}, {call.step}: {call.status}"
-        # While a worker makes a call, only the line of each heartbeat arrives.
-        whole = stdout.with_suffix(".whole-activity")
-        activity = _read(whole if whole.exists() else stdout.with_suffix(".activity"), raw).splitlines()
-        # Searching all of a huge reply for each line would take seconds.
-        replied, ending = set(call.reply.splitlines()), call.reply[-_SHOWN_BYTES:]
-        steps = [f"> {line}" for line in activity if line and line not in replied and line not in ending]
-        readable = "\n".join(filter(None, [*steps, call.reply, call.failure.message if call.failure else ""]))
-        add(call.candidate, title, stdout, None if raw else readable)
-        stderr = stdout.with_suffix(".stderr")
-        if (raw or call.failure) and stderr.exists() and stderr.stat().st_size:
-            add(call.candidate, f"{title} (stderr)", stderr)
-    owners = [(candidate.id, candidate.label, candidate.checks) for candidate in project.run_store.candidates(run.id)]
-    for candidate, label, checks in [(None, "before any change", run.baseline), *owners]:
-        for check in checks:
-            verdict = "passed" if check.passed else f"failed, {check.summary}"
-            way = " with your own tests" if check.users_own else ""
-            add(candidate, f"{label}, gate `{check.command}`{way}: {verdict}", logs / check.log)
-    for author, target, path in _evidence_logs(logs):
-        title = f"{run.id}-{author}, its new tests on {'the base' if target == 'base' else f'{run.id}-{target}'}"
-        add(f"{run.id}-{author}", title, path)
-    return sections
+    stderr = stdout.with_suffix(".stderr")
+    if (raw or call.failure) and stderr.exists() and stderr.stat().st_size:
+        yield LogSection(call.candidate, f"{title} (stderr)", str(stderr), _read(stderr, raw))
 
 
-def _evidence_logs(logs: Path) -> list[tuple[str, str, Path]]:
-    """List the logs of candidates' tests on other code: the author's number, the code that they ran on, the file."""
-    found = []
+def _transcript(call: Call, stdout: Path) -> str:
+    """Write a call for reading: the steps that its reply does not repeat, the reply, and any failure."""
+    # While a worker makes a call, only the line of each heartbeat arrives.
+    activity = stdout.with_suffix(".whole-activity")
+    if not activity.exists():
+        activity = stdout.with_suffix(".activity")
+    # Searching all of a huge reply for each line would take seconds.
+    reply_lines = set(call.reply.splitlines())
+    reply_end = call.reply[-_SHOWN_BYTES:]
+
+    parts = []
+    for line in _read(activity, whole=False).splitlines():
+        if line and line not in reply_lines and line not in reply_end:
+            parts.append(f"> {line}")
+    parts.append(call.reply)
+    if call.failure:
+        parts.append(call.failure.message)
+    return "\n".join(part for part in parts if part)
+
+
+def _gate_sections(
+    candidate_id: str | None, label: str, checks: Sequence[Check], logs: Path, raw: bool
+) -> Iterator[LogSection]:
+    for check in checks:
+        verdict = "passed" if check.passed else f"failed, {check.summary}"
+        way = " with your own tests" if check.users_own else ""
+        path = logs / check.log
+        yield LogSection(candidate_id, f"{label}, gate `{check.command}`{way}: {verdict}", str(path), _read(path, raw))
+
+
+def _evidence_sections(run: Run, logs: Path, raw: bool) -> Iterator[LogSection]:
+    """Read the logs of each candidate's new tests, as they ran on the base and on the other candidates."""
     for path in sorted(logs.glob("gate-*-on-*.log")):
-        if match := _EVIDENCE_LOG.fullmatch(path.name):
-            author = match["author"] or match["prover"]
-            if author != match["target"]:
-                found.append((author, match["target"] or "base", path))
-    return found
+        match = _EVIDENCE_LOG.fullmatch(path.name)
+        if not match:
+            continue
+        author = f"{run.id}-{match['author'] or match['prover']}"
+        target = f"{run.id}-{match['target']}" if match["target"] else "the base"
+        if author != target:
+            yield LogSection(author, f"{author}, its new tests on {target}", str(path), _read(path, raw))

@@ -123,6 +123,17 @@ class RoomView(_RoomFields, frozen=True):
     """The candidates of those rounds, in one list."""
 
 
+class RoomViewer(Struct, frozen=True):
+    """The tmux session in which a round can be watched."""
+
+    id: str
+    """The room's id."""
+    round: int
+    """The number of the round."""
+    session: str
+    """The session's name in tmux."""
+
+
 class RoomEvent(Struct, frozen=True):
     """Something that happened in a round."""
 

@@ -389,6 +389,19 @@ class Comparison(RunView, frozen=True):
     """The paths that every candidate with a change touches, if there are at least two such candidates."""
 
 
+class PatchView(Struct, frozen=True):
+    """A candidate's change."""
+
+    id: str
+    """The run's id."""
+    candidate: str
+    """The candidate's id."""
+    files: tuple[str, ...]
+    """The paths that it changes."""
+    patch: str
+    """The patch, or with `--stat` how much each file changed."""
+
+
 def timestamp(seconds: float) -> str:
     """Write a Unix time in ISO 8601, in UTC and to the second."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")

@@ -1,26 +1,76 @@
-"""Sessions as JSON documents."""
+"""Sessions: agents that a person drives in tmux."""
 
-from syncmill.sessions.session import Session, Sessions
+from msgspec import Struct
+
+from syncmill.model import RunState
+from syncmill.sessions.session import Kind, Session, Sessions, SessionState
 from syncmill.state.database import Database
 from syncmill.state.project import Project
-from syncmill.views.runs import Document, timestamp
+from syncmill.views.runs import timestamp
 
 
-def session_document(database: Database, session: Session) -> Document:
-    """`state` is its agent's: attached, detached, failed or stopped. `checkpoints` has the newest first."""
-    return {
-        "id": session.id,
-        "kind": session.kind,
-        "agent": session.agent,
-        "state": session.state(),
-        "name": session.name,
-        "socket": session.socket,
-        "directory": session.directory,
-        "created": timestamp(session.created),
-        "checkpoints": [{"id": run.id, "state": run.state} for run in Sessions(database).checkpoints(session)],
-    }
+class CheckpointView(Struct, frozen=True):
+    """A run that holds a session's edits."""
+
+    id: str
+    """The run's id."""
+    state: RunState
+    """The run's state."""
 
 
-def isolated_sessions(project: Project) -> list[Document]:
-    """Those that are open, newest first."""
-    return [session_document(project.database, each) for each in Sessions(project.database).of(project, "isolated")]
+class SessionView(Struct, frozen=True):
+    """An agent that you drive in tmux."""
+
+    id: str
+    """The session's id."""
+    kind: Kind
+    """Whether it works in your checkout itself, or in a workspace of its own."""
+    agent: str
+    """The agent."""
+    state: SessionState
+    """The state of its agent."""
+    name: str
+    """Its name in tmux."""
+    socket: str | None
+    """The socket of the tmux server in which its agent last started."""
+    directory: str
+    """Where its agent works."""
+    created: str
+    """When it was opened, in ISO 8601."""
+    checkpoints: tuple[CheckpointView, ...]
+    """Its checkpoints, newest first."""
+
+
+class OpenedSession(SessionView, frozen=True):
+    """A session that has just been started or entered."""
+
+    memory: dict[str, str]
+    """The commands by which its agent can `search` the shared memory and `add` to it."""
+
+
+def session_view(database: Database, session: Session) -> SessionView:
+    checkpoints = Sessions(database).checkpoints(session)
+    return SessionView(
+        id=session.id,
+        kind=session.kind,
+        agent=session.agent,
+        state=session.state(),
+        name=session.name,
+        socket=session.socket,
+        directory=session.directory,
+        created=timestamp(session.created),
+        checkpoints=tuple(CheckpointView(run.id, run.state) for run in checkpoints),
+    )
+
+
+def isolated_sessions(project: Project) -> list[SessionView]:
+    """List a project's open isolated sessions, newest first."""
+    sessions = Sessions(project.database).of(project, "isolated")
+    return [session_view(project.database, session) for session in sessions]
+
+
+def latest_checkpoint(session: SessionView) -> str:
+    """Give the id and the state of a session's newest checkpoint, or a dash."""
+    if not session.checkpoints:
+        return "-"
+    return f"{session.checkpoints[0].id} {session.checkpoints[0].state}"

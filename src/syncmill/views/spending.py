@@ -58,12 +58,3 @@ def spending_fields(calls: Sequence[Call]) -> SpendingFields:
         cost_usd=spent["cost_usd"],
         known_cost_usd=spent["known_cost_usd"],
     )
-
-
-class Spending(Struct, frozen=True):
-    """The four fields on their own."""
-
-    tokens: Tokens | None
-    cache_hit_rate: float | None
-    cost_usd: float | None
-    known_cost_usd: float | None

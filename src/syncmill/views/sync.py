@@ -2,40 +2,118 @@
 
 from difflib import unified_diff
 
+from msgspec import Struct
+
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.takeover.plan import Handover
 from syncmill.sync.targets import CANON, InstalledTarget
 from syncmill.system.secrets import mask
-from syncmill.views.runs import Document
 
 
-def update_document(update: Update) -> Document:
-    written = update.written
-    return {"target": written.target, "path": update.path, "project": written.project or None, "stale": update.is_stale}
+class SyncedFile(Struct, frozen=True):
+    """A file in which sync keeps a block."""
+
+    target: str
+    """The tool that reads it."""
+    path: str
+    """The file."""
+    project: str | None
+    """The project whose facts it holds, if it is a project's."""
+    stale: bool
+    """True if a sync would change it."""
 
 
-def handover_document(handover: Handover) -> Document:
-    return {"target": handover.target, "path": handover.path, "removed": handover.new is None, "what": handover.what}
+class TakenOverFile(Struct, frozen=True):
+    """A file with something that agent-sync left."""
+
+    target: str
+    """The tool that it belongs to."""
+    path: str
+    """The file."""
+    removed: bool
+    """True if the whole file goes."""
+    what: str
+    """What agent-sync left there."""
 
 
-def plan_document(plan: SyncPlan) -> Document:
-    return {
-        "ok": plan.is_ok,
-        "canon": plan.canon_file,
-        "bytes": plan.size,
-        "budget": plan.settings.budget,
-        "files": [update_document(update) for update in plan.updates if update.body or update.is_stale],
-        "takeover": [*map(handover_document, plan.takeover.handovers)],
-        "stale_notes": plan.stale_notes,
-        "unfolded": len(plan.unfolded),
-        "notices": list(dict.fromkeys(plan.notices)),
-        "problems": list(plan.problems),
-    }
+class SyncStatus(Struct, frozen=True):
+    """What a sync would do. Each verb that changes files adds fields for what it did."""
+
+    ok: bool
+    """True if there is nothing to do, and no problem."""
+    canon: str
+    """The path of the canon."""
+    bytes: int
+    """The canon's size."""
+    budget: int
+    """The size that it should stay under."""
+    files: tuple[SyncedFile, ...]
+    """The files that have a block, or should have."""
+    takeover: tuple[TakenOverFile, ...]
+    """What is to be taken over from agent-sync."""
+    stale_notes: int
+    """How many project notes are out of date."""
+    unfolded: int
+    """How many entries no model has folded yet."""
+    notices: tuple[str, ...]
+    """Things that you should know, which are no errors."""
+    problems: tuple[str, ...]
+    """What went wrong."""
+
+
+class TargetView(Struct, frozen=True):
+    """A tool that sync can write to."""
+
+    name: str
+    """The target's name."""
+    installed: bool
+    """True if the tool was found."""
+    path: str
+    """The file that sync writes its block to."""
+    shadowed: bool
+    """True if that file is an override, which the tool reads in place of its usual one."""
+    confirmed: bool
+    """True if the tool was run, and the text reached its model."""
+    max_characters: int | None
+    """How much of the file the tool reads, if it has a limit."""
+    stores: tuple[str, ...]
+    """The patterns of the files in which the tool keeps its own memories."""
+    project_facts: str
+    """How facts about a project reach it."""
+
+
+def synced_file(update: Update, *, is_written: bool = False) -> SyncedFile:
+    """Describe a block's file. Once the update is written, the file is no longer stale."""
+    return SyncedFile(
+        target=update.written.target,
+        path=update.path,
+        project=update.written.project or None,
+        stale=update.is_stale and not is_written,
+    )
+
+
+def taken_over_file(handover: Handover) -> TakenOverFile:
+    return TakenOverFile(target=handover.target, path=handover.path, removed=handover.new is None, what=handover.what)
+
+
+def sync_status(plan: SyncPlan) -> SyncStatus:
+    return SyncStatus(
+        ok=plan.is_ok,
+        canon=plan.canon_file,
+        bytes=plan.size,
+        budget=plan.settings.budget,
+        files=tuple(synced_file(update) for update in plan.updates if update.body or update.is_stale),
+        takeover=tuple(taken_over_file(handover) for handover in plan.takeover.handovers),
+        stale_notes=plan.stale_notes,
+        unfolded=len(plan.unfolded),
+        notices=tuple(dict.fromkeys(plan.notices)),
+        problems=tuple(plan.problems),
+    )
 
 
 def block_diff(update: Update) -> str:
-    """Of the block alone: the rest of a file never changes, and may hold a secret."""
+    """Show how a block would change, as a diff. The rest of a file never changes, and may hold a secret."""
     old = update.old.body
     for text in filter(None, update.displaced.split("\n")):
         old = old.replace(text, "[held back]")
@@ -45,20 +123,20 @@ def block_diff(update: Update) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def target_document(place: InstalledTarget) -> Document:
-    target = place.target
+def target_views(installed_targets: list[InstalledTarget]) -> list[TargetView]:
+    return [_target_view(installed) for installed in installed_targets if installed.name != CANON]
+
+
+def _target_view(installed: InstalledTarget) -> TargetView:
+    target = installed.target
     elsewhere = "through serve and in runs" if target.name in ("codex", "opencode") else "through serve"
-    return {
-        "name": place.name,
-        "installed": place.installed,
-        "path": place.file,
-        "shadowed": place.shadowed,
-        "confirmed": target.confirmed,
-        "max_characters": target.max_characters,
-        "stores": [store.pattern for store in target.stores],
-        "project_facts": target.project_file or elsewhere,
-    }
-
-
-def target_documents(places: list[InstalledTarget]) -> list[Document]:
-    return [target_document(place) for place in places if place.name != CANON]
+    return TargetView(
+        name=installed.name,
+        installed=installed.installed,
+        path=installed.file,
+        shadowed=installed.shadowed,
+        confirmed=target.confirmed,
+        max_characters=target.max_characters,
+        stores=tuple(store.pattern for store in target.stores),
+        project_facts=target.project_file or elsewhere,
+    )

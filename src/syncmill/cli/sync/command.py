@@ -26,7 +26,7 @@ from syncmill.sync.instructions.staging import stage
 from syncmill.sync.instructions.verbs import apply_staged, compact, plan_apply
 from syncmill.sync.targets import CANON, named
 from syncmill.system.text import count
-from syncmill.views.sync import block_diff, handover_document, update_document
+from syncmill.views.sync import block_diff, synced_file, taken_over_file
 
 _directory_argument = click.argument(
     "directory", default="agent-memories", type=click.Path(file_okay=False, path_type=Path)
@@ -46,10 +46,10 @@ def _print_run(run: SyncRun, as_json: bool, first: Sequence[str] = ()) -> None:
         [*first, *takeover_lines("took", plan, run.takeover.done), *sync_lines(plan, run.written)],
         as_json,
         ok=not plan.problems,
-        files=[update_document(update) | {"stale": False} for update in run.written],
+        files=[synced_file(update, is_written=True) for update in run.written],
         stale_notes=0,
         archived=run.archived,
-        takeover=[handover_document(handover) for handover in run.takeover.done],
+        takeover=[taken_over_file(handover) for handover in run.takeover.done],
     )
 
 

@@ -91,10 +91,10 @@ def hooks_verb(
 def capture_verb(settings: Settings, tool: str, as_json: bool) -> None:
     """Keep the lessons of the turn that a hook describes on stdin."""
     from syncmill.sync.hooks.capture import capture
-    from syncmill.views.memory import note_document
+    from syncmill.views.memory import note_view
 
     notes = capture(settings, tool, sys.stdin.buffer.read())
     if as_json:
-        print_json([*map(note_document, notes)])
+        print_json([*map(note_view, notes)])
     else:
         print_lines([f"noted   {each.id} {each.text}" for each in notes])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import click
+from msgspec.structs import asdict
 
 from syncmill.cli.output import print_json, use_color
 from syncmill.sync.instructions.outputs import Update
@@ -10,7 +11,7 @@ from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.takeover.plan import Handover
 from syncmill.system.places import state_directory
 from syncmill.system.text import count, printable
-from syncmill.views.sync import plan_document
+from syncmill.views.sync import sync_status
 
 NO_CHANGE = "No file needed a change."
 _COLORS = {"ok": "green", "synced": "green", "stale": "yellow", "write": "yellow", "remove": "yellow", "problem": "red"}
@@ -99,7 +100,7 @@ def print_lines(lines: list[str]) -> None:
 def print_report(plan: SyncPlan, lines: list[str], as_json: bool, **details: object) -> None:
     """Print the lines, or else the plan as JSON with the details laid over it."""
     if as_json:
-        print_json(plan_document(plan) | details)
+        print_json(asdict(sync_status(plan)) | details)
     else:
         print_lines(lines)
 

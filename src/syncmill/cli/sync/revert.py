@@ -6,7 +6,7 @@ from syncmill.cli.sync.mcp import step_line
 from syncmill.cli.sync.options import with_sync_settings
 from syncmill.cli.sync.report import exit_code, print_report, remark_lines, row
 from syncmill.config.schema import Settings
-from syncmill.views.sync import update_document
+from syncmill.views.sync import synced_file
 
 
 @click.command("revert")
@@ -28,7 +28,7 @@ def revert_verb(settings: Settings, as_json: bool) -> int:
         lines or ["Nothing to revert."],
         as_json,
         ok=not plan.problems,
-        files=[update_document(update) for update in reverted.blocks],
+        files=[synced_file(update) for update in reverted.blocks],
         mcp=server_lines,
         copies=reverted.copies,
     )

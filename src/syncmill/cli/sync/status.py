@@ -11,7 +11,7 @@ from syncmill.sync.disk import Disk
 from syncmill.sync.instructions.plan import plan_sync
 from syncmill.sync.instructions.verbs import diagnose
 from syncmill.sync.targets import locate_all
-from syncmill.views.sync import block_diff, target_documents
+from syncmill.views.sync import block_diff, target_views
 
 
 @click.command("status")
@@ -54,14 +54,14 @@ def doctor_verb(settings: Settings, as_json: bool) -> int:
 def targets_verb(settings: Settings, as_json: bool) -> None:
     """List the agents that sync knows, and which are installed."""
     disk = Disk()
-    targets = target_documents(locate_all(disk, settings.sync))
+    targets = target_views(locate_all(disk, settings.sync))
     if as_json:
         print_json(targets)
         return
     rows = []
     for target in targets:
-        state = "installed" if target["installed"] else "absent"
-        evidence = "confirmed" if target["confirmed"] else "not run"
-        rows.append((target["name"], state, evidence, disk.short(target["path"]), target["project_facts"]))
+        state = "installed" if target.installed else "absent"
+        evidence = "confirmed" if target.confirmed else "not run"
+        rows.append((target.name, state, evidence, disk.short(target.path), target.project_facts))
     table(("TARGET", "STATE", "ROW", "FILE", "PROJECT FACTS"), rows)
     say("\nconfirmed: the tool was run, and the text reached its model. not run: from its documents or source.")

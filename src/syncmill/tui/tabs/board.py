@@ -1,7 +1,7 @@
 """The Board tab, which is also the dashboard."""
 
-from collections.abc import Sequence
-from typing import ClassVar, cast, get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, cast, get_args
 
 from syncmill.board import decisions
 from syncmill.board.item import ItemState
@@ -17,7 +17,7 @@ from syncmill.tui.tabs.teams import Teams
 from syncmill.tui.text import Lines, age, paragraphs, table
 from syncmill.tui.view import ANY_ROW, Browser, Keys, Page, key
 from syncmill.views import board as views
-from syncmill.views.runs import Document
+from syncmill.views.board import DecisionView, ItemView
 
 _STATES = get_args(ItemState)
 _BY_HAND = [state for state in _STATES if state != "running"]
@@ -25,7 +25,7 @@ _NEEDS = Field("Depends on", "--depends-on", "words", hint="The ids of items tha
 _NO_ITEMS = "The board is empty. It is a queue of tasks that agents work through. Press a to add one."
 
 
-class _ItemList(Browser[Document]):
+class _ItemList(Browser[ItemView]):
     HEADER: ClassVar[Sequence[str]] = ("ITEM", "STATE", "CODE", "GOAL", "OWNER", "FLAGS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("a", "add", "Add", "Add an item"),
@@ -45,29 +45,33 @@ class _ItemList(Browser[Document]):
     empty = _NO_ITEMS
     _state = _goal = ""
 
-    def fetch(self, project: Project, limit: int) -> list[Document]:
-        return views.item_documents(project, views.items_now(project, cast(ItemState, self._state), self._goal, limit))
+    def fetch(self, project: Project, limit: int) -> list[ItemView]:
+        return views.item_views(project, views.items_now(project, cast(ItemState, self._state), self._goal, limit))
 
-    def key_of(self, row: Document) -> str:
-        return str(row["id"])
+    def key_of(self, row: ItemView) -> str:
+        return row.id
 
-    def state_of(self, row: Document) -> str:
-        return str(row["state"])
+    def state_of(self, row: ItemView) -> str:
+        return row.state
 
-    def cells(self, row: Document) -> Sequence[object]:
+    def cells(self, row: ItemView) -> Sequence[object]:
         *first, _run, flags, task = views.item_row(row)
-        return *first, row["worker"] or "-", flags, task
+        return *first, row.worker or "-", flags, task
 
-    def describe(self, project: Project, row: Document) -> Lines:
-        item = views.item_with_history(project, Items(project).find(row["id"]))
-        fields = [paragraphs(each, rest=f"`syncmill board show {row['id']}`") for each in views.item_lines(item)]
+    def describe(self, project: Project, row: ItemView) -> Lines:
+        item = views.item_with_history(project, Items(project).find(row.id))
+        fields = [paragraphs(each, rest=f"`syncmill board show {row.id}`") for each in views.item_lines(item)]
         for first, *_ in fields:
             first.highlight_regex(r"^\w[\w ]*:", "dim")
         return [each for field in fields for each in field]
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        works, field = super().check_action(action, parameters), {"clear_human": "human_required", "diffs": "run"}
-        return None if works and action in field and not self.row[field[action]] else works
+        works = super().check_action(action, parameters)
+        if works and action == "clear_human" and not self.row.human_required:
+            return None
+        if works and action == "diffs" and not self.row.run:
+            return None
+        return works
 
     def action_add(self) -> None:
         fields = (
@@ -82,25 +86,25 @@ class _ItemList(Browser[Document]):
         row = self.row
         human = (
             ("--clear-human-required", "Let agents take it")
-            if row["human_required"]
+            if row.human_required
             else ("--human-required", "Keep agents off it")
         )
         fields = (
-            choice("State", "--state", _BY_HAND, f"Leave it {row['state']}"),
+            choice("State", "--state", _BY_HAND, f"Leave it {row.state}"),
             Field("Evidence", "--evidence", hint="What shows that it is done"),
             Field("Note", "--note", hint="Given to its next run"),
             _NEEDS,
             Field("Sign off", "--sign-off", "flag", hint="Vouch for it yourself"),
             Field("Human", human[0], "flag", hint=human[1]),
         )
-        command, about = Command("board update", (row["id"],)), one_line(row["task"], 140)
-        self.app.push_screen(Form(f"Edit item {row['id']}", command, *fields, verb="Save", about=about))
+        command, about = Command("board update", (row.id,)), one_line(row.task, 140)
+        self.app.push_screen(Form(f"Edit item {row.id}", command, *fields, verb="Save", about=about))
 
     def action_unblock(self) -> None:
-        self.shell.run_command(Command("board update --state=planned", (self.row["id"],)))
+        self.shell.run_command(Command("board update --state=planned", (self.row.id,)))
 
     def action_clear_human(self) -> None:
-        self.shell.run_command(Command("board update --clear-human-required", (self.row["id"],)))
+        self.shell.run_command(Command("board update --clear-human-required", (self.row.id,)))
 
     def action_filter(self) -> None:
         fields = choice("State", None, _STATES, "Any", self._state), Field("Goal", value=self._goal, hint="Any")
@@ -130,15 +134,14 @@ class Board(_ItemList):
         await self.run_action("diffs")
 
     async def action_diffs(self) -> None:
-        await self.shell.open(Compare(self.row["run"]))
+        if self.row.run:
+            await self.shell.open(Compare(self.row.run))
 
     async def action_run_item(self) -> None:
         row = self.row
-        command = Command("board run --detach", options=(("--id", row["id"]),), then=self._started)
+        command = Command("board run --detach", options=(("--id", row.id),), then=self._started)
         fields = await self.shell.read(lineup_fields)
-        self.app.push_screen(
-            Form(f"Run item {row['id']}", command, *fields, verb="Run", about=one_line(row["task"], 140))
-        )
+        self.app.push_screen(Form(f"Run item {row.id}", command, *fields, verb="Run", about=one_line(row.task, 140)))
 
     async def action_run_queue(self) -> None:
         fields = (
@@ -149,7 +152,7 @@ class Board(_ItemList):
         command = Command("board run --loop --detach", then=self._started)
         self.app.push_screen(Form("Run items until none is ready", command, *fields, verb="Run"))
 
-    def _started(self, job: Document) -> None:
+    def _started(self, job: Mapping[str, Any]) -> None:
         self.notify(f"Job {job['id']} has started. The Runs tab follows it." if "pid" in job else "No item is ready.")
 
     async def action_decisions(self) -> None:
@@ -171,9 +174,9 @@ class BoardAlone(_ItemList):
         key("p", "reports", "Reports", "Show the runs' reports"),
     ]
 
-    def cells(self, row: Document) -> Sequence[object]:
+    def cells(self, row: ItemView) -> Sequence[object]:
         *first, task = super().cells(row)
-        return *first, age(row["changed"]), task
+        return *first, age(row.changed), task
 
     async def action_teams(self) -> None:
         await self.shell.open(Teams())
@@ -182,25 +185,25 @@ class BoardAlone(_ItemList):
         await self.shell.open(Reports())
 
 
-class Decisions(Browser[Document]):
+class Decisions(Browser[DecisionView]):
     HEADER = ("DECISION", "GOAL", "AGE", "TEXT")
     BINDINGS: ClassVar[Keys] = [key("a", "add", "Add", "Record a decision")]
     empty = "No decision stands. A decision is a rule that every matching item's run is given. Press a to add one."
 
-    def fetch(self, project: Project, limit: int) -> list[Document]:
-        return [*map(views.decision_document, decisions.standing(project))]
+    def fetch(self, project: Project, limit: int) -> list[DecisionView]:
+        return [*map(views.decision_view, decisions.standing(project))]
 
-    def key_of(self, row: Document) -> str:
-        return str(row["id"])
+    def key_of(self, row: DecisionView) -> str:
+        return row.id
 
-    def cells(self, row: Document) -> Sequence[object]:
-        return row["id"], row["goal"] or decisions.EVERY_GOAL, age(row["created"]), row["text"]
+    def cells(self, row: DecisionView) -> Sequence[object]:
+        return row.id, row.goal or decisions.EVERY_GOAL, age(row.created), row.text
 
-    def describe(self, project: Project, row: Document) -> Lines:
-        return paragraphs(row["text"], rest="`syncmill board decisions`")
+    def describe(self, project: Project, row: DecisionView) -> Lines:
+        return paragraphs(row.text, rest="`syncmill board decisions`")
 
     def action_add(self) -> None:
-        earlier = [("", "None"), *((row["id"], row["text"]) for row in self.listing.rows)]
+        earlier = [("", "None"), *((row.id, row.text) for row in self.listing.rows)]
         fields = (
             Field("Rule"),
             Field("Goal", "--scope", hint="Every item"),
@@ -210,4 +213,4 @@ class Decisions(Browser[Document]):
 
 
 def _stats(project: Project) -> Lines:
-    return table(("THE BOARD", ""), (each.split(": ") for each in views.stats_lines(views.stats_document(project))))
+    return table(("THE BOARD", ""), (each.split(": ") for each in views.stats_lines(views.board_stats(project))))

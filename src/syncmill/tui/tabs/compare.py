@@ -120,8 +120,8 @@ class Compare(View):
         if shows == "output":
             lines = []
             for section in log_sections(project, run, name, raw=False):
-                text = paragraphs(section["text"], rest=f"`syncmill logs {name}`")
-                lines += [*paragraphs(section["title"].removeprefix(f"{name} "), "bold"), *text, line()]
+                text = paragraphs(section.text, rest=f"`syncmill logs {name}`")
+                lines += [*paragraphs(section.title.removeprefix(f"{name} "), "bold"), *text, line()]
             return lines
         commit = next(each.commit for each in project.run_store.candidates(run.id) if each.id == name)
         if (commit, dark) not in self._bodies:

@@ -10,13 +10,12 @@ from syncmill.tui.form import Field, Form, choice
 from syncmill.tui.run_forms import lineup
 from syncmill.tui.text import Lines, age, heading, line, paragraphs, table
 from syncmill.tui.view import ANY_ROW, Browser, Keys, key
-from syncmill.views.runs import Document
-from syncmill.views.sessions import isolated_sessions
+from syncmill.views.sessions import SessionView, isolated_sessions, latest_checkpoint
 
 _MESSAGE = Field("Message", "--message", hint="What the work is")
 
 
-class Sessions(Browser[Document]):
+class Sessions(Browser[SessionView]):
     HEADER = ("SESSION", "AGENT", "STATE", "AGE", "CHECKPOINT")
     BINDINGS: ClassVar[Keys] = [
         key("a", "open", "Open", "Start an agent in a workspace of its own"),
@@ -27,22 +26,21 @@ class Sessions(Browser[Document]):
     NEEDS: ClassVar = dict.fromkeys(("attach", "checkpoint", "close"), ANY_ROW)
     empty = "No sessions. In one you work with an agent yourself, in a copy of your files. Press a to open one."
 
-    def fetch(self, project: Project, limit: int) -> list[Document]:
+    def fetch(self, project: Project, limit: int) -> list[SessionView]:
         return isolated_sessions(project)
 
-    def key_of(self, row: Document) -> str:
-        return str(row["id"])
+    def key_of(self, row: SessionView) -> str:
+        return row.id
 
-    def state_of(self, row: Document) -> str:
-        return str(row["state"])
+    def state_of(self, row: SessionView) -> str:
+        return row.state
 
-    def cells(self, row: Document) -> Sequence[object]:
-        latest = next((f"{run['id']} {run['state']}" for run in row["checkpoints"]), "-")
-        return row["id"], row["agent"], row["state"], age(row["created"]), latest
+    def cells(self, row: SessionView) -> Sequence[object]:
+        return row.id, row.agent, row.state, age(row.created), latest_checkpoint(row)
 
-    def describe(self, project: Project, row: Document) -> Lines:
-        lines = [*paragraphs(f"Workspace: {row['directory']}"), line(), *paragraphs(memory_advice(project))]
-        if saved := [(run["id"], run["state"]) for run in row["checkpoints"]]:
+    def describe(self, project: Project, row: SessionView) -> Lines:
+        lines = [*paragraphs(f"Workspace: {row.directory}"), line(), *paragraphs(memory_advice(project))]
+        if saved := [(run.id, run.state) for run in row.checkpoints]:
             lines += [*heading("Checkpoints"), *table(("RUN", "STATE"), saved)]
         return lines
 
@@ -55,14 +53,14 @@ class Sessions(Browser[Document]):
         self.app.push_screen(Form("Open an isolated session", command, agent, verb="Open"))
 
     def action_attach(self) -> None:
-        self.shell.hand_over(Command("session attach-isolated", (self.row["id"],)))
+        self.shell.hand_over(Command("session attach-isolated", (self.row.id,)))
 
     def action_checkpoint(self) -> None:
-        name = self.row["id"]
+        name = self.row.id
         command = Command("session checkpoint --detach", (name,), then=self.shell.started)
         self.app.push_screen(Form(f"Checkpoint session {name}", command, _MESSAGE, verb="Save"))
 
     def action_close(self) -> None:
-        name, about = self.row["id"], "Its agent ends. Edits that are not in a checkpoint become one."
+        name, about = self.row.id, "Its agent ends. Edits that are not in a checkpoint become one."
         command = Command("session close", (name,))
         self.app.push_screen(Form(f"Close session {name}?", command, _MESSAGE, verb="Close", about=about))

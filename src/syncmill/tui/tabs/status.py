@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
+from msgspec import convert
+
 from syncmill.state.project import Project
 from syncmill.system.text import count
 from syncmill.tui.command import Command, complaint, document_of
@@ -11,30 +13,33 @@ from syncmill.tui.run_forms import lineup
 from syncmill.tui.text import Lines, heading, joined, line, paragraphs, table, word
 from syncmill.tui.view import Browser, Keys, Page, key
 from syncmill.views.agents import agent_state
-from syncmill.views.runs import Document
+from syncmill.views.memory import FoundNote, MemoryStatus, note_counts
+from syncmill.views.sync import SyncStatus
 
 
-def _memory(status: Document) -> Lines:
-    if not status["location"]:
+def _memory(printed: object) -> Lines:
+    status = convert(printed, MemoryStatus)
+    if not status.location:
         return [line("Switched off.")]
-    notes = ", ".join(f"{number} {scope}" for scope, number in status["notes"].items())
-    return [joined(word("ok"), line(f"{status['backend']}; notes: {notes}")), *paragraphs(status["location"], "dim")]
+    notes = note_counts(status)
+    return [joined(word("ok"), line(f"{status.backend}; notes: {notes}")), *paragraphs(status.location, "dim")]
 
 
-def _sync(survey: Document) -> Lines:
-    state = "Nothing to do." if survey["ok"] else "`syncmill sync` brings it up to date."
-    size = f"The canon has {survey['bytes']:,} of {survey['budget']:,} bytes. {state}"
-    lines = [joined(word("ok" if survey["ok"] else "stale"), line(size))]
-    files = [("stale" if file["stale"] else "ok", file["target"], file["path"]) for file in survey["files"]]
-    files += [("stale", each["target"], f"{each['path']} (agent-sync: {each['what']})") for each in survey["takeover"]]
-    files += [("stale", "notes", count(survey["stale_notes"], "project note"))] * bool(survey["stale_notes"])
+def _sync(printed: object) -> Lines:
+    status = convert(printed, SyncStatus)
+    state = "Nothing to do." if status.ok else "`syncmill sync` brings it up to date."
+    size = f"The canon has {status.bytes:,} of {status.budget:,} bytes. {state}"
+    lines = [joined(word("ok" if status.ok else "stale"), line(size))]
+    files = [("stale" if file.stale else "ok", file.target, file.path) for file in status.files]
+    files += [("stale", each.target, f"{each.path} (agent-sync: {each.what})") for each in status.takeover]
+    files += [("stale", "notes", count(status.stale_notes, "project note"))] * bool(status.stale_notes)
     lines += table(("", "", ""), files)[1:]
-    for texts, style in ((survey["problems"], "red"), (survey["notices"], "yellow")):
+    for texts, style in ((status.problems, "red"), (status.notices, "yellow")):
         lines += [each for text in texts for each in paragraphs(text, style)]
     return lines
 
 
-_PROBES: dict[str, tuple[str, Callable[[Document], Lines]]] = {
+_PROBES: dict[str, tuple[str, Callable[[object], Lines]]] = {
     "Memory": ("status", _memory),
     "Sync": ("sync status", _sync),
 }
@@ -76,27 +81,30 @@ class Status(Page):
         return lines + [each for title, found in self._probed.items() for each in (*heading(title), *found)]
 
     def action_search(self) -> None:
-        command = Command("memory search --limit=50", then=lambda notes: self.shell.open(Notes(notes)))
+        command = Command("memory search --limit=50", then=self._show_notes)
         self.app.push_screen(Form("Search the memory", command, Field("Words"), verb="Search"))
 
+    async def _show_notes(self, printed: object) -> None:
+        await self.shell.open(Notes(convert(printed, list[FoundNote])))
 
-class Notes(Browser[Document]):
+
+class Notes(Browser[FoundNote]):
     HEADER = ("NOTE", "SCOPE", "OUTCOME", "TEXT")
     empty = "No note matches. Runs leave notes, and `syncmill memory add` adds your own."
 
-    def __init__(self, notes: list[Document]) -> None:
+    def __init__(self, notes: list[FoundNote]) -> None:
         super().__init__()
         self._notes = notes
 
-    def fetch(self, project: Project, limit: int) -> list[Document]:
+    def fetch(self, project: Project, limit: int) -> list[FoundNote]:
         return self._notes
 
-    def key_of(self, row: Document) -> str:
-        return str(row["id"])
+    def key_of(self, row: FoundNote) -> str:
+        return row.id
 
-    def cells(self, row: Document) -> Sequence[object]:
-        return row["id"], row["scope"], row["outcome"] or "-", row["text"]
+    def cells(self, row: FoundNote) -> Sequence[object]:
+        return row.id, row.scope, row.outcome or "-", row.text
 
-    def describe(self, project: Project, row: Document) -> Lines:
-        facts = (row["namespace"], row["agent"], row["run"] and f"run {row['run']}", *row["tags"])
-        return [line(" · ".join(filter(None, facts)), "dim"), *paragraphs(row["text"])]
+    def describe(self, project: Project, row: FoundNote) -> Lines:
+        facts = (row.namespace, row.agent, f"run {row.run}" if row.run else None, *row.tags)
+        return [line(" · ".join(filter(None, facts)), "dim"), *paragraphs(row.text)]
