@@ -13,7 +13,7 @@ from syncmill.system.jsonc import COMMENT, STRING, as_plain_json
 _TOKEN = re.compile(rf"{STRING}|(?P<comment>{COMMENT})|[\w.+-]+|\S")
 
 
-class _Element(NamedTuple):
+class _JsonElement(NamedTuple):
     """An object's member or a list's item, by its positions in the text."""
 
     tokens: list[re.Match[str]]
@@ -44,9 +44,9 @@ class _Container(NamedTuple):
 
     start: int
     close: int
-    elements: list[_Element]
+    elements: list[_JsonElement]
 
-    def member(self, key: str | int) -> _Element | None:
+    def member(self, key: str | int) -> _JsonElement | None:
         """Find an object's member. Of two with one key, the later counts."""
         return next((member for member in reversed(self.elements) if member.key == key), None)
 
@@ -174,7 +174,7 @@ def _container_at(text: str, position: int) -> _Container:
         if depth == 0 and token[0] in (",", "}", "]"):
             comma = token.start() if token[0] == "," else None
             if pending:
-                elements.append(_Element(pending, comma))
+                elements.append(_JsonElement(pending, comma))
             if comma is None:
                 break
             pending = []
