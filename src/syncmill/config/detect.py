@@ -8,8 +8,13 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
+_PYTHON_TESTS = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "[!.]*/tests/test_*.py")
+_PYTEST_CONFIGS = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "requirements-dev.txt")
+
 
 class Guess(NamedTuple):
+    """Commands that may be the project's gate, and the reason to think so."""
+
     commands: list[str]
     because: str
 
@@ -29,25 +34,33 @@ def _text(path: Path) -> str:
 
 
 def _python(root: Path) -> list[Guess]:
-    patterns = ("test_*.py", "*_test.py", "test*/**/test_*.py", "test*/**/*_test.py", "[!.]*/tests/test_*.py")
-    tests = [path for pattern in patterns for path in sorted(root.glob(pattern))]
-    test = tests[0] if tests else None
-    configs = ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "requirements-dev.txt")
-    config = next((name for name in configs if "pytest" in _text(root / name)), None)
-    environment = next((name for name in (".venv", "venv") if (root / name / "pyvenv.cfg").exists()), None)
-    python = "python" if environment else "python3"
-    installed = (root / environment / "bin/pytest").exists() if environment else shutil.which("pytest")
-    if test and not config and not installed and "unittest" in _text(test):
-        commands = [f"{python} -m unittest{arguments}" for arguments in _unittest_arguments(root, tests)]
-        return [Guess(commands, f"{test.relative_to(root)} uses unittest")]
-    if not (test or config):
+    """Guess at unittest or pytest, and at how to start it."""
+    tests: list[Path] = []
+    for pattern in _PYTHON_TESTS:
+        tests += sorted(root.glob(pattern))
+    config = next((name for name in _PYTEST_CONFIGS if "pytest" in _text(root / name)), None)
+    if not (tests or config):
         return []
-    because = f"{config} mentions pytest" if config else f"found {os.path.relpath(str(test), root)}"
-    if not installed and (root / "uv.lock").exists():
+
+    environment = next((name for name in (".venv", "venv") if (root / name / "pyvenv.cfg").exists()), None)
+    if environment:
+        python = "python"
+        has_pytest = (root / environment / "bin/pytest").exists()
+    else:
+        python = "python3"
+        has_pytest = shutil.which("pytest") is not None
+
+    if not config and not has_pytest and "unittest" in _text(tests[0]):
+        commands = [f"{python} -m unittest{arguments}" for arguments in _unittest_arguments(root, tests)]
+        return [Guess(commands, f"{tests[0].relative_to(root)} uses unittest")]
+    because = f"{config} mentions pytest" if config else f"found {os.path.relpath(tests[0], root)}"
+    if not has_pytest and (root / "uv.lock").exists():
         return [Guess(["uv run pytest -q"], because)]
     as_module = Guess([f"{python} -m pytest -q"], because)
-    # Only the second has the project's root on the import path.
-    return [Guess(["pytest -q"], because), as_module] if installed and not environment else [as_module]
+    if has_pytest and not environment:
+        # Only the second has the project's root on the import path.
+        return [Guess(["pytest -q"], because), as_module]
+    return [as_module]
 
 
 def _unittest_arguments(root: Path, tests: list[Path]) -> list[str]:
@@ -85,7 +98,10 @@ def _by_manifest(root: Path) -> Guess | None:
         "mix.exs": "mix test",
         ".rspec": "bundle exec rspec",
     }
-    return next((Guess([run], f"found {name}") for name, run in commands.items() if (root / name).exists()), None)
+    for name, command in commands.items():
+        if (root / name).exists():
+            return Guess([command], f"found {name}")
+    return None
 
 
 def _make(root: Path) -> Guess | None:

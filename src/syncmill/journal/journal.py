@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from syncmill.journal.plan import Change, Plan, look
+from syncmill.journal.plan import Change, Content, Plan, look
 from syncmill.journal.writer import Writer, same
 from syncmill.state.database import Database, encode
 from syncmill.system import files
@@ -18,6 +18,8 @@ from syncmill.system.text import name_some
 
 
 class Entry(Struct, frozen=True):
+    """A plan that the journal has recorded."""
+
     id: str
     root: str
     subject: str
@@ -27,11 +29,15 @@ class Entry(Struct, frozen=True):
 
 
 class Drift(Problem):
+    """Files changed between the making of a plan and its writing."""
+
     def __init__(self, *paths: bytes) -> None:
         super().__init__(f"{name_some(paths)} changed meanwhile", "Nothing was changed; try again.")
 
 
 class Recovery(NamedTuple):
+    """What became of an entry that a crash had left unfinished."""
+
     entry: Entry
     finished: bool
     """False if the files were put back as they were before."""
@@ -41,6 +47,7 @@ class Recovery(NamedTuple):
 
 @contextmanager
 def _uninterrupted() -> Iterator[None]:
+    """Hold back the signals that would end this process, until the context ends."""
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM, signal.SIGHUP})
     try:
         yield
@@ -48,8 +55,17 @@ def _uninterrupted() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
+def _is_still_to_write(change: Change, now: Content | None) -> bool:
+    """True if a path is as it was before the change, or lacks what the change puts there."""
+    is_missing = now is None and change.after is not None
+    return same(now, change.before) or is_missing
+
+
 class Journal:
-    """Its caller holds the job for the root. `on_done` runs in the transaction that ends an entry."""
+    """Records plans and carries them out.
+
+    Its caller holds the job for the root. `on_done` runs in the transaction that ends an entry.
+    """
 
     def __init__(
         self, database: Database, on_done: Callable[[Entry], object] = lambda _: None, directory: Path | None = None
@@ -59,10 +75,12 @@ class Journal:
         self._on_done = on_done
 
     def contents(self, entry: Entry) -> Path:
+        """Return the directory that holds an entry's contents, before and after, by digest."""
         return self._directory / entry.id
 
     @contextmanager
     def plan(self, root: Path) -> Iterator[Plan]:
+        """Start an empty plan. Its contents are removed afterwards, unless it was carried out."""
         directory = files.private_directory(self._directory / os.urandom(8).hex())
         try:
             yield Plan(root, directory)
@@ -80,8 +98,10 @@ class Journal:
                     "INSERT INTO journal (id, root, subject, done, record) VALUES (?, ?, ?, FALSE, ?)",
                     *(entry.id, entry.root, subject, encode(entry)),
                 )
-            for path in Writer(plan.root, plan.directory).write(entry.changes):
-                raise Drift(path)
+            # The writer goes no further than the first path that it has to skip.
+            skipped = next(Writer(plan.root, plan.directory).write(entry.changes), None)
+            if skipped is not None:
+                raise Drift(skipped)
         except BaseException as error:
             with _uninterrupted():
                 self._roll_back(entry)
@@ -100,6 +120,7 @@ class Journal:
             self._on_done(entry)
 
     def _roll_back(self, entry: Entry) -> list[bytes]:
+        """Take an entry's changes back and delete it. Return the paths that someone has edited since."""
         writer = Writer(Path(entry.root), self.contents(entry))
         writer.remove_drafts(entry.changes)
         edited = list(writer.write([change.reversed() for change in entry.changes]))
@@ -107,6 +128,7 @@ class Journal:
         return edited
 
     def unfinished(self, root: Path) -> list[Entry]:
+        """List the entries under a root that were begun and never marked done."""
         return self._database.records(Entry, "SELECT record FROM journal WHERE root = ? AND NOT done", str(root))
 
     def has_unfinished(self, subject: str) -> bool:
@@ -118,7 +140,7 @@ class Journal:
         root = Path(entry.root)
         found = {change: look(root, change.path) for change in entry.changes if change.is_of_a_file}
         written = any(same(now, change.after) for change, now in found.items())
-        waiting = any(same(now, change.before) or (now is None and change.after) for change, now in found.items())
+        waiting = any(_is_still_to_write(change, now) for change, now in found.items())
         with _uninterrupted():
             if written and not waiting:
                 writer = Writer(root, self.contents(entry))
@@ -132,11 +154,12 @@ class Journal:
             return Recovery(entry, False, left)
 
     def entries(self, subject: str) -> list[Entry]:
-        """Newest first."""
+        """List a subject's entries, the newest first."""
         query = "SELECT record FROM journal WHERE subject = ? ORDER BY sequence DESC"
         return self._database.records(Entry, query, subject)
 
     def forget(self, subject: str) -> None:
+        """Delete a subject's entries and their contents, after which they cannot be undone."""
         entries = self.entries(subject)
         self._database.execute("DELETE FROM journal WHERE subject = ?", subject)
         for entry in entries:

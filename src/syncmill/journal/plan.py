@@ -16,13 +16,18 @@ from syncmill.system.text import name_some
 
 
 class Content(Struct, frozen=True):
+    """What is at a path. The digest names a file's bytes, or a link's target."""
+
     kind: Literal["file", "link", "directory", "special"]
     mode: int = 0
     digest: str = ""
 
 
 class Change(Struct, frozen=True):
-    """None stands for an absent path. A directory is removed only if it is empty by then."""
+    """What a path is before and after.
+
+    None stands for an absent path. A directory is removed only if it is empty by then.
+    """
 
     path: bytes
     before: Content | None
@@ -30,6 +35,7 @@ class Change(Struct, frozen=True):
 
     @property
     def is_of_a_file(self) -> bool:
+        """True if either side is something other than a directory."""
         return any(side and side.kind != "directory" for side in (self.before, self.after))
 
     def reversed(self) -> "Change":
@@ -37,6 +43,8 @@ class Change(Struct, frozen=True):
 
 
 class InTheWay(Problem):
+    """A plan would have to overwrite files that it knows nothing of."""
+
     def __init__(self, paths: list[bytes]) -> None:
         super().__init__(
             f"files that git ignores are in the way: {name_some(sorted(set(paths)))}",
@@ -49,13 +57,13 @@ def is_directory(content: Content | None) -> bool:
 
 
 def parents(path: bytes) -> list[bytes]:
-    """Outermost first."""
+    """List the directories that lead to a path, the outermost first."""
     parts = path.split(b"/")
     return [b"/".join(parts[:length]) for length in range(1, len(parts))]
 
 
 def look(root: Path, path: bytes) -> Content | None:
-    """What is at a path. Nothing is, below a link or a file."""
+    """Return what is at a path. Nothing is, below a link or a file."""
     target = root / os.fsdecode(path)
     try:
         if not all(stat.S_ISDIR(os.lstat(root / os.fsdecode(parent)).st_mode) for parent in parents(path)):
@@ -72,6 +80,8 @@ def look(root: Path, path: bytes) -> Content | None:
 
 
 class Plan:
+    """Changes to the files under one root, which are not made yet."""
+
     def __init__(self, root: Path, directory: Path) -> None:
         self.root = root
         self.directory = directory
@@ -80,11 +90,13 @@ class Plan:
 
     @property
     def files(self) -> list[bytes]:
+        """The paths that change, without those that are only directories."""
         return [change.path for change in self.changes if change.is_of_a_file]
 
     def keep(self, root: Path, path: bytes) -> Content | None:
         """Look at a path, and keep a copy of what is there."""
-        found, source = look(root, path), root / os.fsdecode(path)
+        found = look(root, path)
+        source = root / os.fsdecode(path)
         if found is None or not found.digest:
             return found
         if found.kind == "link":
@@ -97,6 +109,7 @@ class Plan:
         return Content("file", found.mode, digest)
 
     def keep_bytes(self, content: bytes) -> str:
+        """Keep a content, and return its digest."""
         digest = hashlib.sha256(content).hexdigest()
         (self.directory / digest).write_bytes(content)
         return digest
@@ -111,29 +124,43 @@ class Plan:
         for change in list(planned.values()):
             if change.after is None:
                 continue
-            for parent in parents(change.path):
-                found = planned[parent].before if parent in planned else look(self.root, parent)
-                if parent in planned and is_directory(planned[parent].after):
-                    continue
-                if found is None or (parent in planned and planned[parent].after is None):
-                    planned[parent] = Change(parent, found, found if is_directory(found) else _new_directory())
-                elif not is_directory(found):
-                    obstacles.append(parent)
+            obstacles += self._plan_parents(change.path, planned)
             if is_directory(change.before) and not is_directory(change.after):
-                inside = (self.root / os.fsdecode(change.path)).rglob("*")
-                paths = (os.fsencode(path.relative_to(self.root)) for path in inside)
-                obstacles += [path for path in paths if path not in planned]
+                obstacles += [path for path in self._paths_inside(change.path) if path not in planned]
         if obstacles:
             raise InTheWay(obstacles)
         self.changes = [change for _, change in sorted(planned.items()) if change.before != change.after]
 
+    def _plan_parents(self, path: bytes, planned: dict[bytes, Change]) -> list[bytes]:
+        """Add the directories that a path needs to `planned`, and return the parents that are in the way."""
+        obstacles = []
+        for parent in parents(path):
+            change = planned.get(parent)
+            if change and is_directory(change.after):
+                continue
+            found = change.before if change else look(self.root, parent)
+            is_removed = change is not None and change.after is None
+            if found is None or is_removed:
+                directory = found if is_directory(found) else _new_directory()
+                planned[parent] = Change(parent, found, directory)
+            elif not is_directory(found):
+                obstacles.append(parent)
+        return obstacles
+
+    def _paths_inside(self, directory: bytes) -> list[bytes]:
+        inside = (self.root / os.fsdecode(directory)).rglob("*")
+        return [os.fsencode(path.relative_to(self.root)) for path in inside]
+
     def flush(self) -> None:
-        for digest in {change.before.digest for change in self.changes if change.before} - {""}:
+        """Have the former contents reach the disk, since they will soon be the only copy."""
+        digests = {change.before.digest for change in self.changes if change.before}
+        for digest in digests - {""}:
             files.flush(self.directory / digest)
         files.flush(self.directory)
 
 
 def _new_directory() -> Content:
+    """Return a directory with the mode that `mkdir` would give it. The umask can be read only by setting it."""
     umask = os.umask(0o022)
     os.umask(umask)
     return Content("directory", 0o777 & ~umask)

@@ -12,17 +12,21 @@ from syncmill.system.git import merge_files
 
 def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
     """Fill the plan, and return the paths in conflict: those get markers, or stay as they are."""
-    changes, conflicts = {}, []
+    changes = {}
+    conflicts = []
     for change in entry.changes:
-        now, wanted = plan.keep(plan.root, change.path), change.before
+        now = plan.keep(plan.root, change.path)
+        wanted = change.before
         if same(now, wanted):
             continue
-        if same(now, change.after) or (now is None and is_directory(wanted)):
+        is_missing_directory = now is None and is_directory(wanted)
+        if same(now, change.after) or is_missing_directory:
             if wanted and wanted.digest:
                 plan.keep(contents, wanted.digest.encode())
         elif now and wanted and change.after and now.kind == wanted.kind == change.after.kind == "file":
             wanted, clean = _merge(plan, contents, now, change.after, wanted)
-            conflicts += [] if clean else [change.path]
+            if not clean:
+                conflicts.append(change.path)
         else:
             conflicts.append(change.path)
             continue
@@ -32,6 +36,7 @@ def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
 
 
 def _merge(plan: Plan, contents: Path, now: Content, applied: Content, before: Content) -> tuple[Content, bool]:
+    """Take an apply's change out of a file that was edited since. Return the result, and whether it is clean."""
     mode = before.mode if now.mode == applied.mode else now.mode
     if applied.digest == before.digest or now.digest == before.digest:
         return replace(now, mode=mode), True
@@ -40,4 +45,6 @@ def _merge(plan: Plan, contents: Path, now: Content, applied: Content, before: C
         return replace(before, mode=mode), True
     sides = (plan.directory / now.digest, contents / applied.digest, contents / before.digest)
     merged, clean = merge_files(*sides, labels=("yours", "applied", "before the apply"))
-    return now if merged is None else Content("file", mode, plan.keep_bytes(merged)), clean
+    if merged is None:
+        return now, clean
+    return Content("file", mode, plan.keep_bytes(merged)), clean

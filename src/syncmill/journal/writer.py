@@ -4,21 +4,26 @@ import errno
 import io
 import os
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from syncmill.journal.plan import Change, Content, is_directory, look, parents
-from syncmill.system import files
+from syncmill.system import debug, files
 
 
 def same(one: Content | None, other: Content | None) -> bool:
+    """True if two contents are equal, or are both directories, whatever their modes."""
     return one == other or (is_directory(one) and is_directory(other))
 
 
 class Writer:
+    """Writes changes under a root, taking each content from a directory that holds them by digest."""
+
     def __init__(self, root: Path, contents: Path) -> None:
-        self._root, self._contents = root, contents
+        self._root = root
+        self._contents = contents
         self._draft_name = f".syncmill-{contents.name}.tmp"
 
     def _target(self, path: bytes) -> Path:
@@ -34,14 +39,23 @@ class Writer:
                 elif found and change.after is None:
                     yield change.path
         for change in changes:
-            if change.after and not same(found := look(self._root, change.path), change.after):
-                expected = None if _removes(change) else change.before
-                has_parent = all(is_directory(look(self._root, up)) for up in parents(change.path)[-1:])
-                if not (found == expected and has_parent and self._put(change.path, change.after, expected)):
-                    yield change.path
+            if change.after is None:
+                continue
+            found = look(self._root, change.path)
+            if same(found, change.after):
+                continue
+            expected = None if _removes(change) else change.before
+            has_parent = self._has_parent(change.path)
+            written = found == expected and has_parent and self._put(change.path, change.after, expected)
+            if not written:
+                yield change.path
         for directory in {self._target(change.path).parent for change in changes}:
-            with suppress(OSError):  # it may be gone, and not every file system can
+            with debug.ignoring("flushing a directory", OSError):  # it may be gone, and not every file system can
                 files.flush(directory)
+
+    def _has_parent(self, path: bytes) -> bool:
+        directories = parents(path)
+        return not directories or is_directory(look(self._root, directories[-1]))
 
     def _remove(self, change: Change) -> None:
         target = self._target(change.path)
@@ -56,12 +70,15 @@ class Writer:
                     raise
 
     def _put(self, path: bytes, content: Content, expected: Content | None) -> bool:
+        """Put a content at a path. Return False if what is there is no longer what was expected."""
         target = self._target(path)
         if content.kind == "directory":
             target.mkdir()
-            target.chmod(content.mode | target.stat().st_mode & 0o2000)
+            inherited = target.stat().st_mode & stat.S_ISGID
+            target.chmod(content.mode | inherited)
             return True
-        draft, source = target.with_name(self._draft_name), self._contents / content.digest
+        draft = target.with_name(self._draft_name)
+        source = self._contents / content.digest
         try:
             if content.kind == "link":
                 os.symlink(source.read_bytes(), draft)
@@ -70,16 +87,21 @@ class Writer:
                 shutil.copyfile(source, draft)
                 files.flush(draft)
                 with suppress(FileNotFoundError, PermissionError):
-                    os.chown(draft, (old := target.lstat()).st_uid, old.st_gid)
+                    old = target.lstat()
+                    os.chown(draft, old.st_uid, old.st_gid)
                 draft.chmod(content.mode)
             return self._swap_in(draft, path, expected)
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(target)) from None
 
     def _swap_in(self, draft: Path, path: bytes, expected: Content | None) -> bool:
-        """The draft took time to reach the disk, so look again; and carry over an append that comes later still."""
+        """Rename a draft over its path, unless that has changed.
+
+        The draft took time to reach the disk, so look again; and carry over an append that comes later still.
+        """
         target = self._target(path)
-        with target.open("rb") if expected and expected.kind == "file" and target.is_file() else io.BytesIO() as old:
+        replaces_a_file = expected is not None and expected.kind == "file" and target.is_file()
+        with target.open("rb") if replaces_a_file else io.BytesIO() as old:
             old.seek(0, os.SEEK_END)
             if look(self._root, path) != expected:
                 draft.unlink()
@@ -91,6 +113,7 @@ class Writer:
         return True
 
     def remove_drafts(self, changes: Sequence[Change]) -> None:
+        """Remove the drafts that an interrupted write has left."""
         for directory in {os.path.dirname(change.path) for change in changes}:
             draft = os.path.join(directory, self._draft_name.encode())
             if os.path.lexists(self._target(draft)):
@@ -98,5 +121,5 @@ class Writer:
 
 
 def _removes(change: Change) -> bool:
-    """Whether the old thing has to go first, which a rename cannot do for a directory."""
+    """True if the old thing has to go first, which a rename cannot do for a directory."""
     return change.after is None or is_directory(change.before) != is_directory(change.after)

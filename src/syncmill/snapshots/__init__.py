@@ -1,1 +1,1 @@
-"""The git layer: a private store of commits, and workspaces checked out from it."""
+"""The git layer: a private store of commits, snapshots of the user's checkout, and merges of them."""

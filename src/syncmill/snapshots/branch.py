@@ -8,7 +8,7 @@ from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.pin import pin, share_lfs_objects
 from syncmill.snapshots.source import lfs_storage
 from syncmill.snapshots.store import GITLINK, IDENTITY, Store
-from syncmill.system.git import Git
+from syncmill.system.git import Git, repeat_option
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
@@ -29,12 +29,14 @@ def create_branch(
     files, and may refuse.
     """
     user = Git(store.checkout.root)
-    if name.startswith("-") or name == "HEAD" or user.attempt("check-ref-format", f"refs/heads/{name}").returncode:
+    if not _is_valid_name(user, name):
         raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
-    # An apply that died before it could record its branch has left one with this very message.
     existing = user.resolve(f"refs/heads/{name}")
     taken = Problem(f"the branch {name} already exists", "Choose another name.")
-    if _is_checked_out(user, name) or (existing and not user("cat-file", "-p", existing).endswith(message.encode())):
+    if _is_checked_out(user, name):
+        raise taken
+    # An apply that died before it could record its branch has left one with this very message.
+    if existing and not user("cat-file", "-p", existing).endswith(message.encode()):
         raise taken
     pin(store, store.checkout)
     if head and not user.resolve(f"{head}^{{commit}}"):
@@ -43,7 +45,8 @@ def create_branch(
     touched = {entry.path for entry in store.differences(base, result)}
     uncommitted = store.differences(start, base)
     submodules = tuple(entry.path + b"/" for entry in uncommitted if entry.old_mode == GITLINK)
-    if inside := sorted(path for path in touched if path.startswith(submodules)):
+    inside = sorted(path for path in touched if path.startswith(submodules))
+    if inside:
         raise Problem(
             f"a branch cannot hold changes inside a submodule: {name_some(inside)}",
             "Apply the result to the checkout instead.",
@@ -54,42 +57,61 @@ def create_branch(
         git = git.using(**IDENTITY)
 
     def commit(tree: str, parent: str | None, text: str) -> str:
-        return git.line("commit-tree", tree, *(("-p", parent) if parent else ()), stdin=text.encode())
+        parents = [parent] if parent else []
+        return git.line("commit-tree", tree, *repeat_option("-p", parents), stdin=text.encode())
 
-    merge, parent = merge_trees(store, base, start, result), head
+    merge = merge_trees(store, base, start, result)
     if merge.conflicts:
-        needed = store.overlay(start, [entry for entry in uncommitted if entry.path in touched])
-        parent = commit(needed, head, "Uncommitted work that the next commit builds on\n")
-        tree = store.overlay(needed, store.differences(base, result))
+        needed = [entry for entry in uncommitted if entry.path in touched]
+        with_needed = store.overlay(start, needed)
+        parent: str | None = commit(with_needed, head, "Uncommitted work that the next commit builds on\n")
+        tree = store.overlay(with_needed, store.differences(base, result))
     else:
+        needed = []
+        parent = head
         tree = merge.tree
     tip = commit(tree, parent, message)
     if existing and user.resolve(f"{existing}^{{tree}}") != tree:
         raise taken
-    check(tip, [entry.path for entry in uncommitted if merge.conflicts and entry.path in touched])
+    check(tip, [entry.path for entry in needed])
 
     if existing:
         return existing
-    wanted = f"{tip}\n" + (f"^{head}\n" if head else "")
-    user("unpack-objects", "-q", stdin=git("pack-objects", "-q", "--revs", "--stdout", stdin=wanted.encode()))
+    revisions = f"{tip}\n"
+    if head:
+        revisions += f"^{head}\n"
+    pack = git("pack-objects", "-q", "--revs", "--stdout", stdin=revisions.encode())
+    user("unpack-objects", "-q", stdin=pack)
     if (store.directory / "lfs").exists():
-        pointers = store.patch(start, base) + store.patch(base, result)
-        contents = {oid.decode() for oid in re.findall(rb"^\+oid sha256:(\w{64})$", pointers, re.MULTILINE)}
-        share_lfs_objects(store.directory / "lfs", store.checkout.common_dir / lfs_storage(store.checkout), contents)
+        _share_new_lfs_objects(store, store.patch(start, base) + store.patch(base, result))
     user("update-ref", "-m", "syncmill apply", f"refs/heads/{name}", tip, "")
     return tip
 
 
+def _is_valid_name(user: Git, name: str) -> bool:
+    if name.startswith("-") or name == "HEAD":
+        return False
+    return user.attempt("check-ref-format", f"refs/heads/{name}").returncode == 0
+
+
+def _share_new_lfs_objects(store: Store, patch: bytes) -> None:
+    """Give the user's repository the content behind each Git LFS pointer that a patch adds."""
+    contents = {oid.decode() for oid in re.findall(rb"^\+oid sha256:(\w{64})$", patch, re.MULTILINE)}
+    share_lfs_objects(store.directory / "lfs", store.checkout.common_dir / lfs_storage(store.checkout), contents)
+
+
 def delete_branch(store: Store, name: str, tip: str) -> None:
+    """Delete a branch that `create_branch` made, or refuse if the user has taken it up since."""
     user = Git(store.checkout.root)
     now = user.resolve(f"refs/heads/{name}")
-    if now and (now != tip or _is_checked_out(user, name)):
+    if not now:
+        return
+    if now != tip or _is_checked_out(user, name):
         raise Problem(
             f"the branch {name} is checked out or has new commits",
             f"If you no longer want it, remove it with `git branch -D {name}` and undo again.",
         )
-    if now:
-        user("update-ref", "-d", f"refs/heads/{name}", tip)
+    user("update-ref", "-d", f"refs/heads/{name}", tip)
 
 
 def _is_checked_out(user: Git, name: str) -> bool:

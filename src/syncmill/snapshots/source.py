@@ -4,11 +4,13 @@ import os
 import re
 import shutil
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.snapshots.pin import pin
 from syncmill.snapshots.store import Store
+from syncmill.system import debug
 from syncmill.system.checkout import Checkout, NotACheckout, find_checkout
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.problem import Problem
@@ -28,87 +30,112 @@ _UNUSUAL = re.compile(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)(.) ([^\0]*)")
 
 
 class Snapshot(NamedTuple):
+    """The checkout's files as a commit in the store, and the user's HEAD at that time."""
+
     commit: str
     head: str | None
 
 
 def snapshot(store: Store) -> Snapshot:
+    """Commit the checkout's files, as they are now, to the store. Nothing of the user's is written."""
     store.checkout.require_no_operation()
     head = Git(store.checkout.root).resolve("HEAD")
     with store.scratch() as scratch:
         for _ in range(_TRIES - 1):
-            with suppress(GitFailed):  # git gives up on a file that shrinks while it is read
+            # Git gives up on a file that shrinks while it is read.
+            with debug.ignoring("taking a snapshot, which is tried again", GitFailed):
                 return Snapshot(store.commit(_tree(store, store.checkout, scratch), "Snapshot"), head)
         return Snapshot(store.commit(_tree(store, store.checkout, scratch), "Snapshot"), head)
 
 
 def lfs_storage(checkout: Checkout) -> str:
+    """Return where a repository keeps its Git LFS objects, from its git directory."""
     if not (checkout.root / ".gitattributes").exists():
         return "lfs"
-    return os.fsdecode(Git(checkout.root).attempt("config", "--path", "lfs.storage").stdout).strip() or "lfs"
+    configured = Git(checkout.root).attempt("config", "--path", "lfs.storage").stdout
+    return os.fsdecode(configured).strip() or "lfs"
+
+
+@dataclass
+class _UnusualPaths:
+    """The paths of a checkout that `git add -u` alone would not get right."""
+
+    untracked: list[bytes] = field(default_factory=list)
+    assumed_unchanged: list[bytes] = field(default_factory=list)
+    skipped_but_present: list[bytes] = field(default_factory=list)
+    unmerged: list[bytes] = field(default_factory=list)
+    nested_repositories: list[bytes] = field(default_factory=list)
+
+
+def _unusual_paths(git: Git, root: Path) -> _UnusualPaths:
+    listing = git("ls-files", "-z", "-v", "-s", "-o", "--exclude-standard", *SKIP_BY_PRODUCTS)
+    found = _UnusualPaths()
+    for tag, row in _UNUSUAL.findall(b"\0" + listing):
+        if tag == b"?":
+            if row.endswith(b"/"):
+                found.nested_repositories.append(row[:-1])
+            else:
+                found.untracked.append(row)
+            continue
+        summary, path = row.split(b"\t", 1)
+        on_disk = root / os.fsdecode(path)
+        if not summary.endswith(b" 0"):
+            found.unmerged.append(path)
+        elif summary.startswith(b"160000") and (on_disk / ".git").exists():
+            found.nested_repositories.append(path)
+        else:
+            if tag.islower():
+                found.assumed_unchanged.append(path)
+            if tag in b"Ss" and os.path.lexists(on_disk):
+                found.skipped_but_present.append(path)
+    return found
 
 
 def _tree(store: Store, source: Checkout, scratch: Path) -> str:
+    """Write a checkout's files as a tree, working on a copy of its index. Nested repositories become folders."""
     index = scratch / os.urandom(6).hex()
     with suppress(FileNotFoundError):
         # With its mtime, or git would trust an entry whose file was edited within the same second.
         shutil.copy2(source.git_dir / "index", index)
     pin(store, source, lfs_storage(source))
     git = store.as_user(source.root, index, source)
-    listing = git("ls-files", "-z", "-v", "-s", "-o", "--exclude-standard", *SKIP_BY_PRODUCTS)
-
-    untracked, assumed, present, unmerged, nested = [], [], [], [], []
-    for tag, row in _UNUSUAL.findall(b"\0" + listing):
-        if tag == b"?":
-            if row.endswith(b"/"):
-                nested.append(row[:-1])
-            else:
-                untracked.append(row)
-            continue
-        summary, path = row.split(b"\t", 1)
-        on_disk = source.root / os.fsdecode(path)
-        if not summary.endswith(b" 0"):
-            unmerged.append(path)
-        elif summary.startswith(b"160000") and (on_disk / ".git").exists():
-            nested.append(path)
-        else:
-            if tag.islower():
-                assumed.append(path)
-            if tag in b"Ss" and os.path.lexists(on_disk):
-                present.append(path)
-    if unmerged:
+    unusual = _unusual_paths(git, source.root)
+    if unusual.unmerged:
         raise Problem(
-            f"{source.root} has unresolved conflicts: {name_some(dict.fromkeys(unmerged))}",
+            f"{source.root} has unresolved conflicts: {name_some(dict.fromkeys(unusual.unmerged))}",
             "Resolve them and `git add` the files.",
         )
 
     for flag, paths in (
-        ("--no-assume-unchanged", assumed),
-        ("--no-skip-worktree", present),
-        ("--force-remove", nested),
+        ("--no-assume-unchanged", unusual.assumed_unchanged),
+        ("--no-skip-worktree", unusual.skipped_but_present),
+        ("--force-remove", unusual.nested_repositories),
     ):
         if paths:
             git("update-index", flag, "-z", "--stdin", stdin=joined(paths))
     git("add", "-u")
-    if untracked:
-        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(untracked))
-    for path in nested:
-        if inner := _nested_checkout(source, path):
-            git("read-tree", b"--prefix=" + path + b"/", _tree(store, inner, scratch))
-            if _conversions(inner) != _conversions(source):
-                # Its files are written with the outer repository's filters, so they must be read with those.
-                grafted = git.records("ls-files", "-z", "--", b":(literal)" + path)
-                git("update-index", "--remove", "-z", "--stdin", stdin=joined(grafted))
+    if unusual.untracked:
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(unusual.untracked))
+    for path in unusual.nested_repositories:
+        inner = _nested_checkout(source, path)
+        if inner is None:
+            continue
+        git("read-tree", b"--prefix=" + path + b"/", _tree(store, inner, scratch))
+        if _conversions(inner) != _conversions(source):
+            # Its files are written with the outer repository's filters, so they must be read with those.
+            grafted = git.records("ls-files", "-z", "--", b":(literal)" + path)
+            git("update-index", "--remove", "-z", "--stdin", stdin=joined(grafted))
     # A sparse, partial clone has not fetched every file.
     return store.write_tree(git, "--missing-ok")
 
 
 def _conversions(checkout: Checkout) -> bytes:
+    """Return the settings by which git converts a checkout's files."""
     return Git(checkout.root).attempt("config", "--get-regexp", f"^({CONVERSIONS})$").stdout
 
 
 def _nested_checkout(outer: Checkout, path: bytes) -> Checkout | None:
-    """The repository at a path, unless it is broken or only another worktree of the outer one."""
+    """Return the repository at a path, unless it is broken or only another worktree of the outer one."""
     directory = outer.root / os.fsdecode(path)
     try:
         inner = find_checkout(directory)

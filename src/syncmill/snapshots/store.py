@@ -12,20 +12,26 @@ from typing import NamedTuple
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.checkout import Checkout
-from syncmill.system.git import Git, joined
+from syncmill.system.git import Git, joined, repeat_option
 from syncmill.system.locks import Lock
 from syncmill.system.text import path_name
 
 IDENTITY = {
-    f"GIT_{role}_{part}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for part, value in (("NAME", "syncmill"), ("EMAIL", "syncmill@localhost"))
+    "GIT_AUTHOR_NAME": "syncmill",
+    "GIT_AUTHOR_EMAIL": "syncmill@localhost",
+    "GIT_COMMITTER_NAME": "syncmill",
+    "GIT_COMMITTER_EMAIL": "syncmill@localhost",
 }
-ABSENT, TREE, GITLINK = "000000", "040000", "160000"
+# Git's modes for what is no file.
+ABSENT = "000000"
+TREE = "040000"
+GITLINK = "160000"
 _NAMED_PATHS_MAX = 100
 
 
 class Difference(NamedTuple):
+    """How one path differs between two trees."""
+
     path: bytes
     old_mode: str
     new_mode: str
@@ -33,16 +39,21 @@ class Difference(NamedTuple):
 
 
 class Size(NamedTuple):
+    """The files that a change touches, and the lines that it adds and removes."""
+
     files: tuple[str, ...]
     added: int
     removed: int
 
 
 def repository_config(object_format: str) -> str:
+    """Return the least that the `config` file of a new repository must hold."""
     return f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {object_format}\n"
 
 
 class Store:
+    """The private repository of one project. It is created when it is first opened."""
+
     def __init__(self, project: Project) -> None:
         self.checkout = project.checkout
         self.max_changed_bytes = project.settings.workspace.max_changed_bytes
@@ -64,11 +75,12 @@ class Store:
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
+        """Make a temporary directory on the store's own file system."""
         with files.scratch_directory(self.directory / "scratch") as directory:
             yield directory
 
     def as_user(self, work_tree: Path, index: Path, source: Checkout | None = None, locks: Sequence[int] = ()) -> Git:
-        """Git with the user's filters, line endings and excludes, but writing only to what is ours."""
+        """Return a git with the user's filters, line endings and excludes, which writes only to what is ours."""
         variables = {
             "GIT_DIR": (source or self.checkout).git_dir,
             "GIT_OBJECT_DIRECTORY": self.objects,
@@ -79,14 +91,14 @@ class Store:
         return Git(work_tree, variables, settings, locks)
 
     def commit(self, tree: str, message: str, *parents: str) -> str:
-        arguments = (word for parent in parents for word in ("-p", parent))
-        commit = self.git.line("commit-tree", f"{tree}^{{tree}}", *arguments, "-m", message)
+        """Commit a tree, or another commit's tree, and return the new commit."""
+        commit = self.git.line("commit-tree", f"{tree}^{{tree}}", *repeat_option("-p", parents), "-m", message)
         if tree in self._trees:
             self._trees[commit] = self._trees[tree]
         return commit
 
     def write_tree(self, git: Git, *options: str) -> str:
-        """From that git's index."""
+        """Write the index of this git as a tree, and return the tree."""
         tree = git.line("write-tree", *options)
         return self._trees.setdefault(tree, tree)
 
@@ -106,35 +118,45 @@ class Store:
     def _own(self, commit: str) -> None:
         """Copy in what a commit only borrows from the user's repository, which may drop it."""
         marker = self.directory / "refs/owned"
-        owned = f"^{marker.read_text().strip()}^{{tree}}\n" if marker.exists() else ""
-        wanted = f"{commit}^{{tree}}\n{owned}".encode()
-        self.git("pack-objects", "-q", "--revs", "--window=0", str(self.objects / "pack/pack"), stdin=wanted)
+        wanted = f"{commit}^{{tree}}\n"
+        if marker.exists():
+            wanted += f"^{marker.read_text().strip()}^{{tree}}\n"
+        self.git("pack-objects", "-q", "--revs", "--window=0", str(self.objects / "pack/pack"), stdin=wanted.encode())
         files.replace(marker, f"{commit}\n".encode())
 
     def release(self, run_id: str) -> None:
+        """Let go of a run's commits, so that compaction can remove them."""
         files.remove(self.directory / "refs/runs" / run_id)
 
     def differences(self, old: str, new: str, *, directories: bool = False) -> list[Difference]:
+        """List the files that differ between two trees, and the directories too if asked."""
         fields = self.git.records("diff-tree", "-t" if directories else "-r", "-z", "--no-renames", old, new)
-        rows = ((summary[1:].decode().split(), path) for summary, path in zip(fields[::2], fields[1::2], strict=True))
-        return [Difference(path, summary[0], summary[1], summary[3]) for summary, path in rows]
+        differences = []
+        for summary, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, _, new_object, _ = summary.decode().removeprefix(":").split()
+            differences.append(Difference(path, old_mode, new_mode, new_object))
+        return differences
 
     def renames(self, old: str, new: str) -> dict[bytes, bytes]:
-        """The former path of each renamed file."""
+        """Map each renamed file to its former path."""
         fields = self.git.records("diff-tree", "-r", "-z", "-M", "--diff-filter=R", "--name-status", old, new)
         return dict(zip(fields[2::3], fields[1::3], strict=True))
 
     def size(self, old: str, new: str) -> Size:
         listed = self.git.records("diff-tree", "-r", "-z", "--no-renames", "--numstat", old, new)
         rows = [record.split(b"\t", 2) for record in listed]
-        added, removed = (sum(int(row[side]) for row in rows if row[side].isdigit()) for side in (0, 1))
-        return Size(tuple(path_name(row[2]) for row in rows), added, removed)
+        # A binary file has a dash for each count.
+        return Size(
+            files=tuple(path_name(path) for _, _, path in rows),
+            added=sum(int(added) for added, _, _ in rows if added.isdigit()),
+            removed=sum(int(removed) for _, removed, _ in rows if removed.isdigit()),
+        )
 
     def patch(self, old: str, new: str, form: str = "--binary") -> bytes:
         return self.git("diff-tree", "-r", "-M", "--no-ext-diff", "--no-textconv", form, old, new)
 
     def overlay(self, tree: str, differences: Collection[Difference]) -> str:
-        """A tree with some paths changed."""
+        """Return a tree like this one, with some paths changed."""
         lines = (f"{entry.new_mode} {entry.new_object}\t".encode() + entry.path for entry in differences)
         with self.scratch() as scratch:
             git = self.as_user(scratch, scratch / "index")
@@ -155,21 +177,26 @@ class Store:
         if len(paths) > _NAMED_PATHS_MAX:
             git("read-tree", tree)
         elif paths:  # an index of only these and their attributes, since a large tree is slow to read
-            folders = {folder for path in paths for folder in Path(os.fsdecode(path)).parents}
-            attributes = (os.fsencode(folder / ".gitattributes") for folder in folders)
-            named = (b":(literal)" + path for path in {*paths, *attributes})
-            git("update-index", "-z", "--index-info", stdin=self.git("ls-tree", "-r", "-z", tree, "--", *named))
+            folders: set[Path] = set()
+            for path in paths:
+                folders.update(Path(os.fsdecode(path)).parents)
+            attributes = [os.fsencode(folder / ".gitattributes") for folder in folders]
+            pathspecs = [b":(literal)" + path for path in {*paths, *attributes}]
+            entries = self.git("ls-tree", "-r", "-z", tree, "--", *pathspecs)
+            git("update-index", "-z", "--index-info", stdin=entries)
         git("checkout-index", f"--prefix={destination}/", "-z", "--stdin", stdin=joined(paths))
 
     def compact(self) -> None:
         """Drop what no run needs, unless the store is in use. Packs that the user still has cost nothing."""
-        if lock := Lock.attempt(self.directory / "in-use"):
-            with lock:
-                shared = [pack.name for pack in self.objects.glob("pack/*.pack") if pack.stat().st_nlink > 1]
-                for marker in self.objects.glob("pack/*.promisor"):
-                    marker.unlink()
-                kept = (f"--keep-pack={name}" for name in shared)
-                self.git("repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index", *kept)
-                self.git("prune", "--expire=now")
-                for leftover in (self.directory / "scratch").iterdir():
-                    files.remove(leftover)
+        lock = Lock.attempt(self.directory / "in-use")
+        if lock is None:
+            return
+        with lock:
+            shared = [pack.name for pack in self.objects.glob("pack/*.pack") if pack.stat().st_nlink > 1]
+            for marker in self.objects.glob("pack/*.promisor"):
+                marker.unlink()
+            kept = [f"--keep-pack={name}" for name in shared]
+            self.git("repack", "-a", "-d", "-q", "-n", "--no-write-bitmap-index", *kept)
+            self.git("prune", "--expire=now")
+            for leftover in (self.directory / "scratch").iterdir():
+                files.remove(leftover)

@@ -12,8 +12,14 @@ _MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
 class Blob(NamedTuple):
+    """An entry of a tree: a file, a link or a submodule."""
+
     mode: str
     id: str
+
+    @property
+    def is_regular_file(self) -> bool:
+        return self.mode.startswith("100")
 
 
 Edits = dict[str, Blob | None]
@@ -21,6 +27,8 @@ Edits = dict[str, Blob | None]
 
 
 class Trees:
+    """Reads the store's trees, and remembers what it has read."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
         self._listings: dict[str, dict[str, Blob]] = {}
@@ -28,44 +36,62 @@ class Trees:
         self._texts: dict[str, str] = {}
 
     def files(self, tree: str) -> Mapping[str, Blob]:
+        """Map each path of a tree to its entry."""
         if tree not in self._listings:
-            rows = (os.fsdecode(row).split("\t", 1) for row in self._store.git.records("ls-tree", "-r", "-z", tree))
-            self._listings[tree] = {path: Blob(summary[:6], summary.split()[2]) for summary, path in rows}
+            listing = {}
+            for row in self._store.git.records("ls-tree", "-r", "-z", tree):
+                summary, path = os.fsdecode(row).split("\t", 1)
+                mode, _, object_id = summary.split()
+                listing[path] = Blob(mode, object_id)
+            self._listings[tree] = listing
         return self._listings[tree]
 
     def changed(self, old: str, new: str) -> list[str]:
+        """List the paths that differ between two trees."""
         if (old, new) not in self._changes:
             self._changes[old, new] = [os.fsdecode(entry.path) for entry in self._store.differences(old, new)]
         return [*self._changes[old, new]]
 
     def text(self, blob: Blob | None) -> str:
-        """Empty unless it is a regular file. `write` gives back the same bytes, whatever they are."""
-        if blob is None or not blob.mode.startswith("100"):
+        """Return a regular file's text, or else nothing. `write` gives back the same bytes, whatever they are."""
+        if blob is None or not blob.is_regular_file:
             return ""
         self.preload([blob])
         return self._texts[blob.id]
 
     def preload(self, blobs: Iterable[Blob | None]) -> None:
-        """Read many with one process."""
-        wanted = list(
-            {blob.id for blob in blobs if blob and blob.mode.startswith("100") and blob.id not in self._texts}
-        )
-        batch = io.BytesIO(self._store.git("cat-file", "--batch", stdin="\n".join(wanted).encode()) if wanted else b"")
-        for name in wanted:
+        """Read many files with one git call, so that `text` needs none."""
+        regular = {blob.id for blob in blobs if blob and blob.is_regular_file}
+        wanted = [object_id for object_id in regular if object_id not in self._texts]
+        if not wanted:
+            return
+        batch = io.BytesIO(self._store.git("cat-file", "--batch", stdin="\n".join(wanted).encode()))
+        for object_id in wanted:
             size = int(batch.readline().split()[2])
-            self._texts[name] = batch.read(size + 1)[:-1].decode(errors="surrogateescape")
+            self._texts[object_id] = batch.read(size).decode(errors="surrogateescape")
+            batch.read(1)  # the newline after each object
 
     def has_new_markers(self, old: str, new: str, path: str) -> bool:
-        before, after = (len(_MARKER.findall(self.text(self.files(tree).get(path)))) for tree in (old, new))
+        """True if a file has more conflict markers in the new tree than in the old."""
+        before = self._count_markers(old, path)
+        after = self._count_markers(new, path)
         return after > before
 
+    def _count_markers(self, tree: str, path: str) -> int:
+        text = self.text(self.files(tree).get(path))
+        return len(_MARKER.findall(text))
+
     def write(self, text: str, like: Blob) -> Blob:
+        """Store a text as a file with the mode of another."""
         return Blob(like.mode, self._store.write_blob(text.encode(errors="surrogateescape")))
 
     def edited(self, commit: str, edits: Edits) -> str:
-        """A commit like this one, with some paths changed."""
+        """Return a commit like this one, with some paths changed."""
         if not edits:
             return commit
         nothing = Blob(ABSENT, "0" * len(commit))
-        differences = [Difference(os.fsencode(path), ABSENT, *(blob or nothing)) for path, blob in edits.items()]
+        differences = []
+        for path, blob in edits.items():
+            new = blob or nothing
+            differences.append(Difference(os.fsencode(path), ABSENT, new.mode, new.id))
         return self._store.commit(self._store.overlay(commit, differences), "Variant")

@@ -19,10 +19,12 @@ _OPERATIONS = {
 
 
 class NotACheckout(Problem):
-    pass
+    """The directory is in no git checkout."""
 
 
 class Checkout(NamedTuple):
+    """A git working tree, and where its repository is."""
+
     root: Path
     git_dir: Path
     common_dir: Path
@@ -30,6 +32,7 @@ class Checkout(NamedTuple):
     object_format: str
 
     def require_no_operation(self) -> None:
+        """Refuse if a merge, a rebase or the like is in progress."""
         for marker, operation in _OPERATIONS.items():
             if (self.git_dir / marker).exists():
                 raise Problem(
@@ -39,6 +42,7 @@ class Checkout(NamedTuple):
 
 
 def find_checkout(directory: Path) -> Checkout:
+    """Return the checkout that a directory is in, or raise a `Problem`."""
     if not directory.is_dir():
         raise Problem(f"{directory} is not a directory", "Give `--repo` the path of a git checkout.")
     asked = ("--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format")
@@ -49,7 +53,9 @@ def find_checkout(directory: Path) -> Checkout:
             f"{directory.resolve()} is not in a git checkout", "Run `git init` there, or name a checkout with `--repo`."
         )
     lines = os.fsdecode(found.stdout).split("\n")[:-1]
-    if found.returncode or len(lines) != len(asked) or path_name(lines[0]) != lines[0]:
+    is_answered = found.returncode == 0 and len(lines) == len(asked)
+    is_usable = is_answered and path_name(lines[0]) == lines[0]  # the root's name is valid UTF-8
+    if not is_usable:
         raise Problem(
             f"git cannot open {directory.resolve()}: {one_line(complaint) or 'unusable path'}",
             "syncmill needs git 2.38 or later, a working `git status`, and a UTF-8 path with no line break.",

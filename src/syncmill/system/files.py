@@ -10,35 +10,49 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from syncmill.system import debug
+
 
 def private_directory(path: Path) -> Path:
+    """Create a directory that only this user can enter, unless it exists, and return its path."""
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
     return path
 
 
 @contextmanager
 def scratch_directory(parent: Path | None = None) -> Iterator[Path]:
-    """It is locked while in use, so that those which a killed process left can be told, and cleared here."""
+    """Make a temporary directory, and remove it afterwards.
+
+    It is locked while in use, so that those which a killed process left can be told, and cleared here.
+    """
     if parent is None:
         from tempfile import gettempdir
 
         parent = Path(gettempdir()).resolve()
-    for leftover in parent.glob("syncmill-" + "[0-9a-f]" * 12):
-        with suppress(OSError), _opened(leftover) as descriptor:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.fstat(descriptor).st_uid == os.getuid():
-                remove(leftover)
+    _clear_leftovers(parent)
     with ExitStack() as held:
-        while not _hold(path := private_directory(parent / f"syncmill-{os.urandom(6).hex()}"), held):
-            pass
+        while True:
+            path = private_directory(parent / f"syncmill-{os.urandom(6).hex()}")
+            if _hold(path, held):
+                break
         try:
             yield path
         finally:
             remove(path)
 
 
+def _clear_leftovers(parent: Path) -> None:
+    """Remove this user's scratch directories that no process holds."""
+    for leftover in parent.glob("syncmill-" + "[0-9a-f]" * 12):
+        with suppress(OSError), _opened(leftover) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(descriptor).st_uid == os.getuid():
+                with debug.ignoring("clearing a scratch directory", OSError):
+                    remove(leftover)
+
+
 def _hold(directory: Path, held: ExitStack) -> bool:
-    """False if another process took it for a leftover before it was locked."""
+    """Lock a new scratch directory. Return False if another process took it for a leftover first."""
     with suppress(FileNotFoundError):
         descriptor = held.enter_context(_opened(directory))
         with suppress(OSError):  # where a directory cannot be locked, as on NFS, none is cleared either
@@ -91,7 +105,10 @@ def remove(path: Path) -> None:
 
 
 def copy_tree(source: Path, destination: Path) -> None:
-    """With modes, times and links. `cp` is several times as fast as shutil, and can share disk blocks."""
+    """Copy a directory with its modes, times and links.
+
+    `cp` is several times as fast as shutil, and can share disk blocks.
+    """
     share = ["--reflink=auto"] if sys.platform == "linux" else []
     done = subprocess.run(["cp", "-pRP", *share, source, destination], capture_output=True, start_new_session=True)
     if done.returncode:
@@ -99,6 +116,7 @@ def copy_tree(source: Path, destination: Path) -> None:
 
 
 def make_writable(directory: Path) -> None:
+    """Give the owner full access to a directory and to all those below it."""
     directory.chmod(stat.S_IMODE(directory.stat().st_mode) | 0o700)
     with os.scandir(directory) as entries:
         for entry in entries:
@@ -107,6 +125,7 @@ def make_writable(directory: Path) -> None:
 
 
 def tail(path: Path, size: int) -> str:
+    """Return the last `size` bytes of a file as text."""
     with path.open("rb") as file:
         file.seek(max(0, path.stat().st_size - size))
         return file.read().decode(errors="replace")

@@ -3,10 +3,12 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from syncmill.system import debug
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
@@ -45,6 +47,7 @@ _ROUTING = frozenset(
 
 
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "LANGUAGE": "en"}
+# The process groups of the git calls now under way.
 _running: set[int] = set()
 
 
@@ -56,6 +59,8 @@ def abort_running_git() -> None:
 
 
 class GitFailed(Problem):
+    """A git command failed. `complaint` is all that it wrote on stderr."""
+
     def __init__(self, command: str, complaint: str) -> None:
         super().__init__(
             f"git {command} failed: {one_line(complaint, 400)}",
@@ -65,6 +70,7 @@ class GitFailed(Problem):
 
 
 def unrouted_environment() -> dict[str, str]:
+    """Return our environment without the variables that would steer git to another repository."""
     return {name: value for name, value in os.environ.items() if name not in _ROUTING}
 
 
@@ -84,19 +90,24 @@ class Git:
         self._locks = locks
 
     def using(self, **variables: str | Path) -> "Git":
+        """Return this git with more variables."""
         return Git(self.directory, self._variables | variables, self._settings, self._locks)
 
     def within(self, work_tree: Path) -> "Git":
+        """Return this git for another working tree."""
         return Git(work_tree, self._variables | {"GIT_WORK_TREE": work_tree}, self._settings, self._locks)
 
     def invocation(self, *arguments: str | bytes) -> tuple[list[str | bytes], dict[str, str]]:
-        """The command line and the environment."""
-        pinned = [word for setting in (*_PINNED, *self._settings) for word in ("-c", setting)]
+        """Return the command line and the environment for a call."""
+        pinned = repeat_option("-c", [*_PINNED, *self._settings])
         variables = {name: str(value) for name, value in self._variables.items()}
         return ["git", *pinned, *arguments], {**unrouted_environment(), **_QUIET, **variables}
 
     def attempt(self, *arguments: str | bytes, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Run git, and return its result even if it fails."""
         argv, environment = self.invocation(*arguments)
+        debug.log_command("git", ["git", *arguments], self.directory, environment)
+        started = time.monotonic()
         try:
             process = subprocess.Popen(
                 argv,
@@ -124,38 +135,58 @@ class Git:
                 _running.discard(process.pid)
         if process.returncode < 0 and not stderr:
             stderr = f"it was ended by {signal.Signals(-process.returncode).name}".encode()
+        if debug.ENABLED:
+            complaint = stderr.decode(errors="replace").strip()
+            ending = f"exit {process.returncode} after {time.monotonic() - started:.3f} s {complaint}"
+            debug.log("git", "%s: %s", os.fsdecode(arguments[0]), ending.rstrip())
         return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
     def __call__(self, *arguments: str | bytes, stdin: bytes = b"") -> bytes:
+        """Run git and return its output, or raise `GitFailed`."""
         done = self.attempt(*arguments, stdin=stdin)
         if done.returncode:
             raise GitFailed(os.fsdecode(arguments[0]), done.stderr.decode(errors="replace"))
         return done.stdout
 
     def line(self, *arguments: str | bytes, stdin: bytes = b"") -> str:
+        """Return the output as text, without its last newline."""
         return os.fsdecode(self(*arguments, stdin=stdin)).removesuffix("\n")
 
     def records(self, *arguments: str | bytes, stdin: bytes = b"") -> list[bytes]:
-        """The output of a command given `-z`."""
+        """Return the records that a command given `-z` prints."""
         return self(*arguments, stdin=stdin).split(b"\0")[:-1]
 
     def resolve(self, revision: str) -> str | None:
+        """Return the id of the object that a revision names, if there is one."""
         return self.attempt("rev-parse", "-q", "--verify", revision).stdout.decode().strip() or None
 
 
 def joined(records: Iterable[bytes]) -> bytes:
+    """Join records for the input of a command given `-z`."""
     return b"".join(record + b"\0" for record in records)
+
+
+def repeat_option(option: str, values: Iterable[str]) -> list[str]:
+    """Put an option before each value, as in `-p A -p B`."""
+    words = []
+    for value in values:
+        words += [option, value]
+    return words
 
 
 def merge_files(*sides: Path, labels: Sequence[str] = ()) -> tuple[bytes | None, bool]:
     """Merge ours, base and theirs; say whether that was clean. Binary files give None."""
-    named = (word for label in labels for word in ("-L", label))
-    merged = Git(sides[0].parent).attempt("merge-file", "-p", *named, *map(str, sides))
-    return merged.stdout if 0 <= merged.returncode < 128 else None, merged.returncode == 0
+    merged = Git(sides[0].parent).attempt("merge-file", "-p", *repeat_option("-L", labels), *map(str, sides))
+    # The exit code is the number of conflicts, up to 127.
+    if not 0 <= merged.returncode < 128:
+        return None, False
+    return merged.stdout, merged.returncode == 0
 
 
 def require_recent_git() -> str:
+    """Return git's version, or refuse if it is too old."""
     version = Git(Path("/")).line("version").split()[2]
-    if tuple(map(int, version.split(".")[:2])) < OLDEST:
+    major_and_minor = tuple(int(part) for part in version.split(".")[:2])
+    if major_and_minor < OLDEST:
         raise Problem(f"git {version} is too old", "Install git 2.38 or later.")
     return version

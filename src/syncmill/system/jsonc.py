@@ -10,5 +10,12 @@ _NOT_JSON = re.compile(rf"({STRING}|{_OPEN}|[{{\[]\s*+,)|{COMMENT}|,(?=(?:\s|{CO
 
 
 def as_plain_json(text: str) -> str:
-    """Every line keeps its number."""
-    return _NOT_JSON.sub(lambda found: found[1] or "\n" * found[0].count("\n") + " ", text)
+    """Blank out the comments and trailing commas. Every line keeps its number."""
+    return _NOT_JSON.sub(_kept_or_blanked, text)
+
+
+def _kept_or_blanked(found: re.Match[str]) -> str:
+    if kept := found[1]:
+        return kept
+    newlines = found[0].count("\n")
+    return "\n" * newlines + " "

@@ -13,6 +13,7 @@ _OF_THE_TERMINAL = ("TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION", "TMUX", "TMU
 
 
 def main() -> None:
+    """Read the launch file that `Tmux.open` wrote, and become the program in it."""
     with open(sys.argv[1], "rb") as file:
         os.unlink(sys.argv[1])
         argv, directory, environment, greeting = marshal.load(file)

@@ -13,6 +13,8 @@ class Problem(Exception):
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
+    """Return the choice that is most like a mistyped word, if there is any choice."""
     from difflib import get_close_matches
 
-    return next(iter(get_close_matches(word, list(choices), n=1, cutoff=0)), None)
+    matches = get_close_matches(word, list(choices), n=1, cutoff=0)
+    return matches[0] if matches else None

@@ -29,6 +29,7 @@ _SHAPES = re.compile(
     rf"|(?i:{_SECRET_NAME})(?:_KEY)?[\"'`*]{{0,3}}(?: ?[:=]| is )[\"'`* ]{{0,5}}+"
     r"(?=[\w+/!@#%^&*-]{0,200}\d)([\w+/!@#%^&*-]{8,}+=*)(?![(\[]|\.\w)"
 )
+_PLAIN_WORDS = {"true", "false", "none", "null", "test", "localhost", "development", "production", "127.0.0.1"}
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
 # As in JSON, YAML, TOML and INI. A bare value that is called or indexed is code.
 _SETTING = re.compile(
@@ -38,15 +39,20 @@ _SETTING = re.compile(
 
 
 def mask(text: str, known: Iterable[str] = (), *, keep_lines: bool = False) -> str:
+    """Mask the `known` values, and whatever has a secret's shape. With `keep_lines`, every line keeps its number."""
+
     def cover(secret: str) -> str:
-        return "\n".join([MASK] * (secret.count("\n") + 1)) if keep_lines else MASK
+        if keep_lines:
+            return "\n".join(MASK for _ in secret.split("\n"))
+        return MASK
 
     def masked(found: re.Match[str]) -> str:
         start, end = found.span(found.lastindex or 0)
         return text[found.start() : start] + cover(text[start:end]) + text[end : found.end()]
 
     for value in sorted(known, key=len, reverse=True):
-        if len(value) < 8 and value.isalpha() and value.islower():  # `pass` is not in "passed"
+        is_short_word = len(value) < 8 and value.isalpha() and value.islower()
+        if is_short_word:  # `pass` is not in "passed"
             text = re.sub(f"{value}(?![a-z])", MASK, text)
         else:
             text = _without_start_of(value, text.replace(value, cover(value)))
@@ -54,7 +60,7 @@ def mask(text: str, known: Iterable[str] = (), *, keep_lines: bool = False) -> s
 
 
 def _without_start_of(secret: str, text: str) -> str:
-    """A line may have been shortened before it got here, in the middle of a secret."""
+    """Mask the start of a secret before an ellipsis, where a line was shortened before it got here."""
     if "…" not in text or secret[:6] not in text:
         return text
     cut = re.escape(secret[:6]) + f"[^…\n]{{0,{len(secret)}}}(?=…)"
@@ -62,34 +68,40 @@ def _without_start_of(secret: str, text: str) -> str:
 
 
 def secret_spans(text: str) -> list[tuple[int, int]]:
+    """Return the start and end of everything in a text that has a secret's shape."""
     return [found.span(found.lastindex or 0) for found in _SHAPES.finditer(text)]
 
 
 def dotenv_values(text: str) -> set[str]:
-    """The values in a .env file, less those too short to be told from ordinary words, unless their name tells."""
+    """Return the values in a .env file. One that is as short as an ordinary word counts only if its name tells."""
     values = set()
     for name, double_quoted, single_quoted, bare in _ASSIGNMENT.findall(text):
         value = double_quoted or single_quoted or bare.partition(" #")[0].strip()
         telling = re.search(rf"{_SECRET_NAME}|key|pass|pwd|pin\b", name, re.IGNORECASE)
-        if len(value) >= (4 if telling else 8) and value.lower() not in _PLAIN_WORDS:
+        shortest = 4 if telling else 8
+        if len(value) >= shortest and value.lower() not in _PLAIN_WORDS:
             values.add(value)
     return values
 
 
 def settings_values(file_name: str, text: str) -> set[str]:
-    """The secrets in a file of any other form: the values that their own name, or the file's, gives away."""
+    """Return the secrets in a file of any other form: the values that their name, or the file's, gives away."""
     telling = re.compile(rf"{_SECRET_NAME}|(?:key|auth)$", re.IGNORECASE)
     is_all_secret = telling.search(file_name)
-    if is_all_secret and len(words := text.split()) == 1 and len(words[0]) >= 8 and '"' not in text:
-        return {words[0]}  # as Rails' master.key is
-    found = {"".join(value) for name, *value in _SETTING.findall(text) if is_all_secret or telling.search(name)}
-    return {value for value in found if value.lower() not in _PLAIN_WORDS}
+    if is_all_secret:
+        words = text.split()
+        is_one_bare_value = len(words) == 1 and len(words[0]) >= 8 and '"' not in text
+        if is_one_bare_value:  # as Rails' master.key is
+            return {words[0]}
+    values = set()
+    for name, double_quoted, single_quoted, bare in _SETTING.findall(text):
+        value = double_quoted or single_quoted or bare
+        if (is_all_secret or telling.search(name)) and value.lower() not in _PLAIN_WORDS:
+            values.add(value)
+    return values
 
 
 def environment_values(environment: Mapping[str, str]) -> set[str]:
-    """The values of the variables whose names end like a secret's."""
+    """Return the values of the variables whose names end like a secret's."""
     telling = re.compile(rf"(?:{_SECRET_NAME}|_key|_pat|authorization)$|secret_key", re.IGNORECASE)
     return {value for name, value in environment.items() if telling.search(name) and len(value) >= 8}
-
-
-_PLAIN_WORDS = {"true", "false", "none", "null", "test", "localhost", "development", "production", "127.0.0.1"}

@@ -21,38 +21,44 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, width: int = 200) -> str:
+    """Make a text one printable line of at most this width."""
     line = printable(" ".join(text[: width * 20].split()))
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
 def path_name(path: str | bytes | os.PathLike[str]) -> str:
-    """A file name as valid Unicode, whatever its bytes."""
+    """Return a file name as valid Unicode, whatever its bytes."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def name_some(paths: Iterable[str | bytes], most: int = 20) -> str:
+    """List the first few paths, and say how many more there are."""
     names = [path_name(path).replace("\n", "\\n") for path in paths]
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    listed = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{listed} and {len(names) - most} more"
+    return listed
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """Return "1 file" or "2 files"."""
+    ending = "" if number == 1 else "s"
+    return f"{number} {noun}{ending}"
 
 
 def slug(path: str) -> str:
-    """The name under which Claude and Qwen keep a directory's conversations and memories."""
+    """Return the name under which Claude and Qwen keep a directory's conversations and memories."""
     return re.sub(r"[^A-Za-z0-9]", "-", path)
 
 
 def require_text(text: str, what: str, max_kib: int, *, may_be_empty: bool = False) -> None:
-    """For what a person typed or piped in."""
+    """Refuse what a person typed or piped in, unless it is plain UTF-8 text within the limit."""
     try:
         size = len(text.encode())
     except UnicodeEncodeError:
         raise Problem(f"the {what} is not UTF-8 text", "Check your terminal's encoding, or the file's.") from None
-    if size > max_kib << 10:
-        limit = f"{max_kib >> 10} MiB" if max_kib >> 10 else f"{max_kib} KiB"
+    if size > max_kib * 1024:
+        limit = f"{max_kib // 1024} MiB" if max_kib >= 1024 else f"{max_kib} KiB"
         raise Problem(f"the {what} is over {limit}", "Put the long part in a file in the repository, and name it.")
     if "\0" in text:
         raise Problem(f"the {what} is not plain text: it has a NUL byte", "Save it as UTF-8.")

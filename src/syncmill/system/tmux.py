@@ -28,6 +28,8 @@ _CHECK_SECONDS = 2
 
 
 class Pane(NamedTuple):
+    """A pane to open, and the program to run in it."""
+
     title: str
     argv: Sequence[str]
     """The program is given by its whole path."""
@@ -49,29 +51,42 @@ def is_installed() -> bool:
 
 
 def require_installed() -> str:
+    """Return the path of tmux, or refuse if there is none."""
     if path := shutil.which("tmux"):
         return path
     raise Problem("tmux is not installed", "Install it with your package manager; this command works through it.")
 
 
 def session_name(*parts: object) -> str:
-    """tmux reads a dot or a colon as part of a target, and expands a name as a format."""
+    """Join parts into a safe name. tmux reads a dot or a colon as part of a target, and expands a name as a format."""
     return re.sub(r"[^\w-]", "_", "-".join(map(str, parts)), flags=re.ASCII)
 
 
 def _plain(title: str) -> str:
-    """A title is expanded as a format, where `#(...)` runs a command, and read for styles again when drawn."""
+    """Make a title safe. It is expanded as a format, where `#(...)` runs a command, and read for styles when drawn."""
     return re.sub(r"[^\w .,:/-]", "_", title)
 
 
 def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while not (happened := condition()) and time.monotonic() < deadline:
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
         time.sleep(0.01)
-    return happened
+    return True
+
+
+def _write_launch_file(path: Path, wanted: Pane, directory: Path, environment: Mapping[str, str]) -> list[str]:
+    """Write what a pane is to run in a private file, and return the command that reads it."""
+    path.touch(0o600)
+    launch = (list(wanted.argv), str(directory), dict(environment), printable(wanted.greeting))
+    path.write_bytes(marshal.dumps(launch))
+    # Given more than one word, tmux starts the program itself, with no shell.
+    return [sys.executable, "-I", "-S", pane.__file__, str(path)]
 
 
 def _signal_group(group: int, number: int) -> bool:
+    """Signal a process group, and say whether it was still there."""
     try:
         os.killpg(group, number)
     except (ProcessLookupError, PermissionError):  # macOS refuses a group of zombies
@@ -86,12 +101,19 @@ class Tmux:
         self._socket = socket
 
     def _argv(self, *commands: Sequence[str]) -> list[str]:
-        # tmux takes a semicolon at the end of any argument for the end of the command.
-        words = [word for command in commands for word in (*(re.sub(r";\Z", r"\\;", each) for each in command), ";")]
-        return [require_installed(), *(["-S", self._socket] if self._socket else []), *words[:-1]]
+        """Return one command line that holds several tmux commands."""
+        argv = [require_installed()]
+        if self._socket:
+            argv += ["-S", self._socket]
+        for number, command in enumerate(commands):
+            if number > 0:
+                argv.append(";")
+            # tmux takes a semicolon at the end of any argument for the end of the command.
+            argv += [re.sub(r";\Z", r"\\;", word) for word in command]
+        return argv
 
     def _call(self, *commands: Sequence[str], directory: Path | None = None) -> subprocess.CompletedProcess[str]:
-        """In one launch, so that no other client, and no pane's exit, comes between the commands."""
+        """Run commands in one launch, so that no other client, and no pane's exit, comes between them."""
         program, *words = self._argv(*commands)
         return subprocess.run(
             [program, "-u", *words],
@@ -104,9 +126,9 @@ class Tmux:
         )
 
     def panes(self, name: str) -> list[Opened]:
-        """Those opened under this name. There are none where no server runs."""
+        """List the panes that were opened under this name. There are none where no server runs."""
         panes = self._listed(name) if is_installed() else []
-        if all(each.is_running for each in panes):
+        if all(opened.is_running for opened in panes):
             return panes
         # tmux 3.3 can miss a program's exit, and keeps its pane until another child of the server ends.
         self._call(["run-shell", "true"])
@@ -115,8 +137,13 @@ class Tmux:
     def _listed(self, name: str) -> list[Opened]:
         fields = f"#{{pane_id}} #{{session_id}} #{{pane_pid}} #{{pane_dead}} #{{session_attached}} #{{{_TAG}}}"
         listed = self._call(["list-panes", "-a", "-F", fields]).stdout
-        rows = [row for line in listed.splitlines() if (row := line.split(" "))[5:] == [name]]
-        return [Opened(row[0], row[1], int(row[2]), row[3] == "0", row[4] != "0") for row in rows]
+        panes = []
+        for line in listed.splitlines():
+            row = line.split(" ")
+            if row[5:] == [name]:
+                pane_id, session_id, pid, dead, clients, _ = row
+                panes.append(Opened(pane_id, session_id, int(pid), is_running=dead == "0", is_attached=clients != "0"))
+        return panes
 
     def open(
         self,
@@ -133,36 +160,36 @@ class Tmux:
         """
         window = ("-t", f"={name}:")
         exists = self._call(["has-session", "-t", f"={name}"]).returncode == 0
-        first = ("new-window", *window) if exists else ("new-session", "-d", "-s", name, "-x", "200", "-y", "50")
+        if exists:
+            create_first = ["new-window", *window, "-n", name]
+        else:
+            create_first = ["new-session", "-d", "-s", name, "-x", "200", "-y", "50", "-n", name]
         with files.scratch_directory(files.private_directory(Path(state_directory(), "panes"))) as launches:
             commands: list[Sequence[str]] = []
-            for place, each in enumerate(panes):
-                launch = launches / str(place)
-                launch.touch(0o600)
-                launch.write_bytes(
-                    marshal.dumps((list(each.argv), str(directory), dict(environment), printable(each.greeting)))
-                )
-                # Given more than one word, tmux starts the program itself, with no shell.
-                argv = (sys.executable, "-I", "-S", pane.__file__, str(launch))
+            for number, wanted in enumerate(panes):
+                argv = _write_launch_file(launches / str(number), wanted, directory, environment)
+                create = create_first if number == 0 else ["split-window", *window]
                 commands += (
-                    [*(("split-window", *window) if place else (*first, "-n", name)), "--", *argv],
+                    [*create, "--", *argv],
                     ["set-option", "-p", *window, _TAG, name],
                     ["set-option", "-p", *window, "remain-on-exit", "failed" if keep_failed else "off"],
                     ["set-option", "-pq", *window, "remain-on-exit-format", _FAILED],  # new in tmux 3.3
-                    ["select-pane", *window, "-T", _plain(each.title)],
+                    ["select-pane", *window, "-T", _plain(wanted.title)],
                     ["select-layout", *window, "tiled"],
                 )
+            # Only after the new ones are open, since a server exits with its last pane.
+            commands += [["kill-pane", "-t", old.id] for old in self.panes(name) if not old.is_running]
             done = self._call(
                 *commands,
-                # Only now, since a server exits with its last pane.
-                *(["kill-pane", "-t", each.id] for each in self.panes(name) if not each.is_running),
                 ["set-option", *window, "destroy-unattached", "off"],
                 ["set-option", "-w", *window, "pane-border-status", "top" if len(panes) > 1 else "off"],
                 ["set-option", "-w", *window, "pane-border-format", " #{pane_title} "],
                 ["display-message", "-p", *window, "#{socket_path}"],
                 directory=directory,
             )
-            if done.returncode or not _wait_until(lambda: not any(launches.iterdir()), _START_SECONDS):
+            # Each pane removes its launch file as it starts.
+            started = done.returncode == 0 and _wait_until(lambda: not any(launches.iterdir()), _START_SECONDS)
+            if not started:
                 self.close(name)
                 cause = one_line(done.stderr) or "a pane did not start"
                 raise Problem(f"tmux failed: {cause}", "Check that `tmux new` works, in version 3.2 or later.")
@@ -171,23 +198,30 @@ class Tmux:
     def close(self, name: str) -> None:
         """Hang up on the panes' programs, kill those that stay, and end the session."""
         panes = self.panes(name)
-        running = [each.pid for each in panes if each.is_running]
-        for each in panes:
-            self._call(["kill-pane", "-t", each.id])
-        if not _wait_until(lambda: not any(_signal_group(pid, 0) for pid in running), guard.GRACE_SECONDS):
+        running = [opened.pid for opened in panes if opened.is_running]
+        for opened in panes:
+            self._call(["kill-pane", "-t", opened.id])
+
+        def all_have_ended() -> bool:
+            return not any(_signal_group(pid, 0) for pid in running)
+
+        if not _wait_until(all_have_ended, guard.GRACE_SECONDS):
             for pid in running:
                 _signal_group(pid, signal.SIGKILL)
         if is_installed():
             self._call(["kill-session", "-t", f"={name}"])
 
     def surrounds_us(self, name: str) -> bool:
-        """Whether this process is in a window of the session that holds these panes."""
+        """True if this process is in a window of the session that holds these panes."""
         ours = self._own_session()
-        return ours is not None and any(each.session_id == ours for each in self.panes(name))
+        return ours is not None and any(opened.session_id == ours for opened in self.panes(name))
 
     def _own_session(self) -> str | None:
-        socket, own_pane = os.environ.get("TMUX", "").rsplit(",", 2)[0], os.environ.get("TMUX_PANE")
-        if not (socket and own_pane and is_installed()) or self._socket not in (None, socket):
+        """Return the id of the session that this process runs in, if that is on this server."""
+        socket = os.environ.get("TMUX", "").rsplit(",", 2)[0]
+        own_pane = os.environ.get("TMUX_PANE")
+        is_this_server = self._socket in (None, socket)
+        if not (socket and own_pane and is_installed() and is_this_server):
             return None
         return self._call(["display-message", "-p", "-t", own_pane, "#{session_id}"]).stdout.strip() or None
 
@@ -196,13 +230,16 @@ class Tmux:
 
         Inside the same server, switch its client to them instead, and return True at once.
         """
-        if not (panes := self.panes(name)):
+        panes = self.panes(name)
+        if not panes:
             return False
         target = ("-t", panes[0].id)
         # When the session ends, a client that came from another one goes back there.
         if ours := self._own_session():
             clients = self._call(["list-clients", "-t", ours, "-F", "#{client_activity} #{client_name}"]).stdout
-            if client := max(clients.splitlines(), default="").partition(" ")[2]:
+            last_active = max(clients.splitlines(), default="")
+            client = last_active.partition(" ")[2]
+            if client:
                 self._call(
                     ["set-option", *target, "detach-on-destroy", "off"], ["switch-client", "-c", client, *target]
                 )
@@ -223,7 +260,10 @@ class Tmux:
         return False
 
     def _wait_for_viewer(self, viewer: subprocess.Popen[str], name: str) -> str:
-        """Return its complaints. Listing the panes meanwhile closes one whose exit tmux has missed."""
+        """Wait for a client to end, and return its complaints.
+
+        Listing the panes meanwhile closes one whose exit tmux has missed.
+        """
         try:
             while True:
                 with suppress(subprocess.TimeoutExpired):

@@ -1,4 +1,4 @@
-"""Keeping a workspace's furnishings current, and the environment in which they are used."""
+"""Keeping a workspace's dependencies current: what it needs to work that git does not hold."""
 
 import hashlib
 import os
@@ -11,21 +11,23 @@ from pathlib import Path
 import msgspec
 
 from syncmill.state.project import Project
-from syncmill.system import files
-from syncmill.system.git import unrouted_environment
+from syncmill.system import debug, files
 from syncmill.system.secrets import dotenv_values, settings_values
-from syncmill.workspaces.inventory import LOCK_FILES, frozen_sources, is_virtual_environment, take_inventory
+from syncmill.workspaces.environment import workspace_environment
+from syncmill.workspaces.inventory import LOCK_FILES, is_virtual_environment, take_inventory
 from syncmill.workspaces.relocate import Moves, copy_relocated, signature
 from syncmill.workspaces.workspace import Workspace
 
 _LOCK_FILES = [f":(glob)**/{name}" for name in LOCK_FILES]
 _SETTINGS_MAX_BYTES = 64 << 10
-_PYTHONPATH = str(Path(__file__).with_name("pythonpath"))
+_DOTENV_NAME = re.compile(r"(^|[/.])env(rc)?($|\.)")
+_STAMP_FILE = "furnished"
+# Variables that differ from one terminal to the next, and change no verdict.
 _VOLATILE = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*")
 
 
 class Stamp(msgspec.Struct):
-    """What a workspace was furnished from, and how each furnishing looked then."""
+    """What a workspace's dependencies were made from, and the signature that each had then."""
 
     sources: str = ""
     lock_files: str = ""
@@ -37,19 +39,27 @@ def _digest(*parts: object) -> str:
 
 
 class Dependencies:
+    """Gives workspaces the project's dependencies and included files.
+
+    The dependencies are copies of the user's, or else whatever the set-up commands make.
+    """
+
     def __init__(self, project: Project, gate: Sequence[str]) -> None:
         self.setup = project.settings.workspace.setup
         self._root = project.checkout.root
         self._inventory = take_inventory(project, gate)
         self._copied = [] if self.setup else self._inventory.dependencies
-        sources = [*((self._root / name).resolve() for name in self._copied), *self._inventory.outside]
-        self._sources = _digest(self.setup, self._inventory.checkouts, [(path, signature(path)) for path in sources])
+        sources = [(self._root / name).resolve() for name in self._copied]
+        sources += self._inventory.outside
+        signatures = [(path, signature(path)) for path in sources]
+        self._sources = _digest(self.setup, self._inventory.checkouts, signatures)
         self._is_bare = not (sources or self.setup)
 
     @cached_property
     def fingerprint(self) -> str:
-        """Everything but the files that can change a gate's verdict, as far as it can be known."""
-        variables = sorted(item for item in os.environ.items() if not _VOLATILE.fullmatch(item[0]))
+        """A digest of everything but the files that can change a gate's verdict, as far as that can be known."""
+        environment = debug.without_variable(os.environ)
+        variables = sorted((name, value) for name, value in environment.items() if not _VOLATILE.fullmatch(name))
         included = [(name, signature((self._root / name).resolve())) for name in self._inventory.included]
         installed = [(path, path.stat().st_mtime_ns) for path in self._inventory.packages]
         return _digest(self._sources, variables, included, installed)
@@ -59,35 +69,45 @@ class Dependencies:
         """The values in the included .env files, and those that look secret in the other included files."""
         found = set()
         for name in self._inventory.included:
-            path, is_dotenv = self._root / name, re.search(r"(^|[/.])env(rc)?($|\.)", name)
-            if path.is_file() and (is_dotenv or path.stat().st_size <= _SETTINGS_MAX_BYTES):
-                text = path.read_text("utf-8-sig", errors="replace")
-                found |= dotenv_values(text) if is_dotenv else settings_values(path.name, text)
+            path = self._root / name
+            if not path.is_file():
+                continue
+            if _DOTENV_NAME.search(name):
+                found |= dotenv_values(path.read_text("utf-8-sig", errors="replace"))
+            elif path.stat().st_size <= _SETTINGS_MAX_BYTES:
+                found |= settings_values(path.name, path.read_text("utf-8-sig", errors="replace"))
         return found
 
     def _copies(self, workspace: Workspace) -> dict[Path, Path]:
-        inside = {(self._root / name).resolve(): workspace.directory / name for name in self._copied}
-        outside = {path: workspace.state / f"environment-{n}" for n, path in enumerate(self._inventory.outside)}
-        return inside | outside
+        """Map each of the user's dependency directories to where a workspace has its copy."""
+        copies = {(self._root / name).resolve(): workspace.directory / name for name in self._copied}
+        for number, path in enumerate(self._inventory.outside):
+            copies[path] = workspace.state / f"environment-{number}"
+        return copies
 
     def moves(self, workspace: Workspace) -> Moves:
+        """Return what rewrites a path in the checkout, or in a copied environment, to its place in a workspace."""
         checkouts = dict.fromkeys(self._inventory.checkouts, workspace.directory)
         # The state home may lie inside the checkout.
         return Moves(checkouts | self._copies(workspace) | {workspace.state.parent: workspace.state.parent})
 
     def _stamp(self, workspace: Workspace) -> Stamp:
-        path = workspace.state / "furnished"
-        return msgspec.json.decode(path.read_bytes(), type=Stamp) if path.exists() else Stamp()
+        path = workspace.state / _STAMP_FILE
+        if not path.exists():
+            return Stamp()
+        return msgspec.json.decode(path.read_bytes(), type=Stamp)
 
     def is_current(self, workspace: Workspace, *, own_installs: bool = False) -> bool:
-        """Whether the furnishings are what the user has, and as they were made.
+        """True if a workspace's dependencies are what the user has, and are still as they were made.
 
         An agent may patch a dependency, which no apply would carry over. With `own_installs`, it has
         declared new dependencies, which stay unless a set-up command can install them again.
         """
         stamp = self._stamp(workspace)
-        if self._is_bare or stamp.sources != self._sources:
-            return stamp.sources == self._sources
+        if stamp.sources != self._sources:
+            return False
+        if self._is_bare:
+            return True
         if self.setup and stamp.lock_files != _digest(workspace.describe(_LOCK_FILES)):
             return False
         if own_installs and not self.setup:
@@ -95,35 +115,39 @@ class Dependencies:
         return all(signature(Path(path)) == made for path, made in stamp.made.items())
 
     def strip(self, workspace: Workspace) -> bool:
-        """Have the next reset remove the furnishings, and say whether there were any."""
-        had_some = bool(workspace.marked("furnishings"))
-        (workspace.state / "furnished").unlink(missing_ok=True)
-        workspace.mark("furnishings", [])
+        """Have the next reset remove the dependencies, and say whether there were any."""
+        had_some = bool(workspace.marked("dependencies"))
+        (workspace.state / _STAMP_FILE).unlink(missing_ok=True)
+        workspace.mark("dependencies", [])
         return had_some
 
     def copy_dependencies(self, workspace: Workspace) -> None:
+        """Copy the user's dependency directories for a workspace, in place of any that it has."""
         moves = self.moves(workspace)
         for source, destination in self._copies(workspace).items():
             if destination.parent == workspace.state or _stays_inside(destination, workspace.directory):
                 copy_relocated(source.resolve(), destination, moves)
 
     def record(self, workspace: Workspace) -> None:
-        """Take every untracked path as a furnishing. Call it after a reset and the copies or the set-up."""
+        """Take every untracked path as a dependency. Call it after a reset and the copies or the set-up."""
         names = list(self._made(workspace, workspace.untracked())) if self.setup else []
         names = list(dict.fromkeys([*names, *self._copied]))
-        paths = [*(workspace.directory / name for name in names), *self._copies(workspace).values()]
-        # A build directory is meant to change.
-        fixed = [
-            path for path in paths if not path.is_dir() or path.name == "node_modules" or is_virtual_environment(path)
-        ]
+        paths = [workspace.directory / name for name in names]
+        paths += self._copies(workspace).values()
+        fixed = [path for path in paths if not _is_build_directory(path)]
         # Cargo notices changed files by their times, and a cold build for each gate would be slow.
-        workspace.mark("furnishings", [*names, *(["target"] if (workspace.directory / "Cargo.toml").exists() else [])])
+        if (workspace.directory / "Cargo.toml").exists():
+            names.append("target")
+        workspace.mark("dependencies", names)
         lock_files = _digest(workspace.describe(_LOCK_FILES)) if self.setup else ""
         stamp = Stamp(self._sources, lock_files, {str(path): signature(path) for path in fixed})
-        files.replace(workspace.state / "furnished", msgspec.json.encode(stamp))
+        files.replace(workspace.state / _STAMP_FILE, msgspec.json.encode(stamp))
 
     def _made(self, workspace: Workspace, untracked: Iterable[str]) -> Iterator[str]:
-        """A directory that holds an included file is no furnishing, though other things in it may be."""
+        """Yield the untracked paths that the set-up made.
+
+        A directory that holds an included file is not one of them, though other things in it may be.
+        """
         for name in untracked:
             if any(included.startswith(f"{name}/") for included in self._inventory.included):
                 inside = (f"{name}/{child}" for child in os.listdir(workspace.directory / name))
@@ -132,7 +156,10 @@ class Dependencies:
                 yield name
 
     def copy_included(self, workspace: Workspace) -> None:
-        """Afresh after each reset. A link is copied as its content, so that nothing writes through it."""
+        """Copy in the ignored files that the user includes, which each reset removes.
+
+        A link is copied as its content, so that nothing writes through it.
+        """
         workspace.mark("included", self._inventory.included)
         for name in self._inventory.included:
             destination = workspace.directory / name
@@ -141,53 +168,18 @@ class Dependencies:
                 shutil.copy2(self._root / name, destination)
 
     def environment(self, workspace: Workspace, variables: dict[str, str]) -> dict[str, str]:
-        """The user's variables and a command's own, leading to the workspace wherever they led to the checkout."""
-        here, moves = workspace.directory, self.moves(workspace)
-        environment = unrouted_environment() | variables
-        for name in ("OLDPWD", "SYNCMILL_REPO_ROOT", "CARGO_TARGET_DIR"):
-            environment.pop(name, None)
-        for name in (
-            "PYTHONPATH",
-            "NODE_PATH",
-            "VIRTUAL_ENV",
-            "UV_PROJECT_ENVIRONMENT",
-            "MYPYPATH",
-            "GOWORK",
-            *variables,
-        ):
-            if name in environment:
-                environment[name] = moves(environment[name])
+        """Return the user's variables and a command's own, with the workspace in place of the checkout."""
+        installed_into = list(self._copies(workspace).values()) if self.setup else None
+        return workspace_environment(
+            workspace.directory, variables, self._inventory, self.moves(workspace), installed_into
+        )
 
-        own = [path for name in (".venv", "venv") if is_virtual_environment(path := here / name)][:1]
-        if own:
-            environment["VIRTUAL_ENV"] = str(own[0])
-        entries = [str(path) for path in (*(path / "bin" for path in own), here / "node_modules/.bin") if path.is_dir()]
-        for entry in environment.get("PATH", os.defpath).split(os.pathsep):
-            # The original stays as a fallback for ignored tools, but an install must never reach the user's packages.
-            installs_there = is_virtual_environment(Path(entry).parent) or "node_modules" in entry
-            entries += [moves(entry)] if installs_there else [moves(entry), entry]
 
-        frozen = [moves(str(path)) for path in self._inventory.frozen]
-        for prefix in (*own, *self._copies(workspace).values()) if self.setup else ():
-            frozen += (
-                str(path)
-                for packages in prefix.glob("lib/python*/site-packages")
-                for path in frozen_sources(packages, here)
-            )
-
-        def before(name: str, *first: str) -> str:
-            return os.pathsep.join([*first, *filter(None, [environment.get(name)])])
-
-        return environment | {
-            "PATH": os.pathsep.join(dict.fromkeys(entries)),
-            "PYTHONPATH": before("PYTHONPATH", _PYTHONPATH, *frozen),
-            "SYNCMILL_WORKSPACE_DIR": str(here),
-            "SYNCMILL_CHECKOUT_DIRS": "\n".join(map(str, self._inventory.checkouts)),
-            # If `.git` is deleted, git must not find a repository further up, such as one of dotfiles.
-            "GIT_CEILING_DIRECTORIES": before("GIT_CEILING_DIRECTORIES", str(here.parent)),
-        }
+def _is_build_directory(path: Path) -> bool:
+    """True for a directory that holds no installed packages, and so is meant to change."""
+    return path.is_dir() and path.name != "node_modules" and not is_virtual_environment(path)
 
 
 def _stays_inside(path: Path, directory: Path) -> bool:
-    """A candidate may have made a link of one of its parents."""
+    """True if a path really is in the directory: a candidate may have made a link of one of its parents."""
     return path.parent.resolve().is_relative_to(directory)

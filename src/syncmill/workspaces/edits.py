@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -18,22 +17,26 @@ from syncmill.workspaces.oversize import set_aside
 from syncmill.workspaces.workspace import Workspace
 
 # Trouble with the disk, and not with the edits. Git quotes the system's words for it.
-_PASSING = re.compile("|".join(map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EROFS))) + "|Out of diskspace")
+_DISK_TROUBLE = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), os.strerror(errno.EROFS), "Out of diskspace")
 
 
 def rescued_workspaces(store: Store) -> Path:
+    """Return the directory for the files that could not be saved as a candidate."""
     return store.directory.with_name("rescued")
 
 
 def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: str) -> Candidate:
-    """Files that git cannot take, or that are too large, are kept outside the pool instead, and the candidate fails."""
+    """Commit a workspace's files, and return the candidate with that commit.
+
+    Files that git cannot take, or that are too large, are kept outside the pool instead, and the candidate fails.
+    """
     kept = rescued_workspaces(store) / candidate.id
     try:
         captured = capture(store, workspace)
         set_aside(workspace.directory, captured.oversize, kept)
         commit = store.commit(captured.tree, f"{candidate.id} by {candidate.agent}", base)
     except (Problem, OSError) as error:
-        if _PASSING.search(str(error)):
+        if any(words in str(error) for words in _DISK_TROUBLE):
             raise Problem(
                 f"the edits of {candidate.id} cannot be saved yet: {error}",
                 f"They are safe in {workspace.directory}. Put that right, and the next command saves them.",
@@ -41,13 +44,15 @@ def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: s
         message = f"its edits could not be saved ({error})"
         if workspace.directory.is_dir():
             files.private_directory(kept.parent)
-            message += f"; its files are in {shutil.move(workspace.directory, kept)}"
+            moved_to = shutil.move(workspace.directory, kept)
+            message += f"; its files are in {moved_to}"
         return replace(candidate, status="failed", failure=Failure("error", message))
-    return with_commit(store, with_omissions(store, candidate, captured, kept), commit, base)
+    candidate = with_omissions(store, candidate, captured, kept)
+    return with_commit(store, candidate, commit, base)
 
 
 def with_omissions(store: Store, candidate: Candidate, captured: Captured, kept: Path | str) -> Candidate:
-    """`kept` is where the files are that were too large."""
+    """Return the candidate with what its capture left out. `kept` is where the files are that were too large."""
     if captured.oversize:
         limit = f"`workspace.max_changed_bytes` ({store.max_changed_bytes:,})"
         message = f"its changes are over {limit}, so they lack {name_some(captured.oversize, 3)}, kept in {kept}"
@@ -56,6 +61,7 @@ def with_omissions(store: Store, candidate: Candidate, captured: Captured, kept:
 
 
 def with_commit(store: Store, candidate: Candidate, commit: str, base: str) -> Candidate:
+    """Retain a commit, and return the candidate with it and with the size of its change."""
     store.retain(candidate.run, str(candidate.number), commit)
     size = store.size(base, commit)
     return replace(candidate, commit=commit, files=size.files, added=size.added, removed=size.removed)

@@ -19,10 +19,12 @@ LOCK_FILES = """*.lock *.lockb *-lock.json *-lock.yaml pylock*.toml npm-shrinkwr
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "requirements.txt")
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _PACKAGE_NAME = re.compile(r"""(?m)(?:^|setup\()[ \t]*name[ \t]*=[ \t]*["']?([\w.-]+)""")
-_PACKAGES = "lib/python*/site-packages"
+SITE_PACKAGES = "lib/python*/site-packages"
 
 
 class Inventory(NamedTuple):
+    """What the user's checkout has, or uses, that a snapshot lacks."""
+
     checkouts: list[Path]
     dependencies: list[str]
     """Virtual environments and `node_modules` in the checkout."""
@@ -40,62 +42,93 @@ def is_virtual_environment(path: Path) -> bool:
 
 
 def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
-    root, checkouts = project.checkout.root, project.checkouts
+    """Find what a workspace needs from the user's checkout, and from the Pythons that the gate may use."""
+    root = project.checkout.root
     used = _python_prefixes(root, gate)
-    activated = [str(each.relative_to(root)) for each in used if root in each.parents and is_virtual_environment(each)]
-    dependencies = list(dict.fromkeys([*_dependencies(root), *activated]))
+    dependencies = list(_dependencies(root))
+    for prefix in used:
+        if root in prefix.parents and is_virtual_environment(prefix):
+            dependencies.append(str(prefix.relative_to(root)))
+    dependencies = list(dict.fromkeys(dependencies))
+
     inside = {(root / name).resolve() for name in dependencies}
-    prefixes = [prefix for prefix in used if prefix.resolve() not in inside]
-    packages = {prefix: list(prefix.glob(_PACKAGES)) for prefix in (*inside, *prefixes)}
-    outside = [
-        prefix
-        for prefix in prefixes
-        if is_virtual_environment(prefix)
-        # A set-up command may well install into it.
-        and (
-            project.settings.workspace.setup
-            or any(map(prefix.is_relative_to, checkouts))
-            or any(_leads_to(each, checkouts) for each in packages[prefix])
-        )
-    ]
-    directories = sorted(directory for found in packages.values() for directory in found)
-    frozen = [source for directory in directories for each in checkouts for source in frozen_sources(directory, each)]
-    return Inventory(checkouts, dependencies, outside, directories, frozen, _included(project, dependencies))
+    elsewhere = [prefix for prefix in used if prefix.resolve() not in inside]
+    outside = [prefix for prefix in elsewhere if _needs_a_copy(prefix, project)]
+
+    packages: list[Path] = []
+    for prefix in {*inside, *elsewhere}:
+        packages += prefix.glob(SITE_PACKAGES)
+    packages.sort()
+    frozen: list[Path] = []
+    for directory in packages:
+        for checkout in project.checkouts:
+            frozen += frozen_sources(directory, checkout)
+    return Inventory(project.checkouts, dependencies, outside, packages, frozen, _included(project, dependencies))
+
+
+def _needs_a_copy(prefix: Path, project: Project) -> bool:
+    """True for a virtual environment elsewhere that a workspace cannot share with the user."""
+    if not is_virtual_environment(prefix):
+        return False
+    if project.settings.workspace.setup:  # a set-up command may well install into it
+        return True
+    if any(prefix.is_relative_to(checkout) for checkout in project.checkouts):
+        return True
+    return any(_leads_to(packages, project.checkouts) for packages in prefix.glob(SITE_PACKAGES))
 
 
 def _dependencies(root: Path) -> Iterator[str]:
+    """Yield the untracked virtual environments and `node_modules`, at the root and beside any manifest."""
     git = Git(root)
     manifests = git.records("ls-files", "-z", "--", *(f"*/{name}" for name in _MANIFESTS))
-    for folder in sorted({"", *(os.path.dirname(os.fsdecode(path)) for path in manifests)}):
-        for name in (os.path.join(folder, name) for name in (".venv", "venv", "node_modules")):
-            present = (root / name).is_dir() if name.endswith("node_modules") else is_virtual_environment(root / name)
-            if present and not git("ls-files", "--", f":(literal){name}"):
-                yield name
+    folders = {os.path.dirname(os.fsdecode(path)) for path in manifests}
+    for folder in sorted({"", *folders}):
+        for name in (".venv", "venv", "node_modules"):
+            path = os.path.join(folder, name)
+            present = (root / path).is_dir() if name == "node_modules" else is_virtual_environment(root / path)
+            if present and not git("ls-files", "--", f":(literal){path}"):
+                yield path
 
 
 def _python_prefixes(root: Path, gate: Sequence[str]) -> list[Path]:
-    names = ["python", "python3", *(commandline.split(command)[1][0] for command in gate)]
-    programs = filter(None, (find_program(name, root, os.environ) for name in names))
-    prefixes = [Path(os.path.normpath(program)).parent.parent for program in programs]
-    active = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT") if os.environ.get(name)]
-    return [prefix for prefix in dict.fromkeys([*active, *prefixes]) if prefix.is_absolute()]
+    """List the active environments, and the installations that hold Python and the gate's programs."""
+    prefixes = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT") if os.environ.get(name)]
+    names = ["python", "python3"]
+    for command in gate:
+        _, argv = commandline.split(command)
+        names.append(argv[0])
+    for name in names:
+        if program := find_program(name, root, os.environ):
+            prefixes.append(Path(os.path.normpath(program)).parent.parent)
+    return [prefix for prefix in dict.fromkeys(prefixes) if prefix.is_absolute()]
 
 
 def _leads_to(packages: Path, checkouts: Sequence[Path]) -> bool:
-    pointers = (path for pattern in ("*.pth", "*.egg-link", "_*editable*.py") for path in packages.glob(pattern))
-    texts = (os.fsdecode(path.read_bytes()) + "\n" for path in pointers if path.is_file())
-    return any(f"{checkout}{end}" in text for text in texts for checkout in checkouts for end in "/\n'\"")
+    """True if something in a site-packages directory is installed as editable from one of the checkouts."""
+    mentions = []
+    for checkout in checkouts:
+        mentions += [f"{checkout}{end}" for end in "/\n'\""]
+    for pattern in ("*.pth", "*.egg-link", "_*editable*.py"):
+        for pointer in packages.glob(pattern):
+            if not pointer.is_file():
+                continue
+            text = os.fsdecode(pointer.read_bytes()) + "\n"
+            if any(mention in text for mention in mentions):
+                return True
+    return False
 
 
 def _installed_folders(packages: Path) -> Iterator[tuple[Path, bool]]:
-    """Each with whether it is editable."""
+    """Yield each local folder that a package was installed from, and whether that install is editable."""
     for path in packages.glob("*.dist-info/direct_url.json"):
         with suppress(ValueError, LookupError, TypeError, AttributeError, OSError):
             origin = json.loads(path.read_bytes())
-            yield Path(unquote(origin["url"].removeprefix("file://"))), bool(origin["dir_info"].get("editable"))
+            folder = Path(unquote(origin["url"].removeprefix("file://")))
+            yield folder, bool(origin["dir_info"].get("editable"))
 
 
 def frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
+    """Yield the import roots under `root` of the packages that were installed from there as a copy."""
     for source, is_editable in _installed_folders(packages):
         if source.is_relative_to(root) and not is_editable:
             yield source / "src" if (source / "src").is_dir() else source
@@ -104,44 +137,62 @@ def frozen_sources(packages: Path, root: Path) -> Iterator[Path]:
 def installed_clones(
     project: Project, gate: Sequence[str], names: Collection[str], read: Callable[[Path], str]
 ) -> Iterator[Path]:
-    """This project's checkouts from which the gate's Python has something installed.
+    """Yield this project's checkouts from which the gate's Python has something installed.
 
     One is known by its folder's name, or by a manifest that names the same package as the one that `read` gives.
     """
     for prefix in _python_prefixes(project.checkout.root, gate):
-        for source, _ in (each for packages in prefix.glob(_PACKAGES) for each in _installed_folders(packages)):
-            for root in (folder for folder in (source, *source.parents) if (folder / ".git").exists()):
-                manifests = (path for name in _PYTHON_MANIFESTS if (path := source / name).is_file())
-                if root.name in names or any(_same_package(each, read(each.relative_to(root))) for each in manifests):
-                    yield root
+        for packages in prefix.glob(SITE_PACKAGES):
+            for source, _ in _installed_folders(packages):
+                yield from _clones_around(source, names, read)
+
+
+def _clones_around(source: Path, names: Collection[str], read: Callable[[Path], str]) -> Iterator[Path]:
+    """Yield the checkouts of this project that hold an installed folder."""
+    for root in (source, *source.parents):
+        if not (root / ".git").exists():
+            continue
+        manifests = [source / name for name in _PYTHON_MANIFESTS if (source / name).is_file()]
+        if root.name in names or any(_same_package(path, read(path.relative_to(root))) for path in manifests):
+            yield root
 
 
 def _same_package(manifest: Path, other: str) -> bool:
-    ours, theirs = (_PACKAGE_NAME.search(text) for text in (manifest.read_text("utf-8", "replace"), other))
+    ours = _PACKAGE_NAME.search(manifest.read_text("utf-8", "replace"))
+    theirs = _PACKAGE_NAME.search(other)
     return bool(ours and theirs and ours[1] == theirs[1])
 
 
+def _inclusion_patterns(project: Project) -> list[str]:
+    """Return the patterns of `workspace.include` and of the file `.worktreeinclude`."""
+    lines = list(project.settings.workspace.include)
+    listing = project.checkout.root / ".worktreeinclude"
+    if listing.is_file():
+        lines += listing.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+    return [line.rstrip().removeprefix("./") for line in lines if line.strip() and not line.startswith("#")]
+
+
 def _named_for_inclusion(project: Project) -> tuple[list[str], set[str]]:
-    """The untracked files that a pattern matches, and those of them that git ignores."""
-    root, patterns = project.checkout.root, list(project.settings.workspace.include)
-    if (listing := root / ".worktreeinclude").is_file():
-        patterns += listing.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
-    patterns = [pattern.rstrip().removeprefix("./") for pattern in patterns if pattern.strip() and pattern[0] != "#"]
+    """Return the untracked files that a pattern matches, and those of them that git ignores."""
+    patterns = _inclusion_patterns(project)
     if not patterns:
         return [], set()
-    git = Git(root)
+    git = Git(project.checkout.root)
     named = git.records("ls-files", "-z", "-o", "-i", *(f"--exclude={pattern}" for pattern in patterns))
-    ignored = git.attempt("check-ignore", "-z", "--stdin", stdin=joined(b"./" + path for path in named)).stdout
-    return [*map(os.fsdecode, named)], {os.fsdecode(path).removeprefix("./") for path in ignored.split(b"\0")}
+    listed = git.attempt("check-ignore", "-z", "--stdin", stdin=joined(b"./" + path for path in named)).stdout
+    ignored = {os.fsdecode(path).removeprefix("./") for path in listed.split(b"\0")}
+    return [os.fsdecode(path) for path in named], ignored
 
 
 def _included(project: Project, dependencies: Sequence[str]) -> list[str]:
-    """One that git does not ignore is in the snapshot already."""
-    (named, ignored), copied = _named_for_inclusion(project), tuple(f"{name}/" for name in dependencies)
-    paths = (path for path in named if path in ignored and not path.startswith(copied))
+    """List the ignored files to copy into a workspace. One that git does not ignore is in the snapshot already."""
+    named, ignored = _named_for_inclusion(project)
+    copied = tuple(f"{name}/" for name in dependencies)
+    paths = [path for path in named if path in ignored and not path.startswith(copied)]
     return [path for path in paths if (project.checkout.root / path).is_file()]
 
 
 def included_but_not_ignored(project: Project) -> list[str]:
+    """List the files that the user includes and git does not ignore, so that every snapshot holds them."""
     named, ignored = _named_for_inclusion(project)
     return [path for path in named if path not in ignored]

@@ -10,8 +10,11 @@ from pathlib import Path
 
 
 class Allowance:
+    """The bytes that the changed files of one capture may still take."""
+
     def __init__(self, directory: Path, most_bytes: int) -> None:
-        self._directory, self._left = directory.resolve(), most_bytes
+        self._directory = directory.resolve()
+        self._left = most_bytes
         self._is_real = cache(lambda folder: folder.resolve() == folder)
 
     def fits(self, paths: Collection[bytes]) -> bool:
@@ -28,16 +31,17 @@ class Allowance:
         return refused[::-1]
 
     def _size(self, path: bytes) -> int:
-        """A link, a file behind one, or a file that is gone takes no room."""
+        """Return a file's size. A link, a file behind one, or a file that is gone takes no room."""
         file = self._directory / os.fsdecode(path)
         with suppress(OSError):
-            if stat.S_ISREG((status := file.lstat()).st_mode) and self._is_real(file.parent):
+            status = file.lstat()
+            if stat.S_ISREG(status.st_mode) and self._is_real(file.parent):
                 return status.st_size
         return 0
 
 
 def set_aside(directory: Path, paths: Collection[bytes], destination: Path) -> None:
-    """They also stay where they are, so that a capture after a crash finds the same."""
+    """Keep files in another directory. They also stay where they are, so a capture after a crash finds the same."""
     for name in map(os.fsdecode, paths):
         (destination / name).parent.mkdir(parents=True, exist_ok=True)
         (destination / name).unlink(missing_ok=True)

@@ -13,13 +13,19 @@ from syncmill.workspaces.workspace import Workspace
 
 
 def pool_root(project: Project) -> Path:
+    """Return the directory that holds the workspaces of every project."""
     chosen = project.settings.workspace.root
-    return Path(chosen).expanduser().resolve() if chosen else open_home() / "workspaces"
+    if chosen:
+        return Path(chosen).expanduser().resolve()
+    return open_home() / "workspaces"
 
 
 class Pool:
+    """One project's numbered workspaces. Each is in use while its lock is held."""
+
     def __init__(self, project: Project, store: Store) -> None:
-        self._project, self._store = project, store
+        self._project = project
+        self._store = store
         self._root = pool_root(project)
         self._directory = files.private_directory(files.private_directory(self._root) / project.id)
 
@@ -27,34 +33,41 @@ class Pool:
         return Workspace(self._store, number, self._directory / str(number), self._project.name, lock)
 
     def lease(self, preferred: int | None = None) -> Workspace:
-        """The preferred workspace if it is free, or else the first that is. Release its lock when done."""
-        for number in itertools.chain([preferred] if preferred else [], itertools.count(1)):
+        """Take the preferred workspace if it is free, or else the first that is. Release its lock when done."""
+        first = [preferred] if preferred else []
+        for number in itertools.chain(first, itertools.count(1)):
             if lock := _take(self._directory, number, self._project.run_store):
                 (self._directory / f"{number}.lock").touch()
                 return self._workspace(number, lock)
         raise AssertionError
 
     def reclaim(self, number: int) -> Workspace:
-        """The workspace of a dead run, as that run left it."""
+        """Take the workspace of a dead run, as that run left it."""
         return self._workspace(number, Lock.wait(self._directory / f"{number}.lock"))
 
     def trim(self, *, everywhere: bool = False) -> None:
         """Remove idle workspaces beyond the cap or past their time; the latter in other projects too."""
         settings = self._project.settings.workspace
-        for marker in self._root.glob("*/*.lock") if everywhere else self._directory.glob("*.lock"):
-            directory, home = marker.parent, marker.with_suffix("")
-            if not marker.stem.isdigit() or not (home / ".state").is_dir():
+        lock_files = self._root.glob("*/*.lock") if everywhere else self._directory.glob("*.lock")
+        for lock_file in lock_files:
+            directory = lock_file.parent
+            home = lock_file.with_suffix("")
+            if not lock_file.stem.isdigit() or not (home / ".state").is_dir():
                 continue
-            surplus = directory == self._directory and int(marker.stem) > settings.keep
-            if surplus or time.time() - marker.stat().st_mtime > settings.stale_seconds:
-                run_store = RunStore(self._project.database, directory.name)
-                if lock := _take(directory, int(marker.stem), run_store):
-                    with lock:
-                        remove_workspace(home)
+            number = int(lock_file.stem)
+            is_surplus = directory == self._directory and number > settings.keep
+            # Each lease touches the lock file.
+            is_stale = time.time() - lock_file.stat().st_mtime > settings.stale_seconds
+            if not (is_surplus or is_stale):
+                continue
+            run_store = RunStore(self._project.database, directory.name)
+            if lock := _take(directory, number, run_store):
+                with lock:
+                    remove_workspace(home)
 
 
 def remove_workspace(home: Path) -> None:
-    """The stamp goes first, so that what a crash leaves is not taken for a warm workspace."""
+    """Remove a workspace. Its stamp goes first, so that what a crash leaves is not taken for a warm one."""
     (home / ".state/conversions").unlink(missing_ok=True)
     files.remove(home)
 

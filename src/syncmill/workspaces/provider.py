@@ -42,6 +42,8 @@ class Instrument(Protocol):
 
 
 class SetupFailed(Problem):
+    """A set-up command failed, so the workspace is not ready to work in."""
+
     def __init__(self, check: Check, logs: Path) -> None:
         super().__init__(
             f"the set-up command `{check.command}` failed ({check.summary})", f"Its output is in {logs / check.log}"
@@ -50,13 +52,19 @@ class SetupFailed(Problem):
 
 
 class WorkspaceProvider:
+    """Gives one run its workspaces, each at a commit and with the project's dependencies."""
+
     def __init__(
         self, project: Project, store: Store, run_id: str, head: str | None, gate: Sequence[str], job: Job
     ) -> None:
-        self.project, self.store, self.trees = project, store, Trees(store)
+        self.project = project
+        self.store = store
+        self.trees = Trees(store)
         self.logs = files.private_directory(project.logs(run_id))
         self.dependencies = Dependencies(project, gate)
-        self._pool, self._template, self._job = Pool(project, store), Template(store, head), job
+        self._pool = Pool(project, store)
+        self._template = Template(store, head)
+        self._job = job
         self._setups = 0
 
     @cached_property
@@ -70,12 +78,13 @@ class WorkspaceProvider:
 
     @contextmanager
     def lease(self, preferred: int | None = None) -> Iterator[Workspace]:
+        """Hold a workspace of the pool while the context lasts: the preferred one, if it is free."""
         workspace = self._pool.lease(preferred)
         with workspace.lock:
             yield workspace
 
     async def prepare(self, workspace: Workspace, commit: str, *, own_installs: bool = False) -> None:
-        """Reset to a commit and furnish."""
+        """Reset a workspace to a commit, and bring its dependencies up to date."""
         if await in_thread(self._reset, workspace, commit, own_installs):
             return
         for command in self.dependencies.setup:
@@ -90,9 +99,13 @@ class WorkspaceProvider:
             await in_thread(self.dependencies.copy_included, workspace)
 
     def _reset(self, workspace: Workspace, commit: str, own_installs: bool) -> bool:
-        """Say whether the furnishings are current; if not, they are left to be set up and recorded."""
+        """Reset a workspace, and say whether its dependencies are current.
+
+        If they are not, they are left to be set up and recorded.
+        """
         workspace.reset(commit, self._template)
-        if not (current := self.dependencies.is_current(workspace, own_installs=own_installs)):
+        current = self.dependencies.is_current(workspace, own_installs=own_installs)
+        if not current:
             if self.dependencies.strip(workspace):
                 workspace.reset(commit, self._template)
             self.dependencies.copy_dependencies(workspace)
@@ -100,12 +113,13 @@ class WorkspaceProvider:
         return current
 
     def locks(self, workspace: Workspace) -> list[int]:
+        """Return the descriptors of the locks that a command in this workspace must keep held."""
         return [self._job.lock.descriptor, workspace.lock.descriptor]
 
     def environment(self, workspace: Workspace, variables: dict[str, str] | None = None) -> dict[str, str]:
-        return (
-            self.sandbox.variables | self.dependencies.environment(workspace, variables or {}) | {self._job.mark: "1"}
-        )
+        """Return the environment for a command in a workspace, given the command's own variables."""
+        environment = self.dependencies.environment(workspace, variables or {})
+        return self.sandbox.variables | environment | {self._job.mark: "1"}
 
     async def execute(
         self,
@@ -132,12 +146,7 @@ class WorkspaceProvider:
             log,
         )
         output = without_colors(files.tail(log, limits.output_bytes))
-        last_line = one_line(output.rstrip().rpartition("\n")[2].strip("= "), 120)
-        summary = {
-            "unstartable": outcome.error,
-            "timeout": f"timed out after {timeout:g} s",
-            "overflow": f"printed more than {limits.output_bytes:,} bytes",
-        }.get(outcome.ending, f"exit {outcome.exit_code}: {last_line}".removesuffix(": "))
+        summary = _summary(outcome, limits, output)
         if outcome.exit_code and self.sandbox.refused_a_write(output):
             summary = f"the sandbox refused a write, see `--writable`; {summary}"
         passed = outcome.ending == "exited" and outcome.exit_code == 0
@@ -147,6 +156,20 @@ class WorkspaceProvider:
         if outcome.ending != "exited":
             return check("cut_short", timed_out=outcome.ending == "timeout")
         return check(failing=() if passed else None)
+
+
+def _summary(outcome: process.Outcome, limits: process.Limits, output: str) -> str:
+    """Say in one line how a command ended."""
+    match outcome.ending:
+        case "unstartable":
+            return outcome.error
+        case "timeout":
+            return f"timed out after {limits.total_seconds:g} s"
+        case "overflow":
+            return f"printed more than {limits.output_bytes:,} bytes"
+    last_line = output.rstrip().rpartition("\n")[2]
+    last_words = one_line(last_line.strip("= "), 120)
+    return f"exit {outcome.exit_code}: {last_words}".removesuffix(": ")
 
 
 def _could_not_start(exit_code: int | None, output: str) -> bool:

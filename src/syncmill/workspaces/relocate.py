@@ -28,6 +28,7 @@ class Moves:
 
 
 def _entries(directory: str) -> Iterator[os.DirEntry[str]]:
+    """Yield every file and link under a directory, but for tools' caches."""
     for entry in list(os.scandir(directory)):
         if entry.name not in _CACHES:
             if entry.is_dir(follow_symlinks=False):
@@ -37,7 +38,7 @@ def _entries(directory: str) -> Iterator[os.DirEntry[str]]:
 
 
 def signature(path: Path) -> str:
-    """Changes when a file, or any file under a directory, does. Tools' own caches do not count."""
+    """Return a digest that changes when a file, or any file under a directory, does. Tools' caches do not count."""
     if not os.path.lexists(path):
         return "absent"
     if path.is_dir() and not path.is_symlink():
@@ -49,6 +50,7 @@ def signature(path: Path) -> str:
 
 
 def copy_relocated(source: Path, destination: Path, moves: Moves) -> None:
+    """Copy a directory, and rewrite the paths in the copy's links, scripts and `.pth` files."""
     files.remove(destination)
     destination.parent.mkdir(parents=True, exist_ok=True)
     files.copy_tree(source, destination)
@@ -58,11 +60,14 @@ def copy_relocated(source: Path, destination: Path, moves: Moves) -> None:
             _retarget(path, source / path.relative_to(destination), source, moves)
         elif _NAMES_PATHS.search(entry.path) and entry.stat().st_size < _SCRIPT_MAX_BYTES:
             old = os.fsdecode(path.read_bytes())
-            if "\0" not in old and (new := moves(old)) != old:
+            is_binary = "\0" in old
+            new = old if is_binary else moves(old)
+            if new != old:
                 files.replace(path, os.fsencode(_with_usable_shebang(new, destination)))
 
 
 def _retarget(link: Path, original: Path, source: Path, moves: Moves) -> None:
+    """Point a copied link to its target's new place. A relative link within the copy is right already."""
     written = os.readlink(link)
     target = os.path.normpath(original.parent / written)
     if os.path.isabs(written) or not Path(target).is_relative_to(source):
@@ -73,9 +78,10 @@ def _retarget(link: Path, original: Path, source: Path, moves: Moves) -> None:
 
 
 def _with_usable_shebang(script: str, environment: Path) -> str:
-    """The kernel takes neither a long interpreter path nor one with a space."""
+    """Have a script start through `sh` if need be: the kernel takes no long interpreter path, nor one with a space."""
     first, _, rest = script.partition("\n")
-    if first.startswith(f"#!{environment}/bin/python") and (" " in str(environment) or len(first) > _SHEBANG_MAX_BYTES):
+    is_unusable = " " in str(environment) or len(first) > _SHEBANG_MAX_BYTES
+    if first.startswith(f"#!{environment}/bin/python") and is_unusable:
         python = shlex.quote(f"{environment}/bin/python")
         return f"#!/bin/sh\n'''exec' {python} \"$0\" \"$@\"\n' '''\n{rest}"
     return script

@@ -13,7 +13,7 @@ from typing import Literal
 
 from syncmill.snapshots.source import SKIP_CACHES
 from syncmill.snapshots.store import Store
-from syncmill.system import files
+from syncmill.system import debug, files
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
@@ -25,16 +25,19 @@ _CLOCK_SLACK_NS = 2 * 10**9
 # Threads that take turns at each `lstat` spend longer handing over the interpreter than working.
 _SWEEPING = threading.Lock()
 
-Mark = Literal["furnishings", "included", "submodules"]
-"""Paths that are never captured. Only furnishings survive a reset; these submodules are the uninitialised ones."""
+Mark = Literal["dependencies", "included", "submodules"]
+"""Paths that are never captured. Only dependencies survive a reset; these submodules are the uninitialised ones."""
+_MARK_FILES: dict[Mark, str] = {"dependencies": "furnishings", "included": "included", "submodules": "submodules"}
 
 
 def anchored(path: str) -> str:
-    """An ignore pattern that matches this path and no other."""
+    """Return an ignore pattern that matches this path and no other."""
     return "/" + re.sub(r"([\\*?\[ ])", r"\\\1", path)
 
 
 class Workspace:
+    """A directory to work in, and beside it `state`, which holds what we know of it."""
+
     def __init__(self, store: Store, number: int, home: Path, name: str, lock: Lock) -> None:
         self.number = number
         self.directory = home / name
@@ -46,32 +49,41 @@ class Workspace:
         self.index = self.state / "index"
 
     def git(self, index: Path) -> Git:
+        """Return a git for this directory, with the given index."""
         return self._store.as_user(self.directory, index, locks=[self.lock.descriptor])
 
     def marked(self, mark: Mark) -> list[str]:
-        listing = self.state / mark
-        return os.fsdecode(listing.read_bytes()).split("\0")[:-1] if listing.exists() else []
+        """List the paths that have this mark."""
+        listing = self.state / _MARK_FILES[mark]
+        if not listing.exists():
+            return []
+        return os.fsdecode(listing.read_bytes()).split("\0")[:-1]
 
     def mark(self, mark: Mark, paths: list[str]) -> None:
+        """Give a mark to these paths and no others."""
         if paths != self.marked(mark):
-            files.replace(self.state / mark, joined(map(os.fsencode, paths)))
+            files.replace(self.state / _MARK_FILES[mark], joined(map(os.fsencode, paths)))
 
     def untracked(self) -> list[str]:
-        """Ignored or not, and a directory that is wholly untracked in place of its files."""
+        """List the untracked paths, ignored or not. A directory that is wholly untracked stands for its files."""
         listed = self.git(self.index).records("ls-files", "-z", "-o", "--directory", *SKIP_CACHES)
         return [os.fsdecode(path).rstrip("/") for path in listed]
 
     def modified(self) -> list[str]:
-        """The tracked files that were changed or deleted since the last reset."""
-        return [*map(os.fsdecode, self.git(self.index).records("ls-files", "-z", "--modified"))]
+        """List the tracked files that were changed or deleted since the last reset."""
+        listed = self.git(self.index).records("ls-files", "-z", "--modified")
+        return [os.fsdecode(path) for path in listed]
 
     def describe(self, patterns: Sequence[str]) -> bytes:
-        """Changes whenever a tracked file that matches a pattern does."""
+        """Return a listing that changes whenever a tracked file that matches a pattern does."""
         return self.git(self.index)("ls-files", "-z", "-s", "--", *patterns)
 
     def reset(self, commit: str, template: Template) -> None:
-        """Make the files exactly those of the commit, plus the furnishings."""
-        keep = self.marked("furnishings")
+        """Make the files exactly those of the commit, plus the dependencies.
+
+        A warm workspace is cleaned in place. Any other, or one that cannot be cleaned, is checked out anew.
+        """
+        keep = self.marked("dependencies")
         stamp = self.state / "conversions"
         warm = stamp.exists() and stamp.read_text() == template.conversions and not self.directory.is_symlink()
         try:
@@ -81,7 +93,8 @@ class Workspace:
                 stamp.unlink()
                 files.remove(self.stash)
                 self._check_out(commit, keep)
-        except (GitFailed, OSError):  # such as a directory that an agent made read-only
+        except (GitFailed, OSError) as error:  # such as a directory that an agent made read-only
+            debug.log("workspace", "checking out %s anew, since it cannot be cleaned: %s", self.directory, error)
             warm = False
         if not warm:
             files.remove(self.directory.parent)
@@ -114,7 +127,8 @@ class Workspace:
     def _sweep(self, directories: Sequence[bytes], stamp: os.stat_result, keep: Sequence[str]) -> None:
         """Clear what git overlooks in tracked directories: a nested `.git`, a pipe, a lost permission."""
         root = os.fsencode(self.directory)
-        real, kept = {b""}, {os.fsencode(self.directory / path) for path in keep}
+        kept = {os.fsencode(self.directory / path) for path in keep}
+        real = {b""}
         for directory in (b"", *directories):
             path = root + b"/" + directory if directory else root
             try:
@@ -122,10 +136,12 @@ class Workspace:
             except (FileNotFoundError, NotADirectoryError):
                 continue
             # Never look through a directory that became a link.
-            if not stat.S_ISDIR(status.st_mode) or directory.rpartition(b"/")[0] not in real:
+            parent = directory.rpartition(b"/")[0]
+            if not stat.S_ISDIR(status.st_mode) or parent not in real:
                 continue
             real.add(directory)
-            if status.st_ctime_ns < stamp.st_mtime_ns - _CLOCK_SLACK_NS:
+            is_untouched = status.st_ctime_ns < stamp.st_mtime_ns - _CLOCK_SLACK_NS
+            if is_untouched:
                 continue
             if status.st_mode & 0o700 != 0o700:
                 os.chmod(path, status.st_mode | 0o700)
@@ -135,6 +151,7 @@ class Workspace:
 
 
 def _is_stray(entry: os.DirEntry[bytes], new_file_mode: int) -> bool:
+    """True for what a checkout would not have made, and `git clean` would leave."""
     if entry.name == b".git":
         return True
     if entry.is_file(follow_symlinks=False):

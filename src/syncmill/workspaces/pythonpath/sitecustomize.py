@@ -10,6 +10,7 @@ import sys
 
 
 def _moved(value: object, workspace: str, checkouts: "list[str]") -> object:
+    """Return a path in a checkout as the same path in the workspace, and likewise a list. The rest is unchanged."""
     if isinstance(value, list):
         return [_moved(item, workspace, checkouts) for item in value]
     if not isinstance(value, str) or not os.path.isabs(value):
@@ -25,16 +26,23 @@ def _moved(value: object, workspace: str, checkouts: "list[str]") -> object:
 
 
 def _redirect(workspace: str, checkouts: "list[str]") -> None:
+    """Point everything that Python imports from a checkout to the workspace."""
     sys.path[:] = [str(_moved(entry, workspace, checkouts)) for entry in sys.path]
     # setuptools and `editables` import through finders that keep tables of paths.
     for name, module in list(sys.modules.items()):
         if name.startswith(("__editable__", "editables.")):
-            tables = [getattr(module, "MAPPING", {}), getattr(module, "NAMESPACES", {})]
-            for table in [*tables, getattr(getattr(module, "RedirectingFinder", None), "_redirections", {})]:
+            finder = getattr(module, "RedirectingFinder", None)
+            tables = [
+                getattr(module, "MAPPING", {}),
+                getattr(module, "NAMESPACES", {}),
+                getattr(finder, "_redirections", {}),
+            ]
+            for table in tables:
                 table.update({key: _moved(value, workspace, checkouts) for key, value in table.items()})
 
 
 def _run_the_one_this_hides() -> None:
+    """Run the `sitecustomize` that Python would have found without this one."""
     after = sys.path[sys.path.index(os.path.dirname(__file__)) + 1 :]
     spec = importlib.machinery.PathFinder.find_spec("sitecustomize", after)
     if spec and spec.loader:
