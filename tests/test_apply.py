@@ -35,6 +35,22 @@ def test_apply_merges_with_what_you_did_meanwhile(cli, repo, meanwhile, name):
     assert (repo.path / ".git/index").read_bytes() == index
 
 
+def test_an_edit_between_the_snapshot_and_the_write_is_refused(cli, repo, home):
+    repo.commit({".gitattributes": "a.txt filter=editor\n"})
+    cli.run(f"{TOP}; echo new > new.txt")
+    # An apply checks files out after its snapshot and before it reads the disk. That is when this filter edits, once.
+    edit_once = f"if mkdir {home}/edited 2>/dev/null; then echo mine >> {repo.path}/a.txt; fi; cat"
+    repo.git("config", "filter.editor.smudge", edit_once)
+    expected = contents(repo.path)
+    expected["a.txt"] = (0o644, expected["a.txt"][1] + b"mine\n")
+
+    assert cli.error("apply") == "a.txt changed meanwhile"
+    assert contents(repo.path) == expected
+
+    cli("apply")
+    assert repo.read("a.txt").encode() == expected["a.txt"][1].replace(b"line 2\n", b"two\n")
+
+
 def test_a_conflict_is_named_and_nothing_is_written(cli, repo):
     run = cli.run(f"{TOP}; echo new > new.txt")
     repo.replace("a.txt", "line 2\n", "mine\n")
