@@ -301,7 +301,7 @@ async def _supervise(
 
 async def _send_to_guard(command: Command, program: str, channel: socket.socket) -> None:
     argv = [program, *command.argv[1:]]
-    environment = {**command.environment, "PWD": str(command.directory)}
+    environment = debug.without_variable(command.environment) | {"PWD": str(command.directory)}
     channel.setblocking(False)
     await asyncio.get_running_loop().sock_sendall(channel, marshal.dumps((argv, environment, command.tidy_seconds)))
 
