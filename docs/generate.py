@@ -13,8 +13,8 @@ from msgspec import inspect as shapes
 from syncmill.cli.main import root
 from syncmill.cli.manual import commands_below
 from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
-from syncmill.config.keys import USER_ONLY
 from syncmill.config.schema import Settings
+from syncmill.config.trust import repo_may_set
 
 DOCS = Path(__file__).parent
 _MADE = "<!-- Made by `make docs`. -->"
@@ -88,7 +88,7 @@ def _tables(name: str, shape: shapes.StructType, remarks: dict[tuple[str, str], 
         else:
             is_set = field.default is not msgspec.NODEFAULT and field.default not in (None, (), "")
             default = f"`{json.dumps(field.default)}`" if is_set else ""
-            user_only = any(f"{dotted}.".startswith(f"{key}.") for key in USER_ONLY)
+            user_only = not repo_may_set(Settings, dotted)
             remark = remarks.get((name, field.name), remarks.get((dotted, ""), ""))
             rows.append(_row(f"`{field.name}`{' †' * user_only}", _kind(field.type), default, remark))
     if rows:

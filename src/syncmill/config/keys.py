@@ -1,4 +1,4 @@
-"""Keys that load but take no effect: those of syncmill 0.2, and those a repository may not set."""
+"""Names from syncmill 0.2 and agent-sync that are still read: keys that take no effect, and variables that do."""
 
 
 def _under(table: str, keys: str) -> set[str]:
@@ -15,18 +15,23 @@ INERT = frozenset(
     | _under("integration.trace", "batch_delay_seconds include_output")
 )
 
-USER_ONLY = frozenset(
-    {"sandbox", "cluster", "sync", "repo_root", "workspace.root", "runs.root"}
-    | _under("memory", "db_path memory_dir embedding_model mem0 langgraph")
-    | _under("integration", "report.runs_dir toolgraph.command toolgraph.control_plan_command toolgraph.config")
-    | _under("integration.trace", "exporter dir endpoint headers project_name timeout_seconds")
-)
+INERT_AND_USER_ONLY = frozenset({"runs.root"})
+"""Inert keys that get a notice in a repository's file, as every path to state does."""
 
 AGENT_SYNC_VARIABLES = {
-    **{f"AGENT_SYNC_{key.upper()}": key for key in "source only skip synthesizer rewrite budget compact".split()},
-    **{f"AGENT_SYNC_{vendor.upper()}_MODEL": f"{vendor}_models" for vendor in ("claude", "codex")},
-    **{f"AGENT_SYNC_{vendor.upper()}_EFFORT": f"{vendor}_effort" for vendor in ("claude", "codex")},
-    **{f"AGENT_SYNC_SYNTH_{key.upper()}": f"{key}_seconds" for key in ("heartbeat", "timeout")},
+    "AGENT_SYNC_SOURCE": "source",
+    "AGENT_SYNC_ONLY": "only",
+    "AGENT_SYNC_SKIP": "skip",
+    "AGENT_SYNC_SYNTHESIZER": "synthesizer",
+    "AGENT_SYNC_REWRITE": "rewrite",
+    "AGENT_SYNC_BUDGET": "budget",
+    "AGENT_SYNC_COMPACT": "compact",
+    "AGENT_SYNC_CLAUDE_MODEL": "claude_models",
+    "AGENT_SYNC_CODEX_MODEL": "codex_models",
+    "AGENT_SYNC_CLAUDE_EFFORT": "claude_effort",
+    "AGENT_SYNC_CODEX_EFFORT": "codex_effort",
+    "AGENT_SYNC_SYNTH_HEARTBEAT": "heartbeat_seconds",
+    "AGENT_SYNC_SYNTH_TIMEOUT": "timeout_seconds",
     "AGENT_SYNC_SKILLS_SOURCE": "skills_source",
 }
 """The `[sync]` key that each of agent-sync's variables sets."""

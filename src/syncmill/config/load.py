@@ -5,27 +5,27 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, get_args, get_origin
+from typing import Any, NamedTuple
 
 import msgspec
 
 from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.integration import check_integration, loosened
-from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT, USER_ONLY
-from syncmill.config.schema import Settings
+from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT
+from syncmill.config.schema import AgentSettings, Settings
+from syncmill.config.sifting import SEE_EXAMPLE, Source, Table
 from syncmill.system import commandline
 from syncmill.system.places import config_file
-from syncmill.system.problem import Problem, nearest
+from syncmill.system.problem import Problem
 
 FILE_NAME = "syncmill.toml"
 _PREFIX = "SYNCMILL_"
 _MAX_BYTES = 1 << 20
-_SEE_EXAMPLE = "syncmill.toml.example shows every setting."
-
-Table = dict[str, Any]
 
 
 class Loaded(NamedTuple):
+    """The settings, with the files that they came from and what there is to say of them."""
+
     settings: Settings
     files: list[Path]
     notices: list[str]
@@ -37,20 +37,28 @@ class Loaded(NamedTuple):
 
 
 def load(root: Path | None) -> Loaded:
+    """Read the settings for the checkout at `root`, or only the user's if there is none."""
     loaded = Loaded(Settings(), [], [], [], [])
     merged: Table = {}
     users_own: Table = {}
-    for path in filter(None, (Path(config_file()), root and root / FILE_NAME)):
-        if path.exists():
-            loaded.files.append(path)
-            table = _Source(str(path), str(path) == config_file(), loaded).sift(read_toml(path), Settings)
-            _convert(table, str(path), strict=True)
-            merged = _merge(merged, table)
-            users_own = table if str(path) == config_file() else users_own
+    paths = [Path(config_file())]
+    if root:
+        paths.append(root / FILE_NAME)
+    for path in paths:
+        if not path.exists():
+            continue
+        loaded.files.append(path)
+        is_users_own = str(path) == config_file()
+        table = Source(str(path), is_users_own, loaded.notices, loaded.inert).sift(read_toml(path), Settings)
+        _convert(table, str(path), strict=True)
+        merged = _merge(merged, table)
+        if is_users_own:
+            users_own = table
     for variable, table in _from_environment(merged):
-        table = _Source(variable, True, loaded).sift(table, Settings)
+        table = Source(variable, True, loaded.notices, loaded.inert).sift(table, Settings)
         _convert(table, variable)
-        merged, users_own = _merge(merged, table), _merge(users_own, table)
+        merged = _merge(merged, table)
+        users_own = _merge(users_own, table)
     merged = _with_required_integrations(merged, users_own, loaded)
     _anchor_programs(merged, root or Path.cwd())
     settings = _convert(merged, "the settings") if merged else loaded.settings
@@ -61,33 +69,38 @@ def load(root: Path | None) -> Loaded:
 
 
 def _with_required_integrations(merged: Table, users_own: Table, loaded: Loaded) -> Table:
-    """A repository may tighten a preflight or an audit that the user has switched on, and nothing else."""
+    """Take back what a repository has loosened in a preflight or an audit that the user has switched on."""
     if "integration" not in users_own or users_own == merged:
         return merged
-    required, wanted = (_convert(each, "the settings") for each in (users_own, merged))
+    required = _convert(users_own, "the settings")
+    wanted = _convert(merged, "the settings")
     for table, key in loosened(required.integration, wanted.integration):
         loaded.notices.append(
             f"{loaded.files[-1]}: `integration.{table}.{key}` is ignored here; it could loosen your own settings"
         )
         merged["integration"][table][key] = getattr(getattr(required.integration, table), key)
     if required.integration.toolgraph.is_on:
-        own, both = (
-            {name: (table.driver, table.command, table.acp) for name, table in each.agent_tables().items()}
-            for each in (required, wanted)
-        )
-        loaded.unvouched.extend(name for name in both if both[name] != own.get(name))
+        users_programs = _programs(required)
+        for name, program in _programs(wanted).items():
+            if program != users_programs.get(name):
+                loaded.unvouched.append(name)
     return merged
 
 
+def _programs(settings: Settings) -> dict[str, object]:
+    """Map each agent to the settings that choose its program."""
+    return {name: (table.driver, table.command, table.acp) for name, table in settings.agent_tables().items()}
+
+
 def _replaced_tables(settings: Settings, merged: Table) -> Iterator[str]:
-    """A notice for each built-in agent's table that runs ignore, since an `[agents.NAME]` takes its place."""
+    """Yield a notice for each built-in agent's table that runs ignore, since an `[agents.NAME]` takes its place."""
     for name in BUILT_IN_AGENTS:
         if name in settings.agents and table_name(name) in merged:
             yield f"[agents.{name}] takes the place of the built-in agent, so runs ignore [{table_name(name)}]"
 
 
 def _anchor_programs(merged: Table, root: Path) -> None:
-    """An agent's program given by a relative path is the one in the checkout."""
+    """Make each agent's program that has a relative path the one in the checkout."""
     built_in = (merged.get(table_name(name), {}) for name in BUILT_IN_AGENTS)
     for table in (*built_in, *merged.get("agents", {}).values()):
         for argv in (table.get("command"), table.get("acp")):
@@ -96,6 +109,7 @@ def _anchor_programs(merged: Table, root: Path) -> None:
 
 
 def read_toml(path: Path) -> Table:
+    """Read a settings file, or refuse it with the reason."""
     import tomllib
 
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
@@ -105,61 +119,21 @@ def read_toml(path: Path) -> Table:
     except UnicodeDecodeError:
         raise Problem(f"{path} is not UTF-8 text", "Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise Problem(f"{path} is not valid TOML: {error}", f"Correct it; {_SEE_EXAMPLE}") from None
-
-
-class _Source(NamedTuple):
-    name: str
-    trusted: bool
-    loaded: Loaded
-
-    def sift(self, table: Table, shape: Any, prefix: str = "") -> Table:
-        """Keep the keys that take effect, note those that do not, and refuse the unknown."""
-        if shape is Any:
-            return table
-        if get_origin(shape) is dict:
-            fields = dict.fromkeys(table, get_args(shape)[1])
-        else:
-            fields = _field_types(shape)
-        inert = {key.removeprefix(prefix).partition(".")[0] for key in INERT if key.startswith(prefix)}
-        kept = {}
-        for key, value in table.items():
-            dotted = prefix + key
-            if dotted in USER_ONLY and not self.trusted:
-                if value != ".":
-                    self.loaded.notices.append(
-                        f"{self.name}: `{dotted}` is ignored here; it belongs in {config_file()}"
-                    )
-            elif dotted in INERT:
-                self.loaded.inert.append(f"{dotted} ({self.name})")
-            elif key in fields:
-                kept[key] = self.sift(value, fields[key], f"{dotted}.") if isinstance(value, dict) else value
-            elif key in inert and isinstance(value, dict):
-                self.sift(value, None, f"{dotted}.")
-            elif closest := nearest(key, {*fields, *inert}):
-                raise Problem(f"{self.name}: unknown key `{dotted}`", f"Did you mean `{prefix}{closest}`?")
-            else:
-                raise Problem(f"{self.name}: `{prefix[:-1]}` is not a table", _SEE_EXAMPLE)
-        return kept
-
-
-def _field_types(shape: Any) -> dict[str, Any]:
-    """The type of each field of a table, inherited ones included. It is empty for what is no table."""
-    types: dict[str, Any] = {}
-    for base in getattr(shape, "__mro__", ()):
-        types |= getattr(base, "__annotations__", {})
-    return {name: types[name] for name in getattr(shape, "__struct_fields__", ())}
+        raise Problem(f"{path} is not valid TOML: {error}", f"Correct it; {SEE_EXAMPLE}") from None
 
 
 def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
+    """Yield each variable that holds a setting, with that setting as a table. `files` has the names in use."""
     for variable, key in AGENT_SYNC_VARIABLES.items():
-        if text := os.environ.get(variable):
-            yield variable, {"sync": {key: comma_list(text) if key.endswith(("only", "skip", "models")) else text}}
+        text = os.environ.get(variable)
+        if text:
+            is_list = key.endswith(("only", "skip", "models"))
+            yield variable, {"sync": {key: comma_list(text) if is_list else text}}
     for variable, text in sorted(os.environ.items()):
-        keys = variable.removeprefix(_PREFIX).lower().split("__")
-        # Names like SYNCMILL_HOME are no settings, so only one with a table in it can be a typo.
         if not variable.startswith(_PREFIX) or not text:
             continue
+        keys = variable.removeprefix(_PREFIX).lower().split("__")
+        # Names like SYNCMILL_HOME and SYNCMILL_DEBUG are no settings, so only one with a table in it can be a typo.
         if len(keys) == 1 and keys[0] not in {*Settings.__struct_fields__, *INERT}:
             continue
         value: Any = text
@@ -172,10 +146,12 @@ def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
 
 
 def comma_list(text: str) -> list[str]:
+    """Split a text at commas and spaces."""
     return text.replace(",", " ").split()
 
 
 def _nest(keys: list[str], value: Any, known: Any) -> Any:
+    """Put a value in nested tables under these keys, each spelled as the `known` tables have it."""
     if not keys:
         return value
     # A variable cannot hold a hyphen or a small letter, which the name of an agent or a team may.
@@ -185,18 +161,25 @@ def _nest(keys: list[str], value: Any, known: Any) -> Any:
 
 
 def _merge(lower: Table, upper: Table) -> Table:
-    both = {key for key in upper if isinstance(upper[key], dict) and isinstance(lower.get(key), dict)}
-    return lower | upper | {key: _merge(lower[key], upper[key]) for key in both}
+    """Lay one table over another, key by key at every depth."""
+    merged = lower | upper
+    for key, value in upper.items():
+        if isinstance(value, dict) and isinstance(lower.get(key), dict):
+            merged[key] = _merge(lower[key], value)
+    return merged
 
 
 def _convert(table: Table, source: str, *, strict: bool = False) -> Settings:
+    """Check a table against the schema. Without `strict`, a text may stand for a number or a switch."""
     try:
         return msgspec.convert(table, Settings, strict=strict)
     except msgspec.ValidationError as error:
         complaint = str(error).replace("`$.", "`").replace(" - at ", " at ")
-        hint = """Write a list as ["a", "b"].""" if "Expected `array" in complaint else _SEE_EXAMPLE
+        hint = """Write a list as ["a", "b"].""" if "Expected `array" in complaint else SEE_EXAMPLE
         if "^(/|~" in complaint:
-            complaint, hint = f"a path is relative at {complaint.rpartition(' at ')[2]}", "Start it with `/` or `~/`."
+            key = complaint.rpartition(" at ")[2]
+            complaint = f"a path is relative at {key}"
+            hint = "Start it with `/` or `~/`."
         raise Problem(f"{source}: {complaint}", hint) from None
 
 
@@ -217,23 +200,30 @@ def check_report_path(pattern: str | None) -> None:
         return
     parts = Path(pattern).parts
     is_outside = pattern.startswith(("/", "~")) or ".." in parts
-    if not parts or is_outside or "\0" in pattern or any("**" in part and part != "**" for part in parts):
+    misuses_stars = any("**" in part and part != "**" for part in parts)
+    if not parts or is_outside or misuses_stars or "\0" in pattern:
         raise Problem(
             f"`gate.report` cannot be {pattern!r}", 'Give a path from the repository\'s root, such as "reports/*.xml".'
         )
 
 
+def _check_agent(name: str, agent: AgentSettings) -> None:
+    """Refuse an `[agents.NAME]` that has a bad name, or not exactly one way to run."""
+    names_a_program = agent.command or agent.driver or agent.acp
+    if name in BUILT_IN_AGENTS and not names_a_program:
+        raise Problem(f"`{name}` is a built-in agent", f"Put its settings under [{table_name(name)}].")
+    if not re.fullmatch(r"\w[\w.-]{0,39}", name):
+        raise Problem(f"{name!r} cannot name an agent", "Use up to 40 letters, digits, dots and hyphens.")
+    if not names_a_program:
+        raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command`, a `driver` or `acp`.")
+    if agent.acp and (agent.command or agent.driver):
+        raise Problem(f"[agents.{name}] has `acp` and another way to run", "Keep only one of them.")
+
+
 def _check_together(settings: Settings) -> None:
+    """Refuse what the types alone let through, once every source is merged."""
     for name, agent in settings.agents.items():
-        names_a_program = agent.command or agent.driver or agent.acp
-        if name in BUILT_IN_AGENTS and not names_a_program:
-            raise Problem(f"`{name}` is a built-in agent", f"Put its settings under [{table_name(name)}].")
-        if not re.fullmatch(r"\w[\w.-]{0,39}", name):
-            raise Problem(f"{name!r} cannot name an agent", "Use up to 40 letters, digits, dots and hyphens.")
-        if not names_a_program:
-            raise Problem(f"[agents.{name}] says nothing to run", "Give it a `command`, a `driver` or `acp`.")
-        if agent.acp and (agent.command or agent.driver):
-            raise Problem(f"[agents.{name}] has `acp` and another way to run", "Keep only one of them.")
+        _check_agent(name, agent)
     check_report_path(settings.gate.report)
     for name, team in settings.teams.items():
         if not team.agents:
@@ -245,8 +235,11 @@ def _check_together(settings: Settings) -> None:
             raise Problem(
                 f"[sync.targets.{name}] cannot be used", 'Give it a name of its own, and `directory = "~/..."`.'
             )
-    goals = Counter(goal for team in settings.teams.values() for goal in set(team.goals))
-    if shared := next((goal for goal, owners in goals.items() if owners > 1), None):
-        raise Problem(f"two teams own the goal {shared!r}", "Keep it in the `goals` of only one.")
+    owners: Counter[str] = Counter()
+    for team in settings.teams.values():
+        owners.update(set(team.goals))
+    shared = [goal for goal, number in owners.items() if goal and number > 1]
+    if shared:
+        raise Problem(f"two teams own the goal {shared[0]!r}", "Keep it in the `goals` of only one.")
     for command in (*settings.gate.commands, *settings.workspace.setup):
         check_command(command)

@@ -1,4 +1,7 @@
-"""Every setting, with its default. syncmill.toml.example explains them."""
+"""Every setting, with its default. syncmill.toml.example explains them.
+
+Only the user can set a key, unless it and every table around it are marked `RepoMaySet`.
+"""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,6 +11,7 @@ from msgspec.structs import replace
 from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.integration import IntegrationSettings
 from syncmill.config.numbers import Count, Positive, Seconds
+from syncmill.config.trust import RepoMaySet
 
 VariableName = Annotated[str, Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$")]
 HomePath = Annotated[str, Meta(pattern="^(/|~/|~$)[^\\x00]*$")]
@@ -22,21 +26,23 @@ else:
 
 
 class AgentSettings(Struct, frozen=True):
-    enabled: bool = True
-    driver: DriverName | None = None
-    command: tuple[str, ...] = ()
+    """How one agent is run: `[agents.NAME]`, or the table of a built-in agent."""
+
+    enabled: RepoMaySet[bool] = True
+    driver: RepoMaySet[DriverName | None] = None
+    command: RepoMaySet[tuple[str, ...]] = ()
     """With a driver, the program to start in place of its own; without one, the whole command."""
-    acp: tuple[str, ...] = ()
+    acp: RepoMaySet[tuple[str, ...]] = ()
     """The command of an Agent Client Protocol server."""
-    args: tuple[str, ...] = ()
-    model: str | None = None
-    effort: str | None = None
-    timeout_seconds: Seconds = 1800
-    silence_seconds: Seconds = 600
-    max_turns: Positive | None = None
-    output_max_bytes: Positive = 32 << 20
-    unset_env: tuple[str, ...] = ()
-    workflow_env_allowlist: tuple[VariableName, ...] = ()
+    args: RepoMaySet[tuple[str, ...]] = ()
+    model: RepoMaySet[str | None] = None
+    effort: RepoMaySet[str | None] = None
+    timeout_seconds: RepoMaySet[Seconds] = 1800
+    silence_seconds: RepoMaySet[Seconds] = 600
+    max_turns: RepoMaySet[Positive | None] = None
+    output_max_bytes: RepoMaySet[Positive] = 32 << 20
+    unset_env: RepoMaySet[tuple[str, ...]] = ()
+    workflow_env_allowlist: RepoMaySet[tuple[VariableName, ...]] = ()
 
 
 if TYPE_CHECKING:
@@ -47,99 +53,127 @@ if TYPE_CHECKING:
 else:
     _BuiltInAgentTables = defstruct(
         "_BuiltInAgentTables",
-        [(table_name(name), AgentSettings, AgentSettings()) for name in BUILT_IN_AGENTS],
+        [(table_name(name), RepoMaySet[AgentSettings], AgentSettings()) for name in BUILT_IN_AGENTS],
         frozen=True,
     )
 
 
 class GateSettings(Struct, frozen=True):
-    commands: tuple[str, ...] = ()
-    timeout_seconds: Seconds = 300
-    repairs: Count = 1
-    parallel: Positive = 1
-    test_patterns: tuple[str, ...] = ()
-    protected: tuple[str, ...] = ()
-    report: str | None = None
-    known_failures: tuple[str, ...] = ()
-    may_change_tests: bool = False
+    """`[gate]`: the commands that test a candidate, and how their results are judged."""
+
+    commands: RepoMaySet[tuple[str, ...]] = ()
+    timeout_seconds: RepoMaySet[Seconds] = 300
+    repairs: RepoMaySet[Count] = 1
+    parallel: RepoMaySet[Positive] = 1
+    test_patterns: RepoMaySet[tuple[str, ...]] = ()
+    protected: RepoMaySet[tuple[str, ...]] = ()
+    report: RepoMaySet[str | None] = None
+    known_failures: RepoMaySet[tuple[str, ...]] = ()
+    may_change_tests: RepoMaySet[bool] = False
 
 
 class WorkspaceSettings(Struct, frozen=True):
-    setup: tuple[str, ...] = ()
-    setup_timeout_seconds: Seconds = 1800
-    include: tuple[str, ...] = ()
+    """`[workspace]`: how workspaces are set up, and how many are kept."""
+
+    setup: RepoMaySet[tuple[str, ...]] = ()
+    setup_timeout_seconds: RepoMaySet[Seconds] = 1800
+    include: RepoMaySet[tuple[str, ...]] = ()
     root: str | None = None
-    keep: Count = 6
-    stale_seconds: Seconds = 7 * 24 * 3600
-    max_changed_bytes: Positive = 256 << 20
+    keep: RepoMaySet[Count] = 6
+    stale_seconds: RepoMaySet[Seconds] = 7 * 24 * 3600
+    max_changed_bytes: RepoMaySet[Positive] = 256 << 20
 
 
 class SelectionSettings(Struct, frozen=True):
-    mode: SelectionMode = "evidence"
-    judge_agent: str | None = None
+    """`[selection]`: how the winner is chosen among candidates."""
+
+    mode: RepoMaySet[SelectionMode] = "evidence"
+    judge_agent: RepoMaySet[str | None] = None
 
 
 class BudgetSettings(Struct, frozen=True):
-    max_calls: Positive | None = None
-    max_cost_usd: Annotated[float, Meta(gt=0)] | None = None
+    """`[budget]`: the most that one run may spend."""
+
+    max_calls: RepoMaySet[Positive | None] = None
+    max_cost_usd: RepoMaySet[Annotated[float, Meta(gt=0)] | None] = None
 
 
 class PipelineSettings(Struct, frozen=True):
-    roles: tuple[str, ...] = ()
+    """`[pipeline]`: the stages of the pipeline strategy."""
+
+    roles: RepoMaySet[tuple[str, ...]] = ()
 
 
 class CouncilSettings(Struct, frozen=True):
-    rounds: Annotated[int, Meta(ge=0, le=10)] = 1
+    """`[council]`: the length of the council strategy."""
+
+    rounds: RepoMaySet[Annotated[int, Meta(ge=0, le=10)]] = 1
 
 
 class DecomposeSettings(Struct, frozen=True):
-    max_subtasks: Annotated[int, Meta(ge=1, le=64)] = 8
+    """`[decompose]`: how far the decompose strategy may split a task."""
+
+    max_subtasks: RepoMaySet[Annotated[int, Meta(ge=1, le=64)]] = 8
 
 
 class WorkflowSettings(Struct, frozen=True):
-    planner_agent: str | None = None
-    max_parallel: Positive = 4
-    max_agent_calls: Positive = 32
-    max_depth: Positive = 6
-    deadline_seconds: Seconds = 3600
-    max_attempts_per_node: Positive = 2
-    max_output_bytes: Positive = 1 << 20
-    max_patch_bytes: Positive = 32 << 20
-    max_prompt_bytes: Positive = 2 << 20
-    max_changed_files: Positive = 512
-    retention_days: Annotated[int, Meta(ge=0, le=10**9)] = 30
-    keep_workflows: Count = 50
+    """`[workflow]`: a workflow's planner and limits, and how long it is kept."""
+
+    planner_agent: RepoMaySet[str | None] = None
+    max_parallel: RepoMaySet[Positive] = 4
+    max_agent_calls: RepoMaySet[Positive] = 32
+    max_depth: RepoMaySet[Positive] = 6
+    deadline_seconds: RepoMaySet[Seconds] = 3600
+    max_attempts_per_node: RepoMaySet[Positive] = 2
+    max_output_bytes: RepoMaySet[Positive] = 1 << 20
+    max_patch_bytes: RepoMaySet[Positive] = 32 << 20
+    max_prompt_bytes: RepoMaySet[Positive] = 2 << 20
+    max_changed_files: RepoMaySet[Positive] = 512
+    retention_days: RepoMaySet[Annotated[int, Meta(ge=0, le=10**9)]] = 30
+    keep_workflows: RepoMaySet[Count] = 50
 
 
 class BreakerSettings(Struct, frozen=True):
-    enabled: bool = False
-    failure_threshold: Positive = 3
-    cooldown_seconds: Seconds = 300
+    """`[breaker]`: when an agent that keeps failing is rested."""
+
+    enabled: RepoMaySet[bool] = False
+    failure_threshold: RepoMaySet[Positive] = 3
+    cooldown_seconds: RepoMaySet[Seconds] = 300
 
 
 class CapabilitySettings(Struct, frozen=True):
-    agents: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """`[capabilities]`: what each agent is good at."""
+
+    agents: RepoMaySet[dict[str, tuple[str, ...]]] = field(default_factory=dict)
 
 
 class Team(Struct, frozen=True, omit_defaults=True):
-    agents: tuple[str, ...] = ()
-    strategy: str | None = None
-    capabilities: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    goals: tuple[str, ...] = ()
+    """`[teams.NAME]`: a saved lineup."""
+
+    agents: RepoMaySet[tuple[str, ...]] = ()
+    strategy: RepoMaySet[str | None] = None
+    capabilities: RepoMaySet[dict[str, tuple[str, ...]]] = field(default_factory=dict)
+    goals: RepoMaySet[tuple[str, ...]] = ()
 
 
 class TierModels(Struct, frozen=True):
-    low: dict[str, str] = field(default_factory=dict)
-    medium: dict[str, str] = field(default_factory=dict)
-    high: dict[str, str] = field(default_factory=dict)
+    """Each agent's model for each difficulty."""
+
+    low: RepoMaySet[dict[str, str]] = field(default_factory=dict)
+    medium: RepoMaySet[dict[str, str]] = field(default_factory=dict)
+    high: RepoMaySet[dict[str, str]] = field(default_factory=dict)
 
 
 class RoutingSettings(Struct, frozen=True):
-    mode: Literal["off", "observe"] = "off"
-    models: TierModels = field(default_factory=TierModels)
+    """`[model_routing]`: choosing a model by a task's difficulty."""
+
+    mode: RepoMaySet[Literal["off", "observe"]] = "off"
+    models: RepoMaySet[TierModels] = field(default_factory=TierModels)
 
 
 class Mem0Settings(Struct, frozen=True):
+    """`[memory.mem0]`: the mem0 backend."""
+
     data_dir: str | None = None
     telemetry: bool = False
     config: dict[str, Any] = field(default_factory=dict)
@@ -147,14 +181,18 @@ class Mem0Settings(Struct, frozen=True):
 
 
 class LangGraphSettings(Struct, frozen=True):
+    """`[memory.langgraph]`: the LangGraph backend."""
+
     db_path: str | None = None
 
 
 class MemorySettings(Struct, frozen=True):
-    backend: BackendName | Literal["none"] = "builtin"
+    """`[memory]`: where notes are kept, and how many a prompt gets."""
+
+    backend: RepoMaySet[BackendName | Literal["none"]] = "builtin"
     embedding_model: str | None = None
-    max_notes: Count = 5
-    max_bytes: Count = 4000
+    max_notes: RepoMaySet[Count] = 5
+    max_bytes: RepoMaySet[Count] = 4000
     db_path: str | None = None
     """memtomem's, as is `memory_dir`."""
     memory_dir: str | None = None
@@ -163,6 +201,8 @@ class MemorySettings(Struct, frozen=True):
 
 
 class TargetSettings(Struct, frozen=True):
+    """`[sync.targets.NAME]`: a tool of the user's own for sync to write to."""
+
     directory: str = ""
     file: str = "AGENTS.md"
     also_loads: tuple[str, ...] = ()
@@ -171,6 +211,8 @@ class TargetSettings(Struct, frozen=True):
 
 
 class SyncSettings(Struct, frozen=True):
+    """`[sync]`: what sync gathers, how it folds that, and where it writes."""
+
     source: str | None = None
     skills_source: str | None = None
     only: tuple[str, ...] = ()
@@ -191,32 +233,44 @@ class SyncSettings(Struct, frozen=True):
 
 
 class RunsSettings(Struct, frozen=True):
-    keep_last: Count = 50
+    """`[runs]`: how many finished runs are kept."""
+
+    keep_last: RepoMaySet[Count] = 50
 
 
 class RoomSettings(Struct, frozen=True):
-    max_members: Positive = 12
-    max_parallel: Positive = 3
-    max_rounds: Positive = 20
-    output_max_bytes: Positive = 10 << 20
-    keep_rooms: Count = 50
-    retention_days: Annotated[float, Meta(ge=0)] = 30
+    """`[rooms]`: a room's limits, and how long it is kept."""
+
+    max_members: RepoMaySet[Positive] = 12
+    max_parallel: RepoMaySet[Positive] = 3
+    max_rounds: RepoMaySet[Positive] = 20
+    output_max_bytes: RepoMaySet[Positive] = 10 << 20
+    keep_rooms: RepoMaySet[Count] = 50
+    retention_days: RepoMaySet[Annotated[float, Meta(ge=0)]] = 30
 
 
 class BoardSettings(Struct, frozen=True):
-    stall_seconds: Seconds = 3600
+    """`[board]`: when an item counts as stalled."""
+
+    stall_seconds: RepoMaySet[Seconds] = 3600
 
 
 class MonitorSettings(Struct, frozen=True):
-    enabled: bool = False
-    session_prefix: Annotated[str, Meta(min_length=1, max_length=40)] = "syncmill"
+    """`[monitor]`: watching a run in tmux."""
+
+    enabled: RepoMaySet[bool] = False
+    session_prefix: RepoMaySet[Annotated[str, Meta(min_length=1, max_length=40)]] = "syncmill"
 
 
 class ConversationSettings(Struct, frozen=True):
-    enabled: bool = True
+    """`[conversations]`: whether agents' conversations are resumed."""
+
+    enabled: RepoMaySet[bool] = True
 
 
 class SandboxSettings(Struct, frozen=True):
+    """`[sandbox]`: whether writes are limited, and what else may be written."""
+
     mode: SandboxMode = "auto"
     writable: tuple[HomePath, ...] = ()
     agents: dict[str, tuple[HomePath, ...]] = field(default_factory=dict)
@@ -228,6 +282,8 @@ class SandboxSettings(Struct, frozen=True):
 
 
 class ClusterSettings(Struct, frozen=True):
+    """`[cluster]`: how to reach remote workers, and when to give up on one."""
+
     address: str | None = None
     remote: str | None = None
     takeover_seconds: Annotated[float, Meta(ge=2, le=3600)] = 60
@@ -235,31 +291,33 @@ class ClusterSettings(Struct, frozen=True):
 
 
 class Settings(_BuiltInAgentTables, frozen=True):
-    agent_priority: tuple[str, ...] | None = None
-    default_strategy: str = "route"
-    default_team: str | None = None
+    """All the settings. Each field is a top-level key or table of a settings file."""
+
+    agent_priority: RepoMaySet[tuple[str, ...] | None] = None
+    default_strategy: RepoMaySet[str] = "route"
+    default_team: RepoMaySet[str | None] = None
     repo_root: str = "."
-    agents: dict[str, AgentSettings] = field(default_factory=dict)
-    gate: GateSettings = GateSettings()
-    workspace: WorkspaceSettings = WorkspaceSettings()
-    selection: SelectionSettings = SelectionSettings()
-    budget: BudgetSettings = BudgetSettings()
-    pipeline: PipelineSettings = PipelineSettings()
-    council: CouncilSettings = CouncilSettings()
-    decompose: DecomposeSettings = DecomposeSettings()
-    workflow: WorkflowSettings = WorkflowSettings()
-    breaker: BreakerSettings = BreakerSettings()
-    capabilities: CapabilitySettings = field(default_factory=CapabilitySettings)
-    teams: dict[str, Team] = field(default_factory=dict)
-    model_routing: RoutingSettings = field(default_factory=RoutingSettings)
-    memory: MemorySettings = field(default_factory=MemorySettings)
+    agents: RepoMaySet[dict[str, AgentSettings]] = field(default_factory=dict)
+    gate: RepoMaySet[GateSettings] = GateSettings()
+    workspace: RepoMaySet[WorkspaceSettings] = WorkspaceSettings()
+    selection: RepoMaySet[SelectionSettings] = SelectionSettings()
+    budget: RepoMaySet[BudgetSettings] = BudgetSettings()
+    pipeline: RepoMaySet[PipelineSettings] = PipelineSettings()
+    council: RepoMaySet[CouncilSettings] = CouncilSettings()
+    decompose: RepoMaySet[DecomposeSettings] = DecomposeSettings()
+    workflow: RepoMaySet[WorkflowSettings] = WorkflowSettings()
+    breaker: RepoMaySet[BreakerSettings] = BreakerSettings()
+    capabilities: RepoMaySet[CapabilitySettings] = field(default_factory=CapabilitySettings)
+    teams: RepoMaySet[dict[str, Team]] = field(default_factory=dict)
+    model_routing: RepoMaySet[RoutingSettings] = field(default_factory=RoutingSettings)
+    memory: RepoMaySet[MemorySettings] = field(default_factory=MemorySettings)
     sync: SyncSettings = field(default_factory=SyncSettings)
-    integration: IntegrationSettings = field(default_factory=IntegrationSettings)
-    runs: RunsSettings = RunsSettings()
-    rooms: RoomSettings = RoomSettings()
-    board: BoardSettings = BoardSettings()
-    monitor: MonitorSettings = MonitorSettings()
-    conversations: ConversationSettings = ConversationSettings()
+    integration: RepoMaySet[IntegrationSettings] = field(default_factory=IntegrationSettings)
+    runs: RepoMaySet[RunsSettings] = RunsSettings()
+    rooms: RepoMaySet[RoomSettings] = RoomSettings()
+    board: RepoMaySet[BoardSettings] = BoardSettings()
+    monitor: RepoMaySet[MonitorSettings] = MonitorSettings()
+    conversations: RepoMaySet[ConversationSettings] = ConversationSettings()
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     cluster: ClusterSettings = ClusterSettings()
 
