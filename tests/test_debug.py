@@ -51,7 +51,7 @@ def test_it_logs_the_sandboxs_arguments_with_secrets_masked(cli, home):
     for folder in folders:
         folder.mkdir(parents=True)
     cli.configure(sandbox={"writable": [str(folder) for folder in folders]})
-    cli.agents(solo="echo new > b.txt")
+    cli.configure(agents={"solo": {"command": ["touch", "b.txt"]}}, agent_priority=["solo"])
     done = cli("run", "Do the task", "--sandbox", "require", env=DEBUG | {"MY_API_KEY": named})
     assert any(f"{home}/open/[masked]" in line for line in logged(done, "sandbox"))
     assert "value-of-a-variable" not in done.stderr and shaped not in done.stderr
