@@ -5,7 +5,8 @@ import re
 import pytest
 
 from harness import writes
-from syncmill.engine.judge import read_verdict
+from syncmill.engine.judge import label_finalists, read_verdict
+from syncmill.model import Candidate
 
 
 def suite(**cases):
@@ -118,6 +119,17 @@ def test_the_judge_is_blind_can_run_the_finalists_and_its_reasons_are_kept(cli):
     assert "Make half() work" in prompt and "+    return n // 2" in prompt and "are passed by A, B" in prompt
     assert not re.search(f"careful|hasty|{run['id']}", prompt)
     assert "It gives whole numbers." in cli("runs", "show").stdout
+
+
+def test_a_finalists_label_says_nothing_of_its_rank_and_survives_a_resume():
+    labels_of_the_best = set()
+    for run_id in map(str, range(40)):
+        ranked = [Candidate(run_id, number, "compete", "solo", "", 0, 0) for number in (1, 2, 3)]
+        finalists = label_finalists(ranked)
+        assert finalists == label_finalists(ranked)
+        assert sorted(candidate.number for candidate in finalists.values()) == [1, 2, 3]
+        labels_of_the_best |= {label for label, candidate in finalists.items() if candidate is ranked[0]}
+    assert labels_of_the_best == {"A", "B", "C"}
 
 
 @pytest.mark.parametrize("answer", ["echo 'WINNER: Z'", "echo 'Both are nice.'", "exit 1"])

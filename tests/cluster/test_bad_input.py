@@ -15,6 +15,7 @@ import pytest
 
 from cluster.rig import free_port, result_of
 from harness import Repo, wait_for
+from syncmill.cluster.messages import FORMAT
 
 _OPENSSL, _BUBBLEWRAP = shutil.which("openssl"), shutil.which("bwrap")
 
@@ -84,11 +85,11 @@ def test_a_newer_format_a_forged_result_and_refs_that_nobody_came_back_for(cli, 
     wait_for(lambda: cluster.refs() == ["refs/heads/theirs", recent])
 
     async def submit(client):
-        ticket = json.dumps({"format": 2, "takeover_seconds": 20, "max_attempts": 3, "shape": "new"})
+        ticket = json.dumps({"format": FORMAT + 1, "takeover_seconds": 20, "max_attempts": 3, "shape": "new"})
         await client.start_workflow("syncmill.job", ticket, id="newer", task_queue="syncmill.agent.solo")
 
     cluster.temporal(submit)
-    wait_for(lambda: "the job is in format 2, and this syncmill reads 1" in machine.said)
+    wait_for(lambda: f"the job is in format {FORMAT + 1}, and this syncmill reads {FORMAT}" in machine.said)
 
     # Another result gets there first, and wants a file written outside the run's logs.
     running = cli.background("run", "Work", "--remote", "--json")

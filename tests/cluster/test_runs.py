@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import venv
+from pathlib import Path
 
 from cluster.rig import result_of
 from harness import Repo, contents, wait_for
@@ -188,6 +189,23 @@ def test_the_preflight_the_users_own_tests_and_the_test_matrix_decide_as_they_do
 
     verdicts, _, winner = there = outcome("--remote")
     assert (verdicts, winner) == (["edits_tests", "passed", "passed"], "run-3") and there == outcome()
+
+
+def test_a_workers_gate_is_judged_test_by_test(cli, repo, cluster):
+    tests = "import os, unittest\nclass T(unittest.TestCase):\n"
+    for name in ("one", "two"):
+        tests += f"    def test_{name}(self):\n        assert os.path.exists('{name}.py')\n"
+    repo.commit({"test_files.py": tests})
+    cluster.workers(1, solo="echo 'x = 1' > one.py")
+    cli.gate("python3 -S -m unittest")
+
+    run = cli.json("run", "Add one.py", "--remote")
+    [candidate] = run["candidates"]
+    assert (run["winner"], candidate["verdict"]) == (candidate["id"], "no_worse")
+    assert "no_worse (fixes 1, breaks 0, 1 failed before)" in cli("runs", "show").stdout
+    [check] = candidate["checks"]
+    report = json.loads(Path(check["report"]).read_text())
+    assert [test["outcome"] for test in report["tests"]] == ["passed", "failed"]
 
 
 def test_rooms_workflows_and_the_board(cli, repo, cluster):

@@ -1,9 +1,12 @@
-"""The cluster as a run's site. A lane's workspace here stays empty: its number only tells the lanes apart."""
+"""The executor that sends a run's calls and gates to workers.
+
+An agent's workspace on this machine stays empty: the files travel as commits.
+"""
 
 import asyncio
 import hashlib
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace as with_fields
 
@@ -13,15 +16,25 @@ from syncmill.cluster.cancel import cancel_batch
 from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.dispatch import Dispatcher, NoResult, Submission
 from syncmill.cluster.exchange import NoRemote
-from syncmill.cluster.messages import Beat, CallJob, CallResult, Part, TrialJob, Unreadable, queue_for, worker_queue
-from syncmill.cluster.results import Returned, plausible, take_call, take_trial, with_edits
+from syncmill.cluster.messages import (
+    Beat,
+    CallJob,
+    CallResult,
+    PromptPart,
+    TrialJob,
+    Unreadable,
+    queue_for,
+    worker_queue,
+)
+from syncmill.cluster.results import ReturnedCall, plausible, take_call, take_trial, with_edits
 from syncmill.cluster.server import NoServer, connect
 from syncmill.cluster.tracker import NoWorker
 from syncmill.engine.agent_context import AgentContext
-from syncmill.engine.executor import CutOff, LocalExecutor, Turn
-from syncmill.gate.gate import Gate, GateRequest
+from syncmill.engine.executor import AgentCall, CutOff, Question
+from syncmill.gate.gate import GateRequest
 from syncmill.gate.results import GateResult
-from syncmill.model import Call, Candidate, Failure, Run, Usage, total_usage
+from syncmill.model import Call, Candidate, Failure, FailureKind, Run, Usage, total_usage
+from syncmill.snapshots.store import Store
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 from syncmill.workspaces.provider import WorkspaceProvider
@@ -29,177 +42,223 @@ from syncmill.workspaces.provider import WorkspaceProvider
 _WAITING = "waiting for a worker"
 
 
-class RemoteExecutor(LocalExecutor):
+class RemoteExecutor:
+    """Turns each call and each gate of one run into a job, and waits for its result."""
+
     is_remote = True
     _dispatcher: Dispatcher
 
     def __init__(self, workspaces: WorkspaceProvider, run: Run) -> None:
-        super().__init__(workspaces)
-        self._run, self._batch = run, batch_of(workspaces.project, run.id)
+        self.workspaces = workspaces
+        self.commands = run.gate
+        self._project = workspaces.project
+        self._store = workspaces.store
+        self._settings = workspaces.project.settings
+        self._run = run
+        self._batch = batch_of(workspaces.project, run.id)
         self._is_cut_off = False
-        self._named: Counter[str] = Counter()
-        self._wanted: dict[int, tuple[bool, Mapping[str, bytes]]] = {}
-        self._returned: dict[int, Returned] = {}
+        self._times_named: Counter[str] = Counter()
 
     @asynccontextmanager
     async def open(self, notify: Callable[[str], None]) -> AsyncIterator[None]:
-        project, store, rejoins = self.workspaces.project, self.workspaces.store, self._batch.path.exists()
-        if b"filter=lfs" in store.git.attempt("cat-file", "blob", f"{self._run.base}:.gitattributes").stdout:
+        """Connect, and send the run's base. On leaving, clear the jobs away, unless the cluster is out of reach."""
+        rejoins = self._batch.path.exists()
+        attributes = self._store.git.attempt("cat-file", "blob", f"{self._run.base}:.gitattributes").stdout
+        if b"filter=lfs" in attributes:
             notify("workers get only the pointers of Git LFS files")
         try:
-            self._dispatcher = Dispatcher(project, store, await connect(project.settings.cluster), self._batch, notify)
+            client = await connect(self._settings.cluster)
         except NoServer as problem:
-            raise self._cut_off(problem) if rejoins else problem from None
+            if rejoins:
+                raise self._cut_off(problem) from None
+            raise
+        self._dispatcher = Dispatcher(self._project, self._store, client, self._batch, notify)
         try:
             await self._dispatcher.open(self._run.base)
             yield
         except NoRemote as problem:
-            raise self._cut_off(problem) if rejoins else problem from None
+            if rejoins:
+                raise self._cut_off(problem) from None
+            raise
         finally:
             if not self._is_cut_off:
-                await cancel_batch(project, store, self._batch, self._dispatcher)
+                await cancel_batch(self._project, self._store, self._batch, self._dispatcher)
 
-    def _cut_off(self, problem: Problem) -> CutOff:
-        """From here on, no job is ended or cleared away."""
-        self._is_cut_off = True
-        return CutOff(problem.cause, f"{problem.hint} Then `{self._run.resume_command}` rejoins the work.")
-
-    async def _send(self, submission: Submission, show: Callable[[Beat | None], None]) -> JobCommit:
-        try:
-            return await self._dispatcher.send(submission, show)
-        except (NoServer, NoRemote) as problem:
-            raise self._cut_off(problem) from None
-
-    def _job_name(self, kind: str, *content: object) -> str:
-        """A resumed run that asks the same again comes to the same name."""
-        name = f"{self._batch.name}/{kind}-{hashlib.sha256(ascii(content).encode()).hexdigest()[:12]}"
-        self._named[name] += 1
-        return f"{name}-{self._named[name]}"
-
-    def job_for(self, call: Call, context: AgentContext, prompt: Prompt) -> str:
-        if call.candidate:
-            return f"{self._batch.name}/call-{call.number}{'-resumed' if context.conversation else ''}"
-        return self._job_name(
-            "consult", call.step, call.agent, self.workspaces.store.tree(context.commit), list(prompt)
-        )
-
-    def can_rejoin(self, call: Call) -> bool:
-        return self._batch.holds(call.job)
-
-    async def prepare(
+    async def call(
         self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
-    ) -> None:
-        self._wanted[context.workspace.number] = (needs_setup, patches or {})
+    ) -> AgentCall:
+        def submission_for(question: Question) -> Submission:
+            return self._call_submission(context, question, needs_setup, patches or {})
 
-    async def ask(self, context: AgentContext, turn: Turn, watch: Callable[[Reply], None]) -> Reply:
-        submission, number = self._submission(context, turn), context.workspace.number
-        self._returned.pop(number, None)
+        return _RemoteCall(self, self._store, context.agent.name, submission_for)
 
-        spent: dict[int, Usage] = {}  # by each attempt, as far as its heartbeats told
-
-        def with_lost_attempts(reply: Reply) -> Reply:
-            usages = [*spent.values(), *filter(None, [reply.usage])]
-            return with_fields(reply, usage=total_usage(usages)) if spent else reply
-
-        def show(beat: Beat | None) -> None:
-            if beat and (usage := plausible(beat.usage)):
-                spent[beat.attempt] = usage
-            watch(with_lost_attempts(Reply(activity=beat.activity if beat else _WAITING)))
-
-        def failed(why: str) -> Reply:
-            return with_lost_attempts(Reply(failure=Failure("session" if submission.max_attempts else "error", why)))
-
-        def take(packed: JobCommit) -> CallResult:
-            returned = self._returned[number] = take_call(packed, turn.log)
-            if returned.result.reply.usage:
-                spent.pop(returned.result.attempt, None)
-            watch(with_lost_attempts(returned.result.reply))
-            return returned.result
-
-        try:
-            result = take(await self._send(submission, show))
-        except NoResult as why:
-            return failed(str(why))
-        except NoWorker:
-            await self._dispatcher.recall(submission.name)
-            return failed(f"no worker offers {context.agent.name} any more")
-        except Unreadable as problem:
-            return with_lost_attempts(Reply(failure=Failure("error", f"{problem.cause}. {problem.hint}")))
-        except asyncio.CancelledError:
-            if not self._is_cut_off and (packed := await self._dispatcher.recall(submission.name)):
-                with suppress(Unreadable):
-                    take(packed)
-            raise
-        stopped = Failure("error", "its job was cancelled in Temporal") if result.was_stopped else None
-        return with_lost_attempts(with_fields(result.reply, failure=stopped or result.reply.failure))
-
-    def _submission(self, context: AgentContext, turn: Turn) -> Submission:
-        assert turn.job
-        settings, (needs_setup, patches) = context.agent.settings, self._wanted[context.workspace.number]
+    def _call_submission(
+        self, context: AgentContext, question: Question, needs_setup: bool, patches: Mapping[str, bytes]
+    ) -> Submission:
+        assert question.job
+        agent = context.agent
         job = CallJob(
-            context.agent.name,
-            [*map(_part, turn.prompt)],
-            turn.read_only,
-            needs_setup,
-            self._run.kind.is_workflow,
-            dict(patches),
-            context.conversation,
-            context.fork,
-            settings.model,
-            settings.effort,
-            settings.max_turns,
-            settings.timeout_seconds,
-            settings.output_max_bytes,
+            agent=agent.name,
+            prompt=[_prompt_part(part) for part in question.prompt],
+            read_only=question.read_only,
+            needs_setup=needs_setup,
+            in_workflow=self._run.kind.is_workflow,
+            patches=dict(patches),
+            resume=context.conversation,
+            fork=context.fork,
+            model=agent.settings.model,
+            effort=agent.settings.effort,
+            max_turns=agent.settings.max_turns,
+            timeout_seconds=agent.settings.timeout_seconds,
+            output_max_bytes=agent.settings.output_max_bytes,
         )
         if context.conversation and context.conversation.worker:
-            return Submission(turn.job, worker_queue(context.conversation.worker), context.commit, job, max_attempts=1)
-        return Submission(turn.job, self._queue(context.agent.name), context.commit, job)
+            queue = worker_queue(context.conversation.worker)
+            return Submission(question.job, queue, context.commit, job, max_attempts=1)
+        return Submission(question.job, self._queue(agent.name), context.commit, job)
 
-    def _queue(self, agent: str | None) -> str:
-        return queue_for(agent, sandboxed=self.workspaces.project.settings.sandbox.is_required)
-
-    def place(self, context: AgentContext) -> tuple[str | None, int]:
-        returned = self._returned.get(context.workspace.number)
-        return (returned.result.worker, returned.result.workspace) if returned else (None, 0)
-
-    def save_edits(self, context: AgentContext, candidate: Candidate, base: str) -> Candidate:
-        return with_edits(self.workspaces.store, candidate, self._returned.get(context.workspace.number), base)
-
-    def gate(self, commands: Sequence[str]) -> Gate:
-        return _RemoteGate(self, commands)
-
-    async def try_out(self, request: GateRequest, job: TrialJob) -> GateResult:
-        workspaces = self.workspaces
-        setup = workspaces.project.settings.workspace.setup
-        name = self._job_name("gate", workspaces.store.tree(request.commit), job, setup)
+    async def check(self, request: GateRequest) -> GateResult:
+        """Have a worker run the gate. Each takes its own turns, and keeps the passes that hold in its environment."""
+        gate = self._settings.gate
+        setup = self._settings.workspace.setup
+        job = TrialJob(
+            commands=tuple(request.commands or self.commands),
+            timeout_seconds=min(request.timeout or gate.timeout_seconds, gate.timeout_seconds),
+            only=tuple(map(path_name, request.only)),
+            report=gate.report,
+            afresh=request.afresh,
+        )
+        name = self._name_by_content("gate", self._store.tree(request.commit), job, setup)
+        submission = Submission(name, self._queue(None), request.commit, job)
         try:
-            result = await self._send(
-                Submission(name, self._queue(None), request.commit, job),
-                lambda beat: request.show(beat.activity if beat else _WAITING),
-            )
+            packed = await self.send(submission, lambda beat: request.show(_activity(beat)))
         except NoWorker:
             raise self._cut_off(Problem("no worker is left to run the gate", "Start `syncmill worker`.")) from None
         except NoResult as why:
             # The batch is closed, so that the resumed run sends this job anew. Its candidates are kept.
             hint = f"See what the workers have printed. Then `{self._run.resume_command}` goes on."
             raise CutOff(f"the gate could not be run: {why}", hint) from None
-        return take_trial(result, job.commands, setup, workspaces.logs, request.label)
+        return take_trial(packed, job.commands, setup, self.workspaces.logs, request.label)
+
+    def job_name(self, call: Call, context: AgentContext, prompt: Prompt) -> str:
+        if not call.candidate:
+            tree = self._store.tree(context.commit)
+            return self._name_by_content("consult", call.step, call.agent, tree, list(prompt))
+        suffix = "-resumed" if context.conversation else ""
+        return f"{self._batch.name}/call-{call.number}{suffix}"
+
+    def can_rejoin(self, call: Call) -> bool:
+        return self._batch.holds(call.job)
+
+    async def send(self, submission: Submission, show: Callable[[Beat | None], None]) -> JobCommit:
+        """Start or rejoin a job, and wait for its result. Raises CutOff if the cluster goes out of reach."""
+        try:
+            return await self._dispatcher.send(submission, show)
+        except (NoServer, NoRemote) as problem:
+            raise self._cut_off(problem) from None
+
+    async def recall(self, job: str) -> JobCommit | None:
+        """End a job and take what its worker has so far. A run that is cut off leaves its jobs to go on."""
+        if self._is_cut_off:
+            return None
+        return await self._dispatcher.recall(job)
+
+    def _cut_off(self, problem: Problem) -> CutOff:
+        """Note that the cluster is out of reach, so that from here on no job is ended or cleared away."""
+        self._is_cut_off = True
+        return CutOff(problem.cause, f"{problem.hint} Then `{self._run.resume_command}` rejoins the work.")
+
+    def _name_by_content(self, kind: str, *content: object) -> str:
+        """Name a job by what it asks, so that a resumed run that asks the same again comes to the same name."""
+        digest = hashlib.sha256(ascii(content).encode()).hexdigest()[:12]
+        name = f"{self._batch.name}/{kind}-{digest}"
+        self._times_named[name] += 1
+        return f"{name}-{self._times_named[name]}"
+
+    def _queue(self, agent: str | None) -> str:
+        return queue_for(agent, sandboxed=self._settings.sandbox.is_required)
 
 
-class _RemoteGate(Gate):
-    """Each worker takes its own turns, and keeps the verdicts that hold in its own environment."""
+class _RemoteCall:
+    """A call whose agent runs on a worker."""
 
-    def __init__(self, executor: RemoteExecutor, commands: Sequence[str]) -> None:
-        super().__init__(executor.workspaces, commands)
+    def __init__(
+        self, executor: RemoteExecutor, store: Store, agent: str, submission_for: Callable[[Question], Submission]
+    ) -> None:
         self._executor = executor
+        self._store = store
+        self._agent = agent
+        self._submission_for = submission_for
+        self._returned: ReturnedCall | None = None
+        self._unfinished_usage: dict[int, Usage] = {}
+        """What each start of the job that gave no result has used, as far as its heartbeats told."""
 
-    async def check(self, request: GateRequest) -> GateResult:
-        commands = tuple(request.commands or self.commands)
-        only = tuple(map(path_name, request.only))
-        job = TrialJob(commands, self._timeout(request), only, self._settings.report, request.afresh)
-        return await self._executor.try_out(request, job)
+    @property
+    def worker(self) -> str | None:
+        return self._returned.result.worker if self._returned else None
+
+    @property
+    def workspace(self) -> int:
+        return self._returned.result.workspace if self._returned else 0
+
+    async def ask(self, question: Question, watch: Callable[[Reply], None]) -> Reply:
+        submission = self._submission_for(question)
+        self._returned = None
+        self._unfinished_usage = {}
+        # A job that only one worker could do has lost its conversation along with that worker.
+        lost: FailureKind = "session" if submission.max_attempts else "error"
+        try:
+            packed = await self._executor.send(submission, lambda beat: self._hear(beat, watch))
+            result = self._take(packed, question, watch)
+        except NoResult as why:
+            return self._failed(lost, str(why))
+        except NoWorker:
+            await self._executor.recall(submission.name)
+            return self._failed(lost, f"no worker offers {self._agent} any more")
+        except Unreadable as problem:
+            return self._failed("error", f"{problem.cause}. {problem.hint}")
+        except asyncio.CancelledError:
+            if so_far := await self._executor.recall(submission.name):
+                with suppress(Unreadable):
+                    self._take(so_far, question, watch)
+            raise
+        reply = result.reply
+        if result.was_stopped:
+            reply = with_fields(reply, failure=Failure("error", "its job was cancelled in Temporal"))
+        return self._with_unfinished_usage(reply)
+
+    def capture(self, candidate: Candidate, base: str) -> Candidate:
+        return with_edits(self._store, candidate, self._returned, base)
+
+    def _hear(self, beat: Beat | None, watch: Callable[[Reply], None]) -> None:
+        if beat and (usage := plausible(beat.usage)):
+            self._unfinished_usage[beat.attempt] = usage
+        watch(self._with_unfinished_usage(Reply(activity=_activity(beat))))
+
+    def _take(self, packed: JobCommit, question: Question, watch: Callable[[Reply], None]) -> CallResult:
+        self._returned = take_call(packed, question.log)
+        result = self._returned.result
+        if result.reply.usage:
+            self._unfinished_usage.pop(result.attempt, None)
+        watch(self._with_unfinished_usage(result.reply))
+        return result
+
+    def _failed(self, kind: FailureKind, why: str) -> Reply:
+        return self._with_unfinished_usage(Reply(failure=Failure(kind, why)))
+
+    def _with_unfinished_usage(self, reply: Reply) -> Reply:
+        if not self._unfinished_usage:
+            return reply
+        usages = list(self._unfinished_usage.values())
+        if reply.usage:
+            usages.append(reply.usage)
+        return with_fields(reply, usage=total_usage(usages))
 
 
-def _part(part: str | Quoted) -> Part:
+def _activity(beat: Beat | None) -> str:
+    return beat.activity if beat else _WAITING
+
+
+def _prompt_part(part: str | Quoted) -> PromptPart:
     text = part.text if isinstance(part, Quoted) else part
-    return Part(text.encode(errors="replace").decode(), isinstance(part, Quoted))
+    return PromptPart(text.encode(errors="replace").decode(), isinstance(part, Quoted))

@@ -83,14 +83,14 @@ class Beat(Versioned, frozen=True):
 # The rest travel in git.
 
 
-class Part(Struct, frozen=True):
+class PromptPart(Struct, frozen=True):
     text: str
     is_quoted: bool
 
 
 class CallJob(Struct, frozen=True, tag="call"):
     agent: Name
-    prompt: list[Part]
+    prompt: list[PromptPart]
     read_only: bool
     needs_setup: bool
     in_workflow: bool

@@ -21,7 +21,7 @@ _WHAT = "a worker's result"
 _LEFT_OUT_MAX = 100
 
 
-class Returned(NamedTuple):
+class ReturnedCall(NamedTuple):
     result: CallResult
     tree: str
 
@@ -32,7 +32,7 @@ def plausible(usage: Usage | None) -> Usage | None:
     return usage if all(0 <= amount < 10**15 for amount in amounts) else None
 
 
-def take_call(packed: JobCommit, log: Path) -> Returned:
+def take_call(packed: JobCommit, log: Path) -> ReturnedCall:
     result = read(packed.message, CallResult, _WHAT)
     for suffix, text in result.logs.items():
         log.with_suffix(f".{suffix}").write_text(text, encoding="utf-8")
@@ -44,10 +44,10 @@ def take_call(packed: JobCommit, log: Path) -> Returned:
         totals=plausible(result.reply.totals),
         failure=failure and replace(failure, message=one_line(failure.message, 1000)),
     )
-    return Returned(replace(result, reply=reply, left_out=result.left_out[:_LEFT_OUT_MAX], logs={}), packed.tree)
+    return ReturnedCall(replace(result, reply=reply, left_out=result.left_out[:_LEFT_OUT_MAX], logs={}), packed.tree)
 
 
-def with_edits(store: Store, candidate: Candidate, returned: Returned | None, base: str) -> Candidate:
+def with_edits(store: Store, candidate: Candidate, returned: ReturnedCall | None, base: str) -> Candidate:
     if returned is None:
         return with_commit(store, candidate, candidate.commit, base)
     commit = store.commit(returned.tree, f"{candidate.id} by {candidate.agent}", base)

@@ -1,4 +1,4 @@
-"""A lane: one agent in one workspace, with its conversation."""
+"""One agent in one workspace, with its conversation."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,23 +13,29 @@ _REPLY_MAX_CHARACTERS = 8000
 
 @dataclass
 class AgentContext:
+    """What carries over from one of an agent's calls to its next."""
+
     agent: Agent
     workspace: Workspace
     commit: str
     """The files that its next call starts from."""
     conversation: Conversation | None = None
     fork: bool = False
+    """Its next call branches off the conversation, and leaves the original as it is."""
     own_installs: bool = False
     """It has declared new dependencies, so what it installed stays."""
     is_briefed: bool = False
-    """It has been given the run's notes and context."""
+    """It has been given the run's briefing."""
     conflicts: Sequence[str] = ()
     """Paths that it was given with conflict markers, which its result must not have."""
     history: list[tuple[Prompt, str]] = field(default_factory=list)
     """Earlier prompts and replies, for when the conversation cannot be resumed."""
+    inbox_position: int = 0
+    """The last message of the run's inbox that those prompts hold."""
 
     def with_history(self, prompt: Prompt) -> Prompt:
-        if not self.history:
+        """Put the earlier prompts and replies before a prompt, unless the conversation holds them."""
+        if self.conversation or not self.history:
             return prompt
         parts: list[str | Quoted] = ["You worked on this earlier. The files hold that work. What was said then:"]
         for asked, reply in self.history:

@@ -13,6 +13,8 @@ def calls_made(calls: Sequence[Call]) -> int:
 
 
 class Budget:
+    """Counts a run's calls and their cost against its limits."""
+
     def __init__(self, limits: BudgetSettings, earlier: Sequence[Call], notify: Callable[[str], None]) -> None:
         """`earlier` holds the calls that the run made before it was resumed."""
         self._limits = limits
@@ -32,6 +34,7 @@ class Budget:
         return True
 
     def charge(self, agent: str, usage: Usage | None) -> None:
+        """Add a call's cost, or warn that the cost limit cannot see it."""
         if usage and usage.cost_usd is not None:
             self._spent = round(self._spent + usage.cost_usd, 8)
         elif self._limits.max_cost_usd is not None and usage != Usage():

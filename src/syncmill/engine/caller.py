@@ -1,9 +1,9 @@
-"""Calls: each launch of an agent in a run, recorded before it starts."""
+"""Making a run's calls to agents. Each is recorded before it starts, and again when it ends."""
 
 import asyncio
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from msgspec.structs import replace
 
@@ -11,9 +11,11 @@ from syncmill.agents.ask import failure_without_edits
 from syncmill.agents.driver import Prompt, Reply
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.budget import Budget
-from syncmill.engine.executor import LocalExecutor, Turn
+from syncmill.engine.executor import AgentCall, Executor, Question
+from syncmill.engine.inbox import Inbox
 from syncmill.engine.progress import Progress
-from syncmill.model import Call, Candidate, Conversation, Failure, Status, Usage
+from syncmill.engine.replay import Replay
+from syncmill.model import Call, Conversation, Failure, Status, Usage
 from syncmill.system.secrets import mask
 from syncmill.system.text import one_line
 
@@ -24,118 +26,167 @@ _ACTIVITIES_KEPT_WHOLE = 10_000
 
 
 class Purpose(NamedTuple):
+    """What a call is for."""
+
     step: str
-    worker: str
+    label: str
     """Its name in the progress display."""
     candidate: str | None = None
     read_only: bool = False
 
 
 class Answer(NamedTuple):
+    """How a call ended."""
+
     text: str
     failure: Failure | None
     failure_without_edits: Failure | None
+    """What went wrong, if the agent turns out to have changed no file."""
 
 
 def status_after(failure: Failure | None) -> Status:
-    return "completed" if failure is None else "timeout" if failure.kind == "timeout" else "failed"
+    if failure is None:
+        return "completed"
+    return "timeout" if failure.kind == "timeout" else "failed"
 
 
 class Caller:
+    """Asks agents on behalf of one run, and keeps the record of what they said and cost."""
+
     def __init__(
-        self, run_id: str, executor: LocalExecutor, budget: Budget, progress: Progress, notify: Callable[[str], None]
+        self,
+        run_id: str,
+        executor: Executor,
+        replay: Replay,
+        budget: Budget,
+        progress: Progress,
+        notify: Callable[[str], None],
     ) -> None:
-        self._run_id, self._executor, self._progress, self._notify = run_id, executor, progress, notify
-        self._workspaces, self._project, self._budget = executor.workspaces, executor.workspaces.project, budget
-        tracing = self._project.settings.integration.trace
-        self._traces_tools = tracing.enabled and tracing.tool_calls_enabled
-        earlier = self._project.run_store.calls(run_id)
-        self._made = max((call.number for call in earlier), default=0)
-        cut_short = {each.id for each in self._project.run_store.candidates(run_id) if each.status == "interrupted"}
-        rejoinable = (call for call in earlier if call.candidate in (None, *cut_short) and executor.can_rejoin(call))
-        # A candidate's last call is known by the candidate, and a consultation by its job.
-        self._out = {call.candidate or call.job: call for call in rejoinable}
-        self._said = {
-            (call.step, call.agent): call.reply for call in earlier if call.status == "completed" and not call.candidate
-        }
+        workspaces = executor.workspaces
+        project = workspaces.project
+        self._run_id = run_id
+        self._executor = executor
+        self._replay = replay
+        self._budget = budget
+        self._progress = progress
+        self._notify = notify
+        self._run_store = project.run_store
+        self._settings = project.settings
+        self._logs = workspaces.logs
+        self._dependencies = workspaces.dependencies
+        self._inbox = Inbox(project.run_store, run_id)
+        self._last_number = replay.last_call_number
 
-    def said_before(self, step: str, agent: str) -> str | None:
-        return self._said.pop((step, agent), None)
+    async def ask(self, agent_call: AgentCall, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Answer:
+        """Carry on the agent's conversation, or else start one that is told what went before."""
+        call = self._next_call(context, prompt, purpose)
+        asked = self._inbox.with_messages(context, prompt, call.inbox_position)
+        reply = await self._launch(agent_call, call, context, asked, purpose)
 
-    def is_out(self, candidate: Candidate) -> bool:
-        return candidate.id in self._out
-
-    async def call(self, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Answer:
-        """Carry on the lane's conversation, or else start one that is told what went before."""
-        agent, told = context.agent, prompt if context.conversation else context.with_history(prompt)
-        call = Call(self._run_id, self._made + 1, purpose.step, agent.name, purpose.candidate, time.time())
-        call = replace(call, model=agent.settings.model, job=self._executor.job_for(call, context, told))
-        call = self._out.pop(call.candidate or call.job, call)
-        self._made = max(self._made, call.number)
-        reply = await self._launch(call, context, told, purpose)
-        if (context.conversation or call.job) and reply.failure and reply.failure.kind == "session":
+        is_session_lost = reply.failure is not None and reply.failure.kind == "session"
+        if is_session_lost and (context.conversation or call.job):
             self._notify(f"{context.agent.name} no longer has the conversation, so it starts afresh with the context")
-            context.conversation, told = None, context.with_history(prompt)
+            context.conversation = None
             # A launch that finds no conversation reaches no model, so the second one takes its number.
-            call = replace(call, started=time.time(), job=self._executor.job_for(call, context, told))
-            reply = await self._launch(call, context, told, purpose)
-        context.history.append((prompt, self._masked(reply.text)))
+            call = replace(call, started=time.time(), job=self._executor.job_name(call, context, prompt))
+            asked = self._inbox.with_messages(context, prompt, call.inbox_position)
+            reply = await self._launch(agent_call, call, context, asked, purpose)
+
+        context.history.append((asked, self._masked(reply.text)))
+        context.inbox_position = call.inbox_position
         return Answer(reply.text, reply.failure, failure_without_edits(reply))
 
-    async def _launch(self, call: Call, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Reply:
-        agent = context.agent
-        self._project.run_store.save_call(replace(call, status="running"))
-        log = self._project.logs(self._run_id) / f"call-{call.number}.stdout"
-        latest, heard, shown, changes = Reply(), "", "", 0
-        self._progress.show(purpose.worker, "starting")
+    def _next_call(self, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Call:
+        """Return the record of a new call, or of the one that it rejoins."""
+        call = Call(
+            run=self._run_id,
+            number=self._last_number + 1,
+            step=purpose.step,
+            agent=context.agent.name,
+            candidate=purpose.candidate,
+            started=time.time(),
+            model=context.agent.settings.model,
+            inbox_position=self._inbox.latest_position(),
+        )
+        # The job's name leaves the inbox out, so that a later message cannot keep a resumed run from finding it.
+        call = replace(call, job=self._executor.job_name(call, context, prompt))
+        call = self._replay.running_call(call) or call
+        self._last_number = max(self._last_number, call.number)
+        return call
 
-        def watch(reply: Reply) -> None:
-            nonlocal latest, heard, shown, changes
-            if reply.activity != heard:
-                changes += 1
-                is_kept = changes <= _ACTIVITIES_KEPT_WHOLE or changes % 100 == 0
-                if is_kept and (activity := one_line(self._masked(reply.activity))) != shown:
-                    shown = activity
-                    activities.write(activity + "\n")
-            latest, heard = reply, reply.activity
-            self._progress.show(purpose.worker, shown or "working", reply.usage)
-
-        def save(status: Status) -> None:
-            if latest.session and self._project.settings.conversations.enabled:
-                context.conversation, context.fork = self._conversation(context, latest), False
-            turned_away = latest.failure and latest.failure.kind in _BEFORE_THE_MODEL
-            usage = latest.usage or (Usage() if turned_away else None)
-            self._budget.charge(agent.name, usage)
-            learned = {"reply": self._masked(latest.text), "usage": usage, "failure": latest.failure}
-            self._project.run_store.save_call(
-                replace(
-                    call,
-                    status=status,
-                    exit_code=latest.exit_code,
-                    seconds=time.time() - call.started,
-                    conversation=None if context.fork else context.conversation,
-                    tools=tuple(latest.tools.values()) if self._traces_tools else (),
-                    worker=self._executor.place(context)[0],
-                    **learned,
-                )
-            )
-
-        with log.with_suffix(".activity").open("a", 1, "utf-8") as activities:
+    async def _launch(
+        self, agent_call: AgentCall, call: Call, context: AgentContext, prompt: Prompt, purpose: Purpose
+    ) -> Reply:
+        self._run_store.save_call(replace(call, status="running"))
+        self._progress.show(purpose.label, "starting")
+        log = self._logs / f"call-{call.number}.stdout"
+        question = Question(context.with_history(prompt), purpose.read_only, log, call.job)
+        with log.with_suffix(".activity").open("a", buffering=1, encoding="utf-8") as activities:
+            watcher = _Watcher(activities, self._masked, self._progress, purpose.label)
             try:
-                latest = await self._executor.ask(context, Turn(prompt, purpose.read_only, log, call.job), watch)
+                reply = await agent_call.ask(question, watcher.hear)
             except asyncio.CancelledError:
-                save("interrupted")
+                self._save_ending(agent_call, call, context, watcher.latest, "interrupted")
                 raise
-        save(status_after(latest.failure))
-        return latest
+        self._save_ending(agent_call, call, context, reply, status_after(reply.failure))
+        return reply
+
+    def _save_ending(
+        self, agent_call: AgentCall, call: Call, context: AgentContext, reply: Reply, status: Status
+    ) -> None:
+        """Record how a call ended, charge it to the budget, and keep its conversation for the next."""
+        if reply.session and self._settings.conversations.enabled:
+            totals = reply.totals or (context.conversation.totals if context.conversation else Usage())
+            context.conversation = Conversation(reply.session, agent_call.workspace, totals, agent_call.worker)
+            context.fork = False
+        usage = reply.usage
+        if usage is None and reply.failure and reply.failure.kind in _BEFORE_THE_MODEL:
+            usage = Usage()
+        self._budget.charge(call.agent, usage)
+        tracing = self._settings.integration.trace
+        traces_tools = tracing.enabled and tracing.tool_calls_enabled
+        ended = replace(
+            call,
+            status=status,
+            seconds=time.time() - call.started,
+            reply=self._masked(reply.text),
+            failure=reply.failure,
+            exit_code=reply.exit_code,
+            usage=usage,
+            tools=tuple(reply.tools.values()) if traces_tools else (),
+            conversation=None if context.fork else context.conversation,
+            worker=agent_call.worker,
+        )
+        self._run_store.save_call(ended)
 
     def _masked(self, text: str) -> str:
-        """A reply is stored, shown and passed to other agents. Only the private transcript keeps it as it came."""
-        return mask(text, self._workspaces.dependencies.secrets)
+        """Hide secrets in what is stored, shown or passed to other agents. Only the private transcript keeps them."""
+        return mask(text, self._dependencies.secrets)
 
-    def _conversation(self, context: AgentContext, reply: Reply) -> Conversation:
-        assert reply.session
-        worker, workspace = self._executor.place(context)
-        conversation = Conversation(reply.session, workspace, worker=worker)
-        totals = reply.totals or (context.conversation and context.conversation.totals)
-        return replace(conversation, totals=totals) if totals else conversation
+
+class _Watcher:
+    """Follows a reply as it grows, to log and show what the agent is doing."""
+
+    def __init__(self, log: TextIO, masked: Callable[[str], str], progress: Progress, label: str) -> None:
+        self.latest = Reply()
+        self._log = log
+        self._masked = masked
+        self._progress = progress
+        self._label = label
+        self._heard = ""
+        self._shown = ""
+        self._changes = 0
+
+    def hear(self, reply: Reply) -> None:
+        self.latest = reply
+        if reply.activity != self._heard:
+            self._heard = reply.activity
+            self._changes += 1
+            if self._changes <= _ACTIVITIES_KEPT_WHOLE or self._changes % 100 == 0:
+                self._keep(one_line(self._masked(reply.activity)))
+        self._progress.show(self._label, self._shown or "working", reply.usage)
+
+    def _keep(self, activity: str) -> None:
+        if activity != self._shown:
+            self._shown = activity
+            self._log.write(activity + "\n")

@@ -1,7 +1,7 @@
-"""A site: where the things that touch a workspace are carried out. This one is the machine itself."""
+"""Executors: where a run's calls and gates are carried out, on this machine or on a cluster's workers."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -9,8 +9,9 @@ from syncmill.agents.ask import ask
 from syncmill.agents.driver import CallRequest, Prompt, Reply
 from syncmill.config.schema import Settings
 from syncmill.engine.agent_context import AgentContext
-from syncmill.engine.judge import lay_out
-from syncmill.gate.gate import Gate
+from syncmill.engine.judge import write_patches
+from syncmill.gate.gate import Gate, GateRequest, GateRunner
+from syncmill.gate.results import GateResult
 from syncmill.model import Call, Candidate, Run
 from syncmill.system import files
 from syncmill.system.problem import Problem
@@ -22,78 +23,136 @@ class CutOff(Problem):
     """The cluster is out of reach. Its work goes on, and a resumed run rejoins it."""
 
 
-class Turn(NamedTuple):
-    """One launch of a lane's agent."""
+class Question(NamedTuple):
+    """What an agent is asked in one launch."""
 
     prompt: Prompt
     read_only: bool
     log: Path
     job: str | None = None
+    """Its name in the cluster."""
+
+
+class AgentCall(Protocol):
+    """One call to an agent, from its prepared files to the edits that it leaves."""
+
+    @property
+    def worker(self) -> str | None:
+        """The machine that answered, if it is not this one."""
+
+    @property
+    def workspace(self) -> int:
+        """The number of the workspace that the agent used on its machine."""
+
+    async def ask(self, question: Question, watch: Callable[[Reply], None]) -> Reply:
+        """Launch the agent and wait for its reply. `watch` sees the reply grow."""
+
+    def capture(self, candidate: Candidate, base: str) -> Candidate:
+        """Return the candidate with the files that the agent left, even if `ask` was cancelled."""
+
+
+class Executor(GateRunner, Protocol):
+    """Carries out a run's calls to agents with `call`, and its gate with `check`."""
+
+    is_remote: bool
+    workspaces: WorkspaceProvider
+
+    def open(self, notify: Callable[[str], None]) -> AbstractAsyncContextManager[None]:
+        """Hold what the executor needs for as long as a run uses it."""
+
+    async def call(
+        self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
+    ) -> AgentCall:
+        """Begin a call on the context's files, with a judge's patches beside them.
+
+        The agent starts only when it is asked, so that the call can be recorded first. A set-up that fails is an
+        error only if the call `needs_setup`.
+        """
+
+    def job_name(self, call: Call, context: AgentContext, prompt: Prompt) -> str | None:
+        """Return the name under which a call outlives this process, if it can."""
+
+    def can_rejoin(self, call: Call) -> bool:
+        """True if a call that an earlier process made may still be under way, or waiting with its result."""
+
+
+class Cluster(Protocol):
+    """Other machines that can carry out a run."""
+
+    def available_agents(self, settings: Settings, wanted: Sequence[str]) -> tuple[Settings, frozenset[str]]:
+        """Return the settings with each agent as its workers define it, and the agents on offer.
+
+        If none is wanted, any will do.
+        """
+
+    def executor(self, workspaces: WorkspaceProvider, run: Run) -> Executor:
+        """Return the executor that sends this run's work to the workers."""
 
 
 class LocalExecutor:
+    """The executor for this machine."""
+
     is_remote = False
 
-    def __init__(self, workspaces: WorkspaceProvider) -> None:
+    def __init__(self, workspaces: WorkspaceProvider, commands: Sequence[str]) -> None:
         self.workspaces = workspaces
+        self.commands = commands
+        self._gate = Gate(workspaces, commands)
 
     @asynccontextmanager
     async def open(self, notify: Callable[[str], None]) -> AsyncIterator[None]:
-        """For as long as a run uses it."""
         yield
 
-    def gate(self, commands: Sequence[str]) -> Gate:
-        return Gate(self.workspaces, commands)
-
-    async def prepare(
+    async def call(
         self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
-    ) -> None:
-        """Give the lane its files, with a judge's patches beside them."""
+    ) -> AgentCall:
         try:
             await self.workspaces.prepare(context.workspace, context.commit, own_installs=context.own_installs)
         except SetupFailed:
             if needs_setup:
                 raise
         if patches:
-            lay_out(context.workspace.directory, patches)
+            write_patches(context.workspace.directory, patches)
+        return _LocalCall(self.workspaces, context)
 
-    def job_for(self, call: Call, context: AgentContext, prompt: Prompt) -> str | None:
-        """The name under which a launch would outlive this process, if it can."""
+    async def check(self, request: GateRequest) -> GateResult:
+        return await self._gate.check(request)
+
+    def job_name(self, call: Call, context: AgentContext, prompt: Prompt) -> str | None:
         return None
 
     def can_rejoin(self, call: Call) -> bool:
         return False
 
-    async def ask(self, context: AgentContext, turn: Turn, watch: Callable[[Reply], None]) -> Reply:
+
+class _LocalCall:
+    """A call whose agent is a child of this process."""
+
+    worker: str | None = None
+
+    def __init__(self, workspaces: WorkspaceProvider, context: AgentContext) -> None:
+        self.workspace = context.workspace.number
+        self._workspaces = workspaces
+        self._context = context
+
+    async def ask(self, question: Question, watch: Callable[[Reply], None]) -> Reply:
+        context = self._context
         workspace = context.workspace
         with files.scratch_directory() as scratch:
             request = CallRequest(
-                turn.prompt,
+                question.prompt,
                 workspace.directory,
-                self.workspaces.environment(workspace),
+                self._workspaces.environment(workspace),
                 context.agent.settings,
                 scratch,
-                read_only=turn.read_only,
+                read_only=question.read_only,
                 resume=context.conversation,
                 fork=context.fork and context.conversation is not None,
-                locks=self.workspaces.locks(workspace),
+                locks=self._workspaces.locks(workspace),
                 stash=workspace.stash,
-                sandbox=self.workspaces.sandbox_for(workspace, context.agent.name),
+                sandbox=self._workspaces.sandbox_for(workspace, context.agent.name),
             )
-            return await ask(context.agent, request, turn.log, watch)
+            return await ask(context.agent, request, question.log, watch)
 
-    def place(self, context: AgentContext) -> tuple[str | None, int]:
-        """The worker, if any, and the workspace of the lane's latest launch."""
-        return None, context.workspace.number
-
-    def save_edits(self, context: AgentContext, candidate: Candidate, base: str) -> Candidate:
-        return save_edits(self.workspaces.store, context.workspace, candidate, base)
-
-
-class Cluster(Protocol):
-    """Other machines, as an order knows them."""
-
-    def available_agents(self, settings: Settings, wanted: Sequence[str]) -> tuple[Settings, frozenset[str]]:
-        """The settings with each agent as its workers define it, and those on offer. None wanted means any."""
-
-    def executor(self, workspaces: WorkspaceProvider, run: Run) -> LocalExecutor: ...
+    def capture(self, candidate: Candidate, base: str) -> Candidate:
+        return save_edits(self._workspaces.store, self._context.workspace, candidate, base)

@@ -4,16 +4,16 @@ from syncmill.model import Usage
 
 
 class Progress:
-    """This one shows nothing."""
+    """Receives a run's progress. This one shows nothing, and a display overrides what it wants."""
 
     def begin(self, name: str, subject: str) -> None:
-        """The input is accepted, and a job by this id has begun."""
+        """Announce that the input is accepted, and that a job by this id has begun."""
 
     def say(self, text: str) -> None:
-        """Something happened that deserves a line of its own."""
+        """Report something that deserves a line of its own."""
 
     def show(self, worker: str, activity: str, usage: Usage | None = None) -> None:
-        """What a worker, such as one candidate's agent, is doing now."""
+        """Show what a worker, such as one candidate's agent, is doing now."""
 
     def finish(self, worker: str, outcome: str) -> None:
-        """The worker is done. An empty outcome is not worth a line."""
+        """Report that a worker is done. An empty outcome is not worth a line."""

@@ -1,4 +1,4 @@
-"""A run in progress, as a strategy sees it. An attempt is three steps: ask, capture, gate."""
+"""A run in progress, as a strategy sees it. An attempt is four steps: call, capture, check, repair."""
 
 import asyncio
 import time
@@ -13,34 +13,19 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.breaker import Breaker
-from syncmill.engine.briefing import Briefing, background, objections
+from syncmill.engine.briefing import Briefing, objections, peer_work, repair_request
 from syncmill.engine.budget import Budget
 from syncmill.engine.caller import Answer, Caller, Purpose, status_after
-from syncmill.engine.executor import LocalExecutor
+from syncmill.engine.executor import Executor
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import is_usable
+from syncmill.engine.replay import Replay
 from syncmill.gate.verifier import Verifier, without_verdict
 from syncmill.model import Candidate, Failure, Run, run_of
 from syncmill.state.run_store import RunStore
 from syncmill.system.tasks import in_thread
-from syncmill.system.text import name_some
 from syncmill.workspaces.edits import with_commit
-
-_LESSON = "(If you learn something about this project that would help later work, end with a line `Lesson: ...`.)"
-_REPAIR = (
-    "Fix the cause. Do not remove, skip or weaken a test to make the checks pass. If a test expects behaviour that the "
-    "task changes, have it expect the new behaviour."
-)
-
-
-def _earlier_try(
-    tries: dict[str, Candidate], step: str, context: AgentContext, after: Sequence[Candidate]
-) -> Candidate | None:
-    """In a resumed run, what this step did before, unless something that it built on was done again."""
-    found = tries.pop(step, None)
-    stands = found and (found.agent, found.after) == (context.agent.name, tuple(each.id for each in after))
-    return found if stands else None
 
 
 def trusted_base(run_store: RunStore, run: Run) -> str:
@@ -50,8 +35,9 @@ def trusted_base(run_store: RunStore, run: Run) -> str:
     """
     if run.conflicts or not run.start:
         return run.base
-    run_ids = {run_of(name) for name in run.carries}
-    carried = [made for run_id in run_ids for made in run_store.candidates(run_id) if made.id in run.carries]
+    carried: list[Candidate] = []
+    for run_id in {run_of(name) for name in run.carries}:
+        carried += [candidate for candidate in run_store.candidates(run_id) if candidate.id in run.carries]
     if any(candidate.weakening and _was_chosen_by_the_user(run_store, candidate) for candidate in carried):
         return run.start
     passes = {candidate.id for candidate in carried if candidate.is_clean_pass}
@@ -64,67 +50,96 @@ def _was_chosen_by_the_user(run_store: RunStore, candidate: Candidate) -> bool:
 
 
 class ActiveRun:
+    """What a strategy works with: the run's task and agents, and the means to have them attempt it."""
+
     def __init__(
         self,
         record: Run,
         lineup: Lineup,
         briefing: Briefing,
-        executor: LocalExecutor,
+        executor: Executor,
         progress: Progress,
         *,
         retries_failures: bool,
     ) -> None:
-        workspaces = executor.workspaces
-        self.id, self.prompt, self.selection = record.id, record.prompt, record.selection
-        self.base, self.start, self._conflicts = record.base, record.start or record.base, record.conflicts
-        self.agents, self.judge, self._briefing = lineup.agents, lineup.judge, briefing
-        self.executor, self.workspaces, self.progress = executor, workspaces, progress
-        self.settings, self.run_store = workspaces.project.settings, workspaces.project.run_store
-        self.verifier = Verifier(
-            workspaces, trusted_base(self.run_store, record), executor.gate(record.gate), record.prompt
-        )
+        self.id = record.id
+        self.prompt = record.prompt
         self.strategy = record.strategy
+        self.selection = record.selection
+        self.base = record.base
+        self.start = record.start or record.base
+        self.agents = lineup.agents
+        self.judge = lineup.judge
+        self.executor = executor
+        self.is_remote = executor.is_remote
+        self.progress = progress
+
+        self.workspaces = executor.workspaces
+        self.project = self.workspaces.project
+        self.store = self.workspaces.store
+        self.trees = self.workspaces.trees
+        self.logs = self.workspaces.logs
+        self.settings = self.project.settings
+        self.run_store = self.project.run_store
         self.may_change_tests = self.settings.gate.may_change_tests
-        self._budget = Budget(self.settings.budget, self.run_store.calls(record.id), self.notify)
-        self._breaker = Breaker(workspaces.project.database, self.settings.breaker)
-        self._caller = Caller(record.id, executor, self._budget, progress, self.notify)
-        earlier = self.run_store.candidates(record.id)
-        kept = () if retries_failures else ("completed", "timeout")
-        self._finished = {each.step: each for each in earlier if self.is_usable(each) or each.status in kept}
-        self._out = {each.step: each for each in earlier if self._caller.is_out(each)}
-        """Attempts that went on without this run's last process."""
-        self._attempts = max((each.number for each in earlier), default=0)
+        self.verifier = Verifier(self.workspaces, trusted_base(self.run_store, record), executor, record.prompt)
+        self.baseline = self.verifier.baseline
+
+        self._briefing = briefing
+        self._conflicts = record.conflicts
+        self._replay = Replay(self.project, record.id, executor, retries_failures=retries_failures)
+        self._budget = Budget(self.settings.budget, self._replay.calls, self.notify)
+        self._breaker = Breaker(self.project.database, self.settings.breaker)
+        self._caller = Caller(record.id, executor, self._replay, self._budget, progress, self.notify)
+        self._last_number = self._replay.last_candidate_number
+
+    @property
+    def secrets(self) -> set[str]:
+        """The project's secret values, to be masked in whatever an agent wrote."""
+        return self.workspaces.dependencies.secrets
 
     def is_usable(self, candidate: Candidate) -> bool:
-        """True if it may win this run."""
+        """True if a candidate may win this run."""
         return is_usable(candidate, self.may_change_tests)
 
     def record(self, **changes: Any) -> None:
+        """Change fields of the run's stored record."""
         self.run_store.update_run(self.id, **changes)
 
     def notify(self, notice: str) -> None:
-        if notice not in (notices := self.run_store.find(self.id).notices):
+        """Tell the user something once, and keep it with the run."""
+        notices = self.run_store.find(self.id).notices
+        if notice not in notices:
             self.record(notices=(*notices, notice))
             self.progress.say(notice)
 
+    def peer_work(self, candidate: Candidate, since: str, title: str) -> Quoted:
+        """Quote a candidate's reply, verdict and changes since a commit, for another agent."""
+        return peer_work(self.workspaces, candidate, since, title)
+
+    def objections(self, candidate: Candidate) -> Prompt:
+        """Tell an agent what the gate holds against its candidate, if anything."""
+        return objections(self.workspaces, candidate, self.baseline.result.checks)
+
     async def check_base(self) -> None:
         """Run the gate on the files as they are, and stop if it could pass no candidate."""
-        if not self.verifier.gate.commands:
+        if not self.executor.commands:
             return
-        baseline = self.verifier.baseline
-        await baseline.measure(partial(self.progress.show, "baseline"))
-        self.record(baseline=baseline.result.checks)
-        baseline.require_usable("no agent was called")
-        self.progress.finish("baseline", baseline.in_words)
+        await self.baseline.measure(partial(self.progress.show, "baseline"))
+        self.record(baseline=self.baseline.result.checks)
+        self.baseline.require_usable("no agent was called")
+        self.progress.finish("baseline", self.baseline.in_words)
 
     @contextmanager
     def agent_context(
         self, agent: Agent, start: str | None = None, workspace: int | None = None
     ) -> Iterator[AgentContext]:
+        """Lease a workspace for an agent, the one with this number if it is free."""
         with self.workspaces.lease(workspace) as leased:
             yield AgentContext(agent, leased, start or self.start, conflicts=self._conflicts)
 
     async def attempt_alone(self, step: str, agent: Agent, prompt: Prompt) -> Candidate | None:
+        """Make one attempt from the run's starting files, in a workspace that is given back afterwards."""
         with self.agent_context(agent) as context:
             return await self.attempt(step, context, prompt)
 
@@ -138,49 +153,76 @@ class ActiveRun:
         gate: bool = True,
         repair: bool = True,
     ) -> Candidate | None:
-        """None if the budget is spent. `after` names the candidates whose work the prompt or the lane holds."""
-        if finished := _earlier_try(self._finished, step, context, after):
-            candidate, context.commit = finished, finished.commit
-            # The lane's next call, such as a repair, may have no conversation that holds the task.
-            replies = self.run_store.replies(finished)
-            context.history.append(
-                (prompt if context.is_briefed else self._briefed(context, prompt), "\n\n".join(replies))
-            )
-            if candidate.checks:
-                return candidate
-        elif (out := _earlier_try(self._out, step, context, after)) or self._budget.reserve():
-            if out:
-                candidate = replace(out, status="running", workspace=context.workspace.number)
-            else:
-                candidate = self._new_candidate(step, context.agent, context.commit, context.workspace.number, after)
-            candidate = await self._work(
-                candidate, context, prompt if context.is_briefed else self._briefed(context, prompt), step
-            )
-        else:
-            return None
+        """Call an agent, capture its edits, check them, and have it repair what fails.
+
+        Return None if the budget is spent. `after` names the candidates whose work the prompt or the files hold.
+        """
+        prompt = self._briefed(context, prompt)
+        candidate = self._replay.finished_attempt(step, context, prompt, after)
+        if candidate and candidate.checks:
+            return candidate
+        if candidate is None:
+            candidate = self._replay.running_attempt(step, context, after) or self._begin(step, context, after)
+            if candidate is None:
+                return None
+            candidate = await self._call_and_capture(candidate, context, prompt, step)
+
         while gate and candidate.status == "completed":
-            candidate = await self._examine_in(context, candidate)
+            candidate = await self._check(candidate, context)
             if not (repair and self._deserves_repair(candidate, context) and self._budget.reserve()):
                 break
-            self.progress.say(f"[{candidate.label}] {candidate.outcome}; it gets the output to repair")
-            failure = objections(self.workspaces, candidate, self.verifier.baseline.result.checks)
-            if candidate.verdict == "failed":
-                failure.append(_REPAIR)
-            again = replace(without_verdict(candidate), status="running", repairs=candidate.repairs + 1)
-            again = await self._work(again, context, failure, f"{step}/repair")
-            if again.failure and not self.workspaces.store.differences(candidate.commit, again.commit):
-                self.notify(f"{candidate.label} could not repair its work: {again.failure.message}")
-                candidate = self._save(replace(candidate, commit=again.commit, repairs=again.repairs))
+            repaired = await self._repair(candidate, context, step)
+            if self._has_given_up(candidate, repaired):
+                candidate = self._keep_verdict(candidate, repaired)
                 break
-            if candidate.verdict != "failed" and not self.workspaces.store.differences(candidate.commit, again.commit):
-                # It has declined the old failures, and the gate has nothing new to look at.
-                candidate = self._save(replace(candidate, commit=again.commit, repairs=again.repairs))
-                break
-            candidate = again
+            candidate = repaired
+
         self.progress.finish(candidate.label, candidate.outcome)
         return candidate
 
-    async def _examine_in(self, context: AgentContext, candidate: Candidate) -> Candidate:
+    def _briefed(self, context: AgentContext, prompt: Prompt) -> Prompt:
+        """Add the run's briefing to the first prompt that a context is given."""
+        if context.is_briefed:
+            return prompt
+        context.is_briefed = True
+        return self._briefing.first_prompt(context, prompt, self._conflicts)
+
+    def _begin(self, step: str, context: AgentContext, after: Sequence[Candidate]) -> Candidate | None:
+        """Start a new candidate, if the budget has room for its call."""
+        if not self._budget.reserve():
+            return None
+        return self._new_candidate(step, context.agent, context.commit, context.workspace.number, after)
+
+    async def _call_and_capture(
+        self, candidate: Candidate, context: AgentContext, prompt: Prompt, step: str
+    ) -> Candidate:
+        """Call the agent, and save the files that it leaves, even if the run is interrupted."""
+        self.progress.show(candidate.label, "preparing its workspace")
+        # Where earlier work broke the set-up, this call is the one that can mend it.
+        call = await self.executor.call(context, needs_setup=context.commit == self.base)
+        # From here until its edits are saved, the record keeps the workspace from being reused.
+        self.run_store.save_candidate(candidate)
+        try:
+            answer = await self._caller.ask(call, context, prompt, Purpose(step, candidate.label, candidate.id))
+            candidate = replace(candidate, status=status_after(answer.failure), failure=answer.failure)
+            candidate = await in_thread(call.capture, candidate, self.base)
+        except asyncio.CancelledError:
+            if candidate.status == "running":
+                candidate = replace(candidate, status="interrupted")
+            self._save(call.capture(candidate, self.base))
+            raise
+
+        failure = None if candidate.failure else answer.failure_without_edits
+        if failure and self._same_files(context.commit, candidate.commit):
+            candidate = replace(candidate, status="failed", failure=failure)
+        self._record_health(context.agent, candidate.failure)
+        if self.start != self.base:
+            candidate = replace(candidate, is_idle=self._same_files(self.start, candidate.commit))
+        context.commit = candidate.commit
+        return self._save(candidate)
+
+    async def _check(self, candidate: Candidate, context: AgentContext) -> Candidate:
+        """Gate a candidate in the workspace where it was made."""
         show = partial(self.progress.show, candidate.label)
         candidate = await self.verifier.examine(
             candidate, show, workspace=context.workspace, conflicts=context.conflicts
@@ -190,85 +232,82 @@ class ActiveRun:
 
     def _deserves_repair(self, candidate: Candidate, context: AgentContext) -> bool:
         # An agent that changed nothing has declined the task, and would again.
-        if not (candidate.is_a_change or context.conflicts) or candidate.repairs >= self.settings.gate.repairs:
+        has_declined = not candidate.is_a_change and not context.conflicts
+        if has_declined or candidate.repairs >= self.settings.gate.repairs:
             return False
         leaves_old_failures = bool(candidate.tests and candidate.tests.still_failing)
         return candidate.verdict == "failed" or (candidate.is_unproven and leaves_old_failures)
 
+    async def _repair(self, candidate: Candidate, context: AgentContext, step: str) -> Candidate:
+        """Call the agent again with what the gate found. The result has no verdict yet."""
+        self.progress.say(f"[{candidate.label}] {candidate.outcome}; it gets the output to repair")
+        prompt = repair_request(candidate, self.objections(candidate))
+        again = replace(without_verdict(candidate), status="running", repairs=candidate.repairs + 1)
+        return await self._call_and_capture(again, context, prompt, f"{step}/repair")
+
+    def _has_given_up(self, candidate: Candidate, repaired: Candidate) -> bool:
+        """True if a repair changed no file, because its call failed or the agent declined the old failures."""
+        has_reason = repaired.failure is not None or candidate.verdict != "failed"
+        return has_reason and self._same_files(candidate.commit, repaired.commit)
+
+    def _keep_verdict(self, candidate: Candidate, repaired: Candidate) -> Candidate:
+        """Count a repair that left the gate nothing new to look at."""
+        if repaired.failure:
+            self.notify(f"{candidate.label} could not repair its work: {repaired.failure.message}")
+        return self._save(replace(candidate, commit=repaired.commit, repairs=repaired.repairs))
+
     async def adopt(self, step: str, commit: str, after: Sequence[Candidate]) -> Candidate:
         """Make a gated candidate of files that no single call produced, such as a merge."""
         candidate = replace(self._new_candidate(step, self.agents[0], commit, 0, after), status="completed")
-        return await self.examine(with_commit(self.workspaces.store, candidate, commit, self.base))
+        return await self.examine(with_commit(self.store, candidate, commit, self.base))
 
     async def examine(self, candidate: Candidate) -> Candidate:
         """Gate a candidate that was made without one."""
-        candidate = self._save(await self.verifier.examine(candidate, partial(self.progress.show, candidate.label)))
+        candidate = await self.verifier.examine(candidate, partial(self.progress.show, candidate.label))
+        candidate = self._save(candidate)
         self.progress.finish(candidate.label, candidate.outcome)
         return candidate
 
     async def consult(
         self, step: str, agent: Agent, prompt: Prompt, patches: Mapping[str, bytes] | None = None
     ) -> Answer | None:
-        """Ask, and keep no files. Only a judge, who has `patches` to try, may write."""
-        # The steps that a resumed run has finished belong to the plan that it was given then.
-        if not patches and (said := self._caller.said_before(step, agent.name)) is not None:
-            return Answer(said, None, None)
+        """Ask an agent, and keep no files. Return None if the budget is spent.
+
+        Only a judge, who has `patches` to try, may write.
+        """
+        is_judge = bool(patches)
+        if not is_judge:
+            # The steps that a resumed run has finished belong to the plan that it was given then.
+            earlier_reply = self._replay.reply(step, agent.name)
+            if earlier_reply is not None:
+                return Answer(earlier_reply, None, None)
+            prompt = [*self._briefing.background(agent.name), *prompt]
         if not self._budget.reserve():
             return None
-        worker = f"{step} {agent.name}"
+
+        label = f"{step} {agent.name}"
         with self.agent_context(agent) as context:
-            await self.executor.prepare(context, needs_setup=True, patches=patches)
-            if not patches:
-                prompt = [*background(self._briefing.notes.get(agent.name, ())), *prompt]
-            answer = await self._caller.call(context, prompt, Purpose(step, worker, read_only=not patches))
+            call = await self.executor.call(context, needs_setup=True, patches=patches)
+            answer = await self._caller.ask(call, context, prompt, Purpose(step, label, read_only=not is_judge))
         if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
             answer = answer._replace(failure=answer.failure or answer.failure_without_edits)
         self._record_health(agent, answer.failure)
-        self.progress.finish(worker, answer.failure.message if answer.failure else "answered")
+        self.progress.finish(label, answer.failure.message if answer.failure else "answered")
         return answer
 
     def _record_health(self, agent: Agent, failure: Failure | None) -> None:
-        if not self.executor.is_remote:  # each worker has an account of its own
+        if not self.is_remote:  # each worker has an account of its own
             self._breaker.record(agent.name, failure)
-
-    def _briefed(self, context: AgentContext, prompt: Prompt) -> Prompt:
-        context.is_briefed = True
-        conflicts: Prompt = ["Resolve the conflict markers in:", Quoted(name_some(self._conflicts, 200))]
-        prompt = [*prompt, *self._briefing.context, *(conflicts if self._conflicts else ())]
-        # A plain command may be no model at all, and would take the request for part of its task.
-        wants_lesson = self._briefing.asks_for_lessons and context.agent.kind != "command" and not context.history
-        return [*background(self._briefing.notes.get(context.agent.name, ())), *prompt, *[_LESSON] * wants_lesson]
 
     def _new_candidate(
         self, step: str, agent: Agent, commit: str, workspace: int, after: Sequence[Candidate]
     ) -> Candidate:
-        self._attempts += 1
+        self._last_number += 1
         earlier = tuple(candidate.id for candidate in after)
-        return Candidate(self.id, self._attempts, step, agent.name, commit, workspace, time.time(), after=earlier)
+        return Candidate(self.id, self._last_number, step, agent.name, commit, workspace, time.time(), after=earlier)
 
-    async def _work(self, candidate: Candidate, context: AgentContext, prompt: Prompt, step: str) -> Candidate:
-        self.progress.show(candidate.label, "preparing its workspace")
-        # Where earlier work broke the set-up, this call is the one that can mend it.
-        await self.executor.prepare(context, needs_setup=context.commit == self.base)
-        # From here until its edits are saved, the record keeps the workspace from being reused.
-        self.run_store.save_candidate(candidate)
-        try:
-            answer = await self._caller.call(context, prompt, Purpose(step, candidate.label, candidate.id))
-            candidate = replace(candidate, status=status_after(answer.failure), failure=answer.failure)
-            candidate = await in_thread(self.executor.save_edits, context, candidate, self.base)
-        except asyncio.CancelledError:
-            if candidate.status == "running":
-                candidate = replace(candidate, status="interrupted")
-            self._save(self.executor.save_edits(context, candidate, self.base))
-            raise
-        failure = None if candidate.failure else answer.failure_without_edits
-        if failure and not self.workspaces.store.differences(context.commit, candidate.commit):
-            candidate = replace(candidate, status="failed", failure=failure)
-        self._record_health(context.agent, candidate.failure)
-        if self.start != self.base:
-            candidate = replace(candidate, is_idle=not self.workspaces.store.differences(self.start, candidate.commit))
-        context.commit = candidate.commit
-        return self._save(candidate)
+    def _same_files(self, old: str, new: str) -> bool:
+        return not self.store.differences(old, new)
 
     def _save(self, candidate: Candidate) -> Candidate:
         return self.run_store.save_candidate(replace(candidate, seconds=time.time() - candidate.started))

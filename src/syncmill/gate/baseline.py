@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from syncmill.gate.accepted import accepted_failures
 from syncmill.gate.comparison import Comparison, compare, has_run
-from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.gate import GateRequest, GateRunner
 from syncmill.gate.layout import is_linter
 from syncmill.gate.results import CommandResult, GateResult
 from syncmill.gate.sources import TestSources
@@ -21,7 +21,7 @@ from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 class Baseline:
     """The run of the gate on one commit, and what a second run or the user has said of its failures."""
 
-    def __init__(self, workspaces: WorkspaceProvider, gate: Gate, commit: str) -> None:
+    def __init__(self, workspaces: WorkspaceProvider, gate: GateRunner, commit: str) -> None:
         self.commit = commit
         self.result = GateResult()
         self.flaky: set[str] = set()

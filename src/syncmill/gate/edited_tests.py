@@ -10,7 +10,7 @@ from syncmill.gate.baseline import Baseline
 from syncmill.gate.changes import ChangeFinder, TestChanges
 from syncmill.gate.comparison import Comparison, has_run, unloaded_files
 from syncmill.gate.flaky import check_until_sure, may_be_chance
-from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.gate import GateRequest, GateRunner
 from syncmill.gate.results import GateResult, TestResult
 from syncmill.gate.sources import TestSources
 from syncmill.gate.tampering import Tampering, suspicion_by_text
@@ -51,7 +51,7 @@ class EditCheck:
     def __init__(
         self,
         workspaces: WorkspaceProvider,
-        gate: Gate,
+        gate: GateRunner,
         baseline: Baseline,
         finder: ChangeFinder,
         request: GateRequest,

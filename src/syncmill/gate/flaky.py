@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from syncmill.gate.comparison import unloaded_files
-from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.gate import GateRequest, GateRunner
 from syncmill.gate.layout import is_linter
 from syncmill.gate.results import GateResult
 
@@ -13,7 +13,7 @@ Suspects = Callable[[GateResult], set[str]]
 """Names the tests and commands whose failure in a run would count against a candidate, and could be chance."""
 
 
-async def check_until_sure(gate: Gate, request: GateRequest, suspects: Suspects) -> tuple[GateResult, list[str]]:
+async def check_until_sure(gate: GateRunner, request: GateRequest, suspects: Suspects) -> tuple[GateResult, list[str]]:
     """Run the gate until it is clear or a failure repeats. Return the last run, and what passed after failing.
 
     The whole gate runs again, since a test that fails only after the others would pass alone.

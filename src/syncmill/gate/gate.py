@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -44,6 +44,17 @@ class GateRequest(NamedTuple):
     timeout: float | None = None
     afresh: bool = False
     """Run it even if a pass is known."""
+
+
+class GateRunner(Protocol):
+    """Something that runs the gate, on this machine or another."""
+
+    @property
+    def commands(self) -> Sequence[str]:
+        """The gate's commands."""
+
+    async def check(self, request: GateRequest) -> GateResult:
+        """Run the gate on a commit."""
 
 
 class Gate:

@@ -15,7 +15,7 @@ from syncmill.gate.changes import ChangeFinder, TestChanges
 from syncmill.gate.comparison import Comparison
 from syncmill.gate.edited_tests import EditCheck, EditFindings
 from syncmill.gate.flaky import check_until_sure, may_be_chance
-from syncmill.gate.gate import Gate, GateRequest
+from syncmill.gate.gate import GateRequest, GateRunner
 from syncmill.gate.layout import is_code
 from syncmill.gate.manifests import is_generated_lock_file
 from syncmill.gate.results import GateResult
@@ -31,7 +31,7 @@ from syncmill.workspaces.workspace import Workspace
 class Verifier:
     """Judges candidates beside one base."""
 
-    def __init__(self, workspaces: WorkspaceProvider, base: str, gate: Gate, task: str) -> None:
+    def __init__(self, workspaces: WorkspaceProvider, base: str, gate: GateRunner, task: str) -> None:
         self.gate = gate
         self.baseline = Baseline(workspaces, gate, base)
         self._workspaces = workspaces

@@ -87,3 +87,5 @@ class Call(Struct, frozen=True):
     job: str | None = None
     """Its name in the cluster, as `worker` is that of the machine that made it."""
     worker: str | None = None
+    inbox_position: int = 0
+    """The last message of the run's inbox that its agent had been given."""

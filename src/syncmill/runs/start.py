@@ -104,7 +104,10 @@ def _execute(plan: RunPlan, record: Run, store: Store, job: Job, progress: Progr
         progress.begin(record.id, run_subject(record.id))
         progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
         workspaces = WorkspaceProvider(project, store, record.id, record.head, record.gate, job)
-        executor = plan.cluster.executor(workspaces, record) if plan.cluster else LocalExecutor(workspaces)
+        if plan.cluster:
+            executor = plan.cluster.executor(workspaces, record)
+        else:
+            executor = LocalExecutor(workspaces, record.gate)
         active = ActiveRun(
             record, plan.lineup, plan.briefing, executor, progress, retries_failures=plan.retries_failures
         )

@@ -1,4 +1,4 @@
-"""One job on a worker, carried out by the same site and gate as on a single machine."""
+"""One job on a worker, carried out by the same executor as on a single machine."""
 
 import asyncio
 from collections.abc import Callable
@@ -13,8 +13,8 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Quoted, Reply
 from syncmill.cluster.messages import CallJob, CallResult, TrialJob, TrialResult, Word
 from syncmill.engine.agent_context import AgentContext
-from syncmill.engine.executor import LocalExecutor, Turn
-from syncmill.gate.gate import Gate, GateRequest
+from syncmill.engine.executor import AgentCall, LocalExecutor, Question
+from syncmill.gate.gate import GateRequest
 from syncmill.gate.results import CommandResult
 from syncmill.gate.runners.recording import with_unique_names
 from syncmill.model import Candidate, Failure, Usage
@@ -28,23 +28,31 @@ from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 Show = Callable[[str, Usage | None], None]
 
 
-class Execution:
+class JobExecution:
+    """Carries out one call or one gate, and masks what it gives back."""
+
     def __init__(
         self, worker: str, workspaces: WorkspaceProvider, name: str, commit: str, secrets: set[str], show: Show
     ) -> None:
-        self._worker, self._workspaces, self._name, self._commit, self._show = worker, workspaces, name, commit, show
-        self._executor, self._log = LocalExecutor(workspaces), workspaces.logs / "call.stdout"
-        self._latest, self._activities = Reply(), list[str]()
+        self._worker = worker
+        self._workspaces = workspaces
+        self._name = name
+        self._commit = commit
+        self._show = show
         self._secrets = secrets | workspaces.dependencies.secrets
+        self._log = workspaces.logs / "call.stdout"
+        self._latest = Reply()
+        self._activities: list[str] = []
 
     def _masked(self, text: str) -> str:
-        """Everything that leaves this machine, but the files."""
+        """Hide secrets. Everything that leaves this machine goes through here, but the files."""
         return mask(text, self._secrets).encode(errors="replace").decode()
 
     def _read(self, log: Path) -> str:
         return self._masked(log.read_bytes().decode(errors="replace")) if log.exists() else ""
 
     async def trial(self, job: TrialJob, base_tree: str) -> TrialResult:
+        """Run the gate on the job's files."""
         workspaces = self._workspaces
         with workspaces.lease() as workspace:
             # As on one machine, a workspace is set up from the base: a candidate could plant files for later gates.
@@ -52,7 +60,7 @@ class Execution:
                 with suppress(SetupFailed):
                     await workspaces.prepare(workspace, workspaces.store.commit(base_tree, "Snapshot"))
             request = GateRequest(self._commit, "trial", self._show_gate, workspace, only=job.only, afresh=job.afresh)
-            result = await Gate(workspaces, job.commands).check(request)
+            result = await LocalExecutor(workspaces, job.commands).check(request)
         outputs = [await in_thread(self._read, workspaces.logs / check.log) for check in result.checks]
         commands = await in_thread(lambda: tuple(map(self._masked_command, result.commands)))
         return TrialResult(replace(result, commands=commands), outputs)
@@ -73,50 +81,62 @@ class Execution:
         return CommandResult(replace(check, failing=None), report)
 
     async def call(self, job: CallJob, offered: Agent, is_stop: Callable[[], bool]) -> tuple[CallResult, str]:
-        """With the commit of what the agent left. A cancellation that `is_stop` still gives both."""
+        """Call the agent. Return its result, and the commit of the files that it left.
+
+        A cancellation that `is_stop` still gives both.
+        """
         agent = _agent_for(job, offered)
+        executor = LocalExecutor(self._workspaces, commands=())
         with self._workspaces.lease(job.resume.workspace if job.resume else None) as workspace:
             if job.resume and job.resume.workspace != workspace.number:
                 return self._refusal(Failure("session", "the workspace where the conversation began is in use"))
             context = AgentContext(agent, workspace, self._commit, job.resume, job.fork)
             self._show("preparing its workspace", None)
             try:
-                await self._executor.prepare(context, needs_setup=job.needs_setup, patches=job.patches)
+                call = await executor.call(context, needs_setup=job.needs_setup, patches=job.patches)
             except SetupFailed as failed:
                 message = f"{failed.cause} on worker {self._worker}"
                 return self._refusal(Failure("launch", message), self._read(self._workspaces.logs / failed.check.log))
-            prompt = [Quoted(part.text) if part.is_quoted else part.text for part in job.prompt]
-            self._show("", None)
-            try:
-                reply, was_stopped = (
-                    await self._executor.ask(context, Turn(prompt, job.read_only, self._log), self._watch),
-                    False,
-                )
-            except asyncio.CancelledError:
-                if not is_stop():
-                    raise
-                reply, was_stopped = self._latest, True
-            left = Candidate(self._name, 1, "", agent.name, self._commit, workspace.number, 0)
-            if not (job.read_only or job.patches):
-                left = await in_thread(self._executor.save_edits, context, left, self._commit)
-        logs = await in_thread(lambda: [self._read(self._log), self._read(self._log.with_suffix(".stderr"))])
+            reply, was_stopped = await self._ask(call, job, is_stop)
+            edits = Candidate(self._name, 1, "", agent.name, self._commit, workspace.number, 0)
+            is_consultation = job.read_only or bool(job.patches)
+            if not is_consultation:
+                edits = await in_thread(call.capture, edits, self._commit)
+        stdout = await in_thread(self._read, self._log)
+        stderr = await in_thread(self._read, self._log.with_suffix(".stderr"))
+        activities = "".join(f"{activity}\n" for activity in self._activities)
         result = CallResult(
-            self._worker,
-            self._masked_reply(with_fields(reply, failure=left.failure or reply.failure)),
-            workspace.number,
-            was_stopped,
-            left.left_out,
-            {"stdout": logs[0], "stderr": logs[1], "whole-activity": "".join(f"{each}\n" for each in self._activities)},
+            worker=self._worker,
+            reply=self._masked_reply(with_fields(reply, failure=edits.failure or reply.failure)),
+            workspace=workspace.number,
+            was_stopped=was_stopped,
+            left_out=edits.left_out,
+            logs={"stdout": stdout, "stderr": stderr, "whole-activity": activities},
         )
-        return result, left.commit
+        return result, edits.commit
+
+    async def _ask(self, call: AgentCall, job: CallJob, is_stop: Callable[[], bool]) -> tuple[Reply, bool]:
+        """Return the agent's reply, and whether it was stopped before it had finished."""
+        prompt = [Quoted(part.text) if part.is_quoted else part.text for part in job.prompt]
+        self._show("", None)
+        try:
+            reply = await call.ask(Question(prompt, job.read_only, self._log), self._watch)
+        except asyncio.CancelledError:
+            if not is_stop():
+                raise
+            return self._latest, True
+        return reply, False
 
     def _watch(self, reply: Reply) -> None:
-        self._latest, activity = reply, one_line(self._masked(reply.activity))
-        if activity and [activity] != self._activities[-1:]:
+        self._latest = reply
+        activity = one_line(self._masked(reply.activity))
+        previous = self._activities[-1] if self._activities else ""
+        if activity and activity != previous:
             self._activities.append(activity)
         self._show(activity, reply.usage)
 
     def _refusal(self, failure: Failure, output: str = "") -> tuple[CallResult, str]:
+        """Give the result of a call whose agent was never started."""
         reply = self._masked_reply(Reply(failure=failure))
         return CallResult(self._worker, reply, logs={"stderr": output}), self._commit
 
@@ -125,13 +145,13 @@ class Execution:
             reply,
             text=self._masked(reply.text),
             activity=self._masked(reply.activity),
-            refused=[*map(self._masked, reply.refused)],
+            refused=[self._masked(tool) for tool in reply.refused],
             failure=reply.failure and replace(reply.failure, message=self._masked(reply.failure.message)),
         )
 
 
 def _agent_for(job: CallJob, offered: Agent) -> Agent:
-    """The worker's own agent. A job chooses its model and its limits, and nothing of how it is started."""
+    """Return the worker's own agent with the job's model and limits. A job has no say in how it is started."""
     try:
         msgspec.convert(job.resume and job.resume.session, Word | None)
     except msgspec.ValidationError:

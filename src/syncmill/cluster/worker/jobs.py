@@ -17,8 +17,8 @@ from syncmill.cluster.commits import JobCommit, pack, unpack
 from syncmill.cluster.exchange import Exchange, NoRemote
 from syncmill.cluster.flows import ACTIVITY
 from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, Unreadable, Versioned, read
-from syncmill.cluster.worker.execution import Execution, Show
-from syncmill.cluster.worker.projects import BASES, Projects
+from syncmill.cluster.worker.execution import JobExecution, Show
+from syncmill.cluster.worker.projects import BASES, WorkerProjects
 from syncmill.jobs import Job
 from syncmill.model import Usage
 from syncmill.snapshots.store import Store
@@ -51,7 +51,7 @@ def _is_stop() -> bool:
 class JobRunner:
     def __init__(
         self,
-        projects: Projects,
+        projects: WorkerProjects,
         agents: Mapping[str, Agent],
         at_once: Mapping[str | None, int],
         secrets: set[str],
@@ -126,7 +126,7 @@ class JobRunner:
         try:
             project = self._projects.set_for(project, assignment, commit)
             workspaces = WorkspaceProvider(project, Store(project), name, None, commands, self._job)
-            execution = Execution(self._projects.worker, workspaces, name, commit, self._secrets, show)
+            execution = JobExecution(self._projects.worker, workspaces, name, commit, self._secrets, show)
             show("waiting for its worker", None)
             async with self._slots[agent]:
                 if isinstance(job, CallJob):

@@ -48,7 +48,7 @@ def _other_checkouts(project: Project, assignment: Assignment, commit: str) -> l
     return sorted({*used, *installed_clones(project, gate, {path.name for path in theirs}, read)})
 
 
-class Projects:
+class WorkerProjects:
     """Only the process that holds the home's worker job may open them."""
 
     def __init__(self, loaded: Loaded) -> None:

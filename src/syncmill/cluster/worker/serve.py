@@ -16,7 +16,7 @@ from syncmill.cluster.flows import HelloFlow, JobFlow
 from syncmill.cluster.messages import Offer, queue_for, worker_queue
 from syncmill.cluster.server import connect, listed
 from syncmill.cluster.worker.jobs import BEAT_SECONDS, JobRunner
-from syncmill.cluster.worker.projects import Projects
+from syncmill.cluster.worker.projects import WorkerProjects
 from syncmill.config.load import Loaded
 from syncmill.config.schema import Settings
 from syncmill.engine.lineup import key_notices, usable_agent
@@ -59,7 +59,7 @@ def _agents(settings: Settings, names: Sequence[str]) -> dict[str, Agent]:
 async def _serve(
     loaded: Loaded, agents: Mapping[str, Agent], slots: int, job: Job, say: Say, on_ready: Callable[[Offer], None]
 ) -> None:
-    settings, projects = loaded.settings, Projects(loaded)
+    settings, projects = loaded.settings, WorkerProjects(loaded)
     exchange = Exchange(settings.cluster, Store(projects.own()).directory)
     client = await connect(settings.cluster)
     await exchange.require_push_access()
@@ -115,7 +115,7 @@ async def _until_listed(client: Client, queues: Iterable[str]) -> None:
             await asyncio.sleep(0.05)
 
 
-async def _keep_house(projects: Projects, exchange: Exchange, say: Say) -> None:
+async def _keep_house(projects: WorkerProjects, exchange: Exchange, say: Say) -> None:
     while True:
         try:
             # Their coordinator crashed, and never came back.

@@ -1,0 +1,104 @@
+"""Resuming: the strategy is played again from its start, and what it has paid for is handed back to it.
+
+A step that finished gives its old candidate or reply. A call that went on in the cluster without the run's last
+process is rejoined. In a new run there is nothing to hand back.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from syncmill.agents.driver import Prompt
+from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.executor import Executor
+from syncmill.engine.inbox import Inbox
+from syncmill.engine.ranking import is_usable
+from syncmill.model import Call, Candidate
+from syncmill.state.project import Project
+
+
+class Replay:
+    """What a run did before it was resumed. Each thing is handed back only once."""
+
+    def __init__(self, project: Project, run_id: str, executor: Executor, *, retries_failures: bool) -> None:
+        """If it `retries_failures`, an attempt that failed the gate or ran out of time is made again."""
+        candidates = project.run_store.candidates(run_id)
+        self.calls = project.run_store.calls(run_id)
+        self.last_call_number = max((call.number for call in self.calls), default=0)
+        self.last_candidate_number = max((candidate.number for candidate in candidates), default=0)
+        self._inbox = Inbox(project.run_store, run_id)
+        self._remote_calls = _rejoinable_calls(self.calls, candidates, executor)
+
+        self._finished: dict[str, Candidate] = {}
+        self._still_running: dict[str, Candidate] = {}
+        for candidate in candidates:
+            failure_stands = not retries_failures and candidate.status in ("completed", "timeout")
+            if failure_stands or is_usable(candidate, project.settings.gate.may_change_tests):
+                self._finished[candidate.step] = candidate
+            if candidate.id in self._remote_calls:
+                self._still_running[candidate.step] = candidate
+
+        self._replies: dict[tuple[str, str], str] = {}
+        for call in self.calls:
+            if call.status == "completed" and not call.candidate:
+                self._replies[call.step, call.agent] = call.reply
+
+    def finished_attempt(
+        self, step: str, context: AgentContext, prompt: Prompt, after: Sequence[Candidate]
+    ) -> Candidate | None:
+        """Return the candidate that this step made before, and leave the context as that attempt left it."""
+        candidate = _take(self._finished, step, context, after)
+        if candidate is None:
+            return None
+        calls = [call for call in self.calls if call.candidate == candidate.id]
+        position = max((call.inbox_position for call in calls), default=0)
+        # The agent's next call, such as a repair, may have no conversation that holds the task.
+        asked = self._inbox.with_messages(context, prompt, position)
+        context.history.append((asked, "\n\n".join(call.reply for call in calls)))
+        context.inbox_position = max(context.inbox_position, position)
+        context.commit = candidate.commit
+        return candidate
+
+    def running_attempt(self, step: str, context: AgentContext, after: Sequence[Candidate]) -> Candidate | None:
+        """Return this step's candidate if its call went on in the cluster."""
+        candidate = _take(self._still_running, step, context, after)
+        if candidate is None:
+            return None
+        return replace(candidate, status="running", workspace=context.workspace.number)
+
+    def running_call(self, call: Call) -> Call | None:
+        """Return the call that went on in the cluster, and that this new one would repeat."""
+        return self._remote_calls.pop(_call_key(call), None)
+
+    def reply(self, step: str, agent: str) -> str | None:
+        """Return what an agent answered when it was consulted at this step."""
+        return self._replies.pop((step, agent), None)
+
+
+def _rejoinable_calls(
+    calls: Sequence[Call], candidates: Sequence[Candidate], executor: Executor
+) -> dict[str | None, Call]:
+    interrupted = {candidate.id for candidate in candidates if candidate.status == "interrupted"}
+    rejoinable = {}
+    for call in calls:
+        is_wanted = call.candidate is None or call.candidate in interrupted
+        if is_wanted and executor.can_rejoin(call):
+            rejoinable[_call_key(call)] = call
+    return rejoinable
+
+
+def _call_key(call: Call) -> str | None:
+    """Identify a candidate's last call by the candidate, and a consultation by its job."""
+    return call.candidate or call.job
+
+
+def _take(
+    by_step: dict[str, Candidate], step: str, context: AgentContext, after: Sequence[Candidate]
+) -> Candidate | None:
+    """Take out a step's earlier candidate. It is void if its agent, or anything that it built on, has changed."""
+    candidate = by_step.pop(step, None)
+    if candidate is None or candidate.agent != context.agent.name:
+        return None
+    if candidate.after != tuple(earlier.id for earlier in after):
+        return None
+    return candidate
