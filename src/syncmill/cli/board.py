@@ -47,6 +47,7 @@ def add_item(
 
 
 def _report(project: Project, item: Item, as_json: bool) -> None:
+    """Print an item that a command has just added or changed."""
     (view,) = views.item_views(project, [item])
     if as_json:
         print_json(view)
@@ -61,15 +62,16 @@ def _report(project: Project, item: Item, as_json: bool) -> None:
 @click.option("--goal", help="Only items with this goal.")
 @click.option("-n", "--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
 @click.option("--offset", type=click.IntRange(0, 10**9), default=0, help="Skip this many.")
-@click.option("--all", "whole", is_flag=True, help="Have no limit.")
+@click.option("--all", "unlimited", is_flag=True, help="Have no limit.")
 @json_option
 @with_project
 def list_items(
-    project: Project, state: ItemState | None, goal: str | None, limit: int, offset: int, whole: bool, as_json: bool
+    project: Project, state: ItemState | None, goal: str | None, limit: int, offset: int, unlimited: bool, as_json: bool
 ) -> None:
     """List items, newest first, and whether their code is applied."""
     reclaim_abandoned(project)
-    limit = 10**9 if whole else limit
+    if unlimited:
+        limit = 10**9
     found = views.items_now(project, state, checked_goal(goal), limit + 1, offset)
     items = views.item_views(project, found[:limit])
     if as_json:

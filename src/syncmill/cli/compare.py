@@ -6,6 +6,7 @@ import click
 
 from syncmill.cli.options import html_option, json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table, write_page
+from syncmill.cli.room_reports import compare_rounds
 from syncmill.cli.run_text import print_comparison
 from syncmill.rooms.room import Room, Rooms
 from syncmill.runs.find import find_run
@@ -25,8 +26,6 @@ def compare_command(project: Project, run_name: str | None, html: Path | None, a
     """Put a run's candidates side by side. A room's id stands for all its rounds."""
     room = _room_named(project, run_name)
     if room:
-        from syncmill.cli.room_reports import compare_rounds
-
         compare_rounds(project, room, room.rounds, html, as_json)
         return
     run = comparison(project, find_run(project, run_name))
@@ -45,7 +44,9 @@ def _room_named(project: Project, name: str | None) -> Room | None:
     try:
         find_run(project, name)
     except Problem:
-        if name and name.isascii() and name.isalnum() and Rooms(project).matching(name.lower()):
+        if not (name and name.isascii() and name.isalnum()):
+            raise
+        if Rooms(project).matching(name.lower()):
             return Rooms(project).find(name)
         raise
     return None

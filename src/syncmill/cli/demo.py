@@ -18,6 +18,7 @@ def demo_command(context: click.Context) -> None:
     color = "--color" if use_color() else "--no-color"
 
     def type_in(comment: str, *arguments: str) -> None:
+        """Show a command as if it were typed, and run it."""
         say(f"\n# {comment}", fg="blue")
         say(f"$ syncmill {shlex.join(arguments)}", bold=True)
         try:
@@ -28,13 +29,8 @@ def demo_command(context: click.Context) -> None:
 
     say("The agents here are scripted: no model is called. The engine is real, in a temporary folder.")
     with staged_sample() as project:
-        type_in(
-            "Three agents get one task, each in its own copy. One deletes the failing test.",
-            "run",
-            "-s",
-            "compete",
-            TASK,
-        )
+        opening = "Three agents get one task, each in its own copy. One deletes the failing test."
+        type_in(opening, "run", "-s", "compete", TASK)
         type_in("Nothing has touched the checkout. Read the winner's patch.", "diff")
         (project / "README.md").write_text("# stats\n\nWritten while the agents worked.\n")
         type_in("Meanwhile you edited README.md. Apply merges, and tests the merged result.", "apply", "--verify")

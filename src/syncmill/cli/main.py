@@ -14,64 +14,100 @@ from syncmill import __version__
 from syncmill.cli.output import color_option, fail
 from syncmill.system.problem import Problem
 
-_MODULES = {
-    "run": "run",
-    "continue": "run",
-    "diff": "review",
-    "logs": "review",
-    "compare": "compare",
-    "gate": "decide",
-    "select": "decide",
-    "monitor": "monitor",
-    "jobs": "jobs",
-    "stop": "jobs",
-    "apply": "apply",
-    "undo": "apply",
-    "discard": "apply",
-    "recover": "apply",
-    "runs": "runs",
-    "report": "reports",
-    "room": "rooms",
-    "workflow": "workflow",
-    "session": "sessions",
-    "conversations": "conversations",
-    "board": "board",
-    "stats": "compare",
-    "team": "teams",
-    "memory": "memory",
-    "status": "memory",
-    "tui": "tui",
-    "dashboard": "tui",
-    "worker": "remote",
-    "serve": "serve",
-    "sync": "sync.command",
-    "init": "setup",
-    "doctor": "setup",
-    "agents": "lineup",
-    "strategies": "lineup",
-    "completion": "setup",
-    "demo": "demo",
+# The sections of `--help`. Each command is `NAME_command` in the module that is named beside it.
+_SECTIONS = {
+    "Everyday commands": {
+        "run": "run",
+        "diff": "review",
+        "apply": "apply",
+        "continue": "run",
+        "undo": "apply",
+        "discard": "apply",
+    },
+    "Getting started": {
+        "demo": "demo",
+        "init": "setup",
+        "doctor": "setup",
+        "completion": "setup",
+    },
+    "Reviewing runs": {
+        "runs": "runs",
+        "compare": "compare",
+        "logs": "review",
+        "gate": "decide",
+        "select": "decide",
+        "conversations": "conversations",
+        "report": "reports",
+    },
+    "Watching and stopping work": {
+        "tui": "tui",
+        "monitor": "monitor",
+        "jobs": "jobs",
+        "stop": "jobs",
+        "recover": "apply",
+    },
+    "Other ways to work": {
+        "room": "rooms",
+        "workflow": "workflow",
+        "board": "board",
+        "dashboard": "tui",
+        "session": "sessions",
+        "worker": "remote",
+    },
+    "Agents and teams": {
+        "agents": "lineup",
+        "strategies": "lineup",
+        "team": "teams",
+        "stats": "compare",
+    },
+    "Memory and sync": {
+        "memory": "memory",
+        "status": "memory",
+        "serve": "serve",
+        "sync": "sync.command",
+    },
 }
-
 _COLOR_WORDS = {"--color=always": ["--color"], "--color=never": ["--no-color"], "--color=auto": []}
 
 
-def _with_whole_summary(command: click.Command) -> click.Command:
-    """In a list of commands, click would cut it off at the end of the line."""
-    command.short_help = command.get_short_help_str(200)
-    for inner in command.commands.values() if isinstance(command, click.Group) else ():
-        _with_whole_summary(inner)
+def _import_command(name: str, module: str) -> click.Command:
+    command: click.Command = getattr(import_module(f"syncmill.cli.{module}"), f"{name}_command")
+    _keep_whole_summaries(command)
     return command
 
 
+def _keep_whole_summaries(command: click.Command) -> None:
+    """Set the summary of a command and of those below it. In a list, click would cut it off at the end of the line."""
+    command.short_help = command.get_short_help_str(200)
+    if isinstance(command, click.Group):
+        for inner in command.commands.values():
+            _keep_whole_summaries(inner)
+
+
 class _Root(click.Group):
+    """A group that imports a command when it is asked for, and lists its commands in titled sections."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        names: list[str] = []
+        for section in _SECTIONS.values():
+            names += section
+        return names
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        return _with_whole_summary(getattr(import_module(f"syncmill.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command"))
+        for section in _SECTIONS.values():
+            if cmd_name in section:
+                return _import_command(cmd_name, section[cmd_name])
+        return None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        # Click aligns each list by itself, so the names are padded to align them all.
+        width = max(len(name) for name in self.list_commands(ctx))
+        for title, section in _SECTIONS.items():
+            rows = []
+            for name, module in section.items():
+                rows.append((name.ljust(width), _import_command(name, module).get_short_help_str()))
+            with formatter.section(title):
+                formatter.write_dl(rows)
 
 
 @click.group("syncmill", cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -88,7 +124,17 @@ def _interrupt(*_: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
+def _with_color_flags(arguments: Sequence[str]) -> list[str]:
+    """Turn `--color=always` and its like into the flags that the commands take. Nothing after `--` is touched."""
+    before_dashes = list(takewhile(lambda argument: argument != "--", arguments))
+    words = []
+    for argument in before_dashes:
+        words += _COLOR_WORDS.get(argument, [argument])
+    return [*words, *arguments[len(before_dashes) :]]
+
+
 def main(program: str, arguments: Sequence[str]) -> None:
+    """Run `syncmill` or `agent-sync`, and turn each expected error into a message and an exit code."""
     if sys.platform in ("win32", "cygwin"):
         if list(arguments) in ([], ["-h"], ["--help"]):
             click.echo(f"{root.help}\nOn Windows, install and run syncmill inside WSL.")
@@ -99,9 +145,7 @@ def main(program: str, arguments: Sequence[str]) -> None:
             signal.signal(number, _interrupt)
     try:
         command = root if program == "syncmill" else import_module("syncmill.cli.agent_sync").agent_sync_command
-        ours = [*takewhile(lambda argument: argument != "--", arguments)]
-        spelled = [word for argument in ours for word in _COLOR_WORDS.get(argument, [argument])]
-        sys.exit(command.main([*spelled, *arguments[len(ours) :]], program, standalone_mode=False))
+        sys.exit(command.main(_with_color_flags(arguments), program, standalone_mode=False))
     except Problem as problem:
         fail(problem)
     except click.ClickException as error:

@@ -17,6 +17,7 @@ _COMPLETIONS = {
     "zsh": "zsh/site-functions/_{}",
     "fish": "fish/vendor_completions.d/{}.fish",
 }
+_ROFF_ESCAPES = {"\\": r"\e", "-": r"\-", "'": r"\(aq", "`": r"\(ga", "~": r"\(ti"}
 _CLOSING = {
     "EXIT STATUS": "0 done; 1 failed, refused or stale; 2 usage; 130 interrupted.",
     "FILES": "Your settings are in ~/.config/syncmill/config.toml, and a project's in its syncmill.toml. "
@@ -25,57 +26,72 @@ _CLOSING = {
 
 
 def _roff(text: str) -> str:
-    """One line. Left alone, dashes and quotes would be typeset, and could not be pasted into a shell."""
-    text = " ".join(text.split()).replace("\\", r"\e").replace("-", r"\-").replace("'", r"\(aq").replace("`", r"\(ga")
-    return r"\&" + "".join(char if char.isascii() else rf"\[u{ord(char):04X}]" for char in text.replace("~", r"\(ti"))
+    """Write a text as one line of roff. Left alone, dashes and quotes would be typeset, and could not be pasted."""
+    line = r"\&"
+    for character in " ".join(text.split()):
+        if character.isascii():
+            line += _ROFF_ESCAPES.get(character, character)
+        else:
+            line += rf"\[u{ord(character):04X}]"
+    return line
 
 
 def _usage(context: click.Context) -> str:
     return _roff(" ".join([context.command_path, *context.command.collect_usage_pieces(context)]))
 
 
-def _description(context: click.Context) -> Iterator[str]:
-    for paragraph in filter(None, inspect.cleandoc(context.command.help or "").split("\n\n")):
+def _description(context: click.Context) -> list[str]:
+    """Write a command's help and its options as lines of roff."""
+    lines = []
+    for paragraph in inspect.cleandoc(context.command.help or "").split("\n\n"):
         if paragraph.startswith("\b"):  # click's sign for lines that must stay as they are
-            yield from (".PP", ".nf", *map(_roff, paragraph.split("\n")[1:]), ".fi")
-        else:
-            yield from (".PP", _roff(paragraph))
+            kept_lines = [_roff(line) for line in paragraph.split("\n")[1:]]
+            lines += [".PP", ".nf", *kept_lines, ".fi"]
+        elif paragraph:
+            lines += [".PP", _roff(paragraph)]
     for parameter in context.command.params:
-        if isinstance(parameter, click.Option) and (record := parameter.get_help_record(context)):
-            yield from (".TP", rf"\fB{_roff(record[0])}\fR", _roff(record[1]))
+        record = parameter.get_help_record(context)
+        if record and isinstance(parameter, click.Option):
+            flags, explanation = record
+            lines += [".TP", rf"\fB{_roff(flags)}\fR", _roff(explanation)]
+    return lines
 
 
 def commands_below(context: click.Context) -> Iterator[click.Context]:
+    """Walk a group's commands and theirs, depth first, leaving out the hidden ones."""
     group = context.command
-    if isinstance(group, click.Group):
-        for name in group.list_commands(context):
-            if (command := group.get_command(context, name)) and not command.hidden:
-                yield (inner := click.Context(command, context, name))
-                yield from commands_below(inner)
+    if not isinstance(group, click.Group):
+        return
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        if command and not command.hidden:
+            inner = click.Context(command, context, name)
+            yield inner
+            yield from commands_below(inner)
 
 
 def man_page(program: click.Command, other: click.Command) -> str:
+    """Write a program's man page, which refers the reader to the other program's."""
     context = click.Context(program, info_name=program.name)
-    lines = [
-        f'.TH {context.command_path.upper()} 1 "" "syncmill {__version__}"',
-        ".nh",
-        ".ad l",
-        *(".SH NAME", _roff(f"{program.name} - {program.get_short_help_str(200)}")),
-        *(".SH SYNOPSIS", _usage(context)),
-        *(".SH DESCRIPTION", *_description(context)),
-        ".SH COMMANDS",
-    ]
+    lines = [f'.TH {context.command_path.upper()} 1 "" "syncmill {__version__}"', ".nh", ".ad l"]
+    lines += [".SH NAME", _roff(f"{program.name} - {program.get_short_help_str(200)}")]
+    lines += [".SH SYNOPSIS", _usage(context)]
+    lines += [".SH DESCRIPTION", *_description(context)]
+    lines.append(".SH COMMANDS")
     for inner in commands_below(context):
         lines += [f".SS {_usage(inner)}", *_description(inner)]
-    for title, text in (*_CLOSING.items(), ("SEE ALSO", f"{other.name}(1)")):
+    for title, text in _CLOSING.items():
         lines += [f".SH {title}", _roff(text)]
-    return "\n".join([*lines, ""])
+    lines += [".SH SEE ALSO", _roff(f"{other.name}(1)")]
+    return "\n".join(lines) + "\n"
 
 
 def write_all(share: Path) -> None:
+    """Write both programs' man pages and completions under a `share` directory."""
     for program, other in ((root, agent_sync_command), (agent_sync_command, root)):
         texts = {path.format(program.name): completion_script(program, shell) for shell, path in _COMPLETIONS.items()}
-        for name, text in (texts | {f"man/man1/{program.name}.1": man_page(program, other)}).items():
+        texts[f"man/man1/{program.name}.1"] = man_page(program, other)
+        for name, text in texts.items():
             (share / name).parent.mkdir(parents=True, exist_ok=True)
             (share / name).write_text(text)
 

@@ -14,6 +14,8 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import one_line, printable
 from syncmill.views.colors import COLORS
 
+_GAP = "  "
+
 
 def _remember_color(context: click.Context, _: click.Parameter, value: bool | None) -> None:
     if value is not None:
@@ -26,6 +28,7 @@ color_option = click.option(
 
 
 def use_color(*, err: bool = False) -> bool:
+    """Decide on colour: by the flag, else by the usual variables, else by whether the stream is a terminal."""
     context = click.get_current_context(silent=True)
     if context and "color" in context.meta:
         return bool(context.meta["color"])
@@ -33,21 +36,24 @@ def use_color(*, err: bool = False) -> bool:
         return False
     if any(os.environ.get(name, "0") not in ("", "0") for name in ("FORCE_COLOR", "CLICOLOR_FORCE")):
         return True
-    return (sys.stderr if err else sys.stdout).isatty() and os.environ.get("TERM") != "dumb"
+    stream = sys.stderr if err else sys.stdout
+    return stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
 def say(text: str = "", *, err: bool = False, **style: Any) -> None:
+    """Print a line, styled as `click.style` would."""
     text = printable(text)
     click.echo(click.style(text, **style) if style else text, err=err, color=use_color(err=err))
 
 
 def note(text: str) -> None:
-    """On stderr. A terminal that has hung up must not stop the work from being saved."""
+    """Print on stderr. A terminal that has hung up must not stop the work from being saved."""
     with suppress(OSError):
         say(text, err=True)
 
 
 def fail(problem: Problem) -> NoReturn:
+    """Print a problem with its hint, and exit with 1."""
     note(f"Error: {problem.cause}\nHint: {problem.hint}")
     sys.exit(1)
 
@@ -82,21 +88,34 @@ def write_page(path: Path, page: str, as_json: bool) -> None:
 
 
 def _colored(cell: str) -> str:
+    """Colour a cell that holds only the name of a state or a verdict."""
     word = cell.strip()
     return cell.replace(word, click.style(word, COLORS[word])) if word in COLORS else cell
 
 
+def _cell_text(cell: object) -> str:
+    """Write a cell on one line. A single space stays, since it holds an empty column open."""
+    return " " if cell == " " else one_line(str(cell), 400)
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """The last column is cut to fit a terminal."""
-    cells = [list(header), *([one_line(str(cell), 400) if cell != " " else " " for cell in row] for row in rows)]
-    widths = [max(len(row[column]) for row in cells) for column in range(len(header))]
-    room = os.get_terminal_size().columns - sum(widths[:-1]) - 2 * len(widths[:-1]) if sys.stdout.isatty() else 100
-    lines = []
-    for row in cells:
-        padded = [cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)]
-        padded.append(one_line(row[-1], max(room, 30)))
-        if row is cells[0]:
-            lines.append(click.style("  ".join(padded).rstrip(), dim=True))
-        else:
-            lines.append("  ".join(map(_colored, padded)).rstrip())
+    """Print rows in aligned columns. The last column is cut to fit a terminal."""
+    body = []
+    for row in rows:
+        body.append([_cell_text(cell) for cell in row])
+    widths = []
+    for column in range(len(header) - 1):
+        widths.append(max(len(cells[column]) for cells in (header, *body)))
+    last_width = 100
+    if sys.stdout.isatty():
+        taken = sum(widths) + len(_GAP) * len(widths)
+        last_width = max(os.get_terminal_size().columns - taken, 30)
+
+    def aligned(cells: Sequence[str]) -> list[str]:
+        padded = [cell.ljust(width) for cell, width in zip(cells[:-1], widths, strict=False)]
+        return [*padded, one_line(cells[-1], last_width)]
+
+    lines = [click.style(_GAP.join(aligned(header)).rstrip(), dim=True)]
+    for cells in body:
+        lines.append(_GAP.join(_colored(cell) for cell in aligned(cells)).rstrip())
     click.echo("\n".join(lines), color=use_color())

@@ -21,17 +21,17 @@ def report_command() -> None:
 
 
 @report_command.command("list")
-@click.option("--all", "every", is_flag=True, help="Add the saved reports of pruned runs and of other projects.")
+@click.option("--all", "all_projects", is_flag=True, help="Add the saved reports of pruned runs and of other projects.")
 @click.option("-n", "--limit", type=click.IntRange(1, 10**9), help="Only the newest N.")
 @json_option
 @repo_option
 @color_option
-def list_reports(repo: Path | None, every: bool, limit: int | None, as_json: bool) -> None:
+def list_reports(repo: Path | None, all_projects: bool, limit: int | None, as_json: bool) -> None:
     """List this project's reports, newest first. Outside a repository, all that are saved."""
     project, settings = open_if_in_checkout(repo)
     if project:
         recover_dead_runs(project)
-    is_local = project is not None and not every
+    is_local = project is not None and not all_projects
     reports = report_summaries(project, limit) if project and is_local else all_reports(project, settings)[:limit]
     if as_json:
         print_json([report.written for report in reports])

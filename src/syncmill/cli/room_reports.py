@@ -25,12 +25,12 @@ _NEXT = {
 
 
 def _round_options(callback: Callback) -> Callback:
-    callback = click.option("--all-rounds", "every", is_flag=True, help="Every round.")(callback)
+    callback = click.option("--all-rounds", "all_rounds", is_flag=True, help="Every round.")(callback)
     return click.option("--round", "number", type=int, metavar="N", help="Default: the latest.")(callback)
 
 
-def _require_one_scope(number: int | None, every: bool) -> None:
-    if every and number is not None:
+def _require_one_scope(number: int | None, all_rounds: bool) -> None:
+    if all_rounds and number is not None:
         raise click.UsageError("Give --round or --all-rounds, not both.")
 
 
@@ -155,12 +155,12 @@ def list_candidates(project: Project, name: str, as_json: bool) -> None:
 @json_option
 @with_project
 def compare_room(
-    project: Project, name: str, number: int | None, every: bool, html: Path | None, as_json: bool
+    project: Project, name: str, number: int | None, all_rounds: bool, html: Path | None, as_json: bool
 ) -> None:
     """Put a round's candidates side by side."""
-    _require_one_scope(number, every)
+    _require_one_scope(number, all_rounds)
     room = Rooms(project).find(name)
-    compare_rounds(project, room, chosen_rounds(room, number, every), html, as_json)
+    compare_rounds(project, room, chosen_rounds(room, number, all_rounds), html, as_json)
 
 
 def compare_rounds(project: Project, room: Room, rounds: Sequence[Round], html: Path | None, as_json: bool) -> None:
@@ -207,7 +207,7 @@ def export_room(
     project: Project,
     name: str,
     number: int | None,
-    every: bool,
+    all_rounds: bool,
     form: str,
     output: Path | None,
     includes: tuple[str, ...],
@@ -219,13 +219,13 @@ def export_room(
     """Write a report with no prompts, replies or code, but for those that you preview and confirm."""
     from syncmill.views.room_export import WrittenExport, as_markdown, export
 
-    _require_one_scope(number, every)
+    _require_one_scope(number, all_rounds)
     if preview and token is not None:
         raise click.UsageError("Give --preview or --confirm, not both.")
     if includes and not preview and token is None:
         raise click.UsageError("--include needs --preview first, and then --confirm with the token that it prints.")
     room = Rooms(project).find(name)
-    rounds = chosen_rounds(room, number, every)
+    rounds = chosen_rounds(room, number, all_rounds)
     document = export(project, room, rounds, includes, raw_max_bytes, preview=preview, token=token)
 
     as_json = as_json or form == "json"

@@ -47,6 +47,7 @@ def serve_command(
 
 
 def _refuse_http_options() -> None:
+    """Raise a usage error if an option that only HTTP uses was given."""
     context = click.get_current_context()
     for name in ("host", "port", "allow_host", "token_file"):
         if context.get_parameter_source(name) is ParameterSource.COMMANDLINE:

@@ -25,7 +25,9 @@ _refresh_option = click.option(
 
 
 def _prepare_terminal() -> None:
-    if not (sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
+    """Require a terminal, and pass the choice of colour on to Textual."""
+    is_terminal = sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()
+    if not is_terminal or os.environ.get("TERM") == "dumb":
         raise Problem("this needs a terminal", "`syncmill runs list` and `syncmill board list` work in a pipe.")
     # Textual reads only the variable.
     if use_color():

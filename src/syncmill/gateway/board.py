@@ -1,4 +1,4 @@
-"""The board as text for a model to read. Nothing is settled here, so a dead worker's item shows as abandoned."""
+"""The board as text for a model to read. Nothing is reclaimed here, so a dead worker's item shows as abandoned."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -17,6 +17,8 @@ _STATES: dict[str, ItemState] = {state: state for state in get_args(ItemState)}
 
 
 class SharedBoard:
+    """Answers a client's questions about one project's board."""
+
     def __init__(self, project: Project | None) -> None:
         self._project = project
 
@@ -38,8 +40,10 @@ class SharedBoard:
             rows = [" | ".join(views.item_row(item)) for item in views.item_views(project, found[:limit])]
         if not rows:
             return "No item matches."
-        more = ["Older items are left out."] if found[limit:] else []
-        return mask("\n".join([_BACKGROUND, "", " | ".join(views.ROW_HEADER), *rows, *more]))
+        lines = [_BACKGROUND, "", " | ".join(views.ROW_HEADER), *rows]
+        if len(found) > limit:
+            lines.append("Older items are left out.")
+        return mask("\n".join(lines))
 
     def get(self, name: str) -> str:
         with self._open() as project:

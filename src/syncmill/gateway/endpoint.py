@@ -21,6 +21,8 @@ _CHOOSE_HOST = "Give `--host` an address of this machine, such as 127.0.0.1."
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A bound socket, and what a request to it must show."""
+
     listener: socket.socket
     url: str
     names: Sequence[str]
@@ -29,7 +31,10 @@ class Endpoint:
 
 
 def read_token(file: Path | None) -> bytes | None:
-    """An empty token is refused: it comes of a slip, and must not leave the server open."""
+    """Read the bearer token from the file, or else from the environment.
+
+    An empty token is refused: it comes of a slip, and must not leave the server open.
+    """
     if file:
         try:
             with file.open("rb") as stream:
@@ -48,8 +53,9 @@ def read_token(file: Path | None) -> bytes | None:
 
 
 def open_endpoint(host: str, port: int, public_names: Sequence[str], token: bytes | None) -> Endpoint:
+    """Bind the port. An address that other machines can reach is refused unless there is a token."""
     name = _as_in_url(host, "--host")
-    public = [_as_in_url(each, "--allow-host") for each in public_names]
+    public = [_as_in_url(public_name, "--allow-host") for public_name in public_names]
     family, address = _resolve(name.strip("[]"))
     if not (token or ip_address(address).is_loopback):
         raise Problem(
@@ -64,6 +70,7 @@ def open_endpoint(host: str, port: int, public_names: Sequence[str], token: byte
 
 
 def _as_in_url(host: str, option: str) -> str:
+    """Write a host as a URL has it: in lower case, and an IPv6 address in brackets."""
     with suppress(ValueError):
         return f"[{IPv6Address(host.removeprefix('[').removesuffix(']'))}]"
     if not re.fullmatch(r"[\w-]{1,63}(\.[\w-]{1,63})*", host, re.ASCII):
@@ -74,12 +81,16 @@ def _as_in_url(host: str, option: str) -> str:
 
 
 def _resolve(host: str) -> tuple[socket.AddressFamily, str]:
-    """IPv4 if it has both. The address that is judged is the one that is bound, so a name is looked up once."""
+    """Look a host up, preferring IPv4.
+
+    The address that is judged must be the one that is bound, so a name is looked up only once.
+    """
     try:
         found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     except socket.gaierror as error:
         raise Problem(f"cannot find the host {host}: {error.strerror}", _CHOOSE_HOST) from None
-    family, *_, address = min(found, key=lambda each: each[0] != socket.AF_INET)
+    ipv4 = [entry for entry in found if entry[0] == socket.AF_INET]
+    family, *_, address = (ipv4 or found)[0]
     return family, str(address[0])
 
 

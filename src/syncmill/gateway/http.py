@@ -21,19 +21,26 @@ _GRACE_SECONDS = 1
 
 
 def _only_named(names: Sequence[str]) -> TransportSecuritySettings:
-    """Left alone, the SDK checks nothing unless it is bound to one of three loopback names."""
-    # On any port, because a proxy or a tunnel has its own.
-    hosts = [name + port for name in names for port in ("", ":*")]
-    origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
+    """Accept only these names in the Host and Origin headers.
+
+    Left alone, the SDK checks nothing unless it is bound to one of three loopback names.
+    """
+    hosts = []
+    for name in names:
+        hosts += [name, f"{name}:*"]  # on any port, because a proxy or a tunnel has its own
+    origins = [f"http://{host}" for host in hosts]
+    origins += [f"https://{host}" for host in hosts]
     return TransportSecuritySettings(allowed_hosts=hosts, allowed_origins=origins)
 
 
 def _behind_token(app: ASGIApp, token: bytes) -> ASGIApp:
-    """The SDK's own check wants an OAuth issuer, and would send clients to it."""
+    """Refuse requests without the token. The SDK's own check wants an OAuth issuer, and would send clients to it."""
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        scheme, _, given = dict(scope.get("headers", ())).get(b"authorization", b"").partition(b" ")
-        if scope["type"] == "lifespan" or (scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token)):
+        headers = dict(scope.get("headers", ()))
+        scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
+        has_token = scheme.lower() == b"bearer" and hmac.compare_digest(given.strip(), token)
+        if scope["type"] == "lifespan" or has_token:
             await app(scope, receive, send)
         else:
             refusal = PlainTextResponse("A valid bearer token is required", 401, {"WWW-Authenticate": "Bearer"})
@@ -43,11 +50,13 @@ def _behind_token(app: ASGIApp, token: bytes) -> ASGIApp:
 
 
 def _is_worth_logging(record: logging.LogRecord) -> bool:
-    """uvicorn reports a stalled request that it cancels at exit as a crash."""
+    """False for a stalled request that uvicorn cancels at exit, which it reports as a crash."""
     return not (record.exc_info and isinstance(record.exc_info[1], CancelledError))
 
 
 class _Server(uvicorn.Server):
+    """A server that says when it is ready, and stops in good order when its terminal hangs up."""
+
     def __init__(self, config: uvicorn.Config, on_ready: Callable[[], None]) -> None:
         super().__init__(config)
         self._on_ready = on_ready
@@ -61,6 +70,7 @@ class _Server(uvicorn.Server):
 
 
 def serve_http(notes: SharedNotes, board: SharedBoard, endpoint: Endpoint, on_ready: Callable[[], None]) -> None:
+    """Serve until a signal ends it."""
     app: ASGIApp = build_server(notes, board).streamable_http_app(
         stateless_http=True, json_response=True, transport_security=_only_named(endpoint.names)
     )

@@ -10,6 +10,7 @@ from syncmill.gateway.tools import build_server
 
 
 def serve_stdio(notes: SharedNotes, board: SharedBoard, on_ready: Callable[[], None]) -> None:
+    """Serve until the client leaves, or a signal ends it."""
     server = build_server(notes, board)
     # The SDK reads stdin in a thread that cannot be cancelled, so an orderly exit would wait for another line.
     # A reader has nothing to save.

@@ -11,8 +11,7 @@ from pydantic import Field
 
 from syncmill import __version__
 from syncmill.gateway.board import SharedBoard
-from syncmill.gateway.replies import BACKGROUND, read_reply, search_reply, stats_reply
-from syncmill.gateway.shared import SharedNotes
+from syncmill.gateway.shared import BACKGROUND, SharedNotes
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 
@@ -22,7 +21,10 @@ _ITEMS_MAX = 200
 
 @contextmanager
 def _problems_explained() -> Iterator[None]:
-    """The SDK hides the text of every exception but its own. A library's message may quote a credential."""
+    """Turn a Problem into the SDK's error, since it hides the text of every exception but its own.
+
+    The text is masked: a library's message may quote a credential.
+    """
     try:
         yield
     except Problem as problem:
@@ -47,19 +49,19 @@ def build_server(notes: SharedNotes, board: SharedBoard) -> MCPServer[None]:
     ) -> str:
         """Search notes from earlier work on this project. Gives each one's score, id, source and an excerpt."""
         with _problems_explained():
-            return search_reply(notes.search(query, min(top_k, _HITS_MAX)))
+            return notes.search(query, min(top_k, _HITS_MAX))
 
     @tool
     def shared_read(chunk_id: Annotated[str, Field(description="An id from shared_search.")]) -> str:
         """Read one note in full, with its tags and the outcome of the work that it records."""
         with _problems_explained():
-            return read_reply(notes.read(chunk_id))
+            return notes.read(chunk_id)
 
     @tool
     def shared_stats() -> str:
         """Count the shared notes."""
         with _problems_explained():
-            return stats_reply(notes.scan())
+            return notes.stats()
 
     @tool
     def board_list(

@@ -1,1 +1,1 @@
-"""Read models: the plain data that every face shows."""
+"""Typed, frozen views of the records: what `--json` prints, the Python API returns and the terminal UI shows."""

@@ -12,6 +12,7 @@ def describe_preflight(settings: ToolgraphSettings) -> str:
 
 
 def preflight_readiness(settings: ToolgraphSettings) -> str:
+    """Describe the preflight. Raises Problem if it names no tool, or its program is missing."""
     from syncmill.runs.preflight.toolgraph import launch
     from syncmill.system.process import find_program
 
@@ -32,14 +33,17 @@ def _commands(settings: ToolgraphSettings) -> Iterator[str | tuple[str, ...]]:
 
 
 def records_readiness(settings: IntegrationSettings) -> str:
+    """Say where envelopes and traces go. Raises Problem if traces are to be sent and cannot be."""
     from syncmill.runs.reports.folders import reports_directory, traces_directory
 
     is_sent = settings.trace.enabled and settings.trace.exporter == "otlp-http"
     if is_sent and not (find_spec("opentelemetry") and find_spec("opentelemetry.proto")):
         raise Problem("traces cannot be sent without the `phoenix` extra", "`pip install '.[phoenix]'` in the clone.")
-    kept = {
-        f"envelopes in {reports_directory(settings)}": settings.report.enabled,
-        f"traces in {traces_directory(settings)}": settings.trace.enabled,
-        f"sent to {settings.trace.endpoint.partition('?')[0]} (not tried)": is_sent,
-    }
-    return "; ".join(text for text, is_so in kept.items() if is_so)
+    parts = []
+    if settings.report.enabled:
+        parts.append(f"envelopes in {reports_directory(settings)}")
+    if settings.trace.enabled:
+        parts.append(f"traces in {traces_directory(settings)}")
+    if is_sent:
+        parts.append(f"sent to {settings.trace.endpoint.partition('?')[0]} (not tried)")
+    return "; ".join(parts)

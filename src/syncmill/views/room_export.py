@@ -315,7 +315,7 @@ def as_markdown(document: RoomExport) -> str:
 
 def _round_markdown(played: ExportedRound) -> list[str]:
     origin = f"{played.lineage} {played.base_candidate}" if played.base_candidate else played.lineage
-    rows = [_COLUMNS, ["---"] * len(_COLUMNS)]
+    rows = [_COLUMNS, ["---" for _ in _COLUMNS]]
     for candidate in played.candidates:
         rows.append([_cell(getattr(candidate, column)) for column in _COLUMNS])
     table = [f"| {' | '.join(row)} |" for row in rows]

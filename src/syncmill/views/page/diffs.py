@@ -19,10 +19,12 @@ _MOST_LINES = 400
 _MOST_LINES_IN_ALL = 8000
 _LONGEST_LINE = 500
 _HUNK = re.compile(rb"@@ -(\d+)(?:,\d+)? \+(\d+)")
-_SIGNS = {b"+": "added", b"-": "removed"}
+_SPECIAL_MODES = {GITLINK: "submodule", "120000": "symbolic link"}
 
 
 class Line(NamedTuple):
+    """One line of a diff: `added`, `removed`, `same`, or a `gap` between hunks."""
+
     kind: str
     number: int | None = None
     """In the old file for a line that was removed, and otherwise in the new."""
@@ -30,10 +32,12 @@ class Line(NamedTuple):
 
 
 class _Change(NamedTuple):
+    """What git says of one changed file: its modes and its blobs, before and after."""
+
     old_mode: str
     new_mode: str
-    old: str
-    new: str
+    old_blob: str
+    new_blob: str
     former_path: str
 
 
@@ -48,52 +52,66 @@ class Version:
 
 
 class Diffs(NamedTuple):
+    """The changed files of one run."""
+
     files: dict[str, list[Version]]
     others: list[str]
     """The files for which there was no room."""
 
 
 def diffs(store: Store, base: str, candidates: Sequence[Candidate], screen: Screen) -> Diffs:
-    """The first candidate's files come first, and so have the best claim to the room."""
+    """Diff every file that these candidates change, as far as there is room. The first candidate's files come first."""
     changed: dict[str, dict[_Change, Version]] = {}
-    for candidate in (each for each in candidates if each.files):
+    for candidate in candidates:
+        if not candidate.files:
+            continue
         for path, change in _changes(store, base, candidate.commit):
-            changed.setdefault(path, {}).setdefault(change, Version([])).candidates.append(candidate)
-    shown, room = dict[str, list[Version]](), _MOST_LINES_IN_ALL
+            versions = changed.setdefault(path, {})
+            versions.setdefault(change, Version([])).candidates.append(candidate)
+
+    shown: dict[str, list[Version]] = {}
+    lines_left = _MOST_LINES_IN_ALL
     for path, versions in changed.items():
-        if len(shown) == _MOST_FILES or room <= 0:
+        if len(shown) == _MOST_FILES or lines_left <= 0:
             break
         for change, version in versions.items():
-            _describe(store, change, version, screen)
-            room -= len(version.lines)
+            _fill_in(store, change, version, screen)
+            lines_left -= len(version.lines)
         shown[path] = list(versions.values())
-    return Diffs(shown, list(changed)[len(shown) :])
+    return Diffs(shown, [path for path in changed if path not in shown])
 
 
 def _changes(store: Store, base: str, commit: str) -> Iterator[tuple[str, _Change]]:
+    """List the files that differ between two commits, each by its new path."""
     fields = iter(store.git.records("diff-tree", "-r", "-z", "-M", base, commit))
     for summary in fields:
-        old_mode, new_mode, old, new, status = summary[1:].decode().split()
+        old_mode, new_mode, old_blob, new_blob, status = summary[1:].decode().split()
         former_path = path_name(next(fields)) if status.startswith("R") else ""
-        yield path_name(next(fields)), _Change(old_mode, new_mode, old, new, former_path)
+        yield path_name(next(fields)), _Change(old_mode, new_mode, old_blob, new_blob, former_path)
 
 
-def _describe(store: Store, change: _Change, version: Version, screen: Screen) -> None:
+def _fill_in(store: Store, change: _Change, version: Version, screen: Screen) -> None:
+    """Give a version its remarks, and its lines if it is text of a size that can be shown."""
     version.remarks += _remarks(change)
-    if change.old == change.new or GITLINK in (change.old_mode, change.new_mode):
+    if change.old_blob == change.new_blob or GITLINK in (change.old_mode, change.new_mode):
         return
-    blobs = [name if name.strip("0") else store.write_blob(b"") for name in (change.old, change.new)]
-    if (size := max(int(store.git.line("cat-file", "-s", name)) for name in blobs)) > _MOST_BYTES:
+    # Git names a file that is absent by a row of zeros.
+    blobs = [name if name.strip("0") else store.write_blob(b"") for name in (change.old_blob, change.new_blob)]
+    size = max(int(store.git.line("cat-file", "-s", name)) for name in blobs)
+    if size > _MOST_BYTES:
         version.remarks.append(f"too large to show: {count(size, 'byte')}")
         return
-    contents = [store.git("cat-file", "blob", name) for name in blobs]
-    if any(b"\0" in content for content in contents):
-        version.remarks.append(f"binary: {count(len(contents[1] or contents[0]), 'byte')}")
+    old, new = (store.git("cat-file", "blob", name) for name in blobs)
+    if b"\0" in old or b"\0" in new:
+        version.remarks.append(f"binary: {count(len(new or old), 'byte')}")
         return
-    version.remarks += _unseen(*contents) if all(contents) else ()
-    old, new = (screen.lines(content.decode(errors="backslashreplace")) for content in contents)
+    if old and new:
+        version.remarks += _invisible_changes(old, new)
+
+    old_lines = screen.lines(old.decode(errors="backslashreplace"))
+    new_lines = screen.lines(new.decode(errors="backslashreplace"))
     patch = store.git("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--text", "--unified=3", *blobs)
-    lines = list(_lines(patch, old, new))
+    lines = list(_lines(patch, old_lines, new_lines))
     version.lines = [line._replace(text=_cut(screen(line.text))) for line in lines[:_MOST_LINES]]
     version.omitted = len(lines[_MOST_LINES:])
 
@@ -103,8 +121,8 @@ def _cut(text: str) -> str:
     return text if left <= 0 else f"{text[:_LONGEST_LINE]} … and {count(left, 'more character')}"
 
 
-def _unseen(old: bytes, new: bytes) -> Iterator[str]:
-    """What makes lines differ that look the same."""
+def _invisible_changes(old: bytes, new: bytes) -> Iterator[str]:
+    """Say what makes lines differ that look the same."""
     if (b"\r\n" in old) != (b"\r\n" in new):
         yield "lines now end in CRLF" if b"\r\n" in new else "lines now end in LF"
     if old.endswith(b"\n") != new.endswith(b"\n"):
@@ -118,20 +136,31 @@ def _remarks(change: _Change) -> Iterator[str]:
         yield "new" if change.old_mode == ABSENT else "deleted"
     elif change.old_mode != change.new_mode:
         yield f"mode {change.old_mode} to {change.new_mode}"
-    if kind := {GITLINK: "submodule", "120000": "symbolic link"}.get(change.new_mode):
-        yield kind
+    if change.new_mode in _SPECIAL_MODES:
+        yield _SPECIAL_MODES[change.new_mode]
 
 
 def _lines(patch: bytes, old: Sequence[str], new: Sequence[str]) -> Iterator[Line]:
-    position: dict[str, int] = {}
+    """List the lines that a patch shows, with their text taken from the old and the new file."""
+    in_hunks = False
+    old_number = new_number = 0
     for row in patch.split(b"\n")[:-1]:
-        if hunk := _HUNK.match(row):
-            if position:
+        hunk = _HUNK.match(row)
+        if hunk:
+            if in_hunks:
                 yield Line("gap")
-            position = {"old": int(hunk[1]), "new": int(hunk[2])}
-        elif position and not row.startswith(b"\\"):
-            kind = _SIGNS.get(row[:1], "same")
-            number, source = (position["old"], old) if kind == "removed" else (position["new"], new)
-            yield Line(kind, number, source[number - 1])
-            position["old"] += kind != "added"
-            position["new"] += kind != "removed"
+            in_hunks = True
+            old_number = int(hunk[1])
+            new_number = int(hunk[2])
+        elif not in_hunks or row.startswith(b"\\"):  # the header, or "\ No newline at end of file"
+            continue
+        elif row.startswith(b"-"):
+            yield Line("removed", old_number, old[old_number - 1])
+            old_number += 1
+        elif row.startswith(b"+"):
+            yield Line("added", new_number, new[new_number - 1])
+            new_number += 1
+        else:
+            yield Line("same", new_number, new[new_number - 1])
+            old_number += 1
+            new_number += 1

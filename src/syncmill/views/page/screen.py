@@ -16,38 +16,72 @@ _ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"
 
 
 class Screen:
+    """Makes text fit for the page: it masks secrets, shortens this machine's paths, and shows control characters."""
+
     def __init__(self, project: Project, checkouts: Collection[str], *, is_remote: bool) -> None:
-        values = Dependencies(project, ()).secrets | environment_values(os.environ)
-        # A summary holds one line, with its spaces closed up and any `=` taken off its ends.
-        pieces = {" ".join(line.split()).strip("= ") for value in values for line in value.splitlines()}
-        self._secrets = values | {piece for piece in pieces if len(piece) >= _SHORTEST_PIECE}
-        places = {str(Path.home()): "~", str(open_home()): "$SYNCMILL_HOME"} | dict.fromkeys(checkouts, ".")
-        places |= {os.path.realpath(path): name for path, name in places.items()}
-        self._places = {path: name for path, name in places.items() if path != "/"}
-        paths = "|".join(map(_pattern, sorted(self._places, key=len, reverse=True)))
-        paths += f"|{_ANY_HOME}" if is_remote else ""  # we do not know where a worker's is
+        self._secrets = _secrets(project)
+        self._short_names = _short_names(checkouts)
+        patterns = [_pattern(path) for path in sorted(self._short_names, key=len, reverse=True)]
+        if is_remote:
+            patterns.append(_ANY_HOME)  # we do not know where a worker's is
         workspace = rf"{re.escape(str(pool_root(project) / project.id))}/\d+/{re.escape(project.name)}"
-        self._place = re.compile(rf"(?:({workspace})|{paths})(?![\w-])")
+        self._local_path = re.compile(rf"(?:(?P<workspace>{workspace})|{'|'.join(patterns)})(?![\w-])")
 
     def __call__(self, text: str) -> str:
-        """Every line stays where it is. Cut the text only after this: part of a secret has no shape to be told by."""
+        """Screen a text. Every line stays where it is.
+
+        Cut the text only after this: part of a secret has no shape to be told by.
+        """
         masked = mask(text, self._secrets, keep_lines=True)
-        return printable(self._place.sub(lambda found: "." if found[1] else self._places.get(found[0], "~"), masked))
+        return printable(self._local_path.sub(self._short_name, masked))
+
+    def _short_name(self, found: re.Match[str]) -> str:
+        return "." if found["workspace"] else self._short_names.get(found[0], "~")
 
     def lines(self, text: str) -> list[str]:
-        """Each is safe once it is screened by itself. That spares a large file the search for every shape."""
-        spans_lines = "PRIVATE KEY" in text or any("\n" in each and each in text for each in self._secrets)
-        return (self(text) if spans_lines else text.replace("\r\n", "\n")).split("\n")
+        """Split a text into lines, each of which is safe once it is screened by itself.
+
+        The whole is screened only if a secret may span lines. That spares a large file the search for every shape.
+        """
+        has_long_secret = "PRIVATE KEY" in text or any("\n" in secret and secret in text for secret in self._secrets)
+        if has_long_secret:
+            return self(text).split("\n")
+        return text.replace("\r\n", "\n").split("\n")
 
     def output(self, text: str) -> str:
-        """What a program printed."""
+        """Screen what a program printed, without its colours."""
         return self(without_colors(text))
 
     def summary(self, text: str) -> str:
-        """Text that may have been cut already, in the middle of a secret."""
+        """Screen a text that may have been cut already, in the middle of a secret. The cut word is dropped."""
         return re.sub(r"(?<!\S)\S+…", "…", self(text))
 
 
+def _secrets(project: Project) -> set[str]:
+    """Collect the secrets of the project and of the environment, and each of their lines as a summary has it."""
+    values = Dependencies(project, ()).secrets | environment_values(os.environ)
+    secrets = set(values)
+    for value in values:
+        for line in value.splitlines():
+            # A summary holds one line, with its spaces closed up and any `=` taken off its ends.
+            piece = " ".join(line.split()).strip("= ")
+            if len(piece) >= _SHORTEST_PIECE:
+                secrets.add(piece)
+    return secrets
+
+
+def _short_names(checkouts: Collection[str]) -> dict[str, str]:
+    """Map each local path that must not be shown to what stands in for it."""
+    names = {str(Path.home()): "~", str(open_home()): "$SYNCMILL_HOME"}
+    names |= dict.fromkeys(checkouts, ".")
+    names |= {os.path.realpath(path): name for path, name in names.items()}
+    names.pop("/", None)
+    return names
+
+
 def _pattern(path: str) -> str:
-    """A long path counts anywhere, as in `-I/home/me`. One like `/root` may be the end of `src/root`."""
+    """Make the regular expression that finds a path.
+
+    A long path counts anywhere, as in `-I/home/me`. One like `/root` may be the end of `src/root`.
+    """
     return re.escape(path) if path.count("/") > 1 else rf"(?<![\w.]){re.escape(path)}"
