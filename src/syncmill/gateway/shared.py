@@ -48,9 +48,7 @@ class SharedNotes:
         tags = ", ".join(one_line(tag) for tag in note.tags)
         fields = [f"id: {note.id}", f"source: {_source(note)}", f"tags: {tags or 'none'}"]
         if not note.is_offered:
-            fields.append(
-                f"warning: the outcome of this work is `{note.outcome}`. Do not take it as the way to do it."
-            )
+            fields.append(f"warning: the outcome of this work is `{note.outcome}`. Do not take it as the way to do it.")
         return "\n\n".join([BACKGROUND, "\n".join(fields), note.text])
 
     def stats(self) -> str:

@@ -178,7 +178,7 @@ class ReportEvent(Struct, frozen=True):
 
 
 class ReportSummary(Struct, frozen=True):
-    """A report, as a list shows it."""
+    """A report, as a list shows it. A saved one is listed whole, with every field that `report show` prints."""
 
     id: str
     """The run's id."""

@@ -38,7 +38,7 @@ class TakenOverFile(Struct, frozen=True):
 
 
 class SyncStatus(Struct, frozen=True):
-    """What a sync would do. Each verb that changes files adds fields for what it did."""
+    """What a sync would do. A verb may add fields of its own, such as `diff`."""
 
     ok: bool
     """True if there is nothing to do, and no problem."""
