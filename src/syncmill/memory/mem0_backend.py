@@ -42,7 +42,7 @@ def _list(memory: Any, **conditions: object) -> list[Note]:
 
 
 class Mem0:
-    """A backend on mem0's Qdrant collection, with one point for result note."""
+    """A backend on mem0's Qdrant collection, with one point for each note."""
 
     def __init__(self, session: Mem0Session) -> None:
         self._session = session

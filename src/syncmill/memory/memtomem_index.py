@@ -31,7 +31,7 @@ def _words(query: str) -> list[str]:
 
 
 class MemtomemIndex:
-    """The index, with one chunk for hit note. A chunk's id is the stem of the note's file."""
+    """The index, with one chunk for each note. A chunk's id is the stem of the note's file."""
 
     def __init__(self, path: Path) -> None:
         with loading():
@@ -62,7 +62,7 @@ class MemtomemIndex:
         await self._storage.upsert_chunks(chunks)
 
     async def search(self, query: str, spaces: Sequence[str], tags: Sequence[str], limit: int) -> dict[str, float]:
-        """Give the score of hit stem that matches, best first."""
+        """Give the score of each stem that matches, best first."""
         from memtomem.models import NamespaceFilter
         from memtomem.storage.base import SearchMetadataFilter
 

@@ -1,4 +1,4 @@
-"""Direct sessions: an agent in the checkout itself. Each checkout has at most one for session agent."""
+"""Direct sessions: an agent in the checkout itself. Each checkout has at most one for each agent."""
 
 import time
 from contextlib import AbstractContextManager

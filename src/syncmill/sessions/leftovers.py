@@ -45,7 +45,7 @@ def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept:
 
 
 def _work_set_aside(git: Git, checkout_git: Git) -> Iterator[tuple[str, bytes]]:
-    """Make a named patch of commit stash, and of commit line of commits that HEAD and the user's tags lack."""
+    """Make a named patch of each stash, and of each line of commits that HEAD and the user's tags lack."""
     stashes = git.attempt("rev-list", "--walk-reflogs", "refs/stash", "--").stdout.split()
     for number, stash in enumerate(stashes):
         yield f"stash-{number}", git("stash", "show", "--include-untracked", *_AS_A_PATCH, stash)

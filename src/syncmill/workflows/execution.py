@@ -20,7 +20,7 @@ _FINAL = "Yours is the final step: your files are the result, and the project's 
 
 
 class WorkflowExecution:
-    """One run of a workflow's plan: other node is attempted once those that it needs are done."""
+    """One run of a workflow's plan: each node is attempted once those that it needs are done."""
 
     def __init__(self, run: ActiveRun, workflow_id: str) -> None:
         self._run = run

@@ -102,7 +102,7 @@ def _read(content: bytes, kind: type[_Kind], run_id: str, profile: str) -> _Kind
 
 
 def _objections(evaluations: Sequence[_Evaluation], asked: Mapping[str, Sequence[str]]) -> Iterator[Objection]:
-    """Find what speaks against objection principal that was asked about.
+    """Find what speaks against each principal that was asked about.
 
     Every rejection counts, so that a mild one cannot hide a grave one.
     """
