@@ -162,7 +162,5 @@ def test_a_plain_run_imports_none_of_this(cli):
     )
     modules = done.stdout.splitlines()[-1]
     assert done.returncode == 0 and "syncmill.runs.start" in modules
-    unwanted = (
-        r"\S*(?:runs\.records|preflight|control_plan|views\.page|views\.report|jinja2|opentelemetry|urllib\.request)\S*"
-    )
+    unwanted = r"\S*(?:runs\.(?:reports|preflight)|control_plan|views\.page|views\.report|jinja2|opentelemetry|urllib\.request)\S*"
     assert re.findall(unwanted, modules) == []
