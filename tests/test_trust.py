@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.schema import Settings
-from syncmill.config.sifting import Source
+from syncmill.config.sifting import SettingsSource
 from syncmill.config.trust import RepoMaySet, repo_may_set
 
 # Before adding a key, ask what a stranger's repository could do with it.
@@ -69,7 +69,7 @@ def test_a_new_key_or_table_is_the_users_alone_until_it_is_marked():
         new: Inner
 
     given = {"marked": {"marked": 1, "new": 2}, "new": {"marked": 3}}
-    repository = Source("syncmill.toml", False, [], [])
+    repository = SettingsSource("syncmill.toml", False, [], [])
     assert repository.sift(given, Outer) == {"marked": {"marked": 1}}
     assert [notice.split("`")[1] for notice in repository.notices] == ["marked.new", "new"]
-    assert Source("config.toml", True, [], []).sift(given, Outer) == given
+    assert SettingsSource("config.toml", True, [], []).sift(given, Outer) == given

@@ -48,7 +48,7 @@ def test_the_journal_goes_from_any_tree_to_any_other_and_back(tmp_path):
         before = everything(root)
         with journal.plan(root) as plan:
             touched = paths(root) | paths(wanted)
-            plan.settle({path: Change(path, plan.keep(root, path), plan.keep(wanted, path)) for path in touched})
+            plan.set_changes({path: Change(path, plan.keep(root, path), plan.keep(wanted, path)) for path in touched})
             entry = journal.carry_out(plan, "run", "apply")
         assert everything(root) == everything(wanted), seed
         with journal.plan(root) as plan:

@@ -13,7 +13,7 @@ from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.integration import check_integration, loosened
 from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT
 from syncmill.config.schema import AgentSettings, Settings
-from syncmill.config.sifting import SEE_EXAMPLE, Source, Table
+from syncmill.config.sifting import SEE_EXAMPLE, SettingsSource, Table
 from syncmill.system import commandline
 from syncmill.system.places import config_file
 from syncmill.system.problem import Problem
@@ -49,13 +49,13 @@ def load(root: Path | None) -> Loaded:
             continue
         loaded.files.append(path)
         is_users_own = str(path) == config_file()
-        table = Source(str(path), is_users_own, loaded.notices, loaded.inert).sift(read_toml(path), Settings)
+        table = SettingsSource(str(path), is_users_own, loaded.notices, loaded.inert).sift(read_toml(path), Settings)
         _convert(table, str(path), strict=True)
         merged = _merge(merged, table)
         if is_users_own:
             users_own = table
     for variable, table in _from_environment(merged):
-        table = Source(variable, True, loaded.notices, loaded.inert).sift(table, Settings)
+        table = SettingsSource(variable, True, loaded.notices, loaded.inert).sift(table, Settings)
         _convert(table, variable)
         merged = _merge(merged, table)
         users_own = _merge(users_own, table)

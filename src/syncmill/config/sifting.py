@@ -12,7 +12,7 @@ SEE_EXAMPLE = "syncmill.toml.example shows every setting."
 Table = dict[str, Any]
 
 
-class Source(NamedTuple):
+class SettingsSource(NamedTuple):
     """A file or a variable that settings come from. Sifting it adds to `notices` and `inert`."""
 
     name: str

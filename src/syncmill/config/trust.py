@@ -12,7 +12,7 @@ _Value = TypeVar("_Value")
 RepoMaySet = Annotated[_Value, _MARK]
 
 
-class Field(NamedTuple):
+class SchemaField(NamedTuple):
     """One key of a table in the schema."""
 
     shape: Any
@@ -20,7 +20,7 @@ class Field(NamedTuple):
     repo_may_set: bool
 
 
-def fields_of(shape: Any) -> dict[str, Field]:
+def fields_of(shape: Any) -> dict[str, SchemaField]:
     """Return the fields of a struct, inherited ones included. Any other type has none."""
     annotations: dict[str, Any] = {}
     for base in getattr(shape, "__mro__", ()):
@@ -28,10 +28,10 @@ def fields_of(shape: Any) -> dict[str, Field]:
     return {name: _field(annotations[name]) for name in getattr(shape, "__struct_fields__", ())}
 
 
-def field_at(shape: Any, key: str) -> Field | None:
+def field_at(shape: Any, key: str) -> SchemaField | None:
     """Return the field for a key of a table. A table of names, such as `[agents]`, takes any key."""
     if get_origin(shape) is dict:
-        return Field(get_args(shape)[1], repo_may_set=True)
+        return SchemaField(get_args(shape)[1], repo_may_set=True)
     return fields_of(shape).get(key)
 
 
@@ -45,8 +45,8 @@ def repo_may_set(shape: Any, dotted: str) -> bool:
     return True
 
 
-def _field(annotation: Any) -> Field:
+def _field(annotation: Any) -> SchemaField:
     if get_origin(annotation) is not Annotated:
-        return Field(annotation, repo_may_set=False)
+        return SchemaField(annotation, repo_may_set=False)
     shape, *marks = get_args(annotation)
-    return Field(shape, repo_may_set=_MARK in marks)
+    return SchemaField(shape, repo_may_set=_MARK in marks)

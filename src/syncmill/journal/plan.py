@@ -117,7 +117,7 @@ class Plan:
     def read(self, content: Content) -> bytes:
         return (self.directory / content.digest).read_bytes()
 
-    def settle(self, changes: Mapping[bytes, Change]) -> None:
+    def set_changes(self, changes: Mapping[bytes, Change]) -> None:
         """Take these changes, with the directories that they need, or refuse if something is in the way."""
         planned = {path: change for path, change in changes.items() if change.before != change.after}
         obstacles = []

@@ -31,7 +31,7 @@ def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
             conflicts.append(change.path)
             continue
         changes[change.path] = Change(change.path, now, wanted)
-    plan.settle(changes)
+    plan.set_changes(changes)
     return conflicts
 
 

@@ -63,7 +63,7 @@ def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
             content = _in_disk_form(plan, path, content, existing, expected.get(former))
             content = replace(content, mode=_mode(existing.mode, old.get(former), new[path]))
         changes[path] = Change(path, before[path], content)
-    plan.settle(changes)
+    plan.set_changes(changes)
 
 
 def _is_listed(root: Path, path: bytes) -> bool:

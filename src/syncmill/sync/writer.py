@@ -162,7 +162,7 @@ class SyncWriter:
             if not mode:
                 mode = before.mode if before else 0o600
             after = None if new is None else Content("file", mode, plan.keep_bytes(new))
-            plan.settle({name: Change(name, before, after)})
+            plan.set_changes({name: Change(name, before, after)})
 
     def replace_tree(self, path: str, old: Tree, new: Tree) -> None:
         """Write all of a tree or none of it, with its modes. Raises Drift unless it is still `old`."""
@@ -183,7 +183,7 @@ class SyncWriter:
                 if not same(before, after):
                     changes[name] = Change(name, before, after)
             try:
-                plan.settle(changes)
+                plan.set_changes(changes)
             except InTheWay:
                 raise Problem("another file is in the way", "") from None
 
@@ -197,7 +197,7 @@ class SyncWriter:
             if found != old:
                 raise Drift(name)
             after = Content("link", 0, plan.keep_bytes(os.fsencode(leads_to)))
-            plan.settle({name: Change(name, before, after)})
+            plan.set_changes({name: Change(name, before, after)})
 
     @contextmanager
     def _planning(self, root: Path) -> Iterator[Plan]:

@@ -98,15 +98,16 @@ class Git:
         return Git(work_tree, self._variables | {"GIT_WORK_TREE": work_tree}, self._settings, self._locks)
 
     def invocation(self, *arguments: str | bytes) -> tuple[list[str | bytes], dict[str, str]]:
-        """Return the command line and the environment for a call."""
+        """Return the command line and the environment for a call that is about to be made, and log it."""
         pinned = repeat_option("-c", [*_PINNED, *self._settings])
         variables = {name: str(value) for name, value in self._variables.items()}
-        return ["git", *pinned, *arguments], {**unrouted_environment(), **_QUIET, **variables}
+        environment = unrouted_environment() | _QUIET | variables
+        debug.log_command("git", ["git", *arguments], self.directory, environment)
+        return ["git", *pinned, *arguments], environment
 
     def attempt(self, *arguments: str | bytes, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
         """Run git, and return its result even if it fails."""
         argv, environment = self.invocation(*arguments)
-        debug.log_command("git", ["git", *arguments], self.directory, environment)
         started = time.monotonic()
         try:
             process = subprocess.Popen(

@@ -26,7 +26,7 @@ _STAMP_FILE = "furnished"
 _VOLATILE = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*")
 
 
-class Stamp(msgspec.Struct):
+class DependencyStamp(msgspec.Struct):
     """What a workspace's dependencies were made from, and the signature that each had then."""
 
     sources: str = ""
@@ -91,11 +91,11 @@ class Dependencies:
         # The state home may lie inside the checkout.
         return Moves(checkouts | self._copies(workspace) | {workspace.state.parent: workspace.state.parent})
 
-    def _stamp(self, workspace: Workspace) -> Stamp:
+    def _stamp(self, workspace: Workspace) -> DependencyStamp:
         path = workspace.state / _STAMP_FILE
         if not path.exists():
-            return Stamp()
-        return msgspec.json.decode(path.read_bytes(), type=Stamp)
+            return DependencyStamp()
+        return msgspec.json.decode(path.read_bytes(), type=DependencyStamp)
 
     def is_current(self, workspace: Workspace, *, own_installs: bool = False) -> bool:
         """True if a workspace's dependencies are what the user has, and are still as they were made.
@@ -140,7 +140,7 @@ class Dependencies:
             names.append("target")
         workspace.mark("dependencies", names)
         lock_files = _digest(workspace.describe(_LOCK_FILES)) if self.setup else ""
-        stamp = Stamp(self._sources, lock_files, {str(path): signature(path) for path in fixed})
+        stamp = DependencyStamp(self._sources, lock_files, {str(path): signature(path) for path in fixed})
         files.replace(workspace.state / _STAMP_FILE, msgspec.json.encode(stamp))
 
     def _made(self, workspace: Workspace, untracked: Iterable[str]) -> Iterator[str]:

@@ -13,12 +13,12 @@ from syncmill.system.problem import Problem
 from syncmill.system.sandbox.caches import package_caches
 from syncmill.system.sandbox.detect import find_backend
 from syncmill.system.sandbox.paths import outermost
-from syncmill.system.sandbox.policy import Backend, SandboxPolicy
+from syncmill.system.sandbox.policy import SandboxBackend, SandboxPolicy
 from syncmill.workspaces.pool import pool_root
 from syncmill.workspaces.workspace import Workspace
 
 
-def usable_backend(settings: SandboxSettings) -> Backend | None:
+def usable_backend(settings: SandboxSettings) -> SandboxBackend | None:
     """Return the backend that a run would use. Refuse if the settings require one and there is none."""
     if settings.mode == "off":
         return None

@@ -10,15 +10,15 @@ from pathlib import Path
 from syncmill.system import debug
 from syncmill.system.problem import Problem
 from syncmill.system.sandbox.bubblewrap import Bubblewrap
-from syncmill.system.sandbox.policy import Backend
+from syncmill.system.sandbox.policy import SandboxBackend
 from syncmill.system.sandbox.seatbelt import Seatbelt
 from syncmill.system.text import one_line
 
-_BY_PLATFORM: dict[str, type[Backend]] = {"linux": Bubblewrap, "darwin": Seatbelt}
+_BY_PLATFORM: dict[str, type[SandboxBackend]] = {"linux": Bubblewrap, "darwin": Seatbelt}
 
 
 @cache
-def find_backend() -> Backend | Problem:
+def find_backend() -> SandboxBackend | Problem:
     """Return this machine's working backend, or else the reason that there is none."""
     kind = _BY_PLATFORM.get(sys.platform, Bubblewrap)
     # A relative entry of PATH would lead into the repository.
@@ -38,7 +38,7 @@ def has_backend() -> bool:
 
 
 @cache
-def can_nest(backend: Backend) -> bool:
+def can_nest(backend: SandboxBackend) -> bool:
     """True if an agent's CLI can start a sandbox of its own inside this one."""
     outer = [backend.program, *backend.probe_arguments()]
     inner = [backend.program, *backend.nested_probe_arguments()]

@@ -46,7 +46,7 @@ class Home(NamedTuple):
                 path.touch(0o600)
 
 
-class Backend(Hashable, Protocol):
+class SandboxBackend(Hashable, Protocol):
     """A program that enforces a policy, when it is put in front of a command."""
 
     NAME: ClassVar[str]
@@ -80,7 +80,7 @@ class SandboxPolicy:
     """Where the commands of one workspace may write. The default policy is off, and limits nothing."""
 
     enabled: bool = False
-    backend: Backend | None = None
+    backend: SandboxBackend | None = None
     """What enforces the policy, if this machine has anything that can."""
     writable: Sequence[Path] = ()
     """The workspace, and what the user has allowed."""
