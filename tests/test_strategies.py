@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from syncmill.strategies.subtasks import read_plan
+from syncmill.strategies.decompose import read_plan
 
 
 @pytest.fixture(autouse=True)

@@ -18,12 +18,14 @@ _CLOSED = ".closed"
 
 
 def is_expired(name: str, seconds: float = _EXPIRY_SECONDS) -> bool:
-    """A batch's name, and so that of each of its refs, begins with the time."""
+    """True if a batch, or one of its refs, is older than this. Their names begin with the time."""
     began = name.partition("-")[0]
     return began.isdecimal() and time.time() - int(began) > seconds
 
 
 class Batch(NamedTuple):
+    """A batch, by its file. Its name is the time, the run's id and a random part."""
+
     path: Path
 
     @property
@@ -36,13 +38,14 @@ class Batch(NamedTuple):
 
     @property
     def is_open(self) -> bool:
+        """True if a resumed run may still rejoin its jobs."""
         return self.path.suffix != _CLOSED and not is_expired(self.name, _REJOINABLE_SECONDS)
 
     def holds(self, job: str | None) -> bool:
         return job is not None and job.startswith(f"{self.name}/")
 
     def closed(self) -> "Batch":
-        """Its jobs are not to be rejoined, even if they cannot be cleared away yet."""
+        """Close it, so that its jobs are not rejoined even if they cannot be cleared away yet."""
         return Batch(self.path.replace(self.path.with_suffix(_CLOSED)))
 
 
@@ -51,17 +54,21 @@ def batches(project: Project) -> list[Batch]:
 
 
 def batch_of(project: Project, run_id: str) -> Batch:
-    """The one that the run's last process left open, or a new one, whose file is still to be made."""
-    left = (batch for batch in batches(project) if batch.run == run_id and batch.is_open)
-    new = f"{int(time.time())}-{run_id}-{os.urandom(5).hex()}"
-    return next(left, Batch(private_directory(project.directory / "batches") / new))
+    """Return the batch that the run's last process left open, or a new one, whose file is still to be made."""
+    directory = private_directory(project.directory / "batches")
+    for batch in batches(project):
+        if batch.run == run_id and batch.is_open:
+            return batch
+    return Batch(directory / f"{int(time.time())}-{run_id}-{os.urandom(5).hex()}")
 
 
 def leftovers(project: Project) -> list[Batch]:
-    """Those that no run can want again."""
+    """List the batches that no run can want again."""
 
     def is_wanted(batch: Batch) -> bool:
         run = project.run_store.get(batch.run)
-        return bool(run and (run.state == "running" or (run.state == "interrupted" and batch.is_open)))
+        if run is None:
+            return False
+        return run.state == "running" or (run.state == "interrupted" and batch.is_open)
 
     return [batch for batch in batches(project) if not is_wanted(batch)]

@@ -19,10 +19,12 @@ from syncmill.system.tasks import run_interruptibly, together
 
 
 def stop_batch(project: Project, batch: Batch, notify: Callable[[str], None]) -> None:
+    """Connect to the cluster, and cancel a batch whose run has no process."""
     store = Store(project)
 
     async def connected() -> None:
-        dispatcher = Dispatcher(project, store, await connect(project.settings.cluster), batch, notify)
+        client = await connect(project.settings.cluster)
+        dispatcher = Dispatcher(project, store, client, batch, notify)
         await cancel_batch(project, store, batch, dispatcher)
 
     with store.in_use(), Jobs(project.database).claim(run_subject(batch.run)):
@@ -31,19 +33,25 @@ def stop_batch(project: Project, batch: Batch, notify: Callable[[str], None]) ->
 
 async def cancel_batch(project: Project, store: Store, batch: Batch, dispatcher: Dispatcher) -> None:
     """Take in the calls that nobody has rejoined, and clear the batch away."""
-    run_store, run = project.run_store, project.run_store.find(batch.run)
-    cut_short = {each.id: each for each in run_store.candidates(run.id) if each.status == "interrupted"}
+    run_store = project.run_store
+    run = run_store.find(batch.run)
+    candidates = {candidate.id: candidate for candidate in run_store.candidates(run.id)}
+
+    def is_abandoned(call: Call) -> bool:
+        return call.status == "interrupted" and batch.holds(call.job) and call.job not in dispatcher.handled
 
     async def recall(call: Call) -> None:
-        if not (call.job and (packed := await dispatcher.recall(call.job))):
+        assert call.job
+        packed = await dispatcher.recall(call.job)
+        if packed is None:
             return
         with suppress(Unreadable):
             returned = take_call(packed, project.logs(run.id) / f"call-{call.number}.stdout")
-            if candidate := cut_short.get(call.candidate or ""):
+            candidate = candidates.get(call.candidate or "")
+            if candidate and candidate.status == "interrupted":
                 run_store.save_candidate(with_edits(store, candidate, returned, run.base))
             result = returned.result
             run_store.save_call(replace(call, reply=result.reply.text, usage=result.reply.usage, worker=result.worker))
 
-    calls = (call for call in run_store.calls(run.id) if call.job not in dispatcher.handled)
-    await together(recall(call) for call in calls if call.status == "interrupted" and batch.holds(call.job))
+    await together(recall(call) for call in run_store.calls(run.id) if is_abandoned(call))
     await dispatcher.close()

@@ -18,6 +18,8 @@ _UNDATED = {f"GIT_{role}_DATE": "@1 +0000" for role in ("AUTHOR", "COMMITTER")}
 
 
 class JobCommit(NamedTuple):
+    """An unpacked commit: its files, and its message with the label that says what that is."""
+
     commit: str
     tree: str
     label: str
@@ -25,14 +27,18 @@ class JobCommit(NamedTuple):
 
 
 def pack_base(store: Store, tree: str) -> str:
+    """Make the commit that holds a run's base, which is the parent of all its jobs."""
     if any(store.checkout.common_dir.glob("objects/pack/*.promisor")):
         # A partial clone fetches the files that it lacks, in one go, when it has to compare them.
         with store.scratch() as scratch:
-            store.as_user(scratch, scratch / "index")("diff-tree", "-r", "--shortstat", store.git.line("mktree"), tree)
+            git = store.as_user(scratch, scratch / "index")
+            empty_tree = store.git.line("mktree")
+            git("diff-tree", "-r", "--shortstat", empty_tree, tree)
     return _commit(store, f"040000 tree {tree}\tfiles\n")
 
 
 def pack(store: Store, parent: str, tree: str, label: Label, message: Versioned) -> str:
+    """Make a commit of some files and a message."""
     blob = store.write_blob(msgspec.json.encode(message))
     return _commit(store, f"040000 tree {tree}\tfiles\n100644 blob {blob}\t{label}\n", "-p", parent)
 
@@ -43,8 +49,12 @@ def _commit(store: Store, entries: str, *parent: str) -> str:
 
 
 def unpack(store: Store, commit: str) -> JobCommit:
-    rows = (row.decode(errors="replace").split(None, 4) for row in store.git.records("ls-tree", "-l", "-z", commit))
-    match sorted((row[1:] for row in rows), key=lambda row: row[0]):
+    """Read a commit that `pack` made. Raises Unreadable if it has any other shape."""
+    entries = []
+    for row in store.git.records("ls-tree", "-l", "-z", commit):
+        _mode, *entry = row.decode(errors="replace").split(None, 4)
+        entries.append(entry)
+    match sorted(entries, key=lambda entry: entry[0]):
         case [["blob", blob, size, label], ["tree", tree, _, "files"]] if int(size) <= _MESSAGE_MAX_BYTES:
             return JobCommit(commit, tree, label, store.git("cat-file", "blob", blob))
     raise Unreadable("the job's ref holds something else than a job", "Check what else pushes to the remote.")

@@ -1,4 +1,4 @@
-"""The cluster as an order knows it: who is there, and which agents they offer."""
+"""The cluster as a run sees it: who is there, and which agents they offer."""
 
 import asyncio
 import os
@@ -29,50 +29,73 @@ _HELLO = timedelta(seconds=6)
 
 
 class Coordinator:
+    """Finds the workers for a project's runs, and gives each run its executor."""
+
     def __init__(self, project: Project) -> None:
-        self._project, self._exchange = project, Exchange(project.settings.cluster, Store(project).directory)
+        self._project = project
+        self._exchange = Exchange(project.settings.cluster, Store(project).directory)
         self.slots = 0
-        """How many calls the workers of the last roll call can make at once."""
+        """How many calls the workers that were last found can make at once."""
 
     def available_agents(self, settings: Settings, wanted: Sequence[str]) -> tuple[Settings, frozenset[str]]:
-        if exposed := included_but_not_ignored(self._project):
+        """Ask the workers which agents they offer. Return the settings as they define those, and the names."""
+        exposed = included_but_not_ignored(self._project)
+        if exposed:
             raise Problem(
                 f"git does not ignore what `include` names, so it would go to the workers: {name_some(exposed)}",
                 "List it in .gitignore to keep it on this machine, or `git add` it to send it.",
             )
         offers = run_interruptibly(self._offers(settings, wanted))
-        self.slots = sum({each.worker: each.slots for some in offers.values() for each in some}.values())
+        self.slots = _total_slots(offers)
         for name in wanted:
-            settings = settings if name in settings.agent_tables() else _with_kind(settings, name, "command")
-        for name, some in offers.items():
-            settings = _with_kind(settings, name, some[0].agents[name])
+            if name not in settings.agent_tables():
+                settings = _with_kind(settings, name, "command")
+        for name, agent_offers in offers.items():
+            settings = _with_kind(settings, name, agent_offers[0].agents[name])
         return settings, frozenset(offers)
 
     def executor(self, workspaces: WorkspaceProvider, run: Run) -> RemoteExecutor:
         return RemoteExecutor(workspaces, run)
 
     async def _offers(self, settings: Settings, wanted: Sequence[str]) -> dict[str, list[Offer]]:
-        client, sandboxed = await connect(settings.cluster), settings.sandbox.is_required
+        """Find the workers of each wanted agent. If one has none, or none is wanted, find those of every agent."""
+        client = await connect(settings.cluster)
+        sandboxed = settings.sandbox.is_required
         await self._exchange.require_push_access()
         offers = await _living_offers(client, wanted, sandboxed)
         if wanted and offers.keys() >= set(wanted):
             return offers
         # Every worker polls the gate's queue, though a server with many may not list them all.
-        heard_of = {name for offer in await listed(client, queue_for(None)) for name in offer.agents}
-        return offers | await _living_offers(client, {*settings.agent_tables(), *heard_of} - set(wanted), sandboxed)
+        known = set(settings.agent_tables())
+        for offer in await listed(client, queue_for(None)):
+            known.update(offer.agents)
+        return offers | await _living_offers(client, known - set(wanted), sandboxed)
+
+
+def _total_slots(offers: dict[str, list[Offer]]) -> int:
+    """Add up the workers' slots, counting a worker once however many agents it offers."""
+    slots = {}
+    for agent_offers in offers.values():
+        for offer in agent_offers:
+            slots[offer.worker] = offer.slots
+    return sum(slots.values())
 
 
 async def _living_offers(client: Client, agents: Iterable[str], sandboxed: bool) -> dict[str, list[Offer]]:
+    """Return the offers of each of these agents for which some worker still answers."""
+
     async def offers_of(agent: str) -> list[Offer]:
         queue = queue_for(agent, sandboxed=sandboxed)
         offers = [offer for offer in await listed(client, queue) if agent in offer.agents]
         return offers if offers and await _answers(client, queue) else []
 
     names = sorted(set(agents))
-    return {name: some for name, some in zip(names, await together(map(offers_of, names)), strict=True) if some}
+    found = await together(map(offers_of, names))
+    return {name: offers for name, offers in zip(names, found, strict=True) if offers}
 
 
 async def _answers(client: Client, queue: str) -> bool:
+    """True if a worker on this queue is alive."""
     start = client.start_workflow(
         HelloFlow.run,
         id=f"hello-{os.urandom(8).hex()}",
@@ -89,8 +112,14 @@ async def _answers(client: Client, queue: str) -> bool:
 
 
 def _with_kind(settings: Settings, name: str, kind: Kind) -> Settings:
-    """The engine asks an agent's driver what it can do, such as resume. The program is the worker's affair."""
+    """Define an agent as a worker does.
+
+    The engine asks an agent's driver what it can do, such as resume. The program is the worker's affair.
+    """
     ways: dict[str, Any] = {"driver": None, "command": (), "acp": ()}
-    ways |= {kind: (name,)} if kind in ways else {"driver": kind}
+    if kind in ("command", "acp"):
+        ways[kind] = (name,)
+    else:
+        ways["driver"] = kind
     table = replace(settings.agent_tables().get(name, AgentSettings()), **ways)
     return replace(settings, agents=settings.agents | {name: table})

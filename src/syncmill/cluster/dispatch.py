@@ -23,6 +23,8 @@ _BASE = "base"
 
 
 class Submission(NamedTuple):
+    """A job, with the name and the queue under which it is sent."""
+
     name: str
     queue: str
     commit: str
@@ -36,19 +38,27 @@ class NoResult(Exception):
 
 
 class Dispatcher:
+    """Moves one batch's jobs through the git remote and Temporal."""
+
     def __init__(
         self, project: Project, store: Store, client: Client, batch: Batch, notify: Callable[[str], None]
     ) -> None:
-        self._project, self._store, self._client, self._batch, self._notify = project, store, client, batch, notify
+        self._project = project
+        self._store = store
+        self._client = client
+        self._batch = batch
+        self._notify = notify
         self._settings = project.settings.cluster
         self._exchange = Exchange(self._settings, store.directory)
         self._base = ""
         self._sent_before: set[str] = set()
         self.handled: set[str] = set()
         """The jobs that this process has sent or rejoined."""
-        self._over = {f"{batch.name}/{_BASE}"}
+        self._ended = {f"{batch.name}/{_BASE}"}
+        """The refs that have no job left to end."""
 
     async def open(self, base: str) -> None:
+        """Begin or rejoin the batch, and send the run's base."""
         if self._batch.path.exists():
             self._sent_before = set(await self._exchange.refs(f"{self._batch.name}/"))
         self._batch.path.touch()
@@ -57,25 +67,14 @@ class Dispatcher:
 
     async def send(self, submission: Submission, show: Callable[[Beat | None], None]) -> JobCommit:
         """Start the job, or rejoin it, and wait. Raises NoWorker, which leaves it waiting for one."""
-        project, settings = self._project, self._settings
+        settings = self._settings
         self.handled.add(submission.name)
         if submission.name not in self._sent_before:
-            workspace = project.settings.workspace
-            assignment = Assignment(
-                workspace.setup,
-                workspace.setup_timeout_seconds,
-                workspace.max_changed_bytes,
-                project.settings.sandbox.is_required,
-                tuple(map(path_name, project.checkouts)),
-                submission.job,
-            )
-            tree = self._store.tree(submission.commit)
-            packed = await in_thread(pack, self._store, self._base, tree, "assignment", assignment)
-            await self._exchange.put(submission.name, packed)
+            await self._push_assignment(submission)
         ticket = Ticket(
             submission.name,
-            project.name,
-            "sha256" if project.checkout.object_format == "sha256" else "sha1",
+            self._project.name,
+            "sha256" if self._project.checkout.object_format == "sha256" else "sha1",
             settings.takeover_seconds,
             submission.max_attempts or settings.max_attempts,
         )
@@ -88,12 +87,27 @@ class Dispatcher:
             if result := await self._result(submission.name):
                 return result
             raise
-        self._over.add(submission.name)
+        self._ended.add(submission.name)
         if result := await self._result(submission.name):
             return result
         raise NoResult(why_not or "its worker left no result")
 
+    async def _push_assignment(self, submission: Submission) -> None:
+        settings = self._project.settings
+        assignment = Assignment(
+            setup=settings.workspace.setup,
+            setup_timeout_seconds=settings.workspace.setup_timeout_seconds,
+            max_changed_bytes=settings.workspace.max_changed_bytes,
+            needs_sandbox=settings.sandbox.is_required,
+            checkouts=tuple(map(path_name, self._project.checkouts)),
+            job=submission.job,
+        )
+        tree = self._store.tree(submission.commit)
+        packed = await in_thread(pack, self._store, self._base, tree, "assignment", assignment)
+        await self._exchange.put(submission.name, packed)
+
     async def _result(self, name: str) -> JobCommit | None:
+        """Fetch a job's result, if a worker has handed one in."""
         packed = await in_thread(unpack, self._store, await self._exchange.get(name))
         return packed if packed.label == "result" else None
 
@@ -105,7 +119,7 @@ class Dispatcher:
         return None
 
     async def close(self) -> None:
-        """What cannot be cleared away now is tried again after the project's next remote run."""
+        """Clear away this batch and any leftovers. What fails is tried again after the project's next remote run."""
         try:
             await self._clear(self._batch.closed())
             for batch in leftovers(self._project):
@@ -114,10 +128,11 @@ class Dispatcher:
             self._notify(f"some refs are still on the remote, until the next remote run: {problem.cause}")
 
     async def _clear(self, batch: Batch) -> None:
+        """End a batch's jobs, and remove its refs and its file."""
         names = await self._exchange.refs(f"{batch.name}/")
         # One that cannot be ended finds its ref gone.
         with suppress(Problem):
-            await together(Tracker(self._client, name, self._notify).end() for name in set(names) - self._over)
+            await together(Tracker(self._client, name, self._notify).end() for name in set(names) - self._ended)
         await self._exchange.delete(names)
         self._exchange.forget(batch.name)
         batch.path.unlink(missing_ok=True)

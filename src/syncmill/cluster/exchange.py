@@ -36,34 +36,39 @@ _FETCH = ("fetch", "--progress", "--no-tags", "--no-write-fetch-head", "--no-rec
 
 
 class NoRemote(Problem):
-    pass
+    """The git remote is out of reach, or refuses."""
 
 
 def remote_of(settings: ClusterSettings) -> str:
+    """Return the remote's URL or path, and refuse one that git could take for something else."""
     if not settings.remote:
         raise Problem(
             "no git remote is set for the cluster",
             f'Add `remote = "git@host:team/exchange.git"` under [cluster] in {config_file()}',
         )
     remote = os.path.expanduser(settings.remote)
-    if remote.startswith("-") or not (os.path.isabs(remote) or ":" in remote):
+    is_url_or_path = ":" in remote or os.path.isabs(remote)
+    if remote.startswith("-") or not is_url_or_path:
         raise Problem(f"`cluster.remote` is neither a URL nor an absolute path: {remote}", "Write it out in full.")
     return remote
 
 
 class Exchange:
+    """Pushes and fetches jobs between a local repository and the remote."""
+
     def __init__(self, settings: ClusterSettings, repository: Path) -> None:
-        self._remote, self._repository = remote_of(settings), repository
+        self._remote = remote_of(settings)
+        self._repository = repository
         self._git = Git(repository, {"GIT_DIR": repository, **_NO_PROMPTS}, _SETTINGS)
 
     async def refs(self, prefix: str = "") -> list[str]:
-        """By their names below REFS."""
+        """List the remote's refs that begin with a prefix, by their names below REFS."""
         listing = await self._run("ls-remote", "--refs", self._remote, f"{REFS}{prefix}*", limits=_LISTING, tries=1)
         names = (line.partition("\t")[2] for line in listing.splitlines())
         return [name.removeprefix(REFS) for name in names if name.startswith(REFS + prefix)]
 
     async def require_push_access(self) -> None:
-        """A worker that could only fetch would pay for calls whose results it cannot hand in."""
+        """Refuse a remote that takes no push. A worker would pay for calls whose results it cannot hand in."""
         try:
             await self._run(*_PUSH, "--dry-run", self._remote, f":{REFS}none", limits=_LISTING, tries=1)
         except NoRemote as failure:
@@ -72,11 +77,12 @@ class Exchange:
                 raise
 
     async def put(self, name: str, commit: str) -> None:
+        """Create a job's ref on the remote."""
         self.keep(name, commit)
         await self._run(*_PUSH, self._remote, f"{commit}:{REFS}{name}")
 
     async def advance(self, name: str, old: str, new: str) -> bool:
-        """Say whether the ref was still there to be moved."""
+        """Move a job's ref on from `old`. Say whether it was still there to be moved."""
         try:
             lease = f"--force-with-lease={REFS}{name}:{old}"
             await self._run(*_PUSH, lease, self._remote, f"{new}:{REFS}{name}", tries=1)
@@ -87,6 +93,7 @@ class Exchange:
         return True
 
     async def get(self, name: str) -> str:
+        """Fetch a job's ref, and return its commit."""
         # Only jobs can be in common with the remote, and it need not hear of any other commit.
         tips = f"--negotiation-tip={LOCAL_REFS}*"
         await self._run(*_FETCH, tips, self._remote, f"+{REFS}{name}:{_local(name)}")
@@ -104,11 +111,14 @@ class Exchange:
         files.replace(path, f"{commit}\n".encode())
 
     def forget(self, name: str) -> None:
-        """A job's commit, or all those of a batch."""
-        for path in self._repository.glob(_local(name) + ("" if "/" in name else ".*")):
+        """Drop the local ref of a job, or all those of a batch."""
+        is_batch = "/" not in name
+        pattern = f"{_local(name)}.*" if is_batch else _local(name)
+        for path in self._repository.glob(pattern):
             path.unlink(missing_ok=True)
 
     async def _run(self, *arguments: str, limits: process.Limits = _TRANSFER, tries: int = 3) -> str:
+        """Run git against the remote, and return its output. A failure is tried again, but not a timeout."""
         argv, environment = self._git.invocation(*arguments)
         command = process.Command([*map(os.fsdecode, argv)], self._repository, environment)
         for attempt in range(tries):
@@ -128,12 +138,13 @@ class Exchange:
 
 
 def _local(name: str) -> str:
-    """With no folder for a batch, which one job could remove under another."""
+    """Name a job's local ref. A batch gets no folder, which one job could remove under another."""
     return LOCAL_REFS + name.replace("/", ".")
 
 
 def _complaint(errors: str) -> str:
-    """Without the progress lines."""
+    """Put git's error output on one line, without its progress."""
     lines = [line for line in errors.replace("\r", "\n").splitlines() if line.strip()]
     noise = ("Enumerating", "Counting", "Delta", "Compressing", "Writing", "Receiving", "Resolving", "Total", "To ")
-    return one_line(" ".join(line for line in lines if not line.removeprefix("remote: ").startswith(noise)), 400)
+    kept = [line for line in lines if not line.removeprefix("remote: ").startswith(noise)]
+    return one_line(" ".join(kept), 400)

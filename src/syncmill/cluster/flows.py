@@ -12,6 +12,8 @@ LONGEST_JOB = timedelta(days=6)
 
 @workflow.defn(name="syncmill.job", sandboxed=False)
 class JobFlow:
+    """Has one worker carry out a job, and another take over if that one falls silent."""
+
     @workflow.run
     async def run(self, ticket: str) -> object:
         limits = json.loads(ticket)
@@ -26,12 +28,12 @@ class JobFlow:
 
     @workflow.query
     def anyone_there(self) -> None:
-        """Any worker on the job's queue answers, however busy it is."""
+        """Show that the job's queue has a worker. Any of them answers, however busy it is."""
 
 
 @workflow.defn(name="syncmill.hello", sandboxed=False)
 class HelloFlow:
-    """The same question, before there is a job. Temporal lists a dead worker for another five minutes."""
+    """Shows that a queue has a worker, before there is a job. Temporal lists a dead one for another five minutes."""
 
     @workflow.run
     async def run(self) -> None:

@@ -24,26 +24,31 @@ Message = TypeVar("Message", bound="Versioned")
 
 
 def queue_for(agent: str | None, *, sandboxed: bool = False) -> str:
-    """With no agent, the gate's. Only a worker whose sandbox works polls the sandboxed ones."""
-    return "syncmill." + "sandboxed." * sandboxed + (f"agent.{agent}" if agent else "gate")
+    """Name an agent's queue, or with no agent the gate's. Only a worker whose sandbox works polls a sandboxed one."""
+    prefix = "syncmill.sandboxed" if sandboxed else "syncmill"
+    return f"{prefix}.agent.{agent}" if agent else f"{prefix}.gate"
 
 
 def worker_queue(worker: str) -> str:
-    """For a conversation that only this worker can carry on."""
+    """Name one worker's own queue, for conversations that only it can carry on."""
     return f"syncmill.worker.{worker}"
 
 
 class Unreadable(Problem):
-    pass
+    """A message is malformed, or in a newer format."""
 
 
 class Versioned(Struct, frozen=True, kw_only=True):
+    """A message that says which format it is in."""
+
     format: int = FORMAT
 
 
 def read(text: bytes | str, kind: type[Message], what: str) -> Message:
+    """Decode a message. Raises Unreadable, which calls it `what`."""
     try:
-        if (found := msgspec.json.decode(text, type=Versioned).format) > FORMAT:
+        found = msgspec.json.decode(text, type=Versioned).format
+        if found > FORMAT:
             raise Unreadable(
                 f"{what} is in format {found}, and this syncmill reads {FORMAT}",
                 "Install the same version of syncmill on every machine.",
@@ -65,6 +70,8 @@ class Offer(Versioned, frozen=True):
 
 
 class Ticket(Versioned, frozen=True):
+    """Where a worker finds a job. It holds no prompt and no code."""
+
     job: Annotated[str, Meta(pattern=r"^[\w-]{1,80}/[\w-]{1,80}\Z")]
     """Its workflow's id, and its ref on the remote."""
     project: Name
@@ -74,6 +81,8 @@ class Ticket(Versioned, frozen=True):
 
 
 class Beat(Versioned, frozen=True):
+    """A worker's sign of life, with what its job is doing."""
+
     worker: Name
     attempt: int
     activity: str = ""
@@ -84,11 +93,15 @@ class Beat(Versioned, frozen=True):
 
 
 class PromptPart(Struct, frozen=True):
+    """A piece of a prompt. The agent's CLI must not act on one that is quoted."""
+
     text: str
     is_quoted: bool
 
 
 class CallJob(Struct, frozen=True, tag="call"):
+    """One call to an agent."""
+
     agent: Name
     prompt: list[PromptPart]
     read_only: bool
@@ -105,6 +118,8 @@ class CallJob(Struct, frozen=True, tag="call"):
 
 
 class TrialJob(Struct, frozen=True, tag="trial"):
+    """One run of the gate."""
+
     commands: tuple[str, ...]
     timeout_seconds: Seconds
     only: tuple[str, ...]
@@ -113,6 +128,8 @@ class TrialJob(Struct, frozen=True, tag="trial"):
 
 
 class Assignment(Versioned, frozen=True):
+    """A job, with the project's settings that its workspace needs."""
+
     setup: tuple[str, ...]
     setup_timeout_seconds: Seconds
     max_changed_bytes: Positive
@@ -124,6 +141,8 @@ class Assignment(Versioned, frozen=True):
 
 
 class CallResult(Versioned, frozen=True):
+    """An agent's reply and logs. Its files are the commit's."""
+
     worker: Name
     reply: Reply
     workspace: Count = 0
@@ -134,6 +153,8 @@ class CallResult(Versioned, frozen=True):
 
 
 class TrialResult(Versioned, frozen=True):
+    """What the gate found."""
+
     result: GateResult
     outputs: list[str]
     """Each command's output."""

@@ -22,17 +22,22 @@ _LEFT_OUT_MAX = 100
 
 
 class ReturnedCall(NamedTuple):
+    """A call's result, and the files that its agent left."""
+
     result: CallResult
     tree: str
 
 
 def plausible(usage: Usage | None) -> Usage | None:
-    """A negative price would lift the budget."""
-    amounts = (usage.input, usage.cached, usage.output, usage.cost_usd or 0) if usage else ()
+    """Drop a usage with an impossible amount. A negative price would lift the budget."""
+    if usage is None:
+        return None
+    amounts = (usage.input, usage.cached, usage.output, usage.cost_usd or 0)
     return usage if all(0 <= amount < 10**15 for amount in amounts) else None
 
 
 def take_call(packed: JobCommit, log: Path) -> ReturnedCall:
+    """Read a call's result, bound what it claims, and write its logs beside `log`."""
     result = read(packed.message, CallResult, _WHAT)
     for suffix, text in result.logs.items():
         log.with_suffix(f".{suffix}").write_text(text, encoding="utf-8")
@@ -48,6 +53,7 @@ def take_call(packed: JobCommit, log: Path) -> ReturnedCall:
 
 
 def with_edits(store: Store, candidate: Candidate, returned: ReturnedCall | None, base: str) -> Candidate:
+    """Give a candidate the files that came back. With no result, it keeps those that it started from."""
     if returned is None:
         return with_commit(store, candidate, candidate.commit, base)
     commit = store.commit(returned.tree, f"{candidate.id} by {candidate.agent}", base)
@@ -55,6 +61,7 @@ def with_edits(store: Store, candidate: Candidate, returned: ReturnedCall | None
 
 
 def take_trial(packed: JobCommit, commands: Sequence[str], setup: Sequence[str], logs: Path, label: str) -> GateResult:
+    """Read a gate's result, make sure that it is for the commands that were sent, and write its logs."""
     returned = read(packed.message, TrialResult, _WHAT)
     checks = returned.result.checks
     setup_failed = len(checks) == 1 and checks[0].command in setup and not checks[0].passed

@@ -28,7 +28,7 @@ _HINT = "Check that it runs, and `[cluster] address`. TLS and API keys are set w
 
 
 class NoServer(Problem):
-    pass
+    """Temporal is out of reach, or refuses."""
 
 
 @cache
@@ -39,6 +39,7 @@ def _runtime() -> Runtime:
 
 
 async def connect(settings: ClusterSettings) -> Client:
+    """Connect to the server, and make sure that it lets us use the namespace."""
     try:
         options = ClientConfig.load_client_connect_config()
     except (RuntimeError, ValueError, OSError) as error:
@@ -46,7 +47,8 @@ async def connect(settings: ClusterSettings) -> Client:
             f"Temporal's client settings are unusable: {one_line(str(error), 400)}",
             "Check the TEMPORAL_* variables, and temporal.toml.",
         ) from None
-    if not (address := settings.address or options.get("target_host")):
+    address = settings.address or options.get("target_host")
+    if not address:
         raise Problem("no Temporal server is set", f'Add `address = "HOST:7233"` under [cluster] in {config_file()}')
     options["target_host"] = address
     try:
@@ -60,6 +62,7 @@ async def connect(settings: ClusterSettings) -> Client:
 
 
 async def answered(client: Client, request: Awaitable[Result]) -> Result:
+    """Wait a short while for the server's answer. Raises NoServer."""
     try:
         return await asyncio.wait_for(request, ANSWER_SECONDS)
     except (RPCError, TimeoutError) as error:
@@ -68,15 +71,16 @@ async def answered(client: Client, request: Awaitable[Result]) -> Result:
 
 
 async def listed(client: Client, queue: str) -> list[Offer]:
-    """The workers that polled a queue in the last minutes, the latest first."""
+    """List the workers that polled a queue in the last minutes, the latest first."""
     request = DescribeTaskQueueRequest(
         namespace=client.namespace,
         task_queue=TaskQueue(name=queue),
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     listing = await answered(client, client.workflow_service.describe_task_queue(request))
-    offers, faults = [], []
-    for poller in sorted(listing.pollers, key=lambda each: -each.last_access_time.ToNanoseconds()):
+    offers = []
+    faults = []
+    for poller in sorted(listing.pollers, key=lambda poller: -poller.last_access_time.ToNanoseconds()):
         try:
             offers.append(read(poller.identity, Offer, "a worker's offer"))
         except Unreadable as fault:
@@ -87,6 +91,8 @@ async def listed(client: Client, queue: str) -> list[Offer]:
 
 
 def _root_cause(error: Exception) -> str:
-    """The library's Rust core nests its errors, and the innermost message is the one in words."""
-    _, nested, innermost = str(error).rpartition('message: "')
-    return one_line(innermost.partition('"')[0] if nested else innermost, 300) or f"no answer in {ANSWER_SECONDS} s"
+    """Find the message that is in words. The library's Rust core nests its errors, and it is the innermost."""
+    _, nested, message = str(error).rpartition('message: "')
+    if nested:
+        message = message.partition('"')[0]
+    return one_line(message, 300) or f"no answer in {ANSWER_SECONDS} s"

@@ -26,19 +26,27 @@ _STOP_SECONDS = 20
 
 
 class NoWorker(Exception):
-    pass
+    """A job is waiting, and no worker is left on its queue."""
 
 
 class Tracker:
+    """Submits, follows and ends one job."""
+
     def __init__(self, client: Client, job: str, notify: Callable[[str], None]) -> None:
-        self._client, self._handle, self._notify = client, client.get_workflow_handle(job), notify
-        self._heard = (0, 0.0)
-        """The server's time of the last heartbeat, and ours when we learned of it."""
+        self._client = client
+        self._handle = client.get_workflow_handle(job)
+        self._notify = notify
+        self._beat_time = 0
+        """The server's time of the last heartbeat."""
+        self._heard_at = 0.0
+        """Our time when we learned of it."""
         self._unanswered = 0
-        self._attempt = self._announced = 1
+        """How often in a row no worker answered for the job's queue."""
+        self._attempt = 1
+        self._announced_attempt = 1
 
     async def submit(self, queue: str, ticket: str) -> None:
-        """A job that exists already, at work or done, is left as it is."""
+        """Start the job. One that exists already, at work or done, is left as it is."""
         start = self._client.start_workflow(
             JobFlow.run,
             ticket,
@@ -53,10 +61,17 @@ class Tracker:
             await answered(self._client, start)
 
     async def follow(self, show: Callable[[Beat | None], None], patience: float) -> str | None:
-        """Why the job failed, if it did. The server may be out of reach for `patience` seconds."""
-        ending, in_touch = asyncio.ensure_future(self._ending()), time.monotonic()
+        """Wait for the job to end, and return why it failed, if it did.
+
+        The server may be out of reach for `patience` seconds.
+        """
+        ending = asyncio.ensure_future(self._ending())
+        in_touch = time.monotonic()
         try:
-            while not (await asyncio.wait([ending], timeout=_LOOK_SECONDS))[0]:
+            while True:
+                done, _ = await asyncio.wait([ending], timeout=_LOOK_SECONDS)
+                if done:
+                    return ending.result()
                 try:
                     show(await self._look(patience))
                     in_touch = time.monotonic()
@@ -65,11 +80,11 @@ class Tracker:
                         raise
                     self._unanswered = 0
                     self._notify(f"Temporal went out of reach; it is given {patience:g} s to come back")
-            return ending.result()
         finally:
             ending.cancel()
 
     async def _ending(self) -> str | None:
+        """Wait for the workflow's result, and return why it failed, if it did."""
         while True:
             try:
                 last = await self._handle.result()
@@ -91,11 +106,15 @@ class Tracker:
         return "its job was ended in Temporal"
 
     async def _look(self, patience: float) -> Beat | None:
+        """Return the job's latest heartbeat, and speak up if its worker is silent. Raises NoWorker."""
         beat = await self._latest_beat()
-        if beat and time.monotonic() - self._heard[1] < _SILENCE_SECONDS:
+        if beat and time.monotonic() - self._heard_at < _SILENCE_SECONDS:
             self._unanswered = 0
             return beat
-        self._unanswered = 0 if await self._is_anyone_there() else self._unanswered + 1
+        if await self._is_anyone_there():
+            self._unanswered = 0
+        else:
+            self._unanswered += 1
         if beat:
             # It may only have lost its network for a moment, and its agent's work is paid for.
             alone = ", and no other worker can take over" if self._unanswered else ""
@@ -106,7 +125,7 @@ class Tracker:
         return beat
 
     async def _latest_beat(self) -> Beat | None:
-        """None unless a worker has the job now."""
+        """Return the last heartbeat of the worker that has the job now, if one has."""
         description = await answered(self._client, self._handle.describe())
         for activity in description.raw_description.pending_activities:
             self._attempt = activity.attempt
@@ -114,17 +133,20 @@ class Tracker:
                 continue
             details = await self._client.data_converter.decode(activity.heartbeat_details.payloads)
             with suppress(Unreadable, IndexError):
-                if (beat := read(str(details[0]), Beat, "a heartbeat")).attempt == activity.attempt:
+                beat = read(str(details[0]), Beat, "a heartbeat")
+                if beat.attempt == activity.attempt:
                     self._hear(beat, activity.last_heartbeat_time.ToNanoseconds())
                     return beat
         return None
 
     def _hear(self, beat: Beat, when: int) -> None:
-        if beat.attempt > self._announced:
+        if beat.attempt > self._announced_attempt:
             self._notify(f"a job lost its worker, so worker {beat.worker} started it over")
-        self._attempt = self._announced = beat.attempt
-        if when != self._heard[0]:
-            self._heard = (when, time.monotonic())
+        self._attempt = beat.attempt
+        self._announced_attempt = beat.attempt
+        if when != self._beat_time:
+            self._beat_time = when
+            self._heard_at = time.monotonic()
 
     async def _is_anyone_there(self) -> bool:
         try:
@@ -143,7 +165,7 @@ class Tracker:
             await self.end()
 
     async def end(self) -> None:
-        """Its worker learns of it with the next heartbeat, and ends the agent."""
+        """End the job at once. Its worker learns of it with the next heartbeat, and ends the agent."""
 
         async def terminate() -> None:
             try:

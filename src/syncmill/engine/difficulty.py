@@ -23,29 +23,38 @@ _LIST_ITEM = re.compile(r"^[ \t]*(?:[-*]|\d+[.)]) ", re.MULTILINE)
 
 
 def classify(prompt: str) -> Difficulty:
-    paths, items = set(_PATH.findall(prompt)) - {"e.g", "i.e"}, len(_LIST_ITEM.findall(prompt))
-    if hard := _HARD.search(prompt):
-        return Difficulty("high", f"it says {hard[0]!r}", applied=False)
-    if len(paths) >= 3 or items >= 5:
-        return Difficulty(
-            "high", f"it names {len(paths)} files" if len(paths) >= 3 else f"it lists {items} items", applied=False
-        )
-    if (easy := _EASY.search(prompt)) and len(prompt) <= 200 and len(paths) <= 1:
-        return Difficulty("low", f"it is short and says {easy[0]!r}", applied=False)
+    """Guess how hard a task is."""
+    paths = set(_PATH.findall(prompt)) - {"e.g", "i.e"}
+    items = _LIST_ITEM.findall(prompt)
+    hard_word = _HARD.search(prompt)
+    easy_word = _EASY.search(prompt)
+    if hard_word:
+        return Difficulty("high", f"it says {hard_word[0]!r}", applied=False)
+    if len(paths) >= 3:
+        return Difficulty("high", f"it names {len(paths)} files", applied=False)
+    if len(items) >= 5:
+        return Difficulty("high", f"it lists {len(items)} items", applied=False)
+    if easy_word and len(prompt) <= 200 and len(paths) <= 1:
+        return Difficulty("low", f"it is short and says {easy_word[0]!r}", applied=False)
     return Difficulty("medium", "nothing marks it as easy or hard", applied=False)
 
 
 def route_models(
-    agents: Sequence[Agent], prompt: str, wish: DifficultyChoice | None, settings: RoutingSettings
+    agents: Sequence[Agent], prompt: str, choice: DifficultyChoice | None, settings: RoutingSettings
 ) -> tuple[list[Agent], Difficulty | None]:
-    """Only a tier that the user names changes a model. A guess is recorded, and nothing more."""
-    if wish is None or wish == "auto":
-        return list(agents), classify(prompt) if wish or settings.mode == "observe" else None
-    models: dict[str, str] = getattr(settings.models, wish)
+    """Give the agents the models of the tier that the user names. A guess is recorded, and changes no model."""
+    if choice is None and settings.mode != "observe":
+        return list(agents), None
+    if choice is None or choice == "auto":
+        return list(agents), classify(prompt)
+    models: dict[str, str] = getattr(settings.models, choice)
     if not any(agent.name in models for agent in agents):
         raise Problem(
-            f"no agent in the lineup has a model for {wish} difficulty",
-            f'Add one under [model_routing.models.{wish}], such as `{agents[0].name} = "a-model"`.',
+            f"no agent in the lineup has a model for {choice} difficulty",
+            f'Add one under [model_routing.models.{choice}], such as `{agents[0].name} = "a-model"`.',
         )
-    routed = [Agent(a.name, replace(a.settings, model=models.get(a.name, a.settings.model))) for a in agents]
-    return routed, Difficulty(wish, "it was asked for", applied=True)
+    routed = []
+    for agent in agents:
+        model = models.get(agent.name, agent.settings.model)
+        routed.append(Agent(agent.name, replace(agent.settings, model=model)))
+    return routed, Difficulty(choice, "it was asked for", applied=True)

@@ -15,6 +15,8 @@ Offered = Collection[str] | None
 
 
 class Lineup(NamedTuple):
+    """A run's agents in order of priority, and its judge if it names one."""
+
     agents: Sequence[Agent]
     judge: Agent | None = None
 
@@ -29,15 +31,18 @@ def find_agent(settings: Settings, name: str) -> Agent:
 
 
 def _is_present(agent: Agent, offered: Offered) -> bool:
+    """True if an agent is installed here or, in a cluster, offered by a worker."""
     return bool(agent.path) if offered is None else agent.name in offered
 
 
 def _not_offered(settings: Settings, names: Sequence[str], offered: Collection[str]) -> Problem:
-    others = f" On offer: {', '.join(sorted(offered))}." if offered else ""
-    return Problem(
-        f"no worker offers {' or '.join(names) or 'any agent'}" + " in a sandbox" * settings.sandbox.is_required,
-        f"Start `syncmill worker` on a machine that has it.{others}",
-    )
+    cause = f"no worker offers {' or '.join(names) or 'any agent'}"
+    if settings.sandbox.is_required:
+        cause += " in a sandbox"
+    hint = "Start `syncmill worker` on a machine that has it."
+    if offered:
+        hint += f" On offer: {', '.join(sorted(offered))}."
+    return Problem(cause, hint)
 
 
 def not_installed(agent: Agent) -> Problem:
@@ -48,6 +53,7 @@ def not_installed(agent: Agent) -> Problem:
 
 
 def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agent:
+    """Find an agent by name, and refuse one that is disabled or absent."""
     if offered is not None and name not in offered:
         raise _not_offered(settings, [name], offered)
     agent = find_agent(settings, name)
@@ -59,13 +65,20 @@ def usable_agent(settings: Settings, name: str, offered: Offered = None) -> Agen
 
 
 def require_usable(settings: Settings, names: Sequence[str], cluster: Cluster | None) -> list[Agent]:
-    settings, offered = cluster.available_agents(settings, names) if cluster else (settings, None)
+    """Find these agents, here or in the cluster, and refuse if any of them cannot be used."""
+    offered = None
+    if cluster:
+        settings, offered = cluster.available_agents(settings, names)
     return [usable_agent(settings, name, offered) for name in names]
 
 
 def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None) -> list[Agent]:
-    """The team's, or those in `agent_priority`, or else the installed built-in ones, or else the user's own."""
-    if (names := team.agents if team else settings.agent_priority) is not None:
+    """List the agents for a run that names none.
+
+    They are the team's, or those in `agent_priority`, or else the installed built-in ones, or else the user's own.
+    """
+    names = team.agents if team else settings.agent_priority
+    if names is not None:
         return [find_agent(settings, name) for name in names]
     agents = catalogue(settings)
     built_in = (agents[name] for name in BUILT_IN_AGENTS)
@@ -76,9 +89,8 @@ def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None
 def find_team(settings: Settings, name: str) -> Team:
     if name not in settings.teams:
         closest = nearest(name, settings.teams)
-        raise Problem(
-            f"unknown team {name!r}", f"Did you mean `{closest}`?" if closest else "`syncmill team save` makes one."
-        )
+        hint = f"Did you mean `{closest}`?" if closest else "`syncmill team save` makes one."
+        raise Problem(f"unknown team {name!r}", hint)
     return settings.teams[name]
 
 
@@ -95,42 +107,71 @@ def choose_lineup(
     capabilities: Sequence[str],
     offered: Offered = None,
 ) -> tuple[list[Agent], list[str]]:
-    """The agents, and a notice for each that cannot take part. One that is named is used even if it rests."""
+    """Return the agents, and a notice for each that cannot take part. One that is named is used even if it rests."""
     left_out = {find_agent(settings, name).name for name in excluded}
     if named:
         wanted = [usable_agent(settings, name, offered) for name in named if name not in left_out]
     else:
         wanted = wanted_agents(settings, team, offered)
         wanted = [agent for agent in wanted if agent.settings.enabled and agent.name not in left_out]
-    installed = [agent for agent in wanted if _is_present(agent, offered)]
-    if not installed and left_out:
-        raise Problem("no agent is left after `--exclude`", "Exclude fewer; `syncmill agents` lists them.")
-    if not installed and offered is not None:
-        raise _not_offered(settings, [agent.name for agent in wanted], offered)
-    if not installed:
-        raise Problem(
-            "no agent is installed" + (f" of {', '.join(agent.name for agent in wanted)}" if wanted else ""),
-            f"Install one of {installable_programs()}. `syncmill demo` needs none.",
-        )
-    healths = {} if named or offered is not None else {agent.name: breaker.health(agent.name) for agent in installed}
-    resting = {name: f"{name} rests {health.rest}" for name, health in healths.items() if health.is_resting}
-    lineup = [agent for agent in installed if agent.name not in resting]
+
+    present = [agent for agent in wanted if _is_present(agent, offered)]
+    if not present:
+        if left_out:
+            raise Problem("no agent is left after `--exclude`", "Exclude fewer; `syncmill agents` lists them.")
+        raise _none_present(settings, wanted, offered)
+
+    # Each worker has an account of its own, so an agent that rests here may work there.
+    resting = {} if named or offered is not None else _resting(breaker, present)
+    lineup = [agent for agent in present if agent.name not in resting]
     if not lineup:
         raise Problem("; ".join(resting.values()), "Wait, name one with `-a`, or run `syncmill agents --reset`.")
-    declared, tags = (
-        settings.capabilities.agents | (team.capabilities if team else {}),
-        set(map(str.lower, capabilities)),
-    )
-    lineup.sort(key=lambda agent: -len(tags & set(map(str.lower, declared.get(agent.name, ())))))
+
     absence = "is not installed" if offered is None else "has no worker"
     missing = [f"{agent.name} {absence}" for agent in wanted if not _is_present(agent, offered)]
-    return lineup, [f"{notice}, so it is left out" for notice in (*missing, *resting.values())]
+    notices = [f"{cause}, so it is left out" for cause in (*missing, *resting.values())]
+    return _most_capable_first(lineup, settings, team, capabilities), notices
+
+
+def _none_present(settings: Settings, wanted: Sequence[Agent], offered: Offered) -> Problem:
+    names = [agent.name for agent in wanted]
+    if offered is not None:
+        return _not_offered(settings, names, offered)
+    cause = "no agent is installed"
+    if names:
+        cause += f" of {', '.join(names)}"
+    return Problem(cause, f"Install one of {installable_programs()}. `syncmill demo` needs none.")
+
+
+def _resting(breaker: Breaker, agents: Sequence[Agent]) -> dict[str, str]:
+    """Say of each agent that rests, by its name, how long and why."""
+    resting = {}
+    for agent in agents:
+        health = breaker.health(agent.name)
+        if health.is_resting:
+            resting[agent.name] = f"{agent.name} rests {health.rest}"
+    return resting
+
+
+def _most_capable_first(
+    agents: Sequence[Agent], settings: Settings, team: Team | None, capabilities: Sequence[str]
+) -> list[Agent]:
+    """Sort agents by how many of these capabilities they declare. Equals keep their order."""
+    declared = settings.capabilities.agents
+    if team:
+        declared = declared | team.capabilities
+    wanted = {tag.lower() for tag in capabilities}
+
+    def matches(agent: Agent) -> int:
+        return len(wanted & {tag.lower() for tag in declared.get(agent.name, ())})
+
+    return sorted(agents, key=matches, reverse=True)
 
 
 def key_notices(lineup: Sequence[Agent]) -> list[str]:
-    """A key in the environment can take the place of a subscription, and is billed differently."""
+    """Warn of each API key in the environment, which can replace a subscription and is billed differently."""
     keys = {agent.name: agent.keys for agent in lineup if agent.keys}
     return [
-        f"{name} gets {', '.join(names)} from your environment (`unset_env` withholds it)"
-        for name, names in keys.items()
+        f"{name} gets {', '.join(variables)} from your environment (`unset_env` withholds it)"
+        for name, variables in keys.items()
     ]

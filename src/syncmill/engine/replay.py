@@ -21,7 +21,7 @@ class Replay:
     """What a run did before it was resumed. Each thing is handed back only once."""
 
     def __init__(self, project: Project, run_id: str, executor: Executor, *, retries_failures: bool) -> None:
-        """If it `retries_failures`, an attempt that failed the gate or ran out of time is made again."""
+        """Read the run's records. With `retries_failures`, attempts that failed the gate or timed out are redone."""
         candidates = project.run_store.candidates(run_id)
         self.calls = project.run_store.calls(run_id)
         self.last_call_number = max((call.number for call in self.calls), default=0)

@@ -1,3 +1,5 @@
+"""The `compete` strategy: every agent tries the task at once."""
+
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt
 from syncmill.engine.run import ActiveRun
@@ -14,12 +16,14 @@ _BRING_A_TEST = (
 
 async def compete(run: ActiveRun) -> Candidate | None:
     """Have every agent try at once, and keep the best result."""
-    attempts = (run.attempt_alone(f"compete/{n}", agent, _prompt(run, agent)) for n, agent in enumerate(run.agents, 1))
+    attempts = []
+    for position, agent in enumerate(run.agents, 1):
+        attempts.append(run.attempt_alone(f"compete/{position}", agent, _prompt(run, agent)))
     return await choose(run, await together(attempts))
 
 
 def _prompt(run: ActiveRun, agent: Agent) -> Prompt:
     # A plain command may be no model at all, and would take the request for part of its task.
-    if agent.kind != "command" and run.verifier.baseline.test_commands:
+    if agent.kind != "command" and run.baseline.test_commands:
         return [run.prompt, _BRING_A_TEST]
     return [run.prompt]

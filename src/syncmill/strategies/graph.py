@@ -17,17 +17,25 @@ NO_BUDGET = "was not run: the budget is spent"
 
 
 class Joined(NamedTuple):
+    """The merged files of some parts."""
+
     commit: str
     conflicts: Sequence[str] = ()
     parts: frozenset[str] = frozenset()
+    """The names of all the parts whose work it holds."""
 
     @property
     def request_to_resolve(self) -> Prompt:
+        """What to tell the agent that starts from these files about their conflicts."""
+        if not self.conflicts:
+            return []
         request = "They conflict in these files. Resolve that, and leave no conflict marker:"
-        return [request, Quoted(name_some(self.conflicts, 200))] if self.conflicts else []
+        return [request, Quoted(name_some(self.conflicts, 200))]
 
 
 class Part(NamedTuple):
+    """A finished piece of the work, with the files that it started from."""
+
     name: str
     start: Joined
     candidate: Candidate
@@ -36,9 +44,10 @@ class Part(NamedTuple):
 async def schedule(
     needs: Mapping[str, Sequence[str]], carry_out: Callable[[str, list[Part]], Awaitable[Part | str]]
 ) -> tuple[list[Part], dict[str, str]]:
-    """The parts that finished, and why each other one did not. `needs` lists a part after all that it needs.
+    """Start each part once those that it needs are done. Return those that finished, and why each other one did not.
 
-    `carry_out` gets a name and every part that leads to it, and returns the part or what went wrong.
+    `needs` lists a part after all that it needs. `carry_out` gets a name and every part that leads to it, and returns
+    the part or what went wrong.
     """
     ended = {name: asyncio.Event() for name in needs}
     parts: dict[str, Part] = {}
@@ -52,37 +61,52 @@ async def schedule(
             await ended[need].wait()
             if need not in parts:
                 return f"was skipped: it needs {need}"
-        return await carry_out(name, [parts[each] for each in needs if each in ancestors[name]])
+        earlier = [parts[other] for other in needs if other in ancestors[name]]
+        return await carry_out(name, earlier)
 
-    async def settle(name: str) -> None:
-        if isinstance(result := await outcome(name), Part):
+    async def do_part(name: str) -> None:
+        result = await outcome(name)
+        if isinstance(result, Part):
             parts[name] = result
         else:
             faults[name] = result
         ended[name].set()
 
-    await together(map(settle, needs))
-    return [parts[name] for name in needs if name in parts], {name: faults[name] for name in needs if name in faults}
+    await together(map(do_part, needs))
+    parts_in_order = [parts[name] for name in needs if name in parts]
+    faults_in_order = {name: faults[name] for name in needs if name in faults}
+    return parts_in_order, faults_in_order
 
 
 def join(run: ActiveRun, parts: Sequence[Part]) -> Joined:
     """Merge the parts that no other builds on. As in git, the base of each merge is the work that both sides share."""
     if not parts:
         return Joined(run.start)
-    store, trees = run.workspaces.store, run.workspaces.trees
 
     @cache
     def merged(names: frozenset[str]) -> tuple[str, set[str]]:
+        """Return the tree with the work of these parts, and its conflicts."""
         chosen = [part for part in parts if part.name in names]
-        built_on = frozenset[str]().union(*(part.start.parts for part in chosen))
-        tree, held, conflicts, given = run.start, frozenset[str](), set[str](), set[str]()
-        for name, start, candidate in (part for part in chosen if part.name not in built_on):
-            merge = merge_trees(store, merged(held & start.parts)[0], tree, candidate.commit, ("earlier work", name))
-            tree, held = merge.tree, held | start.parts | {name}
-            conflicts |= set(map(os.fsdecode, merge.conflicts))
-            given.update(start.conflicts)
-        # A part that was given a conflict has settled it, unless markers remain. A binary file never has any.
-        return tree, conflicts | {path for path in given if trees.has_new_markers(run.start, tree, path)}
+        built_on: set[str] = set()
+        for part in chosen:
+            built_on |= part.start.parts
+        tips = [part for part in chosen if part.name not in built_on]
 
-    tree, conflicts = merged(names := frozenset(part.name for part in parts))
-    return Joined(store.commit(tree, "Merged parts", run.start), sorted(conflicts), names)
+        tree = run.start
+        held: frozenset[str] = frozenset()
+        conflicts: set[str] = set()
+        given_conflicts: set[str] = set()
+        for part in tips:
+            shared, _ = merged(held & part.start.parts)
+            merge = merge_trees(run.store, shared, tree, part.candidate.commit, ("earlier work", part.name))
+            tree = merge.tree
+            held |= part.start.parts | {part.name}
+            conflicts.update(map(os.fsdecode, merge.conflicts))
+            given_conflicts.update(part.start.conflicts)
+        # A part that was given a conflict has settled it, unless markers remain. A binary file never has any.
+        unsettled = {path for path in given_conflicts if run.trees.has_new_markers(run.start, tree, path)}
+        return tree, conflicts | unsettled
+
+    names = frozenset(part.name for part in parts)
+    tree, conflicts = merged(names)
+    return Joined(run.store.commit(tree, "Merged parts", run.start), sorted(conflicts), names)

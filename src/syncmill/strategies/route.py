@@ -1,3 +1,5 @@
+"""The `route` strategy: one agent at a time, until the task is done."""
+
 from syncmill.engine.ranking import settles_the_task
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose_by_gate

@@ -35,6 +35,8 @@ _LAST_DELIVERY_SECONDS = 15
 
 
 class _Fetched(NamedTuple):
+    """A job's commit, with the project that it was fetched into."""
+
     ticket: Ticket
     project: Project
     store: Store
@@ -43,12 +45,14 @@ class _Fetched(NamedTuple):
 
 
 def _is_stop() -> bool:
-    """Rather than this worker's end, or word that the job has gone to another."""
+    """True if the job was told to stop, and was not cancelled by this worker's end or by going to another."""
     details = activity.cancellation_details()
     return details is not None and details.cancel_requested
 
 
 class JobRunner:
+    """Carries out the jobs that Temporal gives to this worker."""
+
     def __init__(
         self,
         projects: WorkerProjects,
@@ -58,15 +62,22 @@ class JobRunner:
         job: Job,
         say: Callable[[str], None],
     ) -> None:
-        self._projects, self._agents, self._job, self._say = projects, agents, job, say
+        self._projects = projects
+        self._agents = agents
+        self._job = job
+        self._say = say
         self._secrets = secrets
         # An agent's jobs, and the gate's, come by more than one queue.
         self._slots = {agent: asyncio.Semaphore(most) for agent, most in at_once.items()}
 
     @activity.defn(name=ACTIVITY)
     async def carry_out(self, ticket: str) -> str:
-        """Return a last beat. An agent's failure is a result; an error is the worker's, and another may do better."""
-        name, info = self._projects.worker, activity.info()
+        """Do a job while sending heartbeats, and return a last one.
+
+        An agent's failure is a result. An error is the worker's, and another may do better.
+        """
+        name = self._projects.worker
+        info = activity.info()
         beat = Beat(name, info.attempt, "fetching its files")
 
         def show(doing: str, usage: Usage | None) -> None:
@@ -88,9 +99,10 @@ class JobRunner:
                 raise
             raise ApplicationError(f"worker {name} was stopped") from None
         except (Problem, OSError) as error:
-            message = mask(
-                f"worker {name}: {error}" + (f". {error.hint}" if isinstance(error, Problem) else ""), self._secrets
-            )
+            message = f"worker {name}: {error}"
+            if isinstance(error, Problem):
+                message += f". {error.hint}"
+            message = mask(message, self._secrets)
             self._say(f"[{info.workflow_id}] {message}")
             raise ApplicationError(message, non_retryable=isinstance(error, Unreadable)) from None
         except Exception as error:  # Temporal would keep its message, which may quote anything
@@ -100,6 +112,7 @@ class JobRunner:
             beating.cancel()
 
     async def _carry_out(self, ticket: Ticket, show: Show) -> None:
+        """Fetch a job, and do it unless it has its result already."""
         project = self._projects.project(ticket)
         store = Store(project)
         exchange = Exchange(project.settings.cluster, store.directory)
@@ -112,16 +125,20 @@ class JobRunner:
                 exchange.forget(ticket.job)
 
     async def _work(self, fetched: _Fetched, show: Show) -> None:
+        """Do a job in one of this worker's slots, and hand in its result."""
         ticket, project, store, exchange, packed = fetched
         assignment = read(packed.message, Assignment, "the job")
-        job, name, began = assignment.job, os.urandom(6).hex(), time.monotonic()
+        job = assignment.job
+        name = os.urandom(6).hex()
+        began = time.monotonic()
         base, base_tree = store.git.line("rev-parse", f"{packed.commit}^", f"{packed.commit}^:files").split()
         exchange.keep(f"{BASES}/{base}", base)
         agent = job.agent if isinstance(job, CallJob) else None
         if agent not in self._slots:
             raise Problem(f"it does not offer {agent}", "Start a worker that does.")
         self._say(f"[{ticket.job}] {agent or 'the gate'} for {ticket.project}")
-        commit, commands = store.commit(packed.tree, "Snapshot"), () if isinstance(job, CallJob) else job.commands
+        commit = store.commit(packed.tree, "Snapshot")
+        commands = () if isinstance(job, CallJob) else job.commands
         result: Versioned
         try:
             project = self._projects.set_for(project, assignment, commit)
@@ -147,9 +164,11 @@ class JobRunner:
         self._say(f"[{ticket.job}] done in {time.monotonic() - began:.1f} s")
 
     async def _deliver(self, fetched: _Fetched, tree: str, result: Versioned, show: Show) -> None:
+        """Push a result, and keep trying while the remote is out of reach."""
         ticket, _, store, exchange, packed = fetched
         done = await in_thread(pack, store, packed.commit, tree, "result", result)
-        deadline, pause = time.monotonic() + _DELIVERY_SECONDS, 0.5
+        deadline = time.monotonic() + _DELIVERY_SECONDS
+        pause = 1
         while True:
             try:
                 if not await exchange.advance(ticket.job, packed.commit, done):
@@ -160,4 +179,5 @@ class JobRunner:
                     raise
                 self._say(f"[{ticket.job}] will try again: {problem.cause}")
                 show(f"cannot hand in its result yet: {problem.cause}", None)
-                await asyncio.sleep(pause := min(pause * 2, 30))
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, 30)

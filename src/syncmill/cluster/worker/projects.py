@@ -26,30 +26,44 @@ _BASE_KEPT_SECONDS = 24 * 3600
 
 
 def _no_conversions(git: Git) -> dict[str, str]:
-    """Whatever the owner's git settings, a gate gets the files as they were sent, and an agent's come back whole.
+    """Return the git settings that turn off the owner's conversions of line ends and content.
 
-    The content of an LFS file, for one, would stay here behind a pointer.
+    A gate must get the files as they were sent, and an agent's must come back whole. The content of an LFS file, for
+    one, would stay here behind a pointer.
     """
+    settings = {"core.autocrlf": "false", "core.eol": "lf", "core.attributesFile": os.devnull}
     filters = git.attempt("config", "-z", "--name-only", "--get-regexp", r"^filter\.").stdout.split(b"\0")[:-1]
-    plain = {"core.autocrlf": "false", "core.eol": "lf", "core.attributesFile": os.devnull}
-    return plain | {os.fsdecode(key): "false" if key.endswith(b".required") else "" for key in filters}
+    for key in filters:
+        settings[os.fsdecode(key)] = "false" if key.endswith(b".required") else ""
+    return settings
 
 
 def _other_checkouts(project: Project, assignment: Assignment, commit: str) -> list[Path]:
-    """A gate that was led to one of these would test that, and not the job's files."""
+    """List the project's other checkouts. A gate that was led to one would test that, and not the job's files."""
     gate = () if isinstance(assignment.job, CallJob) else assignment.job.commands
-    theirs, commands = [*map(Path, assignment.checkouts)], " ".join([*assignment.setup, *gate])
+    theirs = [Path(checkout) for checkout in assignment.checkouts]
+    commands = " ".join([*assignment.setup, *gate])
     # Each one is a reason to set a workspace up again, so not every coordinator's is listed.
     used = (path for path in theirs if os.path.exists(path / ".git") or str(path) in commands)
 
     def read(path: Path) -> str:
         return Store(project).git.attempt("cat-file", "blob", f"{commit}:{path}").stdout.decode(errors="replace")
 
-    return sorted({*used, *installed_clones(project, gate, {path.name for path in theirs}, read)})
+    clones = installed_clones(project, gate, {path.name for path in theirs}, read)
+    return sorted({*used, *clones})
+
+
+def _remove_leftovers(project: Project) -> None:
+    """Remove the logs and refs of jobs that an earlier process did not finish."""
+    store = Store(project)
+    logs = list(project.directory.glob("logs/*"))
+    refs = [*store.directory.glob("refs/runs/*"), *store.directory.glob(f"{LOCAL_REFS}[0-9]*")]
+    for path in logs + refs:
+        files.remove(path)
 
 
 class WorkerProjects:
-    """Only the process that holds the home's worker job may open them."""
+    """A worker's repositories. Only the process that holds the home's worker job may open them."""
 
     def __init__(self, loaded: Loaded) -> None:
         self._loaded = loaded
@@ -59,7 +73,7 @@ class WorkerProjects:
         self.worker = self._name()
 
     def _name(self) -> str:
-        """It outlasts the process, as the conversations do."""
+        """Return this worker's name, which outlasts the process as its conversations do."""
         path = self.directory / ".id"
         if not path.exists():
             files.replace(path, os.urandom(3).hex().encode())
@@ -67,34 +81,39 @@ class WorkerProjects:
         return f"{host}-{path.read_text().strip()}"
 
     def project(self, ticket: Ticket) -> Project:
-        name = ticket.project if ticket.object_format == "sha1" else f"{ticket.project}+{ticket.object_format}"
+        """Open the repository for a job's project."""
+        name = ticket.project
+        if ticket.object_format != "sha1":
+            name += f"+{ticket.object_format}"
         return self._open(name, ticket.object_format)
 
     def own(self) -> Project:
-        """For git commands that belong to no project."""
+        """Open a repository for git commands that belong to no project."""
         return self._open("+own", "sha1")
 
     def _open(self, name: str, object_format: str) -> Project:
-        """Its work tree holds nothing but what the worker's owner has put there to be included."""
         if name not in self._opened:
-            root = files.private_directory(self.directory / name)
-            Git(root)("init", "-q", "--template=", f"--object-format={object_format}")
-            for key, value in _no_conversions(Git(root)).items():
-                Git(root)("config", key, value)
-            patterns = (pattern.removeprefix("./") for pattern in self._loaded.settings.workspace.include)
-            exclude = files.private_directory(root / ".git/info") / "exclude"
-            files.replace(exclude, "".join(f"{pattern}\n" for pattern in patterns).encode())
-            project = self._opened[name] = Project(find_checkout(root), self._loaded)
-            store = Store(project)
-            for left in (*project.directory.glob("logs/*"), *store.directory.glob("refs/runs/*")):
-                files.remove(left)
-            for left in store.directory.glob(f"{LOCAL_REFS}[0-9]*"):
-                files.remove(left)
+            project = Project(find_checkout(self._create(name, object_format)), self._loaded)
+            self._opened[name] = project
+            _remove_leftovers(project)
         return self._opened[name]
 
+    def _create(self, name: str, object_format: str) -> Path:
+        """Make a repository, if there is none. Its work tree holds only what the worker's owner has put there."""
+        root = files.private_directory(self.directory / name)
+        git = Git(root)
+        git("init", "-q", "--template=", f"--object-format={object_format}")
+        for key, value in _no_conversions(git).items():
+            git("config", key, value)
+        patterns = (pattern.removeprefix("./") for pattern in self._loaded.settings.workspace.include)
+        exclude = files.private_directory(root / ".git/info") / "exclude"
+        files.replace(exclude, "".join(f"{pattern}\n" for pattern in patterns).encode())
+        return root
+
     def set_for(self, project: Project, assignment: Assignment, commit: str) -> Project:
-        """With the job's set-up and limits over the worker's own settings."""
-        job, project = assignment.job, copy(project)
+        """Return a copy of the project, with the job's set-up and limits over the worker's own settings."""
+        job = assignment.job
+        project = copy(project)
         settings = project.settings
         # A conversation needs its workspace again, which neither another agent nor a gate should be holding.
         pool = f"agent-{job.agent}" if isinstance(job, CallJob) else "gate"

@@ -38,10 +38,12 @@ Say = Callable[[str], None]
 
 
 def serve(loaded: Loaded, names: Sequence[str], slots: int, say: Say, on_ready: Callable[[Offer], None]) -> None:
-    """Until it is interrupted. Its jobs then go to other workers."""
+    """Take jobs until this process is interrupted. Those under way then go to other workers."""
     agents = _agents(loaded.settings, names)
-    for notice in filter(None, [*key_notices(list(agents.values())), sandbox_notice(loaded.settings.sandbox)]):
+    for notice in key_notices(list(agents.values())):
         say(notice)
+    if no_sandbox := sandbox_notice(loaded.settings.sandbox):
+        say(no_sandbox)
     try:
         with Jobs(open_database()).claim("this home's worker") as job:
             run_interruptibly(_serve(loaded, agents, slots, job, say, on_ready))
@@ -50,6 +52,7 @@ def serve(loaded: Loaded, names: Sequence[str], slots: int, say: Say, on_ready: 
 
 
 def _agents(settings: Settings, names: Sequence[str]) -> dict[str, Agent]:
+    """Return the agents to offer: those that are named, or else all that are installed."""
     installed = [name for name, agent in catalogue(settings).items() if agent.path and agent.settings.enabled]
     if not (names or installed):
         raise Problem("no agent is installed here", "Install one, or define one under [agents] in your own settings.")
@@ -59,20 +62,25 @@ def _agents(settings: Settings, names: Sequence[str]) -> dict[str, Agent]:
 async def _serve(
     loaded: Loaded, agents: Mapping[str, Agent], slots: int, job: Job, say: Say, on_ready: Callable[[Offer], None]
 ) -> None:
-    settings, projects = loaded.settings, WorkerProjects(loaded)
+    settings = loaded.settings
+    projects = WorkerProjects(loaded)
     exchange = Exchange(settings.cluster, Store(projects.own()).directory)
     client = await connect(settings.cluster)
     await exchange.require_push_access()
     secrets = environment_values(os.environ)
-    for name in [name for name in os.environ if name.startswith(_CLUSTER_VARIABLES)]:
-        del os.environ[name]  # an agent or a gate has no business with the cluster's key
+    _drop_cluster_variables()
+
     kinds = {name: agent.kind for name, agent in agents.items()}
     offer = msgspec.convert({"worker": projects.worker, "slots": slots, "agents": kinds}, Offer)
     at_once: dict[str | None, int] = {**dict.fromkeys(agents, slots), None: settings.gate.parallel}
     runner = JobRunner(projects, agents, at_once, secrets, job, say)
     queues = {worker_queue(projects.worker): slots * len(agents)}
-    for sandboxed in {False, has_backend()}:
-        queues |= {queue_for(agent, sandboxed=sandboxed): most for agent, most in at_once.items()}
+    has_sandbox = has_backend()
+    for agent, most in at_once.items():
+        queues[queue_for(agent)] = most
+        if has_sandbox:
+            queues[queue_for(agent, sandboxed=True)] = most
+
     pollers = [_poller(client, queue, most, offer, runner) for queue, most in queues.items()]
     tasks = [asyncio.ensure_future(poller.run()) for poller in pollers]
     chores = asyncio.ensure_future(_keep_house(projects, exchange, say))
@@ -81,8 +89,10 @@ async def _serve(
         on_ready(offer)
         done, _ = await asyncio.wait([*tasks, chores], return_when=asyncio.FIRST_COMPLETED)
         error = done.pop().exception()
+        if error and error.__cause__:
+            error = error.__cause__
         raise Problem(
-            f"the worker cannot go on: {one_line(str(error and (error.__cause__ or error)), 400)}",
+            f"the worker cannot go on: {one_line(str(error), 400)}",
             "Check the server, and that this worker's key is still good.",
         )
     finally:
@@ -90,8 +100,17 @@ async def _serve(
         await asyncio.gather(*(poller.shutdown() for poller in pollers), *tasks, return_exceptions=True)
 
 
+def _drop_cluster_variables() -> None:
+    """Keep the cluster's key from agents and gates, which have no business with it."""
+    for name in list(os.environ):
+        if name.startswith(_CLUSTER_VARIABLES):
+            del os.environ[name]
+
+
 def _poller(client: Client, queue: str, at_once: int, offer: Offer, runner: JobRunner) -> Worker:
-    if len(identity := msgspec.json.encode(offer)) > _IDENTITY_MAX_BYTES:
+    """Make the Temporal worker for one queue. Its identity is the offer, which coordinators read."""
+    identity = msgspec.json.encode(offer)
+    if len(identity) > _IDENTITY_MAX_BYTES:
         raise Problem("Temporal cannot list this many agents for one worker", "Choose some with `-a`.")
     return Worker(
         client,
@@ -109,13 +128,14 @@ def _poller(client: Client, queue: str, at_once: int, offer: Offer, runner: JobR
 
 
 async def _until_listed(client: Client, queues: Iterable[str]) -> None:
-    """So that a run which is started on the word `ready` finds this worker."""
+    """Wait until Temporal lists this worker, so that a run which is started on the word `ready` finds it."""
     for queue in queues:
         while not await listed(client, queue):
             await asyncio.sleep(0.05)
 
 
 async def _keep_house(projects: WorkerProjects, exchange: Exchange, say: Say) -> None:
+    """Now and then, remove expired refs from the remote and old files from this machine."""
     while True:
         try:
             # Their coordinator crashed, and never came back.
