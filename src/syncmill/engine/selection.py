@@ -76,7 +76,7 @@ async def _scores(
     witnesses = {candidate.id: candidate for candidate in (*finished, *contenders) if candidate.is_a_change}
     read = await together(in_thread(_source_change, run, candidate) for candidate in witnesses.values())
     changes = dict(zip(witnesses, read, strict=True))
-    records = choices(run.workspaces.project)
+    records = choices(run.project)
     entries = [
         Entry(
             candidate.id,
@@ -93,7 +93,7 @@ async def _scores(
 
 def _source_change(run: ActiveRun, candidate: Candidate) -> SourceChange:
     layout = run.verifier.finder.layout_of(candidate.files)
-    patch = run.workspaces.store.patch(run.start, candidate.commit, "--unified=0")
+    patch = run.store.patch(run.start, candidate.commit, "--unified=0")
     return source_change(patch.decode(errors="replace"), layout, candidate.scratch)
 
 
@@ -102,7 +102,7 @@ async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evid
     agent = run.judge or next(agent for agent in run.agents if agent.name in {each.agent for each in ranked})
     finalists = judge.label_finalists(ranked)
     prompt = judge.brief(run.workspaces, run.prompt, run.start, finalists, evidence)
-    patches = {label: run.workspaces.store.patch(run.start, each.commit) for label, each in finalists.items()}
+    patches = {label: run.store.patch(run.start, each.commit) for label, each in finalists.items()}
     answer = await run.consult("judge", agent, prompt, patches)
     if answer is None:
         return None

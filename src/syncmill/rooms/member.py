@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from syncmill.agents.driver import Prompt, Quoted
-from syncmill.engine.briefing import objections, peer_work
+from syncmill.engine.briefing import objections
 from syncmill.engine.run import ActiveRun
 from syncmill.model import Call, Candidate
 from syncmill.rooms.candidates import find_in_room
@@ -143,7 +143,7 @@ class MemberBriefing:
         if turn.status == "interrupted":
             title += " (interrupted)"
         title += f", as changes to its {before.id}" if before else ", as changes to the original files"
-        return peer_work(self._run.workspaces, turn, before.commit if before else self._run.base, title)
+        return self._run.peer_work(turn, before.commit if before else self._run.base, title)
 
     def _own_files(self) -> Prompt:
         """Say what it should know of the files that it starts from."""

@@ -16,7 +16,7 @@ from syncmill.system.tasks import together
 
 async def play(room_id: str, run: ActiveRun) -> Candidate | None:
     """Play the room's latest round, and return the candidate that is suggested."""
-    project = run.workspaces.project
+    project = run.project
     room = Rooms(project).find(room_id)
     members = trace_members(project, room)
     slots = asyncio.Semaphore(run.settings.rooms.max_parallel)

@@ -32,7 +32,7 @@ def _resume(run: ActiveRun, context: AgentContext, call: Call | None, fork: bool
         return "no conversation was recorded"
     if fork and not driver.can_fork:
         return "this agent cannot fork a conversation"
-    if run.executor.is_remote != (conversation.worker is not None):
+    if run.is_remote != (conversation.worker is not None):
         return "the conversation is on another machine"
     if not conversation.worker and conversation.workspace != context.workspace.number:
         return "the workspace where the conversation began is in use"

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.agents.prompts import render
-from syncmill.engine.briefing import objections, peer_work
 from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate, Failure
 from syncmill.strategies.graph import NO_BUDGET, Joined, Part, join, schedule
@@ -25,7 +24,7 @@ class WorkflowExecution:
     def __init__(self, run: ActiveRun, workflow_id: str) -> None:
         self._run = run
         self._limits = run.settings.workflow
-        self._workflows = Workflows(run.workspaces.project)
+        self._workflows = Workflows(run.project)
         self._workflow = self._workflows.update(workflow_id, refusals={})
         self._nodes = {node.id: node for node in self._workflow.plan.in_order}
         self._slots = asyncio.Semaphore(self._limits.max_parallel)
@@ -113,7 +112,7 @@ class WorkflowExecution:
     def _handover(self, node: Node, earlier: Sequence[Part]) -> Prompt:
         """Tell a node of the work of those that it needs."""
         work = [
-            peer_work(self._run.workspaces, part.candidate, part.start.commit, f"Step {part.name}")
+            self._run.peer_work(part.candidate, part.start.commit, f"Step {part.name}")
             for part in earlier
             if part.name in node.needs
         ]
@@ -128,7 +127,7 @@ class WorkflowExecution:
         if last is None or run.is_usable(last):
             return joined.commit, []
         if last.status == "completed" or (last.status == "interrupted" and last.repairs):
-            failure = objections(run.workspaces, last, run.verifier.baseline.result.checks)
+            failure = run.objections(last)
             return last.commit, ["You have tried this step before, and the files hold that work.", *failure]
         return joined.commit, ["An earlier try at this step was dropped. It ended like this:", Quoted(last.outcome)]
 
@@ -149,7 +148,7 @@ class WorkflowExecution:
         replies = run.run_store.replies(candidate)
         sizes = (
             ("max_changed_files", "changed files", len(candidate.files)),
-            ("max_patch_bytes", "bytes of patch", len(run.workspaces.store.patch(run.base, candidate.commit))),
+            ("max_patch_bytes", "bytes of patch", len(run.store.patch(run.base, candidate.commit))),
             ("max_output_bytes", "bytes of reply", max((len(reply.encode()) for reply in replies), default=0)),
         )
         for key, unit, size in sizes:

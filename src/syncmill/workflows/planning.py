@@ -111,7 +111,7 @@ async def _propose(run: ActiveRun, agents: Sequence[str]) -> WorkflowPlan | None
         try:
             if len(answer.text.encode()) > limits.max_output_bytes:
                 raise InvalidPlan(f"the reply is over `workflow.max_output_bytes` ({limits.max_output_bytes})")
-            plan = plan_in_reply(answer.text, run.prompt, run.workspaces.dependencies.secrets)
+            plan = plan_in_reply(answer.text, run.prompt, run.secrets)
             check(plan, agents, limits, call)
         except InvalidPlan as fault:
             run.record(reason=f"{planner.name} gave no valid plan: {fault}")

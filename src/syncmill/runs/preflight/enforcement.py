@@ -107,7 +107,7 @@ class Enforcement:
         self._rulings.append(await self._ask(principal, settings.command, arguments, read))
 
     async def _ask_about_plan(self, plan: ControlPlan) -> None:
-        path = self._run.workspaces.logs / "control-plan.json"
+        path = self._run.logs / "control-plan.json"
         path.write_bytes(plan.frozen)
         read = partial(ruling_on_plan, profile=self._settings.profile, plan=plan.frozen)
         ruling = await self._ask(PLAN, self._settings.control_plan_command, [str(path)], read)
@@ -121,7 +121,7 @@ class Enforcement:
     ) -> Ruling:
         """Call Toolgraph, and turn its artifact into a ruling with `read`. No answer is a ruling too."""
         self._run.progress.show(_WORKER, f"asking Toolgraph about {subject}")
-        artifact = self._run.workspaces.logs / f"preflight-{self._invocation}-{len(self._rulings) + 1}.json"
+        artifact = self._run.logs / f"preflight-{self._invocation}-{len(self._rulings) + 1}.json"
         try:
             if not self._settings.candidate_tools:
                 raise Unavailable("`candidate_tools` names no tool to ask about")
