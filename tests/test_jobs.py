@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from harness import SYNCMILL, is_running, wait_for
-from syncmill.board.shifts import add_shift, shifts
+from syncmill.board.job_history import add_to_history, job_history
 from syncmill.jobs import job_log
 from syncmill.state.project import open_project
 
@@ -55,9 +55,9 @@ def test_only_the_latest_logs_of_board_jobs_are_kept(cli, repo):
     project = open_project(repo.path)
     for number in range(22):
         job_log(f"j{number}").touch()
-        add_shift(project, f"j{number}")
+        add_to_history(project, f"j{number}")
     kept = {f"j{number}" for number in range(2, 22)}
-    assert set(shifts(project)) == {log.stem for log in (cli.state / "detached").iterdir()} == kept
+    assert set(job_history(project)) == {log.stem for log in (cli.state / "detached").iterdir()} == kept
 
 
 def test_a_run_in_another_terminal_can_be_followed(cli, home):

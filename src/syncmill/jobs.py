@@ -5,32 +5,51 @@ looking at a job never gets in the way of claiming one.
 """
 
 import os
-import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
 from syncmill.state.database import Database
 from syncmill.state.project import open_home
-from syncmill.system.files import private_directory
+from syncmill.system.files import private_directory, replace
 from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 
-JOB_DOCUMENT = re.compile(r"^\{\n.*?^\}\n", re.MULTILINE | re.DOTALL)
-"""In a job's log, what a command that was given `--json` printed last."""
-
 
 class Busy(Problem):
-    pass
+    """Another process is working on the subject."""
 
 
 class Job(NamedTuple):
+    """This process's hold on a subject."""
+
     lock: Lock
     mark: str
     """A variable to set to 1 for its processes, by which they are found if even their guard is killed."""
+
+
+class JobError(msgspec.Struct, frozen=True):
+    """The Problem that ended a job."""
+
+    cause: str
+    hint: str
+
+
+class JobEnding(msgspec.Struct, frozen=True):
+    """How a job in a process of its own has ended."""
+
+    kind: str
+    """The kind of action that it carried out, which tells the type of its result."""
+    exit_code: int
+    result: msgspec.Raw
+    error: JobError | None = None
+    notices: tuple[str, ...] = ()
+    prints_json: bool = False
 
 
 def _mark(path: Path) -> str:
@@ -38,6 +57,8 @@ def _mark(path: Path) -> str:
 
 
 class Jobs:
+    """The jobs of every project."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._directory = private_directory(database.path.parent / "jobs")
@@ -51,12 +72,12 @@ class Jobs:
         return holder is not None and is_held(holder[0])
 
     def alive(self) -> dict[str, int]:
-        """The process that holds each subject."""
+        """Return each subject that is being worked on, with its process."""
         rows = self._database.execute("SELECT subject, id, pid FROM jobs").fetchall()
         return {subject: pid for subject, name, pid in rows if is_held(self._directory / name)}
 
     def stop(self, subject: str, *, force: bool = False) -> None:
-        """Return once the holder and all its processes are gone."""
+        """End a subject's job, and return once all its processes are gone."""
         if (holder := self._holder(subject)) and is_held(holder[0]):
             with suppress(ProcessLookupError):  # only its guards are left, and they are ending
                 os.kill(holder[1], signal.SIGKILL if force else signal.SIGTERM)
@@ -97,12 +118,29 @@ def _wait_for(path: Path) -> None:
 
 
 def job_log(name: str) -> Path:
-    """What a detached job has printed."""
+    """Return the file that holds a detached job's progress."""
     return private_directory(open_home() / "detached") / f"{name}.log"
+
+
+def _ending_file(name: str) -> Path:
+    return job_log(name).with_suffix(".json")
+
+
+def save_ending(name: str, ending: JobEnding) -> None:
+    replace(_ending_file(name), msgspec.json.encode(ending))
+
+
+def read_ending(name: str) -> JobEnding | None:
+    """Return how the last detached job of this id ended. None if there was none, or it is alive, or it was killed."""
+    try:
+        return msgspec.json.decode(_ending_file(name).read_bytes(), type=JobEnding)
+    except FileNotFoundError:
+        return None
 
 
 def forget_job(name: str) -> None:
     """Remove what a detached job has left."""
+    _ending_file(name).unlink(missing_ok=True)
     job_log(name).unlink(missing_ok=True)
 
 

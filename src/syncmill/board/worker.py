@@ -10,16 +10,15 @@ from syncmill.board.assignment import code_needed, plan_for, run_to_resume
 from syncmill.board.claims import claim, claim_next, conclude, reclaim_abandoned, requeue, worker_subject
 from syncmill.board.item import Item
 from syncmill.board.items import Items
-from syncmill.board.shifts import add_shift
+from syncmill.board.job_history import add_to_history
 from syncmill.engine.executor import Cluster
 from syncmill.engine.progress import Progress
-from syncmill.jobs import Busy, Job, Jobs
+from syncmill.jobs import Busy, Job, Jobs, job_log
 from syncmill.model import Run, RunRequest
 from syncmill.runs.plan import RunPlan
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import on_top_of
 from syncmill.state.project import Project
-from syncmill.system import detach
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
@@ -35,6 +34,7 @@ class Worker:
         self._cluster = cluster
         self._progress = progress
         self._items = Items(project)
+        self._has_announced = False
         self.id = project.run_store.unused_id()
         self.runs: dict[str, str] = {}
         """The runs that it has made or resumed, each with its item."""
@@ -45,9 +45,13 @@ class Worker:
             yield job
 
     def announce(self) -> None:
-        if detach.is_detached() and not detach.has_announced():
-            add_shift(self._project, self.id)
+        """Say that this worker's job has begun, unless that is said already."""
+        if self._has_announced:
+            return
+        self._has_announced = True
         self._progress.begin(self.id, f"board job {self.id}")
+        if job_log(self.id).exists():  # it is detached
+            add_to_history(self._project, self.id)
 
     def run_item(self, name: str) -> None:
         reclaim_abandoned(self._project)

@@ -40,7 +40,7 @@ def add_item(
 ) -> None:
     """Add an item. A TASK of - is read from stdin."""
     if task == "-":
-        from syncmill.cli.run import read_prompt
+        from syncmill.cli.request import read_prompt
 
         task = read_prompt(task, None)
     _report(project, edits.add(project, task, goal, needs, human_required), as_json)

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import click
 
+from syncmill.api.jobs import outcome_of
+from syncmill.api.runs import StopJob
+from syncmill.cli.launch import result_of
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
-from syncmill.cli.remote import call_off
-from syncmill.jobs import Jobs, is_held, job_log
-from syncmill.runs.dead_runs import recover_dead_runs, run_subject
-from syncmill.runs.find import find_run
-from syncmill.runs.live import LiveJob, find_live_job
+from syncmill.cli.results import print_outcome
+from syncmill.jobs import Jobs, is_held, job_log, read_ending
+from syncmill.runs.live import LiveJob
 from syncmill.state.project import Project
-from syncmill.system.problem import Problem
-from syncmill.views.jobs import live_job_documents
+from syncmill.views.jobs import live_job_views
 
 _POLL_SECONDS = 0.2
 
@@ -25,11 +25,11 @@ _POLL_SECONDS = 0.2
 @with_project
 def jobs_command(project: Project, as_json: bool) -> None:
     """List what is working in this project now."""
-    jobs = live_job_documents(project)
+    jobs = live_job_views(project)
     if as_json:
         print_json(jobs)
     elif jobs:
-        table(("JOB", "KIND", "PROCESS"), [(job["id"], job["kind"], job["pid"]) for job in jobs])
+        table(("JOB", "KIND", "PROCESS"), [(job.id, job.kind, job.pid) for job in jobs])
     else:
         say("Nothing is running.")
 
@@ -41,55 +41,58 @@ def jobs_command(project: Project, as_json: bool) -> None:
 @with_project
 def stop_command(project: Project, run_name: str | None, force: bool, as_json: bool) -> None:
     """End a job and its agents. Their edits so far are kept."""
-    was_running = [
-        run.id for run in project.run_store.runs("running") if Jobs(project.database).is_alive(run_subject(run.id))
-    ]
-    try:
-        job = find_live_job(project, run_name)
-    except Problem:
-        if not (left := _left_with_workers(project, run_name)):
-            raise
-        job = left
-    else:
-        Jobs(project.database).stop(job.subject, force=force)
-        recover_dead_runs(project)
-        call_off(project, was_running)
-    run = project.run_store.get(job.id)
+    stopped = result_of(project, StopJob(run_name, force))
     if as_json:
-        print_json({"id": job.id, "state": run.state if run else "stopped"})
+        print_json(stopped)
+    elif stopped.state == "stopped":
+        say(f"Stopped {stopped.subject}.")
     else:
-        say(f"Stopped {job.subject}." + (f" Its edits are kept; see `syncmill runs show {run.id}`." if run else ""))
-
-
-def _left_with_workers(project: Project, name: str | None) -> LiveJob | None:
-    """Stop a run whose process is gone, while its agents work on."""
-    try:
-        run = project.run_store.latest_of(name or "") or find_run(project, name)
-    except Problem:
-        return None
-    recover_dead_runs(project)
-    return LiveJob("run", run.id, run_subject(run.id), 0) if call_off(project, [run.id]) else None
+        say(f"Stopped {stopped.subject}. Its edits are kept; see `syncmill runs show {stopped.id}`.")
 
 
 def follow(project: Project, job: LiveJob, step: str | None = None, tail: int | None = None) -> None:
     """Print what a job or one step has done so far, or its last lines, and go on until it ends or Ctrl-C."""
-    jobs, offsets, alive = Jobs(project.database), dict[Path, int](), True
-    while alive:
+    jobs = Jobs(project.database)
+    offsets: dict[Path, int] = {}
+    while True:
         # A detached job says how it ended only after it has let go of its subject.
-        alive = jobs.is_alive(job.subject) or is_held(job_log(job.id))
-        sources = {job_log(job.id): ""}
-        if step or not job_log(job.id).exists():  # a job in a terminal has only its calls' own logs
-            logs, calls = project.logs(job.id), project.run_store.calls(job.id)
-            calls = [call for call in calls if step in (None, call.step.removesuffix("/repair"))]
-            sources = {logs / f"call-{c.number}.activity": f"[{c.candidate or c.step} {c.agent}] " for c in calls}
-        lines = (label + line for path, label in sources.items() for line in new_lines(path, offsets))
-        for line in deque(lines, tail):
+        is_alive = jobs.is_alive(job.subject) or is_held(job_log(job.id))
+        lines: deque[str] = deque(maxlen=tail)
+        for path, label in _sources(project, job, step).items():
+            lines.extend(label + line for line in new_lines(path, offsets))
+        for line in lines:
             say(line)
+        if not is_alive:
+            return
         tail = None
-        time.sleep(_POLL_SECONDS * alive)
+        time.sleep(_POLL_SECONDS)
+
+
+def _sources(project: Project, job: LiveJob, step: str | None) -> dict[Path, str]:
+    """Return the files to follow, each with the label for its lines. A job in a terminal has only its calls' logs."""
+    if not step and job_log(job.id).exists():
+        return {job_log(job.id): ""}
+    sources = {}
+    for call in project.run_store.calls(job.id):
+        if step in (None, call.step.removesuffix("/repair")):
+            path = project.logs(job.id) / f"call-{call.number}.activity"
+            sources[path] = f"[{call.candidate or call.step} {call.agent}] "
+    return sources
+
+
+def print_ending(name: str) -> bool:
+    """Print the result and the error of a detached job that has ended, and say whether it failed."""
+    ending = read_ending(name)
+    if ending is None:
+        return False
+    print_outcome(outcome_of(ending), ending.prints_json)
+    if ending.error:
+        say(f"Error: {ending.error.cause}\nHint: {ending.error.hint}")
+    return ending.exit_code != 0
 
 
 def new_lines(path: Path, offsets: dict[Path, int]) -> list[str]:
+    """Read the whole lines that a file has gained since its offset, and move the offset on."""
     try:
         with path.open("rb") as file:
             file.seek(offsets.get(path, 0))

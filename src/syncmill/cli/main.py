@@ -153,9 +153,7 @@ def main(program: str, arguments: Sequence[str]) -> None:
         sys.exit(error.exit_code)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
-    except (OSError, sqlite3.OperationalError) as error:
-        fail(Problem(str(error), "Check the permissions there and in SYNCMILL_HOME, and that the disk has room."))
-    except sqlite3.DatabaseError as error:
-        if type(error) is not sqlite3.DatabaseError:
-            raise
-        fail(Problem(f"the state database is damaged: {error}", "Restore it, or move it out of SYNCMILL_HOME."))
+    except (OSError, sqlite3.DatabaseError) as error:
+        from syncmill.api.action import as_problem
+
+        fail(as_problem(error))

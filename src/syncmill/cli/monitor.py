@@ -4,23 +4,26 @@ import os
 import sys
 import time
 from collections.abc import Sequence
-from functools import partial, wraps
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NoReturn
 
 import click
 
-from syncmill.cli.detach import start_job
+from syncmill.api.action import Outcome
+from syncmill.api.runs import StartRun
 from syncmill.cli.jobs import new_lines
-from syncmill.cli.options import Callback, json_option, run_argument, with_project
-from syncmill.cli.output import note, print_json, say, use_color
+from syncmill.cli.launch import finish_early
+from syncmill.cli.options import json_option, run_argument, with_project
+from syncmill.cli.output import note, print_json, say
 from syncmill.cli.panes import Feed, keep_showing, open_viewer
+from syncmill.cli.results import finish
 from syncmill.jobs import Jobs, job_log
 from syncmill.model import Call, Run
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.find import find_run
-from syncmill.state.project import Project, open_project
-from syncmill.system import detach, tmux
+from syncmill.state.project import Project
+from syncmill.system import tmux
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.views.runs import run_view
@@ -30,79 +33,63 @@ _LOG_LINES = 200
 
 
 def _terminal() -> int | None:
-    """Stdin may hold the prompt, and stdout may lead to a program that reads JSON."""
+    """Find a descriptor of the terminal. Stdin may hold the prompt, and stdout may lead to a program."""
     usable = os.environ.get("TERM", "dumb") not in ("", "dumb")
     return next((descriptor for descriptor in (1, 2) if usable and os.isatty(descriptor)), None)
 
 
 def _obstacle() -> str | None:
-    return "tmux is not installed" if not tmux.is_installed() else None if _terminal() else "this is no terminal"
+    """Say why there can be no monitor, if there cannot."""
+    if not tmux.is_installed():
+        return "tmux is not installed"
+    return None if _terminal() else "this is no terminal"
 
 
-def monitorable(callback: Callback) -> Callback:
-    """Put it above `detachable`."""
-
-    @wraps(callback)
-    def maybe_monitored(monitored: bool | None, **options: Any) -> None:
-        if monitored and options["detached"]:
-            raise click.UsageError("Give --monitor or --detach; `syncmill monitor` shows a detached run.")
-        starts_here = not (options["dry_run"] or options["detached"] or detach.is_detached())
-        # The setting is for a person at a terminal, and not for their scripts.
-        if starts_here and (monitored or (monitored is None and sys.stdout.isatty())):
-            project = open_project(options["repo"])
-            if monitored or project.settings.monitor.enabled:
-                if not (obstacle := _obstacle()):
-                    _run_monitored(project, options["as_json"])
-                    return
-                note(f"No monitor, since {obstacle}; the run goes on as usual.")
-        callback(**options)
-
-    option = click.option("--monitor/--no-monitor", "monitored", default=None, help="Watch the agents in tmux.")
-    return option(maybe_monitored)
+def wants_monitor(project: Project, asked_for: bool | None) -> bool:
+    """True if a new run is to be watched in tmux, by `--monitor` or by the settings, and can be."""
+    # The setting is for a person at a terminal, and not for their scripts.
+    is_wanted = asked_for or (asked_for is None and sys.stdout.isatty() and project.settings.monitor.enabled)
+    if not is_wanted:
+        return False
+    if obstacle := _obstacle():
+        note(f"No monitor, since {obstacle}; the run goes on as usual.")
+    return obstacle is None
 
 
-def _run_monitored(project: Project, as_json: bool) -> None:
-    """The job is this very command, so what it prints and its exit code are passed on as they are."""
-    from tempfile import TemporaryFile
+def run_monitored(project: Project, action: StartRun, as_json: bool) -> None:
+    """Start a run as a job, watch it, and end as the run would have in the foreground."""
+    from syncmill.api.jobs import launch
 
-    from syncmill.views.jobs import job_error
-
-    arguments = sys.argv[1:]
-    if use_color():
-        arguments.insert(arguments.index("run") + 1, "--color")
-    for notice in project.loaded.notices:
-        note(notice)
-    with TemporaryFile() as result:
-        process, announced = start_job(arguments, result)
-        run = project.run_store.find(announced["id"])
-        if not _watch(project, run, as_json):
-            return
-        code = process.wait()
-        result.seek(0)
-        sys.stdout.buffer.write(printed := result.read())
-    if code == 1 and (error := job_error(run.id)):
-        note(error.rstrip())
-    elif not printed:  # it was killed
+    job = launch(project.checkout.root, action, prints_json=as_json)
+    if job.begun is None:
+        finish_early(job.wait(), job.early_log, as_json)
+    run = project.run_store.find(job.begun.id)
+    if not _watch(project, run, as_json):
+        job.leave()
+        return
+    outcome = job.wait()
+    if outcome.result is None:  # it was killed
         _print_result(project, run.id, as_json)
-    sys.exit(code)
+    finish(outcome, as_json)
 
 
-def _print_result(project: Project, run_id: str, as_json: bool) -> None:
-    from syncmill.cli.run import finish_run
-
-    finish_run(project, find_run(project, run_id), None, as_json)
+def _print_result(project: Project, run_id: str, as_json: bool) -> NoReturn:
+    run = run_view(project, find_run(project, run_id))
+    finish(Outcome(StartRun.exit_code(run), run), as_json)
 
 
 def _watch(project: Project, run: Run, as_json: bool) -> bool:
-    """Say whether the run has ended. If the person left before that, tell them how to come back."""
-    is_alive, terminal = partial(Jobs(project.database).is_alive, run_subject(run.id)), _terminal()
+    """Show a run in tmux, and say whether it has ended. A person who leaves before is told how to come back."""
+    is_alive = partial(Jobs(project.database).is_alive, run_subject(run.id))
+    terminal = _terminal()
     assert terminal
     titles = [
         f"run {run.id}: Ctrl-b d leaves, Ctrl-C twice stops",
         *(f"{place}: {agent}" for place, agent in enumerate(run.agents, 1)),
     ]
     panes = {title: ["monitor", run.id, f"--pane={place}"] for place, title in enumerate(titles)}
-    server, name = tmux.Tmux(), None
+    server = tmux.Tmux()
+    name = None
     try:
         name = open_viewer(project, f"run-{run.id}", panes)
         if server.attach(name, terminal):
@@ -145,8 +132,9 @@ def monitor_command(project: Project, run_name: str | None, place: int | None, a
 
 
 def _fill_pane(project: Project, run: Run, place: int) -> None:
-    """The first pane has the run's progress, and the calls of a judge who is not in the lineup."""
-    feed, offsets = Feed(project, run.id, partial(_calls_at, run.agents, place)), dict[Path, int]()
+    """Keep one pane current. The first has the run's progress, and the calls of a judge who is not in the lineup."""
+    feed = Feed(project, run.id, partial(_calls_at, run.agents, place))
+    offsets: dict[Path, int] = {}
 
     def update() -> None:
         if not place:
@@ -164,7 +152,7 @@ def _print_log(run_id: str, offsets: dict[Path, int], *, err: bool = False) -> N
 
 
 def _calls_at(agents: Sequence[str], place: int, calls: list[Call]) -> list[Call]:
-    """An agent that is named twice has two panes, which take its attempts in turn."""
+    """Pick the calls for a pane. An agent that is named twice has two panes, which take its attempts in turn."""
     if not 0 < place <= len(agents):
         return [call for call in calls if call.agent not in agents]
     agent = agents[place - 1]

@@ -11,8 +11,8 @@ from click.shell_completion import CompletionItem
 from syncmill.cli.output import color_option, note
 from syncmill.config.load import load
 from syncmill.config.schema import Settings
-from syncmill.state.project import Project, open_project
-from syncmill.system.checkout import NotACheckout, find_checkout
+from syncmill.state.project import Project, open_project, open_project_in_any_state
+from syncmill.system.checkout import NotACheckout
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
@@ -34,8 +34,8 @@ html_option = click.option(
 candidate_option = click.option("--candidate", metavar="ID", help="A candidate's id, number or agent.")
 
 
-def _open(repo: Path | None) -> Project:
-    project = open_project(repo)
+def _announced(project: Project) -> Project:
+    """Print what there is to say about a project's settings, and return it."""
     for notice in project.loaded.notices:
         note(notice)
     return project
@@ -46,28 +46,25 @@ def with_project(callback: Callback) -> Callback:
 
     @wraps(callback)
     def opened(repo: Path | None, **options: Any) -> None:
-        callback(_open(repo), **options)
+        callback(_announced(open_project(repo)), **options)
 
     return repo_option(color_option(opened))
 
 
 def with_project_in_any_state(callback: Callback) -> Callback:
-    """As `with_project`, for a command that must work after an apply has broken syncmill.toml."""
+    """Do as `with_project` does, for a command that must work after an apply has broken syncmill.toml."""
 
     @wraps(callback)
     def opened(repo: Path | None, **options: Any) -> None:
-        try:
-            project = _open(repo)
-        except Problem:
-            project = Project(find_checkout(repo or Path()), load(None))
-        callback(project, **options)
+        callback(_announced(open_project_in_any_state(repo)), **options)
 
     return repo_option(color_option(opened))
 
 
 def open_if_in_checkout(repo: Path | None) -> tuple[Project | None, Settings]:
+    """Return the project, if there is one here, and the settings that hold."""
     try:
-        project = _open(repo)
+        project = _announced(open_project(repo))
     except NotACheckout:
         if repo:
             raise
@@ -76,7 +73,7 @@ def open_if_in_checkout(repo: Path | None) -> tuple[Project | None, Settings]:
 
 
 def with_settings(callback: Callback) -> Callback:
-    """As `with_project`, for a command that also works outside a repository."""
+    """Add `--repo` and `--color`, and pass the settings first. The command also works outside a repository."""
 
     @wraps(callback)
     def loaded(repo: Path | None, **options: Any) -> None:
@@ -110,13 +107,6 @@ def agents_option(help: str) -> Callable[[Callback], Callback]:
 def candidate_argument(*, required: bool) -> Callable[[Callback], Callback]:
     metavar = "CANDIDATE" if required else "[CANDIDATE]"
     return click.argument("name", metavar=metavar, required=required, shell_complete=_complete_run)
-
-
-def gate_options(callback: Callback) -> Callback:
-    """Add `--gate` and `--may-change-tests`."""
-    gate = click.option("--gate", multiple=True, metavar="CMD", help="Use this gate for the task. Repeat for more.")
-    leave = click.option("--may-change-tests", is_flag=True, help="Let a result that changes or removes tests win.")
-    return gate(leave(callback))
 
 
 accept_option = click.option(

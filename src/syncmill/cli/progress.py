@@ -7,41 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from syncmill.cli.output import note, use_color
-from syncmill.engine.progress import Progress
+from syncmill.api.progress import LineProgress
+from syncmill.cli.output import use_color
 from syncmill.model import Usage
-from syncmill.system.detach import announce
 from syncmill.system.text import one_line, printable
 from syncmill.views.figures import duration, thousands
 
 if TYPE_CHECKING:
     from rich.table import Table
-
-_PLAIN_INTERVAL_SECONDS = 1.0
-
-
-class _Plain(Progress):
-    job: str | None = None
-
-    def __init__(self) -> None:
-        self._last: dict[str, tuple[str, float]] = {}
-
-    def begin(self, name: str, subject: str) -> None:
-        self.job = name
-        announce(id=name, subject=subject.partition(" in ")[0])
-
-    def say(self, text: str) -> None:
-        note(text)
-
-    def show(self, worker: str, activity: str, usage: Usage | None = None) -> None:
-        shown, when = self._last.get(worker, ("", -_PLAIN_INTERVAL_SECONDS))
-        if activity != shown and time.monotonic() - when >= _PLAIN_INTERVAL_SECONDS:
-            self._last[worker] = (activity, time.monotonic())
-            note(f"[{worker}] {one_line(activity, 120)}")
-
-    def finish(self, worker: str, outcome: str) -> None:
-        if outcome:
-            self.say(f"[{worker}] {one_line(outcome, 400)}")
 
 
 class _Row(NamedTuple):
@@ -50,11 +23,14 @@ class _Row(NamedTuple):
     usage: Usage | None
 
 
-class _Live(_Plain):
+class _Live(LineProgress):
+    """Shows a row for each worker, and redraws them."""
+
     def __init__(self) -> None:
         from rich.console import Console
         from rich.live import Live
 
+        super().__init__()
         self._rows: dict[str, _Row] = {}
         console = Console(stderr=True, no_color=not use_color(err=True), markup=False, highlight=False, emoji=False)
         self.display = Live(console=console, get_renderable=self._render, transient=True, redirect_stdout=False)
@@ -73,9 +49,9 @@ class _Live(_Plain):
             grid.add_row(frames[int(elapsed * 4) % len(frames)], worker, duration(elapsed), tokens, row.activity)
         return grid
 
-    def say(self, text: str) -> None:
+    def write(self, line: str) -> None:
         with suppress(OSError):
-            self.display.console.print(printable(text), soft_wrap=True)
+            self.display.console.print(printable(line), soft_wrap=True)
 
     def show(self, worker: str, activity: str, usage: Usage | None = None) -> None:
         before = self._rows.get(worker) or _Row(time.monotonic(), "", None)
@@ -87,9 +63,9 @@ class _Live(_Plain):
 
 
 @contextmanager
-def progress_display(*, live: bool = True) -> Iterator[_Plain]:
+def progress_display(*, live: bool = True) -> Iterator[LineProgress]:
     if not (live and sys.stderr.isatty()) or os.environ.get("TERM") == "dumb":
-        yield _Plain()
+        yield LineProgress()
         return
     progress = _Live()
     progress.display.start()

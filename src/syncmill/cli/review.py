@@ -4,8 +4,7 @@ import sys
 
 import click
 
-from syncmill.cli.detach import has_failed
-from syncmill.cli.jobs import follow
+from syncmill.cli.jobs import follow, print_ending
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json, say, use_color
 from syncmill.jobs import job_log
@@ -98,7 +97,8 @@ def _follow(project: Project, name: str | None) -> None:
         ended = name if name and name.isalnum() and job_log(name).exists() else find_run(project, name).id
         job = LiveJob("run", ended, run_subject(ended), 0)
     follow(project, job)
+    has_failed = print_ending(job.id)
     recover_dead_runs(project)
     if run := project.run_store.get(job.id):
         say(f"Run {run.id} is {run.state}.", bold=True)
-    sys.exit(int(has_failed(job.id) or (run is not None and run.state in ("failed", "interrupted"))))
+    sys.exit(int(has_failed or (run is not None and run.state in ("failed", "interrupted"))))

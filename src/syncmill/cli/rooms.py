@@ -1,11 +1,13 @@
 """`room`, and those of its commands that change one."""
 
-from typing import BinaryIO, get_args
+from typing import Any, BinaryIO, get_args
 
 import click
 
-from syncmill.cli.apply import apply_and_report
-from syncmill.cli.detach import detachable
+from syncmill.api.cluster import open_cluster
+from syncmill.api.results import AcceptedVerdict
+from syncmill.api.rooms import ApplyRoom, PlayRound
+from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import (
     accept_option,
     agents_option,
@@ -16,7 +18,8 @@ from syncmill.cli.options import (
 )
 from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
-from syncmill.cli.remote import offered_option, open_cluster, remote_option
+from syncmill.cli.remote import offered_option, remote_option
+from syncmill.cli.request import limit_options, read_prompt
 from syncmill.cli.review import diff_command
 from syncmill.cli.room_reports import (
     compare_room,
@@ -31,7 +34,7 @@ from syncmill.cli.room_reports import (
 from syncmill.cli.room_viewer import attach_room, watch_member
 from syncmill.jobs import Busy
 from syncmill.model import RunRequest
-from syncmill.rooms.decision import Expected, close, expired, prune_rooms, select, selected_candidate
+from syncmill.rooms.decision import Expected, close, expired, prune_rooms, select
 from syncmill.rooms.room import Lineage, Room, Rooms, RoundSetup
 from syncmill.state.project import Project
 from syncmill.system.text import count
@@ -77,7 +80,6 @@ def create(
     as_json: bool,
 ) -> None:
     """Open a room for a task. No agent is called until its first round."""
-    from syncmill.cli.run import read_prompt
     from syncmill.rooms.rounds import create_room
 
     with progress_display(live=False) as progress:
@@ -99,8 +101,9 @@ def create(
 @click.option("--fork", is_flag=True, help="Fork the conversations, and leave the earlier ones as they are.")
 @remote_option
 @prompt_file_option
+@limit_options
 @json_option
-@detachable
+@detach_option
 @with_project
 def round_command(
     project: Project,
@@ -110,23 +113,19 @@ def round_command(
     base_candidate: str | None,
     fresh_session: bool,
     fork: bool,
-    remote: bool,
     prompt_file: BinaryIO | None,
     as_json: bool,
+    detached: bool,
+    **limits: Any,
 ) -> None:
     """Have every member attempt once. With no prompt, an interrupted round is finished."""
-    from syncmill.cli.run import finish_run, read_prompt, run_progress
-    from syncmill.rooms.rounds import play_round
-
     if (lineage == "branch-from") != (base_candidate is not None):
         raise click.UsageError("--lineage branch-from and --base-candidate go together.")
     if fork and (fresh_session or lineage == "fresh"):
         raise click.UsageError("--fork needs the conversations that --fresh-session and --lineage fresh drop.")
     text = None if prompt is None and prompt_file is None else read_prompt(prompt, prompt_file)
     setup = RoundSetup(lineage, base_candidate, fresh_session, fork)
-    with run_progress(project, as_json) as progress:
-        run = play_round(project, name, text, setup, RunRequest(), progress, open_cluster(project, remote))
-    finish_run(project, run, None, as_json)
+    carry_out(project, PlayRound(name, text, setup, RunRequest(**limits)), as_json, detached=detached)
 
 
 @room_command.command("select")
@@ -150,8 +149,6 @@ def select_command(
 ) -> None:
     """Choose a candidate of any round. It must have completed, and not failed the gate."""
     if rationale_file:
-        from syncmill.cli.run import read_prompt
-
         if rationale is not None:
             raise click.UsageError("Give the rationale once: with --rationale or --rationale-file.")
         rationale = read_prompt(None, rationale_file)
@@ -166,15 +163,19 @@ def select_command(
 @accept_option
 @_revision_option
 @json_option
-@detachable
+@detach_option
 @with_project
 def apply_room(
-    project: Project, name: str, verify: bool, accept: tuple[str, ...], revision: int | None, as_json: bool
+    project: Project,
+    name: str,
+    verify: bool,
+    accept: tuple[AcceptedVerdict, ...],
+    revision: int | None,
+    as_json: bool,
+    detached: bool,
 ) -> None:
     """Merge the selection into your files as they are now."""
-    with progress_display(live=False) as progress, Rooms(project).holding(name, progress) as room:
-        chosen = selected_candidate(project, room, revision)
-        apply_and_report(project, chosen, verify, accept, markers=False, branch=None, as_json=as_json)
+    carry_out(project, ApplyRoom(name, verify, accept, revision), as_json, detached=detached, live=verify)
 
 
 @room_command.command("close")

@@ -1,87 +1,38 @@
 """`run` and `continue`."""
 
-import math
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
 import click
-from msgspec.structs import replace
 
-from syncmill.cli.detach import detachable
+from syncmill.api.cluster import open_cluster
+from syncmill.api.runs import ContinueRun, StartRun
 from syncmill.cli.dry_run import print_run_plan
-from syncmill.cli.monitor import monitorable
+from syncmill.cli.launch import carry_out, detach_option
+from syncmill.cli.monitor import run_monitored, wants_monitor
 from syncmill.cli.options import (
-    Callback,
     agents_option,
     candidate_option,
     complete_agent,
-    gate_options,
     json_option,
     prompt_file_option,
     run_argument,
     with_project,
 )
-from syncmill.cli.output import note, print_json
-from syncmill.cli.progress import progress_display
-from syncmill.cli.remote import open_cluster, remote_option
-from syncmill.cli.run_text import print_run
-from syncmill.config.schema import SandboxMode, SelectionMode
-from syncmill.engine.progress import Progress
-from syncmill.model import DifficultyChoice, Run, RunRequest
-from syncmill.runs.find import find_candidate, find_run, named_candidate
+from syncmill.cli.remote import remote_option
+from syncmill.cli.request import limit_options, read_prompt
+from syncmill.config.schema import SelectionMode
+from syncmill.model import RunRequest
 from syncmill.runs.plan import resolve
-from syncmill.runs.request import PROMPT_MAX_BYTES
-from syncmill.runs.start import start
-from syncmill.snapshots.store import Store
+from syncmill.runs.request import check_prompt
 from syncmill.state.project import Project
 from syncmill.strategies.table import STRATEGIES
-from syncmill.system.problem import Problem
-from syncmill.views.runs import run_view
 
 _PLAN_PREFIX = "millflow:"
 
-
-class _Amount(click.FloatRange):
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        amount = super().convert(value, param, ctx)
-        return self.fail("it is not a number.", param, ctx) if math.isnan(amount) else amount
-
-
-def _task_options(callback: Callback) -> Callback:
-    options = (
-        prompt_file_option,
-        click.option(
-            "-t", "--timeout", type=_Amount(0, 10**9, min_open=True), metavar="SECONDS", help="Limit each call."
-        ),
-        click.option(
-            "--emit-patch", type=click.Path(dir_okay=False, path_type=Path), help="Also save the winner's patch."
-        ),
-        click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this."),
-        click.option(
-            "--max-cost", type=_Amount(0, 10**9, min_open=True), metavar="USD", help="Start no call past this."
-        ),
-        click.option(
-            "--difficulty",
-            type=click.Choice(get_args(DifficultyChoice)),
-            help="Use this tier's models; auto only records a guess.",
-        ),
-        click.option("--sandbox", type=click.Choice(get_args(SandboxMode)), help="Whether writes are confined."),
-        click.option(
-            "--writable",
-            multiple=True,
-            type=click.Path(exists=True, resolve_path=True),
-            help="Let agents and the gate write here too.",
-        ),
-        gate_options,
-        json_option,
-    )
-    for option in reversed(options):
-        callback = option(callback)
-    return callback
+_patch_option = click.option(
+    "--emit-patch", type=click.Path(dir_okay=False, path_type=Path), help="Also save the winner's patch."
+)
 
 
 @click.command("run")
@@ -112,9 +63,12 @@ def _task_options(callback: Callback) -> Callback:
 @click.option("--no-continue", is_flag=True, help="Neither record nor resume the agents' own sessions.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
 @remote_option
-@_task_options
-@monitorable
-@detachable
+@prompt_file_option
+@_patch_option
+@limit_options
+@json_option
+@click.option("--monitor/--no-monitor", "monitored", default=None, help="Watch the agents in tmux.")
+@detach_option
 @with_project
 def run_command(
     project: Project,
@@ -122,35 +76,37 @@ def run_command(
     prompt_file: BinaryIO | None,
     emit_patch: Path | None,
     dry_run: bool,
-    remote: bool,
     as_json: bool,
-    **wishes: Any,
+    monitored: bool | None,
+    detached: bool,
+    **options: Any,
 ) -> None:
     """Give a task to agents. Your files stay as they are until you apply.
 
     A prompt that starts with `millflow:` is planned as a workflow instead, and nothing runs yet.
     """
+    if monitored and detached:
+        raise click.UsageError("Give --monitor or --detach; `syncmill monitor` shows a detached run.")
     text = read_prompt(prompt, prompt_file)
-    cluster = open_cluster(project, remote)
     if text.startswith(_PLAN_PREFIX):
         from syncmill.cli.workflow import plan_goal
 
-        if emit_patch or any(wishes[name] for name in ("strategy", "selection", "roles", "gate", "may_change_tests")):
+        if emit_patch or any(options[name] for name in ("strategy", "selection", "roles", "gate", "may_change_tests")):
             raise click.UsageError(
                 f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role, gate or patch file."
             )
-        plan_goal(
-            project, RunRequest(text.removeprefix(_PLAN_PREFIX), **wishes), None, cluster, as_json, dry_run=dry_run
-        )
+        request = RunRequest(text.removeprefix(_PLAN_PREFIX), **options)
+        plan_goal(project, request, None, as_json, dry_run=dry_run, detached=detached)
         return
-    order = resolve(project, RunRequest(text, **wishes), cluster)
-    _require_writable(emit_patch)
+    check_prompt(text)
+    request = RunRequest(text, **options)
+    action = StartRun(request, str(emit_patch) if emit_patch else None)
     if dry_run:
-        print_run_plan(order, as_json)
-        return
-    with run_progress(project, as_json) as progress:
-        run = start(order, progress)
-    finish_run(project, run, emit_patch, as_json)
+        print_run_plan(resolve(project, request, open_cluster(project, request.remote)), as_json)
+    elif not detached and wants_monitor(project, monitored):
+        run_monitored(project, action, as_json)
+    else:
+        carry_out(project, action, as_json, detached=detached)
 
 
 @click.command("continue")
@@ -158,8 +114,11 @@ def run_command(
 @click.argument("prompt", required=False)
 @candidate_option
 @click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
-@_task_options
-@detachable
+@prompt_file_option
+@_patch_option
+@limit_options
+@json_option
+@detach_option
 @with_project
 def continue_command(
     project: Project,
@@ -167,67 +126,17 @@ def continue_command(
     prompt: str | None,
     prompt_file: BinaryIO | None,
     candidate: str | None,
-    fork: bool,
     emit_patch: Path | None,
     as_json: bool,
-    **wishes: Any,
+    detached: bool,
+    **options: Any,
 ) -> None:
     """Send a follow-up to a run's agent. The new result includes the earlier one."""
-    from syncmill.runs.follow_up import FollowUp
-
     # A lone argument is the prompt, unless it is a single word, which is an id without one.
     if prompt is None and prompt_file is None and run_name and len(run_name.split()) > 1:
-        run_name, prompt = None, run_name
+        prompt = run_name
+        run_name = None
     text = read_prompt(prompt, prompt_file)
-    _require_writable(emit_patch)
-    run_name, candidate = named_candidate(run_name, candidate)
-    parent = find_run(project, run_name)
-    chosen = find_candidate(project, parent, candidate)
-    cluster = open_cluster(project, parent.is_remote)
-    with run_progress(project, as_json) as progress:
-        run = FollowUp(project, parent, chosen, RunRequest(text, fork=fork, **wishes), cluster).start(progress)
-    finish_run(project, run, emit_patch, as_json)
-
-
-def read_prompt(prompt: str | None, file: BinaryIO | None) -> str:
-    if prompt == "-" and file is None:
-        prompt, file = None, sys.stdin.buffer
-    if (prompt is None) == (file is None):
-        raise click.UsageError("Give the prompt once: as an argument, or with --prompt-file.")
-    if file is None:
-        return prompt or ""
-    # Enough past the limit for the order to refuse it, whatever decoding removes.
-    content = file.read(2 * PROMPT_MAX_BYTES + 8)
-    return content.decode("utf-8-sig", errors="surrogateescape").replace("\r\n", "\n")
-
-
-def _require_writable(path: Path | None) -> None:
-    if path and not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
-        raise Problem(f"cannot write the patch to {path}", "Name a file in a directory that exists.")
-
-
-@contextmanager
-def run_progress(project: Project, as_json: bool) -> Iterator[Progress]:
-    """A script gets the run even if an error ends it, as when the preflight blocks it or the gate cannot start."""
-    display = None
-    try:
-        with progress_display() as display:
-            yield display
-    except (Problem, OSError):
-        if as_json and display and display.job:
-            print_json(run_view(project, project.run_store.find(display.job)))
-        raise
-
-
-def finish_run(project: Project, run: Run, emit_patch: Path | None, as_json: bool) -> None:
-    if emit_patch and run.winner:
-        patch = Store(project).patch(run.base, find_candidate(project, run, None).commit)
-        emit_patch.write_bytes(patch)
-        note(f"Wrote {emit_patch}")
-    document = run_view(project, run)
-    if as_json:
-        print_json(document)
-    else:
-        # On a terminal, the notices stand just above already.
-        print_run(replace(document, notices=()) if sys.stdout.isatty() and sys.stderr.isatty() else document)
-    sys.exit({"failed": 1, "interrupted": 130}.get(run.state, 0))
+    check_prompt(text)
+    action = ContinueRun(RunRequest(text, **options), run_name, candidate, str(emit_patch) if emit_patch else None)
+    carry_out(project, action, as_json, detached=detached)

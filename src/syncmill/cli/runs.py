@@ -4,7 +4,8 @@ import time
 
 import click
 
-from syncmill.cli.detach import detachable
+from syncmill.api.runs import ResumeRun
+from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.run_text import print_run
@@ -60,18 +61,11 @@ def show_run(project: Project, run_name: str | None, as_json: bool) -> None:
 @runs_command.command("resume")
 @run_argument
 @json_option
-@detachable
+@detach_option
 @with_project
-def resume_interrupted(project: Project, run_name: str | None, as_json: bool) -> None:
+def resume_interrupted(project: Project, run_name: str | None, as_json: bool, detached: bool) -> None:
     """Go on with an interrupted run. Finished calls are not made again, and those with workers are rejoined."""
-    from syncmill.cli.remote import open_cluster
-    from syncmill.cli.run import finish_run, run_progress
-    from syncmill.runs.resume import resume_run
-
-    run = find_run(project, run_name)
-    with run_progress(project, as_json) as progress:
-        run = resume_run(project, run, open_cluster(project, run.is_remote), progress)
-    finish_run(project, run, None, as_json)
+    carry_out(project, ResumeRun(run_name), as_json, detached=detached)
 
 
 @runs_command.command("prune")

@@ -7,12 +7,11 @@ from typing import get_args
 import click
 from msgspec.structs import asdict
 
-from syncmill.cli.detach import detachable
+from syncmill.api.sessions import Checkpoint, CloseSession
+from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
-from syncmill.cli.output import color_option, note, print_json, say, table
+from syncmill.cli.output import color_option, print_json, say, table
 from syncmill.cli.progress import progress_display
-from syncmill.cli.run import finish_run
-from syncmill.cli.run_text import print_run
 from syncmill.sessions import isolated
 from syncmill.sessions.direct import direct_sessions, find_direct, start_direct, stop_direct
 from syncmill.sessions.launch import is_running, memory_advice, memory_commands
@@ -20,7 +19,6 @@ from syncmill.sessions.session import Kind, Session
 from syncmill.state.project import Project, open_database
 from syncmill.system import tmux
 from syncmill.system.problem import Problem
-from syncmill.views.runs import run_view
 from syncmill.views.sessions import OpenedSession, isolated_sessions, latest_checkpoint, session_view
 
 _agent_argument = click.argument("agent", required=False, shell_complete=complete_agent)
@@ -184,34 +182,21 @@ def attach_isolated(project: Project, target: str | None, no_attach: bool, as_js
 @_target_argument
 @_message_option
 @json_option
-@detachable
+@detach_option
 @with_project
-def checkpoint_session(project: Project, target: str | None, message: str | None, as_json: bool) -> None:
+def checkpoint_session(
+    project: Project, target: str | None, message: str | None, as_json: bool, detached: bool
+) -> None:
     """Make an isolated session's edits a run, to diff and apply. The session goes on."""
-    with progress_display() as progress:
-        run = isolated.checkpoint(project, target, message, progress)
-    finish_run(project, run, None, as_json)
+    carry_out(project, Checkpoint(target, message), as_json, detached=detached)
 
 
 @session_command.command("close")
 @_target_argument
 @_message_option
 @json_option
-@detachable
+@detach_option
 @with_project
-def close_session(project: Project, target: str | None, message: str | None, as_json: bool) -> None:
+def close_session(project: Project, target: str | None, message: str | None, as_json: bool, detached: bool) -> None:
     """End an isolated session's agent, checkpoint its unsaved edits, and remove its workspace."""
-    with progress_display() as progress:
-        session, run, rescued = isolated.close(project, target, message, progress)
-    if run and run.state == "interrupted":
-        note(f"Session {session.id} is still open, with all its files.")
-        finish_run(project, run, None, as_json)
-    checkpoint = run_view(project, run) if run else None
-    if as_json:
-        print_json({"id": session.id, "state": "closed", "checkpoint": checkpoint, "rescued": rescued and str(rescued)})
-        return
-    say(f"Closed session {session.id}." + ("" if run else " It had no new edits."))
-    if rescued:
-        say(f"What no checkpoint holds, such as ignored files and stashes, is kept in {rescued}")
-    if checkpoint:
-        print_run(checkpoint)
+    carry_out(project, CloseSession(target, message), as_json, detached=detached)

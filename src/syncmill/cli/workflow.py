@@ -2,33 +2,31 @@
 
 import time
 from collections import deque
-from contextlib import suppress
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 from msgspec.structs import replace
 
-from syncmill.cli.detach import detachable
+from syncmill.api.cluster import open_cluster
+from syncmill.api.workflows import CancelWorkflow, PlanWorkflow, ResumeWorkflow, RunWorkflow, StoreWorkflow
 from syncmill.cli.dry_run import print_run_plan
 from syncmill.cli.jobs import follow
+from syncmill.cli.launch import carry_out, detach_option, result_of
 from syncmill.cli.options import complete_agent, json_option, with_project
 from syncmill.cli.output import print_json, say, table
-from syncmill.cli.progress import progress_display
-from syncmill.cli.remote import call_off, offered_option, open_cluster, remote_option
+from syncmill.cli.remote import offered_option, remote_option
+from syncmill.cli.request import limit_options, read_prompt
 from syncmill.cli.review import print_sections
-from syncmill.cli.run import finish_run, read_prompt, run_progress
 from syncmill.cli.workflow_report import print_plan, print_status
-from syncmill.engine.executor import Cluster
 from syncmill.model import RunRequest
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.live import LiveJob
 from syncmill.state.project import Project
-from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.views.logs import LogSection
 from syncmill.views.workflows import find_node, without_prompts, workflow_logs, workflow_summary, workflow_view
 from syncmill.workflows import lifecycle
-from syncmill.workflows.planning import add_from_file, add_from_planner, resolve_planning
+from syncmill.workflows.planning import resolve_planning
 from syncmill.workflows.reading import FILE_MAX_BYTES
 from syncmill.workflows.records import Workflow, Workflows
 
@@ -68,35 +66,26 @@ def plan_workflow(
     """
     if (goal is None) == (file is None) or (file and planner):
         raise click.UsageError("Give either a goal for the planner, or a plan with --file.")
-    cluster = open_cluster(project, remote)
     if file:
-        _announce(project, add_from_file(project, file.name, file.read(FILE_MAX_BYTES + 1), team, cluster), as_json)
+        carry_out(project, StoreWorkflow(file.name, file.read(FILE_MAX_BYTES + 1), team, remote), as_json, live=False)
     else:
-        plan_goal(project, RunRequest(read_prompt(goal, None), team=team), planner, cluster, as_json)
+        plan_goal(project, RunRequest(read_prompt(goal, None), team=team, remote=remote), planner, as_json)
 
 
 def plan_goal(
     project: Project,
     request: RunRequest,
     planner: str | None,
-    cluster: Cluster | None,
     as_json: bool,
     *,
     dry_run: bool = False,
+    detached: bool = False,
 ) -> None:
-    order = resolve_planning(project, request, planner, cluster)
+    """Have an agent plan a workflow, for `workflow plan` and for a `millflow:` prompt."""
     if dry_run:
-        print_run_plan(order, as_json)
-        return
-    with progress_display() as progress:
-        workflow = add_from_planner(order, progress)
-    _announce(project, workflow, as_json)
-
-
-def _announce(project: Project, workflow: Workflow, as_json: bool) -> None:
-    _show(project, workflow, as_json, prompts=True)
-    with suppress(Problem, OSError):  # the plan is safe, and the next one tries this again
-        lifecycle.prune(project, lifecycle.prunable(project))
+        print_run_plan(resolve_planning(project, request, planner, open_cluster(project, request.remote)), as_json)
+    else:
+        carry_out(project, PlanWorkflow(request, planner), as_json, detached=detached)
 
 
 def _show(project: Project, workflow: Workflow, as_json: bool, *, prompts: bool) -> None:
@@ -126,34 +115,28 @@ def show_workflow(project: Project, name: str | None, prompts: bool, plan_only: 
 @_workflow_argument
 @_team_option
 @remote_option
+@limit_options
 @json_option
-@detachable
+@detach_option
 @with_project
-def run_workflow(project: Project, name: str | None, team: str | None, remote: bool, as_json: bool) -> None:
+def run_workflow(project: Project, name: str | None, as_json: bool, detached: bool, **limits: Any) -> None:
     """Carry out a stored plan, on your files as they are now."""
-    workflow = Workflows(project).find(name)
-    with run_progress(project, as_json) as progress:
-        run = lifecycle.run_workflow(project, workflow, RunRequest(team=team), progress, open_cluster(project, remote))
-    finish_run(project, run, None, as_json)
+    carry_out(project, RunWorkflow(name, RunRequest(**limits)), as_json, detached=detached)
 
 
 @workflow_command.command("resume")
 @_workflow_argument
 @_team_option
 @click.option("--remote/--local", default=None, help="On workers, or here. Default: where it ran before.")
+@limit_options
 @json_option
-@detachable
+@detach_option
 @with_project
-def resume_workflow(project: Project, name: str | None, team: str | None, remote: bool | None, as_json: bool) -> None:
+def resume_workflow(
+    project: Project, name: str | None, remote: bool | None, as_json: bool, detached: bool, **limits: Any
+) -> None:
     """Go on after a failure or an interruption. Finished nodes are not run again."""
-    workflow = Workflows(project).find(name)
-    if remote is None:
-        remote = bool(workflow.run and project.run_store.find(workflow.run).is_remote)
-    with run_progress(project, as_json) as progress:
-        run = lifecycle.resume_workflow(
-            project, workflow, RunRequest(team=team), progress, open_cluster(project, remote)
-        )
-    finish_run(project, run, None, as_json)
+    carry_out(project, ResumeWorkflow(name, RunRequest(**limits), remote), as_json, detached=detached)
 
 
 @workflow_command.command("status")
@@ -221,8 +204,7 @@ def _last_lines(section: LogSection, tail: int | None) -> LogSection:
 @with_project
 def cancel_workflow(project: Project, name: str | None, force: bool, as_json: bool) -> None:
     """End a workflow for good. Its edits so far are kept; `syncmill stop RUN` leaves it resumable."""
-    summary = workflow_summary(project, lifecycle.cancel(project, Workflows(project).find(name), force=force))
-    call_off(project, [summary.run or ""])
+    summary = result_of(project, CancelWorkflow(name, force))
     if as_json:
         print_json(summary)
     else:

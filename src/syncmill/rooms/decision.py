@@ -46,6 +46,8 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
             project.run_store.make_latest(run.id)
             room = rooms.update(room, selection=selection)
         retire_pending(project, room, states.supersede, progress, spare=run.id)
+    if candidate.weakening:
+        progress.say(f"{candidate.label} weakens the tests: {candidate.weakening}")
     if run.gate and not candidate.checks:
         progress.say(f"The gate never finished on {candidate.label}; `room apply --verify` runs it.")
     return room

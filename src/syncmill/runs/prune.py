@@ -14,7 +14,7 @@ from syncmill.runs.recover import holding_run
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.state.tallies import archive
-from syncmill.system import files
+from syncmill.system import debug, files
 from syncmill.system.problem import Problem
 from syncmill.workspaces.pool import Pool
 
@@ -72,8 +72,8 @@ def reclaim_space(project: Project, store: Store) -> None:
 
 
 def tidy(project: Project, store: Store, spare: str) -> None:
-    """After a run. Its result is safe by now, and a chore that fails is tried again next time."""
-    with suppress(Problem, OSError):
+    """Prune and trim after a run. Its result is safe by now, and a chore that fails is tried again next time."""
+    with debug.ignoring("tidying up after a run", Problem, OSError):
         prune(project, store, [run for run in prunable(project, project.settings.runs.keep_last) if run.id != spare])
         Pool(project, store).trim()
         stamp = project.directory / "tidied"

@@ -14,6 +14,7 @@ from syncmill.state.run_store import RunStore
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.files import private_directory
 from syncmill.system.places import state_directory
+from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 
 
@@ -133,3 +134,11 @@ def open_project(repo: Path | None) -> Project:
     if not repo and not from_environment and loaded.settings.repo_root != ".":
         return open_project(checkout.root / Path(loaded.settings.repo_root).expanduser())
     return Project(checkout, loaded)
+
+
+def open_project_in_any_state(repo: Path | None) -> Project:
+    """Open a project, with the user's own settings alone if the repository's cannot be read."""
+    try:
+        return open_project(repo)
+    except Problem:
+        return Project(find_checkout(repo or Path()), load(None))

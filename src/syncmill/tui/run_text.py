@@ -4,8 +4,9 @@ from syncmill.system.text import name_some
 from syncmill.tui.text import Lines, heading, joined, line, paragraphs, table, word
 from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
 from syncmill.views.figures import cost, duration, size, thousands, tokens, verdict, verdict_with_tests
+from syncmill.views.jobs import Activity
 from syncmill.views.rooms import RoomCandidate
-from syncmill.views.runs import CandidateView, Document, RunView
+from syncmill.views.runs import CandidateView, RunView
 
 _RECENT_STEPS = 3
 _FILES_SHOWN = 30
@@ -36,13 +37,13 @@ def why(run: RunView) -> Lines:
     return [each for text in (run.reason, judges_reasons(run)) if text for each in paragraphs(text, most=20)]
 
 
-def summary(run: RunView, calls: list[Document]) -> Lines:
+def summary(run: RunView, calls: list[Activity]) -> Lines:
     """`calls` are its activities, of which those still going on are shown."""
     lines = [*headline(run), *paragraphs(run.prompt, most=8, rest=f"`syncmill runs show {run.id}`")]
-    for call in (each for each in calls if each["status"] == "running"):
-        doing = line(f"{call['step']} · {duration(call['seconds'])}", "dim")
-        lines += [joined(line(f"● {call['agent']}", "bold cyan"), doing)]
-        lines += [joined(line("│", "dim"), line(step), gap=" ") for step in call["lines"][-_RECENT_STEPS:]]
+    for call in (each for each in calls if each.status == "running"):
+        doing = line(f"{call.step} · {duration(call.seconds)}", "dim")
+        lines += [joined(line(f"● {call.agent}", "bold cyan"), doing)]
+        lines += [joined(line("│", "dim"), line(step), gap=" ") for step in call.lines[-_RECENT_STEPS:]]
     if candidates := [each for each in run.candidates if each.status != "running"]:
         rows = [
             ("*" * (each.id == result_of(run)), each.id, each.agent, verdict(each), size(each), *spent(each))

@@ -23,7 +23,7 @@ from syncmill.tui.reader import Reader, catch_up
 from syncmill.tui.text import heading, paragraphs, table
 from syncmill.tui.typeahead import InOrder
 from syncmill.tui.view import Keys, Page, View, key
-from syncmill.views.jobs import is_in_background, job_error, live_job_documents
+from syncmill.views.jobs import is_in_background, job_error, live_job_views
 
 _LIVE_SECONDS = 0.5
 _MOVING = "Move with the arrows, page keys, home and end. Tab goes to the next pane."
@@ -146,9 +146,9 @@ class Shell(InOrder):
         """Show a run that has just been detached."""
 
     async def _watch_jobs(self) -> None:
-        live = await self.read(live_job_documents)
-        self._tab_bar.show(self.checkout.name, len({job["pid"] for job in live}))
-        working = {name for name in (*self._awaited, *(job["id"] for job in live)) if is_in_background(name)}
+        live = await self.read(live_job_views)
+        self._tab_bar.show(self.checkout.name, len({job.pid for job in live}))
+        working = {name for name in (*self._awaited, *(job.id for job in live)) if is_in_background(name)}
         self._awaited |= working
         for name in self._awaited - working:
             if error := job_error(name):

@@ -1,77 +1,112 @@
-"""Jobs, and what their agents are doing. Each costs little enough to be polled."""
+"""Jobs, and what their agents are doing. Each view costs little enough to be polled."""
 
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from syncmill.board.shifts import shifts
-from syncmill.jobs import JOB_DOCUMENT, is_held, job_log
+from msgspec import Struct
+
+from syncmill.board.job_history import job_history
+from syncmill.jobs import is_held, job_log, read_ending
 from syncmill.runs.live import live_jobs
 from syncmill.state.project import Project
 from syncmill.system import files
-from syncmill.views.runs import Document
 
 _TAIL_BYTES = 256 << 10
 _TAIL_LINES = 300
 
 
-def live_job_documents(project: Project) -> list[Document]:
-    return [{"id": job.id, "kind": job.kind, "pid": job.pid} for job in live_jobs(project)]
+class LiveJobView(Struct, frozen=True):
+    """A process that is working in the project."""
+
+    id: str
+    """Its id, which for a run's job is the run's."""
+    kind: str
+    """What it works on, such as `run`, `room` or `board`."""
+    pid: int | None
+    """Its process, while it is alive."""
 
 
-def job_documents(project: Project, limit: int) -> list[Document]:
-    """Those alive, then the detached among the board's and the latest runs, by when they last printed."""
-    live = {job["id"]: job for job in live_job_documents(project)}
-    kinds = dict.fromkeys(shifts(project), "board") | {run.id: "run" for run in project.run_store.runs(limit=limit)}
+class JobView(LiveJobView, frozen=True):
+    """A job that is alive, or a detached one that has ended."""
+
+    state: str
+    """`running`, or else the state of its run, or `ended`."""
+    run: str | None
+    """The run that it works or worked on."""
+    prompt: str
+    """That run's task."""
+
+
+class Activity(Struct, frozen=True):
+    """What the agent of one call has done so far."""
+
+    agent: str
+    step: str
+    candidate: str | None
+    status: str
+    seconds: float
+    lines: list[str]
+
+
+def live_job_views(project: Project) -> list[LiveJobView]:
+    return [LiveJobView(job.id, job.kind, job.pid) for job in live_jobs(project)]
+
+
+def job_views(project: Project, limit: int) -> list[JobView]:
+    """List the jobs that are alive, then the detached among the board's and the latest runs, latest to print first."""
+    live = {job.id: job for job in live_job_views(project)}
+    kinds = dict.fromkeys(job_history(project), "board")
+    kinds |= {run.id: "run" for run in project.run_store.runs(limit=limit)}
     printed = {}
     for name in kinds.keys() - live.keys():
         with suppress(FileNotFoundError):
             printed[name] = job_log(name).stat().st_mtime
-    documents = []
+    views = []
     for name in (*live, *sorted(printed, key=printed.__getitem__, reverse=True)):
         run = project.run_store.get(name) or project.run_store.latest_of(name)
-        job = live.get(name) or {"id": name, "kind": kinds[name], "pid": None}
-        state = "running" if name in live else run.state if run else "ended"
-        documents.append(job | {"state": state, "run": run and run.id, "prompt": run.prompt if run else ""})
-    return documents
+        job = live.get(name) or LiveJobView(name, kinds[name], None)
+        state = run.state if run else "ended"
+        if name in live:
+            state = "running"
+        views.append(JobView(job.id, job.kind, job.pid, state, run.id if run else None, run.prompt if run else ""))
+    return views
 
 
 def _last_lines(path: Path) -> list[str]:
     try:
-        lines = JOB_DOCUMENT.sub("", files.tail(path, _TAIL_BYTES)).removesuffix("\n").split("\n")
-        is_cut = len(lines) > _TAIL_LINES or path.stat().st_size > _TAIL_BYTES
+        text = files.tail(path, _TAIL_BYTES)
+        size = path.stat().st_size
     except FileNotFoundError:
         return []
-    notice = [f"[only the end is shown; all of it is in {path}]"] * is_cut
-    return [] if lines == [""] else notice + lines[-_TAIL_LINES:]
+    lines = text.removesuffix("\n").split("\n") if text else []
+    if len(lines) > _TAIL_LINES or size > _TAIL_BYTES:
+        return [f"[only the end is shown; all of it is in {path}]", *lines[-_TAIL_LINES:]]
+    return lines
 
 
 def job_output(name: str) -> list[str]:
-    """Empty for a job that runs in a terminal."""
-    return _last_lines(job_log(name))
+    """Return the end of a detached job's progress, and its error. A job that runs in a terminal has none."""
+    return [*_last_lines(job_log(name)), *job_error(name).splitlines()]
 
 
 def is_in_background(name: str) -> bool:
-    """A detached job holds its log until it has said how it ended, which is after it lets go of its subject."""
+    """True until a detached job has said how it ended, which is after it lets go of its subject."""
     return is_held(job_log(name))
 
 
 def job_error(name: str) -> str:
-    """The error that ended a detached job, with its hint."""
-    _, label, error = "\n".join(["", *job_output(name)]).rpartition("\nError: ")
-    return f"Error: {error}" if label else ""
+    """Return the error that ended a detached job, with its hint, or nothing."""
+    ending = read_ending(name)
+    if ending is None or ending.error is None:
+        return ""
+    return f"Error: {ending.error.cause}\nHint: {ending.error.hint}"
 
 
-def activities(project: Project, run_id: str) -> list[Document]:
-    """What the agent of each call has done so far."""
-    return [
-        {
-            "agent": call.agent,
-            "step": call.step,
-            "candidate": call.candidate,
-            "status": call.status,
-            "seconds": time.time() - call.started if call.status == "running" else call.seconds,
-            "lines": _last_lines(project.logs(run_id) / f"call-{call.number}.activity"),
-        }
-        for call in project.run_store.calls(run_id)
-    ]
+def activities(project: Project, run_id: str) -> list[Activity]:
+    found = []
+    for call in project.run_store.calls(run_id):
+        seconds = time.time() - call.started if call.status == "running" else call.seconds
+        lines = _last_lines(project.logs(run_id) / f"call-{call.number}.activity")
+        found.append(Activity(call.agent, call.step, call.candidate, call.status, seconds, lines))
+    return found

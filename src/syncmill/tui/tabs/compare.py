@@ -113,9 +113,7 @@ class Compare(View):
     def _body(self, project: Project, candidate: CandidateView, shows: Shows, dark: bool) -> Lines:
         name, run = candidate.id, project.run_store.find(self._name_of_run)
         if candidate.status == "running":
-            steps = [
-                step for call in activities(project, run.id) if call["candidate"] == name for step in call["lines"]
-            ]
+            steps = [step for call in activities(project, run.id) if call.candidate == name for step in call.lines]
             return paragraphs("\n".join(f"> {step}" for step in steps) or "Starting…")
         if shows == "output":
             lines = []

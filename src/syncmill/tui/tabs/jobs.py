@@ -8,11 +8,10 @@ from syncmill.tui.command import Command
 from syncmill.tui.run_forms import stop_form
 from syncmill.tui.text import Lines, paragraphs
 from syncmill.tui.view import Browser, Keys, key
-from syncmill.views.jobs import activities, job_documents, job_output
-from syncmill.views.runs import Document
+from syncmill.views.jobs import JobView, activities, job_output, job_views
 
 
-class Jobs(Browser[Document]):
+class Jobs(Browser[JobView]):
     HEADER = ("JOB", "KIND", "STATE", "PROCESS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("f", "follow", "Follow", "Keep to the end of the log, or stop doing so"),
@@ -25,21 +24,21 @@ class Jobs(Browser[Document]):
     empty = "No jobs. What you start here goes on after you quit, and is listed when you come back."
     follows = True
 
-    def fetch(self, project: Project, limit: int) -> list[Document]:
-        return job_documents(project, limit)
+    def fetch(self, project: Project, limit: int) -> list[JobView]:
+        return job_views(project, limit)
 
-    def key_of(self, row: Document) -> str:
-        return str(row["id"])
+    def key_of(self, row: JobView) -> str:
+        return str(row.id)
 
-    def state_of(self, row: Document) -> str:
-        return str(row["state"])
+    def state_of(self, row: JobView) -> str:
+        return str(row.state)
 
-    def cells(self, row: Document) -> Sequence[object]:
-        return row["id"], row["kind"], row["state"], row["pid"] or "-", row["prompt"]
+    def cells(self, row: JobView) -> Sequence[object]:
+        return row.id, row.kind, row.state, row.pid or "-", row.prompt
 
-    def describe(self, project: Project, row: Document) -> Lines:
-        if not (lines := job_output(row["id"])) and row["run"]:
-            lines = [f"[{call['agent']}] {each}" for call in activities(project, row["run"]) for each in call["lines"]]
+    def describe(self, project: Project, row: JobView) -> Lines:
+        if not (lines := job_output(row.id)) and row.run:
+            lines = [f"[{call['agent']}] {each}" for call in activities(project, row.run) for each in call.lines]
         return paragraphs("\n".join(lines[-500:]) or "It has printed nothing yet.")
 
     def action_follow(self) -> None:
@@ -51,10 +50,10 @@ class Jobs(Browser[Document]):
         self.shell.wake()
 
     def action_stop(self) -> None:
-        self.app.push_screen(stop_form(self.row["id"], self.row["prompt"]))
+        self.app.push_screen(stop_form(self.row.id, self.row.prompt))
 
     def action_kill(self) -> None:
-        self.app.push_screen(stop_form(self.row["id"], self.row["prompt"], force=True))
+        self.app.push_screen(stop_form(self.row.id, self.row.prompt, force=True))
 
     def action_recover(self) -> None:
         self.shell.run_command(Command("recover"))

@@ -2,22 +2,23 @@
 
 import time
 
-from syncmill.jobs import is_held, job_log
+from syncmill.jobs import forget_job, is_held, job_log
 from syncmill.state.project import Project
 from syncmill.system import files
 
 _KEPT = 20
 
 
-def shifts(project: Project) -> list[str]:
+def job_history(project: Project) -> list[str]:
     return [path.suffix[1:] for path in project.directory.glob("shifts/*")]
 
 
-def add_shift(project: Project, job: str) -> None:
-    """The oldest that have ended go, with their logs."""
+def add_to_history(project: Project, job: str) -> None:
+    """Note a job. The oldest that have ended go, with their logs."""
     directory = files.private_directory(project.directory / "shifts")
     (directory / f"{time.time_ns()}.{job}").touch()
     for path in sorted(directory.iterdir())[:-_KEPT]:
-        if not is_held(log := job_log(path.suffix[1:])):
-            log.unlink(missing_ok=True)
+        name = path.suffix[1:]
+        if not is_held(job_log(name)):
+            forget_job(name)
             path.unlink(missing_ok=True)

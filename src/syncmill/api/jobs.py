@@ -1,0 +1,142 @@
+"""Having an action carried out by a job: a process of its own, which outlives the one that asked.
+
+The job reads a `JobRequest` on stdin, writes progress on stderr, and ends with a `JobEnding` on stdout. Once its input
+is accepted it says so on a pipe, so that a mistake is reported to whoever asked as it would be in the foreground.
+"""
+
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, Any, Generic
+
+import msgspec
+from msgspec import Raw, Struct
+
+from syncmill.api.action import Action, Outcome, Result, action_of_kind
+from syncmill.jobs import JobEnding, JobError, job_log
+from syncmill.system.locks import Lock
+from syncmill.system.problem import Problem
+
+JOB_COMMAND = (sys.executable, "-P", "-m", "syncmill.api.job_process")
+
+
+class JobRequest(Struct, frozen=True):
+    """What a job is asked to do."""
+
+    repo: bytes
+    kind: str
+    action: Raw
+    prints_json: bool = False
+    """Whoever follows the job later is to be shown its result as JSON."""
+    log: bytes | None = None
+    """The file that its stderr leads to, which takes the job's id as its name."""
+    channel: int | None = None
+    """The descriptor on which it says that it has begun."""
+
+
+class Begun(Struct, frozen=True):
+    """A job's word that its input is accepted."""
+
+    id: str
+    subject: str
+
+
+class Job(Generic[Result]):
+    """A job that this process has started."""
+
+    def __init__(
+        self, process: subprocess.Popen[bytes], output: IO[bytes], begun: Begun | None, early_log: str
+    ) -> None:
+        self.pid = process.pid
+        self.begun = begun
+        """None if it ended before it began any work under an id."""
+        self.early_log = early_log
+        """What it printed, in that case."""
+        self._process = process
+        self._output = output
+        # A caller may live long and never wait, and the process must not stay a zombie.
+        threading.Thread(target=process.wait, daemon=True).start()
+
+    def has_ended(self) -> bool:
+        return self._process.poll() is not None
+
+    def wait(self) -> Outcome[Result]:
+        """Wait for the job to end, and return its outcome. Call it once."""
+        self._process.wait()
+        with self._output:
+            self._output.seek(0)
+            return outcome_of(self._output.read())
+
+    def leave(self) -> None:
+        """Let the job go on with nobody waiting for it."""
+        self._output.close()
+
+
+def job_request(repo: Path, action: Action[Any], **more: Any) -> bytes:
+    try:
+        encoded = msgspec.json.encode(action)
+    except UnicodeEncodeError:
+        raise Problem("the input is not UTF-8 text", "Check your terminal's encoding, or the file's.") from None
+    return msgspec.json.encode(JobRequest(os.fsencode(repo), action.kind(), Raw(encoded), **more))
+
+
+def launch(repo: Path, action: Action[Result], *, prints_json: bool = False) -> Job[Result]:
+    """Start a job, and return once it has begun or ended. This works from any thread.
+
+    The job holds its log's lock for as long as it lives.
+    """
+    log = job_log(f"starting {os.urandom(6).hex()}")
+    ours, theirs = os.pipe()
+    with open(ours, "rb") as channel, open(theirs, "wb") as their_end, TemporaryFile() as given:
+        given.write(job_request(repo, action, prints_json=prints_json, log=os.fsencode(log), channel=theirs))
+        given.seek(0)
+        # A file and not a pipe, which would hold the job up if nobody read it.
+        output = TemporaryFile()  # noqa: SIM115
+        with log.open("ab") as errors, Lock.wait(log) as writing:
+            process = subprocess.Popen(
+                JOB_COMMAND,
+                stdin=given,
+                stdout=output,
+                stderr=errors,
+                pass_fds=[theirs, writing.descriptor],
+                start_new_session=True,
+            )
+        their_end.close()
+        if line := channel.readline():
+            return Job(process, output, msgspec.json.decode(line, type=Begun), "")
+    process.wait()
+    printed = log.read_text("utf-8", errors="replace")
+    log.unlink()
+    return Job(process, output, None, printed)
+
+
+def perform_in_job(repo: Path, action: Action[Result]) -> Result:
+    """Have a job carry an action out, and return its result or raise its Problem."""
+    return launch(repo, action).wait().unwrap()
+
+
+def ending_of(outcome: Outcome[Any], request: JobRequest) -> JobEnding:
+    problem = outcome.problem
+    error = JobError(_as_unicode(problem.cause), _as_unicode(problem.hint)) if problem else None
+    notices = tuple(map(_as_unicode, outcome.notices))
+    result = Raw(msgspec.json.encode(outcome.result))
+    return JobEnding(request.kind, outcome.exit_code, result, error, notices, request.prints_json)
+
+
+def outcome_of(ending: JobEnding | bytes) -> Outcome[Any]:
+    """Read a job's ending, or what it wrote on stdout. A job that was killed has written nothing."""
+    if isinstance(ending, bytes):
+        try:
+            ending = msgspec.json.decode(ending, type=JobEnding)
+        except msgspec.DecodeError:
+            return Outcome(1, problem=Problem("the job was killed", "`syncmill recover` settles what it left."))
+    result = msgspec.json.decode(ending.result, type=action_of_kind(ending.kind).result_type() | None)
+    problem = Problem(ending.error.cause, ending.error.hint) if ending.error else None
+    return Outcome(ending.exit_code, result, problem, ending.notices)
+
+
+def _as_unicode(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()

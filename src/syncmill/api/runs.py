@@ -1,0 +1,190 @@
+"""The actions that start, continue, resume, judge and stop runs.
+
+The engine is slow to import, so each action imports what it needs.
+"""
+
+import os
+from pathlib import Path
+
+from syncmill.api.action import INTERRUPTED, Action, Unfinished
+from syncmill.api.cluster import call_off, open_cluster
+from syncmill.api.progress import LineProgress
+from syncmill.jobs import Jobs
+from syncmill.model import Run, RunRequest, run_of
+from syncmill.runs.dead_runs import recover_dead_runs, run_subject
+from syncmill.runs.find import find_candidate, find_named, find_run, named_candidate
+from syncmill.runs.live import find_live_job
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.views.changes import GateView, StoppedJob
+from syncmill.views.runs import RunView, run_view
+
+
+class RunAction(Action[RunView], frozen=True):
+    """An action that plays a run. Its result is the run, even if an error ended it once it had begun."""
+
+    def play(self, project: Project, progress: LineProgress) -> Run:
+        raise NotImplementedError
+
+    def perform(self, project: Project, progress: LineProgress) -> RunView:
+        try:
+            return run_view(project, self.play(project, progress))
+        except (Problem, OSError) as error:
+            run = project.run_store.get(progress.job) if progress.job else None
+            if run is None:
+                raise
+            raise Unfinished(error, run_view(project, run)) from None
+
+    @staticmethod
+    def exit_code(result: RunView) -> int:
+        return {"failed": 1, "interrupted": INTERRUPTED}.get(result.state, 0)
+
+
+class StartRun(RunAction, frozen=True):
+    """Give a task to agents."""
+
+    request: RunRequest
+    patch_file: str | None = None
+    """Where to save the winner's patch too."""
+
+    def play(self, project: Project, progress: LineProgress) -> Run:
+        from syncmill.runs.plan import resolve
+        from syncmill.runs.start import start
+
+        plan = resolve(project, self.request, open_cluster(project, self.request.remote))
+        _require_writable(self.patch_file)
+        run = start(plan, progress)
+        _save_patch(project, run, self.patch_file, progress)
+        return run
+
+
+class ContinueRun(RunAction, frozen=True):
+    """Send a follow-up to the agent of a run's result, or of another of its candidates."""
+
+    request: RunRequest
+    run: str | None = None
+    candidate: str | None = None
+    patch_file: str | None = None
+
+    def play(self, project: Project, progress: LineProgress) -> Run:
+        from syncmill.runs.follow_up import FollowUp
+
+        _require_writable(self.patch_file)
+        run_name, candidate_name = named_candidate(self.run, self.candidate)
+        parent = find_run(project, run_name)
+        candidate = find_candidate(project, parent, candidate_name)
+        cluster = open_cluster(project, parent.is_remote)
+        run = FollowUp(project, parent, candidate, self.request, cluster).start(progress)
+        _save_patch(project, run, self.patch_file, progress)
+        return run
+
+
+class ResumeRun(RunAction, frozen=True):
+    """Go on with an interrupted run."""
+
+    run: str | None = None
+
+    def play(self, project: Project, progress: LineProgress) -> Run:
+        from syncmill.runs.resume import resume_run
+
+        run = find_run(project, self.run)
+        return resume_run(project, run, open_cluster(project, run.is_remote), progress)
+
+
+class GateAgain(Action[GateView], frozen=True):
+    """Run the gate again: on a candidate, or on a run's result, or on all its changes if it has none."""
+
+    name: str | None = None
+    gate: tuple[str, ...] = ()
+    may_change_tests: bool = False
+
+    def perform(self, project: Project, progress: LineProgress) -> GateView:
+        from syncmill.runs.regate import gate_again
+
+        run, candidate_name = find_named(project, self.name)
+        if run.state == "running":
+            raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
+        finished = [made for made in project.run_store.candidates(run.id) if made.status == "completed"]
+        candidates = [candidate for candidate in finished if candidate.is_a_change]
+        if candidate_name or run.state in ("pending", "applied") or not candidates:
+            candidates = [find_candidate(project, run, candidate_name)]
+        run = gate_again(project, run, candidates, progress, commands=self.gate, may_change_tests=self.may_change_tests)
+        return GateView(run_view(project, run), tuple(candidate.id for candidate in candidates))
+
+    @staticmethod
+    def exit_code(result: GateView) -> int:
+        run = result.run
+        gated = [candidate for candidate in run.candidates if candidate.id in result.gated]
+        stands = [made.verdict != "failed" and (not made.weakening or made.id == run.winner) for made in gated]
+        return 0 if any(stands) else 1
+
+
+class SelectCandidate(Action[RunView], frozen=True):
+    """Overrule a run's winner."""
+
+    name: str
+
+    def perform(self, project: Project, progress: LineProgress) -> RunView:
+        run, candidate_name = find_named(project, self.name)
+        if candidate_name is None:
+            labels = ", ".join(candidate.label for candidate in project.run_store.candidates(run.id))
+            raise Problem(
+                f"{self.name!r} names a run, not a candidate", f"Name one of its candidates: {labels or 'it has none'}."
+            )
+        candidate = find_candidate(project, run, candidate_name)
+        if run.owner and run.owner.kind == "room":
+            from syncmill.rooms import decision
+
+            decision.select(project, run.owner.id, candidate.id, "", decision.Expected(None, None), progress)
+        else:
+            from syncmill.runs.select import select
+
+            select(project, candidate, progress)
+        return run_view(project, project.run_store.find(run.id))
+
+
+class StopJob(Action[StoppedJob], frozen=True):
+    """End a job and its agents, here and on workers. Their edits so far are kept."""
+
+    name: str | None = None
+    force: bool = False
+
+    def perform(self, project: Project, progress: LineProgress) -> StoppedJob:
+        jobs = Jobs(project.database)
+        was_running = [run.id for run in project.run_store.runs("running") if jobs.is_alive(run_subject(run.id))]
+        try:
+            job = find_live_job(project, self.name)
+        except Problem:
+            run_id = self._stop_on_workers(project, progress)
+            if run_id is None:
+                raise
+            return StoppedJob(run_id, project.run_store.find(run_id).state, run_subject(run_id))
+        jobs.stop(job.subject, force=self.force)
+        recover_dead_runs(project)
+        call_off(project, was_running, progress.say)
+        run = project.run_store.get(job.id)
+        return StoppedJob(job.id, run.state if run else "stopped", job.subject)
+
+    def _stop_on_workers(self, project: Project, progress: LineProgress) -> str | None:
+        """Stop a run whose process is gone while its agents work on, and return its id."""
+        try:
+            run = project.run_store.latest_of(self.name or "") or find_run(project, self.name and run_of(self.name))
+        except Problem:
+            return None
+        recover_dead_runs(project)
+        return run.id if call_off(project, [run.id], progress.say) else None
+
+
+def _require_writable(patch_file: str | None) -> None:
+    if patch_file is None:
+        return
+    path = Path(patch_file)
+    if not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
+        raise Problem(f"cannot write the patch to {path}", "Name a file in a directory that exists.")
+
+
+def _save_patch(project: Project, run: Run, patch_file: str | None, progress: LineProgress) -> None:
+    if patch_file and run.winner:
+        Path(patch_file).write_bytes(Store(project).patch(run.base, find_candidate(project, run, None).commit))
+        progress.say(f"Wrote {patch_file}")

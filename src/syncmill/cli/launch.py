@@ -1,0 +1,51 @@
+"""Carrying an action out for a command: here with its progress shown, or with `--detach` in a job."""
+
+from typing import Any, NoReturn
+
+import click
+
+from syncmill.api.action import Action, Outcome, Result, perform
+from syncmill.cli.output import print_json, say
+from syncmill.cli.progress import progress_display
+from syncmill.cli.results import finish
+from syncmill.state.project import Project
+
+detach_option = click.option("--detach", "detached", is_flag=True, help="Go on in the background.")
+
+
+def perform_here(project: Project, action: Action[Result], *, live: bool = True) -> Outcome[Result]:
+    """Carry an action out in this process. `live` allows a display that redraws itself."""
+    with progress_display(live=live) as progress:
+        return perform(project, action, progress)
+
+
+def result_of(project: Project, action: Action[Result]) -> Result:
+    """Carry out an action that is soon done, and return its result."""
+    with progress_display(live=False) as progress:
+        return action.perform(project, progress)
+
+
+def carry_out(
+    project: Project, action: Action[Any], as_json: bool, *, detached: bool = False, live: bool = True
+) -> None:
+    """Carry an action out, and print its result. A detached one only has its id printed."""
+    if not detached:
+        finish(perform_here(project, action, live=live), as_json)
+    from syncmill.api.jobs import launch
+
+    job = launch(project.checkout.root, action, prints_json=as_json)
+    if job.begun is None:
+        finish_early(job.wait(), job.early_log, as_json)
+    job.leave()
+    name = job.begun.id
+    if as_json:
+        print_json({"id": name, "state": "running", "pid": job.pid, "winner": None, "candidates": []})
+    else:
+        say(f"{job.begun.subject.capitalize()} goes on in the background.")
+        say(f"Next: syncmill logs {name} --follow, or syncmill stop {name}", bold=True)
+
+
+def finish_early(outcome: Outcome[Any], log: str, as_json: bool) -> NoReturn:
+    """Report a job that ended before it began any work, as if it had run in the foreground."""
+    click.echo(log, nl=False, err=True)
+    finish(outcome, as_json)
