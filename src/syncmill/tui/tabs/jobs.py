@@ -38,7 +38,7 @@ class Jobs(Browser[JobView]):
 
     def describe(self, project: Project, row: JobView) -> Lines:
         if not (lines := job_output(row.id)) and row.run:
-            lines = [f"[{call['agent']}] {each}" for call in activities(project, row.run) for each in call.lines]
+            lines = [f"[{call.agent}] {each}" for call in activities(project, row.run) for each in call.lines]
         return paragraphs("\n".join(lines[-500:]) or "It has printed nothing yet.")
 
     def action_follow(self) -> None:
