@@ -14,7 +14,6 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 NOT_OUR_PROCESS = "gate/runners/hooks/"
 # Where a module's name is not its package's. The first that fits counts.
 PACKAGES = {
-    "acp": "agent-client-protocol",
     "google.protobuf": "protobuf",
     "kingfisher_sdk": "kingfisher-secret-scanner",
     "langgraph.store.sqlite": "langgraph-checkpoint-sqlite",
