@@ -122,7 +122,7 @@ def _row(*cells: str) -> str:
 
 
 def _table(header: list[str], rows: list[str]) -> str:
-    rule = "|" + "---|" * len(header)
+    rule = "|" + "".join("---|" for _ in header)
     return "\n".join([_row(*header), rule, *rows, ""])
 
 

@@ -88,13 +88,22 @@ def print_sections(sections: list[LogSection], as_json: bool) -> None:
         say(section.text.rstrip() + "\n")
 
 
+def _ended_job_id(project: Project, name: str | None) -> str:
+    """Find the job that a name stands for: an owner's latest run, a job that left a log, or a run."""
+    owned_run = project.run_store.latest_of(name) if name else None
+    if owned_run:
+        name = owned_run.id
+    if name and name.isalnum() and job_log(name).exists():
+        return name
+    return find_run(project, name).id
+
+
 def _follow(project: Project, name: str | None) -> None:
-    """A job that has ended already is shown all the same."""
+    """Print a job's log as it grows, and exit as the job did. One that has ended already is shown all the same."""
     try:
         job = find_live_job(project, name)
     except Problem:
-        name = owned.id if name and (owned := project.run_store.latest_of(name)) else name
-        ended = name if name and name.isalnum() and job_log(name).exists() else find_run(project, name).id
+        ended = _ended_job_id(project, name)
         job = LiveJob("run", ended, run_subject(ended), 0)
     follow(project, job)
     has_failed = print_ending(job.id)
