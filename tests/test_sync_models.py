@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import SYNCMILL, wait_for
-from syncmill.sync.instructions.checks import Refused, require_identifiers
+from syncmill.sync.instructions.checks import UnusableAnswer, require_identifiers
 
 CLAUDE, CODEX, CANON = ".claude/CLAUDE.md", ".codex/AGENTS.md", ".config/syncmill/canon.md"
 FOLDED = "## Promoted from claude\n\n- Deploys go through ci.example.com only.\n- Prefers the Helix editor.\n"
@@ -125,7 +125,7 @@ def test_one_retry_names_what_was_lost(home_with_facts):
     ["https://a.example/x?y=1", "db.staging.internal", "DB_HOST", "10.0.0.7", "550e8400-e29b-41d4-a716-446655440000"],
 )
 def test_identifiers(lost):
-    with pytest.raises(Refused) as refusal:
+    with pytest.raises(UnusableAnswer) as refusal:
         require_identifiers(f"See {lost}, and main.py.", "See DB_HOST_2.")
     assert refusal.value.lost == [lost]
 

@@ -1,20 +1,24 @@
 """The marked block that we own in a file. Everything around it stays byte for byte."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from syncmill.sync.markdown import fenced, normalised
 from syncmill.sync.records import Written, digest
 
+_BOM = "\ufeff"
 _MARKER = re.compile(r"\ufeff?[ \t]*(?:<!--|#) syncmill:(begin|end)\b(?: ([0-9a-f]{16}))?")
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 
 
 class Damaged(Exception):
-    pass
+    """A file's markers do not make one block."""
 
 
 class Parts(NamedTuple):
+    """A file's text, cut around our block. Without a block, all of it is `before`."""
+
     before: str
     block: str = ""
     """With its markers; empty if there is none."""
@@ -24,68 +28,109 @@ class Parts(NamedTuple):
 
     @property
     def body(self) -> str:
-        return "".join(_LINES.findall(normalised(self.block))[1:-1]).strip("\n")
+        """The text between the markers."""
+        inner_lines = lines_of(normalised(self.block))[1:-1]
+        return "".join(inner_lines).strip("\n")
 
     @property
     def is_edited(self) -> bool:
-        """An old block that came back, say from a dotfiles repository, is only stale."""
+        """True if someone changed the body. An old block that came back, say from dotfiles, is only stale."""
         return bool(self.block) and digest(self.body) != self.stated
 
     @property
     def outside(self) -> str:
         """The rest of the file, with its lines where they were."""
-        return normalised(self.before + "\n" * len(_LINES.findall(self.block)) + self.after)
+        blank_lines = "\n" * len(lines_of(self.block))
+        return normalised(self.before + blank_lines + self.after)
+
+
+class _Marker(NamedTuple):
+    line: int
+    kind: str
+    digest: str
 
 
 def lines_of(text: str) -> list[str]:
-    """With their ends."""
+    """Split a text into lines, each with its end."""
     return _LINES.findall(text)
 
 
-def split(text: str, last_digest: str = "") -> Parts:
-    if "syncmill:" not in text:
-        return Parts(text)
-    lines = _LINES.findall(text)
-    markers = [(number, found) for number, line in enumerate(lines) if (found := _MARKER.match(line))]
-
-    def parts(begin: tuple[int, re.Match[str]], end: int) -> Parts:
-        bom = "\ufeff" * lines[begin[0]].startswith("\ufeff")
-        block = "".join(lines[begin[0] : end + 1]).removeprefix(bom)
-        return Parts("".join(lines[: begin[0]]) + bom, block, "".join(lines[end + 1 :]), begin[1][2] or "")
-
-    is_code = fenced([line.removeprefix("\ufeff") for line in lines])[0]
-    visible = [marker for marker in markers if not is_code[marker[0]]]
-    if [found[1] for _, found in visible] == ["begin", "end"]:
-        return parts(visible[0], visible[1][0])
-    # A fence that someone left open hides a marker of ours, which is then known by its digest.
-    if [found[1] for _, found in markers[-2:]] == ["begin", "end"] and all(each in markers[-2:] for each in visible):
-        last = parts(markers[-2], markers[-1][0])
-        if last.stated and (last.stated == last_digest or not last.is_edited):
-            return last
-    if visible:
-        raise Damaged(f"its syncmill markers are damaged (line {visible[0][0] + 1})")
-    return Parts(text)
-
-
 def line_end_of(text: str) -> str:
+    """Return the line end that a text uses, going by its first line."""
     return "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
 
 
+def split(text: str, last_digest: str = "") -> Parts:
+    """Find our block in a file. Markers that are quoted in a code fence make none. Raises Damaged."""
+    if "syncmill:" not in text:
+        return Parts(text)
+    lines = lines_of(text)
+    markers = []
+    for number, line in enumerate(lines):
+        found = _MARKER.match(line)
+        if found:
+            markers.append(_Marker(number, found[1], found[2] or ""))
+
+    is_code, _ = fenced([line.removeprefix(_BOM) for line in lines])
+    visible = [marker for marker in markers if not is_code[marker.line]]
+    if _is_pair(visible):
+        return _cut(lines, *visible)
+    # A fence that someone left open hides a marker of ours, which is then known by its digest.
+    last_two = markers[-2:]
+    if _is_pair(last_two) and all(marker in last_two for marker in visible):
+        parts = _cut(lines, *last_two)
+        if parts.stated and (parts.stated == last_digest or not parts.is_edited):
+            return parts
+    if visible:
+        raise Damaged(f"its syncmill markers are damaged (line {visible[0].line + 1})")
+    return Parts(text)
+
+
+def _is_pair(markers: Sequence[_Marker]) -> bool:
+    return [marker.kind for marker in markers] == ["begin", "end"]
+
+
+def _cut(lines: Sequence[str], begin: _Marker, end: _Marker) -> Parts:
+    before = "".join(lines[: begin.line])
+    block = "".join(lines[begin.line : end.line + 1])
+    after = "".join(lines[end.line + 1 :])
+    if block.startswith(_BOM):
+        before += _BOM
+        block = block.removeprefix(_BOM)
+    return Parts(before, block, after, begin.digest)
+
+
 def with_block(parts: Parts, body: str, *, comment: bool = True) -> tuple[str, int]:
-    """The file with this in its block, and how many line ends had to be added before it."""
-    begin, end = f"syncmill:begin {digest(body)}", "syncmill:end"
-    lines = (f"<!-- {begin} (shared: an edit here reaches every agent) -->", body, f"<!-- {end} -->", "")
+    """Return the file with this body in its block, and how many line ends had to be added before it.
+
+    The markers are HTML comments, or else `#` lines.
+    """
+    begin = f"syncmill:begin {digest(body)}"
+    if comment:
+        block = f"<!-- {begin} (shared: an edit here reaches every agent) -->\n{body}\n<!-- syncmill:end -->\n"
+    else:
+        block = f"# {begin}\n{body}\n# syncmill:end\n"
     line_end = line_end_of(parts.before + parts.block)
-    block = "\n".join(lines if comment else (f"# {begin}", body, f"# {end}", "")).replace("\n", line_end)
-    text = normalised(parts.before)
-    padding = 0 if parts.block or not text or text.endswith("\n\n") else 1 if text.endswith("\n") else 2
-    return parts.before + line_end * padding + block + parts.after, padding
+    padding = _padding_needed(parts)
+    return parts.before + line_end * padding + block.replace("\n", line_end) + parts.after, padding
+
+
+def _padding_needed(parts: Parts) -> int:
+    """Count the line ends that leave a blank line before a new block."""
+    before = normalised(parts.before)
+    if parts.block or not before or before.endswith("\n\n"):
+        return 0
+    return 1 if before.endswith("\n") else 2
 
 
 def without_block(parts: Parts, written: Written | None) -> str:
-    before, line_end = parts.before, line_end_of(parts.before + parts.block)
+    """Return the file without our block, and without the line ends that were added for it."""
+    before = parts.before
+    line_end = line_end_of(parts.before + parts.block)
     padding = written.padding if written and parts.block else 0
-    # Text that came after the block needs a line of its own.
-    for _ in range(min(padding, 1) if parts.after else padding):
-        before = before.removesuffix(line_end) if not parts.after or before.endswith(line_end * 2) else before
+    if not parts.after:
+        for _ in range(padding):
+            before = before.removesuffix(line_end)
+    elif padding and before.endswith(line_end * 2):  # text that came after the block needs a line of its own
+        before = before.removesuffix(line_end)
     return before + parts.after

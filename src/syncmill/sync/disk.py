@@ -12,13 +12,16 @@ from syncmill.system.stamp import Signature, signature
 FILE_MAX_BYTES = 64 << 20
 _DEPTH_MAX = 6
 _TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2 * 10**9  # of a file system that keeps no fractions of a second
 
 
 class Unreadable(Exception):
-    pass
+    """A file cannot be read, or is not what it should be."""
 
 
 class Disk:
+    """Reads files and variables, and notes each so that the stamp can tell when one has changed."""
+
     def __init__(self) -> None:
         self.home = home_directory()
         self.seen: dict[str, Signature] = {}
@@ -28,23 +31,30 @@ class Disk:
         self._began = time.time_ns()
 
     def variable(self, name: str) -> str:
+        """Read a variable that moves a tool. None counts while AGENT_SYNC_HOME stands in for the home."""
         self.variables.append(name)
         return "" if is_relocated() else os.environ.get(name, "")
 
     def expand(self, path: str) -> str:
-        return os.path.abspath(self.home + path[1:] if path == "~" or path.startswith("~/") else path)
+        """Make a path absolute, with `~` as the home that is synced."""
+        if path == "~" or path.startswith("~/"):
+            path = self.home + path[1:]
+        return os.path.abspath(path)
 
     def short(self, path: str) -> str:
+        """Write a path as it is shown, with `~` for the home."""
         return "~" + path.removeprefix(self.home) if path.startswith(self.home + "/") else path
 
     def exists(self, path: str) -> bool:
+        """True if the path was there when it was first looked at. It is also called just to have a path watched."""
         return self.seen.setdefault(path, signature(path)) is not None
 
     def is_directory(self, path: str) -> bool:
-        """Only whether it is there matters, and an agent's own directory changes all the time."""
+        """True if the directory is there. Its times are not watched, since an agent's own changes all the time."""
         return self.exists(f"{path}/")
 
     def read(self, path: str) -> bytes | None:
+        """Read a file, or return None if it is absent. Raises Unreadable."""
         if not self.exists(path) or path in self.foreseen:
             return self.foreseen.get(path)
         if not os.path.isfile(path):
@@ -59,36 +69,50 @@ class Disk:
         return content
 
     def names(self, directory: str) -> list[str]:
+        """List a directory in order. One that cannot be listed counts as empty."""
         try:
             return sorted(os.listdir(directory)) if self.exists(directory) else []
         except OSError:
             return []
 
     def find(self, directory: str, pattern: str, depth: int = _DEPTH_MAX) -> Iterator[str]:
-        """A pattern's parts are globs; `**` is any number of directories. Hidden names are passed over."""
+        """Yield the paths that fit a glob, in which `**` is any number of directories. Hidden names are passed over."""
         first, _, rest = pattern.partition("/")
         if "*" not in first:
             path = os.path.normpath(os.path.join(directory, first))
-            yield from self.find(path, rest) if rest else [path] * self.exists(path)
+            if rest:
+                yield from self.find(path, rest)
+            elif self.exists(path):
+                yield path
             return
-        paths = {name: f"{directory}/{name}" for name in self.names(directory) if not name.startswith(".")}
         if first == "**":
             yield from self.find(directory, rest)
-        for name, path in paths.items():
-            if rest and depth and os.path.isdir(path) and fnmatchcase(name, first):
-                yield from self.find(path, pattern if first == "**" else rest, depth - 1)
-            elif not rest and fnmatchcase(name, first) and not os.path.isdir(path):
+        below = pattern if first == "**" else rest
+        for name in self.names(directory):
+            if name.startswith(".") or not fnmatchcase(name, first):
+                continue
+            path = f"{directory}/{name}"
+            if rest and depth and os.path.isdir(path):
+                yield from self.find(path, below, depth - 1)
+            elif not rest and not os.path.isdir(path):
                 yield path
 
     @property
     def is_settled(self) -> bool:
-        """A file that changed within a tick of the clock could change again with no trace in its times."""
-        times = (seen[3] for seen in self.seen.values() if seen)
-        return all(changed + (_TICK_NS if changed % 10**9 else 2 * 10**9) < self._began for changed in times)
+        """True if nothing that was seen had only just changed.
+
+        A file that changed within a tick of the clock could change again with no trace in its times.
+        """
+        for _inode, _size, _modified, changed in filter(None, self.seen.values()):
+            is_whole_second = changed % 10**9 == 0
+            tick = _COARSE_TICK_NS if is_whole_second else _TICK_NS
+            if changed + tick >= self._began:
+                return False
+        return True
 
 
 def decode(content: bytes) -> str:
-    """With its BOM and line ends as they are."""
+    """Decode a text file, with its BOM and line ends as they are. Raises Unreadable."""
     try:
         text = content.decode()
     except UnicodeDecodeError:
@@ -99,5 +123,8 @@ def decode(content: bytes) -> str:
 
 
 def is_writable(path: os.PathLike[str]) -> bool:
-    """A rename would go through a read-only file, and root through anything, but the mode says what is meant."""
+    """True if we may write here, and the mode allows it.
+
+    A rename would go through a read-only file, and root through anything, but the mode says what is meant.
+    """
     return bool(os.stat(path).st_mode & stat.S_IWUSR) and os.access(path, os.W_OK)

@@ -146,6 +146,13 @@ class State(Struct):
         """Return a state that can be changed without changing this one. The records in it are frozen, and shared."""
         return State(**{name: copy.copy(getattr(self, name)) for name in self.__struct_fields__})
 
+    def covered(self) -> set[str]:
+        """Return the ids of the entries that are in the canon only through a fold."""
+        covered = set[str]()
+        for fold in self.folds.values():
+            covered.update(fold.covers)
+        return covered
+
     def forget_gathered(self) -> None:
         """Drop the sources, and all that models and deletions made of them."""
         self.sources = {}

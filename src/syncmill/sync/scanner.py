@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 
 class SecretScanner:
+    """Scans text with our own patterns and with Kingfisher's rules, which are loaded at the first use."""
+
     @cached_property
     def _kingfisher(self) -> "Scanner":
         # Its rules take seconds to compile, and half a second to load after that.
@@ -24,12 +26,16 @@ class SecretScanner:
         return Scanner(Rules(cache_dir=cache))
 
     def lines(self, text: str) -> dict[int, str]:
-        """The kind of secret on each line that has one, counting from 1."""
+        """Return the kind of secret on each line that has one, counting from 1."""
         if not text.strip():
             return {}
-        starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
-        spans = [(bisect(starts, start), bisect(starts, end), "password or token") for start, end in secret_spans(text)]
+        line_starts = [0, *accumulate(len(line) + 1 for line in text.split("\n"))]
+        kinds = {}
+        for start, end in secret_spans(text):
+            for line in range(bisect(line_starts, start), bisect(line_starts, end) + 1):
+                kinds[line] = "password or token"
         for found in self._kingfisher.scan(text.encode(errors="replace")):
             if found.visible:
-                spans.append((found.location["line"], found.location["end_line"], found.rule_id.partition(".")[2]))
-        return {line: kind for first, last, kind in spans for line in range(first, last + 1)}
+                for line in range(found.location["line"], found.location["end_line"] + 1):
+                    kinds[line] = found.rule_id.partition(".")[2]
+        return kinds

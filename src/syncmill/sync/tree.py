@@ -16,13 +16,17 @@ _LITTER = frozenset({"__pycache__", ".DS_Store", ".git"})
 
 
 class Node(NamedTuple):
+    """One file, link or folder of a tree. A link's data is where it leads."""
+
     kind: Literal["file", "link", "directory"]
     mode: int = 0
     data: bytes = b""
 
     @property
     def content(self) -> Content:
-        return Content(self.kind, self.mode, "" if self.kind == "directory" else hashlib.sha256(self.data).hexdigest())
+        """The node as the journal describes it."""
+        data_digest = "" if self.kind == "directory" else hashlib.sha256(self.data).hexdigest()
+        return Content(self.kind, self.mode, data_digest)
 
 
 Tree = dict[str, Node]
@@ -30,13 +34,17 @@ Tree = dict[str, Node]
 
 
 def fingerprint(tree: Tree) -> str:
-    """Empty for a tree with nothing but folders in it."""
-    parts = [f"{name}\0{node.content}" for name, node in sorted(tree.items()) if node.kind != "directory"]
+    """Hash a tree's files and links. A tree with nothing but folders in it gives the empty string."""
+    parts = []
+    for name, node in sorted(tree.items()):
+        if node.kind != "directory":
+            # Fingerprints are stored, so this text must not change.
+            parts.append(f"{name}\0Content(kind={node.kind!r}, mode={node.mode}, digest={node.content.digest!r})")
     return digest(*parts) if parts else ""
 
 
 def read_tree(disk: Disk, top: str) -> Tree:
-    """Follows no link. Raises Unreadable."""
+    """Read what is at a path, following no link. Raises Unreadable."""
     try:
         return dict(_nodes(disk, top, "")) if os.path.lexists(top) else {}
     except OSError as error:
@@ -44,7 +52,8 @@ def read_tree(disk: Disk, top: str) -> Tree:
 
 
 def _nodes(disk: Disk, top: str, name: str) -> Iterator[tuple[str, Node]]:
-    mode = os.lstat(path := top + name).st_mode
+    path = top + name
+    mode = os.lstat(path).st_mode
     if stat.S_ISLNK(mode):
         yield name, Node("link", 0, os.fsencode(os.readlink(path)))
     elif stat.S_ISDIR(mode):
@@ -60,7 +69,10 @@ def _file(disk: Disk, path: str) -> Node:
 
 
 def shielded(disk: Disk, path: str, node: Node) -> Node:
-    """For the owner alone, if a folder above the original keeps others out. The home is above the copy too."""
+    """Make a node private if a folder above the original keeps others out.
+
+    The home and the folders above it do not count, since they are above the copy too.
+    """
     home = Path(os.path.realpath(disk.home))
     folders = (folder for folder in Path(os.path.realpath(path)).parents if not home.is_relative_to(folder))
     is_open = all(folder.stat().st_mode & stat.S_IXOTH for folder in folders)
@@ -68,15 +80,19 @@ def shielded(disk: Disk, path: str, node: Node) -> Node:
 
 
 def portable_tree(disk: Disk, top: str) -> Tree:
-    """One that works from another place: a linked file is the file itself, and a linked folder leads where it did."""
+    """Read a tree so that it works from another place.
+
+    A linked file becomes the file itself, and a linked folder leads where it did.
+    """
     top = os.path.realpath(top)
     tree = read_tree(disk, top)
-    for name in [name for name, node in tree.items() if node.kind == "link"]:
+    links = [name for name, node in tree.items() if node.kind == "link"]
+    for name in links:
         target = os.path.realpath(top + name)
         if os.path.isfile(target):
             tree[name] = shielded(disk, target, _file(disk, target))
         else:
             is_inside = f"{target}/".startswith(f"{top}/")
-            way = os.path.relpath(target, os.path.dirname(top + name)) if is_inside else target
-            tree[name] = Node("link", 0, os.fsencode(way))
+            leads_to = os.path.relpath(target, os.path.dirname(top + name)) if is_inside else target
+            tree[name] = Node("link", 0, os.fsencode(leads_to))
     return tree

@@ -8,47 +8,73 @@ from syncmill.sync.records import USER, Entry, State
 
 
 def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = ()) -> list[Entry]:
-    """It also drops from the state whatever owed its existence to an entry that is gone, and not only `dormant`."""
+    """Make the canon from the gathered entries and the state.
+
+    It also drops from the state whatever owed its existence to an entry that is gone, and not only `dormant`.
+    """
     present = {entry.id for entry in gathered}
-    state.typed = [
-        entry for entry in state.typed if all(name in present or name in dormant for name in entry.stands_for)
-    ]
+    not_gone = present.union(dormant)
+    state.typed = [entry for entry in state.typed if not_gone.issuperset(entry.stands_for)]
     typed = [entry for entry in state.typed if present.issuperset(entry.stands_for)]
-    _unfold(state, present | {entry.id for entry in typed})
+    _undo_broken_folds(state, present | {entry.id for entry in typed})
     state.declined &= present
-    covered = {name for fold in state.folds.values() for name in fold.covers}
+
+    entries = _with_edits(gathered, typed, state.deleted)
+    covered = state.covered()
+    # What holds everywhere need not be said again for one project.
+    everywhere = {entry.key for entry in entries.values() if entry.is_general}
+    canon = {}
+    for entry_id, entry in entries.items():
+        is_said_everywhere = entry.project != USER and entry.key in everywhere
+        if entry_id not in covered and not is_said_everywhere:
+            canon[entry_id] = entry
+    for entry in state.folded:
+        canon[entry.id] = entry
+    return list(canon.values())
+
+
+def _with_edits(gathered: Sequence[Entry], typed: Sequence[Entry], deleted: Collection[str]) -> dict[str, Entry]:
+    """Key the entries by id, less the deleted. A correction stands where its original did; other typing comes last."""
     corrections = defaultdict(list)
     for entry in typed:
         corrections[entry.replaces].append(entry)
-
-    canon: dict[str, Entry] = {}
+    entries: dict[str, Entry] = {}
     for entry in gathered:
-        for each in (*corrections.pop(entry.id, ()), *([] if entry.id in state.deleted else [entry])):
-            canon.setdefault(each.id, each)
-    for entry in (entry for rest in corrections.values() for entry in rest):
-        canon.setdefault(entry.id, entry)
-    # What holds everywhere need not be said again for one project.
-    everywhere = {entry.key for entry in canon.values() if entry.is_general}
-    kept = [each for each in canon.values() if each.id not in covered and not (each.project and each.key in everywhere)]
-    return list({entry.id: entry for entry in (*kept, *state.folded)}.values())
+        for correction in corrections.pop(entry.id, ()):
+            entries.setdefault(correction.id, correction)
+        if entry.id not in deleted:
+            entries.setdefault(entry.id, entry)
+    for additions in corrections.values():
+        for entry in additions:
+            entries.setdefault(entry.id, entry)
+    return entries
 
 
-def _unfold(state: State, present: set[str]) -> None:
-    """A model does not say which line came from which memory, so when one goes, its whole fold is undone."""
+def _undo_broken_folds(state: State, present: set[str]) -> None:
+    """Drop each fold that has lost one of its sources, and the folds that are tied to it.
+
+    A model does not say which line came from which memory, so when one goes, its whole fold is undone.
+    """
     deleted = state.deleted - {entry.id for entry in state.typed}
-    broken = {
-        name
-        for name, fold in state.folds.items()
-        if not present.issuperset([*fold.covers, *fold.rests_on]) or deleted.intersection(fold.rests_on)
-    }
+    broken = set()
+    for name, fold in state.folds.items():
+        if not present.issuperset([*fold.covers, *fold.rests_on]) or deleted.intersection(fold.rests_on):
+            broken.add(name)
+
     families = [{name, *fold.builds_on} for name, fold in state.folds.items()]
-    while more := {name for family in families if family & broken for name in family} - broken:
-        broken |= more
+    while True:
+        count_before = len(broken)
+        for family in families:
+            if family & broken:
+                broken |= family
+        if len(broken) == count_before:
+            break
     state.folded = [entry for entry in state.folded if entry.fold not in broken]
     state.folds = {name: fold for name, fold in state.folds.items() if name not in broken}
 
 
 def sections(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
+    """Group entries by heading, in the order in which the headings first appear."""
     grouped: dict[str, list[Entry]] = {}
     for entry in entries:
         grouped.setdefault(entry.heading, []).append(entry)
@@ -56,16 +82,23 @@ def sections(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
 
 
 def section_text(heading: str, entries: Sequence[Entry]) -> str:
+    """Render one section. The items of a list have no blank line between them."""
     parts = [f"## {harmless(heading)}"]
-    for before, entry in zip([None, *entries], entries, strict=False):
-        parts += ["\n" if before and is_item(before.text) and is_item(entry.text) else "\n\n", harmless(entry.text)]
+    follows_item = False
+    for entry in entries:
+        is_list_item = is_item(entry.text)
+        parts.append("\n" if follows_item and is_list_item else "\n\n")
+        parts.append(harmless(entry.text))
+        follows_item = is_list_item
     return "".join(parts)
 
 
 def document(entries: Iterable[Entry]) -> str:
+    """Render entries as Markdown."""
     return "\n\n".join(section_text(heading, inside) for heading, inside in sections(entries).items())
 
 
 def canon_bytes(canon: Iterable[Entry]) -> int:
-    """What every agent pays for on every turn."""
-    return len(document(entry for entry in canon if entry.project == USER and not entry.rule).encode())
+    """Measure the part of the canon that every agent pays for on every turn."""
+    always_loaded = [entry for entry in canon if entry.project == USER and not entry.rule]
+    return len(document(always_loaded).encode())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from syncmill.sync.markdown import fenced
+from syncmill.sync.markdown import with_code_flags
 
 # These route traffic or unlock access, and cannot be worked out again.
 _IDENTIFIERS = re.compile(
@@ -19,40 +19,46 @@ _IMPORT_BLOCK = re.compile(
 )
 
 
-class Refused(Exception):
+class UnusableAnswer(Exception):
+    """A model's answer failed a check. `lost` has the identifiers that it dropped, if that is why."""
+
     def __init__(self, reason: str, lost: Sequence[str] = ()) -> None:
         super().__init__(reason)
         self.lost = lost
 
 
 def require_identifiers(before: str, after: str, *, keep_all: bool = False) -> None:
+    """Raise UnusableAnswer if an identifier was lost. With `keep_all`, code spans and words with digits count too."""
     wanted = _IDENTIFIERS.findall(before)
     if keep_all:
         wanted += [*re.findall(r"`([^`\n]+)`", before), *_LETTERS_AND_DIGITS.findall(before)]
     # As a whole word: DB_HOST is not kept by DB_HOST_2.
     kept = {*_IDENTIFIERS.findall(after), *re.findall(r"[\w-]+", after), *re.findall(r"\w+", after)}
-    lost = [
-        each
-        for each in dict.fromkeys(wanted)
-        if each not in kept and (re.fullmatch(r"[\w-]+", each) or each not in after)
-    ]
+    lost = []
+    for identifier in dict.fromkeys(wanted):
+        if identifier in kept:
+            continue
+        is_one_word = re.fullmatch(r"[\w-]+", identifier)
+        if is_one_word or identifier not in after:
+            lost.append(identifier)
     if lost:
-        raise Refused(f"it dropped {', '.join(lost[:5])}", lost[:200])
+        raise UnusableAnswer(f"it dropped {', '.join(lost[:5])}", lost[:200])
 
 
 def answered_sections(answer: str) -> dict[str, str]:
-    """Each `## ` heading with its text. A title or a code fence around the whole is let pass."""
+    """Return the text under each `## ` heading. A title or a code fence around the whole is let pass."""
     if _IMPORT_BLOCK.search(answer):
-        raise Refused("it echoes an import block")
+        raise UnusableAnswer("it echoes an import block")
     answer = re.sub(r"\A```(?:markdown|md)?\n((?s:.*))\n```\Z", r"\1", answer)
-    lines = re.sub(r"\A# .*\n\s*", "", answer).split("\n")
-    if not lines[0].startswith("## "):
-        raise Refused("its answer is not sections")
+    answer = re.sub(r"\A# .*\n\s*", "", answer)
+    if not answer.startswith("## "):
+        raise UnusableAnswer("its answer is not sections")
     sections: dict[str, list[str]] = {}
-    for line, is_code in zip(lines, fenced(lines)[0], strict=True):
+    for line, is_code in with_code_flags(answer):
         if line.startswith("## ") and not is_code:
-            if (heading := line[3:].strip()) in sections:
-                raise Refused(f"it repeats the heading {heading}")
+            heading = line.removeprefix("## ").strip()
+            if heading in sections:
+                raise UnusableAnswer(f"it repeats the heading {heading}")
             sections[heading] = []
         sections[heading].append(line)
     return {heading: "\n".join(inside).strip() for heading, inside in sections.items()}

@@ -27,12 +27,14 @@ _ORIGIN = "notes"
 
 
 def _name(note: Note) -> str:
-    """With its time, so that a note which is added again is news."""
+    """Name a note as a source. The name has its time, so that a note which is added again is news."""
     added = datetime.fromtimestamp(note.created, UTC)
     return f"note {note.id} of {added:%Y-%m-%d %H:%M:%S.%f}"
 
 
 class NoteChanges(NamedTuple):
+    """The notes to put in one backend, and the ids of those to delete."""
+
     settings: MemorySettings
     put: list[Note]
     delete: list[str]
@@ -45,45 +47,59 @@ class NoteChanges(NamedTuple):
 
 
 class _Scope(NamedTuple):
+    """The notes of one project, or the user's own."""
+
     id: str
     settings: MemorySettings
     stored: dict[str, Note]
 
 
 class NoteBridge:
+    """Gathers people's notes as entries, and works out which notes the canon's project facts should make."""
+
     def __init__(self, database: Database, disk: Disk, settings: Settings, state: State, gatherer: Gatherer) -> None:
-        self._database, self._disk, self._settings, self._state, self._gatherer = (
-            database,
-            disk,
-            settings,
-            state,
-            gatherer,
-        )
+        self._database = database
+        self._disk = disk
+        self._settings = settings
+        self._state = state
+        self._gatherer = gatherer
         self._scopes: dict[str, _Scope] = {}
+        """By its project's root, each scope that could be read."""
         self.is_broken = False
+        """A backend could not be read."""
 
     def gather(self, projects: Projects) -> None:
-        """Call it after the stores are gathered, which finds their projects."""
+        """Gather the notes, and count as deleted the facts whose note was forgotten.
+
+        Call it after the stores are gathered, which finds their projects.
+        """
         self._disk.exists(str(changes_marker()))
-        scopes = {USER: _Scope(GLOBAL, self._settings.memory, {})}
-        for name, path in self._database.execute("SELECT id, path FROM projects").fetchall():
-            # Nothing is gathered for it, so the notes that sync made there are removed.
-            if projects.of_directory(path.partition(":")[2].removesuffix("/.git")) == SKIPPED_PROJECT:
-                scopes[SKIPPED_PROJECT + name] = _Scope(name, self._settings.memory, {})
-        for root in [root for root in projects.checkouts if projects.of_directory(root) == root]:
-            project = Project(projects.checkouts[root], self._loaded(root))
-            project.database = self._database
-            scopes[root] = _Scope(project.id, project.settings.memory, {})
-        for settings in {
-            encode(each.settings): each.settings for each in scopes.values() if each.settings.backend != "none"
-        }.values():
-            self._read(settings, {root: scope for root, scope in scopes.items() if scope.settings == settings})
+        scopes = self._find_scopes(projects)
+        backends = {encode(scope.settings): scope.settings for scope in scopes.values()}
+        for settings in backends.values():
+            if settings.backend != "none":
+                self._read(settings, {root: scope for root, scope in scopes.items() if scope.settings == settings})
+
         forgotten = forgotten_notes(self._database)
         for name, entries in self._groups():
             if name in forgotten:
                 self._state.deleted.update(entry.id for entry in entries)
 
-    def _loaded(self, root: str) -> Loaded:
+    def _find_scopes(self, projects: Projects) -> dict[str, _Scope]:
+        scopes = {USER: _Scope(GLOBAL, self._settings.memory, {})}
+        for project_id, path in self._database.execute("SELECT id, path FROM projects").fetchall():
+            directory = path.partition(":")[2].removesuffix("/.git")
+            # Nothing is gathered for it, so the notes that sync made there are removed.
+            if projects.of_directory(directory) == SKIPPED_PROJECT:
+                scopes[SKIPPED_PROJECT + project_id] = _Scope(project_id, self._settings.memory, {})
+        for root in projects.roots():
+            project = Project(projects.checkouts[root], self._load_settings(root))
+            project.database = self._database
+            scopes[root] = _Scope(project.id, project.settings.memory, {})
+        return scopes
+
+    def _load_settings(self, root: str) -> Loaded:
+        """Load a project's settings, or only the user's if its own are at fault."""
         self._disk.exists(f"{root}/syncmill.toml")
         try:
             return load(Path(root))
@@ -91,12 +107,13 @@ class NoteBridge:
             return load(None)
 
     def _read(self, settings: MemorySettings, scopes: Mapping[str, _Scope]) -> None:
+        """Read the scopes that share one backend, and gather the notes that people added to them."""
         try:
             with open_backend(settings) as backend:
-                self._scopes |= {
-                    root: scope._replace(stored={n.id: n for n in backend.scan(scope.id)})
-                    for root, scope in scopes.items()
-                }
+                read = {}
+                for root, scope in scopes.items():
+                    read[root] = scope._replace(stored={note.id: note for note in backend.scan(scope.id)})
+                self._scopes |= read
         except Problem as problem:
             self.is_broken = True
             self._gatherer.notices.append(f"notes are left as they were: {problem.cause}")
@@ -104,59 +121,88 @@ class NoteBridge:
                 if source.origin == _ORIGIN and all(entry.project in scopes for entry in source.entries):
                     self._gatherer.add(name, source)
             return
-        for root in (root for root in scopes if not root.startswith(SKIPPED_PROJECT)):
-            for note in sorted(self._scopes[root].stored.values(), key=lambda note: (note.created, note.id)):
-                if note.durable and note.namespace == SHARED and note.is_offered:
-                    name = _name(note)
-                    context = Context(name, _ORIGIN, "rules", root, "Notes")
-                    self._gatherer.add(name, self._gatherer.parse(note.text, context, self._state.sources.get(name)))
+        for root in scopes:
+            if not root.startswith(SKIPPED_PROJECT):
+                self._gather_scope(root)
+
+    def _gather_scope(self, root: str) -> None:
+        for note in sorted(self._scopes[root].stored.values(), key=lambda note: (note.created, note.id)):
+            if note.durable and note.namespace == SHARED and note.is_offered:
+                name = _name(note)
+                context = Context(name, _ORIGIN, "rules", root, "Notes")
+                source = self._gatherer.parse(note.text, context, self._state.sources.get(name))
+                self._gatherer.add(name, source)
 
     def _groups(self) -> Iterator[tuple[str, list[Entry]]]:
-        """One note's id and entries for each section of a project's file, and for each entry that was typed."""
-        files = [each.entries for each in self._gatherer.gathered.values()]
-        for entries in (*files, *([entry] for entry in self._state.typed)):
+        """Yield a note's id and entries for each section of a project's file, and for each entry that was typed."""
+        sources = [gathered.entries for gathered in self._gatherer.gathered.values()]
+        sources += [[entry] for entry in self._state.typed]
+        for entries in sources:
             sections = defaultdict(list)
-            for entry in entries:
-                if entry.project in self._scopes and entry.project and entry.origin != _ORIGIN and entry.is_for_all:
-                    sections[entry.project, entry.heading].append(entry)
+            for entry in filter(self._becomes_note, entries):
+                sections[entry.project, entry.heading].append(entry)
             for (root, heading), inside in sections.items():
-                yield note_id(self._scopes[root].id, heading, *(entry.key for entry in inside)), inside
+                keys = [entry.key for entry in inside]
+                yield note_id(self._scopes[root].id, heading, *keys), inside
+
+    def _becomes_note(self, entry: Entry) -> bool:
+        is_project_fact = entry.project != USER and entry.project in self._scopes
+        return is_project_fact and entry.origin != _ORIGIN and entry.is_for_all
 
     def changes(self, canon: Sequence[Entry]) -> list[NoteChanges]:
+        """Work out what to put in and delete from each scope, so that its notes agree with the canon."""
+        wanted = self._wanted_notes(canon)
+        promoted = set[str]()
+        for scope in self._scopes.values():
+            promoted.update(name for name, note in scope.stored.items() if note.durable)
+
+        changes = []
+        for root, scope in self._scopes.items():
+            fresh = []
+            for note in wanted[root].values():
+                stored = scope.stored.get(note.id)
+                is_stored = stored is not None and stored.text == note.text
+                if not is_stored and note.id not in promoted:
+                    fresh.append(replace(note, created=time.time()))
+            stale = [name for name, note in scope.stored.items() if self._is_stale(note, name in wanted[root])]
+            if fresh or stale:
+                changes.append(NoteChanges(scope.settings, fresh, stale))
+        return changes
+
+    def _wanted_notes(self, canon: Sequence[Entry]) -> dict[str, dict[str, Note]]:
+        """Make the notes that each scope should have from us, by its root and their id."""
         alive = {entry.id for entry in canon}
         wanted: dict[str, dict[str, Note]] = {root: {} for root in self._scopes}
         for name, entries in self._groups():
-            if texts := [entry.text for entry in entries if entry.id in alive]:
-                first = entries[0]
-                text = "\n\n".join([*filter(None, [first.heading.partition(": ")[2]]), *texts])
-                note = Note(name, text, self._scopes[first.project].id, tags=(SYNCED,), agent=first.origin)
-                wanted[first.project][name] = note.cut_to(TEXT_MAX_BYTES)
-        promoted = {name for scope in self._scopes.values() for name, note in scope.stored.items() if note.durable}
-        changes = []
-        for root, scope in self._scopes.items():
-            fresh = [
-                n
-                for n in wanted[root].values()
-                if n.id not in promoted and getattr(scope.stored.get(n.id), "text", None) != n.text
-            ]
-            stale = [name for name, note in scope.stored.items() if self._is_stale(note, name in wanted[root])]
-            if fresh or stale:
-                changes.append(
-                    NoteChanges(scope.settings, [replace(note, created=time.time()) for note in fresh], stale)
-                )
-        return changes
+            paragraphs = [entry.text for entry in entries if entry.id in alive]
+            if not paragraphs:
+                continue
+            first = entries[0]
+            title = first.heading.partition(": ")[2]
+            if title:
+                paragraphs.insert(0, title)
+            scope = self._scopes[first.project]
+            note = Note(name, "\n\n".join(paragraphs), scope.id, tags=(SYNCED,), agent=first.origin)
+            wanted[first.project][name] = note.cut_to(TEXT_MAX_BYTES)
+        return wanted
 
-    def _is_stale(self, note: Note, wanted: bool) -> bool:
+    def _is_stale(self, note: Note, is_wanted: bool) -> bool:
+        """True if a stored note should be deleted."""
         if not note.durable:
-            return SYNCED in note.tags and not wanted
+            return SYNCED in note.tags and not is_wanted
         # A person's note goes only when all of it was deleted from a block.
         gathered = self._gatherer.gathered.get(_name(note))
-        ids = {entry.id for entry in gathered.entries} if gathered and gathered.whole else set()
-        return (
-            bool(ids) and ids <= self._state.deleted and not any(entry.replaces in ids for entry in self._state.typed)
-        )
+        if not gathered or not gathered.whole or not gathered.entries:
+            return False
+        ids = {entry.id for entry in gathered.entries}
+        if not ids <= self._state.deleted:
+            return False
+        was_corrected = any(entry.replaces in ids for entry in self._state.typed)
+        return not was_corrected
 
     def remove_synced(self) -> None:
+        """Delete the notes that sync made, unless a person has promoted them."""
         for scope in self._scopes.values():
-            if ours := [name for name, note in scope.stored.items() if SYNCED in note.tags and not note.durable]:
+            ours = [name for name, note in scope.stored.items() if SYNCED in note.tags and not note.durable]
+            if ours:
                 NoteChanges(scope.settings, [], ours).carry_out()
