@@ -130,7 +130,7 @@ def test_identifiers(lost):
     assert refusal.value.lost == [lost]
 
 
-def test_the_ladder_climbs_models_with_their_effort(home_with_facts):
+def test_models_are_tried_in_turn_with_their_effort(home_with_facts):
     cli = home_with_facts.cli
     cli.fake_claude(f"test $(wc -l < ~/claude-calls) -gt 1 || {{ echo 'Out of credits.'; exit 1; }}; printf '{FOLDED}'")
     done = home_with_facts.sync(

@@ -43,8 +43,7 @@ def revert(settings: Settings) -> Reverted:
     servers = []
     for step in steps:
         if step.action == "problem":
-            about = ": ".join(filter(None, (plan.disk.short(step.path), step.server, step.detail)))
-            plan.problems.append(f"{step.target:10} {about}")
+            plan.problems.append(f"{step.target:10} {step.about(plan.disk)}")
         else:
             servers.append(step)
     plan.problems += installer.problems

@@ -8,11 +8,11 @@ import click
 
 from syncmill.cli.output import note, print_json, say
 from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
-from syncmill.cli.sync.report import print_lines, remark_lines
+from syncmill.cli.sync.report import NO_CHANGE, print_lines, remark_lines, row
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.hooks.timers import TIMERS
-from syncmill.sync.targets import ALIASES, HOOKS, chosen
+from syncmill.sync.targets import ALIASES, HOOKS
 from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem
 
@@ -20,28 +20,37 @@ if TYPE_CHECKING:
     from syncmill.sync.hooks.installer import Installer
 
 
-def _lines(word: str, installer: "Installer") -> list[str]:
-    return [f"{word:8}{tool:10} {installer.disk.short(path)}" for tool, path in installer.changed]
-
-
-def _tools(installer: "Installer", settings: Settings, tool: str | None) -> list[str]:
-    if tool:
-        return [ALIASES.get(tool, tool)]
-    wanted = chosen(settings.sync, HOOKS)
-    return [name for name, place in installer.places.items() if place.installed and name in wanted]
-
-
-def _print(installer: "Installer", tools: list[str], lessons: bool, as_json: bool) -> None:
-    """One tool's snippet is all that goes to stdout, so that it can be piped."""
-    snippets = [snippet for tool in tools for snippet in installer.snippets(tool, lessons=lessons)]
-    notices = [notice for tool in tools for notice in installer.notices(tool)]
+def _print_snippets(installer: "Installer", tools: list[str], lessons: bool, as_json: bool) -> None:
+    """Print what to add by hand. A lone snippet is all that goes to stdout, so that it can be piped."""
+    snippets = []
+    notices = []
+    for tool in tools:
+        snippets += installer.snippets(tool, lessons=lessons)
+        notices += installer.notices(tool)
     if as_json:
         print_json({"snippets": [snippet._asdict() for snippet in snippets], "notices": notices})
         return
     for snippet in snippets:
-        (say if len(snippets) > 1 else note)(f"# {snippet.tool}: add to {installer.disk.short(snippet.path)}")
-        say(snippet.text.rstrip("\n") + "\n" * (len(snippets) > 1))
+        title = f"# {snippet.tool}: add to {installer.disk.short(snippet.path)}"
+        text = snippet.text.rstrip("\n")
+        if len(snippets) > 1:
+            say(title)
+            say(f"{text}\n")
+        else:
+            note(title)
+            say(text)
     note("\n".join(remark_lines([*notices, "nothing was changed; `--install` does this for you"])))
+
+
+def _print_changes(installer: "Installer", word: str, notices: list[str], as_json: bool) -> None:
+    if as_json:
+        changed = [{"tool": tool, "path": path} for tool, path in installer.changed]
+        print_json({"files": changed, "notices": notices, "problems": installer.problems})
+        return
+    lines = [row(word, tool, installer.disk.short(path)) for tool, path in installer.changed]
+    if not (installer.changed or installer.problems):
+        lines.append(NO_CHANGE)
+    print_lines([*lines, *remark_lines(notices, installer.problems)])
 
 
 @click.command("hooks")
@@ -52,7 +61,7 @@ def _print(installer: "Installer", tools: list[str], lessons: bool, as_json: boo
 @with_sync_settings(DRY_RUN, *ONLY_SKIP)
 def hooks_verb(
     settings: Settings, tool: str | None, install: bool, remove: bool, lessons: bool, dry_run: bool, as_json: bool
-) -> None:
+) -> int:
     """Print a hook that syncs after each of an agent's turns, or a timer that syncs daily.
 
     TOOL is claude, codex, gemini, qwen, kimi-code or opencode, by default all that are installed; or it is cron,
@@ -64,25 +73,25 @@ def hooks_verb(
         raise click.UsageError("Choose --install or --remove.")
     if lessons and (remove or tool in TIMERS):
         raise click.UsageError("--lessons is for printing or installing an agent's hook.")
-    with writing(open_database()) if (install or remove) and not dry_run else nullcontext() as writer:
+    is_change = install or remove
+    with writing(open_database()) if is_change and not dry_run else nullcontext() as writer:
         installer = Installer(settings.sync, writer)
-        tools = _tools(installer, settings, tool)
+        tools = installer.tools_meant(tool)
         if not (tools or remove):
             raise Problem("no agent that takes a hook is installed", f"Name one, or a timer: {', '.join(TIMERS)}.")
-        if not (install or remove):
-            _print(installer, tools, lessons, as_json)
-            return
+        if not is_change:
+            _print_snippets(installer, tools, lessons, as_json)
+            return 0
         for name in tools:
             installer.change(name, install=install, lessons=lessons)
-    notices = [notice for name in tools if install and name in HOOKS for notice in installer.notices(name)]
-    if as_json:
-        changed = [{"tool": name, "path": path} for name, path in installer.changed]
-        print_json({"files": changed, "notices": notices, "problems": installer.problems})
-    else:
-        lines = _lines("write" if dry_run else "hooked" if install else "cleared", installer)
-        lines += remark_lines(notices, installer.problems)
-        print_lines(lines if installer.changed or installer.problems else ["No file needed a change.", *lines])
-    sys.exit(1 if installer.problems else 0)
+
+    notices = []
+    for name in tools:
+        if install and name in HOOKS:
+            notices += installer.notices(name)
+    done = "hooked" if install else "cleared"
+    _print_changes(installer, "write" if dry_run else done, notices, as_json)
+    return 1 if installer.problems else 0
 
 
 @click.command("capture", hidden=True)
@@ -93,8 +102,8 @@ def capture_verb(settings: Settings, tool: str, as_json: bool) -> None:
     from syncmill.sync.hooks.capture import capture
     from syncmill.views.memory import note_view
 
-    notes = capture(settings, tool, sys.stdin.buffer.read())
+    lessons = capture(settings, tool, sys.stdin.buffer.read())
     if as_json:
-        print_json([*map(note_view, notes)])
+        print_json([note_view(lesson) for lesson in lessons])
     else:
-        print_lines([f"noted   {each.id} {each.text}" for each in notes])
+        print_lines([f"noted   {lesson.id} {lesson.text}" for lesson in lessons])

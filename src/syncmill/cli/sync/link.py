@@ -1,6 +1,5 @@
 """`syncmill sync link`."""
 
-import sys
 from pathlib import Path
 
 import click
@@ -18,21 +17,29 @@ from syncmill.sync.writer import writing
 @click.argument("directory", default=".", type=click.Path(path_type=Path))
 @click.option("--import", "importing", is_flag=True, help="Copy the rules in each tool's own files into AGENTS.md.")
 @with_sync_settings(DRY_RUN, *ONLY_SKIP)
-def link_verb(settings: Settings, directory: Path, importing: bool, dry_run: bool, as_json: bool) -> None:
+def link_verb(settings: Settings, directory: Path, importing: bool, dry_run: bool, as_json: bool) -> int:
     """Give a project one AGENTS.md that every agent reads, from subdirectories too."""
     from syncmill.sync.link.linking import carry_out, plan
 
-    folder = plan(directory, chosen(settings.sync, [each.name for each in BUILT_IN]), importing=importing)
+    targets = chosen(settings.sync, [target.name for target in BUILT_IN])
+    folder = plan(directory, targets, importing=importing)
     if folder.steps and not dry_run:
         with writing(open_database()) as writer:
             carry_out(folder, writer)
+
     notices = list(dict.fromkeys(folder.notices))
     if as_json:
-        steps = [{"path": s.name, "link": s.new if s.is_link else None, "why": s.why} for s in folder.steps]
+        steps = [
+            {"path": step.name, "link": step.new if step.is_link else None, "why": step.why} for step in folder.steps
+        ]
         print_json({"root": str(folder.root), "files": steps, "notices": notices, "problems": folder.problems})
     else:
         word = "write" if dry_run else "wrote"
-        lines = [f"{word:8}{s.name}{f' -> {s.new}' * s.is_link} ({s.why})" for s in folder.steps]
-        lines = lines or [f"No file in {folder.root} needed a change."]
+        lines = []
+        for step in folder.steps:
+            name = f"{step.name} -> {step.new}" if step.is_link else step.name
+            lines.append(f"{word:8}{name} ({step.why})")
+        if not lines:
+            lines.append(f"No file in {folder.root} needed a change.")
         print_lines([*lines, *remark_lines(notices, folder.problems)])
-    sys.exit(1 if folder.problems else 0)
+    return 1 if folder.problems else 0

@@ -1,6 +1,6 @@
 """`syncmill sync mcp`: one registry of MCP servers for every tool."""
 
-import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from syncmill.cli.output import note, print_json, say, table
 from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
-from syncmill.cli.sync.report import print_lines
+from syncmill.cli.sync.report import NO_CHANGE, print_lines, row
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
@@ -19,16 +19,18 @@ from syncmill.sync.writer import SyncWriter, writing
 from syncmill.system.problem import Problem
 
 if TYPE_CHECKING:
+    from syncmill.sync.mcp.locations import McpLocation
     from syncmill.sync.mcp.plan import McpStep
     from syncmill.sync.mcp.registry import Registry
 
 _NEXT = "Next: syncmill sync mcp sync"
 _DONE = {"add": "added", "update": "updated", "remove": "removed"}
+_STATES = {"ok": "ok", "add": "stale", "update": "stale", "kept": "edited", "problem": "problem"}
 
 
 @contextmanager
 def _opened(*, dry_run: bool) -> Iterator[tuple["Registry", SyncWriter | None]]:
-    """What changed in the registry is saved at the end."""
+    """Open the registry and, unless it is a dry run, the writer that saves it at the end."""
     from syncmill.sync.mcp.registry import Registry
 
     with nullcontext() if dry_run else writing(open_database()) as writer:
@@ -41,24 +43,31 @@ def _opened(*, dry_run: bool) -> Iterator[tuple["Registry", SyncWriter | None]]:
 
 
 def step_line(step: "McpStep", *, is_done: bool = True) -> str:
+    """Describe a step as done, or else as planned."""
     word = _DONE.get(step.action, step.action) if is_done else step.action
-    about = ": ".join(filter(None, (Disk().short(step.path), step.server, step.detail)))
-    return f"{word:8}{step.target:10} {about}"
+    return row(word, step.target, step.about(Disk()))
 
 
-def _finish(steps: Sequence["McpStep"], closing: list[str], *, dry_run: bool, as_json: bool) -> None:
+def _report(steps: Sequence["McpStep"], closing: list[str], *, dry_run: bool, as_json: bool) -> int:
+    """Print the steps and the closing lines, and return the exit code."""
     ok = all(step.action != "problem" for step in steps)
     if as_json:
         print_json({"ok": ok, "dry_run": dry_run, "steps": to_builtins(steps)})
     else:
-        print_lines([*(step_line(step, is_done=not dry_run) for step in steps if step.action != "ok"), *closing])
-    sys.exit(0 if ok else 1)
+        lines = [step_line(step, is_done=not dry_run) for step in steps if step.action != "ok"]
+        print_lines([*lines, *closing])
+    return 0 if ok else 1
 
 
 def _pairs(values: Sequence[str], separator: str, option: str) -> dict[str, str]:
-    if not all(separator in each for each in values):
-        raise click.UsageError(f"{option} takes a name, `{separator}` and a value.")
-    return {key: value for key, _, value in (each.partition(separator) for each in values)}
+    """Parse the values of an option such as `--env K=V`."""
+    pairs = {}
+    for pair in values:
+        if separator not in pair:
+            raise click.UsageError(f"{option} takes a name, `{separator}` and a value.")
+        key, _, value = pair.partition(separator)
+        pairs[key] = value
+    return pairs
 
 
 @click.group("mcp")
@@ -83,7 +92,8 @@ def add_verb(
     if bool(command) == bool(url):
         raise click.UsageError("Give either `-- COMMAND...` or `--url URL`.")
     headers = {key.strip(): value.strip() for key, value in _pairs(header, ":", "--header").items()}
-    server = Server("".join(command[:1]), command[1:], _pairs(env, "=", "--env"), url, headers)
+    program = command[0] if command else ""
+    server = Server(program, command[1:], _pairs(env, "=", "--env"), url, headers)
     with _opened(dry_run=dry_run) as (registry, _writer):
         replaced = name in registry.servers
         registry.add(name, server)
@@ -118,14 +128,17 @@ def list_verb(settings: Settings, as_json: bool) -> None:
 
     with _opened(dry_run=True) as (registry, _):
         steps = Push(open_database(), None).sync(select_locations(Disk(), settings.sync), registry.servers)
-    words = {"ok": "ok", "add": "stale", "update": "stale", "kept": "edited", "problem": "problem"}
-    documents, rows = [], []
+    documents = []
+    rows = []
     for name, server in registry.servers.items():
-        own = [step for step in steps if step.server in (name, "") and step.action in words]
-        targets = {step.target: words[step.action] for step in own}
-        documents.append({"name": name, **to_builtins(server.masked()), "targets": targets})
-        states = [*targets.values()]
-        rows.append((name, ", ".join(f"{states.count(each)} {each}" for each in sorted(set(states))), server.summary))
+        states = {}
+        for step in steps:
+            # A step with no server is about a whole file.
+            if step.server in (name, "") and step.action in _STATES:
+                states[step.target] = _STATES[step.action]
+        documents.append({"name": name, **to_builtins(server.masked()), "targets": states})
+        counts = sorted(Counter(states.values()).items())
+        rows.append((name, ", ".join(f"{number} {state}" for state, number in counts), server.summary))
     if as_json:
         print_json(documents)
     elif rows:
@@ -136,65 +149,72 @@ def list_verb(settings: Settings, as_json: bool) -> None:
 
 @mcp_verb.command("sync")
 @with_sync_settings(*ONLY_SKIP, DRY_RUN)
-def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+def push_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
     """Add, update and remove our entries in each installed tool. Yours are left alone."""
     from syncmill.sync.mcp.locations import select_locations
     from syncmill.sync.mcp.push import Push
 
     locations = select_locations(Disk(), settings.sync)
     with _opened(dry_run=dry_run) as (registry, writer):
-        steps = Push(writer.database if writer else open_database(), writer).sync(locations, registry.servers)
+        database = writer.database if writer else open_database()
+        steps = Push(database, writer).sync(locations, registry.servers)
     is_quiet = not any(step.is_change or step.action in ("problem", "notice") for step in steps)
-    _finish(steps, ["No file needed a change."] * is_quiet, dry_run=dry_run, as_json=as_json)
+    return _report(steps, [NO_CHANGE] if is_quiet else [], dry_run=dry_run, as_json=as_json)
 
 
 @mcp_verb.command("import")
 @with_sync_settings(*ONLY_SKIP, DRY_RUN)
-def import_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+def import_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
     """Register the servers that your tools already have. No tool's file is changed."""
     from syncmill.sync.mcp.exchange import import_servers
     from syncmill.sync.mcp.locations import select_locations
 
     locations = select_locations(Disk(), settings.sync)
     with _opened(dry_run=dry_run) as (registry, writer):
-        steps = [*import_servers(writer.database if writer else open_database(), locations, registry)]
-    closing = [_NEXT] * (not dry_run) if any(step.is_change for step in steps) else ["Nothing new to import."]
-    _finish(steps, closing, dry_run=dry_run, as_json=as_json)
+        database = writer.database if writer else open_database()
+        steps = list(import_servers(database, locations, registry))
+    closing = []
+    if not any(step.is_change for step in steps):
+        closing.append("Nothing new to import.")
+    elif not dry_run:
+        closing.append(_NEXT)
+    return _report(steps, closing, dry_run=dry_run, as_json=as_json)
 
 
 @mcp_verb.command("snippet")
 @click.argument("tool", required=False)
 @with_sync_settings()
-def snippet_verb(settings: Settings, tool: str | None, as_json: bool) -> None:
+def snippet_verb(settings: Settings, tool: str | None, as_json: bool) -> int:
     """Print the servers in a tool's own shape, or in each installed one's. Secrets are shown, for pasting."""
     from syncmill.sync.mcp.exchange import snippet
     from syncmill.sync.mcp.locations import select_locations
 
-    chosen = replace(settings.sync, only=(tool,), skip=()) if tool else settings.sync
-    locations = [location for location in select_locations(Disk(), chosen) if tool or location.installed]
+    sync = replace(settings.sync, only=(tool,), skip=()) if tool else settings.sync
+    locations = [location for location in select_locations(Disk(), sync) if tool or location.installed]
     with _opened(dry_run=True) as (registry, _):
-        made = [(location, *snippet(location, registry.servers)) for location in locations]
+        snippets = [(location, *snippet(location, registry.servers)) for location in locations]
     if not registry.servers:
         raise Problem("no server is registered", "`syncmill sync mcp add` registers one.")
     if not locations:
         raise Problem("there is no such tool with MCP settings here", "Name one, as in `snippet cursor`.")
     if as_json:
-        print_json(
-            [
-                {
-                    "target": location.name,
-                    "file": location.dialect.files[0],
-                    "evidence": location.dialect.evidence,
-                    "text": text,
-                }
-                for location, text, _ in made
-            ]
-        )
-    for location, text, refused in made:
+        print_json([_snippet_document(location, text) for location, text, _ in snippets])
+    for location, text, refused in snippets:
         if not as_json:
-            unconfirmed = "; this shape is not confirmed" * (location.dialect.evidence == "snippet")
-            say(f"# {location.name}: merge into its {location.dialect.files[0]}{unconfirmed}", err=bool(tool))
+            say(_snippet_title(location), err=bool(tool))
             say(text.rstrip("\n"))
         for line in refused:
             note(line)
-    sys.exit(int(any(refused for *_, refused in made)))
+    return 1 if any(refused for _, _, refused in snippets) else 0
+
+
+def _snippet_title(location: "McpLocation") -> str:
+    title = f"# {location.name}: merge into its {location.dialect.files[0]}"
+    if location.dialect.evidence == "snippet":
+        title += "; this shape is not confirmed"
+    return title
+
+
+def _snippet_document(location: "McpLocation", text: str) -> dict[str, str]:
+    dialect = location.dialect
+    return {"target": location.name, "file": dialect.files[0], "evidence": dialect.evidence, "text": text}

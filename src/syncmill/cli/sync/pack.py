@@ -1,4 +1,4 @@
-"""`sync pack`."""
+"""`syncmill sync pack`."""
 
 import re
 import sys
@@ -17,13 +17,12 @@ from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
 from syncmill.sync.packs.address import NAME, parse_address
 from syncmill.sync.packs.lockfile import Lockfile
-from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.writer import writing
-from syncmill.system.problem import Problem, nearest
 from syncmill.system.text import count
 
 if TYPE_CHECKING:
     from syncmill.sync.packs.fetch import Fetched
+    from syncmill.sync.packs.review import PackReview
 
 _yes_option = click.option("-y", "--yes", is_flag=True, help="Accept the text, hidden characters too, unasked.")
 _NEXT = "Next: syncmill sync"
@@ -34,55 +33,54 @@ def pack_verb() -> None:
     """Shared Markdown from a git repository, pinned to a commit, that joins the canon."""
 
 
-def _require(lockfile: Lockfile, *names: str) -> None:
-    for name in (name for name in names if name not in lockfile.packs):
-        close = nearest(name, lockfile.packs)
-        raise Problem(f"there is no pack {name!r}", f"Did you mean `{close}`?" if close else "None is added yet.")
+def _review_and_pin(
+    lockfile: Lockfile, fetched: Mapping[str, "Fetched"], dry_run: bool, yes: bool, as_json: bool
+) -> None:
+    """Show the text, ask if there is someone to ask, and pin the packs."""
+    from syncmill.sync.packs.review import pin, review
 
+    reviews = review(lockfile, fetched)
+    if not as_json:
+        for pack in reviews:
+            _print_review(pack)
 
-def _review(lockfile: Lockfile, fetched: Mapping[str, "Fetched"], dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Show the text, and pin all of the packs or none."""
-    from syncmill.sync.packs.preview import preview
+    will_pin = not dry_run and any(pack.is_changed for pack in reviews)
+    if will_pin:
+        should_ask = not yes and not as_json and sys.stdin.isatty() and sys.stdout.isatty()
+        if should_ask and not click.confirm("Give this text to every agent?", err=True):
+            note("Nothing was changed.")
+            sys.exit(1)
+        pin(lockfile, reviews, accept_hidden=yes or should_ask)
 
-    scanner, documents, changed, hidden = SecretScanner(), [], {}, 0
-    for name, (pack, texts, left_out) in fetched.items():
-        old = lockfile.texts(name) if name in lockfile.packs else None
-        shown = preview(name, old or {}, texts, scanner)
-        hidden += shown.hidden
-        if (pack, texts) != (lockfile.packs.get(name), old):
-            changed[name] = (pack, texts)
-        details = {"changed": name in changed, "files": list(texts), "left_out": left_out, **shown._asdict()}
-        documents.append({"name": name, **asdict(pack), **details})
-        if not as_json:
-            print_patch(shown.diff.encode())
-            print_lines(remark_lines(left_out if name in changed else ()))
-            if shown.hidden:
-                say(f"{name} adds {count(shown.hidden, 'hidden character')}, shown as <U+XXXX>.", fg="yellow")
-    if changed and not dry_run:
-        if not yes:
-            _ask(hidden, is_interactive=sys.stdin.isatty() and sys.stdout.isatty() and not as_json)
-        with writing(open_database()) as writer:
-            lockfile.save(writer, changed)
     if as_json:
-        print_json({"dry_run": dry_run, "packs": documents})
+        print_json({"dry_run": dry_run, "packs": [_review_document(pack) for pack in reviews]})
         return
-    for name, each in fetched.items():
-        outcome = "is up to date at" if name not in changed else "would be pinned to" if dry_run else "is pinned to"
-        say(f"{name} {outcome} {each.pack.commit[:12]}.")
-    if changed and not dry_run:
+    pinned = "would be pinned to" if dry_run else "is pinned to"
+    for pack in reviews:
+        outcome = pinned if pack.is_changed else "is up to date at"
+        say(f"{pack.name} {outcome} {pack.fetched.pack.commit[:12]}.")
+    if will_pin:
         say(_NEXT)
 
 
-def _ask(hidden: int, *, is_interactive: bool) -> None:
-    if is_interactive:
-        if not click.confirm("Give this text to every agent?", err=True):
-            note("Nothing was changed.")
-            sys.exit(1)
-    elif hidden:
-        raise Problem(
-            f"the text has {count(hidden, 'hidden character')}, which a model would read",
-            "`--dry-run` shows where, and `--yes` accepts them. Nothing was changed.",
-        )
+def _print_review(pack: "PackReview") -> None:
+    print_patch(pack.preview.diff.encode())
+    if pack.is_changed:
+        print_lines(remark_lines(pack.fetched.left_out))
+    if pack.preview.hidden:
+        say(f"{pack.name} adds {count(pack.preview.hidden, 'hidden character')}, shown as <U+XXXX>.", fg="yellow")
+
+
+def _review_document(pack: "PackReview") -> dict[str, object]:
+    return {
+        "name": pack.name,
+        **asdict(pack.fetched.pack),
+        "changed": pack.is_changed,
+        "files": list(pack.fetched.texts),
+        "left_out": pack.fetched.left_out,
+        "diff": pack.preview.diff,
+        "hidden": pack.preview.hidden,
+    }
 
 
 @pack_verb.command("add")
@@ -98,14 +96,10 @@ def add_verb(address: str, name: str | None, dry_run: bool, yes: bool, as_json: 
 
     if name is not None and not re.fullmatch(NAME, name):
         raise click.BadParameter("use letters, digits, dots and hyphens.", param_hint="--name")
-    lockfile, pack = Lockfile(Disk()), parse_address(address)
-    same = [each for each, known in lockfile.packs.items() if (known.url, known.dir) == (pack.url, pack.dir)]
-    name = name or next(iter(same), pack.default_name)
-    if name in lockfile.packs and name not in same:
-        raise Problem(f"another pack is called {name}", "Give this one a `--name`.")
-    if same and name not in same:
-        raise Problem(f"that pack is already there as {same[0]}", "Remove it first, to rename it.")
-    _review(lockfile, {name: fetch(pack)}, dry_run, yes, as_json)
+    lockfile = Lockfile(Disk())
+    pack = parse_address(address)
+    name = lockfile.name_for(pack, name)
+    _review_and_pin(lockfile, {name: fetch(pack)}, dry_run, yes, as_json)
 
 
 @pack_verb.command("update")
@@ -120,11 +114,12 @@ def update_verb(names: tuple[str, ...], pinned: bool, dry_run: bool, yes: bool, 
     from syncmill.sync.packs.fetch import fetch
 
     lockfile = Lockfile(Disk())
-    _require(lockfile, *names)
+    for name in names:
+        lockfile.require(name)
     if not (lockfile.packs or as_json):
         say("No packs.")
     fetched = {name: fetch(lockfile.packs[name], pinned=pinned) for name in names or lockfile.packs}
-    _review(lockfile, fetched, dry_run, yes, as_json)
+    _review_and_pin(lockfile, fetched, dry_run, yes, as_json)
 
 
 @pack_verb.command("remove")
@@ -134,7 +129,7 @@ def update_verb(names: tuple[str, ...], pinned: bool, dry_run: bool, yes: bool, 
 def remove_verb(name: str, dry_run: bool, as_json: bool) -> None:
     """Unpin a pack. Its text leaves every agent at the next sync."""
     lockfile = Lockfile(Disk())
-    _require(lockfile, name)
+    lockfile.require(name)
     if not dry_run:
         with writing(open_database()) as writer:
             lockfile.save(writer, {name: None})
@@ -150,22 +145,15 @@ def remove_verb(name: str, dry_run: bool, as_json: bool) -> None:
 def list_verb(as_json: bool) -> None:
     """List the packs and their pins."""
     lockfile = Lockfile(Disk())
-    packs = [
-        {"name": name, **asdict(pack), "files": list(lockfile.texts(name) or ())}
-        for name, pack in lockfile.packs.items()
-    ]
-    rows = [
-        (
-            each["name"],
-            each["ref"],
-            each["commit"][:12],
-            len(each["files"]) or "not fetched",
-            f"{each['url']}:{each['dir']}".rstrip(":"),
-        )
-        for each in packs
-    ]
+    documents = []
+    rows = []
+    for name, pack in lockfile.packs.items():
+        files = list(lockfile.texts(name) or ())
+        documents.append({"name": name, **asdict(pack), "files": files})
+        address = f"{pack.url}:{pack.dir}".rstrip(":")
+        rows.append((name, pack.ref, pack.commit[:12], len(files) or "not fetched", address))
     if as_json:
-        print_json(packs)
+        print_json(documents)
     elif rows:
         table(("PACK", "REF", "COMMIT", "FILES", "FROM"), rows)
     else:

@@ -1,6 +1,4 @@
-"""`sync skills`."""
-
-import sys
+"""`syncmill sync skills`."""
 
 import click
 
@@ -8,9 +6,6 @@ from syncmill.cli.output import print_json
 from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
 from syncmill.cli.sync.report import print_lines, remark_lines
 from syncmill.config.schema import Settings
-from syncmill.state.project import open_database
-from syncmill.sync.writer import writing
-from syncmill.system.problem import Problem
 
 _OPTIONS = (*ONLY_SKIP, DRY_RUN)
 _bundled_argument = click.argument("name", type=click.Choice(["coordinate-agents"]), required=False, expose_value=False)
@@ -23,24 +18,10 @@ def skills_verb() -> None:
     """Give your skills, slash commands and subagents to every tool."""
 
 
-def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool | None = None) -> None:
-    from syncmill.sync.skills.copies import load_owned
-    from syncmill.sync.skills.plan import SkillPlan
+def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool | None = None) -> int:
+    from syncmill.sync.skills.run import sync_skills
 
-    database = open_database()
-
-    def make_plan() -> SkillPlan:
-        plan = SkillPlan(settings.sync, load_owned(database), bundled=bundled)
-        if bundled and not plan.chosen:
-            raise Problem("no such agent is installed", "`syncmill sync targets` shows where each is looked for.")
-        return plan
-
-    if dry_run:
-        plan = make_plan()
-    else:
-        with writing(database) as writer:
-            plan = make_plan()
-            plan.carry_out(writer)
+    plan = sync_skills(settings.sync, dry_run=dry_run, bundled=bundled)
     if as_json:
         changes = [
             {"action": step.action, "kind": step.copy.kind, "path": step.path, "tools": step.tools}
@@ -55,28 +36,30 @@ def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool
             for step in plan.steps
         ]
         lines += remark_lines(plan.notices, plan.problems)
-        print_lines(lines if plan.steps or plan.problems else [*lines, "No copy needed a change."])
-    sys.exit(1 if plan.problems else 0)
+        if not (plan.steps or plan.problems):
+            lines.append("No copy needed a change.")
+        print_lines(lines)
+    return 1 if plan.problems else 0
 
 
 @skills_verb.command("sync")
 @with_sync_settings(*_OPTIONS)
-def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
     """Copy Claude Code's to the other tools. What you made or edited there is never replaced."""
-    _sync_skills(settings, dry_run, as_json)
+    return _sync_skills(settings, dry_run, as_json)
 
 
 @skills_verb.command("install")
 @_bundled_argument
 @with_sync_settings(*_OPTIONS)
-def install_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+def install_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
     """Teach your agents to hand work to each other through syncmill."""
-    _sync_skills(settings, dry_run, as_json, bundled=True)
+    return _sync_skills(settings, dry_run, as_json, bundled=True)
 
 
 @skills_verb.command("uninstall")
 @_bundled_argument
 @with_sync_settings(*_OPTIONS)
-def uninstall_verb(settings: Settings, dry_run: bool, as_json: bool) -> None:
+def uninstall_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
     """Take that skill out again."""
-    _sync_skills(settings, dry_run, as_json, bundled=False)
+    return _sync_skills(settings, dry_run, as_json, bundled=False)

@@ -11,7 +11,7 @@ from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.hooks import settings, timers
 from syncmill.sync.hooks.snippets import MARK, entry, plugin
 from syncmill.sync.records import load_part, save_part
-from syncmill.sync.targets import HOOKS, locate_all
+from syncmill.sync.targets import ALIASES, HOOKS, chosen, locate_all
 from syncmill.sync.targets.description import Hook
 from syncmill.sync.writer import SyncWriter
 from syncmill.system.places import is_relocated
@@ -46,6 +46,7 @@ class Installer:
 
     def __init__(self, sync: SyncSettings, writer: SyncWriter | None) -> None:
         self.disk = Disk()
+        self._settings = sync
         self._writer = writer
         self.places = {place.name: place for place in locate_all(self.disk, sync) if place.name in HOOKS}
         self.installed: dict[str, InstalledHook] = {}
@@ -55,6 +56,13 @@ class Installer:
         self.changed: list[tuple[str, str]] = []
         """The tool and the path of each change."""
         self.problems: list[str] = []
+
+    def tools_meant(self, name: str | None) -> list[str]:
+        """List the one tool or timer that is named, or else each installed tool that `only` and `skip` leave."""
+        if name:
+            return [ALIASES.get(name, name)]
+        wanted = chosen(self._settings, HOOKS)
+        return [tool for tool, place in self.places.items() if place.installed and tool in wanted]
 
     def _path(self, tool: str) -> str:
         return os.path.join(self.places[tool].directory, HOOKS[tool].file)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -53,14 +52,15 @@ class _Found(NamedTuple):
     rule: Rule | None = None
 
 
-def entry_key(text: str, heading: str, rule: Rule | None, repeat: int = 0) -> str:
+def entry_key(text: str, heading: str, rule: Rule | None, *, is_repeat: bool = False) -> str:
     """Make the key that is the same for the same words, wherever they stand.
 
-    But a word or two means something only under its heading, and a file may repeat a line on purpose.
+    But a word or two means something only under its heading, and a file may repeat a line on purpose. All the
+    repeats under one heading share a key.
     """
     words = plain(text)
     is_short = len(words.split()) < _SHORT_WORDS and len(words) < _SHORT_CHARACTERS
-    position = f"{heading}{repeat}" if repeat or is_short else ""
+    position = f"{heading}{int(is_repeat)}" if is_repeat or is_short else ""
     return digest(words, position, rule.name if rule else "")
 
 
@@ -104,7 +104,7 @@ def read_source(text: str, context: Context, secret_lines: Mapping[int, str], re
     entries = []
     imports = []
     held_back = []
-    repeats: Counter[str] = Counter()
+    seen = set()
     for piece, heading, project, is_memory, rule in _READERS[context.format](fields, body, context):
         kinds = secrets.kinds_in(piece)
         if kinds:
@@ -117,9 +117,11 @@ def read_source(text: str, context: Context, secret_lines: Mapping[int, str], re
         is_only_imports = set(plain(piece.text).split()) <= {f"@{word}" for word in imported}
         if is_only_imports or _ONLY_A_COMMENT.fullmatch(piece.text):
             continue
-        first_key = entry_key(piece.text, heading, rule)
-        key = entry_key(piece.text, heading, rule, repeats[first_key])
-        repeats[first_key] += 1
+        key = entry_key(piece.text, heading, rule)
+        if key in seen:
+            key = entry_key(piece.text, heading, rule, is_repeat=True)
+        else:
+            seen.add(key)
         entries.append(Entry(key, piece.text, heading, context.origin, project, is_memory, rule, only, skip))
     return Source("", context.origin, tuple(entries), tuple(imports), tuple(held_back))
 

@@ -31,6 +31,10 @@ class McpStep(Struct, frozen=True):
     def is_change(self) -> bool:
         return self.action in ("add", "update", "remove")
 
+    def about(self, disk: Disk) -> str:
+        """Describe the step's file, server and detail, as far as it has them."""
+        return ": ".join(filter(None, (disk.short(self.path), self.server, self.detail)))
+
 
 class OwnedEntries(Struct, frozen=True, omit_defaults=True):
     """Our entries in one file, and what it takes to remove them without a trace."""

@@ -15,7 +15,7 @@ from syncmill.sync.packs.takeover import agent_syncs_packs
 from syncmill.sync.records import digest
 from syncmill.system import files
 from syncmill.system.places import config_file, state_directory
-from syncmill.system.problem import Problem
+from syncmill.system.problem import Problem, nearest
 
 if TYPE_CHECKING:
     from syncmill.sync.writer import SyncWriter
@@ -44,6 +44,24 @@ class Lockfile:
     def _file_of(self, pack: Pack) -> Path:
         """Where the texts of a pinned pack are saved."""
         return self._saved / f"{digest(pack.url, pack.dir, pack.commit)}.json"
+
+    def require(self, name: str) -> None:
+        """Raise Problem unless there is a pack of this name."""
+        if name not in self.packs:
+            close = nearest(name, self.packs)
+            raise Problem(f"there is no pack {name!r}", f"Did you mean `{close}`?" if close else "None is added yet.")
+
+    def name_for(self, pack: Pack, wanted: str | None) -> str:
+        """Choose the name to add a pack under. One that is already there keeps its own. Raises Problem on a clash."""
+        own_names = [name for name, known in self.packs.items() if known.url == pack.url and known.dir == pack.dir]
+        name = wanted or next(iter(own_names), pack.default_name)
+        if name in own_names:
+            return name
+        if name in self.packs:
+            raise Problem(f"another pack is called {name}", "Give this one a `--name`.")
+        if own_names:
+            raise Problem(f"that pack is already there as {own_names[0]}", "Remove it first, to rename it.")
+        return name
 
     def texts(self, name: str) -> Texts | None:
         """A pack's texts, or None if this machine has not fetched the pinned commit."""
