@@ -20,8 +20,10 @@ from syncmill.config.trust import repo_may_set
 from syncmill.views import (
     agents,
     board,
+    changes,
     conversations,
     envelopes,
+    jobs,
     logs,
     memory,
     migrations,
@@ -62,6 +64,11 @@ _PRINTED = [
     (runs.RunSummary, ["discard"]),
     (runs.Comparison, ["compare"]),
     (runs.PatchView, ["diff", "room diff"]),
+    (changes.ApplyView, ["apply", "room apply"]),
+    (changes.UndoView, ["undo"]),
+    (changes.RecoveryView, ["recover"]),
+    (list[jobs.LiveJobView], ["jobs"]),
+    (changes.StoppedJob, ["stop"]),
     (list[logs.LogSection], ["logs", "workflow logs"]),
     (list[conversations.ConversationView], ["conversations list"]),
     (conversations.RunConversations, ["conversations show"]),
@@ -90,6 +97,7 @@ _PRINTED = [
     (sessions.OpenedSession, ["session start", "session open", "session attach-isolated"]),
     (sessions.SessionView, ["session attach"]),
     (list[sessions.SessionView], ["session list", "session isolated-list", "session stop"]),
+    (changes.ClosedSession, ["session close"]),
     (list[agents.AgentView], ["agents"]),
     (list[agents.StrategyView], ["strategies"]),
     (list[agents.AgentStats], ["stats"]),
@@ -324,7 +332,7 @@ def _quoted(commands: list[str]) -> str:
 def json_page() -> str:
     introduction = (
         "With `--json`, stdout is one JSON document. The fields on this page will stay, and more may come.\n"
-        "A *map* is an object whose keys are names or ids.\n"
+        "A *map* is an object whose keys are names or ids. `--detach` and `run --dry-run` print other documents.\n"
     )
     rows = []
     views: dict[type, shapes.StructType] = {}

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
@@ -33,8 +33,6 @@ from syncmill.model import (
 )
 from syncmill.state.project import Project
 from syncmill.views.spending import Tokens, spending_fields
-
-Document = dict[str, Any]
 
 
 class FailureView(Struct, frozen=True):
