@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from calc_rig import FIX, GREEN, ODD, PYTEST, UNITTEST, by_agent, code, compete, route, set_up, verdicts
+from harness import writes
 from syncmill.gate import results
 from syncmill.gate.runners.junit import REPORT_MAX_BYTES
 from syncmill.gate.runners.recording import Recording
@@ -39,6 +41,7 @@ class Workspace:
         """Run a command, keep how it ended, and return its report."""
         recording = self.recording(only)
         self.process = self.shell(command, recording.environment(os.environ))
+        self.withheld = recording.withheld_exit()
         return recording.read()
 
     def shell(self, command: str, environment):
@@ -122,7 +125,7 @@ def test_pytest_gives_each_test_one_result_and_runs_to_the_end(workspace, option
         ("test_a.py::test_xpass", "passed", file, ""),
     ]
     assert load_errors(report) == ["api/test_import.py", "api/test_syntax.py"]
-    assert (report.runners, report.flaw, workspace.process.returncode) == (("pytest",), "", 1)
+    assert (report.flaw, workspace.withheld, workspace.process.returncode) == ("", ("pytest", 1), 0)
 
 
 def test_unittest_gives_each_test_one_result_and_runs_to_the_end(workspace):
@@ -175,7 +178,7 @@ def test_unittest_gives_each_test_one_result_and_runs_to_the_end(workspace):
         ("tests/test_skip.py", "skipped", "tests/test_skip.py", ""),
     ]
     assert load_errors(report) == ["tests/test_import.py"]
-    assert (report.runners, report.flaw, workspace.process.returncode) == (("unittest",), "", 1)
+    assert (report.flaw, workspace.withheld, workspace.process.returncode) == ("", ("unittest", 1), 0)
 
 
 def test_unittest_goes_on_past_named_modules_that_cannot_be_loaded(workspace):
@@ -190,7 +193,7 @@ def test_unittest_goes_on_past_named_modules_that_cannot_be_loaded(workspace):
     ]
     assert report.tests[0].message == 'SyntaxError: invalid syntax\nFile "./tests/a.py", line 1'
     assert load_errors(report) == ["tests/a.py", "tests/b.py"]
-    assert (report.flaw, workspace.process.returncode) == ("", 1)
+    assert (report.flaw, workspace.withheld) == ("", ("unittest", 1))
 
 
 def test_scripts_that_start_unittest_themselves_report_in_turn(workspace):
@@ -224,6 +227,63 @@ def test_scripts_that_start_unittest_themselves_report_in_turn(workspace):
 def test_a_runner_that_stops_early_leaves_a_flaw(workspace, command, files):
     workspace.write(files)
     assert workspace.run(f"python -m {command}").flaw == f"{command.split()[0]} stopped before all tests had run"
+    assert workspace.withheld is None
+
+
+@pytest.mark.parametrize(
+    ("command", "files", "status"),
+    [
+        ("-m pytest", {"conftest.py": "def pytest_sessionfinish(session): session.exitstatus = 7\n"}, 7),
+        ("-m pytest", {"test_b.py": "import pytest\ndef test_it(): pytest.exit('', returncode=1)\n"}, 1),
+        ("-m unittest", {"test_b.py": PASSES.replace("pass", "self._outcome.result.stop()"), "test_c.py": PASSES}, 1),
+        ("run.py", {"run.py": "import unittest\nunittest.main('test_a', exit=False)\nraise SystemExit(1)\n"}, 1),
+    ],
+)
+def test_an_exit_code_is_kept_unless_failed_tests_surely_explain_it(workspace, command, files, status):
+    workspace.write({"test_a.py": FAILS, **files})
+    workspace.run(f"python {command}")
+    assert (workspace.withheld, workspace.process.returncode) == (None, status)
+
+
+def test_a_huge_report_does_not_lose_the_withheld_code(workspace):
+    workspace.write({"test_a.py": FAILS})
+    recording = workspace.recording()
+    workspace.shell("python -m unittest", recording.environment(os.environ))
+    (recording.folder / "huge.jsonl").touch()
+    os.truncate(recording.folder / "huge.jsonl", REPORT_MAX_BYTES)
+    assert (recording.read().flaw, recording.withheld_exit()) == ("its test report is over 64 MiB", ("unittest", 1))
+
+
+@pytest.mark.parametrize("gate", [PYTEST, UNITTEST], ids=["pytest", "unittest"])
+def test_a_failing_runner_is_shown_as_failing(cli, repo, gate):
+    set_up(cli, repo, GREEN | ODD, gate, repairs=0)
+    for _ in range(2):
+        (check,) = route(cli, solo=FIX)["baseline"]
+        assert (check["passed"], check["exit_code"], check["cached"]) == (False, 1, False)
+        assert re.fullmatch(r"exit 1: (1 failed, 2 passed in .*|FAILED \(failures=1\))", check["summary"])
+
+
+def test_an_old_failure_neither_hides_a_second_suite_nor_is_blamed_for_it(cli, repo):
+    set_up(cli, repo, GREEN | ODD, "make test", repairs=0)
+    first = "import calc\ndef test_triple(): assert calc.double(5) == 10\ndef test_old(): assert 0\n"
+    recipe = f"test:\n\t{PYTEST} test_calc.py\n\t{PYTEST} test_more.py\n\ttest ! -e broken.py\n\tprintf Done\n"
+    repo.commit({"test_more.py": first, "Makefile": recipe})
+    run = compete(
+        cli,
+        "--selection=verified",
+        breaks_a_test=writes({"calc.py": code("n // 2").replace("2 * n", "min(2 * n, 8)")}),
+        breaks_a_step=f"{FIX}; echo 'x = 1' > broken.py",
+        right=FIX,
+    )
+    assert verdicts(run) == {"breaks_a_test": "failed", "breaks_a_step": "failed", "right": "no_worse"}
+    assert "a step after the tests in `make test` (exit 2: make: ***" in by_agent(run)["breaks_a_step"]["outcome"]
+    assert by_agent(run)["right"]["checks"][0]["summary"].startswith("exit 1: 1 failed, 1 passed in ")
+
+
+def test_a_gate_that_is_read_from_junit_files_keeps_its_exit_codes(cli, repo):
+    gate = f"sh -c '{PYTEST} --junitxml=report.xml || exit 7'"
+    set_up(cli, repo, GREEN | ODD, gate, repairs=0, report="report.xml")
+    assert route(cli, solo=FIX)["baseline"][0]["exit_code"] == 7
 
 
 def test_no_tests_is_a_whole_report_and_no_run_is_none(workspace):
@@ -312,7 +372,7 @@ def test_an_environment_that_is_only_linked_is_not_written_to(workspace, tmp_pat
 def test_the_hooks_change_nothing_that_is_printed(workspace, monkeypatch):
     workspace.write({"test_a.py": FAILS, "site/sitecustomize.py": "print('the hidden one')\n"})
     monkeypatch.setenv("PYTHONPATH", str(workspace.path / "site"))
-    command = "exec 2>&1; python -m pytest --tb=short --junitxml=own.xml; echo $?; python -m unittest; echo $?"
+    command = "exec 2>&1; python -m pytest --tb=short --junitxml=own.xml; python -m unittest"
     workspace.run(command)
     assert (workspace.path / "own.xml").is_file()
     plain = workspace.shell(command, os.environ)

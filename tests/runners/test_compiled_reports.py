@@ -18,7 +18,10 @@ CARGO_STOPPED = "cargo test stopped before all tests had run"
 
 
 class Run(NamedTuple):
+    """How a script ended."""
+
     code: int
+    """The exit code that a runner withheld, or else the script's own."""
     console: str
     report: results.TestReport | None
 
@@ -33,6 +36,8 @@ class Run(NamedTuple):
 
 
 class Project:
+    """A folder in which scripts are recorded."""
+
     def __init__(self, path):
         self.path = path
 
@@ -53,7 +58,9 @@ class Project:
             text=True,
             timeout=120,
         )
-        return Run(done.returncode, done.stdout, recording.read())
+        withheld = recording.withheld_exit()
+        assert not (withheld and done.returncode)
+        return Run(withheld.code if withheld else done.returncode, done.stdout, recording.read())
 
 
 @pytest.fixture
@@ -127,7 +134,7 @@ def test_go_reports_each_test_behind_make(go):
         ("calc::TestTable/c", "failed", ".", "a_test.go:9: no"),
         ("calc/sub::TestSub", "passed", "sub", ""),
     ]
-    assert (run.code, run.report.runners, run.report.flaw) == (2, ("go test",), "")
+    assert (run.code, run.report.runners, run.report.flaw) == (1, ("go test",), "")
     assert "noise\n    a_test.go:4: want 2\n" in run.console
     assert "ok  \tcalc/sub\t" in run.console
     assert [word for word in ("=== RUN", "PASS", "chatter", '"Action"') if word in run.console] == []
@@ -145,7 +152,9 @@ def test_go_reports_a_package_that_does_not_build(go):
     )
     run = go.run("go test ./...")
     errors = {test.file: test for test in run.report.tests if test.is_load_error}
-    assert run.outcomes == {"calc::TestGood": "passed"} | dict.fromkeys(["lib", "new", "user", "vet"], "failed")
+    assert run.outcomes == {"calc::TestGood": "passed"} | {
+        f"calc/{name}": "failed" for name in ("lib", "new", "user", "vet")
+    }
     assert errors["new"].message == "new/a_test.go:3:30: undefined: helper"
     assert errors["lib"].message == "lib/a.go:2:9: undefined: missing"
     assert errors["lib"].message in errors["user"].message
@@ -157,10 +166,7 @@ def test_go_reports_a_package_that_does_not_build(go):
 @pytest.mark.parametrize(
     ("imports", "body", "message"),
     [
-        ([], 'panic("boom")', "panic: boom"),
-        (["time"], 'go func() { panic("boom") }(); time.Sleep(time.Hour)', "panic: boom"),
         (["time"], "time.Sleep(time.Hour)", "panic: test timed out after 1s"),
-        (["os"], "os.Exit(0)", "panic: unexpected call to os.Exit(0) during test"),
         (["syscall"], "syscall.Exit(0)", "the test did not finish"),
     ],
 )
@@ -172,11 +178,51 @@ def test_go_report_has_no_end_if_a_test_ends_the_binary(go, imports, body, messa
     assert run.report.flaw == GO_STOPPED
 
 
+def test_go_runs_the_tests_that_come_after_a_panic(go):
+    tests = go_tests(
+        "os",
+        "time",
+        A='t.Parallel(); t.Run("waits", func(t *testing.T) {})',
+        B='panic("boom")',
+        C='go func() { panic("far") }(); time.Sleep(time.Hour)',
+        D='t.Run("fine", func(t *testing.T) {}); t.Run("bad", func(t *testing.T) { panic("deep") })',
+        E="os.Exit(0)",
+        F='t.Error("no")',
+        Unwanted="",
+    )
+    go.write({"a_test.go": tests, "sub/b_test.go": go_tests(A="", B='panic("last")')})
+    run = go.run("go test ./... -run 'Test[A-F]'")
+    passed = {name for name, outcome in run.outcomes.items() if outcome == "passed"}
+    assert passed == {"calc::TestA/waits", "calc::TestD/fine", "calc/sub::TestA"}
+    assert {name: message.partition(" [")[0] for name, message in run.failures.items()} == {
+        "calc::TestB": "panic: boom",
+        "calc::TestC": "panic: far",
+        "calc::TestD/bad": "panic: deep",
+        "calc::TestE": "panic: unexpected call to os.Exit(0) during test",
+        "calc::TestF": "a_test.go:10: no",
+        "calc/sub::TestB": "panic: last",
+    }
+    assert (run.code, run.report.flaw) == (1, "")
+
+
+def test_go_does_not_blame_a_test_that_runs_beside_a_panic(go):
+    slow = "t.Parallel(); time.Sleep(time.Second)"
+    go.write({"a_test.go": go_tests("time", A=slow, B='t.Parallel(); time.Sleep(time.Second / 5); panic("boom")')})
+    run = go.run("go test -parallel 2")
+    assert (run.outcomes, run.report.flaw) == ({"calc::TestA": "passed", "calc::TestB": "failed"}, "")
+
+
+def test_go_gives_up_after_many_panics(go):
+    go.write({"a_test.go": go_tests(**{f"N{number}": "panic(1)" for number in range(13)})})
+    run = go.run("go test -vet=off")
+    assert (run.code, len(run.failures), run.report.flaw) == (1, 11, GO_STOPPED)
+
+
 def test_go_test_main_cannot_pass_or_fail_unseen(go):
     tests = go_tests("os", A="")
     go.write({"a_test.go": tests + 'func TestMain(m *testing.M) { m.Run(); println("leak"); os.Exit(1) }'})
     run = go.run("go test")
-    assert (run.code, run.failures["calc"], run.report.flaw) == (1, "leak", "")
+    assert (run.code, run.failures["calc (outside its tests)"], run.report.flaw) == (1, "leak", "")
     go.write({"a_test.go": tests + "func TestMain(m *testing.M) { os.Exit(0) }"})
     run = go.run("go test")
     assert (run.code, run.outcomes, run.report.flaw) == (0, {}, GO_STOPPED)

@@ -47,6 +47,7 @@ class Project:
         self.process = subprocess.run(
             ["sh", "-c", command], cwd=self.path, env=environment, stdin=subprocess.DEVNULL, capture_output=True
         )
+        self.withheld = recording.withheld_exit()
         return recording.read()
 
 
@@ -80,7 +81,7 @@ def test_each_kind_of_result(project, runner):
         c="throw new Error('cannot load');",
     )
     report = project.run(COMMANDS[runner])
-    assert (report.runners, report.flaw, project.process.returncode) == ((runner,), "", 1)
+    assert (report.flaw, project.withheld, project.process.returncode) == ("", (runner, 1), 0)
     assert outcomes(report) == [
         ("a.test.js > calc > same", "passed", ""),
         ("a.test.js > calc > same #2", "failed", "TypeError: no \ufffd"),
@@ -136,6 +137,27 @@ def test_an_early_exit_is_a_flaw_and_no_pass(project, runner, code):
     report = project.run(COMMANDS[runner])
     assert report.flaw == f"{runner} stopped before all tests had run"
     assert [test for test in report.tests if test.outcome == "passed"] == []
+    assert project.withheld is None
+
+
+@pytest.mark.parametrize(
+    ("runner", "command", "code"),
+    [("jest", "jest --forceExit --testFailureExitCode=3", 3), ("node:test", "node a.test.js", 1)],
+)
+def test_other_ways_to_exit_let_a_script_go_on_too(project, runner, command, code):
+    project.write_tests(runner, a=FAILS)
+    project.run(command)
+    assert (project.withheld, project.process.returncode) == ((runner, code), 0)
+
+
+def test_node_counts_a_script_of_assertions_as_a_test_and_a_helper_as_none(project):
+    project.write("test/good.js", "require('assert').equal(1, 1);")
+    project.write("test/bad.js", "require('assert').equal(1, 2);")
+    project.write("test/helpers.js", "exports.check = (x) => require('assert').ok(x);")
+    project.write("test/empty.js", "// Nothing yet.")
+    report = project.run("node --test")
+    assert outcomes(report) == [("test/bad.js", "failed", "AssertionError: 1 == 2"), ("test/good.js", "passed", "")]
+    assert not any(test.is_load_error for test in report.tests)
 
 
 def test_jest_keeps_its_reporters_and_does_not_bail(project):

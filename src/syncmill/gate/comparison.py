@@ -131,7 +131,9 @@ def _fault(before: CommandResult | None, after: CommandResult) -> str:
         return ""
     if after.report.flaw and not _is_cut_like(before, after):
         return f"`{check.command}`: {after.report.flaw}"
-    if check.passed:
+    if after.exit_cause == "later_step":
+        return f"a step after the tests in {exit_in_words}"
+    if check.passed or after.exit_cause == "tests":
         return ""
     exits_as_before = before is not None and before.check.exit_code == check.exit_code
     if not after.report.tests:

@@ -13,22 +13,25 @@ import msgspec
 from msgspec.structs import replace
 
 from syncmill.gate.cache import Pass, PassCache
-from syncmill.gate.results import CommandResult, GateResult, TestReport
-from syncmill.gate.runners.recording import Recording
+from syncmill.gate.results import CommandResult, GateResult
+from syncmill.gate.runners.recording import Recording, WithheldExit
 from syncmill.gate.turns import Turns
 from syncmill.model import Check, TestCounts
 from syncmill.system import commandline, files
 from syncmill.system.process import find_program
 from syncmill.system.tasks import in_thread
-from syncmill.system.text import path_name
+from syncmill.system.text import one_line, path_name, without_colors
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 from syncmill.workspaces.workspace import Workspace
 
 _CACHED_OUTPUT_BYTES = 32 << 10
+_SEARCHED_OUTPUT_BYTES = 1 << 20
 _FAILING_NAMES_MAX = 2000
 
 
 class GateRequest(NamedTuple):
+    """What to run the gate on, and how."""
+
     commit: str
     label: str
     """Names its log files."""
@@ -58,6 +61,8 @@ class GateRunner(Protocol):
 
 
 class Gate:
+    """Runs a project's checks in its workspaces, and remembers what has passed."""
+
     def __init__(self, workspaces: WorkspaceProvider, commands: Sequence[str]) -> None:
         self.commands = commands
         self._workspaces = workspaces
@@ -118,13 +123,36 @@ class Gate:
 
     async def _run_command(self, command: str, workspace: Workspace, request: GateRequest, log: str) -> CommandResult:
         old_reports = self._junit_files(workspace)
+        # A JUnit file does not say which process wrote it, so no exit code can be matched with its failures.
+        reads_junit = bool(self._settings.report)
         with files.scratch_directory() as folder:
-            recording = Recording(workspace.directory, folder, request.only)
+            recording = Recording(workspace.directory, folder, request.only, keeps_exit_codes=reads_junit)
             check = await self._workspaces.execute(command, workspace, log, self._timeout(request), recording)
             # A report that was there before the command says nothing about this run of it.
             written = [path for path, time in self._junit_files(workspace).items() if time != old_reports.get(path)]
-            report = await in_thread(recording.read, written)
-        return _with_report(check, report, self._workspaces.logs)
+            result = await in_thread(self._read_result, check, recording, written)
+        return _with_saved_report(result, self._workspaces.logs)
+
+    def _read_result(self, check: Check, recording: Recording, junit: Sequence[Path]) -> CommandResult:
+        """Join a command's exit with what its runners reported, including any exit code that they withheld."""
+        report = recording.read(junit)
+        withheld = recording.withheld_exit()
+        if withheld is None:
+            return CommandResult(check, report)
+        if check.passed:
+            return CommandResult(self._failed_as(withheld, check), report, "tests")
+        if recording.has_failing_runner():
+            return CommandResult(check, report)
+        return CommandResult(check, report, "later_step")
+
+    def _failed_as(self, withheld: WithheldExit, check: Check) -> Check:
+        """Return the check as it would be if the runner had ended the command."""
+        output = without_colors(files.tail(self._workspaces.logs / check.log, _SEARCHED_OUTPUT_BYTES))
+        last_words = one_line(withheld.closing_line(output).strip("= "), 120)
+        summary = f"exit {withheld.code}: {last_words}".removesuffix(": ")
+        if self._workspaces.sandbox.refused_a_write(output):
+            summary = f"the sandbox refused a write, see `--writable`; {summary}"
+        return replace(check, passed=False, exit_code=withheld.code, summary=summary)
 
     def _junit_files(self, workspace: Workspace) -> dict[Path, int]:
         """Find the files that `gate.report` names, each with the time of its last change."""
@@ -175,22 +203,24 @@ def write_logs(result: GateResult, outputs: Sequence[str], logs: Path, label: st
     for number, (command, output) in enumerate(zip(result.commands, outputs, strict=True), 1):
         log = _log_name(label, number)
         (logs / log).write_text(output, encoding="utf-8")
-        commands.append(_with_report(replace(command.check, log=log, report=None), command.report, logs))
+        check = replace(command.check, log=log, report=None)
+        commands.append(_with_saved_report(replace(command, check=check), logs))
     return replace(result, commands=tuple(commands))
 
 
-def _with_report(check: Check, report: TestReport | None, logs: Path) -> CommandResult:
+def _with_saved_report(result: CommandResult, logs: Path) -> CommandResult:
     """Save a command's test report beside its log, and sum it up in the check."""
+    report = result.report
     if report is None:
-        return CommandResult(check)
-    name = check.log.removesuffix(".log") + ".json"
+        return result
+    name = result.check.log.removesuffix(".log") + ".json"
     (logs / name).write_bytes(msgspec.json.encode(report))
     outcomes = Counter(test.outcome for test in report.tests)
     counts = TestCounts(report.runners, outcomes["passed"], outcomes["failed"], outcomes["skipped"])
     failing = None
     if not report.flaw and counts.failed <= _FAILING_NAMES_MAX:
         failing = tuple(sorted(test.name for test in report.tests if test.outcome == "failed"))
-    return CommandResult(replace(check, tests=counts, failing=failing, report=name), report)
+    return replace(result, check=replace(result.check, tests=counts, failing=failing, report=name))
 
 
 def _log_name(label: str, number: int) -> str:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from syncmill.model import Check
 
 Outcome = Literal["passed", "failed", "skipped"]
+ExitCause = Literal["tests", "later_step"]
 
 _GRAVITY = {"skipped": 0, "passed": 1, "failed": 2}
 
@@ -35,12 +36,16 @@ class TestReport(Struct, frozen=True):
 
 
 class CommandResult(Struct, frozen=True):
+    """How one command of the gate ended, and the tests that it ran."""
+
     check: Check
     report: TestReport | None = None
+    exit_cause: ExitCause | None = None
+    """Whether only tests failed, or a step after them too. Known if the command was made to go on past failed tests."""
 
     @property
     def tests(self) -> dict[str, TestResult]:
-        """Its tests, by name."""
+        """Return the command's tests, by name."""
         if self.report is None:
             return {}
         return {test.name: test for test in self.report.tests}
@@ -55,6 +60,8 @@ class CommandResult(Struct, frozen=True):
 
 
 class GateResult(Struct, frozen=True):
+    """The results of the gate's commands on one commit."""
+
     commands: tuple[CommandResult, ...] = ()
     rewritten: dict[str, str] = {}
     """The tracked files that the commands changed, each with a digest of its new content."""

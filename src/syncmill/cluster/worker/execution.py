@@ -78,7 +78,7 @@ class JobExecution:
         ]
         # Two names that differ only in a secret must stay two tests.
         report = replace(command.report, tests=tuple(with_unique_names(tests)))
-        return CommandResult(replace(check, failing=None), report)
+        return replace(command, check=replace(check, failing=None), report=report)
 
     async def call(self, job: CallJob, offered: Agent, is_stop: Callable[[], bool]) -> tuple[CallResult, str]:
         """Call the agent. Return its result, and the commit of the files that it left.

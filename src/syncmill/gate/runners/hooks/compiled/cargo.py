@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> None:
     code = child.run(argv, build.hear, lambda line: child.show(line, child.STDERR))
     with suppress(Exception):
         records = Record.read_all(folder)
-        _finish(report, build, records, code)
+        is_whole = _write_results(report, build, records, code)
         failed = [record for record in records if record.code != 0]
         if failed and command.stops_early:
             if failed[0] is not records[-1]:
@@ -41,22 +41,23 @@ def main(arguments: list[str]) -> None:
             # Cargo exits as the first target that fails did, but with `--no-fail-fast` always with 101.
             if code == 101 and failed[0].code > 0:
                 code = failed[0].code
+        if is_whole:
+            code = report.end(code)
     child.exit_as(code)
 
 
-def _finish(report: Report, build: "_Build", records: Sequence[Record], code: int) -> None:
-    """Write the results, and the end if there is one for every test."""
+def _write_results(report: Report, build: "_Build", records: Sequence[Record], code: int) -> bool:
+    """Write the results. True if there is one for every test, and they explain the exit code."""
     recorded = {record.target for record in records}
     if build.has_succeeded and build.binaries and recorded.isdisjoint(build.binaries):
         # The user has a runner of their own for this platform.
         report.withdraw()
-        return
+        return False
     report.add(build.load_errors())
     report.add(result for record in records for result in record.results)
     is_whole = build.has_succeeded and recorded >= build.binaries and all(record.is_whole for record in records)
     is_explained = code == 0 or (code > 0 and any(record.code != 0 for record in records))
-    if is_whole and is_explained:
-        report.end()
+    return is_whole and is_explained
 
 
 def _recap(records: Sequence[Record]) -> None:

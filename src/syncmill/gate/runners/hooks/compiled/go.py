@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ _NOT_BUILT = re.compile(r"FAIL\t(\S+) \[(build|setup) failed\]")
 # The compiler heads its errors with "# path", "# path_test [path.test]" or, for vet, "# [path]".
 _HEADING = re.compile(r"# \[?([^\s\]]+)")
 _COMPILE_ERROR = re.compile(r"\S+\.go:\d+:\d+: (?!warning|note)")
+_RERUNS_MAX = 10  # For each package.
+_PATTERN_CHARACTERS_MAX = 30_000  # Linux refuses an argument of over 128 KiB.
 
 
 def main(arguments: list[str]) -> None:
@@ -35,7 +38,9 @@ def main(arguments: list[str]) -> None:
     run = _Run(command, files)
     code = child.run(command.argv(patterns), run.hear_stdout, run.hear_stderr)
     with suppress(Exception):
-        run.finish(report, code)
+        if code > 0:
+            run.go_on_past_panics()
+        code = run.finish(report, code)
     child.exit_as(code)
 
 
@@ -53,9 +58,10 @@ def _narrow(files: dict[str, str], only: Sequence[str]) -> dict[str, str]:
 
 
 class _Run:
-    """The output of one `go test -json`."""
+    """The output of one `go test -json`, and of the further ones that a panic makes necessary."""
 
     def __init__(self, command: GoCommand, files: Mapping[str, str]) -> None:
+        self._command = command
         self._shows_json = command.has("json")
         self._shows_all = command.has("v") or command.has("bench")
         self._packages = {path: Package(path, file) for path, file in files.items()}
@@ -63,6 +69,8 @@ class _Run:
         self._build_output: dict[str, list[str]] = defaultdict(list)
         # For each package that was not built, the one whose errors say why.
         self._not_built: dict[str, str] = {}
+        # For each package, the results of its runs that ended in a panic.
+        self._before_panics: dict[str, list[Result]] = defaultdict(list)
 
     def hear_stdout(self, line: bytes) -> None:
         if line.startswith(b'{"'):
@@ -124,22 +132,54 @@ class _Run:
             self._packages[path] = Package(path, path)
         return self._packages[path]
 
-    def finish(self, report: Report, code: int) -> None:
-        """Write the results, and the end if there is one for every test."""
+    def go_on_past_panics(self) -> None:
+        """Run the tests that were left out because a panic ended their package's binary."""
+        panicked = [path for path, package in self._packages.items() if package.has_panicked()]
+        for path in panicked:
+            with suppress(ValueError, OSError, subprocess.SubprocessError):  # Then the report stays cut short.
+                self._run_remaining_tests(path)
+        if panicked and not self._shows_json:
+            child.show(b"FAIL\n")
+
+    def _run_remaining_tests(self, path: str) -> None:
+        # A package that the command gives as a list of files has no import path to ask for.
+        patterns = self._command.patterns if path == "command-line-arguments" else [path]
+        remaining = self._command.tests(patterns)
+        for _ in range(_RERUNS_MAX):
+            package = self._packages[path]
+            if not package.has_panicked():
+                return
+            package.drop_unfinished_tests()
+            finished = package.top_level_tests()
+            remaining = [test for test in remaining if test not in finished]
+            if not remaining:
+                package.mark_whole()
+                return
+            selection = f"^({'|'.join(map(re.escape, remaining))})$"
+            if len(selection) > _PATTERN_CHARACTERS_MAX:
+                return
+            self._before_panics[path] += package.results()
+            self._packages[path] = Package(path, package.file)
+            child.run(self._command.argv_for_tests(patterns, selection), self.hear_stdout, self.hear_stderr)
+
+    def finish(self, report: Report, code: int) -> int:
+        """Write the results, and the end if there is one for every test. Return the code to exit with."""
         for path in self._not_built:
             self._package(path)
         results: list[Result] = []
         is_whole = code >= 0
         for path, package in self._packages.items():
+            results += self._before_panics[path]
             if path in self._not_built or (code != 0 and self._is_broken_without_tests(package)):
-                results.append(Result(package.file, "failed", package.file, self._build_errors(path), True))
+                results.append(Result(path, "failed", package.file, self._build_errors(path), True))
             else:
                 results += package.results()
                 is_whole = is_whole and package.is_whole()
         report.add(results)
         is_explained = code == 0 or any(result.outcome == "failed" for result in results)
         if is_whole and is_explained:
-            report.end()
+            return report.end(code)
+        return code
 
     def _is_broken_without_tests(self, package: Package) -> bool:
         """True if a package without tests does not compile. Old versions of Go print only the errors."""

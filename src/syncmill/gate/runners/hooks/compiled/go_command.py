@@ -1,7 +1,8 @@
 """Reading and rewriting the arguments of `go test`."""
 
+import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 # The flags whose value may be the next argument, which would otherwise look like a package.
 _TAKES_VALUE = frozenset(
@@ -16,6 +17,9 @@ _SWITCHES = frozenset(
 )
 _NO_ORDINARY_RUN = ("c", "fuzz", "h", "help", "i", "list", "n")
 _SELECTS_PACKAGES = ("asan", "mod", "modfile", "msan", "overlay", "race", "tags")
+# A further run of some tests selects them itself, and must not overwrite the files that the first run wrote.
+_ONLY_IN_FIRST_RUN = frozenset("bench blockprofile coverprofile cpuprofile memprofile mutexprofile o run trace".split())
+_TEST_NAME = re.compile(r"(?:Test|Example|Fuzz)\w*$", re.MULTILINE)
 
 
 def _split_flag(argument: str) -> tuple[str, str]:
@@ -40,8 +44,9 @@ class GoCommand:
         del rest[0]
         self._directory += self._take_directory(rest)
         self.patterns: list[str] = []
-        self._before: list[str] = []
-        self._after: list[str] = []
+        # The arguments before and after the patterns. A flag and its value are one item.
+        self._before: list[list[str]] = []
+        self._after: list[list[str]] = []
         self._defaults = dict(_split_flag(flag) for flag in self._ask("env", "GOFLAGS").split())
         self._flags = dict(self._defaults)
         self._read(rest)
@@ -73,9 +78,9 @@ class GoCommand:
                 if self._is_replaced(words[0]):
                     continue
             if is_past_patterns:
-                self._after += words
+                self._after.append(words)
             elif words[0].startswith("-"):
-                self._before += words
+                self._before.append(words)
             else:
                 self.patterns += words
 
@@ -97,10 +102,38 @@ class GoCommand:
 
     def argv(self, patterns: Sequence[str]) -> list[str]:
         """Return the command that runs every test of `patterns` and reports in JSON."""
-        added = ["-json"]
+        return ["go", "test", *self._directory, *self._reporting_flags(), *self._arguments(patterns)]
+
+    def argv_for_tests(self, patterns: Sequence[str], selection: str) -> list[str]:
+        """Return the command for a further run, of the tests whose names match `selection`."""
+        arguments = self._arguments(patterns, _ONLY_IN_FIRST_RUN)
+        return ["go", "test", *self._directory, *self._reporting_flags(), f"-run={selection}", *arguments]
+
+    def tests(self, patterns: Sequence[str]) -> list[str]:
+        """List the top-level tests that the command selects in one package. Raises ValueError if it picks subtests."""
+        selection = self._flags.get("run") or "."
+        if "/" in selection:
+            raise ValueError("subtests cannot be listed")
+        listing = self._ask("test", f"-list={selection}", *self._arguments(patterns, _ONLY_IN_FIRST_RUN))
+        # What the package prints as it starts may run into the first name.
+        tests = _TEST_NAME.findall(listing)
+        if not tests:
+            raise ValueError("no test was listed")
+        return tests
+
+    def _reporting_flags(self) -> list[str]:
         if "failfast" in self._defaults:
-            added.append("-failfast=false")
-        return ["go", "test", *self._directory, *added, *self._before, *patterns, *self._after]
+            return ["-json", "-failfast=false"]
+        return ["-json"]
+
+    def _arguments(self, patterns: Sequence[str], left_out: Collection[str] = ()) -> list[str]:
+        """Return the user's arguments around `patterns`, but for the flags that `left_out` names."""
+        arguments: list[str] = []
+        for words in (*self._before, patterns, *self._after):
+            is_left_out = words and any(_is_flag(words[0], name) for name in left_out)
+            if not is_left_out:
+                arguments += words
+        return arguments
 
     def _ask(self, subcommand: str, *arguments: str) -> str:
         # A `-json` in GOFLAGS would apply to these commands too.

@@ -11,6 +11,7 @@ _PROGRESS = re.compile(r"=== (RUN|PAUSE|CONT|NAME|ATTR) ")
 _VERDICT = re.compile(r"--- (PASS|SKIP|FAIL): (\S+) \([\d.]+s\)\n")
 _SUMMARY = re.compile(r"(ok  |FAIL|\?   )\t")
 _CRASH = re.compile(r"panic: |fatal error: |WARNING: DATA RACE")
+_PANIC = re.compile(r"panic: (?!test timed out)|fatal error: ")
 _LOGGED = re.compile(r"\S+\.go:\d+: ")
 
 
@@ -24,6 +25,9 @@ class Package:
         self.has_tests = True
         self._has_finished_tests = False
         self._is_summed_up = False
+        self._has_panic_output = False
+        self._is_panic_recovered = False
+        self._is_marked_whole = False
         self._outcomes: dict[str, str] = {}
         self._running: set[str] = set()
         self._paused: set[str] = set()
@@ -51,6 +55,10 @@ class Package:
         # Before Go 1.20 a verdict gives no event if the test's own output lacks its last line break.
         if (verdict := _VERDICT.search(output)) and output[: verdict.start()].strip():
             self._finish(verdict[2], _OUTCOMES[verdict[1].lower()])
+        if _PANIC.match(output):
+            self._has_panic_output = True
+        if self._has_panic_output and "[recovered" in output:
+            self._is_panic_recovered = True
         # The test binary prints a bare PASS or FAIL once all its tests have run.
         if output.endswith(("PASS\n", "FAIL\n")) and not test:
             self._has_finished_tests = True
@@ -79,10 +87,37 @@ class Package:
     def _all_outcomes(self) -> dict[str, str]:
         return self._outcomes | dict.fromkeys(self._interrupted(), "failed")
 
+    def has_panicked(self) -> bool:
+        """True if a panic ended the binary, and there is a test to blame. A timeout blames whichever ran last."""
+        if self.outcome != "failed" or not self._has_panic_output or self.is_whole():
+            return False
+        # Go recovers a panic in a test's own goroutine, fails that test and panics again.
+        if self._is_panic_recovered and "failed" in self._outcomes.values():
+            return True
+        return bool(self._interrupted())
+
+    def drop_unfinished_tests(self) -> None:
+        """Forget the parallel tests that another's panic caught waiting or running, so that they can run again."""
+        culprits = [test for test, outcome in self._outcomes.items() if outcome == "failed"]
+        if not (self._is_panic_recovered and culprits):
+            culprits += self._interrupted()
+        unfinished = set(map(_top_level, self._running)) - set(map(_top_level, culprits))
+        self._running = {test for test in self._running if _top_level(test) not in unfinished}
+        self._outcomes = {test: value for test, value in self._outcomes.items() if _top_level(test) not in unfinished}
+
+    def top_level_tests(self) -> set[str]:
+        """Name the test functions that have a result."""
+        return set(map(_top_level, self._all_outcomes()))
+
+    def mark_whole(self) -> None:
+        """Note that the test which panicked was the last."""
+        self._is_marked_whole = True
+
     def is_whole(self) -> bool:
         """True if every selected test has a result."""
-        if not self.has_tests:
-            return True
+        return self._is_marked_whole or not self.has_tests or self._has_run_to_the_end()
+
+    def _has_run_to_the_end(self) -> bool:
         return bool(self.outcome) and self._has_finished_tests and not self._interrupted()
 
     def results(self) -> Iterator[Result]:
@@ -98,13 +133,14 @@ class Package:
             elif test not in parents:
                 yield Result(name, outcome, self.file)
         if self.outcome == "failed" and not failed:
-            yield Result(self.path, "failed", self.file, self._message(""))
+            # The bare import path is the name of a load error, which this failure must not excuse.
+            yield Result(f"{self.path} (outside its tests)", "failed", self.file, self._message(""))
 
     def _message(self, test: str) -> str:
         """Say why a test failed. Go may file a panic under a parent, or under the package."""
         lines = self._lines(test)
         suspects = [test]
-        if not self.is_whole():
+        if not self._has_run_to_the_end():
             suspects += _ancestors(test)
         if test in self._running:
             suspects.append("")
@@ -141,6 +177,10 @@ class Package:
                 parts += verdicts[:1] or [f"--- FAIL: {test}\n"]
                 parts += [line for line in output if line not in verdicts]
         return "".join([*parts, *own])
+
+
+def _top_level(test: str) -> str:
+    return test.partition("/")[0]
 
 
 def _ancestors(test: str) -> list[str]:

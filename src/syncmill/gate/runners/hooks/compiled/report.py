@@ -29,6 +29,7 @@ class Report:
         self.root = os.path.realpath(self._workspace)
         self._only = os.environ.pop("SYNCMILL_ONLY", "")
         self._path = self.folder / f"{time.time_ns()}-{os.getpid()}.jsonl"
+        self._has_failure = False
 
     def only(self) -> list[str]:
         """Return the test files that are wanted, or none if all are."""
@@ -46,12 +47,20 @@ class Report:
     def add(self, results: Iterable[Result]) -> None:
         events = []
         for result in results:
+            if result.outcome == "failed":
+                self._has_failure = True
             portable = result._replace(name=self._portable(result.name), message=self._portable(result.message))
             events.append({"event": "test", **portable._asdict()})
         self._write(events)
 
-    def end(self) -> None:
-        self._write([{"event": "end"}])
+    def end(self, code: int) -> int:
+        """Say that every test has a result. Return the code to exit with, which is 0 if failed tests explain `code`."""
+        keeps_code = (self.folder / "keep-exit-codes").exists()
+        if code <= 0 or keeps_code or not self._has_failure:
+            self._write([{"event": "end"}])
+            return code
+        self._write([{"event": "end", "withheld": code}])
+        return 0
 
     def withdraw(self) -> None:
         """Leave no report, so that the command is judged by its exit code."""

@@ -31,7 +31,10 @@ function withReporting(core, coreFile) {
     const runsTests = !UNREPORTED_OPTIONS.some((name) => options?.[name]);
     currentRun = null;
     if (runsTests && (await isHooked)) currentRun = attempt(() => new Run());
-    return core.runCLI(options, ...rest);
+    const run = currentRun;
+    const result = await core.runCLI(options, ...rest);
+    attempt(() => run?.report.withholdAtExit(result.globalConfig.testFailureExitCode));
+    return result;
   }
   const properties = Object.getOwnPropertyDescriptors(core);
   return Object.defineProperties({}, { ...properties, runCLI: { value: runCLI, enumerable: true } });

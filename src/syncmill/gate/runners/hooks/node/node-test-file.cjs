@@ -9,6 +9,9 @@ const { isWanted, restoreNodeOptions } = require("./environment.cjs");
 const { attempt, describeError } = require("./report.cjs");
 const { failuresOutsideTests, hasReachedEnd, resultsOf, watchRoots } = require("./node-test-tree.cjs");
 
+const COMMENT = /^\s*(\/\/.*|\/\*[^]*?\*\/)/gm;
+const EXPORT = /^\s*(export\s|module\.exports\b|exports\.)/m;
+
 function watch() {
   const file = path.resolve(process.argv[1]);
   const target = savedPath(process.env.SYNCMILL_NODE_TEST_FILES, file);
@@ -21,6 +24,7 @@ function watch() {
   }
 
   const roots = watchRoots();
+  const isScript = attempt(() => looksLikeScript(file));
   let ranOutOfWork = false;
   let uncaughtError;
   function save() {
@@ -29,7 +33,8 @@ function watch() {
       ...failuresOutsideTests(root),
     ]);
     const isWhole = ranOutOfWork || roots().some(hasReachedEnd);
-    writeFileSync(target, JSON.stringify({ results, isWhole, uncaughtError }));
+    const isPlainScript = roots().length === 0 && isScript;
+    writeFileSync(target, JSON.stringify({ results, isWhole, isPlainScript, uncaughtError }));
   }
   // `process.exit()` skips this event.
   process.once("beforeExit", () => (ranOutOfWork = true));
@@ -39,6 +44,12 @@ function watch() {
     uncaughtError = attempt(() => describeError(error));
     attempt(save);
   });
+}
+
+/** Tells a file that is a test as a whole from a helper, which exports something, and from one with no code. */
+function looksLikeScript(file) {
+  const code = readFileSync(file, "utf8").replace(COMMENT, "").trim();
+  return code !== "" && !EXPORT.test(code) && !code.includes("node:test");
 }
 
 /** Returns what a file's process saved, or null if it was killed first. */

@@ -28,7 +28,9 @@ function watch() {
   }
 
   function startReport() {
-    if (!run.report && roots().length > 0) run.report = new Report("node:test");
+    if (run.report || roots().length === 0) return;
+    run.report = new Report("node:test");
+    run.report.withholdAtExit();
   }
 
   function finish() {
@@ -68,7 +70,8 @@ function addFileProcess(fileTest, { workingFolder, savedFolder, report }) {
   const message = saved?.uncaughtError ?? describeExit(fileTest.error);
   const hasRunTests = results.some(({ outcome }) => outcome === "passed" || outcome === "failed");
   if (!fileTest.passed && saved?.uncaughtError && !hasRunTests) {
-    report.add({ file, outcome: "failed", message, isLoadError: true });
+    const failedAnAssertion = saved.isPlainScript && message.startsWith("AssertionError");
+    report.add({ file, outcome: "failed", message, isLoadError: !failedAnAssertion });
     return;
   }
 
@@ -76,6 +79,7 @@ function addFileProcess(fileTest, { workingFolder, savedFolder, report }) {
   if (!saved?.isWhole) report.markCutShort();
   const showsFailure = results.some(({ outcome }) => outcome === "failed");
   if (!fileTest.passed && !showsFailure) report.add({ file, outcome: "failed", message });
+  if (fileTest.passed && saved?.isWhole && saved.isPlainScript) report.add({ file, outcome: "passed" });
 }
 
 function addResults(results, file, report) {

@@ -2,7 +2,7 @@
 "use strict";
 
 // Taken now, because a test may replace it.
-const { appendFileSync } = require("fs");
+const { appendFileSync, existsSync } = require("fs");
 const path = require("path");
 const { performance } = require("perf_hooks");
 
@@ -13,12 +13,19 @@ const MESSAGE_LINES = 20;
 const MESSAGE_CHARACTERS = 2000;
 const COLOUR_CODE = /\x1b\[[0-9;]*m/g;
 const STACK_FRAME = /^\s+at /;
+const KEEPS_EXIT_CODES = existsSync(path.join(reportsFolder ?? "", "keep-exit-codes"));
+
+/** A program may run its tests several times, and has one exit code for them all. */
+const reportsOfProcess = [];
 
 class Report {
   constructor(runner) {
     const microseconds = Math.round((performance.timeOrigin + performance.now()) * 1000);
     this.path = path.join(reportsFolder, `${microseconds}000-${process.pid}.jsonl`);
     this.isWhole = true;
+    this.hasEnded = false;
+    this.hasFailure = false;
+    reportsOfProcess.push(this);
     this.write({ event: "start", runner });
   }
 
@@ -27,6 +34,7 @@ class Report {
     const relativeFile = file ? fromRoot(file) : "";
     let name = [relativeFile, ...titles].filter((part) => part !== "").join(" > ");
     if (project && !isLoadError) name = `[${project}] ${name}`;
+    if (outcome === "failed") this.hasFailure = true;
     this.write({
       event: "test",
       name: wellFormed(withoutWorkspace(name)),
@@ -44,6 +52,20 @@ class Report {
 
   end() {
     if (this.isWhole) this.write({ event: "end" });
+    this.hasEnded = true;
+  }
+
+  /** Makes the process exit with 0 in place of `code`, the runner's code for failed tests, so that a script goes on. */
+  withholdAtExit(code = 1) {
+    if (KEEPS_EXIT_CODES || !code) return;
+    let hasCrashed = false;
+    process.on("uncaughtExceptionMonitor", () => (hasCrashed = true));
+    afterExitListeners(() => {
+      const areAllWhole = reportsOfProcess.every((report) => report.hasEnded && report.isWhole);
+      if (hasCrashed || !areAllWhole || !this.hasFailure || process.exitCode !== code) return;
+      this.write({ event: "end", withheld: code });
+      if (this.isWhole) process.exitCode = 0;
+    });
   }
 
   write(event) {
@@ -53,6 +75,16 @@ class Report {
       this.markCutShort();
     }
   }
+}
+
+/** Runs a step when the exit code is final. Jest sets it in a listener, which would come after any of ours. */
+function afterExitListeners(step) {
+  const emit = process.emit;
+  process.emit = function (event, ...rest) {
+    const hadListeners = emit.call(this, event, ...rest);
+    if (event === "exit") attempt(step);
+    return hadListeners;
+  };
 }
 
 function shortened(message) {

@@ -68,6 +68,7 @@ function follow(vitest, report) {
     } finally {
       attempt(() => addResults(vitest, chosen, report), report);
       report.end();
+      attempt(() => report.withholdAtExit());
     }
   };
 }

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from .report import is_wanted
+from .report import TESTS_FAILED_STATUS, is_wanted
 from .unittest_hook import reporting
 
 
@@ -15,9 +15,13 @@ def install(module: Any) -> None:
 
     @functools.wraps(original)
     def run_tests(runner: Any, *arguments: Any, **options: Any) -> Any:
-        with reporting() as is_outermost:
-            if is_outermost:
+        with reporting() as report:
+            if report:
                 runner.failfast = False  # Parallel workers take it from here, and not from the result.
-            return original(runner, *arguments, **options)
+            failures = original(runner, *arguments, **options)
+        # `manage.py test` exits with 1 unless this count is 0.
+        if report and failures and report.withhold(TESTS_FAILED_STATUS):
+            return 0
+        return failures
 
     module.DiscoverRunner.run_tests = run_tests

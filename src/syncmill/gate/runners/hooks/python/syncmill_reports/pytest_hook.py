@@ -6,6 +6,7 @@ They are not named in PYTEST_PLUGINS, because that would break a pytest whose PY
 import functools
 import os
 import re
+from collections.abc import Generator
 from typing import Any
 
 from pluggy import HookimplMarker
@@ -50,6 +51,23 @@ class _Starter:
         self._config.add_cleanup(report.close)
         self._config.pluginmanager.register(_Selector(report.only), "syncmill-selector")
         self._config.pluginmanager.register(_Reporter(report), "syncmill-reporter")
+        self._config.pluginmanager.register(_ExitWithholder(report), "syncmill-withholder")
+
+
+class _ExitWithholder:
+    """Lets a script go on past failed tests. It acts last, so that every other plugin sees the true status."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+
+    @hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self) -> "Generator[None, Any, None]":
+        outcome = yield
+        if outcome.excinfo is not None:
+            return
+        status = outcome.get_result()
+        if self._report.withhold(status):
+            outcome.force_result(type(status)(0))
 
 
 class _WorkerStarter:

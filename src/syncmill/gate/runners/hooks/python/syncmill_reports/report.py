@@ -6,6 +6,7 @@ import re
 import time
 from json import dumps, load
 
+TESTS_FAILED_STATUS = 1
 _MESSAGE_CHARACTERS = 1000
 _VARIABLES = ("SYNCMILL_REPORTS", "SYNCMILL_ONLY")
 _WORKSPACE = os.environ.get("SYNCMILL_WORKSPACE_DIR") or "/"
@@ -53,13 +54,19 @@ class Report:
         self.only = self._read_only()
         self._pid = posix.getpid()
         self._has_lost_a_line = False
+        self._has_failure = False
+        self._has_ended = False
+        folder = self._variables["SYNCMILL_REPORTS"]
+        self._keeps_exit_code = os.path.exists(os.path.join(folder, "keep-exit-codes"))
         # Python 3.6 has no `time_ns`.
         nanoseconds = int(time.time() * 1e9)
-        self._path = os.path.join(self._variables["SYNCMILL_REPORTS"], f"{nanoseconds}-{self._pid}-{runner}.jsonl")
+        self._path = os.path.join(folder, f"{nanoseconds}-{self._pid}-{runner}.jsonl")
         self._write({"event": "start", "runner": runner})
 
     def add(self, name: str, outcome: str, file: str, message: str = "", is_load_error: bool = False) -> None:
         """Write one test's result."""
+        if outcome == "failed":
+            self._has_failure = True
         self._write(
             {
                 "event": "test",
@@ -75,6 +82,15 @@ class Report:
         """Say that every test has a result."""
         if not self._has_lost_a_line:
             self._write({"event": "end"})
+            self._has_ended = True
+
+    def withhold(self, code: object) -> bool:
+        """Note an exit code that only says that tests failed. True if the runner is to exit with 0 instead."""
+        is_explained = code == TESTS_FAILED_STATUS and self._has_ended and self._has_failure
+        if not is_explained or self._keeps_exit_code or posix.getpid() != self._pid:
+            return False
+        self._write({"event": "end", "withheld": TESTS_FAILED_STATUS})
+        return not self._has_lost_a_line
 
     def discard(self) -> None:
         """Remove the file, because the runner was not asked to run tests."""

@@ -33,21 +33,27 @@ class _Run:
             self.report.discard()
         self.report.close()
 
+    def let_script_go_on(self, stop: SystemExit) -> None:
+        """Turn the runner's exit into one with 0, if the report tells all that it would."""
+        # The script's next runner may be the one that has the files.
+        has_none_of_the_files = self.report.only is not None and stop.code == _NO_TESTS_STATUS and self.suites_finished
+        if has_none_of_the_files or self.report.withhold(stop.code):
+            stop.code = 0
+
 
 @contextmanager
-def reporting() -> "Iterator[bool]":
-    """Report the suites that run inside, unless a runner further out does. Yield whether this one does."""
+def reporting() -> "Iterator[Report | None]":
+    """Report the suites that run inside, unless a runner further out does. Yield the report, if this one does."""
     if _Run.current or not is_wanted() or "-h" in sys.argv or "--help" in sys.argv:
-        yield False
+        yield None
         return
     run = _Run.current = _Run()
     unittest_loading.begin(run.report.only)
+    stop = None
     try:
-        yield True
-    except SystemExit as stop:
-        # A script must go on to its next runner, which may be the one that has the files.
-        if run.report.only is not None and stop.code == _NO_TESTS_STATUS and run.suites_finished:
-            stop.code = 0
+        yield run.report
+    except SystemExit as error:
+        stop = error
         raise
     except BaseException:
         run.suites_finished.append(False)
@@ -56,6 +62,8 @@ def reporting() -> "Iterator[bool]":
         _Run.current = None
         unittest_loading.end()
         run.finish()
+        if stop:
+            run.let_script_go_on(stop)
 
 
 def install(unittest: Any) -> None:
