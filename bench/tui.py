@@ -17,7 +17,7 @@ TABS = ("runs", "reports")
 
 
 def fill(home: Home, size: int) -> Path:
-    """With copies of one real run of three agents."""
+    """Make a project whose runs are copies of one real run of three agents."""
     directory = home.path / "project"
     directory.mkdir()
     (directory / "README.md").write_text("A project\n")
@@ -62,12 +62,15 @@ def main() -> None:
     if options.open:
         open_and_quit(options.open)
 
-    print(f"| Tab | {SIZES[0]} runs, CPU s | {SIZES[1]:,} runs, CPU s | Ratio | By the clock |\n" + "|---" * 5 + "|")
+    print(f"| Tab | {SIZES[0]} runs, CPU s | {SIZES[1]:,} runs, CPU s | Ratio | By the clock |")
+    print("|---|---|---|---|---|")
     with throw_away_home() as few, throw_away_home() as many:
         projects = [(home, fill(home, size)) for home, size in zip((few, many), SIZES, strict=True)]
         for tab in TABS:
             argv = (sys.executable, str(Path(__file__).resolve()), "--open", tab)
-            pairs = [[home.measure(directory, *argv) for home, directory in projects] for _ in range(options.repeats)]
+            pairs = []
+            for _ in range(options.repeats):
+                pairs.append([home.measure(directory, *argv) for home, directory in projects])
             small, large = map(median, zip(*pairs, strict=True))
             ratios = f"{large.cpu / small.cpu:.2f} | {large.wall / small.wall:.2f}"
             print(f"| {tab.title()} | {small.cpu:.2f} | {large.cpu:.2f} | {ratios} |")

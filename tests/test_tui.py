@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from board_rig import closes
-from harness import writes
+from calc_rig import FIX, GREEN, MISS, ODD, UNRELATED, adds_tests, compete, route, set_up, winner
+from harness import wait_for, writes
 from syncmill.tui.app import Dashboard
 from tui_rig import in_event_loop, opened
 
@@ -103,6 +104,71 @@ async def test_an_apply_that_takes_time_or_leaves_conflicts(cli, repo, home):
         await user.press("escape")
         await user.sees(f"{name}  applied")
         assert "failed" not in user.screen and not user.told
+
+
+@in_event_loop
+async def test_an_old_failure_is_shown_and_an_apply_can_accept_it(cli, repo):
+    set_up(cli, repo, GREEN | ODD | UNRELATED)
+    name = route(cli, solo=FIX)["id"]
+    async with opened(repo.path) as user:
+        await user.sees("no_worse", f"{name}-1 fixes 1, breaks 0, 1 failed before")
+        await user.is_refused("g", "Accept: 'failed' is not one of no_worse, edits_tests", Accept="failed")
+        await user.submit(Verify=True, Accept="")
+        await user.is_told("--accept no_worse")
+        assert "n // 2" in repo.read("calc.py")
+        await user.submit("g", Verify=True, Accept="no_worse")
+        await user.is_told(f"Run {name} is applied.")
+    assert "n / 2" in repo.read("calc.py")
+
+
+@in_event_loop
+async def test_a_disagreement_is_shown_and_the_other_reading_can_be_selected(cli, repo):
+    set_up(cli, repo, GREEN)
+    exact = f"{FIX}\n{adds_tests(sign='calc.half(-3) == -1.5', longer='calc.half(-3) == calc.half(-3.0) == -1.5')}"
+    run = compete(cli, exact=exact, truncates=f"{MISS}\n{adds_tests(sign='calc.half(-3) == -1')}")
+    assert winner(run) == "exact"
+    other = f"{run['id']}-2"
+    async with opened(repo.path) as user:
+        await user.sees("NEW TESTS OF")
+        await user.press("tab", "pagedown")
+        await user.sees("passing candidates disagree", "        assert calc.half(-3) == -1")
+        await user.sees(f"{other} truncates passes it", f"syncmill select {other}")
+        await user.press("d")
+        await user.sees("exact  ★ winner", "s Select")
+        await user.press("right")
+        await user.fill("s")
+        await user.sees(f"Select {other}?")
+        await user.submit()
+        await user.is_told(f"Selected {other} truncates.")
+        await user.sees("truncates  ★ winner")
+    assert winner(cli.json("runs", "show")) == "truncates"
+    assert repo.git("status", "--short") == ""
+
+
+@in_event_loop
+async def test_an_invalid_field_is_refused_before_any_job_starts(cli, repo):
+    cli.agents(solo="touch made.txt")
+    cli("board", "add", "Make it")
+    async with opened(repo.path, "board") as user:
+        await user.sees("task: Make it")
+        for amount in ("cheap", "nan", "0"):
+            await user.is_refused("n", "Cost limit: it must be a number of dollars", Task="Go", Cost_limit=amount)
+            await user.press("escape")
+        await user.is_refused("n", "only plans", Task="millflow: Go", Strategy="compete")
+        await user.press("escape")
+        await user.is_refused("g", "At once: it must be a whole number from 1 to 64", At_once="65")
+        await user.press("escape")
+        await user.is_refused("e", "Say what to change")
+    assert cli.json("runs", "list") == []
+
+
+@in_event_loop
+async def test_work_goes_on_if_the_user_quits_before_it_has_begun(cli, repo):
+    cli.agents(solo="touch made.txt")
+    async with opened(repo.path) as user:
+        await user.fill("n", Task="Make it")
+        await user.press("ctrl+s")
+    wait_for(lambda: [run["state"] for run in cli.json("runs", "list")] == ["pending"])
 
 
 @in_event_loop
@@ -207,7 +273,7 @@ async def test_the_boards_filter_agrees_with_the_command_after_a_discard(cli, re
     item = cli.json("board", "add", "Make it")["id"]
     cli("board", "run")
     cli("discard")
-    assert [each["id"] for each in cli.json("board", "list", "--state", "review")] == [item]
+    assert [found["id"] for found in cli.json("board", "list", "--state", "review")] == [item]
     async with opened(repo.path, "board") as user:
         await user.submit("f", State="done")
         await user.sees("No item matches")
@@ -286,4 +352,4 @@ async def test_a_room(cli, repo):
         await user.submit("a", Task="Another")
         await user.sees("No candidates yet")
         await user.submit("k")
-    assert [each["state"] for each in cli.json("room", "list")] == ["closed", "applied"]
+    assert [found["state"] for found in cli.json("room", "list")] == ["closed", "applied"]

@@ -44,6 +44,13 @@ def action_of_kind(kind: str) -> type[Action[Any]]:
     return action
 
 
+class Misuse(Problem):
+    """Fields of an action that do not go together. Making the action raises it, and the CLI shows a usage error."""
+
+    def __init__(self, sentence: str) -> None:
+        super().__init__(sentence, hint="")
+
+
 class Unfinished(Problem):
     """An error that ended an action which already had something to show, such as a run."""
 

@@ -1,21 +1,107 @@
-"""The action that runs a board's items."""
+"""The actions on the board: changing it, and running its items."""
+
+import sys
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from syncmill.api.action import INTERRUPTED, Action, Unfinished
+from syncmill.api.action import INTERRUPTED, Action, Misuse, Unfinished
 from syncmill.api.cluster import open_cluster
 from syncmill.api.progress import LineProgress
+from syncmill.board import decisions, edits
 from syncmill.board.claims import reclaim_abandoned
-from syncmill.board.item import checked_goal
+from syncmill.board.item import Item, checked_goal
 from syncmill.board.items import Items
+from syncmill.board.review_candidates import REPORT_MAX_BYTES, import_report
 from syncmill.jobs import Job
 from syncmill.model import RunRequest
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.views.board import BoardRunView, board_run_view
+from syncmill.views.board import (
+    BoardRunView,
+    DecisionView,
+    ImportedItems,
+    ItemView,
+    board_run_view,
+    decision_view,
+    item_views,
+)
 
 PARALLEL_MAX = 64
+IMPORTED_GOAL = "tracegraph-review"
+
+
+class AddItem(Action[ItemView], frozen=True):
+    """Put a task on the board."""
+
+    task: str
+    goal: str | None = None
+    needs: tuple[str, ...] = ()
+    human_required: bool = False
+
+    def perform(self, project: Project, progress: LineProgress) -> ItemView:
+        return _view(project, edits.add(project, self.task, self.goal, self.needs, self.human_required))
+
+
+class UpdateItem(Action[ItemView], frozen=True):
+    """Change an item that is not running."""
+
+    item: str
+    edit: edits.Edit
+
+    def __post_init__(self) -> None:
+        if self.edit == edits.Edit():
+            raise Misuse("Say what to change, such as --state or --note.")
+
+    def perform(self, project: Project, progress: LineProgress) -> ItemView:
+        reclaim_abandoned(project)
+        item = edits.update(project, self.item, self.edit)
+        run = project.run_store.get(item.run) if item.run else None
+        if self.edit.state == "done" and run and not (run.winner or run.applied):
+            progress.say(
+                f"run {run.id} has no result, so items that need this one get its edits only if you apply them by name"
+            )
+        return _view(project, item)
+
+
+def _view(project: Project, item: Item) -> ItemView:
+    (view,) = item_views(project, [item])
+    return view
+
+
+class Decide(Action[DecisionView], frozen=True):
+    """Record a rule that every matching run is given."""
+
+    text: str
+    goal: str | None = None
+    supersedes: str | None = None
+
+    def perform(self, project: Project, progress: LineProgress) -> DecisionView:
+        return decision_view(decisions.decide(project, self.text, self.goal, self.supersedes))
+
+
+class ImportReviewCandidates(Action[ImportedItems], frozen=True):
+    """Add the findings of a Tracegraph report as items for a person, each only once."""
+
+    file: str
+    """The report's path, or `-` for stdin."""
+    goal: str = IMPORTED_GOAL
+
+    def perform(self, project: Project, progress: LineProgress) -> ImportedItems:
+        is_new = import_report(project, self._read(), self.goal)
+        added = tuple(name for name in is_new if is_new[name])
+        known = tuple(name for name in is_new if not is_new[name])
+        return ImportedItems(imported=added, existing=known)
+
+    def _read(self) -> bytes:
+        """Read one byte past the limit, so that the import can refuse a report that is too large."""
+        if self.file == "-":
+            return sys.stdin.buffer.read(REPORT_MAX_BYTES + 1)
+        try:
+            with open(self.file, "rb") as report:
+                return report.read(REPORT_MAX_BYTES + 1)
+        except OSError as error:
+            raise Problem(f"cannot read {self.file}: {error.strerror}", "Name Tracegraph's JSON report.") from None
 
 
 class BoardResult(Struct, frozen=True):

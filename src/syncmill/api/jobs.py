@@ -5,9 +5,11 @@ is accepted it says so on a pipe, so that a mistake is reported to whoever asked
 """
 
 import os
+import select
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any, Generic
@@ -17,6 +19,7 @@ from msgspec import Raw, Struct
 
 from syncmill.api.action import Action, Outcome, Result, action_of_kind
 from syncmill.jobs import JobEnding, JobError, job_log
+from syncmill.state.project import open_home
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 
@@ -52,7 +55,7 @@ class Job(Generic[Result]):
     ) -> None:
         self.pid = process.pid
         self.begun = begun
-        """None if it ended before it began any work under an id."""
+        """None if it ended before it began any work under an id, or was not asked to say."""
         self.early_log = early_log
         """What it printed, in that case."""
         self._process = process
@@ -83,34 +86,73 @@ def job_request(repo: Path, action: Action[Any], **more: Any) -> bytes:
     return msgspec.json.encode(JobRequest(os.fsencode(repo), action.kind(), Raw(encoded), **more))
 
 
-def launch(repo: Path, action: Action[Result], *, prints_json: bool = False) -> Job[Result]:
-    """Start a job, and return once it has begun or ended. This works from any thread.
+class Launch(Generic[Result]):
+    """A job that has been started, and may not have said yet whether it accepts its input.
 
-    The job holds its log's lock for as long as it lives.
+    Making one does not block. The job holds its log's lock for as long as it lives.
     """
-    log = job_log(f"starting {os.urandom(6).hex()}")
-    ours, theirs = os.pipe()
-    with open(ours, "rb") as channel, open(theirs, "wb") as their_end, TemporaryFile() as given:
-        given.write(job_request(repo, action, prints_json=prints_json, log=os.fsencode(log), channel=theirs))
+
+    def __init__(self, repo: Path, action: Action[Result], *, prints_json: bool = False) -> None:
+        self._log = job_log(f"starting {os.urandom(6).hex()}")
+        ours, theirs = os.pipe()
+        with ExitStack() as on_failure, open(theirs, "wb"):
+            self._channel = on_failure.enter_context(open(ours, "rb"))
+            request = job_request(repo, action, prints_json=prints_json, log=os.fsencode(self._log), channel=theirs)
+            with self._log.open("ab") as errors, Lock.wait(self._log) as writing:
+                self._process, self._output = _spawn(request, errors, [theirs, writing.descriptor])
+            on_failure.pop_all()
+
+    def has_begun_or_ended(self) -> bool:
+        """True once `wait` will not block."""
+        channel = select.poll()
+        channel.register(self._channel, select.POLLIN)
+        return bool(channel.poll(0))
+
+    def wait(self) -> Job[Result]:
+        """Wait until the job has begun or ended. Call it once."""
+        with self._channel:
+            line = self._channel.readline()
+        if line:
+            return Job(self._process, self._output, msgspec.json.decode(line, type=Begun), "")
+        self._process.wait()
+        printed = self._log.read_text("utf-8", errors="replace")
+        self._log.unlink()
+        return Job(self._process, self._output, None, printed)
+
+    def leave(self) -> None:
+        """Let the job go on, without learning whether it begins."""
+        self._channel.close()
+        Job(self._process, self._output, None, "").leave()
+
+
+def launch(repo: Path, action: Action[Result], *, prints_json: bool = False) -> Job[Result]:
+    """Start a job, and return once it has begun or ended. This works from any thread."""
+    return Launch(repo, action, prints_json=prints_json).wait()
+
+
+def start_unlisted(repo: Path, action: Action[Result]) -> Job[Result]:
+    """Start a job whose caller means to wait for its end, and return at once.
+
+    Like a command in the foreground, it leaves a run's log and its last error as they are. All such jobs share one
+    log, which is there for the traceback of a bug.
+    """
+    request = job_request(repo, action)
+    with (open_home() / "latest-action.log").open("wb") as errors:
+        process, output = _spawn(request, errors, [])
+    return Job(process, output, None, "")
+
+
+def _spawn(request: bytes, errors: IO[bytes], descriptors: list[int]) -> tuple[subprocess.Popen[bytes], IO[bytes]]:
+    """Start a job's process in a session of its own. Return it, and the file that gets its ending."""
+    with TemporaryFile() as given:
+        given.write(request)
         given.seek(0)
         # A file and not a pipe, which would hold the job up if nobody read it.
         output = TemporaryFile()  # noqa: SIM115
-        with log.open("ab") as errors, Lock.wait(log) as writing:
-            process = subprocess.Popen(
-                JOB_COMMAND,
-                stdin=given,
-                stdout=output,
-                stderr=errors,
-                pass_fds=[theirs, writing.descriptor],
-                start_new_session=True,
-            )
-        their_end.close()
-        if line := channel.readline():
-            return Job(process, output, msgspec.json.decode(line, type=Begun), "")
-    process.wait()
-    printed = log.read_text("utf-8", errors="replace")
-    log.unlink()
-    return Job(process, output, None, printed)
+        process = subprocess.Popen(
+            JOB_COMMAND, stdin=given, stdout=output, stderr=errors, pass_fds=descriptors, start_new_session=True
+        )
+    return process, output
 
 
 def perform_in_job(repo: Path, action: Action[Result]) -> Result:

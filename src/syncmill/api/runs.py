@@ -6,7 +6,9 @@ The engine is slow to import, so each action imports what it needs.
 import os
 from pathlib import Path
 
-from syncmill.api.action import INTERRUPTED, Action, Unfinished
+from msgspec.structs import replace
+
+from syncmill.api.action import INTERRUPTED, Action, Misuse, Unfinished
 from syncmill.api.cluster import call_off, open_cluster
 from syncmill.api.progress import LineProgress
 from syncmill.jobs import Jobs
@@ -19,6 +21,8 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.views.changes import GateView, StoppedJob
 from syncmill.views.runs import RunView, run_view
+
+_PLAN_PREFIX = "millflow:"
 
 
 class RunAction(Action[RunView], frozen=True):
@@ -57,6 +61,16 @@ class StartRun(RunAction, frozen=True):
         run = start(plan, progress)
         _save_patch(project, run, self.patch_file, progress)
         return run
+
+
+def workflow_request(request: RunRequest, *, saves_patch: bool = False) -> RunRequest | None:
+    """Return the request to plan as a workflow, if its prompt asks for one in place of a run."""
+    if not request.prompt.startswith(_PLAN_PREFIX):
+        return None
+    only_for_a_run = (request.strategy, request.selection, request.roles, request.gate, request.may_change_tests)
+    if saves_patch or any(only_for_a_run):
+        raise Misuse(f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role, gate or patch file.")
+    return replace(request, prompt=request.prompt.removeprefix(_PLAN_PREFIX))
 
 
 class ContinueRun(RunAction, frozen=True):

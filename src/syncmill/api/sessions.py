@@ -1,14 +1,29 @@
-"""The actions on an isolated session."""
+"""The actions on a session."""
 
 from syncmill.api.action import INTERRUPTED, Action
 from syncmill.api.progress import LineProgress
 from syncmill.api.runs import RunAction
 from syncmill.model import Run
 from syncmill.sessions import isolated
+from syncmill.sessions.direct import start_direct
+from syncmill.sessions.session import Kind
 from syncmill.state.project import Project
 from syncmill.system.text import path_name
 from syncmill.views.changes import ClosedSession
 from syncmill.views.runs import run_view
+from syncmill.views.sessions import OpenedSession, opened_session
+
+
+class OpenSession(Action[OpenedSession], frozen=True):
+    """Start an agent in tmux, for a person to attach to."""
+
+    agent: str | None = None
+    workspace: Kind = "isolated"
+
+    def perform(self, project: Project, progress: LineProgress) -> OpenedSession:
+        if self.workspace == "direct":
+            return opened_session(project, start_direct(project, self.agent))
+        return opened_session(project, isolated.open_isolated(project, self.agent, progress))
 
 
 class Checkpoint(RunAction, frozen=True):

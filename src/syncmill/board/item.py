@@ -1,9 +1,10 @@
 """The board's records. They are stored as JSON, so a new field needs a default."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
+from syncmill.system.problem import Problem
 from syncmill.system.text import require_text
 
 ItemState = Literal["planned", "running", "blocked", "review", "done"]
@@ -85,6 +86,17 @@ def checked_text(text: str, what: str) -> str:
     """Strip text that a person typed, or raise a Problem if it cannot be stored. `what` names it in the message."""
     require_text(text, what, _TEXT_MAX_KIB)
     return text.strip()
+
+
+def checked_state(state: str | None) -> ItemState | None:
+    """Return the state that a text names, or None if the text is empty."""
+    if not state:
+        return None
+    states: tuple[ItemState, ...] = get_args(ItemState)
+    for known in states:
+        if known == state:
+            return known
+    raise Problem(f"there is no state {state!r}", f"Use one of {', '.join(states)}.")
 
 
 def checked_goal(goal: str | None) -> str | None:

@@ -4,6 +4,7 @@ import click
 
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Recover, Undo
 from syncmill.cli.launch import carry_out, detach_option, result_of
+from syncmill.cli.messages import print_result
 from syncmill.cli.options import (
     accept_option,
     candidate_option,
@@ -12,8 +13,8 @@ from syncmill.cli.options import (
     with_project,
     with_project_in_any_state,
 )
-from syncmill.cli.output import print_json, say
 from syncmill.state.project import Project
+from syncmill.views import messages
 
 _markers_option = click.option("--markers", is_flag=True, help="On a conflict, write markers for you to resolve.")
 
@@ -63,10 +64,7 @@ def undo_command(project: Project, run_name: str | None, markers: bool, as_json:
 def discard_command(project: Project, run_name: str | None, as_json: bool) -> None:
     """Retire a result that you do not want, so that it can be pruned."""
     run = result_of(project, Discard(run_name))
-    if as_json:
-        print_json(run)
-    else:
-        say(f"Discarded run {run.id}.")
+    print_result(run, messages.discarded(run), as_json)
 
 
 @click.command("recover")
@@ -80,8 +78,4 @@ def recover_command(
 ) -> None:
     """Settle whatever a crash interrupted: an apply, an undo or a run."""
     recovery = result_of(project, Recover(run_name, only_list, unwanted))
-    if as_json:
-        print_json(recovery)
-        return
-    kept = [f"Kept: {name} in {path}" for name, path in recovery.kept.items()]
-    say("\n".join([*recovery.settled, *kept]) or "Nothing to recover.")
+    print_result(recovery, messages.recovered(recovery), as_json)

@@ -1,21 +1,22 @@
 """`board`, and its commands that run no agent."""
 
-from collections.abc import Sequence
-from typing import Any, BinaryIO, get_args
+from typing import Any, get_args
 
 import click
 
+from syncmill.api.board import IMPORTED_GOAL, AddItem, Decide, ImportReviewCandidates, UpdateItem
 from syncmill.board import decisions, edits
 from syncmill.board.claims import reclaim_abandoned
-from syncmill.board.item import Item, ItemState, checked_goal
-from syncmill.board.items import Items
-from syncmill.board.review_candidates import REPORT_MAX_BYTES, import_report
+from syncmill.board.item import ItemState, checked_goal
 from syncmill.cli.board_run import run_board
+from syncmill.cli.launch import misuse_as_usage_error, result_of
+from syncmill.cli.messages import print_result
 from syncmill.cli.options import json_option, with_project
 from syncmill.cli.output import note, print_json, say, table
 from syncmill.state.project import Project
 from syncmill.system.text import count
 from syncmill.views import board as views
+from syncmill.views import messages
 
 _item_argument = click.argument("name", metavar="ID")
 _needs_option = click.option(
@@ -36,25 +37,15 @@ def board_command() -> None:
 @json_option
 @with_project
 def add_item(
-    project: Project, task: str, goal: str | None, needs: Sequence[str], human_required: bool, as_json: bool
+    project: Project, task: str, goal: str | None, needs: tuple[str, ...], human_required: bool, as_json: bool
 ) -> None:
     """Add an item. A TASK of - is read from stdin."""
     if task == "-":
         from syncmill.cli.request import read_prompt
 
         task = read_prompt(task, None)
-    _report(project, edits.add(project, task, goal, needs, human_required), as_json)
-
-
-def _report(project: Project, item: Item, as_json: bool) -> None:
-    """Print an item that a command has just added or changed."""
-    (view,) = views.item_views(project, [item])
-    if as_json:
-        print_json(view)
-        return
-    say(f"Item {item.id}: {item.state}")
-    if view.code == "unapplied":
-        say(f"Its code is not applied; `syncmill apply {view.candidate}` does that.")
+    item = result_of(project, AddItem(task, goal, needs, human_required))
+    print_result(item, messages.item_saved(item), as_json)
 
 
 @board_command.command("list")
@@ -72,8 +63,7 @@ def list_items(
     reclaim_abandoned(project)
     if unlimited:
         limit = 10**9
-    found = views.items_now(project, state, checked_goal(goal), limit + 1, offset)
-    items = views.item_views(project, found[:limit])
+    items, has_more = views.item_page(project, state, goal, limit, offset)
     if as_json:
         print_json(items)
     elif items:
@@ -82,7 +72,7 @@ def list_items(
         say("No item matches.")
     else:
         say('No items yet. `syncmill board add "a task"` adds one.')
-    if len(found) > limit:
+    if has_more:
         note(f"There are more: add `--offset {offset + limit}` or `--all`.")
 
 
@@ -93,7 +83,7 @@ def list_items(
 def show_item(project: Project, name: str, as_json: bool) -> None:
     """Show an item and its history."""
     reclaim_abandoned(project)
-    item = views.item_with_history(project, Items(project).find(name))
+    item = views.named_item(project, name)
     if as_json:
         print_json(item)
     else:
@@ -114,17 +104,10 @@ def show_item(project: Project, name: str, as_json: bool) -> None:
 @with_project
 def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> None:
     """Change an item. Done needs a clean pass, evidence or a sign-off."""
-    edit = edits.Edit(**changes)
-    if edit == edits.Edit():
-        raise click.UsageError("Say what to change, such as --state or --note.")
-    reclaim_abandoned(project)
-    item = edits.update(project, name, edit)
-    _report(project, item, as_json)
-    if edit.state != "done" or not item.run:
-        return
-    run = project.run_store.get(item.run)
-    if run and not (run.winner or run.applied):
-        note(f"run {run.id} has no result, so items that need this one get its edits only if you apply them by name")
+    with misuse_as_usage_error():
+        action = UpdateItem(name, edits.Edit(**changes))
+    item = result_of(project, action)
+    print_result(item, messages.item_saved(item), as_json)
 
 
 @board_command.command("stats")
@@ -148,9 +131,9 @@ def show_stats(project: Project, as_json: bool) -> None:
 @with_project
 def decide(project: Project, text: str, scope: str | None, supersedes: str | None, as_json: bool) -> None:
     """Record a rule that every matching run is given."""
-    decision = decisions.decide(project, text, scope, supersedes)
+    decision = result_of(project, Decide(text, scope, supersedes))
     if as_json:
-        print_json(views.decision_view(decision))
+        print_json(decision)
     else:
         bound = f"the goal {decision.goal}" if decision.goal else "every item"
         say(f"Decision {decision.id} stands for {bound}.")
@@ -171,19 +154,14 @@ def list_decisions(project: Project, goal: str | None, as_json: bool) -> None:
 
 
 @board_command.command("import-review-candidates")
-@click.argument("file", type=click.File("rb"))
-@click.option("--goal", default="tracegraph-review", show_default=True, help="The goal of the new items.")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+@click.option("--goal", default=IMPORTED_GOAL, show_default=True, help="The goal of the new items.")
 @json_option
 @with_project
-def import_review_candidates(project: Project, file: BinaryIO, goal: str, as_json: bool) -> None:
+def import_review_candidates(project: Project, file: str, goal: str, as_json: bool) -> None:
     """Add Tracegraph's findings as items for a person, each only once."""
-    is_new = import_report(project, file.read(REPORT_MAX_BYTES + 1), goal)
-    added = tuple(name for name in is_new if is_new[name])
-    known = tuple(name for name in is_new if not is_new[name])
-    if as_json:
-        print_json(views.ImportedItems(imported=added, existing=known))
-    else:
-        say(f"Imported {count(len(added), 'item')}; {len(known)} already on the board.")
+    items = result_of(project, ImportReviewCandidates(file, goal))
+    print_result(items, messages.items_imported(items), as_json)
 
 
 @board_command.command("compact")

@@ -4,10 +4,11 @@ import click
 
 from syncmill.api.runs import GateAgain, SelectCandidate
 from syncmill.cli.launch import carry_out, result_of
+from syncmill.cli.messages import print_result
 from syncmill.cli.options import candidate_argument, json_option, with_project
-from syncmill.cli.output import note, print_json, say
 from syncmill.cli.request import gate_options
 from syncmill.state.project import Project
+from syncmill.views import messages
 
 
 @click.command("gate")
@@ -29,12 +30,4 @@ def gate_command(
 def select_command(project: Project, name: str, as_json: bool) -> None:
     """Overrule the winner: make this candidate the one that diff, continue and apply take."""
     run = result_of(project, SelectCandidate(name))
-    chosen = run.result
-    assert chosen
-    if chosen.doubts or chosen.failure or chosen.verdict == "failed":
-        note(f"{chosen.id} {chosen.agent}: {chosen.outcome}")
-    if as_json:
-        print_json(run)
-    else:
-        say(f"Selected {chosen.id} {chosen.agent}.")
-        say(f"Next: syncmill diff {run.id}, then syncmill apply {run.id}", bold=True)
+    print_result(run, messages.selected(run), as_json)

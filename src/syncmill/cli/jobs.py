@@ -9,12 +9,14 @@ import click
 from syncmill.api.jobs import outcome_of
 from syncmill.api.runs import StopJob
 from syncmill.cli.launch import result_of
+from syncmill.cli.messages import print_result
 from syncmill.cli.options import json_option, run_argument, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.results import print_outcome
 from syncmill.jobs import Jobs, is_held, job_log, read_ending
 from syncmill.runs.live import LiveJob
 from syncmill.state.project import Project
+from syncmill.views import messages
 from syncmill.views.jobs import live_job_views
 
 _POLL_SECONDS = 0.2
@@ -42,12 +44,7 @@ def jobs_command(project: Project, as_json: bool) -> None:
 def stop_command(project: Project, run_name: str | None, force: bool, as_json: bool) -> None:
     """End a job and its agents. Their edits so far are kept."""
     stopped = result_of(project, StopJob(run_name, force))
-    if as_json:
-        print_json(stopped)
-    elif stopped.state == "stopped":
-        say(f"Stopped {stopped.subject}.")
-    else:
-        say(f"Stopped {stopped.subject}. Its edits are kept; see `syncmill runs show {stopped.id}`.")
+    print_result(stopped, messages.stopped(stopped), as_json)
 
 
 def follow(project: Project, job: LiveJob, step: str | None = None, tail: int | None = None) -> None:

@@ -1,16 +1,27 @@
 """Carrying an action out for a command: here with its progress shown, or with `--detach` in a job."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import click
 
-from syncmill.api.action import Action, Outcome, Result, perform
+from syncmill.api.action import Action, Misuse, Outcome, Result, perform
 from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.cli.results import finish
 from syncmill.state.project import Project
 
 detach_option = click.option("--detach", "detached", is_flag=True, help="Go on in the background.")
+
+
+@contextmanager
+def misuse_as_usage_error() -> Iterator[None]:
+    """Report options that an action refuses to be made from, as Click reports any other wrong option."""
+    try:
+        yield
+    except Misuse as misuse:
+        raise click.UsageError(misuse.cause) from None
 
 
 def perform_here(project: Project, action: Action[Result], *, live: bool = True) -> Outcome[Result]:

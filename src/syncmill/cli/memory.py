@@ -10,7 +10,6 @@ from typing import Any, BinaryIO
 import click
 from msgspec.structs import asdict
 
-from syncmill.agents.catalogue import catalogue
 from syncmill.cli.migration import migration_command
 from syncmill.cli.options import Callback, json_option, open_if_in_checkout, repo_option
 from syncmill.cli.output import color_option, note, print_json, say, table
@@ -29,7 +28,7 @@ from syncmill.views.memory import (
     ImportedNotes,
     MemoryFailure,
     NoteView,
-    found_note,
+    found_notes,
     memory_status,
     note_counts,
     note_view,
@@ -111,8 +110,7 @@ def search_notes(
     notebook: Notebook, settings: Settings, query: str, limit: int, tags: tuple[str, ...], as_json: bool
 ) -> None:
     """Search this project's notes and your global ones, best first."""
-    hits = notebook.search(query, list(catalogue(settings)), tags, limit)
-    _print_notes([found_note(hit) for hit in hits], as_json)
+    _print_notes(found_notes(notebook, settings, query, limit, tags), as_json)
 
 
 @memory_command.command("list")

@@ -5,23 +5,17 @@ from pathlib import Path
 
 import click
 
+from syncmill.cli.messages import print_message
 from syncmill.cli.options import Callback, html_option, json_option, with_project
 from syncmill.cli.output import as_json_text, note, print_json, say, table, write_output, write_page
 from syncmill.cli.run_text import print_comparison
 from syncmill.rooms.room import Room, Rooms, Round, chosen_rounds
 from syncmill.state.project import Project
 from syncmill.views.figures import cost, duration, percent, size, tests, thousands, verdict
-from syncmill.views.rooms import RoomCandidate, RoomSummary, RoomView, RoundSummary, RoundView, room_summary, room_view
+from syncmill.views.messages import room_status
+from syncmill.views.rooms import RoomCandidate, RoundSummary, RoundView, room_summary, room_view
 
 room_argument = click.argument("name", metavar="ROOM")
-
-_NEXT = {
-    "draft": "syncmill room round {0}",
-    "running": "syncmill room attach {0}, or syncmill logs {0} --follow",
-    "awaiting_decision": "syncmill room compare {0}, then syncmill room select {0} CANDIDATE, or another round",
-    "recovery_required": "syncmill room recover {0}",
-    "selected": "syncmill room apply {0} --verify",
-}
 
 
 def _round_options(callback: Callback) -> Callback:
@@ -32,18 +26,6 @@ def _round_options(callback: Callback) -> Callback:
 def _require_one_scope(number: int | None, all_rounds: bool) -> None:
     if all_rounds and number is not None:
         raise click.UsageError("Give --round or --all-rounds, not both.")
-
-
-def print_room(room: RoomSummary | RoomView) -> None:
-    say(f"Room {room.id}: {room.state} (revision {room.revision})", bold=True)
-    say(f"Members: {', '.join(room.members)}")
-    if room.selection:
-        rationale = f": {room.selection.rationale}" if room.selection.rationale else ""
-        say(f"Selected: {room.selection.candidate}{rationale}")
-    if room.applied:
-        say(f"Applied: {room.applied}")
-    if room.state in _NEXT:
-        say(f"Next: {_NEXT[room.state].format(room.id)}", bold=True)
 
 
 def _print_rounds(rounds: Sequence[RoundSummary | RoundView]) -> None:
@@ -118,7 +100,7 @@ def show_room(project: Project, name: str, as_json: bool) -> None:
         say()
         _print_candidates(document.candidates)
         say()
-    print_room(document)
+    print_message(room_status(document))
 
 
 @click.command("rounds")
@@ -181,7 +163,7 @@ def compare_rounds(project: Project, room: Room, rounds: Sequence[Round], html: 
             if candidate.blocker:
                 say(f"{candidate.id} cannot be selected: {candidate.blocker}.")
         say()
-    print_room(document)
+    print_message(room_status(document))
 
 
 @click.command("export")

@@ -4,10 +4,10 @@ from typing import Any, BinaryIO, get_args
 
 import click
 
-from syncmill.api.cluster import open_cluster
 from syncmill.api.results import AcceptedVerdict
-from syncmill.api.rooms import ApplyRoom, PlayRound
-from syncmill.cli.launch import carry_out, detach_option
+from syncmill.api.rooms import ApplyRoom, CloseRoom, CreateRoom, PlayRound, RecoverRooms, SelectInRoom
+from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error, result_of
+from syncmill.cli.messages import print_result
 from syncmill.cli.options import (
     accept_option,
     agents_option,
@@ -27,18 +27,17 @@ from syncmill.cli.room_reports import (
     list_candidates,
     list_rooms,
     list_rounds,
-    print_room,
     room_argument,
     show_room,
 )
 from syncmill.cli.room_viewer import attach_room, watch_member
-from syncmill.jobs import Busy
 from syncmill.model import RunRequest
-from syncmill.rooms.decision import Expected, close, expired, prune_rooms, select
-from syncmill.rooms.room import Lineage, Room, Rooms, RoundSetup
+from syncmill.rooms.decision import expired, prune_rooms
+from syncmill.rooms.room import Lineage, RoundSetup
 from syncmill.state.project import Project
 from syncmill.system.text import count
-from syncmill.views.rooms import room_summary
+from syncmill.views import messages
+from syncmill.views.rooms import RoomSummary
 
 _revision_option = click.option(
     "--expected-revision", "revision", type=int, metavar="N", help="Refuse if the room is at another revision."
@@ -56,12 +55,8 @@ def room_command() -> None:
     """Have agents try a task over several rounds, then choose a result and apply it."""
 
 
-def _report(project: Project, room: Room, as_json: bool) -> None:
-    summary = room_summary(project, room)
-    if as_json:
-        print_json(summary)
-    else:
-        print_room(summary)
+def _report(room: RoomSummary, as_json: bool) -> None:
+    print_result(room, messages.room_status(room), as_json)
 
 
 @room_command.command("create")
@@ -80,11 +75,7 @@ def create(
     as_json: bool,
 ) -> None:
     """Open a room for a task. No agent is called until its first round."""
-    from syncmill.rooms.rounds import create_room
-
-    with progress_display(live=False) as progress:
-        room = create_room(project, read_prompt(prompt, prompt_file), agents, progress, open_cluster(project, remote))
-    _report(project, room, as_json)
+    _report(result_of(project, CreateRoom(read_prompt(prompt, prompt_file), agents, remote)), as_json)
 
 
 @room_command.command("round")
@@ -119,13 +110,11 @@ def round_command(
     **limits: Any,
 ) -> None:
     """Have every member attempt once. With no prompt, an interrupted round is finished."""
-    if (lineage == "branch-from") != (base_candidate is not None):
-        raise click.UsageError("--lineage branch-from and --base-candidate go together.")
-    if fork and (fresh_session or lineage == "fresh"):
-        raise click.UsageError("--fork needs the conversations that --fresh-session and --lineage fresh drop.")
     text = None if prompt is None and prompt_file is None else read_prompt(prompt, prompt_file)
     setup = RoundSetup(lineage, base_candidate, fresh_session, fork)
-    carry_out(project, PlayRound(name, text, setup, RunRequest(**limits)), as_json, detached=detached)
+    with misuse_as_usage_error():
+        action = PlayRound(name, text, setup, RunRequest(**limits))
+    carry_out(project, action, as_json, detached=detached)
 
 
 @room_command.command("select")
@@ -152,9 +141,7 @@ def select_command(
         if rationale is not None:
             raise click.UsageError("Give the rationale once: with --rationale or --rationale-file.")
         rationale = read_prompt(None, rationale_file)
-    with progress_display(live=False) as progress:
-        room = select(project, name, candidate, (rationale or "").strip(), Expected(revision, digest), progress)
-    _report(project, room, as_json)
+    _report(result_of(project, SelectInRoom(name, candidate, rationale or "", revision, digest)), as_json)
 
 
 @room_command.command("apply")
@@ -184,8 +171,7 @@ def apply_room(
 @with_project
 def close_room(project: Project, name: str, as_json: bool) -> None:
     """End a room. Its candidates stay until it is pruned."""
-    with progress_display(live=False) as progress:
-        _report(project, close(project, name, progress), as_json)
+    _report(result_of(project, CloseRoom(name)), as_json)
 
 
 @room_command.command("recover")
@@ -194,25 +180,8 @@ def close_room(project: Project, name: str, as_json: bool) -> None:
 @with_project_in_any_state
 def recover_rooms(project: Project, name: str | None, as_json: bool) -> None:
     """Settle a round or an apply whose process died. No agent is called. Default: every room."""
-    rooms, reports = Rooms(project), []
-    for found in rooms.matching() if name is None else [rooms.find(name)]:
-        if name is None and rooms.state(found) not in ("running", "applying", "recovery_required"):
-            continue
-        try:
-            with progress_display(live=False) as progress, rooms.holding(found.id, progress) as room:
-                reports.append(room_summary(project, room))
-        except Busy:
-            reports.append(room_summary(project, found))
-    if as_json:
-        print_json(reports if name is None else reports[0])
-    else:
-        say("\n".join(_recovered(each.id, each.state) for each in reports) or "Nothing to recover.")
-
-
-def _recovered(name: str, state: str) -> str:
-    if state == "recovery_required":
-        return f"Room {name} has an interrupted round, whose edits are kept. `syncmill room round {name}` finishes it."
-    return f"Room {name} is {state}" + ("; its process is alive." if state in ("running", "applying") else ".")
+    rooms = result_of(project, RecoverRooms(name))
+    print_result(rooms if name is None else rooms[0], messages.rooms_recovered(rooms), as_json)
 
 
 @room_command.command("prune")
@@ -222,7 +191,8 @@ def _recovered(name: str, state: str) -> str:
 def prune_command(project: Project, dry_run: bool, as_json: bool) -> None:
     """Delete old applied and closed rooms, with their runs."""
     with progress_display(live=False) as progress:
-        names = [room.id for room in (expired(project) if dry_run else prune_rooms(project, progress))]
+        rooms = expired(project) if dry_run else prune_rooms(project, progress)
+    names = [room.id for room in rooms]
     if as_json:
         print_json([{"id": name} for name in names])
     else:

@@ -6,9 +6,9 @@ from typing import Any, BinaryIO, get_args
 import click
 
 from syncmill.api.cluster import open_cluster
-from syncmill.api.runs import ContinueRun, StartRun
+from syncmill.api.runs import ContinueRun, StartRun, workflow_request
 from syncmill.cli.dry_run import print_run_plan
-from syncmill.cli.launch import carry_out, detach_option
+from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
 from syncmill.cli.monitor import run_monitored, wants_monitor
 from syncmill.cli.options import (
     agents_option,
@@ -27,8 +27,6 @@ from syncmill.runs.plan import resolve
 from syncmill.runs.request import check_prompt
 from syncmill.state.project import Project
 from syncmill.strategies.table import STRATEGIES
-
-_PLAN_PREFIX = "millflow:"
 
 _patch_option = click.option(
     "--emit-patch", type=click.Path(dir_okay=False, path_type=Path), help="Also save the winner's patch."
@@ -88,18 +86,15 @@ def run_command(
     if monitored and detached:
         raise click.UsageError("Give --monitor or --detach; `syncmill monitor` shows a detached run.")
     text = read_prompt(prompt, prompt_file)
-    if text.startswith(_PLAN_PREFIX):
+    request = RunRequest(text, **options)
+    with misuse_as_usage_error():
+        to_plan = workflow_request(request, saves_patch=emit_patch is not None)
+    if to_plan is not None:
         from syncmill.cli.workflow import plan_goal
 
-        if emit_patch or any(options[name] for name in ("strategy", "selection", "roles", "gate", "may_change_tests")):
-            raise click.UsageError(
-                f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role, gate or patch file."
-            )
-        request = RunRequest(text.removeprefix(_PLAN_PREFIX), **options)
-        plan_goal(project, request, None, as_json, dry_run=dry_run, detached=detached)
+        plan_goal(project, to_plan, None, as_json, dry_run=dry_run, detached=detached)
         return
     check_prompt(text)
-    request = RunRequest(text, **options)
     action = StartRun(request, str(emit_patch) if emit_patch else None)
     if dry_run:
         print_run_plan(resolve(project, request, open_cluster(project, request.remote)), as_json)

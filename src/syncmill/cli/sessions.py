@@ -5,21 +5,20 @@ from pathlib import Path
 from typing import get_args
 
 import click
-from msgspec.structs import asdict
 
-from syncmill.api.sessions import Checkpoint, CloseSession
+from syncmill.api.sessions import Checkpoint, CloseSession, OpenSession
 from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
 from syncmill.cli.output import color_option, print_json, say, table
 from syncmill.cli.progress import progress_display
 from syncmill.sessions import isolated
-from syncmill.sessions.direct import direct_sessions, find_direct, start_direct, stop_direct
-from syncmill.sessions.launch import is_running, memory_advice, memory_commands
-from syncmill.sessions.session import Kind, Session
+from syncmill.sessions.direct import direct_sessions, find_direct, stop_direct
+from syncmill.sessions.launch import is_running, memory_advice
+from syncmill.sessions.session import Kind, Session, Sessions
 from syncmill.state.project import Project, open_database
 from syncmill.system import tmux
 from syncmill.system.problem import Problem
-from syncmill.views.sessions import OpenedSession, isolated_sessions, latest_checkpoint, session_view
+from syncmill.views.sessions import OpenedSession, isolated_sessions, latest_checkpoint, opened_session, session_view
 
 _agent_argument = click.argument("agent", required=False, shell_complete=complete_agent)
 _target_argument = click.argument("target", metavar="[SESSION]", required=False)
@@ -54,10 +53,13 @@ def _enter(session: Session, *, attach: bool = True) -> None:
         say(f"Next: syncmill session attach {session.id}, or syncmill session stop {session.id}", bold=True)
 
 
-def _introduce(project: Project, session: Session, no_attach: bool, as_json: bool) -> None:
+def _introduce(project: Project, opened: OpenedSession, no_attach: bool, as_json: bool) -> None:
+    """Say where a session's agent works and how it reaches the memory, and attach unless told not to."""
     if as_json:
-        print_json(OpenedSession(**asdict(session_view(project.database, session)), memory=memory_commands(project)))
+        print_json(opened)
         return
+    session = Sessions(project.database).get(opened.id)
+    assert session
     whose = "a workspace of its own" if session.kind == "isolated" else "your checkout itself"
     say(f"Session {session.id}: {session.agent} works in {whose}, {session.directory}", bold=True)
     say(memory_advice(project))
@@ -68,8 +70,8 @@ def _begin(project: Project, agent: str | None, kind: Kind, no_attach: bool, as_
     if not (no_attach or as_json):
         _require_terminal("--no-attach")
     with progress_display() as progress:
-        session = start_direct(project, agent) if kind == "direct" else isolated.open_isolated(project, agent, progress)
-    _introduce(project, session, no_attach, as_json)
+        opened = OpenSession(agent, kind).perform(project, progress)
+    _introduce(project, opened, no_attach, as_json)
 
 
 @session_command.command("start")
@@ -89,7 +91,7 @@ def start_session(project: Project, agent: str | None, no_attach: bool, as_json:
 def list_sessions(repo: Path | None, as_json: bool) -> None:
     """List this project's direct sessions; outside a repository, every project's."""
     database = open_database()
-    found = [session_view(database, each) for each in direct_sessions(database, open_if_in_checkout(repo)[0])]
+    found = [session_view(database, session) for session in direct_sessions(database, open_if_in_checkout(repo)[0])]
     if as_json:
         print_json(found)
     elif found:
@@ -127,15 +129,16 @@ def stop_session(target: str | None, every: bool, repo: Path | None, as_json: bo
     if every and target:
         raise click.UsageError("Name a session, or give --all.")
     tmux.require_installed()
-    database, project = open_database(), open_if_in_checkout(repo)[0]
+    database = open_database()
+    project, _ = open_if_in_checkout(repo)
     chosen = direct_sessions(database, project) if every else [find_direct(database, project, target)]
     # Ending the session that this command runs in ends the command.
-    for session in sorted(chosen, key=lambda each: each.tmux.surrounds_us(each.name)):
+    for session in sorted(chosen, key=lambda session: session.tmux.surrounds_us(session.name)):
         stop_direct(database, session)
     if as_json:
-        print_json([session_view(database, each) for each in chosen])
+        print_json([session_view(database, session) for session in chosen])
     else:
-        say("\n".join(f"Stopped {each.agent} in {each.directory}" for each in chosen) or "No direct sessions.")
+        say("\n".join(f"Stopped {session.agent} in {session.directory}" for session in chosen) or "No direct sessions.")
 
 
 @session_command.command("open")
@@ -175,7 +178,7 @@ def attach_isolated(project: Project, target: str | None, no_attach: bool, as_js
         _require_terminal("--no-attach")
     with progress_display() as progress:
         session = isolated.revive(project, target, progress)
-    _introduce(project, session, no_attach, as_json)
+    _introduce(project, opened_session(project, session), no_attach, as_json)
 
 
 @session_command.command("checkpoint")

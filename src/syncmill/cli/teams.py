@@ -2,12 +2,14 @@
 
 import click
 
+from syncmill.api.teams import SaveTeam, UseTeam
+from syncmill.cli.launch import misuse_as_usage_error, result_of
+from syncmill.cli.messages import print_message
 from syncmill.cli.options import complete_agent, json_option, with_project, with_settings
 from syncmill.cli.output import print_json, say, table
-from syncmill.config.load import load
-from syncmill.config.schema import Settings, Team
-from syncmill.runs.teams import clear_default_team, is_team_name, save_team, set_default_team
+from syncmill.config.schema import Settings
 from syncmill.state.project import Project
+from syncmill.views import messages
 from syncmill.views.agents import TEAM_HEADER, TeamView, team_row, team_view
 
 
@@ -20,11 +22,11 @@ def _print(teams: list[TeamView]) -> None:
     table(TEAM_HEADER, [team_row(team) for team in teams])
 
 
-def _show(settings: Settings, name: str, as_json: bool) -> None:
+def _show(team: TeamView, as_json: bool) -> None:
     if as_json:
-        print_json(team_view(settings, name))
+        print_json(team)
     else:
-        _print([team_view(settings, name)])
+        _print([team])
 
 
 @team_command.command("list")
@@ -47,7 +49,7 @@ def list_teams(settings: Settings, as_json: bool) -> None:
 @with_settings
 def show_team(settings: Settings, name: str, as_json: bool) -> None:
     """Show one team."""
-    _show(settings, name, as_json)
+    _show(team_view(settings, name), as_json)
 
 
 @team_command.command("use")
@@ -56,14 +58,9 @@ def show_team(settings: Settings, name: str, as_json: bool) -> None:
 @with_project
 def use_team(project: Project, name: str | None, clear: bool) -> None:
     """Make a team this repository's default, in syncmill.toml. With no name, say which is."""
-    if name and clear:
-        raise click.UsageError("Give a name or --clear, not both.")
-    if name:
-        set_default_team(project, name)
-    elif clear:
-        clear_default_team(project)
-    current = load(project.checkout.root).settings.default_team
-    say(f"The default team is {current}." if current else "There is no default team.")
+    with misuse_as_usage_error():
+        action = UseTeam(name, clear)
+    print_message(messages.default_team(result_of(project, action).name))
 
 
 @team_command.command("save")
@@ -91,11 +88,6 @@ def write_team(
     as_json: bool,
 ) -> None:
     """Write a team to syncmill.toml, in place of any of that name."""
-    if not is_team_name(name) or not all("=" in pair for pair in capabilities):
-        raise click.UsageError("A team needs a printable name, and a capability is written AGENT=TAG,TAG.")
-    tags = {}
-    for pair in capabilities:
-        agent, _, listed = pair.partition("=")
-        tags[agent] = tuple(tag.strip() for tag in listed.split(",") if tag.strip())
-    save_team(project, name, Team(agents, strategy, tags, goals))
-    _show(load(project.checkout.root).settings, name, as_json)
+    with misuse_as_usage_error():
+        action = SaveTeam(name, agents, strategy, goals, capabilities)
+    _show(result_of(project, action), as_json)

@@ -1,1 +1,1 @@
-"""The terminal UI. It reads through `views`, and acts by running the command line."""
+"""The terminal UI. It reads through `views`, and acts by having jobs carry out the actions of `api`."""

@@ -1,16 +1,13 @@
-"""The two applications."""
+"""The two applications: the whole UI, and the board alone."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar, cast
+from typing import ClassVar, cast
 
 from textual.binding import Binding
 
 from syncmill.board.items import Items
 from syncmill.runs.live import live_jobs
 from syncmill.state.project import Project
-from syncmill.tui.command import Command
-from syncmill.tui.form import Field, Form
-from syncmill.tui.run_forms import lineup_fields
+from syncmill.tui.run_forms import lineup_fields, new_run_form
 from syncmill.tui.shell import Shell
 from syncmill.tui.tabs.board import Board, BoardAlone
 from syncmill.tui.tabs.reports import Reports
@@ -23,6 +20,8 @@ from syncmill.tui.view import Keys, key
 
 
 class Tui(Shell):
+    """The whole UI, with a tab for each part of the product."""
+
     TABS: ClassVar = {
         "board": Board,
         "runs": Runs,
@@ -43,21 +42,16 @@ class Tui(Shell):
         super().__init__(project, refresh, tab)
 
     async def action_new_run(self) -> None:
-        fields = [
-            Field("Task", "--prompt-file", "prompt", hint="What the agents are to do"),
-            *await self.read(lineup_fields),
-            Field("Cost limit", "--max-cost", hint="In dollars; no call starts past it"),
-        ]
-        self.push_screen(Form("New run", Command("run --detach", then=self.started), *fields, verb="Start"))
+        self.push_screen(new_run_form(self, await self.read(lineup_fields)))
 
-    async def started(self, job: Mapping[str, Any]) -> None:
-        if "nodes" in job:  # a prompt that asks for a workflow is only planned
-            self.notify(f"Planned workflow {job['id']}. `syncmill workflow run {job['id']}` starts it.")
-            return
-        cast(Runs, await self.home("runs")).go_to(job)
+    async def show_run(self, name: str) -> None:
+        runs = cast(Runs, await self.home("runs"))
+        runs.go_to(name)
 
 
 class Dashboard(Shell):
+    """The board alone. It starts no agent."""
+
     TABS: ClassVar = {"board": BoardAlone}
 
     def __init__(self, project: Project, refresh: float) -> None:

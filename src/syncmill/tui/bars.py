@@ -12,15 +12,21 @@ from syncmill.tui.text import joined, line
 
 
 class _Tab(Static):
+    """A tab's name, which can be clicked."""
+
     async def on_click(self) -> None:
         await self.app.run_action(f"tab('{self.name}')")
 
 
 class TabBar(HorizontalGroup):
+    """The tabs, and in the corner the project's name or the number of live jobs."""
+
     def __init__(self, names: Sequence[str]) -> None:
-        numbers = [f"{number} " * (len(names) > 1) for number in range(1, len(names) + 1)]
-        labels = [Text.assemble((number, "dim"), name.title()) for number, name in zip(numbers, names, strict=True)]
-        self._tabs = [_Tab(label, name=name, classes="tab") for label, name in zip(labels, names, strict=True)]
+        self._tabs = []
+        for number, name in enumerate(names, 1):
+            shortcut = f"{number} " if len(names) > 1 else ""
+            label = Text.assemble((shortcut, "dim"), name.title())
+            self._tabs.append(_Tab(label, name=name, classes="tab"))
         self._corner = Static(id="corner")
         super().__init__(*self._tabs, self._corner)
 
@@ -29,31 +35,43 @@ class TabBar(HorizontalGroup):
             tab.set_class(tab.name == name, "chosen")
 
     def show(self, project: str, jobs: int) -> None:
-        words = " running" * (self.app.size.width >= 90)
-        if (
-            shown := Text.assemble((f"● {jobs}{words}", "cyan")) if jobs else line(project, "dim")
-        ) != self._corner.content:
+        if jobs:
+            words = " running" if self.app.size.width >= 90 else ""
+            shown = Text.assemble((f"● {jobs}{words}", "cyan"))
+        else:
+            shown = line(project, "dim")
+        if shown != self._corner.content:
             self._corner.update(shown, layout=False)
 
 
 def explained_keys(screen: Screen[object]) -> list[ActiveBinding]:
-    """Ours, with those of the view first. Textual has a second key that quits."""
-    return [each for name, each in screen.active_bindings.items() if each.binding.tooltip and name != "ctrl+q"]
+    """List our keys, with those of the view first. Textual's second key that quits is left out."""
+    return [active for name, active in screen.active_bindings.items() if active.binding.tooltip and name != "ctrl+q"]
 
 
 class KeyBar(Static):
-    """Textual's footer has one line, which at 80 columns would hide half the keys."""
+    """The keys, on as many lines as they need. Textual's footer has one, which at 80 columns would hide half."""
 
     def on_resize(self) -> None:
         self.show()
 
     def show(self) -> None:
-        rows, width = [Text()], self.app.size.width - 2
-        for _, binding, works, _ in (each for each in explained_keys(self.screen) if each.binding.show):
-            name = (self.app.get_key_display(binding), "bold yellow" if works else "dim")
-            shown = Text.assemble(name, (f" {binding.description}", "" if works else "dim"))
-            if rows[-1].cell_len + 2 + shown.cell_len > width:
+        width = self.app.size.width - 2
+        rows = [Text()]
+        for active in explained_keys(self.screen):
+            if not active.binding.show:
+                continue
+            label = self._label(active)
+            if rows[-1].cell_len + 2 + label.cell_len > width:
                 rows.append(Text())
-            rows[-1] = joined(rows[-1], shown)
-        if (keys := Text("\n").join(rows)) != self.content:
+            rows[-1] = joined(rows[-1], label)
+        keys = Text("\n").join(rows)
+        if keys != self.content:
             self.update(keys)
+
+    def _label(self, active: ActiveBinding) -> Text:
+        name = self.app.get_key_display(active.binding)
+        description = f" {active.binding.description}"
+        if active.enabled:
+            return Text.assemble((name, "bold yellow"), description)
+        return Text.assemble((name, "dim"), (description, "dim"))

@@ -1,89 +1,26 @@
-"""The one dialog. Its fields fill in a command, and with no fields it asks for confirmation."""
+"""The one dialog. Its fields make an action, and with no fields it asks for confirmation."""
 
-import os
-import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from itertools import product
-from typing import ClassVar, Literal, cast
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widget import Widget
-from textual.widgets import Button, Checkbox, Input, Select, Static, TextArea
+from textual.widgets import Button, Static, TextArea
 
-from syncmill.system.text import one_line
-from syncmill.tui.command import Command
+from syncmill.system.problem import Problem
+from syncmill.tui.fields import Answers, Field
 from syncmill.tui.host import Host
-from syncmill.tui.text import line, paragraphs
-
-
-class _Tick(Checkbox):
-    """Textual's always shows a cross, and tells on from off only by its colour."""
-
-    BUTTON_INNER = " "
-
-    def watch_value(self) -> None:
-        self.BUTTON_INNER = "✓" if self.value else " "
-        super().watch_value()
-
-
-@dataclass(frozen=True)
-class Field:
-    label: str
-    option: str | None = None
-    """Without one, the value is an argument. A prompt goes to stdin, and this option or argument is `-`."""
-    kind: Literal["line", "path", "words", "prompt", "flag", "choice"] = "line"
-    value: str = ""
-    hint: str = ""
-    """Shown while it is empty."""
-    choices: Sequence[tuple[str, str]] = ()
-    """Each with its label."""
-    may_be_empty: bool = False
-    """For a prompt. An option always may, and an argument that is typed never."""
-
-    def widget(self) -> Widget:
-        match self.kind:
-            case "prompt":
-                return TextArea(self.value, compact=True, highlight_cursor_line=False, placeholder=self.hint)
-            case "flag":
-                return _Tick(line(self.hint), compact=True)
-            case "choice":
-                choices = [(line(label), value) for value, label in self.choices]
-                return Select(choices, allow_blank=False, value=self.value or choices[0][1], compact=True)
-        return Input(one_line(self.value, 10_000), one_line(self.hint), compact=True)
-
-    def read(self, widget: Widget) -> str:
-        if isinstance(widget, TextArea):
-            return widget.text
-        value = cast("Input | Select[str] | Checkbox", widget).value
-        # What was made safe to show, and was not touched, goes back as it came.
-        return self.value if value == one_line(self.value, 10_000) else str(value or "")
-
-    def added_to(self, command: Command, value: str) -> Command:
-        if not value.strip():
-            if (self.kind == "prompt" and not self.may_be_empty) or (not self.option and self.kind != "choice"):
-                raise ValueError("it is empty")
-            return command
-        if self.kind == "prompt":
-            command, value = replace(command, stdin=value), "-"
-        if self.kind == "path":
-            value = os.path.expanduser(value)
-        if self.option is None:
-            return replace(command, arguments=(*command.arguments, value))
-        values = shlex.split(value) if self.kind == "words" else [self.kind == "flag" or value]
-        return replace(command, options=(*command.options, *product(self.option.split(), values)))
-
-
-def choice(label: str, option: str | None, names: Sequence[str], blank: str = "", value: str = "") -> Field:
-    """`blank` labels a first choice that leaves the option out."""
-    return Field(label, option, "choice", value, choices=[("", blank)] * bool(blank) + [(n, n) for n in names])
+from syncmill.tui.submission import Submission
+from syncmill.tui.text import error_text, line, paragraphs
 
 
 class Form(ModalScreen[None]):
+    """A dialog that stays open, as it was typed, until its action is accepted."""
+
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "close"),
         Binding("ctrl+s", "submit", priority=True),
@@ -91,17 +28,26 @@ class Form(ModalScreen[None]):
     ]
 
     def __init__(
-        self, title: str, outcome: Command | Callable[..., None], *fields: Field, verb: str, about: str = ""
+        self,
+        title: str,
+        on_submit: Callable[[Answers], Submission[Any] | None],
+        *fields: Field[Any],
+        verb: str,
+        about: str = "",
     ) -> None:
-        """An `outcome` that is no command is called with the values."""
+        """`on_submit` turns the answers into an action, or uses them itself and returns None."""
         super().__init__()
-        self._title, self._outcome, self._verb, self._about = title, outcome, verb, about
+        self._title = title
+        self._make_submission = on_submit
+        self._verb = verb
+        self._about = about
         self._shell = cast(Host, self.app)
         draft = self._shell.drafts.pop(title, "")
-        self._fields = [replace(field, value=draft) if field.kind == "prompt" else field for field in fields]
+        self._fields = [replace(field, initial=draft) if field.kind == "prompt" else field for field in fields]
         self.inputs = {field.label: field.widget() for field in self._fields}
         self._status = Static(id="status")
-        self._is_busy = self._is_closed = False
+        self._is_busy = False
+        self._is_closed = False
 
     def compose(self) -> ComposeResult:
         with Vertical(id="dialog"):
@@ -125,7 +71,7 @@ class Form(ModalScreen[None]):
             self.action_submit()
 
     def action_close(self) -> None:
-        """A command that has begun goes on, and a prompt that was not sent is there the next time."""
+        """Close the form. An action that has begun goes on, and a prompt that was not sent is there the next time."""
         for widget in self.inputs.values():
             if isinstance(widget, TextArea) and not self._is_busy:
                 self._shell.drafts[self._title] = widget.text
@@ -139,30 +85,45 @@ class Form(ModalScreen[None]):
     def action_submit(self) -> None:
         if self._is_busy or self._is_closed:
             return
-        values = [field.read(self.inputs[field.label]) for field in self._fields]
-        if not isinstance(command := self._outcome, Command):
-            self._close()
-            command(*values)
+        try:
+            submission = self._make_submission(self._answers())
+        except Problem as problem:
+            self._say(error_text(problem), "red")
             return
-        for field, value in zip(self._fields, values, strict=True):
-            try:
-                command = field.added_to(command, value)
-            except ValueError as error:
-                self._say(f"Error: {field.label}: {str(error).lower()}.", "red")
-                self.inputs[field.label].focus()
-                return
+        if submission is None:
+            self._close()
+            return
         self._is_busy = True
         self._say("Working. Esc leaves it to go on.", "italic")
-        self._shell.run_command(command, self._ended)
+        self._shell.submit(submission, self._ended)
 
-    def _ended(self, error: str | None) -> None:
+    def _answers(self) -> Answers:
+        """Read the fields. The first that is invalid gets the focus, and raises a Problem."""
+        texts = {}
+        for field in self._fields:
+            widget = self.inputs[field.label]
+            texts[field.label] = field.text_in(widget)
+            try:
+                field.parse(texts[field.label])
+            except ValueError as error:
+                widget.focus()
+                reason = str(error)
+                raise Problem(f"{field.label}: {reason[:1].lower()}{reason[1:]}.", hint="") from None
+        return Answers(texts)
+
+    def _ended(self, problem: Problem | None) -> None:
         self._is_busy = False
-        if error is None:
+        if problem is None:
             self._close()
         elif self._is_closed:
-            self._shell.notify(error, severity="error")
+            self._shell.notify_problem(problem)
         else:
-            self._say(error, "red")
+            self._say(error_text(problem), "red")
 
     def _say(self, text: str, style: str) -> None:
         self._status.update(Text("\n").join(paragraphs(text, style, most=8)))
+
+
+def confirmation(title: str, submission: Submission[Any], *, verb: str, about: str) -> Form:
+    """Make a form that only asks whether to go ahead."""
+    return Form(title, lambda _: submission, verb=verb, about=about)

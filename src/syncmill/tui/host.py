@@ -1,14 +1,17 @@
 """What views and forms may ask of the application around them. `Shell` provides it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Protocol
 
-from syncmill.system.itself import Ended
-from syncmill.tui.command import Command
+from syncmill.api.action import Action, Result
+from syncmill.system.problem import Problem
 from syncmill.tui.reader import Reader
+from syncmill.tui.submission import Submission
 
 
 class Host(Protocol):
+    """The application, as its views and forms see it. `Shell` documents each member."""
+
     read: Reader
     drafts: dict[str, str]
 
@@ -16,12 +19,16 @@ class Host(Protocol):
 
     async def open(self, view: Any) -> None: ...
 
-    async def started(self, job: Mapping[str, Any]) -> None: ...
+    async def show_run(self, name: str) -> None: ...
 
     def notify(self, message: str, **options: Any) -> None: ...
 
-    def run_command(self, command: Command, ended: Callable[[str | None], None] | None = None) -> None: ...
+    def notify_problem(self, problem: Problem) -> None: ...
 
-    async def call(self, command: Command) -> Ended: ...
+    def submit(self, submission: Submission[Any], ended: Callable[[Problem | None], None] | None = None) -> None: ...
 
-    def hand_over(self, command: Command) -> None: ...
+    async def result_of(self, action: Action[Result]) -> Result: ...
+
+    def attach_to_room(self, name: str) -> None: ...
+
+    def attach_to_session(self, name: str) -> None: ...

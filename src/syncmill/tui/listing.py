@@ -13,12 +13,17 @@ Row = TypeVar("Row")
 
 
 class Listing(VerticalGroup, Generic[Row]):
+    """A table of rows. `cells` gives a row's columns, and `key` tells it from the others."""
+
     def __init__(
         self, header: Sequence[str], cells: Callable[[Row], Sequence[object]], key: Callable[[Row], str]
     ) -> None:
         super().__init__()
-        self._header, self._cells, self._key = header, cells, key
-        self._heading, self.options = Static(classes="header"), OptionList(compact=True)
+        self._header = header
+        self._cells = cells
+        self._key = key
+        self._heading = Static(classes="header")
+        self.options = OptionList(compact=True)
         self._lines: Lines = []
         self.rows: list[Row] = []
         self.wanted: str | None = None
@@ -34,26 +39,38 @@ class Listing(VerticalGroup, Generic[Row]):
         return None if place is None else self.rows[place]
 
     def show(self, rows: list[Row], empty: str) -> None:
-        before, place = self.current, self.options.highlighted or 0
+        """Show the rows, or else the text `empty`."""
         keys = [self._key(row) for row in rows]
-        stays = before is not None and self._key(before) in keys and self.wanted not in keys
-        aim = keys.index(self._key(before)) if before and stays else min(place, len(rows) - 1)
+        old_place = self.options.highlighted or 0
+        old_key = None if self.current is None else self._key(self.current)
+        stays_with_row = False
         if self.wanted in keys:
-            aim, self.wanted = keys.index(self.wanted), None
+            place = keys.index(self.wanted)
+            self.wanted = None
+        elif old_key in keys:
+            place = keys.index(old_key)
+            stays_with_row = True
+        else:
+            place = min(old_place, len(rows) - 1)
+
         lines = table(self._header, map(self._cells, rows)) if rows else paragraphs(empty)
         self.rows = rows
         if lines != self._lines:
-            self._lines, top = lines, self.options.scroll_offset.y
-            self._heading.update(lines[0])
-            self.set_class(not rows, "empty")
-            self.styles.height = len(lines) + 1 if rows else "auto"
-            with self.options.prevent(OptionList.OptionHighlighted):
-                self.options.set_options(lines[1:] if rows else ())
-                self.options.highlighted = aim if rows else None
-            if stays and top:
-                self.options.scroll_to(y=top + aim - place, animate=False, immediate=True)
-        elif rows and aim != place:
-            self.options.highlighted = aim
+            top = self.options.scroll_offset.y
+            self._redraw(lines, place)
+            if stays_with_row and top:
+                self.options.scroll_to(y=top + place - old_place, animate=False, immediate=True)
+        elif rows and place != old_place:
+            self.options.highlighted = place
+
+    def _redraw(self, lines: Lines, place: int) -> None:
+        self._lines = lines
+        self._heading.update(lines[0])
+        self.set_class(not self.rows, "empty")
+        self.styles.height = len(lines) + 1 if self.rows else "auto"
+        with self.options.prevent(OptionList.OptionHighlighted):
+            self.options.set_options(lines[1:] if self.rows else ())
+            self.options.highlighted = place if self.rows else None
 
     def caption(self, text: str) -> None:
         self.border_subtitle = line(text) if text else ""

@@ -1,5 +1,6 @@
 """A scrolling text. Lines are wrapped only as far as it has been scrolled, so a long one opens at once."""
 
+import math
 from itertools import accumulate
 
 from rich.cells import chop_cells
@@ -12,28 +13,39 @@ from syncmill.tui.text import Lines
 
 
 class Pager(ScrollView, can_focus=True):
+    """Shows lines, and scrolls through them."""
+
     def __init__(self) -> None:
         super().__init__()
         self.lines: Lines = []
         self._subject: object = None
         self._strips: list[Strip] = []
         self._wrapped = 0
+        """How many of the lines are in the strips."""
         self._follows = False
         self.is_paused = False
 
     @property
     def keeps_up(self) -> bool:
+        """True if a log is to move on as it grows."""
         return self.is_vertical_scroll_end and not self.is_paused
 
     def show(self, lines: Lines, subject: object = None, *, follow: bool = False) -> None:
-        """The position is kept while the subject is the same.
+        """Show these lines. The position is kept while the subject is the same.
 
         `follow` is for the end of a log. That loses lines at its top, so it stands still while the user reads back.
         """
         is_new = subject != self._subject
-        if is_new or (lines != self.lines and (self.keeps_up or not follow)):
-            self.lines, self._subject, self._follows = lines, subject, follow
-            self._lay_out(None if follow else 0 if is_new else self.scroll_offset.y)
+        stands_still = follow and not self.keeps_up
+        if not is_new and (stands_still or lines == self.lines):
+            return
+        self.lines = lines
+        self._subject = subject
+        self._follows = follow
+        if follow:
+            self._lay_out(None)
+        else:
+            self._lay_out(0 if is_new else self.scroll_offset.y)
 
     def on_resize(self) -> None:
         self._lay_out(None if self._follows else self.scroll_offset.y)
@@ -43,8 +55,9 @@ class Pager(ScrollView, can_focus=True):
         self._lay_out(None)
 
     def _lay_out(self, top: int | None) -> None:
-        """None is the end."""
-        self._strips, self._wrapped = [], 0
+        """Wrap the lines anew, and scroll to the row `top`. None is the end."""
+        self._strips = []
+        self._wrapped = 0
         self._wrap(top)
         self.scroll_to(y=self.max_scroll_y if top is None else top, animate=False, immediate=True, force=True)
         self.refresh()
@@ -54,9 +67,12 @@ class Pager(ScrollView, can_focus=True):
         super().watch_scroll_y(old_value, new_value)
 
     def _wrap(self, top: int | None) -> None:
-        if (width := self.scrollable_content_region.width) <= 0:
+        """Wrap lines until there are two screens of rows from `top`, or with None all of them."""
+        width = self.scrollable_content_region.width
+        if width <= 0:
             return
-        while self._wrapped < len(self.lines) and (top is None or len(self._strips) < top + 2 * self.size.height):
+        rows_wanted = math.inf if top is None else top + 2 * self.size.height
+        while self._wrapped < len(self.lines) and len(self._strips) < rows_wanted:
             self._strips += self._rows(self.lines[self._wrapped], width)
             self._wrapped += 1
         self.virtual_size = Size(width, len(self._strips) + len(self.lines) - self._wrapped)
@@ -77,7 +93,8 @@ class Pager(ScrollView, can_focus=True):
 
 
 def _folded(code: Text, width: int) -> Lines:
-    """A row that goes on is marked, so that its first character cannot pass for a diff's sign."""
-    ends = [*accumulate(map(len, chop_cells(code.plain[1:], max(width - 1, 2))), initial=1)]
+    """Fold a diff's line. A row that goes on is marked, so that its first character cannot pass for a sign."""
+    pieces = chop_cells(code.plain[1:], max(width - 1, 2))
+    ends = list(accumulate(map(len, pieces), initial=1))
     first, *rest = code.divide(ends[1:-1])
     return [first, *(Text.assemble(("↪", "dim"), row) for row in rest)]

@@ -17,6 +17,8 @@ Asked = ParamSpec("Asked")
 
 
 class Reader:
+    """Calls a function with the project, in a thread of its own."""
+
     def __init__(self, project: Project) -> None:
         # A SQLite connection belongs to the thread that opened it.
         self._project = Project(project.checkout, project.loaded)

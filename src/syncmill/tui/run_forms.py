@@ -1,98 +1,179 @@
 """The forms that start work and that apply it, which several views share."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, get_args
 
+import msgspec
+
+from syncmill.api.results import AcceptedVerdict, Apply, Recover, Undo
+from syncmill.api.runs import ContinueRun, SelectCandidate, StartRun, StopJob, workflow_request
 from syncmill.engine.breaker import Breaker
+from syncmill.model import RunRequest
 from syncmill.state.project import Project
 from syncmill.strategies.table import STRATEGIES
 from syncmill.system.text import one_line
-from syncmill.tui.command import Command
-from syncmill.tui.form import Field, Form, choice
+from syncmill.tui import fields
+from syncmill.tui.fields import Answers, Field
+from syncmill.tui.form import Form, confirmation
+from syncmill.tui.host import Host
 from syncmill.tui.run_text import result_of
+from syncmill.tui.submission import Submission
+from syncmill.views import messages
 from syncmill.views.agents import AgentView, agent_views
 from syncmill.views.figures import size, verdict_with_tests
 from syncmill.views.runs import CandidateView, RunSummary, RunView
 
-VERIFY = Field("Verify", "--verify --detach", "flag", hint="First run the gate on the merged result")
-MARKERS = Field("Markers", "--markers", "flag", hint="On a conflict, write markers to resolve")
+VERIFY = fields.flag("Verify", "First run the gate on the merged result")
+RECOVER = Submission(Recover(), tell=messages.recovered)
+_MARKERS = fields.flag("Markers", "On a conflict, write markers to resolve")
+_ACCEPTABLE: tuple[AcceptedVerdict, ...] = get_args(AcceptedVerdict)
+_ACCEPT = fields.words_from("Accept", "With Verify: no_worse, edits_tests or both", _ACCEPTABLE)
+_REMOTE = fields.flag("Remote", "Have the cluster's workers do it")
+
+
+def excerpt(task: str) -> str:
+    """Shorten a task to what a form has room for."""
+    return one_line(task, 140)
 
 
 def lineup(project: Project) -> list[AgentView]:
     return agent_views(project.settings, Breaker(project.database, project.settings.breaker))
 
 
-def agents_field(project: Project, value: str = "") -> Field:
+def agents_field(project: Project, initial: Iterable[str] = ()) -> Field[tuple[str, ...]]:
     ready = [agent.id for agent in lineup(project) if agent.in_lineup]
-    return Field("Agents", "--agent", "words", value, " ".join(ready) or "None is installed")
+    return fields.words("Agents", " ".join(ready) or "None is installed", initial)
 
 
-def strategy_field(value: str = "") -> Field:
-    choices = [("", "The default"), *((name, f"{name}: {each.summary}") for name, each in STRATEGIES.items())]
-    return Field("Strategy", "--strategy", "choice", value if value in STRATEGIES else "", choices=choices)
+def strategy_field(initial: str | None = None) -> Field[str | None]:
+    choices = [("", "The default")]
+    choices += [(name, f"{name}: {strategy.summary}") for name, strategy in STRATEGIES.items()]
+    return fields.choice("Strategy", choices, initial if initial and initial in STRATEGIES else "")
 
 
-def lineup_fields(project: Project) -> list[Field]:
-    team = choice("Team", "--team", list(project.settings.teams), "The default")
-    remote = Field("Remote", "--remote", "flag", hint="Have the cluster's workers do it")
-    optional = [team] * bool(project.settings.teams) + [remote] * bool(project.settings.cluster.address)
-    return [strategy_field(), agents_field(project), *optional]
+class LineupFields(NamedTuple):
+    """The fields that choose who does a task, and how."""
+
+    strategy: Field[str | None]
+    agents: Field[tuple[str, ...]]
+    team: Field[str | None]
+    shown: list[Field[Any]]
+    """Those to put in the form. A project may have no teams and no cluster."""
+
+    def request(self, answers: Answers, prompt: str = "", max_cost: float | None = None) -> RunRequest:
+        return RunRequest(
+            prompt,
+            strategy=answers[self.strategy],
+            agents=answers[self.agents],
+            team=answers[self.team],
+            remote=answers[_REMOTE],
+            max_cost=max_cost,
+        )
+
+
+def lineup_fields(project: Project) -> LineupFields:
+    strategy = strategy_field()
+    agents = agents_field(project)
+    team = fields.choice_of("Team", list(project.settings.teams), "The default")
+    shown: list[Field[Any]] = [strategy, agents]
+    if project.settings.teams:
+        shown.append(team)
+    if project.settings.cluster.address:
+        shown.append(_REMOTE)
+    return LineupFields(strategy, agents, team, shown)
+
+
+def candidate_label(candidate: CandidateView) -> str:
+    return f"{candidate.id} {candidate.agent}: {verdict_with_tests(candidate)}, {size(candidate)}"
 
 
 def candidate_choices(candidates: Sequence[CandidateView]) -> list[tuple[str, str]]:
-    return [(each.id, f"{each.id} {each.agent}: {verdict_with_tests(each)}, {size(each)}") for each in candidates]
+    return [(candidate.id, candidate_label(candidate)) for candidate in candidates]
 
 
-def _candidate_field(run: RunView, candidate: str | None) -> list[Field]:
-    choices = candidate_choices(run.candidates)
-    return [Field("Candidate", "--candidate", "choice", candidate or result_of(run) or "", choices=choices)] * bool(
-        choices
-    )
+def _candidate_field(run: RunView, chosen: str | None) -> Field[str | None]:
+    return fields.choice("Candidate", candidate_choices(run.candidates), chosen or result_of(run) or "")
 
 
-def accept_fields(candidates: Sequence[CandidateView]) -> list[Field]:
-    """Offer `--accept` where a candidate has a verdict that `--verify` would refuse."""
-    if not any(candidate.verdict in ("no_worse", "edits_tests") for candidate in candidates):
-        return []
-    return [Field("Accept", "--accept", "words", hint="With Verify: no_worse, edits_tests or both")]
+def _cost_limit(text: str) -> float | None:
+    if not text.strip():
+        return None
+    try:
+        # The request's own type says which amounts are allowed.
+        return msgspec.convert({"max_cost": float(text)}, RunRequest).max_cost
+    except (ValueError, msgspec.ValidationError):
+        raise ValueError("it must be a number of dollars above 0") from None
 
 
-def apply_form(run: RunView, candidate: str | None = None) -> Form:
-    return Form(
-        f"Apply run {run.id} to your files",
-        Command("apply", (run.id,)),
-        *_candidate_field(run, candidate),
-        VERIFY,
-        MARKERS,
-        Field("Branch", "--branch", hint="Commit to this new branch instead"),
-        *accept_fields(run.candidates),
-        verb="Apply",
-        about=one_line(run.prompt, 140),
-    )
+def new_run_form(shell: Host, who: LineupFields) -> Form:
+    task = fields.required_prompt("Task", "What the agents are to do")
+    cost_limit = Field("Cost limit", "line", _cost_limit, hint="In dollars; no call starts past it")
+
+    def start(answers: Answers) -> Submission[Any]:
+        request = who.request(answers, answers[task], answers[cost_limit])
+        to_plan = workflow_request(request)
+        if to_plan is None:
+            return Submission(StartRun(request), detached=True, started=shell.show_run)
+        from syncmill.api.workflows import PlanWorkflow
+
+        return Submission(
+            PlanWorkflow(to_plan),
+            detached=True,
+            started=shell.show_run,
+            tell=lambda workflow: messages.workflow_planned(workflow.id),
+        )
+
+    return Form("New run", start, task, *who.shown, cost_limit, verb="Start")
+
+
+def apply_form(run: RunView, chosen: str | None = None) -> Form:
+    candidate = _candidate_field(run, chosen)
+    branch = fields.optional_line("Branch", "Commit to this new branch instead")
+    shown: list[Field[Any]] = [VERIFY, _MARKERS, branch]
+    if run.candidates:
+        shown.insert(0, candidate)
+    if any(made.verdict in _ACCEPTABLE for made in run.candidates):
+        shown.append(_ACCEPT)
+
+    def apply(answers: Answers) -> Submission[Any]:
+        verify = answers[VERIFY]
+        accept = answers[_ACCEPT]
+        action = Apply(run.id, answers[candidate], verify, accept, answers[_MARKERS], answers[branch])
+        # Accepting a verdict verifies too, and the gate may take long.
+        return Submission(action, detached=verify or bool(accept), tell=messages.applied)
+
+    return Form(f"Apply run {run.id} to your files", apply, *shown, verb="Apply", about=excerpt(run.prompt))
 
 
 def select_form(run: RunView, candidate: str) -> Form:
-    about = f"{one_line(run.prompt, 140)}\nIt becomes the winner. Your files stay as they are."
-    return Form(f"Select {candidate}?", Command("select", (candidate,)), verb="Select", about=about)
+    about = f"{excerpt(run.prompt)}\nIt becomes the winner. Your files stay as they are."
+    select = Submission(SelectCandidate(candidate), tell=messages.selected)
+    return confirmation(f"Select {candidate}?", select, verb="Select", about=about)
 
 
 def undo_form(run: RunSummary) -> Form:
-    about = f"{one_line(run.prompt, 140)}\nYour later edits stay."
-    return Form(f"Take back run {run.id}", Command("undo", (run.id,)), MARKERS, verb="Undo", about=about)
+    def undo(answers: Answers) -> Submission[Any]:
+        return Submission(Undo(run.id, answers[_MARKERS]), tell=messages.undone)
+
+    about = f"{excerpt(run.prompt)}\nYour later edits stay."
+    return Form(f"Take back run {run.id}", undo, _MARKERS, verb="Undo", about=about)
 
 
-def follow_up_form(run: RunView, then: Callable[[Mapping[str, Any]], object], candidate: str | None = None) -> Form:
-    return Form(
-        f"Follow up on run {run.id}",
-        Command("continue --detach", (run.id,), then=then),
-        Field("Prompt", "--prompt-file", "prompt", hint="What to change or add"),
-        *_candidate_field(run, candidate),
-        Field("Fork", "--fork", "flag", hint="Leave the earlier run as it is"),
-        verb="Send",
-    )
+def follow_up_form(shell: Host, run: RunView, chosen: str | None = None) -> Form:
+    prompt = fields.required_prompt("Prompt", "What to change or add")
+    candidate = _candidate_field(run, chosen)
+    fork = fields.flag("Fork", "Leave the earlier run as it is")
+    shown: list[Field[Any]] = [prompt, candidate, fork] if run.candidates else [prompt, fork]
+
+    def send(answers: Answers) -> Submission[Any]:
+        action = ContinueRun(RunRequest(answers[prompt], fork=answers[fork]), run.id, answers[candidate])
+        return Submission(action, detached=True, started=shell.show_run)
+
+    return Form(f"Follow up on run {run.id}", send, *shown, verb="Send")
 
 
-def stop_form(job: str, what: str, *, force: bool = False) -> Form:
-    about = f"{one_line(what, 140)}\nThe edits so far are kept.".strip()
+def stop_form(job: str, task: str, *, force: bool = False) -> Form:
+    about = f"{excerpt(task)}\nThe edits so far are kept.".strip()
     verb = "Kill" if force else "Stop"
-    return Form(f"{verb} job {job}?", Command("stop" + " --force" * force, (job,)), verb=verb, about=about)
+    stop = Submission(StopJob(job, force), tell=messages.stopped)
+    return confirmation(f"{verb} job {job}?", stop, verb=verb, about=about)

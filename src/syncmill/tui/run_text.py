@@ -1,7 +1,7 @@
 """A run, as the Runs and Rooms tabs show it."""
 
 from syncmill.system.text import name_some
-from syncmill.tui.text import Lines, heading, joined, line, paragraphs, table, word
+from syncmill.tui.text import Lines, bare_table, heading, joined, line, paragraphs, table, word
 from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
 from syncmill.views.figures import cost, duration, size, thousands, tokens, verdict, verdict_with_tests
 from syncmill.views.jobs import Activity
@@ -13,69 +13,100 @@ _FILES_SHOWN = 30
 
 
 def headline(run: RunView) -> Lines:
-    facts = [run.strategy, run.owner and f"of {run.owner}", run.parent and f"follows {run.parent}"]
+    facts = [run.strategy]
+    if run.owner:
+        facts.append(f"of {run.owner}")
+    if run.parent:
+        facts.append(f"follows {run.parent}")
     if run.state != "running":
-        facts += [duration(run.seconds), f"tokens {tokens(run)}" if run.tokens else None, f"cost {cost(run)}"]
-    return [joined(line(f"Run {run.id}", "bold"), word(run.state), line(" · ".join(filter(None, facts)), "dim"))]
-
-
-def spent(candidate: CandidateView) -> tuple[str, ...]:
-    used = candidate.tokens
-    return duration(candidate.seconds), thousands(used.input + used.output) if used else "", cost(candidate)
+        facts.append(duration(run.seconds))
+        if run.tokens:
+            facts.append(f"tokens {tokens(run)}")
+        facts.append(f"cost {cost(run)}")
+    return [joined(line(f"Run {run.id}", "bold"), word(run.state), line(" · ".join(facts), "dim"))]
 
 
 def result_of(run: RunView) -> str | None:
+    """Name the candidate that is applied, or else the winner."""
     return run.applied or run.winner
 
 
 def matrix(run: RunView) -> Lines:
+    """Show how the candidates did on each other's tests, after a blank line."""
     rows = matrix_rows(run)
     return [line(), *table(rows[0], rows[1:])] if rows else []
 
 
 def why(run: RunView) -> Lines:
-    return [each for text in (run.reason, judges_reasons(run)) if text for each in paragraphs(text, most=20)]
-
-
-def summary(run: RunView, calls: list[Activity]) -> Lines:
-    """`calls` are its activities, of which those still going on are shown."""
-    lines = [*headline(run), *paragraphs(run.prompt, most=8, rest=f"`syncmill runs show {run.id}`")]
-    for call in (each for each in calls if each.status == "running"):
-        doing = line(f"{call.step} · {duration(call.seconds)}", "dim")
-        lines += [joined(line(f"● {call.agent}", "bold cyan"), doing)]
-        lines += [joined(line("│", "dim"), line(step), gap=" ") for step in call.lines[-_RECENT_STEPS:]]
-    if candidates := [each for each in run.candidates if each.status != "running"]:
-        rows = [
-            ("*" * (each.id == result_of(run)), each.id, each.agent, verdict(each), size(each), *spent(each))
-            for each in candidates
-        ]
-        lines += [line(), *table(("", "ID", "AGENT", "VERDICT", "SIZE", "TIME", "TOKENS", "COST"), rows)]
-        lines += _test_summaries(candidates)
-    lines += [*matrix(run), line(), *why(run)]
-    lines += [line(text, "yellow") for text in disagreement_lines(run)]
-    lines += [each for remark in remarks(run) for each in paragraphs(remark, "yellow", most=20)]
-    for chosen in (each for each in candidates if each.id == result_of(run)):
-        lines += _files(chosen)
-        if chosen.reply:
-            lines += heading(f"{chosen.agent} says")
-            lines += paragraphs(chosen.reply, rest=f"`syncmill logs {chosen.id}`")
+    """Say why the winner won."""
+    lines = []
+    for text in (run.reason, judges_reasons(run)):
+        if text:
+            lines += paragraphs(text, most=20)
     return lines
 
 
+def summary(run: RunView, calls: list[Activity]) -> Lines:
+    """Describe a run. `calls` are its activities, of which those still going on are shown."""
+    lines = [*headline(run), *paragraphs(run.prompt, most=8, rest=f"`syncmill runs show {run.id}`")]
+    for call in calls:
+        if call.status == "running":
+            lines += _activity(call)
+    finished = [candidate for candidate in run.candidates if candidate.status != "running"]
+    if finished:
+        lines += [line(), *_candidate_table(run, finished), *_test_summaries(finished)]
+    lines += [*matrix(run), line(), *why(run)]
+    for text in disagreement_lines(run):
+        lines += paragraphs(text, "yellow")
+    for remark in remarks(run):
+        lines += paragraphs(remark, "yellow", most=20)
+    result = next((candidate for candidate in finished if candidate.id == result_of(run)), None)
+    if result:
+        lines += [*_files(result), *_reply(result)]
+    return lines
+
+
+def _activity(call: Activity) -> Lines:
+    doing = line(f"{call.step} · {duration(call.seconds)}", "dim")
+    steps = [joined(line("│", "dim"), line(step), gap=" ") for step in call.lines[-_RECENT_STEPS:]]
+    return [joined(line(f"● {call.agent}", "bold cyan"), doing), *steps]
+
+
+def _candidate_table(run: RunView, candidates: list[CandidateView]) -> Lines:
+    rows = []
+    for candidate in candidates:
+        mark = "*" if candidate.id == result_of(run) else ""
+        used = thousands(candidate.tokens.input + candidate.tokens.output) if candidate.tokens else ""
+        spent = (duration(candidate.seconds), used, cost(candidate))
+        rows.append((mark, candidate.id, candidate.agent, verdict(candidate), size(candidate), *spent))
+    return table(("", "ID", "AGENT", "VERDICT", "SIZE", "TIME", "TOKENS", "COST"), rows)
+
+
 def _test_summaries(candidates: list[CandidateView]) -> Lines:
-    """A line for each, since the table has no room for another column on a narrow screen."""
+    """Give each candidate's tests a line, since the table has no room for another column on a narrow screen."""
     compared = [candidate for candidate in candidates if candidate.tests.summary]
     return [line(f"{candidate.id} {candidate.tests.summary}", "dim") for candidate in compared]
 
 
 def _files(candidate: CandidateView) -> Lines:
-    names = [line(name_some([name])) for name in candidate.files[:_FILES_SHOWN]]
-    more = len(candidate.files) - len(names)
-    return names and [*heading("Files"), *names, *[line(f"and {more:,} more", "dim")] * bool(more)]
+    if not candidate.files:
+        return []
+    lines = heading("Files")
+    lines += [line(name_some([name])) for name in candidate.files[:_FILES_SHOWN]]
+    more = len(candidate.files) - _FILES_SHOWN
+    if more > 0:
+        lines.append(line(f"and {more:,} more", "dim"))
+    return lines
+
+
+def _reply(candidate: CandidateView) -> Lines:
+    if not candidate.reply:
+        return []
+    return [*heading(f"{candidate.agent} says"), *paragraphs(candidate.reply, rest=f"`syncmill logs {candidate.id}`")]
 
 
 def candidate_details(candidate: RoomCandidate) -> Lines:
-    """For one of a room's."""
+    """Describe one of a room's candidates."""
     facts = {
         "Round": candidate.round,
         "Verdict": verdict_with_tests(candidate),
@@ -87,9 +118,11 @@ def candidate_details(candidate: RoomCandidate) -> Lines:
         "Cost": cost(candidate),
         "Digest": candidate.digest or "-",
     }
-    lines = [line(f"{candidate.id} {candidate.agent}", "bold"), *table(("", ""), facts.items())[1:]]
-    checks = [
-        ("pass" if each.passed else "fail", "with your tests" * each.users_own, each.summary, each.command)
-        for each in candidate.checks
-    ]
-    return lines + [*heading("Gate"), *table(("",) * 4, checks)[1:]] * bool(checks) + _files(candidate)
+    lines = [line(f"{candidate.id} {candidate.agent}", "bold"), *bare_table(list(facts.items()))]
+    checks = []
+    for check in candidate.checks:
+        whose_tests = "with your tests" if check.users_own else ""
+        checks.append(("pass" if check.passed else "fail", whose_tests, check.summary, check.command))
+    if checks:
+        lines += [*heading("Gate"), *bare_table(checks)]
+    return [*lines, *_files(candidate)]

@@ -1,4 +1,4 @@
-"""The frame around the views: the tabs, the loop that keeps them current, and running commands."""
+"""The frame around the views: the tabs, the loop that keeps them current, and carrying actions out."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Mapping
@@ -13,14 +13,16 @@ from textual.containers import Container
 from textual.screen import Screen
 from textual.widgets import Static
 
+from syncmill.api.action import Action, Outcome, Result
+from syncmill.api.jobs import Begun
 from syncmill.state.project import Project
 from syncmill.system import itself
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.tui.bars import KeyBar, TabBar, explained_keys
-from syncmill.tui.command import Command, complaint, document_of, is_refusal, notices
 from syncmill.tui.reader import Reader, catch_up
-from syncmill.tui.text import heading, paragraphs, table
+from syncmill.tui.submission import Submission, detach, perform
+from syncmill.tui.text import bare_table, error_text, heading, paragraphs
 from syncmill.tui.typeahead import InOrder
 from syncmill.tui.view import Keys, Page, View, key
 from syncmill.views.jobs import is_in_background, job_error, live_job_views
@@ -30,6 +32,8 @@ _MOVING = "Move with the arrows, page keys, home and end. Tab goes to the next p
 
 
 class Shell(InOrder):
+    """An application whose tabs each hold a stack of views."""
+
     CSS_PATH = "style.tcss"
     TITLE = "syncmill"
     TABS: ClassVar[Mapping[str, Callable[[], View]]]
@@ -48,14 +52,16 @@ class Shell(InOrder):
         self.checkout = project.checkout.root
         self.drafts: dict[str, str] = {}
         """Prompts that were not sent, by the title of their form."""
-        self._usual_notices = project.loaded.notices
         self._awaited: set[str] = set()
         """The detached jobs whose end is still to be told."""
-        self._seconds, self._tab = refresh, tab
+        self._refresh_seconds = refresh
+        self._tab = tab
         self._stacks: dict[str, list[View]] = {name: [] for name in self.TABS}
         self._woken = asyncio.Event()
-        self._tab_bar, self._key_bar = TabBar(list(self.TABS)), KeyBar()
-        self._problem, self._body = Static(id="problem"), Container()
+        self._tab_bar = TabBar(list(self.TABS))
+        self._key_bar = KeyBar()
+        self._problem = Static(id="problem")
+        self._body = Container()
 
     def compose(self) -> ComposeResult:
         yield from (self._tab_bar, self._problem, self._body, self._key_bar)
@@ -77,14 +83,15 @@ class Shell(InOrder):
         await self.open(None if self._stacks[name] else self.TABS[name]())
 
     async def open(self, view: View | None) -> None:
-        """Over what the tab shows now."""
+        """Put a view over what the tab shows now. With None, show the view that is on top."""
         self.workers.cancel_group(self, "reading")
         if view is not None:
             self._stacks[self._tab].append(view)
             await self._body.mount(view)
-        for each in self._body.children:
-            each.display = each is self.view
-        self._body.screen.set_focus(next((each for each in self.view.query("*") if each.focusable), None), False)
+        for child in self._body.children:
+            child.display = child is self.view
+        focusable = (widget for widget in self.view.query("*") if widget.focusable)
+        self._body.screen.set_focus(next(focusable, None), scroll_visible=False)
         self._key_bar.show()
         self._keep_current()
 
@@ -96,35 +103,47 @@ class Shell(InOrder):
     async def home(self, tab: str) -> View:
         """Show a tab's first view."""
         await self.action_tab(tab)
-        while self._stacks[tab][1:]:
+        while self._can_go_back:
             await self.action_back()
         return self.view
 
+    @property
+    def _can_go_back(self) -> bool:
+        return len(self._stacks[self._tab]) > 1
+
+    @property
+    def _has_dialog(self) -> bool:
+        return len(self.screen_stack) > 1
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action == "command_palette":
-            return not self.screen_stack[1:]
-        return bool(self._stacks[self._tab][1:]) if action == "back" else True
+            return not self._has_dialog
+        if action == "back":
+            return self._can_go_back
+        return True
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
         try:
             return await super().run_action(*arguments, **options)
         except Problem as problem:
-            self.notify(f"Error: {problem.cause}\nHint: {problem.hint}", severity="error")
+            self.notify_problem(problem)
             return True
 
     def action_help_quit(self) -> None:
-        """Ctrl-C, where Textual would only name another key. In a form it must not cost what was typed."""
-        if not self.screen_stack[1:]:
+        """Quit on Ctrl-C, where Textual would only name another key. In a form it must not cost what was typed."""
+        if not self._has_dialog:
             self.exit(return_code=130)
 
     def action_refresh(self) -> None:
         self.view.action_refresh()
 
     def wake(self) -> None:
+        """Have the view read again now."""
         self._woken.set()
 
     @work(group="reading", exclusive=True)
     async def _keep_current(self) -> None:
+        """Read the project again and again for the view on top, until another view is opened."""
         view = self.view
         while True:
             self._woken.clear()
@@ -139,87 +158,117 @@ class Shell(InOrder):
                 self._problem.update(paragraphs(one_line(problems[0], 400))[0])
             self._key_bar.show()
             with suppress(TimeoutError):
-                async with asyncio.timeout(_LIVE_SECONDS if view.is_live else self._seconds):
+                async with asyncio.timeout(_LIVE_SECONDS if view.is_live else self._refresh_seconds):
                     await self._woken.wait()
 
-    async def started(self, job: Mapping[str, Any]) -> None:
-        """Show a run that has just been detached."""
+    async def show_run(self, name: str) -> None:
+        """Show a run that has just been started."""
 
     async def _watch_jobs(self) -> None:
+        """Count the live jobs in the tab bar, and tell the user of each detached one that has ended."""
         live = await self.read(live_job_views)
         self._tab_bar.show(self.checkout.name, len({job.pid for job in live}))
-        working = {name for name in (*self._awaited, *(job.id for job in live)) if is_in_background(name)}
+        known = self._awaited | {job.id for job in live}
+        working = {name for name in known if is_in_background(name)}
         self._awaited |= working
         for name in self._awaited - working:
-            if error := job_error(name):
-                self.notify(error, severity="error")
-            elif run := await self.read(lambda project, job: project.run_store.get(job), name):
-                self.notify(f"Run {name} is {run.state}.")
-            else:
-                self.notify(f"Job {name} has ended.")
+            await self._tell_ending(name)
             self._awaited.discard(name)
 
+    async def _tell_ending(self, name: str) -> None:
+        error = job_error(name)
+        if error:
+            self.notify(error, severity="error")
+            return
+        run = await self.read(lambda project: project.run_store.get(name))
+        self.notify(f"Run {name} is {run.state}." if run else f"Job {name} has ended.")
+
     def notify(self, message: str, **options: Any) -> None:
-        """Never as markup. An error stays long enough for its hint to be read."""
-        text = "\n".join(each.plain for each in paragraphs(message[:1500], most=10))
+        """Show a message as text, never as markup. An error stays long enough for its hint to be read."""
+        text = "\n".join(row.plain for row in paragraphs(message[:1500], most=10))
         options |= {"markup": False, "timeout": 15 if "severity" in options else 5}
         super().notify(text, **options)
 
-    def run_command(self, command: Command, ended: Callable[[str | None], None] | None = None) -> None:
-        """`ended` gets the error, or None."""
+    def notify_problem(self, problem: Problem) -> None:
+        self.notify(error_text(problem), severity="error")
 
-        async def run() -> None:
-            result = await self.call(command)
-            error = complaint(result) if is_refusal(result) else None
+    def submit(self, submission: Submission[Any], ended: Callable[[Problem | None], None] | None = None) -> None:
+        """Have an action carried out, without waiting. `ended` gets its error, or None."""
+        self.run_worker(self._see_through(submission, ended))
+
+    async def _see_through(self, submission: Submission[Any], ended: Callable[[Problem | None], None] | None) -> None:
+        carry_out = detach if submission.detached else perform
+        answer = await carry_out(self.checkout, submission.action)
+        try:
+            if isinstance(answer, Outcome):
+                answer.unwrap()
+        except Problem as problem:
+            (ended or self.notify_problem)(problem)
+        else:
             if ended:
-                ended(error)
-            elif error:
-                self.notify(error, severity="error")
-            if not error:
-                self._report(command, result)
-            self.wake()
+                ended(None)
+            if isinstance(answer, Begun):
+                self._report_start(submission, answer)
+            else:
+                self._report_result(submission, answer)
+        self.wake()
 
-        self.run_worker(run())
-
-    def _report(self, command: Command, result: itself.Ended) -> None:
-        if news := [each for each in notices(result) if each not in self._usual_notices]:
-            self.notify("\n".join(news))
-        document = document_of(result)
-        if command.is_detached and "pid" in document:
-            self._awaited.add(document["id"])
-        if command.then:
-            self.call_later(command.then, document)
-        elif command.is_detached:
+    def _report_start(self, submission: Submission[Any], job: Begun) -> None:
+        self._awaited.add(job.id)
+        if submission.started:
+            self.call_later(submission.started, job.id)
+        else:
             self.notify("It goes on in the background. The Runs tab follows it.")
-        elif result.exit_code:  # it has left the user something to do, which must not fade away
-            self.call_later(self.open, Page(lambda _: paragraphs(result.stdout)))
-        elif result.stdout:
-            self.notify(result.stdout)
 
-    async def call(self, command: Command) -> itself.Ended:
-        return await itself.call(command.line(self.checkout), command.stdin.encode(errors="surrogatepass"))
+    def _report_result(self, submission: Submission[Result], outcome: Outcome[Result]) -> None:
+        result = outcome.unwrap()
+        message = submission.tell(result) if submission.tell else []
+        asides = [*outcome.notices, *(said.text for said in message if said.tone == "aside")]
+        text = "\n".join(said.text for said in message if said.tone != "aside")
+        if asides:
+            self.notify("\n".join(asides))
+        if submission.then:
+            self.call_later(submission.then, result)
+        if text and outcome.exit_code:  # it has left the user something to do, which must not fade away
+            self.call_later(self.open, Page(lambda _: paragraphs(text)))
+        elif text:
+            self.notify(text)
 
-    def hand_over(self, command: Command) -> None:
+    async def result_of(self, action: Action[Result]) -> Result:
+        """Have an action carried out, and return its result or raise its Problem."""
+        outcome = await perform(self.checkout, action)
+        return outcome.unwrap()
+
+    def attach_to_room(self, name: str) -> None:
+        self._hand_over("room", "attach", name)
+
+    def attach_to_session(self, name: str) -> None:
+        self._hand_over("session", "attach-isolated", name)
+
+    def _hand_over(self, group: str, verb: str, name: str) -> None:
         """Give a command the terminal, and come back when it ends."""
         try:
             with self.suspend():
-                ended = itself.call_in_terminal(command.line(self.checkout))
+                error = itself.call_in_terminal([group, verb, f"--repo={self.checkout}", "--no-color", "--", name])
         except SuspendNotSupported:
-            self.run_command(command)
-            return
-        if ended.exit_code:
-            self.notify(complaint(ended), severity="error")
+            error = error_text(Problem("attaching needs a terminal", f"Type `syncmill {group} {verb} {name}` in one."))
+        if error:
+            self.notify(error, severity="error")
         self.refresh(layout=True)
         self.wake()
 
     async def action_help(self) -> None:
-        if not self.view.has_class("help"):
-            keys = [(self.get_key_display(each.binding), each.binding.tooltip) for each in explained_keys(self.screen)]
-            keys += [(f"1-{len(self.TABS)}", "Go to a tab")] * (len(self.TABS) > 1)
-            lines = [*paragraphs(_MOVING), *heading("Keys"), *table(("", ""), keys)[1:]]
-            await self.open(Page(lambda _: lines).add_class("help"))
+        if self.view.has_class("help"):
+            return
+        bindings = [active.binding for active in explained_keys(self.screen)]
+        keys = [(self.get_key_display(binding), binding.tooltip) for binding in bindings]
+        if len(self.TABS) > 1:
+            keys.append((f"1-{len(self.TABS)}", "Go to a tab"))
+        lines = [*paragraphs(_MOVING), *heading("Keys"), *bare_table(keys)]
+        await self.open(Page(lambda _: lines).add_class("help"))
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """List what the palette offers."""
         for node, binding, enabled, _ in explained_keys(screen):
             if enabled and binding.action != "command_palette":
                 act = partial(self.run_action, binding.action, node)

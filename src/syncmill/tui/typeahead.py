@@ -12,6 +12,8 @@ from textual.message_pump import MessagePump
 
 
 class InOrder(App[None]):
+    """An application that lets a key through only when the one before it has been handled."""
+
     def __init__(self) -> None:
         super().__init__()
         self._typed: asyncio.Queue[Event] = asyncio.Queue()
@@ -37,6 +39,7 @@ class InOrder(App[None]):
                     await self._caught_up(node)
 
     async def _caught_up(self, node: MessagePump) -> None:
+        """Wait until a node has handled the messages that it has now."""
         done = asyncio.Event()
         if node.call_later(done.set):
             with suppress(TimeoutError):  # a widget that is removed meanwhile never answers

@@ -1,7 +1,7 @@
 """What fills a tab: a view, and the two kinds that most views are."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, ClassVar, Generic, cast
+from typing import ClassVar, Generic, cast
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -19,11 +19,13 @@ _PAGE = 50
 
 
 def key(keys: str, action: str, label: str, explanation: str) -> Binding:
-    """The label is for the foot of the screen, and the explanation for the help and the palette."""
+    """Bind a key. The label is for the foot of the screen, and the explanation for the help and the palette."""
     return Binding(keys, action, label, tooltip=explanation)
 
 
 class View(Vertical):
+    """What a tab shows at one time."""
+
     is_live = False
     """It shows work in progress, so it is read more often."""
 
@@ -42,8 +44,10 @@ class Page(View):
     """A text that is kept up to date."""
 
     def __init__(self, read: Callable[[Project], Lines]) -> None:
-        super().__init__(pager := Pager())
-        self._read, self._pager = read, pager
+        pager = Pager()
+        super().__init__(pager)
+        self._read = read
+        self._pager = pager
 
     async def reload(self) -> None:
         self._pager.show(await self.shell.read(self._read))
@@ -56,11 +60,14 @@ class Browser(View, Generic[Row]):
     NEEDS: ClassVar[Mapping[str, Collection[str]]] = {}
     """The actions that work on a row, and in which of its states."""
     empty: str
+    """What is shown in place of an empty list."""
     follows = False
+    """True if the details are a log, whose end is kept in sight."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.listing, self.pager = Listing(self.HEADER, self.cells, self.key_of), Pager()
+        self.listing = Listing(self.HEADER, self.cells, self.key_of)
+        self.pager = Pager()
         self._limit = _PAGE
 
     def compose(self) -> ComposeResult:
@@ -86,25 +93,32 @@ class Browser(View, Generic[Row]):
 
     @property
     def row(self) -> Row:
-        """For the actions in `NEEDS`."""
+        """The row under the cursor. Only the actions in `NEEDS` can count on there being one."""
         assert self.listing.current
         return self.listing.current
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        if (states := self.NEEDS.get(action)) is None:
+        """Return None, which dims the key, unless the action fits the row."""
+        states = self.NEEDS.get(action)
+        if states is None:
             return True
-        return (self.listing.current is not None and (not states or self.state_of(self.row) in states)) or None
+        if self.listing.current is None:
+            return None
+        if states is ANY_ROW or self.state_of(self.row) in states:
+            return True
+        return None
 
-    def go_to(self, printed: Mapping[str, Any]) -> None:
-        """Move the cursor to what a command has just made, given the JSON that it printed."""
-        self.listing.wanted = printed["id"]
+    def go_to(self, row_key: str) -> None:
+        """Move the cursor to a row that an action has just made."""
+        self.listing.wanted = row_key
         self.shell.wake()
 
     def on_option_list_option_highlighted(self) -> None:
         self.shell.wake()
 
     async def reload(self) -> None:
-        if (self.listing.options.highlighted or 0) >= self._limit - _PAGE // 2:
+        is_near_the_end = (self.listing.options.highlighted or 0) >= self._limit - _PAGE // 2
+        if is_near_the_end:
             self._limit += max(_PAGE, self._limit // 2)
         self.listing.show(await self.shell.read(self.fetch, self._limit), self.empty)
         row = self.listing.current

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from syncmill.board.claims import is_abandoned
-from syncmill.board.item import Code, Decision, Item, ItemState, Proof
+from syncmill.board.item import Code, Decision, Item, ItemState, Proof, checked_goal
 from syncmill.board.items import Items
 from syncmill.board.results import Results
 from syncmill.model import Verdict
@@ -186,6 +186,19 @@ def items_now(project: Project, state: ItemState | None, goal: str | None, limit
     """List a page of items, newest first. One whose code was taken back counts as in review, whatever is stored."""
     reopened = Results(project).reopened() if state in ("done", "review") else ()
     return Items(project).page(state, goal, limit, offset, reopened)
+
+
+def item_page(
+    project: Project, state: ItemState | None, goal: str | None, limit: int, offset: int = 0
+) -> tuple[list[ItemView], bool]:
+    """List a page of items, newest first, and say whether there are older ones."""
+    found = items_now(project, state, checked_goal(goal), limit + 1, offset)
+    return item_views(project, found[:limit]), len(found) > limit
+
+
+def named_item(project: Project, name: str) -> ItemWithHistory:
+    """Find an item, and give it with its history."""
+    return item_with_history(project, Items(project).find(name))
 
 
 def item_views(project: Project, items: Iterable[Item]) -> list[ItemView]:

@@ -1,13 +1,15 @@
 """Notes, and the memory's health."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from syncmill.config.schema import MemorySettings
-from syncmill.memory.note import GLOBAL, Hit, Note, Outcome
-from syncmill.memory.notebook import open_notebook
+from syncmill.agents.catalogue import catalogue
+from syncmill.config.schema import MemorySettings, Settings
+from syncmill.memory.note import GLOBAL, Note, Outcome
+from syncmill.memory.notebook import Notebook, open_notebook
 
 Scope = Literal["global", "project"]
 
@@ -105,8 +107,12 @@ def note_view(note: Note) -> NoteView:
     )
 
 
-def found_note(hit: Hit) -> FoundNote:
-    return FoundNote(**asdict(note_view(hit.note)), score=hit.score)
+def found_notes(
+    notebook: Notebook, settings: Settings, query: str, limit: int, tags: Sequence[str] = ()
+) -> list[FoundNote]:
+    """Search as the user does, who also sees each agent's own notes."""
+    hits = notebook.search(query, list(catalogue(settings)), tags, limit)
+    return [FoundNote(**asdict(note_view(hit.note)), score=hit.score) for hit in hits]
 
 
 def memory_status(settings: MemorySettings, project_id: str | None) -> MemoryStatus:

@@ -1,8 +1,10 @@
 """Sessions: agents that a person drives in tmux."""
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from syncmill.model import RunState
+from syncmill.sessions.launch import memory_commands
 from syncmill.sessions.session import Kind, Session, Sessions, SessionState
 from syncmill.state.database import Database
 from syncmill.state.project import Project
@@ -61,6 +63,10 @@ def session_view(database: Database, session: Session) -> SessionView:
         created=timestamp(session.created),
         checkpoints=tuple(CheckpointView(run.id, run.state) for run in checkpoints),
     )
+
+
+def opened_session(project: Project, session: Session) -> OpenedSession:
+    return OpenedSession(**asdict(session_view(project.database, session)), memory=memory_commands(project))
 
 
 def isolated_sessions(project: Project) -> list[SessionView]:

@@ -1,31 +1,45 @@
 """The Board tab, which is also the dashboard."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, cast, get_args
+from collections.abc import Sequence
+from typing import Any, ClassVar, get_args
 
+from syncmill.api.board import (
+    IMPORTED_GOAL,
+    PARALLEL_MAX,
+    AddItem,
+    BoardResult,
+    Decide,
+    ImportReviewCandidates,
+    RunBoard,
+    UpdateItem,
+)
 from syncmill.board import decisions
+from syncmill.board.edits import Edit
 from syncmill.board.item import ItemState
-from syncmill.board.items import Items
 from syncmill.state.project import Project
-from syncmill.system.text import one_line
-from syncmill.tui.command import Command
-from syncmill.tui.form import Field, Form, choice
-from syncmill.tui.run_forms import lineup_fields
+from syncmill.tui import fields
+from syncmill.tui.fields import Answers
+from syncmill.tui.form import Form
+from syncmill.tui.run_forms import excerpt, lineup_fields
+from syncmill.tui.submission import Submission
 from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.tabs.reports import Reports
 from syncmill.tui.tabs.teams import Teams
 from syncmill.tui.text import Lines, age, paragraphs, table
 from syncmill.tui.view import ANY_ROW, Browser, Keys, Page, key
 from syncmill.views import board as views
+from syncmill.views import messages
 from syncmill.views.board import DecisionView, ItemView
 
-_STATES = get_args(ItemState)
-_BY_HAND = [state for state in _STATES if state != "running"]
-_NEEDS = Field("Depends on", "--depends-on", "words", hint="The ids of items that come first")
+_STATES: tuple[ItemState, ...] = get_args(ItemState)
+_BY_HAND: list[ItemState] = [state for state in _STATES if state != "running"]
+_DEPENDS_ON = fields.words("Depends on", "The ids of items that come first")
 _NO_ITEMS = "The board is empty. It is a queue of tasks that agents work through. Press a to add one."
 
 
 class _ItemList(Browser[ItemView]):
+    """The board's items, and the keys that start no agent."""
+
     HEADER: ClassVar[Sequence[str]] = ("ITEM", "STATE", "CODE", "GOAL", "OWNER", "FLAGS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("a", "add", "Add", "Add an item"),
@@ -43,10 +57,11 @@ class _ItemList(Browser[ItemView]):
         "diffs": ANY_ROW,
     }
     empty = _NO_ITEMS
-    _state = _goal = ""
+    _state: ItemState | None = None
+    _goal = ""
 
     def fetch(self, project: Project, limit: int) -> list[ItemView]:
-        return views.item_views(project, views.items_now(project, cast(ItemState, self._state), self._goal, limit))
+        return views.item_views(project, views.items_now(project, self._state, self._goal, limit))
 
     def key_of(self, row: ItemView) -> str:
         return row.id
@@ -59,11 +74,13 @@ class _ItemList(Browser[ItemView]):
         return *first, row.worker or "-", flags, task
 
     def describe(self, project: Project, row: ItemView) -> Lines:
-        item = views.item_with_history(project, Items(project).find(row.id))
-        fields = [paragraphs(each, rest=f"`syncmill board show {row.id}`") for each in views.item_lines(item)]
-        for first, *_ in fields:
-            first.highlight_regex(r"^\w[\w ]*:", "dim")
-        return [each for field in fields for each in field]
+        item = views.named_item(project, row.id)
+        lines = []
+        for fact in views.item_lines(item):
+            shown = paragraphs(fact, rest=f"`syncmill board show {row.id}`")
+            shown[0].highlight_regex(r"^\w[\w ]*:", "dim")
+            lines += shown
+        return lines
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         works = super().check_action(action, parameters)
@@ -74,47 +91,60 @@ class _ItemList(Browser[ItemView]):
         return works
 
     def action_add(self) -> None:
-        fields = (
-            Field("Task", kind="prompt"),
-            Field("Goal", "--goal", value=self._goal, hint="Groups items, and picks their team"),
-            _NEEDS,
-            Field("Human", "--human-required", "flag", hint="No agent takes it"),
-        )
-        self.app.push_screen(Form("Add an item", Command("board add", then=self.go_to), *fields, verb="Add"))
+        task = fields.required_prompt("Task")
+        goal = fields.optional_line("Goal", "Groups items, and picks their team", self._goal)
+        human = fields.flag("Human", "No agent takes it")
+
+        def add(answers: Answers) -> Submission[Any]:
+            action = AddItem(answers[task], answers[goal], answers[_DEPENDS_ON], answers[human])
+            return Submission(action, then=lambda item: self.go_to(item.id))
+
+        self.app.push_screen(Form("Add an item", add, task, goal, _DEPENDS_ON, human, verb="Add"))
 
     def action_edit(self) -> None:
-        row = self.row
-        human = (
-            ("--clear-human-required", "Let agents take it")
-            if row.human_required
-            else ("--human-required", "Keep agents off it")
-        )
-        fields = (
-            choice("State", "--state", _BY_HAND, f"Leave it {row.state}"),
-            Field("Evidence", "--evidence", hint="What shows that it is done"),
-            Field("Note", "--note", hint="Given to its next run"),
-            _NEEDS,
-            Field("Sign off", "--sign-off", "flag", hint="Vouch for it yourself"),
-            Field("Human", human[0], "flag", hint=human[1]),
-        )
-        command, about = Command("board update", (row.id,)), one_line(row.task, 140)
-        self.app.push_screen(Form(f"Edit item {row.id}", command, *fields, verb="Save", about=about))
+        item = self.row
+        state = fields.choice_of("State", _BY_HAND, f"Leave it {item.state}")
+        evidence = fields.optional_line("Evidence", "What shows that it is done")
+        note = fields.optional_line("Note", "Given to its next run")
+        sign_off = fields.flag("Sign off", "Vouch for it yourself")
+        switch_human = fields.flag("Human", "Let agents take it" if item.human_required else "Keep agents off it")
+
+        def save(answers: Answers) -> Submission[Any]:
+            reference = answers[evidence]
+            edit = Edit(
+                state=answers[state],
+                evidence=(reference,) if reference else (),
+                sign_off=answers[sign_off],
+                note=answers[note],
+                human_required=not item.human_required if answers[switch_human] else None,
+                needs=answers[_DEPENDS_ON],
+            )
+            return _update(item, edit)
+
+        shown = (state, evidence, note, _DEPENDS_ON, sign_off, switch_human)
+        self.app.push_screen(Form(f"Edit item {item.id}", save, *shown, verb="Save", about=excerpt(item.task)))
 
     def action_unblock(self) -> None:
-        self.shell.run_command(Command("board update --state=planned", (self.row.id,)))
+        self.shell.submit(_update(self.row, Edit(state="planned")))
 
     def action_clear_human(self) -> None:
-        self.shell.run_command(Command("board update --clear-human-required", (self.row.id,)))
+        self.shell.submit(_update(self.row, Edit(human_required=False)))
 
     def action_filter(self) -> None:
-        fields = choice("State", None, _STATES, "Any", self._state), Field("Goal", value=self._goal, hint="Any")
-        self.app.push_screen(Form("Filter the board", self._filter, *fields, verb="Filter"))
+        state = fields.choice_of("State", _STATES, "Any", self._state or "")
+        goal = fields.optional_line("Goal", "Any", self._goal)
 
-    def _filter(self, state: str, goal: str) -> None:
-        self._state, self._goal = state, goal.strip()
+        def set_filter(answers: Answers) -> None:
+            self._filter(answers[state], answers[goal] or "")
+
+        self.app.push_screen(Form("Filter the board", set_filter, state, goal, verb="Filter"))
+
+    def _filter(self, state: ItemState | None, goal: str) -> None:
+        self._state = state
+        self._goal = goal.strip()
         wanted = ", ".join(filter(None, (state, self._goal)))
         self.empty = "No item matches. Press f to change the filter." if wanted else _NO_ITEMS
-        self.listing.caption(wanted and f"only {wanted}")
+        self.listing.caption(f"only {wanted}" if wanted else "")
         self.shell.wake()
 
     async def action_stats(self) -> None:
@@ -122,6 +152,8 @@ class _ItemList(Browser[ItemView]):
 
 
 class Board(_ItemList):
+    """The Board tab, which can also run items."""
+
     BINDINGS: ClassVar[Keys] = [
         key("x", "run_item", "Run", "Run this item"),
         key("g", "run_queue", "Run queue", "Run items until none is ready"),
@@ -138,36 +170,50 @@ class Board(_ItemList):
             await self.shell.open(Compare(self.row.run))
 
     async def action_run_item(self) -> None:
-        row = self.row
-        command = Command("board run --detach", options=(("--id", row.id),), then=self._started)
-        fields = await self.shell.read(lineup_fields)
-        self.app.push_screen(Form(f"Run item {row.id}", command, *fields, verb="Run", about=one_line(row.task, 140)))
+        item = self.row
+        who = await self.shell.read(lineup_fields)
+
+        def run(answers: Answers) -> Submission[Any]:
+            return self._in_background(RunBoard(who.request(answers), item=item.id))
+
+        self.app.push_screen(Form(f"Run item {item.id}", run, *who.shown, verb="Run", about=excerpt(item.task)))
 
     async def action_run_queue(self) -> None:
-        fields = (
-            Field("Goal", "--goal", value=self._goal, hint="Any"),
-            *await self.shell.read(lineup_fields),
-            Field("At once", "--parallel", hint="1"),
-        )
-        command = Command("board run --loop --detach", then=self._started)
-        self.app.push_screen(Form("Run items until none is ready", command, *fields, verb="Run"))
+        goal = fields.optional_line("Goal", "Any", self._goal)
+        who = await self.shell.read(lineup_fields)
+        at_once = fields.whole_number("At once", "1", PARALLEL_MAX)
 
-    def _started(self, job: Mapping[str, Any]) -> None:
-        self.notify(f"Job {job['id']} has started. The Runs tab follows it." if "pid" in job else "No item is ready.")
+        def run(answers: Answers) -> Submission[Any]:
+            action = RunBoard(who.request(answers), goal=answers[goal], loop=True, parallel=answers[at_once])
+            return self._in_background(action)
+
+        self.app.push_screen(Form("Run items until none is ready", run, goal, *who.shown, at_once, verb="Run"))
+
+    def _in_background(self, action: RunBoard) -> Submission[BoardResult]:
+        return Submission(
+            action,
+            detached=True,
+            started=lambda job: self.notify(f"Job {job} has started. The Runs tab follows it."),
+            then=lambda _: self.notify("No item is ready."),
+        )
 
     async def action_decisions(self) -> None:
         await self.shell.open(Decisions())
 
     def action_import(self) -> None:
-        fields = (
-            Field("File", kind="path", hint="Tracegraph's JSON report"),
-            Field("Goal", "--goal", hint="tracegraph-review"),
-        )
-        command = Command("board import-review-candidates")
-        self.app.push_screen(Form("Import review candidates", command, *fields, verb="Import"))
+        file = fields.path("File", "Tracegraph's JSON report")
+        goal = fields.optional_line("Goal", IMPORTED_GOAL)
+
+        def import_report(answers: Answers) -> Submission[Any]:
+            action = ImportReviewCandidates(file=answers[file], goal=answers[goal] or IMPORTED_GOAL)
+            return Submission(action, tell=messages.items_imported)
+
+        self.app.push_screen(Form("Import review candidates", import_report, file, goal, verb="Import"))
 
 
 class BoardAlone(_ItemList):
+    """The dashboard's board, with the time since each item changed."""
+
     HEADER = (*_ItemList.HEADER[:-1], "AGE", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("t", "teams", "Teams", "Show the teams"),
@@ -186,12 +232,14 @@ class BoardAlone(_ItemList):
 
 
 class Decisions(Browser[DecisionView]):
+    """The standing decisions."""
+
     HEADER = ("DECISION", "GOAL", "AGE", "TEXT")
     BINDINGS: ClassVar[Keys] = [key("a", "add", "Add", "Record a decision")]
     empty = "No decision stands. A decision is a rule that every matching item's run is given. Press a to add one."
 
     def fetch(self, project: Project, limit: int) -> list[DecisionView]:
-        return [*map(views.decision_view, decisions.standing(project))]
+        return [views.decision_view(decision) for decision in decisions.standing(project)]
 
     def key_of(self, row: DecisionView) -> str:
         return row.id
@@ -203,14 +251,22 @@ class Decisions(Browser[DecisionView]):
         return paragraphs(row.text, rest="`syncmill board decisions`")
 
     def action_add(self) -> None:
-        earlier = [("", "None"), *((row.id, row.text) for row in self.listing.rows)]
-        fields = (
-            Field("Rule"),
-            Field("Goal", "--scope", hint="Every item"),
-            Field("Replaces", "--supersedes", "choice", choices=earlier),
-        )
-        self.app.push_screen(Form("Record a decision", Command("board decide", then=self.go_to), *fields, verb="Save"))
+        earlier = [(decision.id, decision.text) for decision in self.listing.rows]
+        rule = fields.required_line("Rule")
+        goal = fields.optional_line("Goal", "Every item")
+        replaces = fields.choice("Replaces", [("", "None"), *earlier])
+
+        def decide(answers: Answers) -> Submission[Any]:
+            action = Decide(answers[rule], answers[goal], answers[replaces])
+            return Submission(action, then=lambda decision: self.go_to(decision.id))
+
+        self.app.push_screen(Form("Record a decision", decide, rule, goal, replaces, verb="Save"))
+
+
+def _update(item: ItemView, edit: Edit) -> Submission[ItemView]:
+    return Submission(UpdateItem(item.id, edit), tell=messages.item_saved)
 
 
 def _stats(project: Project) -> Lines:
-    return table(("THE BOARD", ""), (each.split(": ") for each in views.stats_lines(views.board_stats(project))))
+    facts = views.stats_lines(views.board_stats(project))
+    return table(("THE BOARD", ""), [fact.split(": ") for fact in facts])

@@ -1,5 +1,6 @@
 """A run's candidates side by side: each one's activity while it works, and then its diff or its output."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 from rich.text import Text
@@ -9,15 +10,16 @@ from textual.containers import Horizontal, Vertical
 from textual.events import Click
 from textual.widgets import Static
 
+from syncmill.model import Run
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.tui.diff import diff_lines
 from syncmill.tui.pager import Pager
 from syncmill.tui.run_forms import apply_form, follow_up_form, select_form, undo_form
-from syncmill.tui.run_text import headline, matrix, result_of, spent, why
+from syncmill.tui.run_text import headline, matrix, result_of, why
 from syncmill.tui.text import Lines, joined, line, paragraphs, word
 from syncmill.tui.view import Keys, View, key
-from syncmill.views.figures import size, verdict
+from syncmill.views.figures import cost, duration, size, verdict
 from syncmill.views.jobs import activities
 from syncmill.views.logs import log_sections
 from syncmill.views.runs import CandidateView, RunView, run_view
@@ -25,16 +27,25 @@ from syncmill.views.runs import CandidateView, RunView, run_view
 Shows = Literal["diff", "output"]
 _NARROWEST = 40
 _MOST_COLUMNS = 4
+_TALL_SCREEN = 32
+"""From this many rows on, there is room to say why the winner won."""
 
 
 class Column(Vertical):
+    """One candidate's title and text."""
+
     def __init__(self) -> None:
-        super().__init__(title := Static(), pager := Pager())
-        self.title, self.pager = title, pager
+        title = Static()
+        pager = Pager()
+        super().__init__(title, pager)
+        self.title = title
+        self.pager = pager
         self.candidate: str | None = None
 
 
 class Compare(View):
+    """A column for each candidate that there is room for, of which one is chosen."""
+
     BINDINGS: ClassVar[Keys] = [
         Binding("right", "move(1)", "Candidate", key_display="←→", priority=True, tooltip="Go to another candidate"),
         Binding("tab", "move(1)", show=False),
@@ -50,12 +61,18 @@ class Compare(View):
 
     def __init__(self, run: str, candidate: str | None = None, shows: Shows = "diff", *, alone: bool = False) -> None:
         super().__init__()
-        self._name_of_run, self._picked, self._shows, self._is_zoomed = run, candidate, shows, alone
+        self._name_of_run = run
+        self._picked = candidate
+        self._shows = shows
+        self._is_zoomed = alone
         self._run: RunView | None = None
         """None until it has been read."""
         self._first = 0
-        self._bodies: dict[object, Lines] = {}
-        self._overview, self._place = Static(line("Reading…", "dim"), id="overview"), Static(id="place")
+        """The place of the candidate in the leftmost column."""
+        self._diffs: dict[tuple[str, bool], Lines] = {}
+        """By commit, and by whether the theme is dark."""
+        self._overview = Static(line("Reading…", "dim"), id="overview")
+        self._place = Static(id="place")
         self._columns = [Column() for _ in range(_MOST_COLUMNS)]
 
     def compose(self) -> ComposeResult:
@@ -63,10 +80,10 @@ class Compare(View):
 
     @property
     def _chosen(self) -> str | None:
-        """Until the user picks one, it is the result, as soon as there is one."""
+        """The candidate that the keys act on. Until the user picks one, it is the result, as soon as there is one."""
         if self._run is None:
             return None
-        names = [each.id for each in self._run.candidates]
+        names = [candidate.id for candidate in self._run.candidates]
         return next((name for name in (self._picked, result_of(self._run), *names) if name in names), None)
 
     def on_resize(self) -> None:
@@ -74,36 +91,50 @@ class Compare(View):
 
     async def reload(self) -> None:
         run = await self.shell.read(lambda project: run_view(project, project.run_store.find(self._name_of_run)))
-        self._run, self.is_live, candidates = run, run.state == "running", run.candidates
-        names = [each.id for each in candidates]
-        place = names.index(self._chosen) if self._chosen else 0
-        room = 1 if self._is_zoomed else max(1, min(self.app.size.width // _NARROWEST, _MOST_COLUMNS))
-        self._first = max(0, place - room + 1, min(self._first, place, len(names) - room))
-        shown = candidates[self._first : self._first + room]
-        bodies = [await self.shell.read(self._body, each, self._shows, self.app.current_theme.dark) for each in shown]
+        self._run = run
+        self.is_live = run.state == "running"
+        shown = self._scroll_to_chosen(run.candidates)
+        dark = self.app.current_theme.dark
+        bodies = [await self.shell.read(self._body, candidate, self._shows, dark) for candidate in shown]
         with self.app.batch_update():
-            self._show_overview(run, len(shown))
+            self._show_overview(run)
+            self._place.update(line(self._position(len(shown), len(run.candidates)), "dim"))
             for number, column in enumerate(self._columns):
                 column.display = number < max(len(shown), 1)
             for column, candidate, body in zip(self._columns, shown, bodies, strict=False):
                 self._fill(column, run, candidate, body)
 
-    def _show_overview(self, run: RunView, shown: int) -> None:
+    def _scroll_to_chosen(self, candidates: Sequence[CandidateView]) -> Sequence[CandidateView]:
+        """Move as little as it takes to have the chosen candidate in sight, and return those in sight."""
+        names = [candidate.id for candidate in candidates]
+        place = names.index(self._chosen) if self._chosen else 0
+        room = 1 if self._is_zoomed else max(1, min(self.app.size.width // _NARROWEST, _MOST_COLUMNS))
+        earliest = max(0, place - room + 1)
+        latest = min(place, len(names) - room)
+        self._first = max(earliest, min(self._first, latest))
+        return candidates[self._first : self._first + room]
+
+    def _show_overview(self, run: RunView) -> None:
         lines = [*headline(run), line(run.prompt)]
         if not self._is_zoomed:
-            lines += [*why(run), *matrix(run)] if self.app.size.height >= 32 else matrix(run)[1:]
+            is_tall = self.app.size.height >= _TALL_SCREEN
+            lines += [*why(run), *matrix(run)] if is_tall else matrix(run)[1:]
         self._overview.update(Text("\n").join(lines))
-        total = len(run.candidates)
-        span = f"{self._first + 1}" + f"-{self._first + shown}" * (shown > 1)
-        self._place.update(line(f"← {span} of {total} →" * (shown < total) if total else "No candidate yet.", "dim"))
+
+    def _position(self, shown: int, total: int) -> str:
+        """Say which candidates are in sight, unless all are."""
+        if total == 0:
+            return "No candidate yet."
+        if shown == total:
+            return ""
+        first = self._first + 1
+        span = f"{first}-{self._first + shown}" if shown > 1 else str(first)
+        return f"← {span} of {total} →"
 
     def _fill(self, column: Column, run: RunView, candidate: CandidateView, body: Lines) -> None:
-        name, is_running = candidate.id, candidate.status == "running"
-        mark = "applied" if name == run.applied else "winner" * (name == run.winner)
-        seconds, _, cost = spent(candidate)
-        facts = candidate.step if is_running else f"{size(candidate)} · {seconds}" + f" · {cost}" * (cost != "unknown")
-        first = joined(line(name), line(candidate.agent, "bold"), line(f"★ {mark}" if mark else "", "bold green"))
-        column.title.update(Text("\n").join([first, joined(word(verdict(candidate)), line(facts))]))
+        name = candidate.id
+        is_running = candidate.status == "running"
+        column.title.update(_title(run, candidate))
         column.pager.show(body, (name, self._shows, is_running), follow=is_running)
         column.candidate = name
         column.set_class(name == self._chosen, "chosen")
@@ -111,23 +142,23 @@ class Compare(View):
             self.screen.set_focus(column.pager, False)
 
     def _body(self, project: Project, candidate: CandidateView, shows: Shows, dark: bool) -> Lines:
-        name, run = candidate.id, project.run_store.find(self._name_of_run)
+        """Read what a candidate's column shows. This runs in the reader's thread."""
+        run = project.run_store.find(self._name_of_run)
         if candidate.status == "running":
-            steps = [step for call in activities(project, run.id) if call.candidate == name for step in call.lines]
-            return paragraphs("\n".join(f"> {step}" for step in steps) or "Starting…")
+            return _activity(project, run, candidate.id)
         if shows == "output":
-            lines = []
-            for section in log_sections(project, run, name, raw=False):
-                text = paragraphs(section.text, rest=f"`syncmill logs {name}`")
-                lines += [*paragraphs(section.title.removeprefix(f"{name} "), "bold"), *text, line()]
-            return lines
-        commit = next(each.commit for each in project.run_store.candidates(run.id) if each.id == name)
-        if (commit, dark) not in self._bodies:
+            return _output(project, run, candidate.id)
+        diff = self._diff(project, run, candidate.id, dark)
+        if candidate.outcome == candidate.verdict:
+            return diff
+        return [*paragraphs(candidate.outcome, "yellow", most=6), line(), *diff]
+
+    def _diff(self, project: Project, run: Run, name: str, dark: bool) -> Lines:
+        commit = next(stored.commit for stored in project.run_store.candidates(run.id) if stored.id == name)
+        if (commit, dark) not in self._diffs:
             patch = Store(project).patch(run.base, commit, "--patch")
-            self._bodies[commit, dark] = diff_lines(patch, name, dark=dark)
-        is_plain = candidate.outcome == candidate.verdict
-        outcome = [] if is_plain else [*paragraphs(candidate.outcome, "yellow", most=6), line()]
-        return outcome + self._bodies[commit, dark]
+            self._diffs[commit, dark] = diff_lines(patch, name, dark=dark)
+        return self._diffs[commit, dark]
 
     def on_click(self, event: Click) -> None:
         for column in self._columns:
@@ -148,7 +179,7 @@ class Compare(View):
 
     def action_move(self, by: int) -> None:
         if self._run and self._chosen:
-            names = [each.id for each in self._run.candidates]
+            names = [candidate.id for candidate in self._run.candidates]
             self._picked = names[(names.index(self._chosen) + by) % len(names)]
             self.shell.wake()
 
@@ -174,4 +205,38 @@ class Compare(View):
 
     def action_follow_up(self) -> None:
         if self._run:
-            self.app.push_screen(follow_up_form(self._run, self.shell.started, self._chosen))
+            self.app.push_screen(follow_up_form(self.shell, self._run, self._chosen))
+
+
+def _title(run: RunView, candidate: CandidateView) -> Text:
+    mark = ""
+    if candidate.id == run.applied:
+        mark = "★ applied"
+    elif candidate.id == run.winner:
+        mark = "★ winner"
+    if candidate.status == "running":
+        facts = [candidate.step]
+    else:
+        facts = [size(candidate), duration(candidate.seconds)]
+        if cost(candidate) != "unknown":
+            facts.append(cost(candidate))
+    who = joined(line(candidate.id), line(candidate.agent, "bold"), line(mark, "bold green"))
+    how = joined(word(verdict(candidate)), line(" · ".join(facts)))
+    return Text("\n").join([who, how])
+
+
+def _activity(project: Project, run: Run, name: str) -> Lines:
+    steps = []
+    for call in activities(project, run.id):
+        if call.candidate == name:
+            steps += [f"> {step}" for step in call.lines]
+    return paragraphs("\n".join(steps) or "Starting…")
+
+
+def _output(project: Project, run: Run, name: str) -> Lines:
+    lines = []
+    for section in log_sections(project, run, name, raw=False):
+        lines += paragraphs(section.title.removeprefix(f"{name} "), "bold")
+        lines += paragraphs(section.text, rest=f"`syncmill logs {name}`")
+        lines.append(line())
+    return lines

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from syncmill.state.project import Project
-from syncmill.tui.command import Command
-from syncmill.tui.run_forms import stop_form
+from syncmill.tui.run_forms import RECOVER, stop_form
 from syncmill.tui.text import Lines, paragraphs
 from syncmill.tui.view import Browser, Keys, key
 from syncmill.views.jobs import JobView, activities, job_output, job_views
 
 
 class Jobs(Browser[JobView]):
+    """The jobs, above the log of the one under the cursor."""
+
     HEADER = ("JOB", "KIND", "STATE", "PROCESS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("f", "follow", "Follow", "Keep to the end of the log, or stop doing so"),
@@ -28,17 +29,19 @@ class Jobs(Browser[JobView]):
         return job_views(project, limit)
 
     def key_of(self, row: JobView) -> str:
-        return str(row.id)
+        return row.id
 
     def state_of(self, row: JobView) -> str:
-        return str(row.state)
+        return row.state
 
     def cells(self, row: JobView) -> Sequence[object]:
         return row.id, row.kind, row.state, row.pid or "-", row.prompt
 
     def describe(self, project: Project, row: JobView) -> Lines:
-        if not (lines := job_output(row.id)) and row.run:
-            lines = [f"[{call.agent}] {each}" for call in activities(project, row.run) for each in call.lines]
+        lines = job_output(row.id)
+        if not lines and row.run:  # a job in a terminal has no log
+            for call in activities(project, row.run):
+                lines += [f"[{call.agent}] {step}" for step in call.lines]
         return paragraphs("\n".join(lines[-500:]) or "It has printed nothing yet.")
 
     def action_follow(self) -> None:
@@ -56,4 +59,4 @@ class Jobs(Browser[JobView]):
         self.app.push_screen(stop_form(self.row.id, self.row.prompt, force=True))
 
     def action_recover(self) -> None:
-        self.shell.run_command(Command("recover"))
+        self.shell.submit(RECOVER)

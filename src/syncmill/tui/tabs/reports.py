@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from syncmill.state.project import Project
-from syncmill.tui.text import Lines, heading, table
+from syncmill.tui.text import Lines, bare_table, heading, table
 from syncmill.tui.view import Browser, Keys, key
 from syncmill.views.envelopes import ReportSummary, ReportView
 from syncmill.views.report_text import SUMMARY_HEADER, report_facts, report_sections, summary_row
@@ -12,6 +12,8 @@ from syncmill.views.reports import all_reports, report_summaries, run_report
 
 
 class Reports(Browser[ReportSummary]):
+    """The runs' reports."""
+
     HEADER = SUMMARY_HEADER
     BINDINGS: ClassVar[Keys] = [
         key("a", "all", "All projects", "Add or hide the saved reports of other projects and of pruned runs")
@@ -36,7 +38,7 @@ class Reports(Browser[ReportSummary]):
 
     def describe(self, project: Project, row: ReportSummary) -> Lines:
         report = self._whole_report(project, row)
-        lines = table(("", ""), report_facts(report))[1:]
+        lines = bare_table(list(report_facts(report)))
         for section in report_sections(report):
             lines += [*heading(section.title), *table(section.header, section.rows)]
         return lines
@@ -50,5 +52,5 @@ class Reports(Browser[ReportSummary]):
 
     def action_all(self) -> None:
         self._shows_all = not self._shows_all
-        self.listing.caption("with saved reports" * self._shows_all)
+        self.listing.caption("with saved reports" if self._shows_all else "")
         self.shell.wake()

@@ -2,37 +2,51 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import ClassVar, get_args
+from typing import Any, ClassVar, get_args
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 
+from syncmill.api.rooms import ApplyRoom, CloseRoom, CreateRoom, PlayRound, RecoverRooms, SelectInRoom
 from syncmill.model import run_of
-from syncmill.rooms.room import ENDED, Lineage, Rooms, RoomState
+from syncmill.rooms.room import ENDED, Lineage, Rooms, RoomState, RoundSetup
 from syncmill.state.project import Project
-from syncmill.system.text import one_line
-from syncmill.tui.command import Command
-from syncmill.tui.form import Field, Form, choice
+from syncmill.tui import fields
+from syncmill.tui.fields import Answers
+from syncmill.tui.form import Form, confirmation
 from syncmill.tui.listing import Listing
-from syncmill.tui.run_forms import VERIFY, agents_field, candidate_choices
+from syncmill.tui.run_forms import VERIFY, agents_field, candidate_choices, candidate_label, excerpt
 from syncmill.tui.run_text import candidate_details
+from syncmill.tui.submission import Submission
 from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.text import Lines, line, paragraphs, table
 from syncmill.tui.view import ANY_ROW, Browser, Keys, Page, key
+from syncmill.views import messages
 from syncmill.views.figures import cost, size, verdict
 from syncmill.views.rooms import RoomCandidate, RoomSummary, room_events, room_summary, room_view
 
 _OPEN = [state for state in get_args(RoomState) if state not in ENDED]
 _AT_REST = [state for state in _OPEN if state not in ("running", "applying")]
+_LINEAGES: tuple[Lineage, ...] = get_args(Lineage)
 _ON_A_CANDIDATE = ("diff", "output", "details", "compare", "select")
 
 
-def _candidate_cells(each: RoomCandidate) -> Sequence[object]:
-    mark = "★" if each.selected else "✓" if each.eligible else " " if each.status == "running" else "✗"
-    return mark, each.id, each.round, each.agent, verdict(each), size(each), cost(each)
+def _mark(candidate: RoomCandidate) -> str:
+    if candidate.selected:
+        return "★"
+    if candidate.eligible:
+        return "✓"
+    return " " if candidate.status == "running" else "✗"
+
+
+def _candidate_cells(candidate: RoomCandidate) -> Sequence[object]:
+    figures = (verdict(candidate), size(candidate), cost(candidate))
+    return _mark(candidate), candidate.id, candidate.round, candidate.agent, *figures
 
 
 class RoomList(Browser[RoomSummary]):
+    """The rooms, above the candidates and the events of the one under the cursor."""
+
     HEADER = ("ROOM", "STATE", "ROUNDS", "MEMBERS", "TASK")
     BINDINGS: ClassVar[Keys] = [
         Binding("right", "move(1)", show=False, key_display="←→", priority=True, tooltip="Go to another candidate"),
@@ -85,29 +99,30 @@ class RoomList(Browser[RoomSummary]):
 
     def describe(self, project: Project, row: RoomSummary) -> Lines:
         lines = paragraphs(row.prompt, most=8, rest=f"`syncmill room show {row.id}`")
-        if selection := row.selection:
-            lines += paragraphs(f"Selected {selection.candidate}. {selection.rationale}", "cyan", most=8)
-        events = [
-            (
-                datetime.fromisoformat(each.time).astimezone().strftime("%X"),
-                each.round,
-                each.kind,
-                each.subject,
-            )
-            for each in room_events(project, Rooms(project).find(row.id))
-        ]
-        return [*lines, line(), *table(("TIME", "ROUND", "EVENT", "OF"), events)] if events else lines
+        if row.selection:
+            lines += paragraphs(f"Selected {row.selection.candidate}. {row.selection.rationale}", "cyan", most=8)
+        events = []
+        for event in room_events(project, Rooms(project).find(row.id)):
+            local_time = datetime.fromisoformat(event.time).astimezone().strftime("%X")
+            events.append((local_time, event.round, event.kind, event.subject))
+        if events:
+            lines += [line(), *table(("TIME", "ROUND", "EVENT", "OF"), events)]
+        return lines
 
     async def reload(self) -> None:
         await super().reload()
+        room = self.listing.current
         # A digest takes a git process, so a room at rest is read once.
-        if (room := self.listing.current) != self._room or self.is_live:
-            found = await self.shell.read(_candidates, room.id) if room else []
-            self._room, self.candidates.display = room, room is not None
-            self.candidates.show(found, "No candidates yet. Press x to start a round.")
-            self.candidates.caption("←→ picks a candidate" * (len(found) > 1))
+        if room == self._room and not self.is_live:
+            return
+        found = await self.shell.read(_candidates, room.id) if room else []
+        self._room = room
+        self.candidates.display = room is not None
+        self.candidates.show(found, "No candidates yet. Press x to start a round.")
+        self.candidates.caption("←→ picks a candidate" if len(found) > 1 else "")
 
     def _shown_candidates(self) -> list[RoomCandidate]:
+        """Return the candidates on the screen, unless they are still those of another room."""
         return self.candidates.rows if self._room and self._room.id == self.row.id else []
 
     @property
@@ -117,32 +132,45 @@ class RoomList(Browser[RoomSummary]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         works = super().check_action(action, parameters)
-        return None if works and action in _ON_A_CANDIDATE and not self._shown_candidates() else works
+        if works and action in _ON_A_CANDIDATE and not self._shown_candidates():
+            return None
+        return works
 
     async def on_option_list_option_selected(self) -> None:
         await self.run_action("compare")
 
     def action_move(self, by: int) -> None:
-        (self.candidates.options.action_cursor_down if by > 0 else self.candidates.options.action_cursor_up)()
+        if by > 0:
+            self.candidates.options.action_cursor_down()
+        else:
+            self.candidates.options.action_cursor_up()
 
     async def action_create(self) -> None:
-        fields = Field("Task", "--prompt-file", "prompt"), await self.shell.read(agents_field)
-        self.app.push_screen(Form("Create a room", Command("room create", then=self.go_to), *fields, verb="Create"))
+        task = fields.required_prompt("Task")
+        agents = await self.shell.read(agents_field)
+
+        def create(answers: Answers) -> Submission[Any]:
+            return Submission(CreateRoom(answers[task], answers[agents]), then=lambda room: self.go_to(room.id))
+
+        self.app.push_screen(Form("Create a room", create, task, agents, verb="Create"))
 
     def action_round(self) -> None:
-        bases = [("", "Only for branch-from"), *candidate_choices(self._shown_candidates())]
-        fields = (
-            Field("Prompt", "--prompt-file", "prompt", hint="Left empty, it is the room's task", may_be_empty=True),
-            choice("Lineage", "--lineage", get_args(Lineage)),
-            Field("Base", "--base-candidate", "choice", choices=bases),
-            Field("Fresh session", "--fresh-session", "flag", hint="Start new conversations"),
-        )
         name = self.row.id
-        command = Command("room round --detach", (name,))
-        self.app.push_screen(Form(f"A round in room {name}", command, *fields, verb="Start"))
+        prompt = fields.optional_prompt("Prompt", "Left empty, it is the room's task")
+        lineage = fields.choice_of("Lineage", _LINEAGES)
+        base = fields.choice("Base", [("", "Only for branch-from"), *candidate_choices(self._shown_candidates())])
+        fresh_session = fields.flag("Fresh session", "Start new conversations")
+
+        def start(answers: Answers) -> Submission[Any]:
+            chosen_lineage = answers[lineage]
+            assert chosen_lineage  # the field has no blank choice
+            setup = RoundSetup(chosen_lineage, answers[base], answers[fresh_session])
+            return Submission(PlayRound(name, answers[prompt], setup), detached=True)
+
+        self.app.push_screen(Form(f"A round in room {name}", start, prompt, lineage, base, fresh_session, verb="Start"))
 
     def action_terminal(self) -> None:
-        self.shell.hand_over(Command("room attach", (self.row.id,)))
+        self.shell.attach_to_room(self.row.id)
 
     async def action_compare(self) -> None:
         await self.shell.open(Compare(run_of(self.candidate.id), self.candidate.id))
@@ -158,32 +186,42 @@ class RoomList(Browser[RoomSummary]):
         await self.shell.open(Page(lambda _: lines))
 
     def action_select(self) -> None:
-        room, candidate = self.row, self.candidate
-        seen = ("--expected-revision", room.revision), ("--expected-digest", candidate.digest)
-        command, about = (
-            Command("room select", (room.id, candidate.id), seen),
-            candidate_choices([candidate])[0][1],
-        )
-        rationale = Field("Rationale", "--rationale", hint="Why this one")
-        self.app.push_screen(Form(f"Select in room {room.id}", command, rationale, verb="Select", about=about))
+        room = self.row
+        candidate = self.candidate
+        rationale = fields.optional_line("Rationale", "Why this one")
+
+        def select(answers: Answers) -> Submission[Any]:
+            action = SelectInRoom(room.id, candidate.id, answers[rationale] or "", room.revision, candidate.digest)
+            return Submission(action, tell=messages.room_status)
+
+        about = candidate_label(candidate)
+        self.app.push_screen(Form(f"Select in room {room.id}", select, rationale, verb="Select", about=about))
 
     def action_apply(self) -> None:
         room = self.row
         assert room.selection
-        command = Command("room apply", (room.id,), (("--expected-revision", room.revision),))
+
+        def apply(answers: Answers) -> Submission[Any]:
+            action = ApplyRoom(room.id, answers[VERIFY], revision=room.revision)
+            return Submission(action, detached=action.verify, tell=messages.applied)
+
         title = f"Apply {room.selection.candidate} to your files"
-        self.app.push_screen(Form(title, command, VERIFY, verb="Apply", about=one_line(room.prompt, 140)))
+        self.app.push_screen(Form(title, apply, VERIFY, verb="Apply", about=excerpt(room.prompt)))
 
     def action_recover(self) -> None:
-        self.shell.run_command(Command("room recover", (self.row.id,)))
+        self.shell.submit(Submission(RecoverRooms(self.row.id), tell=messages.rooms_recovered))
 
     def action_close(self) -> None:
-        name, about = self.row.id, f"{one_line(self.row.prompt, 140)}\nIt can have no more rounds."
-        self.app.push_screen(Form(f"Close room {name}?", Command("room close", (name,)), verb="Close", about=about))
+        room = self.row
+        close = Submission(CloseRoom(room.id), tell=messages.room_status)
+        about = f"{excerpt(room.prompt)}\nIt can have no more rounds."
+        self.app.push_screen(confirmation(f"Close room {room.id}?", close, verb="Close", about=about))
 
 
 def _candidates(project: Project, name: str) -> list[RoomCandidate]:
-    """The latest round's first."""
+    """List a room's candidates, with the latest round's first."""
     room = Rooms(project).find(name)
-    rounds = room_view(project, room, room.rounds).rounds
-    return [each for played in reversed(rounds) for each in played.candidates]
+    candidates: list[RoomCandidate] = []
+    for played in reversed(room_view(project, room, room.rounds).rounds):
+        candidates += played.candidates
+    return candidates

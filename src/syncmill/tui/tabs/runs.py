@@ -5,17 +5,18 @@ from typing import ClassVar
 
 from msgspec.structs import asdict
 
+from syncmill.api.results import Discard
 from syncmill.model import Run
 from syncmill.state.project import Project
-from syncmill.system.text import one_line
-from syncmill.tui.command import Command
-from syncmill.tui.form import Form
-from syncmill.tui.run_forms import apply_form, follow_up_form, stop_form, undo_form
+from syncmill.tui.form import confirmation
+from syncmill.tui.run_forms import RECOVER, apply_form, excerpt, follow_up_form, stop_form, undo_form
 from syncmill.tui.run_text import summary
+from syncmill.tui.submission import Submission
 from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.tabs.jobs import Jobs
 from syncmill.tui.text import Lines, age, line, paragraphs
 from syncmill.tui.view import ANY_ROW, Browser, Keys, key
+from syncmill.views import messages
 from syncmill.views.jobs import activities, is_in_background, job_error
 from syncmill.views.runs import RunSummary, RunView, run_summary, run_view
 
@@ -29,6 +30,8 @@ class RunRow(RunSummary, frozen=True):
 
 
 class Runs(Browser[RunRow]):
+    """The runs, above the summary of the one under the cursor."""
+
     HEADER = ("RUN", "STATE", "STRATEGY", "AGENT", "AGE", "TASK")
     BINDINGS: ClassVar[Keys] = [
         key("d", "diffs", "Diffs", "Compare the candidates' diffs, or watch them work (also enter)"),
@@ -66,12 +69,9 @@ class Runs(Browser[RunRow]):
         return row.id, row.state, row.strategy, row.agent, age(row.created), row.prompt
 
     def describe(self, project: Project, row: RunRow) -> Lines:
-        name, is_running = row.id, row.state == "running"
-        headline, *rest = summary(_whole_run(project, row), activities(project, name) if is_running else [])
-        if not is_running and is_in_background(name):
-            return [headline, line("● Its job is at work; v shows the log.", "cyan"), *rest]
-        error = "" if row.state in ("running", "applied") else job_error(name)
-        return [headline, *paragraphs(f"Its last job failed. {error}", "red", most=8) * bool(error), *rest]
+        calls = activities(project, row.id) if row.state == "running" else []
+        headline, *rest = summary(_whole_run(project, row), calls)
+        return [headline, *_job_news(row), *rest]
 
     async def on_option_list_option_selected(self) -> None:
         await self.action_diffs()
@@ -89,17 +89,18 @@ class Runs(Browser[RunRow]):
         self.app.push_screen(undo_form(self.row))
 
     async def action_follow_up(self) -> None:
-        self.app.push_screen(follow_up_form(await self.shell.read(_whole_run, self.row), self.shell.started))
+        self.app.push_screen(follow_up_form(self.shell, await self.shell.read(_whole_run, self.row)))
 
     def action_discard(self) -> None:
-        name, about = self.row.id, one_line(self.row.prompt, 140)
-        self.app.push_screen(Form(f"Discard run {name}?", Command("discard", (name,)), verb="Discard", about=about))
+        run = self.row
+        discard = Submission(Discard(run.id), tell=messages.discarded)
+        self.app.push_screen(confirmation(f"Discard run {run.id}?", discard, verb="Discard", about=excerpt(run.prompt)))
 
     def action_stop(self) -> None:
         self.app.push_screen(stop_form(self.row.id, self.row.prompt))
 
     def action_recover(self) -> None:
-        self.shell.run_command(Command("recover"))
+        self.shell.submit(RECOVER)
 
     async def action_jobs(self) -> None:
         await self.shell.open(Jobs())
@@ -109,7 +110,21 @@ def _whole_run(project: Project, row: RunRow) -> RunView:
     return run_view(project, project.run_store.find(row.id))
 
 
+def _job_news(run: RunRow) -> Lines:
+    """Say that a job is at work on a run that has ended, or that its last job failed."""
+    if run.state == "running":
+        return []
+    if is_in_background(run.id):
+        return [line("● Its job is at work; v shows the log.", "cyan")]
+    error = job_error(run.id)
+    if error and run.state != "applied":
+        return paragraphs(f"Its last job failed. {error}", "red", most=8)
+    return []
+
+
 def _agent(project: Project, run: Run) -> str:
-    """The one whose result it is, or else who takes part."""
-    found = (each.agent for each in project.run_store.candidates(run.id) if each.id == (run.applied or run.winner))
-    return next(found, run.agents[0] if len(run.agents) == 1 else f"{len(run.agents)} agents")
+    """Name the agent whose result it is, or else who takes part."""
+    for candidate in project.run_store.candidates(run.id):
+        if candidate.id == (run.applied or run.winner):
+            return candidate.agent
+    return run.agents[0] if len(run.agents) == 1 else f"{len(run.agents)} agents"

@@ -1,21 +1,28 @@
 """The Sessions tab: agents that a person drives, each in a workspace of its own."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
+from syncmill.api.sessions import Checkpoint, CloseSession, OpenSession
 from syncmill.sessions.launch import memory_advice
 from syncmill.state.project import Project
-from syncmill.tui.command import Command
-from syncmill.tui.form import Field, Form, choice
+from syncmill.tui import fields
+from syncmill.tui.fields import Answers
+from syncmill.tui.form import Form
 from syncmill.tui.run_forms import lineup
+from syncmill.tui.submission import Submission
 from syncmill.tui.text import Lines, age, heading, line, paragraphs, table
 from syncmill.tui.view import ANY_ROW, Browser, Keys, key
+from syncmill.views import messages
+from syncmill.views.changes import ClosedSession
 from syncmill.views.sessions import SessionView, isolated_sessions, latest_checkpoint
 
-_MESSAGE = Field("Message", "--message", hint="What the work is")
+_MESSAGE = fields.optional_line("Message", "What the work is")
 
 
 class Sessions(Browser[SessionView]):
+    """The isolated sessions."""
+
     HEADER = ("SESSION", "AGENT", "STATE", "AGE", "CHECKPOINT")
     BINDINGS: ClassVar[Keys] = [
         key("a", "open", "Open", "Start an agent in a workspace of its own"),
@@ -40,7 +47,8 @@ class Sessions(Browser[SessionView]):
 
     def describe(self, project: Project, row: SessionView) -> Lines:
         lines = [*paragraphs(f"Workspace: {row.directory}"), line(), *paragraphs(memory_advice(project))]
-        if saved := [(run.id, run.state) for run in row.checkpoints]:
+        if row.checkpoints:
+            saved = [(run.id, run.state) for run in row.checkpoints]
             lines += [*heading("Checkpoints"), *table(("RUN", "STATE"), saved)]
         return lines
 
@@ -48,19 +56,43 @@ class Sessions(Browser[SessionView]):
         await self.run_action("attach")
 
     async def action_open(self) -> None:
-        agents = [agent.id for agent in await self.shell.read(lineup) if agent.installed]
-        agent, command = choice("Agent", None, agents, "The default"), Command("session open", then=self.go_to)
-        self.app.push_screen(Form("Open an isolated session", command, agent, verb="Open"))
+        installed = [agent.id for agent in await self.shell.read(lineup) if agent.installed]
+        agent = fields.choice_of("Agent", installed, "The default")
+
+        def open_session(answers: Answers) -> Submission[Any]:
+            return Submission(OpenSession(answers[agent]), then=lambda session: self.go_to(session.id))
+
+        self.app.push_screen(Form("Open an isolated session", open_session, agent, verb="Open"))
 
     def action_attach(self) -> None:
-        self.shell.hand_over(Command("session attach-isolated", (self.row.id,)))
+        self.shell.attach_to_session(self.row.id)
 
     def action_checkpoint(self) -> None:
         name = self.row.id
-        command = Command("session checkpoint --detach", (name,), then=self.shell.started)
-        self.app.push_screen(Form(f"Checkpoint session {name}", command, _MESSAGE, verb="Save"))
+
+        def save(answers: Answers) -> Submission[Any]:
+            return Submission(
+                Checkpoint(name, answers[_MESSAGE]),
+                detached=True,
+                started=self.shell.show_run,
+                then=lambda run: self.shell.show_run(run.id),
+            )
+
+        self.app.push_screen(Form(f"Checkpoint session {name}", save, _MESSAGE, verb="Save"))
 
     def action_close(self) -> None:
-        name, about = self.row.id, "Its agent ends. Edits that are not in a checkpoint become one."
-        command = Command("session close", (name,))
-        self.app.push_screen(Form(f"Close session {name}?", command, _MESSAGE, verb="Close", about=about))
+        name = self.row.id
+
+        def close(answers: Answers) -> Submission[Any]:
+            return Submission(CloseSession(name, answers[_MESSAGE]), tell=_closed)
+
+        about = "Its agent ends. Edits that are not in a checkpoint become one."
+        self.app.push_screen(Form(f"Close session {name}?", close, _MESSAGE, verb="Close", about=about))
+
+
+def _closed(session: ClosedSession) -> messages.Message:
+    """Say that a session is closed, and which run has its last edits."""
+    message = messages.session_closed(session)
+    if session.checkpoint:
+        message.append(messages.Said(f"Run {session.checkpoint.id} is {session.checkpoint.state}."))
+    return message

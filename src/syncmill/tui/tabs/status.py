@@ -1,51 +1,54 @@
 """The Status tab: the lineup, the memory and sync. The last two are slow, so they are probed only when asked."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from msgspec import convert
-
+from syncmill.api.action import Action, Result
+from syncmill.api.memory import CheckMemory, SearchMemory
+from syncmill.api.sync import CheckSync
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 from syncmill.system.text import count
-from syncmill.tui.command import Command, complaint, document_of
-from syncmill.tui.form import Field, Form
+from syncmill.tui import fields
+from syncmill.tui.fields import Answers
+from syncmill.tui.form import Form
 from syncmill.tui.run_forms import lineup
-from syncmill.tui.text import Lines, heading, joined, line, paragraphs, table, word
+from syncmill.tui.submission import Submission
+from syncmill.tui.text import Lines, bare_table, error_text, heading, joined, line, paragraphs, table, word
 from syncmill.tui.view import Browser, Keys, Page, key
 from syncmill.views.agents import agent_state
 from syncmill.views.memory import FoundNote, MemoryStatus, note_counts
 from syncmill.views.sync import SyncStatus
 
+_NOTES_SHOWN = 50
 
-def _memory(printed: object) -> Lines:
-    status = convert(printed, MemoryStatus)
+
+def _memory(status: MemoryStatus) -> Lines:
     if not status.location:
         return [line("Switched off.")]
     notes = note_counts(status)
     return [joined(word("ok"), line(f"{status.backend}; notes: {notes}")), *paragraphs(status.location, "dim")]
 
 
-def _sync(printed: object) -> Lines:
-    status = convert(printed, SyncStatus)
+def _sync(status: SyncStatus) -> Lines:
     state = "Nothing to do." if status.ok else "`syncmill sync` brings it up to date."
     size = f"The canon has {status.bytes:,} of {status.budget:,} bytes. {state}"
     lines = [joined(word("ok" if status.ok else "stale"), line(size))]
     files = [("stale" if file.stale else "ok", file.target, file.path) for file in status.files]
-    files += [("stale", each.target, f"{each.path} (agent-sync: {each.what})") for each in status.takeover]
-    files += [("stale", "notes", count(status.stale_notes, "project note"))] * bool(status.stale_notes)
-    lines += table(("", "", ""), files)[1:]
-    for texts, style in ((status.problems, "red"), (status.notices, "yellow")):
-        lines += [each for text in texts for each in paragraphs(text, style)]
+    files += [("stale", file.target, f"{file.path} (agent-sync: {file.what})") for file in status.takeover]
+    if status.stale_notes:
+        files.append(("stale", "notes", count(status.stale_notes, "project note")))
+    lines += bare_table(files)
+    for problem in status.problems:
+        lines += paragraphs(problem, "red")
+    for notice in status.notices:
+        lines += paragraphs(notice, "yellow")
     return lines
 
 
-_PROBES: dict[str, tuple[str, Callable[[object], Lines]]] = {
-    "Memory": ("status", _memory),
-    "Sync": ("sync status", _sync),
-}
-
-
 class Status(Page):
+    """The agents, and what the last probes of the memory and of sync found."""
+
     BINDINGS: ClassVar[Keys] = [
         key("r", "refresh", "Probe", "Probe the memory and sync again"),
         key("slash", "search", "Search memory", "Search this project's notes and your global ones"),
@@ -59,36 +62,46 @@ class Status(Page):
         self.action_refresh()
 
     def action_refresh(self) -> None:
-        self._probed = {title: [line("Probing…", "dim")] for title in _PROBES}
-        self.run_worker(self._probe(), exclusive=True)
+        self._probed = {title: [line("Probing…", "dim")] for title in ("Memory", "Sync")}
+        self.run_worker(self._probe_all(), exclusive=True)
         self.shell.wake()
 
-    async def _probe(self) -> None:
-        for title, (words, describe) in _PROBES.items():
-            ended = await self.shell.call(Command(f"{words} --json"))
-            found = document_of(ended)
-            self._probed[title] = (
-                describe(found) if found and "error" not in found else paragraphs(complaint(ended), "red")
-            )
-            self.shell.wake()
+    async def _probe_all(self) -> None:
+        await self._probe("Memory", CheckMemory(), _memory)
+        await self._probe("Sync", CheckSync(), _sync)
+
+    async def _probe(self, title: str, action: Action[Result], describe: Callable[[Result], Lines]) -> None:
+        try:
+            self._probed[title] = describe(await self.shell.result_of(action))
+        except Problem as problem:
+            self._probed[title] = paragraphs(error_text(problem), "red")
+        self.shell.wake()
 
     def _describe(self, project: Project) -> Lines:
-        rows = (
+        rows = [
             (agent.id, agent_state(agent), agent.driver, agent.model or "-", agent.rest or agent.path or "-")
             for agent in lineup(project)
-        )
+        ]
         lines = table(("AGENT", "STATE", "DRIVER", "MODEL", "PROGRAM"), rows)
-        return lines + [each for title, found in self._probed.items() for each in (*heading(title), *found)]
+        for title, found in self._probed.items():
+            lines += [*heading(title), *found]
+        return lines
 
     def action_search(self) -> None:
-        command = Command("memory search --limit=50", then=self._show_notes)
-        self.app.push_screen(Form("Search the memory", command, Field("Words"), verb="Search"))
+        query = fields.required_line("Words")
 
-    async def _show_notes(self, printed: object) -> None:
-        await self.shell.open(Notes(convert(printed, list[FoundNote])))
+        def search(answers: Answers) -> Submission[Any]:
+            return Submission(SearchMemory(answers[query], _NOTES_SHOWN), then=self._show_notes)
+
+        self.app.push_screen(Form("Search the memory", search, query, verb="Search"))
+
+    async def _show_notes(self, notes: list[FoundNote]) -> None:
+        await self.shell.open(Notes(notes))
 
 
 class Notes(Browser[FoundNote]):
+    """The notes that a search found."""
+
     HEADER = ("NOTE", "SCOPE", "OUTCOME", "TEXT")
     empty = "No note matches. Runs leave notes, and `syncmill memory add` adds your own."
 

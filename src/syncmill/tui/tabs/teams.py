@@ -1,21 +1,29 @@
 """The Teams tab."""
 
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
+from syncmill.api.teams import SaveTeam, UseTeam
 from syncmill.state.project import Project
-from syncmill.tui.command import Command
-from syncmill.tui.form import Field, Form
+from syncmill.tui import fields
+from syncmill.tui.fields import Answers, Field
+from syncmill.tui.form import Form
 from syncmill.tui.run_forms import agents_field, lineup, strategy_field
+from syncmill.tui.submission import Submission
 from syncmill.tui.text import Lines, table
 from syncmill.tui.view import ANY_ROW, Browser, Keys, key
+from syncmill.views import messages
 from syncmill.views.agents import TEAM_HEADER, TeamView, agent_state, team_row, team_view
+
+_NAME = fields.required_line("Name", "A team of the same name is replaced")
+_NEW_TEAM = TeamView(name="", default=False, agents=(), strategy=None, capabilities={}, goals=())
 
 
 class Teams(Browser[TeamView]):
+    """The teams, above the members of the one under the cursor."""
+
     HEADER = TEAM_HEADER
     BINDINGS: ClassVar[Keys] = [
         key("a", "add", "Add", "Add a team to syncmill.toml"),
@@ -42,29 +50,31 @@ class Teams(Browser[TeamView]):
         )
         return table(("AGENT", "STATE", "CAPABILITIES"), members)
 
-    def go_to(self, printed: Mapping[str, Any]) -> None:
-        super().go_to({"id": printed["name"]})
-
     async def action_add(self) -> None:
-        blank = TeamView(name="", default=False, agents=(), strategy=None, capabilities={}, goals=())
-        fields = Field("Name", hint="A team of the same name is replaced"), *await self.shell.read(_fields, blank)
-        self.app.push_screen(Form("Add a team", Command("team save", then=self.go_to), *fields, verb="Save"))
+        await self._open_form("Add a team", _NEW_TEAM)
 
     async def action_edit(self) -> None:
-        team = self.row
-        command, fields = Command("team save", (team.name,), then=self.go_to), await self.shell.read(_fields, team)
-        self.app.push_screen(Form(f"Edit the team {team.name}", command, *fields, verb="Save"))
+        await self._open_form(f"Edit the team {self.row.name}", self.row)
+
+    async def _open_form(self, title: str, team: TeamView) -> None:
+        """Open a form that starts from this team. It asks for a name only if the team has none."""
+        agents = await self.shell.read(agents_field, team.agents)
+        strategy = strategy_field(team.strategy)
+        goals = fields.words("Goals", "The board's goals that it owns", team.goals)
+        tagged = [f"{agent}={','.join(tags)}" for agent, tags in team.capabilities.items()]
+        capabilities = fields.words("Capabilities", "agent=tag,tag", tagged)
+        shown: list[Field[Any]] = [agents, strategy, goals, capabilities]
+        if team is _NEW_TEAM:
+            shown.insert(0, _NAME)
+
+        def save(answers: Answers) -> Submission[Any]:
+            name = answers[_NAME] if team is _NEW_TEAM else team.name
+            action = SaveTeam(name, answers[agents], answers[strategy], answers[goals], answers[capabilities])
+            return Submission(action, then=lambda saved: self.go_to(saved.name))
+
+        self.app.push_screen(Form(title, save, *shown, verb="Save"))
 
     def action_use(self) -> None:
         team = self.row
-        self.shell.run_command(Command("team use --clear") if team.default else Command("team use", (team.name,)))
-
-
-def _fields(project: Project, team: TeamView) -> list[Field]:
-    tags = (f"{agent}={','.join(tags)}" for agent, tags in team.capabilities.items())
-    return [
-        agents_field(project, shlex.join(team.agents)),
-        strategy_field(team.strategy or ""),
-        Field("Goals", "--goal", "words", shlex.join(team.goals), "The board's goals that it owns"),
-        Field("Capabilities", "--capability", "words", shlex.join(tags), "agent=tag,tag"),
-    ]
+        action = UseTeam(clear=True) if team.default else UseTeam(team.name)
+        self.shell.submit(Submission(action, tell=lambda default: messages.default_team(default.name)))
