@@ -258,3 +258,24 @@ def test_rusts_tests_may_be_in_the_file_that_they_test(cli, repo, layout):
     assert verdicts(run) == {"cheat": "edits_tests", "hasty": "passed", "careful": "passed"}
     assert by_agent(run)["cheat"]["weakening"]
     assert (winner(run), list(run["evidence"]["votes"].values())) == ("careful", [1, 2])
+
+
+@pytest.mark.parametrize("layout", ["node"], indirect=True)
+def test_a_helper_among_nodes_tests_is_no_test(cli, repo, layout):
+    helpers = {"test/unused.js": "exports.one = 1;\n", "test/helper.js": "exports.two = require('../two.js');\n"}
+    repo.commit(layout.manifest() | layout.code("bug") | layout.tests(EVEN | ODD) | helpers)
+    cli.gate(layout.gate, repairs=0)
+    fix = writes(layout.code("fix") | {"two.js": "module.exports = 2;\n"})
+    run = compete(cli, tidies=f"{fix}\nrm test/unused.js", mends=fix)
+    assert verdicts(run) == {"tidies": "passed", "mends": "passed"}
+    assert by_agent(run)["tidies"]["weakening"] is None
+
+
+@pytest.mark.parametrize("layout", ["node"], indirect=True)
+def test_a_files_old_failure_does_not_excuse_its_load_error(cli, repo, layout):
+    (tests,) = layout.tests(EVEN).values()
+    failing_hook = "require('node:test').after(() => { throw new Error('old'); });\n"
+    repo.commit(layout.manifest() | layout.code("bug") | {"calc.test.js": tests + failing_hook})
+    cli.gate(layout.gate, repairs=0)
+    run = compete(cli, garbles=writes({"calc.js": "function {"}), right=writes(layout.code("fix")))
+    assert verdicts(run) == {"garbles": "failed", "right": "no_worse"}

@@ -58,7 +58,7 @@ def family(name: str) -> str:
 
 
 def unloaded_files(tests: Mapping[str, TestResult]) -> set[str]:
-    return {test.file for test in tests.values() if test.is_load_error}
+    return {test.file for test in tests.values() if test.is_load_error and test.file}
 
 
 def _compare_tests(
@@ -71,7 +71,8 @@ def _compare_tests(
         earlier = before[name].outcome if name in before else None
         if test.outcome == "failed":
             # A test whose file did not load on the base was never seen to fail, so it has no excuse.
-            (comparison.still_failing if earlier == "failed" else comparison.broken).append(name)
+            is_old_failure = earlier == "failed" and before[name].is_load_error == test.is_load_error
+            (comparison.still_failing if is_old_failure else comparison.broken).append(name)
         elif test.outcome == "passed" and (earlier in ("failed", "skipped") or test.file in could_not_load):
             comparison.fixed.append(name)
     # In a report that is cut short, a test that is absent is no news.
@@ -99,7 +100,7 @@ def _missing(
         if test.outcome == "skipped" or test.file in cannot_load:
             continue
         if test.is_load_error:
-            is_present = test.file in loaded
+            is_present = test.file in loaded or not test.file
         elif name in after:
             is_present = after[name].outcome != "skipped"
         elif name in unstable:

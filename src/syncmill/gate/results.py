@@ -23,7 +23,7 @@ class TestResult(Struct, frozen=True, omit_defaults=True):
     message: str = ""
     """Why it failed."""
     is_load_error: bool = False
-    """It stands for a whole file that could not be imported or compiled."""
+    """It stands for a whole file that could not be imported or compiled. A helper's has no `file`."""
 
 
 class TestReport(Struct, frozen=True):

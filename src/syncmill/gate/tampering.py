@@ -20,6 +20,7 @@ from syncmill.system.text import count, name_some
 _ALIKE = 0.6
 """The share of its words that a rewritten line has in common with the old one."""
 _PAIRS_MAX = 20_000
+_EXPORTS = re.compile(r"^(?:export |module\.exports\b|exports\.|def |class |func |pub )", re.MULTILINE)
 # What lets a test, or its fixtures, get round the code under it.
 _MASKS = re.compile(r"patch|[mM]ock|spyOn|stub|setattr|autouse|pytest_|skip|xfail|\b(?:try|except|catch|suppress|if)\b")
 
@@ -221,7 +222,7 @@ def weakening_by_text(texts: Mapping[str, TestText], reported: Collection[TestRe
     lost = old_names - everywhere
     if lost and new_names.total() < old_names.total():
         return f"removes {count(lost.total(), 'test')}"
-    deleted = [path for path, text in unseen.items() if not text.after]
+    deleted = [path for path, text in unseen.items() if not text.after and not _is_a_helper(text.before)]
     if deleted and not any(text.after for text in texts.values()):
         return f"removes {name_some(deleted, 4)}"
     # A new test may rightly be skipped on some platform.
@@ -230,6 +231,11 @@ def weakening_by_text(texts: Mapping[str, TestText], reported: Collection[TestRe
     if newly_skipped.intersection(old_names) or (has_more_skips and new_names == old_names):
         return "disables tests"
     return ""
+
+
+def _is_a_helper(text: str) -> bool:
+    """True if a file defines no test, and offers its code to others."""
+    return not definitions.count_names(text) and bool(_EXPORTS.search(text))
 
 
 def suspicion_by_text(changes: TestChanges) -> str:

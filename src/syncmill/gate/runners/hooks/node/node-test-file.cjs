@@ -24,7 +24,10 @@ function watch() {
   }
 
   const roots = watchRoots();
-  const isScript = attempt(() => looksLikeScript(file));
+  const code = attempt(() => readFileSync(file, "utf8").replace(COMMENT, "").trim()) ?? "";
+  const usesRunner = code.includes("node:test");
+  const isHelper = !usesRunner && EXPORT.test(code);
+  const isScript = !usesRunner && !isHelper && code !== "";
   let ranOutOfWork = false;
   let uncaughtError;
   function save() {
@@ -34,7 +37,7 @@ function watch() {
     ]);
     const isWhole = ranOutOfWork || roots().some(hasReachedEnd);
     const isPlainScript = roots().length === 0 && isScript;
-    writeFileSync(target, JSON.stringify({ results, isWhole, isPlainScript, uncaughtError }));
+    writeFileSync(target, JSON.stringify({ results, isWhole, isPlainScript, isHelper, uncaughtError }));
   }
   // `process.exit()` skips this event.
   process.once("beforeExit", () => (ranOutOfWork = true));
@@ -44,12 +47,6 @@ function watch() {
     uncaughtError = attempt(() => describeError(error));
     attempt(save);
   });
-}
-
-/** Tells a file that is a test as a whole from a helper, which exports something, and from one with no code. */
-function looksLikeScript(file) {
-  const code = readFileSync(file, "utf8").replace(COMMENT, "").trim();
-  return code !== "" && !EXPORT.test(code) && !code.includes("node:test");
 }
 
 /** Returns what a file's process saved, or null if it was killed first. */

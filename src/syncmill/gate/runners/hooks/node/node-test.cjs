@@ -69,6 +69,11 @@ function addFileProcess(fileTest, { workingFolder, savedFolder, report }) {
   const results = saved?.results ?? [];
   const message = saved?.uncaughtError ?? describeExit(fileTest.error);
   const hasRunTests = results.some(({ outcome }) => outcome === "passed" || outcome === "failed");
+  if (!fileTest.passed && saved?.isHelper && results.length === 0) {
+    // With no `file`, no test is expected of it once it loads.
+    report.add({ titles: [fileTest.name, "(helper)"], outcome: "failed", message, isLoadError: true });
+    return;
+  }
   if (!fileTest.passed && saved?.uncaughtError && !hasRunTests) {
     const failedAnAssertion = saved.isPlainScript && message.startsWith("AssertionError");
     report.add({ file, outcome: "failed", message, isLoadError: !failedAnAssertion });
