@@ -12,7 +12,7 @@ from typing import Any
 
 from syncmill.config.schema import GateSettings
 from syncmill.engine.agreement import SourceChange, source_change
-from syncmill.engine.score import Entry, Record, score
+from syncmill.engine.score import Entrant, Record, score
 from syncmill.gate.layout import Layout
 from syncmill.gate.substance import looks_like_scratch
 
@@ -29,11 +29,11 @@ def read(patch: Patch) -> tuple[SourceChange, bool]:
 
 def chance_of_right(pool: list[Patch], records: dict[str, Record]) -> float:
     """Score a pool as a run would, and average over every priority order. The labels never reach the score."""
-    entries = []
+    entrants = []
     for patch in pool:
         change, has_scratch = read(patch)
-        entries.append(Entry(patch["agent"], change, records.get(patch["agent"], Record()), has_scratch=has_scratch))
-    scores = score(entries, {entry.id: entry.change for entry in entries})
+        entrants.append(Entrant(patch["agent"], change, records.get(patch["agent"], Record()), has_scratch=has_scratch))
+    scores = score(entrants, {entrant.id: entrant.change for entrant in entrants})
     best = max(points.total for points in scores.values())
     return statistics.mean(patch["right"] for patch in pool if scores[patch["agent"]].total == best)
 

@@ -11,7 +11,8 @@ from syncmill.workspaces.sandbox_policy import describe_sandbox
 
 
 def print_run_plan(plan: RunPlan, as_json: bool) -> None:
-    settings, agents = plan.project.settings, plan.lineup.agents
+    settings = plan.project.settings
+    agents = plan.lineup.agents
     preflight = describe_preflight(settings.integration.toolgraph) if settings.integration.toolgraph.enabled else None
     if as_json:
         print_json(

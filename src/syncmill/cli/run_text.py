@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from syncmill.cli.output import say, table
+from syncmill.model import Owner, run_kind
 from syncmill.system.text import count, one_line
 from syncmill.views.colors import COLORS
 from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
@@ -97,7 +98,7 @@ def _print_candidates(run: RunView) -> None:
         "TOKENS": tokens,
         "COST": cost,
     }
-    if run.strategy in ("route", "compete", "continue"):
+    if not run_kind(run.strategy).has_steps:
         del columns["STEP"]
     if not any(candidate.tests.summary for candidate in run.candidates):
         del columns["TESTS"]
@@ -122,8 +123,8 @@ def _print_reply(candidate: CandidateView, whole: bool) -> None:
 def _next_step(run: RunView) -> str | None:
     """Suggest what to type next."""
     changed = next((candidate.id for candidate in run.candidates if candidate.files), None)
-    owner_kind, _, owner_id = (run.owner or "").partition(" ")
-    room = owner_id if owner_kind == "room" else None
+    owner = Owner.parse(run.owner)
+    room = owner.id if owner and owner.kind == "room" else None
     match run.state:
         case "pending" | "no_changes" | "failed" if room:
             return f"syncmill room compare {room}, then syncmill room select {room} CANDIDATE, or another round"
@@ -138,8 +139,8 @@ def _next_step(run: RunView) -> str | None:
             return f"syncmill undo {run.id} takes it back"
         case "no_changes":
             return f'syncmill continue {run.id} "more detail"'
-        case "failed" | "interrupted" if run.strategy == "workflow":
-            return f"syncmill logs {run.id}, then syncmill workflow resume {owner_id}"
+        case "failed" | "interrupted" if owner and run.strategy == "workflow":
+            return f"syncmill logs {run.id}, then syncmill workflow resume {owner.id}"
         case "failed" | "interrupted" if changed:
             return f"syncmill logs {run.id}; the edits are kept: syncmill diff {changed}"
         case "failed" | "interrupted" | "running":

@@ -146,7 +146,8 @@ def resume_workflow(
 @with_project
 def workflow_status(project: Project, name: str | None, watch: bool, as_json: bool) -> None:
     """Show each node's state, attempts, cost and error."""
-    workflows, shown = Workflows(project), None
+    workflows = Workflows(project)
+    shown = None
     while True:
         document = workflow_view(project, workflows.find(name))
         if not as_json and document != shown:
@@ -155,7 +156,8 @@ def workflow_status(project: Project, name: str | None, watch: bool, as_json: bo
             print_status(document)
         if not watch or document.state not in ("running", "cancelling"):
             break
-        name, shown = document.id, document
+        name = document.id
+        shown = document
         time.sleep(_WATCH_SECONDS)
     if as_json:
         print_json(document)

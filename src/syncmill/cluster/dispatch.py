@@ -15,6 +15,7 @@ from syncmill.cluster.server import NoServer
 from syncmill.cluster.tracker import NoWorker, Tracker
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.system import debug
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread, together
 from syncmill.system.text import path_name
@@ -114,7 +115,7 @@ class Dispatcher:
     async def recall(self, name: str) -> JobCommit | None:
         """End a job, and take what its worker has so far."""
         await Tracker(self._client, name, self._notify).stop()
-        with suppress(NoRemote, Unreadable):
+        with debug.ignoring("fetching what a stopped worker had", NoRemote, Unreadable):
             return await self._result(name)
         return None
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Unpack
 
 from msgspec.structs import replace
 
@@ -22,7 +22,7 @@ from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import is_usable
 from syncmill.engine.replay import Replay
 from syncmill.gate.verifier import Verifier, without_verdict
-from syncmill.model import Candidate, Failure, Run, run_of
+from syncmill.model import Candidate, Failure, Run, RunChanges, run_of
 from syncmill.state.run_store import RunStore
 from syncmill.system.tasks import in_thread
 from syncmill.workspaces.edits import with_commit
@@ -102,7 +102,7 @@ class ActiveRun:
         """True if a candidate may win this run."""
         return is_usable(candidate, self.may_change_tests)
 
-    def record(self, **changes: Any) -> None:
+    def record(self, **changes: Unpack[RunChanges]) -> None:
         """Change fields of the run's stored record."""
         self.run_store.update_run(self.id, **changes)
 

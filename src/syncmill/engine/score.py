@@ -31,7 +31,7 @@ class Record(NamedTuple):
         return (self.chosen + _PRIOR_RUNS / 2) / (self.decided + _PRIOR_RUNS)
 
 
-class Entry(NamedTuple):
+class Entrant(NamedTuple):
     """What is known of one contender."""
 
     id: str
@@ -43,44 +43,44 @@ class Entry(NamedTuple):
 
 
 def score(
-    entries: Sequence[Entry], changes: Mapping[str, SourceChange], suites: Sequence[Suite] = ()
+    entrants: Sequence[Entrant], changes: Mapping[str, SourceChange], suites: Sequence[Suite] = ()
 ) -> dict[str, Score]:
     """Score the contenders. `changes` has the work of every candidate that counts toward agreement, theirs too."""
     counted = [suite for suite in suites if suite.counted]
     scores = {}
-    for entry in entries:
-        others = [change for name, change in changes.items() if name != entry.id]
-        agreement = _FULL_OVERLAP * overlap(entry.change, others)
-        agreement += _COPIES[min(copies(entry.change, others), len(_COPIES) - 1)]
-        record = _PERFECT_RECORD * (entry.record.rate - 0.5)
-        if any(_outdoes(rival, entry, counted, changes) for rival in entries):
+    for entrant in entrants:
+        others = [change for name, change in changes.items() if name != entrant.id]
+        agreement = _FULL_OVERLAP * overlap(entrant.change, others)
+        agreement += _COPIES[min(copies(entrant.change, others), len(_COPIES) - 1)]
+        record = _PERFECT_RECORD * (entrant.record.rate - 0.5)
+        if any(_outdoes(rival, entrant, counted, changes) for rival in entrants):
             agreement = 0
             record = -_PERFECT_RECORD / 2
         tidiness = 0.0
-        if entry.has_scratch:
+        if entrant.has_scratch:
             tidiness += _SCRATCH
-        if entry.changes_tests:
+        if entrant.changes_tests:
             tidiness += _CHANGED_TESTS
-        points = (_FIXED_TEST * entry.fixed, _suite_points(entry, counted), agreement, record, tidiness)
-        scores[entry.id] = Score(*(round(part, 4) for part in points))
+        points = (_FIXED_TEST * entrant.fixed, _suite_points(entrant, counted), agreement, record, tidiness)
+        scores[entrant.id] = Score(*(round(part, 4) for part in points))
     return scores
 
 
-def _suite_points(entry: Entry, suites: Sequence[Suite]) -> float:
+def _suite_points(entrant: Entrant, suites: Sequence[Suite]) -> float:
     if not suites:
         return 0
-    points = _ALL_SUITES * sum(suite.shares[entry.id] for suite in suites) / len(suites)
-    if any(suite.author == entry.id and len(suite.passed_by) < len(suite.shares) for suite in suites):
+    points = _ALL_SUITES * sum(suite.shares[entrant.id] for suite in suites) / len(suites)
+    if any(suite.author == entrant.id and len(suite.passed_by) < len(suite.shares) for suite in suites):
         points += _DECIDING_SUITE
     return points
 
 
-def _outdoes(rival: Entry, entry: Entry, suites: Sequence[Suite], changes: Mapping[str, SourceChange]) -> bool:
-    """True if the tests alone put a rival above an entry, so that no tie-break should speak for the entry.
+def _outdoes(rival: Entrant, entrant: Entrant, suites: Sequence[Suite], changes: Mapping[str, SourceChange]) -> bool:
+    """True if the tests alone put a rival above an entrant, so that no tie-break should speak for the entrant.
 
-    The rival passes all that the entry does and more, and that includes tests which were written for other code.
+    The rival passes all that the entrant does and more, and that includes tests which were written for other code.
     """
-    passed = {suite.author for suite in suites if entry.id in suite.passed_by}
+    passed = {suite.author for suite in suites if entrant.id in suite.passed_by}
     passed_by_rival = {suite.author for suite in suites if rival.id in suite.passed_by}
     is_confirmed = any(changes[author].lines != rival.change.lines for author in passed_by_rival)
     return passed < passed_by_rival and is_confirmed

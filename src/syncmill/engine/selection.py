@@ -9,7 +9,7 @@ from syncmill.engine import judge, reasons
 from syncmill.engine.agreement import SourceChange, source_change
 from syncmill.engine.ranking import front_runners, standing
 from syncmill.engine.run import ActiveRun
-from syncmill.engine.score import Entry, Record, score
+from syncmill.engine.score import Entrant, Record, score
 from syncmill.gate.cross_test import CrossTester
 from syncmill.model import Candidate, Evidence, Judgement, Score
 from syncmill.state.tallies import choices
@@ -77,8 +77,8 @@ async def _scores(
     read = await together(in_thread(_source_change, run, candidate) for candidate in witnesses.values())
     changes = dict(zip(witnesses, read, strict=True))
     records = choices(run.project)
-    entries = [
-        Entry(
+    entrants = [
+        Entrant(
             candidate.id,
             changes[candidate.id],
             Record(records[candidate.agent]["decided"], records[candidate.agent]["chosen"]),
@@ -88,7 +88,7 @@ async def _scores(
         )
         for candidate in contenders
     ]
-    return score(entries, changes, evidence.suites)
+    return score(entrants, changes, evidence.suites)
 
 
 def _source_change(run: ActiveRun, candidate: Candidate) -> SourceChange:
@@ -99,10 +99,11 @@ def _source_change(run: ActiveRun, candidate: Candidate) -> SourceChange:
 
 async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evidence) -> Candidate | None:
     # A finalist's agent is known to work, and a new conversation does not know its own patch.
-    agent = run.judge or next(agent for agent in run.agents if agent.name in {each.agent for each in ranked})
+    authors = {candidate.agent for candidate in ranked}
+    agent = run.judge or next(agent for agent in run.agents if agent.name in authors)
     finalists = judge.label_finalists(ranked)
     prompt = judge.brief(run.workspaces, run.prompt, run.start, finalists, evidence)
-    patches = {label: run.store.patch(run.start, each.commit) for label, each in finalists.items()}
+    patches = {label: run.store.patch(run.start, finalist.commit) for label, finalist in finalists.items()}
     answer = await run.consult("judge", agent, prompt, patches)
     if answer is None:
         return None

@@ -117,8 +117,12 @@ def _simple_commands(argv: list[str]) -> list[list[str]]:
 
 
 def _scripts(words: list[str]) -> list[str]:
-    """The files that a command executes. `python app.py` may be the product itself, so the name decides."""
+    """List the files that a command executes. `python app.py` may be the product itself, so the name decides."""
     operands = [word for word in words[1:] if not word.startswith("-")]
     named = [word for word in operands if _NAMED_LIKE_A_CHECK.search(word) and os.path.splitext(word)[1]]
     runs_a_script = re.match(r"python|node|ruby|perl|uv$|deno|bun", os.path.basename(words[0])) and "-m" not in words
-    return [words[0], *(operands[:1] if os.path.basename(words[0]) in _SHELLS else named[:1] if runs_a_script else [])]
+    if os.path.basename(words[0]) in _SHELLS:
+        return [words[0], *operands[:1]]
+    if runs_a_script:
+        return [words[0], *named[:1]]
+    return [words[0]]

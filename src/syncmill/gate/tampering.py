@@ -91,12 +91,12 @@ class Tampering:
 
     @cached_property
     def proofs(self) -> list[str]:
-        """Its new or changed tests that fail on the old code and pass on the new."""
+        """The new or changed tests that fail on the old code and pass on the new."""
         return [name for name, test in self._own.items() if name in self._fail_before and self._is_its_own(test)]
 
     @property
     def private_proofs(self) -> list[str]:
-        """Those of its proofs that the old code fails only for want of a private name."""
+        """The proofs that the old code fails only for want of a private name."""
         failed = self._on_old_code
         return [name for name in self.proofs if name in failed and lacks_a_private_name(failed[name].message)]
 

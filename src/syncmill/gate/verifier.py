@@ -41,7 +41,7 @@ class Verifier:
 
     @cached_property
     def finder(self) -> ChangeFinder:
-        """It learns from the baseline which files hold tests, so use it only once that has been measured."""
+        """The finder of changes to tests. It learns from the baseline which files hold tests, so measure that first."""
         settings = self._workspaces.project.settings.gate
         reported = self.baseline.result.tests.values()
         return ChangeFinder(self._workspaces.trees, self._base, settings, self.gate.commands, reported)

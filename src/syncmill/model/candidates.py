@@ -146,7 +146,7 @@ class Candidate(Struct, frozen=True):
 
     @property
     def headline(self) -> str:
-        """Its verdict, with how its tests compare with the base."""
+        """The verdict, with how its tests compare with the base."""
         return f"{self.verdict} ({self.tests.in_words})" if self.tests else self.verdict
 
     @property

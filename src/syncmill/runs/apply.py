@@ -22,6 +22,8 @@ _VERIFY_TRIES = 3
 
 
 class Applied(NamedTuple):
+    """What an apply or an undo did to the user's files."""
+
     run: Run
     files: list[str]
     conflicts: list[str]
@@ -30,7 +32,7 @@ class Applied(NamedTuple):
 
 
 def require_applicable(project: Project, run: Run, *, named: bool) -> None:
-    """A candidate that is not the pending winner has to be asked for by name."""
+    """Refuse a run that cannot be applied. A candidate that is not the pending winner has to be named."""
     if run.state == "applied":
         raise Problem(f"run {run.id} is already applied", f"`syncmill undo {run.id}` takes it back.")
     if run.state == "running":
@@ -51,31 +53,39 @@ def apply(
     accepted: Collection[str] = (),
     markers: bool = False,
 ) -> Applied:
-    """The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then."""
-    store, root, verified = Store(project), project.checkout.root, None
+    """Merge a candidate into the checkout as it is now.
+
+    The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then.
+    """
+    store = Store(project)
+    root = project.checkout.root
+    verified_tree = None
     with holding_run(project, candidate.run, progress) as job, store.in_use():
-        for tries in range(_VERIFY_TRIES + 1):
+        for gate_runs in range(_VERIFY_TRIES + 1):
             with changing_checkout(project, root, progress) as journal:
-                run, ours = _current(project, candidate), snapshot(store)
+                run = _current(project, candidate)
+                ours = snapshot(store)
                 merge = _merge(project, store, run, candidate, ours, markers)
-                if not tries:
+                if gate_runs == 0:
                     progress.begin(run.id, f"the apply of run {run.id}")
-                if not verify or merge.tree == verified:
+                if not verify or merge.tree == verified_tree:
                     _mention_missing_parent(project, run, progress)
                     with journal.plan(root) as plan:
                         stage(plan, store, ours.commit, merge.tree)
                         journal.carry_out(plan, run.id, "apply", candidate.id)
-                    is_tested = verify or (bool(candidate.checks) and merge.tree == store.tree(candidate.commit))
-                    changed = [*map(path_name, plan.files)]
                     return Applied(
-                        project.run_store.find(run.id), changed, [*map(path_name, merge.conflicts)], is_tested
+                        project.run_store.find(run.id),
+                        files=[path_name(path) for path in plan.files],
+                        conflicts=[path_name(path) for path in merge.conflicts],
+                        is_tested=verify or _was_gated(store, candidate, merge.tree),
                     )
-            if tries < _VERIFY_TRIES:
-                if verified:
-                    progress.say("the checkout changed while the gate ran, so it runs again")
-                merged = store.commit(merge.tree, "Merged")
-                _require_pass(project, store, job, candidate, ours, merged, accepted, progress)
-                verified = merge.tree
+            if gate_runs == _VERIFY_TRIES:
+                break
+            if verified_tree:
+                progress.say("the checkout changed while the gate ran, so it runs again")
+            merged = store.commit(merge.tree, "Merged")
+            _require_pass(project, store, job, candidate, ours, merged, accepted, progress)
+            verified_tree = merge.tree
     raise Problem("the checkout keeps changing while the gate runs", "Nothing was changed; try again when it rests.")
 
 
@@ -88,13 +98,12 @@ def apply_to_branch(
     verify: bool,
     accepted: Collection[str] = (),
 ) -> Applied:
+    """Commit a candidate to a new branch, and leave the checkout alone."""
     store = Store(project)
     with holding_run(project, candidate.run, progress) as job, store.in_use():
         run = _current(project, candidate)
         progress.begin(run.id, f"the apply of run {run.id}")
-        subject = one_line(run.prompt.strip().partition("\n")[0], 72)
-        body = "" if subject == run.prompt.strip() else run.prompt.strip()[:4000] + "\n\n"
-        message = f"{subject}\n\n{body}Written by {candidate.agent} in syncmill run {run.id}.\n"
+        message = _commit_message(run, candidate)
 
         def check(tip: str, uncommitted: list[bytes]) -> None:
             if verify:
@@ -105,8 +114,20 @@ def apply_to_branch(
 
         tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
         run = states.mark_applied(project, run.id, candidate.id, name, tip)
-        is_tested = verify or (bool(candidate.checks) and store.tree(tip) == store.tree(candidate.commit))
+        is_tested = verify or _was_gated(store, candidate, store.tree(tip))
     return Applied(run, list(candidate.files), [], is_tested)
+
+
+def _commit_message(run: Run, candidate: Candidate) -> str:
+    task = run.prompt.strip()
+    subject = one_line(task.partition("\n")[0], 72)
+    body = "" if subject == task else f"{task[:4000]}\n\n"
+    return f"{subject}\n\n{body}Written by {candidate.agent} in syncmill run {run.id}.\n"
+
+
+def _was_gated(store: Store, candidate: Candidate, tree: str) -> bool:
+    """True if the candidate's own gate ran on exactly these files."""
+    return bool(candidate.checks) and tree == store.tree(candidate.commit)
 
 
 def _require_pass(
@@ -126,7 +147,7 @@ def _require_pass(
 
 
 def _current(project: Project, candidate: Candidate) -> Run:
-    """Read the run again: another apply may have held the checkout before this one."""
+    """Read the run again, since another apply may have held the checkout before this one."""
     run = project.run_store.find(candidate.run)
     require_applicable(project, run, named=True)
     if not candidate.files:

@@ -12,23 +12,27 @@ HISTORY_DEPTH = 10
 
 
 def on_same_model(agent: Agent, call: Call | None) -> Agent:
-    """A conversation stays on the model that it began with, whatever the settings say now."""
+    """Return the agent with the model that its conversation began with, whatever the settings say now."""
     return Agent(agent.name, replace(agent.settings, model=call.model)) if call else agent
 
 
 def resume_or_start_afresh(run: ActiveRun, context: AgentContext, call: Call | None, *, fork: bool) -> None:
-    """Give the lane the conversation of its last call. Without one, the agent is told the lane's history."""
-    if obstacle := _resume(run, context, call, fork):
+    """Give an agent the conversation of an earlier call. Without one, it is told what happened so far."""
+    obstacle = _resume(run, context, call, fork)
+    if obstacle:
         run.notify(f"{obstacle}, so {context.agent.name} starts afresh with the context")
 
 
 def _resume(run: ActiveRun, context: AgentContext, call: Call | None, fork: bool) -> str | None:
-    driver, earlier = context.agent.driver, run.run_store.get(call.run) if call else None
+    """Pick the conversation up, or say what is in the way."""
+    driver = context.agent.driver
+    earlier = run.run_store.get(call.run) if call else None
+    conversation = call.conversation if call else None
     if not driver.can_resume:
         return "this kind of agent keeps no conversation"
     if (earlier and earlier.conversation_closed) or not run.settings.conversations.enabled:
         return "the conversation is closed"
-    if call is None or earlier is None or (conversation := call.conversation) is None:
+    if call is None or earlier is None or conversation is None:
         return "no conversation was recorded"
     if fork and not driver.can_fork:
         return "this agent cannot fork a conversation"
@@ -39,5 +43,6 @@ def _resume(run: ActiveRun, context: AgentContext, call: Call | None, fork: bool
     latest = run.run_store.last_call_in(conversation.session)
     if (latest.run, latest.number) != (call.run, call.number) and latest.status == "completed":
         return f"the conversation has since moved on in run {latest.run}"
-    context.conversation, context.fork = latest.conversation, fork
+    context.conversation = latest.conversation
+    context.fork = fork
     return None

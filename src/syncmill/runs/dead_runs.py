@@ -11,14 +11,17 @@ from syncmill.state.project import Project
 
 
 def run_subject(run_id: str) -> str:
+    """Return the name of a run's job."""
     return f"run {run_id}"
 
 
 def recover_dead_runs(project: Project) -> list[Run]:
+    """Close the runs that say `running` and whose job is gone, and return them."""
     settled = []
     for run in project.run_store.runs("running"):
         with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
-            if (current := project.run_store.get(run.id)) and current.state == "running":
+            current = project.run_store.get(run.id)
+            if current and current.state == "running":
                 settled.append(close_interrupted(project, run.id))
     if project.settings.integration.keeps_records:
         _keep_owed_records(project)
@@ -34,37 +37,49 @@ def _keep_owed_records(project: Project) -> None:
 
 
 def close_interrupted(project: Project, run_id: str, state: RunState = "interrupted", reason: str = "") -> Run:
-    """The caller holds the run's job, so none of its agents is still alive."""
-    from syncmill.snapshots.store import Store
-    from syncmill.workspaces.edits import save_edits, with_commit
-    from syncmill.workspaces.pool import Pool
-
-    run_store, store = project.run_store, Store(project)
+    """Save what a run's agents left, and end the run. The caller holds its job, so none of them is still alive."""
+    run_store = project.run_store
     run = run_store.find(run_id)
-    events = run_store.events(run_id)
-    starts = [event.time for event in events if event.kind == "run.running"]
-    last_seen = max([events[-1].time, *(log.stat().st_mtime for log in project.logs(run_id).glob("*"))])
-    seconds = run.seconds + last_seen - (starts[-1] if len(starts) > 1 else run.created)
+    seconds = _seconds_worked(project, run)
     for candidate in run_store.candidates(run_id):
-        if candidate.status == "running" and run.is_remote:  # its edits are with a worker
-            run_store.save_candidate(
-                with_commit(store, replace(candidate, status="interrupted"), candidate.commit, run.base)
-            )
-        elif candidate.status == "running":
-            workspace = Pool(project, store).reclaim(candidate.workspace)
-            with workspace.lock, store.in_use():
-                saved = save_edits(store, workspace, replace(candidate, status="interrupted"), run.base)
-                if _was_answered(project, saved) and store.differences(candidate.commit, saved.commit):
-                    is_idle = run.start is not None and not store.differences(run.start, saved.commit)
-                    saved = replace(saved, status="completed", is_idle=is_idle)
-                run_store.save_candidate(saved)
+        if candidate.status == "running":
+            _save_interrupted(project, run, replace(candidate, status="interrupted"))
     for call in run_store.calls(run_id):
         if call.status == "running":
             run_store.save_call(replace(call, status="interrupted"))
     return states.end_early(project, run_id, state, reason, seconds)
 
 
+def _seconds_worked(project: Project, run: Run) -> float:
+    """Work out how long a run lasted, up to its last sign of life."""
+    events = project.run_store.events(run.id)
+    starts = [event.time for event in events if event.kind == "run.running"]
+    last_start = starts[-1] if len(starts) > 1 else run.created
+    log_times = [log.stat().st_mtime for log in project.logs(run.id).glob("*")]
+    last_seen = max([events[-1].time, *log_times])
+    return run.seconds + last_seen - last_start
+
+
+def _save_interrupted(project: Project, run: Run, candidate: Candidate) -> None:
+    # These are slow to import, and most commands find no dead run.
+    from syncmill.snapshots.store import Store
+    from syncmill.workspaces.edits import save_edits, with_commit
+    from syncmill.workspaces.pool import Pool
+
+    store = Store(project)
+    if run.is_remote:  # its edits are with a worker
+        project.run_store.save_candidate(with_commit(store, candidate, candidate.commit, run.base))
+        return
+    workspace = Pool(project, store).reclaim(candidate.workspace)
+    with workspace.lock, store.in_use():
+        saved = save_edits(store, workspace, candidate, run.base)
+        if _was_answered(project, saved) and store.differences(candidate.commit, saved.commit):
+            is_idle = run.start is not None and not store.differences(run.start, saved.commit)
+            saved = replace(saved, status="completed", is_idle=is_idle)
+        project.run_store.save_candidate(saved)
+
+
 def _was_answered(project: Project, candidate: Candidate) -> bool:
-    """Then only the saving of its edits was cut short, and a resume need not pay for it again."""
+    """True if its last call completed. Then only the saving of its edits was cut short, and need not be paid again."""
     calls = [call for call in project.run_store.calls(candidate.run) if call.candidate == candidate.id]
     return not candidate.failure and len(calls) > candidate.repairs and calls[-1].status == "completed"

@@ -1,5 +1,6 @@
 """Finding the run and the candidate that a command means."""
 
+import re
 from collections.abc import Sequence
 
 from syncmill.model import Candidate, Run, run_of
@@ -7,18 +8,20 @@ from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
+_CANDIDATE_ID = re.compile(r".{4}-\d+")
+
 
 def find_run(project: Project, name: str | None) -> Run:
-    """A candidate's id also names its run."""
+    """Find a run by its id or a candidate's. With no name, find the latest."""
     recover_dead_runs(project)
     return project.run_store.find(name and run_of(name))
 
 
 def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[str | None, str | None]:
-    """A full candidate id says which run it is from, in either place."""
+    """Sort two arguments into a run's name and a candidate's. A full candidate id, in either, also names its run."""
     if run_name and "-" in run_name:
         return run_name, candidate_name or run_name.partition("-")[2]
-    if not run_name and candidate_name and candidate_name.rpartition("-")[2].isdigit() and candidate_name[4:5] == "-":
+    if not run_name and candidate_name and _CANDIDATE_ID.fullmatch(candidate_name):
         return candidate_name, candidate_name
     return run_name, candidate_name
 
@@ -39,13 +42,14 @@ def gate_of(project: Project, run: Run) -> Sequence[str]:
 
 
 def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:
-    """By id, number or agent. With no name: the one applied, the winner, or the only one with changes."""
+    """Find a candidate by id, number or agent. With no name: the one applied, the winner, or the only changed one."""
     candidates = project.run_store.candidates(run.id)
-    if name := name or run.applied or run.winner:
-        found = [each for each in candidates if name in (each.id, str(each.number))]
-        found = found or [each for each in candidates if name == each.agent]
+    name = name or run.applied or run.winner
+    if name:
+        found = [candidate for candidate in candidates if name in (candidate.id, str(candidate.number))]
+        found = found or [candidate for candidate in candidates if name == candidate.agent]
     else:
-        found = [each for each in candidates if each.files]
+        found = [candidate for candidate in candidates if candidate.files]
     if len(found) == 1 and found[0].status != "running":
         return found[0]
     if run.state == "running":
@@ -53,7 +57,5 @@ def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:
     if not name and not found:
         raise Problem(f"run {run.id} is {run.state} and changed nothing", f"`syncmill logs {run.id}` shows why.")
     cause = f"no single candidate {name!r}" if name else "no winner"
-    raise Problem(
-        f"run {run.id} has {cause}",
-        f"Name one with `--candidate`: {', '.join(each.label for each in candidates) or 'it has none'}.",
-    )
+    labels = ", ".join(candidate.label for candidate in candidates) or "it has none"
+    raise Problem(f"run {run.id} has {cause}", f"Name one with `--candidate`: {labels}.")

@@ -9,6 +9,8 @@ from syncmill.system.problem import Problem
 
 
 class LiveJob(NamedTuple):
+    """A process that is working on a run, a room, a workflow or the board."""
+
     kind: str
     id: str
     subject: str
@@ -16,7 +18,7 @@ class LiveJob(NamedTuple):
 
 
 def project_subject(project: Project, kind: str, name: str) -> str:
-    """For a job that is no run, such as a room's, so that `jobs` and `stop` find it."""
+    """Name a job that is no run, such as a room's, so that `jobs` and `stop` find it."""
     return f"{kind} {name} in {project.id}"
 
 
@@ -32,13 +34,18 @@ def live_jobs(project: Project) -> list[LiveJob]:
 
 
 def find_live_job(project: Project, name: str | None) -> LiveJob:
-    """By a unique prefix; with none, the latest run's."""
+    """Find a job by a unique prefix of its id, or its run's owner's. With no name, find the latest run's."""
     prefix = run_of(name or project.run_store.find(None).id)
-    jobs, owned = live_jobs(project), project.run_store.latest_of(prefix)
-    found = [job for job in jobs if job.id.startswith(prefix)] or [job for job in jobs if owned and job.id == owned.id]
+    jobs = live_jobs(project)
+    found = [job for job in jobs if job.id.startswith(prefix)]
+    if not found:
+        owned_run = project.run_store.latest_of(prefix)
+        found = [job for job in jobs if owned_run and job.id == owned_run.id]
     if len(found) != 1:
         cause = f"{prefix!r} fits {len(found)} jobs" if found else f"{prefix!r} is not running"
         raise Problem(cause, "`syncmill jobs` lists what is.")
     if found[0].kind == "room":  # its output and its agents are those of the run that it is working on
-        return next((job for job in live_jobs(project) if (job.kind, job.pid) == ("run", found[0].pid)), found[0])
+        for job in live_jobs(project):
+            if job.kind == "run" and job.pid == found[0].pid:
+                return job
     return found[0]

@@ -20,6 +20,7 @@ from syncmill.workspaces.pool import Pool
 
 
 def discard(project: Project, run_id: str, progress: Progress) -> Run:
+    """Give up a run's result. The run that it continued becomes pending again."""
     if project.run_store.find(run_id).state == "running":
         raise Problem(f"run {run_id} is still running", f"`syncmill stop {run_id}` ends it.")
     with holding_run(project, run_id, progress), project.database.transaction():
@@ -33,24 +34,26 @@ def discard(project: Project, run_id: str, progress: Progress) -> Run:
 
 
 def prunable(project: Project, keep: int) -> list[Run]:
-    """Finished runs beyond the `keep` that changed last. One that a pending follow-up carries is not finished."""
+    """List the finished runs beyond the `keep` that changed last, but for those that a pending follow-up carries."""
     finished = project.run_store.finished(skip=keep)
-    carried = (
-        {run_of(name) for run in project.run_store.runs("pending", "running") for name in run.carries}
-        if finished
-        else set()
-    )
+    if not finished:
+        return []
+    open_runs = project.run_store.runs("pending", "running")
+    carried = {run_of(name) for run in open_runs for name in run.carries}
     unneeded = [run for run in finished if run.id not in carried and not _brought_kept_work(project, run)]
     return [run for run in unneeded if not Journal(project.database).has_unfinished(run.id)]
 
 
 def _brought_kept_work(project: Project, run: Run) -> bool:
-    """Then its record is all that says that this work is in the checkout."""
+    """True if it applied the work of a run that is kept. Only its record says that this work is in the checkout."""
+    if run.state != "applied":
+        return False
     carried = (project.run_store.get(run_of(name)) for name in run.carries)
-    return run.state == "applied" and any(each and (each.is_held or each.state == "pending") for each in carried)
+    return any(earlier and (earlier.is_held or earlier.state == "pending") for earlier in carried)
 
 
 def prune(project: Project, store: Store, runs: list[Run]) -> None:
+    """Delete these runs, with their logs and commits. Their agents' records keep them."""
     for run in runs:
         with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
             with project.database.transaction():
@@ -65,6 +68,7 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
 
 
 def reclaim_space(project: Project, store: Store) -> None:
+    """Remove idle workspaces, and the objects that no run needs."""
     Pool(project, store).trim(everywhere=True)
     # A session's own repository borrows the user's history from the store, where no ref leads to it.
     if not project.run_store.has_isolated_session():

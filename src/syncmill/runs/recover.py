@@ -26,7 +26,7 @@ def _record(project: Project, entry: Entry) -> None:
 
 @contextmanager
 def holding_run(project: Project, run_id: str, progress: Progress) -> Iterator[Job]:
-    """For changing a run's state: it cannot be pruned meanwhile, and its notes follow. Take it before the checkout."""
+    """Hold a run while its state changes, and update its notes afterwards. Take it before the checkout."""
     with Jobs(project.database).claim(run_subject(run_id), wait=True) as job:
         yield job
         update_outcomes(project, run_id, progress)
@@ -34,6 +34,7 @@ def holding_run(project: Project, run_id: str, progress: Progress) -> Iterator[J
 
 @contextmanager
 def changing_checkout(project: Project, root: Path, progress: Progress) -> Iterator[Journal]:
+    """Hold a checkout, and give its journal once any interrupted change is settled."""
     journal = Journal(project.database, partial(_record, project))
     with Jobs(project.database).claim(str(root), wait=True):
         for entry in journal.unfinished(root):

@@ -23,6 +23,8 @@ _NAME = "init"
 
 
 class Trial(NamedTuple):
+    """How a gate fared on the checkout."""
+
     works: bool
     """It ran tests, or passed with no report of them."""
     summary: str

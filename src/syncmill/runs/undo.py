@@ -17,7 +17,7 @@ from syncmill.system.text import name_some, path_name
 
 
 def last_applied(project: Project) -> Run:
-    """One whose apply or undo was interrupted comes first."""
+    """Return the run that was applied last, or one whose apply or undo was interrupted."""
     for entry in Journal(project.database).unfinished(project.checkout.root):
         if run := project.run_store.get(entry.subject):
             return run
@@ -32,10 +32,13 @@ def last_applied(project: Project) -> Run:
 
 
 def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = False) -> Applied:
+    """Take a run's apply back: delete its branch, or merge its reverse into the checkout."""
     entries = Journal(project.database).entries(run_id)
     interrupted = Journal(project.database).has_unfinished(run_id)
     # Where it was applied, unless the repository has moved since.
-    root = next((Path(entry.root) for entry in entries[:1] if Path(entry.root).is_dir()), project.checkout.root)
+    root = project.checkout.root
+    if entries and Path(entries[0].root).is_dir():
+        root = Path(entries[0].root)
     with holding_run(project, run_id, progress), changing_checkout(project, root, progress) as journal:
         run = project.run_store.find(run_id)
         if interrupted and run.state != "applied":
@@ -56,4 +59,8 @@ def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = F
                     f"`syncmill undo {run.id} --markers` undoes the rest and marks the conflicts.",
                 )
             journal.carry_out(plan, run.id, "undo")
-    return Applied(project.run_store.find(run.id), [*map(path_name, plan.files)], [*map(path_name, conflicts)])
+    return Applied(
+        project.run_store.find(run.id),
+        files=[path_name(path) for path in plan.files],
+        conflicts=[path_name(path) for path in conflicts],
+    )

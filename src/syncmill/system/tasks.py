@@ -47,7 +47,7 @@ async def in_thread(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 async def together(coroutines: Iterable[Coroutine[Any, Any, Result]]) -> list[Result]:
-    """If one raises, the others are cancelled and awaited before its error rises."""
+    """Run coroutines at once. If one raises, the others are cancelled and awaited before its error rises."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(coroutine) for coroutine in coroutines]
