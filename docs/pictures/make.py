@@ -12,7 +12,7 @@ from pathlib import Path
 from syncmill.demo.sample import TASK
 from syncmill.demo.stage import staged_sample
 from syncmill.state.project import open_project
-from syncmill.system.detach import OWN_COMMAND
+from syncmill.system.itself import OWN_COMMAND
 from syncmill.tui.app import Tui
 from syncmill.tui.pager import Pager
 

@@ -14,7 +14,7 @@ from syncmill.jobs import Jobs
 from syncmill.model import Call, Candidate
 from syncmill.runs.dead_runs import run_subject
 from syncmill.state.project import Project
-from syncmill.system.detach import OWN_COMMAND
+from syncmill.system.itself import OWN_COMMAND
 from syncmill.system.places import state_directory
 from syncmill.system.tmux import Pane, Tmux, session_name
 from syncmill.views.colors import COLORS

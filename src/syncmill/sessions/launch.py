@@ -15,7 +15,7 @@ from syncmill.engine.lineup import default_team, find_agent, not_installed, want
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, process, tmux
-from syncmill.system.detach import OWN_COMMAND
+from syncmill.system.itself import OWN_COMMAND
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly

@@ -1,9 +1,11 @@
-"""Running a syncmill command that needs the terminal itself."""
+"""How syncmill starts itself."""
 
 import subprocess
+import sys
 from collections.abc import Sequence
 
-from syncmill.system.detach import OWN_COMMAND
+OWN_COMMAND = (sys.executable, "-P", "-m", "syncmill")
+"""It needs no `syncmill` on PATH, and takes no module from the directory that it runs in."""
 
 
 def call_in_terminal(arguments: Sequence[str]) -> str | None:
