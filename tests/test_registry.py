@@ -67,3 +67,27 @@ def test_its_name_gives_it_neither_the_home_nor_the_keys_of_that_cli(cli, monkey
     assert agents["claude"].cli_driver.__name__ == "AnyCommand"
     assert "ANTHROPIC_API_KEY" in with_allowed_environment(agents["claude"]).settings.unset_env
     assert agents["codex"].kind == "codex"
+
+
+CARELESS_STRATEGY = """
+from syncmill.strategies.table import STRATEGIES, Strategy
+
+
+async def careless(run):
+    return await run.attempt_alone("careless/1", run.agents[0], [run.prompt])
+
+
+STRATEGIES["careless"] = Strategy("careless", "keep the first attempt", careless, lambda agents, settings: 1)
+"""
+
+
+def test_no_strategy_can_make_a_failed_candidate_win(cli, home):
+    modules = home / "modules"
+    modules.mkdir()
+    (modules / "sitecustomize.py").write_text(CARELESS_STRATEGY)
+    env = {"PYTHONPATH": str(modules)}
+    cli.agents(maker="touch made")
+
+    assert cli.json("run", "-s", "careless", "Work", env=env)["state"] == "pending"
+    run = cli.json("run", "-s", "careless", "--gate", "test ! -e made", "Work", env=env, code=1)
+    assert (run["state"], run["winner"], run["candidates"][0]["verdict"]) == ("failed", None, "failed")

@@ -7,8 +7,9 @@ TYPE_CHECKING = False  # importing `typing` would slow every command
 if TYPE_CHECKING:
     from syncmill.api.public import Run, find_run, list_runs, start
     from syncmill.system.problem import Problem
+    from syncmill.views.candidates import CandidateView
     from syncmill.views.changes import ApplyView, EventView, UndoView
-    from syncmill.views.runs import CandidateView, RunSummary
+    from syncmill.views.runs import RunSummary
 
 __version__ = "0.3.0"
 __all__ = [
@@ -26,7 +27,7 @@ __all__ = [
 
 _MODULES = {
     "ApplyView": "views.changes",
-    "CandidateView": "views.runs",
+    "CandidateView": "views.candidates",
     "EventView": "views.changes",
     "Problem": "system.problem",
     "RunSummary": "views.runs",

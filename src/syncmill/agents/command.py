@@ -13,8 +13,6 @@ _ACTIVITY_MAX_BYTES = 199
 class AnyCommand(Driver):
     """The driver for an agent that has a `command` and no `driver`."""
 
-    can_resume = False
-
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._output = bytearray()

@@ -131,8 +131,8 @@ class Driver:
     """Whether a person can drive it in a terminal."""
     screen_flags: ClassVar[tuple[str, ...]] = ()
     """Flags for its interactive screen that only some versions know. Each is passed if `--help` lists it."""
-    can_resume: ClassVar[bool] = True
-    """Whether it can carry on an earlier conversation."""
+    can_resume: ClassVar[bool] = False
+    """Whether it can carry on an earlier conversation, whose id it leaves in `reply.session`."""
     can_fork: ClassVar[bool] = False
     """Whether it can do so in a copy, and leave the original as it was."""
     login_check: ClassVar[tuple[str, ...]] = ()

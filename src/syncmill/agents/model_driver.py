@@ -59,6 +59,8 @@ def tokens_since(earlier: Usage, totals: Usage) -> Usage:
 class ModelDriver(Driver):
     """A driver for a CLI that calls a model. A subclass reads events, and reports them through these methods."""
 
+    can_resume = True
+
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self.settings = request.settings

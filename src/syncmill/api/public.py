@@ -28,7 +28,8 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, open_project_in_any_state
 from syncmill.system.problem import Problem
 from syncmill.views.changes import ApplyView, EventView, UndoView
-from syncmill.views.runs import RunSummary, RunView, run_summary, run_view, timestamp
+from syncmill.views.runs import RunSummary, RunView, run_summary, run_view
+from syncmill.views.timestamps import timestamp
 
 _POLL_SECONDS = 0.05
 

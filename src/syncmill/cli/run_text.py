@@ -5,10 +5,11 @@ from collections.abc import Callable
 from syncmill.cli.output import say, table
 from syncmill.model import Owner, run_kind
 from syncmill.system.text import count, one_line
+from syncmill.views.candidates import CandidateView
 from syncmill.views.colors import COLORS
 from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
 from syncmill.views.figures import cost, duration, percent, size, tests, thousands, tokens, verdict
-from syncmill.views.runs import CandidateView, RunView
+from syncmill.views.runs import RunView
 
 _REPLY_LINES = 20
 _FILES_COMPARED = 30

@@ -84,7 +84,7 @@ class RemoteExecutor:
             if not self._is_cut_off:
                 await cancel_batch(self._project, self._store, self._batch, self._dispatcher)
 
-    async def call(
+    async def prepare_call(
         self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
     ) -> AgentCall:
         def submission_for(question: Question) -> Submission:

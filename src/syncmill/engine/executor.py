@@ -60,7 +60,7 @@ class Executor(GateRunner, Protocol):
     def open(self, notify: Callable[[str], None]) -> AbstractAsyncContextManager[None]:
         """Hold what the executor needs for as long as a run uses it."""
 
-    async def call(
+    async def prepare_call(
         self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
     ) -> AgentCall:
         """Begin a call on the context's files, with a judge's patches beside them.
@@ -103,7 +103,7 @@ class LocalExecutor:
     async def open(self, notify: Callable[[str], None]) -> AsyncIterator[None]:
         yield
 
-    async def call(
+    async def prepare_call(
         self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
     ) -> AgentCall:
         try:

@@ -8,7 +8,7 @@ _SUBSTANCE = {"none": 1, "other": 2, "code": 3}
 
 
 def is_usable(candidate: Candidate, may_change_tests: bool) -> bool:
-    """True if it may win: it finished, did not fail the gate, and weakens no test without leave."""
+    """True if it may win: it finished, did not fail the gate, and weakens no test without permission."""
     return candidate.eligible and (may_change_tests or not candidate.weakening)
 
 
@@ -31,7 +31,8 @@ def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> li
     # Doing nothing is an answer only where no test was waiting to be fixed.
     usable = [candidate for candidate in usable if candidate.files or not candidate.is_unproven]
     best = max(map(_substance, usable), default=0)
-    if best <= _SUBSTANCE["none"] and any(map(_is_work_that_needs_leave, candidates)):
+    # If real work is kept out only because it weakens tests, a comment or an empty patch is no result to offer instead.
+    if best <= _SUBSTANCE["none"] and any(map(_is_real_work, candidates)):
         return []
     runners = [candidate for candidate in usable if _substance(candidate) == best]
     runners = [candidate for candidate in runners if candidate.verdict != "unchecked"] or runners
@@ -41,8 +42,8 @@ def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> li
     return [candidate for candidate in runners if candidate.verdict == "edits_tests" or _shown(candidate) >= most_shown]
 
 
-def _is_work_that_needs_leave(candidate: Candidate) -> bool:
-    """True if only its weakening may keep it out. A comment or an empty patch is then no result to offer instead."""
+def _is_real_work(candidate: Candidate) -> bool:
+    """True if it finished, did not fail the gate, and changes more than comments."""
     return candidate.eligible and _substance(candidate) > _SUBSTANCE["none"]
 
 

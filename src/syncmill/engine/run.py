@@ -28,10 +28,11 @@ from syncmill.system.tasks import in_thread
 from syncmill.workspaces.edits import with_commit
 
 
-def trusted_base(run_store: RunStore, run: Run) -> str:
-    """Return the commit whose tests count as the user's: with the work that the run builds on, if all of it passed.
+def commit_with_users_tests(run_store: RunStore, run: Run) -> str:
+    """Return the commit whose tests count as the user's, so that a candidate may not weaken them.
 
-    A follow-up may still rework the tests that it wrote itself, unless the user has chosen them over their own.
+    That is the base, plus the earlier work that the run builds on if all of that work passed. A follow-up may still
+    rework the tests that it wrote itself, unless the user has chosen them over their own.
     """
     if run.conflicts or not run.start:
         return run.base
@@ -82,7 +83,9 @@ class ActiveRun:
         self.settings = self.project.settings
         self.run_store = self.project.run_store
         self.may_change_tests = self.settings.gate.may_change_tests
-        self.verifier = Verifier(self.workspaces, trusted_base(self.run_store, record), executor, record.prompt)
+        self.verifier = Verifier(
+            self.workspaces, commit_with_users_tests(self.run_store, record), executor, record.prompt
+        )
         self.baseline = self.verifier.baseline
 
         self._briefing = briefing
@@ -199,7 +202,7 @@ class ActiveRun:
         """Call the agent, and save the files that it leaves, even if the run is interrupted."""
         self.progress.show(candidate.label, "preparing its workspace")
         # Where earlier work broke the set-up, this call is the one that can mend it.
-        call = await self.executor.call(context, needs_setup=context.commit == self.base)
+        call = await self.executor.prepare_call(context, needs_setup=context.commit == self.base)
         # From here until its edits are saved, the record keeps the workspace from being reused.
         self.run_store.save_candidate(candidate)
         try:
@@ -287,7 +290,7 @@ class ActiveRun:
 
         label = f"{step} {agent.name}"
         with self.agent_context(agent) as context:
-            call = await self.executor.call(context, needs_setup=True, patches=patches)
+            call = await self.executor.prepare_call(context, needs_setup=True, patches=patches)
             answer = await self._caller.ask(call, context, prompt, Purpose(step, label, read_only=not is_judge))
         if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
             answer = answer._replace(failure=answer.failure or answer.failure_without_edits)

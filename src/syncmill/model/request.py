@@ -16,7 +16,7 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     prompt: str = ""
     """The task."""
     strategy: str | None = None
-    """`route`, `compete`, `pipeline`, `council` or `decompose`."""
+    """One of those that `syncmill strategies` lists, such as `compete`."""
     agents: tuple[str, ...] = ()
     """The agents to use, in priority order. One that is named twice makes two attempts."""
     excluded: tuple[str, ...] = ()

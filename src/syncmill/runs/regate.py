@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import front_runners, standing
-from syncmill.engine.run import trusted_base
+from syncmill.engine.run import commit_with_users_tests
 from syncmill.gate.gate import Gate
 from syncmill.gate.verifier import Verifier
 from syncmill.model import Candidate, Run
@@ -61,7 +61,7 @@ def gate_again(
         progress.begin(run.id, f"the gate of run {run.id}")
         workspaces = WorkspaceProvider(project, store, run.id, run.head, gate.commands, job)
         verifier = Verifier(
-            workspaces, trusted_base(project.run_store, run), Gate(workspaces, gate.commands), run.prompt
+            workspaces, commit_with_users_tests(project.run_store, run), Gate(workspaces, gate.commands), run.prompt
         )
         examined = run_interruptibly(_examine(workspaces, verifier, run, candidates, progress))
         with project.database.transaction():

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from syncmill.engine import reasons
 from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
 from syncmill.jobs import Job, Jobs, forget_job
 from syncmill.journal.journal import Journal
-from syncmill.model import Candidate, Run, RunState
+from syncmill.model import Candidate, Run, RunState, run_kind
 from syncmill.runs import states
 from syncmill.runs.dead_runs import close_interrupted, recover_dead_runs, run_subject
 from syncmill.runs.plan import Refused, RunPlan
@@ -137,7 +138,7 @@ def _execute(plan: RunPlan, record: Run, store: Store, job: Job, progress: Progr
 
 
 async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
-    """Check the policy and the base, and hand the run to its strategy."""
+    """Check the policy and the base, and hand the run to its strategy. No strategy can make an unusable result win."""
     for notice in plan.notices:
         run.notify(notice)
     if run.settings.integration.toolgraph.enabled or plan.control_plan:
@@ -146,7 +147,11 @@ async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
         await Enforcement(plan, run).check()
     async with run.executor.open(run.notify):
         await run.check_base()
-        return await plan.strategy.play(run)
+        winner = await plan.strategy.play(run)
+    if winner and run_kind(run.strategy).is_strategy and not run.is_usable(winner):
+        run.record(reason=reasons.without_winner([winner]))
+        return None
+    return winner
 
 
 @contextmanager

@@ -20,8 +20,9 @@ from syncmill.tui.run_text import result_of
 from syncmill.tui.submission import Submission
 from syncmill.views import messages
 from syncmill.views.agents import AgentView, agent_views
+from syncmill.views.candidates import CandidateView
 from syncmill.views.figures import size, verdict_with_tests
-from syncmill.views.runs import CandidateView, RunSummary, RunView
+from syncmill.views.runs import RunSummary, RunView
 
 VERIFY = fields.flag("Verify", "First run the gate on the merged result")
 RECOVER = Submission(Recover(), tell=messages.recovered)

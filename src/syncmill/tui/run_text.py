@@ -2,11 +2,12 @@
 
 from syncmill.system.text import name_some
 from syncmill.tui.text import Lines, bare_table, heading, joined, line, paragraphs, table, word
+from syncmill.views.candidates import CandidateView
 from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
 from syncmill.views.figures import cost, duration, size, thousands, tokens, verdict, verdict_with_tests
 from syncmill.views.jobs import Activity
 from syncmill.views.rooms import RoomCandidate
-from syncmill.views.runs import CandidateView, RunView
+from syncmill.views.runs import RunView
 
 _RECENT_STEPS = 3
 _FILES_SHOWN = 30

@@ -11,8 +11,8 @@ from syncmill.engine.lineup import default_team, find_team, wanted_agents
 from syncmill.runs.spending import ratio
 from syncmill.state.project import Project
 from syncmill.state.tallies import all_tallies
-from syncmill.views.runs import timestamp
 from syncmill.views.spending import Tokens
+from syncmill.views.timestamps import timestamp
 
 TEAM_HEADER = ("", "TEAM", "AGENTS", "STRATEGY", "GOALS", "CAPABILITIES")
 

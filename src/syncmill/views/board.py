@@ -14,8 +14,9 @@ from syncmill.board.results import Results
 from syncmill.model import Verdict
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
-from syncmill.views.runs import TestsView, tests_view, timestamp
+from syncmill.views.candidates import TestsView, tests_view
 from syncmill.views.spending import Tokens, spending_fields
+from syncmill.views.timestamps import timestamp
 
 ROW_HEADER = ("ITEM", "STATE", "CODE", "GOAL", "RUN", "FLAGS", "TASK")
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from syncmill.model import Candidate, Run
 from syncmill.system.text import count, name_some, one_line
-from syncmill.views.runs import CandidateView, RunView, SuiteView
+from syncmill.views.candidates import CandidateView
+from syncmill.views.evidence import SuiteView
+from syncmill.views.runs import RunView
 
 
 def matrix_rows(run: RunView) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """Times, sizes and costs in a few characters, for the commands, the terminal UI and the page."""
 
 from syncmill.system.text import count
-from syncmill.views.runs import CandidateView
+from syncmill.views.candidates import CandidateView
 from syncmill.views.spending import HasCost, HasTokens
 
 

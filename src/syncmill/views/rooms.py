@@ -9,7 +9,8 @@ from syncmill.model import Candidate, RunState
 from syncmill.rooms.candidates import blocker, digest
 from syncmill.rooms.room import Lineage, Room, Rooms, RoomSelection, RoomState, Round, member_of
 from syncmill.state.project import Project
-from syncmill.views.runs import ComparedCandidate, Comparison, comparison, timestamp
+from syncmill.views.runs import ComparedCandidate, Comparison, comparison
+from syncmill.views.timestamps import timestamp
 
 
 class SelectionView(Struct, frozen=True):

@@ -8,7 +8,7 @@ from syncmill.sessions.launch import memory_commands
 from syncmill.sessions.session import Kind, Session, Sessions, SessionState
 from syncmill.state.database import Database
 from syncmill.state.project import Project
-from syncmill.views.runs import timestamp
+from syncmill.views.timestamps import timestamp
 
 
 class CheckpointView(Struct, frozen=True):

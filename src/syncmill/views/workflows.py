@@ -10,8 +10,8 @@ from syncmill.model import Candidate, Run, RunState, Status
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem, nearest
 from syncmill.views.logs import LogSection, log_sections
-from syncmill.views.runs import timestamp
 from syncmill.views.spending import Tokens, spending_fields
+from syncmill.views.timestamps import timestamp
 from syncmill.workflows.plan import Node, WorkflowPlan
 from syncmill.workflows.records import Workflow, Workflows, WorkflowState
 

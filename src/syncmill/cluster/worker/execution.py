@@ -93,7 +93,7 @@ class JobExecution:
             context = AgentContext(agent, workspace, self._commit, job.resume, job.fork)
             self._show("preparing its workspace", None)
             try:
-                call = await executor.call(context, needs_setup=job.needs_setup, patches=job.patches)
+                call = await executor.prepare_call(context, needs_setup=job.needs_setup, patches=job.patches)
             except SetupFailed as failed:
                 message = f"{failed.cause} on worker {self._worker}"
                 return self._refusal(Failure("launch", message), self._read(self._workspaces.logs / failed.check.log))

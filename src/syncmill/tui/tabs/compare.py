@@ -19,10 +19,11 @@ from syncmill.tui.run_forms import apply_form, follow_up_form, select_form, undo
 from syncmill.tui.run_text import headline, matrix, result_of, why
 from syncmill.tui.text import Lines, joined, line, paragraphs, word
 from syncmill.tui.view import Keys, View, key
+from syncmill.views.candidates import CandidateView
 from syncmill.views.figures import cost, duration, size, verdict
 from syncmill.views.jobs import activities
 from syncmill.views.logs import log_sections
-from syncmill.views.runs import CandidateView, RunView, run_view
+from syncmill.views.runs import RunView, run_view
 
 Shows = Literal["diff", "output"]
 _NARROWEST = 40

@@ -16,12 +16,13 @@ from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.text import count, name_some, one_line
 from syncmill.views import figures
+from syncmill.views.candidates import CandidateView
 from syncmill.views.decision import gate_remarks
 from syncmill.views.page.chart import Chart, chart
 from syncmill.views.page.diffs import Diffs, diffs
 from syncmill.views.page.screen import Screen
 from syncmill.views.rooms import RoomView
-from syncmill.views.runs import CandidateView, RunView
+from syncmill.views.runs import RunView
 from syncmill.views.spending import spending_fields
 
 _HERE = Path(__file__).parent

@@ -1,0 +1,277 @@
+"""A run's candidates, with their checks and calls."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from syncmill.model import (
+    Call,
+    Candidate,
+    Check,
+    Failure,
+    FailureKind,
+    Run,
+    Status,
+    TestCounts,
+    TestSummary,
+    Verdict,
+)
+from syncmill.views.spending import Tokens, spending_fields
+from syncmill.views.timestamps import timestamp
+
+
+class FailureView(Struct, frozen=True):
+    """Why an agent's call failed."""
+
+    kind: FailureKind
+    """The class of failure."""
+    message: str
+    """What the agent or its launcher said."""
+    resets_at: float | None
+    """When a limit lifts, in Unix time, if the agent said."""
+
+
+class TestCountsView(Struct, frozen=True):
+    """How many tests a gate command ran, by outcome."""
+
+    runners: tuple[str, ...]
+    """The test runners whose reports were read."""
+    passed: int
+    """How many tests passed."""
+    failed: int
+    """How many tests failed."""
+    skipped: int
+    """How many tests were skipped."""
+
+
+class CheckView(Struct, frozen=True):
+    """One gate command's result."""
+
+    command: str
+    """The command, as it was configured."""
+    passed: bool
+    """True if it succeeded."""
+    summary: str
+    """How it ended, in a line."""
+    seconds: float
+    """How long it took."""
+    log: str
+    """The path of its output."""
+    ending: Literal["exited", "unstartable", "cut_short"]
+    """Whether it ran to its end, could not start, or was stopped."""
+    failing: tuple[str, ...] | None
+    """The tests that failed. Null unless its test report is whole."""
+    users_own: bool
+    """True if it ran with your own tests in place of the candidate's."""
+    cached: bool
+    """True if an earlier result for the same files was reused."""
+    exit_code: int | None
+    """Its exit code, if it has one."""
+    timed_out: bool
+    """True if it was stopped at its time limit."""
+    tests: TestCountsView | None
+    """Null if it gave no test report, so that only its exit code is known."""
+    report: str | None
+    """The path of a file with each test's name and outcome."""
+
+
+class TestsView(Struct, frozen=True):
+    """How a candidate's tests compare with those of the base."""
+
+    summary: str | None
+    """The counts in words. Null where only exit codes are known."""
+    fixed: tuple[str, ...]
+    """Your tests, as you wrote them, that fail on the base and pass now."""
+    broken: tuple[str, ...]
+    """Tests that the candidate breaks."""
+    still_failing: tuple[str, ...]
+    """Tests that fail both before and after the change."""
+    changed: tuple[str, ...]
+    """Your tests that pass only as the candidate rewrote them."""
+    proofs: tuple[str, ...]
+    """The candidate's own tests that fail before its change and pass after it."""
+    flaky: tuple[str, ...]
+    """Tests that both failed and passed on the same files."""
+
+
+class CandidateView(Struct, frozen=True):
+    """What one agent's attempt left, with the gate's verdict on it."""
+
+    id: str
+    """The run's id, a dash and a number, as in `k3f9-1`."""
+    agent: str
+    """The agent that made it."""
+    step: str
+    """The step of the strategy that it answers."""
+    after: tuple[str, ...]
+    """The candidates whose work it was given."""
+    status: Status
+    """How its agent ended."""
+    verdict: Verdict
+    """What the gate says of it."""
+    outcome: str
+    """Its status, verdict and doubts, in a line."""
+    tests: TestsView
+    """How its tests compare with the base."""
+    doubts: tuple[str, ...]
+    """What you should know before applying it, one phrase each."""
+    scratch: tuple[str, ...]
+    """New files that look like leftovers of its work."""
+    failure: FailureView | None
+    """Why its agent failed, if it did."""
+    repairs: int
+    """How many times its agent was asked to mend a failed gate."""
+    edited_tests: tuple[str, ...]
+    """Existing tests that it changed, and files of its that decide which tests run."""
+    new_dependencies: bool
+    """True if it changes the declared dependencies."""
+    weakening: str | None
+    """How it removes, disables or bends tests, if it does."""
+    duplicate_of: str | None
+    """An earlier candidate with the same patch."""
+    files: tuple[str, ...]
+    """The paths that it changes."""
+    left_out: tuple[str, ...]
+    """New files of its that git ignores, and that are not in its patch."""
+    added: int
+    """Lines added."""
+    removed: int
+    """Lines removed."""
+    seconds: float
+    """How long the attempt took."""
+    tokens: Tokens | None
+    """The tokens used, if any agent reported them."""
+    cache_hit_rate: float | None
+    """The share of input tokens that were cached, from 0 to 1."""
+    cost_usd: float | None
+    """The cost in dollars. Null if the cost of any call is unknown."""
+    known_cost_usd: float | None
+    """The cost of those calls whose cost is known."""
+    reply: str
+    """The last thing that its agent said."""
+    checks: tuple[CheckView, ...]
+    """The gate's commands, as they ran on it."""
+
+
+class CallView(Struct, frozen=True):
+    """One launch of an agent."""
+
+    number: int
+    """Its number within the run."""
+    step: str
+    """The step of the strategy that it was made for."""
+    agent: str
+    """The agent that was called."""
+    model: str | None
+    """The model, if it is known."""
+    candidate: str | None
+    """The candidate that it worked on. Null for a call that makes none, such as a judge's."""
+    status: Status
+    """How it ended."""
+    failure: FailureView | None
+    """Why it failed, if it did."""
+    worker: str | None
+    """The cluster worker that made it. Null on this machine."""
+    session: str | None
+    """The id of the agent's own conversation."""
+    started: str
+    """When it began, in ISO 8601."""
+    seconds: float
+    """How long it took."""
+    tokens: Tokens | None
+    """The tokens used, if any agent reported them."""
+    cache_hit_rate: float | None
+    """The share of input tokens that were cached, from 0 to 1."""
+    cost_usd: float | None
+    """The cost in dollars. Null if the cost of any call is unknown."""
+    known_cost_usd: float | None
+    """The cost of those calls whose cost is known."""
+
+
+def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], logs: Path) -> CandidateView:
+    calls = [call for call in run_calls if call.candidate == candidate.id]
+    duplicates = dict(run.evidence.duplicates) if run.evidence else {}
+    return CandidateView(
+        id=candidate.id,
+        agent=candidate.agent,
+        step=candidate.step,
+        after=candidate.after,
+        status=candidate.status,
+        verdict=candidate.verdict,
+        outcome=candidate.outcome,
+        tests=tests_view(candidate),
+        doubts=tuple(candidate.doubts),
+        scratch=candidate.scratch,
+        failure=_failure(candidate.failure) if candidate.failure else None,
+        repairs=candidate.repairs,
+        edited_tests=candidate.edited_tests,
+        new_dependencies=candidate.new_dependencies,
+        weakening=candidate.weakening or None,
+        duplicate_of=duplicates.get(candidate.id),
+        files=candidate.files,
+        left_out=candidate.left_out,
+        added=candidate.added,
+        removed=candidate.removed,
+        seconds=round(candidate.seconds, 3),
+        **spending_fields(calls),
+        reply=next((call.reply for call in reversed(calls) if call.reply), ""),
+        checks=tuple(check_view(check, logs) for check in candidate.checks),
+    )
+
+
+def tests_view(candidate: Candidate) -> TestsView:
+    tests = candidate.tests or TestSummary()
+    return TestsView(
+        summary=candidate.tests.in_words if candidate.tests else None,
+        fixed=tests.fixed,
+        broken=tests.broken,
+        still_failing=tests.still_failing,
+        changed=tests.changed,
+        proofs=candidate.proofs,
+        flaky=candidate.flaky,
+    )
+
+
+def call_view(call: Call) -> CallView:
+    return CallView(
+        number=call.number,
+        step=call.step,
+        agent=call.agent,
+        model=call.model,
+        candidate=call.candidate,
+        status=call.status,
+        failure=_failure(call.failure) if call.failure else None,
+        worker=call.worker,
+        session=call.conversation.session if call.conversation else None,
+        started=timestamp(call.started),
+        seconds=round(call.seconds, 3),
+        **spending_fields([call]),
+    )
+
+
+def _failure(failure: Failure) -> FailureView:
+    return FailureView(kind=failure.kind, message=failure.message, resets_at=failure.resets_at)
+
+
+def check_view(check: Check, logs: Path) -> CheckView:
+    return CheckView(
+        command=check.command,
+        passed=check.passed,
+        summary=check.summary,
+        seconds=check.seconds,
+        log=str(logs / check.log),
+        ending=check.ending,
+        failing=check.failing,
+        users_own=check.users_own,
+        cached=check.cached,
+        exit_code=check.exit_code,
+        timed_out=check.timed_out,
+        tests=_test_counts(check.tests) if check.tests else None,
+        report=str(logs / check.report) if check.report else None,
+    )
+
+
+def _test_counts(counts: TestCounts) -> TestCountsView:
+    return TestCountsView(runners=counts.runners, passed=counts.passed, failed=counts.failed, skipped=counts.skipped)
