@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness import Cli
-from syncmill.system.guard import below
+from syncmill.system import guard
 
 _DISK_BYTES = 24 << 20
 _PATIENCE_SECONDS = 120
@@ -30,7 +30,7 @@ def living_parents():
 
 def descendants():
     """This process adopts orphans, so these are all that the commands it started have left."""
-    return below({os.getpid()}, living_parents()) - {Cli.warm_start and Cli.warm_start.pid}
+    return guard.descendants({os.getpid()}, living_parents()) - {Cli.warm_start and Cli.warm_start.pid}
 
 
 def kill_all(pids):
