@@ -124,6 +124,7 @@ def test_code_that_stops_the_tests_from_running_is_no_pass(cli, repo, gate):
     )
     assert set(verdicts(run).values()) == {"failed"}
     assert "1 test of yours no longer ran" in by_agent(run)["skips_one"]["outcome"]
+    assert "exit 0, but its test report is not whole" in cli("logs", "--candidate", "dies_midway").stdout
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def conclude(project: Project, item: Item, run: Run) -> Item:
     if result.candidate is None:
         candidates = project.run_store.candidates(run.id)
         last_outcome = f"{candidates[-1].label} {candidates[-1].outcome}" if candidates else None
-        causes = filter(None, [run.reason, last_outcome, closing.blocked_reason])
+        causes = [cause.rstrip(".") for cause in (run.reason, last_outcome, closing.blocked_reason) if cause]
         item = replace(item, state="blocked", reason="; ".join(causes) or "its run failed")
     elif closing.state == "blocked":
         item = replace(item, state="blocked", reason=closing.blocked_reason or "its agent says so")

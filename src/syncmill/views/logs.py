@@ -85,10 +85,20 @@ def _gate_sections(
     candidate_id: str | None, label: str, checks: Sequence[Check], logs: Path, raw: bool
 ) -> Iterator[LogSection]:
     for check in checks:
-        verdict = "passed" if check.passed else f"failed, {check.summary}"
+        verdict = _how_it_ended(check)
         way = " with your own tests" if check.users_own else ""
         path = logs / check.log
         yield LogSection(candidate_id, f"{label}, gate `{check.command}`{way}: {verdict}", str(path), _read(path, raw))
+
+
+def _how_it_ended(check: Check) -> str:
+    if not check.passed:
+        return f"failed, {check.summary}"
+    if check.tests and check.tests.failed:
+        return "exit 0, but tests failed"
+    if check.tests and check.failing is None:
+        return "exit 0, but its test report is not whole"
+    return "passed"
 
 
 def _evidence_sections(run: Run, logs: Path, raw: bool) -> Iterator[LogSection]:
