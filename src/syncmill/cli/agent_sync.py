@@ -3,8 +3,8 @@
 import click
 
 from syncmill import __version__
+from syncmill.cli.completion import completion_command
 from syncmill.cli.output import color_option, say
-from syncmill.cli.setup import completion_command
 from syncmill.cli.sync.command import sync_command
 
 

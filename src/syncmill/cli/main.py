@@ -26,9 +26,9 @@ _SECTIONS = {
     },
     "Getting started": {
         "demo": "demo",
-        "init": "setup",
-        "doctor": "setup",
-        "completion": "setup",
+        "init": "init",
+        "doctor": "doctor",
+        "completion": "completion",
     },
     "Reviewing runs": {
         "runs": "runs",

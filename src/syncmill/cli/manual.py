@@ -9,8 +9,8 @@ import click
 
 from syncmill import __version__
 from syncmill.cli.agent_sync import agent_sync_command
+from syncmill.cli.completion import completion_script
 from syncmill.cli.main import root
-from syncmill.cli.setup import completion_script
 
 _COMPLETIONS = {
     "bash": "bash-completion/completions/{}",

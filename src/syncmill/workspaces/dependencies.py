@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +11,13 @@ import msgspec
 
 from syncmill.state.project import Project
 from syncmill.system import debug, files
-from syncmill.system.secrets import dotenv_values, settings_values
 from syncmill.workspaces.environment import workspace_environment
+from syncmill.workspaces.included import Included
 from syncmill.workspaces.inventory import LOCK_FILES, is_virtual_environment, take_inventory
 from syncmill.workspaces.relocate import Moves, copy_relocated, signature
 from syncmill.workspaces.workspace import Workspace
 
 _LOCK_FILES = [f":(glob)**/{name}" for name in LOCK_FILES]
-_SETTINGS_MAX_BYTES = 64 << 10
-_DOTENV_NAME = re.compile(r"(^|[/.])env(rc)?($|\.)")
 _STAMP_FILE = "furnished"
 # Variables that differ from one terminal to the next, and change no verdict.
 _VOLATILE = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*")
@@ -48,6 +45,7 @@ class Dependencies:
         self.setup = project.settings.workspace.setup
         self._root = project.checkout.root
         self._inventory = take_inventory(project, gate)
+        self.included = Included(project, self._inventory.dependencies)
         self._copied = [] if self.setup else self._inventory.dependencies
         sources = [(self._root / name).resolve() for name in self._copied]
         sources += self._inventory.outside
@@ -60,23 +58,13 @@ class Dependencies:
         """A digest of everything but the files that can change a gate's verdict, as far as that can be known."""
         environment = debug.without_variable(os.environ)
         variables = sorted((name, value) for name, value in environment.items() if not _VOLATILE.fullmatch(name))
-        included = [(name, signature((self._root / name).resolve())) for name in self._inventory.included]
         installed = [(path, path.stat().st_mtime_ns) for path in self._inventory.packages]
-        return _digest(self._sources, variables, included, installed)
+        return _digest(self._sources, variables, self.included.signatures(), installed)
 
-    @cached_property
+    @property
     def secrets(self) -> set[str]:
-        """The values in the included .env files, and those that look secret in the other included files."""
-        found = set()
-        for name in self._inventory.included:
-            path = self._root / name
-            if not path.is_file():
-                continue
-            if _DOTENV_NAME.search(name):
-                found |= dotenv_values(path.read_text("utf-8-sig", errors="replace"))
-            elif path.stat().st_size <= _SETTINGS_MAX_BYTES:
-                found |= settings_values(path.name, path.read_text("utf-8-sig", errors="replace"))
-        return found
+        """The secret values in the included files."""
+        return self.included.secrets
 
     def _copies(self, workspace: Workspace) -> dict[Path, Path]:
         """Map each of the user's dependency directories to where a workspace has its copy."""
@@ -89,7 +77,7 @@ class Dependencies:
         """Return what rewrites a path in the checkout, or in a copied environment, to its place in a workspace."""
         checkouts = dict.fromkeys(self._inventory.checkouts, workspace.directory)
         # The state home may lie inside the checkout.
-        return Moves(checkouts | self._copies(workspace) | {workspace.state.parent: workspace.state.parent})
+        return Moves(checkouts | self._copies(workspace) | {folder: folder for folder in workspace.folders})
 
     def _stamp(self, workspace: Workspace) -> DependencyStamp:
         path = workspace.state / _STAMP_FILE
@@ -125,7 +113,7 @@ class Dependencies:
         """Copy the user's dependency directories for a workspace, in place of any that it has."""
         moves = self.moves(workspace)
         for source, destination in self._copies(workspace).items():
-            if destination.parent == workspace.state or _stays_inside(destination, workspace.directory):
+            if destination.parent == workspace.state or workspace.holds(destination):
                 copy_relocated(source.resolve(), destination, moves)
 
     def record(self, workspace: Workspace) -> None:
@@ -149,37 +137,22 @@ class Dependencies:
         A directory that holds an included file is not one of them, though other things in it may be.
         """
         for name in untracked:
-            if any(included.startswith(f"{name}/") for included in self._inventory.included):
+            if any(included.startswith(f"{name}/") for included in self.included.names):
                 inside = (f"{name}/{child}" for child in os.listdir(workspace.directory / name))
                 yield from self._made(workspace, inside)
-            elif name not in self._inventory.included:
+            elif name not in self.included.names:
                 yield name
 
     def copy_included(self, workspace: Workspace) -> None:
-        """Copy in the ignored files that the user includes, which each reset removes.
-
-        A link is copied as its content, so that nothing writes through it.
-        """
-        workspace.mark("included", self._inventory.included)
-        for name in self._inventory.included:
-            destination = workspace.directory / name
-            if _stays_inside(destination, workspace.directory) and not os.path.lexists(destination):
-                destination.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(self._root / name, destination)
+        """Copy in the ignored files that the user includes, which each reset removes."""
+        self.included.copy(workspace, self.moves(workspace))
 
     def environment(self, workspace: Workspace, variables: dict[str, str]) -> dict[str, str]:
         """Return the user's variables and a command's own, with the workspace in place of the checkout."""
         installed_into = list(self._copies(workspace).values()) if self.setup else None
-        return workspace_environment(
-            workspace.directory, variables, self._inventory, self.moves(workspace), installed_into
-        )
+        return workspace_environment(workspace, variables, self._inventory, self.moves(workspace), installed_into)
 
 
 def _is_build_directory(path: Path) -> bool:
     """True for a directory that holds no installed packages, and so is meant to change."""
     return path.is_dir() and path.name != "node_modules" and not is_virtual_environment(path)
-
-
-def _stays_inside(path: Path, directory: Path) -> bool:
-    """True if a path really is in the directory: a candidate may have made a link of one of its parents."""
-    return path.parent.resolve().is_relative_to(directory)

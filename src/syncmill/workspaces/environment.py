@@ -7,6 +7,7 @@ from pathlib import Path
 from syncmill.system.git import unrouted_environment
 from syncmill.workspaces.inventory import SITE_PACKAGES, Inventory, frozen_sources, is_virtual_environment
 from syncmill.workspaces.relocate import Moves
+from syncmill.workspaces.workspace import Workspace
 
 _PYTHONPATH = str(Path(__file__).with_name("pythonpath"))
 _DROPPED = ("OLDPWD", "SYNCMILL_REPO_ROOT", "CARGO_TARGET_DIR")
@@ -14,7 +15,7 @@ _HOLD_PATHS = ("PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT
 
 
 def workspace_environment(
-    directory: Path,
+    workspace: Workspace,
     variables: dict[str, str],
     inventory: Inventory,
     moves: Moves,
@@ -25,12 +26,15 @@ def workspace_environment(
     `installed_into` is None if the project has no set-up commands. Otherwise it lists the environments that those
     may have installed into, besides the workspace's own.
     """
+    directory = workspace.directory
     environment = unrouted_environment() | variables
     for name in _DROPPED:
         environment.pop(name, None)
     for name in (*_HOLD_PATHS, *variables):
         if name in environment:
             environment[name] = moves(environment[name])
+
+    environment = inventory.with_toolchain_variables(environment, directory, moves)
 
     own = _own_virtual_environment(directory)
     if own:

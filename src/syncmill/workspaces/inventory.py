@@ -1,4 +1,4 @@
-"""What the user's checkout has that git does not hold: dependencies, and the ignored files to include."""
+"""What the user's checkout has that git does not hold: its installed dependencies."""
 
 import json
 import os
@@ -11,8 +11,9 @@ from urllib.parse import unquote
 
 from syncmill.state.project import Project
 from syncmill.system import commandline
-from syncmill.system.git import Git, joined
+from syncmill.system.git import Git
 from syncmill.system.process import find_program
+from syncmill.workspaces.relocate import Moves
 
 LOCK_FILES = """*.lock *.lockb *-lock.json *-lock.yaml pylock*.toml npm-shrinkwrap.json go.sum go.mod package.json
     requirements*.txt requirements/*.txt pyproject.toml setup.py setup.cfg Cargo.toml Gemfile""".split()
@@ -34,7 +35,10 @@ class Inventory(NamedTuple):
     """The site-packages directories of every Python that the gate may use."""
     frozen: list[Path]
     """Source directories that are installed as a copy, which would hide a candidate's changes."""
-    included: list[str]
+
+    def with_toolchain_variables(self, environment: dict[str, str], directory: Path, moves: Moves) -> dict[str, str]:
+        """Return an environment in which the package managers use what the workspace at `directory` has."""
+        return environment
 
 
 def is_virtual_environment(path: Path) -> bool:
@@ -63,7 +67,7 @@ def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
     for directory in packages:
         for checkout in project.checkouts:
             frozen += frozen_sources(directory, checkout)
-    return Inventory(project.checkouts, dependencies, outside, packages, frozen, _included(project, dependencies))
+    return Inventory(project.checkouts, dependencies, outside, packages, frozen)
 
 
 def _needs_a_copy(prefix: Path, project: Project) -> bool:
@@ -161,38 +165,3 @@ def _same_package(manifest: Path, other: str) -> bool:
     ours = _PACKAGE_NAME.search(manifest.read_text("utf-8", "replace"))
     theirs = _PACKAGE_NAME.search(other)
     return bool(ours and theirs and ours[1] == theirs[1])
-
-
-def _inclusion_patterns(project: Project) -> list[str]:
-    """Return the patterns of `workspace.include` and of the file `.worktreeinclude`."""
-    lines = list(project.settings.workspace.include)
-    listing = project.checkout.root / ".worktreeinclude"
-    if listing.is_file():
-        lines += listing.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
-    return [line.rstrip().removeprefix("./") for line in lines if line.strip() and not line.startswith("#")]
-
-
-def _named_for_inclusion(project: Project) -> tuple[list[str], set[str]]:
-    """Return the untracked files that a pattern matches, and those of them that git ignores."""
-    patterns = _inclusion_patterns(project)
-    if not patterns:
-        return [], set()
-    git = Git(project.checkout.root)
-    named = git.records("ls-files", "-z", "-o", "-i", *(f"--exclude={pattern}" for pattern in patterns))
-    listed = git.attempt("check-ignore", "-z", "--stdin", stdin=joined(b"./" + path for path in named)).stdout
-    ignored = {os.fsdecode(path).removeprefix("./") for path in listed.split(b"\0")}
-    return [os.fsdecode(path) for path in named], ignored
-
-
-def _included(project: Project, dependencies: Sequence[str]) -> list[str]:
-    """List the ignored files to copy into a workspace. One that git does not ignore is in the snapshot already."""
-    named, ignored = _named_for_inclusion(project)
-    copied = tuple(f"{name}/" for name in dependencies)
-    paths = [path for path in named if path in ignored and not path.startswith(copied)]
-    return [path for path in paths if (project.checkout.root / path).is_file()]
-
-
-def included_but_not_ignored(project: Project) -> list[str]:
-    """List the files that the user includes and git does not ignore, so that every snapshot holds them."""
-    named, ignored = _named_for_inclusion(project)
-    return [path for path in named if path not in ignored]

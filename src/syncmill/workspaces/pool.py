@@ -32,7 +32,7 @@ class Pool:
     def _workspace(self, number: int, lock: Lock) -> Workspace:
         return Workspace(self._store, number, self._directory / str(number), self._project.name, lock)
 
-    def lease(self, preferred: int | None = None) -> Workspace:
+    def lease(self, preferred: int | None = None, directory: Path | None = None) -> Workspace:
         """Take the preferred workspace if it is free, or else the first that is. Release its lock when done."""
         first = [preferred] if preferred else []
         for number in itertools.chain(first, itertools.count(1)):

@@ -63,7 +63,7 @@ class WorkspaceProvider:
         self.logs = files.private_directory(project.logs(run_id))
         self.dependencies = Dependencies(project, gate)
         self._pool = Pool(project, store)
-        self._template = Template(store, head)
+        self.template = Template(store, head)
         self._job = job
         self._setups = 0
 
@@ -77,15 +77,23 @@ class WorkspaceProvider:
         return workspace_policy(self.sandbox, self.project.settings.sandbox, workspace, agent)
 
     @contextmanager
-    def lease(self, preferred: int | None = None) -> Iterator[Workspace]:
-        """Hold a workspace of the pool while the context lasts: the preferred one, if it is free."""
-        workspace = self._pool.lease(preferred)
+    def lease(self, preferred: int | None = None, directory: Path | None = None) -> Iterator[Workspace]:
+        """Hold a workspace of the pool while the context lasts: the preferred one, if it is free.
+
+        That one lies at `directory`, if a conversation that began there is to go on.
+        """
+        workspace = self._pool.lease(preferred, directory)
         with workspace.lock:
             yield workspace
 
-    async def prepare(self, workspace: Workspace, commit: str, *, own_installs: bool = False) -> None:
-        """Reset a workspace to a commit, and bring its dependencies up to date."""
-        if await in_thread(self._reset, workspace, commit, own_installs):
+    async def prepare(
+        self, workspace: Workspace, commit: str, *, own_installs: bool = False, committed: str | None = None
+    ) -> None:
+        """Reset a workspace to a commit, and bring its dependencies up to date.
+
+        Git there shows the files as uncommitted work on the user's branch, or else on top of those of `committed`.
+        """
+        if await in_thread(self._reset, workspace, commit, own_installs, committed):
             return
         for command in self.dependencies.setup:
             self._setups += 1
@@ -95,19 +103,19 @@ class WorkspaceProvider:
                 raise SetupFailed(check, self.logs)
         await in_thread(self.dependencies.record, workspace)
         if self.dependencies.setup:  # it may have rewritten a tracked file, which is no part of anyone's work
-            await in_thread(workspace.reset, commit, self._template)
+            await in_thread(workspace.reset, commit, self.template, committed)
             await in_thread(self.dependencies.copy_included, workspace)
 
-    def _reset(self, workspace: Workspace, commit: str, own_installs: bool) -> bool:
+    def _reset(self, workspace: Workspace, commit: str, own_installs: bool, committed: str | None) -> bool:
         """Reset a workspace, and say whether its dependencies are current.
 
         If they are not, they are left to be set up and recorded.
         """
-        workspace.reset(commit, self._template)
+        workspace.reset(commit, self.template, committed)
         current = self.dependencies.is_current(workspace, own_installs=own_installs)
         if not current:
             if self.dependencies.strip(workspace):
-                workspace.reset(commit, self._template)
+                workspace.reset(commit, self.template, committed)
             self.dependencies.copy_dependencies(workspace)
         self.dependencies.copy_included(workspace)
         return current

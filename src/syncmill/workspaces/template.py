@@ -68,6 +68,8 @@ class Template:
         attributes = self._files.get("info/attributes")
         self.conversions = hashlib.sha256(repr((conversions, attributes)).encode()).hexdigest()
         """Changes when files that are already checked out would come out differently."""
+        self.fingerprint = hashlib.sha256(repr((head, self._files)).encode()).hexdigest()
+        """Changes when git in a workspace would answer differently about the same files."""
         self._head = head
         self._listing = threading.Lock()
         self._head_tree = store.git.resolve(f"{head}^{{tree}}") if head else None

@@ -48,6 +48,15 @@ class Workspace:
         self._store = store
         self.index = self.state / "index"
 
+    @property
+    def folders(self) -> list[Path]:
+        """The folders that hold all that belongs to this workspace."""
+        return [self.state.parent]
+
+    def holds(self, path: Path) -> bool:
+        """True if a path really is in the directory: a candidate may have made a link of one of its parents."""
+        return path.parent.resolve().is_relative_to(self.directory)
+
     def git(self, index: Path) -> Git:
         """Return a git for this directory, with the given index."""
         return self._store.as_user(self.directory, index, locks=[self.lock.descriptor])
@@ -78,7 +87,7 @@ class Workspace:
         """Return a listing that changes whenever a tracked file that matches a pattern does."""
         return self.git(self.index)("ls-files", "-z", "-s", "--", *patterns)
 
-    def reset(self, commit: str, template: Template) -> None:
+    def reset(self, commit: str, template: Template, committed: str | None = None) -> None:
         """Make the files exactly those of the commit, plus the dependencies.
 
         A warm workspace is cleaned in place. Any other, or one that cannot be cleaned, is checked out anew.

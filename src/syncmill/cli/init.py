@@ -1,11 +1,9 @@
-"""`init`, `doctor` and `completion`."""
+"""`init`."""
 
 import json
-import sys
 from pathlib import Path
 
 import click
-from click.shell_completion import get_completion_class
 
 from syncmill.cli.options import json_option, repo_option
 from syncmill.cli.output import color_option, print_json, say
@@ -16,8 +14,7 @@ from syncmill.state.project import open_project
 from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.problem import Problem
-from syncmill.views.colors import COLORS
-from syncmill.views.setup import DoctorView, InitView, TriedGate
+from syncmill.views.setup import InitView, TriedGate
 
 _STARTER = """\
 # syncmill's settings for this repository. syncmill.toml.example, in its source, shows them all.
@@ -76,42 +73,3 @@ def init_command(path: Path | None, force: bool, no_try: bool, as_json: bool, re
 def _write_starter(target: Path, guess: Guess | None) -> None:
     commands = json.dumps(guess.commands if guess else [], ensure_ascii=False)
     files.replace(target, _STARTER.format(commands=commands).encode())
-
-
-@click.command("doctor")
-@click.option("--strict", is_flag=True, help="Require every agent in the lineup, not just one.")
-@json_option
-@repo_option
-@color_option
-def doctor_command(strict: bool, as_json: bool, repo: Path | None) -> None:
-    """Check that a run could work here. No model is called."""
-    from syncmill.views.doctor import examine
-
-    findings = examine(repo, strict=strict)
-    ready = all(finding.level != "fail" for finding in findings)
-    if as_json:
-        print_json(DoctorView(ready, tuple(findings)))
-    else:
-        for finding in findings:
-            hint = f"\n{'':16}{finding.hint}" if finding.hint else ""
-            color = None if finding.level == "ok" else COLORS[finding.level]
-            say(f"{finding.level:5}{finding.name:10} {finding.detail}{hint}", fg=color)
-        say("Ready." if ready else "Not ready.", bold=True)
-    sys.exit(0 if ready else 1)
-
-
-def completion_script(program: click.Command, shell: str) -> str:
-    """Make the script that teaches a shell to complete a program's commands."""
-    completion = get_completion_class(shell)
-    assert completion
-    name = program.name or ""
-    variable = f"_{name.upper().replace('-', '_')}_COMPLETE"
-    return completion(program, {}, name, variable).source()
-
-
-@click.command("completion")
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@click.pass_context
-def completion_command(context: click.Context, shell: str) -> None:
-    """Print a completion script: eval "$(syncmill completion bash)"."""
-    click.echo(completion_script(context.find_root().command, shell))
