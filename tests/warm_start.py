@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
 
-_COMMANDS = "main run apply review runs board board_run rooms workflow memory sync setup"
+_COMMANDS = "main run apply review runs board board_run rooms workflow memory sync init doctor"
 _SECONDS = 120
 
 
