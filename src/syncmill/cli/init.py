@@ -14,7 +14,7 @@ from syncmill.state.project import open_project
 from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.problem import Problem
-from syncmill.views.setup import InitView, TriedGate
+from syncmill.views.init import InitView, TriedGate
 
 _STARTER = """\
 # syncmill's settings for this repository. syncmill.toml.example, in its source, shows them all.
