@@ -184,4 +184,5 @@ class Cli:
         return [json.loads(line) for line in (self.home / "claude-calls").read_text().splitlines()]
 
     def workspaces(self):
-        return sorted(self.state.glob("workspaces/*/*/[!.]*"))
+        records = sorted(self.state.glob("workspaces/*/*/.state/location"))
+        return [Path(record.read_text()) for record in records]

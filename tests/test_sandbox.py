@@ -54,7 +54,7 @@ def test_agent_set_up_gate_and_judge_write_only_in_their_own_places(confined, re
                  "../.state/index", "../../9.lock"]  # fmt: skip
     allowed = ["$TMPDIR/x", home / ".cache/x", home / ".npm/x", home / ".cargo/registry/x", "/dev/null"]
     (home / "try.sh").write_text(tries(*forbidden, *allowed))
-    script = f'sh {home}/try.sh; test "$(ls $TMPDIR)" = x && echo $$-$TMPDIR > b.txt'
+    script = f'sh {home}/try.sh; test "$(ls $TMPDIR)" = x && pwd > b.txt'
     agent(confined, f"{script} && git commit -qam Work")
     confined.configure(workspace={"setup": [f"sh {home}/try.sh"]}, gate={"commands": [f"sh {home}/try.sh"]})
     before = contents(repo.path, with_git=True)

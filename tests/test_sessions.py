@@ -228,9 +228,9 @@ def test_close_keeps_commits_on_no_branch_and_needs_nothing_beside_the_workspace
     repo.sh("git checkout -qb old; touch old; git add old; git commit -qm Old; git tag -am Old v0; git checkout -q -")
     session = cli.json("session", "open")
     save = "echo {0} > {0}; git add {0}; git commit -qm {0}".format
-    say(session, f"git checkout -q --detach; {save('tagged')}; git tag a/b; git checkout -q syncmill")
-    say(session, f"git checkout -q --detach; {save('left')}; git checkout -q v0; git checkout -q syncmill")
-    say(session, f"git switch -q --orphan pages; {save('page')}; git checkout -q syncmill")
+    say(session, f"git checkout -q --detach; {save('tagged')}; git tag a/b; git checkout -q main")
+    say(session, f"git checkout -q --detach; {save('left')}; git checkout -q v0; git checkout -q main")
+    say(session, f"git switch -q --orphan pages; {save('page')}; git checkout -q main")
     say(session, "echo work > work; rm -r ../.state")
     closed = cli.json("session", "close")
     assert files_of(closed["checkpoint"]) == ["work"]

@@ -19,7 +19,7 @@ def test_a_warm_workspace_keeps_nothing_of_its_last_use(cli, repo, tmp_path):
     (workspace,) = cli.workspaces()
     untouched = (workspace / ".gitignore").stat().st_ino
     run = cli.run("git config user.name; git branch --format='%(refname:short)'; find . -name .git")
-    assert run["candidates"][0]["reply"] == "Test User\nsyncmill\n./.git"
+    assert run["candidates"][0]["reply"] == "Test User\nmain\n./.git"
     assert contents(workspace) == contents(repo.path)
     assert (workspace / ".gitignore").stat().st_ino == untouched
     assert (outside.path / ".git").is_dir()

@@ -56,7 +56,8 @@ class StartRun(RunAction, frozen=True):
         from syncmill.runs.plan import resolve
         from syncmill.runs.start import start
 
-        plan = resolve(project, self.request, open_cluster(project, self.request.remote))
+        request = replace(self.request, folder=project.subfolder)
+        plan = resolve(project, request, open_cluster(project, self.request.remote))
         _require_writable(self.patch_file)
         run = start(plan, progress)
         _save_patch(project, run, self.patch_file, progress)
@@ -89,7 +90,8 @@ class ContinueRun(RunAction, frozen=True):
         parent = find_run(project, run_name)
         candidate = find_candidate(project, parent, candidate_name)
         cluster = open_cluster(project, parent.is_remote)
-        run = FollowUp(project, parent, candidate, self.request, cluster).start(progress)
+        request = replace(self.request, folder=project.subfolder)
+        run = FollowUp(project, parent, candidate, request, cluster).start(progress)
         _save_patch(project, run, self.patch_file, progress)
         return run
 

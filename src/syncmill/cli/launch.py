@@ -44,7 +44,7 @@ def carry_out(
         finish(perform_here(project, action, live=live), as_json)
     from syncmill.api.jobs import launch
 
-    job = launch(project.checkout.root, action, prints_json=as_json)
+    job = launch(project.checkout.root / project.subfolder, action, prints_json=as_json)
     if job.begun is None:
         finish_early(job.wait(), job.early_log, as_json)
     job.leave()

@@ -201,6 +201,10 @@ class _RemoteCall:
     def workspace(self) -> int:
         return self._returned.result.workspace if self._returned else 0
 
+    @property
+    def folder(self) -> str:
+        return ""
+
     async def ask(self, question: Question, watch: Callable[[Reply], None]) -> Reply:
         submission = self._submission_for(question)
         self._returned = None

@@ -32,6 +32,11 @@ class AgentContext:
     """Earlier prompts and replies, for when the conversation cannot be resumed."""
     inbox_position: int = 0
     """The last message of the run's inbox that those prompts hold."""
+    committed: str = field(init=False)
+    """The files that it first started from. Git shows whatever it has done since as uncommitted."""
+
+    def __post_init__(self) -> None:
+        self.committed = self.commit
 
     def with_history(self, prompt: Prompt) -> Prompt:
         """Put the earlier prompts and replies before a prompt, unless the conversation holds them."""

@@ -137,7 +137,8 @@ class Caller:
         """Record how a call ended, charge it to the budget, and keep its conversation for the next."""
         if reply.session and self._settings.conversations.enabled:
             totals = reply.totals or (context.conversation.totals if context.conversation else Usage())
-            context.conversation = Conversation(reply.session, agent_call.workspace, totals, agent_call.worker)
+            folder = context.conversation.folder if context.conversation else agent_call.folder
+            context.conversation = Conversation(reply.session, agent_call.workspace, totals, agent_call.worker, folder)
             context.fork = False
         usage = reply.usage
         if usage is None and reply.failure and reply.failure.kind in _BEFORE_THE_MODEL:

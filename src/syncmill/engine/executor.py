@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from syncmill.agents.ask import ask
-from syncmill.agents.driver import CallRequest, Prompt, Reply
+from syncmill.agents.driver import CallRequest, Prompt, Quoted, Reply
 from syncmill.config.schema import Settings
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.judge import write_patches
@@ -16,7 +16,10 @@ from syncmill.model import Call, Candidate, Run
 from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.workspaces.edits import save_edits
+from syncmill.workspaces.location import conversation_directory
+from syncmill.workspaces.mentions import with_workspace_paths
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
+from syncmill.workspaces.workspace import Workspace
 
 
 class CutOff(Problem):
@@ -43,6 +46,10 @@ class AgentCall(Protocol):
     @property
     def workspace(self) -> int:
         """The number of the workspace that the agent used on its machine."""
+
+    @property
+    def folder(self) -> str:
+        """The workspace's path within its place, as a `Conversation` records it."""
 
     async def ask(self, question: Question, watch: Callable[[Reply], None]) -> Reply:
         """Launch the agent and wait for its reply. `watch` sees the reply grow."""
@@ -106,8 +113,12 @@ class LocalExecutor:
     async def prepare_call(
         self, context: AgentContext, *, needs_setup: bool, patches: Mapping[str, bytes] | None = None
     ) -> AgentCall:
+        if context.conversation:
+            context.workspace.move_to(conversation_directory(self.workspaces.project, context.conversation))
         try:
-            await self.workspaces.prepare(context.workspace, context.commit, own_installs=context.own_installs)
+            await self.workspaces.prepare(
+                context.workspace, context.commit, own_installs=context.own_installs, committed=context.committed
+            )
         except SetupFailed:
             if needs_setup:
                 raise
@@ -132,6 +143,7 @@ class _LocalCall:
 
     def __init__(self, workspaces: WorkspaceProvider, context: AgentContext) -> None:
         self.workspace = context.workspace.number
+        self.folder = str(context.workspace.directory.relative_to(context.workspace.place))
         self._workspaces = workspaces
         self._context = context
 
@@ -140,7 +152,7 @@ class _LocalCall:
         workspace = context.workspace
         with files.scratch_directory() as scratch:
             request = CallRequest(
-                question.prompt,
+                _leading_to(workspace, question.prompt, self._workspaces),
                 workspace.directory,
                 self._workspaces.environment(workspace),
                 context.agent.settings,
@@ -156,3 +168,9 @@ class _LocalCall:
 
     def capture(self, candidate: Candidate, base: str) -> Candidate:
         return save_edits(self._workspaces.store, self._context.workspace, candidate, base)
+
+
+def _leading_to(workspace: Workspace, prompt: Prompt, workspaces: WorkspaceProvider) -> Prompt:
+    """Have the checkout's paths in a prompt lead to a workspace. Quoted text, such as a diff, stays as it is."""
+    checkouts = workspaces.project.checkouts
+    return [part if isinstance(part, Quoted) else with_workspace_paths(part, checkouts, workspace) for part in prompt]

@@ -21,11 +21,25 @@ from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import is_usable
 from syncmill.engine.replay import Replay
+from syncmill.gate.results import GateResult
 from syncmill.gate.verifier import Verifier, without_verdict
 from syncmill.model import Candidate, Failure, Run, RunChanges, run_of
 from syncmill.state.run_store import RunStore
 from syncmill.system.tasks import in_thread
 from syncmill.workspaces.edits import with_commit
+from syncmill.workspaces.location import usual_directory
+
+_PASSES_NO_TEST = (
+    "the gate passes no test in a workspace, before any change. If it does in your checkout, stop this run: "
+    "`syncmill doctor --gate` shows where the two differ"
+)
+
+
+def _passes_no_test(result: GateResult) -> bool:
+    """True if no test passed or, where there are only exit codes to go by, the gate is red."""
+    if result.has_report:
+        return not any(test.outcome == "passed" for test in result.tests.values())
+    return not result.is_green
 
 
 def commit_with_users_tests(run_store: RunStore, run: Run) -> str:
@@ -132,6 +146,8 @@ class ActiveRun:
         self.record(baseline=self.baseline.result.checks)
         self.baseline.require_usable("no agent was called")
         self.progress.finish("baseline", self.baseline.in_words)
+        if _passes_no_test(self.baseline.result):
+            self.notify(_PASSES_NO_TEST)
 
     @contextmanager
     def agent_context(
@@ -227,6 +243,8 @@ class ActiveRun:
     async def _check(self, candidate: Candidate, context: AgentContext) -> Candidate:
         """Gate a candidate in the workspace where it was made."""
         show = partial(self.progress.show, candidate.label)
+        # A conversation may have taken it to where it began, which need not be like the checkout.
+        context.workspace.move_to(usual_directory(self.project, context.workspace.number))
         candidate = await self.verifier.examine(
             candidate, show, workspace=context.workspace, conflicts=context.conflicts
         )

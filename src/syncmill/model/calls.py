@@ -53,6 +53,8 @@ class Conversation(Struct, frozen=True):
     """What the whole session has used, for the CLIs that report nothing else."""
     worker: str | None = None
     """The machine whose workspace that is, if it is not this one."""
+    folder: str | None = None
+    """The workspace's path within its place; empty on a worker. None if it began in a pool of release 0.3.0."""
 
 
 class ToolUse(Struct, frozen=True):

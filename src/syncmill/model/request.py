@@ -53,3 +53,5 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     """The id of the candidate that this run continues."""
     fork: bool = False
     """Whether a follow-up leaves the earlier run and its conversation as they are."""
+    folder: str = ""
+    """The subfolder that the task was given in, which the agents are told of."""

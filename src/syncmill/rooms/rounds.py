@@ -111,7 +111,7 @@ def _start_next(
 
 
 def _plan(project: Project, room: Room, prompt: str, limits: RunRequest, cluster: Cluster | None) -> RunPlan:
-    request = structs.replace(limits, prompt=prompt, agents=room.members)
+    request = structs.replace(limits, prompt=prompt, folder=project.subfolder, agents=room.members)
     strategy = Strategy("room", "every member tries once", partial(play, room.id), contest_calls)
     plan = resolve(project, request, cluster, strategy=strategy, owner=Owner("room", room.id))
     limit = project.settings.rooms.output_max_bytes

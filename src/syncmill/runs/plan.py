@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from syncmill.agents.catalogue import Agent
+from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings, Team
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.briefing import Briefing
@@ -109,6 +110,7 @@ def resolve(
         structs.replace(request, remote=cluster is not None),
         strategy,
         lineup,
+        Briefing(context=_about_the_folder(request.folder)),
         notices=notices,
         team=team_name,
         difficulty=difficulty,
@@ -117,6 +119,17 @@ def resolve(
         cluster=cluster,
     )
     return _with_notes(plan, parent)
+
+
+def _about_the_folder(folder: str) -> Prompt:
+    """Tell the agents where the user stood, since they start at the root."""
+    if not folder:
+        return ()
+    return [
+        "You start at the repository's root. The user gave this task from the following subfolder, which is what "
+        '"here" means, and where a relative path of theirs starts:',
+        Quoted(folder),
+    ]
 
 
 def _named_strategy(request: RunRequest, team: Team | None, settings: Settings) -> Strategy:
@@ -163,4 +176,4 @@ def _with_notes(plan: RunPlan, parent: Run | None) -> RunPlan:
         notes = recall(plan.project, plan.request.prompt, [agent.name for agent in plan.lineup.agents], known)
     except Problem as problem:
         return replace(plan, notices=[*plan.notices, f"going on without memory: {one_line(problem.cause, 400)}"])
-    return replace(plan, briefing=Briefing(notes=notes, asks_for_lessons=True), is_remembered=True)
+    return replace(plan, briefing=replace(plan.briefing, notes=notes, asks_for_lessons=True), is_remembered=True)

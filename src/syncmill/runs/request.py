@@ -48,6 +48,7 @@ def with_limits_of(earlier: RunRequest, request: RunRequest) -> RunRequest:
     """Return the request for a resume. Each limit that is not given anew stays as the run had it."""
     return replace(
         request,
+        folder=earlier.folder,
         gate=request.gate or earlier.gate,
         may_change_tests=request.may_change_tests or earlier.may_change_tests,
         timeout=request.timeout or earlier.timeout,

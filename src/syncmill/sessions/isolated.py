@@ -23,8 +23,9 @@ from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.workspaces.capture import Captured, capture
 from syncmill.workspaces.dependencies import Dependencies
-from syncmill.workspaces.pool import remove_workspace
+from syncmill.workspaces.location import remove_workspace
 from syncmill.workspaces.provider import WorkspaceProvider
+from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.workspace import Workspace
 
 
@@ -62,6 +63,7 @@ def open_isolated(project: Project, agent_name: str | None, progress: Progress) 
                 workspace=workspace.number,
                 base=start.base,
                 head=start.head,
+                home=str(workspace.home),
             )
             return start_agent(project, session, agent, workspaces.dependencies.environment(workspace, {}))
 
@@ -132,9 +134,9 @@ def close(project: Project, target: str | None, message: str | None, progress: P
             if run and run.state == "interrupted":
                 return Closed(session, run, None)
             rescued = rescue_leftovers(store, session, workspace, captured)
-            session_pointer(workspace.directory).unlink(missing_ok=True)
+            session_pointer(workspace.place).unlink(missing_ok=True)
             Sessions(project.database).delete(session)
-            remove_workspace(workspace.directory.parent)
+            remove_workspace(workspace.home)
         store.release(_ref(session.id))
         files.remove(project.logs(_ref(session.id)))
         release_checkpoints(project)
@@ -152,7 +154,7 @@ def _workspaces(project: Project, store: Store, session_id: str, head: str | Non
 
 def _prepare(workspaces: WorkspaceProvider, workspace: Workspace, commit: str, agent: str, progress: Progress) -> None:
     progress.show(agent, "preparing its workspace")
-    run_interruptibly(workspaces.prepare(workspace, commit))
+    run_interruptibly(workspaces.prepare(workspace, commit, committed=commit))
     progress.finish(agent, "")
 
 
@@ -160,8 +162,8 @@ def _locked_workspace(project: Project, store: Store, session: Session) -> Works
     """Lock a session's workspace, and return it. It is found by its path, since `workspace.root` may have changed."""
     assert session.workspace
     directory = Path(session.directory)
-    lock = Lock.wait(files.private_directory(directory.parents[1]) / f"{session.workspace}.lock")
-    return Workspace(store, session.workspace, directory.parent, directory.name, lock)
+    lock = Lock.wait(files.private_directory(session.workspace_home.parent) / f"{session.workspace}.lock")
+    return Workspace(store, session.workspace_home, directory, lock, Surroundings(project.checkout.root))
 
 
 def _capture(store: Store, session: Session, workspace: Workspace) -> Captured | None:

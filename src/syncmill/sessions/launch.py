@@ -19,6 +19,7 @@ from syncmill.system.itself import OWN_COMMAND
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
+from syncmill.workspaces.location import place_of
 
 _HELP_SECONDS = 20
 
@@ -114,7 +115,9 @@ def start_agent(project: Project, session: Session, agent: Agent, environment: M
     session = sessions.save(replace(session, socket=None))
     if session.kind == "isolated":
         variables[session.mark] = "1"
-        files.replace(session_pointer(Path(session.directory)), os.fsencode(project.checkout.root))
+        pointer = session_pointer(place_of(session.workspace_home, Path(session.directory)))
+        files.private_directory(pointer.parent)
+        files.replace(pointer, os.fsencode(project.checkout.root))
     pane = tmux.Pane(agent.name, argv, memory_advice(project))
     socket = session.tmux.open(session.name, [pane], Path(session.directory), variables, keep_failed=True)
     if before.socket not in (None, socket):

@@ -14,6 +14,7 @@ from syncmill.system.git import Git
 from syncmill.workspaces.capture import Captured, uncaptured
 from syncmill.workspaces.edits import rescued_workspaces
 from syncmill.workspaces.oversize import set_aside
+from syncmill.workspaces.surroundings import strays
 from syncmill.workspaces.workspace import Workspace
 
 _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
@@ -26,7 +27,7 @@ def rescue_leftovers(store: Store, session: Session, workspace: Workspace, captu
     if captured:
         _rescue_inside(store, workspace, captured, kept)
     # Such as what `git worktree add ../idea` makes.
-    for path in {*workspace.directory.parent.glob("*")} - {workspace.directory, workspace.state}:
+    for path in list(strays(workspace.place, workspace.directory)):
         shutil.move(path, files.private_directory(kept / "beside-the-workspace"))
     return kept if kept.exists() else None
 
@@ -45,12 +46,12 @@ def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept:
 
 
 def _work_set_aside(git: Git, checkout_git: Git) -> Iterator[tuple[str, bytes]]:
-    """Make a named patch of each stash, and of each line of commits that HEAD and the user's tags lack."""
+    """Make a named patch of each stash, and of each line of commits that HEAD and the user's refs lack."""
     stashes = git.attempt("rev-list", "--walk-reflogs", "refs/stash", "--").stdout.split()
     for number, stash in enumerate(stashes):
         yield f"stash-{number}", git("stash", "show", "--include-untracked", *_AS_A_PATCH, stash)
-    # The workspace began with the user's tags, which may lie off its branch.
-    seen = {*checkout_git.line("for-each-ref", "--format=%(objectname)", "refs/tags").split()}
+    # The workspace began with the user's branches and tags.
+    seen = {*checkout_git.line("for-each-ref", "--format=%(objectname)").split()}
     kept_elsewhere = "".join(f"^{commit}\n" for commit in (*seen, git.resolve("HEAD")) if commit).encode()
     for name, tip in _tips(git):
         if tip in seen:

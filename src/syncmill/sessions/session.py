@@ -1,7 +1,9 @@
 """A session's record. Whether its agent runs is asked of tmux, and its checkpoints are read from the runs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -52,10 +54,16 @@ class Session(Struct, frozen=True):
     """Only an isolated session has one, and a `base`."""
     base: str = ""
     head: str | None = None
+    home: str | None = None
+    """Its workspace's home in the pool. None if that is the parent of `directory`, as in release 0.3.0."""
 
     @property
     def kind(self) -> Kind:
         return "direct" if self.workspace is None else "isolated"
+
+    @property
+    def workspace_home(self) -> Path:
+        return Path(self.home or os.path.dirname(self.directory))
 
     @property
     def owner(self) -> Owner:

@@ -65,8 +65,10 @@ def _earlier_id(database: Database, path: str, fingerprint: str) -> str | None:
 class Project:
     """A checkout with its settings. Its id, database and directory are opened on first use."""
 
-    def __init__(self, checkout: Checkout, loaded: Loaded) -> None:
+    def __init__(self, checkout: Checkout, loaded: Loaded, subfolder: str = "") -> None:
         self.checkout = checkout
+        self.subfolder = subfolder
+        """Where in the checkout the user ran the command. Empty at its root."""
         self.loaded = loaded
         self.settings = loaded.settings
         self.checkouts = [checkout.root]
@@ -117,23 +119,25 @@ class Project:
         return self.directory / "logs" / run_id
 
 
-def session_pointer(workspace: Path) -> Path:
-    """Name the file that, while a person works in a workspace, holds the checkout that their commands are about."""
-    return workspace.parent / ".state/session-of"
+def session_pointer(place: Path) -> Path:
+    """Name the file above a workspace that, while a person works there, holds the checkout that they mean."""
+    return place / ".state/session-of"
 
 
 def open_project(repo: Path | None) -> Project:
     """Open the project at `repo`, or else at SYNCMILL_REPO_ROOT, the `repo_root` setting or the working directory."""
     from_environment = os.environ.get("SYNCMILL_REPO_ROOT")
-    checkout = find_checkout(repo or Path(from_environment or ".").expanduser())
-    pointer = session_pointer(checkout.root)
-    if os.path.isfile(pointer):
+    directory = repo or Path(from_environment or ".").expanduser()
+    checkout = find_checkout(directory)
+    within = os.path.relpath(directory.resolve(), checkout.root)
+    if pointer := next(filter(os.path.isfile, map(session_pointer, checkout.root.parents)), None):
         repo = Path(os.fsdecode(pointer.read_bytes()))
         checkout = find_checkout(repo)
     loaded = load(checkout.root)
     if not repo and not from_environment and loaded.settings.repo_root != ".":
         return open_project(checkout.root / Path(loaded.settings.repo_root).expanduser())
-    return Project(checkout, loaded)
+    is_subfolder = within != "." and not within.startswith("../") and (checkout.root / path_name(within)).is_dir()
+    return Project(checkout, loaded, path_name(within) if is_subfolder else "")
 
 
 def open_project_in_any_state(repo: Path | None) -> Project:

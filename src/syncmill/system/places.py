@@ -3,6 +3,8 @@
 import os
 
 PLACE_VARIABLES = ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")
+VISIBLE_POOL = "syncmill-workspaces"
+"""The folder in the home that holds workspaces' files, if the state home lies under a dot-folder."""
 
 
 def is_relocated() -> bool:

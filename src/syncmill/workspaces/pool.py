@@ -5,19 +5,19 @@ import time
 from pathlib import Path
 
 from syncmill.snapshots.store import Store
-from syncmill.state.project import Project, open_home
+from syncmill.state.project import Project
 from syncmill.state.run_store import RunStore
 from syncmill.system import files
 from syncmill.system.locks import Lock
+from syncmill.workspaces.location import (
+    has_surroundings,
+    pool_root,
+    recorded_directory,
+    remove_workspace,
+    usual_directory,
+)
+from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.workspace import Workspace
-
-
-def pool_root(project: Project) -> Path:
-    """Return the directory that holds the workspaces of every project."""
-    chosen = project.settings.workspace.root
-    if chosen:
-        return Path(chosen).expanduser().resolve()
-    return open_home() / "workspaces"
 
 
 class Pool:
@@ -28,9 +28,12 @@ class Pool:
         self._store = store
         self._root = pool_root(project)
         self._directory = files.private_directory(files.private_directory(self._root) / project.id)
+        self._surroundings = Surroundings(project.checkout.root if has_surroundings(project) else None)
 
-    def _workspace(self, number: int, lock: Lock) -> Workspace:
-        return Workspace(self._store, number, self._directory / str(number), self._project.name, lock)
+    def _as_it_was_left(self, number: int, lock: Lock) -> Workspace:
+        home = self._directory / str(number)
+        directory = recorded_directory(home) or home / self._project.name
+        return Workspace(self._store, home, directory, lock, self._surroundings)
 
     def lease(self, preferred: int | None = None, directory: Path | None = None) -> Workspace:
         """Take the preferred workspace if it is free, or else the first that is. Release its lock when done."""
@@ -38,12 +41,14 @@ class Pool:
         for number in itertools.chain(first, itertools.count(1)):
             if lock := _take(self._directory, number, self._project.run_store):
                 (self._directory / f"{number}.lock").touch()
-                return self._workspace(number, lock)
+                workspace = self._as_it_was_left(number, lock)
+                workspace.move_to(usual_directory(self._project, number))
+                return workspace
         raise AssertionError
 
     def reclaim(self, number: int) -> Workspace:
         """Take the workspace of a dead run, as that run left it."""
-        return self._workspace(number, Lock.wait(self._directory / f"{number}.lock"))
+        return self._as_it_was_left(number, Lock.wait(self._directory / f"{number}.lock"))
 
     def trim(self, *, everywhere: bool = False) -> None:
         """Remove idle workspaces beyond the cap or past their time; the latter in other projects too."""
@@ -64,12 +69,6 @@ class Pool:
             if lock := _take(directory, number, run_store):
                 with lock:
                     remove_workspace(home)
-
-
-def remove_workspace(home: Path) -> None:
-    """Remove a workspace. Its stamp goes first, so that what a crash leaves is not taken for a warm one."""
-    (home / ".state/conversions").unlink(missing_ok=True)
-    files.remove(home)
 
 
 def _take(directory: Path, number: int, run_store: RunStore) -> Lock | None:

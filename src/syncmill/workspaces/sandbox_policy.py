@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,10 +14,12 @@ from syncmill.system.places import config_file, state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.sandbox.caches import package_caches
 from syncmill.system.sandbox.detect import find_backend
-from syncmill.system.sandbox.paths import outermost
+from syncmill.system.sandbox.paths import outermost, within
 from syncmill.system.sandbox.policy import SandboxBackend, SandboxPolicy
-from syncmill.workspaces.pool import pool_root
+from syncmill.workspaces.location import places_root, pool_root
 from syncmill.workspaces.workspace import Workspace
+
+_TMP_SIBLINGS_MAX = 200
 
 
 def usable_backend(settings: SandboxSettings) -> SandboxBackend | None:
@@ -59,11 +63,53 @@ def project_policy(project: Project) -> SandboxPolicy:
     # From our own environment: a command's variables may come from the repository.
     caches, variables = package_caches(os.environ)
     our_folders = (state_directory(), os.path.dirname(config_file()), sys.prefix, sys.base_prefix, syncmill.__path__[0])
-    read_only = [project.checkout.root, project.checkout.common_dir, pool_root(project)]
-    read_only += [Path(folder).resolve() for folder in our_folders]
+    our_paths = [pool_root(project), places_root(project), *(Path(folder).resolve() for folder in our_folders)]
+    read_only = [project.checkout.root, project.checkout.common_dir, *our_paths]
+    read_only += _siblings_in_tmp(project.checkout.root)
     return SandboxPolicy(
-        enabled=True, backend=backend, caches=caches, read_only=read_only, variables=variables if backend else {}
+        enabled=True,
+        backend=backend,
+        caches=caches,
+        read_only=read_only,
+        variables=variables if backend else {},
+        covered=project.checkout.root if _can_cover(project, [*our_paths, *caches]) else None,
     )
+
+
+def _siblings_in_tmp(checkout: Path) -> list[Path]:
+    """List the folders beside a checkout that lies directly in /tmp, which a private /tmp would hide.
+
+    One that only its owner may enter is taken for a program's own, such as the one with ssh-agent's socket.
+    """
+    if checkout.parent != Path("/tmp"):
+        return []
+    with os.scandir(checkout.parent) as entries:
+        folders = [entry for entry in entries if entry.is_dir(follow_symlinks=False)]
+    shared = [Path(entry) for entry in folders if _is_open_folder_of_ours(entry)]
+    return sorted(shared)[:_TMP_SIBLINGS_MAX]
+
+
+def _is_open_folder_of_ours(entry: os.DirEntry[str]) -> bool:
+    with suppress(FileNotFoundError):
+        status = entry.stat(follow_symlinks=False)
+        return status.st_uid == os.getuid() and bool(status.st_mode & 0o055)
+    return False
+
+
+def _can_cover(project: Project, needed: Sequence[Path]) -> bool:
+    """True if a workspace can be mounted over the checkout without hiding anything that a command needs.
+
+    That way a path that nothing could rewrite, such as one in a script or a sibling's link, leads to the candidate too.
+    """
+    root = project.checkout.root
+    borrows_objects = (project.directory / "store.git/objects/info/alternates").exists()
+    return not (borrows_objects or any(path.is_relative_to(root) for path in (*needed, Path.home().resolve())))
+
+
+def _has_interpreter_in(folder: Path, workspace: Workspace) -> bool:
+    """True if one of a workspace's virtual environments was made from a Python that is installed in a folder."""
+    environments = [workspace.directory / ".venv", workspace.directory / "venv", *workspace.state.glob("environment-*")]
+    return any((environment / "bin/python").resolve().is_relative_to(folder) for environment in environments)
 
 
 def workspace_policy(
@@ -78,4 +124,10 @@ def workspace_policy(
         *workspace.state.glob("environment-*"),
         workspace.directory,
     ]
-    return replace(shared, writable=writable, scratch=workspace.state / "sandbox")
+    covered = shared.covered
+    # An agent's own settings or login may be links into the checkout, as with dotfiles.
+    if covered and (
+        agent or _has_interpreter_in(covered, workspace) or any(within(path, [covered]) for path in writable)
+    ):
+        covered = None
+    return replace(shared, writable=writable, scratch=workspace.state / "sandbox", covered=covered)

@@ -1,51 +1,22 @@
-"""The throw-away `.git` that an agent finds in its workspace: the user's history, and no way back to it."""
+"""The `.git` of a workspace: the user's history and branches, and no way to push.
+
+A gate finds the files as uncommitted work, as it would in the checkout. An agent finds what it starts from
+committed, so that its `git stash` or `git checkout .` cannot drop the user's own edits from the result.
+"""
 
 import hashlib
 import os
 import shutil
 import threading
-from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
-from syncmill.snapshots.source import CONVERSIONS
-from syncmill.snapshots.store import Store, repository_config
+from syncmill.snapshots.store import Store
 from syncmill.system import files
+from syncmill.system.checkout import find_checkout
 from syncmill.system.git import Git
-
-_CARRIED = rf"^({CONVERSIONS}|core\.excludesfile|user\.(name|email))$"
-_COPIED = ("shallow", "info/exclude", "info/attributes")
-_OWN_SETTINGS = {
-    "core.hooksPath": os.devnull,
-    "core.fsmonitor": "false",
-    "commit.gpgSign": "false",
-    "gc.auto": "0",
-    # Its own, to write in. Git LFS finds the store's objects through the alternates.
-    "lfs.storage": "lfs",
-}
-
-
-def _config_entry(key: str, value: str) -> str:
-    """Write one setting in the form of git's `config` file."""
-    section, *middle, name = key.split(".")
-    if middle:
-        section += " " + _quoted(".".join(middle))
-    return f"[{section}]\n{name} = {_quoted(value)}\n"
-
-
-def _quoted(text: str) -> str:
-    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-    return f'"{escaped}"'
-
-
-def _config(object_format: str, carried: Sequence[bytes]) -> str:
-    """Write a workspace's `config` file, given the user's settings as `git config -z` lists them."""
-    settings = {"user.name": "syncmill", "user.email": "syncmill@localhost"}
-    for entry in carried:
-        key, has_value, value = os.fsdecode(entry).partition("\n")
-        settings[key] = value if has_value else "true"
-    settings |= _OWN_SETTINGS
-    entries = [_config_entry(key, value) for key, value in settings.items()]
-    return repository_config(object_format) + "".join(entries)
+from syncmill.system.problem import Problem
+from syncmill.workspaces.repository import Repository
 
 
 class Template:
@@ -53,28 +24,17 @@ class Template:
 
     def __init__(self, store: Store, head: str | None) -> None:
         self._store = store
-        user = Git(store.checkout.root)
-        listed = user.attempt("config", "-z", "--get-regexp", _CARRIED).stdout.split(b"\0")[:-1]
-        common = store.checkout.common_dir
-        self._files = {name: (common / name).read_bytes() for name in _COPIED if (common / name).is_file()}
-        self._files |= {
-            "HEAD": b"ref: refs/heads/syncmill\n",
-            "config": os.fsencode(_config(store.checkout.object_format, listed)),
-            "objects/info/alternates": os.fsencode(store.objects) + b"\n",
-            # Builds read their version from tags.
-            "packed-refs": user("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"),
-        }
-        conversions = [entry for entry in listed if not entry.startswith(b"user.")]
-        attributes = self._files.get("info/attributes")
-        self.conversions = hashlib.sha256(repr((conversions, attributes)).encode()).hexdigest()
+        self._user = user = Repository(store, store.checkout, head)
+        attributes = user.files.get("info/attributes")
+        self.conversions = _digest(user.config.conversions, attributes and attributes.content)
         """Changes when files that are already checked out would come out differently."""
-        self.fingerprint = hashlib.sha256(repr((head, self._files)).encode()).hexdigest()
+        config = user.config.text(with_hooks=True)
+        self.fingerprint = _digest(head, user.branch, user.staged_tree, user.files, user.hooks, config)
         """Changes when git in a workspace would answer differently about the same files."""
-        self._head = head
         self._listing = threading.Lock()
-        self._head_tree = store.git.resolve(f"{head}^{{tree}}") if head else None
-        self._branches: dict[str, str] = {}
         self._directories: dict[str, list[list[bytes]]] = {}
+        self._on_top_of_head = cache(self._commit_on_top_of_head)
+        self._nested = cache(self._read_nested)
 
     def _list(self, commit: str) -> list[list[bytes]]:
         """Return git's summary and the path of each directory and submodule in a commit."""
@@ -92,24 +52,62 @@ class Template:
         """List the submodules of which a commit holds no files."""
         return [os.fsdecode(path) for summary, path in self._list(commit) if summary.startswith(b"160000")]
 
-    def branch(self, commit: str) -> str:
-        """Return a commit with the same files on top of the user's history."""
-        if commit not in self._branches:
-            self._branches[commit] = self._on_top_of_head(commit)
-        return self._branches[commit]
+    def write(self, directory: Path, commit: str, index: Path, committed: str | None) -> None:
+        """Write a new `.git` for a directory that has a commit's files, and an index of those.
 
-    def _on_top_of_head(self, commit: str) -> str:
-        if not (self._head and self._head_tree):
-            return self._store.commit(commit, "Work so far")
-        if self._store.tree(commit) == self._head_tree:
-            return self._head
-        return self._store.commit(commit, "Work so far", self._head)
-
-    def write(self, git_dir: Path, commit: str, index: Path) -> None:
-        """Write a new `.git` whose branch has the commit's files, in place of any that is there."""
+        The branch has the files of `committed` on top of the user's history. With None, it is as the user has it.
+        """
+        git_dir = directory / ".git"
         files.remove(git_dir)
-        contents = self._files | {"refs/heads/syncmill": f"{self.branch(commit)}\n".encode()}
-        for name, content in contents.items():
-            (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
-            (git_dir / name).write_bytes(content)
+        if committed:
+            self._user.write(git_dir, self._on_top_of_head(committed), with_hooks=False)
+            staged = self._store.tree(committed)
+        else:
+            self._user.write(git_dir, self._user.head, with_hooks=True)
+            staged = self._user.staged_tree
+            self._write_nested(directory, commit)
+        # From ours, so that git need not read every file to see which have changed.
         shutil.copy2(index, git_dir / "index")
+        if staged != self._store.tree(commit):
+            _stage(git_dir, staged)
+
+    def _commit_on_top_of_head(self, commit: str) -> str:
+        head = self._user.head
+        if not (head and self._user.head_tree):
+            return self._store.commit(commit, "Work so far")
+        if self._store.tree(commit) == self._user.head_tree:
+            return head
+        return self._store.commit(commit, "Work so far", head)
+
+    def _write_nested(self, directory: Path, commit: str) -> None:
+        """Give each submodule and nested repository a `.git` of its own."""
+        for summary, path in self._list(commit):
+            nested = self._nested(path) if summary.startswith(b"040000") else None
+            if nested:
+                git_dir = directory / os.fsdecode(path) / ".git"
+                files.remove(git_dir)
+                nested.write(git_dir, nested.head, with_hooks=True)
+                _stage(git_dir, nested.staged_tree)
+
+    def _read_nested(self, path: bytes) -> Repository | None:
+        """Read the repository that the user has in a folder of the checkout, if there is one."""
+        outer = self._store.checkout
+        if not os.path.exists(b"%s/%s/.git" % (bytes(outer.root), path)):
+            return None
+        folder = outer.root / os.fsdecode(path)
+        try:
+            inner = find_checkout(folder)
+        except Problem:
+            return None
+        if inner.root != folder or inner.object_format != outer.object_format:
+            return None
+        return Repository(self._store, inner, Git(folder).resolve("HEAD"))
+
+
+def _stage(git_dir: Path, tree: str) -> None:
+    """Make an index hold a tree. Entries that stay the same keep their file times."""
+    Git(git_dir.parent, {"GIT_DIR": git_dir})("read-tree", "--reset", "-i", tree)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()

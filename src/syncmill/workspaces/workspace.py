@@ -17,6 +17,8 @@ from syncmill.system import debug, files
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
+from syncmill.workspaces.location import place_of, record_directory, remove_workspace
+from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.template import Template
 
 # File times can lag the clock by a tick, or be rounded to whole seconds.
@@ -36,22 +38,29 @@ def anchored(path: str) -> str:
 
 
 class Workspace:
-    """A directory to work in, and beside it `state`, which holds what we know of it."""
+    """A directory to work in, and in its home `state`, which holds what we know of it."""
 
-    def __init__(self, store: Store, number: int, home: Path, name: str, lock: Lock) -> None:
-        self.number = number
-        self.directory = home / name
+    def __init__(self, store: Store, home: Path, directory: Path, lock: Lock, surroundings: Surroundings) -> None:
+        self.number = int(home.name)
+        self.home = home
+        self.directory = directory
         self.state = home / ".state"
         self.stash = self.state / "shelf"
         """Holds files that an agent's CLI must not see while it starts."""
         self.lock = lock
         self._store = store
+        self._surroundings = surroundings
         self.index = self.state / "index"
+
+    @property
+    def place(self) -> Path:
+        """The folder that holds the directory, with the mirror of the checkout's surroundings."""
+        return place_of(self.home, self.directory)
 
     @property
     def folders(self) -> list[Path]:
         """The folders that hold all that belongs to this workspace."""
-        return [self.state.parent]
+        return list(dict.fromkeys([self.home, self.place]))
 
     def holds(self, path: Path) -> bool:
         """True if a path really is in the directory: a candidate may have made a link of one of its parents."""
@@ -87,14 +96,45 @@ class Workspace:
         """Return a listing that changes whenever a tracked file that matches a pattern does."""
         return self.git(self.index)("ls-files", "-z", "-s", "--", *patterns)
 
+    def clear(self) -> None:
+        """Have the next reset start from nothing."""
+        (self.state / "conversions").unlink(missing_ok=True)
+
+    def move_to(self, directory: Path) -> None:
+        """Put the workspace at another path. If its files cannot be renamed there, the next reset makes them anew."""
+        if directory == self.directory:
+            return
+        if not self.state.exists():  # it has never been used
+            self.directory = directory
+            return
+        in_transit = self.state / "moving"
+        files.remove(in_transit)
+        with debug.ignoring("taking a workspace's files along", OSError):
+            if self._is_at_its_path():
+                self.directory.rename(in_transit)
+        for path in self.place.glob("*"):
+            if path != self.state:
+                files.remove(path)
+        self.directory = directory
+        record_directory(self.home, directory)
+        with debug.ignoring("taking a workspace's files along", OSError):
+            files.private_directory(self.place)
+            directory.parent.mkdir(parents=True, exist_ok=True)
+            in_transit.rename(directory)
+
+    def _is_at_its_path(self) -> bool:
+        """True unless the directory is gone, or an agent has made a link of it or of a folder above it."""
+        return self.directory.is_dir() and self.directory.resolve() == self.directory
+
     def reset(self, commit: str, template: Template, committed: str | None = None) -> None:
         """Make the files exactly those of the commit, plus the dependencies.
 
+        Git there shows them as uncommitted work: on top of the files of `committed`, or else on the user's branch.
         A warm workspace is cleaned in place. Any other, or one that cannot be cleaned, is checked out anew.
         """
         keep = self.marked("dependencies")
         stamp = self.state / "conversions"
-        warm = stamp.exists() and stamp.read_text() == template.conversions and not self.directory.is_symlink()
+        warm = stamp.exists() and stamp.read_text() == template.conversions and self._is_at_its_path()
         try:
             if warm:
                 with _SWEEPING:
@@ -106,15 +146,19 @@ class Workspace:
             debug.log("workspace", "checking out %s anew, since it cannot be cleaned: %s", self.directory, error)
             warm = False
         if not warm:
-            files.remove(self.directory.parent)
-            files.private_directory(self.state)
-            self.directory.mkdir()
+            remove_workspace(self.home)
+            files.remove(self.place)
+            files.private_directory(self.home)
+            record_directory(self.home, self.directory)
+            files.private_directory(self.place)
+            self.directory.mkdir(parents=True)
             self._check_out_first(commit)
         self.mark("submodules", template.empty_submodules(commit))
         for name in self.marked("submodules"):  # git never looks inside one
             for path in (self.directory / name).glob("*"):
                 files.remove(path)
-        template.write(self.directory / ".git", commit, self.index)
+        template.write(self.directory, commit, self.index, committed)
+        self._surroundings.mirror(self.place, self.directory)
         stamp.write_text(template.conversions)
 
     def _check_out(self, commit: str, keep: Sequence[str]) -> None:

@@ -30,6 +30,7 @@ from syncmill.system.tasks import in_thread
 from syncmill.workspaces.provider import WorkspaceProvider
 
 BEAT_SECONDS = 0.5
+_HEAD_DATE = "2000-01-01T00:00:00Z"
 _DELIVERY_SECONDS = 600
 _LAST_DELIVERY_SECONDS = 15
 
@@ -142,7 +143,9 @@ class JobRunner:
         result: Versioned
         try:
             project = self._projects.set_for(project, assignment, commit)
-            workspaces = WorkspaceProvider(project, Store(project), name, None, commands, self._job)
+            workspaces = WorkspaceProvider(
+                project, Store(project), name, _as_head(store, base_tree), commands, self._job
+            )
             execution = JobExecution(self._projects.worker, workspaces, name, commit, self._secrets, show)
             show("waiting for its worker", None)
             async with self._slots[agent]:
@@ -181,3 +184,9 @@ class JobRunner:
                 show(f"cannot hand in its result yet: {problem.cause}", None)
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, 30)
+
+
+def _as_head(store: Store, base_tree: str) -> str:
+    """Commit a run's base in place of the user's history, which a worker lacks. One tree always gives one commit."""
+    git = store.git.using(GIT_AUTHOR_DATE=_HEAD_DATE, GIT_COMMITTER_DATE=_HEAD_DATE)
+    return git.line("commit-tree", base_tree, "-m", "Snapshot")

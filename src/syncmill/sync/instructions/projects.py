@@ -14,7 +14,7 @@ from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.instructions.formats import UNKNOWN_PROJECT
 from syncmill.sync.targets import InstalledTarget
 from syncmill.system.checkout import Checkout, find_checkout
-from syncmill.system.places import state_directory
+from syncmill.system.places import VISIBLE_POOL, state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.text import slug
 
@@ -72,7 +72,7 @@ class Projects:
             return directory
         directory = self._disk.expand(directory)
         skipped = self._settings.sync.skip_projects
-        our_own = [state_directory()]
+        our_own = self._our_folders()
         if self._settings.workspace.root:
             our_own.append(self._settings.workspace.root)
         if matches(self._disk, directory, (*our_own, *skipped)):
@@ -92,12 +92,16 @@ class Projects:
         self.checkouts[root] = checkout
         return SKIPPED_PROJECT if matches(self._disk, root, skipped) else root
 
+    def _our_folders(self) -> list[str]:
+        """List where workspaces lie by default. What an agent remembers of one is about no project of the user's."""
+        return [state_directory(), os.path.join(os.path.realpath(self._disk.home), VISIBLE_POOL)]
+
     def of_slug(self, name: str) -> str:
         """Find the project that a slug names.
 
         A slug cannot be reversed, so the directories that fit it are looked for. Two are as bad as none.
         """
-        if name.startswith(slug(state_directory()) + "-"):
+        if name.startswith(tuple(f"{slug(folder)}-" for folder in self._our_folders())):
             return SKIPPED_PROJECT
         found = {self.of_directory(directory) for directory in self._fitting("", name)}
         return found.pop() if len(found) == 1 else UNKNOWN_PROJECT

@@ -15,6 +15,7 @@ from syncmill.system.sandbox.overlay import HomeOverlay, Mount, keep_exchanging_
 from syncmill.system.sandbox.policy import SandboxPolicy
 
 _TMP = Path("/tmp")
+_TEMPORARY = _TMP / "_t"
 _IN_TMP = re.compile(r"/tmp/(?=([^/\n\0]{1,255}))")
 # A name may end at any of these, or hold it.
 _NAME_END = re.compile(r"[\s:;,'\"`)\]]|[.?!](?!\w)|$")
@@ -35,6 +36,7 @@ class Bubblewrap:
         "Install `bubblewrap`; it needs unprivileged user namespaces, which a container may not allow."
     )
     REFUSED_WRITE: ClassVar[str] = "ead-only file system"  # with either a capital or a small `r`
+    TEMPORARY_INSIDE: ClassVar[Path | None] = _TEMPORARY
 
     def __init__(self, program: str) -> None:
         self.program = program
@@ -56,7 +58,7 @@ class Bubblewrap:
         exchanging = asyncio.create_task(keep_exchanging_logins(overlays))
         try:
             arguments = _base_arguments()
-            for mount in _mounts(policy, overlays, scratch / "tmp", texts):
+            for mount in _mounts(policy, overlays, scratch / "tmp", texts, directory):
                 arguments += [mount.option, str(mount.source), str(mount.destination)]
             yield [*arguments, "--chdir", str(directory), "--"]
         finally:
@@ -81,7 +83,7 @@ def _base_arguments() -> list[str]:
 
 
 def _mounts(
-    policy: SandboxPolicy, overlays: Sequence[HomeOverlay], private_tmp: Path, texts: Sequence[str]
+    policy: SandboxPolicy, overlays: Sequence[HomeOverlay], private_tmp: Path, texts: Sequence[str], directory: Path
 ) -> list[Mount]:
     """List the mounts in order: a later one covers an earlier one."""
     mounts = []
@@ -93,6 +95,10 @@ def _mounts(
         mounts += overlay.fill()
     mounts += [Mount.in_place("--ro-bind-try", path) for path in policy.read_only_exceptions()]
     mounts += [Mount.in_place("--bind", path) for path in policy.writable]
+    assert policy.temporary is not None
+    mounts.append(Mount("--bind", policy.temporary, _TEMPORARY))
+    if policy.covered:
+        mounts.append(Mount("--bind", directory, policy.covered))
     return mounts
 
 

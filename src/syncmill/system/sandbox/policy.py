@@ -55,6 +55,8 @@ class SandboxBackend(Hashable, Protocol):
     """What to do if it is missing or does not work."""
     REFUSED_WRITE: ClassVar[str]
     """A part of the error that a command gets for a write that is not allowed."""
+    TEMPORARY_INSIDE: ClassVar[Path | None]
+    """The short path at which a command finds its temporary folder. None if the backend cannot move a folder."""
 
     program: str
 
@@ -93,6 +95,10 @@ class SandboxPolicy:
     """Variables that lead package managers into the caches. They belong beneath a command's own."""
     scratch: Path | None = None
     """A folder for the backend's own use, which it may empty for each command."""
+    covered: Path | None = None
+    """A path at which the command's own directory shows too, where the backend can mount and nothing names it."""
+    temporary: Path | None = None
+    """The folder for one command's temporary files."""
 
     @property
     def is_lacking(self) -> bool:
@@ -136,11 +142,14 @@ class SandboxPolicy:
             debug.log("sandbox", "none for %s", command.argv[0])
             return await process.run(command, limits, log, error_log, listen)
 
-        with files.scratch_directory() as temporary:
-            inner = _for_the_inside(command, str(program), temporary)
+        # The path must be short, since a socket's whole path has to fit in about 100 bytes.
+        with files.scratch_directory(None if backend.TEMPORARY_INSIDE else Path("/tmp").resolve()) as temporary:
+            inner = _for_the_inside(command, str(program), backend.TEMPORARY_INSIDE or temporary)
             texts = [*inner.argv, os.path.realpath(program), *inner.environment.values(), os.fsdecode(inner.stdin)]
             texts.append(inner.later_input)
             policy = self._prepared(temporary)
+            if self.covered and _is_named(self.covered, inner, program):
+                policy = replace(policy, covered=None)
             async with backend.enter(policy, command.directory, texts) as arguments:
                 wrapper = [backend.program, *arguments]
                 # Without the command's own arguments, which may hold a whole prompt.
@@ -160,7 +169,14 @@ class SandboxPolicy:
         homes = [home for home in self.homes if not within(home.directory.resolve(), writable)]
         for home in homes:
             home.make_state()
-        return replace(self, writable=writable, homes=homes)
+        return replace(self, writable=writable, homes=homes, temporary=temporary)
+
+
+def _is_named(folder: Path, command: process.Command, program: str) -> bool:
+    """True if a command is led into a folder on purpose, to something that only that folder has."""
+    values = [value for name, value in command.environment.items() if name != "SYNCMILL_CHECKOUT_DIRS"]
+    mention = re.compile(rf"{re.escape(str(folder))}(?![\w.-])")
+    return any(map(mention.search, [*command.argv, os.path.realpath(program), *values]))
 
 
 def temporary_variables(directory: Path) -> dict[str, str]:

@@ -27,6 +27,7 @@ class Seatbelt:
         "macOS refuses to start one sandbox inside another: run syncmill from an ordinary terminal."
     )
     REFUSED_WRITE: ClassVar[str] = "Operation not permitted"
+    TEMPORARY_INSIDE: ClassVar[Path | None] = None
 
     def __init__(self, program: str) -> None:
         self.program = program

@@ -9,7 +9,8 @@ from syncmill.state.project import Project, open_home
 from syncmill.system.secrets import environment_values, mask
 from syncmill.system.text import printable, without_colors
 from syncmill.workspaces.dependencies import Dependencies
-from syncmill.workspaces.pool import pool_root
+from syncmill.workspaces.location import places_root, pool_root
+from syncmill.workspaces.surroundings import mirrored_path
 
 _SHORTEST_PIECE = 8
 _ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"
@@ -24,7 +25,7 @@ class Screen:
         patterns = [_pattern(path) for path in sorted(self._short_names, key=len, reverse=True)]
         if is_remote:
             patterns.append(_ANY_HOME)  # we do not know where a worker's is
-        workspace = rf"{re.escape(str(pool_root(project) / project.id))}/\d+/{re.escape(project.name)}"
+        workspace = _workspace_pattern(project, checkouts)
         self._local_path = re.compile(rf"(?:(?P<workspace>{workspace})|{'|'.join(patterns)})(?![\w-])")
 
     def __call__(self, text: str) -> str:
@@ -77,6 +78,15 @@ def _short_names(checkouts: Collection[str]) -> dict[str, str]:
     names |= {os.path.realpath(path): name for path, name in names.items()}
     names.pop("/", None)
     return names
+
+
+def _workspace_pattern(project: Project, checkouts: Collection[str]) -> str:
+    """Make the regular expression that finds the path of any of the project's workspaces."""
+    places = places_root(project) / project.id
+    roots = {str(places), str(pool_root(project) / project.id)}
+    folders = {project.name, *(str(mirrored_path(Path(checkout), places)) for checkout in checkouts)}
+    longest_first = sorted(folders, key=len, reverse=True)
+    return rf"(?:{'|'.join(map(re.escape, roots))})/\d+/(?:{'|'.join(map(re.escape, longest_first))})"
 
 
 def _pattern(path: str) -> str:
