@@ -23,6 +23,11 @@ _STARTER = """\
 # A result must break nothing that these check. They run without a shell, in the agent's copy of the repository.
 commands = {commands}
 """
+_SETUP = """
+[workspace]
+# These install the locked packages in each copy. Without them, it gets a copy of the packages that you have installed.
+setup = {commands}
+"""
 
 
 @click.command("init")
@@ -33,7 +38,7 @@ commands = {commands}
 @repo_option
 @color_option
 def init_command(path: Path | None, force: bool, no_try: bool, as_json: bool, repo: Path | None) -> None:
-    """Write a syncmill.toml with the project's test command as the gate, and try it."""
+    """Write a syncmill.toml with the project's test command and the install that it needs, and try them."""
     root = find_checkout(path or repo or Path()).root
     target = root / FILE_NAME
     guesses = guess_gates(root)
@@ -41,22 +46,25 @@ def init_command(path: Path | None, force: bool, no_try: bool, as_json: bool, re
         suggestion = f"Its gate could be `{guesses[0].in_words}`. " if guesses else ""
         hint = "Remove the link first." if target.is_symlink() else f"{suggestion}`--force` replaces the file."
         raise Problem(f"{target} already exists", hint)
-    guess = guesses[0] if guesses else None
-    # First, so that the file is there even if a slow suite is interrupted.
-    _write_starter(target, guess)
+    guess = guesses[0].with_builds() if guesses else None
     trial = None
+    no_setup_because = None
     if guess and not no_try:
         from syncmill.runs.try_gate import first_that_works
 
+        # First, so that the file is there even if a slow suite is interrupted. A set-up is written once it has worked.
+        _write_starter(target, guess._replace(setup=()))
         with progress_display() as progress:
-            guess, trial = first_that_works(open_project(root), guesses, progress)
-        _write_starter(target, guess)
+            guess, trial, no_setup_because = first_that_works(open_project(root), guesses, progress)
+    _write_starter(target, guess)
     if as_json:
         view = InitView(
             path=str(target),
             gate=tuple(guess.commands) if guess else (),
             because=guess.because if guess else None,
             tried=TriedGate(trial.works, trial.summary) if trial else None,
+            setup=tuple(guess.setup) if guess else (),
+            no_setup_because=no_setup_because,
         )
         print_json(view)
         return
@@ -65,6 +73,10 @@ def init_command(path: Path | None, force: bool, no_try: bool, as_json: bool, re
         say(f"Gate: {guess.in_words} ({guess.because})")
     else:
         say("Found no test command: add yours to `[gate] commands`.")
+    if guess and guess.setup:
+        say(f"Set-up: {'; '.join(guess.setup)}")
+    if no_setup_because:
+        say(f"No set-up, so workspaces get a copy of your installed packages: {no_setup_because}", fg="yellow")
     if trial:
         say(f"Tried it: {trial.summary}", fg=None if trial.works else "yellow")
     say("Next: syncmill doctor", bold=True)
@@ -72,4 +84,7 @@ def init_command(path: Path | None, force: bool, no_try: bool, as_json: bool, re
 
 def _write_starter(target: Path, guess: Guess | None) -> None:
     commands = json.dumps(guess.commands if guess else [], ensure_ascii=False)
-    files.replace(target, _STARTER.format(commands=commands).encode())
+    text = _STARTER.format(commands=commands)
+    if guess and guess.setup:
+        text += _SETUP.format(commands=json.dumps(guess.setup, ensure_ascii=False))
+    files.replace(target, text.encode(errors="replace"))

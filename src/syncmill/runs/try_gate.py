@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from syncmill.config.detect import Guess
 from syncmill.engine.progress import Progress
 from syncmill.gate.baseline import Baseline
@@ -17,7 +19,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import count, name_some, one_line
-from syncmill.workspaces.provider import WorkspaceProvider
+from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 
 _NAME = "init"
 
@@ -30,20 +32,107 @@ class Trial(NamedTuple):
     summary: str
 
 
-def first_that_works(project: Project, guesses: Sequence[Guess], progress: Progress) -> tuple[Guess, Trial]:
+class Choice(NamedTuple):
+    """The settings that fared best."""
+
+    guess: Guess
+    trial: Trial
+    no_setup_because: str | None = None
+    """Why the set-up that the lock files call for is left out."""
+
+
+class _Outcome(NamedTuple):
+    """One trial, with what it is ranked by."""
+
+    guess: Guess
+    trial: Trial
+    passed: int = 0
+    is_sound: bool = False
+    """Every command passed or reported its tests."""
+    is_flawless: bool = False
+    """No test failed or was skipped, so nothing could do better."""
+    timed_out: bool = False
+    setup_failure: str | None = None
+
+    @property
+    def rank(self) -> tuple[bool, bool, int]:
+        return self.trial.works, self.is_sound, self.passed
+
+    @property
+    def settles_it(self) -> bool:
+        return self.timed_out or self.is_flawless or (self.is_sound and self.passed > 0)
+
+
+def first_that_works(project: Project, guesses: Sequence[Guess], progress: Progress) -> Choice:
     """Try the guesses in turn. If none works, return the first, with what is wrong with it."""
-    trials = []
+    trials = _Trials(project, progress)
+    outcomes = []
     for guess in guesses:
         try:
-            baseline = _measure(project, guess.commands, progress)
+            outcomes.append(trials.best_variant(guess))
         except Problem as problem:
-            return guess, Trial(False, f"it could not be run: {problem.cause}. {problem.hint}")
-        trials.append(_describe(project, baseline))
-        if trials[-1].works:
-            return guess, trials[-1]
-        if any(check.timed_out for check in baseline.result.checks):
-            return guess, trials[-1]
-    return guesses[0], trials[0]
+            return Choice(guess.with_builds(), Trial(False, f"it could not be run: {problem.cause}. {problem.hint}"))
+        if outcomes[-1].settles_it:
+            best = outcomes[-1]
+            break
+    else:
+        best = max(outcomes, key=lambda outcome: outcome.rank)
+    if best.guess.setup or not guesses[0].setup:
+        return Choice(best.guess, best.trial)
+    reason = trials.setup_failure or f"fewer tests pass after `{'; '.join(guesses[0].setup)}`."
+    return Choice(best.guess, best.trial, reason)
+
+
+class _Trials:
+    """Runs guessed settings, each with logs of its own, and remembers a set-up that has failed."""
+
+    def __init__(self, project: Project, progress: Progress) -> None:
+        self.setup_failure: str | None = None
+        self._project = project
+        self._progress = progress
+        self._number = 0
+
+    def best_variant(self, guess: Guess) -> _Outcome:
+        """Try a gate after its set-up and on the user's own packages, with and without its builds."""
+        copying = guess._replace(setup=())
+        variants = [guess, guess.with_builds()] if guess.setup else []
+        # A copy of the user's build serves only until its sources change, so a gate that builds comes first.
+        variants += [copying.with_builds(), copying]
+        outcomes: list[_Outcome] = []
+        for variant in variants:
+            is_repeat = any(outcome.guess == variant for outcome in outcomes)
+            if is_repeat or (variant.setup and self.setup_failure):
+                continue
+            outcome = self._try(variant)
+            if outcome.setup_failure and variant.setup:
+                self.setup_failure = outcome.setup_failure
+                continue
+            if outcome.is_flawless or outcome.timed_out:
+                return outcome
+            outcomes.append(outcome)
+        return max(outcomes, key=lambda outcome: outcome.rank)
+
+    def _try(self, guess: Guess) -> _Outcome:
+        project = self._project
+        if guess.setup:
+            workspace = replace(project.settings.workspace, setup=tuple(guess.setup))
+            project = project.with_settings(replace(project.settings, workspace=workspace))
+        self._number += 1
+        baseline = _measure(project, guess.commands, f"try-{self._number}", self._progress)
+        result = baseline.result
+        trial = _describe(project, baseline)
+        if failed_setup := next((check for check in result.checks if check.command in guess.setup), None):
+            problem = SetupFailed(failed_setup, project.logs(_NAME))
+            return _Outcome(guess, trial, setup_failure=f"{problem.cause}. {problem.hint}")
+        passed = sum(test.outcome == "passed" for test in result.tests.values())
+        return _Outcome(
+            guess,
+            trial,
+            passed,
+            is_sound=trial.works and all(command.check.passed or command.tests for command in result.commands),
+            is_flawless=trial.works and result.is_green and passed == len(result.tests),
+            timed_out=any(check.timed_out for check in result.checks),
+        )
 
 
 def _describe(project: Project, baseline: Baseline) -> Trial:
@@ -68,12 +157,12 @@ def _describe(project: Project, baseline: Baseline) -> Trial:
     return Trial(True, f"{count(ran, 'test')} passed.")
 
 
-def _measure(project: Project, commands: Sequence[str], progress: Progress) -> Baseline:
+def _measure(project: Project, commands: Sequence[str], label: str, progress: Progress) -> Baseline:
     store = Store(project)
     with Jobs(project.database).claim(project_subject(project, "gate", _NAME), wait=True) as job, store.in_use():
         files = snapshot(store)
         workspaces = WorkspaceProvider(project, store, _NAME, files.head, commands, job)
         baseline = Baseline(workspaces, Gate(workspaces, commands), files.commit)
-        run_interruptibly(baseline.measure(partial(progress.show, "trying")))
+        run_interruptibly(baseline.measure(partial(progress.show, "trying"), label))
     progress.finish("trying", "")
     return baseline

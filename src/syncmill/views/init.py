@@ -23,3 +23,7 @@ class InitView(Struct, frozen=True):
     """What in the project suggested them."""
     tried: TriedGate | None
     """Null if the gate was not run."""
+    setup: tuple[str, ...] = ()
+    """The set-up commands in it."""
+    no_setup_because: str | None = None
+    """Why the set-up that the lock files call for was tried and left out."""

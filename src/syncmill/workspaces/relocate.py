@@ -1,16 +1,25 @@
 """Copying a dependency directory so that nothing in the copy leads back to the checkout."""
 
 import hashlib
+import json
 import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from syncmill.system import files
+from syncmill.system.manifests import read_manifest
+from syncmill.workspaces.toolchains import uv, yarn
 
 _CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock"}
-_NAMES_PATHS = re.compile(r"/\.?bin/[^/]+$|\.(pth|egg-link)$|/direct_url\.json$|/site-packages/_[^/]*\.py$")
+# A package manager rewrites these when it has only checked that all is installed.
+_CHECK_RECORDS = {".pnpm-workspace-state.json", ".pnpm-workspace-state-v1.json", "install-state.gz", uv.RECORD}
+_NAMES_PATHS = re.compile(
+    r"/\.?bin/[^/]+$|\.(pth|egg-link)$|/site-packages/_[^/]*\.py$"
+    r"|/node_modules/\.(modules\.yaml|pnpm-workspace-state[^/]*)$|/etc/conda/[^/]+/[^/]+$"
+)
 _SCRIPT_MAX_BYTES = 1 << 20
 _SHEBANG_MAX_BYTES = 127
 
@@ -41,8 +50,12 @@ def signature(path: Path) -> str:
     """Return a digest that changes when a file, or any file under a directory, does. Tools' caches do not count."""
     if not os.path.lexists(path):
         return "absent"
+    if path.name in _CHECK_RECORDS:
+        return "present"
     if path.is_dir() and not path.is_symlink():
-        statuses = [(entry.path, entry.stat(follow_symlinks=False)) for entry in _entries(str(path))]
+        start = len(str(path))
+        entries = (entry for entry in _entries(str(path)) if entry.name not in _CHECK_RECORDS)
+        statuses = [(entry.path[start:], entry.stat(follow_symlinks=False)) for entry in entries]
     else:
         statuses = [("", path.lstat())]
     listing = sorted((name, status.st_size, status.st_mtime_ns, status.st_mode) for name, status in statuses)
@@ -50,20 +63,45 @@ def signature(path: Path) -> str:
 
 
 def copy_relocated(source: Path, destination: Path, moves: Moves) -> None:
-    """Copy a directory, and rewrite the paths in the copy's links, scripts and `.pth` files."""
+    """Copy a directory or a file, and rewrite the paths in the copy's links, scripts and tools' records."""
     files.remove(destination)
     destination.parent.mkdir(parents=True, exist_ok=True)
     files.copy_tree(source, destination)
+    if source.name in yarn.TABLES:
+        table = os.fsdecode(source.read_bytes())
+        files.replace(destination, os.fsencode(yarn.relocated_table(table, source.parent, destination.parent, moves)))
+    if not source.is_dir():
+        return
     for entry in _entries(str(destination)):
-        path = Path(entry.path)
         if entry.is_symlink():
-            _retarget(path, source / path.relative_to(destination), source, moves)
-        elif _NAMES_PATHS.search(entry.path) and entry.stat().st_size < _SCRIPT_MAX_BYTES:
-            old = os.fsdecode(path.read_bytes())
-            is_binary = "\0" in old
-            new = old if is_binary else moves(old)
-            if new != old:
-                files.replace(path, os.fsencode(_with_usable_shebang(new, destination)))
+            link = Path(entry.path)
+            _retarget(link, source / link.relative_to(destination), source, moves)
+        elif entry.name == "direct_url.json":
+            _move_origin(Path(entry.path), moves)
+        elif _NAMES_PATHS.search(entry.path):
+            _move_paths(Path(entry.path), destination, moves)
+
+
+def _move_paths(path: Path, environment: Path, moves: Moves) -> None:
+    """Rewrite the paths in a text file."""
+    if path.parent.name == "bin" and path.stat().st_size > _SCRIPT_MAX_BYTES:
+        return
+    old = os.fsdecode(path.read_bytes())
+    is_binary = "\0" in old
+    new = old if is_binary else moves(old)
+    if new != old:
+        files.replace(path, os.fsencode(_with_usable_shebang(new, environment)))
+
+
+def _move_origin(record: Path, moves: Moves) -> None:
+    """Rewrite the URL of the folder that a Python package was installed from."""
+    origin = read_manifest(record)
+    url = origin.get("url")
+    if isinstance(url, str) and url.startswith("file://"):
+        old = unquote(url.removeprefix("file://"))
+        if moves(old) != old:
+            origin["url"] = "file://" + quote(os.fsencode(moves(old)))
+            files.replace(record, json.dumps(origin).encode())
 
 
 def _retarget(link: Path, original: Path, source: Path, moves: Moves) -> None:

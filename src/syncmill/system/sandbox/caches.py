@@ -1,11 +1,13 @@
 """Finding the package managers' caches, which a sandboxed command may write."""
 
 import os
+import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from syncmill.system import debug
+from syncmill.system.manifests import read_text
 from syncmill.system.sandbox.paths import outermost
 
 # The variable that moves a package manager's folder, its default in the home, and its parts that hold no settings.
@@ -24,7 +26,28 @@ _OTHER_CACHES = """
 .cargo/.package-cache .cargo/.package-cache-mutate .cargo/.global-cache .m2/repository .m2/wrapper .ivy2 .pnpm-store
 .conda/pkgs Library/Caches Library/pnpm/store
 """
-_CACHE_VARIABLES = "PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR GOCACHE GOMODCACHE CCACHE_DIR SCCACHE_DIR HF_HUB_CACHE"
+_CACHE_VARIABLES = """
+PIP_CACHE_DIR UV_CACHE_DIR POETRY_CACHE_DIR GOCACHE GOMODCACHE CCACHE_DIR SCCACHE_DIR HF_HUB_CACHE YARN_CACHE_FOLDER
+COREPACK_HOME pnpm_config_store_dir PNPM_CONFIG_STORE_DIR npm_config_store_dir
+"""
+# The user's own settings files that can move a cache: each with its key, and the variable that means the same.
+_IN_THE_HOME = (
+    (".npmrc", "cache", "npm_config_cache"),
+    (".npmrc", "store-dir", "pnpm_config_store_dir"),
+    (".yarnrc", "cache-folder", "YARN_CACHE_FOLDER"),
+    (".yarnrc.yml", "globalFolder", "YARN_GLOBAL_FOLDER"),
+)
+_IN_THE_SETTINGS_FOLDER = (
+    ("pnpm/rc", "store-dir", "pnpm_config_store_dir"),
+    ("pnpm/config.yaml", "storeDir", "pnpm_config_store_dir"),
+    ("uv/uv.toml", "cache-dir", "UV_CACHE_DIR"),
+    ("pip/pip.conf", "cache-dir", "PIP_CACHE_DIR"),
+    ("pypoetry/config.toml", "cache-dir", "POETRY_CACHE_DIR"),
+    ("go/env", "GOPATH", "GOPATH"),
+    ("go/env", "GOCACHE", "GOCACHE"),
+    ("go/env", "GOMODCACHE", "GOMODCACHE"),
+)
+_MACOS_SETTINGS_FOLDERS = ("Library/Application Support", "Library/Preferences")
 
 
 def package_caches(environment: Mapping[str, str]) -> tuple[list[Path], dict[str, str]]:
@@ -33,6 +56,7 @@ def package_caches(environment: Mapping[str, str]) -> tuple[list[Path], dict[str
     A cache that is in use but missing is created, since nothing could create it from inside the sandbox.
     """
     home = Path.home()
+    environment = dict(_moved_by_settings(environment, home)) | dict(environment)
     general = _named_folder(environment, "XDG_CACHE_HOME") or home / ".cache"
     wanted = [general]
     for variable in _CACHE_VARIABLES.split():
@@ -59,6 +83,22 @@ def package_caches(environment: Mapping[str, str]) -> tuple[list[Path], dict[str
     existing = outermost(path for path in wanted if os.path.exists(path))
     caches = [path for path in existing if not home.resolve().is_relative_to(path)]
     return caches, variables
+
+
+def _moved_by_settings(environment: Mapping[str, str], home: Path) -> Iterator[tuple[str, str]]:
+    """Yield each cache that the user has moved without its variable, as that variable and the folder."""
+    data = _named_folder(environment, "XDG_DATA_HOME")
+    if data and (data / "yarn/berry").is_dir():
+        yield "YARN_GLOBAL_FOLDER", str(data / "yarn/berry")
+    settings = _named_folder(environment, "XDG_CONFIG_HOME") or home / ".config"
+    places = [(home, _IN_THE_HOME), (settings, _IN_THE_SETTINGS_FOLDER)]
+    places += [(home / name, _IN_THE_SETTINGS_FOLDER) for name in _MACOS_SETTINGS_FOLDERS]
+    for folder, settings_files in places:
+        for name, key, variable in settings_files:
+            text = read_text(folder / name)
+            found = text and re.search(rf"""(?m)^{key}[ \t=:]+["']?([^"'#\n]+)""", text)
+            if found and variable.upper() not in environment:
+                yield variable, os.path.expanduser(found[1].strip().replace("${HOME}", "~"))
 
 
 def _named_folder(environment: Mapping[str, str], variable: str) -> Path | None:

@@ -1,0 +1,31 @@
+"""Keeping pnpm on the store that the user's packages came from."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from syncmill.system.manifests import read_text
+
+RECORD = "node_modules/.modules.yaml"
+# The record is YAML in old versions, and JSON in new ones.
+_STORE = re.compile(r"""^\s*"?storeDir"?: ["']?(/.+?)(?:/v\d+)?["']?,?$""", re.MULTILINE)
+_MAJOR_VERSION = re.compile(r"""packageManager"?: ["']?pnpm@(\d+)""")
+_FIRST_WITH_OWN_VARIABLES = 11
+
+
+def variables(project: Path, moves: Callable[[str], str]) -> dict[str, str]:
+    """Return pnpm's variables for a workspace of a project that it has installed.
+
+    It would leave a store that it cannot hard-link from, as in the sandbox, and install everything again.
+    Where it can, an edit to a linked file would change the user's own packages.
+    """
+    record = read_text(project / RECORD)
+    version = _MAJOR_VERSION.search(record)
+    is_old = version is not None and int(version[1]) < _FIRST_WITH_OWN_VARIABLES
+    prefix = "npm_config_" if is_old else "pnpm_config_"
+    found = {f"{prefix}package_import_method": "clone-or-copy"}
+    store = _STORE.search(record)
+    if store and f"{prefix}store_dir".upper() not in os.environ:
+        found[f"{prefix}store_dir"] = moves(store[1])
+    return found
