@@ -1,7 +1,9 @@
 """The agents that the settings define, each with its driver."""
 
 import os
+import re
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from typing import cast
@@ -38,6 +40,15 @@ def session_markers() -> set[str]:
     for driver in built_in_drivers():
         markers.update(driver.session_markers)
     return markers
+
+
+def agent_variables(environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables of an environment that hold a CLI's own settings, such as its home."""
+    patterns: list[str] = []
+    for driver in built_in_drivers():
+        patterns += driver.setting_variables
+    is_setting = re.compile("|".join(patterns).replace("*", ".*")).fullmatch
+    return {name: value for name, value in environment.items() if is_setting(name)}
 
 
 @dataclass(frozen=True)

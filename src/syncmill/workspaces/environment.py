@@ -1,17 +1,29 @@
 """The variables for a command in a workspace: the user's own, leading there wherever they led to the checkout."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from syncmill.agents.catalogue import agent_variables
 from syncmill.system.git import unrouted_environment
 from syncmill.workspaces.inventory import SITE_PACKAGES, Inventory, frozen_sources, is_virtual_environment
+from syncmill.workspaces.ports import port_range
+from syncmill.workspaces.redirect import Redirect
 from syncmill.workspaces.relocate import Moves
+from syncmill.workspaces.tool_managers import is_hook_state, trust_variables
 from syncmill.workspaces.workspace import Workspace
 
 _PYTHONPATH = str(Path(__file__).with_name("pythonpath"))
-_DROPPED = ("OLDPWD", "SYNCMILL_REPO_ROOT", "CARGO_TARGET_DIR")
-_HOLD_PATHS = ("PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "MYPYPATH", "GOWORK")
+_DROPPED = ("_", "OLDPWD", "SYNCMILL_REPO_ROOT", "CARGO_TARGET_DIR")
+# These say where the user's settings, logins and records are, wherever the command runs.
+_STEERING = re.compile(r"HOME|(SYNCMILL|AGENT_SYNC|XDG)_\w+|GIT_CONFIG_(GLOBAL|SYSTEM)")
+# Places that are written to, and so are never the user's.
+_WRITTEN = re.compile(
+    r"VIRTUAL_ENV|UV_PROJECT_ENVIRONMENT|GOWORK|GOBIN|COVERAGE_FILE"
+    r"|(\w+_)?(OUT|OUTPUT|BUILD|DIST|TARGET|TMP|TEMP|LOGS?|REPORTS?)(_?(DIR|PATH|FILE|ROOT|FOLDER))?"
+)
+_SEARCH_PATHS = ("PATH", "PYTHONPATH", "NODE_PATH", "MYPYPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "CLASSPATH")
 
 
 def workspace_environment(
@@ -27,13 +39,9 @@ def workspace_environment(
     may have installed into, besides the workspace's own.
     """
     directory = workspace.directory
-    environment = unrouted_environment() | variables
-    for name in _DROPPED:
-        environment.pop(name, None)
-    for name in (*_HOLD_PATHS, *variables):
-        if name in environment:
-            environment[name] = moves(environment[name])
-
+    redirect = Redirect(moves)
+    environment = _redirected(unrouted_environment(), redirect) | trust_variables(workspace)
+    environment |= _redirected(variables, redirect)
     environment = inventory.with_toolchain_variables(environment, directory, moves)
 
     own = _own_virtual_environment(directory)
@@ -45,14 +53,48 @@ def workspace_environment(
         prefixes = [own, *installed_into] if own else installed_into
         sources += _frozen_by_setup(prefixes, directory)
 
+    ports = port_range(directory)
     return environment | {
-        "PATH": _search_path(directory, own, environment.get("PATH", os.defpath), moves),
+        "PATH": _with_own_tools_first(directory, own, environment.get("PATH", os.defpath)),
+        "PWD": str(directory),
+        "SYNCMILL_PORT": str(ports[0]),
+        "SYNCMILL_PORT_LAST": str(ports[-1]),
         "PYTHONPATH": _prepended([_PYTHONPATH, *sources], environment, "PYTHONPATH"),
         "SYNCMILL_WORKSPACE_DIR": str(directory),
         "SYNCMILL_CHECKOUT_DIRS": "\n".join(map(str, inventory.checkouts)),
         # If `.git` is deleted, git must not find a repository further up, such as one of dotfiles.
         "GIT_CEILING_DIRECTORIES": _prepended([str(directory.parent)], environment, "GIT_CEILING_DIRECTORIES"),
     }
+
+
+def _redirected(variables: Mapping[str, str], redirect: Redirect) -> dict[str, str]:
+    """Return the variables that a workspace gets, leading there."""
+    for_agents = agent_variables(variables)
+    environment = {}
+    for name, value in variables.items():
+        if name in _DROPPED or is_hook_state(name):
+            continue
+        if _STEERING.fullmatch(name) or name in for_agents:
+            environment[name] = value
+        elif name in _SEARCH_PATHS:
+            environment[name] = _redirected_search_path(value, redirect, for_programs=name == "PATH")
+        else:
+            environment[name] = redirect(value, always=bool(_WRITTEN.fullmatch(name)))
+    return environment
+
+
+def _redirected_search_path(value: str, redirect: Redirect, *, for_programs: bool) -> str:
+    """Return a list of folders with the workspace's in front of each of the user's that is still needed."""
+    entries = []
+    for entry in value.split(os.pathsep):
+        located = redirect.locate(entry) if os.path.isabs(entry) else None
+        if located is None:
+            entries.append(entry)
+            continue
+        entries.append(str(redirect.moved(located)))
+        if redirect.lacks(located) or (for_programs and redirect.lacks_a_program_in(located)):
+            entries.append(entry)
+    return os.pathsep.join(dict.fromkeys(entries))
 
 
 def _own_virtual_environment(directory: Path) -> Path | None:
@@ -62,19 +104,13 @@ def _own_virtual_environment(directory: Path) -> Path | None:
     return None
 
 
-def _search_path(directory: Path, own: Path | None, users_path: str, moves: Moves) -> str:
+def _with_own_tools_first(directory: Path, own: Path | None, search_path: str) -> str:
     """Return a PATH with the workspace's own tools first."""
     tools = [directory / "node_modules/.bin"]
     if own:
         tools.insert(0, own / "bin")
     entries = [str(folder) for folder in tools if folder.is_dir()]
-    for entry in users_path.split(os.pathsep):
-        entries.append(moves(entry))
-        # The original stays as a fallback for ignored tools, but an install must never reach the user's packages.
-        installs_there = is_virtual_environment(Path(entry).parent) or "node_modules" in entry
-        if not installs_there:
-            entries.append(entry)
-    return os.pathsep.join(dict.fromkeys(entries))
+    return os.pathsep.join(dict.fromkeys([*entries, *search_path.split(os.pathsep)]))
 
 
 def _frozen_by_setup(prefixes: Sequence[Path], directory: Path) -> list[str]:
