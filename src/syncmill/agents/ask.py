@@ -68,6 +68,8 @@ def _prepared(agent: Agent, request: CallRequest) -> CallRequest:
     environment = {name: value for name, value in request.environment.items() if name not in withheld}
     # A hook that it fires must not sync what a losing attempt wrote.
     environment["AGENT_SYNC_ACTIVE"] = "1"
+    # With no SHLVL and a socket for its input, bash reads ~/.bashrc, which may put other tools first on PATH.
+    environment.setdefault("SHLVL", "1")
     request = replace(request, environment=environment)
     homes = agent.cli_driver.homes(request)
     return replace(request, sandbox=request.sandbox.widened(request.scratch, homes))

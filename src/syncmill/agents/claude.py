@@ -99,15 +99,27 @@ class Claude(MessagesDriver):
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         }
         directory = self.request.directory
+        risky = [path.name for path in directory.glob(".claude/settings*.json") if not _harmless(path)]
         if self.request.text_only:
             arguments += ["--setting-sources", "user"]
-        elif not all(map(_harmless, directory.glob(".claude/settings*.json"))):
+        elif risky == ["settings.local.json"]:
+            arguments += ["--setting-sources", "user,project", *self._appending(["CLAUDE.local.md"])]
+        elif risky:
             # Leaving out the repository's settings drops its instructions too; this brings them back.
             arguments += ["--setting-sources", "user", f"--add-dir={directory}"]
             environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-            if (directory / "AGENTS.md").is_file() and not (directory / "CLAUDE.md").exists():
-                arguments += ["--append-system-prompt-file", "AGENTS.md"]
+            shared = [] if (directory / "CLAUDE.md").exists() else ["AGENTS.md"]
+            arguments += self._appending([*shared, "CLAUDE.local.md"])
         return Invocation([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
+
+    def _appending(self, names: Sequence[str]) -> list[str]:
+        """The arguments that send those of these instruction files that exist. Claude takes only one such file."""
+        directory = self.request.directory
+        present = [name for name in names if (directory / name).is_file()]
+        if len(present) > 1:
+            texts = [(directory / name).read_text("utf-8", "replace") for name in present]
+            present = [str(self.scratch_file("instructions.md", "\n\n".join(texts)))]
+        return ["--append-system-prompt-file", *present] if present else []
 
     def _permissions(self) -> Sequence[str]:
         if self.request.text_only:

@@ -7,11 +7,14 @@ import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from syncmill.agents.codex_loopback import LOOPBACK_SETTINGS, can_limit_to_loopback, without_proxy
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.loose_json import at, count_at, list_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
+from syncmill.config.schema import AgentSettings
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import private_directory
@@ -37,6 +40,8 @@ _NOT_LENT = re.compile(
     r"AGENTS.*\.md|memories|skills|(archived_)?sessions|history\.jsonl|.*\.sqlite.*|log|\.?tmp", re.IGNORECASE
 )
 _TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
+# A login shell reads /etc/profile, which replaces PATH on Debian and reorders it on macOS.
+_NO_LOGIN_SHELL = ("--config", "allow_login_shell=false")
 _CATALOGUE_SECONDS = 20
 _DATABASES = "syncmill-state"
 _STATE = ("sessions/", "thread-writer-locks/", f"{_DATABASES}/", "auth.json")
@@ -66,11 +71,17 @@ class Codex(ModelDriver):
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         return [Home(request.folder("CODEX_HOME", ".codex"), _STATE, temporary=_TEMPORARY)]
 
+    @classmethod
+    def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:
+        return (*_NO_LOGIN_SHELL, *super().screen_arguments(settings))
+
     async def prepare(self, program: Sequence[str]) -> None:
         if self.request.text_only:
             await self._take_tools_away(program)
         else:
             self._fit_sandboxes()
+            if self.sandbox.backend and self._mode == "workspace-write":
+                await self._allow_commits_and_loopback(program)
 
     def _fit_sandboxes(self) -> None:
         """Arrange for Codex's own sandbox to run inside ours, or for one of the two to run alone."""
@@ -93,6 +104,18 @@ class Codex(ModelDriver):
         self._arguments = _config_arguments(settings)
         if self._mode == "workspace-write":
             self._arguments += [f"--add-dir={path}" for path in self._writable_folders()]
+
+    async def _allow_commits_and_loopback(self, program: Sequence[str]) -> None:
+        """Let Codex commit and listen on a port, as the other agents can. Its own sandbox runs inside ours.
+
+        Without ours it must not write to `.git`: it runs git outside its own, and git obeys the settings there.
+        """
+        repository = self.request.directory / ".git"
+        if repository.is_dir():
+            self._arguments.append(f"--add-dir={repository}")
+        if await can_limit_to_loopback(program, self.request, self._users_settings()):
+            self._arguments += _config_arguments(LOOPBACK_SETTINGS)
+            self._environment |= without_proxy(self.request)
 
     def _writable_folders(self) -> list[Path]:
         """The folders for Codex's own sandbox to allow. A cache that holds something read-only is left out."""
@@ -144,6 +167,7 @@ class Codex(ModelDriver):
             *("exec", "--json", "--cd", str(self.request.directory)),
             *("--sandbox", self._mode),
             *("--config", "approval_policy=never", "--config", "features.hooks=false"),
+            *_NO_LOGIN_SHELL,
             *option("--config", self._servers_off()),
             *option("--model", self.settings.model),
             *option("--config", effort and f"model_reasoning_effort={json.dumps(effort)}"),
@@ -158,15 +182,18 @@ class Codex(ModelDriver):
     def _codex_home(self) -> Path:
         return self.request.folder("CODEX_HOME", ".codex")
 
+    def _users_settings(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads((self._codex_home / "config.toml").read_text("utf-8"))
+        except (OSError, ValueError):
+            return {}
+
     def _servers_off(self) -> str | None:
         """The setting that switches the user's MCP servers off, if there are any.
 
         Codex skips an untrusted repository's servers, but the user's go off only by name.
         """
-        try:
-            servers = tomllib.loads((self._codex_home / "config.toml").read_text("utf-8")).get("mcp_servers")
-        except (OSError, ValueError):
-            return None
+        servers = self._users_settings().get("mcp_servers")
         if not servers or not isinstance(servers, dict):
             return None
         tables = (f"{_toml_string(name)}={{enabled=false}}" for name in servers)
