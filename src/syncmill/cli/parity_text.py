@@ -56,8 +56,7 @@ def _conclusion(parity: ParityView) -> str:
         flaky = f", {len(parity.flaky)} of them flaky" if parity.flaky else ""
         return f"The workspace and the checkout agree: {count(parity.compared, 'test')} compared{flaky}."
     if parity.differences:
-        return (
-            f"The workspace and the checkout disagree on {len(parity.differences)} of {count(parity.compared, 'test')}."
-        )
-    commands = [f"`{compared.command}`" for compared in parity.commands if not compared.agree]
-    return f"The workspace and the checkout disagree on {', '.join(commands)}."
+        where = f"{len(parity.differences)} of {count(parity.compared, 'test')}"
+    else:
+        where = ", ".join(f"`{compared.command}`" for compared in parity.commands if not compared.agree)
+    return f"The workspace and the checkout disagree on {where}."

@@ -20,7 +20,7 @@ from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import in_thread, run_interruptibly
 from syncmill.system.text import path_name
-from syncmill.workspaces.pool import remove_workspace
+from syncmill.workspaces.location import remove_workspace
 from syncmill.workspaces.provider import WorkspaceProvider
 
 _ROUNDS = 3
@@ -53,13 +53,14 @@ def compare_gates(project: Project, progress: Progress) -> Parity:
         before = snapshot(store)
         provider = WorkspaceProvider(project, store, JOB_NAME, before.head, commands, job)
         with provider.lease() as workspace:
-            remove_workspace(workspace.state.parent)
+            workspace.clear()
             fresh = WorkspaceGate(provider, workspace, before.commit, before.head, job)
             try:
                 return run_interruptibly(_Comparison(fresh, job, progress).make())
             finally:
                 # A guess may have been tried with files that the user does not include, such as a `.env`.
-                remove_workspace(workspace.state.parent)
+                if fresh.has_tried_a_guess:
+                    remove_workspace(workspace.home)
 
 
 class _Comparison:

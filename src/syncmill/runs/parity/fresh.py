@@ -22,6 +22,7 @@ class WorkspaceGate:
         self.workspace = workspace
         self.commit = commit
         """The snapshot of the checkout."""
+        self.has_tried_a_guess = False
         self._head = head
         self._job = job
 
@@ -32,6 +33,7 @@ class WorkspaceGate:
         commands = self.provider.project.settings.gate.commands
         provider = self.provider
         if project:
+            self.has_tried_a_guess = True
             provider = WorkspaceProvider(project, provider.store, JOB_NAME, self._head, commands, self._job)
             # Its set-up logs are numbered from 1 again, and must not replace those that the user is shown.
             provider.logs = provider.logs / label

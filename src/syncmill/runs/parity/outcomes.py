@@ -8,7 +8,8 @@ from syncmill.gate.results import CommandResult, GateResult, TestResult
 Ending = Literal["passed", "failed", "cannot_start", "cut_short", "not_run"]
 TestOutcome = Literal["passed", "failed", "skipped", "missing"]
 
-_SHELL_COULD_NOT_RUN = (126, 127)
+# No exit code at all, or a shell's for a program that it cannot run or find.
+_COULD_NOT_RUN = (None, 126, 127)
 
 
 class Subject(NamedTuple):
@@ -25,7 +26,7 @@ def ending_of(result: CommandResult | None) -> Ending:
     check = result.check
     if check.ending == "cut_short":
         return "cut_short"
-    if (check.exit_code is None and not check.passed) or check.exit_code in _SHELL_COULD_NOT_RUN:
+    if check.exit_code in _COULD_NOT_RUN:
         return "cannot_start"
     return "passed" if result.is_green else "failed"
 
