@@ -13,6 +13,7 @@ from syncmill.journal.plan import Change, Content, Plan, look
 from syncmill.journal.writer import Writer, same
 from syncmill.state.database import Database, encode
 from syncmill.system import files
+from syncmill.system.letter_case import respelt
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
@@ -138,7 +139,8 @@ class Journal:
     def recover(self, entry: Entry) -> Recovery:
         """Finish an entry that had written its last file, and take back any other."""
         root = Path(entry.root)
-        found = {change: look(root, change.path) for change in entry.changes if change.is_of_a_file}
+        exact = respelt(change.path for change in entry.changes)
+        found = {change: look(root, change.path, exact) for change in entry.changes if change.is_of_a_file}
         written = any(same(now, change.after) for change, now in found.items())
         waiting = any(_is_still_to_write(change, now) for change, now in found.items())
         with _uninterrupted():

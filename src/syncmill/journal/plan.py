@@ -4,13 +4,14 @@ import hashlib
 import os
 import shutil
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from syncmill.system import files
+from syncmill.system.letter_case import is_spelled_so
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
@@ -62,8 +63,10 @@ def parents(path: bytes) -> list[bytes]:
     return [b"/".join(parts[:length]) for length in range(1, len(parts))]
 
 
-def look(root: Path, path: bytes) -> Content | None:
-    """Return what is at a path. Nothing is, below a link or a file."""
+def look(root: Path, path: bytes, exact: Collection[bytes] = ()) -> Content | None:
+    """Return what is at a path. Nothing is, below a link or a file, or if a path in `exact` has another case there."""
+    if path in exact and not is_spelled_so(root, path):
+        return None
     target = root / os.fsdecode(path)
     try:
         if not all(stat.S_ISDIR(os.lstat(root / os.fsdecode(parent)).st_mode) for parent in parents(path)):
@@ -87,6 +90,8 @@ class Plan:
         self.directory = directory
         """Holds every content that the changes name, by digest."""
         self.changes: list[Change] = []
+        self.respelt: Collection[bytes] = ()
+        """The paths of renames that change only case. Set it before looking at them."""
 
     @property
     def files(self) -> list[bytes]:
@@ -95,7 +100,7 @@ class Plan:
 
     def keep(self, root: Path, path: bytes) -> Content | None:
         """Look at a path, and keep a copy of what is there."""
-        found = look(root, path)
+        found = look(root, path, self.respelt)
         source = root / os.fsdecode(path)
         if found is None or not found.digest:
             return found
@@ -138,7 +143,7 @@ class Plan:
             change = planned.get(parent)
             if change and is_directory(change.after):
                 continue
-            found = change.before if change else look(self.root, parent)
+            found = change.before if change else look(self.root, parent, self.respelt)
             is_removed = change is not None and change.after is None
             if found is None or is_removed:
                 directory = found if is_directory(found) else _new_directory()

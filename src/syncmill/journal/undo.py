@@ -5,15 +5,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from syncmill.journal.journal import Entry
-from syncmill.journal.plan import Change, Content, Plan, is_directory
+from syncmill.journal.plan import Change, Content, Plan, is_directory, look
 from syncmill.journal.writer import same
 from syncmill.system.git import merge_files
+from syncmill.system.letter_case import respelt
 
 
 def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
     """Fill the plan, and return the paths in conflict: those get markers, or stay as they are."""
     changes = {}
     conflicts = []
+    other_spellings = respelt(change.path for change in entry.changes)
+    plan.respelt = other_spellings
     for change in entry.changes:
         now = plan.keep(plan.root, change.path)
         wanted = change.before
@@ -31,6 +34,11 @@ def plan_undo(plan: Plan, entry: Entry, contents: Path) -> list[bytes]:
             conflicts.append(change.path)
             continue
         changes[change.path] = Change(change.path, now, wanted)
+    # Where names ignore case, the old spelling cannot come back while an edited file stays under the new one.
+    for path in conflicts:
+        for other in other_spellings.get(path, ()):
+            if other in changes and changes[other].before is None and look(plan.root, other):
+                del changes[other]
     plan.set_changes(changes)
     return conflicts
 

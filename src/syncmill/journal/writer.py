@@ -11,6 +11,7 @@ from pathlib import Path
 
 from syncmill.journal.plan import Change, Content, is_directory, look, parents
 from syncmill.system import debug, files
+from syncmill.system.letter_case import respell, respelt
 
 
 def same(one: Content | None, other: Content | None) -> bool:
@@ -25,15 +26,20 @@ class Writer:
         self._root = root
         self._contents = contents
         self._draft_name = f".syncmill-{contents.name}.tmp"
+        self._respelt: dict[bytes, list[bytes]] = {}
+
+    def _look(self, path: bytes) -> Content | None:
+        return look(self._root, path, self._respelt)
 
     def _target(self, path: bytes) -> Path:
         return self._root / os.fsdecode(path)
 
     def write(self, changes: Sequence[Change]) -> Iterator[bytes]:
         """Make the changes, and yield each path that is skipped because someone else changed it."""
+        self._respelt = respelt(change.path for change in changes)
         for change in reversed(changes):
             if change.before and _removes(change):
-                found = look(self._root, change.path)
+                found = self._look(change.path)
                 if same(found, change.before):
                     self._remove(change)
                 elif found and change.after is None:
@@ -41,7 +47,7 @@ class Writer:
         for change in changes:
             if change.after is None:
                 continue
-            found = look(self._root, change.path)
+            found = self._look(change.path)
             if same(found, change.after):
                 continue
             expected = None if _removes(change) else change.before
@@ -55,7 +61,7 @@ class Writer:
 
     def _has_parent(self, path: bytes) -> bool:
         directories = parents(path)
-        return not directories or is_directory(look(self._root, directories[-1]))
+        return not directories or is_directory(self._look(directories[-1]))
 
     def _remove(self, change: Change) -> None:
         target = self._target(change.path)
@@ -72,6 +78,8 @@ class Writer:
     def _put(self, path: bytes, content: Content, expected: Content | None) -> bool:
         """Put a content at a path. Return False if what is there is no longer what was expected."""
         target = self._target(path)
+        if expected is None and path in self._respelt and os.path.lexists(target):
+            return self._take_over(path, content)
         if content.kind == "directory":
             target.mkdir()
             inherited = target.stat().st_mode & stat.S_ISGID
@@ -94,6 +102,17 @@ class Writer:
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(target)) from None
 
+    def _take_over(self, path: bytes, content: Content) -> bool:
+        """Deal with the old spelling of a path, which is still there. Return False if it has to stay.
+
+        A folder is left only by files that git ignores, and they move with it. A file was edited by someone.
+        """
+        if not (is_directory(content) and is_directory(look(self._root, path))):
+            return False
+        target = self._target(path)
+        respell(target.with_name(self._target(self._respelt[path][0]).name), target)
+        return True
+
     def _swap_in(self, draft: Path, path: bytes, expected: Content | None) -> bool:
         """Rename a draft over its path, unless that has changed.
 
@@ -103,7 +122,7 @@ class Writer:
         replaces_a_file = expected is not None and expected.kind == "file" and target.is_file()
         with target.open("rb") if replaces_a_file else io.BytesIO() as old:
             old.seek(0, os.SEEK_END)
-            if look(self._root, path) != expected:
+            if self._look(path) != expected:
                 draft.unlink()
                 return False
             draft.replace(target)

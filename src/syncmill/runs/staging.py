@@ -1,15 +1,15 @@
 """Turning the difference between two trees into a plan for the files on disk."""
 
-import os
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from syncmill.journal.journal import Drift
-from syncmill.journal.plan import Change, Content, InTheWay, Plan, is_directory
+from syncmill.journal.plan import Change, Content, InTheWay, Plan, is_directory, parents
 from syncmill.snapshots.source import snapshot
 from syncmill.snapshots.store import ABSENT, GITLINK, TREE, Difference, Store
 from syncmill.system.git import merge_files
+from syncmill.system.letter_case import file_system_ignores_case, respelt
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
@@ -25,6 +25,7 @@ def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
     paths = {*old, *new, *lost_directories}
     added = new.keys() - old.keys()
     removed = old.keys() - new.keys()
+    plan.respelt = _case_renames(plan.root, differences)
 
     # `before` is what is on disk, `expected` is how git writes the snapshot, and `after` how it writes the result.
     with store.scratch() as scratch:
@@ -42,11 +43,6 @@ def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
             "Bring them in with `git sparse-checkout add`, or apply with `--branch NAME`.",
         )
 
-    # Where names ignore case, a file renamed to another case seems to be there already.
-    removed_lowercase = {path.lower() for path in removed}
-    for path in added:
-        if path.lower() in removed_lowercase and not _is_listed(plan.root, path):
-            before[path] = None
     # A file that is on disk but not in the snapshot is one that git ignores.
     ignored = [path for path in added if before[path] and not is_directory(before[path])]
     in_the_way = [path for path in ignored if not _same_content(before[path], after[path])]
@@ -66,10 +62,24 @@ def stage(plan: Plan, store: Store, ours: str, merged: str) -> None:
     plan.set_changes(changes)
 
 
-def _is_listed(root: Path, path: bytes) -> bool:
-    """True if the file's directory has an entry of exactly this name, case included."""
-    target = root / os.fsdecode(path)
-    return target.parent.is_dir() and target.name in os.listdir(target.parent)
+def _case_renames(root: Path, differences: list[Difference]) -> set[bytes]:
+    """List the old and new paths of the renames that change only case, or refuse one that cannot be made here."""
+    gone = {entry.path for entry in differences if entry.new_mode == ABSENT}
+    come = {entry.path for entry in differences if entry.old_mode == ABSENT}
+    spellings = respelt(gone | come)
+    paths = set()
+    for old in gone.intersection(spellings):
+        for new in come.intersection(spellings[old]):
+            paths |= {old, new}
+            for old_folder, new_folder in zip(parents(old), parents(new), strict=True):
+                is_whole = old_folder == new_folder or (old_folder in gone and new_folder in come)
+                if not is_whole and file_system_ignores_case(root):
+                    folders = name_some([old_folder, new_folder])
+                    raise Problem(
+                        f"the result moves files between folders that this file system takes for one: {folders}",
+                        "Nothing was changed. Apply with `--branch NAME`.",
+                    )
+    return paths
 
 
 def _same_content(one: Content | None, other: Content | None) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.snapshots.pin import pin
+from syncmill.snapshots.spelling import Spellings
 from syncmill.snapshots.store import Store
 from syncmill.system import debug
 from syncmill.system.checkout import Checkout, NotACheckout, find_checkout
@@ -99,6 +100,8 @@ def _tree(store: Store, source: Checkout, scratch: Path) -> str:
         shutil.copy2(source.git_dir / "index", index)
     pin(store, source, lfs_storage(source))
     git = store.as_user(source.root, index, source)
+    if store.ignores_case(source.root):
+        Spellings(git).update_index()
     unusual = _unusual_paths(git, source.root)
     if unusual.unmerged:
         raise Problem(

@@ -6,6 +6,7 @@ Its commits never have the user's history as a parent, so it stays whole whateve
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.checkout import Checkout
 from syncmill.system.git import Git, joined, repeat_option
+from syncmill.system.letter_case import file_system_ignores_case
 from syncmill.system.locks import Lock
 from syncmill.system.text import path_name
 
@@ -56,6 +58,7 @@ class Store:
 
     def __init__(self, project: Project) -> None:
         self.checkout = project.checkout
+        self.logs_of = project.logs
         self.max_changed_bytes = project.settings.workspace.max_changed_bytes
         self.directory = project.directory / "store.git"
         self.objects = self.directory / "objects"
@@ -68,6 +71,14 @@ class Store:
             config = repository_config(self.checkout.object_format) + "[core]\nbare = true\n"
             files.replace(self.directory / "config", config.encode())
             files.replace(self.directory / "HEAD", b"ref: refs/heads/none\n")
+
+    @cached_property
+    def _git_ignores_case(self) -> bool:
+        return Git(self.checkout.root).attempt("config", "--bool", "core.ignorecase").stdout.strip() == b"true"
+
+    def ignores_case(self, work_tree: Path) -> bool:
+        """True if git, or the file system, takes two spellings of a name in a working tree for one."""
+        return file_system_ignores_case(work_tree) or self._git_ignores_case
 
     def in_use(self) -> Lock:
         """Hold off compaction, which removes objects that no ref leads to yet."""

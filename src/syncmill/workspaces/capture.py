@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
+from syncmill.snapshots.spelling import Spellings
 from syncmill.snapshots.store import Store
 from syncmill.system.git import Git, joined
 from syncmill.system.stash import unstash
+from syncmill.workspaces.included_edits import edited_included
+from syncmill.workspaces.omissions import Omissions
 from syncmill.workspaces.oversize import Allowance
 from syncmill.workspaces.workspace import Workspace, anchored
 
@@ -23,7 +26,7 @@ class Captured(NamedTuple):
 
     tree: str
     left_out: list[bytes]
-    """New files that git ignores."""
+    """New files and folders that git ignores or cannot hold, and edited copies of included files."""
     oversize: list[bytes]
     """Files that would take the change over its limit. The tree has them as they were before."""
 
@@ -39,12 +42,14 @@ def capture(store: Store, workspace: Workspace) -> Captured:
     marked = (*workspace.marked("dependencies"), *workspace.marked("included"))
     skipped = [*SKIP_BY_PRODUCTS, *(f"--exclude={anchored(path)}" for path in marked)]
 
+    twins = _follow_case(git) if store.ignores_case(workspace.directory) else []
     # First, because a directory is not listed while the index has a file of its name.
     allowance = Allowance(workspace.directory, store.max_changed_bytes)
     oversize = _add_tracked(git, allowance, workspace.marked("submodules"))
-    untracked = git.records("ls-files", "-z", "-o", "--directory", "--no-empty-directory", *skipped)
+    list_untracked = ("ls-files", "-z", "-o", "--directory", *skipped)
+    untracked = git.records(*list_untracked)
     new = _not_ignored(store, git, untracked, skipped) if untracked else []
-    new = _without_copies(store, workspace, new)
+    new = without_copies(store, workspace, new)
     taken = set(new)
     ignored = [path for path in untracked if path not in taken]
     wanted = set(_force_added(workspace, skipped))
@@ -56,11 +61,19 @@ def capture(store: Store, workspace: Workspace) -> Captured:
     if added:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(sorted(added)))
 
-    left_out = [path for path in ignored if path not in wanted and not path.endswith(b"/")]
-    for submodule in workspace.marked("submodules"):
-        if any((workspace.directory / submodule).glob("*")):
-            left_out.append(os.fsencode(submodule + "/"))
-    return Captured(store.write_tree(git), left_out, oversize)
+    tree = store.write_tree(git)
+    if added and any(path.endswith(b"/") for path in untracked):  # a new folder may have been taken only in part
+        untracked = git.records(*list_untracked)
+    omitted = Omissions(store, workspace, git).find([path for path in untracked if path not in added], tree)
+    left_out = {*omitted, *twins, *edited_included(workspace)}.difference(oversize)
+    return Captured(tree, sorted(left_out), oversize)
+
+
+def _follow_case(git: Git) -> list[bytes]:
+    """Put renames that change only case in the index, and return the new files that git takes for tracked ones."""
+    spellings = Spellings(git)
+    spellings.update_index()
+    return spellings.twins()
 
 
 def _is_wholly_ignored(untracked: bytes, new: Sequence[bytes]) -> bool:
@@ -128,7 +141,7 @@ def _not_ignored(store: Store, git: Git, untracked: Sequence[bytes], skipped: Se
     return new
 
 
-def _without_copies(store: Store, workspace: Workspace, new: list[bytes]) -> list[bytes]:
+def without_copies(store: Store, workspace: Workspace, new: list[bytes]) -> list[bytes]:
     """Drop the copies of included files: an editor's backup of one holds the same secrets."""
     originals = [store.checkout.root / name for name in workspace.marked("included")]
     originals = [path for path in originals if path.is_file() and path.stat().st_size]

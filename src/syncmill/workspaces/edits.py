@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +13,8 @@ from syncmill.snapshots.store import Store
 from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, path_name
-from syncmill.workspaces.capture import Captured, capture
+from syncmill.workspaces.capture import Captured, capture, without_copies
+from syncmill.workspaces.left_out import keep_left_out, left_out_folder
 from syncmill.workspaces.oversize import set_aside
 from syncmill.workspaces.workspace import Workspace
 
@@ -34,6 +36,9 @@ def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: s
     try:
         captured = capture(store, workspace)
         set_aside(workspace.directory, captured.oversize, kept)
+        if captured.left_out:
+            work = without_copies(store, workspace, captured.left_out)
+            keep_left_out(workspace, work, left_out_folder(store.logs_of(candidate.run), candidate))
         commit = store.commit(captured.tree, f"{candidate.id} by {candidate.agent}", base)
     except (Problem, OSError) as error:
         if any(words in str(error) for words in _DISK_TROUBLE):
@@ -47,8 +52,18 @@ def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: s
             moved_to = shutil.move(workspace.directory, kept)
             message += f"; its files are in {moved_to}"
         return replace(candidate, status="failed", failure=Failure("error", message))
-    candidate = with_omissions(store, candidate, captured, kept)
-    return with_commit(store, candidate, commit, base)
+    saved = with_commit(store, with_omissions(store, candidate, captured, kept), commit, base)
+    return with_earlier_omissions(saved, candidate.left_out)
+
+
+def with_earlier_omissions(candidate: Candidate, earlier: Sequence[str]) -> Candidate:
+    """Go on naming what was left out before a repair, unless the patch has it now. The repair began without it."""
+
+    def has_arrived(name: str) -> bool:
+        return any(path == name or (name.endswith("/") and path.startswith(name)) for path in candidate.files)
+
+    names = {*candidate.left_out, *(name for name in earlier if not has_arrived(name))}
+    return replace(candidate, left_out=tuple(sorted(names)))
 
 
 def with_omissions(store: Store, candidate: Candidate, captured: Captured, kept: Path | str) -> Candidate:
@@ -57,7 +72,7 @@ def with_omissions(store: Store, candidate: Candidate, captured: Captured, kept:
         limit = f"`workspace.max_changed_bytes` ({store.max_changed_bytes:,})"
         message = f"its changes are over {limit}, so they lack {name_some(captured.oversize, 3)}, kept in {kept}"
         candidate = replace(candidate, status="failed", failure=Failure("output", message))
-    return replace(candidate, left_out=tuple(map(path_name, captured.left_out[:100])))
+    return replace(candidate, left_out=tuple(map(path_name, captured.left_out)))
 
 
 def with_commit(store: Store, candidate: Candidate, commit: str, base: str) -> Candidate:
