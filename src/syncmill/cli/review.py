@@ -11,10 +11,11 @@ from syncmill.jobs import job_log
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.live import LiveJob, find_live_job
+from syncmill.snapshots.decrypted import Decryption, readable_patch
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.system.text import printable
+from syncmill.system.text import name_some, printable
 from syncmill.views.logs import LogSection, log_sections
 from syncmill.views.runs import PatchView
 
@@ -25,21 +26,25 @@ _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 @run_argument
 @candidate_option
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
+@click.option("--text", is_flag=True, help="For reading, as on a terminal: encrypted files appear as plain text.")
 @json_option
 @with_project
-def diff_command(project: Project, run_name: str | None, candidate: str | None, stat: bool, as_json: bool) -> None:
+def diff_command(
+    project: Project, run_name: str | None, candidate: str | None, stat: bool, text: bool, as_json: bool
+) -> None:
     """Show a result's patch. In a pipe it is exact, for `git apply`."""
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name)
     chosen = find_candidate(project, run, candidate)
     for_reading = not as_json and (sys.stdout.isatty() or use_color())
+    store = Store(project)
     if stat:
-        form = "--stat"
-    elif for_reading:
-        form = "--patch"
+        patch = store.patch(run.base, chosen.commit, "--stat")
+    elif for_reading or text:
+        patch = readable_patch(store, run.base, chosen.commit)
     else:
-        form = "--binary"
-    patch = Store(project).patch(run.base, chosen.commit, form)
+        patch = store.patch(run.base, chosen.commit, "--binary")
+        _mention_encrypted(store, run.base, chosen.commit, patch)
     if chosen.id != run.winner or not chosen.files:
         note(f"{chosen.label}: {chosen.outcome}")
     if as_json:
@@ -48,6 +53,12 @@ def diff_command(project: Project, run_name: str | None, candidate: str | None, 
         print_patch(patch)
     else:
         click.echo(patch, nl=False)
+
+
+def _mention_encrypted(store: Store, base: str, commit: str, patch: bytes) -> None:
+    encrypted = Decryption(store, base, commit).paths if b"\nGIT binary patch\n" in patch else []
+    if encrypted:
+        note(f"This patch has {name_some(encrypted, 4)} as git stores it. `syncmill diff --text` shows the plain text.")
 
 
 def print_patch(patch: bytes) -> None:

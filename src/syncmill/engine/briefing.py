@@ -11,6 +11,7 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.agent_context import AgentContext
 from syncmill.memory.note import Note
 from syncmill.model import Candidate, Check
+from syncmill.snapshots.decrypted import readable_patch
 from syncmill.system import files
 from syncmill.system.text import name_some
 from syncmill.workspaces.provider import WorkspaceProvider
@@ -74,10 +75,14 @@ def shortened(text: str, most: int) -> str:
     return f"{text[:most]}\n[cut here: {len(text) - most:,} more characters]"
 
 
-def patch_text(workspaces: WorkspaceProvider, old: str, new: str) -> str:
-    """Return the diff between two commits. One that has to be cut first lists its files."""
+def patch_text(workspaces: WorkspaceProvider, old: str, candidate: Candidate) -> str:
+    """Return the diff from a commit to a candidate. One that has to be cut first lists its files."""
     store = workspaces.store
-    patch = store.patch(old, new, "--patch").decode(errors="replace").replace("\0", "")
+    new = candidate.commit
+    # A prompt for a worker travels through a git remote, where an encrypted file has to stay so.
+    is_remote = workspaces.project.run_store.find(candidate.run).is_remote
+    diff = store.patch(old, new, "--patch") if is_remote else readable_patch(store, old, new)
+    patch = diff.decode(errors="replace").replace("\0", "")
     if len(patch) > _PATCH_CHARACTERS:
         patch = f"Files: {name_some(store.size(old, new).files, 200)}\n{patch}"
     return shortened(patch, _PATCH_CHARACTERS) or "(no changes)"
@@ -88,7 +93,7 @@ def peer_work(workspaces: WorkspaceProvider, candidate: Candidate, since: str, t
     replies = [reply for reply in workspaces.project.run_store.replies(candidate) if reply]
     reply = shortened("\n\n".join(replies), _REPLY_CHARACTERS)
     result = f"<result>{candidate.outcome}</result>\n" if candidate.checks or candidate.failure else ""
-    diff = patch_text(workspaces, since, candidate.commit)
+    diff = patch_text(workspaces, since, candidate)
     return Quoted(f"## {title}\n{result}<reply>\n{reply}\n</reply>\n<diff>\n{diff}\n</diff>")
 
 

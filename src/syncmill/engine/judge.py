@@ -43,7 +43,7 @@ def brief(
     """Write the judge's prompt."""
     diffs = []
     for label, candidate in finalists.items():
-        diff = patch_text(workspaces, base, candidate.commit)
+        diff = patch_text(workspaces, base, candidate)
         diffs.append(Quoted(f"## Candidate {label}\n<diff>\n{diff}\n</diff>"))
     facts = "\n".join(_facts(finalists, evidence))
     return [

@@ -11,6 +11,7 @@ from textual.events import Click
 from textual.widgets import Static
 
 from syncmill.model import Run
+from syncmill.snapshots.decrypted import readable_patch
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.tui.diff import diff_lines
@@ -157,7 +158,7 @@ class Compare(View):
     def _diff(self, project: Project, run: Run, name: str, dark: bool) -> Lines:
         commit = next(stored.commit for stored in project.run_store.candidates(run.id) if stored.id == name)
         if (commit, dark) not in self._diffs:
-            patch = Store(project).patch(run.base, commit, "--patch")
+            patch = readable_patch(Store(project), run.base, commit)
             self._diffs[commit, dark] = diff_lines(patch, name, dark=dark)
         return self._diffs[commit, dark]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from syncmill.model import Candidate
+from syncmill.snapshots.decrypted import Decryption
 from syncmill.snapshots.store import ABSENT, GITLINK, Store
 from syncmill.system.text import count, path_name
 from syncmill.views.page.screen import Screen
@@ -18,6 +19,8 @@ _MOST_BYTES = 1 << 20
 _MOST_LINES = 400
 _MOST_LINES_IN_ALL = 8000
 _LONGEST_LINE = 500
+# The page is made to be sent, and masks would not hide all that a repository encrypts.
+_ENCRYPTED = "encrypted in git, so its text is not on this page; `syncmill diff` shows it"
 _HUNK = re.compile(rb"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _SPECIAL_MODES = {GITLINK: "submodule", "120000": "symbolic link"}
 
@@ -62,9 +65,11 @@ class Diffs(NamedTuple):
 def diffs(store: Store, base: str, candidates: Sequence[Candidate], screen: Screen) -> Diffs:
     """Diff every file that these candidates change, as far as there is room. The first candidate's files come first."""
     changed: dict[str, dict[_Change, Version]] = {}
+    encrypted: set[str] = set()
     for candidate in candidates:
         if not candidate.files:
             continue
+        encrypted.update(map(path_name, Decryption(store, base, candidate.commit).paths))
         for path, change in _changes(store, base, candidate.commit):
             versions = changed.setdefault(path, {})
             versions.setdefault(change, Version([])).candidates.append(candidate)
@@ -75,7 +80,7 @@ def diffs(store: Store, base: str, candidates: Sequence[Candidate], screen: Scre
         if len(shown) == _MOST_FILES or lines_left <= 0:
             break
         for change, version in versions.items():
-            _fill_in(store, change, version, screen)
+            _fill_in(store, change, version, screen, is_encrypted=path in encrypted)
             lines_left -= len(version.lines)
         shown[path] = list(versions.values())
     return Diffs(shown, [path for path in changed if path not in shown])
@@ -90,7 +95,7 @@ def _changes(store: Store, base: str, commit: str) -> Iterator[tuple[str, _Chang
         yield path_name(next(fields)), _Change(old_mode, new_mode, old_blob, new_blob, former_path)
 
 
-def _fill_in(store: Store, change: _Change, version: Version, screen: Screen) -> None:
+def _fill_in(store: Store, change: _Change, version: Version, screen: Screen, *, is_encrypted: bool) -> None:
     """Give a version its remarks, and its lines if it is text of a size that can be shown."""
     version.remarks += _remarks(change)
     if change.old_blob == change.new_blob or GITLINK in (change.old_mode, change.new_mode):
@@ -103,7 +108,7 @@ def _fill_in(store: Store, change: _Change, version: Version, screen: Screen) ->
         return
     old, new = (store.git("cat-file", "blob", name) for name in blobs)
     if b"\0" in old or b"\0" in new:
-        version.remarks.append(f"binary: {count(len(new or old), 'byte')}")
+        version.remarks.append(_ENCRYPTED if is_encrypted else f"binary: {count(len(new or old), 'byte')}")
         return
     if old and new:
         version.remarks += _invisible_changes(old, new)
