@@ -49,7 +49,7 @@ def reply(cli):
 def test_agent_set_up_gate_and_judge_write_only_in_their_own_places(confined, repo, home):
     (home / ".npm").mkdir()
     (home / ".cargo").mkdir()
-    forbidden = [repo.path / "a.txt", repo.path / "new", repo.path / ".git/config", home / ".gitconfig", home / "new",
+    forbidden = [repo.path / "new", repo.path / ".git/description", home / ".gitconfig", home / "new",
                  home / ".config/syncmill/config.toml", confined.state / "state.db", home / ".cargo/config.toml",
                  "../.state/index", "../../9.lock"]  # fmt: skip
     allowed = ["$TMPDIR/x", home / ".cache/x", home / ".npm/x", home / ".cargo/registry/x", "/dev/null"]
@@ -66,6 +66,8 @@ def test_agent_set_up_gate_and_judge_write_only_in_their_own_places(confined, re
     assert {log.name[:6] for log in logs} >= {"call-1", "call-3", "setup-", "gate-b", "gate-1"}
     for log in logs:
         wrote = [line[6:] for line in log.read_text().splitlines() if line.startswith("wrote ")]
+        if not log.name.startswith("call-"):  # for these, the checkout's path is a mount of their workspace
+            wrote = [path for path in wrote if not path.startswith(str(repo.path))]
         assert wrote[1:] == list(map(str, allowed[1:])) and wrote[0].endswith("/x"), log
     assert os.listdir(home / "tmp") == []
 

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import stat
+import time
 from contextlib import closing
 
 import pytest
@@ -23,6 +24,19 @@ def test_a_warm_workspace_keeps_nothing_of_its_last_use(cli, repo, tmp_path):
     assert contents(workspace) == contents(repo.path)
     assert (workspace / ".gitignore").stat().st_ino == untouched
     assert (outside.path / ".git").is_dir()
+
+
+def test_a_workspace_that_has_rested_keeps_nothing_either(cli, repo):
+    """Only the directories that have changed since the last reset are cleaned, which takes some seconds to tell."""
+    repo.commit({".gitignore": "*.log\n", "deep/er/f": "f\n", "old/er/f": "f\n", "quiet/f": "f\n"})
+    cli.run("true")
+    time.sleep(2.1)
+    for litter in ("mkdir -p deep/er/new top; touch deep/er/new/x.log top/x.log x.log", "touch old/er/x.log"):
+        cli.run(litter)
+        if "old" in litter:
+            repo.git("rm", "-rq", "old/er")
+        cli.run("true")
+        assert contents(cli.workspaces()[0]) == contents(repo.path)
 
 
 def test_a_workspace_is_rebuilt_when_line_endings_change(cli, repo):

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo
 
 from syncmill.model import Failure, FailureKind
 from syncmill.system.text import one_line
@@ -134,6 +133,8 @@ def reset_time(message: str, now: float) -> float | None:
 
 def _next_time(clock: re.Match[str], now: float) -> datetime:
     """The next moment at which the clock shows this time, and this date if there is one."""
+    from zoneinfo import ZoneInfo  # slow to import
+
     zone: tzinfo | None = ZoneInfo(clock["zone"]) if clock["zone"] else None
     present = datetime.fromtimestamp(now, zone).replace(second=0, microsecond=0)
     hour = int(clock["hour"]) % 12

@@ -30,8 +30,8 @@ from syncmill.workspaces.edits import with_commit
 from syncmill.workspaces.location import usual_directory
 
 _PASSES_NO_TEST = (
-    "the gate passes no test in a workspace, before any change. If it does in your checkout, stop this run: "
-    "`syncmill doctor --gate` shows where the two differ"
+    "the gate passes no test in a workspace, before any change. If it does in your checkout, "
+    "`syncmill doctor --gate` shows why"
 )
 
 
@@ -147,7 +147,13 @@ class ActiveRun:
         self.baseline.require_usable("no agent was called")
         self.progress.finish("baseline", self.baseline.in_words)
         if _passes_no_test(self.baseline.result):
-            self.notify(_PASSES_NO_TEST)
+            self.progress.say(_PASSES_NO_TEST)
+
+    def explain_failure(self) -> None:
+        """Keep a notice with a run that has no tested result, if the workspace may be the reason."""
+        notices = self.run_store.find(self.id).notices
+        if _passes_no_test(self.baseline.result) and _PASSES_NO_TEST not in notices:
+            self.record(notices=(*notices, _PASSES_NO_TEST))
 
     @contextmanager
     def agent_context(

@@ -148,6 +148,8 @@ async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
     async with run.executor.open(run.notify):
         await run.check_base()
         winner = await plan.strategy.play(run)
+    if winner is None or winner.verdict == "unchecked":
+        run.explain_failure()
     if winner and run_kind(run.strategy).is_strategy and not run.is_usable(winner):
         run.record(reason=reasons.without_winner([winner]))
         return None

@@ -3,10 +3,9 @@
 Its index is ours and lies outside it, so an agent may commit, switch branch or delete `.git`.
 """
 
+import hashlib
 import os
 import re
-import stat
-import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -19,13 +18,8 @@ from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.workspaces.location import place_of, record_directory, remove_workspace
 from syncmill.workspaces.surroundings import Surroundings
+from syncmill.workspaces.sweep import sweep
 from syncmill.workspaces.template import Template
-
-# File times can lag the clock by a tick, or be rounded to whole seconds.
-_CLOCK_SLACK_NS = 2 * 10**9
-
-# Threads that take turns at each `lstat` spend longer handing over the interpreter than working.
-_SWEEPING = threading.Lock()
 
 Mark = Literal["dependencies", "included", "submodules"]
 """Paths that are never captured. Only dependencies survive a reset; these submodules are the uninitialised ones."""
@@ -134,14 +128,17 @@ class Workspace:
         """
         keep = self.marked("dependencies")
         stamp = self.state / "conversions"
+        layout_file = self.state / "layout"
+        layout = hashlib.sha256(ascii((template.directories(commit), keep)).encode()).hexdigest()
         warm = stamp.exists() and stamp.read_text() == template.conversions and self._is_at_its_path()
         try:
             if warm:
-                with _SWEEPING:
-                    self._sweep(template.directories(commit), stamp.stat(), keep)
+                suspects = sweep(self.directory, template.directories(commit), stamp.stat(), keep)
+                if not (layout_file.exists() and layout_file.read_text() == layout):
+                    suspects = None
                 stamp.unlink()
                 files.remove(self.stash)
-                self._check_out(commit, keep)
+                self._check_out(commit, keep, suspects)
         except (GitFailed, OSError) as error:  # such as a directory that an agent made read-only
             debug.log("workspace", "checking out %s anew, since it cannot be cleaned: %s", self.directory, error)
             warm = False
@@ -159,12 +156,18 @@ class Workspace:
                 files.remove(path)
         template.write(self.directory, commit, self.index, committed)
         self._surroundings.mirror(self.place, self.directory)
+        layout_file.write_text(layout)
         stamp.write_text(template.conversions)
 
-    def _check_out(self, commit: str, keep: Sequence[str]) -> None:
+    def _check_out(self, commit: str, keep: Sequence[str], suspects: Sequence[bytes] | None) -> None:
+        """Check a commit out, and remove what is untracked: everywhere, or only within the `suspects`."""
         git = self.git(self.index)
         git("read-tree", "--reset", "-u", commit)
-        git("clean", "-ffdxq", *(f"--exclude={anchored(path)}" for path in keep))
+        excluded = [f"--exclude={anchored(path)}" for path in keep]
+        if suspects is None:
+            git("clean", "-ffdxq", *excluded)
+        elif suspects:
+            git("clean", "-ffdxq", *excluded, "--", *(b":(literal)" + path for path in suspects))
 
     def _check_out_first(self, commit: str) -> None:
         try:
@@ -176,38 +179,3 @@ class Workspace:
                 "this partial clone lacks files that its remote did not supply",
                 "A workspace holds every file: try again when the remote can be reached.",
             ) from None
-
-    def _sweep(self, directories: Sequence[bytes], stamp: os.stat_result, keep: Sequence[str]) -> None:
-        """Clear what git overlooks in tracked directories: a nested `.git`, a pipe, a lost permission."""
-        root = os.fsencode(self.directory)
-        kept = {os.fsencode(self.directory / path) for path in keep}
-        real = {b""}
-        for directory in (b"", *directories):
-            path = root + b"/" + directory if directory else root
-            try:
-                status = os.lstat(path)
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            # Never look through a directory that became a link.
-            parent = directory.rpartition(b"/")[0]
-            if not stat.S_ISDIR(status.st_mode) or parent not in real:
-                continue
-            real.add(directory)
-            is_untouched = status.st_ctime_ns < stamp.st_mtime_ns - _CLOCK_SLACK_NS
-            if is_untouched:
-                continue
-            if status.st_mode & 0o700 != 0o700:
-                os.chmod(path, status.st_mode | 0o700)
-            for entry in list(os.scandir(path)):
-                if entry.path not in kept and _is_stray(entry, stamp.st_mode):
-                    files.remove(Path(os.fsdecode(entry.path)))
-
-
-def _is_stray(entry: os.DirEntry[bytes], new_file_mode: int) -> bool:
-    """True for what a checkout would not have made, and `git clean` would leave."""
-    if entry.name == b".git":
-        return True
-    if entry.is_file(follow_symlinks=False):
-        # Git misses a chmod made within the second of the checkout.
-        return bool((entry.stat().st_mode ^ new_file_mode) & 0o666)
-    return not (entry.is_symlink() or entry.is_dir())
