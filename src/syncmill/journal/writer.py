@@ -126,7 +126,10 @@ class Writer:
                 draft.unlink()
                 return False
             draft.replace(target)
-            if appended := old.read():
+            appended = b""
+            with suppress(FileNotFoundError):  # some FUSE file systems forget a replaced file, though it is open
+                appended = old.read()
+            if appended:
                 with target.open("ab") as new:
                     new.write(appended)
         return True
