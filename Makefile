@@ -8,7 +8,7 @@ INTEGRATIONS := .venv/integrations
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
 .PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults \
-	test-cluster lint-workflows docs
+	test-cluster test-toolchains lint-workflows docs
 
 docs: .venv/installed-test
 	$(BIN)/python docs/generate.py
@@ -31,7 +31,7 @@ uninstall:
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults \
-		--ignore tests/integrations --ignore tests/cluster
+		--ignore tests/integrations --ignore tests/cluster --ignore tests/toolchains
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh
@@ -52,6 +52,14 @@ $(BACKENDS)/installed: pyproject.toml | $(BACKENDS)/bin/python
 test-runners: .venv/installed-test
 	npm install --prefix .venv/runners --silent --no-audit --no-fund jest@30 vitest@3
 	$(BIN)/pytest -q -n auto tests/runners
+
+# Needs Linux, bubblewrap, a C compiler, go, cargo and npm.
+test-toolchains: .venv/installed-test .venv/toolchains/installed
+	$(BIN)/pytest -q -n auto tests/toolchains
+
+.venv/toolchains/installed: tests/toolchains/install.sh | $(BIN)/python
+	PYTHON=$(PYTHON) sh tests/toolchains/install.sh $(abspath .venv/toolchains)
+	touch $@
 
 # FAULTS takes --kills, --full-disks, --read-only, --seed, --jobs and --replay.
 test-faults: .venv/installed-test

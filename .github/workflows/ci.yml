@@ -15,7 +15,7 @@ concurrency:
 jobs:
   linux:
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
@@ -24,7 +24,8 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
       - name: Allow the user namespaces that the sandbox and the tests need
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-      - run: .ci/run
+      - name: Every make target, with the real agents, test runners and toolchains
+        run: .ci/run
 
   macos:
     runs-on: macos-latest

@@ -26,6 +26,7 @@ _MANIFESTS = """package.json pyproject.toml setup.py setup.cfg requirements.txt 
 _ENVIRONMENTS = (".venv", "venv", "env", ".env", ".conda")
 _INSTALLED = (*_ENVIRONMENTS, "node_modules", *yarn.INSTALLED)
 _INSTALLED_PATH = re.compile(rf"(.*?/)??({'|'.join(map(re.escape, _INSTALLED))})(?=/|$)")
+_BUILD_COMMAND = re.compile(r" (build_ext|run build)\b")
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
 _PACKAGE_NAME = re.compile(r"""(?m)(?:^|setup\()[ \t]*name[ \t]*=[ \t]*["']?([\w.-]+)""")
 SITE_PACKAGES = "lib/python*/site-packages"
@@ -62,10 +63,13 @@ class Inventory(NamedTuple):
         self._plant_seeds(directory, moves)
         unfit = self._keep_fitting_builds(directory, moves)
         for record, source in self.uv_records.items():
-            must_build = any(source == self.checkouts[0] / build.folder for build in unfit)
             copy = Path(moves(str(record)))
-            if copy.resolve() == copy:  # an agent may have put a link on the way
-                uv.carry_over(record, copy, source, Path(moves(str(source))), must_build=must_build)
+            if copy == record or copy.resolve() != copy:  # an agent may have put a link on the way
+                continue
+            if not any(source == self.checkouts[0] / build.folder for build in unfit):
+                uv.carry_over(record, copy, source, Path(moves(str(source))))
+            else:
+                uv.force_a_build(copy)
 
         environment = self._defaults(moves) | environment
         if self.poetry:
@@ -143,7 +147,8 @@ def take_inventory(project: Project, gate: Sequence[str]) -> Inventory:
     manifests, tracked = _tracked(root)
     folders = sorted({"", *map(os.path.dirname, manifests)})
     generated = find_generated(root, _ignored(root), manifests) if manifests else Generated([], [])
-    builds = [] if has_setup else [build for build in generated.builds if not build.is_outdated(root)]
+    builds_its_own = has_setup or any(map(_BUILD_COMMAND.search, gate))
+    builds = [] if builds_its_own else [build for build in generated.builds if not build.is_outdated(root)]
 
     used = _python_prefixes(root, gate)
     dependencies = list(_installed(root, folders, tracked))

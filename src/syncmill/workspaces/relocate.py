@@ -10,15 +10,17 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from syncmill.system import files
-from syncmill.system.manifests import read_manifest
+from syncmill.system.manifests import lookup, read_manifest
 from syncmill.workspaces.toolchains import uv, yarn
 
-_CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock"}
+_CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock", ".pnpm-task-run-state-v1"}
 # A package manager rewrites these when it has only checked that all is installed.
 _CHECK_RECORDS = {".pnpm-workspace-state.json", ".pnpm-workspace-state-v1.json", "install-state.gz", uv.RECORD}
 _NAMES_PATHS = re.compile(
     r"/\.?bin/[^/]+$|\.(pth|egg-link)$|/site-packages/_[^/]*\.py$"
     r"|/node_modules/\.(modules\.yaml|pnpm-workspace-state[^/]*)$|/etc/conda/[^/]+/[^/]+$"
+    # Poetry lists an editable package's files by their whole paths, and deletes those when it installs it again.
+    r"|\.dist-info/RECORD$"
 )
 _SCRIPT_MAX_BYTES = 1 << 20
 _SHEBANG_MAX_BYTES = 127
@@ -94,7 +96,7 @@ def _move_paths(path: Path, environment: Path, moves: Moves) -> None:
 
 
 def _move_origin(record: Path, moves: Moves) -> None:
-    """Rewrite the URL of the folder that a Python package was installed from."""
+    """Rewrite the URL of the folder that a Python package was installed from, and uv's times for it."""
     origin = read_manifest(record)
     url = origin.get("url")
     if isinstance(url, str) and url.startswith("file://"):
@@ -102,6 +104,9 @@ def _move_origin(record: Path, moves: Moves) -> None:
         if moves(old) != old:
             origin["url"] = "file://" + quote(os.fsencode(moves(old)))
             files.replace(record, json.dumps(origin).encode())
+            times = record.with_name(uv.RECORD)
+            if lookup(origin, "dir_info", "editable"):
+                uv.carry_over(times, times, Path(old), Path(moves(old)))
 
 
 def _retarget(link: Path, original: Path, source: Path, moves: Moves) -> None:

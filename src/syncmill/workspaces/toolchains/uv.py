@@ -25,15 +25,14 @@ def variables() -> dict[str, str]:
     return {"UV_LINK_MODE": "copy"} if sys.platform == "linux" else {}
 
 
-def carry_over(record: Path, copy: Path, source: Path, moved_source: Path, *, must_build: bool) -> None:
+def carry_over(record: Path, copy: Path, source: Path, moved_source: Path) -> None:
     """Write the workspace's times into the `copy` of a record, if nothing that it stands for differs there."""
     if not copy.is_file() or copy.is_symlink():
         return
     recorded = read_manifest(record)
     names = _key_files(source)
     is_current = (
-        not must_build
-        and recorded.get("timestamp") == _latest_change(source, names)
+        recorded.get("timestamp") == _latest_change(source, names)
         and names == _key_files(moved_source)
         and have_same_content(source, moved_source, names)
     )
@@ -45,6 +44,11 @@ def carry_over(record: Path, copy: Path, source: Path, moved_source: Path, *, mu
         folders[name] = _birth(moved_source / name)
     if recorded != read_manifest(copy):
         files.replace(copy, json.dumps(recorded).encode())
+
+
+def force_a_build(copy: Path) -> None:
+    """Have uv build a package again before it next runs a command."""
+    files.remove(copy)
 
 
 def _key_files(source: Path) -> list[str]:
