@@ -61,8 +61,8 @@ def test_the_workspaces_tools_come_first_and_ignored_instructions_are_read(start
     assert "after herons" in rig.sent(agent)
 
 
-@pytest.mark.parametrize("risky", ["settings.local.json", "settings.json"])
-def test_claude_reads_local_instructions_when_it_must_leave_settings_out(start_rig, risky):
+@pytest.mark.parametrize("risky", ["settings.local.json", "settings.json", "unread.json"])
+def test_claude_reads_both_instruction_files_whichever_settings_are_left_out(start_rig, risky):
     rig = start_rig({"match": "Look", "steps": [{"shell": "touch done$FROM_SETTINGS"}]})
     rig.commit({".gitignore": ".claude\n*.local.md\n", "AGENTS.md": "Name things after herons.\n"})
     (rig.repo / ".claude").mkdir()

@@ -98,19 +98,26 @@ class Claude(MessagesDriver):
             # A task in the background would still be working when the result is printed.
             "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
         }
-        directory = self.request.directory
-        risky = [path.name for path in directory.glob(".claude/settings*.json") if not _harmless(path)]
         if self.request.text_only:
             arguments += ["--setting-sources", "user"]
-        elif risky == ["settings.local.json"]:
-            arguments += ["--setting-sources", "user,project", *self._appending(["CLAUDE.local.md"])]
-        elif risky:
-            # Leaving out the repository's settings drops its instructions too; this brings them back.
-            arguments += ["--setting-sources", "user", f"--add-dir={directory}"]
-            environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
-            shared = [] if (directory / "CLAUDE.md").exists() else ["AGENTS.md"]
-            arguments += self._appending([*shared, "CLAUDE.local.md"])
+        else:
+            arguments += self._project_sources(environment)
         return Invocation([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
+
+    def _project_sources(self, environment: dict[str, str]) -> list[str]:
+        """The arguments that leave out the project's risky settings, and still send its instructions."""
+        directory = self.request.directory
+        risky = [path.name for path in directory.glob(".claude/settings*.json") if not _harmless(path)]
+        shared = [] if (directory / "CLAUDE.md").exists() else ["AGENTS.md"]
+        # Claude reads AGENTS.md itself only where it finds no CLAUDE.local.md either.
+        passed_over = shared if (directory / "CLAUDE.local.md").exists() else []
+        if not risky:
+            return self._appending(passed_over)
+        # Leaving out a source of settings drops its instructions too.
+        if risky == ["settings.local.json"]:
+            return ["--setting-sources", "user,project", *self._appending([*passed_over, "CLAUDE.local.md"])]
+        environment["CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD"] = "1"
+        return ["--setting-sources", "user", f"--add-dir={directory}", *self._appending([*shared, "CLAUDE.local.md"])]
 
     def _appending(self, names: Sequence[str]) -> list[str]:
         """The arguments that send those of these instruction files that exist. Claude takes only one such file."""
