@@ -20,7 +20,7 @@ _DIRENV_STATE = ("DIRENV_DIR", "DIRENV_FILE", "DIRENV_DIFF", "DIRENV_WATCHES", "
 
 def lend_trust(project: Project, workspace: Workspace, redirect: Redirect) -> None:
     """Work out what is trusted in a workspace that was just reset, and forget what was trusted there before."""
-    counterparts = Counterparts(project.checkout.root, workspace.directory, redirect)
+    counterparts = Counterparts(project.checkout.root, workspace.directory, workspace.place, redirect)
     variables = direnv.lend(counterparts, workspace.state / "direnv")
     # mise writes there, and the sandbox lets it write to a folder of this name.
     variables |= mise.lend(counterparts, workspace.state / "environment-mise", project.settings.workspace.setup)

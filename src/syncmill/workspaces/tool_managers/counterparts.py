@@ -12,6 +12,8 @@ class Counterparts(NamedTuple):
 
     root: Path
     directory: Path
+    place: Path
+    """The last folder above the workspace that mirrors one of the user's."""
     redirect: Redirect
 
     def of(self, path: Path) -> Path | None:
@@ -20,9 +22,7 @@ class Counterparts(NamedTuple):
             return self.redirect.moved(located)
         real = Path(os.path.realpath(path))
         for theirs, ours in zip(self.root.parents, self.directory.parents, strict=False):
-            if theirs.name != ours.name:
-                break
-            if theirs == real:
+            if theirs == real and ours.is_relative_to(self.place):
                 return ours
         return None
 
@@ -34,5 +34,5 @@ class Counterparts(NamedTuple):
     def of_tree(self, path: Path) -> Path | None:
         """Return the counterpart of a folder that is trusted with all that is in it."""
         if self.root.is_relative_to(os.path.realpath(path)):
-            return self.of(path) or self.directory
+            return self.of(path) or self.place
         return self.of(path)
