@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Repo
+from harness import Repo, wait_for
 
 
 def seen(cli, variables, script="", **options):
@@ -84,6 +84,7 @@ def test_paths_in_an_included_file_lead_to_the_workspace(cli, repo):
     cli.configure(workspace={"include": [".env"]})
     _, workspace = seen(cli, {}, "cp .env ~/copy; grep -q seed dev.db")
     assert (cli.home / "copy").read_bytes().decode() == text.format(workspace, repo.path)
+    assert cli.json("runs", "show")["candidates"][0]["left_out"] == []
 
 
 def test_the_state_of_a_shell_hook_stays_behind(cli, repo):
@@ -124,3 +125,11 @@ def test_the_ports_of_an_outer_workspace_are_no_settings(cli):
     plain = cli("agents")
     nested = cli("agents", env={"SYNCMILL_PORT": "20000", "SYNCMILL_PORT_LAST": "20019"})
     assert (nested.stdout, nested.stderr) == (plain.stdout, plain.stderr)
+
+
+def test_a_session_has_the_ports_of_its_workspace(cli, home, tmux):
+    cli.configure(agents={"solo": {"command": ["sh", "-c", f"{PORTS}; sleep 60"]}}, workspace={"setup": [PORTS]})
+    cli.json("session", "open", "solo")
+    wait_for(lambda: len((home / "ports").read_text().splitlines()) == 2)
+    in_setup, in_session = (home / "ports").read_text().splitlines()
+    assert in_session == in_setup and len(in_session.split()) == 3

@@ -59,6 +59,7 @@ def test_an_edit_to_an_instruction_file_reaches_neither_the_patch_nor_the_gate(c
     cli.gate("grep -q mine AGENTS.md")
     (candidate,) = cli.run("echo theirs > AGENTS.md; rm .gitignore; git add -f AGENTS.md")["candidates"]
     assert (candidate["verdict"], candidate["files"]) == ("passed", [".gitignore"])
+    assert candidate["left_out"] == ["AGENTS.md"]
 
 
 def test_folders_links_and_empty_folders_arrive(cli, repo, tmp_path):

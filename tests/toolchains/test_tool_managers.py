@@ -147,7 +147,7 @@ def test_direnv_does_not_load_a_file_that_the_agent_changed(cli, repo):
     repo.commit({".envrc": "export HERE=$PWD\n"})
     repo.sh("direnv allow")
     cli.gate(f"direnv exec . {IS_HERE}", repairs=0)
-    script = "direnv exec . echo before; echo 'touch loaded' >> .envrc; direnv exec . echo after || true"
+    script = "direnv exec . printf before; echo 'touch loaded' >> .envrc; direnv exec . printf after || true"
     (candidate,) = cli.run(script, code=1)["candidates"]
     assert (candidate["reply"], candidate["files"], candidate["verdict"]) == ("before", [".envrc"], "failed")
 

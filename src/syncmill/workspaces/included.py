@@ -13,24 +13,25 @@ import msgspec
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.secrets import dotenv_values, settings_values
+from syncmill.workspaces.included_edits import record_included
 from syncmill.workspaces.inclusions import find_included, is_folder, read_text
 from syncmill.workspaces.inventory import is_virtual_environment
 from syncmill.workspaces.redirect import Redirect
 from syncmill.workspaces.relocate import Moves, signature
 from syncmill.workspaces.search import link_within
-from syncmill.workspaces.tool_managers import lend_trust
+from syncmill.workspaces.tool_managers import lend_trust, trust_signature
 from syncmill.workspaces.workspace import Workspace
 
 _SETTINGS_MAX_BYTES = 64 << 10
 _DOTENV_NAME = re.compile(r"(^|[/.])env(rc)?($|\.)")
-_RECORD_FILE = "included-copies"
+_RECORD_FILE = "included-paths"
 
 
 class _Record(msgspec.Struct):
-    """What was last copied into a workspace."""
+    """What became of the checkout's paths in a workspace's copies."""
 
-    states: list[tuple[bytes, str]] = []
-    """Each file's name, with the state that it was left in."""
+    rewritten: set[str] = set()
+    """The digests of the copies that differ from the user's files."""
     leads_to_checkout: bool = False
 
 
@@ -49,10 +50,12 @@ class Included:
         return find_included(self._project, self._dependencies if has_copies else ())
 
     def signatures(self) -> list[tuple[str, str]]:
-        """Return a listing that changes whenever one of the files does."""
-        return [
-            (name, link_within(self._root, name) or signature((self._root / name).resolve())) for name in self.names
-        ]
+        """Return a listing that changes whenever one of the files does, or what the user trusts in the checkout."""
+        root = self._root
+        listing = [(name, link_within(root, name) or signature((root / name).resolve())) for name in self.names]
+        if trust := trust_signature(root):
+            listing.append(("(trust)", trust))
+        return listing
 
     @cached_property
     def secrets(self) -> set[str]:
@@ -73,29 +76,26 @@ class Included:
 
         A link that leads out of the checkout is copied as its content, so that nothing writes through it.
         """
-        workspace.mark("included", [name for name in self.names if not is_folder(self._root / name)])
         self._clear_kept_folders(workspace)
+        workspace.mark("included", [name for name in self.names if not is_folder(self._root / name)])
         copied = [name for name in self.names if self._copy_one(name, workspace)]
         # Only now is it known what the workspace lacks.
         redirect = Redirect(moves)
         record = _Record()
         for name in copied:
-            path = workspace.directory / name
-            if _redirect_file(path, redirect):
-                record.leads_to_checkout = True
-            record.states.append((os.fsencode(name), _state(path)))
+            _redirect_file(workspace.directory / name, redirect, record)
         if record != _record(workspace):
             files.replace(workspace.state / _RECORD_FILE, msgspec.json.encode(record))
+        record_included(workspace)
         lend_trust(self._project, workspace, redirect)
 
     def _clear_kept_folders(self, workspace: Workspace) -> None:
         """Remove the earlier copies from the folders that a reset keeps, and what the set-up put in their place."""
         kept = tuple(f"{name}/" for name in workspace.marked("dependencies"))
-        earlier = [os.fsdecode(name) for name, _ in _record(workspace).states]
-        for name in {*earlier, *self.names}:
+        for name in {*workspace.marked("included"), *self.names}:
             path = workspace.directory / name
-            if f"{name}/".startswith(kept) and workspace.holds(path) and not is_folder(path):
-                path.unlink(missing_ok=True)
+            if f"{name}/".startswith(kept) and workspace.holds(path) and os.path.lexists(path) and not is_folder(path):
+                path.unlink()
 
     def _copy_one(self, name: str, workspace: Workspace) -> bool:
         """Copy one path, unless the workspace has its own. Say whether that made a file or a link."""
@@ -124,10 +124,11 @@ class Included:
         return False
 
 
-def edited_included(workspace: Workspace) -> list[str]:
-    """List the included files that were changed or deleted since they were copied in. No patch holds those edits."""
-    copies = {os.fsdecode(name): state for name, state in _record(workspace).states}
-    return [name for name, state in copies.items() if _state(workspace.directory / name) != state]
+def is_rewritten_copy(workspace: Workspace, path: Path) -> bool:
+    """True for a file that is just as an included one was once its paths were rewritten, such as a backup of it."""
+    digests = _record(workspace).rewritten
+    text = read_text(path) if digests else None
+    return text is not None and _digest(text) in digests
 
 
 def included_leads_to_checkout(workspace: Workspace) -> bool:
@@ -140,22 +141,18 @@ def _record(workspace: Workspace) -> _Record:
     return msgspec.json.decode(path.read_bytes(), type=_Record) if path.exists() else _Record()
 
 
-def _state(path: Path) -> str:
-    """Return a digest that changes when a copy does. A text is known by its content, since tools rewrite theirs."""
-    if os.path.islink(path):
-        return ascii(os.readlink(path))
-    if not os.path.isfile(path):
-        return "absent"
-    text = read_text(path)
-    return signature(path) if text is None else hashlib.sha256(os.fsencode(text)).hexdigest()
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()
 
 
-def _redirect_file(path: Path, redirect: Redirect) -> bool:
-    """Rewrite the paths in a copy that is text, and say whether any still leads to the checkout."""
+def _redirect_file(path: Path, redirect: Redirect, record: _Record) -> None:
+    """Rewrite the paths in a copy that is text, and note the outcome in the record."""
     old = None if path.is_symlink() else read_text(path)
     if old is None or not any(redirect.mentions(old)):
-        return False
+        return
     new = redirect(old)
     if new != old:
         files.replace(path, os.fsencode(new))
-    return any(redirect.mentions(new))
+        record.rewritten.add(_digest(new))
+    if any(redirect.mentions(new)):
+        record.leads_to_checkout = True

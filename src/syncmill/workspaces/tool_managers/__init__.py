@@ -4,6 +4,7 @@ Both keep their trust by path. The user's own records are only read.
 """
 
 import os
+from pathlib import Path
 
 import msgspec
 
@@ -38,6 +39,16 @@ def trust_variables(workspace: Workspace) -> dict[str, str]:
         return {}
     variables = msgspec.json.decode(saved.read_bytes(), type=dict[str, bytes])
     return {name: os.fsdecode(value) for name, value in variables.items()}
+
+
+def trust_signature(root: Path) -> str:
+    """Return a text that changes with the user's records for a checkout and the folders above it."""
+    names = []
+    for folder, name in (*direnv.recorded_folders(), *mise.recorded_folders()):
+        real = Path(os.path.realpath(folder))
+        if real.is_relative_to(root) or root.is_relative_to(real):
+            names.append(name)
+    return ascii(sorted(names)) if names else ""
 
 
 def is_hook_state(name: str) -> bool:

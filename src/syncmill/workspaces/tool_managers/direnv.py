@@ -40,7 +40,7 @@ def lend(counterparts: Counterparts, folder: Path) -> dict[str, str]:
     if not exact and not prefixes:
         return {}
 
-    # Nothing matches an empty file but an .envrc that does nothing.
+    # A prefix would let a denied file through, so the guard gets it with no content to match.
     denied = filter(None, (counterparts.of_file(path) for path, _ in _records(records / "deny")))
     _write_guard(folder, config, allowed | dict.fromkeys(denied, b""))
     settings["whitelist"] = {
@@ -49,6 +49,13 @@ def lend(counterparts: Counterparts, folder: Path) -> dict[str, str]:
     }
     _write_settings(folder, config, settings)
     return {"DIRENV_CONFIG": str(folder)}
+
+
+def recorded_folders() -> Iterator[tuple[Path, str]]:
+    """Yield the folder that each of the user's records is about, with the record's name."""
+    for kind in ("allow", "deny"):
+        for path, name in _records(_xdg_folder("XDG_DATA_HOME", ".local/share") / kind):
+            yield path.parent, name
 
 
 def _xdg_folder(variable: str, default: str) -> Path:

@@ -30,7 +30,7 @@ def lend(counterparts: Counterparts, folder: Path, setup: Sequence[str]) -> dict
     So whatever mise is told to trust there never reaches the user's records.
     """
     files.remove(folder)
-    state = _folder("MISE_STATE_DIR", "XDG_STATE_HOME", ".local/state")
+    state = _users_state()
     if not state.is_dir() and not shutil.which("mise"):
         return {}
     files.private_directory(folder)
@@ -41,7 +41,8 @@ def lend(counterparts: Counterparts, folder: Path, setup: Sequence[str]) -> dict
     settings = _global_settings()
     trees = _trusted_trees(settings)
     is_paranoid = os.environ.get("MISE_PARANOID", str(settings.get("paranoid"))).lower() in ("1", "true", "yes")
-    trusted = [*trees, *filter(None, map(counterparts.of_tree, trees))]
+    trusted = [tree for tree in trees if not counterparts.redirect.locate(str(tree))]
+    trusted += filter(None, map(counterparts.of_tree, trees))
     trusted += _trusted_by_records(state / _TRUSTED, counterparts, is_paranoid=is_paranoid)
     # The set-up runs once, and its record would not outlast the next reset.
     if any(_TRUST_COMMAND.search(command) for command in setup):
@@ -50,6 +51,17 @@ def lend(counterparts: Counterparts, folder: Path, setup: Sequence[str]) -> dict
     if ignored := list(_ignored(state / _IGNORED, counterparts)):
         variables["MISE_IGNORED_CONFIG_PATHS"] = _joined([*_listed("MISE_IGNORED_CONFIG_PATHS"), *ignored])
     return {name: value for name, value in variables.items() if value}
+
+
+def recorded_folders() -> Iterator[tuple[Path, str]]:
+    """Yield the folder or file that each of the user's records is about, with the record's name."""
+    for kind in (_TRUSTED, _IGNORED):
+        for record in _links(_users_state() / kind):
+            yield record.readlink(), f"{kind}/{record.name}"
+
+
+def _users_state() -> Path:
+    return _folder("MISE_STATE_DIR", "XDG_STATE_HOME", ".local/state")
 
 
 def _folder(variable: str, xdg_variable: str, default: str) -> Path:
