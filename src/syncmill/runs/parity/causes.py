@@ -95,7 +95,7 @@ def empty_folders(paths: Sequence[str]) -> Cause:
 
 
 def absolute_paths(paths: Sequence[str]) -> Cause:
-    detail = f"The checkout's absolute path is in {name_some(paths, 8)}, which leads a workspace back to your files."
+    detail = f"The checkout's absolute path is in {name_some(paths, 8)}, so a workspace may use your own files."
     return Cause("absolute_path", detail, "Make the path relative.", paths)
 
 
