@@ -28,7 +28,7 @@ def test_a_gate_that_cannot_start_stops_the_run_before_any_agent(cli, gate):
     assert cli.prompts("solo") == []
 
 
-def test_passes_are_cached_by_tree_and_environment(cli, repo, home):
+def test_a_candidates_pass_is_reused_only_within_its_run(cli, home):
     cli.gate("sh -c 'echo ran >> ~/gates; echo output; test -e x'")
 
     def gates_run(*arguments, **options):
@@ -38,11 +38,8 @@ def test_passes_are_cached_by_tree_and_environment(cli, repo, home):
         return len((home / "gates").read_text().split())
 
     assert gates_run("-s", "compete", "-a", "solo", "-a", "solo") == 2
-    assert gates_run() == 1  # the failure of the base
-    assert "passed\noutput" in cli("logs").stdout
-    assert gates_run(env={"FEATURE": "on"}) == 2
-    repo.write("b.txt", "changed\n")
     assert gates_run() == 2
+    assert "passed\noutput" in cli("logs").stdout
 
 
 def test_a_candidates_failure_is_not_remembered(cli, home):

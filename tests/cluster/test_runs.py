@@ -154,13 +154,14 @@ def test_the_gate_gets_the_jobs_files_whatever_the_worker_has_installed(cli, rep
     assert b"+dos\r\n" in patch and b"new file mode 100755" in patch and b"new file mode 120000" in patch
 
 
-def test_a_cold_workspace_is_set_up_from_the_base_and_not_by_a_candidate(cli, repo, cluster):
+def test_what_a_candidates_setup_made_helps_no_later_gate(cli, repo, cluster):
     repo.commit({"setup.sh": "touch built\n", ".gitignore": "built\nplanted\n"})
     cluster.workers(1, solo="echo touch planted >> setup.sh; rm -rf ~/state/workspaces/worker/gate")
     cli.configure(workspace={"setup": ["sh setup.sh"]})
     cli.gate("test -e built", "test -e planted", repairs=0)
-    [candidate] = cli.json("run", "Work", "--remote", code=1)["candidates"]
-    assert [check["passed"] for check in candidate["checks"]] == [True, False]
+    [candidate] = cli.json("run", "Work", "--remote")["candidates"]
+    assert [check["passed"] for check in candidate["checks"]] == [True, True]
+    assert [check["passed"] for check in cli.json("run", "Again", "--remote")["baseline"]] == [True, False]
 
 
 def test_the_preflight_the_users_own_tests_and_the_test_matrix_decide_as_they_do_here(cli, repo, cluster):

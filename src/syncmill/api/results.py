@@ -9,6 +9,7 @@ from syncmill.api.cluster import call_off
 from syncmill.api.progress import LineProgress
 from syncmill.engine.progress import Progress
 from syncmill.model import Candidate, Run
+from syncmill.runs.after_apply import needs_after_apply
 from syncmill.runs.apply import apply, apply_to_branch, require_applicable
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_candidate, find_run, named_candidate
@@ -20,7 +21,7 @@ from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
-from syncmill.views.changes import ApplyView, ChangeView, RecoveryView, UndoView, change_fields
+from syncmill.views.changes import ApplyView, ChangeView, DependenciesView, RecoveryView, UndoView, change_fields
 from syncmill.views.decision import doubts_at_apply
 from syncmill.views.runs import RunSummary, run_summary
 from syncmill.workspaces.edits import rescued_workspaces
@@ -85,11 +86,14 @@ def apply_candidate(
         applied = apply(project, candidate, progress, verify=verify, accepted=accepted, markers=markers)
     else:
         applied = apply_to_branch(project, candidate, branch, progress, verify=verify, accepted=accepted)
+    doubts = doubts_at_apply(applied.run, candidate, is_tested=applied.is_tested)
+    needs = needs_after_apply(project, applied.run, candidate)
     return ApplyView(
         **change_fields(applied.run, applied.files, applied.conflicts),
         agent=candidate.agent,
         tested=applied.is_tested,
-        doubts=tuple(doubts_at_apply(applied.run, candidate, is_tested=applied.is_tested)),
+        doubts=(*doubts, *needs.sentences),
+        dependencies=DependenciesView(needs.packages, needs.folders, needs.commands) if needs.sentences else None,
     )
 
 

@@ -22,8 +22,6 @@ class AgentContext:
     conversation: Conversation | None = None
     fork: bool = False
     """Its next call branches off the conversation, and leaves the original as it is."""
-    own_installs: bool = False
-    """It has declared new dependencies, so what it installed stays."""
     is_briefed: bool = False
     """It has been given the run's briefing."""
     conflicts: Sequence[str] = ()

@@ -114,6 +114,7 @@ def objections(workspaces: WorkspaceProvider, candidate: Candidate, baseline: Se
             "These tests failed before you began, and still do:",
             Quoted(name_some(candidate.tests.still_failing, _NAMES)),
             *_outputs(workspaces, candidate),
+            *_put_back(candidate),
             "If they are the task, make them pass. If they are not, leave them as they are, and add a test that fails "
             "without your change, where the task allows one.",
         ]
@@ -128,6 +129,7 @@ def _failure(workspaces: WorkspaceProvider, candidate: Candidate, baseline: Sequ
     if candidate.fault:
         parts.append(Quoted(candidate.fault))
     parts += _outputs(workspaces, candidate)
+    parts += _put_back(candidate)
     tests = candidate.tests
     if tests and tests.broken:
         parts += ["These tests did not fail before you began:", Quoted(name_some(tests.broken, _NAMES))]
@@ -141,6 +143,17 @@ def _failure(workspaces: WorkspaceProvider, candidate: Candidate, baseline: Sequ
     if failing & failed_before_with_no_report:
         parts.append("The checks were failing before you began, too.")
     return parts
+
+
+def _put_back(candidate: Candidate) -> list[str | Quoted]:
+    """Tell an agent which of its changes to the dependencies the checks did not see."""
+    if not candidate.put_back:
+        return []
+    return [
+        "Your changes to these installed dependencies were put back before the checks, as they are no part of a patch:",
+        Quoted(name_some(candidate.put_back, _NAMES)),
+        "Declare a package that you need in the project's manifest, and install it again. Do not edit one by hand.",
+    ]
 
 
 def _outputs(workspaces: WorkspaceProvider, candidate: Candidate) -> list[Quoted]:

@@ -116,9 +116,7 @@ class LocalExecutor:
         if context.conversation:
             context.workspace.move_to(conversation_directory(self.workspaces.project, context.conversation))
         try:
-            await self.workspaces.prepare(
-                context.workspace, context.commit, own_installs=context.own_installs, committed=context.committed
-            )
+            await self.workspaces.prepare(context.workspace, context.commit, committed=context.committed)
         except SetupFailed:
             if needs_setup:
                 raise
@@ -167,7 +165,9 @@ class _LocalCall:
             return await ask(context.agent, request, question.log, watch)
 
     def capture(self, candidate: Candidate, base: str) -> Candidate:
-        return save_edits(self._workspaces.store, self._context.workspace, candidate, base)
+        workspace = self._context.workspace
+        candidate = save_edits(self._workspaces.store, workspace, candidate, base)
+        return self._workspaces.keep_installs(workspace, candidate)
 
 
 def _leading_to(workspace: Workspace, prompt: Prompt, workspaces: WorkspaceProvider) -> Prompt:

@@ -23,10 +23,11 @@ from syncmill.engine.ranking import is_usable
 from syncmill.engine.replay import Replay
 from syncmill.gate.results import GateResult
 from syncmill.gate.verifier import Verifier, without_verdict
-from syncmill.model import Candidate, Failure, Run, RunChanges, run_of
+from syncmill.model import Candidate, Failure, Run, RunChanges, is_reused, run_of
 from syncmill.state.run_store import RunStore
 from syncmill.system.tasks import in_thread
 from syncmill.workspaces.edits import with_commit
+from syncmill.workspaces.lineage import with_installs_of
 from syncmill.workspaces.location import usual_directory
 
 _PASSES_NO_TEST = (
@@ -254,7 +255,12 @@ class ActiveRun:
         candidate = await self.verifier.examine(
             candidate, show, workspace=context.workspace, conflicts=context.conflicts
         )
-        context.own_installs = candidate.new_dependencies
+        return self._save_verdict(candidate)
+
+    def _save_verdict(self, candidate: Candidate) -> Candidate:
+        """Save a gated candidate, and the base's result if that was run afresh for it."""
+        if is_reused(self.run_store.find(self.id).baseline) and not self.baseline.is_reused:
+            self.record(baseline=self.baseline.result.checks)
         return self._save(candidate)
 
     def _deserves_repair(self, candidate: Candidate, context: AgentContext) -> bool:
@@ -286,12 +292,13 @@ class ActiveRun:
     async def adopt(self, step: str, commit: str, after: Sequence[Candidate]) -> Candidate:
         """Make a gated candidate of files that no single call produced, such as a merge."""
         candidate = replace(self._new_candidate(step, self.agents[0], commit, 0, after), status="completed")
+        candidate = with_installs_of(after, candidate)
         return await self.examine(with_commit(self.store, candidate, commit, self.base))
 
     async def examine(self, candidate: Candidate) -> Candidate:
         """Gate a candidate that was made without one."""
         candidate = await self.verifier.examine(candidate, partial(self.progress.show, candidate.label))
-        candidate = self._save(candidate)
+        candidate = self._save_verdict(candidate)
         self.progress.finish(candidate.label, candidate.outcome)
         return candidate
 

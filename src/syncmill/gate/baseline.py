@@ -13,6 +13,7 @@ from syncmill.gate.layout import is_linter
 from syncmill.gate.results import CommandResult, GateResult
 from syncmill.gate.sources import TestSources
 from syncmill.gate.tampering import moved_failures
+from syncmill.model import is_reused
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
@@ -35,7 +36,18 @@ class Baseline:
 
     async def measure(self, show: Callable[[str], None], label: str = "base", *, afresh: bool = False) -> None:
         self._label = label
-        self.result = await self._gate.check(GateRequest(self.commit, label, show, afresh=afresh))
+        self.result = await self._gate.check(GateRequest(self.commit, label, show, is_base=True, afresh=afresh))
+        self.__dict__.pop("_unaccepted", None)
+
+    @property
+    def is_reused(self) -> bool:
+        return is_reused(self.result.checks)
+
+    async def renew(self, show: Callable[[str], None]) -> None:
+        """Run the base if its pass was reused, since something that no key covers may have changed."""
+        async with self._confirming:
+            if self.is_reused:
+                await self.measure(show, self._label, afresh=True)
 
     def require_usable(self, consequence: str) -> None:
         """Refuse a gate that would fail every candidate. One that only fails on the base is normal."""
@@ -55,6 +67,10 @@ class Baseline:
 
     @property
     def in_words(self) -> str:
+        return f"{self._outcome} (reused from an earlier run)" if self.is_reused else self._outcome
+
+    @property
+    def _outcome(self) -> str:
         tests = self.result.tests.values()
         if failed := sum(test.outcome == "failed" for test in tests):
             return f"fails {failed} of {count(len(tests), 'test')} before any change"
@@ -100,7 +116,7 @@ class Baseline:
         """Run the base a second time, unless that is done, and learn which tests are flaky or change their names."""
         async with self._confirming:
             if not self._is_confirmed:
-                request = GateRequest(self.commit, f"{self._label}-again", show, afresh=True)
+                request = GateRequest(self.commit, f"{self._label}-again", show, is_base=True, afresh=True)
                 self._learn_from(await self._gate.check(request))
                 self._is_confirmed = True
 

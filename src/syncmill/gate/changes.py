@@ -11,9 +11,10 @@ from syncmill.gate.definitions import defined_name, find_definitions
 from syncmill.gate.doc_tests import with_examples_of
 from syncmill.gate.imports import is_imported, with_optional_imports
 from syncmill.gate.layout import Layout, is_code, shadows_a_runner, split_inline_tests
-from syncmill.gate.manifests import declared_dependencies, is_lock_file, is_manifest, with_users_test_settings
+from syncmill.gate.manifests import declared_dependencies, is_manifest, with_users_test_settings
 from syncmill.gate.results import TestResult
 from syncmill.snapshots.trees import Blob, Edits, Trees
+from syncmill.workspaces.declarations import is_lock_file
 
 
 class TestText(NamedTuple):

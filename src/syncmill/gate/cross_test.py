@@ -1,7 +1,6 @@
 """Running each candidate's new tests against the others. No model is called."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from typing import NamedTuple
 
 from syncmill.gate.gate import GateRequest
@@ -16,7 +15,6 @@ from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread, together
 from syncmill.system.text import one_line, path_name
 from syncmill.workspaces.provider import WorkspaceProvider
-from syncmill.workspaces.workspace import Workspace
 
 _LEAST_TIMEOUT_SECONDS = 20
 _OUTPUT_BYTES = 16 << 10
@@ -43,7 +41,6 @@ class CrossTester:
         self._verifier = verifier
         self._task = task
         self._show = show
-        self._homes: dict[str, Workspace] = {}
         self._splits: list[_Split] = []
 
     async def gather(self, candidates: Sequence[Candidate]) -> Evidence:
@@ -56,12 +53,7 @@ class CrossTester:
                 duplicates.append((candidate.id, first.id))
         contenders = list(by_tree.values())
         authors = contenders if len(contenders) > 1 and self._verifier.baseline.test_commands else []
-        with ExitStack() as leases:
-            # What an agent installed is only in the workspace where it worked.
-            for author in authors:
-                if author.new_dependencies:
-                    self._homes[author.commit] = leases.enter_context(self._workspaces.lease(author.workspace))
-            suites = await together(self._suite(author, contenders) for author in authors)
+        suites = await together(self._suite(author, contenders) for author in authors)
         return Evidence(tuple(candidate.id for candidate in contenders), tuple(duplicates), tuple(filter(None, suites)))
 
     def disagreement(self, evidence: Evidence, winner: str) -> Disagreement | None:
@@ -137,8 +129,7 @@ class CrossTester:
             commit,
             f"tests-of-{author.number}-on-{target.number}",
             lambda _: self._show(f"running the new tests of {author.id}"),
-            self._homes.get(target.commit),
-            own_installs=target.commit in self._homes,
+            installs=target.installs,
             # A rival's test that a linter dislikes says nothing about the code.
             commands=self._verifier.baseline.test_commands,
             only=only,

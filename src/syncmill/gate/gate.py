@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -13,12 +12,12 @@ import msgspec
 from msgspec.structs import replace
 
 from syncmill.gate.cache import Pass, PassCache
+from syncmill.gate.outside_files import outside_files
 from syncmill.gate.results import CommandResult, GateResult
 from syncmill.gate.runners.recording import Recording, WithheldExit
 from syncmill.gate.turns import Turns
 from syncmill.model import Check, TestCounts
-from syncmill.system import commandline, files
-from syncmill.system.process import find_program
+from syncmill.system import files
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, path_name, without_colors
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
@@ -27,6 +26,7 @@ from syncmill.workspaces.workspace import Workspace
 _CACHED_OUTPUT_BYTES = 32 << 10
 _SEARCHED_OUTPUT_BYTES = 1 << 20
 _FAILING_NAMES_MAX = 2000
+_REUSED = "(reused: this is the output of an earlier pass on the same files)\n"
 
 
 class GateRequest(NamedTuple):
@@ -38,8 +38,8 @@ class GateRequest(NamedTuple):
     show: Callable[[str], None]
     workspace: Workspace | None = None
     """The one in which the commit was made, if its lease is held."""
-    own_installs: bool = False
-    """Keep what the agent installed there."""
+    installs: Sequence[str] | None = None
+    """A candidate's saved installs. None stands for those of the base."""
     commands: Sequence[str] = ()
     """Only these of the gate's."""
     only: Sequence[str] = ()
@@ -47,6 +47,8 @@ class GateRequest(NamedTuple):
     timeout: float | None = None
     afresh: bool = False
     """Run it even if a pass is known."""
+    is_base: bool = False
+    """The commit is what candidates are compared with. Only its pass outlasts the run."""
 
 
 class GateRunner(Protocol):
@@ -69,11 +71,16 @@ class Gate:
         self._settings = workspaces.project.settings.gate
         self._project_id = workspaces.project.id
         self._passes = PassCache(workspaces.project.database)
+        self._base_installs: Sequence[str] = ()
         self._turns = Turns(workspaces.project.directory, self._settings.parallel)
         self._using: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def check(self, request: GateRequest) -> GateResult:
         """Run the gate, unless it has passed on the same files in the same environment."""
+        if request.is_base:
+            self._base_installs = self._workspaces.lineage.installs(request.commit)
+        if request.installs is None:
+            request = request._replace(installs=self._base_installs)
         key = await in_thread(self._key, request)
         async with self._using[request.workspace.number] if request.workspace else nullcontext():
             if known := self._known_pass(key, request):
@@ -85,28 +92,34 @@ class Gate:
                 if known := self._known_pass(key, request):
                     return known
                 result = await self._run(request)
-                self._remember(key, result)
+                self._remember(key, request, result)
         return result
 
-    def _known_pass(self, key: str, request: GateRequest) -> GateResult | None:
-        known = None if request.afresh else self._passes.get(key)
+    def _known_pass(self, key: str | None, request: GateRequest) -> GateResult | None:
+        known = self._passes.get(key, from_any_run=request.is_base) if key and not request.afresh else None
         if known is None:
             return None
-        commands = [replace(command, check=replace(command.check, cached=True)) for command in known.result.commands]
+        commands = []
+        for command in known.result.commands:
+            check = replace(command.check, cached=True, summary=f"reused; {command.check.summary}")
+            commands.append(replace(command, check=check))
         result = replace(known.result, commands=tuple(commands))
-        return write_logs(result, known.outputs, self._workspaces.logs, request.label)
+        outputs = [_REUSED + output for output in known.outputs]
+        return write_logs(result, outputs, self._workspaces.logs, request.label)
 
-    def _remember(self, key: str, result: GateResult) -> None:
+    def _remember(self, key: str | None, request: GateRequest, result: GateResult) -> None:
+        if key is None:
+            return
         if result.is_green:
             outputs = [files.tail(self._workspaces.logs / check.log, _CACHED_OUTPUT_BYTES) for check in result.checks]
-            self._passes.put(key, Pass(result, outputs))
+            self._passes.put(key, Pass(result, outputs), for_any_run=request.is_base)
         else:
             self._passes.forget(key)
 
     async def _prepare(self, workspace: Workspace, request: GateRequest) -> GateResult | None:
         """Leave the commit's files, with nothing of an agent's beside them. Return the set-up that fails, if any."""
         try:
-            await self._workspaces.prepare(workspace, request.commit, own_installs=request.own_installs)
+            await self._workspaces.prepare(workspace, request.commit, installs=request.installs)
         except SetupFailed as failure:
             return GateResult((CommandResult(failure.check),))
         return None
@@ -174,14 +187,13 @@ class Gate:
     def _timeout(self, request: GateRequest) -> float:
         return min(request.timeout or self._settings.timeout_seconds, self._settings.timeout_seconds)
 
-    def _key(self, request: GateRequest) -> str:
+    def _key(self, request: GateRequest) -> str | None:
+        """Return what stands for all that a pass is known to depend on, or None if that is too much to look at."""
         project = self._workspaces.project
         commands = request.commands or self.commands
-        outside = []
-        for argv in (commandline.split(command)[1] for command in commands):
-            program = None if "/" in argv[0] else find_program(argv[0], project.checkout.root, os.environ)
-            paths = [word for word in (program or "", *argv) if os.path.isabs(word) and os.path.isfile(word)]
-            outside += [(path, os.stat(path).st_mtime_ns) for path in paths]
+        outside = outside_files(project.checkout.root, commands, self._workspaces.dependencies.site_packages)
+        if outside is None:
+            return None
         parts = (
             self._project_id,
             self._workspaces.store.tree(request.commit),
@@ -191,7 +203,8 @@ class Gate:
             self._settings.report,
             self._workspaces.dependencies.fingerprint,
             outside,
-            request.own_installs,
+            tuple(request.installs or ()),
+            self._workspaces.template.fingerprint,
             project.settings.sandbox,
         )
         return hashlib.sha256(ascii(parts).encode()).hexdigest()

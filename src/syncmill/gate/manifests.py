@@ -5,10 +5,7 @@ import os
 import re
 from collections.abc import Callable, MutableMapping
 from contextlib import suppress
-from pathlib import PurePath
 from typing import Any
-
-from syncmill.workspaces.inventory import LOCK_FILES
 
 _TEST_KEYS = {
     "pyproject.toml": """tool.pytest tool.tox tool.coverage tool.ruff tool.mypy tool.pyright tool.basedpyright tool.ty
@@ -46,15 +43,6 @@ def with_users_test_settings(path: str, users: str, theirs: str) -> str | None:
         return (json.dumps if name == "package.json" else tomlkit.dumps)(target) if any(changed) else None
     except (ValueError, TypeError, AttributeError, RecursionError):  # not what a manifest looks like
         return users
-
-
-def is_lock_file(path: str) -> bool:
-    return any(PurePath(path).match(pattern) for pattern in LOCK_FILES)
-
-
-def is_generated_lock_file(path: str) -> bool:
-    """True if a package manager writes it, and may do so whenever it starts."""
-    return bool(re.search(r"[.-]lock(b|\.json|\.yaml)?$|(^|/)go\.(work\.)?sum$", path))
 
 
 def declared_dependencies(path: str, text: str) -> object:

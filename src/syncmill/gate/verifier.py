@@ -17,13 +17,13 @@ from syncmill.gate.edited_tests import EditCheck, EditFindings
 from syncmill.gate.flaky import check_until_sure, may_be_chance
 from syncmill.gate.gate import GateRequest, GateRunner
 from syncmill.gate.layout import is_code
-from syncmill.gate.manifests import is_generated_lock_file
 from syncmill.gate.results import GateResult
 from syncmill.gate.sources import TestSources
 from syncmill.gate.substance import scratch_files, substance
 from syncmill.model import Candidate, Check, TestSummary, Verdict
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import count, name_some, path_name
+from syncmill.workspaces.declarations import is_generated_lock_file
 from syncmill.workspaces.provider import WorkspaceProvider
 from syncmill.workspaces.workspace import Workspace
 
@@ -67,7 +67,7 @@ class Verifier:
             label or f"{candidate.number}.{candidate.repairs}",
             show,
             workspace,
-            own_installs=workspace is not None and changes.new_dependencies,
+            installs=candidate.installs,
             afresh=afresh,
         )
         return await self._judge(candidate, changes, request)
@@ -107,6 +107,8 @@ class Verifier:
             return may_be_chance(self.baseline.result, result, found.broken, found.faults)
 
         own, flaky = await check_until_sure(self.gate, request, new_failures)
+        if self.baseline.is_reused and not self._matches_the_base(candidate, changes, own):
+            await self.baseline.renew(request.show)
         if self._rests_on_one_run_of_the_base(candidate, changes, own):
             await self.baseline.confirm(request.show)
         comparison = self.baseline.compare(own, sources)
@@ -150,6 +152,16 @@ class Verifier:
         )
         candidate = self._with_doubts(candidate, changes, own)
         return replace(candidate, is_unproven=self._is_unproven(candidate, edits))
+
+    def _matches_the_base(self, candidate: Candidate, changes: TestChanges, own: GateResult) -> bool:
+        """True if a candidate passes just what the base does, so that it gets neither blame nor credit from that."""
+        base = self.baseline.result
+        touches_tests = changes.restore or changes.drop or changes.texts
+        # Only by mending a failure of the base could such a patch count as work.
+        changes_no_code = candidate.is_a_change and candidate.substance == "none"
+        if touches_tests or changes_no_code or not own.is_green or own.rewritten != base.rewritten:
+            return False
+        return _outcomes(own) == _outcomes(base)
 
     def _rests_on_one_run_of_the_base(self, candidate: Candidate, changes: TestChanges, own: GateResult) -> bool:
         """True if a flaky failure on the base, or a test with a random name, would change this candidate's verdict."""
@@ -226,6 +238,10 @@ def without_verdict(candidate: Candidate) -> Candidate:
         is_unproven=False,
         substance="code",
     )
+
+
+def _outcomes(result: GateResult) -> dict[str, str]:
+    return {name: test.outcome for name, test in result.tests.items()}
 
 
 def _failed(candidate: Candidate, fault: str) -> Candidate:

@@ -49,6 +49,11 @@ def all_passed(checks: Sequence[Check]) -> bool:
     return all(check.passed for check in checks)
 
 
+def is_reused(checks: Sequence[Check]) -> bool:
+    """True if the gate did not run for these results, since it had passed on the same files."""
+    return any(check.cached and not check.users_own for check in checks)
+
+
 class TestSummary(Struct, frozen=True):
     """A candidate's tests beside those of the base, by name."""
 
@@ -66,6 +71,16 @@ class TestSummary(Struct, frozen=True):
 
 def tests_in_words(fixed: int, broken: int, still_failing: int) -> str:
     return f"fixes {fixed}, breaks {broken}, {still_failing} failed before"
+
+
+class GeneratedClient(Struct, frozen=True):
+    """A client inside the dependencies that an agent regenerated."""
+
+    folder: str
+    source: str
+    """The changed file that it is generated from."""
+    command: str
+    """What generates it, if that is known."""
 
 
 class Candidate(Struct, frozen=True):
@@ -109,7 +124,14 @@ class Candidate(Struct, frozen=True):
     weakening: str = ""
     """How it removes, disables or bends tests, if it does."""
     new_dependencies: bool = False
-    """It declares some, so its gate ran with whatever it installed."""
+    """It changes the declared dependencies."""
+    installs: tuple[str, ...] = ()
+    """What its gate gets on top of the user's dependencies, as folders in the directory of all the project's logs."""
+    generated: tuple[GeneratedClient, ...] = ()
+    put_back: tuple[str, ...] = ()
+    """The dependencies that its agent changed without declaring it, and that its gate gets as they were."""
+    changes_build: bool = False
+    """It changes a file that the set-up builds from."""
     after: tuple[str, ...] = ()
     """The candidates whose work it was given."""
 
@@ -139,15 +161,26 @@ class Candidate(Struct, frozen=True):
         if self.verdict != "failed" and not self.is_a_change:
             return "changed nothing"
         headline = self.headline
-        if self.verdict == "failed" and not self.tests and not all_passed(self.checks):
-            return f"{headline} {self.why_failed}"
         remarks = [self.why_failed] if self.verdict == "failed" else self.doubts
+        if self.was_put_back and not all_passed(self.checks):
+            remarks.append(self.was_put_back)
+        if self.verdict == "failed" and not self.tests and not all_passed(self.checks):
+            return f"{headline} {'; '.join(remarks)}"
         return f"{headline}: {'; '.join(remarks)}" if remarks else headline
 
     @property
     def headline(self) -> str:
         """The verdict, with how its tests compare with the base."""
-        return f"{self.verdict} ({self.tests.in_words})" if self.tests else self.verdict
+        verdict = f"{self.verdict}, reused" if is_reused(self.checks) else self.verdict
+        return f"{verdict} ({self.tests.in_words})" if self.tests else verdict
+
+    @property
+    def was_put_back(self) -> str:
+        """Which of its agent's changes to the dependencies the gate did not get, if any."""
+        if not self.put_back:
+            return ""
+        names = name_some(self.put_back, 8)
+        return f"its changes to installed dependencies were put back, since an apply would not carry them: {names}"
 
     @property
     def why_failed(self) -> str:

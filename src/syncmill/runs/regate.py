@@ -1,7 +1,6 @@
 """Running the gate again on the candidates of a finished run."""
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from functools import partial
 
 from msgspec.structs import replace
@@ -63,7 +62,7 @@ def gate_again(
         verifier = Verifier(
             workspaces, commit_with_users_tests(project.run_store, run), Gate(workspaces, gate.commands), run.prompt
         )
-        examined = run_interruptibly(_examine(workspaces, verifier, run, candidates, progress))
+        examined = run_interruptibly(_examine(verifier, run, candidates, progress))
         with project.database.transaction():
             for candidate in examined:
                 project.run_store.save_candidate(candidate)
@@ -73,23 +72,20 @@ def gate_again(
 
 
 async def _examine(
-    workspaces: WorkspaceProvider, verifier: Verifier, run: Run, candidates: Sequence[Candidate], progress: Progress
+    verifier: Verifier, run: Run, candidates: Sequence[Candidate], progress: Progress
 ) -> list[Candidate]:
     await verifier.baseline.measure(partial(progress.show, "baseline"), "again-base", afresh=True)
     verifier.baseline.require_usable("no verdict was changed")
     progress.finish("baseline", verifier.baseline.in_words)
     examined = []
     for candidate in candidates:
-        # What an agent installed is only in the workspace where it worked.
-        with workspaces.lease(candidate.workspace) if candidate.new_dependencies else nullcontext() as workspace:
-            candidate = await verifier.examine(
-                candidate,
-                partial(progress.show, candidate.label),
-                workspace=workspace,
-                conflicts=run.conflicts,
-                label=f"again-{candidate.number}",
-                afresh=True,
-            )
+        candidate = await verifier.examine(
+            candidate,
+            partial(progress.show, candidate.label),
+            conflicts=run.conflicts,
+            label=f"again-{candidate.number}",
+            afresh=True,
+        )
         progress.finish(candidate.label, candidate.outcome)
         examined.append(candidate)
     return examined

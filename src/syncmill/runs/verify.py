@@ -43,7 +43,7 @@ def require_pass(
     async def examine(*, beside_base: bool) -> Candidate:
         verifier = Verifier(workspaces, before.commit, gate, run.prompt)
         if beside_base:
-            await verifier.baseline.measure(show, "verify-base")
+            await verifier.baseline.measure(show, "verify-base", afresh=True)
         return await verifier.examine(replace(candidate, commit=merged), show, label="verify", afresh=True)
 
     # Where exit codes decide, the user's files need no run of their own.
@@ -52,10 +52,17 @@ def require_pass(
     if not has_reports and (result.tests or (result.fault and all_passed(result.checks))):
         result = run_interruptibly(examine(beside_base=True))
     progress.finish("verify", result.headline)
-    _require_acceptable(result, accepted, workspaces.logs)
+    _require_acceptable(result, accepted, workspaces.logs, _missing_installs(project, candidate))
 
 
-def _require_acceptable(result: Candidate, accepted: Collection[str], logs: Path) -> None:
+def _missing_installs(project: Project, candidate: Candidate) -> list[str]:
+    """Say so if a candidate declares dependencies that nothing has installed for its gate."""
+    if not candidate.new_dependencies or candidate.installs or project.settings.workspace.setup:
+        return []
+    return ["It changes the dependencies, and its agent installed none: `[workspace] setup` can do that."]
+
+
+def _require_acceptable(result: Candidate, accepted: Collection[str], logs: Path, advice: list[str]) -> None:
     failed = next((check for check in result.checks if not check.passed), None)
     output = f"The output is in {logs / (failed or result.checks[0]).log}"
     if result.verdict == "unchecked":
@@ -65,7 +72,9 @@ def _require_acceptable(result: Candidate, accepted: Collection[str], logs: Path
             cause = f"the merged result fails `{failed.command}` ({failed.summary})"
         else:
             cause = f"the merged result fails the gate: {result.why_failed}"
-        raise Problem(cause, f"Nothing was changed. {output}")
+        if result.was_put_back:
+            cause += f"; {result.was_put_back}"
+        raise Problem(cause, " ".join(["Nothing was changed.", *advice, output]))
     doubts = {}
     if result.verdict == "edits_tests":
         doubts["edits_tests"] = (

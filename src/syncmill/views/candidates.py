@@ -17,6 +17,7 @@ from syncmill.model import (
     TestCounts,
     TestSummary,
     Verdict,
+    is_reused,
 )
 from syncmill.views.spending import Tokens, spending_fields
 from syncmill.views.timestamps import timestamp
@@ -111,6 +112,8 @@ class CandidateView(Struct, frozen=True):
     """How its agent ended."""
     verdict: Verdict
     """What the gate says of it."""
+    reused: bool
+    """True if the gate did not run for it, since it had passed on the same files in this run."""
     outcome: str
     """Its status, verdict and doubts, in a line."""
     tests: TestsView
@@ -127,6 +130,8 @@ class CandidateView(Struct, frozen=True):
     """Existing tests that it changed, and files of its that decide which tests run."""
     new_dependencies: bool
     """True if it changes the declared dependencies."""
+    put_back: tuple[str, ...]
+    """The installed dependencies that its agent changed without declaring it. Its gate got them as they were."""
     weakening: str | None
     """How it removes, disables or bends tests, if it does."""
     duplicate_of: str | None
@@ -200,6 +205,7 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
         after=candidate.after,
         status=candidate.status,
         verdict=candidate.verdict,
+        reused=is_reused(candidate.checks),
         outcome=candidate.outcome,
         tests=tests_view(candidate),
         doubts=tuple(candidate.doubts),
@@ -208,6 +214,7 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
         repairs=candidate.repairs,
         edited_tests=candidate.edited_tests,
         new_dependencies=candidate.new_dependencies,
+        put_back=candidate.put_back,
         weakening=candidate.weakening or None,
         duplicate_of=duplicates.get(candidate.id),
         files=candidate.files,

@@ -22,6 +22,17 @@ class ChangeView(RunSummary, frozen=True):
     """The files that have conflicts for you to resolve."""
 
 
+class DependenciesView(Struct, frozen=True):
+    """What your checkout needs after an apply, besides the files."""
+
+    packages: tuple[str, ...]
+    """The packages whose declaration the result changes, as far as its manifests can be read."""
+    regenerate: tuple[str, ...]
+    """The generated folders whose source it changes."""
+    commands: tuple[str, ...]
+    """What to run for that in the checkout's root, as far as it is known."""
+
+
 class ApplyView(ChangeView, frozen=True):
     """An applied run."""
 
@@ -31,6 +42,8 @@ class ApplyView(ChangeView, frozen=True):
     """Whether the gate has run on exactly the files that came of it."""
     doubts: tuple[str, ...]
     """Whatever speaks against the result, a sentence each."""
+    dependencies: DependenciesView | None = None
+    """What to install or regenerate. Null if there is nothing."""
 
 
 class UndoView(ChangeView, frozen=True):

@@ -1,38 +1,76 @@
 """Keeping a workspace's dependencies current: what it needs to work that git does not hold."""
 
 import hashlib
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
+from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
-from syncmill.system import debug, files
+from syncmill.system import commandline, debug, files
+from syncmill.workspaces import cargo_target
 from syncmill.workspaces.environment import workspace_environment
 from syncmill.workspaces.included import Included
-from syncmill.workspaces.inventory import LOCK_FILES, is_virtual_environment, take_inventory
+from syncmill.workspaces.installs import Change
+from syncmill.workspaces.inventory import SITE_PACKAGES, take_inventory
+from syncmill.workspaces.listing import (
+    Listing,
+    differences,
+    is_cache,
+    list_files,
+    put_back,
+    remove_bytecode,
+    save_caches,
+)
 from syncmill.workspaces.relocate import Moves, copy_relocated, signature
+from syncmill.workspaces.saved_installs import lay_installs
+from syncmill.workspaces.setup_sources import OtherInputs, ReadWatch, SetupSources
 from syncmill.workspaces.workspace import Workspace
 
-_LOCK_FILES = [f":(glob)**/{name}" for name in LOCK_FILES]
-_STAMP_FILE = "furnished"
+_STAMP_FILE = "dependencies.json"
+_SPARE_CACHES = "caches"
+_OUTSIDE = "/"
+"""Begins the name of a copied environment that lies in the workspace's state, and not among its files."""
 # Variables that differ from one terminal to the next, and change no verdict.
 _VOLATILE = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*")
 
 
-class DependencyStamp(msgspec.Struct):
-    """What a workspace's dependencies were made from, and the signature that each had then."""
+class Stamp(msgspec.Struct):
+    """What a workspace's dependencies were made from, and what they held then."""
 
-    sources: str = ""
-    lock_files: str = ""
-    made: dict[str, str] = {}
+    key: str = ""
+    made: dict[str, Listing] = {}
+    """Each dependency by its name, which is its path in the workspace."""
+    sources: SetupSources | None = None
+    targets: list[str] = []
+    """Cargo's folders, which outlast the rest."""
+    displaced: list[str] = []
+    """The user's dependencies that were not copied, since tracked files are in their place."""
+
+
+class Wanted(NamedTuple):
+    """What a workspace's dependencies are to be right for."""
+
+    trees: Trees
+    commit: str
+    history: str
+    """Stands for git's branches and tags."""
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _variables() -> dict[str, str]:
+    environment = debug.without_variable(os.environ)
+    return {name: value for name, value in sorted(environment.items()) if not _VOLATILE.fullmatch(name)}
 
 
 class Dependencies:
@@ -46,31 +84,49 @@ class Dependencies:
         self._root = project.checkout.root
         self._inventory = take_inventory(project, gate)
         self.included = Included(project, self._inventory.dependencies)
-        self._copied = [] if self.setup else self._inventory.dependencies
-        sources = [(self._root / name).resolve() for name in self._copied]
-        sources += self._inventory.outside
-        signatures = [(path, signature(path)) for path in sources]
-        self._sources = _digest(self.setup, self._inventory.checkouts, signatures)
-        self._is_bare = not (sources or self.setup)
+        self._originals = {} if self.setup else {name: self._root / name for name in self._inventory.dependencies}
+        for number, path in enumerate(self._inventory.outside):
+            self._originals[f"{_OUTSIDE}environment-{number}"] = path
+        signatures = [(path.resolve(), signature(path.resolve())) for path in self._originals.values()]
+        uses_cargo = (self._root / "Cargo.toml").exists()
+        self._sources = _digest(self.setup, self._scripts(), self._inventory.checkouts, signatures, uses_cargo)
+
+    def _scripts(self) -> list[str]:
+        """Return the signatures of the scripts outside the checkout that the set-up commands start."""
+        paths = [Path(word) for command in self.setup for word in commandline.split(command)[1][:2]]
+        outside = [path for path in paths if path.is_absolute() and not path.is_relative_to(self._root)]
+        return [signature(path.resolve()) for path in outside if os.path.isfile(path)]
 
     @cached_property
     def fingerprint(self) -> str:
         """A digest of everything but the files that can change a gate's verdict, as far as that can be known."""
-        environment = debug.without_variable(os.environ)
-        variables = sorted((name, value) for name, value in environment.items() if not _VOLATILE.fullmatch(name))
         installed = [(path, path.stat().st_mtime_ns) for path in self._inventory.packages]
-        return _digest(self._sources, variables, self.included.signatures(), installed)
+        return _digest(self._sources, _variables(), self.included.signatures(), installed)
+
+    @property
+    def site_packages(self) -> Sequence[Path]:
+        """The site-packages directories of every Python that the gate may use."""
+        return self._inventory.packages
 
     @property
     def secrets(self) -> set[str]:
         """The secret values in the included files."""
         return self.included.secrets
 
+    def locate(self, workspace: Workspace, name: str) -> Path:
+        """Return where a workspace has the dependency of this name."""
+        if name.startswith(_OUTSIDE):
+            return workspace.state / name.removeprefix(_OUTSIDE)
+        return workspace.directory / name
+
+    def _is_reachable(self, workspace: Workspace, name: str) -> bool:
+        return name.startswith(_OUTSIDE) or workspace.holds(workspace.directory / name)
+
     def _copies(self, workspace: Workspace) -> dict[Path, Path]:
-        """Map each of the user's dependency directories to where a workspace has its copy."""
-        copies = {(self._root / name).resolve(): workspace.directory / name for name in self._copied}
-        for number, path in enumerate(self._inventory.outside):
-            copies[path] = workspace.state / f"environment-{number}"
+        """Map each of the user's dependencies to where a workspace has its copy."""
+        copies = {}
+        for name, original in self._originals.items():
+            copies[original if name.startswith(_OUTSIDE) else original.resolve()] = self.locate(workspace, name)
         return copies
 
     def moves(self, workspace: Workspace) -> Moves:
@@ -79,57 +135,138 @@ class Dependencies:
         # The state home may lie inside the checkout.
         return Moves(checkouts | self._copies(workspace) | {folder: folder for folder in workspace.folders})
 
-    def _stamp(self, workspace: Workspace) -> DependencyStamp:
-        path = workspace.state / _STAMP_FILE
-        if not path.exists():
-            return DependencyStamp()
-        return msgspec.json.decode(path.read_bytes(), type=DependencyStamp)
+    def environment(self, workspace: Workspace, variables: dict[str, str]) -> dict[str, str]:
+        """Return the user's variables and a command's own, with the workspace in place of the checkout."""
+        installed_into = list(self._copies(workspace).values()) if self.setup else None
+        return workspace_environment(workspace, variables, self._inventory, self.moves(workspace), installed_into)
 
-    def is_current(self, workspace: Workspace, *, own_installs: bool = False) -> bool:
-        """True if a workspace's dependencies are what the user has, and are still as they were made.
+    def copy_included(self, workspace: Workspace) -> None:
+        """Copy in the ignored files that the user includes, which each reset removes."""
+        self.included.copy(workspace, self.moves(workspace))
 
-        An agent may patch a dependency, which no apply would carry over. With `own_installs`, it has
-        declared new dependencies, which stay unless a set-up command can install them again.
+    def stamp(self, workspace: Workspace) -> Stamp:
+        with suppress(FileNotFoundError, ValueError, msgspec.ValidationError):
+            return msgspec.convert(json.loads((workspace.state / _STAMP_FILE).read_bytes()), Stamp)
+        return Stamp()
+
+    def _write(self, workspace: Workspace, stamp: Stamp) -> None:
+        # Only the standard library's JSON takes a file name that is not UTF-8.
+        files.replace(workspace.state / _STAMP_FILE, json.dumps(msgspec.to_builtins(stamp)).encode())
+
+    def _key(self, workspace: Workspace) -> str:
+        return _digest(self._sources, workspace.directory)
+
+    def _other_inputs(self, wanted: Wanted) -> OtherInputs:
+        variables = {name: _digest(value) for name, value in _variables().items()}
+        return OtherInputs(dict(self.included.signatures()), variables, wanted.history)
+
+    def restore(self, workspace: Workspace, stamp: Stamp, wanted: Wanted) -> bool:
+        """Take out of the dependencies whatever was left in them. Return False if they have to be made again.
+
+        Call it before a reset, which then brings back any tracked file that lies among them.
         """
-        stamp = self._stamp(workspace)
-        if stamp.sources != self._sources:
+        if stamp.key != self._key(workspace):
             return False
-        if self._is_bare:
-            return True
-        if self.setup and stamp.lock_files != _digest(workspace.describe(_LOCK_FILES)):
+        sources = stamp.sources
+        if sources and sources.have_changed(wanted.trees, wanted.commit, self._other_inputs(wanted), self.setup):
             return False
-        if own_installs and not self.setup:
+        try:
+            if not all(self._restore_one(workspace, stamp, name) for name in stamp.made):
+                return False
+        except OSError:  # such as a folder that an agent made unreadable
+            return False
+        self._mark(workspace, [*stamp.made, *stamp.targets])
+        return True
+
+    def _restore_one(self, workspace: Workspace, stamp: Stamp, name: str) -> bool:
+        if not self._is_reachable(workspace, name):
+            return False
+        root = self.locate(workspace, name)
+        changed = differences(stamp.made[name], self._list(workspace, name))
+        if put_back(root, stamp.made[name], changed, _spare_folder(workspace, name)):
             return True
-        return all(signature(Path(path)) == made for path, made in stamp.made.items())
+        if self.setup:
+            return False
+        copy_relocated(self._originals[name].resolve(), root, self.moves(workspace))
+        stamp.made[name] = self._list_and_save_caches(workspace, name)
+        self._write(workspace, stamp)
+        return True
 
-    def strip(self, workspace: Workspace) -> bool:
-        """Have the next reset remove the dependencies, and say whether there were any."""
-        had_some = bool(workspace.marked("dependencies"))
-        (workspace.state / _STAMP_FILE).unlink(missing_ok=True)
-        workspace.mark("dependencies", [])
-        return had_some
+    def _list(self, workspace: Workspace, name: str) -> Listing:
+        """List a dependency without the included files in it, which are copied anew each time."""
+        listing = list_files(self.locate(workspace, name))
+        for included in self.included.names:
+            if included.startswith(f"{name}/"):
+                listing.pop(included.removeprefix(f"{name}/"), None)
+        return listing
 
-    def copy_dependencies(self, workspace: Workspace) -> None:
-        """Copy the user's dependency directories for a workspace, in place of any that it has."""
+    def _list_and_save_caches(self, workspace: Workspace, name: str) -> Listing:
+        listing = self._list(workspace, name)
+        files.remove(_spare_folder(workspace, name))
+        save_caches(self.locate(workspace, name), listing, _spare_folder(workspace, name))
+        return listing
+
+    def survived_reset(self, workspace: Workspace, stamp: Stamp) -> bool:
+        """False if a reset took a dependency away, or has made room for one."""
+        names = [*(name for name, listing in stamp.made.items() if listing), *stamp.displaced]
+        paths = [workspace.state / _STAMP_FILE, *(self.locate(workspace, name) for name in names)]
+        return all(map(os.path.lexists, paths))
+
+    def strip(self, workspace: Workspace, stamp: Stamp) -> None:
+        """Have the next reset remove the dependencies, but for Cargo's folders."""
+        if workspace.state.is_dir():
+            self._write(workspace, Stamp(targets=stamp.targets))
+            self._mark(workspace, stamp.targets)
+
+    def _mark(self, workspace: Workspace, names: Iterable[str]) -> None:
+        workspace.mark("dependencies", [name for name in dict.fromkeys(names) if not name.startswith(_OUTSIDE)])
+
+    def clear_cargo_targets(self, workspace: Workspace, stamp: Stamp) -> None:
+        """Leave in Cargo's folders only third-party crates, and what the set-up has built."""
+        for path in self._cargo_files(workspace, stamp.targets):
+            if not any(f"{name}/".startswith(f"{path}/") for name in stamp.made):
+                files.remove(workspace.directory / path)
+
+    def _cargo_files(self, workspace: Workspace, targets: Iterable[str]) -> Iterator[str]:
+        for target in targets:
+            if self._is_reachable(workspace, target):
+                for path in cargo_target.own_files(workspace.directory / target, workspace.directory):
+                    yield str(path.relative_to(workspace.directory))
+
+    def copy_dependencies(self, workspace: Workspace) -> list[str]:
+        """Copy the user's dependencies into a stripped workspace. Name those whose place has tracked files."""
         moves = self.moves(workspace)
-        for source, destination in self._copies(workspace).items():
-            if destination.parent == workspace.state or workspace.holds(destination):
-                copy_relocated(source.resolve(), destination, moves)
+        inside = [name for name in self._originals if not name.startswith(_OUTSIDE)]
+        displaced = [name for name in inside if _is_taken(workspace, workspace.directory / name)]
+        for name, original in self._originals.items():
+            if name not in displaced:
+                copy_relocated(original.resolve(), self.locate(workspace, name), moves)
+        return displaced
 
-    def record(self, workspace: Workspace) -> None:
-        """Take every untracked path as a dependency. Call it after a reset and the copies or the set-up."""
-        names = list(self._made(workspace, workspace.untracked())) if self.setup else []
-        names = list(dict.fromkeys([*names, *self._copied]))
-        paths = [workspace.directory / name for name in names]
-        paths += self._copies(workspace).values()
-        fixed = [path for path in paths if not _is_build_directory(path)]
-        # Cargo notices changed files by their times, and a cold build for each gate would be slow.
-        if (workspace.directory / "Cargo.toml").exists():
-            names.append("target")
-        workspace.mark("dependencies", names)
-        lock_files = _digest(workspace.describe(_LOCK_FILES)) if self.setup else ""
-        stamp = DependencyStamp(self._sources, lock_files, {str(path): signature(path) for path in fixed})
-        files.replace(workspace.state / _STAMP_FILE, msgspec.json.encode(stamp))
+    def watch_setup(self, workspace: Workspace, wanted: Wanted) -> ReadWatch:
+        """Begin to watch what the set-up commands read."""
+        return ReadWatch(workspace, wanted.trees.files(wanted.commit), self._other_inputs(wanted))
+
+    def record(
+        self, workspace: Workspace, wanted: Wanted, displaced: list[str], watch: ReadWatch | None, *, is_whole: bool
+    ) -> None:
+        """Stamp the copies, and all that the set-up made. What is not whole is only kept out of a candidate."""
+        sources = watch.sources() if watch else None
+        targets = cargo_target.target_folders(wanted.trees.files(wanted.commit))
+        names = [name for name in self._originals if name not in displaced]
+        if watch:
+            names += [name for name in self._made(workspace, workspace.untracked()) if name not in targets]
+            built = self._cargo_files(workspace, targets)
+            names += [name for name in built if os.path.basename(name) not in cargo_target.BOOKKEEPING]
+        self._mark(workspace, [*names, *targets])
+        if not is_whole:
+            self._write(workspace, Stamp(targets=targets))
+            return
+        files.remove(workspace.state / _SPARE_CACHES)
+        made = {name: self._list_and_save_caches(workspace, name) for name in names}
+        if watch and sources:
+            sources.read |= watch.cloned(sources, {self.locate(workspace, name): made[name] for name in made})
+        self._write(workspace, Stamp(self._key(workspace), made, sources, targets, displaced))
 
     def _made(self, workspace: Workspace, untracked: Iterable[str]) -> Iterator[str]:
         """Yield the untracked paths that the set-up made.
@@ -137,22 +274,60 @@ class Dependencies:
         A directory that holds an included file is not one of them, though other things in it may be.
         """
         for name in untracked:
-            if any(included.startswith(f"{name}/") for included in self.included.names):
-                inside = (f"{name}/{child}" for child in os.listdir(workspace.directory / name))
+            path = workspace.directory / name
+            holds_included = any(f"{included}/".startswith(f"{name}/") for included in self.included.names)
+            if holds_included and path.is_dir() and not path.is_symlink():
+                inside = (f"{name}/{child}" for child in os.listdir(path))
                 yield from self._made(workspace, inside)
             elif name not in self.included.names:
                 yield name
 
-    def copy_included(self, workspace: Workspace) -> None:
-        """Copy in the ignored files that the user includes, which each reset removes."""
-        self.included.copy(workspace, self.moves(workspace))
+    def lay(self, workspace: Workspace, saved: Sequence[Path]) -> None:
+        """Lay a candidate's installs over restored dependencies. A set-up installs what is declared by itself."""
+        marked = workspace.marked("dependencies")
 
-    def environment(self, workspace: Workspace, variables: dict[str, str]) -> dict[str, str]:
-        """Return the user's variables and a command's own, with the workspace in place of the checkout."""
-        installed_into = list(self._copies(workspace).values()) if self.setup else None
-        return workspace_environment(workspace, variables, self._inventory, self.moves(workspace), installed_into)
+        def locate(name: str) -> Path | None:
+            path = self.locate(workspace, name)
+            if name in marked or (name.startswith(_OUTSIDE) and name in self._originals):
+                return path
+            is_the_first_install = path.name == "node_modules" and not _is_taken(workspace, path)
+            return path if is_the_first_install else None
+
+        for folder in () if self.setup else saved:
+            marked += lay_installs(folder, locate, workspace.directory)
+        self._mark(workspace, marked)
+
+    def begin_work(self, workspace: Workspace) -> None:
+        """Note the time, after which whatever is written is a command's and not ours."""
+        (workspace.state / _STAMP_FILE).touch()
+
+    def changes(self, workspace: Workspace, stamp: Stamp, new_folders: Iterable[str]) -> dict[str, Change]:
+        """Return the installed dependencies that an agent has changed, and these that it may have made."""
+        changes = {}
+        for name in dict.fromkeys([*stamp.made, *new_folders]):
+            before = stamp.made.get(name, {})
+            root = self.locate(workspace, name)
+            is_python = any(root.glob(SITE_PACKAGES))
+            if not (is_python or root.name == "node_modules" or name in self._originals):
+                continue
+            if root.is_symlink() or not self._is_reachable(workspace, name):
+                continue
+            if is_python:
+                remove_bytecode(root, (workspace.state / _STAMP_FILE).stat().st_mtime_ns)
+            after = self._list(workspace, name)
+            if after and not all(map(is_cache, differences(before, after))):
+                original = None if self.setup or name not in self._originals else self._originals[name]
+                changes[name] = Change(root, before, after, original)
+        return changes
 
 
-def _is_build_directory(path: Path) -> bool:
-    """True for a directory that holds no installed packages, and so is meant to change."""
-    return path.is_dir() and path.name != "node_modules" and not is_virtual_environment(path)
+def _spare_folder(workspace: Workspace, name: str) -> Path:
+    """Return where a workspace keeps the caches of one dependency as they were made."""
+    return workspace.state / _SPARE_CACHES / _digest(name)[:16]
+
+
+def _is_taken(workspace: Workspace, path: Path) -> bool:
+    """True if something is at a path, or a file or a link is in the place of one of its folders."""
+    if os.path.lexists(path) or not workspace.holds(path):
+        return True
+    return any(parent.is_file() for parent in path.parents)

@@ -1,5 +1,6 @@
 """Handing out workspaces that are ready to work in, and running the project's commands in them."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -7,29 +8,38 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from syncmill.jobs import Job
-from syncmill.model import Check
+from syncmill.model import Candidate, Check
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
-from syncmill.system import commandline, files, process
+from syncmill.system import commandline, debug, files, process
 from syncmill.system.problem import Problem
 from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.tasks import in_thread
-from syncmill.system.text import one_line, without_colors
-from syncmill.workspaces.dependencies import Dependencies
+from syncmill.system.text import one_line, path_name, without_colors
+from syncmill.workspaces.dependencies import Dependencies, Stamp, Wanted
+from syncmill.workspaces.installs import InstallSorter
+from syncmill.workspaces.lineage import Lineage
 from syncmill.workspaces.pool import Pool
 from syncmill.workspaces.sandbox_policy import project_policy, workspace_policy
+from syncmill.workspaces.saved_installs import save_installs
 from syncmill.workspaces.template import Template
 from syncmill.workspaces.workspace import Workspace
 
 _TOOL_IS_MISSING = re.compile(
     r"python[\d.]*: No module named (?:pytest|ruff|mypy|tox|nox|coverage|flake8|pylint|black|nose2?)$"
     r"|^make(?:\[\d+\])?: \*\*\* (?:.* Error 127$|No rule to make target '[\w-]+'\. )|^error: Failed to spawn: "
-    r"|^npm (?:error|ERR!) Missing script",
+    r"|^npm (?:error|ERR!) Missing script"
+    # Poetry; Yarn 1 and pnpm; pnpm; later Yarns.
+    r"|^Command not found: \S+$|^(?:error|\W*ERR_PNPM_\w+\W*) Command \"[^\"]+\" not found"
+    r"|^\W*ERR_PNPM_NO_SCRIPT\b|^Usage Error: Couldn't find (?:a script named|the node_modules state file)",
     re.MULTILINE,
 )
 _SHELL_COULD_NOT_RUN = (126, 127)
+_PUT_BACK_MAX = 100
 
 
 class Instrument(Protocol):
@@ -62,6 +72,7 @@ class WorkspaceProvider:
         self.trees = Trees(store)
         self.logs = files.private_directory(project.logs(run_id))
         self.dependencies = Dependencies(project, gate)
+        self.lineage = Lineage(project, self.trees, run_id)
         self._pool = Pool(project, store)
         self.template = Template(store, head)
         self._job = job
@@ -87,38 +98,97 @@ class WorkspaceProvider:
             yield workspace
 
     async def prepare(
-        self, workspace: Workspace, commit: str, *, own_installs: bool = False, committed: str | None = None
+        self, workspace: Workspace, commit: str, *, installs: Sequence[str] | None = None, committed: str | None = None
     ) -> None:
         """Reset a workspace to a commit, and bring its dependencies up to date.
 
         Git there shows the files as uncommitted work on the user's branch, or else on top of those of `committed`.
+        The dependencies get these saved `installs`, or else those of the candidate that the commit is.
         """
-        if await in_thread(self._reset, workspace, commit, own_installs, committed):
-            return
+        if installs is None:
+            installs = self.lineage.installs(commit)
+        wanted = Wanted(self.trees, commit, self.template.fingerprint)
+        if not await in_thread(self._reset, workspace, wanted, committed):
+            await self._make_dependencies(workspace, wanted, committed)
+        if installs:
+            await in_thread(self.dependencies.lay, workspace, [self.logs.parent / name for name in installs])
+        self.dependencies.begin_work(workspace)
+
+    def _reset(self, workspace: Workspace, wanted: Wanted, committed: str | None) -> bool:
+        """Reset a workspace, and say whether its dependencies are current. If they are not, they are gone."""
+        dependencies = self.dependencies
+        stamp = dependencies.stamp(workspace)
+        is_current = dependencies.restore(workspace, stamp, wanted)
+        if is_current:
+            workspace.reset(wanted.commit, self.template, committed)
+            is_current = dependencies.survived_reset(workspace, stamp)
+        if is_current:
+            dependencies.copy_included(workspace)
+        else:
+            dependencies.strip(workspace, stamp)
+            workspace.reset(wanted.commit, self.template, committed)
+        dependencies.clear_cargo_targets(workspace, stamp if is_current else Stamp(targets=stamp.targets))
+        return is_current
+
+    async def _make_dependencies(self, workspace: Workspace, wanted: Wanted, committed: str | None) -> None:
+        """Copy the dependencies into a workspace that has none, or run the set-up there."""
+        dependencies = self.dependencies
+        displaced = await in_thread(dependencies.copy_dependencies, workspace)
+        await in_thread(dependencies.copy_included, workspace)
+        watch = await in_thread(dependencies.watch_setup, workspace, wanted) if dependencies.setup else None
+        failed = await self._run_setup(workspace)
+        await in_thread(partial(dependencies.record, workspace, wanted, displaced, watch, is_whole=not failed))
+        if watch:
+            await in_thread(self._reset_after_setup, workspace, wanted.commit, committed)
+        if failed:
+            raise SetupFailed(failed, self.logs)
+
+    async def _run_setup(self, workspace: Workspace) -> Check | None:
+        """Run the set-up commands, and return the first that fails."""
         for command in self.dependencies.setup:
             self._setups += 1
             timeout = self.project.settings.workspace.setup_timeout_seconds
             check = await self.execute(command, workspace, f"setup-{self._setups}.log", timeout)
             if not check.passed:
-                raise SetupFailed(check, self.logs)
-        await in_thread(self.dependencies.record, workspace)
-        if self.dependencies.setup:  # it may have rewritten a tracked file, which is no part of anyone's work
-            await in_thread(workspace.reset, commit, self.template, committed)
-            await in_thread(self.dependencies.copy_included, workspace)
+                return check
+        return None
 
-    def _reset(self, workspace: Workspace, commit: str, own_installs: bool, committed: str | None) -> bool:
-        """Reset a workspace, and say whether its dependencies are current.
-
-        If they are not, they are left to be set up and recorded.
-        """
+    def _reset_after_setup(self, workspace: Workspace, commit: str, committed: str | None) -> None:
+        """Undo what the set-up did to tracked files, which is no part of anyone's work."""
+        # To git, a file whose access time was set looks changed. Written anew, it would be newer than its build.
+        workspace.git(workspace.index).attempt("update-index", "-q", "--refresh")
         workspace.reset(commit, self.template, committed)
-        current = self.dependencies.is_current(workspace, own_installs=own_installs)
-        if not current:
-            if self.dependencies.strip(workspace):
-                workspace.reset(commit, self.template, committed)
-            self.dependencies.copy_dependencies(workspace)
         self.dependencies.copy_included(workspace)
-        return current
+
+    def keep_installs(self, workspace: Workspace, candidate: Candidate) -> Candidate:
+        """Return a candidate that was just captured, with what its agent did to the dependencies.
+
+        What the candidate declares or has regenerated is saved among the run's logs. The next reset undoes the rest.
+        """
+        stamp = self.dependencies.stamp(workspace)
+        rebuilds = bool(stamp.sources and stamp.sources.builds_from(candidate.files))
+        candidate = replace(candidate, installs=(), generated=(), put_back=(), changes_build=rebuilds)
+        if start := self.lineage.start:
+            with debug.ignoring("reading what an agent installed", OSError):
+                candidate = self._with_installs(workspace, stamp, candidate, start.installed_for)
+        return candidate
+
+    def _with_installs(self, workspace: Workspace, stamp: Stamp, candidate: Candidate, base: str) -> Candidate:
+        # A project's first dependency comes with a folder that the user does not have.
+        manifests = [path for path in candidate.files if os.path.basename(path) == "package.json"]
+        new_folders = [os.path.join(os.path.dirname(path), "node_modules") for path in manifests]
+        new_folders += [name for name in workspace.marked("dependencies") if name.endswith("node_modules")]
+        changes = self.dependencies.changes(workspace, stamp, new_folders) if stamp.key else {}
+        if not changes:
+            return candidate
+        installs = InstallSorter(self.store, self.trees, base, candidate.commit, changes).sort()
+        put_back = tuple(map(path_name, sorted(installs.put_back)[:_PUT_BACK_MAX]))
+        candidate = replace(candidate, generated=tuple(installs.generated), put_back=put_back)
+        if self.dependencies.setup or not installs.kept:
+            return candidate
+        saved = self.logs / "installs" / f"{candidate.number}-{os.urandom(4).hex()}"
+        save_installs(installs.kept, partial(self.dependencies.locate, workspace), workspace.directory, saved)
+        return replace(candidate, installs=(str(saved.relative_to(self.logs.parent)),))
 
     def locks(self, workspace: Workspace) -> list[int]:
         """Return the descriptors of the locks that a command in this workspace must keep held."""

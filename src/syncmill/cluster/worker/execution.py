@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace as with_fields
 from pathlib import Path
 
@@ -55,11 +54,10 @@ class JobExecution:
         """Run the gate on the job's files."""
         workspaces = self._workspaces
         with workspaces.lease() as workspace:
-            # As on one machine, a workspace is set up from the base: a candidate could plant files for later gates.
-            if workspaces.dependencies.setup and base_tree != workspaces.store.tree(self._commit):
-                with suppress(SetupFailed):
-                    await workspaces.prepare(workspace, workspaces.store.commit(base_tree, "Snapshot"))
-            request = GateRequest(self._commit, "trial", self._show_gate, workspace, only=job.only, afresh=job.afresh)
+            is_base = base_tree == workspaces.store.tree(self._commit)
+            request = GateRequest(
+                self._commit, "trial", self._show_gate, workspace, only=job.only, afresh=job.afresh, is_base=is_base
+            )
             result = await LocalExecutor(workspaces, job.commands).check(request)
         outputs = [await in_thread(self._read, workspaces.logs / check.log) for check in result.checks]
         commands = await in_thread(lambda: tuple(map(self._masked_command, result.commands)))
