@@ -43,6 +43,13 @@ def test_what_git_cannot_hold_is_named(cli):
     assert kept(cli) == {"sub/s": b"", "tmp/a": b""}
 
 
+def test_a_backup_of_an_included_file_with_rewritten_paths_reaches_no_patch(cli, repo):
+    repo.write(".env", f"ROOT={repo.path}/src\nTOKEN=dummy\n")
+    cli.configure(workspace={"include": [".env"]})
+    run = cli.run("cp .env backup; echo more >> b.txt")
+    assert (run["candidates"][0]["files"], left_out(run)) == (["b.txt"], ["backup"])
+
+
 def test_a_long_list_is_whole_and_a_huge_folder_is_named_but_not_kept(cli):
     huge = "mkdir lib; echo small > lib/small; python3 -c \"open('lib/big', 'w').truncate(21 << 20)\""
     run = cli.run(f"for n in $(seq 150); do touch $n.log; done; echo more >> b.txt; {huge}")

@@ -12,6 +12,7 @@ from syncmill.snapshots.spelling import Spellings
 from syncmill.snapshots.store import Store
 from syncmill.system.git import Git, joined
 from syncmill.system.stash import unstash
+from syncmill.workspaces.included import is_rewritten_copy
 from syncmill.workspaces.included_edits import edited_included
 from syncmill.workspaces.omissions import Omissions
 from syncmill.workspaces.oversize import Allowance
@@ -149,7 +150,10 @@ def without_copies(store: Store, workspace: Workspace, new: list[bytes]) -> list
         return new
 
     def is_copy(path: Path) -> bool:
-        return path.is_file() and any(filecmp.cmp(path, original, shallow=False) for original in originals)
+        if not path.is_file():
+            return False
+        is_exact = any(filecmp.cmp(path, original, shallow=False) for original in originals)
+        return is_exact or is_rewritten_copy(workspace, path)
 
     return [path for path in new if not is_copy(workspace.directory / os.fsdecode(path))]
 
