@@ -133,3 +133,12 @@ def test_a_session_has_the_ports_of_its_workspace(cli, home, tmux):
     wait_for(lambda: len((home / "ports").read_text().splitlines()) == 2)
     in_setup, in_session = (home / "ports").read_text().splitlines()
     assert in_session == in_setup and len(in_session.split()) == 3
+
+
+def test_broken_settings_of_mise_and_direnv_do_not_stop_a_run(cli, home):
+    broken = {"direnv/direnv.toml": "whitelist = 1", "mise/config.toml": "settings.trusted_config_paths = 1"}
+    for name, text in broken.items():
+        Repo(home / ".config").write(name, text)
+    (home / ".local/state/mise").mkdir(parents=True)
+    found, _ = seen(cli, {})
+    assert "DIRENV_CONFIG" not in found and "MISE_TRUSTED_CONFIG_PATHS" not in found

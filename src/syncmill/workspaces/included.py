@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 
@@ -42,12 +43,16 @@ class Included:
         self._project = project
         self._root = project.checkout.root
         self._dependencies = dependencies
+        copied = () if project.settings.workspace.setup else dependencies
+        # Git looks through the checkout meanwhile, so that a run does not wait for that.
+        background = ThreadPoolExecutor(1)
+        self._finding = background.submit(find_included, project, copied)
+        background.shutdown(wait=False)
 
-    @cached_property
+    @property
     def names(self) -> list[str]:
         """The files, with the links and the empty folders."""
-        has_copies = not self._project.settings.workspace.setup
-        return find_included(self._project, self._dependencies if has_copies else ())
+        return self._finding.result()
 
     def signatures(self) -> list[tuple[str, str]]:
         """Return a listing that changes whenever one of the files does, or what the user trusts in the checkout."""
@@ -110,7 +115,7 @@ class Included:
         target = link_within(self._root, name)
         if target is not None:
             destination.symlink_to(os.path.relpath(workspace.directory / target, destination.parent))
-        elif source.is_file():
+        elif source.is_file() and os.access(source, os.R_OK):
             shutil.copy2(source, destination)
         elif source.is_dir():
             destination.mkdir()

@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from syncmill.system import files
 from syncmill.workspaces.tool_managers.counterparts import Counterparts
 
@@ -63,10 +65,12 @@ def _xdg_folder(variable: str, default: str) -> Path:
 
 
 def _read_settings(config: Path) -> dict[str, Any]:
-    """Read the user's settings. If they are broken, direnv says so itself."""
+    """Read the user's settings. Broken ones count as none."""
     for name in _SETTINGS_FILES:
         with suppress(OSError, ValueError):
-            return tomllib.loads((config / name).read_text("utf-8-sig"))
+            settings = tomllib.loads((config / name).read_text("utf-8-sig"))
+            msgspec.convert(settings.get("whitelist", {}), dict[str, list[str]])
+            return settings
     return {}
 
 

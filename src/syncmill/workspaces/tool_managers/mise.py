@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from syncmill.system import files
 from syncmill.workspaces.tool_managers.counterparts import Counterparts
 
@@ -75,8 +77,10 @@ def _global_settings() -> dict[str, Any]:
     paths = _listed("MISE_GLOBAL_CONFIG_FILE") or [*sorted(config.glob("conf.d/*.toml")), *config.glob("*.toml")]
     settings: dict[str, Any] = {}
     for path in paths:
-        with suppress(OSError, ValueError, TypeError):
-            settings |= tomllib.loads(path.read_text("utf-8-sig")).get("settings", {})
+        with suppress(OSError, ValueError):
+            table = msgspec.convert(tomllib.loads(path.read_text("utf-8-sig")).get("settings", {}), dict[str, Any])
+            msgspec.convert(table.get("trusted_config_paths", []), list[str])
+            settings |= table
     return settings
 
 
