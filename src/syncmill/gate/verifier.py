@@ -20,7 +20,7 @@ from syncmill.gate.layout import is_code
 from syncmill.gate.results import GateResult
 from syncmill.gate.sources import TestSources
 from syncmill.gate.substance import scratch_files, substance
-from syncmill.model import Candidate, Check, TestSummary, Verdict
+from syncmill.model import Candidate, Check, TestSummary, Verdict, is_reused
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import count, name_some, path_name
 from syncmill.workspaces.declarations import is_generated_lock_file
@@ -115,6 +115,7 @@ class Verifier:
         candidate = replace(
             candidate,
             checks=own.checks,
+            is_reused=is_reused(own.checks),
             flaky=tuple(flaky),
             tests=_summary(own, comparison),
             weakening=tampering.weakening_by_text(changes.texts, [*self.baseline.result.tests.values()]),
@@ -230,6 +231,7 @@ def without_verdict(candidate: Candidate) -> Candidate:
         candidate,
         verdict="unchecked",
         checks=(),
+        is_reused=False,
         tests=None,
         fault="",
         proofs=(),

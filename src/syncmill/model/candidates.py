@@ -51,7 +51,7 @@ def all_passed(checks: Sequence[Check]) -> bool:
 
 def is_reused(checks: Sequence[Check]) -> bool:
     """True if the gate did not run for these results, since it had passed on the same files."""
-    return any(check.cached and not check.users_own for check in checks)
+    return any(check.cached for check in checks)
 
 
 class TestSummary(Struct, frozen=True):
@@ -105,6 +105,8 @@ class Candidate(Struct, frozen=True):
     """New files of its that git ignores."""
     verdict: Verdict = "unchecked"
     checks: tuple[Check, ...] = ()
+    is_reused: bool = False
+    """Its gate did not run, since it had passed on the same files."""
     tests: TestSummary | None = None
     """None if no command gave a test report."""
     fault: str = ""
@@ -171,7 +173,7 @@ class Candidate(Struct, frozen=True):
     @property
     def headline(self) -> str:
         """The verdict, with how its tests compare with the base."""
-        verdict = f"{self.verdict}, reused" if is_reused(self.checks) else self.verdict
+        verdict = f"{self.verdict}, reused" if self.is_reused else self.verdict
         return f"{verdict} ({self.tests.in_words})" if self.tests else verdict
 
     @property

@@ -17,7 +17,6 @@ from syncmill.model import (
     TestCounts,
     TestSummary,
     Verdict,
-    is_reused,
 )
 from syncmill.views.spending import Tokens, spending_fields
 from syncmill.views.timestamps import timestamp
@@ -205,7 +204,7 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
         after=candidate.after,
         status=candidate.status,
         verdict=candidate.verdict,
-        reused=is_reused(candidate.checks),
+        reused=candidate.is_reused,
         outcome=candidate.outcome,
         tests=tests_view(candidate),
         doubts=tuple(candidate.doubts),
