@@ -61,7 +61,8 @@ def check_runs(cli, repo, project):
     assert verdict(cli, project, "2") == "passed", logs(cli)
     packages = installed(cli, project)
     assert verdict(cli, project, "3") == "failed"
-    assert packages == installed(cli, project), logs(cli)
+    # A failure has the base checked again, in one more workspace.
+    assert packages.items() <= installed(cli, project).items(), logs(cli)
     assert what_the_user_has(cli, repo) == before
 
 

@@ -12,6 +12,7 @@ from syncmill.gate.baseline import Baseline
 from syncmill.gate.comparison import has_run
 from syncmill.gate.gate import Gate
 from syncmill.jobs import Jobs
+from syncmill.model import Check
 from syncmill.runs.live import project_subject
 from syncmill.snapshots.source import snapshot
 from syncmill.snapshots.store import Store
@@ -49,8 +50,9 @@ class _Outcome(NamedTuple):
     passed: int = 0
     is_sound: bool = False
     """Every command passed or reported its tests."""
-    is_flawless: bool = False
-    """No test failed or was skipped, so nothing could do better."""
+    is_green: bool = False
+    may_lack_packages: bool = False
+    """Python's tests were skipped, as they often are for want of an optional package."""
     timed_out: bool = False
     setup_failure: str | None = None
 
@@ -60,7 +62,7 @@ class _Outcome(NamedTuple):
 
     @property
     def settles_it(self) -> bool:
-        return self.timed_out or self.is_flawless or (self.is_sound and self.passed > 0)
+        return self.timed_out or self.is_green or (self.is_sound and self.passed > 0)
 
 
 def first_that_works(project: Project, guesses: Sequence[Guess], progress: Progress) -> Choice:
@@ -101,13 +103,15 @@ class _Trials:
         outcomes: list[_Outcome] = []
         for variant in variants:
             is_repeat = any(outcome.guess == variant for outcome in outcomes)
-            if is_repeat or (variant.setup and self.setup_failure):
+            # Once the gate is green, only the user's own packages could make more tests run.
+            is_needless = any(outcome.is_green for outcome in outcomes) and variant != copying.with_builds()
+            if is_repeat or is_needless or (variant.setup and self.setup_failure):
                 continue
             outcome = self._try(variant)
             if outcome.setup_failure and variant.setup:
                 self.setup_failure = outcome.setup_failure
                 continue
-            if outcome.is_flawless or outcome.timed_out:
+            if outcome.timed_out or (outcome.is_green and not outcome.may_lack_packages):
                 return outcome
             outcomes.append(outcome)
         return max(outcomes, key=lambda outcome: outcome.rank)
@@ -130,9 +134,15 @@ class _Trials:
             trial,
             passed,
             is_sound=trial.works and all(command.check.passed or command.tests for command in result.commands),
-            is_flawless=trial.works and result.is_green and passed == len(result.tests),
+            is_green=trial.works and result.is_green,
+            may_lack_packages=any(_skips_python_tests(check) for check in result.checks),
             timed_out=any(check.timed_out for check in result.checks),
         )
+
+
+def _skips_python_tests(check: Check) -> bool:
+    counts = check.tests
+    return bool(counts and counts.skipped and {"pytest", "unittest"}.intersection(counts.runners))
 
 
 def _describe(project: Project, baseline: Baseline) -> Trial:

@@ -61,15 +61,7 @@ class Inventory(NamedTuple):
         It first brings what they will find there in line with the workspace's files as they are now.
         """
         self._plant_seeds(directory, moves)
-        unfit = self._keep_fitting_builds(directory, moves)
-        for record, source in self.uv_records.items():
-            copy = Path(moves(str(record)))
-            if copy == record or copy.resolve() != copy:  # an agent may have put a link on the way
-                continue
-            if not any(source == self.checkouts[0] / build.folder for build in unfit):
-                uv.carry_over(record, copy, source, Path(moves(str(source))))
-            else:
-                uv.force_a_build(copy)
+        self._update_uv_records(self._remove_unfit_builds(directory), moves)
 
         environment = self._defaults(moves) | environment
         if self.poetry:
@@ -81,18 +73,20 @@ class Inventory(NamedTuple):
     def _defaults(self, moves: Moves) -> dict[str, str]:
         """Return the variables for the package managers that the checkout uses."""
         root = self.checkouts[0]
+        shuns_own_venv = any((project / ".venv").is_dir() for project in self.poetry)
         variables: dict[str, str] = {}
         for folder in self.folders:
             if (root / folder / pnpm.RECORD).exists() or (root / folder / "pnpm-lock.yaml").exists():
                 variables = pnpm.variables(root / folder, moves) | variables
             if (root / folder / "uv.lock").exists():
                 variables |= uv.variables()
-            if (root / folder / "poetry.lock").exists() and not self.poetry:
-                # Or it would leave an environment for each workspace among the user's own.
+            if (root / folder / "poetry.lock").exists() and not shuns_own_venv:
+                # A project with no environment would otherwise get one for each workspace, among the user's own.
                 variables["POETRY_VIRTUALENVS_IN_PROJECT"] = "true"
         return variables
 
     def _plant_seeds(self, directory: Path, moves: Moves) -> None:
+        """Copy in each seed that a workspace lacks, or that is a file which the user has since changed."""
         for name in self.seeds:
             source = self.checkouts[0] / name
             copy = directory / name
@@ -102,30 +96,35 @@ class Inventory(NamedTuple):
             if is_missing or (source.is_file() and source.stat().st_mtime_ns > copy.lstat().st_mtime_ns):
                 copy_relocated(source.resolve(), copy, moves)
 
-    def _keep_fitting_builds(self, directory: Path, moves: Moves) -> list[Build]:
-        """Leave a workspace with no build of other sources than its own, and list the user's that do not fit it."""
+    def _remove_unfit_builds(self, directory: Path) -> list[Build]:
+        """Take from a workspace the user's builds of other sources than its own, and list them."""
         root = self.checkouts[0]
-        fitting: dict[object, bool] = {}
+        fits: dict[object, bool] = {}
         unfit = []
         for build in self.builds:
             sources = (build.folder, build.patterns)
-            if sources not in fitting:
-                fitting[sources] = build.fits(root, directory)
-            fits = fitting[sources]
-            if not fits:
-                unfit.append(build)
-            original = root / build.name
-            copy = directory / build.name
-            if not copy.parent.resolve().is_relative_to(directory):
+            if sources not in fits:
+                fits[sources] = build.fits(root, directory)
+            if fits[sources]:
                 continue
-            if copy.exists():
-                is_the_users = signature(copy) == signature(original)
-                is_stale = not fits if is_the_users else build.is_outdated(directory)
-                if is_stale:
-                    files.remove(copy)
-            if fits and original.exists() and not copy.exists():
-                copy_relocated(original, copy, moves)
+            unfit.append(build)
+            copy = directory / build.name
+            # One that differs from the user's was built in the workspace since its last reset.
+            if copy.parent.resolve().is_relative_to(directory) and signature(copy) == signature(root / build.name):
+                files.remove(copy)
         return unfit
+
+    def _update_uv_records(self, unfit: Sequence[Build], moves: Moves) -> None:
+        """Have uv build again the packages that have lost their build, and no others."""
+        to_build = {self.checkouts[0] / build.folder for build in unfit if build.is_extension}
+        for record, source in self.uv_records.items():
+            copy = Path(moves(str(record)))
+            if copy == record or copy.resolve() != copy:  # an agent may have put a link on the way
+                continue
+            if source in to_build:
+                uv.force_a_build(copy)
+            else:
+                uv.carry_over(record, copy, source, Path(moves(str(source))))
 
 
 def is_virtual_environment(path: Path) -> bool:
@@ -214,15 +213,15 @@ def _needs_a_copy(prefix: Path, project: Project) -> bool:
 
 
 def _tracked(root: Path) -> tuple[list[str], set[str]]:
-    """Return the tracked manifests, and those tracked paths that an install could have made."""
+    """Return the manifests that are tracked or at the root, and those tracked paths that an install could have made."""
     names = [*_MANIFESTS, *_INSTALLED, *(f"{name}/**" for name in _INSTALLED)]
     pathspecs = [f":(glob)**/{name}" for name in names]
-    manifests = []
+    manifests = [name for name in _MANIFESTS if (root / name).is_file()]
     installed = set()
     for name in map(os.fsdecode, Git(root).records("ls-files", "-z", "--", *pathspecs)):
         if inside := _INSTALLED_PATH.match(name):
             installed.add(inside[0])
-        if os.path.basename(name) in _MANIFESTS and "node_modules/" not in name:
+        if "/" in name and os.path.basename(name) in _MANIFESTS and "node_modules/" not in name:
             manifests.append(name)
     return manifests, installed
 

@@ -33,6 +33,10 @@ class Build(NamedTuple):
     patterns: tuple[str, ...]
     """Its sources within that folder, as git's pathspecs."""
 
+    @property
+    def is_extension(self) -> bool:
+        return bool(_EXTENSION.fullmatch(self.name))
+
     def sources(self, root: Path) -> list[str]:
         """List its sources in a checkout or a workspace."""
         pathspecs = [os.path.join(self.folder, pattern) for pattern in self.patterns]
@@ -44,7 +48,7 @@ class Build(NamedTuple):
         return sorted(names - {"syncmill.toml"})
 
     def is_outdated(self, root: Path) -> bool:
-        """True if, in a checkout or a workspace, a source has changed since the build."""
+        """True if the user has changed a source since the build."""
         built = root / self.name
         newest = max(path.lstat().st_mtime_ns for path in (built, *built.rglob("*")))
         return any((root / name).stat().st_mtime_ns > newest for name in self.sources(root))
