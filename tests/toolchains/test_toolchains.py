@@ -107,6 +107,16 @@ def test_a_gate_that_builds_nothing_gets_the_users_build_only_for_the_same_sourc
     assert run_agent(cli, "echo note >> a.txt")["candidates"][0]["verdict"] == "passed"
 
 
+def test_the_setup_of_uv_builds_an_extension_again_when_its_source_changes(cli, repo):
+    project = PROJECTS["pip-extension"]
+    repo.commit(project.files | {".gitignore": IGNORED})
+    repo.sh("uv add -q --dev pytest one; printf '[tool.uv]\\npackage = true\\n' >> pyproject.toml; uv sync -q")
+    repo.commit()
+    written = cli.json("init")
+    assert written["gate"] == ["uv run pytest -q"] and written["setup"], logs(cli)
+    assert [verdict(cli, project, new) for new in ("3", "2")] == ["failed", "passed"], logs(cli)
+
+
 @pytest.mark.parametrize("project", ["npm"], indirect=True)
 def test_init_leaves_out_a_setup_that_fails_where_the_copy_works(cli, repo, project):
     repo.sh("npm cache clean --force")
