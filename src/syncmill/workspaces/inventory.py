@@ -13,7 +13,6 @@ from syncmill.state.project import Project
 from syncmill.system import commandline, files
 from syncmill.system.git import Git
 from syncmill.system.poetry import environments as poetry_environments
-from syncmill.system.process import find_program
 from syncmill.workspaces.relocate import Moves, copy_relocated, signature
 from syncmill.workspaces.toolchains import pnpm, poetry, uv, yarn
 from syncmill.workspaces.toolchains.generated import Build, Generated, find_generated
@@ -244,6 +243,9 @@ def _installed(root: Path, folders: Sequence[str], tracked: Collection[str]) -> 
 
 def _python_prefixes(root: Path, gate: Sequence[str]) -> list[Path]:
     """List the active environments, and the installations that hold Python and the gate's programs."""
+    # It brings in asyncio, which `apply` does without.
+    from syncmill.system.process import find_program
+
     variables = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", "CONDA_PREFIX")
     prefixes = [root / os.environ[name] for name in variables if os.environ.get(name)]
     names = ["python", "python3"]
