@@ -53,6 +53,7 @@ def test_a_discarded_runs_build_helps_no_other(cli, repo):
         ("git ls-files -co --exclude-standard > dist/out", "touch src/new"),
         ("if test -e src/new; then echo new; fi > dist/out", "touch src/new"),
         ("if test ! -e b.txt; then echo new; fi > dist/out", "rm b.txt"),
+        ("if test -e $(echo src/helper).js; then echo new; fi > dist/out", "touch src/helper.js"),
         ("if test -x b.txt; then echo new; fi > dist/out", "chmod +x b.txt"),
     ],
 )

@@ -127,6 +127,10 @@ def test_what_is_put_back_is_named_to_the_user_and_the_agent(cli, site, script, 
     assert "put back" in cli.error("apply", "--verify", "--candidate", "solo")
 
 
+def test_a_package_that_was_only_installed_again_is_not_named(cli, site):
+    assert candidate_of(cli, installs(wheel("old", text="V = 1")) + uses("import absent"))["put_back"] == []
+
+
 def test_an_upgrade_replaces_whatever_version_the_user_has_by_then(cli, repo, site):
     check = "import importlib.metadata as m, old; assert old.V == 2 and len([*m.distributions()]) == 1"
     script = f"rm -r {SITE}/old*\n" + installs(wheel("old", "2", "V = 2")) + declares("old==2") + uses(check)

@@ -18,6 +18,7 @@ from syncmill.system import commandline, debug, files
 from syncmill.workspaces import cargo_target
 from syncmill.workspaces.environment import workspace_environment
 from syncmill.workspaces.included import Included
+from syncmill.workspaces.inclusions import read_text
 from syncmill.workspaces.installs import Change
 from syncmill.workspaces.inventory import SITE_PACKAGES, take_inventory
 from syncmill.workspaces.listing import (
@@ -89,13 +90,19 @@ class Dependencies:
             self._originals[f"{_OUTSIDE}environment-{number}"] = path
         signatures = [(path.resolve(), signature(path.resolve())) for path in self._originals.values()]
         uses_cargo = (self._root / "Cargo.toml").exists()
-        self._sources = _digest(self.setup, self._scripts(), self._inventory.checkouts, signatures, uses_cargo)
+        scripts = [signature(path) for path in self._scripts]
+        self._sources = _digest(self.setup, scripts, self._inventory.checkouts, signatures, uses_cargo)
 
-    def _scripts(self) -> list[str]:
-        """Return the signatures of the scripts outside the checkout that the set-up commands start."""
+    @cached_property
+    def _scripts(self) -> list[Path]:
+        """The programs and scripts outside the checkout that the set-up commands start by their path."""
         paths = [Path(word) for command in self.setup for word in commandline.split(command)[1][:2]]
         outside = [path for path in paths if path.is_absolute() and not path.is_relative_to(self._root)]
-        return [signature(path.resolve()) for path in outside if os.path.isfile(path)]
+        return [path.resolve() for path in outside if os.path.isfile(path)]
+
+    @cached_property
+    def _setup_texts(self) -> list[str]:
+        return [*self.setup, *filter(None, map(read_text, self._scripts))]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -167,9 +174,10 @@ class Dependencies:
         """
         if stamp.key != self._key(workspace):
             return False
-        sources = stamp.sources
-        if sources and sources.have_changed(wanted.trees, wanted.commit, self._other_inputs(wanted), self.setup):
-            return False
+        if stamp.sources:
+            other_inputs = self._other_inputs(wanted)
+            if stamp.sources.have_changed(wanted.trees, wanted.commit, other_inputs, self._setup_texts):
+                return False
         try:
             if not all(self._restore_one(workspace, stamp, name) for name in stamp.made):
                 return False
@@ -302,18 +310,20 @@ class Dependencies:
         (workspace.state / _STAMP_FILE).touch()
 
     def changes(self, workspace: Workspace, stamp: Stamp, new_folders: Iterable[str]) -> dict[str, Change]:
-        """Return the installed dependencies that an agent has changed, and these that it may have made."""
+        """Return the installed dependencies that an agent has changed, and these that it may have made.
+
+        The bytecode that it wrote is removed, since no listing shows it.
+        """
         changes = {}
         for name in dict.fromkeys([*stamp.made, *new_folders]):
             before = stamp.made.get(name, {})
             root = self.locate(workspace, name)
-            is_python = any(root.glob(SITE_PACKAGES))
-            if not (is_python or root.name == "node_modules" or name in self._originals):
-                continue
             if root.is_symlink() or not self._is_reachable(workspace, name):
                 continue
-            if is_python:
+            if root.name != "node_modules" and root.is_dir():
                 remove_bytecode(root, (workspace.state / _STAMP_FILE).stat().st_mtime_ns)
+            if not (root.name == "node_modules" or any(root.glob(SITE_PACKAGES)) or name in self._originals):
+                continue
             after = self._list(workspace, name)
             if after and not all(map(is_cache, differences(before, after))):
                 original = None if self.setup or name not in self._originals else self._originals[name]

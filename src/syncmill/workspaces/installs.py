@@ -16,7 +16,7 @@ from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
 from syncmill.workspaces.clients import GeneratorSearch
 from syncmill.workspaces.declarations import canonical, declared, is_generated_lock_file, is_lock_file, redeclared
-from syncmill.workspaces.listing import FOLDER, Listing, differences, is_cache, is_record
+from syncmill.workspaces.listing import FOLDER, Listing, differences, is_cache, is_record, size_of
 from syncmill.workspaces.packages import Package, Packages, with_their_needs
 
 _NODE_PROGRAM = re.compile(r"(^|/)\.bin/[^/]+$")
@@ -90,7 +90,7 @@ class InstallSorter:
             if self._is_declared(folder, old, new) or (new and self._is_generated(folder, new, paths)):
                 kept += [path for package in versions for path in package.paths]
                 names.append(versions[0].name)
-            else:
+            elif not _is_only_reinstalled(change, versions[0], paths):
                 self._installs.put_back.add(versions[0].name)
         return kept + self._sort_loose_files(folder, loose, names)
 
@@ -149,6 +149,16 @@ class InstallSorter:
         if not (is_store and self._wanted):
             return False
         return path not in change.before or path == "modules.txt" or path not in change.after
+
+
+def _is_only_reinstalled(change: Change, package: Package, paths: list[str]) -> bool:
+    """True if an installer wrote a package again as it was, which is not worth naming."""
+    if not any(os.path.basename(path) in ("package.json", "RECORD") for path in paths):
+        return False
+    if package.is_local:  # each `uv add` installs the project again
+        return True
+    pairs = [(change.before.get(path, FOLDER), change.after.get(path, FOLDER)) for path in paths]
+    return all(FOLDER not in (old, new) and size_of(old) == size_of(new) for old, new in pairs)
 
 
 def _starts_one_of(program: Path, packages: list[str]) -> bool:

@@ -37,6 +37,8 @@ class Package:
     needs: list[Requirement] = field(default_factory=list)
     hashes: dict[str, str] = field(default_factory=dict)
     """What the installer recorded of each file."""
+    is_local: bool = False
+    """It was installed from a folder, as the project itself is."""
 
 
 class Packages:
@@ -156,7 +158,7 @@ def _distribution(root: Path, folder: str) -> Package:
     site, folder_name = os.path.split(folder)
     name, _, version = os.path.splitext(folder_name)[0].partition("-")
     origin = _text(root / folder / "direct_url.json")
-    package = Package(name, canonical(name), [folder], f"{version} {origin}")
+    package = Package(name, canonical(name), [folder], f"{version} {origin}", is_local='"dir_info"' in origin)
     headers = _text(root / folder / "METADATA").partition("\n\n")[0]
     needs = map(parse_requirement, re.findall(r"^Requires-Dist:(.*)", headers, re.MULTILINE))
     package.needs = [need for need in needs if need]

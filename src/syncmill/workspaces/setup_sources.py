@@ -18,6 +18,7 @@ from syncmill.workspaces.listing import FOLDER, Listing, size_of
 from syncmill.workspaces.workspace import Workspace
 
 _LONG_AGO_NS = 10**17
+_NODE_MODULE = re.compile(r"\.([cm]?[jt]sx?|json)$")
 _PROSE = re.compile(r"\.(md|rst)$|LICEN[CS]E|README")
 # A tool looks for its settings by a name that it has built in, and a look that finds nothing leaves no trace.
 _SETTINGS = re.compile(
@@ -52,7 +53,7 @@ class SetupSources(Struct):
         return not self.is_guessed and not all(map(is_lock_file, read))
 
     def have_changed(self, trees: Trees, commit: str, now: OtherInputs, commands: Sequence[str]) -> bool:
-        """True if the set-up might make something else of this commit."""
+        """True if the set-up might make something else of this commit. `commands` has their scripts' texts too."""
         tracked = trees.files(commit)
         before = self.other_inputs
         changed = _changed(self.tracked, tracked) | _changed(before.included, now.included)
@@ -68,6 +69,8 @@ class SetupSources(Struct):
         names = {os.path.basename(path) for path in come_or_gone | tested}
         if any(map(_SETTINGS.fullmatch, names)):
             return True
+        # Node finds a module by a path that lacks its extension.
+        names |= {f"/{Path(name).stem}" for name in names if _NODE_MODULE.search(name)}
         return self._mentions(names | _changed(before.variables, now.variables), trees, commands)
 
     def _mentions(self, words: Collection[str], trees: Trees, commands: Sequence[str]) -> bool:
@@ -76,7 +79,8 @@ class SetupSources(Struct):
             return False
         blobs = [self.tracked[path] for path in self.read if path in self.tracked and not is_generated_lock_file(path)]
         trees.preload(blobs)
-        pattern = re.compile(rf"(?<![\w.-])({'|'.join(map(re.escape, words))})(?![\w-])")
+        choices = "|".join(map(re.escape, words))
+        pattern = re.compile(rf"(?:(?<![\w.-])|(?=/))({choices})(?![\w-])")
         return any(map(pattern.search, [*commands, *map(trees.text, blobs)]))
 
 
