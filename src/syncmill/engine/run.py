@@ -143,7 +143,7 @@ class ActiveRun:
         """Run the gate on the files as they are, and stop if it could pass no candidate."""
         if not self.executor.commands:
             return
-        await self.baseline.measure(partial(self.progress.show, "baseline"))
+        await self.baseline.measure(partial(self.progress.show, "baseline"), afresh=False)
         self.record(baseline=self.baseline.result.checks)
         self.baseline.require_usable("no agent was called")
         self.progress.finish("baseline", self.baseline.in_words)

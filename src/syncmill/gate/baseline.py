@@ -17,6 +17,7 @@ from syncmill.model import is_reused
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
+from syncmill.workspaces.workspace import Workspace
 
 
 class Baseline:
@@ -34,20 +35,24 @@ class Baseline:
         self._is_confirmed = False
         self._confirming = asyncio.Lock()
 
-    async def measure(self, show: Callable[[str], None], label: str = "base", *, afresh: bool = False) -> None:
+    async def measure(self, show: Callable[[str], None], label: str = "base", *, afresh: bool = True) -> None:
         self._label = label
         self.result = await self._gate.check(GateRequest(self.commit, label, show, is_base=True, afresh=afresh))
-        self.__dict__.pop("_unaccepted", None)
 
     @property
     def is_reused(self) -> bool:
         return is_reused(self.result.checks)
 
-    async def renew(self, show: Callable[[str], None]) -> None:
-        """Run the base if its pass was reused, since something that no key covers may have changed."""
+    async def renew(self, show: Callable[[str], None], workspace: Workspace | None) -> None:
+        """Run the base if its pass was reused, since something that no key covers may have changed.
+
+        A workspace that is held already saves setting up another.
+        """
         async with self._confirming:
             if self.is_reused:
-                await self.measure(show, self._label, afresh=True)
+                request = GateRequest(self.commit, self._label, show, workspace, is_base=True, afresh=True)
+                self.result = await self._gate.check(request)
+                self.__dict__.pop("_unaccepted", None)
 
     def require_usable(self, consequence: str) -> None:
         """Refuse a gate that would fail every candidate. One that only fails on the base is normal."""

@@ -108,7 +108,7 @@ class Verifier:
 
         own, flaky = await check_until_sure(self.gate, request, new_failures)
         if self.baseline.is_reused and not self._matches_the_base(candidate, changes, own):
-            await self.baseline.renew(request.show)
+            await self.baseline.renew(request.show, request.workspace)
         if self._rests_on_one_run_of_the_base(candidate, changes, own):
             await self.baseline.confirm(request.show)
         comparison = self.baseline.compare(own, sources)

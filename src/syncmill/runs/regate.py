@@ -74,7 +74,7 @@ def gate_again(
 async def _examine(
     verifier: Verifier, run: Run, candidates: Sequence[Candidate], progress: Progress
 ) -> list[Candidate]:
-    await verifier.baseline.measure(partial(progress.show, "baseline"), "again-base", afresh=True)
+    await verifier.baseline.measure(partial(progress.show, "baseline"), "again-base")
     verifier.baseline.require_usable("no verdict was changed")
     progress.finish("baseline", verifier.baseline.in_words)
     examined = []

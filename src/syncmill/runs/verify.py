@@ -43,7 +43,7 @@ def require_pass(
     async def examine(*, beside_base: bool) -> Candidate:
         verifier = Verifier(workspaces, before.commit, gate, run.prompt)
         if beside_base:
-            await verifier.baseline.measure(show, "verify-base", afresh=True)
+            await verifier.baseline.measure(show, "verify-base")
         return await verifier.examine(replace(candidate, commit=merged), show, label="verify", afresh=True)
 
     # Where exit codes decide, the user's files need no run of their own.
