@@ -65,3 +65,26 @@ def test_a_repair_forgets_nothing_and_writes_through_no_link(cli, home):
     run = cli.run(f"if test -e {home}/again; then {repair}; else {first}; fi")
     assert left_out(run) == ["env", "env/", "lib/"]
     assert kept(cli).keys() >= {"lib/a", "env/b"} and not (home / "tmp/b").exists()
+
+
+def test_the_output_and_an_apply_of_a_follow_up_say_where_it_is_kept(cli):
+    run = cli.run(f"{MODULE}; mkdir empty")
+    words = f"web/src/lib/; kept in {run['candidates'][0]['left_out_kept']}, but for empty/"
+    assert words in cli("runs", "show").stdout
+    cli.agents(solo="echo more >> b.txt")
+    cli("continue", run["id"], "More")
+    assert words in cli("apply").stderr
+
+
+def test_it_is_named_when_the_gate_fails_for_lack_of_it(cli):
+    cli.gate("sh -c 'test ! -e web/app.js || test -e web/src/lib/utils.js'", repairs=0)
+    cli.agents(solo=MODULE)
+    assert "web/src/lib/; kept in " in cli("run", "Work", code=1).stdout
+
+
+def test_an_edit_to_an_included_file_is_named_and_a_rewritten_path_is_not(cli, repo):
+    repo.write(".env", f"ROOT={repo.path}/src\n")
+    cli.configure(workspace={"include": [".env"]})
+    assert left_out(cli.run("touch .env")) == []
+    assert left_out(cli.run("echo NEW=1 >> .env; echo more >> b.txt")) == [".env"]
+    assert kept(cli)[".env"].endswith(b"NEW=1\n")

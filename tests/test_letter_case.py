@@ -127,3 +127,20 @@ def test_two_spellings_of_a_folder_in_the_history_are_no_rename(cli, repo):
 @pytest.mark.parametrize("place", ["tmp_path"], indirect=True)
 def test_a_new_file_that_git_takes_for_a_tracked_one_is_named(cli):
     assert cli.run("echo new > util.py")["candidates"][0]["left_out"] == ["util.py"]
+
+
+def test_the_gate_sees_a_rename_and_the_next_run_does_not(cli, home):
+    (home / "list").write_text(f"{LIST} > {home}/gated")
+    cli.gate(f"sh {home}/list")
+    cli.run(f"{mv('Util.py', 'util.py')}; {mv('Lib', 'lib')}; {mv('lib/deep', 'lib/Deep')}; touch lib/Deep/x.log")
+    assert (home / "gated").read_text().split() == ["./.gitignore", "./lib/A.py", "./lib/Deep/b.py", "./util.py"]
+    listed = cli.run(LIST)["candidates"][0]["reply"].split()
+    assert listed == ["./.gitignore", "./Lib/A.py", "./Lib/deep/b.py", "./Util.py"]
+
+
+@only_caseless
+def test_an_apply_says_how_to_stage_a_rename(cli, repo):
+    cli.run(f"{mv('Util.py', 'util.py')}; {mv('Lib', 'lib')}")
+    (advice,) = cli.json("apply")["doubts"]
+    repo.sh(advice.split("`")[1])
+    assert repo.git("ls-files").split() == [".gitignore", "lib/A.py", "lib/deep/b.py", "util.py"]

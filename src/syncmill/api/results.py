@@ -23,6 +23,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 from syncmill.views.changes import ApplyView, ChangeView, DependenciesView, RecoveryView, UndoView, change_fields
 from syncmill.views.decision import doubts_at_apply
+from syncmill.views.left_out import left_out_at_apply, unseen_renames
 from syncmill.views.runs import RunSummary, run_summary
 from syncmill.workspaces.edits import rescued_workspaces
 
@@ -88,6 +89,9 @@ def apply_candidate(
         applied = apply_to_branch(project, candidate, branch, progress, verify=verify, accepted=accepted)
     doubts = doubts_at_apply(applied.run, candidate, is_tested=applied.is_tested)
     needs = needs_after_apply(project, applied.run, candidate)
+    doubts += left_out_at_apply(project, applied.run, candidate)
+    if branch is None:
+        doubts += unseen_renames(project, applied.files)
     return ApplyView(
         **change_fields(applied.run, applied.files, applied.conflicts),
         agent=candidate.agent,

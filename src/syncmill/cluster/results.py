@@ -18,7 +18,6 @@ from syncmill.system.text import one_line
 from syncmill.workspaces.edits import with_commit
 
 _WHAT = "a worker's result"
-_LEFT_OUT_MAX = 100
 
 
 class ReturnedCall(NamedTuple):
@@ -49,7 +48,7 @@ def take_call(packed: JobCommit, log: Path) -> ReturnedCall:
         totals=plausible(result.reply.totals),
         failure=failure and replace(failure, message=one_line(failure.message, 1000)),
     )
-    return ReturnedCall(replace(result, reply=reply, left_out=result.left_out[:_LEFT_OUT_MAX], logs={}), packed.tree)
+    return ReturnedCall(replace(result, reply=reply, logs={}), packed.tree)
 
 
 def with_edits(store: Store, candidate: Candidate, returned: ReturnedCall | None, base: str) -> Candidate:

@@ -18,6 +18,7 @@ from syncmill.model import (
     TestSummary,
     Verdict,
 )
+from syncmill.views.left_out import kept_in
 from syncmill.views.spending import Tokens, spending_fields
 from syncmill.views.timestamps import timestamp
 
@@ -138,7 +139,9 @@ class CandidateView(Struct, frozen=True):
     files: tuple[str, ...]
     """The paths that it changes."""
     left_out: tuple[str, ...]
-    """New files of its that git ignores, and that are not in its patch."""
+    """What it made that is not in its patch, such as files that git ignores. A folder's name ends with a slash."""
+    left_out_kept: str | None
+    """The folder that holds copies of those, but for what is too large."""
     added: int
     """Lines added."""
     removed: int
@@ -218,6 +221,7 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
         duplicate_of=duplicates.get(candidate.id),
         files=candidate.files,
         left_out=candidate.left_out,
+        left_out_kept=kept_in(logs, candidate),
         added=candidate.added,
         removed=candidate.removed,
         seconds=round(candidate.seconds, 3),

@@ -6,6 +6,7 @@ from syncmill.model import Candidate, Run
 from syncmill.system.text import count, name_some, one_line
 from syncmill.views.candidates import CandidateView
 from syncmill.views.evidence import SuiteView
+from syncmill.views.left_out import left_out_in_words
 from syncmill.views.runs import RunView
 
 
@@ -51,8 +52,8 @@ def _candidate_remarks(candidate: CandidateView, *, is_winner: bool) -> Iterator
         yield f"{label}: the same patch as {candidate.duplicate_of}"
     if is_winner and candidate.new_dependencies:
         yield f"{label}: it changes the dependencies, so install them after you apply"
-    if is_winner and candidate.left_out:
-        yield f"{label}: left out, as ignored files: {name_some(candidate.left_out, 8)}"
+    if candidate.left_out:
+        yield f"{label}: {left_out_in_words(candidate.left_out, candidate.left_out_kept)}"
 
 
 def gate_remarks(run: RunView) -> Iterator[str]:

@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -14,7 +13,7 @@ from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, path_name
 from syncmill.workspaces.capture import Captured, capture, without_copies
-from syncmill.workspaces.left_out import keep_left_out, left_out_folder
+from syncmill.workspaces.left_out import keep_left_out, left_out_folder, not_in_patch
 from syncmill.workspaces.oversize import set_aside
 from syncmill.workspaces.workspace import Workspace
 
@@ -53,17 +52,9 @@ def save_edits(store: Store, workspace: Workspace, candidate: Candidate, base: s
             message += f"; its files are in {moved_to}"
         return replace(candidate, status="failed", failure=Failure("error", message))
     saved = with_commit(store, with_omissions(store, candidate, captured, kept), commit, base)
-    return with_earlier_omissions(saved, candidate.left_out)
-
-
-def with_earlier_omissions(candidate: Candidate, earlier: Sequence[str]) -> Candidate:
-    """Go on naming what was left out before a repair, unless the patch has it now. The repair began without it."""
-
-    def has_arrived(name: str) -> bool:
-        return any(path == name or (name.endswith("/") and path.startswith(name)) for path in candidate.files)
-
-    names = {*candidate.left_out, *(name for name in earlier if not has_arrived(name))}
-    return replace(candidate, left_out=tuple(sorted(names)))
+    # A repair begins without what the turn before it left out.
+    left_out = {*saved.left_out, *not_in_patch(candidate.left_out, saved)}
+    return replace(saved, left_out=tuple(sorted(left_out)))
 
 
 def with_omissions(store: Store, candidate: Candidate, captured: Captured, kept: Path | str) -> Candidate:

@@ -21,6 +21,15 @@ def left_out_folder(logs: Path, candidate: Candidate) -> Path:
     return logs / f"left-out-{candidate.number}"
 
 
+def not_in_patch(names: Iterable[str], candidate: Candidate) -> list[str]:
+    """List those of the files and folders that were left out earlier which a candidate has not brought in since."""
+
+    def has_arrived(name: str) -> bool:
+        return any(path == name or (name.endswith("/") and path.startswith(name)) for path in candidate.files)
+
+    return [name for name in names if not has_arrived(name)]
+
+
 def keep_left_out(workspace: Workspace, names: Iterable[bytes], destination: Path) -> None:
     """Copy files and folders out of a workspace, each whole or not at all, the smallest first, up to the limits."""
     paths = [workspace.directory / os.fsdecode(name) for name in names]

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from syncmill.snapshots.source import SKIP_CACHES
+from syncmill.snapshots.spelling import Spellings
 from syncmill.snapshots.store import Store
 from syncmill.system import debug, files
 from syncmill.system.git import Git, GitFailed, joined
@@ -163,6 +164,9 @@ class Workspace:
         """Check a commit out, and remove what is untracked: everywhere, or only within the `suspects`."""
         git = self.git(self.index)
         git("read-tree", "--reset", "-u", commit)
+        if self._store.ignores_case(self.directory):
+            Spellings(git).restore_working_tree()
+            suspects = None  # they may be spelled as they no longer are
         excluded = [f"--exclude={anchored(path)}" for path in keep]
         if suspects is None:
             git("clean", "-ffdxq", *excluded)
