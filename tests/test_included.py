@@ -121,3 +121,16 @@ def test_a_pattern_that_matches_nothing_is_named(repo):
     repo.commit({".gitignore": ".env\nconf\n", ".worktreeinclude": "\n".join(lines)})
     write_all(repo, [".env", "conf/a.json"])
     assert unmatched_patterns(open_project(repo.path)) == [".evn", "conf/*.yml", "/c.txt"]
+
+
+def test_a_tracked_copy_of_ignored_instructions_is_part_of_the_result(cli, repo):
+    repo.commit({".gitignore": "CLAUDE.local.md\n.nvmrc\n"})
+    write_all(repo, ["CLAUDE.local.md", ".nvmrc"])
+    run = cli.run("cp CLAUDE.local.md CLAUDE.md; cp .nvmrc .node-version")
+    assert run["candidates"][0]["files"] == [".node-version", "CLAUDE.md"]
+
+
+def test_doctor_names_a_pattern_that_matches_nothing(cli, repo):
+    cli.configure(workspace={"include": ["a.txt", "certs/"]})
+    findings = [check["detail"] for check in cli.json("doctor", code=None)["checks"] if check["name"] == "include"]
+    assert findings == ["`certs/` matches nothing"]

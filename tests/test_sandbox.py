@@ -327,3 +327,12 @@ def test_the_macos_profile_keeps_odd_paths_as_text(tmp_path):
         f'(allow file-write* (subpath "{quoted}"))'
     )
     assert any(r"\"b\" \\(c\\)/\\.cli/(login\\.json|[^/]*\\.lock|" in rule for rule in rules)
+
+
+def test_an_included_file_still_leads_to_the_users_ignored_data(confined, repo):
+    repo.commit({".gitignore": ".env\ndata\n"})
+    repo.sh("mkdir data; touch data/x; echo DATA=$PWD/data > .env")
+    confined.configure(workspace={"include": [".env"]})
+    confined.gate("sh -c '. ./.env; test -f $DATA/x'", repairs=0)
+    agent(confined, "touch new")
+    assert confined.json("run", "Work")["candidates"][0]["verdict"] == "passed"

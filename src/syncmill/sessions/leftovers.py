@@ -13,6 +13,7 @@ from syncmill.system import files
 from syncmill.system.git import Git
 from syncmill.workspaces.capture import Captured, uncaptured
 from syncmill.workspaces.edits import rescued_workspaces
+from syncmill.workspaces.included import is_rewritten_copy
 from syncmill.workspaces.oversize import set_aside
 from syncmill.workspaces.surroundings import strays
 from syncmill.workspaces.workspace import Workspace
@@ -38,6 +39,8 @@ def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept:
     def differs_from_checkout(name: bytes) -> bool:
         path = here / os.fsdecode(name)
         original = store.checkout.root / os.fsdecode(name)
+        if is_rewritten_copy(workspace, path):
+            return False
         return path.is_file() and not (original.is_file() and filecmp.cmp(path, original, shallow=False))
 
     set_aside(here, {*filter(differs_from_checkout, uncaptured(workspace)), *captured.oversize}, kept)

@@ -19,6 +19,7 @@ from syncmill.system.tasks import run_interruptibly, together
 from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
 from syncmill.views.setup import Finding, Level
+from syncmill.workspaces.inclusions import unmatched_patterns
 from syncmill.workspaces.sandbox_policy import describe_sandbox, sandbox_notice
 
 
@@ -97,6 +98,8 @@ def _settings(project: Project) -> Iterator[Finding]:
     yield Finding("settings", "ok", ", ".join(map(str, loaded.files)) or "the defaults")
     for notice in loaded.notices:
         yield Finding("settings", "warn", notice)
+    for pattern in unmatched_patterns(project):
+        yield Finding("include", "warn", f"`{pattern}` matches nothing", "Correct the pattern, or remove it.")
     if loaded.inert:
         yield Finding("settings", "warn", f"no meaning here: {', '.join(loaded.inert)}", "You can remove these.")
 

@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,6 +20,8 @@ from syncmill.workspaces.oversize import Allowance
 from syncmill.workspaces.workspace import Workspace, anchored
 
 _PATHSPECS_MAX = 200
+# Instructions and version files, of which a task may well ask for a tracked copy.
+_HOLDS_NO_SECRET = re.compile(r"\.mdc?$|(^|/)\.(nvmrc|tool-versions|\w+-version)$")
 _INDEX = "capture"
 
 
@@ -144,7 +147,8 @@ def _not_ignored(store: Store, git: Git, untracked: Sequence[bytes], skipped: Se
 
 def without_copies(store: Store, workspace: Workspace, new: list[bytes]) -> list[bytes]:
     """Drop the copies of included files: an editor's backup of one holds the same secrets."""
-    originals = [store.checkout.root / name for name in workspace.marked("included")]
+    names = [name for name in workspace.marked("included") if not _HOLDS_NO_SECRET.search(name)]
+    originals = [store.checkout.root / name for name in names]
     originals = [path for path in originals if path.is_file() and path.stat().st_size]
     if not originals:
         return new

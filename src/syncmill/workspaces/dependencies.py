@@ -40,7 +40,9 @@ _SPARE_CACHES = "caches"
 _OUTSIDE = "/"
 """Begins the name of a copied environment that lies in the workspace's state, and not among its files."""
 # Variables that differ from one terminal to the next, and change no verdict.
-_VOLATILE = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*")
+_VOLATILE = re.compile(
+    r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*" r"|SYNCMILL_PORT(_LAST)?"
+)
 
 
 class Stamp(msgspec.Struct):

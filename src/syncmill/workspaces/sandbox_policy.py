@@ -16,6 +16,7 @@ from syncmill.system.sandbox.caches import package_caches
 from syncmill.system.sandbox.detect import find_backend
 from syncmill.system.sandbox.paths import outermost, within
 from syncmill.system.sandbox.policy import SandboxBackend, SandboxPolicy
+from syncmill.workspaces.included import included_leads_to_checkout
 from syncmill.workspaces.location import places_root, pool_root
 from syncmill.workspaces.workspace import Workspace
 
@@ -129,5 +130,7 @@ def workspace_policy(
     if covered and (
         agent or _has_interpreter_in(covered, workspace) or any(within(path, [covered]) for path in writable)
     ):
+        covered = None
+    if covered and included_leads_to_checkout(workspace):
         covered = None
     return replace(shared, writable=writable, scratch=workspace.state / "sandbox", covered=covered)
