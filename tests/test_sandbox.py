@@ -13,7 +13,8 @@ import pytest
 
 from harness import Repo, contents, wait_for
 from syncmill.system.sandbox import seatbelt
-from syncmill.system.sandbox.policy import Home, SandboxPolicy
+from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.policy import SandboxPolicy
 
 _PROGRAM = shutil.which("sandbox-exec" if sys.platform == "darwin" else "bwrap")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs mounts")

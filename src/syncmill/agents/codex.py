@@ -19,7 +19,8 @@ from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import private_directory
 from syncmill.system.sandbox.detect import can_nest
-from syncmill.system.sandbox.policy import Home, temporary_variables
+from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.policy import temporary_variables
 
 _SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
 _SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)

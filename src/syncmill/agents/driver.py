@@ -12,7 +12,8 @@ import msgspec
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, ToolUse, Usage
 from syncmill.system import process
-from syncmill.system.sandbox.policy import Home, SandboxPolicy
+from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.policy import SandboxPolicy
 
 Event = dict[str, Any]
 

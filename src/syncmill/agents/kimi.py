@@ -13,7 +13,7 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import tail
-from syncmill.system.sandbox.policy import Home
+from syncmill.system.sandbox.home import Home
 
 # Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
 _ARGUMENT_MAX_BYTES = 120_000

@@ -1,6 +1,5 @@
 """The Linux backend: the whole file system read-only, with a private /tmp, and the allowed paths mounted over it."""
 
-import asyncio
 import os
 import re
 import shutil
@@ -11,7 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from syncmill.system import files
-from syncmill.system.sandbox.overlay import HomeOverlay, Mount, keep_exchanging_logins
+from syncmill.system.sandbox.overlay import Mount, mounted_homes
 from syncmill.system.sandbox.policy import SandboxPolicy
 
 _TMP = Path("/tmp")
@@ -29,7 +28,7 @@ _ROOT_KEEPS = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "SETFCAP")
 
 
 class Bubblewrap:
-    """Enforces a policy with mounts. Each agent's home is replaced by a `HomeOverlay`."""
+    """Enforces a policy with mounts."""
 
     NAME: ClassVar[str] = "bwrap"
     INSTALL_HINT: ClassVar[str] = (
@@ -54,17 +53,13 @@ class Bubblewrap:
         assert scratch is not None
         files.remove(scratch)
         files.private_directory(scratch)
-        overlays = [HomeOverlay(home, scratch / f"home-{number}") for number, home in enumerate(policy.homes)]
-        exchanging = asyncio.create_task(keep_exchanging_logins(overlays))
         try:
-            arguments = _base_arguments()
-            for mount in _mounts(policy, overlays, scratch / "tmp", texts, directory):
-                arguments += [mount.option, str(mount.source), str(mount.destination)]
-            yield [*arguments, "--chdir", str(directory), "--"]
+            async with mounted_homes(policy.homes, scratch) as homes:
+                arguments = _base_arguments()
+                for mount in _mounts(policy, homes, scratch / "tmp", texts, directory):
+                    arguments += [mount.option, str(mount.source), str(mount.destination)]
+                yield [*arguments, "--chdir", str(directory), "--"]
         finally:
-            exchanging.cancel()
-            for overlay in overlays:
-                overlay.exchange_logins()
             files.remove(scratch)
 
     def start_failure(self, output: str) -> str | None:
@@ -83,7 +78,7 @@ def _base_arguments() -> list[str]:
 
 
 def _mounts(
-    policy: SandboxPolicy, overlays: Sequence[HomeOverlay], private_tmp: Path, texts: Sequence[str], directory: Path
+    policy: SandboxPolicy, homes: Sequence[Mount], private_tmp: Path, texts: Sequence[str], directory: Path
 ) -> list[Mount]:
     """List the mounts in order: a later one covers an earlier one."""
     mounts = []
@@ -91,8 +86,7 @@ def _mounts(
         mounts += [Mount.in_place("--dev-bind", Path(device)) for device in glob(pattern)]
     mounts += _fill_private_tmp(private_tmp, [*texts, *map(str, policy.read_only)], policy.writable)
     mounts += [Mount.in_place("--bind-try", path) for path in policy.caches]
-    for overlay in overlays:
-        mounts += overlay.fill()
+    mounts += homes
     mounts += [Mount.in_place("--ro-bind-try", path) for path in policy.read_only_exceptions()]
     mounts += [Mount.in_place("--bind", path) for path in policy.writable]
     assert policy.temporary is not None

@@ -10,14 +10,14 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from syncmill.system import debug, files
-from syncmill.system.sandbox.policy import Home
+from syncmill.system.sandbox.home import Home
 
 _COPY_MAX_BYTES = 1 << 20
 _LOGIN_EXCHANGE_SECONDS = 0.2
@@ -89,7 +89,20 @@ class HomeOverlay:
                     self.logins[name] = inside
 
 
-async def keep_exchanging_logins(overlays: Sequence[HomeOverlay]) -> None:
+@asynccontextmanager
+async def mounted_homes(homes: Sequence[Home], scratch: Path) -> AsyncIterator[list[Mount]]:
+    """Yield the mounts that give one command these homes. `scratch` is a folder to work in."""
+    overlays = [HomeOverlay(home, scratch / f"home-{number}") for number, home in enumerate(homes)]
+    exchanging = asyncio.create_task(_keep_exchanging_logins(overlays))
+    try:
+        yield [mount for overlay in overlays for mount in overlay.fill()]
+    finally:
+        exchanging.cancel()
+        for overlay in overlays:
+            overlay.exchange_logins()
+
+
+async def _keep_exchanging_logins(overlays: Sequence[HomeOverlay]) -> None:
     """Exchange the overlays' logins again and again, until this is cancelled."""
     while any(overlay.logins for overlay in overlays):
         await asyncio.sleep(_LOGIN_EXCHANGE_SECONDS)

@@ -6,9 +6,10 @@ from collections.abc import Hashable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, Protocol, Self
 
 from syncmill.system import debug, files, process
+from syncmill.system.sandbox.home import Home
 from syncmill.system.sandbox.paths import within
 
 # These would load code into the sandbox's own program, before it has confined anything.
@@ -16,34 +17,6 @@ _LOADER_VARIABLE = re.compile(r"(LD|DYLD|GCONV|GLIBC)_\w+|LOCPATH|NLSPATH")
 _TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR", "JUST_TEMPDIR")
 # A test's `tmux kill-server` would reach the user's own.
 _WITHHELD = ("TMUX", "TMUX_PANE", "TMUX_TMPDIR")
-
-
-class Home(NamedTuple):
-    """A folder in which an agent's CLI keeps state beside its settings. Only the state can be changed."""
-
-    directory: Path
-    state: Sequence[str] = ()
-    """Its conversations, and logins that are rewritten in place. A `folder/` or a `.jsonl` log is made if missing."""
-    logins: Sequence[str] = ()
-    """Patterns of the logins that the CLI replaces with a new file."""
-    temporary: Sequence[str] = ()
-    """Patterns of what the CLI writes and can do without next time."""
-    read_only: Sequence[Path] = ()
-    """What stays read-only within the state."""
-
-    @property
-    def state_paths(self) -> list[Path]:
-        return [self.directory / name for name in self.state]
-
-    def make_state(self) -> None:
-        """Create the folders and logs of the state, which the CLI could not create from inside the sandbox."""
-        files.private_directory(self.directory)
-        for name in self.state:
-            path = self.directory / name
-            if name.endswith("/"):
-                files.private_directory(path)
-            elif name.endswith(".jsonl") and not path.exists():
-                path.touch(0o600)
 
 
 class SandboxBackend(Hashable, Protocol):
@@ -90,6 +63,12 @@ class SandboxPolicy:
     """The package managers' caches, which are writable too."""
     read_only: Sequence[Path] = ()
     """Readable and read-only wherever they lie, unless they are within `writable`."""
+    hidden: Sequence[Path] = ()
+    """Real paths of files, folders and sockets that can be neither read nor used. The innermost rule decides."""
+    visible: Sequence[Path] = ()
+    """What can be read though it lies within `hidden`. So can `writable`, `caches` and `homes`."""
+    has_network: bool = True
+    """False if a command may reach nothing but its own loopback."""
     homes: Sequence[Home] = ()
     variables: dict[str, str] = field(default_factory=dict)
     """Variables that lead package managers into the caches. They belong beneath a command's own."""

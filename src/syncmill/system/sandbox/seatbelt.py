@@ -7,7 +7,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from syncmill.system.sandbox.policy import Home, SandboxPolicy
+from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.policy import SandboxPolicy
 
 # It allows devices; and what the compiler's driver, `mktemp` and the system's bash write whatever TMPDIR says.
 _BASE_PROFILE = r"""(version 1)
