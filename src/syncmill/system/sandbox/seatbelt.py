@@ -1,14 +1,13 @@
 """The macOS backend: a profile for sandbox-exec."""
 
 import json
-import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from syncmill.system.sandbox.home import Home
 from syncmill.system.sandbox.policy import SandboxPolicy
+from syncmill.system.sandbox.seatbelt_homes import home_rules
 
 # It allows devices; and what the compiler's driver, `mktemp` and the system's bash write whatever TMPDIR says.
 _BASE_PROFILE = r"""(version 1)
@@ -17,7 +16,6 @@ _BASE_PROFILE = r"""(version 1)
 (allow file-write* (subpath "/dev")
   (regex #"^/private/var/folders/[^/]+/[^/]+/(C/|T/(xcrun_db|tmp\.|TemporaryItems))")
   (regex #"^/private/(var/)?tmp/sh-(thd|np)"))"""
-_DRAFTS = ("*.lock", "*.lock.*", "*.tmp", "*.tmp.*")
 
 
 class Seatbelt:
@@ -55,7 +53,7 @@ def profile(policy: SandboxPolicy) -> str:
     rules += _rules("allow", policy.caches)
     state: list[Path] = []
     for home in policy.homes:
-        rules += _home_rules(home)
+        rules += home_rules(home)
         state += home.state_paths
     rules += _rules("deny", policy.read_only_exceptions())
     if policy.homes:
@@ -72,22 +70,5 @@ def _rules(verdict: str, paths: Iterable[Path]) -> list[str]:
     return [f"({verdict} file-write* (subpath {_quoted(path.resolve())}))" for path in paths]
 
 
-def _home_rules(home: Home) -> list[str]:
-    """Allow a home's logins, temporary files and state."""
-    directory = home.directory.resolve()
-    names = "|".join(_glob_as_regex(name) for name in (*home.logins, *home.temporary, *_DRAFTS))
-    pattern = f"^{_escaped(directory)}/({names})(/|$)"
-    state = [directory / name for name in home.state]
-    return [f"(allow file-write* (regex {_quoted(pattern)}))", *_rules("allow", state)]
-
-
-def _glob_as_regex(pattern: str) -> str:
-    return "[^/]*".join(_escaped(part) for part in pattern.split("*"))
-
-
 def _quoted(text: object) -> str:
     return json.dumps(str(text), ensure_ascii=False)
-
-
-def _escaped(text: object) -> str:
-    return re.sub(r"([][\\^$.|?*+(){}])", r"\\\1", str(text))
