@@ -115,7 +115,7 @@ def _node_packages(root: Path, listing: Listing) -> list[Package]:
         name = found[1]
         if name.startswith(".") and description != FOLDER:  # an installer's own record
             continue
-        package = Package(name.removesuffix(".js") if (root / path).is_file() else name, path, [path])
+        package = Package(os.path.splitext(name)[0] if (root / path).is_file() else name, path, [path])
         # No package's name begins with a dot, though Prisma gives its client a manifest.
         if not name.startswith("."):
             manifest = _json(root / path / "package.json")
