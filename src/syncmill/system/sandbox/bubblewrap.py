@@ -11,7 +11,7 @@ from typing import ClassVar
 
 from syncmill.system import files
 from syncmill.system.sandbox.overlay import Mount, mounted_homes
-from syncmill.system.sandbox.policy import SandboxPolicy
+from syncmill.system.sandbox.policy import Entry, SandboxPolicy
 
 _TMP = Path("/tmp")
 _TEMPORARY = _TMP / "_t"
@@ -48,7 +48,7 @@ class Bubblewrap:
         return ["--ro-bind", "/", "/", "--dev", "/dev", "--unshare-user", "--unshare-pid", "--unshare-net"]
 
     @asynccontextmanager
-    async def enter(self, policy: SandboxPolicy, directory: Path, texts: Sequence[str]) -> AsyncIterator[list[str]]:
+    async def enter(self, policy: SandboxPolicy, directory: Path, texts: Sequence[str]) -> AsyncIterator[Entry]:
         scratch = policy.scratch
         assert scratch is not None
         files.remove(scratch)
@@ -58,7 +58,7 @@ class Bubblewrap:
                 arguments = _base_arguments()
                 for mount in _mounts(policy, homes, scratch / "tmp", texts, directory):
                     arguments += [mount.option, str(mount.source), str(mount.destination)]
-                yield [*arguments, "--chdir", str(directory), "--"]
+                yield Entry([*arguments, "--chdir", str(directory), "--"])
         finally:
             files.remove(scratch)
 

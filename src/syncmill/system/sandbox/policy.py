@@ -2,21 +2,31 @@
 
 import os
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import ClassVar, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol, Self
 
 from syncmill.system import debug, files, process
 from syncmill.system.sandbox.home import Home
 from syncmill.system.sandbox.paths import within
+from syncmill.system.sandbox.sockets import bound_sockets
 
 # These would load code into the sandbox's own program, before it has confined anything.
 _LOADER_VARIABLE = re.compile(r"(LD|DYLD|GCONV|GLIBC)_\w+|LOCPATH|NLSPATH")
 _TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR", "JUST_TEMPDIR")
 # A test's `tmux kill-server` would reach the user's own.
 _WITHHELD = ("TMUX", "TMUX_PANE", "TMUX_TMPDIR")
+
+
+class Entry(NamedTuple):
+    """What a backend adds to a command, to start it inside the sandbox."""
+
+    arguments: list[str]
+    """They go between the backend's program and the command."""
+    variables: Mapping[str, str] = {}
+    """They go over the command's own."""
 
 
 class SandboxBackend(Hashable, Protocol):
@@ -43,8 +53,8 @@ class SandboxBackend(Hashable, Protocol):
 
     def enter(
         self, policy: "SandboxPolicy", directory: Path, texts: Sequence[str]
-    ) -> AbstractAsyncContextManager[list[str]]:
-        """Prepare for one command, and yield the arguments that go before it. `texts` are all that it is told."""
+    ) -> AbstractAsyncContextManager[Entry]:
+        """Prepare for one command, and yield what to add to it. `texts` are all that it is told."""
 
     def start_failure(self, output: str) -> str | None:
         """Return why the command did not start, if its whole output is this program's own complaint."""
@@ -67,6 +77,11 @@ class SandboxPolicy:
     """Real paths of files, folders and sockets that can be neither read nor used. The innermost rule decides."""
     visible: Sequence[Path] = ()
     """What can be read though it lies within `hidden`. So can `writable`, `caches` and `homes`."""
+    sockets: Sequence[Path] = ()
+    """Real paths of the Unix sockets, or folders of them, that may be used, besides those within `writable`.
+
+    Every other socket is closed. A backend that has no rule for that covers each of `closed_sockets()`.
+    """
     has_network: bool = True
     """False if a command may reach nothing but its own loopback."""
     homes: Sequence[Home] = ()
@@ -102,6 +117,11 @@ class SandboxPolicy:
         exceptions = [path for path in self.read_only if within(path, open_folders)]
         return exceptions + within_homes
 
+    def closed_sockets(self) -> list[Path]:
+        """List the sockets that services have open at this moment, and that a command may not use."""
+        allowed = [*self.sockets, *self.writable]
+        return [path for path in bound_sockets() if not within(path, allowed)]
+
     def refused_a_write(self, output: str) -> bool:
         """True if a command's output shows a write that the sandbox refused."""
         return self.backend is not None and self.backend.REFUSED_WRITE in output
@@ -129,11 +149,13 @@ class SandboxPolicy:
             policy = self._prepared(temporary)
             if self.covered and _is_named(self.covered, inner, program):
                 policy = replace(policy, covered=None)
-            async with backend.enter(policy, command.directory, texts) as arguments:
-                wrapper = [backend.program, *arguments]
+            async with backend.enter(policy, command.directory, texts) as entry:
+                wrapper = [backend.program, *entry.arguments]
                 # Without the command's own arguments, which may hold a whole prompt.
                 debug.log_command("sandbox", [*wrapper, str(program)], command.directory, command.environment)
-                wrapped = inner._replace(argv=[*wrapper, *inner.argv])
+                wrapped = inner._replace(
+                    argv=[*wrapper, *inner.argv], environment={**inner.environment, **entry.variables}
+                )
                 outcome = await process.run(wrapped, limits, log, error_log, listen)
 
         if outcome.ending == "exited" and outcome.exit_code:

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import ClassVar
 
-from syncmill.system.sandbox.policy import SandboxPolicy
+from syncmill.system.sandbox.policy import Entry, SandboxPolicy
 from syncmill.system.sandbox.seatbelt_homes import home_rules
 
 # It allows devices; and what the compiler's driver, `mktemp` and the system's bash write whatever TMPDIR says.
@@ -38,8 +38,8 @@ class Seatbelt:
         return self.probe_arguments()
 
     @asynccontextmanager
-    async def enter(self, policy: SandboxPolicy, directory: Path, texts: Sequence[str]) -> AsyncIterator[list[str]]:
-        yield ["-p", profile(policy), "--"]
+    async def enter(self, policy: SandboxPolicy, directory: Path, texts: Sequence[str]) -> AsyncIterator[Entry]:
+        yield Entry(["-p", profile(policy), "--"])
 
     def start_failure(self, output: str) -> str | None:
         if output.startswith("sandbox-exec: ") and "\n" not in output:
