@@ -1,12 +1,13 @@
 """Claude Code."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation
 from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.messages_driver import MessagesDriver
@@ -38,6 +39,18 @@ _TEMPORARY = (
 _SLUG_MAX_CHARACTERS = 200  # a longer one ends in a hash
 _MISSING_TOOL = re.compile(r"Error: No such tool available: (\w+)")
 _KINDS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "quota"}
+_CLOUDS = {
+    "CLAUDE_CODE_USE_BEDROCK": providers.aws,
+    "CLAUDE_CODE_USE_MANTLE": providers.aws,
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": providers.aws,
+    "CLAUDE_CODE_USE_VERTEX": providers.google_cloud,
+    "CLAUDE_CODE_USE_FOUNDRY": providers.azure,
+}
+_KEY_HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
+_MANAGED_SETTINGS = (
+    Path("/etc/claude-code/managed-settings.json"),
+    Path("/Library/Application Support/ClaudeCode/managed-settings.json"),
+)
 
 # Settings that start nothing once hooks and MCP servers are off. Others, such as `apiKeyHelper` and `env`,
 # can run a command or send the user's key elsewhere.
@@ -81,6 +94,31 @@ class Claude(MessagesDriver):
             conversations = "projects/"
             others = [path for path in home.glob("projects/*") if not path.name.startswith(name[:_SLUG_MAX_CHARACTERS])]
         return [Home(home, [conversations], logins=[".credentials.json"], temporary=_TEMPORARY, read_only=others)]
+
+    @classmethod
+    def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
+        # `.claude.json` holds a key that was made by logging in, and the backups hold copies of it.
+        home = providers.folder_named(environment, "CLAUDE_CONFIG_DIR", ".claude")
+        beside = providers.folder_named(environment, "CLAUDE_CONFIG_DIR", "")
+        paths = [home / ".credentials.json", home / "backups", beside / ".claude.json", beside / ".claude.json.backup"]
+        if "env" in providers.read_settings(home / "settings.json"):
+            paths.append(home / "settings.json")
+        return paths
+
+    @classmethod
+    def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> providers.ProviderAccess:
+        home = providers.folder_named(environment, "CLAUDE_CONFIG_DIR", ".claude")
+        helpers: list[str] = []
+        for path in (home / "settings.json", *_MANAGED_SETTINGS):
+            settings = providers.read_settings(path)
+            if isinstance(settings.get("env"), dict):
+                environment = {**environment, **{name: str(value) for name, value in settings["env"].items()}}
+            helpers += [text_at(settings, name) for name in _KEY_HELPERS]
+        certificates = providers.files_named(environment, "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY")
+        accesses = [providers.ProviderAccess([*cls.key_variables, "ANTHROPIC_*", "CLAUDE_CODE_*"], certificates)]
+        accesses += [cloud(environment) for switch, cloud in _CLOUDS.items() if providers.is_on(environment, switch)]
+        accesses += [providers.named_by_command(environment, helper) for helper in helpers if helper]
+        return providers.joined(accesses)
 
     def launch(self) -> Invocation:
         arguments = [

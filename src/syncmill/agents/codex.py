@@ -3,12 +3,12 @@
 import json
 import os
 import re
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from syncmill.agents import providers
 from syncmill.agents.codex_loopback import LOOPBACK_SETTINGS, can_limit_to_loopback, without_proxy
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.loose_json import at, count_at, list_at, text_at
@@ -71,6 +71,26 @@ class Codex(ModelDriver):
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         return [Home(request.folder("CODEX_HOME", ".codex"), _STATE, temporary=_TEMPORARY)]
+
+    @classmethod
+    def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
+        home = providers.folder_named(environment, "CODEX_HOME", ".codex")
+        # Its snapshots of the shell hold every variable that the user has exported.
+        names = ("auth.json", ".credentials.json", "secrets", ".env", "config.toml", "shell_snapshots")
+        return [home / name for name in names]
+
+    @classmethod
+    def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> providers.ProviderAccess:
+        home = providers.folder_named(environment, "CODEX_HOME", ".codex")
+        files = [Path("/etc/codex/config.toml"), home / "config.toml", *home.glob("*.config.toml")]
+        settings = [providers.read_settings(path) for path in files]
+        tables = [each.get("model_providers") for each in settings]
+        named = [*providers.texts_in(tables, "env_key"), *providers.texts_in(tables, "env_http_headers")]
+        accesses = [providers.ProviderAccess([*cls.key_variables, "CODEX_*", *named], [])]
+        accesses.append(providers.named_by_command(environment, " ".join(providers.texts_in(tables, "auth"))))
+        if any("bedrock" in name for name in providers.texts_in(settings, "model_provider")):
+            accesses.append(providers.aws(environment))
+        return providers.joined(accesses)
 
     @classmethod
     def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:
@@ -184,10 +204,7 @@ class Codex(ModelDriver):
         return self.request.folder("CODEX_HOME", ".codex")
 
     def _users_settings(self) -> dict[str, Any]:
-        try:
-            return tomllib.loads((self._codex_home / "config.toml").read_text("utf-8"))
-        except (OSError, ValueError):
-            return {}
+        return providers.read_settings(self._codex_home / "config.toml")
 
     def _servers_off(self) -> str | None:
         """The setting that switches the user's MCP servers off, if there are any.

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from syncmill.agents.providers import ProviderAccess, folder_named
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, ToolUse, Usage
 from syncmill.system import process
@@ -57,7 +58,7 @@ class CallRequest:
 
     def folder(self, variable: str, default: str) -> Path:
         """The folder that a variable names, or else `default` within the home."""
-        return Path(self.environment.get(variable) or self.home / default).absolute()
+        return folder_named(self.environment, variable, default)
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,19 @@ class Driver:
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         """Where the CLI keeps its conversations and its login."""
         return ()
+
+    @classmethod
+    def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
+        """All the files and folders that can hold the CLI's credentials, its settings too. They need not exist."""
+        return []
+
+    @classmethod
+    def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> ProviderAccess:
+        """What the CLI needs beside its login to reach its model, as the user has set it up.
+
+        `model` is the one that syncmill's settings choose, if any: its name may choose the provider.
+        """
+        return ProviderAccess(list(cls.key_variables), [])
 
     @classmethod
     def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:

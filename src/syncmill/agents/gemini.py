@@ -1,10 +1,11 @@
 """Gemini CLI."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation
 from syncmill.agents.loose_json import at, count_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
@@ -55,10 +56,34 @@ class Gemini(ModelDriver):
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         # Gemini chooses the name of a project's folder itself. Those of other projects hold their memories.
-        home = request.folder("GEMINI_CLI_HOME", "") / ".gemini"
+        home = _home(request.environment)
         projects = [*home.glob("tmp/*"), *home.glob("history/*")]
         others = [folder for folder in projects if _project_root(folder) != request.directory]
         return [Home(home, _STATE, temporary=["projects.json*", "installation_id"], read_only=others)]
+
+    @classmethod
+    def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
+        names = (
+            "oauth_creds.json",
+            "gemini-credentials.json",
+            "mcp-oauth-tokens.json",
+            "a2a-oauth-tokens.json",
+            ".env",
+        )
+        return [_home(environment) / name for name in names]
+
+    @classmethod
+    def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> providers.ProviderAccess:
+        environment = _with_dotenv(environment)
+        own = [*cls.key_variables, "GEMINI_*", "GOOGLE_CLOUD_ACCESS_TOKEN"]
+        accesses = [providers.ProviderAccess(own, [providers.folder_named(environment, "", ".env")])]
+        is_in_cloud = _way_to_log_in(environment) in ("vertex-ai", "compute-default-credentials", "cloud-shell")
+        if is_in_cloud or providers.is_on(environment, "GOOGLE_GENAI_USE_VERTEXAI"):
+            accesses.append(providers.google_cloud(environment))
+        elif _way_to_log_in(environment) == "oauth-personal":  # it takes this file in place of its own login
+            named = providers.files_named(environment, "GOOGLE_APPLICATION_CREDENTIALS")
+            accesses.append(providers.ProviderAccess(["GOOGLE_APPLICATION_CREDENTIALS"], named))
+        return providers.joined(accesses)
 
     def launch(self) -> Invocation:
         arguments = [
@@ -137,6 +162,22 @@ class Gemini(ModelDriver):
             self.failed_as("auth", self._error or self._last_stderr)
         elif self._error and exit_code in _STATUS_BY_EXIT_CODE:
             self.failed(self._error, _STATUS_BY_EXIT_CODE[exit_code])
+
+
+def _home(environment: Mapping[str, str]) -> Path:
+    return providers.folder_named(environment, "GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def _with_dotenv(environment: Mapping[str, str]) -> dict[str, str]:
+    """The environment, with what Gemini adds to it from the user's `.env`."""
+    own = _home(environment) / ".env"
+    path = own if own.exists() else providers.folder_named(environment, "", ".env")
+    return {**providers.read_dotenv(path), **environment}
+
+
+def _way_to_log_in(environment: Mapping[str, str]) -> str:
+    settings = providers.read_settings(_home(environment) / "settings.json")
+    return text_at(settings, "security", "auth", "selectedType")
 
 
 def _is_refusal(error: object) -> bool:

@@ -2,10 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
@@ -31,6 +32,13 @@ tools: [Read, Glob, Grep%s]
 ---
 ${base_prompt}
 """
+_KEYS_BY_PROVIDER = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openai": "OPENAI_API_KEY",
+    "openai_responses": "OPENAI_API_KEY",
+    "google-genai": "GOOGLE_API_KEY",
+    "vertexai": "VERTEXAI_API_KEY",
+}
 _INDEX = "session_index.jsonl"
 _STATE = ("sessions/", _INDEX, "credentials/", "oauth/")
 _TEMPORARY = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "device_id")
@@ -61,6 +69,23 @@ class Kimi(ModelDriver):
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         return [Home(request.folder("KIMI_CODE_HOME", ".kimi-code"), _STATE, temporary=_TEMPORARY)]
+
+    @classmethod
+    def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
+        home = providers.folder_named(environment, "KIMI_CODE_HOME", ".kimi-code")
+        return [home / "credentials", home / "config.toml"]
+
+    @classmethod
+    def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> providers.ProviderAccess:
+        home = providers.folder_named(environment, "KIMI_CODE_HOME", ".kimi-code")
+        tables = providers.read_settings(home / "config.toml").get("providers")
+        variables = [*cls.key_variables, "KIMI_*", *providers.texts_in(tables, "api_key_env")]
+        kinds = set(providers.texts_in(tables, "type"))
+        variables += [_KEYS_BY_PROVIDER[kind] for kind in sorted(kinds) if kind in _KEYS_BY_PROVIDER]
+        accesses = [providers.ProviderAccess(variables, [])]
+        if "vertexai" in kinds:
+            accesses.append(providers.google_cloud(environment))
+        return providers.joined(accesses)
 
     async def prepare(self, program: Sequence[str]) -> None:
         if self.resumed and self.request.read_only:

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
@@ -20,6 +22,22 @@ _CONFIG = {"snapshot": False, "experimental": {"continue_loop_on_deny": True}}
 _READ_ONLY = {"edit": "deny", "bash": "deny"}
 _EDIT_ONLY = {"bash": "deny", "external_directory": "deny"}
 _PROJECT_CONFIG = ("opencode.json", "opencode.jsonc", ".opencode")
+# With one of these it needs no settings at all. They open nothing but a model.
+_MODEL_KEYS = (
+    *("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY"),
+    *("DEEPSEEK_API_KEY", "MOONSHOT_API_KEY", "KIMI_API_KEY", "ZHIPU_API_KEY", "MINIMAX_API_KEY", "CEREBRAS_API_KEY"),
+    *("TOGETHER_API_KEY", "FIREWORKS_API_KEY", "DASHSCOPE_API_KEY", "AI_GATEWAY_API_KEY"),
+)
+_OTHER_KEYS = {
+    "github-copilot": ["GITHUB_TOKEN"],
+    "github-models": ["GITHUB_TOKEN"],
+    "gitlab": ["GITLAB_TOKEN"],
+    "huggingface": ["HF_TOKEN"],
+    "cloudflare-ai-gateway": ["CLOUDFLARE_*"],
+    "cloudflare-workers-ai": ["CLOUDFLARE_*"],
+    "sap-ai-core": ["AICORE_*"],
+}
+_CLOUDS = {"bedrock": providers.aws, "vertex": providers.google_cloud, "azure": providers.azure}
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
@@ -52,6 +70,35 @@ class OpenCode(ModelDriver):
             Home(request.folder("XDG_STATE_HOME", ".local/state") / "opencode", temporary=["locks"]),
             Home(request.folder("XDG_CONFIG_HOME", ".config") / "opencode", temporary=[".gitignore"]),
         ]
+
+    @classmethod
+    def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
+        # Its database holds the logins of accounts, beside the conversations.
+        data = providers.folder_named(environment, "XDG_DATA_HOME", ".local/share") / "opencode"
+        return [data, *_settings_files(environment)]
+
+    @classmethod
+    def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> providers.ProviderAccess:
+        settings = [providers.read_settings(path) for path in _settings_files(environment)]
+        settings.append(providers.parse_settings(environment.get("OPENCODE_CONFIG_CONTENT", "")))
+        tables = [each.get("provider") for each in settings]
+        text = "\n".join(providers.texts_in(tables))
+        variables = [*cls.key_variables, "OPENCODE_*", *_MODEL_KEYS, *providers.texts_in(tables, "env")]
+        variables += re.findall(r"\{env:(\w+)\}", text)
+        home = f"{providers.folder_named(environment, '', '')}/"
+        files = [re.sub("^~/", lambda _: home, name) for name in re.findall(r"\{file:([^}]+)\}", text)]
+
+        # It would take any cloud's login that it finds, so only the providers that the user has chosen get theirs.
+        state = providers.folder_named(environment, "XDG_STATE_HOME", ".local/state") / "opencode/model.json"
+        chosen = [model or "", *providers.texts_in(settings, "model"), *providers.texts_in(settings, "small_model")]
+        chosen += providers.texts_in(providers.read_settings(state).get("recent"), "providerID")
+        chosen += [name for table in tables if isinstance(table, dict) for name in table]
+        names = sorted({name.partition("/")[0] for name in chosen if name})
+        variables += [re.sub(r"\W", "_", name.upper()) + "_API_KEY" for name in names]
+        variables += [key for name in names for key in _OTHER_KEYS.get(name, ())]
+        accesses = [providers.ProviderAccess(variables, [Path(name) for name in files if name.startswith("/")])]
+        accesses += [cloud(environment) for word, cloud in _CLOUDS.items() if any(word in name for name in names)]
+        return providers.joined(accesses)
 
     def launch(self) -> Invocation:
         arguments = [
@@ -145,6 +192,14 @@ class OpenCode(ModelDriver):
     @classmethod
     def logged_in(cls, exit_code: int | None, output: str) -> bool:
         return exit_code == 0 and re.search(r"^[\w.-]+/\S+$", output, re.MULTILINE) is not None
+
+
+def _settings_files(environment: Mapping[str, str]) -> list[Path]:
+    """The files of the user's own that OpenCode reads its settings from."""
+    folders = [providers.folder_named(environment, "XDG_CONFIG_HOME", ".config") / "opencode"]
+    folders += providers.files_named(environment, "OPENCODE_CONFIG_DIR")
+    files = [folder / name for folder in folders for name in ("config.json", "opencode.json", "opencode.jsonc")]
+    return [*files, *providers.files_named(environment, "OPENCODE_CONFIG")]
 
 
 def _usage(step: object) -> Usage:

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation
 from syncmill.agents.loose_json import at, count_at, list_at, text_at
 from syncmill.agents.messages_driver import MessagesDriver
@@ -20,6 +22,7 @@ _READ_ONLY = ("--approval-mode", "default", "--exclude-tools", ",".join(_CHANGIN
 _ANNOUNCED_RETRY = re.compile(r"Retrying in (\d{1,9})s \(attempt [\d/]+\):? ?(.*)")
 _FAILED_REQUEST = re.compile(rb"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
 _SECONDS_PER_FAILED_REQUEST = 1.5
+_KEYS_BY_PROVIDER = {"anthropic": ["ANTHROPIC_*"], "gemini": ["GEMINI_API_KEY"], "vertex-ai": ["GOOGLE_API_KEY"]}
 _TURN_LIMIT = 53
 _TEMPORARY = ("tmp", "debug", "todos", "extension-store", "usage_record.jsonl", "installation_id", "*.lock")
 
@@ -41,6 +44,24 @@ class Qwen(MessagesDriver):
         conversations = f"projects/{slug(str(request.directory))}/"
         home = request.folder("QWEN_HOME", ".qwen")
         return [Home(home, [conversations], logins=["oauth_creds.json"], temporary=_TEMPORARY)]
+
+    @classmethod
+    def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
+        home = providers.folder_named(environment, "QWEN_HOME", ".qwen")
+        return [home / name for name in ("oauth_creds.json", "mcp-oauth-tokens.json", ".env", "settings.json")]
+
+    @classmethod
+    def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> providers.ProviderAccess:
+        settings = providers.read_settings(providers.folder_named(environment, "QWEN_HOME", ".qwen") / "settings.json")
+        for_the_model = [settings.get(name) for name in ("modelProviders", "security", "model", "env")]
+        variables = [*cls.key_variables, "QWEN_*", "BAILIAN_*", *providers.texts_in(for_the_model, "envKey")]
+        variables += providers.variables_in(" ".join(providers.texts_in(for_the_model)))
+        chosen = text_at(settings, "security", "auth", "selectedType")
+        variables += _KEYS_BY_PROVIDER.get(chosen, ()) if chosen else ("ANTHROPIC_API_KEY", "GEMINI_API_KEY")
+        accesses = [providers.ProviderAccess(variables, [providers.folder_named(environment, "", ".env")])]
+        if chosen == "vertex-ai":
+            accesses.append(providers.google_cloud(environment))
+        return providers.joined(accesses)
 
     def launch(self) -> Invocation:
         arguments = [
