@@ -15,6 +15,7 @@ import msgspec
 
 from syncmill.state.database import Database
 from syncmill.state.project import open_home
+from syncmill.system.consent import Question
 from syncmill.system.files import private_directory, replace
 from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
@@ -33,11 +34,13 @@ class Job(NamedTuple):
     """A variable to set to 1 for its processes, by which they are found if even their guard is killed."""
 
 
-class JobError(msgspec.Struct, frozen=True):
+class JobError(msgspec.Struct, frozen=True, omit_defaults=True):
     """The Problem that ended a job."""
 
     cause: str
     hint: str
+    question: Question | None = None
+    """What the user must agree to first, if that is what stopped it."""
 
 
 class JobEnding(msgspec.Struct, frozen=True):

@@ -10,6 +10,7 @@ from typing import cast
 
 from syncmill.agents.driver import Driver
 from syncmill.config.drivers import BUILT_IN_AGENTS
+from syncmill.config.programs import RepositoryProgram
 from syncmill.config.schema import AgentSettings, Settings
 
 _GENERIC_DRIVERS = {
@@ -71,12 +72,19 @@ class Agent:
         return self.name
 
     @property
+    def is_from_repository(self) -> bool:
+        """True if a repository's settings chose its program. Such a program gets no CLI's home, login or key."""
+        return isinstance(self.settings, RepositoryProgram)
+
+    @property
     def driver(self) -> type[Driver]:
         return load_driver(self.kind)
 
     @property
     def cli_driver(self) -> type[Driver]:
         """The driver that knows its program, even if that is started another way, as `gemini --acp` is."""
+        if self.is_from_repository:
+            return load_driver("command")
         if self.kind in BUILT_IN_AGENTS:
             return self.driver
         program = os.path.basename(self.program[0])
@@ -107,6 +115,8 @@ class Agent:
     @property
     def keys(self) -> list[str]:
         """The names of the API keys that it will get from the environment."""
+        if self.is_from_repository:
+            return []
         passed = [name for name in self.driver.key_variables if name not in self.settings.unset_env]
         return [name for name in passed if os.environ.get(name)]
 

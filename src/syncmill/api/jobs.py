@@ -20,6 +20,7 @@ from msgspec import Raw, Struct
 from syncmill.api.action import Action, Outcome, Result, action_of_kind
 from syncmill.jobs import JobEnding, JobError, job_log
 from syncmill.state.project import open_home
+from syncmill.system.consent import NeedsConsent
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 
@@ -162,7 +163,8 @@ def perform_in_job(repo: Path, action: Action[Result]) -> Result:
 
 def ending_of(outcome: Outcome[Any], request: JobRequest) -> JobEnding:
     problem = outcome.problem
-    error = JobError(_as_unicode(problem.cause), _as_unicode(problem.hint)) if problem else None
+    question = problem.question if isinstance(problem, NeedsConsent) else None
+    error = JobError(_as_unicode(problem.cause), _as_unicode(problem.hint), question) if problem else None
     notices = tuple(map(_as_unicode, outcome.notices))
     result = Raw(msgspec.json.encode(outcome.result))
     return JobEnding(request.kind, outcome.exit_code, result, error, notices, request.prints_json)
@@ -176,8 +178,14 @@ def outcome_of(ending: JobEnding | bytes) -> Outcome[Any]:
         except msgspec.DecodeError:
             return Outcome(1, problem=Problem("the job was killed", "`syncmill recover` settles what it left."))
     result = msgspec.json.decode(ending.result, type=action_of_kind(ending.kind).result_type() | None)
-    problem = Problem(ending.error.cause, ending.error.hint) if ending.error else None
+    problem = _as_problem(ending.error) if ending.error else None
     return Outcome(ending.exit_code, result, problem, ending.notices)
+
+
+def _as_problem(error: JobError) -> Problem:
+    if error.question:
+        return NeedsConsent(error.cause, error.hint, error.question)
+    return Problem(error.cause, error.hint)
 
 
 def _as_unicode(text: str) -> str:

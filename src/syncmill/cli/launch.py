@@ -7,10 +7,12 @@ from typing import Any, NoReturn
 import click
 
 from syncmill.api.action import Action, Misuse, Outcome, Result, perform
+from syncmill.cli.consent import is_settled_by_asking
 from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.cli.results import finish
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 
 detach_option = click.option("--detach", "detached", is_flag=True, help="Go on in the background.")
 
@@ -26,14 +28,22 @@ def misuse_as_usage_error() -> Iterator[None]:
 
 def perform_here(project: Project, action: Action[Result], *, live: bool = True) -> Outcome[Result]:
     """Carry an action out in this process. `live` allows a display that redraws itself."""
-    with progress_display(live=live) as progress:
-        return perform(project, action, progress)
+    while True:
+        with progress_display(live=live) as progress:
+            outcome = perform(project, action, progress)
+        if outcome.result is not None or not is_settled_by_asking(outcome.problem):
+            return outcome
 
 
 def result_of(project: Project, action: Action[Result]) -> Result:
     """Carry out an action that is soon done, and return its result."""
-    with progress_display(live=False) as progress:
-        return action.perform(project, progress)
+    while True:
+        try:
+            with progress_display(live=False) as progress:
+                return action.perform(project, progress)
+        except Problem as problem:
+            if not is_settled_by_asking(problem):
+                raise
 
 
 def carry_out(
@@ -44,9 +54,13 @@ def carry_out(
         finish(perform_here(project, action, live=live), as_json)
     from syncmill.api.jobs import launch
 
-    job = launch(project.checkout.root / project.subfolder, action, prints_json=as_json)
-    if job.begun is None:
-        finish_early(job.wait(), job.early_log, as_json)
+    while True:
+        job = launch(project.checkout.root / project.subfolder, action, prints_json=as_json)
+        if job.begun:
+            break
+        outcome = job.wait()
+        if not is_settled_by_asking(outcome.problem):
+            finish_early(outcome, job.early_log, as_json)
     job.leave()
     name = job.begun.id
     if as_json:

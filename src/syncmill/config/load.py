@@ -12,6 +12,7 @@ import msgspec
 from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.integration import check_integration, loosened
 from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT
+from syncmill.config.programs import with_programs_marked
 from syncmill.config.schema import AgentSettings, Settings
 from syncmill.config.sifting import SEE_EXAMPLE, SettingsSource, Table
 from syncmill.system import commandline
@@ -61,10 +62,13 @@ def load(root: Path | None) -> Loaded:
         users_own = _merge(users_own, table)
     merged = _with_required_integrations(merged, users_own, loaded)
     _anchor_programs(merged, root or Path.cwd())
+    _anchor_programs(users_own, root or Path.cwd())
     settings = _convert(merged, "the settings") if merged else loaded.settings
     _check_together(settings)
     loaded.notices.extend(_replaced_tables(settings, merged))
     check_integration(settings.integration)
+    if merged != users_own:
+        settings = with_programs_marked(settings, _convert(users_own, "the settings"))
     return loaded._replace(settings=settings)
 
 
