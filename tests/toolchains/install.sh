@@ -5,5 +5,5 @@ into=$1
 "${PYTHON:-python3}" -m venv "$into/python"
 "$into/python/bin/pip" install -q --disable-pip-version-check uv 'poetry>=2,<3'
 "$into/python/bin/pip" download -q --disable-pip-version-check --only-binary :all: --dest "$into/wheels" \
-    pytest colorama setuptools hatchling editables poetry-core
+    pytest colorama setuptools wheel hatchling editables poetry-core
 npm install --prefix "$into/node" --silent --no-audit --no-fund pnpm@12 yarn@1 berry@npm:@yarnpkg/cli-dist@4
