@@ -36,4 +36,4 @@ def test_codex_stays_confined_where_sandboxes_do_not_nest(start_rig, settings):
     wrap_bwrap(rig, 'case "$*" in *"--unshare-net /bin/sh -c :") exit 1;; esac')
     assert rig.json("run", "-a", "codex", "Add a file")["candidates"][0]["files"] == ["new.txt", "tried"]
     assert not (rig.repo / "stray").exists() and not (rig.home / "stray").exists()
-    assert (rig.home / ".codex/syncmill-state").exists() == bool(settings)
+    assert (rig.home / ".codex/syncmill-state").exists()

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from syncmill.agents import providers
-from syncmill.agents.codex_loopback import LOOPBACK_SETTINGS, can_limit_to_loopback, without_proxy
+from syncmill.agents.codex_sandbox import fit_sandboxes
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.loose_json import at, count_at, list_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
@@ -18,9 +18,7 @@ from syncmill.config.schema import AgentSettings
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import private_directory
-from syncmill.system.sandbox.detect import can_nest
 from syncmill.system.sandbox.home import Home
-from syncmill.system.sandbox.policy import temporary_variables
 
 _SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
 _SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
@@ -100,51 +98,17 @@ class Codex(ModelDriver):
         if self.request.text_only:
             await self._take_tools_away(program)
         else:
-            self._fit_sandboxes()
-            if self.sandbox.backend and self._mode == "workspace-write":
-                await self._allow_commits_and_loopback(program)
+            await self._fit_sandboxes(program)
 
-    def _fit_sandboxes(self) -> None:
+    async def _fit_sandboxes(self, program: Sequence[str]) -> None:
         """Arrange for Codex's own sandbox to run inside ours, or for one of the two to run alone."""
-        if not self.sandbox.enabled:
-            return
-        if self.sandbox.backend and not can_nest(self.sandbox.backend):
-            # A program or arguments from the repository could switch its own off.
-            if self.settings.command or self.settings.args:
-                self._mode = "danger-full-access"
-            else:
-                self.sandbox = self.sandbox.without_backend()
-        if self.sandbox.backend:
-            # A database cannot be lent without its journal, which comes and goes beside it. Given new ones,
-            # Codex would pay to work out its memories again.
-            databases = _toml_string(self._codex_home / _DATABASES)
-            settings = [f"sqlite_home={databases}", "features.memories=false"]
-        else:
-            self._environment = temporary_variables(private_directory(self.request.scratch / "tmp"))
-            settings = ["sandbox_workspace_write.exclude_slash_tmp=true"]
-        self._arguments = _config_arguments(settings)
-        if self._mode == "workspace-write":
-            self._arguments += [f"--add-dir={path}" for path in self._writable_folders()]
-
-    async def _allow_commits_and_loopback(self, program: Sequence[str]) -> None:
-        """Let Codex commit and listen on a port, as the other agents can. Its own sandbox runs inside ours.
-
-        Without ours it must not write to `.git`: it runs git outside its own, and git obeys the settings there.
-        """
-        repository = self.request.directory / ".git"
-        if repository.is_dir():
-            self._arguments.append(f"--add-dir={repository}")
-        if await can_limit_to_loopback(program, self.request, self._users_settings()):
-            self._arguments += _config_arguments(LOOPBACK_SETTINGS)
-            self._environment |= without_proxy(self.request)
-
-    def _writable_folders(self) -> list[Path]:
-        """The folders for Codex's own sandbox to allow. A cache that holds something read-only is left out."""
-        folders = list(self.sandbox.writable)
-        for cache in self.sandbox.caches:
-            if not any(path.is_relative_to(cache) for path in self.sandbox.read_only):
-                folders.append(cache)
-        return [folder for folder in folders if folder.is_dir()]
+        fit = await fit_sandboxes(program, self.request, self._users_settings(), self._codex_home / _DATABASES)
+        if fit.obstacle:
+            self.failed_as("launch", fit.obstacle)
+        self.sandbox = fit.policy
+        self._mode = fit.mode
+        self._environment = fit.environment
+        self._arguments = [*_config_arguments(fit.settings), *(f"--add-dir={folder}" for folder in fit.folders)]
 
     async def _take_tools_away(self, program: Sequence[str]) -> None:
         """Arrange for a text-only call."""

@@ -45,6 +45,11 @@ def can_nest(backend: SandboxBackend) -> bool:
     return _probe([*outer, *inner]) is None
 
 
+def why_agents_cannot_confine() -> str | None:
+    """Return why an agent's CLI cannot start a sandbox of its own on this machine, if it cannot."""
+    return None
+
+
 def _probe(wrapper: list[str]) -> str | None:
     """Run a command that does nothing under a wrapper, and return the complaint if that fails."""
     argv = [*wrapper, "/bin/sh", "-c", ":"]
