@@ -15,14 +15,10 @@ _REPLY_LINES = 20
 _FILES_COMPARED = 30
 
 
-def _verdict(candidate: CandidateView) -> str:
-    return f"{verdict(candidate)}, reused" if candidate.reused else verdict(candidate)
-
-
 _COMPARED_ROWS: dict[str, Callable[[CandidateView], str]] = {
     "agent": lambda candidate: candidate.agent,
     "step": lambda candidate: candidate.step,
-    "verdict": _verdict,
+    "verdict": verdict,
     "tests": tests,
     "repairs": lambda candidate: str(candidate.repairs),
     "size": size,
@@ -80,8 +76,6 @@ def print_decision(run: RunView) -> None:
     if matrix:
         table(matrix[0], matrix[1:])
         say()
-    if any(check.cached for check in run.baseline):
-        say("Before any change, the gate passed: that is reused from an earlier run.")
     for remark in remarks(run):
         say(remark)
     if run.reason:
@@ -100,7 +94,7 @@ def _print_candidates(run: RunView) -> None:
         "CANDIDATE": lambda candidate: candidate.id,
         "AGENT": lambda candidate: candidate.agent,
         "STEP": lambda candidate: candidate.step,
-        "VERDICT": _verdict,
+        "VERDICT": verdict,
         "TESTS": tests,
         "SIZE": size,
         "TIME": lambda candidate: duration(candidate.seconds),

@@ -148,10 +148,10 @@ class EditCheck:
             self._changes.steering,
             self._changes.doc_tests,
         )
-        # The base would undo what the agent has installed in its workspace.
-        workspace = None if self._changes.new_dependencies else request.workspace
         label = f"{request.label}-tests-on-base"
-        return await self._gate.check(GateRequest(commit, label, request.show, workspace, commands=commands, only=only))
+        return await self._gate.check(
+            GateRequest(commit, label, request.show, request.workspace, commands=commands, only=only)
+        )
 
     def _gone(
         self, own: GateResult, users: GateResult, comparison: Comparison, with_users: Comparison

@@ -25,7 +25,7 @@ def line(text: str = "", style: str = "") -> Text:
 
 def word(text: str) -> Text:
     """Give a state or a verdict its colour."""
-    return line(text, COLORS.get(text, ""))
+    return line(text, COLORS.get(text.partition(",")[0], ""))
 
 
 def joined(*parts: Text, gap: str = "  ") -> Text:

@@ -58,6 +58,8 @@ def _candidate_remarks(candidate: CandidateView, *, is_winner: bool) -> Iterator
 
 def gate_remarks(run: RunView) -> Iterator[str]:
     """Say what failed before any change, and which commands are known only by their exit code."""
+    if any(check.cached for check in run.baseline):
+        yield "Before any change, the gate passed: that is reused from an earlier run."
     for check in run.baseline:
         if check.failing:
             names = one_line(name_some(check.failing, 4), 400)

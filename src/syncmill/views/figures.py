@@ -38,7 +38,9 @@ def percent(share: float | None) -> str:
 
 def verdict(candidate: CandidateView) -> str:
     """Give the gate's verdict, or how the agent ended if it did not complete."""
-    return candidate.verdict if candidate.status == "completed" else candidate.status
+    if candidate.status != "completed":
+        return candidate.status
+    return f"{candidate.verdict}, reused" if candidate.reused else candidate.verdict
 
 
 def tests(candidate: CandidateView) -> str:

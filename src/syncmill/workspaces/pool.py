@@ -35,7 +35,7 @@ class Pool:
         directory = recorded_directory(home) or home / self._project.name
         return Workspace(self._store, home, directory, lock, self._surroundings)
 
-    def lease(self, preferred: int | None = None, directory: Path | None = None) -> Workspace:
+    def lease(self, preferred: int | None = None) -> Workspace:
         """Take the preferred workspace if it is free, or else the first that is. Release its lock when done."""
         first = [preferred] if preferred else []
         for number in itertools.chain(first, itertools.count(1)):

@@ -88,12 +88,9 @@ class WorkspaceProvider:
         return workspace_policy(self.sandbox, self.project.settings.sandbox, workspace, agent)
 
     @contextmanager
-    def lease(self, preferred: int | None = None, directory: Path | None = None) -> Iterator[Workspace]:
-        """Hold a workspace of the pool while the context lasts: the preferred one, if it is free.
-
-        That one lies at `directory`, if a conversation that began there is to go on.
-        """
-        workspace = self._pool.lease(preferred, directory)
+    def lease(self, preferred: int | None = None) -> Iterator[Workspace]:
+        """Hold a workspace of the pool while the context lasts: the preferred one, if it is free."""
+        workspace = self._pool.lease(preferred)
         with workspace.lock:
             yield workspace
 

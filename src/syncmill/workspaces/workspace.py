@@ -87,10 +87,6 @@ class Workspace:
         listed = self.git(self.index).records("ls-files", "-z", "--modified")
         return [os.fsdecode(path) for path in listed]
 
-    def describe(self, patterns: Sequence[str]) -> bytes:
-        """Return a listing that changes whenever a tracked file that matches a pattern does."""
-        return self.git(self.index)("ls-files", "-z", "-s", "--", *patterns)
-
     def clear(self) -> None:
         """Have the next reset start from nothing."""
         (self.state / "conversions").unlink(missing_ok=True)
