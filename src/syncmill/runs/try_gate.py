@@ -161,7 +161,8 @@ def _describe(project: Project, baseline: Baseline) -> Trial:
     failing = [test.name for test in tests if test.outcome == "failed"]
     ran = sum(map(has_run, tests))
     if not ran:
-        return Trial(False, f"it ran no test, so no result could pass. Put that right, or change the gate. {output}")
+        cure = "Unless it tests only changed files, put that right, or change the gate."
+        return Trial(False, f"it ran no test, and a result passes only if one runs. {cure} {output}")
     if failing:
         return Trial(True, f"{count(ran, 'test')} ran, and these fail already: {one_line(name_some(failing, 4), 400)}.")
     return Trial(True, f"{count(ran, 'test')} passed.")

@@ -4,8 +4,6 @@ import os
 import re
 from pathlib import Path
 
-from syncmill.agents.catalogue import agent_variables
-
 _INSTRUCTIONS = """
 AGENTS.md AGENTS.override.md AGENTS.local.md AGENT.md CLAUDE.md CLAUDE.local.md GEMINI.md QWEN.md QWEN.local.md KIMI.md
 CONTEXT.md .cursorrules .windsurfrules .clinerules .rules **/.github/copilot-instructions.md **/.github/instructions
@@ -39,6 +37,9 @@ def local_patterns(root: Path) -> list[str]:
 
 def _agent_homes(root: Path) -> list[Path]:
     """List the CLIs' own homes that lie in the checkout. They hold logins, and are read where they are."""
+    # The drivers are slow to import, and a plain apply does without them.
+    from syncmill.agents.catalogue import agent_variables
+
     named = [value for name, value in agent_variables(os.environ).items() if name.endswith(("_HOME", "_DIR"))]
     homes = []
     for path in (Path.home(), *map(Path, filter(os.path.isabs, named))):
