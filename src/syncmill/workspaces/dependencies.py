@@ -255,7 +255,7 @@ class Dependencies:
 
     def watch_setup(self, workspace: Workspace, wanted: Wanted) -> ReadWatch:
         """Begin to watch what the set-up commands read."""
-        return ReadWatch(workspace, wanted.trees.files(wanted.commit), self._other_inputs(wanted))
+        return ReadWatch(workspace, wanted.trees.files(wanted.commit), self._other_inputs(wanted), self._setup_texts)
 
     def record(
         self, workspace: Workspace, wanted: Wanted, displaced: list[str], watch: ReadWatch | None, *, is_whole: bool

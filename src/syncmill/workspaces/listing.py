@@ -14,7 +14,7 @@ Listing = dict[str, str]
 
 FOLDER = "folder"
 _CACHE = re.compile(
-    r"(^|/)(\.cache|\.vite|\.vite-temp|\.vitest|\.tmp|\.lock|__pycache__|\.pnpm-workspace-state[^/]*)(/|$)"
+    r"(^|/)(\.cache|\.vite|\.vite-temp|\.vitest|\.tmp|\.lock|__pycache__|\.pnpm-[\w-]+-state[^/]*)(/|$)"
     r"|\.dist-info/uv_cache\.json$"
 )
 _RECORD = re.compile(

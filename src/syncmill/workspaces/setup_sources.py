@@ -14,11 +14,14 @@ from msgspec import Struct
 from syncmill.snapshots.trees import Blob, Trees
 from syncmill.system import files
 from syncmill.workspaces.declarations import is_generated_lock_file, is_lock_file
+from syncmill.workspaces.inclusions import read_text
 from syncmill.workspaces.listing import FOLDER, Listing, size_of
+from syncmill.workspaces.relocate import signature
 from syncmill.workspaces.workspace import Workspace
 
 _LONG_AGO_NS = 10**17
 _NODE_MODULE = re.compile(r"\.([cm]?[jt]sx?|json)$")
+_UPWARD_PATH = re.compile(r"(?<![\w./])\.\./[\w./@+-]+")
 _PROSE = re.compile(r"\.(md|rst)$|LICEN[CS]E|README")
 # A tool looks for its settings by a name that it has built in, and a look that finds nothing leaves no trace.
 _SETTINGS = re.compile(
@@ -46,6 +49,8 @@ class SetupSources(Struct):
     reads_history: bool
     is_guessed: bool = False
     """Reads could not be seen, so that every file counts."""
+    siblings: dict[str, str] = {}
+    """What it names beside the checkout, by its real path, each with the signature that it had."""
 
     def builds_from(self, paths: Iterable[str]) -> bool:
         """True if the set-up is known to read one of these files, other than for what to install."""
@@ -58,6 +63,8 @@ class SetupSources(Struct):
         before = self.other_inputs
         changed = _changed(self.tracked, tracked) | _changed(before.included, now.included)
         if changed & self.read or any(map(is_lock_file, changed)):
+            return True
+        if any(signature(Path(path)) != was for path, was in self.siblings.items()):
             return True
         if self.reads_history and before.history != now.history:
             return True
@@ -105,8 +112,12 @@ def _with_folders(paths: Iterable[str]) -> set[str]:
 class ReadWatch:
     """Watches one run of the set-up in a workspace. Make it just before the first command."""
 
-    def __init__(self, workspace: Workspace, tracked: Mapping[str, Blob], other_inputs: OtherInputs) -> None:
+    def __init__(
+        self, workspace: Workspace, tracked: Mapping[str, Blob], other_inputs: OtherInputs, commands: Sequence[str]
+    ) -> None:
         self._root = workspace.directory
+        self._place = workspace.place
+        self._commands = commands
         self._tracked = dict(tracked)
         self._other_inputs = other_inputs
         self._files = {*tracked, *other_inputs.included}
@@ -121,6 +132,26 @@ class ReadWatch:
 
     def sources(self) -> SetupSources:
         """Say what the set-up read. Call it before anything else reads the workspace."""
+        sources = self._sources_inside()
+        sources.siblings = {str(path): signature(path) for path in self._named_siblings(sources)}
+        return sources
+
+    def _named_siblings(self, sources: SetupSources) -> set[Path]:
+        """Find what the commands, and the files that they read, name beside the checkout. No read shows there."""
+        texts = [(self._root, command) for command in self._commands]
+        for name in sources.read:
+            path = self._root / name
+            if not _PROSE.search(name) and (text := read_text(path)):
+                texts.append((path.parent, text))
+        found = set()
+        for folder, text in texts:
+            for relative in set(_UPWARD_PATH.findall(text)):
+                real = Path(os.path.realpath(folder / relative))
+                if real.exists() and not (real.is_relative_to(self._place) or self._place.is_relative_to(real)):
+                    found.add(real)
+        return found
+
+    def _sources_inside(self) -> SetupSources:
         if not self._sees_reads:
             return SetupSources(
                 self._tracked, self._other_inputs, self._files, self._folders, reads_history=True, is_guessed=True
