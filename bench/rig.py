@@ -46,6 +46,7 @@ class Home:
         (path / "bin").mkdir()
         (path / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.invalid\n[gc]\nauto = 0\n")
         self.environment = {"HOME": str(path), "PATH": f"{path}/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+        self.environment["SYNCMILL_TRUST"] = "1"
 
     def install_stand_ins(self) -> None:
         for name, lines in _REPLIES.items():

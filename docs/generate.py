@@ -35,6 +35,7 @@ from syncmill.views import (
     sessions,
     setup,
     sync,
+    trust,
     workflows,
 )
 from syncmill.workflows.plan import WorkflowPlan
@@ -52,6 +53,7 @@ _KINDS = {
     shapes.DictType: "table",
 }
 _JSON_KINDS = {
+    shapes.AnyType: "any",
     shapes.BoolType: "boolean",
     shapes.IntType: "integer",
     shapes.FloatType: "number",
@@ -118,6 +120,7 @@ _PRINTED = [
     (migrations.VerifiedMigration, ["memory migration verify"]),
     (migrations.RolledBackMigration, ["memory migration rollback"]),
     (init.InitView, ["init"]),
+    (trust.TrustView, ["trust"]),
     (setup.DoctorView, ["doctor"]),
     (parity.ParityView, ["doctor --gate"]),
     (sync.SyncStatus, ["sync", "sync status", "sync diff", "sync doctor", "sync revert"]),

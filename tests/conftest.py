@@ -80,6 +80,8 @@ def home(tmp_path, tools, monkeypatch):
         "KF_RULE_CACHE_DIR": tools / "scanner",
         # Scripted agents leave their traces in the home. test_sandbox.py and the real CLIs' tests have it on.
         "SYNCMILL_SANDBOX__MODE": "off",
+        # test_approval.py takes this away.
+        "SYNCMILL_TRUST": "1",
         "LANG": "C.UTF-8",
         "GIT_CONFIG_NOSYSTEM": "1",
         "GIT_CEILING_DIRECTORIES": tmp_path,

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from syncmill.agents.driver import Driver
 from syncmill.config.drivers import BUILT_IN_AGENTS
 from syncmill.config.programs import RepositoryProgram
 from syncmill.config.schema import AgentSettings, Settings
+from syncmill.system.secrets import mask
+from syncmill.system.text import one_line
 
 _GENERIC_DRIVERS = {
     "acp": "syncmill.agents.acp.driver:AcpServer",
@@ -75,6 +78,18 @@ class Agent:
     def is_from_repository(self) -> bool:
         """True if a repository's settings chose its program. Such a program gets no CLI's home, login or key."""
         return isinstance(self.settings, RepositoryProgram)
+
+    @property
+    def program_notice(self) -> str | None:
+        """What to tell the user if a repository chose its program, or if that stands in for a built-in one."""
+        if not (self.settings.command or self.settings.acp):
+            return None
+        program = one_line(mask(shlex.join(self.program)), 400)
+        if self.is_from_repository:
+            return f"{self.name} runs `{program}`, which this repository chose; it is not built in, and gets no login"
+        if self.name in BUILT_IN_AGENTS or self.settings.driver:
+            return f"{self.name} runs `{program}` from your settings, not the built-in program"
+        return None
 
     @property
     def driver(self) -> type[Driver]:

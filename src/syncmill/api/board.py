@@ -17,6 +17,7 @@ from syncmill.jobs import Job
 from syncmill.model import RunRequest
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
+from syncmill.trust.approval import keys_for_run, require_approval
 from syncmill.views.board import (
     BoardRunView,
     DecisionView,
@@ -133,6 +134,8 @@ class RunBoard(Action[BoardResult], frozen=True):
         cluster = open_cluster(project, self.request.remote)
         goal = checked_goal(self.goal)
         check_request(project, self.request, cluster)
+        # Each item's plan checks this too, but by then the item is claimed.
+        require_approval(project, keys_for_run(project, self.request.agents))
         parallel = self.parallel or 1
         if cluster and self.loop and not self.parallel:
             # Twice the slots, so that no agent stands idle while its last item is at the gate.

@@ -22,7 +22,7 @@ class OpenSession(Action[OpenedSession], frozen=True):
 
     def perform(self, project: Project, progress: LineProgress) -> OpenedSession:
         if self.workspace == "direct":
-            return opened_session(project, start_direct(project, self.agent))
+            return opened_session(project, start_direct(project, self.agent, progress))
         return opened_session(project, isolated.open_isolated(project, self.agent, progress))
 
 

@@ -21,6 +21,7 @@ def print_run_plan(plan: RunPlan, as_json: bool) -> None:
                 "strategy": plan.strategy.name,
                 "team": plan.team,
                 "agents": [agent.name for agent in agents],
+                "programs": {agent.name: agent.program for agent in agents},
                 "models": {agent.name: agent.settings.model for agent in agents},
                 "difficulty": to_builtins(plan.difficulty),
                 "setup": settings.workspace.setup,

@@ -10,10 +10,13 @@ from syncmill.cli.output import color_option, print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.config.detect import Guess, guess_gates
 from syncmill.config.load import FILE_NAME
+from syncmill.config.sensitive import GATE, SETUP
 from syncmill.state.project import open_project
 from syncmill.system import files
 from syncmill.system.checkout import find_checkout
+from syncmill.system.consent import is_in_workspace
 from syncmill.system.problem import Problem
+from syncmill.trust.approval import approve
 from syncmill.views.init import InitView, TriedGate
 
 _STARTER = """\
@@ -88,3 +91,6 @@ def _write_starter(target: Path, guess: Guess | None) -> None:
     if guess and guess.setup:
         text += _SETUP.format(commands=json.dumps(guess.setup, ensure_ascii=False))
     files.replace(target, text.encode(errors="replace"))
+    # An agent may run `init` in its workspace, and what it writes there is not the user's.
+    if guess and not is_in_workspace():
+        approve(open_project(target.parent), {GATE: list(guess.commands), SETUP: list(guess.setup)})

@@ -1,12 +1,13 @@
 """Carrying an action out for a command: here with its progress shown, or with `--detach` in a job."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import click
 
 from syncmill.api.action import Action, Misuse, Outcome, Result, perform
+from syncmill.api.progress import LineProgress
 from syncmill.cli.consent import is_settled_by_asking
 from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
@@ -37,10 +38,15 @@ def perform_here(project: Project, action: Action[Result], *, live: bool = True)
 
 def result_of(project: Project, action: Action[Result]) -> Result:
     """Carry out an action that is soon done, and return its result."""
+    return asking_as_needed(lambda progress: action.perform(project, progress), live=False)
+
+
+def asking_as_needed(work: Callable[[LineProgress], Result], *, live: bool = True) -> Result:
+    """Do some work with its progress shown. If it needs the user's consent and gets it, it is done again."""
     while True:
         try:
-            with progress_display(live=False) as progress:
-                return action.perform(project, progress)
+            with progress_display(live=live) as progress:
+                return work(progress)
         except Problem as problem:
             if not is_settled_by_asking(problem):
                 raise

@@ -41,6 +41,8 @@ def agents_command(settings: Settings, names: tuple[str, ...], reset: bool, as_j
     ]
     table(("AGENT", "STATE", "DRIVER", "MODEL", "TIMEOUT", "PROGRAM"), rows)
     for agent in agents:
+        if notice := find_agent(settings, agent.id).program_notice:
+            say(notice)
         if agent.rest:
             say(f"{agent.id} rests {agent.rest}. `syncmill agents --reset {agent.id}` ends that.")
 

@@ -27,6 +27,7 @@ _SECTIONS = {
     "Getting started": {
         "demo": "demo",
         "init": "init",
+        "trust": "trust",
         "doctor": "doctor",
         "completion": "completion",
     },

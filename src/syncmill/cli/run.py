@@ -97,7 +97,7 @@ def run_command(
     check_prompt(text)
     action = StartRun(request, str(emit_patch) if emit_patch else None)
     if dry_run:
-        print_run_plan(resolve(project, request, open_cluster(project, request.remote)), as_json)
+        print_run_plan(resolve(project, request, open_cluster(project, request.remote), is_dry_run=True), as_json)
     elif not detached and wants_monitor(project, monitored):
         run_monitored(project, action, as_json)
     else:

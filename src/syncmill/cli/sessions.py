@@ -7,10 +7,9 @@ from typing import get_args
 import click
 
 from syncmill.api.sessions import Checkpoint, CloseSession, OpenSession
-from syncmill.cli.launch import carry_out, detach_option
+from syncmill.cli.launch import asking_as_needed, carry_out, detach_option
 from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
 from syncmill.cli.output import color_option, print_json, say, table
-from syncmill.cli.progress import progress_display
 from syncmill.sessions import isolated
 from syncmill.sessions.direct import direct_sessions, find_direct, stop_direct
 from syncmill.sessions.launch import is_running, memory_advice
@@ -69,8 +68,7 @@ def _introduce(project: Project, opened: OpenedSession, no_attach: bool, as_json
 def _begin(project: Project, agent: str | None, kind: Kind, no_attach: bool, as_json: bool) -> None:
     if not (no_attach or as_json):
         _require_terminal("--no-attach")
-    with progress_display() as progress:
-        opened = OpenSession(agent, kind).perform(project, progress)
+    opened = asking_as_needed(lambda progress: OpenSession(agent, kind).perform(project, progress))
     _introduce(project, opened, no_attach, as_json)
 
 
@@ -176,8 +174,7 @@ def attach_isolated(project: Project, target: str | None, no_attach: bool, as_js
     """Go back to an isolated session. If its agent has ended, it starts again there."""
     if not (no_attach or as_json):
         _require_terminal("--no-attach")
-    with progress_display() as progress:
-        session = isolated.revive(project, target, progress)
+    session = asking_as_needed(lambda progress: isolated.revive(project, target, progress))
     _introduce(project, opened_session(project, session), no_attach, as_json)
 
 

@@ -5,10 +5,12 @@ import sys
 
 import click
 
+from syncmill.cli.consent import ask, can_ask
 from syncmill.cli.options import with_project
 from syncmill.cli.output import use_color
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
+from syncmill.trust.approval import is_trusted_by_variable, question, unapproved
 
 _TABS = ("board", "runs", "reports", "teams", "status", "sessions", "rooms")
 
@@ -48,6 +50,9 @@ def _prepare_terminal() -> None:
 def tui_command(project: Project, tab: str, refresh: float) -> None:
     """Start, watch, compare and apply work in a full-screen interface. Quitting stops nothing."""
     _prepare_terminal()
+    # After a no, it still shows everything, and refuses to start anything.
+    if not is_trusted_by_variable() and can_ask() and (waiting := unapproved(project)):
+        ask(question(project, waiting))
     from syncmill.tui.app import Tui
 
     app = Tui(project, refresh, tab)

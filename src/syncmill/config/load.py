@@ -14,14 +14,17 @@ from syncmill.config.integration import check_integration, loosened
 from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT
 from syncmill.config.programs import with_programs_marked
 from syncmill.config.schema import AgentSettings, Settings
+from syncmill.config.sensitive import Sensitive, sensitive_settings
 from syncmill.config.sifting import SEE_EXAMPLE, SettingsSource, Table
 from syncmill.system import commandline
 from syncmill.system.places import config_file
 from syncmill.system.problem import Problem
+from syncmill.system.text import one_line
 
 FILE_NAME = "syncmill.toml"
 _PREFIX = "SYNCMILL_"
 _MAX_BYTES = 1 << 20
+_LONG_DOTTED_KEY = re.compile(r"""^[ \t\[]*+(?:[\w"' \t-]++\.){100}""", re.MULTILINE)
 
 
 class Loaded(NamedTuple):
@@ -35,22 +38,37 @@ class Loaded(NamedTuple):
     """Keys with no meaning here, for `doctor` to show."""
     unvouched: list[str]
     """Agents whose program the repository chose, though the user requires a preflight, which goes by their names."""
+    sensitive: Sensitive
+    """What the repository sets that takes effect only once the user has approved it."""
 
 
 def load(root: Path | None) -> Loaded:
     """Read the settings for the checkout at `root`, or only the user's if there is none."""
-    loaded = Loaded(Settings(), [], [], [], [])
+    tables = _users_file()
+    if root and (root / FILE_NAME).exists():
+        tables[root / FILE_NAME] = read_toml(root / FILE_NAME)
+    return _combine(tables, root or Path.cwd())
+
+
+def sensitive_in(text: str) -> Sensitive:
+    """Return what would need approval if a repository's file held this text."""
+    path = Path(FILE_NAME)
+    return _combine(_users_file() | {path: _parse(text, path)}, Path()).sensitive
+
+
+def _users_file() -> dict[Path, Table]:
+    path = Path(config_file())
+    return {path: read_toml(path)} if path.exists() else {}
+
+
+def _combine(tables: dict[Path, Table], root: Path) -> Loaded:
+    """Lay the files' tables over the defaults, and the environment over those."""
+    loaded = Loaded(Settings(), list(tables), [], [], [], {})
     merged: Table = {}
     users_own: Table = {}
-    paths = [Path(config_file())]
-    if root:
-        paths.append(root / FILE_NAME)
-    for path in paths:
-        if not path.exists():
-            continue
-        loaded.files.append(path)
+    for path, written in tables.items():
         is_users_own = str(path) == config_file()
-        table = SettingsSource(str(path), is_users_own, loaded.notices, loaded.inert).sift(read_toml(path), Settings)
+        table = SettingsSource(str(path), is_users_own, loaded.notices, loaded.inert).sift(written, Settings)
         _convert(table, str(path), strict=True)
         merged = _merge(merged, table)
         if is_users_own:
@@ -61,8 +79,12 @@ def load(root: Path | None) -> Loaded:
         merged = _merge(merged, table)
         users_own = _merge(users_own, table)
     merged = _with_required_integrations(merged, users_own, loaded)
-    _anchor_programs(merged, root or Path.cwd())
-    _anchor_programs(users_own, root or Path.cwd())
+    if merged != users_own:
+        # Before paths are anchored, so that all worktrees share an approval.
+        wanted = _convert(merged, "the settings")
+        loaded.sensitive.update(sensitive_settings(wanted, _convert(users_own, "the settings")))
+    _anchor_programs(merged, root)
+    _anchor_programs(users_own, root)
     settings = _convert(merged, "the settings") if merged else loaded.settings
     _check_together(settings)
     loaded.notices.extend(_replaced_tables(settings, merged))
@@ -114,16 +136,27 @@ def _anchor_programs(merged: Table, root: Path) -> None:
 
 def read_toml(path: Path) -> Table:
     """Read a settings file, or refuse it with the reason."""
-    import tomllib
-
     if not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise Problem(f"{path} is not a file of at most 1 MiB", "Replace it with a settings file.")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _parse(path.read_text(encoding="utf-8-sig"), path)
     except UnicodeDecodeError:
         raise Problem(f"{path} is not UTF-8 text", "Save it again as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise Problem(f"{path} is not valid TOML: {error}", f"Correct it; {SEE_EXAMPLE}") from None
+
+
+def _parse(text: str, path: Path) -> Table:
+    import tomllib
+
+    too_deep = Problem(f"{path} nests its lists or tables too deeply", f"Correct it; {SEE_EXAMPLE}")
+    # The parser takes time and memory by the square of a dotted key's length.
+    if _LONG_DOTTED_KEY.search(text):
+        raise too_deep
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:  # a number with thousands of digits is no TOMLDecodeError
+        raise Problem(f"{path} is not valid TOML: {one_line(str(error))}", f"Correct it; {SEE_EXAMPLE}") from None
 
 
 def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
@@ -144,7 +177,7 @@ def _from_environment(files: Table) -> Iterator[tuple[str, Table]]:
         if text.startswith(("[", "{")):
             try:
                 value = msgspec.json.decode(text)
-            except ValueError as error:
+            except (ValueError, RecursionError) as error:
                 raise Problem(f"{variable}: {error}", """Write a list as JSON: '["a", "b"]'.""") from None
         yield variable, _nest(keys, value, files)
 

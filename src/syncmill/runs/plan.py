@@ -9,6 +9,7 @@ from msgspec import structs
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings, Team
+from syncmill.config.sensitive import GATE
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.briefing import Briefing
 from syncmill.engine.difficulty import route_models
@@ -20,8 +21,10 @@ from syncmill.runs.recall import recall
 from syncmill.runs.request import check_prompt, settings_for
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
+from syncmill.system.consent import NeedsConsent
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
+from syncmill.trust.approval import keys_for_run, require_approval
 from syncmill.workspaces.sandbox_policy import sandbox_notice
 
 
@@ -85,12 +88,14 @@ def resolve(
     strategy: Strategy | None = None,
     owner: Owner | None = None,
     parent: Run | None = None,
+    is_dry_run: bool = False,
 ) -> RunPlan:
     """Check a request, and find its strategy, its agents and their notes. Nothing is written.
 
-    A room, a workflow or a follow-up brings a `strategy` of its own.
+    A room, a workflow or a follow-up brings a `strategy` of its own. Only a dry run gets a plan with settings that the
+    user has not approved.
     """
-    project = project.with_settings(settings_for(request, project.settings))
+    project = _as_requested(project, request)
     settings = project.settings
     check_prompt(request.prompt)
     missing_sandbox = None if cluster else sandbox_notice(settings.sandbox)
@@ -101,7 +106,15 @@ def resolve(
     team = find_team(settings, team_name) if team_name else None
     strategy = strategy or _named_strategy(request, team, settings)
     lineup, difficulty, notices = _find_lineup(project, request, team, cluster)
+    everyone = [*lineup.agents, lineup.judge] if lineup.judge else lineup.agents
+    try:
+        require_approval(project, keys_for_run(project, [agent.name for agent in everyone] if request.agents else ()))
+    except NeedsConsent as refusal:
+        if not is_dry_run:
+            raise
+        notices.append(f"{refusal.cause}; `syncmill trust` does that")
     if not cluster:
+        notices += dict.fromkeys(agent.program_notice for agent in everyone if agent.program_notice)
         notices += key_notices(lineup.agents)
     if missing_sandbox:
         notices.append(missing_sandbox)
@@ -119,6 +132,15 @@ def resolve(
         cluster=cluster,
     )
     return _with_notes(plan, parent)
+
+
+def _as_requested(project: Project, request: RunRequest) -> Project:
+    """Return the project with the request's choices in its settings. A gate that the user gave needs no approval."""
+    project = project.with_settings(settings_for(request, project.settings))
+    if request.gate:
+        sensitive = {key: value for key, value in project.loaded.sensitive.items() if key != GATE}
+        project.loaded = project.loaded._replace(sensitive=sensitive)
+    return project
 
 
 def _about_the_folder(folder: str) -> Prompt:

@@ -3,6 +3,7 @@
 import time
 from contextlib import AbstractContextManager
 
+from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.sessions.launch import interactive_agent, is_running, start_agent
 from syncmill.sessions.session import Session, Sessions, pick
@@ -17,10 +18,10 @@ def _changing(database: Database) -> AbstractContextManager[Job]:
     return Jobs(database).claim("direct sessions", wait=True)
 
 
-def start_direct(project: Project, agent_name: str | None) -> Session:
+def start_direct(project: Project, agent_name: str | None, progress: Progress) -> Session:
     """Start an agent in this checkout, or return its session if it runs there already."""
     tmux.require_installed()
-    agent = interactive_agent(project.settings, agent_name)
+    agent = interactive_agent(project, agent_name, progress)
     directory = str(project.checkout.root)
     with _changing(project.database):
         session = _known_or_new(project, agent.name, directory)

@@ -21,6 +21,7 @@ from syncmill.system.guard import end_marked
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
+from syncmill.trust.approval import keys_but_agents, require_approval
 from syncmill.workspaces.capture import Captured, capture
 from syncmill.workspaces.dependencies import Dependencies
 from syncmill.workspaces.location import remove_workspace
@@ -41,7 +42,7 @@ class Closed(NamedTuple):
 def open_isolated(project: Project, agent_name: str | None, progress: Progress) -> Session:
     """Prepare a workspace from the checkout's files, and start an agent in it under tmux."""
     tmux.require_installed()
-    agent = interactive_agent(project.settings, agent_name)
+    agent = interactive_agent(project, agent_name, progress)
     project.checkout.require_no_operation()
     store = Store(project)
     session_id = Sessions(project.database).unused_id()
@@ -74,7 +75,7 @@ def revive(project: Project, target: str | None, progress: Progress) -> Session:
     session = find_isolated(project, target)
     if is_running(session):
         return session
-    agent = interactive_agent(project.settings, session.agent)
+    agent = interactive_agent(project, session.agent, progress)
     store = Store(project)
     with holding(project, session.id) as job:
         # Another process may have started it meanwhile.
@@ -98,6 +99,7 @@ def revive(project: Project, target: str | None, progress: Progress) -> Session:
 def checkpoint(project: Project, target: str | None, message: str | None, progress: Progress) -> Run:
     """Save a session's edits as a run. The agent goes on working, and its files are only read."""
     session_id = find_isolated(project, target).id
+    require_approval(project, keys_but_agents(project))
     store = Store(project)
     with holding(project, session_id):
         session = find_isolated(project, session_id)
@@ -123,6 +125,7 @@ def close(project: Project, target: str | None, message: str | None, progress: P
     store = Store(project)
     if session.mark in os.environ or session.tmux.surrounds_us(session.name):
         raise Problem(f"session {session.id} cannot be closed from inside", "Detach, and close it from there.")
+    require_approval(project, keys_but_agents(project))
     with holding(project, session.id):
         session = find_isolated(project, session.id)
         session.tmux.close(session.name)

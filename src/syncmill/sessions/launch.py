@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent, session_markers
 from syncmill.config.schema import Settings
+from syncmill.config.sensitive import AGENT_PREFIX
 from syncmill.engine.lineup import default_team, find_agent, not_installed, wanted_agents
+from syncmill.engine.progress import Progress
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, process, tmux
@@ -19,12 +21,22 @@ from syncmill.system.itself import OWN_COMMAND
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
+from syncmill.trust.approval import require_approval
 from syncmill.workspaces.location import place_of
 
 _HELP_SECONDS = 20
 
 
-def interactive_agent(settings: Settings, name: str | None) -> Agent:
+def interactive_agent(project: Project, name: str | None, progress: Progress) -> Agent:
+    """Find the agent for a session, see that the user has approved it, and say if its program is not built in."""
+    agent = _find(project.settings, name)
+    require_approval(project, [AGENT_PREFIX + agent.name])
+    if agent.program_notice:
+        progress.say(agent.program_notice)
+    return agent
+
+
+def _find(settings: Settings, name: str | None) -> Agent:
     """Find the agent for a session, by default the first of the lineup. One that is disabled for runs may be named."""
     if name is None:
         lineup = wanted_agents(settings, default_team(settings))

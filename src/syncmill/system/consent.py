@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from syncmill.system import files
 from syncmill.system.locks import Lock
-from syncmill.system.places import state_directory
+from syncmill.system.places import VISIBLE_POOL, home_directory, state_directory
 from syncmill.system.problem import Problem
 
 _ANSWERS_KEPT = 100
@@ -59,8 +59,7 @@ def agreed(record: str) -> dict[str, list[Any]]:
 
 def agree(record: str, terms: dict[str, Any]) -> None:
     """Add a value for each of some subjects to a record."""
-    if is_in_workspace():
-        raise Problem("nothing can be approved from inside a workspace", "Do it in a terminal of your own.")
+    require_user()
     with _lock(record):
         answers = agreed(record)
         for subject, value in terms.items():
@@ -77,7 +76,18 @@ def withdraw(record: str) -> None:
 
 def is_in_workspace() -> bool:
     """True if this process was started by an agent or a command in a workspace, and so does not speak for the user."""
-    return bool(os.environ.get("SYNCMILL_WORKSPACE_DIR"))
+    if os.environ.get("SYNCMILL_WORKSPACE_DIR"):
+        return True
+    pools = (Path(state_directory(), "workspaces"), Path(home_directory(), VISIBLE_POOL).resolve())
+    try:
+        return any(map(Path.cwd().is_relative_to, pools))
+    except FileNotFoundError:
+        return False
+
+
+def require_user() -> None:
+    if is_in_workspace():
+        raise Problem("nothing can be approved from inside a workspace", "Do it in your own terminal, in the checkout.")
 
 
 def _lock(record: str) -> Lock:

@@ -13,8 +13,9 @@ class Problem(Exception):
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    """Return the choice that is most like a mistyped word, if there is any choice."""
+    """Return the choice that is most like a mistyped word in any letter case, if there is any choice."""
     from difflib import get_close_matches
 
-    matches = get_close_matches(word, list(choices), n=1, cutoff=0)
-    return matches[0] if matches else None
+    spellings = {choice.casefold(): choice for choice in choices}
+    matches = get_close_matches(word.casefold(), spellings, n=1, cutoff=0)
+    return spellings[matches[0]] if matches else None

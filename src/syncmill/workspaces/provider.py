@@ -20,6 +20,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, path_name, without_colors
+from syncmill.trust.approval import keys_for_workspaces, require_approval
 from syncmill.workspaces.dependencies import Dependencies, Stamp, Wanted
 from syncmill.workspaces.installs import InstallSorter
 from syncmill.workspaces.lineage import Lineage
@@ -67,6 +68,7 @@ class WorkspaceProvider:
     def __init__(
         self, project: Project, store: Store, run_id: str, head: str | None, gate: Sequence[str], job: Job
     ) -> None:
+        require_approval(project, keys_for_workspaces(project, gate))
         self.project = project
         self.store = store
         self.trees = Trees(store)

@@ -1,0 +1,1 @@
+"""The user's approval of what a repository's settings run."""
