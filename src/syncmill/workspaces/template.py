@@ -8,8 +8,10 @@ import hashlib
 import os
 import shutil
 import threading
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from syncmill.snapshots.store import Store
 from syncmill.system import files
@@ -17,6 +19,13 @@ from syncmill.system.checkout import find_checkout
 from syncmill.system.git import Git
 from syncmill.system.problem import Problem
 from syncmill.workspaces.repository import Repository
+
+
+class Index(NamedTuple):
+    """One of a workspace's index files, and the tree that it holds."""
+
+    path: Path
+    tree: str
 
 
 class Template:
@@ -52,8 +61,8 @@ class Template:
         """List the submodules of which a commit holds no files."""
         return [os.fsdecode(path) for summary, path in self._list(commit) if summary.startswith(b"160000")]
 
-    def write(self, directory: Path, commit: str, index: Path, committed: str | None) -> None:
-        """Write a new `.git` for a directory that has a commit's files, and an index of those.
+    def write(self, directory: Path, commit: str, indexes: Sequence[Index], committed: str | None) -> None:
+        """Write a new `.git` for a directory that has a commit's files. The first of the `indexes` has those.
 
         The branch has the files of `committed` on top of the user's history. With None, it is as the user has it.
         """
@@ -67,8 +76,10 @@ class Template:
             staged = self._user.staged_tree
             self._write_nested(directory, commit)
         # From ours, so that git need not read every file to see which have changed.
-        shutil.copy2(index, git_dir / "index")
-        if staged != self._store.tree(commit):
+        # That of the last reset is often right as it is: a gate follows an agent that began with the user's files.
+        ready = [index for index in indexes if index.tree == staged]
+        shutil.copy2((ready or indexes)[0].path, git_dir / "index")
+        if not ready:
             _stage(git_dir, staged)
 
     def _commit_on_top_of_head(self, commit: str) -> str:

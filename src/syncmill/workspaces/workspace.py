@@ -6,6 +6,7 @@ Its index is ours and lies outside it, so an agent may commit, switch branch or 
 import hashlib
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -20,7 +21,7 @@ from syncmill.system.problem import Problem
 from syncmill.workspaces.location import place_of, record_directory, remove_workspace
 from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.sweep import sweep
-from syncmill.workspaces.template import Template
+from syncmill.workspaces.template import Index, Template
 
 Mark = Literal["dependencies", "included", "submodules"]
 """Paths that are never captured. Only dependencies survive a reset; these submodules are the uninitialised ones."""
@@ -44,6 +45,8 @@ class Workspace:
         """Holds files that an agent's CLI must not see while it starts."""
         self.lock = lock
         self._store = store
+        self._tree: str | None = None
+        """What the index holds, once this lease has reset it."""
         self._surroundings = surroundings
         self.index = self.state / "index"
 
@@ -128,6 +131,7 @@ class Workspace:
         layout_file = self.state / "layout"
         layout = hashlib.sha256(ascii((template.directories(commit), keep)).encode()).hexdigest()
         warm = stamp.exists() and stamp.read_text() == template.conversions and self._is_at_its_path()
+        indexes = [Index(self.index, self._store.tree(commit))]
         try:
             if warm:
                 suspects = sweep(self.directory, template.directories(commit), stamp.stat(), keep)
@@ -135,7 +139,9 @@ class Workspace:
                     suspects = None
                 stamp.unlink()
                 files.remove(self.stash)
+                earlier = self._keep_index()
                 self._check_out(commit, keep, suspects)
+                indexes += earlier
         except (GitFailed, OSError) as error:  # such as a directory that an agent made read-only
             debug.log("workspace", "checking out %s anew, since it cannot be cleaned: %s", self.directory, error)
             warm = False
@@ -151,10 +157,19 @@ class Workspace:
         for name in self.marked("submodules"):  # git never looks inside one
             for path in (self.directory / name).glob("*"):
                 files.remove(path)
-        template.write(self.directory, commit, self.index, committed)
+        template.write(self.directory, commit, indexes, committed)
+        self._tree = indexes[0].tree
         self._surroundings.mirror(self.place, self.directory)
         layout_file.write_text(layout)
         stamp.write_text(template.conversions)
+
+    def _keep_index(self) -> list[Index]:
+        """Copy the index before it changes, if its tree is known."""
+        tree = self._tree
+        self._tree = None
+        if tree is None:
+            return []
+        return [Index(Path(shutil.copy2(self.index, self.state / "earlier-index")), tree)]
 
     def _check_out(self, commit: str, keep: Sequence[str], suspects: Sequence[bytes] | None) -> None:
         """Check a commit out, and remove what is untracked: everywhere, or only within the `suspects`."""
