@@ -190,7 +190,7 @@ def _remarks() -> dict[tuple[str, str], str]:
         if not found:
             continue
         heading, key, value, comment = found.groups(default="")
-        table = re.sub(r"^(agents|teams|sync\.targets)\..*", r"\1.NAME", heading or table)
+        table = re.sub(r"^(agents|teams|sync\.targets|sandbox\.for_agent)\..*", r"\1.NAME", heading or table)
         remark = re.sub(r"^example\b[:;,]? ?", f"As in `{value}`. " if value else "", comment)
         sentences = re.sub(r"(^|`\. )([a-z])", lambda start: start[1] + start[2].upper(), remark.strip())
         remarks.setdefault(("agents.NAME" if table in _AGENT_TABLES else table, key), sentences)

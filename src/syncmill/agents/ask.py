@@ -6,6 +6,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
 from syncmill.agents.catalogue import Agent, session_markers
 from syncmill.agents.driver import CallRequest, Driver, Reply
 from syncmill.agents.failures import limit_notice, reset_time
@@ -13,12 +15,15 @@ from syncmill.config.schema import AgentSettings
 from syncmill.model import Failure
 from syncmill.system import process
 from syncmill.system.files import tail
+from syncmill.system.sandbox.clues import find_clues
+from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.stash import stashed
 from syncmill.system.text import one_line
 
 _LINES_MAX = 1 << 20
 # A CLI that is ended at a limit may report that as an error of its own, and a driver may misread one that never ran.
 _OVERRIDING_ENDINGS = ("timeout", "silence", "overflow", "unstartable")
+_SEARCHED_BYTES = 16 << 10
 
 
 async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Reply], None]) -> Reply:
@@ -59,20 +64,31 @@ async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Re
         reply.failure = Failure("output", f"printed more than {reader.lines_max:,} lines")
     elif _outcome_decides(outcome, reply):
         reply.failure = _process_failure(outcome, settings, reply, error_log)
+    if reply.failure and reply.failure.kind in ("auth", "error", "launch"):
+        said = [*program, *settings.args, reply.text[-_SEARCHED_BYTES:], tail(error_log, _SEARCHED_BYTES)]
+        reply.failure = _with_clues(reply.failure, driver.sandbox, "\n".join(said))
     return reply
+
+
+def _with_clues(failure: Failure, sandbox: SandboxPolicy, said: str) -> Failure:
+    """Add to a failure what the sandbox hid from the agent, which may be why."""
+    clues = find_clues(sandbox, f"{failure.message}\n{said}", lacks_login=failure.kind == "auth")
+    return structs.replace(failure, message=f"{failure.message}; {clues.in_words}") if clues.in_words else failure
 
 
 def _prepared(agent: Agent, request: CallRequest) -> CallRequest:
     """The request with the environment that the agent may see, and a sandbox that lets it keep its own state."""
     withheld = {*session_markers(), *request.settings.unset_env}
-    environment = {name: value for name, value in request.environment.items() if name not in withheld}
+    allowed = request.sandbox.without_secrets(request.environment)
+    environment = {name: value for name, value in allowed.items() if name not in withheld}
     # A hook that it fires must not sync what a losing attempt wrote.
     environment["AGENT_SYNC_ACTIVE"] = "1"
     # With no SHLVL and a socket for its input, bash reads ~/.bashrc, which may put other tools first on PATH.
     environment.setdefault("SHLVL", "1")
     request = replace(request, environment=environment)
     homes = agent.cli_driver.homes(request)
-    return replace(request, sandbox=request.sandbox.widened(request.scratch, homes))
+    sandbox = request.sandbox.showing([home.directory.resolve() for home in homes])
+    return replace(request, sandbox=sandbox.widened(request.scratch, homes))
 
 
 class _LineReader:

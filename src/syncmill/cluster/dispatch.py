@@ -102,6 +102,7 @@ class Dispatcher:
             needs_sandbox=settings.sandbox.is_required,
             checkouts=tuple(map(path_name, self._project.checkouts)),
             job=submission.job,
+            gate_has_network=settings.gate.network,
         )
         tree = self._store.tree(submission.commit)
         packed = await in_thread(pack, self._store, self._base, tree, "assignment", assignment)

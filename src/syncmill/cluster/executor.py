@@ -176,7 +176,8 @@ class RemoteExecutor:
         return f"{name}-{self._times_named[name]}"
 
     def _queue(self, agent: str | None) -> str:
-        return queue_for(agent, sandboxed=self._settings.sandbox.is_required)
+        cuts_network = agent is None and not self._settings.gate.network
+        return queue_for(agent, sandboxed=self._settings.sandbox.is_required or cuts_network)
 
 
 class _RemoteCall:

@@ -138,6 +138,8 @@ class Assignment(Versioned, frozen=True):
     checkouts: tuple[Annotated[str, Meta(pattern=r"^/[^\x00]+\Z")], ...]
     """Where the coordinator has the project. A command that names such a path means the job's files."""
     job: CallJob | TrialJob
+    gate_has_network: bool = True
+    """A job can take the network from the worker's gate, and never give it."""
 
 
 class CallResult(Versioned, frozen=True):

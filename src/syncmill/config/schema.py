@@ -15,6 +15,7 @@ from syncmill.config.trust import RepoMaySet
 
 VariableName = Annotated[str, Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$")]
 HomePath = Annotated[str, Meta(pattern="^(/|~/|~$)[^\\x00]*$")]
+VariablePattern = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_*?]+\Z")]
 SandboxMode = Literal["auto", "require", "off"]
 BackendName = Literal["builtin", "memtomem", "mem0", "langgraph"]
 SelectionMode = Literal["evidence", "judge", "verified", "priority"]
@@ -70,6 +71,8 @@ class GateSettings(Struct, frozen=True):
     report: RepoMaySet[str | None] = None
     known_failures: RepoMaySet[tuple[str, ...]] = ()
     may_change_tests: RepoMaySet[bool] = False
+    network: RepoMaySet[bool] = True
+    """A repository may switch it off, but not on."""
 
 
 class WorkspaceSettings(Struct, frozen=True):
@@ -268,13 +271,24 @@ class ConversationSettings(Struct, frozen=True):
     enabled: RepoMaySet[bool] = True
 
 
+class Allowance(Struct, frozen=True):
+    """`[sandbox.for_agent.NAME]`: what one agent gets of all that the sandbox hides."""
+
+    readable: tuple[HomePath, ...] = ()
+    variables: tuple[VariablePattern, ...] = ()
+
+
 class SandboxSettings(Struct, frozen=True):
-    """`[sandbox]`: whether writes are limited, and what else may be written."""
+    """`[sandbox]`: whether commands are confined, and what else they may read and write."""
 
     mode: SandboxMode = "auto"
     writable: tuple[HomePath, ...] = ()
     agents: dict[str, tuple[HomePath, ...]] = field(default_factory=dict)
     """What one agent may write as well, such as its own state."""
+    readable: tuple[HomePath, ...] = ()
+    """Files, folders and sockets."""
+    variables: tuple[VariablePattern, ...] = ()
+    for_agent: dict[str, Allowance] = field(default_factory=dict)
 
     @property
     def is_required(self) -> bool:

@@ -108,6 +108,7 @@ class LocalExecutor:
 
     @asynccontextmanager
     async def open(self, notify: Callable[[str], None]) -> AsyncIterator[None]:
+        self.workspaces.notify = notify
         yield
 
     async def prepare_call(
@@ -160,7 +161,7 @@ class _LocalCall:
                 fork=context.fork and context.conversation is not None,
                 locks=self._workspaces.locks(workspace),
                 stash=workspace.stash,
-                sandbox=self._workspaces.sandbox_for(workspace, context.agent.name),
+                sandbox=self._workspaces.sandbox_for(workspace, context.agent),
             )
             return await ask(context.agent, request, question.log, watch)
 

@@ -21,6 +21,7 @@ from syncmill.system import files
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, path_name, without_colors
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
+from syncmill.workspaces.sandbox_policy import require_enforceable
 from syncmill.workspaces.workspace import Workspace
 
 _CACHED_OUTPUT_BYTES = 32 << 10
@@ -66,6 +67,8 @@ class Gate:
     """Runs a project's checks in its workspaces, and remembers what has passed."""
 
     def __init__(self, workspaces: WorkspaceProvider, commands: Sequence[str]) -> None:
+        if commands:
+            require_enforceable(workspaces.project.settings)
         self.commands = commands
         self._workspaces = workspaces
         self._settings = workspaces.project.settings.gate
@@ -144,6 +147,8 @@ class Gate:
             # A report that was there before the command says nothing about this run of it.
             written = [path for path, time in self._junit_files(workspace).items() if time != old_reports.get(path)]
             result = await in_thread(self._read_result, check, recording, written)
+            if check.passed and not result.check.passed:
+                result = replace(result, check=self._explained(result.check, workspace))
         return _with_saved_report(result, self._workspaces.logs)
 
     def _read_result(self, check: Check, recording: Recording, junit: Sequence[Path]) -> CommandResult:
@@ -163,9 +168,13 @@ class Gate:
         output = without_colors(files.tail(self._workspaces.logs / check.log, _SEARCHED_OUTPUT_BYTES))
         last_words = one_line(withheld.closing_line(output).strip("= "), 120)
         summary = f"exit {withheld.code}: {last_words}".removesuffix(": ")
-        if self._workspaces.sandbox.refused_a_write(output):
-            summary = f"the sandbox refused a write, see `--writable`; {summary}"
         return replace(check, passed=False, exit_code=withheld.code, summary=summary)
+
+    def _explained(self, check: Check, workspace: Workspace) -> Check:
+        """Return a check that failed by its runner's word alone, with what in its output points to the sandbox."""
+        output = without_colors(files.tail(self._workspaces.logs / check.log, _SEARCHED_OUTPUT_BYTES))
+        sandbox = self._workspaces.sandbox_for_commands(workspace)
+        return replace(check, summary=self._workspaces.explained(check.summary, sandbox, check.command, output))
 
     def _junit_files(self, workspace: Workspace) -> dict[Path, int]:
         """Find the files that `gate.report` names, each with the time of its last change."""
@@ -201,6 +210,7 @@ class Gate:
             tuple(request.only),
             self._settings.timeout_seconds,
             self._settings.report,
+            self._settings.network,
             self._workspaces.dependencies.fingerprint,
             outside,
             tuple(request.installs or ()),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from syncmill.agents.catalogue import Agent
 from syncmill.jobs import Job
 from syncmill.model import Candidate, Check
 from syncmill.snapshots.store import Store
@@ -17,11 +18,13 @@ from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.system import commandline, debug, files, process
 from syncmill.system.problem import Problem
+from syncmill.system.sandbox.clues import Clues, find_clues
 from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, path_name, without_colors
 from syncmill.trust.approval import keys_for_workspaces, require_approval
 from syncmill.workspaces.dependencies import Dependencies, Stamp, Wanted
+from syncmill.workspaces.hiding import Hiding
 from syncmill.workspaces.installs import InstallSorter
 from syncmill.workspaces.lineage import Lineage
 from syncmill.workspaces.pool import Pool
@@ -79,15 +82,35 @@ class WorkspaceProvider:
         self.template = Template(store, head)
         self._job = job
         self._setups = 0
+        self.notify: Callable[[str], None] = lambda _: None
+        """Tells the user what was hidden from a command that failed."""
+        self._told: set[tuple[str, ...]] = set()
 
     @cached_property
     def sandbox(self) -> SandboxPolicy:
         """The part of the sandbox policy that all workspaces share."""
-        return project_policy(self.project)
+        policy = project_policy(self.project)
+        return self._hiding.for_all(policy) if policy.enabled else policy
 
-    def sandbox_for(self, workspace: Workspace, agent: str = "") -> SandboxPolicy:
-        """Return the sandbox policy for an agent in a workspace, or for the project's commands there."""
-        return workspace_policy(self.sandbox, self.project.settings.sandbox, workspace, agent)
+    @cached_property
+    def _hiding(self) -> Hiding:
+        return Hiding(self.project)
+
+    def sandbox_for(self, workspace: Workspace, agent: Agent) -> SandboxPolicy:
+        """Return the sandbox policy for an agent in a workspace."""
+        if not self.sandbox.enabled:
+            return self.sandbox
+        name = agent.name if self._hiding.has_allowances(agent) else ""
+        return workspace_policy(
+            self._hiding.for_agent(self.sandbox, agent), self.project.settings.sandbox, workspace, name
+        )
+
+    def sandbox_for_commands(self, workspace: Workspace, *, is_setup: bool = False) -> SandboxPolicy:
+        """Return the sandbox policy for the gate in a workspace, or for the set-up."""
+        if not self.sandbox.enabled:
+            return self.sandbox
+        policy = self._hiding.for_setup(self.sandbox) if is_setup else self._hiding.for_gate(self.sandbox)
+        return workspace_policy(policy, self.project.settings.sandbox, workspace)
 
     @contextmanager
     def lease(self, preferred: int | None = None) -> Iterator[Workspace]:
@@ -147,7 +170,7 @@ class WorkspaceProvider:
         for command in self.dependencies.setup:
             self._setups += 1
             timeout = self.project.settings.workspace.setup_timeout_seconds
-            check = await self.execute(command, workspace, f"setup-{self._setups}.log", timeout)
+            check = await self.execute(command, workspace, f"setup-{self._setups}.log", timeout, is_setup=True)
             if not check.passed:
                 return check
         return None
@@ -205,11 +228,13 @@ class WorkspaceProvider:
         log_name: str,
         timeout: float,
         instrument: Instrument | None = None,
+        *,
+        is_setup: bool = False,
     ) -> Check:
         """Run one of the project's commands in a workspace, with its output in a log file."""
         variables, argv = commandline.split(command)
-        environment = self.environment(workspace, variables)
-        sandbox = self.sandbox_for(workspace)
+        sandbox = self.sandbox_for_commands(workspace, is_setup=is_setup).showing(variables=list(variables))
+        environment = sandbox.without_secrets(self.environment(workspace, variables))
         if instrument:
             environment = instrument.environment(environment)
             sandbox = sandbox.widened(instrument.folder, homes=())
@@ -224,15 +249,30 @@ class WorkspaceProvider:
         )
         output = without_colors(files.tail(log, limits.output_bytes))
         summary = _summary(outcome, limits, output)
-        if outcome.exit_code and self.sandbox.refused_a_write(output):
-            summary = f"the sandbox refused a write, see `--writable`; {summary}"
         passed = outcome.ending == "exited" and outcome.exit_code == 0
+        if not passed:
+            summary = self.explained(summary, sandbox, command, output)
         check = partial(Check, command, passed, summary, outcome.seconds, log_name, exit_code=outcome.exit_code)
         if outcome.ending == "unstartable" or _could_not_start(outcome.exit_code, output):
             return check("unstartable")
         if outcome.ending != "exited":
             return check("cut_short", timed_out=outcome.ending == "timeout")
         return check(failing=() if passed else None)
+
+    def explained(self, summary: str, sandbox: SandboxPolicy, command: str, output: str) -> str:
+        """Add to a failure's summary what points to the sandbox, and tell the user what was hidden."""
+        if sandbox.refused_a_write(output):
+            summary = f"the sandbox refused a write, see `--writable`; {summary}"
+        clues = find_clues(sandbox, f"{command}\n{output}")
+        self._tell(command, clues)
+        return f"{clues.likely_in_words}; {summary}" if clues.likely else summary
+
+    def _tell(self, command: str, clues: Clues) -> None:
+        """Say once what a failure points to. What nothing points to is said only for the first failure."""
+        likely = tuple(clues.likely)
+        if clues.in_words and likely not in self._told:
+            self._told |= {likely, ()}
+            self.notify(f"`{one_line(command, 80)}` failed, and {clues.in_words}")
 
 
 def _summary(outcome: process.Outcome, limits: process.Limits, output: str) -> str:

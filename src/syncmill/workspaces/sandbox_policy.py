@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import syncmill
-from syncmill.config.schema import SandboxSettings
+from syncmill.config.schema import SandboxSettings, Settings
 from syncmill.state.project import Project
 from syncmill.system.places import config_file, state_directory
 from syncmill.system.problem import Problem
@@ -53,6 +53,17 @@ def describe_sandbox(settings: SandboxSettings) -> str:
         return "off"
     backend = usable_backend(settings)
     return backend.program if backend else "none"
+
+
+def require_enforceable(settings: Settings) -> None:
+    """Refuse to run a gate that is to have no network where nothing can take that away."""
+    if settings.gate.network or usable_backend(settings.sandbox):
+        return
+    if settings.sandbox.mode == "off":
+        raise Problem("`gate.network` is `false`, which needs the sandbox, and that is off", "Change one of the two.")
+    reason = find_backend()
+    assert isinstance(reason, Problem)
+    raise Problem(f"`gate.network` is `false`, which needs the sandbox, and {reason.cause}", reason.hint)
 
 
 def project_policy(project: Project) -> SandboxPolicy:
@@ -114,12 +125,15 @@ def _has_interpreter_in(folder: Path, workspace: Workspace) -> bool:
 
 
 def workspace_policy(
-    shared: SandboxPolicy, settings: SandboxSettings, workspace: Workspace, agent: str = ""
+    shared: SandboxPolicy, settings: SandboxSettings, workspace: Workspace, agent: str | None = None
 ) -> SandboxPolicy:
-    """Complete a project's policy for one workspace, and for the agent that works there, if any."""
+    """Complete a project's policy for one workspace, and for the agent that works there, if any.
+
+    An `agent` with an empty name is one to which the user has allowed nothing of its own.
+    """
     if not shared.enabled:
         return shared
-    allowed = [Path(name).expanduser() for name in (*settings.writable, *settings.agents.get(agent, ()))]
+    allowed = [Path(name).expanduser() for name in (*settings.writable, *settings.agents.get(agent or "", ()))]
     writable = [
         *outermost(path for path in allowed if path.exists()),
         *workspace.state.glob("environment-*"),
@@ -128,9 +142,12 @@ def workspace_policy(
     covered = shared.covered
     # An agent's own settings or login may be links into the checkout, as with dotfiles.
     if covered and (
-        agent or _has_interpreter_in(covered, workspace) or any(within(path, [covered]) for path in writable)
+        agent is not None
+        or _has_interpreter_in(covered, workspace)
+        or any(within(path, [covered]) for path in writable)
     ):
         covered = None
     if covered and included_leads_to_checkout(workspace):
         covered = None
-    return replace(shared, writable=writable, scratch=workspace.state / "sandbox", covered=covered)
+    visible = [*shared.visible, *workspace.folders]
+    return replace(shared, writable=writable, visible=visible, scratch=workspace.state / "sandbox", covered=covered)

@@ -128,7 +128,7 @@ class WorkerProjects:
         gate = replace(settings.gate, timeout_seconds=job.timeout_seconds)
         if not isinstance(job, CallJob):
             check_report_path(job.report)
-            gate = replace(gate, report=job.report)
+            gate = replace(gate, report=job.report, network=gate.network and assignment.gate_has_network)
         sandbox = replace(settings.sandbox, mode="require") if assignment.needs_sandbox else settings.sandbox
         project.settings = replace(settings, workspace=workspace, gate=gate, sandbox=sandbox)
         project.checkouts = [*project.checkouts, *_other_checkouts(project, assignment, commit)]

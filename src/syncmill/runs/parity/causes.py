@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from syncmill.model import Check
+from syncmill.system.sandbox.clues import Clues, settings_for
 from syncmill.system.text import name_some, path_name
 from syncmill.workspaces.workspace import anchored
 
@@ -99,11 +100,17 @@ def absolute_paths(paths: Sequence[str]) -> Cause:
     return Cause("absolute_path", detail, "Make the path relative.", paths)
 
 
-def sandbox(refusal: str) -> Cause:
+def sandbox(refusal: str, hidden: Clues) -> Cause:
     """Describe the sandbox as a cause. `refusal` is the line of output that shows a refused write, if one does."""
-    detail = f"The sandbox refused a write: {refusal}" if refusal else "The gate ends otherwise in the sandbox."
-    cure = "Have it write in the project or in $TMPDIR, or add the path to `sandbox.writable` in your own settings."
-    return Cause("sandbox", detail, cure)
+    write = "Have it write in the project or in $TMPDIR, or add the path to `sandbox.writable` in your own settings."
+    if refusal:
+        return Cause("sandbox", f"The sandbox refused a write: {refusal}", write)
+    names = hidden.likely or hidden.others
+    if not names:
+        return Cause("sandbox", "The gate ends otherwise in the sandbox.", write)
+    allow = f"Allow what it needs with {settings_for(names)}, in your own settings."
+    detail = f"The gate ends otherwise in the sandbox, which hid {name_some(names, 8)}."
+    return Cause("sandbox", detail, allow if hidden.likely else f"{allow} {write}")
 
 
 def missing_package(name: str, side: str) -> Cause:

@@ -12,6 +12,7 @@ from syncmill.runs.parity.outcomes import Outcomes, Subject, ending_of
 from syncmill.runs.parity.survey import Survey
 from syncmill.runs.parity.trials import Suspect, Trials, paths_of
 from syncmill.system import files
+from syncmill.system.sandbox.clues import Clues, find_clues
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, without_colors
 from syncmill.workspaces.by_products import holds_packages
@@ -167,14 +168,14 @@ class Diagnosis:
         suspects = [Suspect("ignored", name) for name in copyable]
         suspects += [Suspect("empty_folder", name) for name in survey.empty_folders]
         suspects += [Suspect("absolute_path", name) for name in survey.absolute_paths]
-        if self._fresh.provider.sandbox.backend:
+        if self._fresh.provider.sandbox.enabled:
             suspects.append(Suspect("sandbox"))
         return sorted(suspects, key=lambda suspect: not self._has_evidence(suspect))
 
     def _has_evidence(self, suspect: Suspect) -> bool:
         """True if the output, or a test that differs, points to a suspect."""
         if suspect.kind == "sandbox":
-            return bool(self._refused_write())
+            return bool(self._refused_write() or self._hidden().likely)
         if suspect.kind == "absolute_path" and str(self._survey.root) in self._workspace_output:
             return True
         return _mentions(self._evidence, suspect.path)
@@ -183,6 +184,12 @@ class Diagnosis:
         """Return the first line of the workspace's output that shows a write which the sandbox refused."""
         sandbox = self._fresh.provider.sandbox
         return one_line(next(filter(sandbox.refused_a_write, self._workspace_output.splitlines()), ""), 300)
+
+    def _hidden(self) -> Clues:
+        """Return what the sandbox hid from the commands that differ, by whether they or their tests point to it."""
+        is_setup = bool(self._workspace.failed_setup)
+        sandbox = self._fresh.provider.sandbox_for_commands(self._fresh.workspace, is_setup=is_setup)
+        return find_clues(sandbox, self._evidence)
 
     def _described(self, suspects: Sequence[Suspect], subjects: Collection[Subject]) -> Iterator[Cause]:
         """Put into words the suspects that are behind these differences."""
@@ -196,7 +203,7 @@ class Diagnosis:
         if paths := paths_of(suspects, "absolute_path"):
             yield causes.absolute_paths(paths)
         if Suspect("sandbox") in suspects:
-            yield causes.sandbox(self._refused_write())
+            yield causes.sandbox(self._refused_write(), self._hidden())
 
     def _fails_only_in_checkout(self, subjects: Collection[Subject]) -> bool:
         return _fails_any(self._checkout, subjects) and not _fails_any(self._workspace, subjects)

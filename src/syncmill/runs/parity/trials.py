@@ -61,6 +61,7 @@ class Trials:
         # The same commands have just run in the checkout with no sandbox.
         if Suspect("sandbox") in suspects:
             settings = replace(settings, sandbox=replace(settings.sandbox, mode="off"))
+            settings = replace(settings, gate=replace(settings.gate, network=True))
         moves = self._fresh.provider.dependencies.moves(self._fresh.workspace)
         commit = self._survey.variant(paths_of(suspects, "empty_folder"), paths_of(suspects, "absolute_path"), moves)
         label = f"trial{self._count}"

@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from syncmill.system import files
+from syncmill.system.sandbox.masks import layered_arguments
 from syncmill.system.sandbox.overlay import Mount, mounted_homes
+from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.policy import Entry, SandboxPolicy
 
 _TMP = Path("/tmp")
@@ -18,8 +20,6 @@ _TEMPORARY = _TMP / "_t"
 _IN_TMP = re.compile(r"/tmp/(?=([^/\n\0]{1,255}))")
 # A name may end at any of these, or hold it.
 _NAME_END = re.compile(r"[\s:;,'\"`)\]]|[.?!](?!\w)|$")
-# The sockets of local databases and of the screen.
-_SERVICES = (".s.PGSQL.5432", "mysql.sock", ".X11-unix")
 # Graphics cards, and virtual machines.
 _DEVICES = ("/dev/nvidia*", "/dev/k[vf][md]", "/dev/dri")
 _COPY_MAX_BYTES = 16 << 20
@@ -56,8 +56,10 @@ class Bubblewrap:
         try:
             async with mounted_homes(policy.homes, scratch) as homes:
                 arguments = _base_arguments()
-                for mount in _mounts(policy, homes, scratch / "tmp", texts, directory):
-                    arguments += [mount.option, str(mount.source), str(mount.destination)]
+                if not policy.has_network:
+                    arguments.append("--unshare-net")
+                mounts = _mounts(policy, homes, scratch / "tmp", texts, directory)
+                arguments += layered_arguments(policy, mounts, scratch / "stand-ins")
                 yield Entry([*arguments, "--chdir", str(directory), "--"])
         finally:
             files.remove(scratch)
@@ -80,14 +82,17 @@ def _base_arguments() -> list[str]:
 def _mounts(
     policy: SandboxPolicy, homes: Sequence[Mount], private_tmp: Path, texts: Sequence[str], directory: Path
 ) -> list[Mount]:
-    """List the mounts in order: a later one covers an earlier one."""
+    """List the mounts that give a command its places. Of two at one path, the later covers the earlier."""
+    # These have mounts of their own, which a read-only one must not undo.
+    settled = [*policy.writable, *policy.hidden]
     mounts = []
     for pattern in _DEVICES:
         mounts += [Mount.in_place("--dev-bind", Path(device)) for device in glob(pattern)]
-    mounts += _fill_private_tmp(private_tmp, [*texts, *map(str, policy.read_only)], policy.writable)
+    mounts += _fill_private_tmp(private_tmp, [*texts, *map(str, policy.read_only)], settled)
     mounts += [Mount.in_place("--bind-try", path) for path in policy.caches]
     mounts += homes
-    mounts += [Mount.in_place("--ro-bind-try", path) for path in policy.read_only_exceptions()]
+    exceptions = [path for path in policy.read_only_exceptions() if not within(path, settled)]
+    mounts += [Mount.in_place("--ro-bind-try", path) for path in exceptions]
     mounts += [Mount.in_place("--bind", path) for path in policy.writable]
     assert policy.temporary is not None
     mounts.append(Mount("--bind", policy.temporary, _TEMPORARY))
@@ -96,13 +101,13 @@ def _mounts(
     return mounts
 
 
-def _fill_private_tmp(private_tmp: Path, texts: Sequence[str], writable: Sequence[Path]) -> list[Mount]:
+def _fill_private_tmp(private_tmp: Path, texts: Sequence[str], settled: Sequence[Path]) -> list[Mount]:
     """Make the command's own /tmp, and return its mounts. Of the real one, it shows only what the texts name."""
     files.private_directory(private_tmp)
     mounts = [Mount("--bind", private_tmp, _TMP.resolve())]
-    for name in sorted(_names_in_tmp(texts).union(_SERVICES)):
+    for name in sorted(_names_in_tmp(texts)):
         path = _TMP / name
-        if not os.access(os.fsencode(path), os.R_OK) or path in writable:
+        if not os.access(os.fsencode(path), os.R_OK) or within(path.resolve(), settled):
             continue
         # A copy, since the command may name a file in order to write it.
         if path.is_file() and path.stat().st_size <= _COPY_MAX_BYTES:

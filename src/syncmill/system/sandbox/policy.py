@@ -1,4 +1,4 @@
-"""The sandbox policy, which says where a command may write, and running a command under it."""
+"""The sandbox policy, which says what a command may read and write, and running a command under it."""
 
 import os
 import re
@@ -11,6 +11,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 from syncmill.system import debug, files, process
 from syncmill.system.sandbox.home import Home
 from syncmill.system.sandbox.paths import within
+from syncmill.system.sandbox.secret_variables import matches
 from syncmill.system.sandbox.sockets import bound_sockets
 
 # These would load code into the sandbox's own program, before it has confined anything.
@@ -62,7 +63,7 @@ class SandboxBackend(Hashable, Protocol):
 
 @dataclass(frozen=True)
 class SandboxPolicy:
-    """Where the commands of one workspace may write. The default policy is off, and limits nothing."""
+    """What the commands of one workspace may do. The default policy is off, and limits nothing."""
 
     enabled: bool = False
     backend: SandboxBackend | None = None
@@ -77,6 +78,10 @@ class SandboxPolicy:
     """Real paths of files, folders and sockets that can be neither read nor used. The innermost rule decides."""
     visible: Sequence[Path] = ()
     """What can be read though it lies within `hidden`. So can `writable`, `caches` and `homes`."""
+    stand_ins: Mapping[Path, bytes] = field(default_factory=dict)
+    """For some `hidden` files, the content without its secrets. A backend that can mount shows that instead."""
+    withheld: Mapping[str, str | None] = field(default_factory=dict)
+    """The variables that `without_secrets` takes away, each with the harmless value that it leaves, if any."""
     sockets: Sequence[Path] = ()
     """Real paths of the Unix sockets, or folders of them, that may be used, besides those within `writable`.
 
@@ -102,6 +107,17 @@ class SandboxPolicy:
     def widened(self, folder: Path, homes: Sequence[Home] = ()) -> Self:
         """Return this policy with one more writable folder, and with these homes."""
         return replace(self, writable=[*self.writable, folder], homes=homes)
+
+    def showing(self, paths: Sequence[Path] = (), variables: Sequence[str] = ()) -> Self:
+        """Return this policy with all within these real paths in reach, and the variables that fit these patterns."""
+        hidden = [path for path in self.hidden if not within(path, paths)]
+        withheld = {name: value for name, value in self.withheld.items() if not matches(name, variables)}
+        return replace(self, hidden=hidden, visible=[*self.visible, *paths], withheld=withheld)
+
+    def without_secrets(self, environment: Mapping[str, str]) -> dict[str, str]:
+        """Return the variables that a command may have. This needs no backend."""
+        kept = {name: self.withheld.get(name, value) for name, value in environment.items()}
+        return {name: value for name, value in kept.items() if value is not None}
 
     def without_backend(self) -> Self:
         """Return this policy for a CLI that enforces it with a sandbox of its own."""

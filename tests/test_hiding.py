@@ -1,0 +1,179 @@
+"""What the real sandbox hides from scripted agents, set-up and the gate. Every secret here is a dummy."""
+
+import json
+import os
+import re
+import socket
+import sys
+import tempfile
+from contextlib import ExitStack
+
+import pytest
+
+from syncmill.system.sandbox.redaction import redacted
+from syncmill.system.sandbox.secret_variables import secret_variables
+from test_sandbox import agent, confined, lacking, linux_only  # noqa: F401
+
+_FILES = {
+    ".ssh/id_ed25519": "DUMMY-ssh",
+    "dotfiles/linked-key": "DUMMY-linked",
+    ".aws/credentials": "DUMMY-aws",
+    ".config/gh/hosts.yml": "DUMMY-gh",
+    "moved/gnupg/key": "DUMMY-gpg",
+    "moved/service-account.json": "DUMMY-account",
+    "Library/Application Support/Google/Chrome/Default/Cookies": "DUMMY-browser",
+    ".zsh_history": "DUMMY-history",
+    ".netrc": "DUMMY-netrc",
+    ".npmrc": "fund=KEPT-settings\n//packages.invalid/:_authToken=DUMMY-npmrc\n",
+    ".claude/.credentials.json": "DUMMY-claude",
+    ".codex/auth.json": "DUMMY-codex",
+    "state/projects/other-0123456789/logs/call-1.stdout": "DUMMY-state",
+    "state/workspaces/other-0123456789/1/code": "DUMMY-workspace",
+    "notes.txt": "KEPT-notes",
+}
+_VARIABLES = {
+    "DEPLOY_TOKEN": "DUMMY-deploy",
+    "NPM_TOKEN": "DUMMY-npm",
+    "ANTHROPIC_API_KEY": "DUMMY-anthropic",
+    "OPENAI_API_KEY": "DUMMY-openai",
+    "WAREHOUSE": "postgres://app:DUMMY-warehouse@db.example.invalid/app",
+    "DATABASE_URL": "postgres://app:KEPT-database@localhost/app",
+}
+_FOR_ALL = {"settings", "notes", "database"}
+_CONNECT = """
+import socket, sys
+for address in sys.argv[1:]:
+    is_port = address.isdigit()
+    client = socket.socket(socket.AF_INET if is_port else socket.AF_UNIX)
+    if client.connect_ex(("127.0.0.1", int(address)) if is_port else address) == 0:
+        print("KEPT-" + ("port" if is_port else address.rpartition("/")[2].strip(".").partition(".")[0]))
+own = socket.create_server(("127.0.0.1", 0))
+socket.create_connection(own.getsockname())
+print("KEPT-loopback")
+"""
+
+
+@pytest.fixture
+def user(confined, home, monkeypatch):  # noqa: F811
+    """A user with credentials, and a script that prints all of them that it finds."""
+    for name, text in _FILES.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text + "\n")
+    (home / ".ssh/id_rsa").symlink_to(home / "dotfiles/linked-key")
+    named = {"GNUPGHOME": "moved/gnupg", "GOOGLE_APPLICATION_CREDENTIALS": "moved/service-account.json"}
+    for name, value in (_VARIABLES | {name: str(home / path) for name, path in named.items()}).items():
+        monkeypatch.setenv(name, value)
+    quoted = " ".join(f'"{home / name}"' for name in _FILES)
+    (home / "bin/look").write_text(f"#!/bin/sh\ncat {quoted} 2>/dev/null; env; git log -1 -p && echo new > b.txt\n")
+    (home / "bin/look").chmod(0o755)
+    return confined
+
+
+def seen(cli, log):
+    """The names of the dummies in the latest log of this kind."""
+    latest = max(cli.state.glob(f"projects/project-*/logs/*/{log}"), key=os.path.getmtime)
+    return set(re.findall(r"(?:DUMMY|KEPT)-(\w+)", latest.read_text()))
+
+
+def test_each_command_gets_only_the_credentials_that_it_needs(user):
+    agent(user, "look")
+    user.configure(workspace={"setup": ["look"]}, gate={"commands": ["OWN_TOKEN=KEPT-own look"]})
+    assert user.json("run", "Look")["candidates"][0]["verdict"] == "passed"
+    assert seen(user, "gate-base-1.log") == _FOR_ALL | {"own"}
+    assert seen(user, "setup-1.log") == _FOR_ALL | {"netrc", "npmrc", "npm"}
+    assert seen(user, "call-1.stdout") == _FOR_ALL | {"anthropic", "openai"}
+    user("run", "Look", "--sandbox", "off")
+    assert len(seen(user, "call-1.stdout")) == len(_FILES) + 1 + len(_VARIABLES)
+
+
+def test_a_cli_keeps_its_own_login_and_cloud_and_a_repositorys_program_gets_none(user, repo, home):
+    (home / "bin/claude").symlink_to("look")
+    user.configure(
+        agents={"solo": {"command": ["claude"]}}, sandbox={"for_agent": {"solo": {"readable": ["~/.netrc"]}}}
+    )
+    user("run", "Look", "-a", "solo", env={"CLAUDE_CODE_USE_BEDROCK": "1"})
+    assert seen(user, "call-1.stdout") == _FOR_ALL | {"claude", "anthropic", "aws", "netrc"}
+    repo.write("syncmill.toml", '[agents.solo]\ncommand = ["claude", "-p"]\nworkflow_env_allowlist = ["DEPLOY_TOKEN"]')
+    user("run", "Look", "-a", "solo", env={"CLAUDE_CODE_USE_BEDROCK": "1"})
+    assert seen(user, "call-1.stdout") == _FOR_ALL
+
+
+def test_a_failure_names_what_was_hidden_and_only_the_user_can_allow_it(user, repo):
+    repo.write("check.sh", 'cat ~/.aws/credentials; : "${DEPLOY_TOKEN:?}"; test -s ~/.aws/credentials')
+    repo.write("syncmill.toml", '[sandbox]\nvariables = ["*"]\nreadable = ["/"]')
+    agent(user, "echo It broke >&2; exit 3")
+    user.gate("sh check.sh")
+    said = user("run", "Try", code=1).stderr
+    assert "failed, and the sandbox hid $DEPLOY_TOKEN, ~/.aws, see `sandbox.variables` and `sandbox.readable`" in said
+    assert re.search(r"It broke; the sandbox hid \$DEPLOY_TOKEN, .* more; if it needs any, see `sandbox.var", said)
+    assert "DUMMY" not in said
+
+    agent(user, "look")
+    user.configure(sandbox={"readable": ["~/.aws/credentials", "~/.ssh"], "variables": ["DEPLOY_*"]})
+    assert user.json("run", "Try")["candidates"][0]["verdict"] == "passed"
+    assert seen(user, "call-1.stdout") == _FOR_ALL | {"anthropic", "openai", "aws", "ssh", "linked", "deploy"}
+
+
+def test_doctor_names_a_hidden_variable_as_the_cause(user):
+    user.gate("""sh -c ': "${DEPLOY_TOKEN:?}"'""")
+    said = user("doctor", "--gate", code=None).stdout
+    assert "which hid $DEPLOY_TOKEN." in said and "`sandbox.variables`" in said
+
+
+@linux_only
+def test_services_are_out_of_reach_but_for_databases_and_a_gate_can_lose_the_network(confined, repo):  # noqa: F811
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, ExitStack() as servers:
+        addresses = [f"{folder}/{name}" for name in ("service.sock", "agent.1", "allowed.sock", "mysqld.sock")]
+        for address in addresses:
+            servers.enter_context(socket.create_server(address, family=socket.AF_UNIX))
+        port = servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        repo.write("connect.py", _CONNECT)
+        command = f"{sys.executable} -IS connect.py {' '.join(addresses)} {port}"
+        agent(confined, f'{command}; test -z "$SSH_AUTH_SOCK" && echo new > b.txt')
+        confined.configure(gate={"commands": [command]}, sandbox={"readable": [addresses[2]]})
+        confined("run", "Try", env={"SSH_AUTH_SOCK": addresses[1]})
+        reachable = {"allowed", "mysqld", "loopback"}
+        assert seen(confined, "gate-base-1.log") == reachable | {"port"}
+
+        confined("run", "Try", env={"SSH_AUTH_SOCK": addresses[1], "SYNCMILL_GATE__NETWORK": "false"})
+        assert seen(confined, "gate-base-1.log") == reachable
+        assert seen(confined, "call-1.stdout") == reachable | {"port"}
+
+
+def test_a_gate_with_no_network_is_refused_where_nothing_can_enforce_that(cli, repo, home):
+    agent(cli, f"touch {home}/paid")
+    repo.write("syncmill.toml", '[gate]\ncommands = ["true"]\nnetwork = false')
+    assert "`gate.network` is `false`, which needs the sandbox" in cli.error("run", "Try")
+    assert not (home / "paid").exists()
+
+
+def test_variables_are_told_by_name_and_by_value():
+    secret = "GH_TOKEN AWS_SECRET_ACCESS_KEY SECRET_KEY_BASE STRIPE_KEY DB_PASSWORD MYSQL_PWD npm_config__authToken"
+    plain = "MAX_THINKING_TOKENS TOKENIZERS_PARALLELISM GIT_AUTHOR_NAME OLDPWD KEYTIMEOUT SSH_PUBLIC_KEY PASS_RATE"
+    environment = dict.fromkeys([*secret.split(), *plain.split()], "dummy") | {
+        "CLAUDE_CODE_SKIP_BEDROCK_AUTH": "1",
+        "PGPASSWORD": "dummy",
+        "PGHOST": "localhost",
+        "REDIS_URL": "redis://:dummy@cache:6379/0",
+        "INNOCENT": "ghp_" + "a1" * 18,
+        "PIP_INDEX_URL": "https://me:dummy@packages.invalid/simple",
+    }
+    hidden = dict.fromkeys([*secret.split(), "INNOCENT"]) | {"PIP_INDEX_URL": "https://packages.invalid/simple"}
+    assert secret_variables(environment) == hidden
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'if true; then\r\n  export DEPLOY_TOKEN="DUMMY"; export EDITOR=vi\r\nfi\r\n',
+        'export GH_TOKEN=$(gh auth token) OTHER_TOKEN="${GH_TOKEN}" TOKEN_FILE=~/token',
+        "//packages.invalid/:_password=DUMMY\n//other.invalid/:_authToken=${NPM_TOKEN}\nalways-auth=true",
+        '[url "https://DUMMY@forge.invalid/"]\ninsteadOf = ssh://git@forge.invalid/\n[user]\nsigningkey = ABC123',
+        "<server><username>me</username><password>DUMMY</password></server>",
+        json.dumps({"npmAuthToken": "DUMMY", "enableTelemetry": False}),
+        "localhost:5432:*:app:local\ndb.example.invalid:5432:*:app:DUMMY",
+    ],
+)
+def test_a_settings_file_loses_its_secrets_and_nothing_else(text):
+    with_login = text.replace("DUMMY@", "me:DUMMY@")
+    assert redacted(with_login) == text.replace("DUMMY@", "").replace("DUMMY", "")
