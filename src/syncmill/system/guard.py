@@ -176,7 +176,7 @@ def _watch_children() -> int:
     return child_exited
 
 
-def _release_pipes() -> None:
+def release_pipes() -> None:
     """Leave stdin and stdout to the command, so that the owner can tell when it closes one."""
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
@@ -210,7 +210,7 @@ def main() -> None:
         except OSError as error:
             os.write(channel, f"error {error.strerror}\n".encode())
             return
-        _release_pipes()
+        release_pipes()
         _wait_for_exit_or_owner(tree, channel, child_exited)
         tree.ask_root(tidy_seconds)
         tree.end()
