@@ -17,7 +17,7 @@ from syncmill.system.sandbox.policy import SandboxBackend
 from syncmill.system.sandbox.seatbelt import Seatbelt
 from syncmill.system.text import one_line
 
-BACKEND_VARIABLE = "SYNCMILL_SANDBOX_BACKEND"
+_BACKEND_VARIABLE = "SYNCMILL_SANDBOX_BACKEND"
 _PROGRAMS: dict[str, type[SandboxBackend]] = {"bubblewrap": Bubblewrap, "seatbelt": Seatbelt}
 _LANDLOCK = re.compile(r"landlock(?::([1-9]\d?))?")
 _APPARMOR_LIMIT = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -31,14 +31,15 @@ _TRY_NAMESPACES = """import ctypes, sys
 libc = ctypes.CDLL(None)
 if libc.unshare(0x50020000) or libc.unshare(0x20000):
     sys.exit("user namespaces are refused")"""
-# The command does nothing, but in a way that Landlock's supervisor has to look into.
-_PROBE_COMMAND = ("/bin/sh", "-c", "set -- /*; test -e $1")
+_DO_NOTHING = ("/bin/sh", "-c", ":")
+# This fails if Landlock's supervisor may not read the command's memory.
+_LIST_A_FOLDER = ("/bin/sh", "-c", "set -- /*; test -e $1")
 
 
 @cache
 def find_backend() -> SandboxBackend | Problem:
     """Return this machine's working backend, or else the reason that there is none."""
-    chosen = os.environ.get(BACKEND_VARIABLE)
+    chosen = os.environ.get(_BACKEND_VARIABLE)
     if chosen:
         return _try_backend(chosen)
     if sys.platform == "darwin":
@@ -69,7 +70,7 @@ def can_nest(backend: SandboxBackend) -> bool:
         return False
     outer = [backend.program, *backend.probe_arguments()]
     inner = [backend.program, *backend.nested_probe_arguments()]
-    return _probe([*outer, *inner, *_PROBE_COMMAND]) is None
+    return _probe([*outer, *inner, *_DO_NOTHING]) is None
 
 
 @cache
@@ -78,7 +79,7 @@ def why_agents_cannot_confine() -> str | None:
     kind = Seatbelt if sys.platform == "darwin" else Bubblewrap
     program = _find_program(kind.NAME)
     if program:
-        return _probe([program, *kind(program).nested_probe_arguments(), *_PROBE_COMMAND])
+        return _probe([program, *kind(program).nested_probe_arguments(), *_DO_NOTHING])
     # Codex brings a bubblewrap of its own.
     return _probe([sys.executable, "-I", "-S", "-c", _TRY_NAMESPACES])
 
@@ -95,10 +96,10 @@ def _try_backend(name: str) -> SandboxBackend | Problem:
             return Problem(f"`{kind.NAME}` is not installed", _cure(kind, is_installed=False))
         backend = kind(program)
     else:
-        raise Problem(
-            f"{BACKEND_VARIABLE} is `{name}`", "Set it to `bubblewrap`, `landlock` or `seatbelt`, or unset it."
-        )
-    failure = _probe([backend.program, *backend.probe_arguments(), *_PROBE_COMMAND])
+        hint = "Set it to `bubblewrap`, `landlock` or `seatbelt`, or unset it."
+        raise Problem(f"{_BACKEND_VARIABLE} is `{name}`, which is no sandbox", hint)
+    command = _LIST_A_FOLDER if landlock else _DO_NOTHING
+    failure = _probe([backend.program, *backend.probe_arguments(), *command])
     if failure:
         cause = f"`{backend.NAME}` does not work here ({failure.removeprefix(COMPLAINT)})"
         return Problem(cause, _cure(type(backend), is_installed=True))

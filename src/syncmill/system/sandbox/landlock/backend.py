@@ -3,7 +3,6 @@
 import sys
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
 from typing import ClassVar
@@ -23,7 +22,6 @@ _DEVICES = (
 )
 
 
-@dataclass(frozen=True)
 class Landlock:
     """Enforces a policy with rights on folder trees. It has no mounts, so /tmp and /proc are the machine's own."""
 
@@ -32,9 +30,10 @@ class Landlock:
     REFUSED_WRITE: ClassVar[str] = "ermission denied"  # with either a capital or a small `p`
     TEMPORARY_INSIDE: ClassVar[Path | None] = None
 
-    program: str = sys.executable
-    newest_abi: int | None = None
-    """If given, features that came with a later version of Landlock are not used."""
+    def __init__(self, program: str = sys.executable, newest_abi: int | None = None) -> None:
+        """With `newest_abi`, features that came with a later version of Landlock are not used."""
+        self.program = program
+        self.newest_abi = newest_abi
 
     def probe_arguments(self) -> list[str]:
         return [*self._base_arguments(), "--"]
@@ -72,7 +71,7 @@ class Landlock:
 
 def _options(policy: SandboxPolicy, in_homes: Sequence[Path]) -> list[str]:
     """List the options in order: of two for the same path, the later one decides."""
-    devices = []
+    devices: list[Path] = []
     for pattern in _DEVICES:
         devices += map(Path, glob(pattern))
     shared = [*devices, *policy.caches, *in_homes]

@@ -78,7 +78,7 @@ class Supervisor:
         return outcome[0]
 
     def _confine_and_spawn(self, environment: dict[str, str]) -> tuple[guard.ProcessTree, int]:
-        watched = {}
+        watched: dict[str, seccomp.Condition | None] = {}
         for answerer in self._answerers:
             watched |= answerer.watched()
         kernel.drop_privileges()
@@ -106,7 +106,7 @@ class Supervisor:
                     result = answerer.answer(name, request)
                 except OSError as error:
                     result = -(error.errno or errno.EACCES)
-                except (OverflowError, ValueError, IndexError):  # the call's own arguments are bad
+                except Exception:  # its arguments point to nonsense, and unanswered it would hang
                     result = -errno.EFAULT
                 request.answer(result)
             except OSError:  # a signal has taken the caller out of its call

@@ -98,4 +98,4 @@ class Request:
         """Open a file for the caller, and return its number among the caller's descriptors."""
         descriptor = self.open(path, flags | os.O_NOFOLLOW)
         order = bytearray(struct.pack("QIIII", self._id, 0, descriptor, 0, flags & os.O_CLOEXEC))
-        return fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, order)
+        return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, order))
