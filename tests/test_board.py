@@ -138,7 +138,8 @@ def test_bad_input_is_refused_before_anything_runs(cli, board):
         ("decide", "Rule", "--supersedes", "zz"): "'zz' names no single standing decision",
     }.items():
         assert cli.error("board", *arguments) == cause
-    assert "is `require`, and" in cli.error("board", "run", env={"SYNCMILL_SANDBOX__MODE": "require"})
+    no_sandbox = {"SYNCMILL_SANDBOX__MODE": "require", "SYNCMILL_SANDBOX_BACKEND": "bubblewrap"}
+    assert "is `require`, and" in cli.error("board", "run", env=no_sandbox)
     cli("board", "update", first, "--state", "running", code=2)
     assert (board[first], board[second]) == before and cli.prompts("solo") == []
 

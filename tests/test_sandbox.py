@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import Repo, contents, wait_for
+from syncmill.system import consent
 from syncmill.system.sandbox import seatbelt
 from syncmill.system.sandbox.home import Home
 from syncmill.system.sandbox.policy import SandboxPolicy
@@ -22,7 +23,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs mounts")
 
 @pytest.fixture
 def lacking(cli, monkeypatch):
-    """The default settings, on a machine with no sandbox."""
+    """The default settings, with no sandbox's program on PATH."""
     monkeypatch.delenv("SYNCMILL_SANDBOX__MODE")
     return cli
 
@@ -271,7 +272,9 @@ def test_a_gate_that_cannot_be_executed_is_told_from_one_that_fails(confined, re
     assert "cannot start" in confined.error("run", "Try")
 
 
-def test_with_no_sandbox_auto_says_so_and_reports_changes_and_require_refuses(lacking, repo, home):
+def test_with_no_sandbox_auto_says_so_and_reports_changes_and_require_refuses(lacking, repo, home, monkeypatch):
+    monkeypatch.setenv("SYNCMILL_SANDBOX_BACKEND", "seatbelt" if sys.platform == "darwin" else "bubblewrap")
+    consent.agree("unconfined", {"allowed": True})
     repo.commit({".gitignore": ".env\n"})
     repo.write(".env", "A=1\n")
     repo.write("b.txt", "dirty already\n")

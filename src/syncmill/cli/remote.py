@@ -26,6 +26,7 @@ def worker_command(agents: Sequence[str], slots: int, as_json: bool) -> None:
     require_extra()
     from msgspec import to_builtins
 
+    from syncmill.cli.launch import asking_as_needed
     from syncmill.cluster.messages import Offer
     from syncmill.cluster.worker.serve import serve
 
@@ -36,4 +37,4 @@ def worker_command(agents: Sequence[str], slots: int, as_json: bool) -> None:
             say(f"Worker {offer.worker} is ready, with {', '.join(offer.agents)}.")
 
     with suppress(KeyboardInterrupt):
-        serve(load(None), agents, slots, note, announce)
+        asking_as_needed(lambda _: serve(load(None), agents, slots, note, announce), live=False)

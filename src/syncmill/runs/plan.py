@@ -26,6 +26,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.trust.approval import keys_for_run, require_approval
 from syncmill.workspaces.sandbox_policy import sandbox_notice
+from syncmill.workspaces.unconfined import require_sandbox_or_consent
 
 
 class ControlPlan(NamedTuple):
@@ -117,6 +118,8 @@ def resolve(
         notices += dict.fromkeys(agent.program_notice for agent in everyone if agent.program_notice)
         notices += key_notices(lineup.agents)
     if missing_sandbox:
+        if not is_dry_run:
+            require_sandbox_or_consent(settings.sandbox)
         notices.append(missing_sandbox)
     plan = RunPlan(
         project,

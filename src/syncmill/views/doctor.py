@@ -21,6 +21,7 @@ from syncmill.views.memory import memory_status
 from syncmill.views.setup import Finding, Level
 from syncmill.workspaces.inclusions import unmatched_patterns
 from syncmill.workspaces.sandbox_policy import describe_sandbox, sandbox_notice
+from syncmill.workspaces.unconfined import require_sandbox_or_consent
 
 
 def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
@@ -106,7 +107,12 @@ def _settings(project: Project) -> Iterator[Finding]:
 
 def _sandbox(project: Project) -> Finding:
     settings = project.settings.sandbox
-    finding = _checked("sandbox", lambda: describe_sandbox(settings))
+
+    def describe() -> str:
+        require_sandbox_or_consent(settings)
+        return describe_sandbox(settings)
+
+    finding = _checked("sandbox", describe)
     if finding.detail == "off":
         return Finding("sandbox", "warn", "off, so agents and the gate can write anywhere")
     notice = sandbox_notice(settings) if finding.level == "ok" else None

@@ -13,11 +13,12 @@ from syncmill.state.project import Project
 from syncmill.system.places import config_file, state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.sandbox.caches import package_caches
-from syncmill.system.sandbox.detect import find_backend
+from syncmill.system.sandbox.detect import backend_name, find_backend
 from syncmill.system.sandbox.paths import outermost, within
 from syncmill.system.sandbox.policy import SandboxBackend, SandboxPolicy
 from syncmill.workspaces.included import included_leads_to_checkout
 from syncmill.workspaces.location import places_root, pool_root
+from syncmill.workspaces.unconfined import require_sandbox_or_consent
 from syncmill.workspaces.workspace import Workspace
 
 _TMP_SIBLINGS_MAX = 200
@@ -42,17 +43,17 @@ def sandbox_notice(settings: SandboxSettings) -> str | None:
     reason = find_backend()
     assert isinstance(reason, Problem)
     return (
-        f"no sandbox, since {reason.cause}. Agents other than Codex get no shell; set-up commands, the gate and your "
-        f"own agents can write anywhere. {reason.hint}"
+        f"no sandbox, since {reason.cause}. Agents get no shell, but for Codex where its own sandbox works; "
+        f"set-up commands, the gate and your own agents can write anywhere. {reason.hint}"
     )
 
 
 def describe_sandbox(settings: SandboxSettings) -> str:
-    """Return the path of the sandbox's program, or else `off` or `none`."""
+    """Return the path of the sandbox's program, or else `landlock`, `off` or `none`."""
     if settings.mode == "off":
         return "off"
     backend = usable_backend(settings)
-    return backend.program if backend else "none"
+    return backend_name(backend) if backend else "none"
 
 
 def require_enforceable(settings: Settings) -> None:
@@ -71,6 +72,7 @@ def project_policy(project: Project) -> SandboxPolicy:
     settings = project.settings.sandbox
     if settings.mode == "off":
         return SandboxPolicy()
+    require_sandbox_or_consent(settings)
     backend = usable_backend(settings)
     # From our own environment: a command's variables may come from the repository.
     caches, variables = package_caches(os.environ)

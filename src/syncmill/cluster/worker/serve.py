@@ -29,6 +29,7 @@ from syncmill.system.secrets import environment_values
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line
 from syncmill.workspaces.sandbox_policy import sandbox_notice
+from syncmill.workspaces.unconfined import require_sandbox_or_consent
 
 _TIDY_SECONDS = 3600
 _IDENTITY_MAX_BYTES = 1000
@@ -42,6 +43,7 @@ def serve(loaded: Loaded, names: Sequence[str], slots: int, say: Say, on_ready: 
     agents = _agents(loaded.settings, names)
     for notice in key_notices(list(agents.values())):
         say(notice)
+    require_sandbox_or_consent(loaded.settings.sandbox)
     if no_sandbox := sandbox_notice(loaded.settings.sandbox):
         say(no_sandbox)
     try:
