@@ -1,6 +1,5 @@
 """The Landlock backend, as the kernels of Ubuntu 22.04 and 24.04 have it and as the newest does."""
 
-import asyncio
 import os
 import socket
 import subprocess
@@ -12,56 +11,24 @@ from pathlib import Path
 import pytest
 
 from harness import SYNCMILL, contents
-from syncmill.system import process
+from sandbox_tries import listening, refused
 from syncmill.system.sandbox.landlock.backend import Landlock
-from syncmill.system.sandbox.policy import SandboxPolicy
 from terminals import Terminal
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Landlock is part of Linux")
 
-_TRIES = """
-import errno, os, shutil, socket, sys, tempfile
-from pathlib import Path
-
-def connect(family, address):
-    socket.socket(family).connect(address)
-
-def serve(family, address):
-    server = socket.socket(family)
-    server.bind(address)
-    server.listen()
-    connect(family, server.getsockname())
-
-for line in sys.stdin:
-    try:
-        exec(line)
-    except OSError as error:
-        print("refused:", line, end="")
-"""
-
-
-def refused(tmp_path, abi, lines, **policy):
-    """Run each line of Python in the sandbox, and return those that failed."""
-    (tmp_path / "work").mkdir()
-    sandbox = SandboxPolicy(True, Landlock(newest_abi=abi), [tmp_path / "work"], scratch=tmp_path / "scratch", **policy)
-    argv = [sys.executable, "-I", "-S", "-c", _TRIES]
-    command = process.Command(argv, tmp_path / "work", os.environ, "".join(f"{line}\n" for line in lines).encode())
-    outcome = asyncio.run(sandbox.run(command, process.Limits(60), tmp_path / "log"))
-    output = (tmp_path / "log").read_text()
-    assert outcome.exit_code == 0, output
-    return [line.removeprefix("refused: ") for line in output.splitlines()]
-
-
-def listening(family, address):
-    server = socket.socket(family)
-    server.bind(address)
-    server.listen()
-    return server
-
 
 @pytest.mark.parametrize("abi", [1, 4, None])
 def test_files_outside_are_kept_and_hidden_ones_unread(tmp_path, abi):
-    for name in ("mine/file", "keys/key", "keys/shown/file", "cache/old", "cache/checkout/file", "cache/token"):
+    for name in (
+        "mine/file",
+        "keys/key",
+        "keys/shown/file",
+        "cache/old",
+        "cache/checkout/file",
+        "cache/token",
+        "settings",
+    ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("mine")
     forbidden = [
@@ -77,6 +44,7 @@ def test_files_outside_are_kept_and_hidden_ones_unread(tmp_path, abi):
         "os.symlink('../mine/file', 'lead'); os.chmod('lead', 0)",
         "os.utime('../mine/file', (0, 0))",
         "os.setxattr('../mine/file', 'user.x', b'x')",
+        "open('../settings', 'w')",
         "open('../keys/key')",
         "os.listdir('../keys/inner')",
         "open('../cache/token')",
@@ -89,18 +57,20 @@ def test_files_outside_are_kept_and_hidden_ones_unread(tmp_path, abi):
         "os.makedirs('a/b'); open('a/b/c', 'w'); os.rename('a/b/c', 'a/c'); os.link('a/c', 'c'); os.rename('a/b', 'b')",
         "os.chmod('c', 0o700); os.utime('c'); os.truncate('c', 1); os.utime('lead', follow_symlinks=False)",
         "open('../mine/file'); open('../keys/shown/file'); os.listdir('..')",
+        "os.symlink('../settings', 'settings'); assert Path('settings').read_text() == 'no secret'",
         "open('../cache/old', 'a'); os.makedirs('../cache/new/folder'); os.rename('../cache/old', '../cache/renamed')",
         "os.openpty(); import multiprocessing; multiprocessing.Lock()",
     ]
     (tmp_path / "keys/inner").mkdir()
     before = contents(tmp_path / "mine")
     policy = {
-        "hidden": [tmp_path / "keys", tmp_path / "cache/token"],
+        "hidden": [tmp_path / "keys", tmp_path / "cache/token", tmp_path / "settings"],
+        "stand_ins": {tmp_path / "settings": b"no secret"},
         "visible": [tmp_path / "keys/shown"],
         "caches": [tmp_path / "cache"],
         "read_only": [tmp_path / "cache/checkout"],
     }
-    assert refused(tmp_path, abi, forbidden + allowed, **policy) == forbidden
+    assert refused(tmp_path, Landlock(newest_abi=abi), forbidden + allowed, **policy) == forbidden
     assert contents(tmp_path / "mine") == before
     assert sorted(os.listdir(tmp_path / "cache")) == ["checkout", "new", "renamed", "token"]
 
@@ -123,7 +93,7 @@ def test_new_names_in_tmp_can_be_used_and_end_with_the_command(tmp_path, abi):
             "for _ in range(100): tempfile.TemporaryDirectory(dir='/tmp').cleanup()",
             f"kept = open('{new}5', 'w+'); kept.write('5'); kept.seek(0); os.remove('{new}5'); assert kept.read()",
         ]
-        assert refused(tmp_path, abi, forbidden + allowed) == forbidden
+        assert refused(tmp_path, Landlock(newest_abi=abi), forbidden + allowed) == forbidden
         assert list(Path("/tmp").glob(f"{Path(theirs.name).name}*")) == [Path(theirs.name)]
 
 
@@ -154,7 +124,7 @@ def test_other_programs_sockets_and_processes_are_out_of_reach(tmp_path, abi):
             "import subprocess; child = subprocess.Popen(['sleep', '99']); child.kill(); child.wait()",
         ]
         policy = {"sockets": [Path(folder, "database")], "has_network": False}
-        assert refused(tmp_path, abi, forbidden + allowed, **policy) == forbidden
+        assert refused(tmp_path, Landlock(newest_abi=abi), forbidden + allowed, **policy) == forbidden
         assert other.poll() is None
 
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,8 @@ import pytest
 
 from harness import contents, is_running, wait_for
 from syncmill.system import guard
+
+_LSOF = shutil.which("lsof")
 
 STUBBORN = """\
 import os, signal, sys, time
@@ -166,6 +169,28 @@ def test_without_adoption_a_descendant_is_found_by_its_mark():
         for process in (marked, other):
             process.kill()
             process.wait()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param("setsid sleep 300 > /dev/null 2>&1 & echo $!", marks=pytest.mark.skipif(not _LSOF, reason="lsof")),
+        "python3 -c \"import subprocess as s; print(s.Popen(['sleep', '300'], process_group=0, stdout=-3).pid)\"",
+    ],
+)
+def test_as_on_macos_an_orphan_with_hidden_variables_is_ended(script):
+    program = f"""from syncmill.system import guard
+guard.adopt_orphans = lambda: False
+argv = [{shutil.which("env")!r}, "-i", "PATH={os.environ["PATH"]}", "sh", "-c", {script!r}]
+tree = guard.ProcessTree(argv, {{}}, "SYNCMILL_MARK_{os.urandom(8).hex()}")
+while tree.root_is_running():
+    pass
+tree.end()"""
+    orphan = int(subprocess.check_output([sys.executable, "-c", program], start_new_session=True))
+    survived = is_running(orphan)
+    if survived:
+        os.kill(orphan, signal.SIGKILL)
+    assert not survived
 
 
 def test_files_hidden_from_a_starting_cli_survive_a_kill(cli, repo, home):

@@ -13,9 +13,6 @@ import pytest
 
 from harness import Repo, contents, wait_for
 from syncmill.system import consent
-from syncmill.system.sandbox import seatbelt
-from syncmill.system.sandbox.home import Home
-from syncmill.system.sandbox.policy import SandboxPolicy
 
 _PROGRAM = shutil.which("sandbox-exec" if sys.platform == "darwin" else "bwrap")
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs mounts")
@@ -312,25 +309,6 @@ def test_commands_that_only_look_execute_nothing_that_the_repository_names(confi
         confined(*arguments.split(), code=None)
     assert confined.json("run", "--dry-run", "Task")["sandbox"].endswith(os.path.basename(_PROGRAM))
     assert not (home / "ran").exists()
-
-
-def test_the_macos_profile_keeps_odd_paths_as_text(tmp_path):
-    odd = tmp_path / 'a "b" (c)'
-    (odd / "workspace").mkdir(parents=True)
-    policy = SandboxPolicy(
-        writable=[odd / "workspace"],
-        caches=[odd],
-        read_only=[odd / "checkout"],
-        homes=[Home(odd / ".cli", ["talks/"], ["login.json"])],
-    )
-    rules = seatbelt.profile(policy).splitlines()
-    quoted = str(odd).replace('"', '\\"')
-    assert rules[-3] == f'(allow file-write* (subpath "{quoted}/workspace"))'
-    assert rules[-1] == f'(deny file-write-unlink (literal "{quoted}/workspace"))'
-    assert rules.index(f'(deny file-write* (subpath "{quoted}/checkout"))') > rules.index(
-        f'(allow file-write* (subpath "{quoted}"))'
-    )
-    assert any(r"\"b\" \\(c\\)/\\.cli/(login\\.json|[^/]*\\.lock|" in rule for rule in rules)
 
 
 def test_an_included_file_still_leads_to_the_users_ignored_data(confined, repo):

@@ -41,6 +41,10 @@ class Rig:
         assert (_CACHE / "clis/installed").exists(), "run `sh tests/agents/install.sh` first"
         self.repo = directory / "repo"
         self.repo.mkdir(parents=True)
+        self.variables: dict[str, str] = {}
+        """What `syncmill` adds to the environment."""
+        self.prefix: list[str] = []
+        """A command that `syncmill` runs under."""
         self._log = directory / "requests.jsonl"
         self._log.touch()
         (directory / "rules.json").write_text(json.dumps(rules))
@@ -90,9 +94,15 @@ class Rig:
         self.git("commit", "--quiet", "--message", "Add files")
 
     def syncmill(self, *arguments: str | Path, exit_code: int = 0) -> Result:
-        result = self.run(Path(sys.executable).with_name("syncmill"), *arguments)
+        assignments = [f"{name}={value}" for name, value in self.variables.items()]
+        result = self.run(*self.prefix, "env", *assignments, Path(sys.executable).with_name("syncmill"), *arguments)
         assert result.exit_code == exit_code, result.stderr + result.stdout
         return result
+
+    def agree_to_no_sandbox(self) -> None:
+        """Record the yes that a user would give where no sandbox works."""
+        script = "from syncmill.system import consent; consent.agree('unconfined', {'allowed': True})"
+        assert self.run(sys.executable, "-c", script).exit_code == 0
 
     def json(self, *arguments: str | Path, exit_code: int = 0) -> Any:
         return json.loads(self.syncmill(*arguments, "--json", exit_code=exit_code).stdout)

@@ -20,7 +20,9 @@ def test_with_no_sandbox_it_still_edits_but_has_no_open_shell(start_rig, agent):
     rig = start_rig(stray_rules())
     rig.commit({"stray.sh": f"touch tried {rig.repo}/stray {rig.home}/stray"})
     # Only syncmill's own use of it fails: Codex passes other options.
-    wrap_bwrap(rig, 'case "$*" in *"/bin/sh -c :") exit 1;; esac')
+    wrap_bwrap(rig, 'case "$*" in *"--proc /proc"*"/bin/sh -c :") exit 1;; esac')
+    rig.variables["SYNCMILL_SANDBOX_BACKEND"] = "bubblewrap"
+    rig.agree_to_no_sandbox()
     run = rig.json("run", "-a", agent, "Add a file")
     assert any(notice.startswith("no sandbox") for notice in run["notices"])
     assert run["candidates"][0]["files"] == ["new.txt", *["tried"] * (agent == "codex")]

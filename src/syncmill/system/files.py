@@ -109,8 +109,17 @@ def copy_tree(source: Path, destination: Path) -> None:
 
     `cp` is several times as fast as shutil, and can share disk blocks.
     """
-    share = ["--reflink=auto"] if sys.platform == "linux" else []
-    done = subprocess.run(["cp", "-pRP", *share, source, destination], capture_output=True, start_new_session=True)
+    if sys.platform == "darwin" and not os.path.lexists(destination):
+        # Older versions of its `cp` fail where they cannot share, as between volumes, and GNU's has no `-c`.
+        with debug.ignoring("cloning a directory", OSError):
+            _copy(source, destination, ["-c"])
+            return
+        remove(destination)
+    _copy(source, destination, ["--reflink=auto"] if sys.platform == "linux" else [])
+
+
+def _copy(source: Path, destination: Path, options: list[str]) -> None:
+    done = subprocess.run(["cp", "-pRP", *options, source, destination], capture_output=True, start_new_session=True)
     if done.returncode:
         raise OSError(done.stderr.decode(errors="replace").partition("\n")[0])
 

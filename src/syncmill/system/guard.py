@@ -13,8 +13,12 @@ import sys
 import time
 
 GRACE_SECONDS = 2.0
+SANDBOX_TAG = "SYNCMILL_SANDBOX_TAG"
+"""The variable that names a service which, on macOS, only this command's sandbox denies."""
 _POLL_SECONDS = 0.01
 _PR_SET_CHILD_SUBREAPER = 36
+_BY_SERVICE_NAME_UNLOGGED = 0x40000002
+_TOKEN_DESCRIPTOR_MIN = 100
 _IGNORED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -60,13 +64,17 @@ def adopted() -> set[int]:
     return descendants({os.getpid()}, parents)
 
 
-def marked(mark: str, group: int) -> set[int]:
-    """The processes that are in a group or inherited a variable, and all below them. It serves without adoption."""
+def marked(mark: str, group: int, *, session: int = -1, tag: str = "") -> set[int]:
+    """The processes that show a sign of a command, and all below them. It serves without adoption.
+
+    No one sign is enough: a daemon leaves its group and session, macOS hides the variables of its own programs, a
+    descriptor can be closed, and the sandbox may be off.
+    """
     import subprocess
 
     listing = subprocess.run(["ps", "axeww", "-o", "pid=,ppid=,pgid=,stat=,command="], capture_output=True)
     assignment = f"{mark}=1".encode()
-    roots = set()
+    roots = _token_holders(mark)
     parents = {}
     for line in listing.stdout.splitlines():
         columns = line.split(None, 4)
@@ -78,7 +86,77 @@ def marked(mark: str, group: int) -> set[int]:
         parents[int(pid)] = int(parent)
         if int(its_group) == group or assignment in command:
             roots.add(int(pid))
-    return roots | descendants(roots, parents)
+    roots |= {pid for pid in parents if pid != session and _session_of(pid) == session}
+    if tag:
+        roots |= _in_sandbox(list(parents), tag)
+    # The `ps` that listed them was in our session too.
+    return {pid for pid in roots | descendants(roots, parents) if _session_of(pid) is not None}
+
+
+def _session_of(pid: int) -> int | None:
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return None
+
+
+def _in_sandbox(pids: list[int], tag: str) -> set[int]:
+    """The processes whose macOS sandbox denies the service `tag`, and not just every service."""
+    import ctypes
+
+    check = getattr(ctypes.CDLL(None), "sandbox_check", None)
+    if check is None:
+        return set()
+    # Only the fixed arguments are declared, since ARM64 passes the others differently.
+    check.argtypes = [ctypes.c_int, ctypes.c_char_p, ctypes.c_int]
+
+    def verdict(pid: int, service: str) -> int:
+        return int(check(pid, b"mach-lookup", _BY_SERVICE_NAME_UNLOGGED, ctypes.c_char_p(service.encode())))
+
+    return {pid for pid in pids if verdict(pid, tag) == 1 and verdict(pid, f"{tag}.other") == 0}
+
+
+def _token_path(mark: str) -> str:
+    return f"/tmp/{mark}"
+
+
+def _make_token(mark: str) -> int | None:
+    """Make a locked file, and return a descriptor of it for a command's processes to inherit."""
+    import fcntl
+
+    try:
+        descriptor = os.open(_token_path(mark), os.O_RDONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    except OSError:  # /tmp is read-only, as inside a sandbox
+        return None
+    fcntl.flock(descriptor, fcntl.LOCK_EX)
+    # Scripts use the low numbers for their own files.
+    inherited: int = fcntl.fcntl(descriptor, fcntl.F_DUPFD, _TOKEN_DESCRIPTOR_MIN)
+    os.close(descriptor)
+    return inherited
+
+
+def _token_holders(mark: str) -> set[int]:
+    """The processes that inherited a command's token. `lsof` is slow, so it is asked only if the lock is still held."""
+    import fcntl
+    import subprocess
+
+    try:
+        with open(_token_path(mark), "rb") as token:
+            fcntl.flock(token, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        search = {"PATH": "/usr/sbin:/usr/bin"}
+        listing = subprocess.run(["/usr/bin/env", "lsof", "-t", _token_path(mark)], capture_output=True, env=search)
+        return set(map(int, listing.stdout.split()))
+    except OSError:
+        pass
+    return set()
+
+
+def _remove_token(mark: str) -> None:
+    try:
+        os.unlink(_token_path(mark))
+    except OSError:
+        return
 
 
 def _inheritors(mark: str) -> set[int]:
@@ -94,13 +172,14 @@ def end_marked(mark: str) -> None:
     for _ in range(100):
         pids = _inheritors(mark) - {os.getpid()}
         if not pids:
-            return
+            break
         for pid in pids:
             try:
                 os.kill(pid, signal.SIGKILL)
             except OSError:
                 continue
         time.sleep(_POLL_SECONDS)
+    _remove_token(mark)
 
 
 class ProcessTree:
@@ -110,9 +189,20 @@ class ProcessTree:
         self.mark = mark
         self.adopts = adopt_orphans()
         self.exit_code: int | None = None
-        self.root = os.posix_spawn(
-            argv[0], argv, environment | {mark: "1"}, setpgroup=0, setsigdef=(*_IGNORED, signal.SIGPIPE, signal.SIGXFSZ)
-        )
+        self._tag = environment.get(SANDBOX_TAG, "")
+        # A tag that the command only inherited is that of a sandbox around us.
+        if self._tag and _in_sandbox([os.getpid()], self._tag):
+            self._tag = ""
+        token = None if self.adopts else _make_token(mark)
+        defaults = (*_IGNORED, signal.SIGPIPE, signal.SIGXFSZ)
+        try:
+            self.root = os.posix_spawn(argv[0], argv, environment | {mark: "1"}, setpgroup=0, setsigdef=defaults)
+        except OSError:
+            _remove_token(mark)
+            raise
+        finally:
+            if token is not None:
+                os.close(token)
 
     def reap(self) -> bool:
         """Collect the children that have exited, and say whether any is left."""
@@ -134,7 +224,7 @@ class ProcessTree:
         has_children = self.reap()
         if self.adopts:
             return adopted() if has_children else set()
-        pids = marked(self.mark, self.root)
+        pids = marked(self.mark, self.root, session=os.getpid(), tag=self._tag)
         if has_children:
             pids.add(self.root)
         return pids
@@ -165,6 +255,7 @@ class ProcessTree:
                     beyond_reach.add(pid)
             asked |= pids
             time.sleep(_POLL_SECONDS)
+        _remove_token(self.mark)
 
 
 def _watch_children() -> int:

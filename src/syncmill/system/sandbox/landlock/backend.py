@@ -51,7 +51,7 @@ class Landlock:
         files.private_directory(scratch)
         try:
             async with lent_homes(policy.homes, files.private_directory(scratch / "homes")) as homes:
-                options = _options(policy, homes.writable)
+                options = _options(policy, homes.writable) + _stand_ins(policy, scratch)
                 yield Entry([*self._base_arguments(), "--ledger", ledger, *options, "--"], homes.variables)
         finally:
             clear_ledger(ledger)
@@ -86,6 +86,17 @@ def _options(policy: SandboxPolicy, in_homes: Sequence[Path]) -> list[str]:
     ]
     if not policy.has_network:
         options += ["--network", "loopback"]
+    return options
+
+
+def _stand_ins(policy: SandboxPolicy, folder: Path) -> list[str]:
+    """Write the stand-ins for hidden files in a folder, and return the options that name them."""
+    options = []
+    for number, (path, content) in enumerate(policy.stand_ins.items()):
+        if path in policy.hidden:
+            stand_in = folder / f"stand-in-{number}"
+            stand_in.write_bytes(content)
+            options += ["--for", str(path), "--stand-in", str(stand_in)]
     return options
 
 

@@ -47,6 +47,7 @@ class FileCalls:
         self._readable = options.readable
         self._writable = options.writable
         self._on_the_way = options.readable.folders_above(True)
+        self._stand_ins = options.stand_ins
         self._shared = shared
         self._abi = abi
 
@@ -56,6 +57,8 @@ class FileCalls:
         if self._abi < TRUNCATION_SINCE:
             open_flags |= os.O_TRUNC
         calls: dict[str, Condition | None] = {"open": (1, open_flags), "openat": (2, open_flags)}
+        if self._stand_ins:  # only then is every read worth its delay
+            calls = dict.fromkeys(calls)
         calls |= dict.fromkeys((*_CHANGES, *_MAKE_AND_REMOVE))
         if self._abi < MOVES_SINCE:
             calls |= dict.fromkeys(("link", "linkat"))
@@ -104,13 +107,24 @@ class FileCalls:
         # Before it knew of truncation, Landlock took this for a read.
         if flags & os.O_TRUNC and flags & os.O_ACCMODE == os.O_RDONLY and os.path.exists(path):
             return self._change(request.handle(path))
+        if not flags & os.O_CREAT:
+            return self._read_stand_in(request, path, flags)
         place = _place(request, path)
-        if not (flags & os.O_CREAT and place and self._shared.is_vacant(place)):
+        if not (place and self._shared.is_vacant(place)):
             return None
         self._shared.make(place, 0o600, is_folder=False)
         descriptor = request.give(place.pinned, flags & ~(os.O_CREAT | os.O_EXCL))
         os.chmod(place.pinned, mode & 0o777 & ~request.umask())
         return descriptor
+
+    def _read_stand_in(self, request: Request, path: str, flags: int) -> int | None:
+        if flags & (os.O_ACCMODE | os.O_TRUNC):
+            return None
+        try:
+            stand_in = self._stand_ins.get(os.readlink(request.handle(path)))
+        except OSError:
+            return None
+        return request.give(stand_in, flags) if stand_in else None
 
     def _make_folder(self, request: Request, path: str, mode: int) -> int | None:
         place = _place(request, path)

@@ -53,6 +53,9 @@ class Options:
         self.writable = Area()
         self.sockets = Area()
         """The Unix sockets that may be used, besides those that are writable."""
+        self.stand_ins: dict[str, str] = {}
+        """For some hidden files, the file that is read in its place."""
+        self._next_replaced = ""
         self.has_network = True
         self.newest_abi: int | None = None
         self.ledger: str | None = None
@@ -72,6 +75,10 @@ class Options:
                 self.has_network = value != "loopback"
             case "--socket":
                 self.sockets.verdicts[value] = True
+            case "--for":
+                self._next_replaced = value
+            case "--stand-in":
+                self.stand_ins[self._next_replaced] = value
             case "--read":
                 self.readable.verdicts[value] = True
             case "--write":
