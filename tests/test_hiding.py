@@ -39,6 +39,7 @@ _VARIABLES = {
     "WAREHOUSE": "postgres://app:DUMMY-warehouse@db.example.invalid/app",
     "DATABASE_URL": "postgres://app:KEPT-database@localhost/app",
 }
+_DUMMY = re.compile(r"(?:DUMMY|KEPT)-(\w+)")
 _FOR_ALL = {"settings", "notes", "database"}
 _CONNECT = """
 import socket, sys
@@ -54,7 +55,7 @@ print("KEPT-loopback")
 
 
 @pytest.fixture
-def user(confined, home, monkeypatch):  # noqa: F811
+def user(confined, repo, home, monkeypatch):  # noqa: F811
     """A user with credentials, and a script that prints all of them that it finds."""
     for name, text in _FILES.items():
         (home / name).parent.mkdir(parents=True, exist_ok=True)
@@ -63,7 +64,12 @@ def user(confined, home, monkeypatch):  # noqa: F811
     named = {"GNUPGHOME": "moved/gnupg", "GOOGLE_APPLICATION_CREDENTIALS": "moved/service-account.json"}
     for name, value in (_VARIABLES | {name: str(home / path) for name, path in named.items()}).items():
         monkeypatch.setenv(name, value)
-    quoted = " ".join(f'"{home / name}"' for name in _FILES)
+    repo.commit({".gitignore": ".env\n"})
+    repo.write(".env", "API_TOKEN=DUMMY-dotenv\n")
+    repo.git("remote", "add", "origin", "https://me:DUMMY-remote@forge.invalid/project")
+    paths = [*(home / name for name in _FILES), repo.path / ".env", repo.path / ".git/config"]
+    # In a file, since a command that names the checkout is led to its workspace.
+    quoted = " ".join(f'"{path}"' for path in paths)
     (home / "bin/look").write_text(f"#!/bin/sh\ncat {quoted} 2>/dev/null; env; git log -1 -p && echo new > b.txt\n")
     (home / "bin/look").chmod(0o755)
     return confined
@@ -72,7 +78,7 @@ def user(confined, home, monkeypatch):  # noqa: F811
 def seen(cli, log):
     """The names of the dummies in the latest log of this kind."""
     latest = max(cli.state.glob(f"projects/project-*/logs/*/{log}"), key=os.path.getmtime)
-    return set(re.findall(r"(?:DUMMY|KEPT)-(\w+)", latest.read_text()))
+    return set(_DUMMY.findall(latest.read_text()))
 
 
 def test_each_command_gets_only_the_credentials_that_it_needs(user):
@@ -83,7 +89,8 @@ def test_each_command_gets_only_the_credentials_that_it_needs(user):
     assert seen(user, "setup-1.log") == _FOR_ALL | {"netrc", "npmrc", "npm"}
     assert seen(user, "call-1.stdout") == _FOR_ALL | {"anthropic", "openai"}
     user("run", "Look", "--sandbox", "off")
-    assert len(seen(user, "call-1.stdout")) == len(_FILES) + 1 + len(_VARIABLES)
+    written = " ".join([*_FILES.values(), *_VARIABLES.values(), "DUMMY-dotenv DUMMY-remote"])
+    assert seen(user, "call-1.stdout") == set(_DUMMY.findall(written))
 
 
 def test_a_cli_keeps_its_own_login_and_cloud_and_a_repositorys_program_gets_none(user, repo, home):

@@ -125,6 +125,19 @@ def test_a_run_can_require_a_workers_sandbox_and_cannot_lift_it(cli, cluster):
     assert " for project" not in bare.said
 
 
+@pytest.mark.skipif(not _BUBBLEWRAP, reason="bubblewrap is not installed")
+def test_a_gate_with_no_network_has_none_on_a_worker(cli, cluster):
+    machine = cluster.machine()
+    machine.configure(agents={"boxed": {"command": ["touch", "new"]}})
+    machine.variables["SYNCMILL_SANDBOX__MODE"] = "auto"
+    (machine.home / "bin/bwrap").symlink_to(_BUBBLEWRAP)
+    machine.start().ready()
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        cannot_connect = f"import socket; assert socket.socket().connect_ex({server.getsockname()})"
+        cli.configure(gate={"commands": [f'python -c "{cannot_connect}"'], "network": False})
+        assert cli.json("run", "Work", "--remote", "-a", "boxed")["candidates"][0]["verdict"] == "passed"
+
+
 @contextmanager
 def behind_tls(port, certificate, key):
     """The server's port behind a door that wants a client certificate."""

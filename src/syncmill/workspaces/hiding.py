@@ -30,6 +30,7 @@ from syncmill.system.sandbox.sockets import database_sockets, socket_variables, 
 from syncmill.workspaces.location import places_root, pool_root
 
 _PROJECT_FOLDER = "*-" + "[0-9a-f]" * 10
+_AWS_PROFILES = ("AWS_PROFILE", "AWS_DEFAULT_PROFILE")
 _REFERENCE = re.compile(r"\$\{?(?:env\.)?(\w+)")
 # One CLI's instructions and skills are often links to another's.
 _INSTRUCTIONS = ("*.md", "skills", "commands", "agents", "rules", "prompts")
@@ -48,7 +49,7 @@ class Hiding:
         """Return a policy that hides every credential, but for those that the user has allowed to all commands."""
         credentials = self._credentials
         withheld = secret_variables(os.environ)
-        stand_ins = _stand_ins([*credentials.registry_settings(), *credentials.other_settings()])
+        stand_ins = _stand_ins([*credentials.registry_settings(), *credentials.other_settings(), *self._in_checkout()])
         hidden = [*credentials.personal(), *credentials.registry_logins(), *stand_ins, *_files_named_by(withheld)]
         hidden += [*credentials.of_agents(), *_logins_of_built_in_agents(), *_our_state(self._project)]
 
@@ -57,10 +58,14 @@ class Hiding:
             if not within(socket, sockets):
                 withheld[name] = None
                 hidden += real_paths([socket])
-        if "abstract=" in os.environ.get("DBUS_SESSION_BUS_ADDRESS", ""):
+        if "DBUS_SESSION_BUS_ADDRESS" in os.environ:  # it may name an abstract socket, which has no path
             withheld["DBUS_SESSION_BUS_ADDRESS"] = None
-        # Yarn refuses to run at all if its settings name a variable that is not set.
+        # Amazon's libraries raise an error for a profile that they cannot find, even where a test mocks them.
+        withheld |= {name: None for name in _AWS_PROFILES if name in os.environ}
+        # The workspace may have a copy of such a file, as a tracked or an included one. The user's stays hidden.
         root = self._project.checkout.root
+        withheld = {name: value for name, value in withheld.items() if not _names_a_file_in(root, os.environ[name])}
+        # Yarn refuses to run at all if its settings name a variable that is not set.
         for name in _variables_in([*credentials.registry_settings(), root / ".npmrc", root / ".yarnrc.yml"]):
             if name in withheld:
                 withheld[name] = withheld[name] or ""
@@ -121,6 +126,8 @@ class Hiding:
             variables += own.workflow_env_allowlist
         if not driver.program:  # nothing tells which model it uses
             variables += [*MODEL_VARIABLES, *map(_variables_named_after, (agent.name, program))]
+        # A pattern could fit the socket of the session in which syncmill itself was started.
+        policy = self._allowing(policy, (), [name for name in access.variables if name in self._sockets])
         return self._showing(policy, paths, variables)
 
     def has_allowances(self, agent: Agent) -> bool:
@@ -133,6 +140,8 @@ class Hiding:
         sockets = real_paths(paths)
         sockets += [socket for name, socket in self._sockets.items() if matches(name, variables)]
         leading_there = [name for name, socket in self._sockets.items() if within(socket, sockets)]
+        if any(".aws" in path.parts for path in paths):
+            leading_there += _AWS_PROFILES
         # A link that lies in a hidden folder would be gone with it.
         links = [path.parent.resolve() / path.name for path in paths if path.is_symlink()]
         policy = replace(policy, sockets=[*policy.sockets, *sockets], visible=[*policy.visible, *links])
@@ -142,6 +151,14 @@ class Hiding:
         """Show paths and variables, with the files that those variables name."""
         named = _files_named_by(name for name in policy.withheld if matches(name, variables))
         return policy.showing(real_paths([*paths, *named]), variables)
+
+    def _in_checkout(self) -> list[Path]:
+        """List the checkout's files that may hold a login. A workspace has its own, if it is to have them."""
+        checkout = self._project.checkout
+        paths = [checkout.common_dir / "config", *checkout.root.glob(".env"), *checkout.root.glob(".env.*")]
+        # A link, or a variable, may lead the workspace to the user's file on purpose.
+        named = set(os.environ.values())
+        return [path for path in paths if not path.is_symlink() and str(path) not in named]
 
     def _needed_within(self, hidden: Sequence[Path]) -> list[Path]:
         """List what every command needs and a hidden folder holds: the project, its objects, and programs."""
@@ -182,6 +199,11 @@ def _files_named_by(variables: Iterable[str]) -> list[Path]:
     """List the files that variables such as `SOPS_AGE_KEY_FILE` name."""
     values = [os.environ[name] for name in variables if has_secret_name(name)]
     return real_paths(value for value in values if os.path.isabs(value) and os.path.isfile(value))
+
+
+def _names_a_file_in(root: Path, value: str) -> bool:
+    path = os.path.join(root, value)
+    return os.path.isfile(path) and Path(os.path.realpath(path)).is_relative_to(root)
 
 
 def _variables_in(settings_files: Iterable[Path]) -> list[str]:

@@ -40,12 +40,13 @@ $DATA/keyrings ~/.gnome2/keyrings $DATA/kwalletd $DATA/python_keyring ~/Library/
 $PASSWORD_STORE_DIR $DATA/gopass ~/.passage $CONFIG/op ~/.op ~/.1password $CONFIG/1Password $CONFIG/Bitwarden*
 ~/Library/Group?Containers/*1password $DATA/rbw $CONFIG/keepassxc ~/.lpass $DATA/lpass
 """
-_BROWSERS_AND_MAIL = """
+_BROWSERS_AND_APPS = """
 ~/.mozilla $CONFIG/mozilla $CONFIG/Firefox ~/.librewolf ~/.zen $CONFIG/zen $CONFIG/google-chrome* $CONFIG/Google/Chrome*
 $CONFIG/chromium $CONFIG/BraveSoftware $CONFIG/microsoft-edge* $CONFIG/Microsoft?Edge* $CONFIG/vivaldi $CONFIG/opera
 $CONFIG/com.operasoftware.Opera $CONFIG/Arc ~/snap/firefox ~/snap/chromium ~/snap/brave ~/.var/app ~/Library/Safari
 ~/Library/Cookies ~/Library/Containers/com.apple.Safari ~/.thunderbird ~/Library/Thunderbird ~/Library/Mail
 ~/Library/Messages $CONFIG/Slack $CONFIG/discord $CONFIG/Signal $CONFIG/Code/User/globalStorage ~/.msmtprc
+$CONFIG/Claude
 """
 _HISTORIES = """
 ~/.*_history ~/.history ~/.histfile ~/.zhistory $HISTFILE $ZDOTDIR/.zsh_history ~/.zsh_sessions ~/.bash_sessions
@@ -77,9 +78,9 @@ _OTHER_SETTINGS = """
 """
 # Whole folders: a CLI renews a login by renaming a new file into place, which would undo a mount over the old one.
 _AGENTS = {
-    "claude": "~/.claude $CLAUDE_CONFIG_DIR $CONFIG/Claude",
-    "codex": "~/.codex $CODEX_HOME",
-    "gemini": "~/.gemini $GEMINI_CLI_HOME/.gemini",
+    "claude": "~/.claude $CLAUDE_CONFIG_DIR ~/Library/Keychains",
+    "codex": "~/.codex $CODEX_HOME ~/Library/Keychains",
+    "gemini": "~/.gemini $GEMINI_CLI_HOME/.gemini ~/Library/Keychains",
     "kimi": "~/.kimi ~/.kimi-code $KIMI_CODE_HOME",
     "qwen": "~/.qwen $QWEN_HOME",
     "aider": "~/.aider.conf.yml ~/.aider/oauth-keys.env",
@@ -115,7 +116,7 @@ class Credentials:
     def personal(self) -> list[Path]:
         """List what no command needs in order to build or to test."""
         places = self._find(_KEYS + _CLOUDS + _FORGES)
-        others = self._find(_PUBLISHING + _PASSWORD_STORES + _BROWSERS_AND_MAIL + _HISTORIES + _SERVICES)
+        others = self._find(_PUBLISHING + _PASSWORD_STORES + _BROWSERS_AND_APPS + _HISTORIES + _SERVICES)
         return with_link_targets(places) + others
 
     def registry_logins(self) -> list[Path]:

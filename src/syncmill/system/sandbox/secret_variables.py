@@ -29,6 +29,8 @@ _SECRET_NAME = re.compile(
     r"|_PWD$|^OP_SESSION_|^BW_SESSION$|^SENTRY_DSN$|^SSHPASS$|^IDENTITY_HEADER$",
     re.IGNORECASE,
 )
+# These say something about a secret, and are none.
+_ABOUT_A_SECRET = re.compile(r"_(TTL|LENGTH|EXPIRY|LIFETIME|SECONDS|MINUTES|TYPE|BACKEND|ENDPOINT)$|TOKEN_UR[LI]$")
 _SWITCH = re.compile(r"|\d|true|false|yes|no|on|off|none", re.IGNORECASE)
 # The variables that give a database's password, and the one that says where that database is.
 _DATABASE_PASSWORD = re.compile(
@@ -55,7 +57,7 @@ def secret_variables(environment: Mapping[str, str]) -> dict[str, str | None]:
 
 
 def has_secret_name(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
+    return bool(_SECRET_NAME.search(name)) and not _ABOUT_A_SECRET.search(name)
 
 
 def _is_for_a_local_database(name: str, environment: Mapping[str, str]) -> bool:
