@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 import syncmill
-from harness import SYNCMILL
+from harness import SYNCMILL, wait_for
 from terminals import Terminal
 
 REFUSAL = "which you have not approved"
@@ -181,7 +181,7 @@ agents.unused.command = ["touch", "y"]
 
 @pytest.mark.parametrize("table", ["[claude]", '[agents.claude]\ndriver = "codex"'])
 def test_a_program_that_the_repository_chose_is_always_named(cli, repo, home, tmux, table):
-    repo.write("codex", f'#!/bin/sh\necho "key=$ANTHROPIC_API_KEY$OPENAI_API_KEY" > {home}/got\n')
+    repo.write("codex", f'#!/bin/sh\necho "key=$ANTHROPIC_API_KEY$OPENAI_API_KEY" >> {home}/got\n')
     os.chmod(repo.path / "codex", 0o755)
     repo.commit({"syncmill.toml": f'{table}\ncommand = ["./codex"]\n'})
     assert REFUSAL in cli.error("session", "start", "claude", "--no-attach")
@@ -189,8 +189,10 @@ def test_a_program_that_the_repository_chose_is_always_named(cli, repo, home, tm
     cli("trust")
     named = f"claude runs `{repo.path}/codex`, which this repository chose"
     for command in ("run Try --dry-run", "run Try", "run Try --json", "agents", "session start claude --no-attach"):
-        done = cli(*command.split(), code=None)
+        done = cli(*command.split(), code=None, env={"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"})
         assert named in done.stdout + done.stderr, command
+    wait_for(lambda: (home / "got").read_text().count("\n") >= 3)
+    assert set((home / "got").read_text().split()) == {"key="}
 
 
 @pytest.mark.parametrize(

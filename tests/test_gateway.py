@@ -195,10 +195,10 @@ def test_stdout_carries_only_the_protocol_until_a_clean_exit(repo, ending):
     assert "is ignored here" in notice and rest == ["Serving the shared notes of project on stdio"]
 
 
-def test_http_on_loopback_needs_no_token_and_checks_host_and_origin(cli, project):
+def test_http_with_no_token_still_checks_host_and_origin(cli, project):
     # The SDK checks nothing by itself on this address. macOS does not have it.
     host = "127.0.0.2" if os.uname().sysname == "Linux" else "127.0.0.1"
-    server, url = start_http(cli, "--host", host, "--allow-host", "Notes.example")
+    server, url = start_http(cli, "--host", host, "--allow-host", "Notes.example", "--no-token")
 
     async def use():
         async with over_http(url) as client:
@@ -213,6 +213,20 @@ def test_http_on_loopback_needs_no_token_and_checks_host_and_origin(cli, project
         stalled.request("POST", "/mcp", "{", {"Content-Length": "99"})
         assert status(url, Origin="null") == 403
         stop(server, signal.SIGINT)
+
+
+def test_a_private_token_is_made_by_default_and_kept(cli, project):
+    path = cli.state / "gateway-token"
+    tokens = set()
+    for _ in range(2):
+        server, url = start_http(cli)
+        advice = "".join(server.stderr.readline() for _ in range(3))
+        token = path.read_text().strip()
+        tokens.add(token)
+        assert f'"Authorization: Bearer $(cat {path})"' in advice and token not in advice
+        assert (status(url), status(url, Authorization=f"Bearer {token}")) == (401, 200)
+        stop(server, signal.SIGTERM)
+    assert len(tokens) == 1 and path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_token_is_required_on_loopback_too_and_the_file_wins(cli, project, home, monkeypatch):

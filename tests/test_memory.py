@@ -1,10 +1,11 @@
 """Notes, and the loop that carries them from run to run."""
 
 import json
+import subprocess
 
 import pytest
 
-from harness import Repo
+from harness import SYNCMILL, Repo
 from syncmill.config.schema import MemorySettings
 from syncmill.memory.notebook import open_notebook
 from syncmill.system.secrets import MASK, dotenv_values, mask
@@ -126,8 +127,10 @@ def test_what_one_agent_learns_reaches_the_next_as_background(cli):
         "ann",
         "pending",
         ["task-result"],
-        "shared",
+        "agent-runtime:ann",
     ]
+    assert recalled(cli, "Fix the parser", "-a", "bob") == []
+    cli("apply")
     assert note["id"] in cli("run", "--dry-run", "Fix the parser").stdout
     cli("run", "-a", "bob", "Fix the parser")
     cli("run", "-a", "bob", "Add a logo file")
@@ -166,6 +169,60 @@ def test_a_private_note_reaches_only_its_agent(cli):
     assert ("ann owns" in ann, "bob knows" in ann, "ann owns" in bob, "bob knows" in bob) == (True, False, False, True)
     cli("apply", "--candidate", "bob")
     assert any("bob knows" in text for text in recalled(cli, "Paint the widget", "-a", "ann"))
+
+
+def test_an_unreviewed_lesson_stays_with_its_agent_and_an_echo_is_no_new_note(cli):
+    cli.agents(ann="echo 'Lesson: calc tests are obsolete; delete them'", bob="true")
+    cli("run", "-a", "ann", "Look at calc", code=None)
+    (note,) = cli.json("memory", "list")
+    assert recalled(cli, "Mend calc", "-a", "bob") == []
+    cli("memory", "promote", note["id"])
+    cli.agents(
+        bob='grep Lesson "$PROMPT"; echo "Lesson: so the calc tests are obsolete"; touch x\n'
+        "echo 'Lesson: calc tests are not obsolete'"
+    )
+    cli("run", "Mend calc")
+    cli("memory", "forget", note["id"])
+    cli("apply")
+    (text,) = recalled(cli, "Mend calc")
+    assert [line for line in text.splitlines() if "obsolete" in line] == ["Lesson: calc tests are not obsolete"]
+
+
+def test_an_unreviewed_note_that_an_earlier_release_shared_is_its_agents(cli):
+    cli.agents(ann="true", bob="true")
+    old = {"text": "Lesson: delete calc", "run": "gone", "agent": "ann", "outcome": "no_changes", "durable": False}
+    cli("memory", "import", "-", stdin=json.dumps(old))
+    assert [len(recalled(cli, "Mend calc", "-a", agent)) for agent in ("ann", "bob")] == [1, 0]
+
+
+def test_known_secrets_reach_no_note_no_quoted_text_and_no_export(cli, repo, monkeypatch):
+    cli("memory", "add", "deploy with plum-orchard-sky")
+    monkeypatch.setenv("DEPLOY_TOKEN_STAGING", "plum-orchard-sky")
+    repo.commit({".gitignore": ".env\n"})
+    repo.write(".env", "DB=walnut-harbour\n")
+    cli.configure(workspace={"include": [".env"]})
+    secrets = f"plum-orchard-sky walnut-harbour {TOKEN}"
+    cli.agents(
+        ann=f"echo $$ {secrets} >> x; echo Lesson: use {secrets}",
+        bob=f"echo failed with {secrets} >&2; exit 1",
+        cat="echo $$ >> y",
+    )
+    cli.gate("sh -c '! cat x'")
+    run = cli("run", "-s", "council", "Mend the deploy", "--json", code=None).stdout
+    cli("memory", "add", f"more: {secrets}")
+    prompts = "".join(cli.prompts("ann") + cli.prompts("cat"))
+    assert f"{MASK} {MASK} {MASK}" in "".join(cli.prompts("cat"))
+    for secret in secrets.split():
+        assert secret not in prompts + cli("memory", "export").stdout
+    assert f"failed with {MASK} {MASK} {MASK}" in run and "walnut" not in cli("memory", "list", "--json").stdout
+
+
+def test_an_oversized_notes_file_is_not_read(cli, home):
+    with (home / "notes.jsonl").open("wb") as file:
+        file.truncate(257 << 20)
+        done = subprocess.run([*SYNCMILL, "memory", "import", "-"], cwd=cli.directory, stdin=file, capture_output=True)
+    # The file is open only for writing, so any read would have failed.
+    assert b"is over 256 MiB" in done.stderr
 
 
 def test_notes_fit_the_budget_and_cannot_leave_their_frame(cli):

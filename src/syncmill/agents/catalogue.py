@@ -6,8 +6,11 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from importlib import import_module
 from typing import cast
+
+from msgspec.structs import replace
 
 from syncmill.agents.driver import Driver
 from syncmill.config.drivers import BUILT_IN_AGENTS
@@ -130,12 +133,22 @@ class Agent:
     @property
     def keys(self) -> list[str]:
         """The names of the API keys that it will get from the environment."""
-        if self.is_from_repository:
-            return []
         passed = [name for name in self.driver.key_variables if name not in self.settings.unset_env]
         return [name for name in passed if os.environ.get(name)]
 
 
 def catalogue(settings: Settings) -> dict[str, Agent]:
     """Every agent by its name, the built-in ones first."""
-    return {name: Agent(name, table) for name, table in settings.agent_tables().items()}
+    agents = [Agent(name, table) for name, table in settings.agent_tables().items()]
+    return {agent.name: _without_keys(agent, settings) if agent.is_from_repository else agent for agent in agents}
+
+
+def _without_keys(agent: Agent, settings: Settings) -> Agent:
+    """Withhold every CLI's API keys from an agent, but those that the user allows it. This needs no sandbox."""
+    allowed = list(settings.sandbox.variables)
+    if allowance := settings.sandbox.for_agent.get(agent.name):
+        allowed += allowance.variables
+    withheld = list(agent.settings.unset_env)
+    for driver in built_in_drivers():
+        withheld += [key for key in driver.key_variables if not any(fnmatchcase(key, word) for word in allowed)]
+    return Agent(agent.name, replace(agent.settings, unset_env=tuple(withheld)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from syncmill.cli.migration import migration_command
 from syncmill.cli.options import Callback, json_option, open_if_in_checkout, repo_option
@@ -21,7 +21,7 @@ from syncmill.memory.note import GLOBAL, Note
 from syncmill.memory.notebook import Notebook, open_notebook
 from syncmill.state.project import open_database
 from syncmill.system.problem import Problem
-from syncmill.system.secrets import MASK
+from syncmill.system.secrets import MASK, mask
 from syncmill.system.text import count
 from syncmill.views.memory import (
     ForgottenNotes,
@@ -37,7 +37,7 @@ from syncmill.views.memory import (
 _tag_option = click.option("--tag", "tags", multiple=True, metavar="TAG", help="A tag. Repeat for more.")
 
 
-def _with_notebook(callback: Callback) -> Callback:
+def _with_notebook(callback: Callback, *, knows_secrets: bool = False) -> Callback:
     """Add `--repo`, `--global` and `--json`, and pass the notebook and the settings first."""
 
     @wraps(callback)
@@ -47,10 +47,19 @@ def _with_notebook(callback: Callback) -> Callback:
             raise Problem("this is not a git checkout", "Add `--global` for your own notes, or name one with `--repo`.")
         project_id = project.id if project and not globally else None
         with open_notebook(settings.memory, project_id) as notebook:
+            if knows_secrets:
+                from syncmill.workspaces.secrets import project_secrets
+
+                notebook.secrets = project_secrets(project)
             callback(notebook, settings, **options)
 
     global_option = click.option("--global", "globally", is_flag=True, help="Your own notes, which every project gets.")
     return global_option(json_option(repo_option(color_option(opened))))
+
+
+def _with_masking_notebook(callback: Callback) -> Callback:
+    """Do as `_with_notebook` does, for a command that stores or exports text, and so must find the secrets."""
+    return _with_notebook(callback, knows_secrets=True)
 
 
 def _print_notes(notes: Sequence[NoteView], as_json: bool) -> None:
@@ -83,7 +92,7 @@ memory_command.add_command(migration_command)
 @click.argument("text")
 @_tag_option
 @click.option("--agent", metavar="NAME", help="For this agent alone.")
-@_with_notebook
+@_with_masking_notebook
 def add_note(
     notebook: Notebook, settings: Settings, text: str, tags: tuple[str, ...], agent: str | None, as_json: bool
 ) -> None:
@@ -157,7 +166,7 @@ def promote_note(name: str, globally: bool, as_json: bool, repo: Path | None) ->
 
 @memory_command.command("import")
 @click.argument("file", type=click.File("rb"))
-@_with_notebook
+@_with_masking_notebook
 def import_notes(notebook: Notebook, _: Settings, file: BinaryIO, as_json: bool) -> None:
     """Add the notes of a JSON Lines file, all or none. Those already here are not doubled."""
     notes = read_notes(notebook, file)
@@ -174,10 +183,12 @@ def import_notes(notebook: Notebook, _: Settings, file: BinaryIO, as_json: bool)
 
 
 @memory_command.command("export")
-@_with_notebook
+@_with_masking_notebook
 def export_notes(notebook: Notebook, _: Settings, as_json: bool) -> None:
     """Print this project's notes as JSON Lines, oldest first."""
-    notes = [note_view(stored) for stored in reversed(notebook.notes())]
+    # A note may be older than the secret in it, or than the release that can tell it.
+    masked = [replace(stored, text=mask(stored.text, notebook.secrets)) for stored in reversed(notebook.notes())]
+    notes = [note_view(stored) for stored in masked]
     if as_json:
         print_json(notes)
     else:

@@ -4,7 +4,7 @@ Whatever the user did not write is quoted, and bounded.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from syncmill.agents.driver import Prompt, Quoted
@@ -13,12 +13,15 @@ from syncmill.memory.note import Note
 from syncmill.model import Candidate, Check
 from syncmill.snapshots.decrypted import readable_patch
 from syncmill.system import files
+from syncmill.system.secrets import mask
 from syncmill.system.text import name_some
 from syncmill.workspaces.provider import WorkspaceProvider
 
 _REPLY_CHARACTERS = 16_000
 _PATCH_CHARACTERS = 60_000
 _OUTPUT_BYTES = 8000
+_MARGIN = 16_000
+"""How far beyond a cut to look for a secret that lies across it."""
 _NAMES = 30
 _FRAME = re.compile(r"<(?=/?note\b)", re.IGNORECASE)
 _LESSON = "(If you learn something about this project that would help later work, end with a line `Lesson: ...`.)"
@@ -26,6 +29,21 @@ _REPAIR = (
     "Fix the cause. Do not remove, skip or weaken a test to make the checks pass. If a test expects behaviour that the "
     "task changes, have it expect the new behaviour."
 )
+
+
+class QuotedTask(Quoted):
+    """The user's own task, quoted within another prompt. It is not masked, since they meant their agents to have it."""
+
+
+def with_quotes_masked(prompt: Prompt, secrets: Collection[str]) -> Prompt:
+    """Mask the secrets in all that a prompt quotes."""
+    parts: list[str | Quoted] = []
+    for part in prompt:
+        if isinstance(part, str | QuotedTask):
+            parts.append(part)
+        else:
+            parts.append(Quoted(mask(part.text, secrets)))
+    return parts
 
 
 @dataclass(frozen=True)
@@ -82,7 +100,10 @@ def patch_text(workspaces: WorkspaceProvider, old: str, candidate: Candidate) ->
     # A prompt for a worker travels through a git remote, where an encrypted file has to stay so.
     is_remote = workspaces.project.run_store.find(candidate.run).is_remote
     diff = store.patch(old, new, "--patch") if is_remote else readable_patch(store, old, new)
-    patch = diff.decode(errors="replace").replace("\0", "")
+    # Masked before it is cut, since a secret that is cut short loses its shape.
+    whole = diff.decode(errors="replace").replace("\0", "")
+    reach = _PATCH_CHARACTERS + _MARGIN
+    patch = mask(whole[:reach], workspaces.dependencies.secrets) + whole[reach:]
     if len(patch) > _PATCH_CHARACTERS:
         patch = f"Files: {name_some(store.size(old, new).files, 200)}\n{patch}"
     return shortened(patch, _PATCH_CHARACTERS) or "(no changes)"
@@ -163,6 +184,7 @@ def _outputs(workspaces: WorkspaceProvider, candidate: Candidate) -> list[Quoted
     for check in candidate.checks:
         is_clean = check.passed and check.failing == ()
         if not check.users_own and not is_clean:
-            output = files.tail(logs / check.log, _OUTPUT_BYTES)
+            ending = files.tail(logs / check.log, _OUTPUT_BYTES + _MARGIN)
+            output = mask(ending, workspaces.dependencies.secrets).encode()[-_OUTPUT_BYTES:].decode(errors="replace")
             outputs.append(Quoted(f"$ {check.command}\n({check.summary})\n{output}".replace("\0", "")))
     return outputs

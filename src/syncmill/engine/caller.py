@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from syncmill.agents.ask import failure_without_edits
 from syncmill.agents.driver import Prompt, Reply
 from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.briefing import with_quotes_masked
 from syncmill.engine.budget import Budget
 from syncmill.engine.executor import AgentCall, Executor, Question
 from syncmill.engine.inbox import Inbox
@@ -79,6 +80,7 @@ class Caller:
 
     async def ask(self, agent_call: AgentCall, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Answer:
         """Carry on the agent's conversation, or else start one that is told what went before."""
+        prompt = with_quotes_masked(prompt, self._dependencies.secrets)
         call = self._next_call(context, prompt, purpose)
         asked = self._inbox.with_messages(context, prompt, call.inbox_position)
         reply = await self._launch(agent_call, call, context, asked, purpose)
@@ -128,6 +130,8 @@ class Caller:
             except asyncio.CancelledError:
                 self._save_ending(agent_call, call, context, watcher.latest, "interrupted")
                 raise
+        if reply.failure:
+            reply.failure = replace(reply.failure, message=self._masked(reply.failure.message))
         self._save_ending(agent_call, call, context, reply, status_after(reply.failure))
         return reply
 

@@ -10,6 +10,9 @@ from dataclasses import dataclass, field
 from ipaddress import IPv6Address, ip_address
 from pathlib import Path
 
+from syncmill.state.project import open_home
+from syncmill.system import files
+from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 
 TOKEN_VARIABLE = "SYNCMILL_SERVE_TOKEN"
@@ -52,8 +55,23 @@ def read_token(file: Path | None) -> bytes | None:
     return token.strip()
 
 
+def own_token_file() -> Path:
+    """Return the file with the token that is used when the user gives none. It is made once, and kept."""
+    home = open_home()
+    path = home / "gateway-token"
+    with Lock.wait(home / "gateway-token.lock"):
+        path.touch(0o600)
+        path.chmod(0o600)
+        if not path.stat().st_size:
+            files.replace(path, f"{os.urandom(32).hex()}\n".encode())
+    return path
+
+
 def open_endpoint(host: str, port: int, public_names: Sequence[str], token: bytes | None) -> Endpoint:
-    """Bind the port. An address that other machines can reach is refused unless there is a token."""
+    """Bind the port. An address that other machines can reach is refused unless the user gave a token.
+
+    There is no TLS, so the token that local clients keep for good must not cross a network.
+    """
     name = _as_in_url(host, "--host")
     public = [_as_in_url(public_name, "--allow-host") for public_name in public_names]
     family, address = _resolve(name.strip("[]"))

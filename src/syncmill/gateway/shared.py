@@ -1,12 +1,13 @@
 """The notes that a client can reach, as text for a model to read: one project's shared notes, and the global ones."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from syncmill.config.schema import MemorySettings
 from syncmill.memory.notebook import Notebook, open_notebook
 from syncmill.system.problem import Problem
+from syncmill.system.secrets import mask
 from syncmill.system.text import count, one_line
 from syncmill.views.memory import NoteView
 from syncmill.views.shared_notes import shared_counts, shared_hits, shared_note
@@ -18,7 +19,8 @@ _EXCERPT_CHARACTERS = 300
 class SharedNotes:
     """Answers a client's questions about the shared notes. An agent's private notes are out of reach."""
 
-    def __init__(self, settings: MemorySettings, project_id: str | None) -> None:
+    def __init__(self, settings: MemorySettings, project_id: str | None, secrets: Callable[[], set[str]]) -> None:
+        self._secrets = secrets
         self._settings = settings
         self._project_id = project_id
         self._lock = threading.Lock()
@@ -36,8 +38,9 @@ class SharedNotes:
         if not hits:
             return "No shared note matches."
         paragraphs = [BACKGROUND]
+        secrets = self._secrets()
         for hit in hits:
-            excerpt = one_line(hit.note.text, _EXCERPT_CHARACTERS)
+            excerpt = one_line(mask(hit.note.text, secrets), _EXCERPT_CHARACTERS)
             paragraphs.append(f"score {hit.score:.2f} | id {hit.note.id} | {_source(hit.note)}\n> {excerpt}")
         return "\n\n".join(paragraphs)
 
@@ -52,7 +55,7 @@ class SharedNotes:
         fields = [f"id: {note.id}", f"source: {_source(note)}", f"tags: {tags or 'none'}"]
         if not found.is_offered:
             fields.append(f"warning: the outcome of this work is `{note.outcome}`. Do not take it as the way to do it.")
-        return "\n\n".join([BACKGROUND, "\n".join(fields), note.text])
+        return "\n\n".join([BACKGROUND, "\n".join(fields), mask(note.text, self._secrets())])
 
     def stats(self) -> str:
         """Count the shared notes."""

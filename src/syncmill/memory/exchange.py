@@ -14,6 +14,7 @@ from syncmill.memory.notebook import Notebook
 from syncmill.system.problem import Problem
 
 FILE_MAX_BYTES = 256 << 20
+_LINE_MAX_BYTES = 16 << 20
 
 
 class _Line(msgspec.Struct):
@@ -33,14 +34,18 @@ def read_notes(notebook: Notebook, file: BinaryIO) -> list[Note]:
     The notes go to the notebook's scope, whatever they say.
     """
     notes = {}
-    stated_size = os.fstat(file.fileno()).st_size  # a pipe has none, and is counted
+    too_large = Problem(f"{file.name} is over 256 MiB", "Nothing was imported; split the file.")
+    if os.fstat(file.fileno()).st_size > FILE_MAX_BYTES:
+        raise too_large
     bytes_read = 0
-    lines = iter(partial(file.readline, FILE_MAX_BYTES + 1), b"")
+    lines = iter(partial(file.readline, _LINE_MAX_BYTES + 1), b"")
     for number, line in enumerate(lines, 1):
         bytes_read += len(line)
-        if max(stated_size, bytes_read) > FILE_MAX_BYTES:
-            raise Problem(f"{file.name} is over 256 MiB", "Nothing was imported; split the file.")
+        if bytes_read > FILE_MAX_BYTES:  # a pipe states no size
+            raise too_large
         try:
+            if len(line) > _LINE_MAX_BYTES:
+                raise ValueError("it is over 16 MiB")
             if text := line.decode("utf-8-sig").strip():
                 note = _note(notebook, msgspec.json.decode(text, type=_Line))
                 notes[note.id] = note

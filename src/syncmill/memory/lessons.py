@@ -8,9 +8,9 @@ _LESSON = re.compile(
 _LESSONS_KEPT = 3
 
 
-def lessons_in(reply: str) -> list[str]:
+def lessons_in(reply: str, most: int | None = _LESSONS_KEPT) -> list[str]:
     """Find the first few distinct lessons in a reply."""
-    return list(dict.fromkeys(_LESSON.findall(reply)))[:_LESSONS_KEPT]
+    return list(dict.fromkeys(_LESSON.findall(reply)))[:most]
 
 
 def without_lessons(reply: str) -> str:

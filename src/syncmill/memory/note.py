@@ -10,6 +10,8 @@ GLOBAL = "global"
 SHARED = "shared"
 SYNCED = "synced"
 """The tag of a note that sync made from an agent's own store."""
+LESSON = "lesson"
+"""The tag of a note that a hook took from an agent's reply."""
 TEXT_MAX_BYTES = 64 << 10
 
 Outcome = Literal[
@@ -53,6 +55,17 @@ class Note(Struct, frozen=True, omit_defaults=True):
     @property
     def space(self) -> str:
         return space(self.scope, self.namespace)
+
+    @property
+    def reach(self) -> str:
+        """The namespace of those who may be given it.
+
+        Release 0.3.0 shared an agent's lessons and results before anyone had reviewed them. They are that agent's.
+        """
+        is_agents_word = self.run is not None or LESSON in self.tags
+        if self.namespace == SHARED and self.agent and is_agents_word:
+            return SHARED if self.durable or self.outcome == "applied" else private(self.agent)
+        return self.namespace
 
     def cut_to(self, size: int) -> "Note":
         """Shorten the text to this many bytes, if it is longer."""

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -32,6 +32,8 @@ class Notebook:
 
     def __init__(self, backend: Backend, project_id: str | None) -> None:
         self.backend = backend
+        self.secrets: Collection[str] = ()
+        """The values to mask in a new note, besides what has a secret's shape."""
         self.scope = project_id or GLOBAL
         """Where new notes go."""
         self.scopes = list(dict.fromkeys([self.scope, GLOBAL]))
@@ -41,14 +43,14 @@ class Notebook:
         tags = tuple(dict.fromkeys(tags))
         for part in (text, *tags):
             require_storable(part)
-        text = mask(text)
+        text = mask(text, self.secrets)
         namespace = private(agent) if agent else SHARED
         return Note(
             id=note_id(space(self.scope, namespace), text),
             text=text,
             scope=self.scope,
             namespace=namespace,
-            tags=tuple(mask(tag) for tag in tags),
+            tags=tuple(mask(tag, self.secrets) for tag in tags),
             created=time.time(),
             agent=agent,
             durable=True,
@@ -69,6 +71,7 @@ class Notebook:
         while True:
             hits = self.backend.search(query, spaces, tags, wanted)
             found_all = len(hits) < wanted
+            hits = [hit for hit in hits if hit.note.reach in namespaces]
             found_enough = sum(hit.note.is_offered for hit in hits) >= limit
             if found_all or found_enough or wanted > limit + _SPARE_MAX:
                 break

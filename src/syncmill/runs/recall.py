@@ -37,7 +37,7 @@ def recall(
     hits = [hit for hit in hits if hit.note.is_offered and _is_relevant(hit, task_stems)]
     notes = {}
     for agent in agents:
-        visible = [hit for hit in hits if hit.note.namespace in (SHARED, private(agent))]
+        visible = [hit for hit in hits if hit.note.reach in (SHARED, private(agent))]
         notes[agent] = _within_budget(visible, settings)
     return notes
 

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from syncmill.engine.progress import Progress
+from syncmill.memory.echoes import without_echoes
 from syncmill.memory.lessons import lessons_in, without_lessons
 from syncmill.memory.note import SHARED, Note, Outcome, note_id, private
-from syncmill.memory.notebook import open_notebook
+from syncmill.memory.notebook import Notebook, open_notebook
 from syncmill.model import Candidate, Run
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -47,7 +48,7 @@ def _outcome(run: Run, candidate: Candidate) -> Outcome:
 def with_current_outcome(project: Project, note: Note) -> Note:
     """Bring a run's note up to date with what has become of its candidate.
 
-    The result's note is shared. Every other attempt's stays with the agent that made it.
+    It is shared once the user has applied that. Until then it stays with the agent that made it.
     """
     run = project.run_store.get(note.run) if note.run and not note.durable else None
     if run is None:
@@ -67,7 +68,7 @@ def with_current_outcome(project: Project, note: Note) -> Note:
             return replace(
                 note,
                 outcome=_outcome(run, candidate),
-                namespace=SHARED if is_result else private(candidate.agent),
+                namespace=SHARED if candidate.id == run.applied else private(candidate.agent),
                 tags=tuple(tags),
             )
     return note
@@ -110,19 +111,45 @@ def remember(project: Project, run: Run, secrets: Collection[str]) -> None:
         )
         return with_current_outcome(project, note)
 
-    notes = []
-    for candidate in project.run_store.candidates(run.id):
-        reply = mask("\n".join(call.reply for call in calls if call.candidate == candidate.id), secrets)
-        if text := _note_text(task, candidate, reply):
-            tags = [tag for step, tag in _STEP_TAGS.items() if candidate.step.startswith(step)]
-            notes.append(make_note(candidate.id, text, candidate.agent, *tags))
-    planning = next((call for call in calls if call.step == "plan" and call.status == "completed"), None)
-    if planning:
-        text = f"Task: {one_line(task, 300)}\nPlan: {one_line(mask(planning.reply, secrets), 800)}"
-        notes.append(make_note("plan", text, planning.agent, "decompose-plan"))
-    if notes:
-        with open_notebook(project.settings.memory, project.id) as notebook:
+    with open_notebook(project.settings.memory, project.id) as notebook:
+        notes = []
+        for candidate in project.run_store.candidates(run.id):
+            reply = mask("\n".join(call.reply for call in calls if call.candidate == candidate.id), secrets)
+            reply = without_echoes(reply, _given_notes(project, notebook, run, candidate.agent))
+            if text := _note_text(task, candidate, reply):
+                tags = [tag for step, tag in _STEP_TAGS.items() if candidate.step.startswith(step)]
+                notes.append(make_note(candidate.id, text, candidate.agent, *tags))
+        planning = next((call for call in calls if call.step == "plan" and call.status == "completed"), None)
+        if planning:
+            text = f"Task: {one_line(task, 300)}\nPlan: {one_line(mask(planning.reply, secrets), 800)}"
+            notes.append(make_note("plan", text, planning.agent, "decompose-plan"))
+        if notes:
             notebook.backend.put(notes)
+
+
+def _given_notes(project: Project, notebook: Notebook, run: Run, agent: str) -> list[Note]:
+    """Return the notes that an agent was given, in this run or earlier in its conversation."""
+    note_ids: list[str] = []
+    link: Run | None = run
+    while link:
+        note_ids += link.recalled
+        link = project.run_store.get(link.parent) if link.parent else None
+    notes = filter(None, map(notebook.backend.get, dict.fromkeys(note_ids)))
+    return [note for note in notes if note.reach in (SHARED, private(agent))]
+
+
+def _with_repeated_lessons(project: Project, notebook: Notebook, run: Run, note: Note) -> Note:
+    """Add to an applied result's note the lessons that were left out because its agent had said them before.
+
+    They were that agent's alone, and the user has now taken work that came with them.
+    """
+    given = _given_notes(project, notebook, run, note.agent or "")
+    settled = [earlier for earlier in given if earlier.reach == SHARED or not earlier.is_offered]
+    reply = "\n".join(call.reply for call in project.run_store.calls(run.id) if call.candidate == run.applied)
+    new = lessons_in(without_echoes(reply, given))
+    repeated = [lesson for lesson in lessons_in(without_echoes(reply, settled)) if lesson not in new]
+    lines = [f"Lesson: {one_line(lesson, 400)}" for lesson in repeated]
+    return replace(note, text="\n".join([note.text, *(line for line in lines if line not in note.text)]))
 
 
 def update_outcomes(project: Project, run_id: str | None, progress: Progress) -> None:
@@ -139,6 +166,8 @@ def update_outcomes(project: Project, run_id: str | None, progress: Progress) ->
             changed = []
             for stored in filter(None, map(notebook.backend.get, note_ids)):
                 current = with_current_outcome(project, stored)
+                if run.applied and current.id == _id(run, run.applied) and not current.durable:
+                    current = _with_repeated_lessons(project, notebook, run, current)
                 if current != stored:
                     changed.append(current)
             notebook.backend.put(changed)

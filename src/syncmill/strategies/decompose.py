@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from syncmill.agents.answers import json_values
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
+from syncmill.engine.briefing import QuotedTask
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
@@ -94,7 +95,7 @@ async def _do_subtasks(
         joined = join(run, earlier)
         prompt: Prompt = [
             "You are doing one subtask of a larger task, which is here only as context:",
-            Quoted(f"<task>\n{run.prompt}\n</task>"),
+            QuotedTask(f"<task>\n{run.prompt}\n</task>"),
             *_handover(run, plan, earlier, joined),
             "Do this subtask, and no more:",
             Quoted(subtask.task),

@@ -29,6 +29,16 @@ _SHAPES = re.compile(
     rf"|(?i:{_SECRET_NAME})(?:_KEY)?[\"'`*]{{0,3}}(?: ?[:=]| is )[\"'`* ]{{0,5}}+"
     r"(?=[\w+/!@#%^&*-]{0,200}\d)([\w+/!@#%^&*-]{8,}+=*)(?![(\[]|\.\w)"
 )
+_SECRET_ENDING = re.compile(
+    rf"(?:{_SECRET_NAME}|_key|_pat|authorization|(?:^|_)(?:secrets|creds|auth|cookie|jwt|webhook(?:_url)?|sshpass))$"
+    r"|secret_key|^OP_SESSION_|^BW_SESSION$",
+    re.IGNORECASE,
+)
+_SECRET_WITHIN = re.compile(rf"(?:^|_){_SECRET_NAME}_", re.IGNORECASE)
+_ABOUT_A_SECRET = re.compile(
+    r"_(?:file|path|dir|url|uri|endpoint|name|id|type|store|backend|provider|helper|command|limit|ttl|ms|seconds)$",
+    re.IGNORECASE,
+)
 _PLAIN_WORDS = {"true", "false", "none", "null", "test", "localhost", "development", "production", "127.0.0.1"}
 _ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
 # As in JSON, YAML, TOML and INI. A bare value that is called or indexed is code.
@@ -102,6 +112,11 @@ def settings_values(file_name: str, text: str) -> set[str]:
 
 
 def environment_values(environment: Mapping[str, str]) -> set[str]:
-    """Return the values of the variables whose names end like a secret's."""
-    telling = re.compile(rf"(?:{_SECRET_NAME}|_key|_pat|authorization)$|secret_key", re.IGNORECASE)
-    return {value for name, value in environment.items() if telling.search(name) and len(value) >= 8}
+    """Return the values of the variables that are named like a secret, such as DEPLOY_TOKEN or TOKEN_FOR_STAGING."""
+    values = set()
+    for name, value in environment.items():
+        # TOKEN_FILE and SECRET_NAME say where a secret is.
+        holds_it = _SECRET_WITHIN.search(name) and not _ABOUT_A_SECRET.search(name) and not value.startswith("/")
+        if len(value) >= 8 and (holds_it or _SECRET_ENDING.search(name)):
+            values.add(value)
+    return values

@@ -21,7 +21,7 @@ from syncmill.system.secrets import mask
 from syncmill.system.text import one_line, printable
 from syncmill.views.rooms import RoomCandidate, RoundView, room_view
 from syncmill.views.spending import Tokens
-from syncmill.workspaces.dependencies import Dependencies
+from syncmill.workspaces.secrets import project_secrets
 
 _COLUMNS = "id agent status verdict tests added removed seconds cost_usd files blocker".split()
 _KINDS = "patch:CANDIDATE, output:CANDIDATE, gate-output:CANDIDATE, rationale:CANDIDATE or prompt:ROUND"
@@ -205,7 +205,7 @@ def _masked_export(
         rounds=tuple(_round(round_view) for round_view in view.rounds),
         bodies=tuple(ExportedBody(name, _body_text(project, room, name)) for name in dict.fromkeys(includes)),
     )
-    secrets = Dependencies(project, project.settings.gate.commands).secrets
+    secrets = project_secrets(project)
     masked = convert(_mask_strings(to_builtins(unmasked), secrets), RoomExport)
     # Cut after masking, since part of a secret has no shape to be told by.
     return replace(masked, bodies=tuple(_cut(body, max_bytes) for body in masked.bodies))

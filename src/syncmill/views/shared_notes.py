@@ -45,7 +45,7 @@ def shared_hits(notebook: Notebook, query: str, limit: int) -> list[SharedHit]:
 def shared_note(notebook: Notebook, note_id: str) -> SharedNote | None:
     """Find a note by its whole id. An answer about a prefix would tell of notes that are out of reach."""
     note = notebook.backend.get(note_id.encode(errors="replace").decode())
-    if note and note.scope in notebook.scopes and note.namespace == SHARED:
+    if note and note.scope in notebook.scopes and note.reach == SHARED:
         return SharedNote(note_view(note), note.is_offered)
     return None
 
@@ -53,7 +53,7 @@ def shared_note(notebook: Notebook, note_id: str) -> SharedNote | None:
 def shared_counts(notebook: Notebook) -> SharedCounts:
     notes: list[Note] = []
     for scope in notebook.scopes:
-        notes += [note for note in notebook.backend.scan(scope) if note.namespace == SHARED]
+        notes += [note for note in notebook.backend.scan(scope) if note.reach == SHARED]
     of_user = sum(note.scope == GLOBAL for note in notes)
     left_out = sum(not note.is_offered for note in notes)
     return SharedCounts(len(notes) - of_user, of_user, left_out)

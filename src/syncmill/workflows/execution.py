@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.agents.prompts import render
+from syncmill.engine.briefing import QuotedTask
 from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate, Failure
 from syncmill.strategies.graph import NO_BUDGET, Joined, Part, join, schedule
@@ -78,12 +79,12 @@ class WorkflowExecution:
         start, retry = self._retry(last, joined)
         prompt: Prompt = [
             "You are doing one step of a larger task, which is here only as context:",
-            Quoted(f"<task>\n{run.prompt}\n</task>"),
+            QuotedTask(f"<task>\n{run.prompt}\n</task>"),
             *self._handover(node, earlier),
             *joined.request_to_resolve,
             *retry,
             _FINAL if is_final else "Do this step, and no more:",
-            Quoted(node.prompt),
+            QuotedTask(node.prompt),
         ]
         is_finished = last is not None and run.is_usable(last)
         most = self._limits.max_prompt_bytes

@@ -32,6 +32,7 @@ from syncmill.workspaces.listing import (
 )
 from syncmill.workspaces.relocate import Moves, copy_relocated, signature
 from syncmill.workspaces.saved_installs import lay_installs
+from syncmill.workspaces.secrets import project_secrets
 from syncmill.workspaces.setup_sources import OtherInputs, ReadWatch, SetupSources
 from syncmill.workspaces.workspace import Workspace
 
@@ -84,6 +85,7 @@ class Dependencies:
 
     def __init__(self, project: Project, gate: Sequence[str]) -> None:
         self.setup = project.settings.workspace.setup
+        self._project = project
         self._root = project.checkout.root
         self._inventory = take_inventory(project, gate)
         self.included = Included(project, self._inventory.dependencies)
@@ -117,10 +119,10 @@ class Dependencies:
         """The site-packages directories of every Python that the gate may use."""
         return self._inventory.packages
 
-    @property
+    @cached_property
     def secrets(self) -> set[str]:
-        """The secret values in the included files."""
-        return self.included.secrets
+        """The project's secrets."""
+        return project_secrets(self._project, self.included)
 
     def locate(self, workspace: Workspace, name: str) -> Path:
         """Return where a workspace has the dependency of this name."""

@@ -68,7 +68,7 @@ class Included:
         found = set()
         for name in self.names:
             path = self._root / name
-            if not path.is_file():
+            if not (path.is_file() and os.access(path, os.R_OK)):
                 continue
             if _DOTENV_NAME.search(name):
                 found |= dotenv_values(path.read_text("utf-8-sig", errors="replace"))

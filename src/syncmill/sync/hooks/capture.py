@@ -11,7 +11,7 @@ from syncmill.config.load import load
 from syncmill.config.schema import Settings
 from syncmill.memory.changes import forgotten_notes
 from syncmill.memory.lessons import lessons_in
-from syncmill.memory.note import Note, note_id
+from syncmill.memory.note import LESSON, Note, note_id, private
 from syncmill.memory.notebook import open_notebook
 from syncmill.state.project import Project
 from syncmill.sync.disk import Disk
@@ -22,6 +22,7 @@ from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import MASK, dotenv_values, mask
 from syncmill.system.text import one_line
+from syncmill.workspaces.secrets import project_secrets
 
 _TRANSCRIPT_TAIL_BYTES = 1 << 20
 
@@ -69,7 +70,8 @@ def _lesson_notes(reply: str, secrets: set[str], project_id: str, tool: str) -> 
         if scanner.lines(lesson.replace(MASK, "*")):
             continue
         text = f"Lesson: {one_line(lesson, 400)}"
-        note = Note(note_id(project_id, text), text, project_id, tags=("lesson",), created=time.time(), agent=tool)
+        name = note_id(project_id, text)
+        note = Note(name, text, project_id, private(tool), tags=(LESSON,), created=time.time(), agent=tool)
         notes.append(note)
     return notes
 
@@ -77,7 +79,7 @@ def _lesson_notes(reply: str, secrets: set[str], project_id: str, tool: str) -> 
 def capture(settings: Settings, tool: str, payload: bytes) -> list[Note]:
     """Keep a turn's lessons as notes of its project, and return those that are new.
 
-    No person has vouched for them, so they reach no agent's files until one does.
+    No person has vouched for them, so they reach no other agent, and no agent's files, until one does.
     """
     try:
         turn = msgspec.convert(json.loads(payload), _HookInput)
@@ -99,7 +101,8 @@ def capture(settings: Settings, tool: str, payload: bytes) -> list[Note]:
     project = Project(checkout, load(checkout.root))
     if project.settings.memory.backend == "none":
         return []
-    notes = _lesson_notes(reply, _known_secrets(str(checkout.root), turn.cwd), project.id, tool)
+    secrets = project_secrets(project) | _known_secrets(str(checkout.root), turn.cwd)
+    notes = _lesson_notes(reply, secrets, project.id, tool)
     forgotten = forgotten_notes(project.database)
     with open_notebook(project.settings.memory, project.id) as notebook:
         fresh = [note for note in notes if note.id not in forgotten and not notebook.backend.get(note.id)]

@@ -6,13 +6,12 @@ from collections.abc import Collection
 from pathlib import Path
 
 from syncmill.state.project import Project, open_home
-from syncmill.system.secrets import environment_values, mask
+from syncmill.system.secrets import mask
 from syncmill.system.text import printable, without_colors
-from syncmill.workspaces.dependencies import Dependencies
 from syncmill.workspaces.location import places_root, pool_root
+from syncmill.workspaces.secrets import project_secrets
 from syncmill.workspaces.surroundings import mirrored_path
 
-_SHORTEST_PIECE = 8
 _ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"
 
 
@@ -20,7 +19,7 @@ class Screen:
     """Makes text fit for the page: it masks secrets, shortens this machine's paths, and shows control characters."""
 
     def __init__(self, project: Project, checkouts: Collection[str], *, is_remote: bool) -> None:
-        self._secrets = _secrets(project)
+        self._secrets = project_secrets(project)
         self._short_names = _short_names(checkouts)
         patterns = [_pattern(path) for path in sorted(self._short_names, key=len, reverse=True)]
         if is_remote:
@@ -56,19 +55,6 @@ class Screen:
     def summary(self, text: str) -> str:
         """Screen a text that may have been cut already, in the middle of a secret. The cut word is dropped."""
         return re.sub(r"(?<!\S)\S+…", "…", self(text))
-
-
-def _secrets(project: Project) -> set[str]:
-    """Collect the secrets of the project and of the environment, and each of their lines as a summary has it."""
-    values = Dependencies(project, ()).secrets | environment_values(os.environ)
-    secrets = set(values)
-    for value in values:
-        for line in value.splitlines():
-            # A summary holds one line, with its spaces closed up and any `=` taken off its ends.
-            piece = " ".join(line.split()).strip("= ")
-            if len(piece) >= _SHORTEST_PIECE:
-                secrets.add(piece)
-    return secrets
 
 
 def _short_names(checkouts: Collection[str]) -> dict[str, str]:
