@@ -6,10 +6,11 @@ import re
 import socket
 import sys
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import pytest
 
+from syncmill.system.sandbox.landlock.ruleset import SCOPES_SINCE, kernel_abi
 from syncmill.system.sandbox.redaction import redacted
 from syncmill.system.sandbox.secret_variables import secret_variables
 from test_sandbox import agent, confined, lacking, linux_only  # noqa: F401
@@ -44,6 +45,7 @@ _FOR_ALL = {"settings", "notes", "database"}
 _CONNECT = """
 import socket, sys
 for address in sys.argv[1:]:
+    address = address.replace("@", "\\0")
     is_port = address.isdigit()
     client = socket.socket(socket.AF_INET if is_port else socket.AF_UNIX)
     if client.connect_ex(("127.0.0.1", int(address)) if is_port else address) == 0:
@@ -127,15 +129,22 @@ def test_doctor_names_a_hidden_variable_as_the_cause(user):
     assert "which hid $DEPLOY_TOKEN." in said and "`sandbox.variables`" in said
 
 
+def _closes_abstract_sockets():
+    with suppress(OSError):
+        return kernel_abi() >= SCOPES_SINCE
+
+
 @linux_only
 def test_services_are_out_of_reach_but_for_databases_and_a_gate_can_lose_the_network(confined, repo):  # noqa: F811
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, ExitStack() as servers:
         addresses = [f"{folder}/{name}" for name in ("service.sock", "agent.1", "allowed.sock", "mysqld.sock")]
         for address in addresses:
             servers.enter_context(socket.create_server(address, family=socket.AF_UNIX))
+        if _closes_abstract_sockets():
+            servers.enter_context(socket.create_server(f"\0{folder}/abstract", family=socket.AF_UNIX))
         port = servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
         repo.write("connect.py", _CONNECT)
-        command = f"{sys.executable} -IS connect.py {' '.join(addresses)} {port}"
+        command = f"{sys.executable} -IS connect.py {' '.join(addresses)} @{folder}/abstract {port}"
         agent(confined, f'{command}; test -z "$SSH_AUTH_SOCK" && echo new > b.txt')
         confined.configure(gate={"commands": [command]}, sandbox={"readable": [addresses[2]]})
         confined("run", "Try", env={"SSH_AUTH_SOCK": addresses[1]})

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from glob import glob
@@ -14,6 +15,7 @@ from syncmill.system.sandbox.masks import layered_arguments
 from syncmill.system.sandbox.overlay import Mount, mounted_homes
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.policy import Entry, SandboxPolicy
+from syncmill.system.sandbox.sockets import abstract_listeners
 
 _TMP = Path("/tmp")
 _TEMPORARY = _TMP / "_t"
@@ -60,7 +62,7 @@ class Bubblewrap:
                     arguments.append("--unshare-net")
                 mounts = _mounts(policy, homes, scratch / "tmp", texts, directory)
                 arguments += layered_arguments(policy, mounts, scratch / "stand-ins")
-                yield Entry([*arguments, "--chdir", str(directory), "--"])
+                yield Entry([*arguments, "--chdir", str(directory), "--", *_closing_abstract_sockets(policy)])
         finally:
             files.remove(scratch)
 
@@ -77,6 +79,15 @@ def _base_arguments() -> list[str]:
         for name in _ROOT_KEEPS:
             arguments += ["--cap-add", f"CAP_{name}"]
     return arguments
+
+
+def _closing_abstract_sockets(policy: SandboxPolicy) -> list[str]:
+    """Return the program that closes abstract sockets, where there are any: it takes a moment to start."""
+    names = abstract_listeners() if policy.has_network else set()
+    # An X server has one that is named like its path, and its clients try that first.
+    if not names or any(within(Path(name), policy.sockets) for name in names):
+        return []
+    return [sys.executable, "-I", "-S", str(Path(__file__).with_name("abstract_sockets.py"))]
 
 
 def _mounts(

@@ -27,7 +27,7 @@ _SIGNS = (
     (r"_PROXY$", r"\b407 Proxy"),
     (r"/nix/.*socket", r"\bnix[ -]daemon\b"),
 )
-_MODEL_LOGIN = r"API_?KEY|/\.(aws|azure|claude|codex|gemini|qwen|kimi-code)$|/gcloud$"
+_MODEL_LOGIN = r"API_?KEY|^DBUS_SESSION|/\.(aws|azure|claude|codex|gemini|qwen|kimi-code)$|/gcloud$"
 _NO_NETWORK = re.compile(
     r"unreachable|name resolution|resolve host|name or service|nodename nor|refused|ENOTFOUND|EAI_AGAIN|ENETUNREACH",
     re.IGNORECASE,

@@ -12,6 +12,7 @@ from syncmill.system.sandbox.credentials import real_paths
 _TABLE = Path("/proc/net/unix")
 # Seven columns, and then the path that the socket was bound to. An abstract socket's name starts with `@`.
 _BOUND_PATH = re.compile(rb"^(?:\S+ +){7}(/.*)$", re.MULTILINE)
+_ABSTRACT_LISTENER = re.compile(rb"^(?:\S+ +){3}00010000 (?:\S+ +){3}@(.*)$", re.MULTILINE)
 _ADDRESS = re.compile(r"(?:unix://|unix:path=|unix:)?(/[^,:]+)")
 _DATABASE_SOCKET = re.compile(r"/(\.s\.PGSQL\.\d+|(mysql|mariadb|redis|valkey|mongo|memcached)[^/]*\.sock(et)?)$")
 _DATABASE_FOLDERS = ("/run/postgresql", "/run/mysqld", "/run/mariadb", "/run/redis", "/run/valkey", "/run/memcached")
@@ -21,12 +22,20 @@ _HOST_NAMES = ("/run/systemd/resolve", "/run/nscd", "/run/avahi-daemon", "/var/r
 
 def bound_sockets() -> list[Path]:
     """List the real paths of the sockets that processes have bound, and that this user may use. Only Linux tells."""
-    try:
-        table = _TABLE.read_bytes()
-    except OSError:
-        return []
-    names = {os.fsdecode(name) for name in _BOUND_PATH.findall(table)}
+    names = _names_in_table(_BOUND_PATH)
     return sorted({Path(os.path.realpath(name)) for name in names if is_socket(name) and os.access(name, os.W_OK)})
+
+
+def abstract_listeners() -> set[str]:
+    """Return the names of the sockets with no path on which services listen."""
+    return _names_in_table(_ABSTRACT_LISTENER)
+
+
+def _names_in_table(row: re.Pattern[bytes]) -> set[str]:
+    try:
+        return {os.fsdecode(name) for name in row.findall(_TABLE.read_bytes())}
+    except OSError:
+        return set()
 
 
 def is_socket(path: str | Path) -> bool:
