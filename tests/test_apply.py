@@ -238,7 +238,7 @@ def test_worktrees_share_runs_but_apply_asks_before_crossing(cli, repo, tmp_path
     assert "was made in" in cli.error("apply", cwd=tmp_path / "linked")
     cli("apply", run["id"], cwd=tmp_path / "linked")
     assert (tmp_path / "linked/new").exists() and not (repo.path / "new").exists()
-    cli("undo")
+    cli("undo", cwd=tmp_path / "linked")
     assert not (tmp_path / "linked/new").exists()
 
 

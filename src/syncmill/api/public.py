@@ -185,7 +185,7 @@ def start(prompt: str, *, repo: Repo = ".", **options: Unpack[Options]) -> Run:
 
 
 def find_run(name: str | None = None, *, repo: Repo = ".") -> Run:
-    """Return the run with this id or unique prefix, or else the latest."""
+    """Return the run with this id or unique prefix, or else the one that you last started or chose in this checkout."""
     with _open(repo) as project:
         view = run_view(project, find.find_run(project, name))
         return Run(**asdict(view), repo=project.checkout.root)

@@ -1,20 +1,20 @@
 """The actions on a run's result: applying it, taking it back, discarding it, and settling after a crash."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import ClassVar, Literal
 
 from syncmill.api.action import Action
 from syncmill.api.cluster import call_off
 from syncmill.api.progress import LineProgress
 from syncmill.engine.progress import Progress
-from syncmill.model import Candidate, Run
+from syncmill.model import Candidate
 from syncmill.runs.after_apply import needs_after_apply
 from syncmill.runs.apply import apply, apply_to_branch, require_applicable
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.prune import discard
 from syncmill.runs.recover import changing_checkout
+from syncmill.runs.start_point import branch_change
 from syncmill.runs.undo import last_applied, undo
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -50,8 +50,6 @@ class Apply(Action[ApplyView], frozen=True):
             raise Problem("conflict markers go with neither a verification nor a branch", "Ask for only one of them.")
         run_name, candidate_name = named_candidate(self.run, self.candidate)
         run = find_run(project, run_name)
-        if run_name is None and self.branch is None:
-            _require_own_worktree(project, run)
         require_applicable(project, run, named=candidate_name is not None)
         candidate = find_candidate(project, run, candidate_name)
         return apply_candidate(
@@ -61,15 +59,6 @@ class Apply(Action[ApplyView], frozen=True):
     @staticmethod
     def exit_code(result: ApplyView) -> int:
         return exit_code_after(result)
-
-
-def _require_own_worktree(project: Project, run: Run) -> None:
-    """Refuse a run that the user did not name and that was made in another worktree."""
-    if Path(run.checkout).is_dir() and run.checkout != str(project.checkout.root):
-        raise Problem(
-            f"the latest run, {run.id}, was made in {run.checkout}",
-            f"`syncmill apply {run.id}` applies it to this worktree all the same.",
-        )
 
 
 def apply_candidate(
@@ -91,6 +80,7 @@ def apply_candidate(
     needs = needs_after_apply(project, applied.run, candidate)
     doubts += left_out_at_apply(project, applied.run, candidate)
     if branch is None:
+        doubts += branch_change(project, applied.run)
         doubts += unseen_renames(project, applied.files)
     return ApplyView(
         **change_fields(applied.run, applied.files, applied.conflicts),
@@ -102,7 +92,7 @@ def apply_candidate(
 
 
 class Undo(Action[UndoView], frozen=True):
-    """Take an apply back, and keep the user's later edits. With no run named, it is the last apply."""
+    """Take an apply back, and keep the user's later edits. With no run named, it is the last apply here."""
 
     needs_settings: ClassVar[bool] = False
     run: str | None = None
@@ -149,7 +139,7 @@ class Recover(Action[RecoveryView], frozen=True):
             files.remove(kept.pop(self.unwanted))
             report.say(f"Deleted the workspace {self.unwanted}.")
         elif not self.only_list:
-            with changing_checkout(project, project.checkout.root, report):
+            with changing_checkout(project, report):
                 for run in recover_dead_runs(project):
                     report.say(f"Run {run.id} was interrupted; its edits are kept. See `syncmill runs show {run.id}`.")
         return RecoveryView(tuple(report.lines), {name: path_name(path) for name, path in kept.items()})

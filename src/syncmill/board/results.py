@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from syncmill.board.item import Code, Item
 from syncmill.board.items import Items
 from syncmill.model import Candidate, Run, run_of
-from syncmill.runs.start_point import in_checkout
+from syncmill.runs.applied_work import AppliedWork
 from syncmill.state.project import Project
 
 
@@ -43,11 +43,8 @@ class Results:
 
     def __init__(self, project: Project) -> None:
         self._project = project
+        self._in_checkout = AppliedWork(project)
         self._of_run = cache(self._result)
-
-    @cached_property
-    def _in_checkout(self) -> set[str]:
-        return in_checkout(self._project)
 
     @cached_property
     def _follow_ups(self) -> dict[str, Run]:
@@ -72,7 +69,7 @@ class Results:
         candidate = next((candidate for candidate in candidates if candidate.id == chosen), None)
         if candidate is None or not candidate.files:
             return ItemResult("none", candidate)
-        if (run.state == "applied" and not run.branch) or candidate.id in self._in_checkout:
+        if candidate.id in self._in_checkout:
             return ItemResult("applied", candidate)
         lost = next(filter(self._is_discarded, run.carries), None)
         if run.branch:

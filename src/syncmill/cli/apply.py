@@ -53,7 +53,7 @@ def apply_command(
 @json_option
 @with_project_in_any_state
 def undo_command(project: Project, run_name: str | None, markers: bool, as_json: bool) -> None:
-    """Take an apply back, keeping your later edits. Default: the last one."""
+    """Take an apply back, keeping your later edits. Default: the last one in this checkout."""
     carry_out(project, Undo(run_name, markers), as_json, live=False)
 
 

@@ -36,6 +36,8 @@ def print_run(run: RunView, *, whole: bool = False) -> None:
     say(headline, fg=COLORS.get(run.state), bold=True)
     if whole:
         say(f"Task: {run.prompt}")
+        if run.started_on:
+            say(f"Began on: {run.started_on}")
     if run.candidates:
         say()
         _print_candidates(run)

@@ -132,6 +132,19 @@ class Run(Struct, frozen=True):
     """Its calls and gates are carried out by workers."""
     request: RunRequest = field(default=RunRequest(), name="wishes")
     """What it was asked. Release 0.3.0 stored only the limits."""
+    worktree: str | None = None
+    """The name of the checkout that it began in. Release 0.3.0 stored neither this nor the next three."""
+    started_on: str | None = None
+    """The branch that was checked out then."""
+    applied_in: str | None = None
+    """The name of the checkout that it was last applied in."""
+    applied_on: str | None = None
+    """The branch that was checked out then."""
+
+    @property
+    def is_a_workers(self) -> bool:
+        """True if a board's worker started it, so that the user may never have seen it."""
+        return self.owner is not None and self.owner.kind == "board"
 
     @property
     def owner(self) -> Owner | None:
@@ -177,5 +190,7 @@ class RunChanges(TypedDict, total=False):
     undone: tuple[str, ...]
     branch: str | None
     branch_commit: str | None
+    applied_in: str | None
+    applied_on: str | None
     conversation_closed: bool
     is_remote: bool

@@ -43,7 +43,7 @@ def select(project: Project, name: str, choice: str, rationale: str, expected: E
             rooms.require_revision(room, expected.revision)
             reason = f"{candidate.label} was selected in room {room.id}."
             run = states.set_winner(project, candidate.run, candidate, reason, "user")
-            project.run_store.make_latest(run.id)
+            project.run_store.choose(run.id)
             room = rooms.update(room, selection=selection)
         retire_pending(project, room, states.supersede, progress, spare=run.id)
     if candidate.weakening:

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -212,8 +211,7 @@ class Rooms:
                 with Jobs(self._database).claim(run_subject(run.id), wait=True):
                     pass
             elif journal.has_unfinished(run.id):
-                root = Path(journal.entries(run.id)[0].root)
-                with holding_run(self._project, run.id, progress), changing_checkout(self._project, root, progress):
+                with holding_run(self._project, run.id, progress), changing_checkout(self._project, progress):
                     pass
 
 

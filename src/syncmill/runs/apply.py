@@ -1,12 +1,15 @@
 """Applying a candidate to the checkout as it is now, or to a new branch."""
 
 from collections.abc import Collection
+from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
+from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run
 from syncmill.runs import states
+from syncmill.runs.applied_work import AppliedWork
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.runs.staging import stage
 from syncmill.runs.start_point import merge_base
@@ -31,9 +34,24 @@ class Applied(NamedTuple):
     """The gate has run on exactly the files that came of it."""
 
 
+def where_applied(project: Project, run: Run) -> Path | None:
+    """Return the checkout that a run was applied in, where it is now. None if that worktree was removed."""
+    entries = [] if run.applied_in else Journal(project.database).entries(run.id)
+    return project.worktrees.root_of(run.applied_in, entries[0].root if entries else run.checkout)
+
+
+def is_lost(project: Project, run: Run) -> bool:
+    """True if a run was applied to this checkout's files, and its work is no longer in them."""
+    if not run.applied or run.branch or where_applied(project, run) not in (project.checkout.root, None):
+        return False
+    return run.applied not in AppliedWork(project)
+
+
 def require_applicable(project: Project, run: Run, *, named: bool) -> None:
     """Refuse a run that cannot be applied. A candidate that is not the pending winner has to be named."""
     if run.state == "applied":
+        if is_lost(project, run):
+            return
         raise Problem(f"run {run.id} is already applied", f"`syncmill undo {run.id}` takes it back.")
     if run.state == "running":
         raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
@@ -62,7 +80,7 @@ def apply(
     verified_tree = None
     with holding_run(project, candidate.run, progress) as job, store.in_use():
         for gate_runs in range(_VERIFY_TRIES + 1):
-            with changing_checkout(project, root, progress) as journal:
+            with changing_checkout(project, progress) as journal:
                 run = _current(project, candidate)
                 ours = snapshot(store)
                 merge = _merge(project, store, run, candidate, ours, markers)
@@ -168,5 +186,5 @@ def _merge(project: Project, store: Store, run: Run, candidate: Candidate, ours:
 
 def _mention_missing_parent(project: Project, run: Run, progress: Progress) -> None:
     parent = project.run_store.get(run.parent) if run.parent and not run.carries else None
-    if parent and parent.state != "applied":
+    if parent and (parent.state != "applied" or is_lost(project, parent)):
         progress.say(f"Run {run.id} was built on run {parent.id}, which you took back; that work is not in it.")

@@ -12,7 +12,7 @@ _CANDIDATE_ID = re.compile(r".{4}-\d+")
 
 
 def find_run(project: Project, name: str | None) -> Run:
-    """Find a run by its id or a candidate's. With no name, find the latest."""
+    """Find a run by its id or a candidate's. With no name, find the one that the user last started or chose here."""
     recover_dead_runs(project)
     return project.run_store.find(name and run_of(name))
 
@@ -27,12 +27,14 @@ def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[s
 
 
 def find_named(project: Project, name: str | None) -> tuple[Run, str | None]:
-    """Read an argument that names a candidate or a run. A number or an agent means one of the latest run's."""
-    latest = find_run(project, None)
+    """Read an argument that names a candidate or a run. A number or an agent means one of the default run's."""
     if name is None:
-        return latest, None
-    if any(name in (str(candidate.number), candidate.agent) for candidate in project.run_store.candidates(latest.id)):
-        return latest, name
+        return find_run(project, None), None
+    chosen = project.run_store.chosen()
+    candidates = project.run_store.candidates(chosen.id) if chosen else []
+    is_number = name.isdigit()
+    if (is_number and not chosen) or any(name in (str(made.number), made.agent) for made in candidates):
+        return find_run(project, None), name
     return find_run(project, name), name.partition("-")[2] or None
 
 

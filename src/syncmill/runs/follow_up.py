@@ -12,11 +12,12 @@ from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose_by_gate
 from syncmill.model import Call, Candidate, Run, RunRequest
 from syncmill.runs import states
+from syncmill.runs.applied_work import AppliedWork, Presence
 from syncmill.runs.conversation import HISTORY_DEPTH, on_same_model, resume_or_start_afresh
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.remember import update_outcomes
 from syncmill.runs.start import resume, start
-from syncmill.runs.start_point import StartPoint, from_checkout, merge_base
+from syncmill.runs.start_point import StartPoint, branch_change, from_checkout, merge_base, still_to_merge_from
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -70,14 +71,22 @@ class FollowUp:
     def _find_start(self, store: Store) -> StartPoint:
         """Start from the checkout as it is now, plus the parent's result unless that is in it already."""
         parent = self._parent
+        candidate = self._candidate
         now = from_checkout(store)
-        if parent.applied == self._candidate.id and not parent.branch and parent.checkout == str(store.checkout.root):
+        work = AppliedWork(self._project)
+        presence = work.presence(candidate.id) if parent.applied == candidate.id else None
+        notices = (*now.notices, *branch_change(self._project, parent), *_absences(parent, presence))
+        now = now._replace(notices=notices)
+        if presence is not None and not presence.lost:
             return now
-        carries = (self._candidate.id, *parent.carries)
-        merge = merge_trees(store, merge_base(self._project, store, parent), now.base, self._candidate.commit)
+        carries = (candidate.id, *parent.carries)
+        base = merge_base(self._project, store, parent)
+        if presence is not None and not parent.carries:
+            base = still_to_merge_from(store, work, base, candidate)
+        merge = merge_trees(store, base, now.base, candidate.commit)
         if merge.conflicts:
             self._conflicts = merge.conflicts
-            return StartPoint(parent.base, parent.head, self._candidate.commit, carries)
+            return StartPoint(parent.base, parent.head, candidate.commit, carries, notices=notices)
         merged = store.commit(merge.tree, f"Carried over from {self._candidate.id}", now.base)
         return now._replace(start=merged, carries=carries)
 
@@ -106,6 +115,17 @@ class FollowUp:
             if run:
                 history.insert(0, _exchange(run, _last_call(self._project, run, run.winner)))
         return history
+
+
+def _absences(parent: Run, presence: Presence | None) -> list[str]:
+    """Say so if the checkout lacks any of an applied run's work."""
+    if presence is not None and presence.lost:
+        names = name_some(sorted(presence.lost))
+        return [f"run {parent.id} was applied, but its work is not in your files ({names}), so this result includes it"]
+    if presence is not None and presence.dropped:
+        names = name_some(sorted(presence.dropped))
+        return [f"you took part of run {parent.id} out of your files ({names}), so this continues without that part"]
+    return []
 
 
 def _inheriting(request: RunRequest, parent: Run, candidate: Candidate) -> RunRequest:

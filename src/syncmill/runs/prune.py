@@ -9,6 +9,7 @@ from syncmill.jobs import Busy, Jobs, forget_job
 from syncmill.journal.journal import Journal
 from syncmill.model import Run, run_of
 from syncmill.runs import states
+from syncmill.runs.apply import is_lost
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.recover import holding_run
 from syncmill.snapshots.store import Store
@@ -25,6 +26,8 @@ def discard(project: Project, run_id: str, progress: Progress) -> Run:
         raise Problem(f"run {run_id} is still running", f"`syncmill stop {run_id}` ends it.")
     with holding_run(project, run_id, progress), project.database.transaction():
         run = project.run_store.find(run_id)
+        if is_lost(project, run):
+            run = states.mark_undone(project, run.id)
         if run.state == "applied":
             raise Problem(f"run {run.id} is applied", f"Take it back first with `syncmill undo {run.id}`.")
         parent = project.run_store.get(run.parent) if run.parent and run.state == "pending" else None

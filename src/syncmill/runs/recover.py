@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
@@ -24,6 +23,12 @@ def _record(project: Project, entry: Entry) -> None:
         states.mark_undone(project, entry.subject)
 
 
+def unfinished_changes(project: Project) -> list[Entry]:
+    """List what a crash interrupted in this checkout, but not in another repository that once had its path."""
+    entries = Journal(project.database).unfinished(project.checkout.root)
+    return [entry for entry in entries if not project.run_store.is_another_projects(entry.subject)]
+
+
 @contextmanager
 def holding_run(project: Project, run_id: str, progress: Progress) -> Iterator[Job]:
     """Hold a run while its state changes, and update its notes afterwards. Take it before the checkout."""
@@ -33,11 +38,11 @@ def holding_run(project: Project, run_id: str, progress: Progress) -> Iterator[J
 
 
 @contextmanager
-def changing_checkout(project: Project, root: Path, progress: Progress) -> Iterator[Journal]:
-    """Hold a checkout, and give its journal once any interrupted change is settled."""
+def changing_checkout(project: Project, progress: Progress) -> Iterator[Journal]:
+    """Hold the checkout, and give its journal once any interrupted change is settled."""
     journal = Journal(project.database, partial(_record, project))
-    with Jobs(project.database).claim(str(root), wait=True):
-        for entry in journal.unfinished(root):
+    with Jobs(project.database).claim(str(project.checkout.root), wait=True):
+        for entry in unfinished_changes(project):
             progress.say(_describe(journal, journal.recover(entry)))
             update_outcomes(project, entry.subject, progress)
         yield journal

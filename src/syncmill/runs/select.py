@@ -17,7 +17,7 @@ def select(project: Project, candidate: Candidate, progress: Progress) -> Run:
     _require_open(project.run_store.find(candidate.run), candidate)
     with holding_run(project, candidate.run, progress), project.database.transaction():
         _require_open(project.run_store.find(candidate.run), candidate)
-        project.run_store.make_latest(candidate.run)
+        project.run_store.choose(candidate.run)
         return states.set_winner(project, candidate.run, candidate, f"You chose {candidate.label}.", "user")
 
 

@@ -9,12 +9,12 @@ from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
 from syncmill.jobs import Job, Jobs, forget_job
-from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run, RunState, run_kind
 from syncmill.runs import states
 from syncmill.runs.dead_runs import close_interrupted, recover_dead_runs, run_subject
 from syncmill.runs.plan import Refused, RunPlan
 from syncmill.runs.prune import tidy
+from syncmill.runs.recover import unfinished_changes
 from syncmill.runs.remember import remember
 from syncmill.runs.start_point import StartPoint, from_checkout
 from syncmill.snapshots.store import Store
@@ -51,6 +51,7 @@ def start(
             store.retain(run_id, "start", record.start)
         with project.database.transaction():
             project.run_store.add_run(record)
+            _put_first(project, record)
             on_record(record)
         with _writing_reports(project, run_id, progress):
             _execute(plan, record, store, job, progress, if_refused="failed")
@@ -58,8 +59,16 @@ def start(
     return project.run_store.find(run_id)
 
 
+def _put_first(project: Project, run: Run) -> None:
+    """List a run as the newest. If the user set it going, a left-out id now means it."""
+    if run.is_a_workers:
+        project.run_store.make_latest(run.id)
+    else:
+        project.run_store.choose(run.id)
+
+
 def require_whole_checkout(project: Project) -> None:
-    if Journal(project.database).unfinished(project.checkout.root):
+    if unfinished_changes(project):
         raise Problem("an interrupted apply left this checkout half changed", "Run `syncmill recover` first.")
 
 
@@ -73,7 +82,7 @@ def resume(plan: RunPlan, run_id: str, progress: Progress) -> Run:
         if before.state not in ("failed", "interrupted"):
             raise Problem(f"run {run_id} is {before.state}", "Only one that failed or was interrupted can be resumed.")
         forget_job(run_id)
-        project.run_store.make_latest(run_id)
+        _put_first(project, before)
         if before.is_remote and not plan.cluster:
             progress.say(f"Run {run_id} began on workers. With no `--remote`, what is unfinished is done again here.")
         with project.database.transaction():
@@ -104,6 +113,9 @@ def _execute(plan: RunPlan, record: Run, store: Store, job: Job, progress: Progr
     try:
         progress.begin(record.id, run_subject(record.id))
         progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
+        if not record.seconds:
+            for notice in record.notices:
+                progress.say(notice)
         workspaces = WorkspaceProvider(project, store, record.id, record.head, record.gate, job)
         if plan.cluster:
             executor = plan.cluster.executor(workspaces, record)
@@ -196,4 +208,7 @@ def _new_record(plan: RunPlan, run_id: str, start_point: StartPoint, created: fl
         difficulty=plan.difficulty,
         is_remote=plan.cluster is not None,
         request=plan.request,
+        worktree=project.worktrees.here,
+        started_on=project.checkout.branch(),
+        notices=start_point.notices,
     )

@@ -1,13 +1,16 @@
 """Where a run starts: the files that a run is measured from, and those that its agents start with."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from syncmill.model import Candidate, Run, run_of
+from syncmill.runs.applied_work import AppliedWork, without_changes_to
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.source import snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.system.text import name_some
 
 
 class StartPoint(NamedTuple):
@@ -21,17 +24,23 @@ class StartPoint(NamedTuple):
     """The candidates that make up that difference, the latest first."""
     conflicts: tuple[bytes, ...] = ()
     """Paths that have conflict markers in `start`."""
+    notices: tuple[str, ...] = ()
+    """What the user should know about these files."""
 
 
 def from_checkout(store: Store) -> StartPoint:
     """Start from the checkout as it is now."""
-    return StartPoint(*snapshot(store))
+    now = snapshot(store)
+    if not now.unreadable:
+        return StartPoint(now.commit, now.head)
+    notice = f"these cannot be read, so the run goes without what they hold now: {name_some(now.unreadable)}"
+    return StartPoint(now.commit, now.head, notices=(notice,))
 
 
 def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> StartPoint:
     """Start from the checkout as it is now, plus what each of these candidates itself changed, in this order."""
     now = from_checkout(store)
-    present = in_checkout(project)
+    present = AppliedWork(project)
     missing = []
     for name in candidates:
         for run, candidate in _with_parents(project, name):
@@ -43,7 +52,8 @@ def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> Star
     tree = now.base
     conflicts: list[bytes] = []
     for run, candidate in missing:
-        merge = merge_trees(store, run.start or run.base, tree, candidate.commit, ("earlier work", candidate.id))
+        base = still_to_merge_from(store, present, run.start or run.base, candidate)
+        merge = merge_trees(store, base, tree, candidate.commit, ("earlier work", candidate.id))
         tree = merge.tree
         conflicts += merge.conflicts
     return now._replace(
@@ -55,23 +65,42 @@ def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> Star
 
 def merge_base(project: Project, store: Store, run: Run) -> str:
     """Return what to merge a run's result from: its base, plus the work that it carries and that is applied by now."""
-    if not run.carries:
-        return run.base
     base = run.base
-    unmerged = in_checkout(project)
+    work = AppliedWork(project)
+    merged_already: set[str] = set()
     for name in run.carries:
-        found = _stored(project, name) if name in unmerged else None
-        if found:
-            earlier, candidate = found
-            base = merge_trees(store, earlier.base, base, candidate.commit).tree
-            unmerged.difference_update(earlier.carries)
+        presence = None if name in merged_already else work.presence(name)
+        found = _stored(project, name) if presence is not None else None
+        if presence is None or found is None:
+            continue
+        earlier, candidate = found
+        in_checkout = without_changes_to(store, presence.lost, earlier.base, candidate.commit)
+        merge = merge_trees(store, earlier.base, base, in_checkout)
+        # In a conflict, the base has the user's own rework of that part.
+        base = without_changes_to(store, merge.conflicts, base, merge.tree)
+        if not presence.lost:
+            merged_already.update(earlier.carries)
     return base
 
 
-def in_checkout(project: Project) -> set[str]:
-    """Name the candidates that are applied, themselves or as part of a later result."""
-    applied = [run for run in project.run_store.runs("applied") if not run.branch]
-    return {name for run in applied for name in (run.applied or "", *run.carries)}
+def still_to_merge_from(store: Store, work: AppliedWork, base: str, candidate: Candidate) -> str:
+    """Return what to merge a candidate from, so that a part of it which is in the checkout is left as it is there."""
+    presence = work.presence(candidate.id)
+    if presence is None or not presence.lost.issubset(map(os.fsencode, candidate.files)):
+        return base
+    return without_changes_to(store, presence.lost, base, candidate.commit)
+
+
+def branch_change(project: Project, run: Run) -> list[str]:
+    """Say so if another branch is checked out than the one that a run began on."""
+    now = project.checkout.branch()
+    if run.started_on in (None, now):
+        return []
+    return [f"Run {run.id} began on {branch_in_words(run.started_on)}, and you are now on {branch_in_words(now)}."]
+
+
+def branch_in_words(branch: str | None) -> str:
+    return "a detached HEAD" if branch == "HEAD" else f"the branch {branch}"
 
 
 def _with_parents(project: Project, name: str) -> list[tuple[Run, Candidate]]:

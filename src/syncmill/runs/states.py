@@ -74,7 +74,16 @@ def mark_applied(
     project: Project, run_id: str, candidate_id: str | None, branch: str | None = None, commit: str | None = None
 ) -> Run:
     """Record that a candidate is in the checkout, or on a branch at a commit."""
-    return _change(project, run_id, "applied", applied=candidate_id, branch=branch, branch_commit=commit)
+    return _change(
+        project,
+        run_id,
+        "applied",
+        applied=candidate_id,
+        branch=branch,
+        branch_commit=commit,
+        applied_in=project.worktrees.here,
+        applied_on=project.checkout.branch(),
+    )
 
 
 def mark_undone(project: Project, run_id: str) -> Run:

@@ -10,12 +10,13 @@ from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate, Run, RunRequest
 from syncmill.runs import states
+from syncmill.runs.applied_work import AppliedWork
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.plan import RunPlan
 from syncmill.runs.remember import update_outcomes
 from syncmill.runs.request import check_prompt
 from syncmill.runs.start import start
-from syncmill.runs.start_point import StartPoint, in_checkout
+from syncmill.runs.start_point import StartPoint
 from syncmill.sessions.session import Session, Sessions
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -48,7 +49,7 @@ def save(
     """Return the run that holds these files: a new one, unless the last will do. None if nothing is new."""
     recover_dead_runs(project)
     store = Store(project)
-    present = in_checkout(project)
+    present = AppliedWork(project)
     earlier = [
         _Saved(run, project.run_store.candidates(run.id)[0]) for run in Sessions(project.database).checkpoints(session)
     ]

@@ -100,18 +100,19 @@ def _share_new_lfs_objects(store: Store, patch: bytes) -> None:
     share_lfs_objects(store.directory / "lfs", store.checkout.common_dir / lfs_storage(store.checkout), contents)
 
 
-def delete_branch(store: Store, name: str, tip: str) -> None:
-    """Delete a branch that `create_branch` made, or refuse if the user has taken it up since."""
+def delete_branch(store: Store, name: str, tip: str) -> bool:
+    """Delete a branch that `create_branch` made, or refuse if the user has taken it up since. False if it is gone."""
     user = Git(store.checkout.root)
     now = user.resolve(f"refs/heads/{name}")
     if not now:
-        return
+        return False
     if now != tip or _is_checked_out(user, name):
         raise Problem(
             f"the branch {name} is checked out or has new commits",
             f"If you no longer want it, remove it with `git branch -D {name}` and undo again.",
         )
     user("update-ref", "-d", f"refs/heads/{name}", tip)
+    return True
 
 
 def _is_checked_out(user: Git, name: str) -> bool:

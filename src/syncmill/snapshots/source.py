@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +29,7 @@ _TRIES = 4
 
 # Every row of `ls-files -v -s -o` but that of an ordinary tracked file.
 _UNUSUAL = re.compile(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)(.) ([^\0]*)")
+_CLOSED_FOLDER = re.compile(rb"could not open directory '(.*)': Permission denied")
 
 
 class Snapshot(NamedTuple):
@@ -35,18 +37,25 @@ class Snapshot(NamedTuple):
 
     commit: str
     head: str | None
+    unreadable: tuple[bytes, ...] = ()
+    """What the user may not read. An untracked path is left out, and a tracked one is as git last saw it."""
 
 
 def snapshot(store: Store) -> Snapshot:
     """Commit the checkout's files, as they are now, to the store. Nothing of the user's is written."""
     store.checkout.require_no_operation()
     head = Git(store.checkout.root).resolve("HEAD")
+
+    def take(scratch: Path) -> Snapshot:
+        tree, unreadable = _tree(store, store.checkout, scratch)
+        return Snapshot(store.commit(tree, "Snapshot"), head, tuple(sorted(unreadable)))
+
     with store.scratch() as scratch:
         for _ in range(_TRIES - 1):
             # Git gives up on a file that shrinks while it is read.
             with debug.ignoring("taking a snapshot, which is tried again", GitFailed):
-                return Snapshot(store.commit(_tree(store, store.checkout, scratch), "Snapshot"), head)
-        return Snapshot(store.commit(_tree(store, store.checkout, scratch), "Snapshot"), head)
+                return take(scratch)
+        return take(scratch)
 
 
 def lfs_storage(checkout: Checkout) -> str:
@@ -66,15 +75,20 @@ class _UnusualPaths:
     skipped_but_present: list[bytes] = field(default_factory=list)
     unmerged: list[bytes] = field(default_factory=list)
     nested_repositories: list[bytes] = field(default_factory=list)
+    unreadable: list[bytes] = field(default_factory=list)
 
 
 def _unusual_paths(git: Git, root: Path) -> _UnusualPaths:
-    listing = git("ls-files", "-z", "-v", "-s", "-o", "--exclude-standard", *SKIP_BY_PRODUCTS)
-    found = _UnusualPaths()
-    for tag, row in _UNUSUAL.findall(b"\0" + listing):
+    listed = git.attempt("ls-files", "-z", "-v", "-s", "-o", "--exclude-standard", *SKIP_BY_PRODUCTS)
+    if listed.returncode:
+        raise GitFailed("ls-files", listed.stderr.decode(errors="replace"))
+    found = _UnusualPaths(unreadable=_CLOSED_FOLDER.findall(listed.stderr))
+    for tag, row in _UNUSUAL.findall(b"\0" + listed.stdout):
         if tag == b"?":
             if row.endswith(b"/"):
                 found.nested_repositories.append(row[:-1])
+            elif _is_unreadable(root, row):
+                found.unreadable.append(row)
             else:
                 found.untracked.append(row)
             continue
@@ -92,8 +106,36 @@ def _unusual_paths(git: Git, root: Path) -> _UnusualPaths:
     return found
 
 
-def _tree(store: Store, source: Checkout, scratch: Path) -> str:
-    """Write a checkout's files as a tree, working on a copy of its index. Nested repositories become folders."""
+def _is_unreadable(root: Path, path: bytes) -> bool:
+    """True for a file that the user may not read, such as one that a container has left."""
+    file = os.path.join(bytes(root), path)
+    if os.access(file, os.R_OK):
+        return False
+    try:
+        return not stat.S_ISLNK(os.lstat(file).st_mode)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+
+
+def _add_tracked(git: Git, root: Path) -> list[bytes]:
+    """Add the changes to tracked files to the index, and return the files that cannot be read."""
+    try:
+        git("add", "-u")
+        return []
+    except GitFailed:
+        unreadable = [path for path in git.records("diff-files", "-z", "--name-only") if _is_unreadable(root, path)]
+        if not unreadable:
+            raise
+    git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=joined(unreadable))
+    git("add", "-u")
+    return unreadable
+
+
+def _tree(store: Store, source: Checkout, scratch: Path) -> tuple[str, list[bytes]]:
+    """Write a checkout's files as a tree, and return it with the paths that cannot be read.
+
+    This works on a copy of the index. Nested repositories become folders.
+    """
     index = scratch / os.urandom(6).hex()
     with suppress(FileNotFoundError):
         # With its mtime, or git would trust an entry whose file was edited within the same second.
@@ -116,20 +158,22 @@ def _tree(store: Store, source: Checkout, scratch: Path) -> str:
     ):
         if paths:
             git("update-index", flag, "-z", "--stdin", stdin=joined(paths))
-    git("add", "-u")
+    unreadable = unusual.unreadable + _add_tracked(git, source.root)
     if unusual.untracked:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=joined(unusual.untracked))
     for path in unusual.nested_repositories:
         inner = _nested_checkout(source, path)
         if inner is None:
             continue
-        git("read-tree", b"--prefix=" + path + b"/", _tree(store, inner, scratch))
+        inner_tree, unreadable_inside = _tree(store, inner, scratch)
+        unreadable += [path + b"/" + name for name in unreadable_inside]
+        git("read-tree", b"--prefix=" + path + b"/", inner_tree)
         if _conversions(inner) != _conversions(source):
             # Its files are written with the outer repository's filters, so they must be read with those.
             grafted = git.records("ls-files", "-z", "--", b":(literal)" + path)
             git("update-index", "--remove", "-z", "--stdin", stdin=joined(grafted))
     # A sparse, partial clone has not fetched every file.
-    return store.write_tree(git, "--missing-ok")
+    return store.write_tree(git, "--missing-ok"), unreadable
 
 
 def _conversions(checkout: Checkout) -> bytes:

@@ -75,4 +75,16 @@ MIGRATIONS: list[tuple[str, ...]] = [
             run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, time REAL NOT NULL, text TEXT NOT NULL)""",
         "CREATE INDEX messages_by_run ON messages (run, sequence)",
     ),
+    (
+        # Several projects may have had one path, one after another.
+        "ALTER TABLE projects RENAME TO projects_by_path",
+        "CREATE TABLE projects (id TEXT PRIMARY KEY, path TEXT NOT NULL, birthmark TEXT NOT NULL, times TEXT)",
+        "INSERT INTO projects SELECT id, path, birthmark, NULL FROM projects_by_path",
+        "DROP TABLE projects_by_path",
+        "CREATE INDEX projects_at_path ON projects (path)",
+        """CREATE TABLE choices (
+            sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+            run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, worktree TEXT NOT NULL,
+            UNIQUE (run, worktree))""",
+    ),
 ]

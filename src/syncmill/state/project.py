@@ -1,7 +1,6 @@
 """A project: one repository with all its worktrees, its settings, and its place in the state home."""
 
 import os
-import re
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -9,8 +8,10 @@ from pathlib import Path
 from syncmill.config.load import Loaded, load
 from syncmill.config.schema import Settings
 from syncmill.state.database import Database
+from syncmill.state.identity import project_id
 from syncmill.state.migrations import MIGRATIONS
 from syncmill.state.run_store import RunStore
+from syncmill.state.worktrees import Worktrees
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.files import private_directory
 from syncmill.system.places import state_directory
@@ -32,36 +33,6 @@ def open_database() -> Database:
     return Database(open_home() / "state.db", MIGRATIONS)
 
 
-def _fingerprint(repository: Path) -> str:
-    """Make a mark that identifies a repository even after it is moved.
-
-    An inode alone is soon reused, so the time of `description` is added: it is written once, by `git init`.
-    """
-    description = repository / "description"
-    born = description.stat().st_mtime_ns if description.exists() else path_name(repository)
-    return f"{repository.stat().st_ino}:{born}"
-
-
-def _new_id(repository: Path) -> str:
-    folder = repository.parent if repository.name == ".git" else repository
-    name = re.sub(r"[^\w.-]", "_", folder.name.removesuffix(".git")).lstrip(".")[:60] or "project"
-    return f"{name}-{os.urandom(5).hex()}"
-
-
-def _earlier_id(database: Database, path: str, fingerprint: str) -> str | None:
-    """Find the id of the project at this path, or else of one with this fingerprint that has left its own."""
-    rows = database.execute(
-        "SELECT id, path FROM projects WHERE path = ? OR birthmark = ?", path, fingerprint
-    ).fetchall()
-    for project_id, old_path in rows:
-        if old_path == path:
-            return str(project_id)
-    for project_id, old_path in rows:
-        if not os.path.exists(old_path.partition(":")[2]):
-            return str(project_id)
-    return None
-
-
 class Project:
     """A checkout with its settings. Its id, database and directory are opened on first use."""
 
@@ -71,6 +42,7 @@ class Project:
         """Where in the checkout the user ran the command. Empty at its root."""
         self.loaded = loaded
         self.settings = loaded.settings
+        self.worktrees = Worktrees(checkout)
         self.checkouts = [checkout.root]
         """Where a command or an install may point to the project: this worktree, and the main one."""
         if checkout.common_dir.name == ".git" and checkout.common_dir.parent != checkout.root:
@@ -84,20 +56,8 @@ class Project:
 
     @cached_property
     def id(self) -> str:
-        """The project's id, registered on first use. A repository is known by its path, or its fingerprint if moved."""
-        repository = self.checkout.common_dir
-        database = self.database
-        path = f"{self.checkout.object_format}:{path_name(repository)}"
-        fingerprint = _fingerprint(repository)
-        known = database.execute(
-            "SELECT id FROM projects WHERE path = ? AND birthmark = ?", path, fingerprint
-        ).fetchone()
-        if known:
-            return str(known[0])
-        with database.transaction():
-            project_id = _earlier_id(database, path, fingerprint) or _new_id(repository)
-            database.execute("REPLACE INTO projects VALUES (?, ?, ?)", project_id, path, fingerprint)
-        return project_id
+        """The project's id, registered on first use. It follows the repository, and never stays with its path."""
+        return project_id(self.database, self.checkout)
 
     @property
     def name(self) -> str:
@@ -109,7 +69,7 @@ class Project:
 
     @cached_property
     def run_store(self) -> RunStore:
-        return RunStore(self.database, self.id)
+        return RunStore(self.database, self.id, self.worktrees)
 
     @cached_property
     def directory(self) -> Path:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from syncmill.model import Call, Candidate, Run, RunChanges, RunState
 from syncmill.state.database import Database, encode
 from syncmill.state.ids import the_one, unused_id
+from syncmill.state.worktrees import Worktrees
 from syncmill.system.problem import Problem
 
 
@@ -32,9 +33,10 @@ class Message(NamedTuple):
 class RunStore:
     """The stored runs of one project."""
 
-    def __init__(self, database: Database, project: str) -> None:
+    def __init__(self, database: Database, project: str, worktrees: Worktrees) -> None:
         self._database = database
         self._project = project
+        self._worktrees = worktrees
 
     def unused_id(self) -> str:
         return unused_id(lambda run_id: self._database.execute("SELECT 1 FROM runs WHERE id = ?", run_id).fetchone())
@@ -61,8 +63,25 @@ class RunStore:
         return run
 
     def make_latest(self, run_id: str) -> None:
-        """Make this the run that commands mean when they are given no id."""
+        """Put a run first in the project's list."""
         self._database.execute("UPDATE runs SET sequence = (SELECT max(sequence) + 1 FROM runs) WHERE id = ?", run_id)
+
+    def choose(self, run_id: str) -> None:
+        """Make this the run that commands in this checkout mean when they are given no id."""
+        self.make_latest(run_id)
+        self._database.execute("REPLACE INTO choices (run, worktree) VALUES (?, ?)", run_id, self._worktrees.here)
+
+    def chosen(self) -> Run | None:
+        """Return the run that the user last started or chose in this checkout."""
+        query = """SELECT record FROM choices JOIN runs ON runs.id = run WHERE project = ? AND worktree = ?
+                   ORDER BY choices.sequence DESC LIMIT 1"""
+        if run := self._database.record(Run, query, self._project, self._worktrees.here):
+            return run
+        # Release 0.3.0 stored no choices.
+        for run in self._runs("json_extract(record, '$.worktree') IS NULL"):
+            if not run.is_a_workers and self._worktrees.is_here(None, run.checkout):
+                return run
+        return None
 
     def save_candidate(self, candidate: Candidate) -> Candidate:
         self._write(
@@ -101,6 +120,16 @@ class RunStore:
         condition = f"state IN ({', '.join('?' * len(states))})" if states else "TRUE"
         return self._runs(condition, *states, limit=limit)
 
+    def applied(self) -> list[Run]:
+        """List the applied runs, the last apply first. The clock has no say, since it can go back."""
+        query = """SELECT record FROM runs WHERE project = ? AND state = 'applied'
+                   ORDER BY (SELECT max(sequence) FROM events WHERE run = runs.id AND kind = 'run.applied') DESC"""
+        return self._database.records(Run, query, self._project)
+
+    def is_another_projects(self, run_id: str) -> bool:
+        query = "SELECT 1 FROM runs WHERE id = ? AND project != ?"
+        return self._database.execute(query, run_id, self._project).fetchone() is not None
+
     def owing_records(self) -> list[Run]:
         return self._runs("state != 'running' AND json_extract(record, '$.owes_records')")
 
@@ -120,10 +149,17 @@ class RunStore:
         return next(iter(found), None)
 
     def find(self, prefix: str | None) -> Run:
-        """The run with this id or unique prefix, or else the latest."""
+        """The run with this id or unique prefix, or else the one that the user last started or chose here."""
         if prefix is None:
-            if latest := self.runs(limit=1):
-                return latest[0]
+            if chosen := self.chosen():
+                return chosen
+            if others := self.runs(limit=1):
+                newest = others[0]
+                origin = f"for {newest.owner}" if newest.is_a_workers else f"in {newest.checkout}"
+                raise Problem(
+                    f"you have started no run in this checkout; the latest, {newest.id}, was made {origin}",
+                    "Name the run that you mean. `syncmill runs list` shows them.",
+                )
             raise Problem("this project has no runs yet", 'Start one with `syncmill run "your task"`.')
         usable = prefix.isascii() and prefix.isalnum()
         found = self._runs("id GLOB ?", f"{prefix.lower()}*") if usable else []

@@ -31,6 +31,13 @@ class Checkout(NamedTuple):
     """Shared by all the linked worktrees of one repository."""
     object_format: str
 
+    def branch(self) -> str:
+        """Name the branch that is checked out. As in git, a detached one is `HEAD`."""
+        head = (self.git_dir / "HEAD").read_bytes().strip().removeprefix(b"ref: ")
+        if head == b"refs/heads/.invalid":  # the refs are in a reftable
+            head = Git(self.root).attempt("symbolic-ref", "-q", "HEAD").stdout.strip()
+        return path_name(head.removeprefix(b"refs/heads/")) if head.startswith(b"refs/") else "HEAD"
+
     def require_no_operation(self) -> None:
         """Refuse if a merge, a rebase or the like is in progress."""
         for marker, operation in _OPERATIONS.items():

@@ -19,6 +19,8 @@ def headline(run: RunView) -> Lines:
         facts.append(f"of {run.owner}")
     if run.parent:
         facts.append(f"follows {run.parent}")
+    if run.started_on:
+        facts.append(f"on {run.started_on}")
     if run.state != "running":
         facts.append(duration(run.seconds))
         if run.tokens:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from syncmill.system.text import count, name_some
+from syncmill.system.text import count, name_some, one_line
 from syncmill.views.changes import ApplyView, ChangeView, ClosedSession, RecoveryView, StoppedJob, UndoView
 from syncmill.views.runs import RunSummary, RunView
 
@@ -37,6 +37,7 @@ def applied(change: ApplyView) -> Message:
     return [
         *(Said(doubt, "aside") for doubt in change.doubts),
         *_changed(change, f"Applied {change.applied} {change.agent}{where}"),
+        Said(f"Task: {one_line(change.prompt, 100)}"),
         Said(f"`syncmill undo {change.id}` takes it back."),
     ]
 

@@ -66,6 +66,8 @@ class RunView(RunSummary, frozen=True):
     """Things that you should know, which are no errors."""
     checkout: str
     """The path of the checkout that it started from."""
+    started_on: str | None
+    """The branch that was checked out when it began, or `HEAD` if none was. Null for a run of release 0.3.0."""
     gate: tuple[str, ...]
     """The gate's commands."""
     baseline: tuple[CheckView, ...]
@@ -166,6 +168,7 @@ def run_view(project: Project, run: Run) -> RunView:
         decided_by=run.decided_by,
         notices=run.notices,
         checkout=run.checkout,
+        started_on=run.started_on,
         gate=run.gate,
         baseline=tuple(check_view(check, logs) for check in run.baseline),
         preflight=run.preflights[-1].outcome if run.preflights else None,

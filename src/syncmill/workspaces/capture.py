@@ -4,14 +4,16 @@ import filecmp
 import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
 from syncmill.snapshots.spelling import Spellings
 from syncmill.snapshots.store import Store
-from syncmill.system.git import Git, joined
+from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.stash import unstash
 from syncmill.workspaces.included import is_rewritten_copy
 from syncmill.workspaces.included_edits import edited_included
@@ -23,6 +25,7 @@ _PATHSPECS_MAX = 200
 # Instructions and version files, of which a task may well ask for a tracked copy.
 _HOLDS_NO_SECRET = re.compile(r"\.mdc?$|(^|/)\.(nvmrc|tool-versions|\w+-version)$")
 _INDEX = "capture"
+_DENIED = "Permission denied"
 
 
 class Captured(NamedTuple):
@@ -38,6 +41,39 @@ class Captured(NamedTuple):
 def capture(store: Store, workspace: Workspace) -> Captured:
     """Write a workspace's files to the store as a tree, without its dependencies and what git ignores."""
     unstash(workspace.directory, workspace.stash)
+    try:
+        return _capture(store, workspace, may_skip_folders=False)
+    except (GitFailed, PermissionError) as error:
+        if _DENIED not in getattr(error, "complaint", str(error)):
+            raise
+    _make_readable(workspace.directory)
+    return _capture(store, workspace, may_skip_folders=True)
+
+
+def _make_readable(top: Path) -> None:
+    """Give ourselves back the right to read what an agent has locked. Git keeps no such mode anyway."""
+    paths = [top]
+    while paths:
+        path = paths.pop()
+        with suppress(OSError):  # it is another user's
+            mode = path.lstat().st_mode
+            needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IRUSR
+            if not stat.S_ISLNK(mode) and mode & needed != needed:
+                path.chmod(stat.S_IMODE(mode) | needed)
+            if stat.S_ISDIR(mode):
+                paths += path.iterdir()
+
+
+def _list_untracked(git: Git, *options: str | bytes, may_skip_folders: bool) -> list[bytes]:
+    """List untracked paths. Of a folder that it cannot open, git only warns."""
+    listed = git.attempt("ls-files", "-z", "-o", *options)
+    complaint = listed.stderr.decode(errors="replace")
+    if listed.returncode or (_DENIED in complaint and not may_skip_folders):
+        raise GitFailed("ls-files", complaint)
+    return listed.stdout.split(b"\0")[:-1]
+
+
+def _capture(store: Store, workspace: Workspace, *, may_skip_folders: bool) -> Captured:
     # On a copy, so that the next reset still sees which files were touched.
     index = workspace.state / _INDEX
     index.with_suffix(".lock").unlink(missing_ok=True)
@@ -50,9 +86,8 @@ def capture(store: Store, workspace: Workspace) -> Captured:
     # First, because a directory is not listed while the index has a file of its name.
     allowance = Allowance(workspace.directory, store.max_changed_bytes)
     oversize = _add_tracked(git, allowance, workspace.marked("submodules"))
-    list_untracked = ("ls-files", "-z", "-o", "--directory", *skipped)
-    untracked = git.records(*list_untracked)
-    new = _not_ignored(store, git, untracked, skipped) if untracked else []
+    untracked = _list_untracked(git, "--directory", *skipped, may_skip_folders=may_skip_folders)
+    new = _not_ignored(store, git, untracked, skipped, may_skip_folders) if untracked else []
     new = without_copies(store, workspace, new)
     taken = set(new)
     ignored = [path for path in untracked if path not in taken]
@@ -67,7 +102,7 @@ def capture(store: Store, workspace: Workspace) -> Captured:
 
     tree = store.write_tree(git)
     if added and any(path.endswith(b"/") for path in untracked):  # a new folder may have been taken only in part
-        untracked = git.records(*list_untracked)
+        untracked = _list_untracked(git, "--directory", *skipped, may_skip_folders=True)
     omitted = Omissions(store, workspace, git).find([path for path in untracked if path not in added], tree)
     left_out = {*omitted, *twins, *edited_included(workspace)}.difference(oversize)
     return Captured(tree, sorted(left_out), oversize)
@@ -127,12 +162,14 @@ def _add_tracked(git: Git, allowance: Allowance, submodules: Sequence[str]) -> l
     return oversize
 
 
-def _not_ignored(store: Store, git: Git, untracked: Sequence[bytes], skipped: Sequence[str]) -> list[bytes]:
+def _not_ignored(
+    store: Store, git: Git, untracked: Sequence[bytes], skipped: Sequence[str], may_skip_folders: bool
+) -> list[bytes]:
     """List the untracked files that git does not ignore, those in nested repositories too."""
     within = [b":(literal)" + path for path in untracked] if len(untracked) <= _PATHSPECS_MAX else []
     placeholders: list[bytes] = []
     while True:
-        new = git.records("ls-files", "-z", "-o", "--exclude-standard", *skipped, "--", *within)
+        new = _list_untracked(git, "--exclude-standard", *skipped, "--", *within, may_skip_folders=may_skip_folders)
         # Git looks inside a nested repository once the index has a path in it.
         more = [path + b".syncmill-absent" for path in new if path.endswith(b"/")]
         if not more:

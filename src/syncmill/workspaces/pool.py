@@ -65,7 +65,7 @@ class Pool:
             is_stale = time.time() - lock_file.stat().st_mtime > settings.stale_seconds
             if not (is_surplus or is_stale):
                 continue
-            run_store = RunStore(self._project.database, directory.name)
+            run_store = RunStore(self._project.database, directory.name, self._project.worktrees)
             if lock := _take(directory, number, run_store):
                 with lock:
                     remove_workspace(home)
