@@ -34,3 +34,8 @@ class Board:
 
     def column(self, field, *names):
         return [self[name][field] for name in names]
+
+
+def newest_run(cli):
+    """A left-out id never means a worker's run."""
+    return cli.json("runs", "list")[0]["id"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from board_rig import OBEYS, Board, closes
+from board_rig import OBEYS, Board, closes, newest_run
 from harness import Repo
 from test_gateway import call, over_stdio
 
@@ -161,7 +161,7 @@ def test_compact_keeps_totals_and_what_is_applied(cli, board):
     first = board.add(f"touch x; {closes(state='done')}")
     second = board.add(f"touch y; {closes(state='done')}", first)
     cli("board", "run", "--loop")
-    cli("apply")
+    cli("apply", newest_run(cli))
     before = cli.json("board", "stats")
     assert cli.json("board", "compact") == {"trimmed": 0, "released_runs": 0}
     assert cli.json("board", "compact", "--older-than", 0) == {"trimmed": 4, "released_runs": 2}
@@ -197,7 +197,7 @@ def test_an_item_gets_every_ancestors_code_after_an_undo(cli, board):
     second = board.add("touch two", first)
     third = board.add("cat one two > three", second)
     cli("board", "run")
-    cli("apply")
+    cli("apply", newest_run(cli))
     cli("board", "run")
     cli("undo", board[first]["run"])
     cli("board", "run")

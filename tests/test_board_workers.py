@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from board_rig import OBEYS, WAITS, Board
+from board_rig import OBEYS, WAITS, Board, newest_run
 from harness import is_running, wait_for
 
 
@@ -51,7 +51,7 @@ def test_a_killed_workers_run_is_resumed_and_a_live_one_is_left_alone(cli, board
     cli("board", "run")
     assert (board[item]["state"], board[item]["runs"]) == ("review", [run])
     assert (len(cli.prompts("first")), len(cli.prompts("second"))) == (1, 2)
-    attempts = [(each["status"], each["files"]) for each in cli.json("runs", "show")["candidates"]]
+    attempts = [(each["status"], each["files"]) for each in cli.json("runs", "show", newest_run(cli))["candidates"]]
     assert attempts == [("completed", ["broken"]), ("interrupted", ["partial"]), ("completed", ["partial"])]
     assert cli.json("board", "stats")["reclaimed"] == 1
 
@@ -85,7 +85,7 @@ def test_ending_a_detached_loop_ends_its_agents_and_requeues_its_item(cli, board
         (later, "planned"),
         (item, "planned"),
     ]
-    assert "b/partial" in cli("diff").stdout
+    assert "b/partial" in cli("diff", newest_run(cli)).stdout
 
 
 def test_a_limit_rests_one_agent_and_an_unknown_price_stays_unknown(cli, board, home):
