@@ -111,5 +111,5 @@ def test_every_kind_of_run_takes_the_limits_of_run(cli, kind):
         cli("board", "add", "Work")
         command = ["board", "run", "--loop", "--parallel", "2"]
     cli(*command, "--timeout", "0.3", "--max-calls", "1", "--gate", "true", code=1)
-    run = cli.json("runs", "show")
+    run = cli.json("runs", "show", cli.json("runs", "list")[0]["id"])
     assert ([call["status"] for call in run["calls"]], run["gate"]) == (["timeout"], ["true"])

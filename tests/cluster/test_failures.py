@@ -125,7 +125,7 @@ def test_a_restarted_coordinator_rejoins_without_paying_twice(cli, repo, cluster
     (cluster.shared / "go").touch()
     wait_for(lambda: machine.said.count("done in") > done)
     assert cli.json("board", "run", "--remote")["calls"] == 1 and len(machine.prompts("solo")) == 3
-    cli("apply")
+    cli("apply", cli.json("runs", "list")[0]["id"])
     assert (repo.read("work.txt"), cluster.refs()) == ("whole\n", [])
 
     repo.write("work.txt", "whole, and more\n")
