@@ -14,12 +14,15 @@ from syncmill.agents.messages_driver import MessagesDriver
 from syncmill.agents.model_driver import option
 from syncmill.agents.prompts import render
 from syncmill.model import FailureKind, Usage
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
 
 # Claude imports a file only at the start of a word, so `+@decorator` and `@@ -1 +1 @@` can stay as they are.
 _MENTION = re.compile(r"(?<![A-Za-z0-9+\-\\@])(?=@)(?!@@?(?:[ \t\n]|\Z))")
-_EDIT = ("--permission-mode", "acceptEdits", "--allowedTools=Bash")
+# Its shell could fetch and read as much, so to refuse these would protect nothing.
+_LOOKING_TOOLS = "Read,Glob,Grep,WebFetch,WebSearch"
+_EDIT = ("--permission-mode", "acceptEdits", f"--allowedTools=Bash,{_LOOKING_TOOLS}")
+_READ_CONFINED = ("--permission-mode", "dontAsk", f"--tools={_LOOKING_TOOLS}", f"--allowedTools={_LOOKING_TOOLS}")
 _EDIT_ONLY = ("--permission-mode", "acceptEdits", "--tools=Read,Glob,Grep,Edit,Write,NotebookEdit")
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools=Read,Glob,Grep")
 # `--bare` would drop the instruction files too, but with them a subscription's login.
@@ -36,6 +39,7 @@ _TEMPORARY = (
     "file-history",
     "*.lock*",
 )
+_LOCK = RenewalLock(".oauth_refresh.lock", "folder")
 _SLUG_MAX_CHARACTERS = 200  # a longer one ends in a hash
 _MISSING_TOOL = re.compile(r"Error: No such tool available: (\w+)")
 _KINDS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "quota"}
@@ -93,7 +97,9 @@ class Claude(MessagesDriver):
         else:
             conversations = "projects/"
             others = [path for path in home.glob("projects/*") if not path.name.startswith(name[:_SLUG_MAX_CHARACTERS])]
-        return [Home(home, [conversations], logins=[".credentials.json"], temporary=_TEMPORARY, read_only=others)]
+        account = request.folder("CLAUDE_CONFIG_DIR", "") / ".claude.json"
+        relocation = Relocation("CLAUDE_CONFIG_DIR", moves_in=[account])
+        return [Home(home, [conversations], [".credentials.json"], _TEMPORARY, others, _LOCK, relocation)]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
@@ -170,7 +176,7 @@ class Claude(MessagesDriver):
         if self.request.text_only:
             return _TEXT_ONLY
         if self.request.read_only:
-            return _READ_ONLY
+            return _READ_CONFINED if self.sandbox.backend else _READ_ONLY
         return _EDIT_ONLY if self.sandbox.is_lacking else _EDIT
 
     def on_event(self, event: Event) -> None:
@@ -187,7 +193,7 @@ class Claude(MessagesDriver):
                 self._error = error
             case {"type": "user", "tool_use_result": str(outcome)} if missing := _MISSING_TOOL.match(outcome):
                 self.time_tools(at(event, "message"))
-                self._refuse(missing[1])
+                self.denied(missing[1], could_change=missing[1] in _CHANGING_TOOLS)
             case _:
                 super().on_event(event)
 
@@ -198,13 +204,10 @@ class Claude(MessagesDriver):
             self._counted.add(response)
             self.used(_usage(at(message, "usage")))
 
-    def _refuse(self, tool: str) -> None:
-        if tool in _CHANGING_TOOLS:
-            self.reply.refused.append(tool)
-
     def on_result(self, result: Event) -> None:
         for denial in list_at(result, "permission_denials"):
-            self._refuse(text_at(denial, "tool_name"))
+            tool = text_at(denial, "tool_name")
+            self.denied(tool, at(denial, "tool_input"), could_change=tool in _CHANGING_TOOLS)
         usage = _usage(at(result, "usage"))
         if usage.input:
             # The tokens are this call's, but the cost is the whole session's.

@@ -3,13 +3,16 @@
 import json
 import os
 import re
+import weakref
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from syncmill.agents import providers
+from syncmill.agents.codex_home import DATABASES, confined_home, home_without_instructions
 from syncmill.agents.codex_sandbox import fit_sandboxes
+from syncmill.agents.codex_settings import forget_trust, takes_a_profile, toml_string, trust_records, write_profile
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.loose_json import at, count_at, list_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
@@ -17,10 +20,10 @@ from syncmill.agents.prompts import render
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Usage
 from syncmill.system import process
-from syncmill.system.files import private_directory
 from syncmill.system.sandbox.home import Home
 
 _SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
+_REJECTED_COMMAND = re.compile(r" ERROR codex_core::tools::router: error=.*(?:Rejected\(|approval policy is Never)")
 _SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
 
 # Given as settings, because `--disable` rejects a feature that this version of Codex does not know.
@@ -30,21 +33,16 @@ _TOOL_FEATURES = (
 )
 _TEXT_ONLY = (
     *(f"features.{feature}=false" for feature in (*_TOOL_FEATURES, "memories", "shell_snapshot")),
-    *("web_search=disabled", "agents.enabled=false", "notify=[]"),
+    *("web_search='disabled'", "agents.enabled=false", "notify=[]"),
     *("tools.update_plan.enabled=false", "tools.experimental_request_user_input.enabled=false"),
     *("project_doc_max_bytes=0", "skills.include_instructions=false", 'developer_instructions=""'),
 )
 _TEXT_ONLY_INSTRUCTIONS = "You have no tools. Answer the user's message in text."
-_NOT_LENT = re.compile(
-    r"AGENTS.*\.md|memories|skills|(archived_)?sessions|history\.jsonl|.*\.sqlite.*|log|\.?tmp", re.IGNORECASE
-)
 _TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
 # A login shell reads /etc/profile, which replaces PATH on Debian and reorders it on macOS.
-_NO_LOGIN_SHELL = ("--config", "allow_login_shell=false")
+_NO_LOGIN_SHELL = "allow_login_shell=false"
+_HEADLESS = ('approval_policy="never"', "features.hooks=false", _NO_LOGIN_SHELL)
 _CATALOGUE_SECONDS = 20
-_DATABASES = "syncmill-state"
-_STATE = ("sessions/", "thread-writer-locks/", f"{_DATABASES}/", "auth.json")
-_TEMPORARY = ("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jsonl", "models_cache.json", "cache")
 
 
 class Codex(ModelDriver):
@@ -63,12 +61,15 @@ class Codex(ModelDriver):
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._arguments: list[str] = []
+        self._overrides: list[str] = []
+        """Lines of TOML, which take the place of the user's settings for this call."""
+        self._takes_a_profile = False
         self._environment: dict[str, str] = {}
         self._mode = "read-only" if request.read_only or request.text_only else "workspace-write"
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
-        return [Home(request.folder("CODEX_HOME", ".codex"), _STATE, temporary=_TEMPORARY)]
+        return [confined_home(request)]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
@@ -92,44 +93,42 @@ class Codex(ModelDriver):
 
     @classmethod
     def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:
-        return (*_NO_LOGIN_SHELL, *super().screen_arguments(settings))
+        return ("--config", _NO_LOGIN_SHELL, *super().screen_arguments(settings))
+
+    @classmethod
+    def forget_trust(cls, request: CallRequest) -> None:
+        forget_trust(request.folder("CODEX_HOME", ".codex"), request.directory)
 
     async def prepare(self, program: Sequence[str]) -> None:
+        self.forget_trust(self.request)
+        self._takes_a_profile = await takes_a_profile(program, self.request)
         if self.request.text_only:
             await self._take_tools_away(program)
         else:
             await self._fit_sandboxes(program)
+        await self.take_turn_to_renew(self._codex_home / "auth.json")
 
     async def _fit_sandboxes(self, program: Sequence[str]) -> None:
         """Arrange for Codex's own sandbox to run inside ours, or for one of the two to run alone."""
-        fit = await fit_sandboxes(program, self.request, self._users_settings(), self._codex_home / _DATABASES)
+        fit = await fit_sandboxes(program, self.request, self._users_settings(), self._codex_home / DATABASES)
         if fit.obstacle:
             self.failed_as("launch", fit.obstacle)
         self.sandbox = fit.policy
         self._mode = fit.mode
         self._environment = fit.environment
-        self._arguments = [*_config_arguments(fit.settings), *(f"--add-dir={folder}" for folder in fit.folders)]
+        self._arguments = [f"--add-dir={folder}" for folder in fit.folders]
+        self._overrides = list(fit.settings)
 
     async def _take_tools_away(self, program: Sequence[str]) -> None:
         """Arrange for a text-only call."""
-        self._environment = {"CODEX_HOME": str(self._home_without_instructions())}
+        self._environment = {"CODEX_HOME": str(home_without_instructions(self.request))}
         instructions = self.scratch_file("instructions.md", _TEXT_ONLY_INSTRUCTIONS)
-        settings = [*_TEXT_ONLY, f"model_instructions_file={_toml_string(instructions)}"]
+        settings = [*_TEXT_ONLY, f"model_instructions_file={toml_string(instructions)}"]
         catalogue = await self._catalogue_without_tools(program)
         if catalogue:
-            settings.append(f"model_catalog_json={_toml_string(catalogue)}")
-        self._arguments = ["--ephemeral", "--skip-git-repo-check", *_config_arguments(settings)]
-
-    def _home_without_instructions(self) -> Path:
-        """Make a home of links to the user's own, without the instructions.
-
-        No setting keeps the global AGENTS.md out. A copy of the login would spend the user's refresh token.
-        """
-        home = private_directory(self.request.scratch / "codex-home")
-        for path in self._codex_home.glob("*"):
-            if not _NOT_LENT.fullmatch(path.name):
-                (home / path.name).symlink_to(path)
-        return home
+            settings.append(f"model_catalog_json={toml_string(catalogue)}")
+        self._arguments = ["--ephemeral", "--skip-git-repo-check"]
+        self._overrides = settings
 
     async def _catalogue_without_tools(self, program: Sequence[str]) -> Path | None:
         """Write a copy of the catalogue of models in which none has a tool. None if Codex lists no models.
@@ -147,21 +146,35 @@ class Codex(ModelDriver):
         return self.scratch_file("models.json", json.dumps({"models": models})) if models else None
 
     def launch(self) -> Invocation:
-        effort = self.settings.effort
         arguments = [
             *("exec", "--json", "--cd", str(self.request.directory)),
             *("--sandbox", self._mode),
-            *("--config", "approval_policy=never", "--config", "features.hooks=false"),
-            *_NO_LOGIN_SHELL,
-            *option("--config", self._servers_off()),
+            *self._settings_arguments(),
             *option("--model", self.settings.model),
-            *option("--config", effort and f"model_reasoning_effort={json.dumps(effort)}"),
             *self._arguments,
             *self.settings.args,
             *option("fork" if self.request.fork else "resume", self.resumed),
             "-",
         ]
         return Invocation(arguments, render(self.request.prompt, self._skill_mention()), self._environment)
+
+    def _settings_arguments(self) -> list[str]:
+        """The arguments that give Codex this call's settings: a profile, or else `--config`, which is deprecated."""
+        settings = [*_HEADLESS, *self._overrides]
+        if servers_off := self._servers_off():
+            settings.append(servers_off)
+        if self.settings.effort:
+            settings.append(f"model_reasoning_effort={toml_string(self.settings.effort)}")
+        # A record is left only where it could not be removed.
+        if trusted := trust_records(self._codex_home, self.request.directory):
+            tables = (f'{toml_string(name)}={{trust_level="untrusted"}}' for name in trusted)
+            settings.append(f"projects={{{','.join(tables)}}}")
+        home = Path(self._environment.get("CODEX_HOME", self._codex_home))
+        profile = write_profile(home, settings) if self._takes_a_profile else None
+        if profile is None:
+            return [word for setting in settings for word in ("--config", setting)]
+        weakref.finalize(self, profile.unlink, missing_ok=True)  # however the call ends
+        return ["--profile", profile.name.removesuffix(".config.toml")]
 
     @property
     def _codex_home(self) -> Path:
@@ -178,7 +191,7 @@ class Codex(ModelDriver):
         servers = self._users_settings().get("mcp_servers")
         if not servers or not isinstance(servers, dict):
             return None
-        tables = (f"{_toml_string(name)}={{enabled=false}}" for name in servers)
+        tables = (f"{toml_string(name)}={{enabled=false}}" for name in servers)
         return f"mcp_servers={{{','.join(tables)}}}"
 
     def _skill_mention(self) -> re.Pattern[str]:
@@ -220,7 +233,7 @@ class Codex(ModelDriver):
                 wrapped = _SHELL_WRAPPER.fullmatch(command)
                 self.called("shell", {"command": wrapped[2] if wrapped else command})
                 if at(item, "status") == "declined":
-                    self.reply.refused.append("shell")
+                    self.denied("shell", {"command": wrapped[2] if wrapped else command}, could_change=True)
             case {"type": "file_change"}:
                 self.called("edit", next(iter(list_at(item, "changes")), None))
             case {"type": "reasoning"}:
@@ -243,20 +256,11 @@ class Codex(ModelDriver):
 
     def on_stderr(self, line: str) -> None:
         if "error=patch rejected" in line:
-            self.reply.refused.append("apply_patch")
+            self.denied("apply_patch", could_change=True)
+        elif _REJECTED_COMMAND.search(line):
+            self.denied("shell", could_change=True)
         elif line.startswith("Error: ") and "no rollout found" in line:
             self.failed_as("session", line.removeprefix("Error: "))
-
-
-def _toml_string(value: str | Path) -> str:
-    return json.dumps(str(value), ensure_ascii=False)
-
-
-def _config_arguments(settings: Sequence[str]) -> list[str]:
-    arguments = []
-    for setting in settings:
-        arguments += ["--config", setting]
-    return arguments
 
 
 def _skill_names(folder: Path) -> set[str]:

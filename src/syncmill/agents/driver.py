@@ -94,6 +94,8 @@ class Reply:
     """By the CLI's id for each call."""
     refused: list[str] = field(default_factory=list)
     """Tools that could have changed a file, and that the CLI would not run."""
+    denials: list[str] = field(default_factory=list)
+    """Every tool call that the CLI would not run, harmless ones too, each with its subject if that is known."""
     failure: Failure | None = None
     """Once set, the process is ended: waiting for its retries would gain nothing."""
     exit_code: int | None = None
@@ -166,6 +168,10 @@ class Driver:
         return ProviderAccess(list(cls.key_variables), [])
 
     @classmethod
+    def forget_trust(cls, request: CallRequest) -> None:
+        """Take back the trust that the user gave this workspace in an earlier session, if no flag can override it."""
+
+    @classmethod
     def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:
         """The arguments for its interactive screen.
 
@@ -194,6 +200,11 @@ class Driver:
 
     def conclude(self, exit_code: int | None) -> None:
         """Finish the reply, now that the process is gone."""
+
+    @classmethod
+    def login_fault(cls, environment: Mapping[str, str]) -> str | None:
+        """Why the login cannot work, if the CLI's files show that. It serves a CLI with no `login_check`."""
+        return None
 
     @classmethod
     def logged_in(cls, exit_code: int | None, output: str) -> bool:

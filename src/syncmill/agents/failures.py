@@ -9,12 +9,25 @@ from syncmill.system.text import one_line
 
 _STATUS = re.compile(r"(?:^|\bstatus:? |error: |\"code\":)([45]\d\d)\b", re.IGNORECASE)
 _SPENT = re.compile(
-    r"quota|credit balance|insufficient[ _](?:balance|credits|funds)|out of credits|spending cap"
-    r"|usage limit|hit your [\w -]{0,30}limit|exhausted your capacity",
+    r"quota|credit balance|insufficient[ _](?:balance|credits|funds)|spend(?:ing)? (?:cap|limit)"
+    r"|out of (?:extra usage|usage|credits)|(?:requires|add) (?:more |usage )?credits|usage[ _]limit|billing hard limit"
+    r"|(?:hit|reached) your (?![\w -]{0,30}rate limit)[\w' .-]{0,30}limit|exhausted your capacity"
+    r"|(?:session|weekly|daily|monthly|\d-hour) limit reached|usage (?:is )?not included|upgrade to (?:plus|pro)\b",
+    re.IGNORECASE,
+)
+# These outweigh the words above and the status: they say that the provider, and not the account, is at its limit.
+_THROTTLED = re.compile(r"not your usage limit|temporarily limiting", re.IGNORECASE)
+_CROWDED = re.compile(r"\b(?:at|over) capacity|no capacity available|model_capacity_exhausted|high load", re.IGNORECASE)
+_ONE_MODEL = re.compile(
+    r"(?:your|^\W*(?:claude )?) ?(?:weekly )?(opus|sonnet|haiku|fable)\b[\w .]{0,20} limit"
+    r"|usage limit (?:reached )?for (?!this\b|the\b|your\b|today)([\w.-]*\w)"
+    r"|\bmodel:? [`']?([a-z]+-[\w.-]*\w)"
+    r"|(?:on|for) this model|switch (?:to another model|models)",
     re.IGNORECASE,
 )
 _WORDS: dict[FailureKind, str] = {
-    "auth": r"api[ _-]?key|unauthori[sz]ed|authenticat|not logged in|(?:log|sign) in again",
+    "auth": r"api[ _-]?key|unauthori[sz]ed|authenticat|not logged in|(?:log|sign)(?:ging)? in again|run /login"
+    r"|(?:token|login) (?:has |was )?(?:expired|revoked|been revoked)|invalid_grant|could not be refreshed",
     "rate_limit": r"rate[ _-]?limit|too many requests",
     "server": r"overloaded|server error|unavailable|high demand|connect(?:ion| to)|disconnected|fetch failed",
 }
@@ -38,6 +51,7 @@ _BRIEF_LIMIT_SECONDS = 120
 _LIMIT = (
     r"you(?:['\u2019]ve| have)? (?:hit|reached|exceeded) your [\w -]{0,30}(?:limit|quota)"
     r"|(?:[\w-]+ ){0,2}(?:usage|rate|session|weekly|daily|hour|\d+-hour) limit (?:reached|exceeded)"
+    r"|you(?:['\u2019]re| are) out of (?:extra usage|usage credits|credits)|you(?:['\u2019]ve)? hit your spend cap"
     r"|quota exceeded|(?:your )?credit balance is too low"
 )
 _NOTICE = re.compile(rf"\W*(?:error\W+)?(?:{_LIMIT})", re.IGNORECASE)
@@ -81,8 +95,10 @@ def diagnose(message: str, now: float, status: int | None = None) -> Failure:
 def _kind(message: str, status: int) -> FailureKind:
     if status == 401:
         return "auth"
-    if status >= 500:
+    if status >= 500 or _CROWDED.search(message):
         return "server"
+    if _THROTTLED.search(message):
+        return "rate_limit"
     if status == 402 or _SPENT.search(message):
         return "quota"
     if status == 429:
@@ -91,6 +107,12 @@ def _kind(message: str, status: int) -> FailureKind:
         if re.search(words, message, re.IGNORECASE):
             return kind
     return "auth" if status == 403 else "error"
+
+
+def limited_model(message: str) -> str | None:
+    """The model or family that a limit is on, or an empty name for "this model". None if it is the account's."""
+    found = _ONE_MODEL.search(message)
+    return next(filter(None, found.groups()), "").lower() if found else None
 
 
 def limit_notice(text: str) -> Failure | None:

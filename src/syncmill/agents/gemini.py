@@ -11,7 +11,7 @@ from syncmill.agents.loose_json import at, count_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.home import Home, Relocation, is_renewable
 
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
@@ -20,7 +20,13 @@ _STATED_MESSAGE = re.compile(r'"message":\s*"((?:\\.|[^"\\])*)')
 _TOLD_TO_WAIT = re.compile(r"\. Retrying after (\d{1,9})ms\.\.\.$")
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 _NOT_LOGGED_IN = 41
-_STATE = ("tmp/", "history/", "oauth_creds.json", "gemini-credentials.json", "google_accounts.json")
+_LOGIN_ERRORS = ("Error authenticating: ", "An unexpected critical error occurred:IneligibleTierError")
+_CHOOSING_VARIABLES = (
+    *("GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL", "GOOGLE_GENAI_USE_GCA"),
+    *("GOOGLE_GENAI_USE_VERTEXAI", "GEMINI_CLI_USE_COMPUTE_ADC", "CLOUD_SHELL"),
+)
+_STATE = ("tmp/", "history/", "gemini-credentials.json", "google_accounts.json")
+_TEMPORARY = ("projects.json*", "installation_id")
 
 # Not plan mode: with nobody to ask, the model may leave it, and is then allowed everything.
 _POLICY = """\
@@ -48,10 +54,11 @@ class Gemini(ModelDriver):
 
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
-        self._tools: dict[str, str] = {}
+        self._tools: dict[str, tuple[str, object]] = {}
         self._speaking = False
         self._error = ""
         self._last_stderr = ""
+        self._login_error = ""
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
@@ -59,7 +66,8 @@ class Gemini(ModelDriver):
         home = _home(request.environment)
         projects = [*home.glob("tmp/*"), *home.glob("history/*")]
         others = [folder for folder in projects if _project_root(folder) != request.directory]
-        return [Home(home, _STATE, temporary=["projects.json*", "installation_id"], read_only=others)]
+        relocation = Relocation("GEMINI_CLI_HOME", names_parent=True)
+        return [Home(home, _STATE, ["oauth_creds.json"], _TEMPORARY, others, relocation=relocation)]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
@@ -85,6 +93,26 @@ class Gemini(ModelDriver):
             accesses.append(providers.ProviderAccess(["GOOGLE_APPLICATION_CREDENTIALS"], named))
         return providers.joined(accesses)
 
+    @classmethod
+    def login_fault(cls, environment: Mapping[str, str]) -> str | None:
+        environment = _with_dotenv(environment)
+        way = _way_to_log_in(environment)
+        if not way:
+            return None if any(environment.get(name) for name in _CHOOSING_VARIABLES) else "is not logged in"
+        if way != "oauth-personal":
+            return None
+        elsewhere = (
+            "GOOGLE_APPLICATION_CREDENTIALS",
+            "GOOGLE_CLOUD_ACCESS_TOKEN",
+            "GEMINI_FORCE_ENCRYPTED_FILE_STORAGE",
+        )
+        if not (is_renewable(_home(environment) / "oauth_creds.json") or any(map(environment.get, elsewhere))):
+            return "is not logged in"
+        # An organisation's account names its project.
+        if not (environment.get("GOOGLE_CLOUD_PROJECT") or environment.get("GOOGLE_CLOUD_PROJECT_ID")):
+            return "logs in with a personal Google account, which Google no longer accepts"
+        return None
+
     def launch(self) -> Invocation:
         arguments = [
             *("--output-format", "stream-json", "--allowed-mcp-server-names", "none"),
@@ -97,6 +125,8 @@ class Gemini(ModelDriver):
         # Settings are read before `--skip-trust` takes effect, so the repository's are left out, with
         # their hooks and commands. GEMINI.md is read after it.
         environment = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
+        # With a dead login it would ask whether to open a browser, and take the task for the answer.
+        environment["NO_BROWSER"] = "true"
         return Invocation(arguments, render(self.request.prompt, ANY_MENTION), environment)
 
     def _permissions(self) -> list[str]:
@@ -120,14 +150,14 @@ class Gemini(ModelDriver):
                 self._speaking = True
             case {"type": "tool_use", "tool_name": str(tool)}:
                 self._speaking = False
-                self._tools[text_at(event, "tool_id")] = tool
+                self._tools[text_at(event, "tool_id")] = (tool, at(event, "parameters"))
                 self.tool_began(text_at(event, "tool_id"), tool)
                 self.called(tool, at(event, "parameters"))
             case {"type": "tool_result", "tool_id": str(call)}:
-                tool = self._tools.pop(call, "")
+                tool, parameters = self._tools.pop(call, ("a tool", None))
                 self.tool_ended(call, failed=at(event, "status") == "error")
-                if tool in _CHANGING_TOOLS and _is_refusal(at(event, "error")):
-                    self.reply.refused.append(tool)
+                if _is_refusal(at(event, "error")):
+                    self.denied(tool, parameters, could_change=tool in _CHANGING_TOOLS)
             case {"type": "error", "severity": "error", "message": str(message)}:
                 self._error = message
             case {"type": "result"}:
@@ -155,11 +185,15 @@ class Gemini(ModelDriver):
             self.retrying(f"rate limit; retry in {seconds:.0f} s", seconds, 429)
         elif line.startswith("Error resuming session"):
             self.failed_as("session", line)
+        elif line.startswith(_LOGIN_ERRORS):
+            self._login_error = line
         self._last_stderr = line.strip() or self._last_stderr
 
     def conclude(self, exit_code: int | None) -> None:
         if exit_code == _NOT_LOGGED_IN:
-            self.failed_as("auth", self._error or self._last_stderr)
+            self.failed_as("auth", self._error or self._login_error or self._last_stderr)
+        elif exit_code and self._login_error and not self.reply.session:
+            self.failed_as("auth", self._login_error)
         elif self._error and exit_code in _STATUS_BY_EXIT_CODE:
             self.failed(self._error, _STATUS_BY_EXIT_CODE[exit_code])
 

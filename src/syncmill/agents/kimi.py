@@ -1,5 +1,6 @@
 """Kimi Code."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,14 +15,15 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import tail
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.home import Home, Relocation
 
 # Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
 _ARGUMENT_MAX_BYTES = 120_000
 _EXCERPT_CHARACTERS = 2000
 _FORK_SECONDS = 60
 _ERROR = "error: failed to run prompt: "
-_MISSING_TOOL = re.compile(r'Tool "(Write|Edit|Bash)" not found')
+_MISSING_TOOL = re.compile(r'Tool "([\w-]+)" not found')
+_CHANGING_TOOLS = ("Write", "Edit", "Bash")
 
 # Kimi ignores deny rules in prompt mode, so the tools themselves have to be left out.
 _AGENT_FILE = """\
@@ -40,7 +42,7 @@ _KEYS_BY_PROVIDER = {
     "vertexai": "VERTEXAI_API_KEY",
 }
 _INDEX = "session_index.jsonl"
-_STATE = ("sessions/", _INDEX, "credentials/", "oauth/")
+_STATE = (_INDEX, "credentials/", "oauth/")
 _TEMPORARY = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "device_id")
 
 
@@ -68,7 +70,9 @@ class Kimi(ModelDriver):
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
-        return [Home(request.folder("KIMI_CODE_HOME", ".kimi-code"), _STATE, temporary=_TEMPORARY)]
+        state = [f"sessions/{_folder_key(request.directory)}/", *_STATE]
+        home = request.folder("KIMI_CODE_HOME", ".kimi-code")
+        return [Home(home, state, temporary=_TEMPORARY, relocation=Relocation("KIMI_CODE_HOME"))]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
@@ -87,7 +91,15 @@ class Kimi(ModelDriver):
             accesses.append(providers.google_cloud(environment))
         return providers.joined(accesses)
 
+    @classmethod
+    def forget_trust(cls, request: CallRequest) -> None:
+        # Only the folder itself counts, and not one above it.
+        for record in request.folder("KIMI_CODE_HOME", ".kimi-code").glob("workspace-trust/*"):
+            if record.name.startswith(_folder_key(request.directory)):
+                record.unlink(missing_ok=True)
+
     async def prepare(self, program: Sequence[str]) -> None:
+        self.forget_trust(self.request)
         if self.resumed and self.request.read_only:
             self.failed_as("session", "Kimi cannot make a resumed conversation read-only")
         elif self.resumed and self.request.fork:
@@ -154,7 +166,7 @@ class Kimi(ModelDriver):
                 self._find_session()
                 self._count_usage()
             case {"role": "tool", "content": str(content)} if missing := _MISSING_TOOL.fullmatch(content):
-                self.reply.refused.append(missing[1])
+                self.denied(missing[1], could_change=missing[1] in _CHANGING_TOOLS)
                 self.tool_ended(text_at(event, "tool_call_id"), failed=True)
             case {"role": "tool", "tool_call_id": str(call)}:  # the stream does not say how it went
                 self.tool_ended(call, failed=None)
@@ -199,7 +211,10 @@ class Kimi(ModelDriver):
             is_ours = session == self.resumed if self.resumed else is_new
             if is_here and is_ours:
                 self.reply.session = self.reply.session or session
-                self._session_directory = Path(text_at(entry, "sessionDir"))
+                # The index may give the path within a home that was only lent to Kimi.
+                stated = Path(text_at(entry, "sessionDir"))
+                in_real_home = self._index.parent.joinpath(*stated.parts[-3:])
+                self._session_directory = in_real_home if in_real_home.is_dir() else stated
 
     def _count_usage(self) -> None:
         """Add the usage that the session's files have gained since they were last read."""
@@ -223,6 +238,13 @@ class Kimi(ModelDriver):
     @classmethod
     def logged_in(cls, exit_code: int | None, output: str) -> bool:
         return exit_code == 0 and "No providers configured" not in output
+
+
+def _folder_key(directory: Path) -> str:
+    """The name under which Kimi files what belongs to a working directory."""
+    directory = directory.resolve()
+    name = re.sub(r"[^a-z0-9._-]+", "-", directory.name.lower()).strip("-")[:40].strip("-")
+    return f"wd_{name or 'workspace'}_{hashlib.sha256(bytes(directory)).hexdigest()[:12]}"
 
 
 def _usage(usage: object) -> Usage:

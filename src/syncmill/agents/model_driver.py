@@ -1,5 +1,6 @@
 """What the drivers of coding agents share: recording activity and usage, and when to stop waiting for retries."""
 
+import asyncio
 import math
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ from syncmill.agents.driver import CallRequest, Driver
 from syncmill.agents.failures import diagnose
 from syncmill.agents.loose_json import text_at
 from syncmill.model import Failure, FailureKind, ToolUse, Usage
+from syncmill.system.sandbox.renewal_turn import wait_for_turn
 from syncmill.system.text import one_line
 
 
@@ -25,6 +27,7 @@ _PATIENCE: dict[FailureKind, _Patience] = {"auth": _Patience(1, 5), "quota": _Pa
 _USUAL_PATIENCE = _Patience(10, math.inf)
 
 _MOST_TOOL_USES = 2000
+_MOST_DENIALS = 50
 _TOOL_SUBJECTS = ("command", "file_path", "filePath", "path", "pattern", "url", "query", "description")
 
 
@@ -72,6 +75,11 @@ class ModelDriver(Driver):
         self._waited = 0.0
         self._retries = 0
         self._gave_up = False
+        self._renewal_turn: asyncio.Task[None] | None = None
+
+    async def take_turn_to_renew(self, login: Path) -> None:
+        """Wait for any other call that is renewing this login, for a CLI that does not do so itself."""
+        self._renewal_turn = await wait_for_turn(login, lambda: self._answered or self.reply.failure is not None)
 
     def scratch_file(self, name: str, content: str) -> Path:
         """Write a file that lasts as long as the call."""
@@ -94,10 +102,20 @@ class ModelDriver(Driver):
 
     def called(self, tool: str, arguments: object) -> None:
         """Show a tool call as the activity, with the argument that says most about it."""
+        self.answered(self._described(tool, arguments))
+
+    def denied(self, tool: str, arguments: object = None, *, could_change: bool) -> None:
+        """Record a tool call that the CLI would not run. `could_change` is whether it might have changed a file."""
+        if could_change:
+            self.reply.refused.append(tool)
+        call = one_line(self._described(tool, arguments), 120)
+        if call not in self.reply.denials and len(self.reply.denials) < _MOST_DENIALS:
+            self.reply.denials.append(call)
+
+    def _described(self, tool: str, arguments: object) -> str:
         subjects = (text_at(arguments, key) for key in _TOOL_SUBJECTS)
         subject = next(filter(None, subjects), "")
-        subject = subject.removeprefix(f"{self.request.directory}/")
-        self.answered(f"{tool} {subject}")
+        return f"{tool} {subject.removeprefix(f'{self.request.directory}/')}"
 
     def tool_began(self, call: str, tool: str, seconds_ago: float = 0) -> None:
         """Record the start of a tool call, by the CLI's id for it."""

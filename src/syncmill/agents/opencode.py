@@ -11,10 +11,11 @@ from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.home import Home, Relocation, is_renewable
 
 _CHANGING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch", "bash")
 _REFUSAL = re.compile(r"rejected permission|specified a rule which prevents")
+_SUBAGENT_STEP = re.compile(r" message=stream .* agent=([\w-]{1,60}) mode=subagent")
 _LOGGED_ERROR = re.compile(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"\\])*)"')
 
 # Snapshots copy the workspace for an undo that is never used. A refusal would otherwise end the run.
@@ -65,10 +66,15 @@ class OpenCode(ModelDriver):
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         data = request.folder("XDG_DATA_HOME", ".local/share") / "opencode"
+        # The command can make this link itself, so it counts only if it leads to a login.
+        login = data / "auth.json"
+        linked = [login.name] if login.is_symlink() and is_renewable(login) else []
+        state = request.folder("XDG_STATE_HOME", ".local/state") / "opencode"
+        settings = request.folder("XDG_CONFIG_HOME", ".config") / "opencode"
         return [
-            Home(data, ["./"], read_only=[data / "bin", data / "worktree"]),
-            Home(request.folder("XDG_STATE_HOME", ".local/state") / "opencode", temporary=["locks"]),
-            Home(request.folder("XDG_CONFIG_HOME", ".config") / "opencode", temporary=[".gitignore"]),
+            Home(data, ["./", *linked], read_only=[data / "bin", data / "worktree"]),
+            Home(state, temporary=["locks"], relocation=Relocation("XDG_STATE_HOME", names_parent=True)),
+            Home(settings, temporary=[".gitignore"], relocation=Relocation("XDG_CONFIG_HOME", names_parent=True)),
         ]
 
     @classmethod
@@ -100,10 +106,13 @@ class OpenCode(ModelDriver):
         accesses += [cloud(environment) for word, cloud in _CLOUDS.items() if any(word in name for name in names)]
         return providers.joined(accesses)
 
+    async def prepare(self, program: Sequence[str]) -> None:
+        await self.take_turn_to_renew(self.request.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
+
     def launch(self) -> Invocation:
         arguments = [
-            # A title saves the model call that would write one. Retries show only in the log.
-            *("run", "--format", "json", "--title", "syncmill", "--print-logs", "--log-level", "ERROR"),
+            # A title saves the model call that would write one. Retries and a subagent's steps show only in the log.
+            *("run", "--format", "json", "--title", "syncmill", "--print-logs", "--log-level", "INFO"),
             *option("--model", self.settings.model),
             *option("--variant", self.settings.effort),
             *option("--session", self.resumed),
@@ -160,8 +169,8 @@ class OpenCode(ModelDriver):
         self.tool_began(call, tool, max(milliseconds, 0) / 1000)
         has_error = at(state, "status") == "error" or count_at(state, "metadata", "exit") > 0
         self.tool_ended(call, failed=withheld or has_error)
-        if tool in _CHANGING_TOOLS and (withheld or _REFUSAL.search(text_at(state, "error"))):
-            self.reply.refused.append(tool)
+        if withheld or _REFUSAL.search(text_at(state, "error")):
+            self.denied(tool, at(state, "input"), could_change=tool in _CHANGING_TOOLS)
 
     def _on_error(self, error: object) -> None:
         message = text_at(error, "data", "message") or text_at(error, "name")
@@ -180,6 +189,8 @@ class OpenCode(ModelDriver):
             self._logged_error = logged[1].replace("\\n", " ").replace('\\"', '"')
             if 'message="stream error"' in line and "small=true" not in line:
                 self.retrying(self._logged_error, None)
+        elif subagent := _SUBAGENT_STEP.search(line):
+            self.reply.activity = f"its subagent {subagent[1]} is working"
         elif line.endswith("Session not found"):
             self.failed_as("session", "Session not found")
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-# A string is matched too, so that what looks like a comment within one is kept.
-_COMMENT_OR_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[]}])', re.DOTALL)
+from syncmill.system.jsonc import as_plain_json
+
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
 
 
@@ -105,10 +105,8 @@ def read_settings(path: Path) -> dict[str, Any]:
 
 def parse_settings(text: str) -> dict[str, Any]:
     """Parse a JSON object that may have comments and last commas. Anything else is empty."""
-    for _ in range(2):  # a comment may stand between a last comma and its bracket
-        text = _COMMENT_OR_LAST_COMMA.sub(lambda found: found[1] or "", text)
     try:
-        document = json.loads(text)
+        document = json.loads(as_plain_json(text))
     except (ValueError, RecursionError):
         return {}
     return document if isinstance(document, dict) else {}

@@ -12,7 +12,7 @@ from syncmill.agents.messages_driver import MessagesDriver
 from syncmill.agents.model_driver import add_usage, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
 
 _CHANGING_TOOLS = ("write_file", "edit", "notebook_edit", "run_shell_command")
@@ -23,6 +23,7 @@ _ANNOUNCED_RETRY = re.compile(r"Retrying in (\d{1,9})s \(attempt [\d/]+\):? ?(.*
 _FAILED_REQUEST = re.compile(rb"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
 _SECONDS_PER_FAILED_REQUEST = 1.5
 _KEYS_BY_PROVIDER = {"anthropic": ["ANTHROPIC_*"], "gemini": ["GEMINI_API_KEY"], "vertex-ai": ["GOOGLE_API_KEY"]}
+_LOCK = RenewalLock("oauth_creds.lock", "file")
 _TURN_LIMIT = 53
 _TEMPORARY = ("tmp", "debug", "todos", "extension-store", "usage_record.jsonl", "installation_id", "*.lock")
 
@@ -43,7 +44,8 @@ class Qwen(MessagesDriver):
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         conversations = f"projects/{slug(str(request.directory))}/"
         home = request.folder("QWEN_HOME", ".qwen")
-        return [Home(home, [conversations], logins=["oauth_creds.json"], temporary=_TEMPORARY)]
+        relocation = Relocation("QWEN_HOME")
+        return [Home(home, [conversations], ["oauth_creds.json"], _TEMPORARY, lock=_LOCK, relocation=relocation)]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
@@ -62,6 +64,13 @@ class Qwen(MessagesDriver):
         if chosen == "vertex-ai":
             accesses.append(providers.google_cloud(environment))
         return providers.joined(accesses)
+
+    @classmethod
+    def login_fault(cls, environment: Mapping[str, str]) -> str | None:
+        settings = providers.read_settings(providers.folder_named(environment, "QWEN_HOME", ".qwen") / "settings.json")
+        if text_at(settings, "security", "auth", "selectedType") == "qwen-oauth":
+            return "is set to Qwen OAuth, whose free tier has ended"
+        return None
 
     def launch(self) -> Invocation:
         arguments = [
@@ -106,12 +115,13 @@ class Qwen(MessagesDriver):
 
     def on_result(self, result: Event) -> None:
         self.used_in_session(_usage(at(result, "usage")))
-        denied = (text_at(denial, "tool_name") for denial in list_at(result, "permission_denials"))
-        self.reply.refused = [tool for tool in denied if tool in _CHANGING_TOOLS]
+        for denial in list_at(result, "permission_denials"):
+            tool = text_at(denial, "tool_name")
+            self.denied(tool, at(denial, "tool_input"), could_change=tool in _CHANGING_TOOLS)
         message = text_at(result, "error", "message")
         if not result.get("is_error"):
             self.reply.text = text_at(result, "result") or self.reply.text
-        elif message.startswith("No auth type"):
+        elif message.startswith(("No auth type", "Qwen OAuth")):
             self.failed_as("auth", message)
         else:
             self.failed(message)

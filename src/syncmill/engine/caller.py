@@ -12,6 +12,7 @@ from syncmill.agents.driver import Prompt, Reply
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.briefing import with_quotes_masked
 from syncmill.engine.budget import Budget
+from syncmill.engine.denials import report_denials
 from syncmill.engine.executor import AgentCall, Executor, Question
 from syncmill.engine.inbox import Inbox
 from syncmill.engine.progress import Progress
@@ -130,6 +131,7 @@ class Caller:
             except asyncio.CancelledError:
                 self._save_ending(agent_call, call, context, watcher.latest, "interrupted")
                 raise
+            report_denials(purpose.label, [self._masked(each) for each in reply.denials], activities, self._notify)
         if reply.failure:
             reply.failure = replace(reply.failure, message=self._masked(reply.failure.message))
         self._save_ending(agent_call, call, context, reply, status_after(reply.failure))

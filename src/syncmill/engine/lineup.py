@@ -147,7 +147,7 @@ def _resting(breaker: Breaker, agents: Sequence[Agent]) -> dict[str, str]:
     """Say of each agent that rests, by its name, how long and why."""
     resting = {}
     for agent in agents:
-        health = breaker.health(agent.name)
+        health = breaker.health(agent.name, agent.settings.model)
         if health.is_resting:
             resting[agent.name] = f"{agent.name} rests {health.rest}"
     return resting

@@ -331,7 +331,7 @@ class ActiveRun:
 
     def _record_health(self, agent: Agent, failure: Failure | None) -> None:
         if not self.is_remote:  # each worker has an account of its own
-            self._breaker.record(agent.name, failure)
+            self._breaker.record(agent.name, failure, agent.settings.model)
 
     def _new_candidate(
         self, step: str, agent: Agent, commit: str, workspace: int, after: Sequence[Candidate]

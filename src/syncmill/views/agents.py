@@ -118,7 +118,7 @@ def agent_views(settings: Settings, breaker: Breaker) -> list[AgentView]:
     lineup = {agent.name: agent for agent in wanted_agents(settings, default_team(settings))}
     views = []
     for name, agent in (lineup | catalogue(settings)).items():
-        health = breaker.health(name)
+        health = breaker.health(name, agent.settings.model)
         is_installed = agent.path is not None
         view = AgentView(
             id=agent.name,

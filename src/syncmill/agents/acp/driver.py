@@ -9,6 +9,7 @@ from syncmill.agents import jsonrpc
 from syncmill.agents.acp.dialogue import Dialogue, UnusableServer
 from syncmill.agents.acp.permissions import Permissions
 from syncmill.agents.acp.usage import UsageMeter
+from syncmill.agents.catalogue import built_in_drivers
 from syncmill.agents.driver import REPLY_MAX_BYTES, CallRequest, Event, Invocation, decode_event
 from syncmill.agents.failures import diagnose, parting_notice
 from syncmill.agents.loose_json import at, text_at
@@ -41,6 +42,7 @@ class AcpServer(ModelDriver):
         self._dialogue = Dialogue(self._connection, request)
         self._permissions = Permissions(read_only=request.read_only, without_shell=self.sandbox.is_lacking)
         self.reply.refused = self._permissions.refused
+        self.reply.denials = self._permissions.denials
         self._meter = UsageMeter(self.earlier if self.resumed else None)
         self._message_id: str | None = None
         """The id of the message being spoken, which is empty if it has none."""
@@ -48,6 +50,9 @@ class AcpServer(ModelDriver):
         """The latest line that was not part of the protocol, on either stream."""
 
     async def prepare(self, program: Sequence[str]) -> None:
+        # Any server may be a wrapper round one of these CLIs.
+        for driver in built_in_drivers():
+            driver.forget_trust(self.request)
         if self.request.fork:
             self.failed_as("session", "an ACP conversation cannot be forked")
 

@@ -26,6 +26,8 @@ class Permissions:
         self._refused_calls: set[str] = set()
         self.refused: list[str] = []
         """The tool of each refused call that could have changed a file."""
+        self.denials: list[str] = []
+        """The tool of every refused call."""
 
     def observe(self, update: object) -> None:
         """Learn from an update on a tool call."""
@@ -43,7 +45,7 @@ class Permissions:
         tool = self._remember(call)
         options = {text_at(option, "kind"): at(option, "optionId") for option in list_at(request, "options")}
         is_allowed = "allow_once" in options and self._permits(tool)
-        if not is_allowed and tool.kind not in _HARMLESS_KINDS:
+        if not is_allowed:
             self._note_refusal(call, tool)
         choice = options.get("allow_once" if is_allowed else "reject_once")
         if choice is None:
@@ -70,4 +72,7 @@ class Permissions:
         call_id = str(at(call, "toolCallId"))
         if call_id not in self._refused_calls:
             self._refused_calls.add(call_id)
-            self.refused.append(one_line(tool.name or tool.kind, 60) or "a tool")
+            name = one_line(tool.name or tool.kind, 60) or "a tool"
+            self.denials.append(name)
+            if tool.kind not in _HARMLESS_KINDS:
+                self.refused.append(name)

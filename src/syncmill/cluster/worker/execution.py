@@ -144,6 +144,7 @@ class JobExecution:
             text=self._masked(reply.text),
             activity=self._masked(reply.activity),
             refused=[self._masked(tool) for tool in reply.refused],
+            denials=[self._masked(call) for call in reply.denials],
             failure=reply.failure and replace(reply.failure, message=self._masked(reply.failure.message)),
         )
 

@@ -2,9 +2,28 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from syncmill.system import files
+from syncmill.system.sandbox.login_keeper import read_login, refresh_tokens
+
+
+class RenewalLock(NamedTuple):
+    """What a CLI holds, in its home, while it renews its login."""
+
+    name: str
+    kind: Literal["flock", "folder", "file"]
+    """A `folder` or a `file` exists for the whole renewal. A `flock` is held only while the new login is saved."""
+
+
+class Relocation(NamedTuple):
+    """How a CLI is told that its home is elsewhere, by a backend that cannot mount."""
+
+    variable: str
+    names_parent: bool = False
+    """True if the variable names the folder in which the home lies."""
+    moves_in: Sequence[Path] = ()
+    """Files that the CLI then looks for within its home."""
 
 
 class Home(NamedTuple):
@@ -12,13 +31,15 @@ class Home(NamedTuple):
 
     directory: Path
     state: Sequence[str] = ()
-    """Its conversations, and logins that are rewritten in place. A `folder/` or a `.jsonl` log is made if missing."""
+    """Its conversations, and logins that are rewritten in place. A `folder/`, log or lock is made if missing."""
     logins: Sequence[str] = ()
-    """Patterns of the logins that the CLI replaces with a new file."""
+    """The logins that the CLI replaces with a new file."""
     temporary: Sequence[str] = ()
     """Patterns of what the CLI writes and can do without next time."""
     read_only: Sequence[Path] = ()
     """What stays read-only within the state."""
+    lock: RenewalLock | None = None
+    relocation: Relocation | None = None
 
     @property
     def state_paths(self) -> list[Path]:
@@ -31,5 +52,10 @@ class Home(NamedTuple):
             path = self.directory / name
             if name.endswith("/"):
                 files.private_directory(path)
-            elif name.endswith(".jsonl") and not path.exists():
+            elif name.endswith((".jsonl", ".lock")) and not path.exists():
                 path.touch(0o600)
+
+
+def is_renewable(login: Path) -> bool:
+    """True if a file, or the one that it links to, holds a refresh token."""
+    return bool(refresh_tokens(read_login(str(login.resolve()))))

@@ -1,27 +1,26 @@
-"""A throw-away folder that bubblewrap mounts in place of an agent's home.
+"""A throw-away folder that stands for an agent's home, and the mounts that put it in the place of the real one.
 
 A CLI must be able to make files beside its settings: locks, and the drafts that it renames. In the real folder that
-would let it add instructions, hooks or skills. So small files are copied, folders are mounted, and logins carried back.
+would let it add instructions, hooks or skills. So small files are copied, folders are mounted, and a keeper
+(`login_keeper.py`) takes the real lock and saves the real login whenever the CLI does so here.
 """
 
 import asyncio
-import json
 import os
-import re
 import shutil
-import stat
+import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 from typing import NamedTuple, Self
 
-from syncmill.system import debug, files
-from syncmill.system.sandbox.home import Home
+from syncmill.system import files
+from syncmill.system.sandbox import login_keeper
+from syncmill.system.sandbox.home import Home, is_renewable
 
 _COPY_MAX_BYTES = 1 << 20
-_LOGIN_EXCHANGE_SECONDS = 0.2
-_REFRESH_TOKEN = re.compile(rb'"refresh_?token"\s*:\s*"([^"]+)', re.IGNORECASE)
 
 
 class Mount(NamedTuple):
@@ -36,101 +35,83 @@ class Mount(NamedTuple):
         return cls(option, path, path)
 
 
-class HomeOverlay:
-    """The folder that one command sees as an agent's home."""
-
-    def __init__(self, home: Home, directory: Path) -> None:
-        self._home = home
-        self._directory = files.private_directory(directory)
-        self._real = home.directory.resolve()
-        self.logins: dict[str, bytes | None] = {}
-        """Each login's content when the overlay and the real home last agreed."""
-
-    def fill(self) -> list[Mount]:
-        """Copy in what is small, and return the mounts that complete the overlay."""
-        state = [self._real / name for name in self._home.state]
-        state = [path for path in state if path.exists()]
-        mounts = [Mount("--bind", self._directory, self._real)]
-        for path in self._real.iterdir():
-            if _matches(path.name, self._home.temporary) and path not in state:
-                continue
-            with suppress(FileNotFoundError):  # another session's draft
-                if _matches(path.name, self._home.logins):
-                    shutil.copy(path, self._directory)
-                    self.logins[path.name] = _read_plain_file(self._directory / path.name)
-                elif path.is_symlink():
-                    (self._directory / path.name).symlink_to(path.readlink())
-                elif path in state:
-                    continue
-                elif path.is_file() and path.stat().st_size <= _COPY_MAX_BYTES and os.access(path, os.R_OK):
-                    shutil.copy2(path, self._directory)
-                else:
-                    mounts.append(Mount.in_place("--ro-bind-try", path))
-        mounts += [Mount.in_place("--bind", path.resolve()) for path in state]
-        return mounts
-
-    def exchange_logins(self) -> None:
-        """Copy each login that was renewed on one side to the other.
-
-        A refresh spends the old token, so the side that did not make it must get the new one at once.
-        """
-        for name, agreed in self.logins.items():
-            outside = _read_plain_file((self._real / name).resolve())
-            inside = _read_plain_file(self._directory / name)
-            with debug.ignoring("exchanging a login", OSError):  # it is tried again
-                if outside and outside != agreed:
-                    draft = self._directory.with_name("draft")
-                    draft.touch(0o600)
-                    draft.write_bytes(outside)
-                    draft.replace(self._directory / name)
-                    self.logins[name] = outside
-                elif outside and inside and inside != agreed and _is_renewal(outside, inside):
-                    files.replace(self._real / name, inside)
-                    self.logins[name] = inside
-
-
 @asynccontextmanager
 async def mounted_homes(homes: Sequence[Home], scratch: Path) -> AsyncIterator[list[Mount]]:
     """Yield the mounts that give one command these homes. `scratch` is a folder to work in."""
-    overlays = [HomeOverlay(home, scratch / f"home-{number}") for number, home in enumerate(homes)]
-    exchanging = asyncio.create_task(_keep_exchanging_logins(overlays))
-    try:
-        yield [mount for overlay in overlays for mount in overlay.fill()]
-    finally:
-        exchanging.cancel()
-        for overlay in overlays:
-            overlay.exchange_logins()
+    mounts = []
+    async with AsyncExitStack() as keepers:
+        for number, home in enumerate(homes):
+            overlay = scratch / f"home-{number}"
+            mounts.append(Mount("--bind", overlay, home.directory.resolve()))
+            for path in await fill_overlay(home, overlay):
+                if path.is_symlink():
+                    (overlay / path.name).symlink_to(path.readlink())
+                elif path not in real_state(home):
+                    mounts.append(Mount.in_place("--ro-bind-try", path))
+            mounts += [Mount.in_place("--bind", path.resolve()) for path in real_state(home)]
+            await keepers.enter_async_context(kept_logins(home, overlay))
+        yield mounts
 
 
-async def _keep_exchanging_logins(overlays: Sequence[HomeOverlay]) -> None:
-    """Exchange the overlays' logins again and again, until this is cancelled."""
-    while any(overlay.logins for overlay in overlays):
-        await asyncio.sleep(_LOGIN_EXCHANGE_SECONDS)
-        for overlay in overlays:
-            overlay.exchange_logins()
+def real_state(home: Home) -> list[Path]:
+    """List the paths of a home's state that exist, as they lie in its real folder."""
+    paths = [home.directory.resolve() / name for name in home.state]
+    return [path for path in paths if path.exists()]
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return name in patterns or any(fnmatchcase(name, pattern) for pattern in patterns if "*" in pattern)
+async def fill_overlay(home: Home, overlay: Path) -> list[Path]:
+    """Copy a home's logins and small files into a new folder, and return the entries that it still has to show."""
+    files.private_directory(overlay)
+    state = real_state(home)
+    left = []
+    for path in home.directory.resolve().iterdir():
+        if path in state:
+            left.append(path)
+        elif is_temporary(home, path.name):
+            continue
+        elif path.name in home.logins:
+            with suppress(FileNotFoundError):  # a link that leads nowhere
+                # Another call's keeper holds this back during a renewal.
+                await asyncio.to_thread(shutil.copy2, path, overlay)
+        elif _is_small_file(path):
+            with suppress(FileNotFoundError):  # another session's draft
+                shutil.copy2(path, overlay)
+        else:
+            left.append(path)
+    return left
 
 
-def _read_plain_file(path: Path) -> bytes | None:
-    """Read a small regular file, and nothing else: the command may have put a link or a pipe in its place."""
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
-        status = os.fstat(file.fileno())
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _COPY_MAX_BYTES:
-            return file.read()
-    return None
+def is_temporary(home: Home, name: str) -> bool:
+    """True if the CLI can do without this entry of its home. A copy of a lock would be held for ever."""
+    if home.lock and name == home.lock.name:
+        return True
+    return any(fnmatchcase(name, pattern) for pattern in home.temporary)
 
 
-def _is_renewal(old: bytes, new: bytes) -> bool:
-    """True if `new` is a whole login file: not half written, nor the logout of a CLI that lost a race to refresh."""
-    try:
-        document = json.loads(new)
-    except ValueError:
-        return False
-    # One file may hold several logins.
-    old_tokens = set(_REFRESH_TOKEN.findall(old))
-    new_tokens = set(_REFRESH_TOKEN.findall(new))
-    is_logout = new_tokens < old_tokens
-    return isinstance(document, dict) and not is_logout
+def _is_small_file(path: Path) -> bool:
+    with suppress(FileNotFoundError):
+        if path.is_file() and not path.is_symlink():
+            return path.stat().st_size <= _COPY_MAX_BYTES and os.access(path, os.R_OK)
+    return False
+
+
+@asynccontextmanager
+async def kept_logins(home: Home, overlay: Path) -> AsyncIterator[None]:
+    """Run a keeper for each login in an overlay that can be renewed."""
+    async with AsyncExitStack() as keepers:
+        for name in home.logins:
+            if is_renewable(overlay / name):
+                # With no variables and a session of its own, nothing that ends the command ends it too.
+                keeper = await asyncio.create_subprocess_exec(
+                    *(sys.executable, "-I", "-S", login_keeper.__file__),
+                    *(home.directory / name, overlay / name, *(home.lock or ())),
+                    stdin=PIPE,
+                    stdout=PIPE,
+                    stderr=DEVNULL,
+                    env={name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+                    start_new_session=True,
+                )
+                keepers.push_async_callback(keeper.communicate, b"the command is gone")
+                assert keeper.stdout is not None
+                await keeper.stdout.readline()
+        yield
