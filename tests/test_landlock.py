@@ -139,6 +139,10 @@ def test_without_bubblewrap_a_run_is_confined_all_the_same(cli, repo, home, monk
     run = cli.json("run", "Try")
     assert run["candidates"][0]["verdict"] == "passed" and run["notices"] == []
     assert (home / "precious").exists() and (repo.path / "a.txt").exists()
+    repo.write("check", "#!/no/such/interpreter\n")
+    (repo.path / "check").chmod(0o755)
+    cli.gate("./check", timeout_seconds=10)
+    assert "cannot start" in cli.error("run", "Try")
     assert cli.json("run", "--dry-run", "Try")["sandbox"] == "landlock"
     assert "which is no sandbox" in cli.error("run", "Try", env={"SYNCMILL_SANDBOX_BACKEND": "jail"})
 

@@ -198,7 +198,8 @@ class ProcessTree:
         try:
             self.root = os.posix_spawn(argv[0], argv, environment | {mark: "1"}, setpgroup=0, setsigdef=defaults)
         except OSError:
-            _remove_token(mark)
+            if token is not None:
+                _remove_token(mark)
             raise
         finally:
             if token is not None:

@@ -87,6 +87,7 @@ class Supervisor:
             listener = seccomp.install(watched)
         except OSError as error:
             raise _CannotStart(f"seccomp gives no listener: {error.strerror}") from error
+        # Nobody answers yet, so this thread must now make no watched call.
         try:
             return guard.ProcessTree(self._options.argv, environment, _MARK), listener
         except OSError as error:
