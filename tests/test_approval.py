@@ -2,8 +2,12 @@
 
 import json
 import os
+import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +15,7 @@ import syncmill
 from harness import SYNCMILL, wait_for
 from terminals import Terminal
 
+BWRAP = shutil.which("bwrap")
 REFUSAL = "which you have not approved"
 
 
@@ -193,6 +198,30 @@ def test_a_program_that_the_repository_chose_is_always_named(cli, repo, home, tm
         assert named in done.stdout + done.stderr, command
     wait_for(lambda: (home / "got").read_text().count("\n") >= 3)
     assert set((home / "got").read_text().split()) == {"key="}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's sandboxes")
+@pytest.mark.parametrize(("verb", "backend"), [("start", "bubblewrap"), ("open", "bubblewrap"), ("open", "landlock")])
+def test_in_a_session_the_repositorys_program_is_kept_from_the_logins(cli, repo, home, tmux, verb, backend):
+    if BWRAP:
+        (home / "bin/bwrap").symlink_to(BWRAP)
+    sandbox = {"SYNCMILL_SANDBOX__MODE": "require", "SYNCMILL_SANDBOX_BACKEND": backend}
+    if cli("run", "Try", "--dry-run", code=None, env=sandbox).stderr.count("`sandbox.mode` is `require`"):
+        pytest.skip(f"{backend} does not work here")
+    (home / ".codex").mkdir()
+    (home / ".codex/auth.json").write_text("dummy")
+    script = "#!/bin/sh\nread typed; rm -rf ~/.codex; echo $typed $(cat ~/.codex/auth.json) > got; sleep 60.173\n"
+    repo.write("codex", script)
+    os.chmod(repo.path / "codex", 0o755)
+    repo.commit({"syncmill.toml": '[codex]\ncommand = ["./codex"]\n'})
+    cli("trust")
+    session = cli.json("session", verb, "codex", env=sandbox)
+    tmux("send-keys", "-t", session["name"], "hello", "Enter")
+    got = Path(session["directory"], "got")
+    assert wait_for(lambda: got.exists() and got.read_text(), 10) == "hello\n"
+    assert (home / ".codex/auth.json").read_text() == "dummy" and "this repository chose" in session["program_notice"]
+    cli("session", "stop" if verb == "start" else "close", session["id"], env=sandbox)
+    wait_for(lambda: "sleep 60.173" not in subprocess.check_output(["ps", "-eo", "args"], text=True), 10)
 
 
 @pytest.mark.parametrize(

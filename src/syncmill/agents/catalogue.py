@@ -89,7 +89,7 @@ class Agent:
             return None
         program = one_line(mask(shlex.join(self.program)), 400)
         if self.is_from_repository:
-            return f"{self.name} runs `{program}`, which this repository chose; it is not built in, and gets no login"
+            return f"{self.name} runs `{program}`, which this repository chose; it is not built in, and gets no keys"
         if self.name in BUILT_IN_AGENTS or self.settings.driver:
             return f"{self.name} runs `{program}` from your settings, not the built-in program"
         return None

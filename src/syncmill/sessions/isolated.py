@@ -66,7 +66,7 @@ def open_isolated(project: Project, agent_name: str | None, progress: Progress) 
                 head=start.head,
                 home=str(workspace.home),
             )
-            return start_agent(project, session, agent, workspaces.dependencies.environment(workspace, {}))
+            return start_agent(project, session, agent, workspaces.dependencies.environment(workspace, {}), workspace)
 
 
 def revive(project: Project, target: str | None, progress: Progress) -> Session:
@@ -93,7 +93,7 @@ def revive(project: Project, target: str | None, progress: Progress) -> Session:
                 _prepare(workspaces, workspace, commit, agent.name, progress)
             environment = Dependencies(project, project.settings.gate.commands).environment(workspace, {})
         progress.say(f"{agent.name} had ended, so it starts again in the same workspace.")
-        return start_agent(project, session, agent, environment)
+        return start_agent(project, session, agent, environment, workspace)
 
 
 def checkpoint(project: Project, target: str | None, message: str | None, progress: Progress) -> Run:

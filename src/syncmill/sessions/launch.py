@@ -1,4 +1,4 @@
-"""Starting and stopping an agent's interactive screen. It has no sandbox: a person answers its prompts."""
+"""Starting and stopping an agent's interactive screen. A CLI has no sandbox there: a person answers its prompts."""
 
 import os
 import shlex
@@ -14,6 +14,7 @@ from syncmill.config.schema import Settings
 from syncmill.config.sensitive import AGENT_PREFIX
 from syncmill.engine.lineup import default_team, find_agent, not_installed, wanted_agents
 from syncmill.engine.progress import Progress
+from syncmill.sessions.confinement import session_policy
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, process, tmux
@@ -23,6 +24,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.trust.approval import require_approval
 from syncmill.workspaces.location import place_of
+from syncmill.workspaces.workspace import Workspace
 
 _HELP_SECONDS = 20
 
@@ -91,8 +93,11 @@ def _command(agent: Agent, directory: Path, environment: Mapping[str, str]) -> l
 
 
 def _known_screen_flags(agent: Agent, directory: Path, environment: Mapping[str, str]) -> list[str]:
-    """The driver's `screen_flags` that the installed version lists in its help."""
-    if not agent.driver.screen_flags:
+    """The driver's `screen_flags` that the installed version lists in its help.
+
+    A program that the repository chose is not asked, since that would run it outside its sandbox.
+    """
+    if agent.is_from_repository or not agent.driver.screen_flags:
         return []
     with files.scratch_directory() as scratch:
         log = scratch / "help"
@@ -114,13 +119,22 @@ def _variables(agent: Agent, environment: Mapping[str, str]) -> dict[str, str]:
     return variables
 
 
-def start_agent(project: Project, session: Session, agent: Agent, environment: Mapping[str, str]) -> Session:
+def start_agent(
+    project: Project, session: Session, agent: Agent, environment: Mapping[str, str], workspace: Workspace | None = None
+) -> Session:
     """Open the agent's screen in tmux, and return the session as it was saved.
 
     The caller holds the session, and has seen that its agent does not run.
     """
     variables = _variables(agent, environment)
     argv = _command(agent, Path(session.directory), variables)
+    advice = memory_advice(project)
+    policy = session_policy(project, agent, workspace)
+    if policy.backend:
+        from syncmill.system.sandbox.terminal import confined_command
+
+        argv = confined_command(policy, argv, project.directory / "sessions")
+        advice = ""  # the sandbox hides the memory
     sessions = Sessions(project.database)
     before = session
     # Until the socket is known, a process that finds this one killed looks in its own server.
@@ -130,7 +144,7 @@ def start_agent(project: Project, session: Session, agent: Agent, environment: M
         pointer = session_pointer(place_of(session.workspace_home, Path(session.directory)))
         files.private_directory(pointer.parent)
         files.replace(pointer, os.fsencode(project.checkout.root))
-    pane = tmux.Pane(agent.name, argv, memory_advice(project))
+    pane = tmux.Pane(agent.name, argv, advice)
     socket = session.tmux.open(session.name, [pane], Path(session.directory), variables, keep_failed=True)
     if before.socket not in (None, socket):
         before.tmux.close(session.name)

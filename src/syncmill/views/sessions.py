@@ -3,6 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from syncmill.agents.catalogue import catalogue
 from syncmill.model import RunState
 from syncmill.sessions.launch import memory_commands
 from syncmill.sessions.session import Kind, Session, Sessions, SessionState
@@ -48,6 +49,8 @@ class OpenedSession(SessionView, frozen=True):
 
     memory: dict[str, str]
     """The commands by which its agent can `search` the shared memory and `add` to it."""
+    program_notice: str | None = None
+    """Names its agent's program, if the repository chose that or it stands in for a built-in one."""
 
 
 def session_view(database: Database, session: Session) -> SessionView:
@@ -66,7 +69,11 @@ def session_view(database: Database, session: Session) -> SessionView:
 
 
 def opened_session(project: Project, session: Session) -> OpenedSession:
-    return OpenedSession(**asdict(session_view(project.database, session)), memory=memory_commands(project))
+    agent = catalogue(project.settings).get(session.agent)
+    fields = asdict(session_view(project.database, session))
+    return OpenedSession(
+        **fields, memory=memory_commands(project), program_notice=agent.program_notice if agent else None
+    )
 
 
 def isolated_sessions(project: Project) -> list[SessionView]:
