@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import sandbox_exec
 from agents.token_server import web_token
 
 SYNCMILL = Path(sys.executable).with_name("syncmill")
@@ -79,10 +80,12 @@ LOGINS = {
 }
 
 
-def beside_the_server(rig, script):
+def beside_the_server(rig, script, backend="bubblewrap"):
     """Run a script in the folder of a token server, and return the server's answers."""
     folder = rig.home.with_name("tokens")
     folder.mkdir()
+    sandbox_exec.install(rig.home.with_name("bin"))
+    script = f"export SYNCMILL_SANDBOX_BACKEND={backend}\n{script}"
     prelude = f'cd {folder}; touch renewals; run() {{ (cd {rig.repo}; exec {SYNCMILL} run "$@"); }}\n'
     result = rig.run(sys.executable, Path(__file__).with_name("token_server.py"), folder, prelude + script)
     print(result.stdout[-3000:], result.stderr[-3000:])
@@ -90,8 +93,11 @@ def beside_the_server(rig, script):
     return (folder / "renewals").read_text().split()
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "kimi-code"])
-def test_two_runs_and_the_users_own_cli_renew_a_login_once(start_rig, agent):
+@pytest.mark.parametrize(
+    ("agent", "backend"),
+    [("claude", "bubblewrap"), ("claude", "landlock"), ("codex", "bubblewrap"), ("kimi-code", "landlock")],
+)
+def test_two_runs_and_the_users_own_cli_renew_a_login_once(start_rig, agent, backend):
     log_in, own = LOGINS[agent]
     rig = start_rig(EDIT, logged_out=[agent])
     login = log_in(rig.home)
@@ -100,7 +106,7 @@ def test_two_runs_and_the_users_own_cli_renew_a_login_once(start_rig, agent):
         until [ -s renewals ] || ! kill -0 $first; do sleep 0.05; done
         run -a {agent} Add & second=$!; (cd {rig.repo}; {own} < /dev/null) & own=$!
         sleep 5; rm hold; wait $first && wait $second && wait $own"""
-    assert beside_the_server(rig, script) == ["renewed"]
+    assert beside_the_server(rig, script, backend) == ["renewed"]
     assert "refresh-1" in login.read_text()
 
 
@@ -118,8 +124,10 @@ def test_a_run_keeps_the_users_own_renewal(start_rig, agent):
     assert "refresh-1" in login.read_text()
 
 
-@pytest.mark.parametrize("agent", ["codex", "opencode", "gemini"])
-def test_a_renewal_reaches_a_login_that_is_a_link(start_rig, agent):
+@pytest.mark.parametrize(
+    ("agent", "backend"), [("codex", "seatbelt"), ("opencode", "bubblewrap"), ("gemini", "landlock")]
+)
+def test_two_runs_renew_a_login_that_is_a_link(start_rig, agent, backend):
     rig = start_rig(EDIT, logged_out=[agent])
     login = LOGINS[agent][0](rig.home)
     target = write(rig.home / "dotfiles/login.json", login.read_text())
@@ -127,6 +135,8 @@ def test_a_renewal_reaches_a_login_that_is_a_link(start_rig, agent):
     login.symlink_to(target)
     # With such a login, OpenCode and Gemini go on to their makers' own servers, which are not here.
     before = target.read_text()
-    script = f"SYNCMILL_{agent.upper()}__TIMEOUT_SECONDS=25 run -a {agent} Add; true"
-    assert beside_the_server(rig, script) == ["renewed"]
+    script = f"export SYNCMILL_{agent.upper()}__TIMEOUT_SECONDS=25; run -a {agent} Add &"
+    if agent != "gemini":  # Google's refresh tokens can be used again
+        script += f" run -a {agent} Add &"
+    assert beside_the_server(rig, f"{script} wait", backend) == ["renewed"]
     assert login.is_symlink() and target.read_text() != before and re.search(r"refresh-\d", target.read_text())
