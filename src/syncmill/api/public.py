@@ -164,9 +164,11 @@ class Run(RunView, frozen=True):
         accept: Sequence[AcceptedVerdict] = (),
         markers: bool = False,
         branch: str | None = None,
+        allow_risky: bool = False,
     ) -> ApplyView:
         """Merge the result into the checkout, as `syncmill apply` does."""
-        return perform_in_job(self.repo, Apply(self.id, candidate, verify, tuple(accept), markers, branch))
+        action = Apply(self.id, candidate, verify, tuple(accept), markers, branch, allow_risky)
+        return perform_in_job(self.repo, action)
 
     def undo(self, *, markers: bool = False) -> UndoView:
         """Take the run's apply back."""

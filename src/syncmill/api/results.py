@@ -44,6 +44,8 @@ class Apply(Action[ApplyView], frozen=True):
     """Verify, and let these verdicts through too."""
     markers: bool = False
     branch: str | None = None
+    allow_risky: bool = False
+    """Take its risky files too, without asking."""
 
     def perform(self, project: Project, progress: LineProgress) -> ApplyView:
         if self.markers and (self.verify or self.accept or self.branch is not None):
@@ -53,7 +55,14 @@ class Apply(Action[ApplyView], frozen=True):
         require_applicable(project, run, named=candidate_name is not None)
         candidate = find_candidate(project, run, candidate_name)
         return apply_candidate(
-            project, candidate, progress, self.verify, self.accept, markers=self.markers, branch=self.branch
+            project,
+            candidate,
+            progress,
+            self.verify,
+            self.accept,
+            markers=self.markers,
+            branch=self.branch,
+            allow_risky=self.allow_risky,
         )
 
     @staticmethod
@@ -70,12 +79,17 @@ def apply_candidate(
     *,
     markers: bool = False,
     branch: str | None = None,
+    allow_risky: bool = False,
 ) -> ApplyView:
     verify = verify or bool(accepted)
     if branch is None:
-        applied = apply(project, candidate, progress, verify=verify, accepted=accepted, markers=markers)
+        applied = apply(
+            project, candidate, progress, verify=verify, accepted=accepted, markers=markers, allow_risky=allow_risky
+        )
     else:
-        applied = apply_to_branch(project, candidate, branch, progress, verify=verify, accepted=accepted)
+        applied = apply_to_branch(
+            project, candidate, branch, progress, verify=verify, accepted=accepted, allow_risky=allow_risky
+        )
     doubts = doubts_at_apply(applied.run, candidate, is_tested=applied.is_tested)
     needs = needs_after_apply(project, applied.run, candidate)
     doubts += left_out_at_apply(project, applied.run, candidate)

@@ -77,11 +77,13 @@ class ApplyRoom(Action[ApplyView], frozen=True):
     accept: tuple[AcceptedVerdict, ...] = ()
     revision: int | None = None
     """Refuse if the room is at another revision."""
+    allow_risky: bool = False
+    """Take its risky files too, without asking."""
 
     def perform(self, project: Project, progress: LineProgress) -> ApplyView:
         with Rooms(project).holding(self.room, progress) as room:
             candidate = selected_candidate(project, room, self.revision)
-            return apply_candidate(project, candidate, progress, self.verify, self.accept)
+            return apply_candidate(project, candidate, progress, self.verify, self.accept, allow_risky=self.allow_risky)
 
     @staticmethod
     def exit_code(result: ApplyView) -> int:

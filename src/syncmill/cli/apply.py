@@ -7,6 +7,7 @@ from syncmill.cli.launch import carry_out, detach_option, result_of
 from syncmill.cli.messages import print_result
 from syncmill.cli.options import (
     accept_option,
+    allow_risky_option,
     candidate_option,
     json_option,
     run_argument,
@@ -24,6 +25,7 @@ _markers_option = click.option("--markers", is_flag=True, help="On a conflict, w
 @candidate_option
 @click.option("--verify", is_flag=True, help="First run the gate on the merged result.")
 @accept_option
+@allow_risky_option
 @_markers_option
 @click.option("--branch", metavar="NAME", help="Commit the result to a new branch, and leave the checkout alone.")
 @json_option
@@ -35,6 +37,7 @@ def apply_command(
     candidate: str | None,
     verify: bool,
     accept: tuple[AcceptedVerdict, ...],
+    allow_risky: bool,
     markers: bool,
     branch: str | None,
     as_json: bool,
@@ -43,7 +46,7 @@ def apply_command(
     """Merge a result into your files as they are now. Nothing is staged or committed."""
     if markers and (verify or accept or branch is not None):
         raise click.UsageError("--markers goes with neither --verify nor --branch.")
-    action = Apply(run_name, candidate, verify, accept, markers, branch)
+    action = Apply(run_name, candidate, verify, accept, markers, branch, allow_risky)
     carry_out(project, action, as_json, detached=detached, live=verify or bool(accept))
 
 

@@ -115,4 +115,7 @@ accept_option = click.option(
     type=click.Choice(["no_worse", "edits_tests"]),
     help="Verify, and let this verdict through too. Repeatable.",
 )
+allow_risky_option = click.option(
+    "--allow-risky", is_flag=True, help="Also take files that run by themselves, lead outside or hold a secret."
+)
 run_argument = click.argument("run_name", metavar="[RUN]", required=False, shell_complete=_complete_run)

@@ -11,6 +11,7 @@ from syncmill.cli.messages import print_result
 from syncmill.cli.options import (
     accept_option,
     agents_option,
+    allow_risky_option,
     json_option,
     prompt_file_option,
     with_project,
@@ -148,6 +149,7 @@ def select_command(
 @room_argument
 @click.option("--verify", is_flag=True, help="First run the gate on the merged result.")
 @accept_option
+@allow_risky_option
 @_revision_option
 @json_option
 @detach_option
@@ -157,12 +159,14 @@ def apply_room(
     name: str,
     verify: bool,
     accept: tuple[AcceptedVerdict, ...],
+    allow_risky: bool,
     revision: int | None,
     as_json: bool,
     detached: bool,
 ) -> None:
     """Merge the selection into your files as they are now."""
-    carry_out(project, ApplyRoom(name, verify, accept, revision), as_json, detached=detached, live=verify)
+    action = ApplyRoom(name, verify, accept, revision, allow_risky)
+    carry_out(project, action, as_json, detached=detached, live=verify)
 
 
 @room_command.command("close")

@@ -1,5 +1,6 @@
 """Which candidates may win, and which of those are in the running, before any cross-testing."""
 
+import os
 from collections.abc import Sequence
 
 from syncmill.model import Candidate
@@ -12,8 +13,10 @@ def is_usable(candidate: Candidate, may_change_tests: bool) -> bool:
     return candidate.eligible and (may_change_tests or not candidate.weakening)
 
 
-def settles_the_task(candidate: Candidate, may_change_tests: bool) -> bool:
+def settles_the_task(candidate: Candidate, may_change_tests: bool, task: str) -> bool:
     """True if there is no reason to pay for another attempt."""
+    if any(os.path.basename(risk.path).lower() not in task.lower() for risk in candidate.risky):
+        return False
     does_work = candidate.is_a_change and candidate.substance != "none"
     excused = may_change_tests and candidate.verdict == "edits_tests"
     return is_usable(candidate, may_change_tests) and does_work and (excused or not candidate.is_unproven)
@@ -21,7 +24,7 @@ def settles_the_task(candidate: Candidate, may_change_tests: bool) -> bool:
 
 def standing(candidate: Candidate) -> tuple[int, int, bool, bool]:
     """Rank a candidate by its own gate. Higher is better."""
-    is_clean = candidate.verdict != "edits_tests" and not candidate.weakening
+    is_clean = candidate.verdict != "edits_tests" and not candidate.weakening and not candidate.risky
     return _substance(candidate), candidate.fixed_count, not candidate.is_unproven, is_clean
 
 
@@ -36,10 +39,18 @@ def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> li
         return []
     runners = [candidate for candidate in usable if _substance(candidate) == best]
     runners = [candidate for candidate in runners if candidate.verdict != "unchecked"] or runners
+    runners = [candidate for candidate in runners if not any(is_safer(rival, candidate) for rival in runners)]
     # One that had to change the user's tests loses only to a clean rival that has shown as much.
     flagged = [candidate for candidate in runners if candidate.verdict == "edits_tests" and not candidate.is_unproven]
     most_shown = max(map(_shown, flagged), default=(0, False))
     return [candidate for candidate in runners if candidate.verdict == "edits_tests" or _shown(candidate) >= most_shown]
+
+
+def is_safer(rival: Candidate, candidate: Candidate) -> bool:
+    """True if a rival does as much for the user's tests without the risky files that a candidate has."""
+    is_as_good = rival.fixed_count >= candidate.fixed_count and rival.is_unproven <= candidate.is_unproven
+    edits_more_tests = rival.verdict == "edits_tests" and candidate.verdict != "edits_tests"
+    return bool(candidate.risky) and not rival.risky and is_as_good and not edits_more_tests
 
 
 def _is_real_work(candidate: Candidate) -> bool:

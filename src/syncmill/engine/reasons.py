@@ -48,6 +48,8 @@ def by_standing(winner: Candidate, runners: Sequence[Candidate], made: Sequence[
     others = [rival for rival in made if rival is not winner and rival.eligible and not rival.weakening]
     if not any(rival.is_a_change for rival in others):
         return Reason(f"{winner.label} wins as the only usable change.", "gate")
+    if not winner.risky and any(rival.risky for rival in others):
+        return Reason(f"{winner.label} wins as the best usable change that has no risky file.", "gate")
     if winner.verdict == "edits_tests" and winner.proofs:
         shown = "the tests that it changed fail on the old code and pass on its own, and no rival shows as much"
         return Reason(f"{winner.label} wins on tests: {shown}. Read those changes.", "tests")

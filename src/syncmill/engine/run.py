@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from typing import Unpack
 
 from msgspec.structs import replace
@@ -22,6 +22,8 @@ from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import is_usable
 from syncmill.engine.replay import Replay
 from syncmill.gate.results import GateResult
+from syncmill.gate.risks.copied_secrets import worth_holding_back
+from syncmill.gate.risks.finder import RiskFinder
 from syncmill.gate.verifier import Verifier, without_verdict
 from syncmill.model import Candidate, Failure, Run, RunChanges, is_reused, run_of
 from syncmill.state.run_store import RunStore
@@ -104,6 +106,7 @@ class ActiveRun:
         self.baseline = self.verifier.baseline
 
         self._briefing = briefing
+        self._risk_finder = RiskFinder(self.store, self.trees)
         self._conflicts = record.conflicts
         self._replay = Replay(self.project, record.id, executor, retries_failures=retries_failures)
         self._budget = Budget(self.settings.budget, self._replay.calls, self.notify)
@@ -245,7 +248,15 @@ class ActiveRun:
         if self.start != self.base:
             candidate = replace(candidate, is_idle=self._same_files(self.start, candidate.commit))
         context.commit = candidate.commit
-        return self._save(candidate)
+        return self._save(self._with_risks(candidate))
+
+    def _with_risks(self, candidate: Candidate) -> Candidate:
+        """Note the files that an apply will take only with consent."""
+        return replace(candidate, risky=self._risk_finder.find(self.base, candidate.commit, self._guarded_secrets))
+
+    @cached_property
+    def _guarded_secrets(self) -> set[str]:
+        return worth_holding_back(self.project, self.workspaces.dependencies.included, self.prompt)
 
     async def _check(self, candidate: Candidate, context: AgentContext) -> Candidate:
         """Gate a candidate in the workspace where it was made."""
@@ -293,7 +304,7 @@ class ActiveRun:
         """Make a gated candidate of files that no single call produced, such as a merge."""
         candidate = replace(self._new_candidate(step, self.agents[0], commit, 0, after), status="completed")
         candidate = with_installs_of(after, candidate)
-        return await self.examine(with_commit(self.store, candidate, commit, self.base))
+        return await self.examine(self._with_risks(with_commit(self.store, candidate, commit, self.base)))
 
     async def examine(self, candidate: Candidate) -> Candidate:
         """Gate a candidate that was made without one."""

@@ -83,6 +83,17 @@ class GeneratedClient(Struct, frozen=True):
     """What generates it, if that is known."""
 
 
+class Risk(Struct, frozen=True):
+    """A changed file that an apply takes only with the user's consent."""
+
+    path: str
+    why: str
+
+    @property
+    def in_words(self) -> str:
+        return f"{name_some([self.path])} ({self.why})"
+
+
 class Candidate(Struct, frozen=True):
     """What one attempt left in its workspace, as a commit in the store."""
 
@@ -136,6 +147,8 @@ class Candidate(Struct, frozen=True):
     """It changes a file that the set-up builds from."""
     after: tuple[str, ...] = ()
     """The candidates whose work it was given."""
+    risky: tuple[Risk, ...] = ()
+    """Its files that would run by themselves, lead outside, hide from git or hold a secret."""
 
     @property
     def id(self) -> str:
@@ -198,6 +211,8 @@ class Candidate(Struct, frozen=True):
     def doubts(self) -> list[str]:
         """What the user should know before applying it, one phrase each."""
         doubts = []
+        if self.risky:
+            doubts.append(f"needs your consent for {name_some((risk.path for risk in self.risky), 12)}")
         if self.verdict == "unchecked" and self.fault:
             doubts.append(self.fault)
         if self.weakening:
@@ -218,8 +233,11 @@ class Candidate(Struct, frozen=True):
 
     @property
     def is_clean_pass(self) -> bool:
-        """True if the gate vouches for it: it breaks nothing, leaves the user's tests whole, and owes no proof."""
-        return self.verdict in ("passed", "no_worse") and not (self.weakening or self.is_unproven)
+        """True if the gate vouches for it: it breaks nothing, leaves the user's tests whole, and owes no proof.
+
+        No gate vouches for a risky file.
+        """
+        return self.verdict in ("passed", "no_worse") and not (self.weakening or self.is_unproven or self.risky)
 
     @property
     def eligible(self) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
@@ -13,13 +13,16 @@ from syncmill.runs.applied_work import AppliedWork
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.runs.staging import stage
 from syncmill.runs.start_point import merge_base
-from syncmill.snapshots.branch import create_branch
+from syncmill.snapshots.branch import Draft, create_branch
 from syncmill.snapshots.merge import Merge, merge_trees
 from syncmill.snapshots.source import Snapshot, snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, one_line, path_name
+
+if TYPE_CHECKING:
+    from syncmill.runs.approval import Approval
 
 _VERIFY_TRIES = 3
 
@@ -70,6 +73,7 @@ def apply(
     verify: bool = False,
     accepted: Collection[str] = (),
     markers: bool = False,
+    allow_risky: bool = False,
 ) -> Applied:
     """Merge a candidate into the checkout as it is now.
 
@@ -82,8 +86,10 @@ def apply(
         for gate_runs in range(_VERIFY_TRIES + 1):
             with changing_checkout(project, progress) as journal:
                 run = _current(project, candidate)
+                approval = _approval(project, store, run, candidate, allow_risky)
                 ours = snapshot(store)
                 merge = _merge(project, store, run, candidate, ours, markers)
+                approval.require_for_checkout(ours.commit, merge.tree)
                 if gate_runs == 0:
                     progress.begin(run.id, f"the apply of run {run.id}")
                 if not verify or merge.tree == verified_tree:
@@ -115,20 +121,24 @@ def apply_to_branch(
     *,
     verify: bool,
     accepted: Collection[str] = (),
+    allow_risky: bool = False,
 ) -> Applied:
     """Commit a candidate to a new branch, and leave the checkout alone."""
     store = Store(project)
     with holding_run(project, candidate.run, progress) as job, store.in_use():
         run = _current(project, candidate)
-        progress.begin(run.id, f"the apply of run {run.id}")
-        message = _commit_message(run, candidate)
+        approval = _approval(project, store, run, candidate, allow_risky)
+        message = _commit_message(approval.screened(run.prompt).strip(), candidate)
 
-        def check(tip: str, uncommitted: list[bytes]) -> None:
+        def check(draft: Draft) -> None:
+            approval.require_for_branch(draft)
+            progress.begin(run.id, f"the apply of run {run.id}")
             if verify:
-                before = Snapshot(store.git.resolve(f"{tip}^") or run.base, run.head)
-                _require_pass(project, store, job, candidate, before, tip, accepted, progress)
-            if uncommitted:
-                progress.say(f"The branch starts with a commit of your uncommitted edits to {name_some(uncommitted)}.")
+                before = Snapshot(store.git.resolve(f"{draft.tip}^") or run.base, run.head)
+                _require_pass(project, store, job, candidate, before, draft.tip, accepted, progress)
+            if draft.uncommitted:
+                names = name_some(draft.uncommitted)
+                progress.say(f"The branch starts with a commit of your uncommitted edits to {names}.")
 
         tip = create_branch(store, name, run.head, run.base, candidate.commit, message, check)
         run = states.mark_applied(project, run.id, candidate.id, name, tip)
@@ -136,11 +146,17 @@ def apply_to_branch(
     return Applied(run, list(candidate.files), [], is_tested)
 
 
-def _commit_message(run: Run, candidate: Candidate) -> str:
-    task = run.prompt.strip()
+def _approval(project: Project, store: Store, run: Run, candidate: Candidate, allow_risky: bool) -> "Approval":
+    # Whatever only reads or retires a run does without these modules.
+    from syncmill.runs.approval import Approval
+
+    return Approval(project, store, run, candidate, allow_risky=allow_risky)
+
+
+def _commit_message(task: str, candidate: Candidate) -> str:
     subject = one_line(task.partition("\n")[0], 72)
     body = "" if subject == task else f"{task[:4000]}\n\n"
-    return f"{subject}\n\n{body}Written by {candidate.agent} in syncmill run {run.id}.\n"
+    return f"{subject}\n\n{body}Written by {candidate.agent} in syncmill run {candidate.run}.\n"
 
 
 def _was_gated(store: Store, candidate: Candidate, tree: str) -> bool:

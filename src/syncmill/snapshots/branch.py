@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.pin import pin, share_lfs_objects
@@ -13,6 +14,18 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
 
+class Draft(NamedTuple):
+    """A branch that is about to be made."""
+
+    start: str
+    """What the user has committed."""
+    uncommitted: list[bytes]
+    """The files whose uncommitted edits come first, in a commit of their own."""
+    before: str
+    """The start, with those edits."""
+    tip: str
+
+
 def create_branch(
     store: Store,
     name: str,
@@ -20,13 +33,13 @@ def create_branch(
     base: str,
     result: str,
     message: str,
-    check: Callable[[str, list[bytes]], None],
+    check: Callable[[Draft], None],
 ) -> str:
     """Put the change from `base` to `result` on top of `head`, and return the new commit.
 
     Uncommitted work stays out, unless the change cannot do without it; then the user's edits to
-    the files that it touches come first, in a commit of their own. `check` is given the commit and those
-    files, and may refuse.
+    the files that it touches come first, in a commit of their own. `check` may refuse, before anything
+    reaches the user's repository.
     """
     user = Git(store.checkout.root)
     if not _is_valid_name(user, name):
@@ -68,12 +81,13 @@ def create_branch(
         tree = store.overlay(with_needed, store.differences(base, result))
     else:
         needed = []
+        with_needed = start
         parent = head
         tree = merge.tree
     tip = commit(tree, parent, message)
     if existing and user.resolve(f"{existing}^{{tree}}") != tree:
         raise taken
-    check(tip, [entry.path for entry in needed])
+    check(Draft(start, [entry.path for entry in needed], with_needed, tip))
 
     if existing:
         return existing

@@ -58,6 +58,12 @@ def snapshot(store: Store) -> Snapshot:
         return take(scratch)
 
 
+def hidden_from_status(checkout: Checkout) -> set[bytes]:
+    """List the files whose edits `git status` does not show: those marked skip-worktree or assume-unchanged."""
+    rows = Git(checkout.root).records("ls-files", "-z", "-v")
+    return {row[2:] for row in rows if row[:1].islower() or row.startswith(b"S")}
+
+
 def lfs_storage(checkout: Checkout) -> str:
     """Return where a repository keeps its Git LFS objects, from its git directory."""
     if not (checkout.root / ".gitattributes").exists():

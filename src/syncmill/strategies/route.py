@@ -13,7 +13,7 @@ async def route(run: ActiveRun) -> Candidate | None:
         candidate = await run.attempt_alone(f"route/{position}", agent, [run.prompt])
         if candidate is None:
             break
-        if settles_the_task(candidate, run.may_change_tests):
+        if settles_the_task(candidate, run.may_change_tests, run.prompt):
             return candidate
         tried.append(candidate)
     return choose_by_gate(run, tried)

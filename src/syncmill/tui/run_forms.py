@@ -25,6 +25,7 @@ from syncmill.views.figures import size, verdict_with_tests
 from syncmill.views.runs import RunSummary, RunView
 
 VERIFY = fields.flag("Verify", "First run the gate on the merged result")
+ALLOW_RISKY = fields.flag("Allow risky", "Also take hooks, secrets and the like")
 RECOVER = Submission(Recover(), tell=messages.recovered)
 _MARKERS = fields.flag("Markers", "On a conflict, write markers to resolve")
 _ACCEPTABLE: tuple[AcceptedVerdict, ...] = get_args(AcceptedVerdict)
@@ -135,11 +136,15 @@ def apply_form(run: RunView, chosen: str | None = None) -> Form:
         shown.insert(0, candidate)
     if any(made.verdict in _ACCEPTABLE for made in run.candidates):
         shown.append(_ACCEPT)
+    if any(made.risky for made in run.candidates):
+        shown.append(ALLOW_RISKY)
 
     def apply(answers: Answers) -> Submission[Any]:
         verify = answers[VERIFY]
         accept = answers[_ACCEPT]
-        action = Apply(run.id, answers[candidate], verify, accept, answers[_MARKERS], answers[branch])
+        action = Apply(
+            run.id, answers[candidate], verify, accept, answers[_MARKERS], answers[branch], answers[ALLOW_RISKY]
+        )
         # Accepting a verdict verifies too, and the gate may take long.
         return Submission(action, detached=verify or bool(accept), tell=messages.applied)
 

@@ -97,6 +97,15 @@ class TestsView(Struct, frozen=True):
     """Tests that both failed and passed on the same files."""
 
 
+class RiskView(Struct, frozen=True):
+    """A changed file that `apply` takes only with your consent."""
+
+    path: str
+    """Its path."""
+    why: str
+    """What makes it risky."""
+
+
 class CandidateView(Struct, frozen=True):
     """What one agent's attempt left, with the gate's verdict on it."""
 
@@ -120,6 +129,8 @@ class CandidateView(Struct, frozen=True):
     """How its tests compare with the base."""
     doubts: tuple[str, ...]
     """What you should know before applying it, one phrase each."""
+    risky: tuple[RiskView, ...]
+    """Its files that would run by themselves, lead outside, hide from git or hold a secret."""
     scratch: tuple[str, ...]
     """New files that look like leftovers of its work."""
     failure: FailureView | None
@@ -211,6 +222,7 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
         outcome=candidate.outcome,
         tests=tests_view(candidate),
         doubts=tuple(candidate.doubts),
+        risky=tuple(RiskView(risk.path, risk.why) for risk in candidate.risky),
         scratch=candidate.scratch,
         failure=_failure(candidate.failure) if candidate.failure else None,
         repairs=candidate.repairs,

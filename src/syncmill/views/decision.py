@@ -2,12 +2,16 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from syncmill.model import Candidate, Run
 from syncmill.system.text import count, name_some, one_line
 from syncmill.views.candidates import CandidateView
 from syncmill.views.evidence import SuiteView
 from syncmill.views.left_out import left_out_in_words
 from syncmill.views.runs import RunView
+
+_RISKS_SHOWN = 20
 
 
 def matrix_rows(run: RunView) -> list[list[str]]:
@@ -50,6 +54,8 @@ def _candidate_remarks(candidate: CandidateView, *, is_winner: bool) -> Iterator
         yield f"{label}: {one_line(candidate.outcome, 600)}"
     elif candidate.duplicate_of:
         yield f"{label}: the same patch as {candidate.duplicate_of}"
+    for risk in candidate.risky[:_RISKS_SHOWN]:
+        yield f"  {name_some([risk.path])}: {risk.why}"
     if is_winner and candidate.new_dependencies:
         yield f"{label}: it changes the dependencies, so install them after you apply"
     if candidate.left_out:
@@ -95,6 +101,8 @@ def disagreement_lines(run: RunView) -> list[str]:
 def doubts_at_apply(run: Run, candidate: Candidate, *, is_tested: bool) -> list[str]:
     """Repeat whatever speaks against a candidate, for a user who may not have read the run's output."""
     doubts = []
+    # The user has just agreed to its risky files.
+    candidate = replace(candidate, risky=())
     if candidate.doubts or not candidate.eligible:
         doubts.append(f"{candidate.label}: {one_line(candidate.outcome, 600)}")
     if candidate.id == run.winner and run.decided_by != "user":

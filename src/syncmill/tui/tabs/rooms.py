@@ -15,7 +15,7 @@ from syncmill.tui import fields
 from syncmill.tui.fields import Answers
 from syncmill.tui.form import Form, confirmation
 from syncmill.tui.listing import Listing
-from syncmill.tui.run_forms import VERIFY, agents_field, candidate_choices, candidate_label, excerpt
+from syncmill.tui.run_forms import ALLOW_RISKY, VERIFY, agents_field, candidate_choices, candidate_label, excerpt
 from syncmill.tui.run_text import candidate_details
 from syncmill.tui.submission import Submission
 from syncmill.tui.tabs.compare import Compare
@@ -202,11 +202,11 @@ class RoomList(Browser[RoomSummary]):
         assert room.selection
 
         def apply(answers: Answers) -> Submission[Any]:
-            action = ApplyRoom(room.id, answers[VERIFY], revision=room.revision)
+            action = ApplyRoom(room.id, answers[VERIFY], revision=room.revision, allow_risky=answers[ALLOW_RISKY])
             return Submission(action, detached=action.verify, tell=messages.applied)
 
         title = f"Apply {room.selection.candidate} to your files"
-        self.app.push_screen(Form(title, apply, VERIFY, verb="Apply", about=excerpt(room.prompt)))
+        self.app.push_screen(Form(title, apply, VERIFY, ALLOW_RISKY, verb="Apply", about=excerpt(room.prompt)))
 
     def action_recover(self) -> None:
         self.shell.submit(Submission(RecoverRooms(self.row.id), tell=messages.rooms_recovered))
