@@ -334,7 +334,7 @@ def test_a_run_being_applied_is_not_pruned(cli, repo, home):
 
 def test_an_applied_typo_in_the_settings_can_be_undone(cli, repo):
     cli.run("echo 'bogus = 1' > syncmill.toml")
-    cli("apply")
+    cli("apply", "--allow-risky")
     assert cli.json("undo")["files"] == ["syncmill.toml"]
 
 

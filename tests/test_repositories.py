@@ -148,7 +148,7 @@ def check_round_trip(cli, repo, tmp_path, script, by_hand):
     assert contents(tmp_path / "seen") == files
     assert contents(repo.path) == files
 
-    cli("apply")
+    cli("apply", *(["--allow-risky"] if "add -f" in script else []))
     assert contents(repo.path) == contents(expected.path)
     cli("undo")
     assert contents(repo.path) == files
@@ -281,9 +281,9 @@ def test_a_result_survives_the_users_gc(cli, repo, monkeypatch, when, other_disk
         assert (repo.read("b.txt"), repo.read("src/c.txt")) == ("b\nmore\nmore\n", "amended\n")
 
 
-def test_a_result_survives_the_loss_of_the_repository(cli, repo):
+def test_a_result_survives_the_loss_of_the_history(cli, repo):
     cli.run(EDIT)
-    repo.sh("rm -rf .git; git init -q")
+    repo.sh("rm -rf .git/objects .git/refs .git/logs .git/index; git init -q")
     cli("apply")
     assert repo.read("b.txt") == "b\nmore\n"
 

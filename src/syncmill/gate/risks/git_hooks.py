@@ -37,7 +37,7 @@ class GitHooks:
     def __init__(self, checkout: Checkout) -> None:
         self._root = checkout.root
         self._folder = checkout.common_dir / "hooks"
-        self._settings_files: set[str] = set()
+        self._settings_files: set[Path] = set()
         self.commands: list[str] = []
         """The text of each installed hook, and each setting that names a program."""
         self._read_settings()
@@ -56,7 +56,7 @@ class GitHooks:
                 continue
             elif re.fullmatch(r"include(if\..*)?\.path", name):
                 including = self._root / origin.removeprefix("file:")
-                self._settings_files.add(str(including.parent / os.path.expanduser(value)))
+                self._settings_files.add(including.parent / os.path.expanduser(value))
             elif _NAMES_A_PROGRAM.fullmatch(name):
                 self.commands.append(value)
 
@@ -71,7 +71,7 @@ class GitHooks:
             names = r"(?!.*\.(md|txt|sample)\Z).*" if "hook" in folder else _HOOK_NAMES
             patterns.append(re.compile(rf"^{prefix}(?:{names})\Z"))
         for path in (*self._hooks, *self._settings_files):
-            patterns += [re.compile(rf"^{re.escape(name)}\Z") for name in self._within(Path(path))]
+            patterns += [re.compile(rf"^{re.escape(name)}\Z") for name in self._within(path)]
         kinds = [Kind(pattern, _WHY, is_a_guard=True) for pattern in patterns]
         if "lint-staged" in evidence:
             kinds.append(Kind(anywhere(r"package\.json"), _WHY, _lint_staged_table))
