@@ -238,3 +238,22 @@ def test_odd_settings_get_a_short_answer(cli, repo, text, said):
     repo.write("syncmill.toml", text)
     refusal = cli("run", "Try", code=1).stderr
     assert said in refusal and len(refusal) < 600
+
+
+def test_a_looping_worker_keeps_its_settings_and_a_new_one_is_refused(cli, repo, home):
+    first = set_gate(repo, home, "first")
+    cli("trust")
+    cli.agents(solo=f"echo $$ > x; sed -i.old s/first/second/ {repo.path}/syncmill.toml")
+    for task in ("One", "Two"):
+        cli("board", "add", task)
+    assert len(cli.json("board", "run", "--loop")["items"]) == 2
+    assert first.exists() and not (home / "second").exists()
+    assert REFUSAL in cli.error("board", "run", "--loop", "--parallel", 2)
+
+
+def test_the_tui_asks_before_it_opens(cli, repo, home):
+    set_gate(repo, home, "ran")
+    with closing(Terminal([*SYNCMILL, "tui"], repo.path)) as terminal:
+        terminal.see("[y/N]")
+        terminal.type("y\n")
+        wait_for(lambda: waiting(cli) == [])

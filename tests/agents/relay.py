@@ -8,6 +8,8 @@ import os
 import subprocess
 import sys
 
+# The tests write their gates in the repository's settings.
+os.environ["SYNCMILL_TRUST"] = "1"
 print(json.dumps(os.environ["HOME"]), flush=True)
 for line in sys.stdin:
     argv, directory, stdin = json.loads(line)
