@@ -51,7 +51,8 @@ def test_agent_set_up_gate_and_judge_write_only_in_their_own_places(confined, re
     forbidden = [repo.path / "new", repo.path / ".git/description", home / ".gitconfig", home / "new",
                  home / ".config/syncmill/config.toml", confined.state / "state.db", home / ".cargo/config.toml",
                  "../.state/index", "../../9.lock"]  # fmt: skip
-    allowed = ["$TMPDIR/x", home / ".cache/x", home / ".npm/x", home / ".cargo/registry/x", "/dev/null"]
+    forbidden += [home / ".npm/x", home / ".cargo/x"]
+    allowed = ["$TMPDIR/x", "/dev/null"]
     (home / "try.sh").write_text(tries(*forbidden, *allowed))
     script = f'sh {home}/try.sh; test "$(ls $TMPDIR)" = x && pwd > b.txt'
     agent(confined, f"{script} && git commit -qam Work")
@@ -109,9 +110,9 @@ def test_a_cache_leads_nowhere_else(confined, repo, home):
     checkout = repo.path.rename(home / ".cache/project")
     confined.configure(workspace={"root": "~/.cache/pool"})
     forbidden = (checkout / "a.txt", home / "outside/x", home / ".cache/pool/x")
-    agent(confined, tries(*forbidden, home / ".cache/x") + "echo $npm_config_cache")
+    agent(confined, tries(*forbidden, "$XDG_CACHE_HOME/pip/x") + "touch $PIP_CACHE_DIR/x && echo made")
     run = confined.json("run", "Try", cwd=checkout, env={"PIP_CACHE_DIR": str(home / ".cache/pip")})
-    assert run["candidates"][0]["reply"].splitlines() == [f"wrote {home}/.cache/x", f"{home}/.cache/syncmill/npm"]
+    assert run["candidates"][0]["reply"] == "made" and not any((home / "outside").iterdir())
 
 
 @linux_only
@@ -142,7 +143,7 @@ def test_tools_that_have_no_folder_yet_can_make_it(confined, home):
     for name in ("mvn", "uv"):
         (home / "bin" / name).symlink_to(shutil.which("true"))
     (home / "run").mkdir()
-    wanted = "~/.m2/repository/x ~/data/uv/python/x $UV_TOOL_DIR/x $JUST_TEMPDIR/x"
+    wanted = "${MAVEN_OPTS#*=}/x $UV_PYTHON_INSTALL_DIR/x $UV_TOOL_DIR/x $JUST_TEMPDIR/x"
     agent(confined, f"mkdir -p {wanted} && echo made")
     confined("run", "Try", env={"XDG_DATA_HOME": str(home / "data")})
     assert reply(confined) == "made" and not (home / ".ivy2").exists()

@@ -7,7 +7,6 @@ import tomllib
 import pytest
 
 from syncmill.system.poetry import path_mark
-from syncmill.system.sandbox.caches import package_caches
 
 TESTS = {"tests/test_a.py": "def test(): pass"}
 SCRIPT = '{"scripts": {"test": "node --test"}}'
@@ -135,13 +134,3 @@ def test_a_conda_environment_in_the_checkout_is_copied(cli, repo):
     activated = {"CONDA_PREFIX": str(prefix), "PATH": f"{prefix}/bin:{os.environ['PATH']}"}
     directory, *places = reply(cli, "pwd; where; echo $CONDA_PREFIX", env=activated).split()
     assert places == [f"{directory}/tools"] * 2
-
-
-def test_caches_that_the_users_settings_move_are_writable(home):
-    (home / ".npmrc").write_text("fund=false\r\ncache = ~/npm cache\r\n")
-    (home / ".config/uv").mkdir()
-    (home / ".config/uv/uv.toml").write_text(f'cache-dir = "{home}/uv"  # a bigger disk\n')
-    (home / ".local/share/yarn/berry").mkdir(parents=True)
-    caches, variables = package_caches(os.environ)
-    assert {home / "npm cache", home / "uv", home / ".local/share/yarn/berry"} <= set(caches)
-    assert not {"npm_config_cache", "YARN_GLOBAL_FOLDER"} & set(variables)

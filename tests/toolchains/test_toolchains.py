@@ -1,6 +1,7 @@
 """Each toolchain works offline and with no settings, on the user's packages and after the set-up that `init` writes."""
 
 import json
+import os
 
 import pytest
 
@@ -8,6 +9,7 @@ from harness import contents
 
 from .projects import IGNORED, PROJECTS
 
+CACHES = ".cache .npm .yarn .cargo go .local/share/pnpm .local/share/uv".split()
 WITH_SETUP = [name for name, project in PROJECTS.items() if project.setup]
 
 
@@ -45,7 +47,10 @@ def logs(cli):
 
 
 def what_the_user_has(cli, repo):
-    return contents(repo.path), contents(cli.home / ".cache/pypoetry/virtualenvs")
+    """The checkout, and unless the sandbox is off, every cache."""
+    is_off = os.environ["SYNCMILL_SANDBOX__MODE"] == "off"
+    places = [".cache/pypoetry/virtualenvs"] if is_off else CACHES
+    return contents(repo.path), [contents(cli.home / place) for place in places]
 
 
 def installed(cli, project):
@@ -68,7 +73,9 @@ def check_runs(cli, repo, project):
 
 @pytest.mark.parametrize("project", PROJECTS, indirect=True)
 def test_with_what_init_writes(cli, repo, project):
+    _, caches = what_the_user_has(cli, repo)
     written = cli.json("init")
+    assert what_the_user_has(cli, repo)[1] == caches
     assert (written["gate"], written["setup"]) == (project.gate, project.setup), logs(cli)
     assert written["tried"]["works"] and written["tried"]["summary"].endswith("passed."), logs(cli)
     check_runs(cli, repo, project)

@@ -16,6 +16,7 @@ from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.system import commandline, debug, files
 from syncmill.workspaces import cargo_target
+from syncmill.workspaces.caches import project_caches
 from syncmill.workspaces.environment import workspace_environment
 from syncmill.workspaces.included import Included
 from syncmill.workspaces.inclusions import read_text
@@ -34,6 +35,7 @@ from syncmill.workspaces.relocate import Moves, copy_relocated, signature
 from syncmill.workspaces.saved_installs import lay_installs
 from syncmill.workspaces.secrets import project_secrets
 from syncmill.workspaces.setup_sources import OtherInputs, ReadWatch, SetupSources
+from syncmill.workspaces.toolchains.fitting import fit_toolchains
 from syncmill.workspaces.workspace import Workspace
 
 _STAMP_FILE = "dependencies.json"
@@ -88,6 +90,8 @@ class Dependencies:
         self._project = project
         self._root = project.checkout.root
         self._inventory = take_inventory(project, gate)
+        self.caches = project_caches(project, self._inventory.folders)
+        self._moved_store = self.caches.moved_store() if self.caches else {}
         self.included = Included(project, self._inventory.dependencies)
         self._originals = {} if self.setup else {name: self._root / name for name in self._inventory.dependencies}
         for number, path in enumerate(self._inventory.outside):
@@ -95,7 +99,9 @@ class Dependencies:
         signatures = [(path.resolve(), signature(path.resolve())) for path in self._originals.values()]
         uses_cargo = (self._root / "Cargo.toml").exists()
         scripts = [signature(path) for path in self._scripts]
-        self._sources = _digest(self.setup, scripts, self._inventory.checkouts, signatures, uses_cargo)
+        self._sources = _digest(
+            self.setup, scripts, self._inventory.checkouts, signatures, uses_cargo, self._moved_store
+        )
 
     @cached_property
     def _scripts(self) -> list[Path]:
@@ -144,12 +150,18 @@ class Dependencies:
         """Return what rewrites a path in the checkout, or in a copied environment, to its place in a workspace."""
         checkouts = dict.fromkeys(self._inventory.checkouts, workspace.directory)
         # The state home may lie inside the checkout.
-        return Moves(checkouts | self._copies(workspace) | {folder: folder for folder in workspace.folders})
+        return Moves(
+            checkouts | self._moved_store | self._copies(workspace) | {folder: folder for folder in workspace.folders}
+        )
 
     def environment(self, workspace: Workspace, variables: dict[str, str]) -> dict[str, str]:
         """Return the user's variables and a command's own, with the workspace in place of the checkout."""
         installed_into = list(self._copies(workspace).values()) if self.setup else None
         return workspace_environment(workspace, variables, self._inventory, self.moves(workspace), installed_into)
+
+    def fit_toolchains(self, workspace: Workspace) -> None:
+        """Bring what the package managers will find in a workspace in line with its files. Call it after a reset."""
+        fit_toolchains(self._inventory, workspace.directory, self.moves(workspace))
 
     def copy_included(self, workspace: Workspace) -> None:
         """Copy in the ignored files that the user includes, which each reset removes."""

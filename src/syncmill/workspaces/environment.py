@@ -42,7 +42,7 @@ def workspace_environment(
     redirect = Redirect(moves)
     environment = _redirected(unrouted_environment(), redirect) | trust_variables(workspace)
     environment |= _redirected(variables, redirect)
-    environment = inventory.with_toolchain_variables(environment, directory, moves)
+    environment = inventory.with_toolchain_variables(environment, moves)
 
     own = _own_virtual_environment(directory)
     if own:

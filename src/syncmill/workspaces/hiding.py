@@ -76,7 +76,7 @@ class Hiding:
         policy = replace(
             policy,
             hidden=hidden,
-            visible=self._needed_within(hidden),
+            visible=[*policy.visible, *self._needed_within(hidden)],
             variables=policy.variables | _without_signing(credentials.other_settings()),
             stand_ins=stand_ins,
             withheld=withheld,

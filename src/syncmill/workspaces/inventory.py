@@ -10,10 +10,10 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from syncmill.state.project import Project
-from syncmill.system import commandline, files
+from syncmill.system import commandline
 from syncmill.system.git import Git
 from syncmill.system.poetry import environments as poetry_environments
-from syncmill.workspaces.relocate import Moves, copy_relocated, signature
+from syncmill.workspaces.relocate import Moves
 from syncmill.workspaces.toolchains import pnpm, poetry, uv, yarn
 from syncmill.workspaces.toolchains.generated import Build, Generated, find_generated
 
@@ -54,17 +54,11 @@ class Inventory(NamedTuple):
     uv_records: dict[Path, Path]
     """uv's record of each local package in an environment that is copied, with that package's folder."""
 
-    def with_toolchain_variables(self, environment: dict[str, str], directory: Path, moves: Moves) -> dict[str, str]:
-        """Return an environment in which the package managers use what the workspace at `directory` has.
-
-        It first brings what they will find there in line with the workspace's files as they are now.
-        """
-        self._plant_seeds(directory, moves)
-        self._update_uv_records(self._remove_unfit_builds(directory), moves)
-
+    def with_toolchain_variables(self, environment: dict[str, str], moves: Moves) -> dict[str, str]:
+        """Return an environment in which the package managers use what a workspace has."""
         environment = self._defaults(moves) | environment
         if self.poetry:
-            environment |= poetry.lead_to_copies(self.poetry, moves)
+            environment |= poetry.variables(self.poetry, moves)
         if "CONDA_PREFIX" in environment:
             environment["CONDA_PREFIX"] = moves(environment["CONDA_PREFIX"])
         return environment
@@ -83,47 +77,6 @@ class Inventory(NamedTuple):
                 # A project with no environment would otherwise get one for each workspace, among the user's own.
                 variables["POETRY_VIRTUALENVS_IN_PROJECT"] = "true"
         return variables
-
-    def _plant_seeds(self, directory: Path, moves: Moves) -> None:
-        """Copy in each seed that a workspace lacks, or that is a file which the user has since changed."""
-        for name in self.seeds:
-            source = self.checkouts[0] / name
-            copy = directory / name
-            if not copy.parent.resolve().is_relative_to(directory) or not source.exists():
-                continue
-            is_missing = not os.path.lexists(copy)
-            if is_missing or (source.is_file() and source.stat().st_mtime_ns > copy.lstat().st_mtime_ns):
-                copy_relocated(source.resolve(), copy, moves)
-
-    def _remove_unfit_builds(self, directory: Path) -> list[Build]:
-        """Take from a workspace the user's builds of other sources than its own, and list them."""
-        root = self.checkouts[0]
-        fits: dict[object, bool] = {}
-        unfit = []
-        for build in self.builds:
-            sources = (build.folder, build.patterns)
-            if sources not in fits:
-                fits[sources] = build.fits(root, directory)
-            if fits[sources]:
-                continue
-            unfit.append(build)
-            copy = directory / build.name
-            # One that differs from the user's was built in the workspace since its last reset.
-            if copy.parent.resolve().is_relative_to(directory) and signature(copy) == signature(root / build.name):
-                files.remove(copy)
-        return unfit
-
-    def _update_uv_records(self, unfit: Sequence[Build], moves: Moves) -> None:
-        """Have uv build again the packages that have lost their build, and no others."""
-        to_build = {self.checkouts[0] / build.folder for build in unfit if build.is_extension}
-        for record, source in self.uv_records.items():
-            copy = Path(moves(str(record)))
-            if copy == record or copy.resolve() != copy:  # an agent may have put a link on the way
-                continue
-            if source in to_build:
-                uv.force_a_build(copy)
-            else:
-                uv.carry_over(record, copy, source, Path(moves(str(source))))
 
 
 def is_virtual_environment(path: Path) -> bool:

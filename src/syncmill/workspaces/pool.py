@@ -9,6 +9,7 @@ from syncmill.state.project import Project
 from syncmill.state.run_store import RunStore
 from syncmill.system import files
 from syncmill.system.locks import Lock
+from syncmill.workspaces.caches import remove_stale_caches
 from syncmill.workspaces.location import (
     has_surroundings,
     pool_root,
@@ -51,7 +52,10 @@ class Pool:
         return self._as_it_was_left(number, Lock.wait(self._directory / f"{number}.lock"))
 
     def trim(self, *, everywhere: bool = False) -> None:
-        """Remove idle workspaces beyond the cap or past their time; the latter in other projects too."""
+        """Remove idle workspaces beyond the cap or past their time; the latter in other projects too.
+
+        A project's caches go after its last workspace.
+        """
         settings = self._project.settings.workspace
         lock_files = self._root.glob("*/*.lock") if everywhere else self._directory.glob("*.lock")
         for lock_file in lock_files:
@@ -69,6 +73,8 @@ class Pool:
             if lock := _take(directory, number, run_store):
                 with lock:
                     remove_workspace(home)
+        for directory in self._root.glob("*-" + "[0-9a-f]" * 10) if everywhere else [self._directory]:
+            remove_stale_caches(directory, settings.stale_seconds)
 
 
 def _take(directory: Path, number: int, run_store: RunStore) -> Lock | None:

@@ -89,7 +89,7 @@ class WorkspaceProvider:
     @cached_property
     def sandbox(self) -> SandboxPolicy:
         """The part of the sandbox policy that all workspaces share."""
-        policy = project_policy(self.project)
+        policy = project_policy(self.project, self.dependencies.caches)
         return self._hiding.for_all(policy) if policy.enabled else policy
 
     @cached_property
@@ -129,11 +129,14 @@ class WorkspaceProvider:
         """
         if installs is None:
             installs = self.lineage.installs(commit)
+        if caches := self.dependencies.caches:
+            await in_thread(caches.refresh, self.sandbox.hidden, self.sandbox.read_only, workspace.directory)
         wanted = Wanted(self.trees, commit, self.template.fingerprint)
         if not await in_thread(self._reset, workspace, wanted, committed):
             await self._make_dependencies(workspace, wanted, committed)
         if installs:
             await in_thread(self.dependencies.lay, workspace, [self.logs.parent / name for name in installs])
+        await in_thread(self.dependencies.fit_toolchains, workspace)
         self.dependencies.begin_work(workspace)
 
     def _reset(self, workspace: Workspace, wanted: Wanted, committed: str | None) -> bool:
@@ -158,6 +161,8 @@ class WorkspaceProvider:
         displaced = await in_thread(dependencies.copy_dependencies, workspace)
         await in_thread(dependencies.copy_included, workspace)
         watch = await in_thread(dependencies.watch_setup, workspace, wanted) if dependencies.setup else None
+        if watch:
+            await in_thread(dependencies.fit_toolchains, workspace)
         failed = await self._run_setup(workspace)
         await in_thread(partial(dependencies.record, workspace, wanted, displaced, watch, is_whole=not failed))
         if watch:
@@ -219,6 +224,8 @@ class WorkspaceProvider:
     def environment(self, workspace: Workspace, variables: dict[str, str] | None = None) -> dict[str, str]:
         """Return the environment for a command in a workspace, given the command's own variables."""
         environment = self.dependencies.environment(workspace, variables or {})
+        if caches := self.dependencies.caches:
+            environment = caches.lead_here(environment, own=variables or ())
         return self.sandbox.variables | environment | {self._job.mark: "1"}
 
     async def execute(

@@ -12,7 +12,7 @@ from syncmill.config.schema import SandboxSettings, Settings
 from syncmill.state.project import Project
 from syncmill.system.places import config_file, state_directory
 from syncmill.system.problem import Problem
-from syncmill.system.sandbox.caches import package_caches
+from syncmill.system.sandbox.caches.project import ProjectCaches
 from syncmill.system.sandbox.detect import backend_name, find_backend
 from syncmill.system.sandbox.paths import outermost, within
 from syncmill.system.sandbox.policy import SandboxBackend, SandboxPolicy
@@ -67,15 +67,13 @@ def require_enforceable(settings: Settings) -> None:
     raise Problem(f"`gate.network` is `false`, which needs the sandbox, and {reason.cause}", reason.hint)
 
 
-def project_policy(project: Project) -> SandboxPolicy:
+def project_policy(project: Project, caches: ProjectCaches | None) -> SandboxPolicy:
     """Make the part of the policy that all of a project's workspaces share."""
     settings = project.settings.sandbox
-    if settings.mode == "off":
+    if settings.mode == "off" or caches is None:
         return SandboxPolicy()
     require_sandbox_or_consent(settings)
     backend = usable_backend(settings)
-    # From our own environment: a command's variables may come from the repository.
-    caches, variables = package_caches(os.environ)
     our_folders = (state_directory(), os.path.dirname(config_file()), sys.prefix, sys.base_prefix, syncmill.__path__[0])
     our_paths = [pool_root(project), places_root(project), *(Path(folder).resolve() for folder in our_folders)]
     read_only = [project.checkout.root, project.checkout.common_dir, *our_paths]
@@ -83,10 +81,11 @@ def project_policy(project: Project) -> SandboxPolicy:
     return SandboxPolicy(
         enabled=True,
         backend=backend,
-        caches=caches,
+        caches=caches.writable,
+        cache_covers=caches.covers,
+        visible=[caches.root],
         read_only=read_only,
-        variables=variables if backend else {},
-        covered=project.checkout.root if _can_cover(project, [*our_paths, *caches]) else None,
+        covered=project.checkout.root if _can_cover(project, [*our_paths, *caches.originals]) else None,
     )
 
 

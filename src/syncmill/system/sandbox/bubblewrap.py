@@ -101,6 +101,9 @@ def _mounts(
         mounts += [Mount.in_place("--dev-bind", Path(device)) for device in glob(pattern)]
     mounts += _fill_private_tmp(private_tmp, [*texts, *map(str, policy.read_only)], settled)
     mounts += [Mount.in_place("--bind-try", path) for path in policy.caches]
+    for cover in policy.cache_covers:
+        with_rules = [*settled, *policy.read_only, *policy.sockets, *(home.directory for home in policy.homes)]
+        mounts += cover.mounts(with_rules, [*policy.hidden, *policy.closed_sockets()])
     mounts += homes
     exceptions = [path for path in policy.read_only_exceptions() if not within(path, settled)]
     mounts += [Mount.in_place("--ro-bind-try", path) for path in exceptions]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 from syncmill.system import debug, files, process
+from syncmill.system.sandbox.caches.cover import Cover
 from syncmill.system.sandbox.home import Home
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.secret_variables import matches
@@ -71,7 +72,9 @@ class SandboxPolicy:
     writable: Sequence[Path] = ()
     """The workspace, and what the user has allowed."""
     caches: Sequence[Path] = ()
-    """The package managers' caches, which are writable too."""
+    """The project's own caches, which are writable too."""
+    cache_covers: Sequence[Cover] = ()
+    """Those of them that take the place of a folder of the user's, where the backend can mount."""
     read_only: Sequence[Path] = ()
     """Readable and read-only wherever they lie, unless they are within `writable`."""
     hidden: Sequence[Path] = ()
@@ -91,7 +94,7 @@ class SandboxPolicy:
     """False if a command may reach nothing but its own loopback."""
     homes: Sequence[Home] = ()
     variables: dict[str, str] = field(default_factory=dict)
-    """Variables that lead package managers into the caches. They belong beneath a command's own."""
+    """Variables that help programs work inside. They belong beneath the user's own."""
     scratch: Path | None = None
     """A folder for the backend's own use, which it may empty for each command."""
     covered: Path | None = None

@@ -1,4 +1,4 @@
-"""Keeping pnpm on the store that the user's packages came from."""
+"""Keeping pnpm on the store that the user's packages came from, or on the sandbox's mirror of it."""
 
 import os
 import re
@@ -25,7 +25,13 @@ def variables(project: Path, moves: Callable[[str], str]) -> dict[str, str]:
     is_old = version is not None and int(version[1]) < _FIRST_WITH_OWN_VARIABLES
     prefix = "npm_config_" if is_old else "pnpm_config_"
     found = {f"{prefix}package_import_method": "clone-or-copy"}
-    store = _STORE.search(record)
+    store = recorded_store(project)
     if store and f"{prefix}store_dir".upper() not in os.environ:
-        found[f"{prefix}store_dir"] = moves(store[1])
+        found[f"{prefix}store_dir"] = moves(store)
     return found
+
+
+def recorded_store(project: Path) -> str | None:
+    """Return the store that a project's packages came from."""
+    store = _STORE.search(read_text(project / RECORD))
+    return store[1] if store else None

@@ -8,8 +8,13 @@ from syncmill.system import files
 from syncmill.system.poetry import path_mark
 
 
-def lead_to_copies(environments: Mapping[Path, Sequence[Path]], moves: Callable[[str], str]) -> dict[str, str]:
-    """Link each copy under the name that Poetry looks for, and return the variable that has it look there.
+def variables(environments: Mapping[Path, Sequence[Path]], moves: Callable[[str], str]) -> dict[str, str]:
+    """Return the variable that has Poetry look among the links to a workspace's copies."""
+    return {"POETRY_VIRTUALENVS_PATH": str(_folder_of_links(environments, moves))}
+
+
+def link_copies(environments: Mapping[Path, Sequence[Path]], moves: Callable[[str], str]) -> None:
+    """Link each copy under the name that Poetry looks for.
 
     `environments` has the user's, for the folder of each project.
     """
@@ -23,8 +28,7 @@ def lead_to_copies(environments: Mapping[Path, Sequence[Path]], moves: Callable[
             if len(originals) == 1:
                 choices.append(f"[{json.dumps(name, ensure_ascii=False)}]\nminor = {json.dumps(version)}\n")
 
-    # Beside the copies, where only we can write.
-    folder = next(iter(links.values())).with_name("poetry")
+    folder = _folder_of_links(environments, moves)
     folder.mkdir(exist_ok=True)
     for name, copy in links.items():
         link = folder / name
@@ -32,4 +36,9 @@ def lead_to_copies(environments: Mapping[Path, Sequence[Path]], moves: Callable[
             files.remove(link)
             link.symlink_to(copy)
     files.replace(folder / "envs.toml", "".join(choices).encode())
-    return {"POETRY_VIRTUALENVS_PATH": str(folder)}
+
+
+def _folder_of_links(environments: Mapping[Path, Sequence[Path]], moves: Callable[[str], str]) -> Path:
+    """Return a folder beside the copies, where only we can write."""
+    first = next(iter(environments.values()))[0]
+    return Path(moves(str(first))).with_name("poetry")
