@@ -1,7 +1,7 @@
 """A CLI that renews its login as Claude, Qwen or Codex does. The provider is a folder, and its tokens work once.
 
-`fake_login_cli.py NAME PROVIDER` adds `renewed` or `reused` to PROVIDER/answers. A renewal waits while PROVIDER/hold
-exists, and the CLI stays afterwards while PROVIDER/stay does.
+`fake_login_cli.py NAME PROVIDER` adds `renewed` or `reused` to PROVIDER/answers. A renewal waits for as long as
+PROVIDER/hold exists.
 """
 
 import json
@@ -15,6 +15,7 @@ HOMES = {
     "qwen": ("QWEN_HOME", "oauth_creds.json", "oauth_creds.lock"),
     "codex": ("CODEX_HOME", "auth.json", None),
 }
+EXPIRY = {"claude": "expiresAt", "qwen": "expiry_date", "codex": "expires"}
 
 
 def wait_while(path: Path) -> None:
@@ -30,7 +31,7 @@ def take(lock: Path, is_folder: bool) -> None:
             time.sleep(0.01)
 
 
-def renew(login: Path, token: str, provider: Path) -> None:
+def renew(name: str, login: Path, token: str, provider: Path) -> None:
     try:
         (provider / token).unlink()
     except FileNotFoundError:
@@ -42,7 +43,7 @@ def renew(login: Path, token: str, provider: Path) -> None:
     wait_while(provider / "hold")
     target = login.resolve()
     draft = target.with_name(f"{target.name}.tmp.{os.getpid()}")
-    draft.write_text(json.dumps({"refresh_token": renewed, "expires": 4_000_000_000}))
+    draft.write_text(json.dumps({"refresh_token": renewed, EXPIRY[name]: 4_000_000_000}))
     draft.replace(target)
 
 
@@ -53,11 +54,10 @@ def main(name: str, provider: Path) -> None:
     if lock:
         take(home / lock, is_folder=name == "claude")
     login = json.loads((home / file).read_text())
-    if login["expires"] < time.time():
-        renew(home / file, login["refresh_token"], provider)
+    if login[EXPIRY[name]] < time.time():
+        renew(name, home / file, login["refresh_token"], provider)
     if lock:
         (os.rmdir if name == "claude" else os.unlink)(home / lock)
-    wait_while(provider / "stay")
 
 
 if __name__ == "__main__":

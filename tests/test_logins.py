@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import sandbox_exec
-from fake_login_cli import HOMES
+from fake_login_cli import EXPIRY, HOMES
 from harness import contents, wait_for
 from syncmill.agents.catalogue import load_driver
 from syncmill.agents.codex_settings import forget_trust
@@ -56,7 +56,7 @@ def log_in(home, name):
     link = home / f".{name}" / HOMES[name][1]
     for path in (target, link):
         path.parent.mkdir()
-    target.write_text('{"refresh_token": "first", "expires": 1}')
+    target.write_text(json.dumps({"refresh_token": "first", EXPIRY[name]: 1}))
     link.symlink_to(target)
     return link
 

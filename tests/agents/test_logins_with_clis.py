@@ -74,7 +74,7 @@ LOGINS = {
     "claude": (log_in_claude, "claude -p hello"),
     "codex": (log_in_codex, "codex exec hello"),
     "kimi-code": (log_in_kimi, "kimi --prompt=hello"),
-    "qwen": (log_in_qwen, "qwen hello"),
+    "qwen": (log_in_qwen, None),
     "opencode": (log_in_opencode, None),
     "gemini": (log_in_gemini, None),
 }
@@ -125,7 +125,8 @@ def test_a_run_keeps_the_users_own_renewal(start_rig, agent):
 
 
 @pytest.mark.parametrize(
-    ("agent", "backend"), [("codex", "seatbelt"), ("opencode", "bubblewrap"), ("gemini", "landlock")]
+    ("agent", "backend"),
+    [("codex", "seatbelt"), ("opencode", "bubblewrap"), ("qwen", "bubblewrap"), ("gemini", "landlock")],
 )
 def test_two_runs_renew_a_login_that_is_a_link(start_rig, agent, backend):
     rig = start_rig(EDIT, logged_out=[agent])
@@ -133,7 +134,7 @@ def test_two_runs_renew_a_login_that_is_a_link(start_rig, agent, backend):
     target = write(rig.home / "dotfiles/login.json", login.read_text())
     login.unlink()
     login.symlink_to(target)
-    # With such a login, OpenCode and Gemini go on to their makers' own servers, which are not here.
+    # With such a login, all but Codex go on to their makers' own services, which are not here.
     before = target.read_text()
     script = f"export SYNCMILL_{agent.upper()}__TIMEOUT_SECONDS=25; run -a {agent} Add &"
     if agent != "gemini":  # Google's refresh tokens can be used again

@@ -110,6 +110,7 @@ def main(folder: Path, script: str) -> int:
     threading.Thread(target=server.serve_forever, daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}"
     variables = {"HTTPS_PROXY": address, "NO_PROXY": "127.0.0.1,localhost", "KIMI_CODE_OAUTH_HOST": address}
+    variables["NODE_USE_ENV_PROXY"] = "1"
     variables |= dict.fromkeys(("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"), str(folder / "authority.pem"))
     return subprocess.run(["bash", "-c", script], env=os.environ | variables).returncode
 

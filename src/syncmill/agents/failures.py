@@ -11,7 +11,8 @@ _STATUS = re.compile(r"(?:^|\bstatus:? |error: |\"code\":)([45]\d\d)\b", re.IGNO
 _SPENT = re.compile(
     r"quota|credit balance|insufficient[ _](?:balance|credits|funds)|spend(?:ing)? (?:cap|limit)"
     r"|out of (?:extra usage|usage|credits)|(?:requires|add) (?:more |usage )?credits|usage[ _]limit|billing hard limit"
-    r"|(?:hit|reached) your (?![\w -]{0,30}(?:rate|context|token|turn) limit)[\w' .-]{0,30}limit|exhausted your capacity"
+    r"|(?:hit|reached) your (?![\w -]{0,30}(?:rate|context|token|turn) limit)[\w' .-]{0,30}limit"
+    r"|exhausted your capacity"
     r"|(?:session|weekly|daily|monthly|\d-hour) limit reached|usage (?:is )?not included|upgrade to (?:plus|pro)\b",
     re.IGNORECASE,
 )

@@ -15,7 +15,7 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import tail
-from syncmill.system.sandbox.home import Home, Relocation
+from syncmill.system.sandbox.home import Home, Relocation, RenewalLock
 
 # Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
 _ARGUMENT_MAX_BYTES = 120_000
@@ -42,6 +42,7 @@ _KEYS_BY_PROVIDER = {
     "vertexai": "VERTEXAI_API_KEY",
 }
 _INDEX = "session_index.jsonl"
+_LOCK = RenewalLock("oauth/kimi-code.lock", "folder")
 _STATE = (_INDEX, "credentials/", "oauth/")
 _TEMPORARY = ("cache", "logs", "file-history", "telemetry", "workspaces.json", "device_id")
 
@@ -72,7 +73,7 @@ class Kimi(ModelDriver):
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         state = [f"sessions/{_folder_key(request.directory)}/", *_STATE]
         home = request.folder("KIMI_CODE_HOME", ".kimi-code")
-        return [Home(home, state, temporary=_TEMPORARY, relocation=Relocation("KIMI_CODE_HOME"))]
+        return [Home(home, state, temporary=_TEMPORARY, lock=_LOCK, relocation=Relocation("KIMI_CODE_HOME"))]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:

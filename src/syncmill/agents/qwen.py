@@ -45,7 +45,10 @@ class Qwen(MessagesDriver):
         conversations = f"projects/{slug(str(request.directory))}/"
         home = request.folder("QWEN_HOME", ".qwen")
         relocation = Relocation("QWEN_HOME")
-        return [Home(home, [conversations], ["oauth_creds.json"], _TEMPORARY, lock=_LOCK, relocation=relocation)]
+        logins = ["oauth_creds.json"]
+        return [
+            Home(home, [conversations], logins, _TEMPORARY, lock=_LOCK, relocation=relocation, expected=["extensions/"])
+        ]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:

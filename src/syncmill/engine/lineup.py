@@ -1,6 +1,6 @@
 """Choosing the agents for a run, and their order."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from syncmill.agents.catalogue import Agent, catalogue, installable_programs
@@ -106,8 +106,12 @@ def choose_lineup(
     excluded: Sequence[str],
     capabilities: Sequence[str],
     offered: Offered = None,
+    models: Mapping[str, str] | None = None,
 ) -> tuple[list[Agent], list[str]]:
-    """Return the agents, and a notice for each that cannot take part. One that is named is used even if it rests."""
+    """Return the agents, and a notice for each that cannot take part. One that is named is used even if it rests.
+
+    `models` are those that this run gives to agents in place of their own.
+    """
     left_out = {find_agent(settings, name).name for name in excluded}
     if named:
         wanted = [usable_agent(settings, name, offered) for name in named if name not in left_out]
@@ -122,7 +126,7 @@ def choose_lineup(
         raise _none_present(settings, wanted, offered)
 
     # Each worker has an account of its own, so an agent that rests here may work there.
-    resting = {} if named or offered is not None else _resting(breaker, present)
+    resting = {} if named or offered is not None else _resting(breaker, present, models or {})
     lineup = [agent for agent in present if agent.name not in resting]
     if not lineup:
         raise Problem("; ".join(resting.values()), "Wait, name one with `-a`, or run `syncmill agents --reset`.")
@@ -143,11 +147,11 @@ def _none_present(settings: Settings, wanted: Sequence[Agent], offered: Offered)
     return Problem(cause, f"Install one of {installable_programs()}. `syncmill demo` needs none.")
 
 
-def _resting(breaker: Breaker, agents: Sequence[Agent]) -> dict[str, str]:
+def _resting(breaker: Breaker, agents: Sequence[Agent], models: Mapping[str, str]) -> dict[str, str]:
     """Say of each agent that rests, by its name, how long and why."""
     resting = {}
     for agent in agents:
-        health = breaker.health(agent.name, agent.settings.model)
+        health = breaker.health(agent.name, models.get(agent.name, agent.settings.model))
         if health.is_resting:
             resting[agent.name] = f"{agent.name} rests {health.rest}"
     return resting

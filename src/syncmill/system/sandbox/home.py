@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 from syncmill.system import files
 from syncmill.system.sandbox.login_keeper import read_login, refresh_tokens
 
+TURN_MARK = "syncmill-renewal.lock"
+"""What stands in for the lock of a CLI that has none. See `renewal_turn.py`."""
+
 
 class RenewalLock(NamedTuple):
     """What a CLI holds, in its home, while it renews its login."""
@@ -40,15 +43,23 @@ class Home(NamedTuple):
     """What stays read-only within the state."""
     lock: RenewalLock | None = None
     relocation: Relocation | None = None
+    expected: Sequence[str] = ()
+    """Folders that the CLI creates if they are missing, and that must stay read-only."""
 
     @property
     def state_paths(self) -> list[Path]:
         return [self.directory / name for name in self.state]
 
+    @property
+    def renewal_marks(self) -> list[Path]:
+        """The paths that exist while the login is being renewed. A CLI that is ended then loses it."""
+        names = [self.lock.name] if self.lock and self.lock.kind != "flock" else []
+        return [self.directory / name for name in (*names, TURN_MARK)]
+
     def make_state(self) -> None:
         """Create the folders and logs of the state, which the CLI could not create from inside the sandbox."""
         files.private_directory(self.directory)
-        for name in self.state:
+        for name in (*self.state, *self.expected):
             path = self.directory / name
             if name.endswith("/"):
                 files.private_directory(path)

@@ -34,9 +34,9 @@ from contextlib import suppress
 _LOGIN_MAX_BYTES = 1 << 20
 _REFRESH_TOKEN = re.compile(rb'"refresh(?:_?token)?"\s*:\s*"([^"]+)', re.IGNORECASE)
 _ACCESS_TOKEN_CLAIMS = re.compile(rb'"access_token"\s*:\s*"[\w-]+\.([\w-]+)\.')
-_EXPIRY = re.compile(rb'"exp(?:ires)?"\s*:\s*(\d{1,15})')
+_EXPIRY = re.compile(rb'"exp(?:ires|iry_date)?"\s*:\s*(\d{1,15})')
 _EARLY_SECONDS = 300
-# How long a CLI with no lock is given to renew. It may have no use for this login.
+# How long a CLI that opens a login which is due is given to renew it. It may have no use for that login.
 _TURN_SECONDS = 15
 _IDLE_SECONDS = 0.1
 _BUSY_SECONDS = 0.005
@@ -44,8 +44,8 @@ _BUSY_SECONDS = 0.005
 _STALE_SECONDS = 35
 # The kernel lets an open go on after 45 seconds.
 _WAIT_MAX_SECONDS = 40
-# A CLI whose syncmill was killed has this long to save its work, before its guard kills it.
-_LINGER_SECONDS = 15
+# A CLI whose syncmill was killed is gone by this long after its renewal: its guard kills it.
+_LINGER_SECONDS = 3
 _PLAINLY = os.O_NOFOLLOW | os.O_NONBLOCK
 
 
@@ -68,7 +68,7 @@ def refresh_tokens(login: bytes) -> set[bytes]:
 
 
 def is_due(login: bytes) -> bool:
-    """True if a login of Codex's or OpenCode's is about to be renewed, since its access token has run out."""
+    """True if a login of Codex's, OpenCode's or Qwen's is about to be renewed, since its access token has run out."""
     texts = [login]
     for claims in _ACCESS_TOKEN_CLAIMS.findall(login):
         with suppress(ValueError):
@@ -188,6 +188,9 @@ class Keeper:
         self._agreed = read_login(inside)
         """The content that both sides last had."""
         self._leased: int | None = None
+        self._turn_is_for = b""
+        """The latest login that the CLI opened while it was due."""
+        self._turn_ends = 0.0
 
     @property
     def is_renewing(self) -> bool:
@@ -224,10 +227,19 @@ class Keeper:
             self._real_lock.free()
 
     def _begins_renewal(self, *, is_opening: bool) -> bool:
-        return self._is_in_renewal()
+        """True if the CLI has its lock or opens a login that is due. Qwen does not open it again under its lock."""
+        if is_opening and self._agreed != self._turn_is_for and is_due(self._agreed):
+            self._turn_is_for = self._agreed
+            self._turn_ends = time.monotonic() + _TURN_SECONDS
+            return True
+        return self._is_locked_inside()
+
+    def _is_locked_inside(self) -> bool:
+        return self._has_lock and self._inside_lock.is_taken()
 
     def _is_in_renewal(self) -> bool:
-        return self._has_lock and self._inside_lock.is_taken()
+        has_turn = self._agreed == self._turn_is_for and time.monotonic() < self._turn_ends
+        return has_turn or self._is_locked_inside()
 
     def _follow_renewal(self) -> None:
         """Hold the real lock for as long as the CLI holds its own, and until what it saved is outside."""
@@ -328,27 +340,20 @@ class Keeper:
         return False
 
 
-class TurnKeeper(Keeper):
+class LeasingKeeper(Keeper):
     """Keeps one login file, for a CLI that takes its lock only to save."""
 
     def __init__(self, real: str, inside: str, lock: str, kind: str) -> None:
         super().__init__(real, inside, lock, kind)
         self._saving_outside = self._real_lock
         self._real_lock = self._real_file = Lease(real, "flock")
-        self._turn_is_for = b""
-        self._turn_ends = 0.0
 
-    def _begins_renewal(self, *, is_opening: bool) -> bool:
-        if not is_opening or self._agreed == self._turn_is_for or not is_due(self._agreed):
-            return False
-        self._turn_is_for = self._agreed
-        self._turn_ends = time.monotonic() + _TURN_SECONDS
-        return True
+    def _is_locked_inside(self) -> bool:
+        return False
 
     def _is_in_renewal(self) -> bool:
         # If the user's own CLI is saving, it began first and has the new token.
-        is_open = self._agreed == self._turn_is_for and not self._saving_outside.is_taken()
-        return is_open and time.monotonic() < self._turn_ends
+        return super()._is_in_renewal() and not self._saving_outside.is_taken()
 
     def _read_outside(self) -> bytes:
         return self._real_file.read() or super()._read_outside()
@@ -368,13 +373,23 @@ def _step_and_wait(keeper: Keeper, opened: int, others: list[int]) -> list[int]:
     return readable
 
 
+def _linger(keeper: Keeper, opened: int, overlay: int) -> None:
+    """Go on without syncmill for as long as the CLI may, or until the next command clears the overlay away."""
+    deadline = time.monotonic() + _LINGER_SECONDS
+    while time.monotonic() < deadline and os.fstat(overlay).st_nlink:
+        _step_and_wait(keeper, opened, [])
+        if keeper.is_renewing:
+            deadline = time.monotonic() + _LINGER_SECONDS
+
+
 def main() -> None:
+    overlay = os.open(os.path.dirname(sys.argv[2]), os.O_RDONLY)
     opened, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     for number in (signal.SIGIO, signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)
-    keeper = (TurnKeeper if sys.argv[4:] == ["flock"] else Keeper)(*sys.argv[1:])
+    keeper = (LeasingKeeper if sys.argv[4:] == ["flock"] else Keeper)(*sys.argv[1:])
     with suppress(OSError):
         keeper.step()
     with suppress(BrokenPipeError):
@@ -382,9 +397,8 @@ def main() -> None:
     while 0 not in _step_and_wait(keeper, opened, [0]):
         pass
     is_command_gone = bool(os.read(0, 1))
-    deadline = time.monotonic() + (0 if is_command_gone else _LINGER_SECONDS)
-    while time.monotonic() < deadline:
-        _step_and_wait(keeper, opened, [])
+    if not is_command_gone:
+        _linger(keeper, opened, overlay)
     keeper.finish()
 
 

@@ -8,8 +8,10 @@ import fcntl
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+from syncmill.system.sandbox.home import TURN_MARK
 from syncmill.system.sandbox.login_keeper import is_due, read_login
 
 _TURN_SECONDS = 20
@@ -32,10 +34,23 @@ async def wait_for_turn(login: Path, is_over: Callable[[], bool]) -> asyncio.Tas
                 return None
             await asyncio.sleep(_POLL_SECONDS)
         else:
-            turn = asyncio.create_task(_until_renewed(login, is_over))
-            turn.add_done_callback(lambda _, held=folder: os.close(held))  # type: ignore[misc]
-            return turn
+            return _begin_turn(login, folder, is_over)
     return None
+
+
+def _begin_turn(login: Path, locked_folder: int, is_over: Callable[[], bool]) -> asyncio.Task[None]:
+    mark = login.with_name(TURN_MARK)
+
+    def end_turn(_: object) -> None:
+        with suppress(OSError):
+            mark.unlink()
+        os.close(locked_folder)
+
+    with suppress(OSError):  # a home that is read-only
+        mark.touch()
+    turn = asyncio.create_task(_until_renewed(login, is_over))
+    turn.add_done_callback(end_turn)
+    return turn
 
 
 async def _until_renewed(login: Path, is_over: Callable[[], bool]) -> None:
@@ -45,4 +60,6 @@ async def _until_renewed(login: Path, is_over: Callable[[], bool]) -> None:
 
 
 def _is_due(login: Path) -> bool:
-    return is_due(read_login(str(login.resolve())))
+    content = read_login(str(login.resolve()))
+    # It cannot be read while a keeper holds it for a renewal.
+    return is_due(content) if content else login.with_name(TURN_MARK).exists() and login.exists()

@@ -14,7 +14,7 @@ def home_rules(home: Home) -> list[str]:
     """Allow a home's logins, temporary files and state."""
     directory = home.directory.resolve()
     rules = [_allow_names(directory, (*home.logins, *home.temporary, *_DRAFTS))]
-    if home.lock and home.lock.kind == "folder":  # older versions of Claude lock the home as a whole
+    if home.logins and home.lock and home.lock.kind == "folder":  # older versions of Claude lock the home as a whole
         rules.append(_allow_names(directory.parent, [f"{directory.name}.lock"]))
     for name in home.logins:
         # The command can make this link itself, so it counts only if it leads to a login.
