@@ -190,10 +190,11 @@ def test_a_program_that_the_repository_chose_is_always_named(cli, repo, home, tm
     os.chmod(repo.path / "codex", 0o755)
     repo.commit({"syncmill.toml": f'{table}\ncommand = ["./codex"]\n'})
     assert REFUSAL in cli.error("session", "start", "claude", "--no-attach")
-    assert "claude" in cli("doctor", code=None).stdout and not (home / "got").exists()
+    assert REFUSAL in cli("doctor", code=None).stdout and not (home / "got").exists()
     cli("trust")
     named = f"claude runs `{repo.path}/codex`, which this repository chose"
-    for command in ("run Try --dry-run", "run Try", "run Try --json", "agents", "session start claude --no-attach"):
+    commands = ["run Try --dry-run", "run Try", "run Try --json", "agents", "agents --json", "doctor"]
+    for command in (*commands, "session start claude --no-attach"):
         done = cli(*command.split(), code=None, env={"ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"})
         assert named in done.stdout + done.stderr, command
     wait_for(lambda: (home / "got").read_text().count("\n") >= 3)

@@ -26,6 +26,8 @@ class AgentView(Struct, frozen=True):
     """The driver that speaks to it."""
     path: str | None
     """Where its program is."""
+    program_notice: str | None
+    """Names its program, if the repository chose that or it stands in for a built-in one."""
     installed: bool
     """True if its program was found."""
     enabled: bool
@@ -124,6 +126,7 @@ def agent_views(settings: Settings, breaker: Breaker) -> list[AgentView]:
             id=agent.name,
             driver=agent.kind,
             path=agent.path,
+            program_notice=agent.program_notice,
             installed=is_installed,
             enabled=agent.settings.enabled,
             in_lineup=name in lineup and agent.settings.enabled and is_installed,

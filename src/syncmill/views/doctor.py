@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from syncmill.agents.catalogue import Agent, installable_programs
-from syncmill.config.load import load
+from syncmill.agents.catalogue import Agent, catalogue, installable_programs
 from syncmill.engine.lineup import default_team, key_notices, wanted_agents
 from syncmill.journal.journal import Journal
 from syncmill.state.project import Project, open_database, open_project
@@ -16,6 +15,7 @@ from syncmill.system import commandline, files, process
 from syncmill.system.git import require_recent_git
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
+from syncmill.trust.approval import require_approval
 from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
 from syncmill.views.setup import Finding, Level
@@ -34,6 +34,7 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
     findings += [
         _checked("project", lambda: _checkout(project)),
         *_settings(project),
+        *_approval(project),
         *_gate(project),
         _sandbox(project),
         _checked("memory", lambda: _memory(project)),
@@ -50,7 +51,9 @@ def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
         hint = f"Install and log in to one of {installable_programs()}."
         agents.append(Finding("agents", "fail", "none is ready", hint))
     keys = [Finding("keys", "ok", notice) for notice in key_notices(lineup)]
-    return [*findings, *agents, *keys]
+    notices = [agent.program_notice for agent in catalogue(project.settings).values()]
+    programs = [Finding("program", "ok", notice) for notice in notices if notice]
+    return [*findings, *agents, *programs, *keys]
 
 
 def _checked(name: str, check: Callable[[], str]) -> Finding:
@@ -119,6 +122,13 @@ def _sandbox(project: Project) -> Finding:
     return Finding("sandbox", "warn", notice) if notice else finding
 
 
+def _approval(project: Project) -> Iterator[Finding]:
+    try:
+        require_approval(project)
+    except Problem as problem:
+        yield Finding("trust", "warn", problem.cause, problem.hint)
+
+
 def _gate(project: Project) -> Iterator[Finding]:
     """Check that the program of each set-up and gate command exists."""
     if not project.settings.gate.commands:
@@ -143,9 +153,7 @@ async def _agent(agent: Agent, unready: Level) -> Finding:
     """Check that an agent is installed and logged in. A command that the repository chose is not run."""
     if not agent.path:
         return Finding(agent.name, unready, f"no `{agent.program[0]}` on PATH", "Install it, or disable it.")
-    chosen_by_user = load(None).settings.agent_tables().get(agent.name)
-    trusted = not agent.settings.command or (chosen_by_user and chosen_by_user.command == agent.settings.command)
-    if not (agent.driver.login_check and trusted) or agent.keys:
+    if agent.is_from_repository or not agent.driver.login_check or agent.keys:
         return Finding(agent.name, "ok", f"{agent.path} (login not checked)")
     with files.scratch_directory() as scratch:
         command = process.Command([agent.path, *agent.program[1:], *agent.driver.login_check], scratch, os.environ)
