@@ -66,13 +66,15 @@ async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Re
         reply.failure = _process_failure(outcome, settings, reply, error_log)
     if reply.failure and reply.failure.kind in ("auth", "error", "launch"):
         said = [*program, *settings.args, reply.text[-_SEARCHED_BYTES:], tail(error_log, _SEARCHED_BYTES)]
-        reply.failure = _with_clues(reply.failure, driver.sandbox, "\n".join(said))
+        reply.failure = _with_clues(reply.failure, agent, driver.sandbox, "\n".join(said))
     return reply
 
 
-def _with_clues(failure: Failure, sandbox: SandboxPolicy, said: str) -> Failure:
+def _with_clues(failure: Failure, agent: Agent, sandbox: SandboxPolicy, said: str) -> Failure:
     """Add to a failure what the sandbox hid from the agent, which may be why."""
-    clues = find_clues(sandbox, f"{failure.message}\n{said}", lacks_login=failure.kind == "auth")
+    # A CLI that we know was given its own login, and another's would not help it.
+    lacks_login = failure.kind == "auth" and not agent.cli_driver.program
+    clues = find_clues(sandbox, f"{failure.message}\n{said}", lacks_login=lacks_login)
     return structs.replace(failure, message=f"{failure.message}; {clues.in_words}") if clues.in_words else failure
 
 
