@@ -23,6 +23,8 @@ _FILES = {
     "moved/gnupg/key": "DUMMY-gpg",
     "moved/service-account.json": "DUMMY-account",
     "Library/Application Support/Google/Chrome/Default/Cookies": "DUMMY-browser",
+    ".cache/huggingface/token": "DUMMY-hub",
+    ".cargo/credentials.toml": "DUMMY-cargo",
     ".zsh_history": "DUMMY-history",
     ".netrc": "DUMMY-netrc",
     ".npmrc": "fund=KEPT-settings\n//packages.invalid/:_authToken=DUMMY-npmrc\n",
@@ -66,12 +68,13 @@ def user(confined, repo, home, monkeypatch):  # noqa: F811
     named = {"GNUPGHOME": "moved/gnupg", "GOOGLE_APPLICATION_CREDENTIALS": "moved/service-account.json"}
     for name, value in (_VARIABLES | {name: str(home / path) for name, path in named.items()}).items():
         monkeypatch.setenv(name, value)
-    repo.commit({".gitignore": ".env\n"})
+    repo.commit({".gitignore": ".env\n", "Cargo.toml": ""})
     repo.write(".env", "API_TOKEN=DUMMY-dotenv\n")
     repo.git("remote", "add", "origin", "https://me:DUMMY-remote@forge.invalid/project")
     paths = [*(home / name for name in _FILES), repo.path / ".env", repo.path / ".git/config"]
     # In a file, since a command that names the checkout is led to its workspace.
     quoted = " ".join(f'"{path}"' for path in paths)
+    quoted += " $CARGO_HOME/credentials.toml $XDG_CACHE_HOME/huggingface/token"
     (home / "bin/look").write_text(f"#!/bin/sh\ncat {quoted} 2>/dev/null; env; git log -1 -p && echo new > b.txt\n")
     (home / "bin/look").chmod(0o755)
     return confined
@@ -83,12 +86,14 @@ def seen(cli, log):
     return set(_DUMMY.findall(latest.read_text()))
 
 
-def test_each_command_gets_only_the_credentials_that_it_needs(user):
+@pytest.mark.parametrize("backend", ["", pytest.param("landlock", marks=linux_only)])
+def test_each_command_gets_only_the_credentials_that_it_needs(user, monkeypatch, backend):
+    monkeypatch.setenv("SYNCMILL_SANDBOX_BACKEND", backend)
     agent(user, "look")
     user.configure(workspace={"setup": ["look"]}, gate={"commands": ["OWN_TOKEN=KEPT-own look"]})
     assert user.json("run", "Look")["candidates"][0]["verdict"] == "passed"
     assert seen(user, "gate-base-1.log") == _FOR_ALL | {"own"}
-    assert seen(user, "setup-1.log") == _FOR_ALL | {"netrc", "npmrc", "npm"}
+    assert seen(user, "setup-1.log") == _FOR_ALL | {"netrc", "npmrc", "npm", "cargo"}
     assert seen(user, "call-1.stdout") == _FOR_ALL | {"anthropic", "openai"}
     user("run", "Look", "--sandbox", "off")
     written = " ".join([*_FILES.values(), *_VARIABLES.values(), "DUMMY-dotenv DUMMY-remote"])

@@ -1,4 +1,5 @@
-"""Limiting where a command may write. Reads and the network stay open.
+"""Limiting what a command may write, which credentials it finds, and what it can connect to.
 
-A `SandboxPolicy` says what may be written, and a `SandboxBackend` enforces it: bubblewrap on Linux, seatbelt on macOS.
+A `SandboxPolicy` says what is allowed, and a `SandboxBackend` enforces it: bubblewrap or Landlock on Linux, Seatbelt on
+macOS.
 """
