@@ -67,10 +67,10 @@ def require_enforceable(settings: Settings) -> None:
     raise Problem(f"`gate.network` is `false`, which needs the sandbox, and {reason.cause}", reason.hint)
 
 
-def project_policy(project: Project, caches: ProjectCaches | None) -> SandboxPolicy:
-    """Make the part of the policy that all of a project's workspaces share."""
+def project_policy(project: Project, caches: ProjectCaches | None = None) -> SandboxPolicy:
+    """Make the part of the policy that all of a project's workspaces share. With no `caches`, none is writable."""
     settings = project.settings.sandbox
-    if settings.mode == "off" or caches is None:
+    if settings.mode == "off":
         return SandboxPolicy()
     require_sandbox_or_consent(settings)
     backend = usable_backend(settings)
@@ -78,13 +78,14 @@ def project_policy(project: Project, caches: ProjectCaches | None) -> SandboxPol
     our_paths = [pool_root(project), places_root(project), *(Path(folder).resolve() for folder in our_folders)]
     read_only = [project.checkout.root, project.checkout.common_dir, *our_paths]
     read_only += _siblings_in_tmp(project.checkout.root)
-    return SandboxPolicy(
-        enabled=True,
-        backend=backend,
+    policy = SandboxPolicy(enabled=True, backend=backend, read_only=read_only)
+    if caches is None:
+        return policy
+    return replace(
+        policy,
         caches=caches.writable,
         cache_covers=caches.covers,
         visible=[caches.root],
-        read_only=read_only,
         covered=project.checkout.root if _can_cover(project, [*our_paths, *caches.originals]) else None,
     )
 
