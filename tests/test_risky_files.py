@@ -131,9 +131,10 @@ def test_a_copied_secret_is_held_back_and_the_commit_message_is_clean(cli, repo,
     repo.commit({".gitignore": ".env\n", ".worktreeinclude": ".env\n", "example": "sample-password\n"})
     repo.write(".env", "DB_PASSWORD=correct-horse\nHOST=http://localhost:3000\nOLD_PASSWORD=sample-password\n")
     cli.agents(solo=writes({"a.py": "correct-horse", "b.py": "9f8e7d6c5b4adummy", "c.py": "http://localhost:3000"}))
-    run = cli.json("run", f"Deploy {'it ' * 18}{TOKEN}\nwith correct-horse \x1b[31mnow\x1b]0;x\x07")
+    run = cli.json("run", f"Deploy {'it ' * 18}{TOKEN}\nwith 9f8e7d6c5b4adummy \x1b[31mnow\x1b]0;x\x07")
     assert risky(run) == ["a.py", "b.py"]
-    assert "holds one of your secrets" in cli.error("apply", "--branch", "b")
+    monkeypatch.delenv("DEPLOY_TOKEN")
+    assert "b.py (holds one of your secrets)" in cli.error("apply", "--branch", "b")
     cli("apply", "--branch", "b", "--allow-risky")
     message = repo.git("log", "-1", "--format=%B", "b")
     assert "with [masked] now" in message and not any(bad in message for bad in ("ghp_", "\x1b", "\x07"))

@@ -272,7 +272,7 @@ async def test_the_boards_filter_agrees_with_the_command_after_a_discard(cli, re
     cli.gate("true")
     item = cli.json("board", "add", "Make it")["id"]
     cli("board", "run")
-    cli("discard")
+    cli("discard", cli.json("runs", "list")[0]["id"])
     assert [found["id"] for found in cli.json("board", "list", "--state", "review")] == [item]
     async with opened(repo.path, "board") as user:
         await user.submit("f", State="done")

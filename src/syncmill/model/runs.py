@@ -132,6 +132,8 @@ class Run(Struct, frozen=True):
     """Its calls and gates are carried out by workers."""
     request: RunRequest = field(default=RunRequest(), name="wishes")
     """What it was asked. Release 0.3.0 stored only the limits."""
+    masked_prompt: str | None = None
+    """Its task without the secrets that it holds, if any. A later command's shell may not know them."""
     worktree: str | None = None
     """The name of the checkout that it began in. Release 0.3.0 stored neither this nor the next three."""
     started_on: str | None = None
@@ -192,5 +194,6 @@ class RunChanges(TypedDict, total=False):
     branch_commit: str | None
     applied_in: str | None
     applied_on: str | None
+    masked_prompt: str | None
     conversation_closed: bool
     is_remote: bool

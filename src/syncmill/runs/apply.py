@@ -128,7 +128,7 @@ def apply_to_branch(
     with holding_run(project, candidate.run, progress) as job, store.in_use():
         run = _current(project, candidate)
         approval = _approval(project, store, run, candidate, allow_risky)
-        message = _commit_message(approval.screened(run.prompt).strip(), candidate)
+        message = _commit_message(approval.screened_task().strip(), candidate)
 
         def check(draft: Draft) -> None:
             approval.require_for_branch(draft)

@@ -24,7 +24,7 @@ _SUBJECT = "changes"
 
 
 class Approval:
-    """Screens one candidate's apply. It looks at what would be written, and not at what the run recorded."""
+    """Screens one candidate's apply. It looks afresh at what would be written."""
 
     def __init__(self, project: Project, store: Store, run: Run, candidate: Candidate, *, allow_risky: bool) -> None:
         self._project = project
@@ -39,14 +39,15 @@ class Approval:
     def _secrets(self) -> set[str]:
         return worth_holding_back(self._project, self._included, self._run.prompt)
 
-    def screened(self, text: str) -> str:
-        """Make a text fit for a commit message."""
-        return printable(mask(without_colors(text), project_secrets(self._project, self._included)))
+    def screened_task(self) -> str:
+        """Return the run's task, made fit for a commit message."""
+        task = self._run.masked_prompt or self._run.prompt
+        return printable(mask(without_colors(task), project_secrets(self._project, self._included)))
 
     def require_for_checkout(self, ours: str, merged: str) -> None:
         """Refuse risky files that the user has not agreed to. A session's checkpoint is the user's own work."""
         if self._run.kind.is_agents_work and not self._allow_risky:
-            self._require_consent(RiskFinder(self._store, self._trees).find(ours, merged, self._secrets), merged)
+            self._require_consent(self._risks(ours, merged, self._secrets), merged)
 
     def require_for_branch(self, draft: Draft) -> None:
         """Refuse a branch with what the user never meant to commit, or with risky files and no consent."""
@@ -57,11 +58,17 @@ class Approval:
         changed = self._trees.changed(draft.before, draft.tip)
         secrets = self._secrets | self._tokens(draft.tip, changed) | self._kept_local(draft, hidden)
         if self._run.kind.is_agents_work:
-            risks = RiskFinder(self._store, self._trees).find(draft.before, draft.tip, secrets)
+            risks = self._risks(draft.before, draft.tip, secrets)
         else:
             holders = files_that_gain(self._store, self._trees, draft.before, draft.tip, secrets, changed)
             risks = tuple(Risk(path_name(path), HOLDS_A_SECRET) for path in holders)
         self._require_consent(risks, draft.tip)
+
+    def _risks(self, old: str, new: str, secrets: set[str]) -> tuple[Risk, ...]:
+        """Find a change's risky files, with those that hold a secret which only the run's own shell knew."""
+        found = RiskFinder(self._store, self._trees).find(old, new, secrets)
+        others = set(map(path_name, self._trees.changed(old, new))) - {risk.path for risk in found}
+        return (*found, *(risk for risk in self._candidate.risky if risk.why == HOLDS_A_SECRET and risk.path in others))
 
     def _require_committable(self, draft: Draft, hidden: set[bytes]) -> None:
         hint = f"No branch was made. `syncmill apply {self._candidate.id}` merges the result into your files instead."

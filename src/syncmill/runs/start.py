@@ -21,8 +21,9 @@ from syncmill.snapshots.store import Store
 from syncmill.snapshots.watch import changed_since, look_at
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
+from syncmill.system.secrets import mask
 from syncmill.system.tasks import run_interruptibly
-from syncmill.system.text import name_some, one_line, path_name
+from syncmill.system.text import name_some, one_line, path_name, without_colors
 from syncmill.workspaces.provider import WorkspaceProvider
 
 
@@ -159,6 +160,8 @@ async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
         await Enforcement(plan, run).check()
     async with run.executor.open(run.notify):
         await run.check_base()
+        if (masked := mask(without_colors(run.prompt), run.secrets)) != run.prompt:
+            run.record(masked_prompt=masked)
         winner = await plan.strategy.play(run)
     if winner is None or winner.verdict == "unchecked":
         run.explain_failure()
