@@ -84,12 +84,12 @@ def test_a_hard_coded_cache_works_under_a_mount(confined, home):
 
 
 def test_a_cache_is_the_users_own_if_they_allow_it_or_turn_the_sandbox_off(confined, home):
-    (home / ".npm").mkdir()
-    script = 'echo >> "${npm_config_cache:-$HOME/.npm}/x"; echo $XDG_CACHE_HOME'
+    (home / ".cache/uv").mkdir(parents=True)
+    script = 'echo >> "${UV_CACHE_DIR:-$XDG_CACHE_HOME/uv}/x"; echo $XDG_CACHE_HOME'
     assert says(confined, script, env={"SYNCMILL_SANDBOX__MODE": "off"}) == [str(home / ".cache")]
-    confined.configure(sandbox={"writable": ["~/.npm"]})
+    confined.configure(sandbox={"writable": ["~/.cache/uv"]})
     assert says(confined, script) != [str(home / ".cache")]
-    assert (home / ".npm/x").read_text() == "\n\n"
+    assert (home / ".cache/uv/x").read_text() == "\n\n"
 
 
 def test_the_caches_go_with_the_last_stale_workspace(confined):
@@ -154,7 +154,7 @@ def test_what_the_user_removes_or_hides_leaves_our_cache_too(refresh, home, ours
 
 
 def test_a_large_cache_of_unknown_layout_is_taken_in_part(refresh, home, ours):
-    write(home / ".cache/tool", {f"{folder}/{number}": "" for folder in ("3f", "a/deep") for number in range(2001)})
+    write(home / ".cache/tool", {f"{folder}/{number}": "" for folder in ("3f", "a/deep") for number in range(1001)})
     refresh()
     assert (ours / "tool/a/deep").is_symlink() and (ours / "tool/a/deep/7").exists()
     assert not (ours / "tool/3f").is_symlink() and os.listdir(ours / "tool/3f") == []

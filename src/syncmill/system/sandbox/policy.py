@@ -163,6 +163,7 @@ class SandboxPolicy:
         # The path must be short, since a socket's whole path has to fit in about 100 bytes.
         with files.scratch_directory(None if backend.TEMPORARY_INSIDE else Path("/tmp").resolve()) as temporary:
             inner = _for_the_inside(command, str(program), backend.TEMPORARY_INSIDE or temporary)
+            inner = self._with_runtime_folder(inner, backend.TEMPORARY_INSIDE or temporary)
             texts = [*inner.argv, os.path.realpath(program), *inner.environment.values(), os.fsdecode(inner.stdin)]
             texts.append(inner.later_input)
             policy = self._prepared(temporary)
@@ -182,6 +183,16 @@ class SandboxPolicy:
             if failure is not None:
                 return outcome._replace(ending="unstartable", error=failure)
         return outcome
+
+    def _with_runtime_folder(self, command: process.Command, temporary: Path) -> process.Command:
+        """Give a command a writable folder for its locks, unless it was allowed something in the user's.
+
+        pnpm, for one, would take its store's lock in the user's folder or in /tmp, and fails if it cannot.
+        """
+        users = command.environment.get("XDG_RUNTIME_DIR")
+        if users and any(path.is_relative_to(os.path.realpath(users)) for path in (*self.sockets, *self.writable)):
+            return command
+        return command._replace(environment={**command.environment, "XDG_RUNTIME_DIR": str(temporary)})
 
     def _prepared(self, temporary: Path) -> Self:
         """Return the policy for one command, and create its homes' state. A writable home needs no rules."""

@@ -86,6 +86,8 @@ class Locations:
                 return platforms_own
             case "$DATA":
                 return data or self.home / ".local/share"
+            case "$BUN_INSTALL":
+                return self._named("BUN_INSTALL") or (self._named("XDG_CACHE_HOME") or self.home) / ".bun"
             case "$GOPATH":
                 return self.chosen("GOPATH") or self.home / "go"
             case "$PNPM_HOME":

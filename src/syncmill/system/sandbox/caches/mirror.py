@@ -18,8 +18,8 @@ from syncmill.system.sandbox.caches.layout import Layout
 from syncmill.system.sandbox.caches.own_folder import OwnFolder, make_folder
 
 # The limits for a cache of unknown layout. Its two outer levels are where a tool is likeliest to write.
-_OUTER_ENTRIES_MAX = 20_000
-_ENTRIES_MAX = 2_000
+_OUTER_ENTRIES_MAX = 10_000
+_ENTRIES_MAX = 1_000
 _COPIES_MAX_BYTES = 8 << 20
 _DATABASE_MAX_BYTES = 256 << 20
 

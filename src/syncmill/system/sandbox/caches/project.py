@@ -46,14 +46,21 @@ class ProjectCaches:
         self._users = Locations(environment, folders[0])
         self._tools = root / "tools"
         self._mirrors: dict[Tool, Mirror] = {}
+        # Allowed caches, which would otherwise move along with the XDG folder.
+        self._left_in_place: dict[str, Path] = {}
         for tool in (*TOOLS, *self._other_tools()):
             original = self._users.of(tool) or self._tools / "none"
-            if self._is_replaced(original) and (tool.name != "yarn-cache" or self._needs_yarns_cache()):
+            if tool.name == "yarn-cache" and not self._needs_yarns_cache():
+                continue
+            if self._is_replaced(original):
                 self._mirrors[tool] = Mirror(original.resolve(), self._tools, tool.name, tool.layout)
+            elif self._users.general in original.parents:
+                self._left_in_place[tool.variable] = original
 
         self.covers: list[Cover] = []
         generals = {(self._users.home / ".cache").resolve(): "home", self._users.general.resolve(): "general"}
         kept = [mirror.original for mirror in self._mirrors.values()]
+        kept += [path.resolve() for path in self._left_in_place.values()]
         for original, name in generals.items():
             if self._is_replaced(original) and not self._holds_much_else(original):
                 self.covers.append(Cover(original, root / name, root / "aliases" / name / "cache", kept))
@@ -91,6 +98,7 @@ class ProjectCaches:
     def lead_here(self, environment: Mapping[str, str], own: Collection[str]) -> dict[str, str]:
         """Return an environment in which each tool uses our cache, unless a command's `own` variables move it."""
         variables = self._into_the_general_folder()
+        variables |= {name: str(path) for name, path in self._left_in_place.items()}
         options = {}
         for tool, mirror in self._mirrors.items():
             value = str(self.root / "homes" / tool.name if tool.parts else mirror.path)
@@ -122,8 +130,7 @@ class ProjectCaches:
         if tool.name == "uv":
             return {"UV_LINK_MODE": "copy"}
         if tool.name == "pnpm-store":
-            method = "pnpm_config_package_import_method"
-            return dict.fromkeys([method, *self._users.spellings(method)], "clone-or-copy")
+            return self._for_pnpm(mirror)
         if tool.name == "gradle" and (theirs / "caches/modules-2").is_dir():
             return {"GRADLE_RO_DEP_CACHE": given("GRADLE_RO_DEP_CACHE") or str(theirs / "caches")}
         # NuGet fails if a fallback folder is missing.
@@ -135,6 +142,15 @@ class ProjectCaches:
             others = [f"{path}/pkgs" for path in installations if path]
             return {"CONDA_PKGS_DIRS": ",".join([str(mirror.path), given("CONDA_PKGS_DIRS") or str(theirs), *others])}
         return {}
+
+    def _for_pnpm(self, store: Mirror) -> dict[str, str]:
+        method = "pnpm_config_package_import_method"
+        variables = dict.fromkeys([method, *self._users.spellings(method)], "clone-or-copy")
+        # An older pnpm reads npm's variables, of which npm warns. With nothing installed, the version is unknown.
+        locked = [folder for folder in self._folders if (folder / "pnpm-lock.yaml").exists()]
+        if not all((folder / "node_modules").exists() for folder in locked):
+            variables |= {"npm_config_store_dir": str(store.path), "npm_config_package_import_method": "clone-or-copy"}
+        return variables
 
     def moved_store(self) -> dict[Path, Path]:
         """Map the user's pnpm store to ours. pnpm refuses packages that came from a store other than its own."""

@@ -6,7 +6,7 @@ A place starts with `~`, or with one of these:
     $CACHE   the same on Linux, and ~/Library/Caches on macOS
     $DATA    the XDG data folder
 
-`$GOPATH`, `$PNPM_HOME` and `$PNPM_CACHE` are where those tools have them.
+`$BUN_INSTALL`, `$GOPATH`, `$PNPM_HOME` and `$PNPM_CACHE` are where those tools have them.
 """
 
 from typing import NamedTuple
@@ -68,7 +68,7 @@ _CARGO = Layout(
     copied=r"registry/index/[^/]+/\.cache/.+|git/db/[^/]+/(?!objects/).+",
     signs="registry/cache/* registry/src/* git/db git/checkouts/*",
 )
-_GO_PATH = Layout(linked="bin|src", skipped="pkg/(?!sumdb).*", signs="pkg/sumdb/*")
+_GO_PATH = Layout(linked="bin|src", skipped="(?!(bin|src|pkg|pkg/sumdb(/.*)?)$).*", signs="pkg/sumdb/*")
 _GO_MODULES = Layout(
     skipped=r"(?!cache(/download(/sumdb(/.*)?|/.+/@v/.+)?)?$).*", signs="cache/download", needed=lock_files.for_go
 )
@@ -102,7 +102,7 @@ TOOLS = [
     Tool("pnpm", "pnpm_config_cache_dir", "$PNPM_CACHE/pnpm", _PNPM_METADATA, "pnpm-*.yaml"),
     Tool("yarn", "YARN_GLOBAL_FOLDER", "~/.yarn/berry", _YARN, "yarn.lock"),
     Tool("yarn-cache", "YARN_CACHE_FOLDER", "$CACHE/yarn", _YARN_CACHE, "yarn.lock"),
-    Tool("bun", "BUN_INSTALL_CACHE_DIR", "~/.bun/install/cache", _BUN, "bun.lock*"),
+    Tool("bun", "BUN_INSTALL_CACHE_DIR", "$BUN_INSTALL/install/cache", _BUN, "bun.lock*"),
     Tool("cargo", "CARGO_HOME", "~/.cargo", _CARGO, "Cargo.toml Cargo.lock", "registry git"),
     Tool("go", "GOPATH", "~/go", _GO_PATH),
     Tool("go-modules", "GOMODCACHE", "$GOPATH/pkg/mod", _GO_MODULES, _GO),
