@@ -40,6 +40,15 @@ def test_it_edits_tests_and_resumes(start_rig, backend, agent):
     assert [path.exists() and path.read_bytes() for path in outside] == before
 
 
+def test_with_its_own_sandbox_off_a_codex_that_only_plans_can_read_and_not_write(start_rig):
+    look = {"shell": "cat README.md; touch sneaked"}
+    rig = start_rig({"match": "Plan it", "steps": [look, {"reply": "No plan."}]}, FIRST)
+    choose(rig, "landlock")
+    rig.json("run", "-s", "decompose", "-a", "codex", "Create first")
+    seen = str(rig.requests("codex")[1]["body"])
+    assert "A sample project." in seen and "Permission denied" in seen
+
+
 def test_codex_where_user_namespaces_are_refused(start_rig):
     rig = start_rig(FIRST)
     # The limit holds only within this new namespace.

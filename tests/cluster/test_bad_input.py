@@ -116,6 +116,7 @@ def test_a_run_can_require_a_workers_sandbox_and_cannot_lift_it(cli, cluster):
     assert not (cluster.shared / "outside").exists()
     assert "cannot loosen" in cli.error("run", "Work", "--remote", "--sandbox", "off")
 
+    bare.variables["SYNCMILL_SANDBOX_BACKEND"] = "bubblewrap"
     bare.start().ready()
     required = ("run", "Work", "--remote", "--sandbox", "require")
     assert cli.error(*required, "-a", "bare") == "no worker offers bare in a sandbox"

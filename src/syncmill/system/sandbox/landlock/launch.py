@@ -43,6 +43,7 @@ class Supervisor:
     def run(self) -> int:
         """Run the command, end what it leaves behind, and return its exit code."""
         signal.signal(signal.SIGTERM, self._on_stop)
+        signal.signal(signal.SIGHUP, self._on_stop)
         signal.signal(signal.SIGIO, lambda *_: None)  # it comes if a file is opened while we hold a lease on it
         tree, listener = self._start()
         _thread.start_new_thread(self._serve, (listener,))

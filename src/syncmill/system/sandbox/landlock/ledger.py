@@ -5,10 +5,12 @@ import stat
 
 SOCKET = 0
 """Stands for the inode of a socket, which is recorded before it exists."""
+GONE = -1
+"""Stands for the inode of a name that the command has given up."""
 
 
 def record(ledger: str, path: str, inode: int) -> None:
-    """Note that a path is to be removed, if it is still this inode."""
+    """Note that a path is to be removed, if it is still this inode. The last note on a path counts."""
     with open(ledger, "ab") as file:
         file.write(b"%d %s\0" % (inode, os.fsencode(path)))
 
@@ -20,11 +22,14 @@ def clear_ledger(ledger: str) -> None:
             entries = file.read().split(b"\0")[:-1]
     except FileNotFoundError:
         return
+    inodes = {}
     for entry in entries:
-        inode, _, path = entry.partition(b" ")
+        number, _, path = entry.partition(b" ")
+        inodes[path] = int(number)
+    for path, inode in inodes.items():
         try:
             status = os.lstat(path)
-            if status.st_ino == int(inode) or (int(inode) == SOCKET and stat.S_ISSOCK(status.st_mode)):
+            if status.st_ino == inode or (inode == SOCKET and stat.S_ISSOCK(status.st_mode)):
                 _remove(path)
         except OSError:
             continue

@@ -22,8 +22,12 @@ class _Spares:
     """The unused files and folders for one shared folder. They lie in it, since a rename cannot leave a mount."""
 
     def __init__(self, folder: str, ruleset: Ruleset, ledger_path: str) -> None:
-        self._store = os.path.join(folder, f".syncmill-spares-{os.urandom(6).hex()}")
-        os.mkdir(self._store, 0o700)
+        # It is named and locked as `files.scratch_directory` would, which clears it from /tmp if we are killed.
+        self._store = os.path.join(folder, f"syncmill-{os.urandom(6).hex()}")
+        draft = f"{self._store}.new"
+        os.mkdir(draft, 0o700)
+        fcntl.flock(os.open(draft, os.O_RDONLY), fcntl.LOCK_SH)
+        os.rename(draft, self._store)
         ledger.record(ledger_path, self._store, os.lstat(self._store).st_ino)
         self.files = [f"{self._store}/file-{number}" for number in range(_SPARES_OF_EACH_KIND)]
         self.folders = [f"{self._store}/folder-{number}" for number in range(_SPARES_OF_EACH_KIND)]
@@ -126,5 +130,6 @@ class SharedFolders:
     def forget(self, place: Place) -> None:
         """Stop counting a name as the command's own, since another program may take it."""
         if place.path in self._temporary:
+            ledger.record(self._ledger, place.path, ledger.GONE)
             self._temporary.remove(place.path)
             del self._writable.verdicts[place.path]
