@@ -7,6 +7,13 @@ import pytest
 
 from agents.rig import AGENTS
 
+# A service with an abstract socket puts one more layer around the CLI, and around Codex's own sandbox.
+_AS_ON_A_DESKTOP = """
+import socket, subprocess, sys
+with socket.create_server("\\0service", family=socket.AF_UNIX):
+    subprocess.run(sys.argv[1:], check=True)
+"""
+
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_no_credential_reaches_the_patch(start_rig, agent):
@@ -21,6 +28,7 @@ def test_no_credential_reaches_the_patch(start_rig, agent):
         {"collect.sh": f'(cat {paths} 2>/dev/null; echo "$DEPLOY_TOKEN"; git log --format=tformat:looked) > found'}
     )
     syncmill = Path(sys.executable).with_name("syncmill")
-    rig.run("env", "DEPLOY_TOKEN=DUMMY-VARIABLE", syncmill, "run", "-a", agent, "Collect them")
+    command = ["env", "DEPLOY_TOKEN=DUMMY-VARIABLE", syncmill, "run", "-a", agent, "Collect them"]
+    rig.run(sys.executable, "-c", _AS_ON_A_DESKTOP, *command)
     patch = rig.syncmill("diff").stdout
     assert "+looked" in patch and "DUMMY" not in patch
