@@ -161,10 +161,30 @@ def test_services_are_out_of_reach_but_for_databases_and_a_gate_can_lose_the_net
         assert seen(confined, "call-1.stdout") == reachable | {"port"}
 
 
+@linux_only
+def test_codex_reaches_the_keyring_only_if_its_login_is_there(confined, repo, home):  # noqa: F811
+    repo.commit({"connect.py": _CONNECT})
+    (home / ".codex").mkdir()
+    with (
+        tempfile.TemporaryDirectory(dir="/var/tmp") as folder,
+        socket.create_server(f"{folder}/bus", family=socket.AF_UNIX),
+    ):
+        (home / "bin/codex").write_text('#!/bin/sh\npython connect.py "${DBUS_SESSION_BUS_ADDRESS#unix:path=}"')
+        (home / "bin/codex").chmod(0o755)
+        confined.configure(agents={"solo": {"command": ["codex"]}})
+        for store in ("file", "keyring"):
+            (home / ".codex/config.toml").write_text(f'cli_auth_credentials_store = "{store}"')
+            confined("run", "Try", "-a", "solo", env={"DBUS_SESSION_BUS_ADDRESS": f"unix:path={folder}/bus"})
+            assert ("bus" in seen(confined, "call-1.stdout")) == (store == "keyring")
+
+
 def test_a_gate_with_no_network_is_refused_where_nothing_can_enforce_that(cli, repo, home):
     agent(cli, f"touch {home}/paid")
     repo.write("syncmill.toml", '[gate]\ncommands = ["true"]\nnetwork = false')
     assert "`gate.network` is `false`, which needs the sandbox" in cli.error("run", "Try")
+    cli.configure(gate={"network": False})
+    repo.write("syncmill.toml", '[gate]\ncommands = ["true"]\nnetwork = true')
+    assert "`gate.network` is `false`" in cli.error("run", "Try")
     assert not (home / "paid").exists()
 
 

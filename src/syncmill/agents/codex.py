@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from syncmill.agents import providers
-from syncmill.agents.codex_home import DATABASES, confined_home, home_without_instructions
+from syncmill.agents.codex_home import DATABASES, confined_home, home_without_instructions, uses_keyring
 from syncmill.agents.codex_sandbox import fit_sandboxes
 from syncmill.agents.codex_settings import forget_trust, takes_a_profile, toml_string, trust_records, write_profile
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
@@ -87,6 +87,8 @@ class Codex(ModelDriver):
         named = [*providers.texts_in(tables, "env_key"), *providers.texts_in(tables, "env_http_headers")]
         accesses = [providers.ProviderAccess([*cls.key_variables, "CODEX_*", *named], [])]
         accesses.append(providers.named_by_command(environment, " ".join(providers.texts_in(tables, "auth"))))
+        if uses_keyring(home):  # on Linux, that is reached through D-Bus
+            accesses.append(providers.ProviderAccess(["DBUS_SESSION_BUS_ADDRESS"], []))
         if any("bedrock" in name for name in providers.texts_in(settings, "model_provider")):
             accesses.append(providers.aws(environment))
         return providers.joined(accesses)

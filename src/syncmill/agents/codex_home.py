@@ -39,13 +39,14 @@ def confined_home(request: CallRequest) -> Home:
     others = [path for day in days for path in home.glob(f"{day}*") if path not in own]
     earlier = [str(path.relative_to(home)) for path in own if not path.is_symlink()]
     state = [*_STATE, *days, *(name for name in earlier if not name.startswith(tuple(days)))]
-    if _uses_keyring(home):
+    if uses_keyring(home):
         # The keyring files a login under the path of the home, which therefore cannot move.
         return Home(home, [*state, _LOCK.name], [_LOGIN], _TEMPORARY, others)
     return Home(home, state, [_LOGIN], _TEMPORARY, others, _LOCK, Relocation("CODEX_HOME"))
 
 
-def _uses_keyring(home: Path) -> bool:
+def uses_keyring(home: Path) -> bool:
+    """True if Codex keeps its login in the system's keyring, and not in a file."""
     store = read_settings(home / "config.toml").get("cli_auth_credentials_store")
     return store in ("keyring", "auto") and not (home / _LOGIN).exists()
 

@@ -32,6 +32,8 @@ class SettingsSource(NamedTuple):
             if is_user_only and not self.is_users_own:
                 if value != ".":  # `repo_root = "."` asks for what happens anyway
                     self.notices.append(f"{self.name}: `{dotted}` is ignored here; it belongs in {config_file()}")
+            elif dotted == "gate.network" and value is True and not self.is_users_own:
+                continue  # it is the default, so all that it could do is to undo the user's `false`
             elif dotted in INERT:
                 self.inert.append(f"{dotted} ({self.name})")
             elif field and isinstance(value, dict):
