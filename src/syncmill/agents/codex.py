@@ -103,12 +103,13 @@ class Codex(ModelDriver):
 
     async def prepare(self, program: Sequence[str]) -> None:
         self.forget_trust(self.request)
+        # A helper command may renew the login too.
+        await self.take_turn_to_renew(self._codex_home / "auth.json")
         self._takes_a_profile = await takes_a_profile(program, self.request)
         if self.request.text_only:
             await self._take_tools_away(program)
         else:
             await self._fit_sandboxes(program)
-        await self.take_turn_to_renew(self._codex_home / "auth.json")
 
     async def _fit_sandboxes(self, program: Sequence[str]) -> None:
         """Arrange for Codex's own sandbox to run inside ours, or for one of the two to run alone."""
