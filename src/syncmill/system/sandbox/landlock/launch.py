@@ -11,7 +11,7 @@ from syncmill.system.sandbox.landlock import kernel, seccomp
 from syncmill.system.sandbox.landlock.file_calls import FileCalls
 from syncmill.system.sandbox.landlock.ledger import clear_ledger
 from syncmill.system.sandbox.landlock.options import COMPLAINT, Options
-from syncmill.system.sandbox.landlock.request import Request
+from syncmill.system.sandbox.landlock.request import Request, hasten
 from syncmill.system.sandbox.landlock.ruleset import CONNECT, READ, WRITE, Ruleset, kernel_abi
 from syncmill.system.sandbox.landlock.shared_folders import SharedFolders
 from syncmill.system.sandbox.landlock.signal_calls import SignalCalls
@@ -46,6 +46,7 @@ class Supervisor:
         signal.signal(signal.SIGHUP, self._on_stop)
         signal.signal(signal.SIGIO, lambda *_: None)  # it comes if a file is opened while we hold a lease on it
         tree, listener = self._start()
+        hasten(listener)
         _thread.start_new_thread(self._serve, (listener,))
         guard.release_pipes()
         # When a run is stopped, the guard has signalled every process, and they need us in order to save their work.

@@ -9,9 +9,19 @@ from syncmill.system.sandbox.landlock import kernel
 _RECEIVE = 0xC0502100
 _SEND = 0xC0182101
 _ADD_DESCRIPTOR = 0x40182103
+_SET_FLAGS = 0x40082104
+_WAKE_ON_SAME_PROCESSOR = 1
 _LET_KERNEL_GO_ON = 1
 _PATH_MAX = 4096
 _OWN_PROCESS = {"/proc/self/": "", "/proc/thread-self/": "", "/dev/fd/": "fd/"}
+
+
+def hasten(listener: int) -> None:
+    """Have each call handed to us at once. That is quicker, and leaves a signal less time to interrupt the call."""
+    try:
+        fcntl.ioctl(listener, _SET_FLAGS, _WAKE_ON_SAME_PROCESSOR)
+    except OSError:  # it came with Linux 6.6
+        return
 
 
 class Place:
