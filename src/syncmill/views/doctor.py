@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent, catalogue, installable_programs
 from syncmill.engine.lineup import default_team, key_notices, wanted_agents
-from syncmill.journal.journal import Journal
+from syncmill.runs.recover import unfinished_changes
 from syncmill.state.project import Project, open_database, open_project
 from syncmill.strategies.table import find_strategy
 from syncmill.system import commandline, files, process
@@ -76,7 +76,7 @@ def _state() -> str:
 def _checkout(project: Project) -> str:
     project.checkout.require_no_operation()
     find_strategy(project.settings.default_strategy)
-    if Journal(project.database).unfinished(project.checkout.root):
+    if unfinished_changes(project):
         raise Problem("an apply has not finished", "If it was interrupted, run `syncmill recover`.")
     return str(project.checkout.root)
 
