@@ -63,3 +63,12 @@ def test_a_limit_on_one_model_rests_that_model_alone(cli, met_by, limit, resting
     assert rests(met_by)
     cli("agents", "--reset")
     assert not rests(met_by)
+
+
+def test_a_tiers_model_works_while_the_usual_one_rests(cli):
+    cli.agents(solo='test -e ~/lifted || { echo "You\'ve hit your Opus limit"; exit 1; }; touch new')
+    cli.configure(model_routing={"models": {"low": {"solo": "haiku"}}})
+    cli("run", "Try", code=1)
+    (cli.home / "lifted").touch()
+    assert "solo rests" in cli.error("run", "Try")
+    cli("run", "--difficulty", "low", "Try")

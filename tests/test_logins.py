@@ -88,14 +88,15 @@ def test_a_run_and_the_users_own_cli_renew_a_login_once(cli, home, confine, prov
     assert not list(login.parent.glob("*.lock")) and os.listdir(home / "dotfiles") == ["login.json"]
 
 
-@pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
+@pytest.mark.parametrize("backend", ["bubblewrap", "landlock", "seatbelt"])
 def test_a_renewal_is_kept_though_syncmill_is_killed(cli, home, confine, provider, backend):
-    confine(backend, "claude", f"trap '' TERM; {renewing('claude', provider)}")
+    confine(backend, "claude", renewing("claude", provider))
     login = log_in(home, "claude")
     run = cli.background("run", "Try")
     wait_for((provider / "answers").read_text)
     run.kill()
     run.wait()
+    time.sleep(0.1)  # for the guard to notice
     (provider / "hold").unlink()
     wait_for(lambda: "second" in login.read_text() and not (login.parent / ".oauth_refresh.lock").exists())
 
@@ -116,6 +117,14 @@ def test_codex_adds_a_conversation_and_changes_nothing_else(cli, home, confine, 
     after = contents(home / ".codex")
     assert after.pop(f"{today}/own.jsonl")[1] == b"said\n"
     assert after == before
+
+
+@pytest.mark.parametrize(("way", "is_ready"), [("oauth-personal", False), ("vertex-ai", True)])
+def test_doctor_does_not_call_a_dead_gemini_login_ready(cli, home, way, is_ready):
+    (home / "bin/gemini").symlink_to("/bin/true")
+    (home / ".gemini").mkdir()
+    (home / ".gemini/settings.json").write_text(json.dumps({"security": {"auth": {"selectedType": way}}}))
+    assert ("gemini is not logged in" not in cli("doctor", code=None).stdout) == is_ready
 
 
 def test_codex_forgets_a_workspace_and_the_rest_of_its_settings_stay_as_they_are(tmp_path):

@@ -124,6 +124,17 @@ def test_a_run_keeps_the_users_own_renewal(start_rig, agent):
     assert "refresh-1" in login.read_text()
 
 
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_renewal_is_kept_though_syncmill_is_killed_while_it_waits(start_rig, agent):
+    rig = start_rig(EDIT, logged_out=[agent])
+    login = LOGINS[agent][0](rig.home)
+    script = f"""touch hold; (cd {rig.repo}; exec {SYNCMILL} run -a {agent} Add) & run=$!
+        until [ -s renewals ] || ! kill -0 $run; do sleep 0.05; done
+        kill -KILL $run; sleep 3; rm hold; sleep 1"""
+    assert beside_the_server(rig, script) == ["renewed"]
+    assert "refresh-1" in login.read_text()
+
+
 @pytest.mark.parametrize(
     ("agent", "backend"),
     [("codex", "seatbelt"), ("opencode", "bubblewrap"), ("qwen", "bubblewrap"), ("gemini", "landlock")],

@@ -178,8 +178,9 @@ def _find_lineup(
         if wanted and judge_name:
             wanted.append(judge_name)
         settings, offered = cluster.available_agents(settings, wanted)
+    models = getattr(settings.model_routing.models, request.difficulty or "", None)
     agents, notices = choose_lineup(
-        settings, breaker, team, request.agents, request.excluded, request.capabilities, offered
+        settings, breaker, team, request.agents, request.excluded, request.capabilities, offered, models
     )
     agents, difficulty = route_models(agents, request.prompt, request.difficulty, settings.model_routing)
 

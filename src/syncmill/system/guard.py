@@ -15,6 +15,8 @@ import time
 GRACE_SECONDS = 2.0
 SANDBOX_TAG = "SYNCMILL_SANDBOX_TAG"
 """The variable that names a service which, on macOS, only this command's sandbox denies."""
+_SPARED_SECONDS = 10
+_MARK_MAX_AGE_SECONDS = 35
 _POLL_SECONDS = 0.01
 _PR_SET_CHILD_SUBREAPER = 36
 _BY_SERVICE_NAME_UNLOGGED = 0x40000002
@@ -285,6 +287,21 @@ def _wait_for_exit_or_owner(tree: ProcessTree, channel: int, child_exited: int) 
         os.read(child_exited, 4096)
 
 
+def _spare(tree: ProcessTree, marks: list[str]) -> None:
+    """Let a command that is to be stopped go on for a while, as long as one of these paths exists."""
+    deadline = time.monotonic() + _SPARED_SECONDS
+    while tree.root_is_running() and any(map(_is_fresh, marks)) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+
+
+def _is_fresh(path: str) -> bool:
+    """True if a path exists, and is not what a killed process left long ago."""
+    try:
+        return time.time() - os.lstat(path).st_mtime < _MARK_MAX_AGE_SECONDS
+    except OSError:
+        return False
+
+
 def main() -> None:
     channel = int(sys.argv[1])
     mark = sys.argv[2]
@@ -296,7 +313,7 @@ def main() -> None:
     child_exited = _watch_children()
     try:
         with open(channel, "rb", closefd=False) as orders:
-            argv, environment, tidy_seconds = marshal.load(orders)
+            argv, environment, tidy_seconds, spared_while = marshal.load(orders)
         try:
             tree = ProcessTree(argv, environment, mark)
         except OSError as error:
@@ -304,6 +321,7 @@ def main() -> None:
             return
         release_pipes()
         _wait_for_exit_or_owner(tree, channel, child_exited)
+        _spare(tree, spared_while)
         tree.ask_root(tidy_seconds)
         tree.end()
         os.write(channel, f"exit {tree.exit_code}\n".encode())

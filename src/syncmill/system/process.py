@@ -48,6 +48,8 @@ class Command(NamedTuple):
     """Runs beside the process, with a handle to write to it. It is cancelled once the process is gone."""
     later_input: str = ""
     """What `talk` is known to send, for a sandbox that shows a command the paths that it is told of."""
+    spared_while: Sequence[Path] = ()
+    """While one of these exists it is doing what must not be cut short, and has a few seconds more when stopped."""
 
 
 class Limits(NamedTuple):
@@ -303,7 +305,8 @@ async def _send_to_guard(command: Command, program: str, channel: socket.socket)
     argv = [program, *command.argv[1:]]
     environment = debug.without_variable(command.environment) | {"PWD": str(command.directory)}
     channel.setblocking(False)
-    await asyncio.get_running_loop().sock_sendall(channel, marshal.dumps((argv, environment, command.tidy_seconds)))
+    orders = (argv, environment, command.tidy_seconds, [str(path) for path in command.spared_while])
+    await asyncio.get_running_loop().sock_sendall(channel, marshal.dumps(orders))
 
 
 async def _talk(talk: Talker, stdin: asyncio.WriteTransport, supervision: _Supervision) -> None:

@@ -153,6 +153,8 @@ async def _agent(agent: Agent, unready: Level) -> Finding:
     """Check that an agent is installed and logged in. A command that the repository chose is not run."""
     if not agent.path:
         return Finding(agent.name, unready, f"no `{agent.program[0]}` on PATH", "Install it, or disable it.")
+    if fault := agent.driver.login_fault(os.environ):
+        return Finding(agent.name, unready, f"{agent.path} {fault}", f"Start `{agent.program[0]}` and choose a login.")
     if agent.is_from_repository or not agent.driver.login_check or agent.keys:
         return Finding(agent.name, "ok", f"{agent.path} (login not checked)")
     with files.scratch_directory() as scratch:

@@ -154,6 +154,7 @@ class SandboxPolicy:
         listen: process.Listener | None = None,
     ) -> process.Outcome:
         """Run a command as `process.run` does, inside the sandbox if there is one."""
+        command = command._replace(spared_while=[mark for home in self.homes for mark in home.renewal_marks])
         backend = self.backend
         program = process.find_program(command.argv[0], command.directory, command.environment)
         if backend is None or program is None:
