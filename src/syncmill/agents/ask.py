@@ -64,7 +64,7 @@ async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Re
         reply.failure = Failure("output", f"printed more than {reader.lines_max:,} lines")
     elif _outcome_decides(outcome, reply):
         reply.failure = _process_failure(outcome, settings, reply, error_log)
-    if reply.failure and reply.failure.kind in ("auth", "error", "launch"):
+    if reply.failure and reply.failure.kind in ("auth", "error", "launch") and error_log.exists():
         said = [*program, *settings.args, reply.text[-_SEARCHED_BYTES:], tail(error_log, _SEARCHED_BYTES)]
         reply.failure = _with_clues(reply.failure, agent, driver.sandbox, "\n".join(said))
     return reply

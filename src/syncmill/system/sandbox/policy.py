@@ -122,10 +122,6 @@ class SandboxPolicy:
         kept = {name: self.withheld.get(name, value) for name, value in environment.items()}
         return {name: value for name, value in kept.items() if value is not None}
 
-    def without_backend(self) -> Self:
-        """Return this policy for a CLI that enforces it with a sandbox of its own."""
-        return replace(self, backend=None)
-
     def read_only_exceptions(self) -> list[Path]:
         """List what is read-only within the caches and the homes' state."""
         open_folders = list(self.caches)
