@@ -48,6 +48,13 @@ class Size(NamedTuple):
     removed: int
 
 
+class Directory(NamedTuple):
+    """A folder in a tree, or a submodule of which it holds no files."""
+
+    path: bytes
+    is_submodule: bool
+
+
 def repository_config(object_format: str) -> str:
     """Return the least that the `config` file of a new repository must hold."""
     return f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {object_format}\n"
@@ -63,6 +70,7 @@ class Store:
         self.directory = project.directory / "store.git"
         self.objects = self.directory / "objects"
         self._trees: dict[str, str] = {}
+        self._directories: dict[str, list[Directory]] = {}
         self.alternates = self.objects / "info/alternates"
         self.git = Git(self.directory, {"GIT_DIR": self.directory, **IDENTITY}, ("core.quotePath=false",))
         if not (self.directory / "HEAD").exists():
@@ -117,6 +125,14 @@ class Store:
         if commit not in self._trees:
             self._trees[commit] = self.git.line("rev-parse", f"{commit}^{{tree}}")
         return self._trees[commit]
+
+    def directories(self, commit: str) -> list[Directory]:
+        """List the directories of a commit or a tree, each before those inside it."""
+        tree = self.tree(commit)
+        if tree not in self._directories:
+            rows = self.git.records("ls-tree", "-r", "-d", "-z", tree)
+            self._directories[tree] = [Directory(row.partition(b"\t")[2], row.startswith(b"160000")) for row in rows]
+        return self._directories[tree]
 
     def retain(self, run_id: str, name: str, commit: str) -> None:
         """Keep a commit until its run is released. Call this before saving a record that names it."""

@@ -102,8 +102,7 @@ class Omissions:
         """Yield what git never lists in a tree's own folders: pipes, and the history of nested repositories."""
         since = self._workspace.index.stat().st_mtime_ns - _CLOCK_SLACK_NS
         root = os.fsencode(self._workspace.directory) + b"/"
-        rows = self._store.git.records("ls-tree", "-r", "-d", "-z", tree)
-        folders = [row.split(b"\t", 1)[1] + b"/" for row in rows if row.startswith(b"040000")]
+        folders = [path + b"/" for path, is_submodule in self._store.directories(tree) if not is_submodule]
         for folder in (b"", *folders):
             with suppress(OSError):
                 if os.lstat(root + folder).st_ctime_ns >= since:

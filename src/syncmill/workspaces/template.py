@@ -41,25 +41,17 @@ class Template:
         self.fingerprint = _digest(head, user.branch, user.staged_tree, user.files, user.hooks, config)
         """Changes when git in a workspace would answer differently about the same files."""
         self._listing = threading.Lock()
-        self._directories: dict[str, list[list[bytes]]] = {}
         self._on_top_of_head = cache(self._commit_on_top_of_head)
         self._nested = cache(self._read_nested)
 
-    def _list(self, commit: str) -> list[list[bytes]]:
-        """Return git's summary and the path of each directory and submodule in a commit."""
-        with self._listing:
-            if commit not in self._directories:
-                rows = self._store.git.records("ls-tree", "-r", "-d", "-z", commit)
-                self._directories[commit] = [row.split(b"\t", 1) for row in rows]
-        return self._directories[commit]
-
     def directories(self, commit: str) -> list[bytes]:
         """List a commit's directories, each before those inside it."""
-        return [path for _, path in self._list(commit)]
+        with self._listing:  # the workspaces of a run ask at once
+            return [directory.path for directory in self._store.directories(commit)]
 
     def empty_submodules(self, commit: str) -> list[str]:
         """List the submodules of which a commit holds no files."""
-        return [os.fsdecode(path) for summary, path in self._list(commit) if summary.startswith(b"160000")]
+        return [os.fsdecode(path) for path, is_submodule in self._store.directories(commit) if is_submodule]
 
     def write(self, directory: Path, commit: str, indexes: Sequence[Index], committed: str | None) -> None:
         """Write a new `.git` for a directory that has a commit's files. The first of the `indexes` has those.
@@ -92,8 +84,8 @@ class Template:
 
     def _write_nested(self, directory: Path, commit: str) -> None:
         """Give each submodule and nested repository a `.git` of its own."""
-        for summary, path in self._list(commit):
-            nested = self._nested(path) if summary.startswith(b"040000") else None
+        for path, is_submodule in self._store.directories(commit):
+            nested = None if is_submodule else self._nested(path)
             if nested:
                 git_dir = directory / os.fsdecode(path) / ".git"
                 files.remove(git_dir)
