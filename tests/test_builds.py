@@ -6,7 +6,7 @@ import venv
 import pytest
 
 from harness import writes
-from syncmill.workspaces import cargo_target
+from syncmill.workspaces.dependencies import cargo_target
 
 IGNORED = {".gitignore": "dist/\nnode_modules/\n.venv/\ntarget/\n.env\n"}
 
@@ -97,7 +97,7 @@ def test_where_reads_leave_no_trace_every_file_is_a_source(cli, repo, home):
     repo.commit(IGNORED)
     # No disk that is mounted with noatime is at hand.
     (home / "sitecustomize.py").write_text(
-        "import syncmill.workspaces.setup_sources as sources\nsources._was_read = lambda path: False\n"
+        "import syncmill.workspaces.dependencies.setup_sources as sources\nsources._was_read = lambda path: False\n"
     )
     set_up(cli, "cp -R src dist")
     cli.gate("grep -qx c dist/c.txt", repairs=0)

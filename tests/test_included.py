@@ -7,7 +7,7 @@ import pytest
 
 from harness import Repo, contents
 from syncmill.state.project import open_project
-from syncmill.workspaces.inclusions import find_included, unmatched_patterns
+from syncmill.workspaces.included.inclusions import find_included, unmatched_patterns
 
 LIST = "find . -name .git -prune -o ! -type d -print -o -empty -print | cut -c3-"
 

@@ -12,10 +12,10 @@ import sandbox_exec
 from sandbox_tries import listening, refused
 from syncmill.system import files
 from syncmill.system.sandbox.detect import can_nest
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.homes.home import Home
 from syncmill.system.sandbox.policy import SandboxPolicy
-from syncmill.system.sandbox.seatbelt import Seatbelt
-from syncmill.system.sandbox.seatbelt_profile import profile
+from syncmill.system.sandbox.seatbelt.backend import Seatbelt
+from syncmill.system.sandbox.seatbelt.profile import profile
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the emulator needs seccomp")
 

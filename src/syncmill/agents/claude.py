@@ -14,7 +14,7 @@ from syncmill.agents.messages_driver import MessagesDriver
 from syncmill.agents.model_driver import option
 from syncmill.agents.prompts import render
 from syncmill.model import FailureKind, Usage
-from syncmill.system.sandbox.home import Home, Relocation, RenewalLock
+from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
 
 # Claude imports a file only at the start of a word, so `+@decorator` and `@@ -1 +1 @@` can stay as they are.

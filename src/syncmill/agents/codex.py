@@ -20,7 +20,7 @@ from syncmill.agents.prompts import render
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Usage
 from syncmill.system import process
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.homes.home import Home
 
 _SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
 _REJECTED_COMMAND = re.compile(r" ERROR codex_core::tools::router: error=.*(?:Rejected\(|approval policy is Never)")

@@ -7,7 +7,7 @@ from pathlib import Path
 from syncmill.agents.driver import CallRequest
 from syncmill.agents.providers import read_settings
 from syncmill.system.files import private_directory
-from syncmill.system.sandbox.home import Home, Relocation, RenewalLock
+from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 
 DATABASES = "syncmill-state"
 

@@ -13,7 +13,7 @@ from syncmill.agents.providers import ProviderAccess, folder_named
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, ToolUse, Usage
 from syncmill.system import process
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.homes.home import Home
 from syncmill.system.sandbox.policy import SandboxPolicy
 
 Event = dict[str, Any]

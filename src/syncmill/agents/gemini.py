@@ -11,7 +11,7 @@ from syncmill.agents.loose_json import at, count_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
-from syncmill.system.sandbox.home import Home, Relocation, is_renewable
+from syncmill.system.sandbox.homes.home import Home, Relocation, is_renewable
 
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")

@@ -15,7 +15,7 @@ from syncmill.agents.prompts import render
 from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.files import tail
-from syncmill.system.sandbox.home import Home, Relocation, RenewalLock
+from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 
 # Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
 _ARGUMENT_MAX_BYTES = 120_000

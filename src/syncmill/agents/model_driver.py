@@ -10,7 +10,7 @@ from syncmill.agents.driver import CallRequest, Driver
 from syncmill.agents.failures import diagnose
 from syncmill.agents.loose_json import text_at
 from syncmill.model import Failure, FailureKind, ToolUse, Usage
-from syncmill.system.sandbox.renewal_turn import wait_for_turn
+from syncmill.system.sandbox.homes.renewal_turn import wait_for_turn
 from syncmill.system.text import one_line
 
 

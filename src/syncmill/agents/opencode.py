@@ -11,7 +11,7 @@ from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
 from syncmill.model import Usage
-from syncmill.system.sandbox.home import Home, Relocation, is_renewable
+from syncmill.system.sandbox.homes.home import Home, Relocation, is_renewable
 
 _CHANGING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch", "bash")
 _REFUSAL = re.compile(r"rejected permission|specified a rule which prevents")

@@ -12,7 +12,7 @@ from syncmill.agents.messages_driver import MessagesDriver
 from syncmill.agents.model_driver import add_usage, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
-from syncmill.system.sandbox.home import Home, Relocation, RenewalLock
+from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
 
 _CHANGING_TOOLS = ("write_file", "edit", "notebook_edit", "run_shell_command")

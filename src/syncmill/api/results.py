@@ -25,7 +25,7 @@ from syncmill.views.changes import ApplyView, ChangeView, DependenciesView, Reco
 from syncmill.views.decision import doubts_at_apply
 from syncmill.views.left_out import left_out_at_apply, unseen_renames
 from syncmill.views.runs import RunSummary, run_summary
-from syncmill.workspaces.edits import rescued_workspaces
+from syncmill.workspaces.capture.edits import rescued_workspaces
 
 AcceptedVerdict = Literal["no_worse", "edits_tests"]
 

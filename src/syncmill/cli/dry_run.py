@@ -7,7 +7,7 @@ from syncmill.runs.plan import RunPlan
 from syncmill.system.text import one_line
 from syncmill.views.integrations import describe_preflight
 from syncmill.views.memory import note_view
-from syncmill.workspaces.sandbox_policy import describe_sandbox
+from syncmill.workspaces.sandbox.policy import describe_sandbox
 
 
 def print_run_plan(plan: RunPlan, as_json: bool) -> None:

@@ -22,7 +22,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly, together
 from syncmill.system.text import name_some
-from syncmill.workspaces.inclusions import included_but_not_ignored
+from syncmill.workspaces.included.inclusions import included_but_not_ignored
 from syncmill.workspaces.provider import WorkspaceProvider
 
 _HELLO = timedelta(seconds=6)

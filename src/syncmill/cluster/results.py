@@ -15,7 +15,7 @@ from syncmill.gate.results import GateResult
 from syncmill.model import Candidate, Usage
 from syncmill.snapshots.store import Store
 from syncmill.system.text import one_line
-from syncmill.workspaces.edits import with_commit
+from syncmill.workspaces.capture.edits import with_commit
 
 _WHAT = "a worker's result"
 

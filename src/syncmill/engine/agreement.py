@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from syncmill.gate.layout import Layout
 from syncmill.gate.substance import is_prose
-from syncmill.workspaces.declarations import is_generated_lock_file
+from syncmill.workspaces.dependencies.declarations import is_generated_lock_file
 
 _WORD = re.compile(r"\w+")
 _COMMENT = re.compile(r"^\s*(?:#|//|/\*|\* |\*/|\*$)")

@@ -15,9 +15,9 @@ from syncmill.gate.results import GateResult
 from syncmill.model import Call, Candidate, Run
 from syncmill.system import files
 from syncmill.system.problem import Problem
-from syncmill.workspaces.edits import save_edits
+from syncmill.workspaces.capture.edits import save_edits
+from syncmill.workspaces.environment.mentions import with_workspace_paths
 from syncmill.workspaces.location import conversation_directory
-from syncmill.workspaces.mentions import with_workspace_paths
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 from syncmill.workspaces.workspace import Workspace
 

@@ -28,8 +28,8 @@ from syncmill.gate.verifier import Verifier, without_verdict
 from syncmill.model import Candidate, Failure, Run, RunChanges, is_reused, run_of
 from syncmill.state.run_store import RunStore
 from syncmill.system.tasks import in_thread
-from syncmill.workspaces.edits import with_commit
-from syncmill.workspaces.lineage import with_installs_of
+from syncmill.workspaces.capture.edits import with_commit
+from syncmill.workspaces.dependencies.lineage import with_installs_of
 from syncmill.workspaces.location import usual_directory
 
 _PASSES_NO_TEST = (

@@ -14,7 +14,7 @@ from syncmill.gate.layout import Layout, is_code, shadows_a_runner, split_inline
 from syncmill.gate.manifests import declared_dependencies, is_manifest, with_users_test_settings
 from syncmill.gate.results import TestResult
 from syncmill.snapshots.trees import Blob, Edits, Trees
-from syncmill.workspaces.declarations import is_lock_file
+from syncmill.workspaces.dependencies.declarations import is_lock_file
 
 
 class TestText(NamedTuple):

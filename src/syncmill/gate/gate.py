@@ -21,7 +21,7 @@ from syncmill.system import files
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, path_name, without_colors
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
-from syncmill.workspaces.sandbox_policy import require_enforceable
+from syncmill.workspaces.sandbox.policy import require_enforceable
 from syncmill.workspaces.workspace import Workspace
 
 _CACHED_OUTPUT_BYTES = 32 << 10

@@ -23,7 +23,7 @@ from syncmill.gate.substance import scratch_files, substance
 from syncmill.model import Candidate, Check, TestSummary, Verdict, is_reused
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import count, name_some, path_name
-from syncmill.workspaces.declarations import is_generated_lock_file
+from syncmill.workspaces.dependencies.declarations import is_generated_lock_file
 from syncmill.workspaces.provider import WorkspaceProvider
 from syncmill.workspaces.workspace import Workspace
 

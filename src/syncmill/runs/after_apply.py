@@ -77,7 +77,7 @@ def _with(commands: Sequence[str]) -> str:
 def _redeclared(project: Project, run: Run, candidate: Candidate) -> tuple[list[str], list[str]]:
     """Name the packages whose declaration a candidate changes, and the manifests and lock files that it changes."""
     # Few applies get here, and the others need not import this.
-    from syncmill.workspaces.declarations import is_generated_lock_file, is_lock_file, redeclared
+    from syncmill.workspaces.dependencies.declarations import is_generated_lock_file, is_lock_file, redeclared
 
     trees = Trees(Store(project))
     changed = list(filter(is_lock_file, candidate.files))

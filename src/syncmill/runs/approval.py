@@ -16,7 +16,7 @@ from syncmill.system.consent import NeedsConsent, Question, agreed
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask, settings_values
 from syncmill.system.text import count, name_some, path_name, printable, without_colors
-from syncmill.workspaces.included import Included
+from syncmill.workspaces.included.included import Included
 from syncmill.workspaces.secrets import project_secrets
 
 _RECORD = "risky-files"

@@ -63,7 +63,7 @@ def _seconds_worked(project: Project, run: Run) -> float:
 def _save_interrupted(project: Project, run: Run, candidate: Candidate) -> None:
     # These are slow to import, and most commands find no dead run.
     from syncmill.snapshots.store import Store
-    from syncmill.workspaces.edits import save_edits, with_commit
+    from syncmill.workspaces.capture.edits import save_edits, with_commit
     from syncmill.workspaces.pool import Pool
 
     store = Store(project)

@@ -25,8 +25,8 @@ from syncmill.system.consent import NeedsConsent
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.trust.approval import keys_for_run, require_approval
-from syncmill.workspaces.sandbox_policy import sandbox_notice
-from syncmill.workspaces.unconfined import require_sandbox_or_consent
+from syncmill.workspaces.sandbox.policy import sandbox_notice
+from syncmill.workspaces.sandbox.unconfined import require_sandbox_or_consent
 
 
 class ControlPlan(NamedTuple):

@@ -21,8 +21,8 @@ from syncmill.sessions.session import Session, Sessions
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy
-from syncmill.workspaces.capture import Captured
-from syncmill.workspaces.edits import with_commit, with_omissions
+from syncmill.workspaces.capture.capture import Captured
+from syncmill.workspaces.capture.edits import with_commit, with_omissions
 
 _STEP = "checkpoint"
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from syncmill.agents.catalogue import Agent
 from syncmill.state.project import Project
 from syncmill.system.sandbox.policy import SandboxPolicy
-from syncmill.workspaces.hiding import Hiding
-from syncmill.workspaces.sandbox_policy import project_policy, workspace_policy
+from syncmill.workspaces.sandbox.hiding import Hiding
+from syncmill.workspaces.sandbox.policy import project_policy, workspace_policy
 from syncmill.workspaces.workspace import Workspace
 
 

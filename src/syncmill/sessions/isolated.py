@@ -22,8 +22,8 @@ from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.trust.approval import keys_but_agents, require_approval
-from syncmill.workspaces.capture import Captured, capture
-from syncmill.workspaces.dependencies import Dependencies
+from syncmill.workspaces.capture.capture import Captured, capture
+from syncmill.workspaces.dependencies.dependencies import Dependencies
 from syncmill.workspaces.location import remove_workspace
 from syncmill.workspaces.provider import WorkspaceProvider
 from syncmill.workspaces.surroundings import Surroundings

@@ -11,10 +11,10 @@ from syncmill.sessions.session import Session
 from syncmill.snapshots.store import Store
 from syncmill.system import files
 from syncmill.system.git import Git
-from syncmill.workspaces.capture import Captured, uncaptured
-from syncmill.workspaces.edits import rescued_workspaces
-from syncmill.workspaces.included import is_rewritten_copy
-from syncmill.workspaces.oversize import set_aside
+from syncmill.workspaces.capture.capture import Captured, uncaptured
+from syncmill.workspaces.capture.edits import rescued_workspaces
+from syncmill.workspaces.capture.oversize import set_aside
+from syncmill.workspaces.included.included import is_rewritten_copy
 from syncmill.workspaces.surroundings import strays
 from syncmill.workspaces.workspace import Workspace
 

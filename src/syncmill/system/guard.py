@@ -1,6 +1,6 @@
 """Runs one command and leaves none of its descendants alive, however its owner ends.
 
-Started as `python -I -S guard.py CHANNEL MARK LOCK...`, so it imports nothing of the package. The owner
+It runs under `python -I -S` with the arguments CHANNEL MARK LOCK..., so it imports nothing of the package. The owner
 sends the command on the CHANNEL socket; closing the socket, or dying, ends it. The guard answers
 with one line once the whole tree is gone. Until then it holds the locks that it inherited.
 """
@@ -327,8 +327,3 @@ def main() -> None:
         os.write(channel, f"exit {tree.exit_code}\n".encode())
     except (EOFError, ConnectionError):  # the owner is gone
         return
-
-
-if __name__ == "__main__":
-    main()
-    os._exit(0)

@@ -30,6 +30,12 @@ _STDOUT = 1
 _STDERR = 2
 _STREAMS: dict[int, Stream] = {_STDOUT: "stdout", _STDERR: "stderr"}
 _DRAIN_SECONDS = 2
+# An import reads the guard's bytecode, where a script would be compiled again for each command.
+_START_GUARD = f"""import os, sys
+sys.path.append({os.path.dirname(guard.__file__)!a})
+import guard
+guard.main()
+os._exit(0)"""
 
 
 class Command(NamedTuple):
@@ -243,7 +249,7 @@ async def run(
             guard_arguments = [str(guard_channel.fileno()), mark, *map(str, command.locks)]
             transport, supervision = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Supervision(channel, limits, {_STDOUT: output, _STDERR: errors}, listen),
-                *(sys.executable, "-I", "-S", guard.__file__, *guard_arguments),
+                *(sys.executable, "-I", "-S", "-c", _START_GUARD, *guard_arguments),
                 stderr=asyncio.subprocess.PIPE if error_log else asyncio.subprocess.STDOUT,
                 cwd=command.directory,
                 pass_fds=descriptors,

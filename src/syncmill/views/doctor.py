@@ -19,9 +19,9 @@ from syncmill.trust.approval import require_approval
 from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
 from syncmill.views.setup import Finding, Level
-from syncmill.workspaces.inclusions import unmatched_patterns
-from syncmill.workspaces.sandbox_policy import describe_sandbox, sandbox_notice
-from syncmill.workspaces.unconfined import require_sandbox_or_consent
+from syncmill.workspaces.included.inclusions import unmatched_patterns
+from syncmill.workspaces.sandbox.policy import describe_sandbox, sandbox_notice
+from syncmill.workspaces.sandbox.unconfined import require_sandbox_or_consent
 
 
 def examine(repo: Path | None, *, strict: bool) -> list[Finding]:

@@ -10,7 +10,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.letter_case import is_spelled_so, respelt
 from syncmill.system.text import name_some, path_name
-from syncmill.workspaces.left_out import left_out_folder, not_in_patch
+from syncmill.workspaces.capture.left_out import left_out_folder, not_in_patch
 
 _NAMES_SHOWN = 8
 

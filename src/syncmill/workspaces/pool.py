@@ -9,7 +9,6 @@ from syncmill.state.project import Project
 from syncmill.state.run_store import RunStore
 from syncmill.system import files
 from syncmill.system.locks import Lock
-from syncmill.workspaces.caches import remove_stale_caches
 from syncmill.workspaces.location import (
     has_surroundings,
     pool_root,
@@ -17,6 +16,7 @@ from syncmill.workspaces.location import (
     remove_workspace,
     usual_directory,
 )
+from syncmill.workspaces.sandbox.caches import remove_stale_caches
 from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.workspace import Workspace
 

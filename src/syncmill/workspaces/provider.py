@@ -23,14 +23,14 @@ from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, path_name, without_colors
 from syncmill.trust.approval import keys_for_workspaces, require_approval
-from syncmill.workspaces.dependencies import Dependencies, Stamp, Wanted
-from syncmill.workspaces.hiding import Hiding
-from syncmill.workspaces.installs import InstallSorter
-from syncmill.workspaces.lineage import Lineage
+from syncmill.workspaces.dependencies.dependencies import Dependencies, Stamp, Wanted
+from syncmill.workspaces.dependencies.installs import InstallSorter
+from syncmill.workspaces.dependencies.lineage import Lineage
+from syncmill.workspaces.dependencies.saved_installs import save_installs
+from syncmill.workspaces.git.template import Template
 from syncmill.workspaces.pool import Pool
-from syncmill.workspaces.sandbox_policy import project_policy, workspace_policy
-from syncmill.workspaces.saved_installs import save_installs
-from syncmill.workspaces.template import Template
+from syncmill.workspaces.sandbox.hiding import Hiding
+from syncmill.workspaces.sandbox.policy import project_policy, workspace_policy
 from syncmill.workspaces.workspace import Workspace
 
 _TOOL_IS_MISSING = re.compile(

@@ -4,7 +4,7 @@ import os
 
 from syncmill.state.project import Project
 from syncmill.system.secrets import environment_values
-from syncmill.workspaces.included import Included
+from syncmill.workspaces.included.included import Included
 
 _SHORTEST_PIECE = 8
 

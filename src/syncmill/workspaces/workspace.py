@@ -18,10 +18,10 @@ from syncmill.system import debug, files
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
+from syncmill.workspaces.git.template import Index, Template
 from syncmill.workspaces.location import place_of, record_directory, remove_workspace
 from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.sweep import sweep
-from syncmill.workspaces.template import Index, Template
 
 Mark = Literal["dependencies", "included", "submodules"]
 """Paths that are never captured. Only dependencies survive a reset; these submodules are the uninitialised ones."""

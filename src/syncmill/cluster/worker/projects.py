@@ -18,7 +18,7 @@ from syncmill.system import files
 from syncmill.system.checkout import find_checkout
 from syncmill.system.git import Git
 from syncmill.system.tasks import in_thread
-from syncmill.workspaces.inventory import installed_clones
+from syncmill.workspaces.dependencies.inventory import installed_clones
 from syncmill.workspaces.pool import Pool
 
 BASES = "bases"

@@ -28,8 +28,8 @@ from syncmill.system.sandbox.detect import has_backend
 from syncmill.system.secrets import environment_values
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line
-from syncmill.workspaces.sandbox_policy import sandbox_notice
-from syncmill.workspaces.unconfined import require_sandbox_or_consent
+from syncmill.workspaces.sandbox.policy import sandbox_notice
+from syncmill.workspaces.sandbox.unconfined import require_sandbox_or_consent
 
 _TIDY_SECONDS = 3600
 _IDENTITY_MAX_BYTES = 1000

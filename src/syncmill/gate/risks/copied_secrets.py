@@ -9,7 +9,7 @@ from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.system.secrets import dotenv_values, environment_values, secret_spans, settings_values
-from syncmill.workspaces.included import Included
+from syncmill.workspaces.included.included import Included
 from syncmill.workspaces.secrets import project_secrets
 
 _SETTINGS_MAX_BYTES = 1 << 20

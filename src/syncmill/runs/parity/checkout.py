@@ -16,7 +16,7 @@ from syncmill.state.project import Project
 from syncmill.system import commandline, debug, files, process
 from syncmill.system.git import unrouted_environment
 from syncmill.system.tasks import in_thread
-from syncmill.workspaces.inventory import is_virtual_environment
+from syncmill.workspaces.dependencies.inventory import is_virtual_environment
 
 
 class CheckoutGate:

@@ -15,7 +15,7 @@ from syncmill.system import files
 from syncmill.system.sandbox.clues import Clues, find_clues
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, without_colors
-from syncmill.workspaces.by_products import holds_packages
+from syncmill.workspaces.capture.by_products import holds_packages
 from syncmill.workspaces.provider import SetupFailed
 
 _OUTPUT_BYTES = 256 << 10

@@ -11,8 +11,8 @@ from pathlib import Path
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Blob, Edits, Trees
 from syncmill.system.git import Git
-from syncmill.workspaces.by_products import is_cache
-from syncmill.workspaces.relocate import Moves
+from syncmill.workspaces.capture.by_products import is_cache
+from syncmill.workspaces.dependencies.relocate import Moves
 
 _MOST_FILES = 5000
 _MOST_BYTES = 100 << 20

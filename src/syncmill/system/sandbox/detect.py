@@ -14,7 +14,7 @@ from syncmill.system.sandbox.bubblewrap import Bubblewrap
 from syncmill.system.sandbox.landlock.backend import Landlock
 from syncmill.system.sandbox.landlock.options import COMPLAINT
 from syncmill.system.sandbox.policy import SandboxBackend
-from syncmill.system.sandbox.seatbelt import Seatbelt
+from syncmill.system.sandbox.seatbelt.backend import Seatbelt
 from syncmill.system.text import one_line
 
 _BACKEND_VARIABLE = "SYNCMILL_SANDBOX_BACKEND"

@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 
 from syncmill.system import debug, files, process
 from syncmill.system.sandbox.caches.cover import Cover
-from syncmill.system.sandbox.home import Home
+from syncmill.system.sandbox.homes.home import Home
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.secret_variables import matches
 from syncmill.system.sandbox.sockets import bound_sockets

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from syncmill.system import files
+from syncmill.system.sandbox.homes.lent_homes import lent_homes
 from syncmill.system.sandbox.landlock.ledger import clear_ledger
 from syncmill.system.sandbox.landlock.options import COMPLAINT
-from syncmill.system.sandbox.lent_homes import lent_homes
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.policy import Entry, SandboxPolicy
 

@@ -1,0 +1,1 @@
+"""The user's ignored files that a workspace gets a copy of."""

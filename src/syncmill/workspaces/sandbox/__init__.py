@@ -1,0 +1,1 @@
+"""What the sandbox allows, hides and lends to a project's commands."""
