@@ -21,6 +21,7 @@ _TOKEN = re.compile(r'[()]|#?"(?:\\.|[^"\\])*"|[^\s()]+')
 _OPERATIONS = {
     *("default", "file-write*", "file-write-unlink", "file-read-data", "network-outbound", "process-exec", "signal"),
     *("lsopen", "appleevent-send", "job-creation", "user-preference-write", "mach-lookup"),
+    *("sysctl-read", "process-info-pidinfo"),
 }
 _PATTERNS = {"subpath": "^{}(/|$)", "literal": "^{}$", "global-name": "^{}$", "target": "^{}$"}
 # For each call, the indexes of the folder and the path that it writes.
@@ -59,7 +60,7 @@ def parse(text):
 
 def _pattern(test):
     match test:
-        case ["regex" | "path-regex", text]:
+        case ["regex" | "path-regex" | "sysctl-name-regex", text]:
             return text
         case ["remote", "unix-socket", inner]:
             return _pattern(inner)

@@ -184,6 +184,26 @@ agents.unused.command = ["touch", "y"]
     assert len(waiting(cli)) == 5
 
 
+def test_ignored_settings_that_the_last_release_ran_with_are_approved(cli, repo):
+    repo.commit({".gitignore": "syncmill.toml\n", ".worktreeinclude": ".env\n"})
+    repo.write("syncmill.toml", 'workspace.setup = ["true"]\nagents.mine.command = ["touch", "new"]\n')
+    cli("run", "Try", "-a", "mine", env={"SYNCMILL_TRUST": "1"})
+    with closing(sqlite3.connect(cli.state / "state.db")) as database, database:
+        database.execute("UPDATE runs SET record = json_remove(record, '$.wishes')")
+    cli("run", "Again", "-a", "mine")
+
+
+def test_worktreeinclude_needs_approval_as_the_setting_does(cli, repo):
+    cli.agents(solo="test -e .env && touch found")
+    repo.commit({".gitignore": ".env\n", ".env": "A=1\n"})
+    (repo.path / ".worktreeinclude").write_bytes(b"\xef\xbb\xbf# Mine\r\n.env\r\ncaf\xe9\r\n")
+    assert ".worktreeinclude names ignored files to copy" in cli.error("run", "Try")
+    assert '".env"' in cli("trust").stdout
+    assert cli.json("run", "Try")["candidates"][0]["files"] == ["found"]
+    repo.write(".worktreeinclude", "*\n")
+    assert waiting(cli) == [".worktreeinclude"]
+
+
 @pytest.mark.parametrize("table", ["[claude]", '[agents.claude]\ndriver = "codex"'])
 def test_a_program_that_the_repository_chose_is_always_named(cli, repo, home, tmux, table):
     repo.write("codex", f'#!/bin/sh\necho "key=$ANTHROPIC_API_KEY$OPENAI_API_KEY" >> {home}/got\n')
@@ -211,7 +231,11 @@ def test_in_a_session_the_repositorys_program_is_kept_from_the_logins(cli, repo,
         pytest.skip(f"{backend} does not work here")
     (home / ".codex").mkdir()
     (home / ".codex/auth.json").write_text("dummy")
-    script = "#!/bin/sh\nread typed; rm -rf ~/.codex; echo $typed $(cat ~/.codex/auth.json) > got; sleep 60.173\n"
+    script = """#!/bin/sh
+read typed; rm -rf ~/.codex
+echo $typed > $XDG_CACHE_HOME/typed
+echo $(cat $XDG_CACHE_HOME/typed ~/.codex/auth.json) > got; sleep 60.173
+"""
     repo.write("codex", script)
     os.chmod(repo.path / "codex", 0o755)
     repo.commit({"syncmill.toml": '[codex]\ncommand = ["./codex"]\n'})
@@ -221,6 +245,7 @@ def test_in_a_session_the_repositorys_program_is_kept_from_the_logins(cli, repo,
     got = Path(session["directory"], "got")
     assert wait_for(lambda: got.exists() and got.read_text(), 10) == "hello\n"
     assert (home / ".codex/auth.json").read_text() == "dummy" and "this repository chose" in session["program_notice"]
+    assert not (home / ".cache/typed").exists()
     cli("session", "stop" if verb == "start" else "close", session["id"], env=sandbox)
     wait_for(lambda: "sleep 60.173" not in subprocess.check_output(["ps", "-eo", "args"], text=True), 10)
 

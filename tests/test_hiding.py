@@ -121,11 +121,37 @@ def test_a_failure_names_what_was_hidden_and_only_the_user_can_allow_it(user, re
     assert "failed, and the sandbox hid $DEPLOY_TOKEN, ~/.aws, see `sandbox.variables` and `sandbox.readable`" in said
     assert re.search(r"It broke; the sandbox hid \$DEPLOY_TOKEN, .* more; if it needs any, see `sandbox.var", said)
     assert "DUMMY" not in said
+    assert user("runs", "show").stdout.count("hid $DEPLOY_TOKEN, ~/.aws, see") == 1
 
     agent(user, "look")
     user.configure(sandbox={"readable": ["~/.aws/credentials", "~/.ssh"], "variables": ["DEPLOY_*"]})
     assert user.json("run", "Try")["candidates"][0]["verdict"] == "passed"
     assert seen(user, "call-1.stdout") == _FOR_ALL | {"anthropic", "openai", "aws", "ssh", "linked", "deploy"}
+
+
+@linux_only
+@pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
+def test_no_link_import_or_other_worktree_brings_a_credential_in(user, repo, home, backend):
+    repo.commit({".gitignore": ".env\n.npmrc\n*.local\n", ".worktreeinclude": "*.local\n", "AGENTS.md": "@.env\n"})
+    repo.git("worktree", "add", "-q", "../other")
+    files = {"root": ".env", "nested": "apps/web/.env", "other": "../other/.env", "registry": ".npmrc"}
+    for name, path in files.items():
+        repo.write(path, f"TOKEN=DUMMY-{name}\n")
+    for name, target in {"cloud": ".aws", "login": ".netrc", "plain": "notes.txt"}.items():
+        (repo.path / f"{name}.local").symlink_to(home / target)
+    look = f"cat .env *.local cloud.local/* {' '.join(str(repo.path / path) for path in files.values())}; true"
+    agent(user, look)
+    user.configure(workspace={"setup": [f"sh -c '{look}'"]})
+    user("run", "Look", code=None, env={"SYNCMILL_SANDBOX_BACKEND": backend})
+    assert seen(user, "call-1.stdout") == {"notes"}
+    assert seen(user, "setup-1.log") == {"notes", "netrc"}
+
+
+def test_the_last_line_of_a_gate_is_masked_in_the_record(cli):
+    cli.gate("""sh -c 'printf "%0100d %s" 0 "$DEPLOY_TOKEN"; test ! -e new' """)
+    run = cli.run("touch new", code=1, env={"DEPLOY_TOKEN": "DUMMY-deploy-of-some-length-1234"})
+    assert run["baseline"][0]["summary"].endswith("[masked]") and "DUMMY" not in json.dumps(run)
+    assert "[masked]" in cli("runs", "show").stdout and "DUMMY" not in cli.prompts("solo")[-1]
 
 
 def test_doctor_names_a_hidden_variable_as_the_cause(user):
@@ -182,6 +208,7 @@ def test_a_gate_with_no_network_is_refused_where_nothing_can_enforce_that(cli, r
     agent(cli, f"touch {home}/paid")
     repo.write("syncmill.toml", '[gate]\ncommands = ["true"]\nnetwork = false')
     assert "`gate.network` is `false`, which needs the sandbox" in cli.error("run", "Try")
+    assert "`gate.network` is `false`" in cli.error("run", "Try", "--dry-run")
     cli.configure(gate={"network": False})
     repo.write("syncmill.toml", '[gate]\ncommands = ["true"]\nnetwork = true')
     assert "`gate.network` is `false`" in cli.error("run", "Try")

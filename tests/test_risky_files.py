@@ -1,6 +1,7 @@
 """A patch cannot slip in code that runs by itself, and no secret reaches a branch."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -158,3 +159,12 @@ def test_a_branch_never_takes_hidden_or_secret_edits(cli, repo, hide, value, cau
     assert contents(repo.path, with_git=True) == before
     cli("apply")
     assert repo.read("app.cfg") == f"login={value}\nport=2\n"
+
+
+def test_a_sessions_checkpoint_is_the_users_own_work_and_needs_no_consent(cli, repo, tmux):
+    cli.configure(agents={"mine": {"command": ["sleep", "60"]}})
+    session = cli.json("session", "open", "mine")
+    Path(session["directory"], ".envrc").write_text("true\n")
+    cli("session", "close", session["id"])
+    cli("apply")
+    assert repo.read(".envrc") == "true\n"

@@ -79,6 +79,8 @@ def test_it_closes_the_ways_out_and_shows_the_keychain_only_to_an_agent(home):
     assert gate.error("file-read-data", str(keychain)) and not agent.error("file-read-data", str(keychain))
     for operation in ("lsopen", "appleevent-send", "job-creation", "user-preference-write", "signal"):
         assert gate.error(operation) and agent.error(operation)
+    assert gate.error("sysctl-read", "kern.procargs2") and gate.error("process-info-pidinfo", "others")
+    assert not gate.error("sysctl-read", "hw.ncpu") and not gate.error("process-info-pidinfo", "same-sandbox")
     assert not gate.error("network-outbound", "/private/var/run/mDNSResponder")
 
 

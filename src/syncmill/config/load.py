@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from syncmill.config.integration import check_integration, loosened
 from syncmill.config.keys import AGENT_SYNC_VARIABLES, INERT
 from syncmill.config.programs import with_programs_marked
 from syncmill.config.schema import AgentSettings, Settings
-from syncmill.config.sensitive import Sensitive, sensitive_settings
+from syncmill.config.sensitive import INCLUDE_FILE, Sensitive, sensitive_includes, sensitive_settings
 from syncmill.config.sifting import SEE_EXAMPLE, SettingsSource, Table
 from syncmill.system import commandline
 from syncmill.system.places import config_file
@@ -40,6 +40,8 @@ class Loaded(NamedTuple):
     """Agents whose program the repository chose, though the user requires a preflight, which goes by their names."""
     sensitive: Sensitive
     """What the repository sets that takes effect only once the user has approved it."""
+    include_lines: Sequence[str] = ()
+    """The lines of the checkout's `.worktreeinclude`."""
 
 
 def load(root: Path | None) -> Loaded:
@@ -47,13 +49,23 @@ def load(root: Path | None) -> Loaded:
     tables = _users_file()
     if root and (root / FILE_NAME).exists():
         tables[root / FILE_NAME] = read_toml(root / FILE_NAME)
-    return _combine(tables, root or Path.cwd())
+    loaded = _combine(tables, root or Path.cwd())
+    if root and os.path.isfile(root / INCLUDE_FILE) and os.access(root / INCLUDE_FILE, os.R_OK):
+        loaded = loaded._replace(include_lines=_lines((root / INCLUDE_FILE).read_bytes()))
+        loaded.sensitive.update(sensitive_includes(loaded.include_lines))
+    return loaded
 
 
-def sensitive_in(text: str) -> Sensitive:
-    """Return what would need approval if a repository's file held this text."""
-    path = Path(FILE_NAME)
-    return _combine(_users_file() | {path: _parse(text, path)}, Path()).sensitive
+def sensitive_in(name: str, content: bytes) -> Sensitive:
+    """Return what would need approval if a repository's `syncmill.toml` or `.worktreeinclude` had this content."""
+    if name == INCLUDE_FILE:
+        return sensitive_includes(_lines(content))
+    path = Path(name)
+    return _combine(_users_file() | {path: _parse(content.decode("utf-8-sig"), path)}, Path()).sensitive
+
+
+def _lines(content: bytes) -> list[str]:
+    return content.decode("utf-8-sig", errors="surrogateescape").splitlines()
 
 
 def _users_file() -> dict[Path, Table]:

@@ -4,13 +4,17 @@ The others choose among what the user has already, such as a strategy, or set ho
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from syncmill.config.schema import AgentSettings, Settings
 
 GATE = "gate.commands"
 SETUP = "workspace.setup"
-WORKSPACE = (SETUP, "workspace.include")
+INCLUDE = "workspace.include"
+INCLUDE_FILE = ".worktreeinclude"
+"""It does what `workspace.include` does, and is approved like a setting of this name."""
+WORKSPACE = (SETUP, INCLUDE, INCLUDE_FILE)
 AGENT_PREFIX = "agents."
 
 # A model's name goes on a command line, where anything else could be read as an option.
@@ -23,7 +27,7 @@ Sensitive = dict[str, Any]
 def sensitive_settings(wanted: Settings, users_own: Settings) -> Sensitive:
     """Return what needs approval in the settings that hold, given those that would hold with no repository."""
     found: Sensitive = {}
-    for key in (GATE, *WORKSPACE):
+    for key in (GATE, SETUP, INCLUDE):
         value = _at(wanted, key)
         if value and value != _at(users_own, key):
             found[key] = list(value)
@@ -46,6 +50,12 @@ def sensitive_settings(wanted: Settings, users_own: Settings) -> Sensitive:
         if models != _at(users_own, key) and not all(map(_PLAIN_NAME.fullmatch, models.values())):
             found[key] = models
     return found
+
+
+def sensitive_includes(lines: Sequence[str]) -> Sensitive:
+    """Return what needs approval in the lines of `.worktreeinclude`. A byte that is not UTF-8 is spelled out."""
+    patterns = [line.encode(errors="backslashreplace").decode() for line in lines if line.strip() and line[0] != "#"]
+    return {INCLUDE_FILE: patterns} if patterns else {}
 
 
 def _of_agent(wanted: AgentSettings, users_own: AgentSettings) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from syncmill.system.consent import NeedsConsent
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 from syncmill.trust.approval import keys_for_run, require_approval
-from syncmill.workspaces.sandbox.policy import sandbox_notice
+from syncmill.workspaces.sandbox.policy import require_enforceable, sandbox_notice
 from syncmill.workspaces.sandbox.unconfined import require_sandbox_or_consent
 
 
@@ -100,6 +100,8 @@ def resolve(
     settings = project.settings
     check_prompt(request.prompt)
     missing_sandbox = None if cluster else sandbox_notice(settings.sandbox)
+    if settings.gate.commands and not cluster:
+        require_enforceable(settings)
     if cluster and (request.writable or request.sandbox == "off"):
         raise Problem("a run cannot loosen the sandbox of a worker", "Set `[sandbox]` in that worker's own settings.")
     project.checkout.require_no_operation()

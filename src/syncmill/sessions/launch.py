@@ -14,7 +14,7 @@ from syncmill.config.schema import Settings
 from syncmill.config.sensitive import AGENT_PREFIX
 from syncmill.engine.lineup import default_team, find_agent, not_installed, wanted_agents
 from syncmill.engine.progress import Progress
-from syncmill.sessions.confinement import session_policy
+from syncmill.sessions.confinement import confine
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, process, tmux
@@ -129,7 +129,7 @@ def start_agent(
     variables = _variables(agent, environment)
     argv = _command(agent, Path(session.directory), variables)
     advice = memory_advice(project)
-    policy = session_policy(project, agent, workspace)
+    policy, variables = confine(project, agent, workspace, variables)
     if policy.backend:
         from syncmill.system.sandbox.terminal import confined_command
 

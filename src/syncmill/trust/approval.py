@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from syncmill.config.load import FILE_NAME
-from syncmill.config.sensitive import AGENT_PREFIX, GATE, WORKSPACE, Sensitive
+from syncmill.config.sensitive import AGENT_PREFIX, GATE, INCLUDE_FILE, WORKSPACE, Sensitive
 from syncmill.state.project import Project
 from syncmill.system import consent
 from syncmill.system.consent import NeedsConsent, Question
@@ -25,10 +25,19 @@ def require_approval(project: Project, keys: Collection[str] | None = None) -> N
     needed = [key for key in waiting if keys is None or key in keys]
     if needed:
         raise NeedsConsent(
-            f"this repository's {FILE_NAME} sets {name_some(needed, 6)}, which you have not approved",
+            f"this repository's {_in_words(needed)}, which you have not approved",
             "`syncmill trust` shows what it would run, and approves it. In a script, SYNCMILL_TRUST=1 does too.",
             question(project, waiting),
         )
+
+
+def _in_words(keys: Sequence[str]) -> str:
+    parts = []
+    if settings := [key for key in keys if key != INCLUDE_FILE]:
+        parts.append(f"{FILE_NAME} sets {name_some(settings, 6)}")
+    if INCLUDE_FILE in keys:
+        parts.append(f"{INCLUDE_FILE} names ignored files to copy")
+    return ", and its ".join(parts)
 
 
 def keys_for_workspaces(project: Project, gate: Sequence[str]) -> list[str]:
@@ -87,7 +96,8 @@ def revoke(project: Project) -> None:
 def question(project: Project, waiting: Sensitive) -> Question:
     """Make the question that shows some settings, each beside the value that was last approved."""
     approved = approved_values(project)
-    lines = [f"{_literal(path_name(project.checkout.root / FILE_NAME))[1:-1]} asks for your approval of:"]
+    source = project.checkout.root / (INCLUDE_FILE if list(waiting) == [INCLUDE_FILE] else FILE_NAME)
+    lines = [f"{_literal(path_name(source))[1:-1]} asks for your approval of:"]
     for key, value in waiting.items():
         earlier = approved.get(key)
         lines += describe(key, value, earlier[-1] if earlier else None)

@@ -1,7 +1,7 @@
 """What counts as approved in a project that was used with release 0.3.0, which did not ask."""
 
 from syncmill.config.load import FILE_NAME, sensitive_in
-from syncmill.config.sensitive import AGENT_PREFIX, GATE, WORKSPACE, Sensitive
+from syncmill.config.sensitive import AGENT_PREFIX, GATE, INCLUDE_FILE, WORKSPACE, Sensitive
 from syncmill.model import Run
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -16,15 +16,19 @@ def last_run_with(project: Project) -> Sensitive:
     if run is None:
         return {}
     used = {*WORKSPACE, *(AGENT_PREFIX + name for name in run.agents)}
-    settings = {key: value for key, value in _in_base(project, run).items() if key in used}
+    written = _as_it_was(project, run, FILE_NAME) | _as_it_was(project, run, INCLUDE_FILE)
+    settings = {key: value for key, value in written.items() if key in used}
     if run.gate:
         settings[GATE] = list(run.gate)
     return settings
 
 
-def _in_base(project: Project, run: Run) -> Sensitive:
-    """Read the settings file in the snapshot that a run began from. A run's own record names only its gate."""
+def _as_it_was(project: Project, run: Run, name: str) -> Sensitive:
+    """Read a settings file as a run found it. A run's own record names only its gate."""
+    path = project.checkout.root / name
     with debug.ignoring("reading an earlier run's settings", Problem, OSError, ValueError):
-        content = Store(project).git("cat-file", "blob", f"{run.base}:{FILE_NAME}")
-        return sensitive_in(content.decode("utf-8-sig"))
+        # The snapshot lacks a file that is ignored, or that a link leads to. Nothing can set a change time back.
+        if path.is_file() and max(path.stat().st_ctime, path.lstat().st_ctime) < run.created:
+            return sensitive_in(name, path.read_bytes())
+        return sensitive_in(name, Store(project).git("cat-file", "blob", f"{run.base}:{name}"))
     return {}

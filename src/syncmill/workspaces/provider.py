@@ -18,8 +18,9 @@ from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.system import commandline, debug, files, process
 from syncmill.system.problem import Problem
-from syncmill.system.sandbox.clues import Clues, find_clues
+from syncmill.system.sandbox.clues import find_clues
 from syncmill.system.sandbox.policy import SandboxPolicy
+from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import one_line, path_name, without_colors
 from syncmill.trust.approval import keys_for_workspaces, require_approval
@@ -44,6 +45,7 @@ _TOOL_IS_MISSING = re.compile(
 )
 _SHELL_COULD_NOT_RUN = (126, 127)
 _PUT_BACK_MAX = 100
+_LAST_LINE_MAX = 10_000
 
 
 class Instrument(Protocol):
@@ -82,8 +84,8 @@ class WorkspaceProvider:
         self.template = Template(store, head)
         self._job = job
         self._setups = 0
-        self.notify: Callable[[str], None] = lambda _: None
-        """Tells the user what was hidden from a command that failed."""
+        self.notify: Callable[[str], None] | None = None
+        """Tells the user what was hidden from a command that failed. Without it, each failure's summary does."""
         self._told: set[tuple[str, ...]] = set()
 
     @cached_property
@@ -255,7 +257,7 @@ class WorkspaceProvider:
             log,
         )
         output = without_colors(files.tail(log, limits.output_bytes))
-        summary = _summary(outcome, limits, output)
+        summary = _summary(outcome, limits, output, self.dependencies.secrets)
         passed = outcome.ending == "exited" and outcome.exit_code == 0
         if not passed:
             summary = self.explained(summary, sandbox, command, output)
@@ -268,22 +270,22 @@ class WorkspaceProvider:
 
     def explained(self, summary: str, sandbox: SandboxPolicy, command: str, output: str) -> str:
         """Add to a failure's summary what points to the sandbox, and tell the user what was hidden."""
+        summary = mask(summary, self.dependencies.secrets)
         if sandbox.refused_a_write(output):
             summary = f"the sandbox refused a write, see `--writable`; {summary}"
         clues = find_clues(sandbox, f"{command}\n{output}")
-        self._tell(command, clues)
-        return f"{clues.likely_in_words}; {summary}" if clues.likely else summary
-
-    def _tell(self, command: str, clues: Clues) -> None:
-        """Say once what a failure points to. What nothing points to is said only for the first failure."""
+        if self.notify is None:
+            return f"{clues.likely_in_words}; {summary}" if clues.likely else summary
+        # Each set of clues is told once. What nothing points to is told only for the first failure.
         likely = tuple(clues.likely)
         if clues.in_words and likely not in self._told:
             self._told |= {likely, ()}
             self.notify(f"`{one_line(command, 80)}` failed, and {clues.in_words}")
+        return summary
 
 
-def _summary(outcome: process.Outcome, limits: process.Limits, output: str) -> str:
-    """Say in one line how a command ended."""
+def _summary(outcome: process.Outcome, limits: process.Limits, output: str, secrets: set[str]) -> str:
+    """Say in one line how a command ended, with no secret in it."""
     match outcome.ending:
         case "unstartable":
             return outcome.error
@@ -292,7 +294,7 @@ def _summary(outcome: process.Outcome, limits: process.Limits, output: str) -> s
         case "overflow":
             return f"printed more than {limits.output_bytes:,} bytes"
     last_line = output.rstrip().rpartition("\n")[2]
-    last_words = one_line(last_line.strip("= "), 120)
+    last_words = one_line(mask(last_line[:_LAST_LINE_MAX], secrets).strip("= "), 120)
     return f"exit {outcome.exit_code}: {last_words}".removesuffix(": ")
 
 

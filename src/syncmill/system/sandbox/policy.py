@@ -117,6 +117,15 @@ class SandboxPolicy:
         withheld = {name: value for name, value in self.withheld.items() if not matches(name, variables)}
         return replace(self, hidden=hidden, visible=[*self.visible, *paths], withheld=withheld)
 
+    def hides(self, path: Path) -> bool:
+        """True if the innermost of `hidden` and `visible` that holds a real path is a hidden one."""
+        for place in (path, *path.parents):
+            if place in self.visible:
+                return False
+            if place in self.hidden:
+                return True
+        return False
+
     def without_secrets(self, environment: Mapping[str, str]) -> dict[str, str]:
         """Return the variables that a command may have. This needs no backend."""
         kept = {name: self.withheld.get(name, value) for name, value in environment.items()}

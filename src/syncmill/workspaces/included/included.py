@@ -13,6 +13,9 @@ import msgspec
 
 from syncmill.state.project import Project
 from syncmill.system import files
+from syncmill.system.problem import Problem
+from syncmill.system.sandbox.detect import find_backend
+from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.secrets import dotenv_values, settings_values
 from syncmill.workspaces.capture.included_edits import record_included
 from syncmill.workspaces.dependencies.inventory import is_virtual_environment
@@ -21,6 +24,7 @@ from syncmill.workspaces.environment.redirect import Redirect
 from syncmill.workspaces.environment.tool_managers import lend_trust, trust_signature
 from syncmill.workspaces.included.inclusions import find_included, is_folder, read_text
 from syncmill.workspaces.included.search import link_within
+from syncmill.workspaces.sandbox.hiding import Hiding
 from syncmill.workspaces.workspace import Workspace
 
 _SETTINGS_MAX_BYTES = 64 << 10
@@ -79,7 +83,8 @@ class Included:
     def copy(self, workspace: Workspace, moves: Moves) -> None:
         """Copy the files into a workspace that was just reset, and lend it the trust of the tool managers.
 
-        A link that leads out of the checkout is copied as its content, so that nothing writes through it.
+        A link that leads out of the checkout is copied as its content, so that nothing writes through it. One that
+        leads to something hidden stays a link, so that the sandbox decides which commands can read it.
         """
         self._clear_kept_folders(workspace)
         workspace.mark("included", [name for name in self.names if not is_folder(self._root / name)])
@@ -115,11 +120,23 @@ class Included:
         target = link_within(self._root, name)
         if target is not None:
             destination.symlink_to(os.path.relpath(workspace.directory / target, destination.parent))
+        elif self._is_hidden(real := source.resolve()):
+            destination.symlink_to(real)
         elif source.is_file() and os.access(source, os.R_OK):
             shutil.copy2(source, destination)
         elif source.is_dir():
             destination.mkdir()
         return os.path.lexists(destination) and not is_folder(destination)
+
+    def _is_hidden(self, real: Path) -> bool:
+        """True for a real path outside the checkout that the sandbox hides."""
+        return not real.is_relative_to(self._root) and self._sandbox.hides(real)
+
+    @cached_property
+    def _sandbox(self) -> SandboxPolicy:
+        if self._project.settings.sandbox.mode == "off" or isinstance(find_backend(), Problem):
+            return SandboxPolicy()
+        return Hiding(self._project).for_all(SandboxPolicy())
 
     def _awaits_setup(self, name: str, workspace: Workspace) -> bool:
         """True for a file in a virtual environment that is yet to be made: uv refuses a folder that is not one."""

@@ -1,6 +1,7 @@
 """Working out which of the user's ignored files a workspace gets."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from syncmill.workspaces.included.local_files import loaded_paths, local_pattern
 from syncmill.workspaces.included.patterns import Pattern
 
 _TEXT_MAX_BYTES = 1 << 20
+_DOTENV = re.compile(r"\.env(\..*)?")
 
 
 def find_included(project: Project, copied: Sequence[str]) -> list[str]:
@@ -50,10 +52,7 @@ def read_text(path: Path) -> str | None:
 
 def _patterns(project: Project) -> list[Pattern]:
     """Return the patterns of `workspace.include` and of the file `.worktreeinclude`."""
-    lines = list(project.settings.workspace.include)
-    listing = project.checkout.root / ".worktreeinclude"
-    if listing.is_file():
-        lines += listing.read_text(encoding="utf-8-sig", errors="surrogateescape").splitlines()
+    lines = [*project.settings.workspace.include, *project.loaded.include_lines]
     return [Pattern(line.rstrip()) for line in lines if line.strip() and not line.startswith("#")]
 
 
@@ -92,6 +91,9 @@ def _loaded_by(root: Path, name: str) -> Iterator[str]:
     text = read_text(root / name) or ""
     for written in loaded_paths(name, text.removeprefix("\ufeff")):
         path = Path(os.path.normpath((root / name).parent / os.path.expanduser(written)))
+        # Instructions need no approval, so they cannot ask for the checkout's secrets.
+        if name.endswith((".md", ".mdc", ".txt")) and _DOTENV.fullmatch(path.name):
+            continue
         if path.is_relative_to(root) and ".git" not in path.relative_to(root).parts and os.path.isfile(path):
             yield str(path.relative_to(root))
 

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from glob import glob
 from pathlib import Path
 
 import syncmill
@@ -34,6 +35,10 @@ _AWS_PROFILES = ("AWS_PROFILE", "AWS_DEFAULT_PROFILE")
 _REFERENCE = re.compile(r"\$\{?(?:env\.)?(\w+)")
 # One CLI's instructions and skills are often links to another's.
 _INSTRUCTIONS = ("*.md", "skills", "commands", "agents", "rules", "prompts")
+# The usual places in a checkout, since a walk of the whole tree would slow every run.
+_LOCAL_SETTINGS = """
+.env .env.* .npmrc .yarnrc.yml .dev.vars */.env */.env.* apps/*/.env* packages/*/.env* services/*/.env*
+""".split()
 
 
 class Hiding:
@@ -153,12 +158,15 @@ class Hiding:
         return policy.showing(real_paths([*paths, *named]), variables)
 
     def _in_checkout(self) -> list[Path]:
-        """List the checkout's files that may hold a login. A workspace has its own, if it is to have them."""
+        """List the files of every worktree that may hold a login. A workspace has its own, if it is to have them."""
         checkout = self._project.checkout
-        paths = [checkout.common_dir / "config", *checkout.root.glob(".env"), *checkout.root.glob(".env.*")]
+        paths = [checkout.common_dir / "config"]
+        for root in dict.fromkeys([*self._project.checkouts, *_linked_worktrees(checkout.common_dir)]):
+            for pattern in _LOCAL_SETTINGS:
+                paths += [root / name for name in glob(pattern, root_dir=root)]
         # A link, or a variable, may lead the workspace to the user's file on purpose.
-        named = set(os.environ.values())
-        return [path for path in paths if not path.is_symlink() and str(path) not in named]
+        named = {*os.environ.values(), *(os.path.realpath(path) for path in paths if path.is_symlink())}
+        return [path for path in paths if os.path.realpath(path) == str(path) and str(path) not in named]
 
     def _needed_within(self, hidden: Sequence[Path]) -> list[Path]:
         """List what every command needs and a hidden folder holds: the project, its objects, and programs."""
@@ -171,6 +179,12 @@ class Hiding:
 def _users_agents() -> dict[str, AgentSettings]:
     """Return the agents as they would be without the repository's settings."""
     return load(None).settings.agent_tables()
+
+
+def _linked_worktrees(common_dir: Path) -> list[Path]:
+    """List the roots that `git worktree add` has recorded. Reading the records saves starting git."""
+    records = common_dir.glob("worktrees/*/gitdir")
+    return real_paths((record.parent / read_text(record).rstrip("\n")).parent for record in records)
 
 
 def _within_hidden(writable: Iterable[str], policy: SandboxPolicy) -> list[str]:

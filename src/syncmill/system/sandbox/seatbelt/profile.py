@@ -13,6 +13,10 @@ _BASE_RULES = (
     "(allow default)",
     # No set-uid program starts in a sandbox, and RVM, Homebrew and many tests call this one.
     '(allow process-exec (with no-sandbox) (literal "/bin/ps"))',
+    # The kernel gives out another program's variables while either of these two operations is allowed.
+    '(deny sysctl-read (sysctl-name-regex #"procargs"))',
+    "(deny process-info-pidinfo)",
+    "(allow process-info-pidinfo (target same-sandbox))",
     "(deny signal)",
     "(allow signal (target same-sandbox))",
     # Each of these has a program outside act for the command: `open`, `osascript`, launchd and `defaults write`.
