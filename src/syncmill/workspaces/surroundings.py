@@ -5,7 +5,7 @@
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -50,8 +50,12 @@ class Surroundings:
         self._checkout = checkout or Path("/")
         self._entries = cache(_entries)
 
-    def mirror(self, place: Path, directory: Path) -> None:
-        """Make each folder above a workspace hold its links, and nothing that an earlier attempt left."""
+    def mirror(self, place: Path, directory: Path, kept: Sequence[str]) -> None:
+        """Make each folder above a workspace hold its links, and nothing that an earlier attempt left.
+
+        The paths in `kept`, such as `../build`, stay.
+        """
+        kept_paths = [Path(os.path.normpath(directory / name)) for name in kept]
         inner = directory
         real_inner = self._checkout
         for folder, real in zip(_levels(place, directory), self._checkout.parents, strict=False):
@@ -59,7 +63,8 @@ class Surroundings:
             if real_inner.name != inner.name:  # so that a path which goes up and down again stays in the mirror
                 links[real_inner.name] = str(inner)
             links.pop(inner.name, None)
-            _fill(folder, links, keep=(inner.name, ".state"))
+            kept_here = [path.name for path in kept_paths if path.parent == folder]
+            _fill(folder, links, keep=(inner.name, ".state", *kept_here))
             inner = folder
             real_inner = real
 

@@ -28,7 +28,9 @@ def sweep(root: Path, directories: Sequence[bytes], stamp: os.stat_result, keep:
     with _SWEEPING:
         touched = _touched(bytes(root), directories, stamp)
         for directory in touched:
-            _clear_strays(os.path.join(bytes(root), directory), kept, stamp.st_mode)
+            path = os.path.join(bytes(root), directory)
+            if path not in kept:  # a submodule that the set-up has fetched
+                _clear_strays(path, kept, stamp.st_mode)
 
     suspects = {directory for directory in touched if directory}
     suspects.update(name for name in os.listdir(bytes(root)) if name not in tracked)

@@ -18,14 +18,18 @@ from syncmill.system import debug, files
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
+from syncmill.workspaces.git.setup_changes import SAVED
 from syncmill.workspaces.git.template import Index, Template
 from syncmill.workspaces.location import place_of, record_directory, remove_workspace
 from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.sweep import sweep
 
-Mark = Literal["dependencies", "included", "submodules"]
-"""Paths that are never captured. Only dependencies survive a reset; these submodules are the uninitialised ones."""
-_MARK_FILES: dict[Mark, str] = {"dependencies": "furnishings", "included": "included", "submodules": "submodules"}
+Mark = Literal["dependencies", "included", "submodules", "siblings"]
+"""Paths that are never captured. These submodules are those that the user has not initialised.
+
+Only dependencies survive a reset, and the siblings, which are what the set-up made beside the directory.
+"""
+_MARK_FILES: dict[Mark, str] = {"dependencies": "furnishings"}
 
 
 def anchored(path: str) -> str:
@@ -43,6 +47,8 @@ class Workspace:
         self.state = home / ".state"
         self.stash = self.state / "shelf"
         """Holds files that an agent's CLI must not see while it starts."""
+        self.setup_git = self.state / SAVED
+        """Holds what the set-up did to `.git`."""
         self.lock = lock
         self._store = store
         self._tree: str | None = None
@@ -70,7 +76,7 @@ class Workspace:
 
     def marked(self, mark: Mark) -> list[str]:
         """List the paths that have this mark."""
-        listing = self.state / _MARK_FILES[mark]
+        listing = self.state / _MARK_FILES.get(mark, mark)
         if not listing.exists():
             return []
         return os.fsdecode(listing.read_bytes()).split("\0")[:-1]
@@ -78,7 +84,12 @@ class Workspace:
     def mark(self, mark: Mark, paths: list[str]) -> None:
         """Give a mark to these paths and no others."""
         if paths != self.marked(mark):
-            files.replace(self.state / _MARK_FILES[mark], joined(map(os.fsencode, paths)))
+            files.replace(self.state / _MARK_FILES.get(mark, mark), joined(map(os.fsencode, paths)))
+
+    def empty_submodules(self) -> list[str]:
+        """List the submodules that neither the user nor the set-up has initialised."""
+        fetched = self.marked("dependencies")
+        return [name for name in self.marked("submodules") if name not in fetched]
 
     def untracked(self) -> list[str]:
         """List the untracked paths, ignored or not. A directory that is wholly untracked stands for its files."""
@@ -154,12 +165,13 @@ class Workspace:
             self.directory.mkdir(parents=True)
             self._check_out_first(commit)
         self.mark("submodules", template.empty_submodules(commit))
-        for name in self.marked("submodules"):  # git never looks inside one
+        for name in self.empty_submodules():  # git never looks inside one
             for path in (self.directory / name).glob("*"):
                 files.remove(path)
         template.write(self.directory, commit, indexes, committed)
+        template.add_setup_changes(self.directory, self.setup_git, committed)
         self._tree = indexes[0].tree
-        self._surroundings.mirror(self.place, self.directory)
+        self._surroundings.mirror(self.place, self.directory, self.marked("siblings"))
         layout_file.write_text(layout)
         stamp.write_text(template.conversions)
 

@@ -18,6 +18,7 @@ from syncmill.system.stash import unstash
 from syncmill.workspaces.capture.included_edits import edited_included
 from syncmill.workspaces.capture.omissions import Omissions
 from syncmill.workspaces.capture.oversize import Allowance
+from syncmill.workspaces.capture.setup_additions import work_in_setup_folders
 from syncmill.workspaces.included.included import is_rewritten_copy
 from syncmill.workspaces.workspace import Workspace, anchored
 
@@ -85,7 +86,9 @@ def _capture(store: Store, workspace: Workspace, *, may_skip_folders: bool) -> C
     twins = _follow_case(git) if store.ignores_case(workspace.directory) else []
     # First, because a directory is not listed while the index has a file of its name.
     allowance = Allowance(workspace.directory, store.max_changed_bytes)
-    oversize = _add_tracked(git, allowance, workspace.marked("submodules"))
+    beside_setup = work_in_setup_folders(workspace)
+    submodules = workspace.marked("submodules")
+    oversize = _add_tracked(git, allowance, submodules, _as_set_up(workspace, submodules, beside_setup))
     untracked = _list_untracked(git, "--directory", *skipped, may_skip_folders=may_skip_folders)
     new = _not_ignored(store, git, untracked, skipped, may_skip_folders) if untracked else []
     new = without_copies(store, workspace, new)
@@ -104,7 +107,7 @@ def _capture(store: Store, workspace: Workspace, *, may_skip_folders: bool) -> C
     if added and any(path.endswith(b"/") for path in untracked):  # a new folder may have been taken only in part
         untracked = _list_untracked(git, "--directory", *skipped, may_skip_folders=True)
     omitted = Omissions(store, workspace, git).find([path for path in untracked if path not in added], tree)
-    left_out = {*omitted, *twins, *edited_included(workspace)}.difference(oversize)
+    left_out = {*omitted, *twins, *beside_setup, *edited_included(workspace)}.difference(oversize)
     return Captured(tree, sorted(left_out), oversize)
 
 
@@ -141,10 +144,17 @@ def uncaptured(workspace: Workspace) -> Iterator[bytes]:
                 yield os.path.relpath(os.path.join(parent, name), root)
 
 
-def _add_tracked(git: Git, allowance: Allowance, submodules: Sequence[str]) -> list[bytes]:
+def _as_set_up(workspace: Workspace, submodules: Sequence[str], work: Sequence[bytes]) -> set[bytes]:
+    """Name the submodules that are as the set-up left them, which may be at another commit than the recorded one."""
+    fetched = map(os.fsencode, set(submodules).difference(workspace.empty_submodules()))
+    return {name for name in fetched if not any(path.startswith(name + b"/") for path in work)}
+
+
+def _add_tracked(git: Git, allowance: Allowance, submodules: Sequence[str], as_set_up: set[bytes]) -> list[bytes]:
     """Add the changes to tracked files to the index, and return the files that are too large to add."""
     # To see whether a submodule at its own commit is dirty, git would run the filters of an agent's clone of it.
     changed = git.records("diff-files", "-z", "--name-only", "--ignore-submodules=dirty")
+    changed = [path for path in changed if path not in as_set_up]
     if not changed:
         return []
     if not allowance.fits(changed):  # some may only have been touched, which is slower to tell

@@ -28,7 +28,7 @@ class Omissions:
     def find(self, untracked: Sequence[bytes], tree: str) -> list[bytes]:
         """Name what is left out, given the outermost paths that git lists as untracked after the capture."""
         found = [*self._narrowed(untracked), *self._unlisted(tree)]
-        for submodule in self._workspace.marked("submodules"):
+        for submodule in self._workspace.empty_submodules():
             if any((self._workspace.directory / submodule).glob("*")):
                 found.append(os.fsencode(submodule + "/"))
         return found

@@ -36,12 +36,15 @@ from syncmill.workspaces.included.included import Included
 from syncmill.workspaces.included.inclusions import read_text
 from syncmill.workspaces.sandbox.caches import project_caches
 from syncmill.workspaces.secrets import project_secrets
+from syncmill.workspaces.surroundings import strays
 from syncmill.workspaces.workspace import Workspace
 
 _STAMP_FILE = "dependencies.json"
 _SPARE_CACHES = "caches"
 _OUTSIDE = "/"
 """Begins the name of a copied environment that lies in the workspace's state, and not among its files."""
+_BESIDE = "../"
+"""Begins the name of something that the set-up made beside the workspace."""
 # Variables that differ from one terminal to the next, and change no verdict.
 _VOLATILE = re.compile(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*" r"|SYNCMILL_PORT(_LAST)?"
@@ -68,6 +71,13 @@ class Wanted(NamedTuple):
     commit: str
     history: str
     """Stands for git's branches and tags."""
+
+
+def read_stamp(workspace: Workspace) -> Stamp:
+    """Return a workspace's stamp, or an empty one if it has none that can be read."""
+    with suppress(FileNotFoundError, ValueError, msgspec.ValidationError):
+        return msgspec.convert(json.loads((workspace.state / _STAMP_FILE).read_bytes()), Stamp)
+    return Stamp()
 
 
 def _digest(*parts: object) -> str:
@@ -134,9 +144,12 @@ class Dependencies:
         """Return where a workspace has the dependency of this name."""
         if name.startswith(_OUTSIDE):
             return workspace.state / name.removeprefix(_OUTSIDE)
-        return workspace.directory / name
+        return Path(os.path.normpath(workspace.directory / name))
 
     def _is_reachable(self, workspace: Workspace, name: str) -> bool:
+        if name.startswith(_BESIDE):
+            parent = self.locate(workspace, name).parent
+            return parent.resolve() == parent
         return name.startswith(_OUTSIDE) or workspace.holds(workspace.directory / name)
 
     def _copies(self, workspace: Workspace) -> dict[Path, Path]:
@@ -168,9 +181,7 @@ class Dependencies:
         self.included.copy(workspace, self.moves(workspace))
 
     def stamp(self, workspace: Workspace) -> Stamp:
-        with suppress(FileNotFoundError, ValueError, msgspec.ValidationError):
-            return msgspec.convert(json.loads((workspace.state / _STAMP_FILE).read_bytes()), Stamp)
-        return Stamp()
+        return read_stamp(workspace)
 
     def _write(self, workspace: Workspace, stamp: Stamp) -> None:
         # Only the standard library's JSON takes a file name that is not UTF-8.
@@ -241,9 +252,12 @@ class Dependencies:
         if workspace.state.is_dir():
             self._write(workspace, Stamp(targets=stamp.targets))
             self._mark(workspace, stamp.targets)
+            files.remove(workspace.setup_git)
 
     def _mark(self, workspace: Workspace, names: Iterable[str]) -> None:
-        workspace.mark("dependencies", [name for name in dict.fromkeys(names) if not name.startswith(_OUTSIDE)])
+        names = dict.fromkeys(names)
+        workspace.mark("dependencies", [name for name in names if not name.startswith((_OUTSIDE, _BESIDE))])
+        workspace.mark("siblings", [name for name in names if name.startswith(_BESIDE)])
 
     def clear_cargo_targets(self, workspace: Workspace, stamp: Stamp) -> None:
         """Leave in Cargo's folders only third-party crates, and what the set-up has built."""
@@ -280,6 +294,9 @@ class Dependencies:
         names = [name for name in self._originals if name not in displaced]
         if watch:
             names += [name for name in self._made(workspace, workspace.untracked()) if name not in targets]
+            names += [name for name in workspace.empty_submodules() if any((workspace.directory / name).glob("*"))]
+            beside = strays(workspace.place, workspace.directory)
+            names += [os.path.relpath(path, workspace.directory) for path in beside]
             built = self._cargo_files(workspace, targets)
             names += [name for name in built if os.path.basename(name) not in cargo_target.BOOKKEEPING]
         self._mark(workspace, [*names, *targets])
@@ -289,6 +306,7 @@ class Dependencies:
         files.remove(workspace.state / _SPARE_CACHES)
         made = {name: self._list_and_save_caches(workspace, name) for name in names}
         if watch and sources:
+            watch.git.save(workspace.setup_git)
             sources.read |= watch.cloned(sources, {self.locate(workspace, name): made[name] for name in made})
         self._write(workspace, Stamp(self._key(workspace), made, sources, targets, displaced))
 

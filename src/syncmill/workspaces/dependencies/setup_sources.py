@@ -16,6 +16,7 @@ from syncmill.system import files
 from syncmill.workspaces.dependencies.declarations import is_generated_lock_file, is_lock_file
 from syncmill.workspaces.dependencies.listing import FOLDER, Listing, size_of
 from syncmill.workspaces.dependencies.relocate import signature
+from syncmill.workspaces.git.setup_changes import GitWatch
 from syncmill.workspaces.included.inclusions import read_text
 from syncmill.workspaces.workspace import Workspace
 
@@ -124,6 +125,10 @@ class ReadWatch:
         self._folders = _with_folders(self._files) - self._files
         refs = (self._root / ".git/packed-refs", *self._root.glob(".git/refs/**/*"))
         self._refs = [path for path in refs if path.is_file()]
+        # Every git command reads HEAD, so that says something only where it alone holds the commit.
+        if not (self._root / ".git/HEAD").read_bytes().startswith(b"ref:"):
+            self._refs.append(self._root / ".git/HEAD")
+        self.git = GitWatch(self._root / ".git")
         self._index = self._root / ".git/index"
         self._sees_reads = access_times_move(workspace.state)
         if self._sees_reads:

@@ -22,6 +22,7 @@ _PATH_MAX = 1024
 _ENDINGS_MAX = 8
 _SCHEME = re.compile(r"([\w+]*):/*$")
 _PLACEHOLDER = re.compile(rb"(?:^|/)(?:\.(?:git)?keep|\.gitignore|README[.\w]*)$")
+_BUILD_FOLDER = re.compile(r"[._]?build(dir|-.+)?|cmake-build-.+|dist|out|target|\.next|\.output")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
 
@@ -43,7 +44,8 @@ class Mention(NamedTuple):
 class Redirect:
     """Rewrites the paths that lead to the checkout, however they are spelled.
 
-    What git ignores and the workspace lacks, such as a folder of data, is still the user's.
+    What git ignores and the workspace lacks, such as a folder of data, is still the user's. A build is not,
+    since broken code would pass on it.
     """
 
     def __init__(self, moves: Moves) -> None:
@@ -72,8 +74,13 @@ class Redirect:
         return Path(self._moves(str(path)))
 
     def lacks(self, path: Path) -> bool:
-        """True if the workspace lacks a path that `locate` gave, because git ignores it."""
-        return _only_the_user_has(path, self.moved(path))
+        """True if the workspace lacks a path that `locate` gave, because git ignores it, and it is no build."""
+        return _only_the_user_has(path, self.moved(path)) and not self._is_built(path)
+
+    def _is_built(self, path: Path) -> bool:
+        """True for a path within an ignored folder of the checkout that is named for a build."""
+        named = [folder for folder in (path, *path.parents) if _BUILD_FOLDER.fullmatch(folder.name)]
+        return any(self.moved(folder.parent) != folder.parent and _is_left_out_of_git(folder) for folder in named)
 
     def lacks_a_program_in(self, folder: Path) -> bool:
         if _holds_packages(folder):

@@ -2,6 +2,9 @@
 
 import os
 import re
+import string
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.snapshots.source import CONVERSIONS
@@ -20,6 +23,8 @@ _NEVER_CARRIED = re.compile(
 _SECRET_NAME = re.compile(r"token|password|secret|apikey", re.IGNORECASE)
 _LOGIN_IN_URL = re.compile(r"(?<=^http://)[^/]*@|(?<=^https://)[^/]*@")
 _NOWHERE = "/dev/null/a-workspace-cannot-push"
+_PUSHES_NOWHERE = f"url.{_NOWHERE}/.pushInsteadOf"
+_ADDRESS_CHARACTERS = string.ascii_letters + string.digits + "-._~/:@%+["
 _OWN_SETTINGS = {
     "core.fsmonitor": "false",
     # Learning what a set-up reads changes the status time of every file.
@@ -31,7 +36,7 @@ _OWN_SETTINGS = {
     # Its own, to write in. Git LFS finds the store's objects through the alternates.
     "lfs.storage": "lfs",
     # The empty prefix matches every address, so this also covers one that is given on the command line.
-    f"url.{_NOWHERE}/.pushInsteadOf": "",
+    _PUSHES_NOWHERE: "",
 }
 
 
@@ -63,12 +68,14 @@ class GitConfig:
         chosen = [setting for setting in self._settings if _ALWAYS_CARRIED.fullmatch(setting.key)]
         return [os.fsencode(f"{key}\n{value}") for key, value, _ in chosen if not key.startswith("user.")]
 
-    def text(self, *, with_hooks: bool) -> str:
-        """Write the `config` file."""
+    def text(self, *, with_hooks: bool, changed: Sequence[tuple[str, str]] = ()) -> str:
+        """Write the `config` file, with the settings that a set-up has `changed` in place of the user's."""
         # `git config NAME VALUE` refuses to change a setting that is listed twice, so only lists keep several values.
         single = {"user.name": "syncmill", "user.email": "syncmill@localhost"}
         lists = []
-        for key, value, is_local in self._settings:
+        replaced = {key for key, _ in changed}
+        settings = [setting for setting in self._settings if setting.key not in replaced]
+        for key, value, is_local in (*settings, *(_Setting(key, value, True) for key, value in changed)):
             if _ALWAYS_CARRIED.fullmatch(key):
                 single[key] = value
             elif key == "core.hookspath":  # only where the user has it, since `pre-commit install` then refuses
@@ -77,6 +84,9 @@ class GitConfig:
                 lists.append((key, _LOGIN_IN_URL.sub("", value)))
             if key.startswith("remote.") and key.endswith(".url"):
                 single[key.removesuffix("url") + "pushurl"] = _NOWHERE
+            elif key.endswith(".pushinsteadof") and not is_local:
+                # Git takes the longest prefix that matches, and of two equal ones the user's.
+                lists += [(_PUSHES_NOWHERE, value + character) for character in _ADDRESS_CHARACTERS]
         entries = [*lists, *(single | _OWN_SETTINGS).items()]
         return repository_config(self._object_format) + "".join(_entry(key, value) for key, value in entries)
 
@@ -87,6 +97,14 @@ class GitConfig:
         name = key.rpartition(".")[2]
         # A filter may keep its password among the settings, as transcrypt does.
         return not _SECRET_NAME.search(name) or (self.has_filters and name == "password")
+
+
+def read_settings(path: Path) -> list[tuple[str, str]]:
+    """List the settings in one `config` file, each as its key and its value. A broken file has none."""
+    listed = Git(path.parent).attempt("config", "-z", "--list", "--no-includes", "-f", str(path))
+    entries = [] if listed.returncode else os.fsdecode(listed.stdout).split("\0")[:-1]
+    parted = (entry.partition("\n") for entry in entries)
+    return [(key, value if has_value else "true") for key, has_value, value in parted]
 
 
 def _entry(key: str, value: str) -> str:

@@ -16,7 +16,7 @@ from syncmill.system.checkout import Checkout
 from syncmill.system.git import Git, GitFailed
 from syncmill.workspaces.git.config import GitConfig
 
-_REFS = ("refs/heads", "refs/remotes", "refs/tags", "refs/notes", "refs/replace")
+_REFS = [f"refs/{kind}" for kind in "heads remotes tags notes replace pull merge-requests changes".split()]
 _OWN_BRANCH = "refs/heads/syncmill"
 _COPIED = ("shallow", "description", "info/exclude", "info/attributes", "info/grafts")
 _FOLDERS = ("hooks", "info", "objects/info", "refs/heads", "refs/tags")

@@ -19,6 +19,7 @@ from syncmill.system.checkout import find_checkout
 from syncmill.system.git import Git
 from syncmill.system.problem import Problem
 from syncmill.workspaces.git.repository import Repository
+from syncmill.workspaces.git.setup_changes import lay_setup_changes
 
 
 class Index(NamedTuple):
@@ -73,6 +74,10 @@ class Template:
         shutil.copy2((ready or indexes)[0].path, git_dir / "index")
         if not ready:
             _stage(git_dir, staged)
+
+    def add_setup_changes(self, directory: Path, saved: Path, committed: str | None) -> None:
+        """Give a `.git` that was just written what the set-up had done to an earlier one."""
+        lay_setup_changes(saved, directory / ".git", self._user.config, with_hooks=not committed)
 
     def _commit_on_top_of_head(self, commit: str) -> str:
         head = self._user.head
