@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
@@ -13,9 +13,6 @@ import msgspec
 
 from syncmill.state.project import Project
 from syncmill.system import files
-from syncmill.system.problem import Problem
-from syncmill.system.sandbox.detect import find_backend
-from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.secrets import dotenv_values, settings_values
 from syncmill.workspaces.capture.included_edits import record_included
 from syncmill.workspaces.dependencies.inventory import is_virtual_environment
@@ -24,7 +21,6 @@ from syncmill.workspaces.environment.redirect import Redirect
 from syncmill.workspaces.environment.tool_managers import lend_trust, trust_signature
 from syncmill.workspaces.included.inclusions import find_included, is_folder, read_text
 from syncmill.workspaces.included.search import link_within
-from syncmill.workspaces.sandbox.hiding import Hiding
 from syncmill.workspaces.workspace import Workspace
 
 _SETTINGS_MAX_BYTES = 64 << 10
@@ -130,13 +126,14 @@ class Included:
 
     def _is_hidden(self, real: Path) -> bool:
         """True for a real path outside the checkout that the sandbox hides."""
-        return not real.is_relative_to(self._root) and self._sandbox.hides(real)
+        return not real.is_relative_to(self._root) and self._hides(real)
 
     @cached_property
-    def _sandbox(self) -> SandboxPolicy:
-        if self._project.settings.sandbox.mode == "off" or isinstance(find_backend(), Problem):
-            return SandboxPolicy()
-        return Hiding(self._project).for_all(SandboxPolicy())
+    def _hides(self) -> Callable[[Path], bool]:
+        # The sandbox is slow to import, and a plain apply does without it.
+        from syncmill.workspaces.sandbox.hiding import hidden_from_all
+
+        return hidden_from_all(self._project).hides
 
     def _awaits_setup(self, name: str, workspace: Workspace) -> bool:
         """True for a file in a virtual environment that is yet to be made: uv refuses a folder that is not one."""

@@ -15,7 +15,9 @@ from syncmill.config.schema import AgentSettings
 from syncmill.state.project import Project
 from syncmill.system.manifests import read_text
 from syncmill.system.places import VISIBLE_POOL, config_file, home_directory, state_directory
+from syncmill.system.problem import Problem
 from syncmill.system.sandbox.credentials import Credentials, real_paths, with_link_targets
+from syncmill.system.sandbox.detect import find_backend
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.sandbox.redaction import redacted
@@ -39,6 +41,7 @@ _INSTRUCTIONS = ("*.md", "skills", "commands", "agents", "rules", "prompts")
 _LOCAL_SETTINGS = """
 .env .env.* .npmrc .yarnrc.yml .dev.vars */.env */.env.* apps/*/.env* packages/*/.env* services/*/.env*
 """.split()
+_SAMPLES = (".example", ".sample", ".template", ".dist")
 
 
 class Hiding:
@@ -163,7 +166,7 @@ class Hiding:
         paths = [checkout.common_dir / "config"]
         for root in dict.fromkeys([*self._project.checkouts, *_linked_worktrees(checkout.common_dir)]):
             for pattern in _LOCAL_SETTINGS:
-                paths += [root / name for name in glob(pattern, root_dir=root)]
+                paths += [root / name for name in glob(pattern, root_dir=root) if not name.endswith(_SAMPLES)]
         # A link, or a variable, may lead the workspace to the user's file on purpose.
         named = {*os.environ.values(), *(os.path.realpath(path) for path in paths if path.is_symlink())}
         return [path for path in paths if os.path.realpath(path) == str(path) and str(path) not in named]
@@ -174,6 +177,13 @@ class Hiding:
         needed = [*self._project.checkouts, self._project.checkout.common_dir, store / "objects", store / "lfs"]
         needed += [*real_paths([sys.prefix, sys.base_prefix, syncmill.__path__[0]]), *_folders_on_path()]
         return [path for path in dict.fromkeys(needed) if path not in hidden and within(path, hidden)]
+
+
+def hidden_from_all(project: Project) -> SandboxPolicy:
+    """Return a policy with only what the project's sandbox hides, which is nothing where there is no sandbox."""
+    if project.settings.sandbox.mode == "off" or isinstance(find_backend(), Problem):
+        return SandboxPolicy()
+    return Hiding(project).for_all(SandboxPolicy())
 
 
 def _users_agents() -> dict[str, AgentSettings]:
