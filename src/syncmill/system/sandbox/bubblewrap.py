@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import ClassVar
 
 from syncmill.system import files
-from syncmill.system.sandbox.homes.overlay import Mount, mounted_homes
+from syncmill.system.sandbox.homes.overlay import mounted_homes
 from syncmill.system.sandbox.masks import layered_arguments
+from syncmill.system.sandbox.mount import Mount
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.policy import Entry, SandboxPolicy
 from syncmill.system.sandbox.sockets import abstract_listeners

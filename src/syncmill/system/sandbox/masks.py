@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from syncmill.system import files
-from syncmill.system.sandbox.homes.overlay import Mount
+from syncmill.system.sandbox.mount import Mount
 from syncmill.system.sandbox.policy import SandboxPolicy
 
 _HIDE = "hide"

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.system.sandbox.caches.own_folder import OwnFolder
-from syncmill.system.sandbox.homes.overlay import Mount
+from syncmill.system.sandbox.mount import Mount
 
 _ENTRIES_MAX = 500
 

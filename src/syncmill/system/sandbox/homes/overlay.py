@@ -14,25 +14,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from typing import NamedTuple, Self
 
 from syncmill.system import files
 from syncmill.system.sandbox.homes import login_keeper
 from syncmill.system.sandbox.homes.home import Home, is_renewable
+from syncmill.system.sandbox.mount import Mount
 
 _COPY_MAX_BYTES = 1 << 20
-
-
-class Mount(NamedTuple):
-    """One of bubblewrap's mount options, with its two paths."""
-
-    option: str
-    source: Path
-    destination: Path
-
-    @classmethod
-    def in_place(cls, option: str, path: Path) -> Self:
-        return cls(option, path, path)
 
 
 @asynccontextmanager
