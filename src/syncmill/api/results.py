@@ -12,7 +12,6 @@ from syncmill.runs.after_apply import needs_after_apply
 from syncmill.runs.apply import apply, apply_to_branch, require_applicable
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_candidate, find_run, named_candidate
-from syncmill.runs.prune import discard
 from syncmill.runs.recover import changing_checkout
 from syncmill.runs.start_point import branch_change
 from syncmill.runs.undo import last_applied, undo
@@ -25,7 +24,6 @@ from syncmill.views.changes import ApplyView, ChangeView, DependenciesView, Reco
 from syncmill.views.decision import doubts_at_apply
 from syncmill.views.left_out import left_out_at_apply, unseen_renames
 from syncmill.views.runs import RunSummary, run_summary
-from syncmill.workspaces.capture.edits import rescued_workspaces
 
 AcceptedVerdict = Literal["no_worse", "edits_tests"]
 
@@ -128,6 +126,8 @@ class Discard(Action[RunSummary], frozen=True):
     run: str | None = None
 
     def perform(self, project: Project, progress: LineProgress) -> RunSummary:
+        from syncmill.runs.prune import discard  # it needs the pool, which is slow to import
+
         run = discard(project, find_run(project, self.run).id, progress)
         call_off(project, [run.id], progress.say)
         return run_summary(run)
@@ -143,6 +143,8 @@ class Recover(Action[RecoveryView], frozen=True):
     """The name of a kept workspace to delete."""
 
     def perform(self, project: Project, progress: LineProgress) -> RecoveryView:
+        from syncmill.workspaces.capture.edits import rescued_workspaces  # slow to import
+
         if self.run:
             project.run_store.find(self.run)
         kept = {path.name: path for path in sorted(rescued_workspaces(Store(project)).glob("*"))}

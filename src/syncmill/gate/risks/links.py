@@ -40,7 +40,7 @@ class Links:
                     reached.append(part)
             else:
                 return "/".join(reached)
-        return None
+        return folded(link)  # a loop, which leads nowhere
 
     def names_of(self, path: str) -> set[str]:
         """List every name by which a file can be reached."""
