@@ -19,6 +19,7 @@ from syncmill.system import files
 from syncmill.system.sandbox.homes import login_keeper
 from syncmill.system.sandbox.homes.home import Home, is_renewable
 from syncmill.system.sandbox.mount import Mount
+from syncmill.system.sandbox.paths import within
 
 _COPY_MAX_BYTES = 1 << 20
 
@@ -34,7 +35,7 @@ async def mounted_homes(homes: Sequence[Home], scratch: Path) -> AsyncIterator[l
             for path in await fill_overlay(home, overlay):
                 if path.is_symlink():
                     (overlay / path.name).symlink_to(path.readlink())
-                elif path not in real_state(home):
+                elif not within(path, real_state(home)):
                     mounts.append(Mount.in_place("--ro-bind-try", path))
             mounts += [Mount.in_place("--bind", path.resolve()) for path in real_state(home)]
             await keepers.enter_async_context(kept_logins(home, overlay))
