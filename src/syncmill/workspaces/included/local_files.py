@@ -37,12 +37,8 @@ def local_patterns(root: Path) -> list[str]:
 
 def _agent_homes(root: Path) -> list[Path]:
     """List the CLIs' own homes that lie in the checkout. They hold logins, and are read where they are."""
-    # The drivers are slow to import, and a plain apply does without them.
-    from syncmill.agents.catalogue import agent_variables
-
-    named = [value for name, value in agent_variables(os.environ).items() if name.endswith(("_HOME", "_DIR"))]
     homes = []
-    for path in (Path.home(), *map(Path, filter(os.path.isabs, named))):
+    for path in (Path.home(), *_named_homes(root)):
         real = path.resolve()
         if real.is_relative_to(root):
             inside = real.relative_to(root)
@@ -50,6 +46,18 @@ def _agent_homes(root: Path) -> list[Path]:
             if real != root:
                 homes.append(inside)
     return homes
+
+
+def _named_homes(root: Path) -> list[Path]:
+    """List the folders in the checkout that a CLI's own variable names."""
+    folders = {name: value for name, value in os.environ.items() if name.endswith(("_HOME", "_DIR"))}
+    absolute = {name: value for name, value in folders.items() if os.path.isabs(value)}
+    inside = {name: value for name, value in absolute.items() if Path(value).resolve().is_relative_to(root)}
+    if not inside:
+        return []
+    from syncmill.agents.catalogue import agent_variables  # the drivers are slow to import
+
+    return [Path(value) for value in agent_variables(inside).values()]
 
 
 def may_load_others(name: str) -> bool:
