@@ -107,7 +107,7 @@ def test_a_restarted_coordinator_rejoins_without_paying_twice(cli, repo, cluster
         call_number(cluster, number)
         running.kill()
         running.wait()
-        assert cli.json("runs", "show")["state"] == "interrupted" and cluster.refs()
+        assert cli.json("runs", "list")[0]["state"] == "interrupted" and cluster.refs()
 
     # In the middle of a repair, which is still under way when it is rejoined.
     crash(1, "run", "Work", "--remote")
