@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import threading
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -32,19 +33,37 @@ class Trees:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._listings: dict[str, dict[str, Blob]] = {}
+        self._listing = threading.Lock()
         self._changes: dict[tuple[str, str], list[str]] = {}
         self._texts: dict[str, str] = {}
 
     def files(self, tree: str) -> Mapping[str, Blob]:
         """Map each path of a tree to its entry."""
-        if tree not in self._listings:
-            listing = {}
-            for row in self._store.git.records("ls-tree", "-r", "-z", tree):
-                summary, path = os.fsdecode(row).split("\t", 1)
-                mode, _, object_id = summary.split()
-                listing[path] = Blob(mode, object_id)
-            self._listings[tree] = listing
+        with self._listing:  # a run's candidates ask at once
+            if tree not in self._listings:
+                known = next(iter(self._listings), None)
+                self._listings[tree] = self._derive(known, tree) if known else self._list(tree)
         return self._listings[tree]
+
+    def _list(self, tree: str) -> dict[str, Blob]:
+        listing = {}
+        for row in self._store.git.records("ls-tree", "-r", "-z", tree):
+            summary, path = os.fsdecode(row).split("\t", 1)
+            mode, _, object_id = summary.split()
+            listing[path] = Blob(mode, object_id)
+        return listing
+
+    def _derive(self, known: str, tree: str) -> dict[str, Blob]:
+        """List a tree by how it differs from a known one, which in a large repository is much quicker."""
+        listing = dict(self._listings[known])
+        differences = self._store.differences(known, tree)
+        self._changes[known, tree] = [os.fsdecode(entry.path) for entry in differences]
+        for entry in differences:
+            if entry.new_mode == ABSENT:
+                del listing[os.fsdecode(entry.path)]
+            else:
+                listing[os.fsdecode(entry.path)] = Blob(entry.new_mode, entry.new_object)
+        return {path: listing[path] for path in sorted(listing)}
 
     def changed(self, old: str, new: str) -> list[str]:
         """List the paths that differ between two trees."""

@@ -6,7 +6,9 @@ from pathlib import Path
 
 def within(path: Path, folders: Iterable[Path]) -> bool:
     """True if the path is one of the folders, or lies inside one."""
-    return any(path.is_relative_to(folder) for folder in folders)
+    # As texts, since `is_relative_to` is slow, and each command asks this for hundreds of pairs.
+    inner = f"{path}/"
+    return any(inner.startswith(f"{folder}/".replace("//", "/")) for folder in folders)
 
 
 def outermost(paths: Iterable[Path]) -> list[Path]:

@@ -32,12 +32,13 @@ async def mounted_homes(homes: Sequence[Home], scratch: Path) -> AsyncIterator[l
         for number, home in enumerate(homes):
             overlay = scratch / f"home-{number}"
             mounts.append(Mount("--bind", overlay, home.directory.resolve()))
+            state = real_state(home)
             for path in await fill_overlay(home, overlay):
                 if path.is_symlink():
                     (overlay / path.name).symlink_to(path.readlink())
-                elif not within(path, real_state(home)):
+                elif not within(path, state):
                     mounts.append(Mount.in_place("--ro-bind-try", path))
-            mounts += [Mount.in_place("--bind", path.resolve()) for path in real_state(home)]
+            mounts += [Mount.in_place("--bind", path.resolve()) for path in state]
             await keepers.enter_async_context(kept_logins(home, overlay))
         yield mounts
 
