@@ -459,3 +459,17 @@ signal.signal(signal.SIGTERM, last_words)
 time.sleep(60)
 """
     assert ask_script(tmp_path, "qwen", script, timeout_seconds=1).failure.kind == "timeout"
+
+
+def test_codex_is_asked_what_it_can_do_once_and_again_when_it_changes(cli, home):
+    program = home / "bin/codex"
+    script = f"""#!/bin/sh
+        case "$*" in *--help) echo asked >> {home}/asked; exit;; esac
+        echo '{{"type":"turn.completed"}}'
+    """
+    for upgrade in ("", None, "# a later version\n"):
+        if upgrade is not None:
+            program.write_text(script + upgrade)
+            program.chmod(0o755)
+        cli("run", "Look", "-a", "codex")
+    assert (home / "asked").read_text() == "asked\n" * 2

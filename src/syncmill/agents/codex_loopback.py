@@ -8,10 +8,10 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 
+from syncmill.agents.abilities import printed_by
 from syncmill.agents.driver import CallRequest
 from syncmill.agents.loose_json import at
-from syncmill.system import process
-from syncmill.system.files import private_directory, tail
+from syncmill.system.files import private_directory
 
 LOOPBACK_SETTINGS = (
     "sandbox_workspace_write.network_access=true",
@@ -20,7 +20,6 @@ LOOPBACK_SETTINGS = (
 
 _PROXY_IS_OFF = re.compile(r"^network_proxy +(?:experimental|beta|stable) +false$", re.MULTILINE)
 _MAY_SET_THE_NETWORK = re.compile(r"network|^-p|^--profile")
-_FEATURES_SECONDS = 20
 _UNSET_PROXIES = r"""
 for name in $(env | sed -n 's/^\([A-Za-z0-9_]*_[Pp][Rr][Oo][Xx][Yy]\)=.*/\1/p'); do unset "$name"; done; unset name
 """
@@ -40,11 +39,7 @@ async def can_limit_to_loopback(program: Sequence[str], request: CallRequest, se
         return False
     if any(_MAY_SET_THE_NETWORK.search(word) for word in (*program[1:], *request.settings.args)):
         return False
-    log = request.scratch / "features.log"
-    log.touch()
-    command = process.Command([*program, "features", "list"], request.directory, request.environment)
-    await request.sandbox.run(command, process.Limits(_FEATURES_SECONDS), log)
-    return _PROXY_IS_OFF.search(tail(log, 1 << 16)) is not None
+    return _PROXY_IS_OFF.search(await printed_by([*program, "features", "list"], request)) is not None
 
 
 def without_proxy(request: CallRequest) -> dict[str, str]:

@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from syncmill.agents.abilities import printed_by
 from syncmill.agents.driver import CallRequest
 from syncmill.agents.providers import read_settings
-from syncmill.system import debug, files, process
+from syncmill.system import debug, files
 
 _NAMES_A_PROFILE = re.compile(r"-p|--profile|--ignore-user-config")
-_HELP_SECONDS = 20
 _PROFILE_MAX_AGE_SECONDS = 86400
 _PROJECT_TABLE = re.compile(r"^(?:\r?\n)?(\[projects\.[^\n]*)\n[ \t]*trust_level[ \t]*=[^\n]*\n?", re.MULTILINE)
 
@@ -28,11 +28,7 @@ async def takes_a_profile(program: Sequence[str], request: CallRequest) -> bool:
     """True if this Codex reads a profile from a file, and the user has not chosen one: it takes only one."""
     if any(_NAMES_A_PROFILE.match(word) for word in (*program[1:], *request.settings.args)):
         return False
-    log = request.scratch / "help.log"
-    log.touch()
-    command = process.Command([*program, "exec", "--help"], request.directory, request.environment)
-    await request.sandbox.run(command, process.Limits(_HELP_SECONDS), log)
-    return "<name>.config.toml" in files.tail(log, 1 << 16)
+    return "<name>.config.toml" in await printed_by([*program, "exec", "--help"], request)
 
 
 def write_profile(home: Path, settings: Sequence[str]) -> Path | None:

@@ -191,3 +191,18 @@ def require_recent_git() -> str:
     if major_and_minor < OLDEST:
         raise Problem(f"git {version} is too old", "Install git 2.38 or later.")
     return version
+
+
+def rows_with(rows: bytes, texts: Iterable[bytes]) -> list[bytes]:
+    """List the rows of a listing that hold one of the texts. Each row has a NUL before and after it.
+
+    In a large repository, a look at each row would be slow.
+    """
+    found = set()
+    for text in texts:
+        position = rows.find(text)
+        while position >= 0:
+            end = rows.index(b"\0", position)
+            found.add(rows[rows.rindex(b"\0", 0, position) + 1 : end])
+            position = rows.find(text, end)
+    return sorted(found)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from syncmill.state.project import Project
 from syncmill.system import commandline
-from syncmill.system.git import Git
+from syncmill.system.git import Git, rows_with
 from syncmill.system.poetry import environments as poetry_environments
 from syncmill.workspaces.dependencies.relocate import Moves
 from syncmill.workspaces.dependencies.toolchains import pnpm, poetry, uv, yarn
@@ -166,11 +166,12 @@ def _needs_a_copy(prefix: Path, project: Project) -> bool:
 
 def _tracked(root: Path) -> tuple[list[str], set[str]]:
     """Return the manifests that are tracked or at the root, and those tracked paths that an install could have made."""
-    names = [*_MANIFESTS, *_INSTALLED, *(f"{name}/**" for name in _INSTALLED)]
-    pathspecs = [f":(glob)**/{name}" for name in names]
+    # One search of the whole listing, since git tries each pathspec on each file.
+    rows = b"\0" + Git(root)("ls-files", "-z")
+    telling = rows_with(rows, map(os.fsencode, (*_MANIFESTS, *_INSTALLED)))
     manifests = [name for name in _MANIFESTS if (root / name).is_file()]
     installed = set()
-    for name in map(os.fsdecode, Git(root).records("ls-files", "-z", "--", *pathspecs)):
+    for name in map(os.fsdecode, telling):
         if inside := _INSTALLED_PATH.match(name):
             installed.add(inside[0])
         if "/" in name and os.path.basename(name) in _MANIFESTS and "node_modules/" not in name:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
-from syncmill.system.git import Git, joined
+from syncmill.system.git import Git, joined, rows_with
 from syncmill.workspaces.included.patterns import Pattern, is_named
 
 _PACKAGE_FOLDERS = ("node_modules", "__pycache__")
@@ -39,7 +39,7 @@ def list_matches(root: Path, lines: Sequence[str]) -> Listing:
     for repository in listing.repositories:  # the list grows meanwhile
         asked = ("ls-files", "-z", "-t", "-s", "-o", "--exclude-standard", *options)
         rows = b"\0" + Git(root / repository).attempt(*asked).stdout
-        for row in _rows_with(rows, telling_names):
+        for row in rows_with(rows, telling_names):
             is_untracked = row.startswith(b"?")
             name = row[2:] if is_untracked else row.partition(b"\t")[2]
             path = repository + os.fsdecode(name).rstrip("/")
@@ -71,18 +71,6 @@ def _telling_names(lines: Sequence[str]) -> set[bytes]:
     """Return some texts of which each path that the patterns take holds at least one."""
     starts = {line.removeprefix("**/").partition("*")[0] for line in lines if not line.startswith("!")}
     return {start.encode() for start in starts if not any(other in start for other in starts - {start})}
-
-
-def _rows_with(rows: bytes, texts: Iterable[bytes]) -> list[bytes]:
-    """List the rows that hold one of the texts. In a large repository, a look at each row would be slow."""
-    found = set()
-    for text in texts:
-        position = rows.find(text)
-        while position >= 0:
-            end = rows.index(b"\0", position)
-            found.add(rows[rows.rindex(b"\0", 0, position) + 1 : end])
-            position = rows.find(text, end)
-    return sorted(found)
 
 
 def is_taken(patterns: Sequence[Pattern], path: str) -> bool:
