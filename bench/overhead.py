@@ -1,4 +1,4 @@
-"""Overhead beside syncmill 0.2.0, with instant stand-in agents. See docs/benchmarks.md."""
+"""Overhead beside an earlier syncmill, with instant stand-in agents. See docs/benchmarks.md."""
 
 import argparse
 import os
@@ -47,7 +47,8 @@ class Tool(NamedTuple):
         return self.home.measure(self.home.path / self.name, self.program, *arguments, **self.variables, **variables)
 
     def output(self, *argv: str) -> str:
-        return self.home.output(self.home.path / self.name, *argv)
+        assignments = [f"{name}={value}" for name, value in self.variables.items()]
+        return self.home.output(self.home.path / self.name, "env", *assignments, *argv)
 
     def measure_apply(self) -> Cost:
         self.measure("run", "-a", "claude", "Add a file")
@@ -65,7 +66,7 @@ def compare(title: str, tools: Sequence[Tool], measure: Callable[[Tool], Cost], 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("original", type=Path, help="the `syncmill` program of a 0.2.0 installation")
+    parser.add_argument("original", type=Path, help="the `syncmill` program of 0.2.0, or of a later release")
     parser.add_argument("--files", type=int, default=7000, help="how many files to generate")
     parser.add_argument("--source", type=Path, help="a directory to copy instead")
     parser.add_argument("--repeats", type=int, default=7)
@@ -75,7 +76,11 @@ def main() -> None:
     with throw_away_home() as home:
         home.install_stand_ins()
         ours = Tool(home, "ours", OURS, {"SYNCMILL_SANDBOX__MODE": "require"})
-        tools = [ours, Tool(home, "original", str(options.original.absolute()), ORIGINAL_AT_ITS_FASTEST)]
+        original = str(options.original.absolute())
+        version = home.output(home.path, original, "--version").split()[-1]
+        is_the_other_program = version.startswith("0.2.")
+        like_ours = ours.variables | {"SYNCMILL_HOME": str(home.path / "earlier-state")}
+        tools = [ours, Tool(home, "original", original, ORIGINAL_AT_ITS_FASTEST if is_the_other_program else like_ours)]
         for tool in tools:
             if options.source:
                 shutil.copytree(options.source, home.path / tool.name, ignore=shutil.ignore_patterns(".git"))
@@ -84,10 +89,11 @@ def main() -> None:
             # Git rereads every file that is as young as its index.
             time.sleep(1.1)
             home.commit_all(home.path / tool.name)
-        tools[1].output(tools[1].program, "init")
+        if is_the_other_program:
+            tools[1].output(tools[1].program, "init")
         os.sync()
         print(f"{len(ours.output('git', 'ls-files').splitlines()):,} files\n")
-        print("| Command | Ours, s | 0.2.0, s | Times as fast | By CPU time | Our peak, MB |\n" + "|---" * 6 + "|")
+        print(f"| Command | Ours, s | {version}, s | Times as fast | By CPU time | Our peak, MB |\n" + "|---" * 6 + "|")
         compare("Three-agent compete, first run", tools, lambda tool: tool.measure(*COMPETE), 1)
         compare("Three-agent compete, warm", tools, lambda tool: tool.measure(*COMPETE), repeats)
         compare("The same with a gate", tools, lambda tool: tool.measure(*COMPETE, **GATED), repeats)
