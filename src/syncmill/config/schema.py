@@ -213,11 +213,17 @@ class TargetSettings(Struct, frozen=True):
     max_characters: Positive | None = None
 
 
+SharedKind = Literal["rules", "servers", "memories"]
+
+
 class SyncSettings(Struct, frozen=True):
     """`[sync]`: what sync gathers, how it folds that, and where it writes."""
 
     source: str | None = None
     skills_source: str | None = None
+    shared: str | None = None
+    """A folder in the user's dotfiles, through which their machines share what `share` names."""
+    share: tuple[SharedKind, ...] = ("rules", "servers")
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     skip_projects: tuple[str, ...] = ()
