@@ -1,0 +1,40 @@
+"""What `status` and `doctor` say of MCP servers. Nothing is written."""
+
+from typing import NamedTuple
+
+from syncmill.config.schema import SyncSettings
+from syncmill.state.database import Database
+from syncmill.sync.disk import Disk
+from syncmill.sync.mcp.locations import select_locations
+from syncmill.sync.mcp.plan import McpStep
+from syncmill.sync.mcp.push import Push
+from syncmill.sync.mcp.registry import Registry
+from syncmill.system.problem import Problem
+
+
+class ServerReport(NamedTuple):
+    """How the tools' settings stand against the registry."""
+
+    servers: int
+    """How many are registered."""
+    stale: list[McpStep]
+    """What `mcp sync` would add, update or remove."""
+    problems: list[str]
+    """What would make `mcp sync` exit 1."""
+    notices: list[str]
+
+
+def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
+    """Compare each tool's settings with the registry."""
+    disk = Disk()
+    try:
+        registry = Registry(disk)
+    except Problem as problem:
+        return ServerReport(servers=0, stale=[], problems=[problem.cause], notices=[])
+    steps = Push(database, None).sync(select_locations(disk, settings), registry.servers)
+    return ServerReport(
+        servers=len(registry.servers),
+        stale=[step for step in steps if step.is_change],
+        problems=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "problem"],
+        notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action in ("notice", "held")],
+    )
