@@ -13,6 +13,9 @@ Signature = tuple[int, int, int, int] | None
 Answers = dict[tuple[str, ...], tuple[int, str]]
 """The exit code and the output for each list of arguments to `sync`."""
 
+Watches = dict[tuple[str, ...], dict[str, Signature]]
+"""For a list of arguments, further paths on which its answer alone depends."""
+
 
 def signature(path: str) -> Signature:
     """Take a path's signature. With a slash at its end, it tells only whether the directory is there."""
@@ -38,12 +41,12 @@ def _variables(names: list[str]) -> dict[str, str]:
     }
 
 
-def save(seen: dict[str, Signature], variables: list[str], answers: Answers) -> None:
+def save(seen: dict[str, Signature], variables: list[str], answers: Answers, watches: Watches | None = None) -> None:
     """Store answers that hold for as long as none of these paths and variables changes."""
     temporary = f"{_path()}.new"
     descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     with open(descriptor, "wb") as file:
-        marshal.dump((__version__, seen, variables, _variables(variables), answers), file)
+        marshal.dump((__version__, seen, variables, _variables(variables), answers, watches or {}), file)
     os.replace(temporary, _path())
 
 
@@ -60,12 +63,13 @@ def answer_if_unchanged(arguments: list[str]) -> None:
         return
     try:
         with open(_path(), "rb") as file:
-            version, seen, names, variables, answers = marshal.loads(file.read())
+            version, seen, names, variables, answers, watches = marshal.loads(file.read())
     except (OSError, ValueError, EOFError, TypeError):
         return
     if version != __version__ or tuple(arguments) not in answers or variables != _variables(names):
         return
-    if all(signature(path) == expected for path, expected in seen.items()):
+    watched = [*seen.items(), *watches.get(tuple(arguments), {}).items()]
+    if all(signature(path) == expected for path, expected in watched):
         code, output = answers[tuple(arguments)]
         sys.stdout.write(output)
         sys.exit(code)
