@@ -1,14 +1,19 @@
-"""As much Markdown as sync needs: fences, headings, entries and front matter."""
+"""As much Markdown as sync needs: fences, headings, lead-ins, entries and front matter."""
 
 import re
 import textwrap
-from collections.abc import Collection, Iterator, Sequence
+from bisect import bisect
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _FENCE = re.compile(r"[ \t]*(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?!.*`)|~{3,})")
 _ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)])[ \t]")
 _RULER = re.compile(r"(?:-{3,}|\*{3,}|={3,})[ \t]*$")
+_UNDERLINE = re.compile(r" {0,3}(?:(=+)|-{2,})[ \t]*$")
+_BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+(?<![.!])\1:?[ \t]*(?:\n|\Z)")
+_COMMENT = re.compile(r"<!--(?:(?!-->).)*-->", re.DOTALL)
+_LEADS_MAX = 3
 _TOOLS = re.compile(r"<!-- *syncmill:(only|skip) ++([\w ,.-]*?)-->")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
 _FIELD = re.compile(r"[ \t]*([\w-]+):(?:[ \t]+(.*))?$")
@@ -18,13 +23,18 @@ _CODE_OR_MENTION = re.compile(r"(`+)[^`\n]{0,2000}\1|(?<![\w`\\@.+/-])@([\w~./\"
 
 
 class Piece(NamedTuple):
-    """A paragraph or a list item, with the headings above it and the tools that its section is for."""
+    """A paragraph or a list item, with the headings and lead-ins above it and the tools that its section is for."""
 
     text: str
     headings: tuple[str, ...]
     line: int
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
+    leads: tuple[str, ...] = ()
+    """The texts of the pieces that introduce it, outermost first."""
+    heading_lines: tuple[int, ...] = ()
+    opened_at: int = 0
+    """The line of the last heading or ruler before it. No lead-in reaches across that."""
 
     def overlaps(self, lines: Collection[int]) -> list[int]:
         """List those of these line numbers that the piece is on."""
@@ -39,6 +49,67 @@ def normalised(text: str) -> str:
 
 def is_item(text: str) -> bool:
     return _ITEM.match(text) is not None
+
+
+def is_numbered(text: str) -> bool:
+    return text[:1].isdigit() and is_item(text)
+
+
+def is_comment(text: str) -> bool:
+    return _COMMENT.fullmatch(text) is not None
+
+
+def is_bold_heading(text: str) -> bool:
+    """True if a paragraph starts with a line in bold that is no sentence."""
+    return _BOLD_LINE.match(text) is not None
+
+
+def needs_lead(text: str) -> bool:
+    """True for a list item, a table or a quotation, which the paragraph before it introduces."""
+    return is_item(text) or text.startswith(("|", ">")) or bool(re.match(r".*\n[ :|-]*-[ :]*\|", text))
+
+
+def announces(text: str) -> bool:
+    """True if a paragraph ends in a colon."""
+    return text.rstrip("*_ ").endswith((":", "\uff1a"))
+
+
+class Leads:
+    """Follows which lead-ins are in force, along the pieces that stand under one heading.
+
+    A bold line leads all up to the next one. A paragraph leads the lists, tables and quotations right after it, and if
+    it ends in a colon, also the next paragraph or the bold lines. Reading and rendering both go by this, so they agree.
+    """
+
+    def __init__(self) -> None:
+        self._above_bold: tuple[str, ...] = ()
+        self._bold: tuple[str, ...] = ()
+        self._paragraphs: tuple[str, ...] = ()
+        self._expects_more = False
+
+    def of(self, text: str) -> tuple[str, ...]:
+        """Return the lead-ins that a text would have if it came next."""
+        if is_bold_heading(text):
+            return self._paragraphs if self._expects_more else self._above_bold
+        if self._expects_more or needs_lead(text):
+            return self._bold + self._paragraphs
+        return self._bold
+
+    def advance(self, text: str) -> tuple[str, ...]:
+        """Go past a text, and return its lead-ins."""
+        leads = self.of(text)
+        if is_bold_heading(text):
+            self._above_bold = leads
+            self._bold = (*leads, text)
+            self._paragraphs = ()
+            self._expects_more = False
+        elif needs_lead(text):
+            self._expects_more = False
+        else:
+            earlier = self._paragraphs if self._expects_more else ()
+            self._paragraphs = (*earlier, text)[-_LEADS_MAX:]
+            self._expects_more = announces(text)
+        return leads
 
 
 def fence_after(line: str, fence: str) -> str:
@@ -78,30 +149,50 @@ class _Line(NamedTuple):
 class _Section(NamedTuple):
     level: int
     title: str
+    start: int
     lines: list[_Line]
     tools: dict[str, tuple[str, ...]]
     """The names in its `only` and `skip` comments."""
+    rulers: list[int]
+
+
+def _without_underlines(lines: list[str], code_flags: Sequence[bool]) -> None:
+    """Turn each heading that is an underlined line into one with `#` marks."""
+    for index in range(1, len(lines)):
+        underline = None if code_flags[index] or code_flags[index - 1] else _UNDERLINE.match(lines[index])
+        if not underline:
+            continue
+        title = lines[index - 1]
+        stands_alone = index == 1 or not lines[index - 2].strip() or bool(HEADING.match(lines[index - 2]))
+        is_text = title[:1].strip() and not (needs_lead(title) or title.startswith(("#", "<")) or _RULER.match(title))
+        if stands_alone and is_text:
+            lines[index - 1] = f"# {title}" if underline[1] else f"## {title}"
+            lines[index] = ""
 
 
 def _sections(text: str) -> Iterator[_Section]:
     """Cut a text at its headings. Headings, rulers and our comments leave blank lines."""
     lines = text.rstrip("\n").split("\n")
     code_flags, open_fence = fenced(lines)
+    _without_underlines(lines, code_flags)
     # An open fence would swallow whatever comes after it in a block, so it is closed.
     lines.append(open_fence)
     code_flags.append(bool(open_fence))
 
-    section = _Section(0, "", [], {})
+    section = _Section(0, "", 0, [], {}, [])
     for number, (line, is_code) in enumerate(zip(lines, code_flags, strict=True), 1):
-        if not is_code:
+        if line and not is_code:
             heading = HEADING.match(line)
             if heading:
                 yield section
                 title = re.sub(r" #+$", "", _TOOLS.sub("", heading[2]).strip())
-                section = _Section(len(heading[1]), title, [], {})
+                section = _Section(len(heading[1]), title, number, [], {}, [])
             for kind, names in _TOOLS.findall(line):
                 section.tools[kind] = tuple(names.replace(",", " ").split()) or ("nobody",)
-            line = "" if heading or _RULER.match(line) else _TOOLS.sub("", line)
+            is_ruler = _RULER.match(line)
+            if is_ruler:
+                section.rulers.append(number)
+            line = "" if heading or is_ruler else _TOOLS.sub("", line)
             if line.isspace():
                 line = ""
         section.lines.append(_Line(number, line, is_code))
@@ -130,26 +221,48 @@ def _paragraphs(section: _Section) -> Iterator[tuple[int, str]]:
         yield number, text
 
 
-def pieces(text: str) -> Iterator[Piece]:
+def pieces(text: str, *, bare_headings: bool = False) -> Iterator[Piece]:
     """Yield the paragraphs and list items, each with what is indented under it.
 
-    A code block stays with the text before it.
+    A code block stays with the text before it. With `bare_headings`, a heading with nothing under it yields a piece
+    that has no text.
     """
+    return with_leads(_pieces(text, bare_headings))
+
+
+def _pieces(text: str, bare_headings: bool) -> Iterator[Piece]:
+    sections = list(_sections(text))
+    next_levels = [section.level for section in sections[1:]] + [0]
     stack: list[_Section] = []
-    for section in _sections(text):
+    for section, next_level in zip(sections, next_levels, strict=True):
         stack = [outer for outer in stack if outer.level < section.level]
         stack.append(section)
-        titles: tuple[str, ...] = ()
         only: tuple[str, ...] = ()
         skip: tuple[str, ...] = ()
         for enclosing in stack:
-            # A document's title says nothing about a section below it.
-            if enclosing.title and (enclosing.level > 1 or enclosing is section):
-                titles += (enclosing.title,)
             only = enclosing.tools.get("only", only)
             skip += enclosing.tools.get("skip", ())
-        for number, paragraph in _paragraphs(section):
-            yield Piece(paragraph, titles, number, only, skip)
+        titles = tuple(enclosing.title for enclosing in stack if enclosing.title)
+        heading_lines = tuple(enclosing.start for enclosing in stack if enclosing.title)
+        paragraphs = list(_paragraphs(section))
+        if bare_headings and section.title and not paragraphs and next_level <= section.level:
+            paragraphs = [(section.start, "")]
+        openers = [section.start, *section.rulers]
+        for number, paragraph in paragraphs:
+            opened_at = openers[bisect(openers, number) - 1]
+            yield Piece(paragraph, titles, number, only, skip, (), heading_lines, opened_at)
+
+
+def with_leads(found: Iterable[Piece]) -> Iterator[Piece]:
+    """Give each piece the lead-ins that the pieces before it make. A comment neither leads nor ends a list."""
+    leads = Leads()
+    opened_at = 0
+    for piece in found:
+        if piece.opened_at != opened_at:
+            leads = Leads()
+            opened_at = piece.opened_at
+        above = leads.of(piece.text) if is_comment(piece.text) else leads.advance(piece.text)
+        yield piece if above == piece.leads else piece._replace(leads=above)
 
 
 def front_matter(text: str) -> tuple[dict[str, list[str]], str]:

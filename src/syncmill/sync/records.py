@@ -40,9 +40,10 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     """A paragraph or a list item: the unit that is gathered, deleted, folded and held back."""
 
     key: str
-    """The same for the same words, wherever they stand."""
+    """The same for the same words under the same headings and lead-ins, in whichever file."""
     text: str
     heading: str
+    """Its section's name in one line, for notices, notes and models."""
     origin: str
     project: str = USER
     is_memory: bool = False
@@ -58,6 +59,21 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     """A person wrote it inside a block."""
     replaces: str = ""
     """The id of the entry in whose place a person typed it."""
+    headings: tuple[str, ...] = ()
+    """The headings that it is rendered under: the label of its source, and then that source's own.
+
+    An entry that has none is given those of the section that `heading` names, when the canon is composed.
+    """
+    leads: tuple[str, ...] = ()
+    """The texts that introduce it, outermost first."""
+    is_lead: bool = False
+    """It only introduces other entries, and says nothing without them."""
+    original: str = ""
+    """The text as its source has it, if a link or a path had to be rewritten."""
+    follows: str = ""
+    """The id of the entry after which a person typed it."""
+    is_recast: bool = False
+    """A person put it under other headings or lead-ins, so it is news even to the agent that it came from."""
 
     @property
     def id(self) -> str:
@@ -79,6 +95,7 @@ class Import(Struct, frozen=True, omit_defaults=True):
 
     path: str
     heading: str
+    """The headings and lead-ins above it, one a line."""
     rule: Rule | None = None
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
@@ -93,6 +110,8 @@ class Source(Struct, frozen=True, omit_defaults=True):
     imports: tuple[Import, ...] = ()
     held_back: tuple[str, ...] = ()
     """Where each withheld entry is, and what kind of secret it has."""
+    stranded: tuple[str, ...] = ()
+    """The imports, links and variables that lead nowhere from another agent's file."""
 
 
 class Written(Struct, frozen=True, omit_defaults=True):

@@ -1,16 +1,19 @@
 """The canon: what is gathered, less what was deleted, plus what was typed, with folds in place of their sources."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from syncmill.sync.markdown import harmless, is_item
+from syncmill.sync.instructions.arrangement import arranged, complete_lists, without_idle_leads
+from syncmill.sync.instructions.rendering import document, section_text
 from syncmill.sync.records import USER, Entry, State
+
+__all__ = ["canon_bytes", "compose", "document", "lacking", "section_text", "sections"]
 
 
 def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = ()) -> list[Entry]:
-    """Make the canon from the gathered entries and the state.
+    """Make the canon from the gathered entries and the state, in the order in which it is rendered.
 
-    It also drops from the state whatever owed its existence to an entry that is gone, and not only `dormant`.
+    An entry comes twice where two lists that differ both have it. Whatever owed its existence to an entry that is
+    gone, and not only `dormant`, is dropped from the state.
     """
     present = {entry.id for entry in gathered}
     not_gone = present.union(dormant)
@@ -19,35 +22,42 @@ def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = 
     _undo_broken_folds(state, present | {entry.id for entry in typed})
     state.declined &= present
 
-    entries = _with_edits(gathered, typed, state.deleted)
     covered = state.covered()
+    entries = []
+    for entry in arranged(gathered, [*typed, *state.folded]):
+        is_deleted = entry.id in state.deleted and not (entry.is_typed or entry.fold)
+        if not is_deleted and entry.id not in covered:
+            entries.append(entry)
+    return without_idle_leads(complete_lists(entries, _first_mentions(entries)))
+
+
+def _first_mentions(entries: Sequence[Entry]) -> list[bool]:
+    """Tell which entries say something that has not been said. A person's file may repeat a line on purpose."""
     # What holds everywhere need not be said again for one project.
-    everywhere = {entry.key for entry in entries.values() if entry.is_general}
-    canon = {}
-    for entry_id, entry in entries.items():
+    everywhere = {entry.key for entry in entries if entry.is_general}
+    firsts: dict[str, Entry] = {}
+    is_new = []
+    for entry in entries:
+        is_first = entry.id not in firsts
+        first = firsts.setdefault(entry.id, entry)
+        is_repeat = first.headings == entry.headings and _is_file_text(first) and _is_file_text(entry)
         is_said_everywhere = entry.project != USER and entry.key in everywhere
-        if entry_id not in covered and not is_said_everywhere:
-            canon[entry_id] = entry
-    for entry in state.folded:
-        canon[entry.id] = entry
-    return list(canon.values())
+        is_new.append((is_first or is_repeat) and not is_said_everywhere)
+    return is_new
 
 
-def _with_edits(gathered: Sequence[Entry], typed: Sequence[Entry], deleted: Collection[str]) -> dict[str, Entry]:
-    """Key the entries by id, less the deleted. A correction stands where its original did; other typing comes last."""
-    corrections = defaultdict(list)
-    for entry in typed:
-        corrections[entry.replaces].append(entry)
-    entries: dict[str, Entry] = {}
-    for entry in gathered:
-        for correction in corrections.pop(entry.id, ()):
-            entries.setdefault(correction.id, correction)
-        if entry.id not in deleted:
-            entries.setdefault(entry.id, entry)
-    for additions in corrections.values():
-        for entry in additions:
-            entries.setdefault(entry.id, entry)
-    return entries
+def _is_file_text(entry: Entry) -> bool:
+    return not (entry.is_memory or entry.is_typed or entry.fold or entry.origin == "notes")
+
+
+def lacking(entries: Sequence[Entry], loaded: Collection[str]) -> list[Entry]:
+    """Return the entries that an agent needs if it has the `loaded` ones. It gets a list whole or not at all."""
+
+    def is_needed(entry: Entry) -> bool:
+        has_its_sources = bool(entry.stands_for) and all(source in loaded for source in entry.stands_for)
+        return entry.id not in loaded and (entry.is_recast or not has_its_sources)
+
+    return without_idle_leads(complete_lists(entries, [is_needed(entry) for entry in entries]))
 
 
 def _undo_broken_folds(state: State, present: set[str]) -> None:
@@ -79,23 +89,6 @@ def sections(entries: Iterable[Entry]) -> dict[str, list[Entry]]:
     for entry in entries:
         grouped.setdefault(entry.heading, []).append(entry)
     return grouped
-
-
-def section_text(heading: str, entries: Sequence[Entry]) -> str:
-    """Render one section. The items of a list have no blank line between them."""
-    parts = [f"## {harmless(heading)}"]
-    follows_item = False
-    for entry in entries:
-        is_list_item = is_item(entry.text)
-        parts.append("\n" if follows_item and is_list_item else "\n\n")
-        parts.append(harmless(entry.text))
-        follows_item = is_list_item
-    return "".join(parts)
-
-
-def document(entries: Iterable[Entry]) -> str:
-    """Render entries as Markdown."""
-    return "\n\n".join(section_text(heading, inside) for heading, inside in sections(entries).items())
 
 
 def canon_bytes(canon: Iterable[Entry]) -> int:

@@ -1,102 +1,165 @@
 """Reading a hand edit of a block: what was deleted, moved, corrected and added."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from syncmill.sync.instructions.formats import entry_key
-from syncmill.sync.markdown import Piece, pieces
+from syncmill.sync.instructions.formats import heading_as_item
+from syncmill.sync.instructions.identity import NOTES, entry_key, is_label, meaning, nested
+from syncmill.sync.instructions.references import References
+from syncmill.sync.instructions.withheld import secret_kinds
+from syncmill.sync.markdown import Piece, fence_after, is_comment, pieces, with_leads
 from syncmill.sync.records import Entry, State, Written, digest, plain
 
 # The share of a missing entry's words that a new one must have, to be its correction.
 _CORRECTS = 0.4
 # Of the entries that have some common word, only so many are compared.
 _ENTRIES_PER_WORD = 200
+# It tells our marks from those of flat blocks, which are hexadecimal.
+_NESTED = "n"
+
+
+def entry_mark(entry: Entry) -> str:
+    """Make the mark by which a rendered entry is known when its block is read back."""
+    return _mark(entry.project, entry.headings, entry.leads, entry.text)
+
+
+def _mark(project: str, headings: Sequence[str], leads: Sequence[str], text: str) -> str:
+    return _NESTED + digest(project, *map(plain, headings), "", *map(plain, leads), plain(text))
 
 
 def mark(project: str, heading: str, text: str) -> str:
-    """Make the mark by which an entry is known when its block is read back."""
+    """Make an entry's mark in a flat block: one with a single level of headings, as 0.3.0 wrote them."""
     return digest(project, plain(heading), plain(text))
 
 
-def _heading(piece: Piece) -> str:
-    return " / ".join(piece.headings) or "Notes"
-
-
-def _mark_of(piece: Piece, project: str) -> str:
-    return mark(project, _heading(piece), piece.text)
+def _flat_heading(piece: Piece) -> str:
+    return " / ".join(piece.headings) or NOTES
 
 
 def absorb(
-    body: str, stated: str, written: Written, canon: Mapping[str, Entry], state: State, secret_lines: Mapping[int, str]
+    body: str,
+    stated: str,
+    written: Written,
+    canon: Mapping[str, Entry],
+    state: State,
+    secret_lines: Mapping[int, str],
+    path: str = "",
 ) -> tuple[Written, str]:
-    """Take a block's edit into the state. Return what the block now holds, and the text that has a secret."""
-    found, secret = _without_secrets(body, secret_lines)
-    if stated == written.digest:
-        marks_before = written.marks.split()
-    else:
-        # Of a block that we have no record of, nothing can be said to be deleted.
-        marks_before = [_mark_of(piece, written.project) for piece in found]
-        marks_before = [old_mark for old_mark in marks_before if old_mark in state.marks]
+    """Take the edit of the block in `path` into the state. Return what it now holds, and the text that has a secret."""
+    is_recorded = stated == written.digest
+    is_flat = not written.marks.startswith(_NESTED) if is_recorded else body.startswith("## ")
+
+    def mark_of(piece: Piece) -> str:
+        if is_flat:
+            return mark(written.project, _flat_heading(piece), piece.text)
+        return _mark(written.project, piece.headings, piece.leads, piece.text)
+
+    found, secret = _without_secrets(_read(body, canon), body, secret_lines)
+    # Of a block that we have no record of, nothing can be said to be deleted.
+    marks_before = written.marks.split() if is_recorded else [*filter(state.marks.__contains__, map(mark_of, found))]
     was_there = set(marks_before)
     ids_by_mark = {old_mark: state.marks[old_mark] for old_mark in marks_before if old_mark in state.marks}
     shown = [canon[entry_id] for entry_id in ids_by_mark.values() if entry_id in canon]
 
-    found = _separated(found, shown, was_there, written.project)
-    marks_now = [_mark_of(piece, written.project) for piece in found]
+    found = _separated(found, shown, lambda piece: mark_of(piece) in was_there)
+    marks_now = [mark_of(piece) for piece in found]
     still_there = set(marks_now)
     gone = [entry_id for old_mark, entry_id in ids_by_mark.items() if old_mark not in still_there]
     _delete(gone, canon, state)
 
     missing = _MissingEntries([canon[entry_id] for entry_id in gone if entry_id in canon])
-    restricted = {entry.heading: entry for entry in shown if entry.only or entry.skip}
+    references = References(path, "", body, secret_lines, lambda _: None, is_typed=True)
+    typing = _Typing(written, shown, missing, references)
     typed = {entry.id: entry for entry in state.typed}
+    places = _places_of_flat_headings(found, marks_now, ids_by_mark, canon) if is_flat else None
+    previous = ""
     for piece, piece_mark in zip(found, marks_now, strict=True):
         if piece_mark not in was_there:
-            entry = _typed_entry(piece, written, missing.closest(piece.text), restricted.get(_heading(piece)))
+            headings = places[piece.line] if places else piece.headings
+            entry = typing.entry(piece._replace(headings=headings), previous)
             typed[entry.id] = entry
             state.marks[piece_mark] = entry.id
+        previous = state.marks.get(piece_mark, previous)
     state.typed = list(typed.values())
     return replace(written, digest=stated, marks=" ".join(marks_now)), secret
 
 
-def _without_secrets(body: str, secret_lines: Mapping[int, str]) -> tuple[list[Piece], str]:
-    """Return the pieces that are free of secrets, and the rest as text. A secret in a heading takes its section."""
-    secret_headings = []
-    for number, line in enumerate(body.split("\n"), 1):
-        if number in secret_lines and line.startswith("#"):
-            secret_headings.append(line)
+def _read(body: str, canon: Mapping[str, Entry]) -> list[Piece]:
+    """Read a block. A new heading with nothing under it is a rule, and an old one is left over from a deletion."""
+    known = set[str]()
+    for headings in {(entry.heading, *entry.headings) for entry in canon.values()}:
+        known.update(map(plain, headings))
+    found = []
+    for piece in pieces(body, bare_headings=True):
+        if piece.text:
+            found.append(piece)
+            continue
+        title = piece.headings[-1]
+        item = None if plain(title) in known or is_label(title) else heading_as_item(piece)
+        if item:
+            found.append(item)
+    return found
 
-    def is_secret_heading(title: str) -> bool:
-        return any(title in line for line in secret_headings)
 
+def _places_of_flat_headings(
+    found: Sequence[Piece], marks: Sequence[str], ids_by_mark: Mapping[str, str], canon: Mapping[str, Entry]
+) -> dict[int, tuple[str, ...]]:
+    """Work out, by line, the headings that each piece of a flat block stands for: those of the entry next to it."""
+    neighbours = [canon.get(ids_by_mark.get(piece_mark, "")) for piece_mark in marks]
+    latest: dict[str, tuple[str, ...]] = {}
+    for entry in canon.values():
+        latest.setdefault(entry.heading, entry.headings)
+        for depth in range(2, len(entry.headings)):
+            latest.setdefault(" / ".join(entry.headings[depth:]), entry.headings)
+    for piece, entry in reversed(list(zip(found, neighbours, strict=True))):
+        if entry:
+            latest[_flat_heading(piece)] = entry.headings
+    places = {}
+    for piece, entry in zip(found, neighbours, strict=True):
+        if entry:
+            latest[_flat_heading(piece)] = entry.headings
+        places[piece.line] = latest.get(_flat_heading(piece), piece.headings)
+    return places
+
+
+def _without_secrets(found: Sequence[Piece], body: str, secret_lines: Mapping[int, str]) -> tuple[list[Piece], str]:
+    """Return the pieces that are free of secrets, and the rest as text. A heading or lead-in takes what is under it."""
+    lines = body.split("\n")
+    on_pieces = {number for piece in found for number in piece.overlaps(secret_lines)}
+    secret = [lines[number - 1] for number in sorted(secret_lines.keys() - on_pieces) if number <= len(lines)]
     clean = []
-    secret = list(secret_headings)
-    for piece in pieces(body):
-        if piece.overlaps(secret_lines) or any(map(is_secret_heading, piece.headings)):
+    for piece, kind in zip(found, secret_kinds(found, secret_lines, whole_steps=False), strict=True):
+        if kind:
             secret.append(piece.text)
         else:
             clean.append(piece)
     return clean, "\n\n".join(secret)
 
 
-def _separated(found: Sequence[Piece], shown: Sequence[Entry], was_there: Collection[str], project: str) -> list[Piece]:
+def _separated(found: Sequence[Piece], shown: Sequence[Entry], is_known: Callable[[Piece], bool]) -> list[Piece]:
     """Part the entries that the block had from the text that has run into them.
 
-    A line typed right under an entry reads as one paragraph with it, and so does a code block after it.
+    A line typed right under an entry reads as one paragraph with it. But a sub-item or a code block belongs to the
+    entry above, and so makes a correction of that.
     """
-    known: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    for entry in shown:
-        known[plain(entry.heading)][plain(entry.text)] = entry.text.count("\n") + 1
+    known = {plain(entry.text): entry.text.count("\n") + 1 for entry in shown}
     separated = []
     for piece in found:
-        if _mark_of(piece, project) in was_there:
+        if is_known(piece) or is_comment(piece.text):
             separated.append(piece)
-        else:
-            texts = _split_at_known(piece.text, known[plain(_heading(piece))])
-            separated += [piece._replace(text=text) for text in texts if text]
-    return separated
+            continue
+        texts: list[str] = []
+        for text in filter(str.strip, _split_at_known(piece.text, known)):
+            start = text.lstrip("\n")
+            belongs_above = start[0].isspace() or (fence_after(start.partition("\n")[0], "") and plain(text) not in known)
+            if texts and belongs_above:
+                texts[-1] += f"\n{text}"
+            else:
+                texts.append(text)
+        separated += [piece._replace(text=text.strip()) for text in texts]
+    return list(with_leads(separated))
 
 
 def _split_at_known(text: str, known: Mapping[str, int]) -> Iterator[str]:
@@ -117,11 +180,11 @@ def _split_at_known(text: str, known: Mapping[str, int]) -> Iterator[str]:
         if not length:
             position += 1
             continue
-        yield "\n".join(lines[start:position]).strip()
+        yield "\n".join(lines[start:position])
         yield "\n".join(lines[position : position + length])
         position += length
         start = position
-    yield "\n".join(lines[start:]).strip()
+    yield "\n".join(lines[start:])
 
 
 def _delete(entry_ids: Sequence[str], canon: Mapping[str, Entry], state: State) -> None:
@@ -170,34 +233,54 @@ def _words(text: str) -> set[str]:
     return {word.strip(".,;:!?") for word in plain(text).split()}
 
 
-def _typed_entry(piece: Piece, written: Written, old: Entry | None, restricted: Entry | None) -> Entry:
-    """Make an entry of a typed piece, which may replace an `old` one.
+class _Typing:
+    """Makes entries of what was typed into one block."""
 
-    A block does not show for which tools a section is, so what is typed there is for the same ones as the entry that it
-    replaces, or as a `restricted` entry of that section.
-    """
-    if old and (old.only or old.skip):
-        restricted = old
-    only = piece.only
-    skip = piece.skip
-    if restricted:
-        only = only or restricted.only
-        skip = skip or restricted.skip
-    heading = _heading(piece)
-    entry = Entry(
-        key=entry_key(piece.text, heading, written.rule),
-        text=piece.text,
-        heading=heading,
-        origin=written.target,
-        project=written.project,
-        rule=written.rule,
-        only=only,
-        skip=skip,
-        is_typed=True,
-    )
-    if old is None:
-        return entry
-    return replace(entry, replaces=old.replaces or old.id, stands_for=_sources_kept(piece.text, old))
+    def __init__(
+        self, written: Written, shown: Sequence[Entry], missing: _MissingEntries, references: References
+    ) -> None:
+        self._written = written
+        self._missing = missing
+        self._references = references
+        self._neighbours = {tuple(map(plain, entry.headings)): entry for entry in shown}
+        self._restricted = {tuple(map(plain, entry.headings)): entry for entry in shown if entry.only or entry.skip}
+
+    def entry(self, piece: Piece, previous: str) -> Entry:
+        """Make an entry of a piece that was typed after the entry with the id `previous`.
+
+        A block does not show for which tools a section is, so what is typed there is for the same ones as the entry
+        that it replaces, or as a restricted entry of that section.
+        """
+        headings = piece.headings
+        if not headings or not is_label(headings[0]):
+            headings = nested([NOTES, *headings])
+        place = tuple(map(plain, headings))
+        neighbour = self._neighbours.get(place)
+        old = self._missing.closest(piece.text)
+        restricted = old if old and (old.only or old.skip) else self._restricted.get(place)
+        heading = neighbour.heading if neighbour else " / ".join(headings[1:]) or NOTES
+        entry = Entry(
+            key=entry_key(piece.text, (*headings, *piece.leads), self._written.rule, heading),
+            text=self._references.rewritten(piece.text) or piece.text,
+            heading=heading,
+            origin=self._written.target,
+            project=self._written.project,
+            rule=self._written.rule,
+            only=piece.only or (restricted.only if restricted else ()),
+            skip=piece.skip or (restricted.skip if restricted else ()),
+            is_typed=True,
+            headings=neighbour.headings if neighbour else headings,
+            leads=tuple(self._references.rewritten(lead) or lead for lead in piece.leads),
+            follows=previous,
+        )
+        if old is None:
+            return entry
+        return replace(
+            entry,
+            replaces=old.replaces or old.id,
+            stands_for=_sources_kept(piece.text, old),
+            is_recast=old.is_recast or meaning((*old.headings, *old.leads)) != meaning((*headings, *piece.leads)),
+        )
 
 
 def _sources_kept(text: str, old: Entry) -> tuple[str, ...]:

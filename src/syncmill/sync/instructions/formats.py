@@ -5,8 +5,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from syncmill.sync.markdown import Piece, front_matter, mentions, pieces
-from syncmill.sync.records import USER, Entry, Import, Rule, Source, digest, plain
+from msgspec.structs import replace
+
+from syncmill.sync.instructions.identity import entry_key, is_mere_title, label_of, nested, one_line
+from syncmill.sync.instructions.references import References
+from syncmill.sync.instructions.withheld import secret_kinds
+from syncmill.sync.markdown import Piece, announces, front_matter, is_bold_heading, is_comment, mentions, pieces
+from syncmill.sync.records import USER, Entry, Import, Rule, Source
 from syncmill.sync.takeover.blocks import blank_blocks
 from syncmill.sync.targets import Format
 
@@ -19,13 +24,10 @@ _Fields = Mapping[str, list[str]]
 
 _INDEX_LINE = re.compile(r"(?:[-*] )?\[[^\]]*\]\((?!\w+:)[^)]*\.md\)")
 _ADDED_MEMORIES = re.compile(r"(Gemini|Qwen) Added Memories")
-_ONLY_A_COMMENT = re.compile(r"<!--.*-->", re.DOTALL)
 _APPLIES_TO = re.compile(r"^applies_to:(?:.*\bcwd=([/~][^;\n]*))?", re.MULTILINE)
 _CODEX_BOOKKEEPING = {"rollout_summary_files", "keywords", "What's in Memory"}
 _CODEX_SCRATCH = ("raw_memories.md", "phase2_workspace_diff.md")
 _GLOB_KEYS = ("globs", "paths", "applyto", "filematchpattern")
-_SHORT_WORDS = 3
-_SHORT_CHARACTERS = 12
 
 
 class Context(NamedTuple):
@@ -36,60 +38,25 @@ class Context(NamedTuple):
     format: Format
     project: str = USER
     heading: str = ""
-    """For text under none of its own."""
+    """The headings and lead-ins under which the text was imported, one a line."""
     rule: Rule | None = None
     only: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
+    label: str = ""
+    """The heading that its entries are rendered under. By default it names the path."""
+    links_from: str = ""
+    """The directory that links, and the label, should be relative to. By default they start with `~/`."""
 
 
 class _Found(NamedTuple):
-    """A piece, as the reader of its format understands it."""
+    """A piece, as the reader of its format understands it. The piece's headings are those that give it its meaning."""
 
     piece: Piece
-    heading: str
     project: str
     is_memory: bool
     rule: Rule | None = None
-
-
-def entry_key(text: str, heading: str, rule: Rule | None, *, is_repeat: bool = False) -> str:
-    """Make the key that is the same for the same words, wherever they stand.
-
-    But a word or two means something only under its heading, and a file may repeat a line on purpose. All the
-    repeats under one heading share a key.
-    """
-    words = plain(text)
-    is_short = len(words.split()) < _SHORT_WORDS and len(words) < _SHORT_CHARACTERS
-    position = f"{heading}{int(is_repeat)}" if is_repeat or is_short else ""
-    return digest(words, position, rule.name if rule else "")
-
-
-class _Secrets:
-    """Tells which pieces of a text would give a secret away.
-
-    One in a heading or in the front matter would travel with every entry under it.
-    """
-
-    def __init__(self, text: str, secret_lines: Mapping[int, str], front_matter_lines: int) -> None:
-        self._secret_lines = secret_lines
-        self._in_front_matter: list[str] = []
-        self._in_headings: dict[str, str] = {}
-        lines = text.split("\n")
-        for number, kind in secret_lines.items():
-            if number > len(lines):
-                continue
-            if number <= front_matter_lines:
-                self._in_front_matter.append(kind)
-            if lines[number - 1].lstrip().startswith("#"):
-                self._in_headings[lines[number - 1]] = kind
-
-    def kinds_in(self, piece: Piece) -> list[str]:
-        kinds = list(self._in_front_matter)
-        kinds += [self._secret_lines[number] for number in piece.overlaps(self._secret_lines)]
-        for line, kind in self._in_headings.items():
-            if any(title and title in line for title in piece.headings):
-                kinds.append(kind)
-        return kinds
+    topic: str = ""
+    """What a memory file says that it is about."""
 
 
 def _leading_blank_lines(text: str) -> int:
@@ -100,30 +67,72 @@ def _leading_blank_lines(text: str) -> int:
 def read_source(text: str, context: Context, secret_lines: Mapping[int, str], resolve_import: ImportResolver) -> Source:
     """Read a text as entries and imports, holding back those with a secret. The caller fills in the digest."""
     fields, body = front_matter(blank_blocks(text))
-    secrets = _Secrets(text, secret_lines, _leading_blank_lines(body) if fields else 0)
+    front_matter_lines = _leading_blank_lines(body) if fields else 0
+    in_front_matter = [kind for number, kind in secret_lines.items() if number <= front_matter_lines]
+    all_found = [found for found in _READERS[context.format](fields, body, context) if not is_comment(found.piece.text)]
+    kinds = secret_kinds([found.piece for found in all_found], secret_lines)
+    references = References(context.path, context.links_from, body, secret_lines, resolve_import)
+    label = context.label or label_of(context.path, context.links_from)
+    leads = {lead for found in all_found for lead in found.piece.leads}
+
     entries = []
     imports = []
     held_back = []
-    seen = set()
-    for piece, heading, project, is_memory, rule in _READERS[context.format](fields, body, context):
-        kinds = secrets.kinds_in(piece)
-        if kinds:
-            held_back.append(f"line {piece.line} ({kinds[0]})")
+    for found, kind in zip(all_found, kinds, strict=True):
+        piece = found.piece
+        if in_front_matter or kind:
+            held_back.append(f"line {piece.line} ({kind or in_front_matter[0]})")
             continue
-        only = piece.only or context.only
-        skip = (*context.skip, *piece.skip)
-        imported = {} if is_memory else _imported_paths(piece.text, resolve_import)
-        imports += [Import(path, heading, rule, only, skip) for path in imported.values()]
-        is_only_imports = set(plain(piece.text).split()) <= {f"@{word}" for word in imported}
-        if is_only_imports or _ONLY_A_COMMENT.fullmatch(piece.text):
-            continue
-        key = entry_key(piece.text, heading, rule)
-        if key in seen:
-            key = entry_key(piece.text, heading, rule, is_repeat=True)
-        else:
-            seen.add(key)
-        entries.append(Entry(key, piece.text, heading, context.origin, project, is_memory, rule, only, skip))
-    return Source("", context.origin, tuple(entries), tuple(imports), tuple(held_back))
+        entry = _entry(found, context, label, references)
+        if not found.is_memory:
+            for word, path in _imported_paths(piece.text, resolve_import).items():
+                above = _above_import(entry, piece.text, word, references)
+                imports.append(Import(path, above, entry.rule, entry.only, entry.skip))
+        if piece.text in leads and _is_only_a_lead(piece.text):
+            entry = replace(entry, is_lead=True)
+        if entry.text:
+            entries.append(entry)
+    return Source("", context.origin, tuple(entries), tuple(imports), tuple(held_back), tuple(references.stranded))
+
+
+def _is_only_a_lead(text: str) -> bool:
+    """True for a bold heading or a line with a colon, unless it also holds a whole sentence."""
+    return (announces(text) or is_bold_heading(text)) and not re.search(r"[.!?] |\n", text)
+
+
+def _entry(found: _Found, context: Context, label: str, references: References) -> Entry:
+    piece = found.piece
+    titles = [references.rewritten(title) or title for title in piece.headings]
+    if found.is_memory:
+        label = f"Memories from {context.origin}"
+        titles = [found.topic, *titles] if found.topic else titles
+        heading = ": ".join([label, *titles])
+    else:
+        heading = " / ".join(titles) or context.label or f"From {context.origin}"
+    text = references.rewritten(piece.text)
+    return Entry(
+        key=entry_key(piece.text, (*piece.headings, *piece.leads), found.rule, heading),
+        text=text,
+        heading=heading,
+        origin=context.origin,
+        project=found.project,
+        is_memory=found.is_memory,
+        rule=found.rule,
+        only=piece.only or context.only,
+        skip=(*context.skip, *piece.skip),
+        headings=nested([label, *titles]),
+        leads=tuple(filter(None, map(references.rewritten, piece.leads))),
+        original="" if text == piece.text else piece.text,
+    )
+
+
+def _above_import(entry: Entry, text: str, word: str, references: References) -> str:
+    """Say what an import stands under: its headings, its lead-ins, and the words that bring it in."""
+    lines = text.split("\n")
+    position = next(index for index, line in enumerate(lines) if f"@{word}" in line)
+    introductions = [line for line in lines[:position] if announces(line) or is_bold_heading(line)]
+    own_words = references.rewritten("\n".join([*introductions, lines[position]]))
+    return "\n".join(filter(None, map(one_line, [*entry.headings[1:], *entry.leads, own_words])))
 
 
 def _imported_paths(text: str, resolve_import: ImportResolver) -> dict[str, str]:
@@ -133,10 +142,6 @@ def _imported_paths(text: str, resolve_import: ImportResolver) -> dict[str, str]
         if path:
             paths[word] = path
     return paths
-
-
-def _memory_heading(origin: str, *titles: str) -> str:
-    return ": ".join([f"Memories from {origin}", *filter(None, titles)])
 
 
 def _globs(fields: _Fields) -> list[str]:
@@ -178,12 +183,26 @@ def _condition(fields: _Fields, context: Context) -> Rule | None:
 def _read_rules(fields: _Fields, body: str, context: Context) -> Iterator[_Found]:
     """Read instructions that a person wrote. Gemini and Qwen add their memories to the same file."""
     rule = _condition(fields, context)
-    for piece in pieces(body):
-        if any(map(_ADDED_MEMORIES.fullmatch, piece.headings)):
-            yield _Found(piece, _memory_heading(context.origin), context.project, is_memory=True, rule=rule)
-        else:
-            heading = " / ".join(piece.headings) or context.heading or f"From {context.origin}"
-            yield _Found(piece, heading, context.project, is_memory=False, rule=rule)
+    inherited = tuple(filter(None, context.heading.split("\n")))
+    for piece in pieces(body, bare_headings=True):
+        added = [position for position, title in enumerate(piece.headings) if _ADDED_MEMORIES.fullmatch(title)]
+        if added:
+            memory = piece._replace(headings=piece.headings[added[0] + 1 :])
+            yield _Found(memory, context.project, is_memory=True, rule=rule)
+            continue
+        stated = piece if piece.text else heading_as_item(piece)
+        if stated:
+            stated = stated._replace(headings=inherited + stated.headings)
+            yield _Found(stated, context.project, is_memory=False, rule=rule)
+
+
+def heading_as_item(piece: Piece) -> Piece | None:
+    """Make a list item of a heading that has nothing under it, and so may itself be the rule. A mere name is none."""
+    *above, title = piece.headings
+    is_one_word = title.isascii() and " " not in title
+    if is_one_word or is_mere_title(title):
+        return None
+    return piece._replace(text=f"- {title}", headings=tuple(above))
 
 
 def _directory_in(applies_to: re.Match[str]) -> str:
@@ -212,16 +231,16 @@ def _read_facts(fields: _Fields, body: str, context: Context) -> Iterator[_Found
     for piece in pieces(body):
         is_index_line = name == "MEMORY.md" and _INDEX_LINE.match(piece.text)
         if not is_index_line:
-            yield _Found(piece, _memory_heading(context.origin, description, *piece.headings), project, is_memory=True)
+            yield _Found(piece, project, is_memory=True, topic=description)
     if description and not body.strip():
-        yield _Found(Piece(description, (), 1), _memory_heading(context.origin), project, is_memory=True)
+        yield _Found(Piece(description, (), 1), project, is_memory=True)
 
 
 def _read_codex_summary(_: _Fields, body: str, context: Context) -> Iterator[_Found]:
     for piece in pieces(body):
         is_version = re.fullmatch(r"v\d+", piece.text)
         if not is_version and _CODEX_BOOKKEEPING.isdisjoint(piece.headings):
-            yield _Found(piece, _memory_heading(context.origin, *piece.headings), USER, is_memory=True)
+            yield _Found(piece, USER, is_memory=True)
 
 
 def _read_codex_handbook(_: _Fields, body: str, context: Context) -> Iterator[_Found]:
@@ -240,14 +259,15 @@ def _read_codex_handbook(_: _Fields, body: str, context: Context) -> Iterator[_F
             directory = _directory_in(applies_to)
         elif _CODEX_BOOKKEEPING.isdisjoint(piece.headings) and not piece.text.startswith("scope:"):
             text = re.sub(r"(?: ?\[Task \d+\])+", "", piece.text)
-            fact = piece._replace(text=text, headings=(group,))
-            yield _Found(fact, _memory_heading(context.origin, group), directory, is_memory=True)
+            leads = tuple(lead for lead in piece.leads if not _APPLIES_TO.search(lead) and not lead.startswith("scope:"))
+            fact = piece._replace(text=text, headings=(), leads=leads)
+            yield _Found(fact, directory, is_memory=True, topic=group)
 
 
 def _read_goose(_: _Fields, body: str, context: Context) -> Iterator[_Found]:
     # A line that starts with `#` holds one entry's tags, and is no heading.
     for piece in pieces(re.sub(r"(?m)^#.*", "", body)):
-        yield _Found(piece, _memory_heading(context.origin), USER, is_memory=True)
+        yield _Found(piece, USER, is_memory=True)
 
 
 _READERS = {

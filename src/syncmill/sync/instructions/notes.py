@@ -19,6 +19,7 @@ from syncmill.state.project import Project
 from syncmill.sync.disk import Disk
 from syncmill.sync.instructions.formats import Context
 from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.instructions.identity import NOTES
 from syncmill.sync.instructions.projects import SKIPPED_PROJECT, Projects
 from syncmill.sync.records import USER, Entry, State
 from syncmill.system.problem import Problem
@@ -129,7 +130,7 @@ class NoteBridge:
         for note in sorted(self._scopes[root].stored.values(), key=lambda note: (note.created, note.id)):
             if note.durable and note.namespace == SHARED and note.is_offered:
                 name = _name(note)
-                context = Context(name, _ORIGIN, "rules", root, "Notes")
+                context = Context(name, _ORIGIN, "rules", root, label=NOTES)
                 source = self._gatherer.parse(note.text, context, self._state.sources.get(name))
                 self._gatherer.add(name, source)
 

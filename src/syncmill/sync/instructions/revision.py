@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from syncmill.memory.analyser import STOP_WORDS, terms
-from syncmill.sync.instructions.formats import entry_key
+from syncmill.sync.instructions.identity import UNFILED, entry_key, nested
 from syncmill.sync.markdown import pieces
 from syncmill.sync.records import Entry, Fold, State, plain
 
@@ -22,6 +22,10 @@ _ORIGIN = "folded"
 
 def _stems(text: str) -> set[str]:
     return {term[:5] for term in terms(text) if term not in STOP_WORDS}
+
+
+def _wording(entry: Entry) -> tuple[str, ...]:
+    return tuple(map(plain, (*entry.leads, entry.text)))
 
 
 class _Closest(NamedTuple):
@@ -87,15 +91,15 @@ class Revision(NamedTuple):
 
     def install(self, state: State) -> None:
         """Record the answer as a fold, whose lines take the place of the entries that they carry."""
-        answered = _entries(self.sections)
+        answered = _entries(self.sections, [*self.fixed, *self.replaced])
         sources, kept = self._sources_and_kept(answered)
         source_index = _WordIndex(sources)
         kept_index = _WordIndex(kept)
 
-        known = {plain(entry.text) for entry in kept}
+        known = {_wording(entry) for entry in kept}
         lines = []
         for line in answered:
-            if plain(line.text) in known or line.id in state.deleted:
+            if _wording(line) in known or line.id in state.deleted:
                 continue
             # The user's own line in other words adds nothing.
             if source_index.share(line.text) or kept_index.closest(line.text).share < _RESTATED:
@@ -163,12 +167,16 @@ def _gathered_ids(entries: Iterable[Entry]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(ids))
 
 
-def _entries(sections: Mapping[str, str]) -> list[Entry]:
+def _entries(sections: Mapping[str, str], shown: Sequence[Entry]) -> list[Entry]:
+    """Read an answer. A section that the model was shown keeps its place and the headings above it."""
+    places = {plain(entry.heading): entry.headings for entry in shown if entry.headings}
     entries = []
-    for text in sections.values():
+    for name, text in sections.items():
+        place = places.get(plain(name), (UNFILED, name))
         for piece in pieces(text):
             heading = " / ".join(piece.headings)
             # A key of its own: the same words may also stand in a source that it replaces.
-            key = "f" + entry_key(piece.text, heading, None)
-            entries.append(Entry(key, piece.text, heading, _ORIGIN))
+            key = "f" + entry_key(piece.text, (*piece.headings, *piece.leads), None, heading)
+            headings = nested([*place, *piece.headings[1:]])
+            entries.append(Entry(key, piece.text, heading, _ORIGIN, headings=headings, leads=piece.leads))
     return entries

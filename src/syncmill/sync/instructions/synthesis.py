@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from syncmill.agents.driver import Prompt, Quoted
-from syncmill.sync.instructions.canon import document, section_text, sections
+from syncmill.sync.instructions.canon import sections
 from syncmill.sync.instructions.checks import UnusableAnswer, answered_sections, require_identifiers
 from syncmill.sync.instructions.fallback import ModelFallback
+from syncmill.sync.instructions.rendering import section_body, section_text
 from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.markdown import harmless
 from syncmill.sync.records import Entry
@@ -26,11 +27,12 @@ _KEEP = "Keep every URL, hostname, environment variable and long id exactly. The
 
 def _labelled(entries: Sequence[Entry]) -> str:
     """Render memories with each heading in brackets, so that a model does not take it for a section."""
-    groups = []
-    for heading, inside in sections(entries).items():
-        texts = [harmless(entry.text) for entry in inside]
-        groups.append("\n".join([f"[{heading}]", *texts]))
-    return "\n\n".join(groups)
+    return "\n\n".join(f"[{heading}]\n{section_body(inside)}" for heading, inside in sections(entries).items())
+
+
+def _outline(entries: Sequence[Entry]) -> str:
+    """Render entries as sections of one level, whose headings name all that is above them."""
+    return "\n\n".join(section_text(heading, inside) for heading, inside in sections(entries).items())
 
 
 def _first_batch(unfolded: Sequence[Entry]) -> list[Entry]:
@@ -52,7 +54,7 @@ async def fold(fallback: ModelFallback, canon: Sequence[Entry], unfolded: Sequen
     existing = {harmless(heading): inside for heading, inside in sections(curated).items()}
     prompt: Prompt = [
         "You keep the memory file that a person's coding agents share. Here it is, as read-only context:",
-        Quoted(f"<document>\n{document(curated)}\n</document>"),
+        Quoted(f"<document>\n{_outline(curated)}\n</document>"),
         "Fold these new memories into it:",
         Quoted(f"<imported>\n{_labelled(memories)}\n</imported>"),
         "Answer with only the sections that change, each whole, and nothing else. Start each with an existing `## ` "
@@ -68,7 +70,7 @@ async def fold(fallback: ModelFallback, canon: Sequence[Entry], unfolded: Sequen
             if heading in existing and len(text) < _LEAST_AFTER_FOLD * len(section_text(heading, existing[heading])):
                 raise UnusableAnswer(f"it shrinks {heading}, though a fold only adds")
         untouched = [entry for entry in curated if harmless(entry.heading) not in changed]
-        require_identifiers(document([*curated, *memories]), "\n".join([document(untouched), *changed.values()]))
+        require_identifiers(_outline([*curated, *memories]), "\n".join([_outline(untouched), *changed.values()]))
         touched: list[Entry] = []
         for heading in changed:
             touched += existing.get(heading, ())
@@ -89,13 +91,13 @@ async def rewrite(fallback: ModelFallback, canon: Sequence[Entry]) -> Revision |
     memories = [entry for entry in entries if entry.is_memory]
     prompt: Prompt = [
         "You keep the memory file that a person's coding agents share. Rewrite all of it, with the imported memories:",
-        Quoted(f"<document>\n{document(curated)}\n</document>\n<imported>\n{_labelled(memories)}\n</imported>"),
+        Quoted(f"<document>\n{_outline(curated)}\n</document>\n<imported>\n{_labelled(memories)}\n</imported>"),
         f"Group what belongs together, say each fact once, and lose none. Answer with only `## ` sections. {_KEEP}",
     ]
 
     def accept(answer: str) -> Revision:
         answered = answered_sections(answer)
-        before = document(entries)
+        before = _outline(entries)
         if 4 * len(answer.splitlines()) < len(before.splitlines()):
             raise UnusableAnswer("its answer has under a quarter of the lines")
         require_identifiers(before, answer)

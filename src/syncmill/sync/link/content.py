@@ -6,16 +6,18 @@ from collections.abc import Iterator
 
 from syncmill.sync.block import line_end_of
 from syncmill.sync.disk import Unreadable
-from syncmill.sync.instructions.canon import document
+from syncmill.sync.instructions.canon import lacking
 from syncmill.sync.instructions.formats import Context, read_source
+from syncmill.sync.instructions.rendering import document
 from syncmill.sync.link.folder import AGENTS, Folder
-from syncmill.sync.link.statements import Statement, outlined, statements, unsaid
+from syncmill.sync.link.statements import Statement, statement_of, statements
 from syncmill.sync.markdown import normalised
-from syncmill.sync.records import Entry, plain
+from syncmill.sync.records import Entry
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.text import joined
 from syncmill.sync.targets import BUILT_IN
 from syncmill.system.problem import Problem
+from syncmill.system.text import name_some
 
 IMPORT_LINE = re.compile(r"(?m)(?:^|(?<=\ufeff))@(?:\.\.?/)?AGENTS\.md[ \t]*(?:\r?\n|\Z)")
 
@@ -92,14 +94,14 @@ def _entries_to_import(folder: Folder, targets: set[str], known: set[Statement])
     for path in _rules_files(folder, targets):
         name = os.path.relpath(path, folder.root)
         text = normalised(IMPORT_LINE.sub("\n", _shareable(folder, name)))
-        new = unsaid(text, known)
-        said = {statement.text for statement in known} - {statement.text for statement in new}
-        source = read_source(outlined(text), Context(path, name, "rules"), scanner.lines(text), lambda _: None)
+        context = Context(path, name, "rules", links_from=str(folder.root))
+        source = read_source(text, context, scanner.lines(text), lambda _: None)
         folder.notices += [f"held back a secret in {name}, {where}" for where in source.held_back]
+        if source.stranded:
+            folder.notices.append(f"in {name}, these lead nowhere from {AGENTS}: {name_some(source.stranded)}")
         if not all(entry.is_for_all for entry in source.entries):
             folder.notices.append(f"the conditional rules of {name} stay there, since {AGENTS} is always loaded")
-        taken = [entry for entry in source.entries if entry.is_for_all and plain(entry.text) not in said]
-        taken_texts = {plain(entry.text) for entry in taken}
-        known |= {statement for statement in new if statement.text in taken_texts}
-        entries += taken
+        general = [entry for entry in source.entries if entry.is_for_all]
+        entries += lacking(general, {entry.id for entry in general if statement_of(entry) in known})
+        known.update(map(statement_of, general))
     return entries

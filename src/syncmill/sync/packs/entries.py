@@ -37,8 +37,9 @@ def gather_packs(disk: Disk, state: State, gatherer: Gatherer) -> list[str]:
             continue
         for path, text in texts.items():
             name = f"{_PREFIX}{pack}/{path}"
+            stem = path.removesuffix(".md")
             # A conditional rule is named after its file, and two folders may have files of one name.
-            context = Context(path.replace("/", "-"), f"pack-{pack}", "rules", heading=path[: -len(".md")])
+            context = Context(path.replace("/", "-"), f"pack-{pack}", "rules", label=f"Pack {pack}: {stem}")
             known = state.sources.get(name)
             source = gatherer.parse(text, context, known)
             gatherer.add(name, source if source is known else _labelled(source, pack))
@@ -46,6 +47,9 @@ def gather_packs(disk: Disk, state: State, gatherer: Gatherer) -> list[str]:
 
 
 def _labelled(source: Source, pack: str) -> Source:
-    """Put the pack's name into each heading, and keep its entries from being reworded as memories."""
-    entries = (replace(entry, heading=f"Pack {pack}: {entry.heading}", is_memory=False) for entry in source.entries)
+    """Put the pack's name into each section's name, and keep its entries from being reworded as memories."""
+    prefix = f"Pack {pack}: "
+    entries = []
+    for entry in source.entries:
+        entries.append(replace(entry, heading=prefix + entry.heading.removeprefix(prefix), is_memory=False))
     return replace(source, entries=tuple(entries))

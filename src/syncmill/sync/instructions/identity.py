@@ -1,0 +1,85 @@
+"""When two entries are the same: they have the same words, under the same headings and lead-ins."""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from syncmill.sync.records import Rule, digest, plain
+from syncmill.sync.targets import BUILT_IN
+from syncmill.system.places import home_directory
+from syncmill.system.text import path_name
+
+NOTES = "Notes"
+"""The label of notes, and of what was typed under a title of its own."""
+UNFILED = "Shared memory"
+"""The label of the sections that belong to no source."""
+
+_LABEL = re.compile(rf"{NOTES}|{UNFILED}|From (?:\S+|\S*/.*\.\w+)|Memories from \S+|Pack \S+: .*")
+_TITLE_WORDS = {
+    *"my the for md code cli ai coding agent agents assistant user global personal".split(),
+    *"instructions rules guidelines context memory config configuration".split(),
+    *(target.name for target in BUILT_IN),
+}
+_DEEPEST_HEADING = 6
+_SHORT_WORDS = 3
+_SHORT_CHARACTERS = 12
+
+
+def is_label(heading: str) -> bool:
+    """True for a heading of ours, which only says where the text under it is from."""
+    return _LABEL.fullmatch(heading) is not None
+
+
+def is_mere_title(heading: str) -> bool:
+    """True for a heading such as `CLAUDE.md` or `Global instructions`, which says only what kind of file this is."""
+    return _TITLE_WORDS.issuperset(re.findall(r"[^\s.*_`:-]+", heading.lower()))
+
+
+@lru_cache(maxsize=1024)
+def meaning(context: tuple[str, ...]) -> tuple[str, ...]:
+    """Reduce headings and lead-ins to what they say, so that they can be compared."""
+    return tuple(plain(text) for text in context if not is_label(text) and not is_mere_title(text))
+
+
+def entry_key(text: str, context: tuple[str, ...], rule: Rule | None, section: str) -> str:
+    """Make the key that is the same for the same words under the same headings and lead-ins, which are the `context`.
+
+    A memory of a word or two means something only in its `section`.
+    """
+    words = plain(text)
+    position = "\n".join(meaning(context))
+    is_short = len(words.split()) < _SHORT_WORDS and len(words) < _SHORT_CHARACTERS
+    if is_short and not position and section.startswith("Memories from "):
+        position = f"{section}0"
+    return digest(words, position, rule.name if rule else "")
+
+
+def portable(path: str, links_from: str = "") -> str:
+    """Write a path so that it is the same on every machine: from `~`, or else from the directory `links_from`."""
+    if links_from:
+        return path_name(os.path.relpath(path, links_from))
+    home = home_directory()
+    for prefix in (home, os.path.realpath(home)):
+        if path.startswith(f"{prefix}/"):
+            return path_name("~" + path.removeprefix(prefix))
+    return path_name(path)
+
+
+def label_of(path: str, links_from: str = "") -> str:
+    """Make the heading under which a file's text is rendered."""
+    name = portable(path, links_from) if os.path.isabs(path) else path
+    return " ".join(["From", *name.split()])
+
+
+def one_line(text: str) -> str:
+    """Turn a lead-in into the text of a heading."""
+    return " ".join(re.sub(r"^\s*[-*+] ", "", text).split())
+
+
+def nested(headings: Sequence[str]) -> tuple[str, ...]:
+    """Join the headings that lie deeper than Markdown has levels for."""
+    if len(headings) <= _DEEPEST_HEADING:
+        return tuple(headings)
+    last = _DEEPEST_HEADING - 1
+    return (*headings[:last], " / ".join(headings[last:]))
