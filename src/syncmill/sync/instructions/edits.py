@@ -153,7 +153,9 @@ def _separated(found: Sequence[Piece], shown: Sequence[Entry], is_known: Callabl
         texts: list[str] = []
         for text in filter(str.strip, _split_at_known(piece.text, known)):
             start = text.lstrip("\n")
-            belongs_above = start[0].isspace() or (fence_after(start.partition("\n")[0], "") and plain(text) not in known)
+            belongs_above = start[0].isspace() or (
+                fence_after(start.partition("\n")[0], "") and plain(text) not in known
+            )
             if texts and belongs_above:
                 texts[-1] += f"\n{text}"
             else:
