@@ -1,7 +1,7 @@
 """Reading a hand edit of a block: what was deleted, moved, corrected and added."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -67,6 +67,8 @@ def absorb(
     marks_now = [mark_of(piece) for piece in found]
     still_there = set(marks_now)
     gone = [entry_id for old_mark, entry_id in ids_by_mark.items() if old_mark not in still_there]
+    if is_flat:
+        gone = _with_same_words(gone, canon, kept={ids_by_mark.get(mark_now) for mark_now in marks_now})
     _delete(gone, canon, state)
 
     missing = _MissingEntries([canon[entry_id] for entry_id in gone if entry_id in canon])
@@ -84,6 +86,13 @@ def absorb(
         previous = state.marks.get(piece_mark, previous)
     state.typed = list(typed.values())
     return replace(written, digest=stated, marks=" ".join(marks_now)), secret
+
+
+def _with_same_words(ids: Sequence[str], canon: Mapping[str, Entry], kept: Collection[str | None]) -> list[str]:
+    """Add the entries that have the words of one of these. A flat block showed them all as one line."""
+    words = {(canon[entry_id].project, plain(canon[entry_id].text)) for entry_id in ids if entry_id in canon}
+    twins = [entry.id for entry in canon.values() if (entry.project, plain(entry.text)) in words]
+    return list(dict.fromkeys([*ids, *(twin for twin in twins if twin not in kept)]))
 
 
 def _read(body: str, canon: Mapping[str, Entry]) -> list[Piece]:
@@ -113,13 +122,13 @@ def _places_of_flat_headings(
         latest.setdefault(entry.heading, entry.headings)
         for depth in range(2, len(entry.headings)):
             latest.setdefault(" / ".join(entry.headings[depth:]), entry.headings)
-    for piece, entry in reversed(list(zip(found, neighbours, strict=True))):
-        if entry:
-            latest[_flat_heading(piece)] = entry.headings
+    for piece, neighbour in reversed(list(zip(found, neighbours, strict=True))):
+        if neighbour:
+            latest[_flat_heading(piece)] = neighbour.headings
     places = {}
-    for piece, entry in zip(found, neighbours, strict=True):
-        if entry:
-            latest[_flat_heading(piece)] = entry.headings
+    for piece, neighbour in zip(found, neighbours, strict=True):
+        if neighbour:
+            latest[_flat_heading(piece)] = neighbour.headings
         places[piece.line] = latest.get(_flat_heading(piece), piece.headings)
     return places
 
@@ -152,11 +161,9 @@ def _separated(found: Sequence[Piece], shown: Sequence[Entry], is_known: Callabl
             continue
         texts: list[str] = []
         for text in filter(str.strip, _split_at_known(piece.text, known)):
-            start = text.lstrip("\n")
-            belongs_above = start[0].isspace() or (
-                fence_after(start.partition("\n")[0], "") and plain(text) not in known
-            )
-            if texts and belongs_above:
+            first_line = text.lstrip("\n").partition("\n")[0]
+            is_new_code = bool(fence_after(first_line, "")) and plain(text) not in known
+            if texts and (first_line[:1].isspace() or is_new_code):
                 texts[-1] += f"\n{text}"
             else:
                 texts.append(text)
