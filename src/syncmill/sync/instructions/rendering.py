@@ -97,8 +97,8 @@ def section_text(heading: str, entries: Iterable[Entry]) -> str:
     return f"## {harmless(heading)}\n\n{section_body(entries)}"
 
 
-def own_text(entries: Iterable[Entry]) -> str:
-    """Write typed entries as a person's own text, which is gathered again with the same context and scope."""
+def own_texts(entries: Iterable[Entry]) -> list[str]:
+    """Write typed entries as sections of a person's own text, which are gathered again with the same context and scope."""
     texts = []
     for (headings, only, skip), inside in groupby(entries, lambda entry: (_headings_of(entry), entry.only, entry.skip)):
         heading = f"# {' / '.join(headings[1:]) or NOTES}"
@@ -106,8 +106,8 @@ def own_text(entries: Iterable[Entry]) -> str:
             heading += f" <!-- syncmill:only {','.join(only)} -->"
         if skip:
             heading += f" <!-- syncmill:skip {','.join(skip)} -->"
-        texts += [heading, _body(inside, "---")[0]]
-    return "\n\n".join(texts)
+        texts.append(f"{heading}\n\n{section_body(inside)}")
+    return texts
 
 
 class Room(Protocol):
