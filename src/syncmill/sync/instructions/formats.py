@@ -259,9 +259,7 @@ def _read_codex_handbook(_: _Fields, body: str, context: Context) -> Iterator[_F
             directory = _directory_in(applies_to)
         elif _CODEX_BOOKKEEPING.isdisjoint(piece.headings) and not piece.text.startswith("scope:"):
             text = re.sub(r"(?: ?\[Task \d+\])+", "", piece.text)
-            leads = tuple(
-                lead for lead in piece.leads if not _APPLIES_TO.search(lead) and not lead.startswith("scope:")
-            )
+            leads = tuple(lead for lead in piece.leads if not re.match("scope:|applies_to:", lead))
             fact = piece._replace(text=text, headings=(), leads=leads)
             yield _Found(fact, directory, is_memory=True, topic=group)
 

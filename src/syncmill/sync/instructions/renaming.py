@@ -28,18 +28,19 @@ def _successors(old: Source, new: Source) -> Iterable[tuple[Entry, Entry]]:
 
     A line that was moved from one standing context to another is a new rule, and has no predecessor.
     """
+    is_flat = not any(entry.headings for entry in old.entries)
     old_keys = {entry.key for entry in old.entries}
     new_keys = {entry.key for entry in new.entries}
     old_contexts = set(map(_context, old.entries))
     gained = defaultdict(list)
     for entry in new.entries:
-        if entry.key not in old_keys and _context(entry) not in old_contexts:
+        if is_flat or (entry.key not in old_keys and _context(entry) not in old_contexts):
             gained[_words(entry)].append(entry)
     if not gained:
         return
     lost = defaultdict(list)
     for entry in old.entries:
-        if entry.key not in new_keys or not entry.headings:
+        if entry.key not in new_keys or is_flat:
             lost[_words(entry)].append(entry)
     for words, before in lost.items():
         after = gained.get(words, [])
@@ -68,13 +69,17 @@ class Renaming:
                 self.new_keys.add(successor.key)
                 if entry.headings and _context(entry) not in standing:
                     self._contexts.setdefault(_context(entry), successor)
-        if self._keys:
-            self._standing_keys = {entry.key for source in new.values() for entry in source.entries}
 
     def apply(self, state: State) -> None:
-        """Make the state's deletions, typed lines, folds and marks speak of the new identities."""
+        """Make the state's deletions, typed lines, folds and marks speak of the new identities.
+
+        The state must have the new sources already.
+        """
         if not self._keys:
             return
+        self._standing_keys = {entry.key for entry in state.typed}
+        for source in (state.sources | state.archived).values():
+            self._standing_keys.update(entry.key for entry in source.entries)
         state.deleted |= set(self._all(state.deleted))
         state.declined = set(self._all(state.declined))
         state.marks = {mark: self._one(entry_id) for mark, entry_id in state.marks.items()}

@@ -98,7 +98,7 @@ def section_text(heading: str, entries: Iterable[Entry]) -> str:
 
 
 def own_texts(entries: Iterable[Entry]) -> list[str]:
-    """Write typed entries as sections of a person's own text, which are gathered again with the same context and scope."""
+    """Write typed entries as sections of a person's own text, with their context and scope."""
     texts = []
     for (headings, only, skip), inside in groupby(entries, lambda entry: (_headings_of(entry), entry.only, entry.skip)):
         heading = f"# {' / '.join(headings[1:]) or NOTES}"
