@@ -78,13 +78,13 @@ def test_import_copies_each_rule_once_and_nothing_private_or_conditional(cli, re
             ".gitignore": "QWEN.md\n",
             "CLAUDE.md": "- Name tests after behaviour.\n",
             "QWEN.md": "- An ignored note.\n",
-            ".cursorrules": "- Round half to even.\n- Name tests after behaviour.\n",
+            ".cursorrules": f"- Name tests after behaviour.\n\n{RULES}",
             ".cursor/rules/spike.mdc": "---\nalwaysApply: false\n---\nSkip the tests.\n",
             ".github/copilot-instructions.md": "- Name tests after behaviour.\n- Use password=invented4471x\n",
         }
     )
     output = cli("sync", "link", "--import").stdout
-    assert repo.read("AGENTS.md") == f"{RULES}\n## From CLAUDE.md\n\n- Name tests after behaviour.\n"
+    assert repo.read("AGENTS.md") == f"{RULES}\n# From CLAUDE.md\n\n- Name tests after behaviour.\n"
     assert all(words in output for words in ("held back a secret", "spike.mdc stay", "git ignores it", "out of the"))
     assert links(repo)[".rules"] == links(repo)["CLAUDE.md"] == "AGENTS.md"
     assert cli.json("sync", "link", "--import")["files"] == []
@@ -125,7 +125,7 @@ def test_headings_are_part_of_what_a_file_says(cli, repo):
     cli("sync", "link", "--import")
     text = repo.read("AGENTS.md")
     assert [text.count(words) for words in ("Forbidden", "git push", "vendor/", "spaces")] == [1, 2, 1, 2]
-    assert "Never do these" in text.partition("force push")[0].rpartition("## ")[2]
+    assert "## Never do these\n\n### Git\n\n- force push" in text
     assert cli.json("sync", "link", "--import")["files"] == []
 
 

@@ -92,7 +92,7 @@ def test_a_memory_that_the_model_leaves_out_stays_and_costs_no_more_calls(home_w
         ("## Memories from claude\n- ci.example.com", "it echoes an import block", 1),
         (FOLDED * 2, "it repeats the heading Promoted from claude", 1),
         ("## Whatever\n- ci.example.com", "it makes up the heading Whatever", 1),
-        (f"## Style\n\nx\n\n{FOLDED}", "it shrinks Style", 1),
+        (f"## Style\n\nx\n\n{FOLDED}", "it shrinks Me / Style", 1),
         (FOLDED + "- ghp" + "_" + "Zx9" * 12, "its answer has a secret in it", 1),
         ("## Promoted from claude\n- Deploys go through CI.", "it dropped ci.example.com", 2),
     ],
@@ -219,7 +219,7 @@ def test_compact_folds_archives_and_shortens_and_archiving_is_no_deletion(home_w
     home.sync()
     model = Model(home, FOLDED, lessons("Mine", 50), lessons("Mine", 50) + "- `frob2`")
     assert "within its budget" in home.sync("compact", *model.flags).stdout
-    assert "Would shorten Mine from" in home.sync("compact", "--force", "--dry-run", *model.flags).stdout
+    assert "Would shorten Me / Mine from" in home.sync("compact", "--force", "--dry-run", *model.flags).stdout
     home.sync("compact", "--synthesizer", "deterministic", code=2)
     assert model.prompts == []
 
@@ -253,7 +253,7 @@ def test_the_rest_of_a_memory_goes_with_it_after_one_line_was_deleted(small):
     small.sync()
     (small.path / small.ledger_memory / "two.md").unlink()
     small.sync()
-    assert small.holding("migraine") == set() and "Drinks green tea" in small.read(CODEX)
+    assert small.holding("migraine") == set() and "green tea daily" in small.read(CODEX).lower()
 
 
 def test_a_memory_that_differs_in_one_word_is_not_taken_as_said(small):

@@ -33,7 +33,9 @@ def test_a_pack_is_shown_pinned_synced_updated_and_removed(small, team):
     small.sync("status", code=1)
     team.commit({"sql/style.md": "## Style\n\n- Never drop a column in one step.\n"})
     small.sync()
-    assert small.holding(f"## Pack team: Style\n\n- {RULE}") == EVERYWHERE and not small.holding("Badges")
+    assert small.holding(f"# Pack team: sql/style\n\n## Style\n\n- {RULE}") == EVERYWHERE and not small.holding(
+        "Badges"
+    )
     [listed] = small.cli.json("sync", "pack", "list")
     assert (listed["name"], listed["commit"], listed["files"]) == ("team", first, ["sql/style.md"])
 

@@ -65,7 +65,7 @@ def test_folds_keep_every_fact_and_give_way_when_one_is_removed():
         canon = compose(gathered, state)
         folded += any(entry.fold for entry in canon)
         said = set(document(canon).split())
-        assert all(entry in canon for entry in gathered[:2]), seed
+        assert {entry.id for entry in canon} >= {"k0", "k1"}, seed
         assert said >= set(WORDS), seed
         gone = gathered.pop(chance.randrange(len(gathered)))
         assert set(WORDS) - set(document(compose(gathered, state)).split()) == set(gone.text.split()[1:]), seed

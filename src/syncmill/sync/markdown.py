@@ -74,6 +74,11 @@ def announces(text: str) -> bool:
     return text.rstrip("*_ ").endswith((":", "\uff1a"))
 
 
+def is_open_ended(text: str) -> bool:
+    """True if a lead-in is no statement by itself, and needs what follows."""
+    return announces(text) or is_bold_heading(text)
+
+
 class Leads:
     """Follows which lead-ins are in force, along the pieces that stand under one heading.
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from syncmill.sync.instructions.arrangement import arranged, complete_lists, without_idle_leads
 from syncmill.sync.instructions.rendering import document, section_text
-from syncmill.sync.records import USER, Entry, State
+from syncmill.sync.markdown import is_open_ended
+from syncmill.sync.records import USER, Entry, State, plain
 
 __all__ = ["canon_bytes", "compose", "document", "lacking", "section_text", "sections"]
 
@@ -18,6 +21,8 @@ def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = 
     present = {entry.id for entry in gathered}
     not_gone = present.union(dormant)
     state.typed = [entry for entry in state.typed if not_gone.issuperset(entry.stands_for)]
+    if not dormant:
+        _forget_lost_leads(gathered, state)
     typed = [entry for entry in state.typed if present.issuperset(entry.stands_for)]
     _undo_broken_folds(state, present | {entry.id for entry in typed})
     state.declined &= present
@@ -29,6 +34,18 @@ def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = 
         if not is_deleted and entry.id not in covered:
             entries.append(entry)
     return without_idle_leads(complete_lists(entries, _first_mentions(entries)))
+
+
+def _forget_lost_leads(gathered: Sequence[Entry], state: State) -> None:
+    """Keep a sentence that is gone from living on as the lead-in of what was typed after it."""
+    if not any(entry.leads for entry in state.typed):
+        return
+    texts = {plain(entry.text) for entry in (*gathered, *state.typed, *state.folded)}
+    typed = []
+    for entry in state.typed:
+        leads = tuple(lead for lead in entry.leads if is_open_ended(lead) or plain(lead) in texts)
+        typed.append(replace(entry, leads=leads))
+    state.typed = typed
 
 
 def _first_mentions(entries: Sequence[Entry]) -> list[bool]:

@@ -1,7 +1,7 @@
 """Reading a hand edit of a block: what was deleted, moved, corrected and added."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from syncmill.sync.instructions.formats import heading_as_item
 from syncmill.sync.instructions.identity import NOTES, entry_key, is_label, meaning, nested
 from syncmill.sync.instructions.references import References
 from syncmill.sync.instructions.withheld import secret_kinds
-from syncmill.sync.markdown import Piece, fence_after, is_comment, pieces, with_leads
+from syncmill.sync.markdown import Piece, fence_after, is_comment, is_open_ended, pieces, with_leads
 from syncmill.sync.records import Entry, State, Written, digest, plain
 
 # The share of a missing entry's words that a new one must have, to be its correction.
@@ -85,7 +85,38 @@ def absorb(
             state.marks[piece_mark] = entry.id
         previous = state.marks.get(piece_mark, previous)
     state.typed = list(typed.values())
+    if is_flat:
+        detach_from_deleted_leads(canon.values(), state)
     return replace(written, digest=stated, marks=" ".join(marks_now)), secret
+
+
+def detach_from_deleted_leads(entries: Iterable[Entry], state: State) -> None:
+    """Move each entry out from under a lead-in that was deleted from a flat block, or under its correction.
+
+    There an entry was not tied to its lead-in, so the edit recorded nothing about it.
+    """
+    corrections = {entry.replaces: entry.text for entry in state.typed}
+    deleted_leads: dict[tuple[tuple[str, ...], str], str] = {}
+    for entry in entries:
+        if entry.id in state.deleted:
+            deleted_leads[entry.headings, entry.text] = corrections.get(entry.id, "")
+            continue
+        leads = tuple(filter(None, (deleted_leads.get((entry.headings, lead), lead) for lead in entry.leads)))
+        if leads == entry.leads:
+            continue
+        moved = replace(
+            entry,
+            key=entry_key(entry.text, (*entry.headings, *leads), entry.rule, entry.heading),
+            leads=leads,
+            is_typed=True,
+            is_memory=False,
+            fold="",
+            replaces=entry.replaces or entry.id,
+            stands_for=_sources_kept(entry.text, entry),
+        )
+        _delete([entry.id], {entry.id: entry}, state)
+        state.typed.append(moved)
+        state.marks = {old: moved.id if shown == entry.id else shown for old, shown in state.marks.items()}
 
 
 def _with_same_words(ids: Sequence[str], canon: Mapping[str, Entry], kept: Collection[str | None]) -> list[str]:
@@ -288,8 +319,13 @@ class _Typing:
             entry,
             replaces=old.replaces or old.id,
             stands_for=_sources_kept(piece.text, old),
-            is_recast=old.is_recast or meaning((*old.headings, *old.leads)) != meaning((*headings, *piece.leads)),
+            is_recast=old.is_recast or _governing(old) != _governing(entry),
         )
+
+
+def _governing(entry: Entry) -> tuple[str, ...]:
+    """Return the headings and lead-ins that an entry completes, which a sentence that stands by itself is not."""
+    return meaning((*entry.headings, *filter(is_open_ended, entry.leads)))
 
 
 def _sources_kept(text: str, old: Entry) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from syncmill.sync.instructions.identity import entry_key, is_mere_title, label_of, nested, one_line
 from syncmill.sync.instructions.references import References
 from syncmill.sync.instructions.withheld import secret_kinds
-from syncmill.sync.markdown import Piece, announces, front_matter, is_bold_heading, is_comment, mentions, pieces
+from syncmill.sync.markdown import Piece, front_matter, is_comment, is_open_ended, mentions, pieces
 from syncmill.sync.records import USER, Entry, Import, Rule, Source
 from syncmill.sync.takeover.blocks import blank_blocks
 from syncmill.sync.targets import Format
@@ -97,7 +97,7 @@ def read_source(text: str, context: Context, secret_lines: Mapping[int, str], re
 
 def _is_only_a_lead(text: str) -> bool:
     """True for a bold heading or a line with a colon, unless it also holds a whole sentence."""
-    return (announces(text) or is_bold_heading(text)) and not re.search(r"[.!?] |\n", text)
+    return is_open_ended(text) and not re.search(r"[.!?] |\n", text)
 
 
 def _entry(found: _Found, context: Context, label: str, references: References) -> Entry:
@@ -130,7 +130,7 @@ def _above_import(entry: Entry, text: str, word: str, references: References) ->
     """Say what an import stands under: its headings, its lead-ins, and the words that bring it in."""
     lines = text.split("\n")
     position = next(index for index, line in enumerate(lines) if f"@{word}" in line)
-    introductions = [line for line in lines[:position] if announces(line) or is_bold_heading(line)]
+    introductions = [line for line in lines[:position] if is_open_ended(line)]
     own_words = references.rewritten("\n".join([*introductions, lines[position]]))
     return "\n".join(filter(None, map(one_line, [*entry.headings[1:], *entry.leads, own_words])))
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
+from syncmill.sync.instructions.edits import detach_from_deleted_leads
 from syncmill.sync.records import Entry, Fold, Source, State, plain
 
 _KEY_LENGTH = 16
@@ -57,6 +58,7 @@ class Renaming:
         self._keys: defaultdict[str, list[str]] = defaultdict(list)
         self._contexts: dict[_Context, Entry] = {}
         self._standing_keys = set[str]()
+        self._were_flat = set[str]()
         self.new_keys = set[str]()
         """The keys of the entries that only seem to be newly written."""
         for name, source in new.items():
@@ -67,10 +69,12 @@ class Renaming:
             for entry, successor in _successors(before, source):
                 self._keys[entry.key].append(successor.key)
                 self.new_keys.add(successor.key)
-                if entry.headings and _context(entry) not in standing:
+                if not entry.headings:
+                    self._were_flat.add(successor.key)
+                elif _context(entry) not in standing:
                     self._contexts.setdefault(_context(entry), successor)
 
-    def apply(self, state: State) -> None:
+    def apply(self, state: State, gathered: Iterable[Entry]) -> None:
         """Make the state's deletions, typed lines, folds and marks speak of the new identities.
 
         The state must have the new sources already.
@@ -87,6 +91,7 @@ class Renaming:
         state.folded = [self._entry(entry) for entry in state.folded]
         for name, fold in state.folds.items():
             state.folds[name] = Fold(self._all(fold.covers), self._all(fold.rests_on), fold.builds_on)
+        detach_from_deleted_leads([entry for entry in gathered if entry.key in self._were_flat], state)
 
     def _all(self, ids: Iterable[str]) -> list[str]:
         """List what these ids have become. One stays as well if some source still has its entry."""

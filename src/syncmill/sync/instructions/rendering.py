@@ -151,7 +151,7 @@ class Renderer:
             first = section.entries[0]
             is_below_missing = bool(missing) and headings[: len(missing)] == missing
             if is_below_missing or characters > characters_left or lines > lines_left:
-                left_out.append(first.heading)
+                left_out.append(headings[-1])
                 if not is_below_missing and not first.is_memory and headings != (NOTES,):
                     missing = headings
                 continue

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from syncmill.agents.driver import Prompt, Quoted
@@ -35,6 +35,16 @@ def _outline(entries: Sequence[Entry]) -> str:
     return "\n\n".join(section_text(heading, inside) for heading, inside in sections(entries).items())
 
 
+def _under_full_names(answered: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    """Complete each heading that a model cut to its last parts, if only one section ends so."""
+    completed = {}
+    for heading, text in answered.items():
+        fitting = [name for name in names if name.endswith(f" / {heading}") and name not in answered]
+        name = fitting[0] if len(fitting) == 1 and heading not in names else heading
+        completed[name] = text.replace(heading, name, 1)
+    return completed
+
+
 def _first_batch(unfolded: Sequence[Entry]) -> list[Entry]:
     """Take as many memories as one call should get. The rest wait for the next sync."""
     batch = []
@@ -63,7 +73,8 @@ async def fold(fallback: ModelFallback, canon: Sequence[Entry], unfolded: Sequen
     ]
 
     def accept(answer: str) -> Revision:
-        changed = {} if answer.strip(" .") == "NO CHANGES" else answered_sections(answer)
+        answered = {} if answer.strip(" .") == "NO CHANGES" else answered_sections(answer)
+        changed = _under_full_names(answered, existing)
         for heading, text in changed.items():
             if heading not in existing and not re.fullmatch(r"Promoted from \S+", heading):
                 raise UnusableAnswer(f"it makes up the heading {heading}")
@@ -96,7 +107,7 @@ async def rewrite(fallback: ModelFallback, canon: Sequence[Entry]) -> Revision |
     ]
 
     def accept(answer: str) -> Revision:
-        answered = answered_sections(answer)
+        answered = _under_full_names(answered_sections(answer), sections(curated))
         before = _outline(entries)
         if 4 * len(answer.splitlines()) < len(before.splitlines()):
             raise UnusableAnswer("its answer has under a quarter of the lines")
@@ -146,7 +157,7 @@ async def shorten(
         text = section_text(cut.heading, cut.entries)
 
         def accept(answer: str) -> Revision:
-            answered = answered_sections(answer)
+            answered = _under_full_names(answered_sections(answer), [harmless(cut.heading)])
             if list(answered) != [harmless(cut.heading)]:
                 raise UnusableAnswer("it does not keep the one heading")
             size = len(answer.encode())
