@@ -14,6 +14,7 @@ from syncmill.journal.writer import same
 from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
+from syncmill.sync.hidden import HiddenPaths
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.records import State, announce, digest, load_part, load_state, save_part, save_state
 from syncmill.sync.repository import EXCLUDE
@@ -37,6 +38,7 @@ def writing(database: Database) -> Iterator["SyncWriter"]:
             writer = SyncWriter(database, job)
             stamp.discard()
             yield writer
+            writer.hidden.keep_only(os.path.lexists)
             writer.created.forget_absent()
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     except Busy as busy:
@@ -107,6 +109,7 @@ class SyncWriter:
         self._journal = Journal(database, directory=self.directory / "journal")
         self._clear_killed_sync()
         self.state: State = load_state(database)
+        self.hidden = HiddenPaths(database, self.replace)
         self.captured = {path: source.digest for path, source in self.state.sources.items()}
         """The digest of each source as the last sync gathered it."""
 
@@ -121,6 +124,13 @@ class SyncWriter:
 
     def save(self) -> None:
         save_state(self.database, self.state)
+
+    def hide(self, path: str) -> None:
+        """Keep a file or folder of ours from git, before it is made. Raises Problem if git can still take it.
+
+        A path that is safe already is left as it is. The line in `info/exclude` goes when the path does.
+        """
+        self.hidden.add(path)
 
     def forget(self, path: str) -> None:
         """Drop the record and the backup of a file that no longer has a block."""
