@@ -22,6 +22,8 @@ class ServerReport(NamedTuple):
     problems: list[str]
     """What would make `mcp sync` exit 1."""
     notices: list[str]
+    disk: Disk | None = None
+    """What did the reading, so that the stamp can watch every path. None if the registry could not be read."""
 
 
 def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
@@ -37,4 +39,5 @@ def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
         stale=[step for step in steps if step.is_change],
         problems=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "problem"],
         notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action in ("notice", "held")],
+        disk=disk,
     )

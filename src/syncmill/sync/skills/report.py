@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from syncmill.config.schema import SyncSettings
 from syncmill.state.database import Database
+from syncmill.sync.disk import Disk
 from syncmill.sync.skills.copies import CopyStep, load_owned
 from syncmill.sync.skills.plan import SkillPlan
 from syncmill.system.problem import Problem
@@ -22,6 +23,8 @@ class SkillReport(NamedTuple):
     problems: list[str]
     """What would make `skills sync` exit 1."""
     notices: list[str]
+    disk: Disk | None = None
+    """What did the reading, so that the stamp can watch every path. None if the sources could not be read."""
 
 
 def report_skills(database: Database, settings: SyncSettings) -> SkillReport:
@@ -33,4 +36,4 @@ def report_skills(database: Database, settings: SyncSettings) -> SkillReport:
         plan = SkillPlan(settings, owned)
     except Problem as problem:
         return SkillReport(in_use, copies, stale=[], problems=[problem.cause], notices=[])
-    return SkillReport(in_use, copies, plan.steps, plan.problems, plan.notices)
+    return SkillReport(in_use, copies, plan.steps, plan.problems, plan.notices, plan.disk)
