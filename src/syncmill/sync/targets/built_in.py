@@ -15,6 +15,7 @@ _SHARED_RULES = "~/.agents/AGENTS.md"
 _SHARED_SKILLS = "~/.agents/skills"
 _CLAUDE_SKILLS = "~/.claude/skills"
 _XDG_SKILLS = "~/.config/agents/skills"
+_SERVERS_EXTENSION = '{\n  "name": "syncmill-servers",\n  "version": "1.0.0"\n}\n'
 _GEMINI_TOOL_NAMES = {
     "Read": "read_file",
     "Grep": "grep_search",
@@ -46,6 +47,7 @@ BUILT_IN = (
             in_home_unless="CLAUDE_CONFIG_DIR",
             local_type="stdio",
             remote_type="http",
+            permissions="claude",
         ),
         skills=SkillSupport(folders=("skills",)),
         hook=Hook(file="settings.json", shape="json"),
@@ -74,6 +76,8 @@ BUILT_IN = (
             passed="env_vars",
             bearer="bearer_token_env_var",
             header_variables="env_http_headers",
+            allow="enabled_tools",
+            deny="disabled_tools",
         ),
         skills=SkillSupport(
             folders=(_SHARED_SKILLS, "skills"),
@@ -94,7 +98,16 @@ BUILT_IN = (
         imports="below",
         project_file="tmp/{gemini}/memory/MEMORY.md",
         confirmed=True,
-        mcp=McpDialect(files=("settings.json",), evidence="ran", remote_type="http", expands_bare=SERVER_FIELDS),
+        mcp=McpDialect(
+            files=("settings.json",),
+            evidence="ran",
+            remote_type="http",
+            expands_bare=SERVER_FIELDS,
+            allow="includeTools",
+            deny="excludeTools",
+            channels=("extensions/syncmill-servers/gemini-extension.json",),
+            channel_preamble=_SERVERS_EXTENSION,
+        ),
         skills=SkillSupport(
             folders=("../.agents/skills", "skills"),  # GEMINI_CLI_HOME moves the shared folder too
             commands=CommandFormat(folders=("commands",), suffix=".toml", uses_braces=True),
@@ -118,7 +131,16 @@ BUILT_IN = (
         imports="below",
         project_file="{root}/.qwen/QWEN.local.md",
         confirmed=True,
-        mcp=McpDialect(files=("settings.json",), evidence="ran", url="httpUrl", expands_bare=SERVER_FIELDS),
+        mcp=McpDialect(
+            files=("settings.json",),
+            evidence="ran",
+            url="httpUrl",
+            expands_bare=SERVER_FIELDS,
+            allow="includeTools",
+            deny="excludeTools",
+            channels=("extensions/syncmill-servers/qwen-extension.json",),
+            channel_preamble=_SERVERS_EXTENSION,
+        ),
         skills=SkillSupport(
             folders=(_SHARED_SKILLS, "skills"),
             commands=CommandFormat(
@@ -147,7 +169,15 @@ BUILT_IN = (
         warns_above_bytes=32768,
         project_file="{root}/.kimi-code/AGENTS.md",
         confirmed=True,
-        mcp=McpDialect(files=("mcp.json",), evidence="ran", expands=(), inherits=True, bearer="bearerTokenEnvVar"),
+        mcp=McpDialect(
+            files=("mcp.json",),
+            evidence="ran",
+            expands=(),
+            inherits=True,
+            bearer="bearerTokenEnvVar",
+            allow="enabledTools",
+            deny="disabledTools",
+        ),
         skills=SkillSupport(folders=(_SHARED_SKILLS, "skills")),
         hook=Hook(file="config.toml", shape="toml"),
     ),
@@ -166,6 +196,9 @@ BUILT_IN = (
             args=None,
             env="environment",
             reference="{env:%s}",
+            permissions="opencode",
+            channels=("config.json", "opencode.json", "opencode.jsonc"),
+            first_channel_unless="OPENCODE_CONFIG_DIR",
         ),
         skills=SkillSupport(
             folders=(_SHARED_SKILLS, "skills", _CLAUDE_SKILLS),
@@ -232,7 +265,12 @@ BUILT_IN = (
         file="AGENTS.md",
         also_loads=("~/.config/AGENTS.md",),
         imports="anywhere",
-        mcp=McpDialect(files=("settings.jsonc", "settings.json"), evidence="docs", section="amp.mcpServers"),
+        mcp=McpDialect(
+            files=("settings.jsonc", "settings.json"),
+            evidence="docs",
+            section="amp.mcpServers",
+            allow="includeTools",
+        ),
         skills=SkillSupport(folders=(_SHARED_SKILLS, _XDG_SKILLS, _CLAUDE_SKILLS), merges=True),
     ),
     Target(
@@ -256,6 +294,7 @@ BUILT_IN = (
             defaults={"enabled": True, "description": "", "timeout": 300},
             expands=("headers",),
             passed="env_keys",
+            allow="available_tools",
         ),
         skills=SkillSupport(folders=(_SHARED_SKILLS,)),
         project_rules=(".goosehints",),
@@ -276,6 +315,7 @@ BUILT_IN = (
             defaults={"tools": ["*"]},
             expands=("env", "headers"),
             expands_bare=("env", "headers"),
+            allow="tools",
         ),
         skills=SkillSupport(folders=(_SHARED_SKILLS, "skills")),
         project_rules=(".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md"),
@@ -293,7 +333,7 @@ BUILT_IN = (
         directory="~/.junie",
         moved_by=("JUNIE_HOME",),
         file="AGENTS.md",
-        mcp=McpDialect(files=("mcp/mcp.json",), evidence="snippet"),
+        mcp=McpDialect(files=("mcp/mcp.json",), evidence="snippet", expands=()),
         skills=SkillSupport(folders=("skills",)),
         project_rules=(".junie/guidelines.md",),
     ),
@@ -303,7 +343,7 @@ BUILT_IN = (
         file="steering/syncmill.md",
         also_loads=("steering/**/*.md",),
         conditional=("kiro", "steering/{name}.md"),
-        mcp=McpDialect(files=("settings/mcp.json",), evidence="docs", expands=("env", "headers")),
+        mcp=McpDialect(files=("settings/mcp.json",), evidence="docs", expands=("env", "headers"), deny="disabledTools"),
         skills=SkillSupport(folders=("skills",)),
         project_rules=(".kiro/steering/**/*.md",),
     ),
@@ -319,6 +359,8 @@ BUILT_IN = (
             section="mcp",
             local_type="stdio",
             remote_type="http",
+            expands=("env", "headers"),
+            expands_bare=("env", "headers"),
         ),
         skills=SkillSupport(folders=(_SHARED_SKILLS, "skills", _XDG_SKILLS, _CLAUDE_SKILLS), merges=True),
         project_rules=("CRUSH.md",),
@@ -333,6 +375,7 @@ BUILT_IN = (
             evidence="snippet",
             remote_type="streamable-http",
             reference="${env:%s}",
+            deny="disabledTools",
         ),
         skills=SkillSupport(folders=(_SHARED_SKILLS, "skills")),
         project_rules=(".roorules", ".roo/rules/**/*.md"),
@@ -347,7 +390,7 @@ BUILT_IN = (
             files=("cline_mcp_settings.json",),
             evidence="snippet",
             remote_type="streamableHttp",
-            reference="${env:%s}",
+            expands=(),  # its CLI hands a placeholder on as it is
         ),
         skills=SkillSupport(folders=(_SHARED_SKILLS, "~/.cline/skills")),
         project_rules=(".clinerules", ".clinerules/*.md"),

@@ -71,6 +71,20 @@ class McpDialect:
     header_variables: str | None = None
     """The key that names a variable for each header."""
 
+    allow: str | None = None
+    """The key that lists the only tools of a server that are on."""
+    deny: str | None = None
+    """The key that lists the tools of a server that are off."""
+    permissions: Literal["claude", "opencode"] | None = None
+    """The style of the permission settings that switch a server's tool off, where no key of its entry does."""
+
+    channels: tuple[str, ...] = ()
+    """Further files that the tool loads, for when git can take the usual one. The first that git cannot is written."""
+    first_channel_unless: str | None = None
+    """A variable. While it is set, the tool does not load the first of the channels."""
+    channel_preamble: str = ""
+    """What a new channel starts with."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class CommandFormat:
