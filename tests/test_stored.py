@@ -27,6 +27,9 @@ def test_a_home_from_a_release_opens_whole_and_work_goes_on(tmp_path, tools, ver
         archive.extractall(root := tmp_path / "sample", filter="tar")
     syncmill = Mounted(root, os.environ["PATH"], tools / "scanner")
     ids, answers = json.loads((root / "expected.json").read_text()).values()
+    # The blocks have a new layout, so they are stale until the next sync.
+    synced = answers.pop("sync status")
+    assert syncmill("sync", "status", code=1)["problems"] == synced["problems"]
     for question, answer in answers.items():
         assert known_part(syncmill(*question.split()), answer) == answer, question
 
@@ -39,6 +42,8 @@ def test_a_home_from_a_release_opens_whole_and_work_goes_on(tmp_path, tools, ver
     assert [item["id"] for item in syncmill("board", "run", "-a", "two")["items"]] == [ids["waiting"]]
     syncmill("session", "close", ids["session"])
     assert syncmill("runs", "show")["candidates"][0]["files"] == ["typed.txt"]
+    syncmill("sync")
+    assert syncmill("sync", "status")["files"] == synced["files"]
     assert "British" in (root / "home/.codex/AGENTS.md").read_text()
     syncmill("sync", "revert")
     assert (root / "home/.codex/AGENTS.md").read_text() == "- Ask before adding a dependency.\n"

@@ -51,7 +51,7 @@ def test_facts_about_the_user_reach_all_and_a_projects_stay_with_it(mara):
     ):
         assert canon.count(once) == 1
     assert not any(
-        text in canon for text in ("float column", "rollout", "git-habits", "\ufeff", "\r", "python tooling")
+        text in canon for text in ("float column", "rollout", "@git-habits", "\ufeff", "\r", "python tooling")
     )
     for name, own in {
         ".claude/CLAUDE.md": "Rebase feature",
@@ -94,7 +94,7 @@ def test_at_words_are_harmless_and_only_the_users_own_documents_are_inlined(smal
     small.remember("at", "Read @~/private.md, pin @types/node and mail a@b.example.\n\n```py\n@cache\n```")
     small.sync()
     codex = small.read(".codex/AGENTS.md")
-    assert "Inlined first rule. See `@two.md` too.\n\nInlined second rule." in codex
+    assert "Inlined first rule. See `@~/.claude/deep/two.md` too." in codex and "Inlined second rule." in codex
     assert "Read `@~/private.md`, pin `@types/node` and mail a@b.example.\n\n```py\n@cache\n```" in codex
     assert (small.holding("vermilion"), small.holding("diary")) == ({"secret.env"}, {"private.md"})
 

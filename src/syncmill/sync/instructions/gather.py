@@ -19,7 +19,7 @@ from syncmill.sync.records import USER, Entry, Source, State, digest
 from syncmill.sync.repository import why_unsafe, writes_in_checkout
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.targets import CANON, InstalledTarget, MemoryStore
-from syncmill.system.text import path_name
+from syncmill.system.text import name_some, path_name
 
 _TEXT_MAX_BYTES = 1 << 20
 _IMPORT_DEPTH = 5
@@ -221,6 +221,9 @@ class Gatherer:
         self.gathered[name] = Gathered(name, kept, store, is_whole)
         for where in source.held_back:
             self.notices.append(f"held back a secret in {self._disk.short(name)}, {where}")
+        if source.stranded:
+            stranded = name_some(source.stranded)
+            self.notices.append(f"in {self._disk.short(name)}, these lead nowhere for other agents: {stranded}")
         if any(entry.project == UNKNOWN_PROJECT for entry in entries):
             folder = self._disk.short(os.path.dirname(name))
             self.notices.append(f"left in {folder}: facts of a project that is not found")

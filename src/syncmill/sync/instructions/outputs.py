@@ -3,13 +3,12 @@
 import json
 import os
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from syncmill.sync import block
-from syncmill.sync.instructions.canon import section_text, sections
+from syncmill.sync.instructions.canon import lacking
 from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.records import USER, Entry, Rule, Written
 from syncmill.sync.repository import writes_in_checkout
@@ -19,10 +18,6 @@ from syncmill.system.text import slug
 # Claude reads only so much of a project's MEMORY.md.
 _INDEX_LINES = 200
 _INDEX_CHARACTERS = 25_000
-
-# The room that a block's markers take.
-_MARKER_LINES = 4
-_MARKER_CHARACTERS = 120
 
 
 class Output(NamedTuple):
@@ -70,8 +65,8 @@ def outputs_for(
     Where an entry has no safe place in a tool, it is not written there.
     """
     groups: defaultdict[tuple[str, Rule | None], list[Entry]] = defaultdict(list)
-    for entry in canon:
-        if _wants(tool, entry, loaded):
+    for entry in lacking(canon, loaded):
+        if _wants(tool, entry):
             groups[entry.project, entry.rule].append(entry)
 
     general = groups.pop((USER, None), [])
@@ -85,11 +80,7 @@ def outputs_for(
             yield from _rule_outputs(tool, rule, entries)
 
 
-def _wants(tool: InstalledTarget, entry: Entry, loaded: set[str]) -> bool:
-    if entry.id in loaded:
-        return False
-    if entry.stands_for and loaded.issuperset(entry.stands_for):
-        return False
+def _wants(tool: InstalledTarget, entry: Entry) -> bool:
     if entry.only and tool.name not in entry.only:
         return False
     return tool.name not in entry.skip
@@ -182,42 +173,3 @@ def merged(outputs: Sequence[Output]) -> dict[str, Output]:
             output = other._replace(entries=shared, max_characters=limit)
         by_file[path] = output
     return by_file
-
-
-class Renderer:
-    """Renders blocks. Most targets get the same sections, so each is rendered once."""
-
-    def __init__(self) -> None:
-        self._rendered: dict[tuple[str, ...], str] = {}
-
-    def fit(self, output: Output, outside: str) -> tuple[str, list[Entry], list[str]]:
-        """Render the whole sections that fit beside the file's `outside` text.
-
-        Return the body, its entries, and the headings of the sections that there was no room for.
-        """
-        characters_left = (output.max_characters or sys.maxsize) - len(outside) - _MARKER_CHARACTERS
-        lines_left = (output.max_lines or sys.maxsize) - outside.count("\n") - _MARKER_LINES
-        has_long_line_ends = "\r\n" in outside
-        texts = []
-        kept = []
-        left_out = []
-        for heading, entries in sections(output.entries).items():
-            text = self._section(heading, entries)
-            lines = text.count("\n") + 2
-            characters = len(text) + 2
-            if has_long_line_ends:
-                characters += lines
-            if characters > characters_left or lines > lines_left:
-                left_out.append(heading)
-                continue
-            characters_left -= characters
-            lines_left -= lines
-            texts.append(text)
-            kept += entries
-        return "\n\n".join(texts), kept, left_out
-
-    def _section(self, heading: str, entries: Sequence[Entry]) -> str:
-        key = (heading, *(entry.id for entry in entries))
-        if key not in self._rendered:
-            self._rendered[key] = section_text(heading, entries)
-        return self._rendered[key]

@@ -15,6 +15,7 @@ from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.instructions.notes import NoteBridge, NoteChanges
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.projects import Projects
+from syncmill.sync.instructions.renaming import Renaming
 from syncmill.sync.instructions.updates import UpdatePlanner
 from syncmill.sync.packs.entries import gather_packs
 from syncmill.sync.records import Entry, Source, State, Written, load_state
@@ -203,13 +204,16 @@ def _record_sources(state: State, gatherer: Gatherer, skipped: Collection[str]) 
             unread[name] = source
             dormant.update(entry.id for entry in source.entries)
     state.sources = new | unread
+    renaming = Renaming(old, new)
+    renaming.apply(state, gatherer.entries)
 
     written_anew = set[str]()
     for name, source in new.items():
         before = old.get(name)
         if source is not before:
             had = {entry.id for entry in before.entries} if before else set()
-            written_anew |= {entry.id for entry in source.entries if not entry.is_memory} - had
+            fresh = [entry for entry in source.entries if not entry.is_memory and entry.key not in renaming.new_keys]
+            written_anew |= {entry.id for entry in fresh} - had
     return _SourceChanges(written_anew, dormant)
 
 
@@ -233,7 +237,8 @@ def _absorb_edits(
             continue
         if not canon:
             canon = {entry.id: entry for entry in compose(gatherer.entries, state, dormant)}
-        state.written[path], secret = absorb(parts.body, parts.stated, written, canon, state, scanner.lines(parts.body))
+        secret_lines = scanner.lines(parts.body)
+        state.written[path], secret = absorb(parts.body, parts.stated, written, canon, state, secret_lines, path)
         if secret:
             displaced[path] = secret
     return displaced

@@ -12,6 +12,7 @@ from syncmill.sync.instructions.canon import canon_bytes
 from syncmill.sync.instructions.fallback import ModelFallback
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.plan import SyncPlan, plan_from
+from syncmill.sync.instructions.rendering import own_texts
 from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.instructions.synthesis import Cut, fold, plan_cuts, rewrite, shorten
 from syncmill.sync.records import Entry, Written
@@ -223,7 +224,7 @@ class SyncRun:
         state = self._writer.state
         file = self.plan.gatherer.file(path)
         # A revert that was cut short may have put some there already.
-        texts = [text for text in map(_as_own_text, typed) if text not in file.parts.outside]
+        texts = [text for text in own_texts(typed) if text not in file.parts.outside]
         if planned and planned.displaced:
             texts.append(planned.displaced)
         kept = "\n\n".join(texts)
@@ -250,13 +251,3 @@ def _went_with_its_project(path: str, written: Written) -> bool:
 
 def _was_typed_in(entry: Entry, written: Written) -> bool:
     return entry.origin == written.target and entry.project == written.project and entry.rule == written.rule
-
-
-def _as_own_text(entry: Entry) -> str:
-    """Write an entry as a section that is gathered again with the same scope."""
-    lines = [f"## {entry.heading}"]
-    if entry.only:
-        lines.append(f"<!-- syncmill:only {','.join(entry.only)} -->")
-    if entry.skip:
-        lines.append(f"<!-- syncmill:skip {','.join(entry.skip)} -->")
-    return "\n".join([*lines, "", entry.text])

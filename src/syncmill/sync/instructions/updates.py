@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec.structs import replace
 
 from syncmill.sync.disk import Disk
-from syncmill.sync.instructions.edits import mark
+from syncmill.sync.instructions.edits import entry_mark
 from syncmill.sync.instructions.gather import Gatherer
-from syncmill.sync.instructions.outputs import Output, Renderer, Update, merged, outputs_for
+from syncmill.sync.instructions.outputs import Output, Update, merged, outputs_for
 from syncmill.sync.instructions.projects import Projects
+from syncmill.sync.instructions.rendering import Renderer
 from syncmill.sync.records import Entry, State, Written, digest
 from syncmill.sync.repository import EXCLUDE, exclusion, why_unsafe, writes_in_checkout
 from syncmill.sync.targets import InstalledTarget
@@ -28,7 +29,7 @@ class UpdatePlanner:
         self._gatherer = gatherer
         self._displaced = displaced
         self._renderer = Renderer()
-        self._marks: dict[str, str] = {}
+        self._marks: dict[Entry, str] = {}
         self.notices: list[str] = []
         self.problems: list[str] = []
 
@@ -98,11 +99,11 @@ class UpdatePlanner:
     def _marks_of(self, entries: Sequence[Entry]) -> str:
         marks = []
         for entry in entries:
-            entry_id = entry.id
-            if entry_id not in self._marks:
-                self._marks[entry_id] = mark(entry.project, entry.heading, entry.text)
-                self._state.marks[self._marks[entry_id]] = entry_id
-            marks.append(self._marks[entry_id])
+            mark = self._marks.get(entry)
+            if mark is None:
+                mark = self._marks[entry] = entry_mark(entry)
+                self._state.marks[mark] = entry.id
+            marks.append(mark)
         return " ".join(marks)
 
     def _exclusions(self, updates: Sequence[Update]) -> list[Update]:
