@@ -24,6 +24,8 @@ class ServerReport(NamedTuple):
     notices: list[str]
     disk: Disk | None = None
     """What did the reading, so that the stamp can watch every path. None if the registry could not be read."""
+    in_use: bool = True
+    """False while the only servers are those that a first `mcp` command would take over from agent-sync."""
 
 
 def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
@@ -40,4 +42,5 @@ def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
         problems=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "problem"],
         notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action in ("notice", "held")],
         disk=disk,
+        in_use=disk.exists(registry.path) or bool(settings.shared),
     )
