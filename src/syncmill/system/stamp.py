@@ -20,12 +20,29 @@ Watches = dict[tuple[str, ...], dict[str, Signature]]
 def signature(path: str) -> Signature:
     """Take a path's signature. With a slash at its end, it tells only whether the directory is there."""
     try:
+        if path.startswith("\0"):
+            return _signature_of_names(*path[1:].split("\0"))
         status = os.stat(path)
     except (OSError, ValueError):
         return None
     if path.endswith("/"):
         return 0, 0, 0, 0
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def fitting_names(directory: str, slug: str) -> str:
+    """Make a stand-in for a path, whose signature changes only with the names in a directory that can start a slug."""
+    return f"\0{directory}\0{slug}"
+
+
+def _signature_of_names(directory: str, slug: str) -> Signature:
+    fitting = []
+    for name in sorted(os.listdir(directory)):
+        # The letters are compared lazily, since nearly every name differs at its first.
+        letters = (letter if letter.isascii() and letter.isalnum() else "-" for letter in name)
+        if all(slug[place : place + 1] == letter for place, letter in enumerate(letters, 1)):
+            fitting.append(name)
+    return int.from_bytes(os.fsencode("/".join(fitting))), 0, 0, 0
 
 
 def _path() -> str:
