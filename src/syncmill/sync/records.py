@@ -140,6 +140,18 @@ class Fold(Struct, frozen=True):
     """Earlier folds whose text it replaced or may repeat."""
 
 
+class Sharing(Struct, frozen=True, omit_defaults=True):
+    """What this machine has exchanged with the shared folder."""
+
+    folder: str = ""
+    seen: dict[str, str] = {}
+    """By the id of each rule or deletion, the digest of the file that was last taken in."""
+    offered: frozenset[str] = frozenset()
+    """The ids of this machine's own memories that it has put there."""
+    was_suggested: bool = False
+    """The user has been told that such a folder can be named."""
+
+
 class State(Struct):
     """Everything that syncing instructions keeps from one sync to the next."""
 
@@ -151,6 +163,9 @@ class State(Struct):
     """By its real path, each file that has a block."""
     marks: dict[str, str] = field(default_factory=dict)
     """The id of the entry behind each mark."""
+    scanned: set[str] = field(default_factory=set)
+    """The digests of the tracked and shared texts in which no secret was found."""
+    sharing: Sharing = field(default_factory=Sharing)
     deleted: set[str] = field(default_factory=set)
     """The ids of the entries that people deleted from a block."""
     typed: list[Entry] = field(default_factory=list)
