@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from syncmill.sync.instructions.identity import UNFILED
 from syncmill.sync.markdown import Leads, announces, is_bold_heading, is_numbered, needs_lead
-from syncmill.sync.records import Entry
+from syncmill.sync.records import BLOCK_START, Entry
 
 _Section = list[Entry]
 
@@ -63,7 +63,7 @@ class _Outline:
         section = self._by_scope.get(_scope(entry))
         if section is None:
             return None
-        if entry.follows in self._by_id:  # it was typed right under the heading
+        if entry.follows == BLOCK_START or entry.follows in self._by_id:  # it was typed right under the heading
             section.insert(0, entry)
             return section
         siblings = [index for index, other in enumerate(section) if entry.leads and other.leads == entry.leads]

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from msgspec.structs import replace
 
 from syncmill.sync.instructions.arrangement import arranged, complete_lists, without_idle_leads
+from syncmill.sync.instructions.identity import UNFILED
 from syncmill.sync.instructions.rendering import document, section_text
 from syncmill.sync.markdown import is_open_ended
 from syncmill.sync.records import USER, Entry, State, plain
@@ -29,11 +30,21 @@ def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = 
 
     covered = state.covered()
     entries = []
-    for entry in arranged(gathered, [*typed, *state.folded]):
+    in_order = arranged(gathered, [*typed, *state.folded])
+    _keep_adopted_contexts(in_order, state)
+    for entry in in_order:
         is_deleted = entry.id in state.deleted and not (entry.is_typed or entry.fold)
         if not is_deleted and entry.id not in covered:
             entries.append(entry)
     return without_idle_leads(complete_lists(entries, _first_mentions(entries)))
+
+
+def _keep_adopted_contexts(in_order: Sequence[Entry], state: State) -> None:
+    """Record the source's headings that each typed entry was given, if it was stored with none."""
+    if all(entry.headings for entry in state.typed):
+        return
+    adopted = {entry.id: entry for entry in in_order if entry.is_typed and entry.headings[0] != UNFILED}
+    state.typed = [adopted.get(entry.id, entry) for entry in state.typed]
 
 
 def _forget_lost_leads(gathered: Sequence[Entry], state: State) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from msgspec.structs import replace
 
 from syncmill.sync.instructions.formats import heading_as_item
-from syncmill.sync.instructions.identity import NOTES, entry_key, is_label, meaning, nested
+from syncmill.sync.instructions.identity import CONTINUED, NOTES, entry_key, is_label, meaning, nested
 from syncmill.sync.instructions.references import References
 from syncmill.sync.instructions.withheld import secret_kinds
 from syncmill.sync.markdown import Piece, fence_after, is_comment, is_open_ended, pieces, with_leads
-from syncmill.sync.records import Entry, State, Written, digest, plain
+from syncmill.sync.records import BLOCK_START, Entry, State, Written, digest, plain
 
 # The share of a missing entry's words that a new one must have, to be its correction.
 _CORRECTS = 0.4
@@ -76,7 +76,7 @@ def absorb(
     typing = _Typing(written, shown, missing, references)
     typed = {entry.id: entry for entry in state.typed}
     places = _places_of_flat_headings(found, marks_now, ids_by_mark, canon) if is_flat else None
-    previous = ""
+    previous = BLOCK_START
     for piece, piece_mark in zip(found, marks_now, strict=True):
         if piece_mark not in was_there:
             headings = places[piece.line] if places else piece.headings
@@ -233,11 +233,22 @@ def _delete(entry_ids: Sequence[str], canon: Mapping[str, Entry], state: State) 
     state.deleted |= gone
     for entry_id in gone & canon.keys():
         state.deleted.update(canon[entry_id].stands_for)
-    state.typed = [entry for entry in state.typed if entry.id not in gone]
+    state.typed = list(_without(state.typed, gone))
     state.folded = [entry for entry in state.folded if entry.id not in gone]
     # A block that had not caught up may still show a memory that is folded by now. That fold must go too.
     for name, fold in state.folds.items():
         state.folds[name] = replace(fold, rests_on=[*fold.rests_on, *gone.intersection(fold.covers)])
+
+
+def _without(typed: Iterable[Entry], gone: Collection[str]) -> Iterator[Entry]:
+    """Yield the typed entries that stay. One that followed an entry that is gone now follows what that one did."""
+    predecessors: dict[str, str] = {}
+    for entry in typed:
+        follows = predecessors.get(entry.follows, entry.follows)
+        if entry.id in gone:
+            predecessors[entry.id] = follows
+        else:
+            yield replace(entry, follows=follows)
 
 
 class _MissingEntries:
@@ -292,6 +303,8 @@ class _Typing:
         that it replaces, or as a restricted entry of that section.
         """
         headings = piece.headings
+        if headings and headings[0].startswith(CONTINUED):
+            headings = (*filter(None, [headings[0].partition(": ")[2]]), *headings[1:])
         if not headings or not is_label(headings[0]):
             headings = nested([NOTES, *headings])
         place = tuple(map(plain, headings))

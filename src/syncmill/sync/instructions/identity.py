@@ -14,8 +14,10 @@ NOTES = "Notes"
 """The label of notes, and of what was typed under a title of its own."""
 UNFILED = "Shared memory"
 """The label of the sections that belong to no source."""
+CONTINUED = "This file, continued"
+"""How the heading starts that ends a block, where the file's own text goes on after it."""
 
-_LABEL = re.compile(rf"{NOTES}|{UNFILED}|From (?:\S+|\S*/.*\.\w+)|Memories from \S+|Pack \S+: .*")
+_LABEL = re.compile(rf"{NOTES}|{UNFILED}|{CONTINUED}.*|From (?:\S+|\S*/.*\.\w+)|Memories from \S+|Pack \S+: .*")
 _TITLE_WORDS = {
     *"my the for md code cli ai coding agent agents assistant user global personal".split(),
     *"instructions rules guidelines context memory config configuration".split(),

@@ -82,9 +82,23 @@ class NoteBridge:
                 self._read(settings, {root: scope for root, scope in scopes.items() if scope.settings == settings})
 
         forgotten = forgotten_notes(self._database)
-        for name, entries in self._groups():
+        if not forgotten:
+            return
+        for name, entries in self._groups([*self._present(), *self._outdated(projects)]):
             if name in forgotten:
                 self._state.deleted.update(entry.id for entry in entries)
+
+    def _present(self) -> list[list[Entry]]:
+        """List the entries of each source, and each typed entry by itself."""
+        sources = [gathered.entries for gathered in self._gatherer.gathered.values()]
+        return sources + [[entry] for entry in self._state.typed]
+
+    def _outdated(self, projects: Projects) -> Iterator[list[Entry]]:
+        """Yield the project facts that each changed source had at the last sync, whose notes may have other ids."""
+        for name, source in self._state.sources.items():
+            if self._gatherer.sources.get(name, source) is not source:
+                facts = [entry for entry in source.entries if entry.project != USER]
+                yield [replace(entry, project=projects.of_directory(entry.project)) for entry in facts]
 
     def _find_scopes(self, projects: Projects) -> dict[str, _Scope]:
         scopes = {USER: _Scope(GLOBAL, self._settings.memory, {})}
@@ -134,10 +148,8 @@ class NoteBridge:
                 source = self._gatherer.parse(note.text, context, self._state.sources.get(name))
                 self._gatherer.add(name, source)
 
-    def _groups(self) -> Iterator[tuple[str, list[Entry]]]:
-        """Yield a note's id and entries for each section of a project's file, and for each entry that was typed."""
-        sources = [gathered.entries for gathered in self._gatherer.gathered.values()]
-        sources += [[entry] for entry in self._state.typed]
+    def _groups(self, sources: Sequence[list[Entry]]) -> Iterator[tuple[str, list[Entry]]]:
+        """Yield a note's id and entries for each section of these sources that holds a project's facts."""
         for entries in sources:
             sections = defaultdict(list)
             for entry in filter(self._becomes_note, entries):
@@ -160,10 +172,12 @@ class NoteBridge:
         changes = []
         for root, scope in self._scopes.items():
             fresh = []
+            # A promoted note keeps its id, also when that of its facts changes.
+            promoted_texts = {note.text for note in scope.stored.values() if note.durable}
             for note in wanted[root].values():
                 stored = scope.stored.get(note.id)
                 is_stored = stored is not None and stored.text == note.text
-                if not is_stored and note.id not in promoted:
+                if not is_stored and note.id not in promoted and note.text not in promoted_texts:
                     fresh.append(replace(note, created=time.time()))
             stale = [name for name, note in scope.stored.items() if self._is_stale(note, name in wanted[root])]
             if fresh or stale:
@@ -174,12 +188,15 @@ class NoteBridge:
         """Make the notes that each scope should have from us, by its root and their id."""
         alive = {entry.id for entry in canon}
         wanted: dict[str, dict[str, Note]] = {root: {} for root in self._scopes}
-        for name, entries in self._groups():
-            paragraphs = [entry.text for entry in entries if entry.id in alive]
+        for name, entries in self._groups(self._present()):
+            paragraphs: list[str] = []
+            for entry in entries:
+                if entry.id in alive:
+                    paragraphs += [*(lead for lead in entry.leads if lead not in paragraphs), entry.text]
             if not paragraphs:
                 continue
             first = entries[0]
-            title = first.heading.partition(": ")[2]
+            title = ": ".join(first.headings[1:]) or first.heading.partition(": ")[2]
             if title:
                 paragraphs.insert(0, title)
             scope = self._scopes[first.project]

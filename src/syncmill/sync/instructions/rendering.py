@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from syncmill.sync.instructions.identity import NOTES, UNFILED, entry_key
-from syncmill.sync.markdown import Leads, fence_after, harmless, is_item
+from syncmill.sync.instructions.identity import CONTINUED, NOTES, UNFILED, entry_key, one_line
+from syncmill.sync.markdown import Leads, fence_after, harmless, is_item, normalised, pieces
 from syncmill.sync.records import Entry
 
 # The room that a block's markers take.
@@ -110,6 +110,26 @@ def own_texts(entries: Iterable[Entry]) -> list[str]:
     return texts
 
 
+def closing_heading(before: str, after: str) -> str:
+    """Make the heading that takes a file's own text after a block out from under the block's headings.
+
+    It names the headings and lead-ins from `before` the block that still hold there. Nothing is needed if no text
+    follows, or if that starts with a first-level heading.
+    """
+    if not after.strip() or after.lstrip().startswith("# "):
+        return ""
+    before = normalised(before)
+    last_line = before.count("\n")
+    above: list[str] = []
+    for piece in pieces(f"{before}\n{normalised(after)}"):
+        if piece.line > last_line:
+            above += [title for title, line in zip(piece.headings, piece.heading_lines, strict=True) if line <= last_line]
+            above += piece.leads
+            break
+    names = " / ".join(map(one_line, above))
+    return harmless(f"# {CONTINUED}: {names}" if names else f"# {CONTINUED}")
+
+
 class Room(Protocol):
     """The entries that a file should get, and how much of them it can take."""
 
@@ -127,12 +147,14 @@ class Renderer:
     def __init__(self) -> None:
         self._rendered: dict[tuple[Entry, ...], _Section] = {}
 
-    def fit(self, output: Room, outside: str) -> tuple[str, list[Entry], list[str]]:
-        """Render the whole sections that fit beside the file's `outside` text.
+    def fit(self, output: Room, outside: str, closing: str = "") -> tuple[str, list[Entry], list[str]]:
+        """Render the whole sections that fit beside the file's `outside` text, and then the `closing` heading.
 
         Return the body, the entries that a reader finds in it, and the names of the sections that there was no room
         for. The sections below one that is left out go with it, since its text may be what explains them.
         """
+        if closing:
+            outside += f"{closing}\n\n"
         characters_left = (output.max_characters or sys.maxsize) - len(outside) - _MARKER_CHARACTERS
         lines_left = (output.max_lines or sys.maxsize) - outside.count("\n") - _MARKER_LINES
         has_long_line_ends = "\r\n" in outside
@@ -160,6 +182,8 @@ class Renderer:
             texts.append(text)
             kept += section.entries
             current = headings
+        if texts and closing:
+            texts.append(closing)
         return "\n\n".join(texts), kept, list(dict.fromkeys(left_out))
 
     def _section(self, headings: tuple[str, ...], entries: tuple[Entry, ...]) -> _Section:

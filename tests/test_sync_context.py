@@ -1,0 +1,115 @@
+"""A rule reaches every agent with its title, headings and lead-in, and its links lead where they did."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+CLAUDE, CODEX, GEMINI, CANON = ".claude/CLAUDE.md", ".codex/AGENTS.md", ".gemini/GEMINI.md", ".config/syncmill/canon.md"
+ASK = "Ask me before you:\n\n- add a dependency\n- drop a table"
+
+
+def body(home, name):
+    return home.block(name).partition("-->\n")[2].removesuffix("\n<!-- ")
+
+
+def test_titles_lead_ins_and_order_stay_with_their_rules(small):
+    steps = "Releases are made by hand.\n\n## Steps\n\n1. Tag it\n2. Push it\n\n## Never sign as root"
+    small.write(CLAUDE, "# CLAUDE.md\n\nYou may freely:\n- add a dependency\n")
+    small.write(CODEX, f"{ASK}\n")
+    small.write(GEMINI, "# Always do these\n")
+    small.write(".qwen/QWEN.md", "# Qwen instructions\n\nYou may freely:\n\n* add a dependency\n")
+    small.write(".claude/rules/never.md", "Never do these\n===\n\n## Git\n\n- Force-push to a shared branch\n")
+    small.write(".claude/rules/release.md", steps)
+    small.write(
+        ".claude/rules/secret.md",
+        "Never with password=invented4471x do:\n- wipe the disk\n\nTo reset:\n1. Log in with password=invented9902y\n"
+        "2. Wipe the cache\n",
+    )
+    small.sync()
+    assert body(small, GEMINI) == (
+        "# From ~/.claude/CLAUDE.md\n\n## CLAUDE.md\n\nYou may freely:\n\n- add a dependency\n\n"
+        "# From ~/.claude/rules/never.md\n\n## Never do these\n\n### Git\n\n- Force-push to a shared branch\n\n"
+        "# From ~/.claude/rules/release.md\n\nReleases are made by hand.\n\n- Never sign as root\n\n"
+        "## Steps\n\n1. Tag it\n2. Push it\n\n"
+        f"# From ~/.codex/AGENTS.md\n\n{ASK}"
+    )
+    assert "freely" not in small.block(".qwen/QWEN.md") + small.block(CLAUDE)
+
+    small.append(CODEX, "- rename a column\n")
+    small.sync()
+    assert body(small, CODEX).endswith("\n\n# This file, continued: Ask me before you:")
+    assert f"{ASK}\n- rename a column" in small.block(GEMINI)
+
+
+def test_links_imports_and_variables_lead_where_they_did(small):
+    small.write("dotfiles/opencode/AGENTS.md", "@../agents/all.md\n\n## Private config\n\n@RTK.md\n")
+    small.write("dotfiles/agents/all.md", "Not loaded by OpenCode.\n")
+    small.sh("mkdir -p .config/opencode; ln -s ../../dotfiles/opencode/AGENTS.md .config/opencode/AGENTS.md")
+    small.write(".claude/git.md", "## Git\n\n- Force-push\n")
+    small.write(
+        CLAUDE,
+        "See [the steps](./docs/release.md#tags), ![map](<my map.png>), [the list][1] and [us](https://a.example).\n\n"
+        "Run $CLAUDE_CONFIG_DIR/bin/check in $CLAUDE_PROJECT_DIR, and write `[x](y.md)`.\n\n"
+        "[1]: ../list.md\n\n# Limits\n\nNever do these:\n\n@git.md\n",
+    )
+    shown = small.sync().stdout
+    assert body(small, CODEX).startswith(
+        "# From ~/.claude/CLAUDE.md\n\nSee [the steps](~/.claude/docs/release.md#tags), "
+        "![map](<~/.claude/my map.png>), [the list](~/list.md) and [us](https://a.example).\n\n"
+        "Run ~/.claude/bin/check in $CLAUDE_PROJECT_DIR, and write `[x](y.md)`.\n\n"
+        "# From ~/.claude/git.md\n\n## Limits\n\n### Never do these:\n\n#### Git\n\n- Force-push\n\n"
+    )
+    assert body(small, CODEX).endswith("opencode/AGENTS.md\n\nRead `~/dotfiles/agents/all.md`.")
+    assert "lead nowhere for other agents: $CLAUDE_PROJECT_DIR" in shown and "other agents: @RTK.md" in shown
+
+    small.replace(CODEX, "- Force-push", "- Force-push\n- Skip [the hooks](hooks.md)")
+    small.sync()
+    assert "- Force-push\n- Skip [the hooks](~/.codex/hooks.md)" in small.block(GEMINI)
+
+
+def test_an_edit_in_a_block_keeps_its_context(small):
+    small.write(CLAUDE, f"## Data\n\n{ASK}\n- empty a queue\n\nYou may freely:\n\n- read logs\n- run tests\n\n## Tone\n\n- Be brief\n")  # fmt: skip
+    small.sync()
+    small.replace(CODEX, "- drop a table\n- empty a queue", "- send mail\n- drop a table\n  - even an empty one")
+    small.replace(CODEX, "- run tests\n", "")
+    small.replace(CODEX, "- add a dependency\n", "- run tests\n- add a dependency\n")
+    small.replace(CODEX, "## Tone", "## Tone in reviews")
+    small.replace(CODEX, "You may freely:", "On Fridays you may:")
+    edited = body(small, CODEX).partition("\n\n# From ~/.gemini")[0]
+    small.sync()
+    assert all(body(small, name).startswith(edited) for name in (CODEX, GEMINI, CANON))
+    assert "On Fridays you may:\n\n- read logs\n\n## Tone in reviews\n\n- Be brief" in small.block(CLAUDE)
+
+    # What was edited follows a heading that is reworded at its source.
+    small.replace(CLAUDE, f"## Data\n\n{ASK}", f"## Databases\n\n{ASK}")
+    small.sync()
+    assert body(small, GEMINI).startswith(edited.replace("## Data", "## Databases"))
+    small.sync("revert")
+    assert "# Databases\n\nAsk me before you:\n\n- send mail" in small.read(CODEX)
+
+
+def test_what_an_earlier_release_recorded_carries_over(small):
+    """The sample was made by 0.3.0: a fold, an archived memory, edits that it synced, and edits that it did not."""
+    small.sync()
+    sample = Path(__file__).with_name("stored") / "0.3.0-edited-blocks.json"
+    stored = json.loads(sample.read_text().replace("/HOME", str(small.path)))
+    for name, text in stored["files"].items():
+        small.write(name, text)
+    with closing(sqlite3.connect(small.cli.state / "state.db")) as database, database:
+        database.execute("REPLACE INTO sync VALUES ('canon', ?)", [json.dumps(stored["state"])])
+    small.sync()
+    assert body(small, CANON) == (
+        "# From ~/.claude/CLAUDE.md\n\n## Never do these\n\n"
+        "### Git\n\n- Force-push to a shared branch\n- Typed just now\n- Commit with pnpm running\n\n"
+        "### Files\n\nWithout asking twice:\n\n- remove a folder\n- rename a folder\n- edit a dotfile\n\n"
+        "### Shell\n\n- run sudo\n\n"
+        "# From ~/.codex/AGENTS.md\n\n- Ask before adding a dependency.\n\n"
+        "# From ~/.gemini/GEMINI.md\n\n- Keep the answers short.\n\n"
+        "# Shared memory\n\n## Promoted from qwen\n\n- Edits in Helix, her editor.\n\n"
+        "## Promoted from gemini\n\n- Likes green tea daily."
+    )
+    small.sync("status", "--json")
+    small.sync("revert")
+    assert "# Never do these / Git\n\n- Commit with pnpm running" in small.read(CODEX)
+    assert "Her editor is Helix." in small.read(".qwen/memories/editor.md")
