@@ -30,8 +30,8 @@ def test_titles_lead_ins_and_order_stay_with_their_rules(small):
     assert body(small, GEMINI) == (
         "# From ~/.claude/CLAUDE.md\n\n## CLAUDE.md\n\nYou may freely:\n\n- add a dependency\n\n"
         "# From ~/.claude/rules/never.md\n\n## Never do these\n\n### Git\n\n- Force-push to a shared branch\n\n"
-        "# From ~/.claude/rules/release.md\n\nReleases are made by hand.\n\n- Never sign as root\n\n"
-        "## Steps\n\n1. Tag it\n2. Push it\n\n"
+        "# From ~/.claude/rules/release.md\n\nReleases are made by hand.\n\n## Steps\n\n1. Tag it\n2. Push it\n\n"
+        "# From ~/.claude/rules/release.md\n\n- Never sign as root\n\n"
         f"# From ~/.codex/AGENTS.md\n\n{ASK}"
     )
     assert "freely" not in small.block(".qwen/QWEN.md") + small.block(CLAUDE)

@@ -58,6 +58,7 @@ class Renaming:
         self._keys: defaultdict[str, list[str]] = defaultdict(list)
         self._contexts: dict[_Context, Entry] = {}
         self._standing_keys = set[str]()
+        self._sections: dict[tuple[str, ...], Entry] = {}
         self._were_flat = set[str]()
         self.new_keys = set[str]()
         """The keys of the entries that only seem to be newly written."""
@@ -66,6 +67,7 @@ class Renaming:
             if before is None or before is source:
                 continue
             standing = set(map(_context, source.entries))
+            standing_headings = {headings for headings, _ in standing}
             for entry, successor in _successors(before, source):
                 self._keys[entry.key].append(successor.key)
                 self.new_keys.add(successor.key)
@@ -73,6 +75,8 @@ class Renaming:
                     self._were_flat.add(successor.key)
                 elif _context(entry) not in standing:
                     self._contexts.setdefault(_context(entry), successor)
+                if entry.headings and entry.headings not in standing_headings:
+                    self._sections.setdefault(entry.headings, successor)
 
     def apply(self, state: State, gathered: Iterable[Entry]) -> None:
         """Make the state's deletions, typed lines, folds and marks speak of the new identities.
@@ -108,8 +112,11 @@ class Renaming:
 
     def _entry(self, entry: Entry) -> Entry:
         sibling = self._contexts.get(_context(entry))
+        neighbour = sibling or self._sections.get(entry.headings)
+        if neighbour:
+            entry = replace(entry, heading=neighbour.heading, headings=neighbour.headings)
         if sibling:
-            entry = replace(entry, heading=sibling.heading, headings=sibling.headings, leads=sibling.leads)
+            entry = replace(entry, leads=sibling.leads)
         return replace(
             entry,
             stands_for=tuple(self._all(entry.stands_for)),

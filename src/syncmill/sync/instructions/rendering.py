@@ -1,6 +1,7 @@
 """Entries as Markdown, each under the headings and lead-ins of its source and under no others."""
 
 import sys
+from bisect import bisect
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, Protocol
@@ -123,7 +124,8 @@ def closing_heading(before: str, after: str) -> str:
     above: list[str] = []
     for piece in pieces(f"{before}\n{normalised(after)}"):
         if piece.line > last_line:
-            above += [title for title, line in zip(piece.headings, piece.heading_lines, strict=True) if line <= last_line]
+            earlier_headings = bisect(piece.heading_lines, last_line)
+            above += piece.headings[:earlier_headings]
             above += piece.leads
             break
     names = " / ".join(map(one_line, above))
