@@ -1,5 +1,6 @@
 """Taking out everything that sync has put into the agents' files."""
 
+import os
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from syncmill.sync.instructions.run import SyncRun
 from syncmill.sync.mcp.plan import McpStep
 from syncmill.sync.mcp.push import Push
 from syncmill.sync.skills.copies import take_back
-from syncmill.sync.writer import writing
+from syncmill.sync.writer import SyncWriter, writing
 
 
 class Reverted(NamedTuple):
@@ -37,6 +38,11 @@ def revert(settings: Settings) -> Reverted:
         installer = remove_all(everything.sync, writer)
         run.revert()
         steps = Push(writer.database, writer).revert()
+        if not any(step.action == "problem" for step in steps):
+            _restore_modes(writer)
+        # A file that still holds private text stays hidden.
+        private = writer.left_private | writer.state.written.keys()
+        writer.hidden.keep_only(lambda path: path in private and os.path.lexists(path))
 
     plan = run.plan
     plan.problems += copy_problems
@@ -48,3 +54,9 @@ def revert(settings: Settings) -> Reverted:
             servers.append(step)
     plan.problems += installer.problems
     return Reverted(plan, run.written, copies, installer.changed, servers)
+
+
+def _restore_modes(writer: SyncWriter) -> None:
+    for path in writer.modes.paths:
+        if path not in writer.state.written:
+            writer.modes.restore(path)

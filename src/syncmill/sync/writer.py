@@ -15,9 +15,12 @@ from syncmill.state.database import Database
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode, is_writable
 from syncmill.sync.hidden import HiddenPaths
+from syncmill.sync.instructions import setting_block
 from syncmill.sync.instructions.outputs import Update
+from syncmill.sync.modes import TightenedModes
 from syncmill.sync.records import State, announce, digest, load_part, load_state, save_part, save_state
 from syncmill.sync.repository import EXCLUDE
+from syncmill.sync.targets import BUILT_IN, Pointer
 from syncmill.sync.tree import Tree
 from syncmill.system import files, stamp
 from syncmill.system.places import home_directory, is_relocated
@@ -26,6 +29,7 @@ from syncmill.system.problem import Problem
 _SUBJECT = "sync"
 _HOME_PART = "home"
 _CREATED_PART = "made"
+_POINTERS_PART = "pointers"
 _TRIES = 10
 
 
@@ -110,6 +114,12 @@ class SyncWriter:
         self._clear_killed_sync()
         self.state: State = load_state(database)
         self.hidden = HiddenPaths(database, self.replace)
+        self.modes = TightenedModes(database)
+        self._pointers = load_part(database, _POINTERS_PART, dict[str, Pointer]) or {}
+        """By the real path of its channel, each pointer that we made."""
+        self.left_private: set[str] = set()
+        """The files that have just lost their block, but stay for what was typed in it."""
+        self._adopt_exclude_files()
         self.captured = {path: source.digest for path, source in self.state.sources.items()}
         """The digest of each source as the last sync gathered it."""
 
@@ -121,6 +131,17 @@ class SyncWriter:
         self._journal.forget(_SUBJECT)
         for leftover in (*(self.directory / "journal").iterdir(), self.directory / "scratch"):
             files.remove(leftover)
+
+    def _adopt_exclude_files(self) -> None:
+        """Hand the records that 0.3.0 kept of `info/exclude`, among those of the blocks, to `hidden`."""
+        recorded = self.state.written
+        exclude_files = [path for path, written in recorded.items() if written.target == EXCLUDE]
+        projects = {written.project for written in recorded.values() if written.project}
+        for path in exclude_files:
+            self.hidden.adopt(path, recorded.pop(path), projects)
+            self.backup_of(path).unlink(missing_ok=True)
+        if exclude_files:
+            self.save()
 
     def save(self) -> None:
         save_state(self.database, self.state)
@@ -136,7 +157,26 @@ class SyncWriter:
         """Drop the record and the backup of a file that no longer has a block."""
         self.state.written.pop(path, None)
         self.backup_of(path).unlink(missing_ok=True)
+        self._remove_pointer(path)
+        # A settings file may have been given a server's secret since, so its mode waits for `revert`.
+        if not _setting_of(path):
+            self.modes.restore(path)
         self.created.remove_empty(Path(path).parent)
+
+    def _add_pointer(self, channel: str, pointer: Pointer) -> None:
+        if not os.path.exists(pointer.file):
+            self.hide(pointer.file)
+            self._pointers[channel] = pointer
+            save_part(self.database, _POINTERS_PART, self._pointers)
+            self.replace(pointer.file, None, pointer.text.encode())
+
+    def _remove_pointer(self, channel: str) -> None:
+        """Remove a channel's pointer, unless the channel still has text or the user has changed the pointer."""
+        if channel in self._pointers and not os.path.exists(channel):
+            pointer = self._pointers.pop(channel)
+            with suppress(Drift, Problem):
+                self.replace(pointer.file, pointer.text.encode(), None)
+            save_part(self.database, _POINTERS_PART, self._pointers)
 
     def backup_of(self, path: str) -> Path:
         name = os.path.basename(path).lstrip(".")
@@ -164,10 +204,10 @@ class SyncWriter:
             if found != old:
                 raise Drift(name)
             # Hooks and MCP servers share settings files, and whichever leaves last may not be the one that came first.
-            is_settings_file = target.suffix == ".json" and self.directory not in target.parents
+            is_settings_file = target.suffix in (".json", ".toml") and self.directory not in target.parents
             if old is None and is_settings_file:
                 self.created.announce([str(target)])
-            elif new and str(target) in self.created and b"".join(new.split()) == b"{}":
+            elif new is not None and str(target) in self.created and b"".join(new.split()) in (b"", b"{}"):
                 new = None
             if not mode:
                 mode = before.mode if before else 0o600
@@ -224,14 +264,20 @@ class SyncWriter:
 
     def update(self, update: Update) -> None:
         """Write or remove a file's block. What was written around it since the plan stays. Raises Problem."""
+        if update.is_private:
+            self.hide(update.path)
         for _ in range(_TRIES):
             try:
                 content = Path(update.path).read_bytes() if os.path.exists(update.path) else None
                 parts = block.split(decode(content or b""), update.old.stated)
                 if parts.block != update.old.block:
                     break
+                setting = _setting_of(update.path)
+                if setting and not parts.block:
+                    parts = setting_block.opened(parts, setting)
                 if update.displaced:
-                    parts = parts._replace(after=f"\n{update.displaced}\n{parts.after}")
+                    displaced = setting_block.quotable_text(update.displaced) if setting else update.displaced
+                    parts = parts._replace(after=f"\n{displaced}\n{parts.after}")
                 with suppress(Drift):
                     if update.body:
                         self._write_block(update, content, parts)
@@ -245,10 +291,19 @@ class SyncWriter:
     def _remove_block(self, update: Update, content: bytes | None, parts: block.Parts) -> None:
         """Take the block out, and the file too if we made it and it has nothing else."""
         rest = block.without_block(parts, update.written)
+        setting = _setting_of(update.path)
+        if setting:
+            rest = setting_block.without_empty(rest, setting)
+            setting_block.require_same_otherwise(decode(content or b""), rest, setting)
         has_own_text = bool(rest.removeprefix(update.written.preamble).strip())
         is_only_ours = update.written.created and not has_own_text
         self.replace(update.path, content, None if is_only_ours else rest.encode())
         self.forget(update.path)
+        if update.displaced:
+            self.left_private.add(update.path)
+        # What is left is the user's own, which they may mean to commit. A project's private file is not meant for that.
+        is_users = has_own_text and not (setting or update.displaced or _is_in_project(update))
+        self.hidden.keep_only(lambda path: os.path.lexists(path) and not (is_users and path == update.path))
 
     def _write_block(self, update: Update, content: bytes | None, parts: block.Parts) -> None:
         written = update.written
@@ -258,9 +313,26 @@ class SyncWriter:
             written = replace(written, created=written.created or content is None, preamble=update.preamble)
         elif not parts.block:
             self.back_up(update.path, content)
-        text, padding = block.with_block(parts, update.body, comment=written.target != EXCLUDE)
+        text, padding = block.with_block(parts, update.body)
+        if update.setting:
+            setting_block.require_same_otherwise(decode(content or b""), text, update.setting)
         if not parts.block:
             written = replace(written, padding=padding)
             announce(self.database, update.path, written)
+        if update.must_tighten and content is not None:
+            _writable_root(Path(update.path), replaces=True)
+            self.modes.tighten(update.path)
         self.replace(update.path, content, text.encode())
         self.state.written[update.path] = written
+        if update.pointer:
+            self._add_pointer(update.path, update.pointer)
+
+
+def _setting_of(path: str) -> str:
+    """Name the setting whose value a file's block is, or nothing if the file is plain text."""
+    channels = [channel for target in BUILT_IN for channel in target.channels if channel.setting]
+    return next((channel.setting for channel in channels if path.endswith(Path(channel.file).suffix)), "")
+
+
+def _is_in_project(update: Update) -> bool:
+    return bool(update.written.project) and update.path.startswith(f"{update.written.project}/")

@@ -12,12 +12,23 @@ from syncmill.sync.instructions.canon import lacking
 from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.records import USER, Entry, Rule, Written
 from syncmill.sync.repository import writes_in_checkout
-from syncmill.sync.targets import CANON, InstalledTarget, RuleStyle
+from syncmill.sync.targets import CANON, InstalledTarget, Pointer, RuleStyle
 from syncmill.system.text import slug
 
 # Claude reads only so much of a project's MEMORY.md.
 _INDEX_LINES = 200
 _INDEX_CHARACTERS = 25_000
+
+
+class Place(NamedTuple):
+    """The file of a tool's general block: its usual one, or a channel."""
+
+    path: str
+    preamble: str = ""
+    setting: str = ""
+    pointer: Pointer | None = None
+    other_readers: tuple[str, ...] = ()
+    """The other installed tools that load this channel."""
 
 
 class Output(NamedTuple):
@@ -32,6 +43,16 @@ class Output(NamedTuple):
     """What a new file starts with."""
     max_characters: int | None = None
     max_lines: int | None = None
+    setting: str = ""
+    """The key whose value the block is, if the file is TOML."""
+    pointer: Pointer | None = None
+    local_path: str = ""
+    """Another name for the file, for where git can take this one."""
+    is_in_checkout: bool = False
+
+    @property
+    def is_general(self) -> bool:
+        return not (self.project or self.rule)
 
 
 class Update(NamedTuple):
@@ -44,17 +65,22 @@ class Update(NamedTuple):
     displaced: str = ""
     """What was typed into the block with a secret in it. It moves to just after the block."""
     preamble: str = ""
+    setting: str = ""
+    pointer: Pointer | None = None
+    is_private: bool = False
+    """Git must not be able to take the body."""
+    must_tighten: bool = False
+    """The file has readers that the body's sources do not have."""
+    is_unprepared: bool = False
+    """The file is not yet hidden from git, or its pointer is missing."""
 
     @property
     def is_stale(self) -> bool:
+        if self.must_tighten or self.is_unprepared:
+            return True
         has_new_condition = bool(self.body and self.written.preamble) and self.written.preamble != self.preamble
         gains_or_loses_block = bool(self.old.block) != bool(self.body)
         return has_new_condition or gains_or_loses_block or self.old.body != self.body or self.old.is_edited
-
-    @property
-    def leaves_nothing(self) -> bool:
-        """True if the file will have neither a block nor any text of its own."""
-        return not self.body and not (self.old.before + self.old.after).strip()
 
 
 def outputs_for(
@@ -66,7 +92,7 @@ def outputs_for(
     """
     groups: defaultdict[tuple[str, Rule | None], list[Entry]] = defaultdict(list)
     for entry in lacking(canon, loaded):
-        if _wants(tool, entry):
+        if is_for(tool.name, entry):
             groups[entry.project, entry.rule].append(entry)
 
     general = groups.pop((USER, None), [])
@@ -80,17 +106,18 @@ def outputs_for(
             yield from _rule_outputs(tool, rule, entries)
 
 
-def _wants(tool: InstalledTarget, entry: Entry) -> bool:
-    if entry.only and tool.name not in entry.only:
+def is_for(target: str, entry: Entry) -> bool:
+    """True unless the entry is kept from this target."""
+    if entry.only and target not in entry.only:
         return False
-    return tool.name not in entry.skip
+    return target not in entry.skip
 
 
 def _project_outputs(
     tool: InstalledTarget, project: str, entries: Sequence[Entry], projects: Projects
 ) -> Iterator[Output]:
     for path in project_files(tool, project, projects):
-        output = Output(path, tool.name, entries, project)
+        output = Output(path, tool.name, entries, project, is_in_checkout=writes_in_checkout(tool.target))
         if tool.name == "claude":
             output = output._replace(max_characters=_INDEX_CHARACTERS, max_lines=_INDEX_LINES)
         yield output
@@ -121,7 +148,8 @@ def _rule_outputs(tool: InstalledTarget, rule: Rule, entries: Sequence[Entry]) -
     if front_matter:
         name = "syncmill-" + re.sub(r"[^\w-]", "_", rule.name)
         path = os.path.join(tool.directory, pattern.format(name=name))
-        yield Output(path, tool.name, entries, rule=rule, preamble=front_matter)
+        local_path = os.path.join(tool.directory, pattern.format(name=f"{name}.local"))
+        yield Output(path, tool.name, entries, rule=rule, preamble=front_matter, local_path=local_path)
 
 
 def _condition_text(style: RuleStyle, rule: Rule) -> str | None:

@@ -4,7 +4,7 @@
 """
 
 from syncmill.sync.targets.built_in import ALIASES, BUILT_IN, HOOKS, MCP_DIALECTS, SKILL_SUPPORT
-from syncmill.sync.targets.description import Format, MemoryStore, RuleStyle, Target
+from syncmill.sync.targets.description import LOCAL_CANON, Channel, Format, MemoryStore, Pointer, RuleStyle, Target
 from syncmill.sync.targets.installed import CANON, InstalledTarget, chosen, locate_all, named
 
 __all__ = [
@@ -12,11 +12,14 @@ __all__ = [
     "BUILT_IN",
     "CANON",
     "HOOKS",
+    "LOCAL_CANON",
     "MCP_DIALECTS",
     "SKILL_SUPPORT",
+    "Channel",
     "Format",
     "InstalledTarget",
     "MemoryStore",
+    "Pointer",
     "RuleStyle",
     "Target",
     "chosen",

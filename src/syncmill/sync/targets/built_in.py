@@ -2,10 +2,12 @@
 
 from syncmill.sync.targets.description import (
     SERVER_FIELDS,
+    Channel,
     CommandFormat,
     Hook,
     McpDialect,
     MemoryStore,
+    Pointer,
     SkillSupport,
     SubagentFormat,
     Target,
@@ -27,6 +29,27 @@ _GEMINI_TOOL_NAMES = {
     "WebFetch": "web_fetch",
     "WebSearch": "google_web_search",
 }
+_XDG_RULES = "~/.config/AGENTS.md"
+
+# The second name serves where the first has been committed.
+_RULES_CHANNELS = (Channel("rules/syncmill.md"), Channel("rules/syncmill.local.md"))
+_CURSOR_PREAMBLE = "---\ndescription: What your other agents know\nalwaysApply: true\n---\n"
+_GEMINI_EXTENSION = Channel(
+    "extensions/syncmill/syncmill.md",
+    pointer=Pointer(
+        "extensions/syncmill/gemini-extension.json",
+        '{"name": "syncmill", "version": "1.0.0", "contextFileName": "syncmill.md"}\n',
+    ),
+)
+# OpenCode adds this folder's `instructions` to the user's own, whereas a second file beside theirs would replace them.
+# It rewrites a file that has no `$schema`.
+_OPENCODE_INSTRUCTIONS = Channel(
+    "~/.opencode/syncmill.md",
+    pointer=Pointer(
+        "~/.opencode/opencode.jsonc",
+        '{"$schema": "https://opencode.ai/config.json", "instructions": ["~/.opencode/syncmill.md"]}\n',
+    ),
+)
 
 BUILT_IN = (
     Target(
@@ -34,6 +57,7 @@ BUILT_IN = (
         directory="~/.claude",
         moved_by=("CLAUDE_CONFIG_DIR",),
         file="CLAUDE.md",
+        channels=_RULES_CHANNELS,
         also_loads=("rules/**/*.md",),
         stores=(MemoryStore("projects/*/memory/**/*.md", project="slug"),),
         imports="anywhere",
@@ -58,6 +82,7 @@ BUILT_IN = (
         directory="~/.codex",
         moved_by=("CODEX_HOME",),
         file="AGENTS.md",
+        channels=(Channel("config.toml", setting="developer_instructions"),),
         shadowed_by="AGENTS.override.md",
         stores=(
             MemoryStore("memories/memory_summary.md", "codex-summary", archivable=False),
@@ -94,6 +119,8 @@ BUILT_IN = (
         directory="~/.gemini",
         moved_by=("GEMINI_CLI_HOME/.gemini",),
         file="GEMINI.md",
+        channels=(_GEMINI_EXTENSION,),
+        also_loads=(_GEMINI_EXTENSION.file,),
         stores=(MemoryStore("tmp/*/memory/**/*.md", project="gemini"),),
         imports="below",
         project_file="tmp/{gemini}/memory/MEMORY.md",
@@ -126,6 +153,7 @@ BUILT_IN = (
         directory="~/.qwen",
         moved_by=("QWEN_HOME",),
         file="QWEN.md",
+        channels=_RULES_CHANNELS,
         also_loads=("AGENTS.md", "rules/**/*.md"),
         stores=(MemoryStore("memories/**/*.md"), MemoryStore("projects/*/memory/**/*.md", project="slug")),
         imports="below",
@@ -165,6 +193,7 @@ BUILT_IN = (
         directory="~/.kimi-code",
         moved_by=("KIMI_CODE_HOME",),
         file="AGENTS.md",
+        channels=(Channel(_SHARED_RULES),),
         also_loads=(_SHARED_RULES,),
         warns_above_bytes=32768,
         project_file="{root}/.kimi-code/AGENTS.md",
@@ -186,6 +215,8 @@ BUILT_IN = (
         directory="~/.config/opencode",
         moved_by=("OPENCODE_CONFIG_DIR", "XDG_CONFIG_HOME/opencode"),
         file="AGENTS.md",
+        channels=(_OPENCODE_INSTRUCTIONS,),
+        also_loads=(_OPENCODE_INSTRUCTIONS.file,),
         confirmed=True,
         mcp=McpDialect(
             files=("opencode.jsonc", "opencode.json"),
@@ -221,8 +252,9 @@ BUILT_IN = (
         name="cursor",
         directory="~/.cursor",
         file="rules/syncmill.mdc",
+        channels=(Channel("rules/syncmill.local.mdc", _CURSOR_PREAMBLE),),
         also_loads=("rules/**/*.mdc",),
-        preamble="---\ndescription: What your other agents know\nalwaysApply: true\n---\n",
+        preamble=_CURSOR_PREAMBLE,
         conditional=("cursor", "rules/{name}.mdc"),
         mcp=McpDialect(files=("mcp.json",), evidence="docs", reference="${env:%s}"),
         skills=SkillSupport(folders=(_SHARED_SKILLS, "skills", _CLAUDE_SKILLS), merges=True),
@@ -243,6 +275,7 @@ BUILT_IN = (
         directory="~/.continue",
         moved_by=("CONTINUE_GLOBAL_DIR",),
         file="rules/syncmill.md",
+        channels=(Channel("rules/syncmill.local.md"),),
         also_loads=("rules/**/*.md",),
         conditional=("continue", "rules/{name}.md"),
         mcp=McpDialect(
@@ -263,7 +296,8 @@ BUILT_IN = (
         name="amp",
         directory="~/.config/amp",
         file="AGENTS.md",
-        also_loads=("~/.config/AGENTS.md",),
+        channels=(Channel(_XDG_RULES),),
+        also_loads=(_XDG_RULES,),
         imports="anywhere",
         mcp=McpDialect(
             files=("settings.jsonc", "settings.json"),
@@ -278,6 +312,7 @@ BUILT_IN = (
         directory="~/.config/goose",
         moved_by=("GOOSE_PATH_ROOT/config",),
         file=".goosehints",
+        channels=(Channel("AGENTS.md"),),
         also_loads=("AGENTS.md", _SHARED_RULES),
         stores=(MemoryStore("memory/*", "goose"),),
         imports="below",
@@ -304,6 +339,7 @@ BUILT_IN = (
         directory="~/.copilot",
         moved_by=("COPILOT_HOME",),
         file="copilot-instructions.md",
+        channels=(Channel("instructions/syncmill.instructions.md", '---\napplyTo: "**"\n---\n'),),
         also_loads=("instructions/**/*.instructions.md",),
         imports="below",
         conditional=("copilot", "instructions/{name}.instructions.md"),
@@ -341,6 +377,7 @@ BUILT_IN = (
         name="kiro",
         directory="~/.kiro",
         file="steering/syncmill.md",
+        channels=(Channel("steering/syncmill.local.md"),),
         also_loads=("steering/**/*.md",),
         conditional=("kiro", "steering/{name}.md"),
         mcp=McpDialect(files=("settings/mcp.json",), evidence="docs", expands=("env", "headers"), deny="disabledTools"),
@@ -352,7 +389,8 @@ BUILT_IN = (
         directory="~/.config/crush",
         moved_by=("CRUSH_GLOBAL_CONFIG", "XDG_CONFIG_HOME/crush"),
         file="CRUSH.md",
-        also_loads=("~/.config/AGENTS.md",),
+        channels=(Channel(_XDG_RULES),),
+        also_loads=(_XDG_RULES,),
         mcp=McpDialect(
             files=("crush.json",),
             evidence="snippet",
@@ -369,6 +407,7 @@ BUILT_IN = (
         name="roo",
         directory="~/.roo",
         file="rules/syncmill.md",
+        channels=(Channel("rules/syncmill.local.md"),),
         also_loads=("rules/**/*.md", "rules/**/*.txt"),
         mcp=McpDialect(
             files=("mcp_settings.json",),
@@ -385,6 +424,7 @@ BUILT_IN = (
         directory="~/Documents/Cline",
         also_in=("~/Cline", "~/.cline"),
         file="Rules/syncmill.md",
+        channels=(Channel("Rules/syncmill.local.md"),),
         also_loads=("Rules/**/*.md", "~/.cline/rules/**/*.md", _SHARED_RULES),
         mcp=McpDialect(
             files=("cline_mcp_settings.json",),

@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Format = Literal["rules", "facts", "codex-summary", "codex-handbook", "goose"]
 RuleStyle = Literal["claude", "cursor", "continue", "kiro", "copilot"]
 ProjectKey = Literal["slug", "gemini"]
+
+LOCAL_CANON = "canon.local.md"
+"""Takes the canon's block where git can take its usual file."""
 
 SERVER_FIELDS = ("command", "env", "url", "headers")
 """The parts of an MCP server in which a variable can be named."""
@@ -22,6 +25,25 @@ class MemoryStore:
     """How the pattern's first `*` names a project. Without it, the store is about the user."""
     archivable: bool = True
     """False where the agent generates the file, and would only miss it."""
+
+
+class Pointer(NamedTuple):
+    """A small file that has a tool load a channel."""
+
+    file: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Channel:
+    """A file that a tool loads in addition to its usual one. It takes our block where git can take the usual one."""
+
+    file: str
+    preamble: str = ""
+    """What a new file starts with."""
+    setting: str = ""
+    """The key whose value the block is, if the file is TOML."""
+    pointer: Pointer | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -155,6 +177,8 @@ class Target:
     # Its instructions and memories, for `sync`.
     file: str
     """Holds our block. If it is in a rules folder, the whole file is ours."""
+    channels: tuple[Channel, ...] = ()
+    """The best first. Each is also among `also_loads`, so that the user's own text in it is gathered."""
     shadowed_by: str | None = None
     """A file that the tool reads instead, if it has any text."""
     also_loads: tuple[str, ...] = ()
