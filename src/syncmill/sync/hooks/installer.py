@@ -7,9 +7,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from syncmill.config.schema import SyncSettings
+from syncmill.state.database import Database
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.hooks import settings, timers
-from syncmill.sync.hooks.snippets import MARK, entry, plugin
+from syncmill.sync.hooks.commands import FoundCommand, commands_in, with_command
+from syncmill.sync.hooks.launcher import choices_among, keep_launcher, remove_launcher
+from syncmill.sync.hooks.snippets import LAUNCHER, MARK, entry, hook_command, plugin
 from syncmill.sync.records import load_part, save_part
 from syncmill.sync.targets import ALIASES, HOOKS, chosen, locate_all
 from syncmill.sync.targets.description import Hook
@@ -20,6 +23,8 @@ from syncmill.system.problem import Problem
 _PART = "hooks"
 _ABSENT = -1
 """The depth of a file that did not exist."""
+_FILE_ONLY = 1
+"""The depth of a file that had no hooks."""
 
 
 class Snippet(NamedTuple):
@@ -38,21 +43,23 @@ class InstalledHook(NamedTuple):
     """How much of the way to its list of hooks the file had before."""
 
 
+def load_installed(database: Database) -> dict[str, InstalledHook]:
+    """Load the records of the hooks and timers that were installed on this machine, by path."""
+    return load_part(database, _PART, dict[str, InstalledHook]) or {}
+
+
 class Installer:
     """Installs and removes hooks and timers, collecting what changed and what failed.
 
     With no writer, it only says what it would change.
     """
 
-    def __init__(self, sync: SyncSettings, writer: SyncWriter | None) -> None:
+    def __init__(self, sync: SyncSettings, database: Database, writer: SyncWriter | None) -> None:
         self.disk = Disk()
         self._settings = sync
         self._writer = writer
         self.places = {place.name: place for place in locate_all(self.disk, sync) if place.name in HOOKS}
-        self.installed: dict[str, InstalledHook] = {}
-        """By path."""
-        if writer:
-            self.installed = load_part(writer.database, _PART, dict[str, InstalledHook]) or {}
+        self.installed = load_installed(database)
         self.changed: list[tuple[str, str]] = []
         """The tool and the path of each change."""
         self.problems: list[str] = []
@@ -64,8 +71,16 @@ class Installer:
         wanted = chosen(self._settings, HOOKS)
         return [tool for tool, place in self.places.items() if place.installed and tool in wanted]
 
-    def _path(self, tool: str) -> str:
+    def path(self, tool: str) -> str:
+        """The file that holds a tool's hook."""
         return os.path.join(self.places[tool].directory, HOOKS[tool].file)
+
+    def commands(self, tool: str) -> list[FoundCommand]:
+        """Our commands in a tool's file, whichever machine put them there."""
+        try:
+            return commands_in(decode(self.disk.read(self.path(tool)) or b""))
+        except Unreadable:
+            return []
 
     def snippets(self, tool: str, *, lessons: bool) -> list[Snippet]:
         """What a person would add by hand to get this tool's hook, or this timer."""
@@ -77,7 +92,7 @@ class Installer:
             text = plugin(tool, lessons=lessons)
         else:
             text = settings.with_item(HOOKS[tool], "", entry(tool, lessons=lessons))
-        return [Snippet(tool, self._path(tool), text)]
+        return [Snippet(tool, self.path(tool), text)]
 
     def notices(self, tool: str) -> list[str]:
         """What a person should know or do once the snippets are in place."""
@@ -98,10 +113,38 @@ class Installer:
         except Problem as problem:
             self.problems.append(f"{tool}: {problem.cause}")
 
+    def install_launcher(self) -> None:
+        """Write the launcher, with the variables of this command. A failure goes into `problems`."""
+        if not self._writer:
+            return
+        try:
+            keep_launcher(self._writer, is_attended=True, choices=choices_among(os.environ))
+        except Problem as problem:
+            self.problems.append(f"{LAUNCHER} is not written, so syncmill must be on the PATH: {problem.cause}")
+
+    def upgrade(self, tool: str) -> None:
+        """Put today's command in the place of each that holds a machine's path. Raises Problem."""
+        path = self.path(tool)
+        content = self.disk.read(path) or b""
+        text = decode(content)
+        for command in reversed(commands_in(text)):
+            if command.program:
+                text = with_command(text, command, hook_command(tool, lessons=command.has_lessons))
+        self._write(tool, path, content, text.encode())
+
+    def _is_from_elsewhere(self, tool: str) -> bool:
+        """True if the tool has a hook that this machine did not install, as one that came with the dotfiles."""
+        return self.path(tool) not in self.installed and bool(self.commands(tool))
+
     def _change_hook(self, tool: str, install: bool, lessons: bool) -> None:
         if install and not self.places[tool].installed:
             raise Problem(f"it is not installed: there is no {self.disk.short(self.places[tool].directory)}", "")
-        paths = [self._path(tool)]
+        if install and self._is_from_elsewhere(tool):
+            found = self.commands(tool)
+            lessons = lessons or any(command.has_lessons for command in found)
+            if [command.text for command in found] == [hook_command(tool, lessons=lessons)]:
+                return  # with no record, so that a revert here leaves it to the other machines
+        paths = [self.path(tool)]
         if not install:
             # A variable may have moved the tool since.
             paths += [path for path, record in self.installed.items() if record.tool == tool]
@@ -139,6 +182,8 @@ class Installer:
         present = settings.ours(hook, text)
         if present and path in self.installed:
             depth = self.installed[path].depth
+        elif present:
+            depth = _FILE_ONLY
         elif content is None:
             depth = _ABSENT
         else:
@@ -236,8 +281,12 @@ class Installer:
 
 
 def remove_all(sync: SyncSettings, writer: SyncWriter) -> Installer:
-    """Remove every hook and timer on record. The installer says what changed."""
-    installer = Installer(sync, writer)
+    """Remove every hook and timer on record, and the launcher. The installer says what changed."""
+    installer = Installer(sync, writer.database, writer)
     for tool in dict.fromkeys(record.tool for record in installer.installed.values()):
         installer.change(tool, install=False)
+    try:
+        remove_launcher(writer)
+    except Problem as problem:
+        installer.problems.append(f"{LAUNCHER} is left alone: {problem.cause}")
     return installer

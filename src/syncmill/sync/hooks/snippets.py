@@ -1,16 +1,16 @@
-"""What each tool is given, so that it runs a sync when a turn ends."""
+"""What each tool is given, so that it runs a sync when a turn ends. It is the same on every machine."""
 
 import json
-import os
 import shlex
-import sys
 from typing import Any
 
-from syncmill.sync.targets import BUILT_IN, HOOKS
-from syncmill.system.places import PLACE_VARIABLES
+from syncmill.sync.targets import HOOKS
 
 MARK = "# syncmill hook"
 """Ends each command of ours, which is how it is found again."""
+
+LAUNCHER = "~/.local/share/syncmill/launcher.sh"
+"""No variable moves it, since a hook must find it with nothing but the home."""
 
 TIMEOUT_SECONDS = 120
 
@@ -36,47 +36,31 @@ export const Syncmill = async ({{ directory }}) => {{
 """
 
 
-def _place_variables() -> list[str]:
-    """The variables that say where things are."""
-    names = [name for name in PLACE_VARIABLES if name != "HOME"]
-    names.append("SYNCMILL_HOME")
-    names += [f"AGENT_SYNC_{name}" for name in ("HOME", "SOURCE", "ONLY", "SKIP", "BUDGET", "SYNTHESIZER")]
-    for target in BUILT_IN:
-        names += [override.partition("/")[0] for override in target.moved_by]
-    return names
+def shell_script(*commands: str) -> str:
+    """A script that runs these commands of syncmill's, and does nothing on a machine that has no syncmill.
 
-
-def sync_argv(**more: str) -> list[str]:
-    """The command line of a sync, by full path.
-
-    It sets the variables that say where things are, and any more: a timer has none, and some agents filter them.
+    It has no `$`, since Gemini and systemd would expand that themselves.
     """
-    script = os.path.join(os.path.dirname(sys.executable), "syncmill")
-    # Without -P, Python would import from the project that the agent is working in.
-    program = [script] if os.access(script, os.X_OK) else [sys.executable, "-P", "-m", "syncmill"]
-    variables = {name: os.environ[name] for name in _place_variables() if os.environ.get(name)} | more
-    if not variables:
-        return [*program, "sync"]
-    assignments = [f"{name}={value}" for name, value in variables.items()]
-    return ["/usr/bin/env", *assignments, *program, "sync"]
+    return "; ".join([f"test -r {LAUNCHER} && . {LAUNCHER}", "command -v syncmill || exit 0", *commands])
 
 
-def _command(tool: str, lessons: bool) -> str:
+def hook_command(tool: str, *, lessons: bool) -> str:
     """The shell command of a hook, which prints nothing and always succeeds.
 
-    The agents read a hook's output as orders, and take exit code 2 to mean that the model must go on.
+    The agents read a hook's output as orders, and take exit code 2 to mean that the model must go on. Codex stops
+    trusting a hook whose text changes, so a change here costs every user a step.
     """
-    sync = shlex.join(sync_argv())
-    command = f"{sync} --synthesizer deterministic >/dev/null || true {MARK}"
+    commands = ["syncmill sync --synthesizer deterministic"]
     if lessons:
-        return f"{sync} capture {tool} >/dev/null; {command}"
-    return command
+        commands.insert(0, f"syncmill sync capture {tool}")
+    # Codex hands the command to the user's own shell, which may be fish.
+    return f"/bin/sh -c {shlex.quote(shell_script(*commands))} >/dev/null || true {MARK}"
 
 
 def entry(tool: str, *, lessons: bool) -> dict[str, Any]:
     """Our item for this tool's list of hooks."""
     hook = HOOKS[tool]
-    run = {"command": _command(tool, lessons), "timeout": TIMEOUT_SECONDS * hook.ticks_per_second}
+    run = {"command": hook_command(tool, lessons=lessons), "timeout": TIMEOUT_SECONDS * hook.ticks_per_second}
     if hook.shape == "toml":
         return {"event": hook.event, **run}
     return {"hooks": [{"type": "command", **run}]}
@@ -84,4 +68,5 @@ def entry(tool: str, *, lessons: bool) -> dict[str, Any]:
 
 def plugin(tool: str, *, lessons: bool) -> str:
     """The source of a plugin that does a hook's job, for a tool that has no hooks."""
-    return _PLUGIN.format(mark=MARK, command=json.dumps(_command(tool, lessons)), timeout=TIMEOUT_SECONDS * 1000)
+    command = json.dumps(hook_command(tool, lessons=lessons))
+    return _PLUGIN.format(mark=MARK, command=command, timeout=TIMEOUT_SECONDS * 1000)

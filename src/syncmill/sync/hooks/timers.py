@@ -1,15 +1,13 @@
-"""A daily sync, which may also fold, by cron, launchd or systemd."""
+"""A daily sync, which may also fold, by cron, launchd or systemd. Its text is the same on every machine."""
 
 import os
 import plistlib
 import shlex
-import shutil
 from pathlib import Path
 
 from syncmill.sync.disk import Disk
-from syncmill.sync.hooks.snippets import MARK, sync_argv
+from syncmill.sync.hooks.snippets import LAUNCHER, MARK, shell_script
 from syncmill.system import files, process
-from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.system.text import one_line
@@ -20,14 +18,15 @@ PROGRAMS = {"cron": "crontab", "launchd": "launchctl", "systemd": "systemctl"}
 _HOUR = 9
 _LABEL = "syncmill.sync"
 _UNIT = "syncmill-sync"
-_SERVICE = """\
-{mark}
+_SCRIPT = f"exec >/dev/null; {shell_script('syncmill sync')}"
+_SERVICE = f"""\
+{MARK}
 [Unit]
 Description=Sync the coding agents' memory
 
 [Service]
 Type=oneshot
-ExecStart={command}
+ExecStart=/bin/sh -c "{_SCRIPT}"
 TimeoutStartSec=3h
 """
 _TIMER = f"""\
@@ -44,51 +43,33 @@ WantedBy=timers.target
 """
 
 
-def _argv() -> list[str]:
-    """The command line of a timer's sync, with a PATH that finds the programs it needs.
-
-    That is not the whole PATH, since some crons take no command of over 1,000 characters.
-    """
-    folders = []
-    for name in ("git", "claude", "codex", "node"):
-        program = shutil.which(name)
-        if program:
-            folders.append(os.path.dirname(os.path.abspath(program)))
-    folders += ["/usr/bin", "/bin"]
-    argv = sync_argv(PATH=os.pathsep.join(dict.fromkeys(folders)))
-    if not "".join(argv).isprintable():
-        raise Problem("a path or a variable has a control character", "A timer cannot pass that on; rename it.")
-    return argv
-
-
 def cron_line() -> str:
     """Our line of the crontab."""
-    command = shlex.join(_argv()).replace("%", r"\%")
-    return f"0 {_HOUR} * * * {command} >/dev/null {MARK}\n"
-
-
-def _systemd_word(word: str) -> str:
-    """Quote one word of a unit's command line."""
-    escaped = word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%").replace("$", "$$")
-    return f'"{escaped}"'
+    return f"0 {_HOUR} * * * {_SCRIPT} {MARK}\n"
 
 
 def timer_files(timer: str, disk: Disk) -> dict[str, str]:
     """The text of each file that systemd or launchd needs, by path."""
     if timer == "systemd":
-        folder = os.path.join(disk.variable("XDG_CONFIG_HOME") or disk.expand("~/.config"), "systemd/user")
-        service = _SERVICE.format(mark=MARK, command=" ".join(map(_systemd_word, _argv())))
-        return {f"{folder}/{_UNIT}.service": service, f"{folder}/{_UNIT}.timer": _TIMER}
-    log = f"{state_directory()}/launchd.log"
+        folder = _systemd_folder(disk)
+        return {f"{folder}/{_UNIT}.service": _SERVICE, f"{folder}/{_UNIT}.timer": _TIMER}
     job = {
         "Label": _LABEL,
-        "ProgramArguments": _argv(),
+        # The shell opens the log, since launchd takes only a full path for one.
+        "ProgramArguments": ["/bin/sh", "-c", f"{_SCRIPT} 2>>{os.path.dirname(LAUNCHER)}/launchd.log"],
         "StartCalendarInterval": {"Hour": _HOUR, "Minute": 0},
-        "StandardOutPath": log,
-        "StandardErrorPath": log,
     }
     plist = plistlib.dumps(job).decode()
     return {disk.expand(f"~/Library/LaunchAgents/{_LABEL}.plist"): f"{plist}<!-- {MARK} -->\n"}
+
+
+def _systemd_folder(disk: Disk) -> str:
+    return os.path.join(disk.variable("XDG_CONFIG_HOME") or disk.expand("~/.config"), "systemd/user")
+
+
+def systemd_link(disk: Disk) -> str:
+    """The link that systemd makes when it enables the timer. It holds a full path of this machine."""
+    return f"{_systemd_folder(disk)}/timers.target.wants/{_UNIT}.timer"
 
 
 def start_commands(timer: str, disk: Disk) -> list[list[str]]:
