@@ -6,7 +6,7 @@ from syncmill.state.database import Database
 from syncmill.sync.checks import SetupCheck
 from syncmill.sync.disk import Disk
 from syncmill.sync.hooks.unread import unread_notices
-from syncmill.sync.hooks.upkeep import report_hooks
+from syncmill.sync.hooks.upkeep import HookReport, report_hooks
 from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.mcp.report import ServerReport, report_servers
 from syncmill.sync.skills.report import SkillReport, report_skills
@@ -25,8 +25,9 @@ class Health:
     checks: list[SetupCheck]
     unread: list[str]
     """What hooks and timers had to say, as notices."""
+    hooks: HookReport
     disks: list[Disk] | None
-    """All that the checks looked at, or None if they rest on something that the stamp cannot watch."""
+    """All else that the checks looked at, or None if they rest on something that the stamp cannot watch."""
 
     @property
     def passes_status(self) -> bool:
@@ -46,12 +47,12 @@ def examine(database: Database, plan: SyncPlan) -> Health:
         servers = report_servers(database, plan.settings)
     except Problem as problem:
         check = SetupCheck("servers", "problem", f"they cannot be checked: {problem.cause}", _MCP_SYNC)
-        return Health(plan, [check, *hooks.checks], unread, disks=None)
+        return Health(plan, [check, *hooks.checks], unread, hooks, disks=None)
 
     checks = [*_skill_checks(skills, plan.disk), *_server_checks(servers, plan.disk), *hooks.checks]
     if hooks.has_cron or skills.disk is None or servers.disk is None:
-        return Health(plan, checks, unread, disks=None)
-    return Health(plan, checks, unread, [hooks.disk, skills.disk, servers.disk])
+        return Health(plan, checks, unread, hooks, disks=None)
+    return Health(plan, checks, unread, hooks, [skills.disk, servers.disk])
 
 
 def _skill_checks(report: SkillReport, disk: Disk) -> list[SetupCheck]:
@@ -62,7 +63,7 @@ def _skill_checks(report: SkillReport, disk: Disk) -> list[SetupCheck]:
         checks.append(SetupCheck("skills", "stale", text, _SKILLS_SYNC, doctor_only))
     checks += [SetupCheck("skills", "problem", problem, _SKILLS_SYNC, doctor_only) for problem in report.problems]
     if report.copies and not checks:
-        checks.append(SetupCheck("skills", "ok", count(report.copies, "copy", "copies")))
+        checks.append(SetupCheck("skills", "ok", "every copy is up to date"))
     return checks
 
 

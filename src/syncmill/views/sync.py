@@ -3,7 +3,10 @@
 from difflib import unified_diff
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from syncmill.sync.checks import SetupCheck
+from syncmill.sync.health import Health
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.takeover.plan import Handover
@@ -60,6 +63,8 @@ class SyncStatus(Struct, frozen=True):
     """Things that you should know, which are no errors."""
     problems: tuple[str, ...]
     """What went wrong."""
+    checks: tuple[SetupCheck, ...] = ()
+    """How the skills, the MCP servers, the hooks and the timers stand. Only `status` and `doctor` look."""
 
 
 class TargetView(Struct, frozen=True):
@@ -110,6 +115,17 @@ def sync_status(plan: SyncPlan) -> SyncStatus:
         notices=tuple(dict.fromkeys(plan.notices)),
         problems=tuple(plan.problems),
     )
+
+
+def health_status(health: Health, *, is_ok: bool) -> SyncStatus:
+    """Describe the whole set-up, and not only the text."""
+    status = sync_status(health.plan)
+    return replace(status, ok=is_ok, notices=(*status.notices, *health.unread), checks=tuple(health.checks))
+
+
+def check_text(check: SetupCheck) -> str:
+    """Say what a check found, with its cure."""
+    return f"{check.text}; run `{check.cure}`" if check.cure else check.text
 
 
 def block_diff(update: Update) -> str:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
@@ -21,9 +22,9 @@ from syncmill.cli.sync.status import diff_verb, doctor_verb, status_verb, target
 from syncmill.config.schema import Settings
 from syncmill.sync.instructions.fallback import model_name, usable_models
 from syncmill.sync.instructions.plan import SyncPlan, plan_sync
-from syncmill.sync.instructions.run import SyncRun, compaction_cuts, open_run
+from syncmill.sync.instructions.run import SyncRun, compaction_cuts
 from syncmill.sync.instructions.staging import stage
-from syncmill.sync.instructions.verbs import apply_staged, compact, plan_apply
+from syncmill.sync.instructions.verbs import apply_staged, compact, plan_apply, sync_all
 from syncmill.sync.targets import CANON, named
 from syncmill.system.text import count
 from syncmill.views.sync import block_diff, synced_file, taken_over_file
@@ -82,10 +83,7 @@ def _sync(settings: Settings, dry_run: bool, as_json: bool, only_gather: str | N
         plan = plan_sync(settings, only_gather)
         _print_dry_run(settings, plan, as_json)
         return exit_code(plan)
-    with open_run(settings, note, _beat, only_gather) as run:
-        run.sync()
-        if only_gather is None:
-            leave_stamp(run, settings)
+    run = sync_all(settings, note, _beat, only_gather, partial(leave_stamp, settings=settings))
     _print_run(run, as_json)
     return exit_code(run.plan)
 

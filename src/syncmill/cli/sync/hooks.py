@@ -74,8 +74,9 @@ def hooks_verb(
     if lessons and (remove or tool in TIMERS):
         raise click.UsageError("--lessons is for printing or installing an agent's hook.")
     is_change = install or remove
-    with writing(open_database()) if is_change and not dry_run else nullcontext() as writer:
-        installer = Installer(settings.sync, writer)
+    database = open_database()
+    with writing(database) if is_change and not dry_run else nullcontext() as writer:
+        installer = Installer(settings.sync, database, writer)
         tools = installer.tools_meant(tool)
         if not (tools or remove):
             raise Problem("no agent that takes a hook is installed", f"Name one, or a timer: {', '.join(TIMERS)}.")
@@ -84,6 +85,8 @@ def hooks_verb(
             return 0
         for name in tools:
             installer.change(name, install=install, lessons=lessons)
+        if install and len(installer.problems) < len(tools):
+            installer.install_launcher()
 
     notices = []
     for name in tools:

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from syncmill.cli.output import print_json, use_color
+from syncmill.sync.checks import SetupCheck
+from syncmill.sync.health import Health
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.takeover.plan import Handover
 from syncmill.system.places import state_directory
 from syncmill.system.text import count, printable
-from syncmill.views.sync import sync_status
+from syncmill.views.sync import check_text, sync_status
 
 NO_CHANGE = "No file needed a change."
 _COLORS = {"ok": "green", "synced": "green", "stale": "yellow", "write": "yellow", "remove": "yellow", "problem": "red"}
@@ -50,22 +52,46 @@ def takeover_lines(word: str, plan: SyncPlan, handovers: Sequence[Handover]) -> 
     return lines + remark_lines([f"a sync keeps each of agent-sync's files, as it was, in {backups}"])
 
 
-def _closing_lines(plan: SyncPlan) -> list[str]:
+def _closing_lines(plan: SyncPlan, unread: Sequence[str] = ()) -> list[str]:
     size = f"{plan.size:,} bytes"
     if plan.is_over_budget:
         size += f", over the budget of {plan.settings.budget:,}; see `syncmill sync compact`"
-    return [*remark_lines(plan.notices, plan.problems), f"The canon has {size}: {plan.disk.short(plan.canon_file)}"]
+    remarks = remark_lines([*unread, *plan.notices], plan.problems)
+    return [*remarks, f"The canon has {size}: {plan.disk.short(plan.canon_file)}"]
 
 
-def status_lines(plan: SyncPlan) -> list[str]:
-    """Describe how each file stands."""
+def _check_line(check: SetupCheck) -> str:
+    return row(check.state, check.part, check_text(check))
+
+
+def status_lines(health: Health) -> list[str]:
+    """Describe how everything stands. What does not decide the exit code is a notice, one for each cure."""
+    lines = [_check_line(check) for check in health.checks if not check.doctor_only]
+    by_cure: dict[str, list[SetupCheck]] = {}
+    for check in health.checks:
+        if check.doctor_only:
+            by_cure.setdefault(check.cure, []).append(check)
+    for first, *others in by_cure.values():
+        more = f", and {len(others)} more that `doctor` lists" if others else ""
+        lines.append(_check_line(replace(first, state="notice", text=first.text + more)))
+    return [*_text_lines(health.plan), *lines, *_closing_lines(health.plan, health.unread)]
+
+
+def doctor_lines(health: Health) -> list[str]:
+    """Describe how everything stands, in full."""
+    lines = [_check_line(check) for check in health.checks]
+    return [*_text_lines(health.plan), *lines, *_closing_lines(health.plan, health.unread)]
+
+
+def _text_lines(plan: SyncPlan) -> list[str]:
+    """Describe how each file with a block stands."""
     lines = takeover_lines("stale", plan, plan.takeover.handovers)
     for update in plan.updates:
         if update.is_stale:
             lines.append(_file_line("stale", plan, update))
         elif update.body:
             lines.append(_file_line("ok", plan, update))
-    return [*lines, *notes_lines("stale", plan), *_closing_lines(plan)]
+    return [*lines, *notes_lines("stale", plan)]
 
 
 def plan_lines(plan: SyncPlan) -> list[str]:
@@ -76,12 +102,12 @@ def plan_lines(plan: SyncPlan) -> list[str]:
     return [*lines, *notes_lines("write", plan), *_closing_lines(plan)]
 
 
-def sync_lines(plan: SyncPlan, written: list[Update]) -> list[str]:
+def sync_lines(plan: SyncPlan, written: list[Update], unread: Sequence[str] = ()) -> list[str]:
     """Describe what a sync did."""
     lines = [_file_line("synced" if update.body else "cleared", plan, update) for update in written]
     if not lines:
         lines.append(NO_CHANGE)
-    return [*lines, *_closing_lines(plan)]
+    return [*lines, *_closing_lines(plan, unread)]
 
 
 def as_text(lines: list[str]) -> str:

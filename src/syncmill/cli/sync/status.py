@@ -5,22 +5,32 @@ import click
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.review import print_patch
 from syncmill.cli.sync.options import TARGETS, with_sync_settings
-from syncmill.cli.sync.report import notes_lines, print_report, remark_lines, status_lines, takeover_lines
+from syncmill.cli.sync.report import doctor_lines, print_lines, notes_lines, print_report, remark_lines, status_lines, takeover_lines
 from syncmill.config.schema import Settings
+from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
+from syncmill.sync.health import Health, examine
 from syncmill.sync.instructions.plan import plan_sync
 from syncmill.sync.instructions.verbs import diagnose
 from syncmill.sync.targets import locate_all
-from syncmill.views.sync import block_diff, target_views
+from syncmill.views.sync import block_diff, health_status, target_views
+
+
+def _print_health(health: Health, lines: list[str], *, is_ok: bool, as_json: bool) -> int:
+    """Print how the set-up stands, and return the exit code."""
+    if as_json:
+        print_json(health_status(health, is_ok=is_ok))
+    else:
+        print_lines(lines)
+    return 0 if is_ok else 1
 
 
 @click.command("status")
 @with_sync_settings(*TARGETS)
 def status_verb(settings: Settings, as_json: bool) -> int:
-    """Exit 1 if a sync would change anything, or the canon is over its budget."""
-    plan = plan_sync(settings)
-    print_report(plan, status_lines(plan), as_json)
-    return 0 if plan.is_ok else 1
+    """Show how text, skills, servers and hooks stand, and exit 1 if any that you sync is out of date."""
+    health = examine(open_database(), plan_sync(settings))
+    return _print_health(health, status_lines(health), is_ok=health.passes_status, as_json=as_json)
 
 
 @click.command("diff")
@@ -43,10 +53,9 @@ def diff_verb(settings: Settings, as_json: bool) -> int:
 @click.command("doctor")
 @with_sync_settings(*TARGETS)
 def doctor_verb(settings: Settings, as_json: bool) -> int:
-    """Check the targets, the stores, the budget and the synthesizer."""
-    plan = diagnose(settings)
-    print_report(plan, status_lines(plan), as_json)
-    return 0 if plan.is_ok else 1
+    """Check all that `status` does, and the synthesizer, and exit 1 if anything at all is stale or broken."""
+    health = examine(open_database(), diagnose(settings))
+    return _print_health(health, doctor_lines(health), is_ok=health.passes_doctor, as_json=as_json)
 
 
 @click.command("targets")

@@ -1,16 +1,52 @@
-"""What `sync apply`, `sync compact` and `sync doctor` do around a plan and a run."""
+"""What `sync`, `sync apply`, `sync compact` and `sync doctor` do around a plan and a run."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.disk import is_writable
+from syncmill.state.database import Database
+from syncmill.sync.hooks.unread import forget_unread, is_attended, keep_unread, unread_notices
+from syncmill.sync.hooks.upkeep import keep_hooks_up
 from syncmill.sync.instructions.fallback import model_name, usable_models
 from syncmill.sync.instructions.plan import SyncPlan, plan_sync
-from syncmill.sync.instructions.run import Say, SyncRun, open_run, silent
+from syncmill.sync.instructions.run import Say, SyncRun, silent
 from syncmill.sync.instructions.staging import push_back
 from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem
+
+
+def sync_all(
+    settings: Settings, say: Say, beat: Say, only_gather: str | None, when_settled: Callable[[Database, SyncPlan], None]
+) -> SyncRun:
+    """Sync, and keep the hooks up. If that leaves nothing to do, `when_settled` is called under the lock."""
+    with writing(open_database()) as writer:
+        run = SyncRun(writer, settings, say, beat, only_gather)
+        run.sync()
+        remarks = keep_hooks_up(writer, settings.sync, is_attended=is_attended())
+        settled = run.settled_plan() if only_gather is None else None
+        remarks += _pass_on(writer.database, run.plan, remarks, settled)
+        if settled:
+            when_settled(writer.database, settled)
+    # Only now, since the settled plan may be this one, and the stamp must not repeat them.
+    run.plan.notices += remarks
+    return run
+
+
+def _pass_on(
+    database: Database, plan: SyncPlan, remarks: Sequence[str] = (), settled: SyncPlan | None = None
+) -> list[str]:
+    """Keep what a sync has to say if nobody is reading it. Otherwise, return what was kept for this reader."""
+    said = [*remarks, *plan.notices, *plan.problems]
+    if is_attended():
+        unread = unread_notices(database, said)
+        forget_unread(database)
+        return unread
+    # The next plan has these too, for as long as they hold.
+    standing = settled.notices if settled else []
+    keep_unread(database, [remark for remark in said if remark not in standing])
+    return []
 
 
 def plan_apply(settings: Settings, directory: Path) -> tuple[SyncPlan, list[str]]:
@@ -30,7 +66,8 @@ def apply_staged(
         edited, refused = push_back(plan_sync(settings), directory, writer)
         run = SyncRun(writer, settings, say, beat)
         run.sync()
-    run.plan.problems += refused
+        run.plan.problems += refused
+        run.plan.notices += _pass_on(writer.database, run.plan)
     return run, edited
 
 
@@ -40,8 +77,10 @@ def compact(
     """Have a model compact the canon, and sync."""
     if not usable_models(settings):
         raise Problem("compact needs a model", "Install claude or codex, or give `--synthesizer` a command.")
-    with open_run(settings, say, beat) as run:
+    with writing(open_database()) as writer:
+        run = SyncRun(writer, settings, say, beat)
         run.compact(force=force, jobs=jobs, keep_all=keep_all)
+        run.plan.notices += _pass_on(writer.database, run.plan)
     return run
 
 
