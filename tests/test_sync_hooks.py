@@ -5,6 +5,7 @@ import os
 import plistlib
 import shlex
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -47,6 +48,7 @@ def test_printed_hooks_have_timeouts_in_each_tools_unit_and_name_the_trust_step(
 
 
 def test_a_hook_syncs_and_never_holds_up_its_agent(small):
+    small.sync("hooks", "claude", "--install")
     command = handler(small, "claude")["command"]
     fire(command, PATH=os.environ["PATH"], AGENT_SYNC_ACTIVE="1")
     assert "British" not in small.read(".codex/AGENTS.md")
@@ -84,7 +86,7 @@ def test_a_file_that_was_made_for_a_hook_goes_with_it(small):
     assert len(small.cli.json("sync", "hooks", "--install")["files"]) == 6
     small.sync("hooks", "--install", "--lessons")
     small.sync("hooks", "--remove")
-    assert small.files() == before
+    assert {name: found for name, found in small.files().items() if not name.startswith(".local")} == before
 
 
 def test_revert_takes_every_hook_back_and_keeps_later_edits(mara):
@@ -112,6 +114,7 @@ def test_a_file_that_is_broken_or_not_ours_is_named_and_the_others_go_on(small):
 
 
 def test_lessons_are_kept_once_masked_and_in_their_project(small):
+    small.sync("hooks", "claude", "--install", "--lessons")
     command = handler(small, "claude", "--lessons")["command"]
     small.ledger.write(".env", "DB_PASS=plainwordsonly\n")
     reply = "Done.\n**Lesson:** seed first.\nLesson: log in with plainwordsonly or ghp_" + "a1" * 18
@@ -134,6 +137,11 @@ def test_the_cron_line_runs_in_crons_bare_environment_and_the_other_lines_stay(s
     small.write("100% mine/AGENTS.md", "")
     fire(ours.removeprefix("0 9 * * * ").replace(r"\%", "%"))
     assert "British" in small.read("100% mine/AGENTS.md")
+    assert (
+        "ok      hooks      crontab" in small.sync("doctor", env={"CODEX_HOME": str(small.path / "100% mine")}).stdout
+    )
+    small.write("table", f"{theirs}\n0 9 * * * /usr/bin/env PATH=/bin /gone/syncmill sync >/dev/null # syncmill hook\n")
+    assert "crontab: its program is missing: /gone/syncmill" in small.sync("doctor", code=1).stdout
     small.sync("revert")
     assert small.read("table") == "@daily backup\n"
 
@@ -152,7 +160,12 @@ def test_systemd_and_launchd_timers_are_started_and_stopped(small):
     small.sync("hooks", "launchd", "--install")
     plist = small.path / "Library/LaunchAgents/syncmill.sync.plist"
     start = small.read(".config/systemd/user/syncmill-sync.service").partition("ExecStart=")[2].partition("\n")[0]
-    assert shlex.split(start) == plistlib.loads(plist.read_bytes())["ProgramArguments"]
+    for argv in (shlex.split(start), plistlib.loads(plist.read_bytes())["ProgramArguments"]):
+        assert str(small.path) not in "".join(argv) and sys.prefix not in "".join(argv)
+        small.write(".codex/AGENTS.md", "")
+        assert fire(shlex.join(argv)) == "" and "British" in small.read(".codex/AGENTS.md")
+    (small.path / ".config/systemd/user/syncmill-sync.timer").unlink()
+    assert "timer is missing; run `syncmill sync hooks systemd --install`" in small.sync("doctor", code=1).stdout
     small.sync("hooks", "systemd", "--remove")
     small.sync("hooks", "launchd", "--remove")
     assert small.read("calls").splitlines() == [

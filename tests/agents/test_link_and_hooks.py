@@ -1,6 +1,7 @@
 """After `sync link` the real CLIs get AGENTS.md, and the hooks of `sync hooks` fire in them."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -58,7 +59,6 @@ def test_claudes_global_file_calls_for_no_bridge(rig, sh):
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_the_hook_syncs_and_keeps_the_lesson(rig, sh, agent):
-    (rig.home / ".claude/CLAUDE.md").write_text(RULE)
     # With any plugin, OpenCode waits for npm unless its own package looks installed.
     (rig.home / ".config/opencode/node_modules").mkdir()
     lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
@@ -71,8 +71,17 @@ def test_the_hook_syncs_and_keeps_the_lesson(rig, sh, agent):
         path.parent.mkdir(exist_ok=True)
         with path.open("a") as file:
             file.write(printed["text"])
-    assert rig.json("sync", "hooks", agent, "--install", "--lessons")["files"] == []
+    # As on a machine that got the hook from its dotfiles: it has synced, and has never installed a hook.
+    rig.syncmill("sync", "--synthesizer", "deterministic")
+    (rig.home / ".claude/CLAUDE.md").write_text(RULE)
+    assert str(rig.home) not in printed["text"] and sys.prefix not in printed["text"]
+    without_syncmill = [
+        folder
+        for folder in rig.run("printenv", "PATH").stdout.strip().split(":")
+        if not Path(folder, "syncmill").exists()
+    ]
 
-    sh(f"{COMMANDS[agent]} Greet")
+    sh(f"PATH={':'.join(without_syncmill)}; {COMMANDS[agent]} Greet")
+    assert rig.json("sync", "hooks", agent, "--install", "--lessons")["files"] == []
     assert RULE in (rig.home / ".codex/AGENTS.md").read_text()
     assert [(note["text"], note["agent"]) for note in rig.json("memory", "list")] == [(LESSON, agent)]

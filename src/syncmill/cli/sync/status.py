@@ -5,7 +5,15 @@ import click
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.review import print_patch
 from syncmill.cli.sync.options import TARGETS, with_sync_settings
-from syncmill.cli.sync.report import doctor_lines, print_lines, notes_lines, print_report, remark_lines, status_lines, takeover_lines
+from syncmill.cli.sync.report import (
+    doctor_lines,
+    notes_lines,
+    print_lines,
+    print_report,
+    remark_lines,
+    status_lines,
+    takeover_lines,
+)
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk

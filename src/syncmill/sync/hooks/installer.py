@@ -232,6 +232,9 @@ class Installer:
         for path, text in wanted.items():
             self._change_own_file(timer, path, text if install else None)
         if install and self._writer:
+            link = timers.systemd_link(self.disk)
+            if timer == "systemd" and not os.path.lexists(link):
+                self._writer.hide(link)
             for command in timers.start_commands(timer, self.disk):
                 timers.call(command)
 

@@ -125,16 +125,17 @@ def _content(disk: Disk) -> bytes | None:
 
 
 def launcher_fault(database: Database, disk: Disk) -> str:
-    """Say why the launcher would not start syncmill, or nothing if it would."""
+    """Say why the launcher would not start syncmill or is not private, or nothing if all is well."""
     recorded = _recorded(database)
     content = _content(disk)
+    standing = Exposure(disk).of(disk.expand(LAUNCHER), is_ours=True)
     if content is None:
         return "it is missing"
     if recorded is None or content != recorded.script:
         return "it is not as the last sync wrote it"
     if not is_runnable(disk, recorded.program[0]):
         return f"its program is missing: {disk.short(recorded.program[0])}"
-    return ""
+    return "" if standing.is_safe else "git can take it"
 
 
 def why_no_launcher(disk: Disk) -> str:

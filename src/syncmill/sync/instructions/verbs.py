@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from syncmill.config.schema import Settings
+from syncmill.state.database import Database
 from syncmill.state.project import open_database
 from syncmill.sync.disk import is_writable
-from syncmill.state.database import Database
 from syncmill.sync.hooks.unread import forget_unread, is_attended, keep_unread, unread_notices
 from syncmill.sync.hooks.upkeep import keep_hooks_up
 from syncmill.sync.instructions.fallback import model_name, usable_models
