@@ -1,13 +1,17 @@
 """How the whole set-up stands: the text, and with it the skills, the servers and the hooks. Nothing is written."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 
+from syncmill.config.schema import SyncSettings
 from syncmill.state.database import Database
 from syncmill.sync.checks import SetupCheck
 from syncmill.sync.disk import Disk
 from syncmill.sync.hooks.unread import unread_notices
 from syncmill.sync.hooks.upkeep import HookReport, report_hooks
 from syncmill.sync.instructions.plan import SyncPlan
+from syncmill.sync.mcp.locations import select_locations
 from syncmill.sync.mcp.report import ServerReport, report_servers
 from syncmill.sync.skills.report import SkillReport, report_skills
 from syncmill.system.problem import Problem
@@ -52,7 +56,27 @@ def examine(database: Database, plan: SyncPlan) -> Health:
     checks = [*_skill_checks(skills, plan.disk), *_server_checks(servers, plan.disk), *hooks.checks]
     if hooks.has_cron or skills.disk is None or servers.disk is None:
         return Health(plan, checks, unread, hooks, disks=None)
+    _watch_skill_folders(skills.disk)
+    if servers.servers:
+        _watch_server_files(servers.disk, plan.settings)
     return Health(plan, checks, unread, hooks, [skills.disk, servers.disk])
+
+
+def _watch_skill_folders(disk: Disk) -> None:
+    """Have the stamp watch each folder of a skill that was read, so that a new file in one is seen too."""
+    folders = {os.path.dirname(path) for path in disk.seen}
+    skills = {Path(folder) for folder in folders if f"{folder}/SKILL.md" in disk.seen}
+    for folder in folders:
+        for path in (Path(folder), *Path(folder).parents):
+            if path in skills or not skills.isdisjoint(path.parents):
+                disk.exists(str(path))
+
+
+def _watch_server_files(disk: Disk, settings: SyncSettings) -> None:
+    """Have the stamp watch each file in which a tool may keep servers, whether or not it exists."""
+    for location in select_locations(disk, settings):
+        for path in location.paths:
+            disk.exists(path)
 
 
 def _skill_checks(report: SkillReport, disk: Disk) -> list[SetupCheck]:

@@ -19,7 +19,7 @@ from syncmill.sync.hooks.snippets import LAUNCHER, MARK
 from syncmill.sync.records import load_part, save_part
 from syncmill.sync.targets import BUILT_IN
 from syncmill.sync.writer import SyncWriter
-from syncmill.system.places import PLACE_VARIABLES
+from syncmill.system.places import PLACE_VARIABLES, home_directory
 from syncmill.system.problem import Problem
 
 _PART = "launcher"
@@ -71,7 +71,9 @@ def _folders() -> tuple[str, ...]:
 
 def _places() -> dict[str, str]:
     names = [name for name in PLACE_VARIABLES if name != "HOME"]
-    names += ["SYNCMILL_HOME", "AGENT_SYNC_HOME"]
+    names.append("SYNCMILL_HOME")
+    if home_directory() != os.path.expanduser("~"):
+        names.append("AGENT_SYNC_HOME")
     for target in BUILT_IN:
         names += [override.partition("/")[0] for override in target.moved_by]
     return {name: os.environ[name] for name in names if os.environ.get(name)}
