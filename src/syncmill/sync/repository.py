@@ -25,12 +25,3 @@ def why_unsafe(disk: Disk, checkout: Checkout, path: str) -> str | None:
     """Say why a file in a checkout is not the user's private one, or return None if it is."""
     standing = Exposure(disk).of(path, is_ours=True)
     return link_fault(path) or (standing.reason if standing.is_exposed else None)
-
-
-def exclusion(checkout: Checkout, path: str) -> str | None:
-    """Superseded by `SyncWriter.hide`."""
-    return None
-
-
-def is_ignored(checkout: Checkout, path: str) -> bool:
-    return Exposure(Disk()).of(path).is_safe

@@ -9,6 +9,7 @@ from syncmill.sync.checks import SetupCheck
 from syncmill.sync.health import Health
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.plan import SyncPlan
+from syncmill.sync.instructions.routes import Route
 from syncmill.sync.takeover.plan import Handover
 from syncmill.sync.targets import CANON, InstalledTarget
 from syncmill.system.secrets import mask
@@ -76,6 +77,8 @@ class TargetView(Struct, frozen=True):
     """True if the tool was found."""
     path: str
     """The file that sync writes its block to."""
+    in_git: str | None
+    """The tool's usual file, if git can take it. `path` is then a channel, or that same file if there is none."""
     shadowed: bool
     """True if that file is an override, which the tool reads in place of its usual one."""
     confirmed: bool
@@ -139,18 +142,20 @@ def block_diff(update: Update) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def target_views(installed_targets: list[InstalledTarget]) -> list[TargetView]:
-    return [_target_view(installed) for installed in installed_targets if installed.name != CANON]
+def target_views(installed_targets: list[InstalledTarget], routes: dict[str, Route]) -> list[TargetView]:
+    return [_target_view(tool, routes.get(tool.name)) for tool in installed_targets if tool.name != CANON]
 
 
-def _target_view(installed: InstalledTarget) -> TargetView:
+def _target_view(installed: InstalledTarget, route: Route | None) -> TargetView:
+    path = route.file if route else installed.file
     target = installed.target
     elsewhere = "through serve and in runs" if target.name in ("codex", "opencode") else "through serve"
     return TargetView(
         name=installed.name,
         installed=installed.installed,
-        path=installed.file,
-        shadowed=installed.shadowed,
+        path=path,
+        in_git=installed.file if route and route.usual.is_exposed else None,
+        shadowed=installed.shadowed and path == installed.file,
         confirmed=target.confirmed,
         max_characters=target.max_characters,
         stores=tuple(store.pattern for store in target.stores),

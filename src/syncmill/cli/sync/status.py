@@ -19,6 +19,7 @@ from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
 from syncmill.sync.health import Health, examine
 from syncmill.sync.instructions.plan import plan_sync
+from syncmill.sync.instructions.routes import find_routes
 from syncmill.sync.instructions.verbs import diagnose
 from syncmill.sync.targets import locate_all
 from syncmill.views.sync import block_diff, health_status, target_views
@@ -71,7 +72,8 @@ def doctor_verb(settings: Settings, as_json: bool) -> int:
 def targets_verb(settings: Settings, as_json: bool) -> None:
     """List the agents that sync knows, and which are installed."""
     disk = Disk()
-    targets = target_views(locate_all(disk, settings.sync))
+    located = locate_all(disk, settings.sync)
+    targets = target_views(located, find_routes(disk, settings, located))
     if as_json:
         print_json(targets)
         return
@@ -79,6 +81,9 @@ def targets_verb(settings: Settings, as_json: bool) -> None:
     for target in targets:
         state = "installed" if target.installed else "absent"
         evidence = "confirmed" if target.confirmed else "not run"
-        rows.append((target.name, state, evidence, disk.short(target.path), target.project_facts))
+        file = disk.short(target.path)
+        if target.in_git == target.path:
+            file += " (in git: nothing private)"
+        rows.append((target.name, state, evidence, file, target.project_facts))
     table(("TARGET", "STATE", "ROW", "FILE", "PROJECT FACTS"), rows)
     say("\nconfirmed: the tool was run, and the text reached its model. not run: from its documents or source.")

@@ -130,7 +130,7 @@ def plan_from(
     return SyncPlan(
         settings=settings.sync,
         canon=canon,
-        canon_file=targets[0].file,
+        canon_file=planner.router.route(targets[0]).file,
         size=canon_bytes(canon),
         selected=choice.selected,
         updates=updates,

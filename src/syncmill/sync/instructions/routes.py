@@ -29,6 +29,11 @@ class Route(NamedTuple):
     place: Place | None
     """The usual file or a channel. None if git can take them all."""
 
+    @property
+    def file(self) -> str:
+        """The file that the block is in, or else the usual one."""
+        return self.place.path if self.place else self.tool.file
+
 
 class Router:
     """Finds a place that git cannot take for each block."""

@@ -16,7 +16,6 @@ from syncmill.sync.instructions.rendering import own_texts
 from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.instructions.synthesis import Cut, fold, plan_cuts, rewrite, shorten
 from syncmill.sync.records import Entry, Written
-from syncmill.sync.repository import EXCLUDE, exclusion, is_ignored
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.entry import TakeoverResult
 from syncmill.sync.writer import SyncWriter, writing
@@ -174,18 +173,10 @@ class SyncRun:
     def _update(self, update: Update) -> None:
         """Write one block. A failure becomes one of the plan's problems."""
         try:
-            if update.body and self._is_visible_to_git(update):
-                raise Problem("git would pick it up", "")
             self._writer.update(update)
             self.written.append(update)
         except Problem as problem:
             self._left_alone(update.written.target, update.path, problem.cause)
-
-    def _is_visible_to_git(self, update: Update) -> bool:
-        checkout = self.plan.projects.checkouts.get(update.written.project)
-        if not checkout or not exclusion(checkout, update.path):
-            return False
-        return not is_ignored(checkout, update.path)
 
     def _left_alone(self, target: str, path: str, cause: str) -> None:
         self.plan.problems.append(f"{target}: {self.plan.disk.short(path)} is left alone: {cause}")
@@ -211,8 +202,7 @@ class SyncRun:
         typed = [entry for entry in state.typed if not entry.stands_for]
         updates = {update.path: update for update in self.plan.updates}
         files = state.written | {path: update.written for path, update in updates.items()}
-        # The exclusions go last, so that git never sees a project's file.
-        for path, written in sorted(files.items(), key=lambda item: item[1].target == EXCLUDE):
+        for path, written in files.items():
             typed_here = [entry for entry in typed if _was_typed_in(entry, written)]
             self._remove_block(path, written, typed_here, updates.get(path))
         self.plan.problems += archive.restore(self._writer)

@@ -8,6 +8,7 @@ import msgspec
 
 from syncmill.sync import block
 from syncmill.sync.disk import Unreadable, decode
+from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.records import Written, digest
 from syncmill.sync.writer import SyncWriter
@@ -76,6 +77,8 @@ def _edited(directory: Path, manifest: dict[str, Staged]) -> dict[str, bytes | N
 
 def stage(plan: SyncPlan, directory: Path) -> list[str]:
     """Copy the gathered files to a directory, and return their names there. A file with a secret is not copied."""
+    if Exposure(plan.disk).of(str(directory)).is_tracked:
+        raise Problem(f"git tracks files in {directory}", "Name another directory: what is staged is private.")
     if directory.exists() and any(directory.iterdir()):
         _clear_earlier(directory)
     # It holds every project's facts, and may well lie in a repository.

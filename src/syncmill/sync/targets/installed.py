@@ -8,7 +8,7 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged, split
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.targets.built_in import ALIASES, BUILT_IN
-from syncmill.sync.targets.description import MemoryStore, Target
+from syncmill.sync.targets.description import LOCAL_CANON, MemoryStore, Target
 from syncmill.system.places import config_file
 from syncmill.system.problem import Problem, nearest
 
@@ -66,7 +66,13 @@ def chosen(settings: SyncSettings, names: Iterable[str]) -> set[str]:
 
 def _locate_canon(disk: Disk, settings: SyncSettings) -> InstalledTarget:
     path = disk.expand(settings.source or os.path.join(os.path.dirname(config_file()), "canon.md"))
-    canon = Target(name=CANON, directory=os.path.dirname(path), file=os.path.basename(path), imports="anywhere")
+    canon = Target(
+        name=CANON,
+        directory=os.path.dirname(path),
+        file=os.path.basename(path),
+        also_loads=(os.path.join(os.path.dirname(config_file()), LOCAL_CANON),),
+        imports="anywhere",
+    )
     return InstalledTarget(canon, canon.directory, path, installed=True)
 
 
