@@ -22,21 +22,33 @@ COMMAND = {
 FILES = {
     "skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidies a heron's nest.\n---\n\nSweep.\n",
     "skills/saved/SKILL.md": "\ufeff---\r\nname: saved\r\ndescription: Was saved by an otter.\r\n---\r\n\r\nSwim.\r\n",
+    "skills/deploy/SKILL.md": "---\nname: deploy\ndescription: Ships a walrus.\ndisable-model-invocation: true\n---\n\nShip with care.\n",
+    "skills/python/SKILL.md": "---\nname: python\ndescription: Feeds a python.\npaths: ['**/*.py']\n---\n\nFeed.\n",
+    "skills/hushed/SKILL.md": "---\nname: hushed\ndescription: Hushes a vole.\n---\n\nHush.\n",
+    "skills/off/SKILL.md": "---\nname: off\ndescription: Wakes a dormouse.\n---\n\nWake.\n",
+    "skills/lore/SKILL.md": "---\nname: lore\ndescription: Knows a newt.\nuser-invocable: false\n---\n\nNewts are small.\n",
     "commands/greet.md": "---\ndescription: Greet: someone\n---\n\nWave at $ARGUMENTS twice.\n",
     "agents/critic.md": "---\nname: critic\ndescription: Finds a badger's faults.\nmodel: haiku\n---\n\nBe frank about each fault.\n",
     "agents/reader.md": "---\nname: reader\ndescription: Reads to a stoat.\ntools: Read, Grep, Glob, LS, Bash, Write, Edit, WebFetch, WebSearch\n---\n\nRead it all aloud.\n",
 }
 
 
-@pytest.mark.parametrize("agent", AGENTS)
-def test_a_synced_skill_is_offered_once(start_rig, tools, agent):
-    rig = start_rig()
+def synced(rig, tools):
     for name, text in FILES.items():
         (path := rig.home / ".claude" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+    settings = rig.home / ".claude/settings.json"
+    before = json.loads(settings.read_text()) if settings.exists() else {}
+    settings.write_text(json.dumps(before | {"skillOverrides": {"hushed": "user-invocable-only", "off": "off"}}))
     for verb in ("sync", "install"):
         done = rig.run("env", f"KF_RULE_CACHE_DIR={tools}/scanner", tools / "python", "-m", "syncmill", "sync", "skills", verb)  # fmt: skip
         assert done.exit_code == 0, done
+    return rig
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_a_synced_skill_is_offered_once(start_rig, tools, agent):
+    rig = synced(start_rig(), tools)
     done = rig.run(*ASK[agent], *COMMAND.get(agent, ["Hello"]))
     assert done.exit_code == 0, done
     # The turn itself, and not a side request for a title or for memories.
@@ -47,4 +59,37 @@ def test_a_synced_skill_is_offered_once(start_rig, tools, agent):
     assert [sent.count(sign) for sign in signs] == [1, 1, 1]
     assert ("Wave at Dana twice." in sent) == (agent in COMMAND)
     assert ("a badger" in sent) == (agent != "kimi-code")
-    assert ("a stoat" in sent) == (agent in ("claude", "gemini", "qwen"))
+    assert ("a stoat" in sent) == (agent != "kimi-code")
+    # OpenCode reads Claude's folder itself, and obeys no restriction in it.
+    hidden = {"deploy": "a walrus", "python": "a python", "hushed": "a vole", "off": "a dormouse"}
+    offered = [name for name, sign in hidden.items() if sign in sent or f"/{name}/SKILL.md" in sent]
+    assert offered == (list(hidden) if agent == "opencode" else [])
+    assert ("a newt" in sent or "/lore/SKILL.md" in sent) == (agent in ("claude", "qwen", "opencode"))
+
+
+@pytest.mark.parametrize(
+    ("agent", "prompt"), [("codex", "$deploy"), ("qwen", "/deploy"), ("kimi-code", "/skill:deploy")]
+)
+def test_the_user_can_still_start_a_skill_that_the_model_cannot(start_rig, tools, agent, prompt):
+    rig = synced(start_rig(), tools)
+    rig.run(*ASK[agent], prompt)
+    assert any("Ship with care." in json.dumps(request["body"]) for request in rig.requests(agent))
+
+
+def test_qwen_does_not_let_the_user_start_a_skill_that_is_the_models(start_rig, tools):
+    rig = synced(start_rig(), tools)
+    rig.run(*ASK["qwen"], "/lore")
+    assert not any("Newts are small." in json.dumps(request["body"]) for request in rig.requests("qwen"))
+
+
+def test_opencode_holds_a_subagent_to_its_tools(start_rig, tools):
+    call = {"tool": "task", "input": {"subagent_type": "look-only", "prompt": "Look", "description": "Look"}}
+    rig = start_rig({"match": "Delegate", "steps": [call]})
+    (rig.home / ".claude/agents").mkdir(parents=True)
+    definition = "---\nname: Look Only\ndescription: Looks.\ntools: Read, Grep\n---\n\nTouch nothing.\n"
+    (rig.home / ".claude/agents/look-only.md").write_text(definition)
+    synced(rig, tools).run(*ASK["opencode"], "Delegate")
+    [body] = [
+        request["body"] for request in rig.requests("opencode") if "Touch nothing." in json.dumps(request["body"])
+    ]
+    assert sorted(tool["function"]["name"] for tool in body["tools"]) == ["grep", "read"]

@@ -13,6 +13,8 @@ from syncmill.sync.records import digest
 
 # Using a skill leaves these behind, and that is no edit. A clone's history is no part of it either.
 _LITTER = frozenset({"__pycache__", ".DS_Store", ".git"})
+# Installed packages are large, are not the user's work, and often run only where they were installed.
+_INSTALLED = frozenset({"node_modules", ".venv"})
 
 
 class Node(NamedTuple):
@@ -43,23 +45,41 @@ def fingerprint(tree: Tree) -> str:
     return digest(*parts) if parts else ""
 
 
-def read_tree(disk: Disk, top: str) -> Tree:
-    """Read what is at a path, following no link. Raises Unreadable."""
+def as_git_sees(tree: Tree) -> str:
+    """Hash a tree without the modes that git does not keep, which differ from one machine to the next."""
+    return fingerprint({name: node._replace(mode=node.mode & stat.S_IXUSR) for name, node in tree.items()})
+
+
+def too_open(tree: Tree, wanted: Tree) -> dict[str, int]:
+    """Return the mode that each folder of a tree should have, where it lets in more users than is wanted."""
+    modes = {}
+    for name, node in tree.items():
+        if name in wanted and node.kind == wanted[name].kind == "directory":
+            allowed = wanted[name].mode | ~(stat.S_IRWXG | stat.S_IRWXO)
+            if node.mode & ~allowed:
+                modes[name] = node.mode & allowed
+    return modes
+
+
+def read_tree(disk: Disk, top: str, linked: frozenset[str] = frozenset()) -> Tree:
+    """Read what is at a path, following no link. A folder named in `linked` is read as a link. Raises Unreadable."""
     try:
-        return dict(_nodes(disk, top, "")) if os.path.lexists(top) else {}
+        return dict(_nodes(disk, top, "", linked)) if os.path.lexists(top) else {}
     except OSError as error:
         raise Unreadable(error.strerror) from None
 
 
-def _nodes(disk: Disk, top: str, name: str) -> Iterator[tuple[str, Node]]:
+def _nodes(disk: Disk, top: str, name: str, linked: frozenset[str]) -> Iterator[tuple[str, Node]]:
     path = top + name
     mode = os.lstat(path).st_mode
     if stat.S_ISLNK(mode):
         yield name, Node("link", 0, os.fsencode(os.readlink(path)))
+    elif stat.S_ISDIR(mode) and os.path.basename(name) in linked:
+        yield name, Node("link", 0, os.fsencode(path))
     elif stat.S_ISDIR(mode):
         yield name, Node("directory", stat.S_IMODE(mode) | stat.S_IRWXU)
         for child in sorted(set(os.listdir(path)) - _LITTER):
-            yield from _nodes(disk, top, f"{name}/{child}")
+            yield from _nodes(disk, top, f"{name}/{child}", linked)
     else:
         yield name, _file(disk, path)
 
@@ -82,17 +102,17 @@ def shielded(disk: Disk, path: str, node: Node) -> Node:
 def portable_tree(disk: Disk, top: str) -> Tree:
     """Read a tree so that it works from another place.
 
-    A linked file becomes the file itself, and a linked folder leads where it did.
+    A linked file becomes the file itself, and a linked folder leads where it did. Installed packages are linked.
     """
     top = os.path.realpath(top)
-    tree = read_tree(disk, top)
+    tree = read_tree(disk, top, _INSTALLED)
     links = [name for name, node in tree.items() if node.kind == "link"]
     for name in links:
         target = os.path.realpath(top + name)
         if os.path.isfile(target):
             tree[name] = shielded(disk, target, _file(disk, target))
         else:
-            is_inside = f"{target}/".startswith(f"{top}/")
+            is_inside = f"{target}/".startswith(f"{top}/") and target != top + name
             leads_to = os.path.relpath(target, os.path.dirname(top + name)) if is_inside else target
             tree[name] = Node("link", 0, os.fsencode(leads_to))
     return tree

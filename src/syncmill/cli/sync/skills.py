@@ -1,5 +1,7 @@
 """`syncmill sync skills`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from syncmill.cli.output import print_json
@@ -7,10 +9,19 @@ from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
 from syncmill.cli.sync.report import print_lines, remark_lines
 from syncmill.config.schema import Settings
 
+if TYPE_CHECKING:
+    from syncmill.sync.skills.settling import Choice
+
 _OPTIONS = (*ONLY_SKIP, DRY_RUN)
 _bundled_argument = click.argument("name", type=click.Choice(["coordinate-agents"]), required=False, expose_value=False)
 _DONE = {"add": "synced", "update": "synced", "remove": "cleared"}
 _PLANNED = {"add": "write", "update": "write", "remove": "remove"}
+_SETTLED = {
+    ("keep", False): ("keep", "kept"),
+    ("keep", True): ("release", "released"),
+    ("take", False): ("replace", "replaced"),
+    ("take", True): ("restore", "restored"),
+}
 
 
 @click.group("skills")
@@ -47,6 +58,36 @@ def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool
 def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
     """Copy Claude Code's to the other tools. What you made or edited there is never replaced."""
     return _sync_skills(settings, dry_run, as_json)
+
+
+def _settle(settings: Settings, choice: "Choice", name: str, undo: bool, dry_run: bool, as_json: bool) -> int:
+    from syncmill.sync.skills.settling import settle
+
+    paths, notices, problems = settle(settings.sync, choice, name, undo=undo, dry_run=dry_run)
+    if as_json:
+        print_json({"ok": not problems, "dry_run": dry_run, "paths": paths, "notices": notices, "problems": problems})
+    else:
+        planned, done = _SETTLED[choice, undo]
+        print_lines([*(f"{planned if dry_run else done:9}{path}" for path in paths), *remark_lines(notices, problems)])
+    return 1 if problems else 0
+
+
+@skills_verb.command("keep")
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Make it a conflict again.")
+@with_sync_settings(*_OPTIONS)
+def keep_verb(settings: Settings, name: str, undo: bool, dry_run: bool, as_json: bool) -> int:
+    """Keep your own version of a skill, command or subagent in a tool, from now on."""
+    return _settle(settings, "keep", name, undo, dry_run, as_json)
+
+
+@skills_verb.command("take")
+@click.argument("name")
+@click.option("--undo", is_flag=True, help="Put your version back.")
+@with_sync_settings(*_OPTIONS)
+def take_verb(settings: Settings, name: str, undo: bool, dry_run: bool, as_json: bool) -> int:
+    """Replace your version in a tool by the source's, with a backup."""
+    return _settle(settings, "take", name, undo, dry_run, as_json)
 
 
 @skills_verb.command("install")

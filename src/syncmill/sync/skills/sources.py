@@ -3,21 +3,24 @@
 import os
 import stat
 from codecs import BOM_UTF8
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk, Unreadable, decode
-from syncmill.sync.skills import translate
-from syncmill.sync.skills.translate import Definition, Untranslatable
+from syncmill.sync.skills import restrictions, translate, variables
+from syncmill.sync.skills.definition import Definition, Untranslatable
+from syncmill.sync.skills.references import Reach, Relocation, anchored
+from syncmill.sync.skills.restrictions import MODEL_ONLY, USER_ONLY, Switch, Switches
 from syncmill.sync.targets import SKILL_SUPPORT, InstalledTarget
 from syncmill.sync.targets.description import CommandFormat, SubagentFormat
 from syncmill.sync.tree import Node, Tree, portable_tree, shielded
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 
-Kind = Literal["skill", "command", "subagent"]
+Kind = Literal["skill", "command", "subagent", "files"]
+"""`files` is a neighbour that a skill needs, and that is no skill itself."""
 
 BUNDLED = "coordinate-agents"
 """The name of our own skill."""
@@ -27,8 +30,9 @@ PACKAGE = "package"
 _CLAUDE_FOLDERS: dict[Kind, str] = {"command": "commands", "subagent": "agents"}
 
 
-class SourceItem(NamedTuple):
-    """A skill, or one tool's form of a command or a subagent, ready to be copied."""
+@dataclass
+class SourceItem:
+    """A skill, files that one needs, or one tool's form of a command or a subagent, ready to be copied."""
 
     kind: Kind
     name: str
@@ -39,6 +43,26 @@ class SourceItem(NamedTuple):
     tree: Tree
     readers: Mapping[str, Sequence[str]]
     """The installed tools that take it in this form, each with its folders."""
+    original: Tree = field(default_factory=dict)
+    """A skill as it is in the source."""
+    for_claude: Tree = field(default_factory=dict)
+    """A skill with its placeholders, which Claude fills in."""
+    refusals: dict[str, str] = field(default_factory=dict)
+    """Why each of the readers that must go without cannot take it."""
+    unheld: set[str] = field(default_factory=set)
+    """Those of them that would ignore a restriction."""
+    reach: Reach = field(default_factory=Reach)
+    settings_file: str = ""
+    """The file whose settings shaped the copy, if any did."""
+
+    @property
+    def label(self) -> str:
+        """The name by which the user knows it."""
+        return os.path.splitext(self.name)[0] if self.kind in _CLAUDE_FOLDERS else self.name
+
+    def tree_for(self, tools: Collection[str]) -> Tree:
+        """The form for a folder that these tools read."""
+        return self.for_claude if self.for_claude and "claude" in tools else self.tree
 
 
 def without_bom(tree: Tree) -> Tree:
@@ -62,6 +86,8 @@ class Sources:
         self._disk = disk
         self.installed = {place.name: place for place in places if place.installed and place.name in SKILL_SUPPORT}
         self._claude = next(place.directory for place in places if place.name == "claude")
+        codex = next(place.directory for place in places if place.name == "codex")
+        self._switches = Switches(disk, self._claude, codex)
         self.skills_root = os.path.realpath(disk.expand(settings.skills_source or f"{self._claude}/skills"))
         if settings.skills_source and not disk.is_directory(self.skills_root):
             raise Problem(
@@ -93,21 +119,28 @@ class Sources:
         writable = {name: node._replace(mode=node.mode | stat.S_IWUSR) for name, node in tree.items()}
         return SourceItem("skill", BUNDLED, PACKAGE, PACKAGE, writable, self.skill_readers)
 
-    def skills(self) -> Iterator[SourceItem]:
-        """The user's skills."""
+    def skills(self, stranded: Collection[str]) -> Iterator[SourceItem]:
+        """The user's skills. `stranded` are the real paths of the neighbours that cannot lie beside a copy."""
         root = self.skills_root
         self._note_if_listable(root)
         for name in self._disk.names(root):
-            if name.startswith("."):
-                continue
             path = f"{root}/{name}"
+            lacks_definition = os.access(path, os.X_OK) and not os.path.lexists(f"{path}/SKILL.md")
+            if name.startswith(".") or os.path.isfile(path) or lacks_definition:
+                continue
             try:
-                tree = self._skill(path)
+                yield self._skill(path, stranded)
             except Unreadable as fault:
                 self.unreadable[path] = str(fault)
-                continue
-            if tree:
-                yield SourceItem("skill", name, root, path, tree, self.skill_readers)
+
+    def neighbour(self, name: str, path: str, stranded: Collection[str]) -> SourceItem:
+        """A file or folder that a skill needs beside it. Raises Unreadable."""
+        original = self._tree(path)
+        if any(os.path.basename(below) == "SKILL.md" for below in original):
+            raise Unreadable("a tool would find more skills in it")
+        relocation = Relocation(self._disk, path, stranded)
+        tree = relocation.apply(original)
+        return SourceItem("files", name, self.skills_root, path, tree, {}, original, reach=relocation.reach)
 
     def definitions(self) -> Iterator[SourceItem]:
         """Claude's commands and subagents, translated for each tool that can take them."""
@@ -133,16 +166,59 @@ class Sources:
         if os.access(f"{root}/", os.R_OK | os.X_OK):
             self.roots.add(root)
 
-    def _skill(self, path: str) -> Tree | None:
-        """Read a skill's folder, or return None for what is plainly no skill. Raises Unreadable."""
-        lacks_definition = os.access(path, os.X_OK) and not os.path.lexists(f"{path}/SKILL.md")
-        if os.path.isfile(path) or lacks_definition:
-            return None
+    def _tree(self, path: str) -> Tree:
+        tree = without_bom(portable_tree(self._disk, path))
+        return tree | {"": shielded(self._disk, path, tree[""])}
+
+    def _skill(self, path: str, stranded: Collection[str]) -> SourceItem:
+        """Read a skill, and put it in the form that other tools need. Raises Unreadable."""
         definition = self._definition(f"{path}/SKILL.md")
         if not (definition.field("name") and definition.field("description")):
             self.notices.append(f"{self._disk.short(path)} lacks a `name` or `description`, so some tools ignore it")
-        tree = without_bom(portable_tree(self._disk, path))
-        return tree | {"": shielded(self._disk, path, tree[""])}
+        original = self._tree(path)
+        switch = self._switch_of(path, definition, original)
+        limits = restrictions.restrictions_of(definition)
+        if switch.is_user_only and USER_ONLY not in limits:
+            limits.append(USER_ONLY)
+
+        relocation = Relocation(self._disk, path, stranded)
+        tree = relocation.apply(original)
+        text = decode(tree["/SKILL.md"].data)
+        if USER_ONLY in limits:
+            text = restrictions.with_flag(text, USER_ONLY, "true")
+            tree = restrictions.with_codex_policy(tree)
+        if MODEL_ONLY in limits:
+            text = restrictions.with_flag(text, MODEL_ONLY, "false")
+        item = SourceItem(
+            "skill",
+            os.path.basename(path),
+            self.skills_root,
+            path,
+            _with_text(tree, variables.filled_in(text, path)),
+            self.skill_readers,
+            original,
+            _with_text(tree, text.replace("${CLAUDE_SKILL_DIR}/..", f"{path}/..")),
+            reach=relocation.reach,
+            settings_file=switch.file,
+        )
+        for tool in item.readers:
+            unheld = self._why_off(switch) or restrictions.why_unheld(tool, limits)
+            if unheld:
+                item.unheld.add(tool)
+            if why := unheld or next(iter(item.reach.lost), None) or variables.why_unfilled(tool, definition):
+                item.refusals[tool] = why
+        return item
+
+    def _switch_of(self, path: str, definition: Definition, tree: Tree) -> Switch:
+        """Say how a skill is set in the tool whose folder is the source."""
+        name = os.path.basename(path)
+        if self.skills_root == os.path.realpath(f"{self._claude}/skills"):
+            return self._switches.in_claude("skill", name, definition.field("name"))
+        switch = self._switches.in_codex(path, definition.field("name") or name)
+        return switch._replace(is_user_only=restrictions.codex_forbids_model(tree))
+
+    def _why_off(self, switch: Switch) -> str | None:
+        return f"it is switched off in {self._disk.short(switch.file)}" if switch.is_off else None
 
     def _definition(self, path: str) -> Definition:
         if path_name(path) != path:
@@ -153,12 +229,19 @@ class Sources:
         return Definition.parse(decode(content))
 
     def _translations(self, kind: Kind, root: str, path: str, definition: Definition) -> Iterator[SourceItem]:
-        """One item for each tool that can take this definition. The others are named in a notice."""
+        """One item for each tool that has a place for this definition."""
         # Claude knows a command by its path, and a subagent by its `name`.
-        stem = os.path.relpath(path, root).removesuffix(".md") if kind == "command" else definition.field("name")
+        stem = os.path.relpath(path, root).removesuffix(".md")
+        if kind == "command":
+            switch = self._switches.in_claude(kind, stem.replace("/", ":"))
+        else:
+            switch = self._switches.in_claude(kind, definition.field("name"))
+            stem = translate.subagent_name(definition, os.path.basename(stem))
         if not stem:
             return
-        refusals: defaultdict[str, list[str]] = defaultdict(list)
+        reach = Reach()
+        fields = definition.fields | {USER_ONLY: ["true"]} if switch.is_user_only else definition.fields
+        definition = Definition(fields, anchored(self._disk, path, definition.body, reach))
         for tool in self.installed:
             style = _format_of(tool, kind)
             if style is None:
@@ -166,13 +249,28 @@ class Sources:
             folders = self._folders(tool, style.folders)
             if root in folders:  # it reads Claude's own
                 continue
+            readers = {tool: folders}
+            item = SourceItem(
+                kind, stem + style.suffix, root, path, {}, readers, reach=reach, settings_file=switch.file
+            )
             try:
-                text = translate.translated(definition, style)
+                if why := self._why_off(switch):
+                    raise Untranslatable(why)
+                text = self._translated(definition, stem, tool, style)
+                node = Node("file", stat.S_IMODE(os.stat(path).st_mode), text.encode())
+                item.tree = {"": shielded(self._disk, path, node)}
             except Untranslatable as reason:
-                refusals[str(reason)].append(tool)
-                continue
-            node = Node("file", stat.S_IMODE(os.stat(path).st_mode), text.encode())
-            tree = {"": shielded(self._disk, path, node)}
-            yield SourceItem(kind, stem + style.suffix, root, path, tree, {tool: folders})
-        for why, tools in refusals.items():
-            self.notices.append(f"{self._disk.short(path)} is not for {', '.join(tools)}: {why}")
+                item.refusals[tool] = str(reason)
+            yield item
+
+    def _translated(self, definition: Definition, name: str, tool: str, style: CommandFormat | SubagentFormat) -> str:
+        if isinstance(style, CommandFormat):
+            return translate.command(definition, style)
+        text = translate.subagent(definition, name, tool, style)
+        if tool == "codex" and translate.has_tool_list(definition) and self._switches.codex_has_servers():
+            raise Untranslatable("it could not be held to its `tools`, since it would get every MCP server")
+        return text
+
+
+def _with_text(tree: Tree, text: str) -> Tree:
+    return tree | {"/SKILL.md": tree["/SKILL.md"]._replace(data=text.encode())}

@@ -26,8 +26,8 @@ def take_over(disk: Disk, owned: OwnedCopies, skills: Sequence[SourceItem]) -> d
             continue
         try:
             tree = read_tree(disk, path)
-            is_same = _data(tree) == _data(item.tree)
-            is_edited = not is_same and _last_change(path, tree) > _last_change(item.source, item.tree)
+            is_same = _data(tree) == _data(item.original)
+            is_edited = not is_same and _last_change(path, tree) > _last_change(item.source, item.original)
         except (Unreadable, OSError):
             continue
         owned.copies[path] = Copy("skill", item.root, item.source, () if is_edited else (fingerprint(tree),))

@@ -3,124 +3,127 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
-from syncmill.sync.markdown import front_matter, normalised
+from syncmill.sync.skills.definition import SHELL, Definition, Untranslatable
+from syncmill.sync.skills.restrictions import MODEL_ONLY
 from syncmill.sync.targets.description import CommandFormat, SubagentFormat
 
-_SHELL = re.compile(r"(?<!\S)!`([^`\n]+)`")
-_CLAUDES_OWN = re.compile(r"\$\d|\$ARGUMENTS\[|\$\{CLAUDE_\w+\}")
-_COMMENT = re.compile(r"\s+#.*")
+_CLAUDES_OWN = re.compile(r"\$\d|\$ARGUMENTS\[|\$\{CLAUDE_\w+\}|```!")
 _UNRESTRICTING_MODES = ("", "default", "acceptEdits", "auto", "bypassPermissions")
 _LIVE_BRACES = re.compile(r"[!@]\{|\{\{args\}\}")
+_CODE_OR_PROJECT_FILE = re.compile(r"(?s:```.*?```)|`[^`\n]+`|(?<!\S)@((?![/~])[\w./-]*\.[A-Za-z]\w*)(?![\w/$-])")
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
+
+# Claude's tools that each of OpenCode's permissions stands for. One switch covers both editing and writing.
+_OPENCODE_PERMISSIONS = {
+    "read": {"Read"},
+    "grep": {"Grep"},
+    "glob": {"Glob"},
+    "list": {"LS"},
+    "bash": {"Bash"},
+    "edit": {"Edit", "Write"},
+    "webfetch": {"WebFetch"},
+    "websearch": {"WebSearch"},
+    "codesearch": {"WebSearch"},
+    "todowrite": {"TodoWrite"},
+    "task": {"Agent"},
+    "skill": {"Skill"},
+    "lsp": {"LSP"},
+    "question": {"AskUserQuestion"},
+}
+# Codex ignores a subagent's own sandbox, always lets it patch files, and has it read through the shell.
+_CODEX_ALWAYS_HAS = {"Read", "Bash", "Edit", "Write", "WebSearch"}
 
 
-class Untranslatable(Exception):
-    """A tool could not take a definition without a change in its meaning."""
-
-
-class Definition(NamedTuple):
-    """A skill, a command or a subagent as Claude writes it: front matter, and a body."""
-
-    fields: dict[str, list[str]]
-    """By key, in small letters."""
-    body: str
-
-    @classmethod
-    def parse(cls, text: str) -> "Definition":
-        """Read the front matter as Claude does: as YAML where it can, and leniently otherwise."""
-        text = normalised(text)
-        loose, body = front_matter(text)
-        fields = _yaml_fields(text) if loose else {}
-        if fields is None:
-            fields = _lenient_fields(loose)
-        return cls(fields, body.strip() + "\n")
-
-    def field(self, key: str) -> str:
-        """A field's values as one text, which is empty if it has none."""
-        return " ".join(self.fields.get(key.lower(), ())).strip()
-
-    def refuse(self, *keys: str) -> None:
-        """Raise Untranslatable if any of these fields is there."""
-        present = [key for key in keys if key.lower() in self.fields]
-        if present:
-            raise Untranslatable(f"`{present[0]}` has no counterpart")
-
-
-def _yaml_fields(text: str) -> dict[str, list[str]] | None:
-    """Read the front matter, or return None if it is not a YAML mapping."""
-    import yaml
-
-    try:
-        front = next(yaml.load_all(text, yaml.BaseLoader))
-    except yaml.YAMLError:
-        return None
-    if not isinstance(front, dict):
-        return None
-    fields = {}
-    for key, value in front.items():
-        values = value if isinstance(value, list) else [value]
-        fields[key.lower()] = [str(item) for item in values]
-    return fields
-
-
-def _lenient_fields(loose: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Strip comments and quotes from every field but the description, which is prose."""
-    fields = dict(loose)
-    for key, values in loose.items():
-        if key != "description":
-            fields[key] = [_COMMENT.sub("", value).strip("\"'") for value in values]
-    return fields
-
-
-def translated(definition: Definition, style: CommandFormat | SubagentFormat) -> str:
-    """Write a command or a subagent in a tool's format. Raises Untranslatable."""
-    if isinstance(style, CommandFormat):
-        return _command(definition, style)
-    return _subagent(definition, style)
-
-
-def _command(definition: Definition, style: CommandFormat) -> str:
+def command(definition: Definition, style: CommandFormat) -> str:
+    """Write a command in a tool's format. Raises Untranslatable."""
     definition.refuse("hooks", "context", "agent", "arguments", "disallowed-tools")
+    if definition.flag(MODEL_ONLY) is False:
+        definition.refuse(MODEL_ONLY)
+    if style.keeps:  # its model can start a command, so a condition on that would be lost
+        definition.refuse("paths")
     body = definition.body
     if found := _CLAUDES_OWN.search(body):
         raise Untranslatable(f"`{found[0]}` has no counterpart")
     if style.uses_braces:
-        if found := _LIVE_BRACES.search(body):
-            raise Untranslatable(f"its `{found[0]}` would be expanded")
-        if any(shell.count("{") != shell.count("}") for shell in _SHELL.findall(body)):
-            raise Untranslatable("a shell command in it has an unmatched brace")
-        body = _SHELL.sub(r"!{\1}", body).replace("$ARGUMENTS", "{{args}}")
+        body = _with_braces(body)
     first_line = definition.body.partition("\n")[0]
     fields: dict[str, object] = {"description": definition.field("description") or first_line}
-    for key in style.keeps:
-        if definition.field(key) == "true":
-            fields[key] = True
+    fields |= {key: True for key in style.keeps if definition.flag(key)}
     if style.suffix == ".toml":
         return _toml(fields, "prompt", body)
     return _markdown(fields, body)
 
 
-def _subagent(definition: Definition, style: SubagentFormat) -> str:
+def _with_braces(body: str) -> str:
+    if found := _LIVE_BRACES.search(body):
+        raise Untranslatable(f"its `{found[0]}` would be expanded")
+    if any(shell.count("{") != shell.count("}") for shell in SHELL.findall(body)):
+        raise Untranslatable("a shell command in it has an unmatched brace")
+    # These tools put in only a file of the project. Any other stays a path, for the model to read.
+    body = _CODE_OR_PROJECT_FILE.sub(lambda found: f"@{{{found[1]}}}" if found[1] else found[0], body)
+    return SHELL.sub(r"!{\1}", body).replace("$ARGUMENTS", "{{args}}")
+
+
+def subagent_name(definition: Definition, file_stem: str) -> str:
+    """Choose a name that every tool takes: the subagent's own, or else its file's."""
     name = definition.field("name")
+    if not name or _NAME.fullmatch(name):
+        return name
+    return re.sub(r"[^a-z0-9_]+", "-", file_stem.lower()).strip("-_") or name
+
+
+def subagent(definition: Definition, name: str, tool: str, style: SubagentFormat) -> str:
+    """Write a subagent in a tool's format. Raises Untranslatable."""
     description = definition.field("description")
-    if not (re.fullmatch(r"[a-z0-9][a-z0-9_-]*", name) and description):
-        raise Untranslatable("it needs a `description`, and a `name` of small letters, digits and hyphens")
+    if not (_NAME.fullmatch(name) and description):
+        raise Untranslatable("it needs a `description`, and a `name` or file name with a Latin letter or a digit")
     if name in style.built_in:
         raise Untranslatable("it would replace a built-in agent")
     definition.refuse("hooks", "disallowedTools", "isolation")
     if definition.field("permissionMode") not in _UNRESTRICTING_MODES:
         definition.refuse("permissionMode")
+    if found := re.search(r"\$\{CLAUDE_\w+\}", definition.body):
+        raise Untranslatable(f"`{found[0]}` has no counterpart")
     fields: dict[str, object] = {"name": name, "description": description, **style.fixed}
-    if "tools" in definition.fields and definition.field("tools") != "*":
-        # A tool with no counterpart, or one such as `Bash(git:*)`, is left out: the agent may do less, never more.
+    if has_tool_list(definition):
         listed = re.findall(r"[\w-]+(?:\([^)]*\))?", definition.field("tools"))
-        fields["tools"] = [style.tool_names[tool] for tool in listed if tool in style.tool_names]
-        if not fields["tools"]:
-            raise Untranslatable("it could not be held to its `tools`")
+        fields |= _held_to(["Agent" if each == "Task" else each for each in listed], tool, style)
     if style.suffix == ".toml":
         return _toml(fields, "developer_instructions", definition.body)
     return _markdown(fields, definition.body)
+
+
+def has_tool_list(definition: Definition) -> bool:
+    return "tools" in definition.fields and definition.field("tools") != "*"
+
+
+def _held_to(listed: list[str], tool: str, style: SubagentFormat) -> dict[str, object]:
+    """Return the fields that hold a subagent to Claude's list of tools.
+
+    A tool with no counterpart, or one such as `Bash(git:*)`, is left out: the agent may do less, never more.
+    """
+    if tool == "codex":
+        if missing := sorted(_CODEX_ALWAYS_HAS.difference(listed)):
+            raise Untranslatable(f"it could not be held to its `tools`, which lack {', '.join(missing)}")
+        return {}
+    if tool == "opencode":
+        return {"permission": _opencode_denials(set(listed))}
+    names = [style.tool_names[each] for each in listed if each in style.tool_names]
+    if not names:
+        raise Untranslatable("it could not be held to its `tools`")
+    return {"tools": names}
+
+
+def _opencode_denials(listed: set[str]) -> dict[str, str]:
+    """Deny what is not listed. Allowing what is listed would override the user's own `ask` and `deny`."""
+    if len(listed & _OPENCODE_PERMISSIONS["edit"]) == 1:
+        raise Untranslatable("its `tools` have only one of Edit and Write, which go together there")
+    denied = [permission for permission, tools in _OPENCODE_PERMISSIONS.items() if not tools <= listed]
+    if len(denied) == len(_OPENCODE_PERMISSIONS):
+        raise Untranslatable("it could not be held to its `tools`")
+    # Every MCP tool has an underscore in its name. So have two permissions that are no tools, and ask by default.
+    return dict.fromkeys([*denied, "*_*"], "deny") | {"external_directory": "ask", "doom_loop": "ask"}
 
 
 def _markdown(fields: Mapping[str, object], body: str) -> str:

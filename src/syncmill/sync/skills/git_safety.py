@@ -1,0 +1,55 @@
+"""Whether a copy may be written at a path, given what git could take from there."""
+
+import os
+from functools import cache
+from typing import Literal
+
+from syncmill.sync.disk import Disk
+from syncmill.sync.exposure import Exposure
+from syncmill.sync.skills.sources import PACKAGE, SourceItem
+from syncmill.sync.tree import Tree
+from syncmill.sync.work_trees import Repository
+
+Access = Literal["open", "hide", "tracked", "barred"]
+"""Git cannot take the copy; it cannot once the copy is hidden; it can, and has all that is in it already; or it can."""
+
+
+class GitSafety:
+    """Decides for each copy, so that git can take nothing that its repository does not hold."""
+
+    def __init__(self, disk: Disk) -> None:
+        self._disk = disk
+        self.exposure = Exposure(disk)
+        self._tracked = cache(_tracked_files)
+
+    def access(self, item: SourceItem, tree: Tree, path: str, *, is_ours: bool) -> Access:
+        standing = self.exposure.of(path, is_ours=is_ours)
+        if standing.is_safe:
+            return "open"
+        if standing.is_hideable:
+            return "hide"
+        if standing.repository and self._holds(standing.repository, item, tree):
+            return "tracked"
+        return "barred"
+
+    def _holds(self, repository: Repository, item: SourceItem, tree: Tree) -> bool:
+        """True if every machine with this repository would make this same copy, from its files alone."""
+        if item.root == PACKAGE:
+            return False
+        made_from = [item.source + name for name, node in (item.original or tree).items() if node.kind != "directory"]
+        if item.settings_file:
+            made_from.append(item.settings_file)
+        tracked = self._tracked(repository)
+        if not all(os.path.realpath(path) in tracked for path in made_from):
+            return False
+        return not item.reach.pointed_at and not self._names_source(item, tree)
+
+    def _names_source(self, item: SourceItem, tree: Tree) -> bool:
+        """True if the copy has the source's whole path, which differs between machines, where the source has not."""
+        changed = [node for name, node in tree.items() if node != item.original.get(name)]
+        return any(os.fsencode(item.source) in node.data for node in changed)
+
+
+def _tracked_files(repository: Repository) -> set[str]:
+    names = os.fsdecode(repository.git("ls-files", "-z")).split("\0")
+    return {os.path.join(repository.root, name) for name in names}

@@ -1,0 +1,46 @@
+"""Telling whose is what lies at a path where a copy could go."""
+
+import os
+from typing import NamedTuple
+
+from syncmill.sync.disk import Disk, Unreadable
+from syncmill.sync.skills.copies import Copy, OwnedCopies
+from syncmill.sync.skills.placement import Standing
+from syncmill.sync.skills.sources import SourceItem, without_bom
+from syncmill.sync.tree import Tree, as_git_sees, fingerprint, portable_tree, read_tree
+
+
+class Occupant(NamedTuple):
+    """What is at a path where an item could go."""
+
+    standing: Standing
+    tree: Tree
+
+
+def occupant_of(disk: Disk, owned: OwnedCopies, item: SourceItem, path: str) -> Occupant:
+    """See what is at a path, and correct its record."""
+    if path in owned.kept:
+        if os.path.lexists(path):
+            return Occupant("kept", {})
+        owned.kept.remove(path)
+    forms = {as_git_sees(tree) for tree in (item.tree, item.original, item.for_claude) if tree}
+    try:
+        # A link or a clone is kept up by other means, and the source is nobody's copy.
+        if os.path.islink(path) or os.path.exists(f"{path}/.git") or path == os.path.realpath(item.source):
+            owned.copies.pop(path, None)
+            is_equal = as_git_sees(without_bom(portable_tree(disk, path))) in forms
+            return Occupant("equal" if is_equal else "foreign", {})
+        tree = read_tree(disk, path)
+    except Unreadable:
+        return Occupant("foreign", {})
+    found = fingerprint(tree)
+    if not found:
+        owned.copies.pop(path, None)
+        return Occupant("absent", tree)
+    copy = owned.copies.get(path)
+    is_as_written = copy is not None and found in copy.fingerprints
+    if not is_as_written and as_git_sees(without_bom(tree)) not in forms:
+        return Occupant("edited" if copy else "foreign", tree)
+    adopted = copy is None or copy.adopted
+    owned.copies[path] = Copy(item.kind, item.root, item.source, (found,), adopted)
+    return Occupant("adopted" if adopted else "ours", tree)

@@ -1,0 +1,151 @@
+"""What limits the use of a skill, a command or a subagent, and which tools can be held to that."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple
+
+from syncmill.sync.disk import Disk, Unreadable, decode
+from syncmill.sync.editors.settings_file import SettingsFile, syntax_of
+from syncmill.sync.skills.definition import Definition
+from syncmill.sync.tree import Node, Tree
+from syncmill.system.problem import Problem
+
+USER_ONLY = "disable-model-invocation"
+MODEL_ONLY = "user-invocable"
+CODEX_POLICY = "/agents/openai.yaml"
+
+# A tool is listed only if it was seen to obey. Codex does through its policy file.
+_OBEYED_BY = {
+    USER_ONLY: ("claude", "codex", "kimi-code", "qwen"),
+    MODEL_ONLY: ("claude", "qwen"),
+    "paths": ("claude", "qwen"),
+    "disallowed-tools": ("claude",),
+    "context": ("claude",),
+    "hooks": ("claude",),
+}
+_DENIAL = re.compile(r"(Skill|Agent|Task)\((.+?)(?:[ :]\*)?\)")
+_POLICY_KEYS = ("policy", "allow_implicit_invocation")
+
+
+class Switch(NamedTuple):
+    """How a tool's settings have set one skill, command or subagent."""
+
+    is_off: bool = False
+    is_user_only: bool = False
+    file: str = ""
+    """The settings file, if it says either."""
+
+
+class Switches:
+    """What is switched off in the settings of Claude Code and of Codex."""
+
+    def __init__(self, disk: Disk, claude: str, codex: str) -> None:
+        self._claude_file = f"{claude}/settings.json"
+        self._codex_file = f"{codex}/config.toml"
+        self._disk = disk
+        self._read: dict[str, Any] = {}
+
+    def in_claude(self, kind: str, *names: str) -> Switch:
+        overrides = self._setting(self._claude_file, dict, "skillOverrides") if kind != "subagent" else {}
+        states = [overrides.get(name) for name in names]
+        is_denied = False
+        for rule in self._setting(self._claude_file, list, "permissions", "deny"):
+            found = _DENIAL.fullmatch(str(rule))
+            if found and (found[1] == "Skill") == (kind != "subagent"):
+                is_denied |= any(fnmatchcase(name, found[2]) for name in names)
+        if "off" in states or (is_denied and kind == "subagent"):
+            return Switch(is_off=True, file=self._claude_file)
+        if "user-invocable-only" in states or is_denied:
+            return Switch(is_user_only=True, file=self._claude_file)
+        return Switch()
+
+    def in_codex(self, source: str, name: str) -> Switch:
+        paths = (os.path.realpath(source), os.path.realpath(f"{source}/SKILL.md"))
+        for entry in self._setting(self._codex_file, list, "skills", "config"):
+            if isinstance(entry, dict) and entry.get("enabled") is False:
+                path = os.path.realpath(self._disk.expand(str(entry.get("path"))))
+                if path in paths or entry.get("name") == name:
+                    return Switch(is_off=True, file=self._codex_file)
+        return Switch()
+
+    def codex_has_servers(self) -> bool:
+        return bool(self._setting(self._codex_file, dict, "mcp_servers"))
+
+    def _setting(self, file: str, kind: type, *keys: str) -> Any:
+        """Read one setting. One that is absent or of another type counts as empty."""
+        if file not in self._read:
+            try:
+                self._read[file] = SettingsFile(decode(self._disk.read(file) or b""), syntax_of(file), ()).data
+            except Unreadable as fault:
+                raise Problem(
+                    f"{self._disk.short(file)} may restrict a skill or a subagent, but {fault}",
+                    "Correct that file. Nothing was changed.",
+                ) from None
+        value = self._read[file]
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, kind) else kind()
+
+
+def restrictions_of(definition: Definition) -> list[str]:
+    """List the keys of a skill's front matter that restrict it."""
+    is_set = {
+        USER_ONLY: definition.flag(USER_ONLY) is True,
+        MODEL_ONLY: definition.flag(MODEL_ONLY) is False,
+        "context": definition.field("context") == "fork",
+    }
+    return [key for key in _OBEYED_BY if is_set.get(key, definition.field(key) not in ("", "{}", "[]"))]
+
+
+def why_unheld(tool: str, restrictions: list[str]) -> str | None:
+    """Say which restriction a tool would ignore, if any."""
+    for key in restrictions:
+        if tool not in _OBEYED_BY[key]:
+            return "only you may start it" if key == USER_ONLY else f"`{key}` has no counterpart"
+    return None
+
+
+def codex_forbids_model(tree: Tree) -> bool:
+    """True if the skill's policy for Codex lets only the user start it. Raises Unreadable."""
+    policy = _policy_file(tree).data
+    for key in _POLICY_KEYS:
+        policy = policy.get(key) if isinstance(policy, dict) else None
+    return policy is False
+
+
+def with_codex_policy(tree: Tree) -> Tree:
+    """Tell Codex that only the user may start the skill. Raises Unreadable."""
+    import yaml
+
+    if codex_forbids_model(tree):
+        return tree
+    if "/agents" in tree and tree["/agents"].kind != "directory":
+        raise Unreadable("its `agents` is no folder, so Codex's policy cannot go there")
+    data = _policy_file(tree).data or {}
+    if not isinstance(data, dict) or not isinstance(data.get("policy") or {}, dict):
+        raise Unreadable(f"{CODEX_POLICY[1:]} is not as Codex expects")
+    data["policy"] = (data.get("policy") or {}) | {"allow_implicit_invocation": False}
+    text = yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
+    mode = tree.get(CODEX_POLICY, tree["/SKILL.md"]).mode
+    return {"/agents": tree[""]} | tree | {CODEX_POLICY: Node("file", mode, text.encode())}
+
+
+def _policy_file(tree: Tree) -> SettingsFile:
+    content = tree[CODEX_POLICY].data if CODEX_POLICY in tree else b""
+    try:
+        return SettingsFile(decode(content), "yaml", ())
+    except Unreadable as fault:
+        raise Unreadable(f"{CODEX_POLICY[1:]}: {fault}") from None
+
+
+def with_flag(text: str, key: str, value: str) -> str:
+    """Set a key of the front matter, in the one spelling that every tool understands."""
+    newline = "\r\n" if "\r\n" in text else "\n"
+    front = re.match(r"(\s*---[ \t]*\r?\n)((?:.*\n)*?)(?=---)", text)
+    if not front:
+        return f"---{newline}{key}: {value}{newline}---{newline}{text}"
+    lines, count = re.subn(rf"(?im)^[\"']?{key}[\"']?:[^\r\n]*", f"{key}: {value}", front[2])
+    if not count:
+        lines += f"{key}: {value}{newline}"
+    return front[1] + lines + text[front.end() :]
