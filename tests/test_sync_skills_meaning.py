@@ -55,6 +55,9 @@ def test_a_skill_brings_what_it_needs_and_its_paths_lead_where_they_did(small):
     assert f"Follow @{claude}/docs and @{{README.md}}, not `@types.d`." in small.read(".gemini/commands/ship.toml")
     assert sync(small).count("synced") == 0
 
+    small.append(f"{SHARED}/tidy/SKILL.md", "Edited.\n")
+    assert "cleared" not in sync(small, code=1)
+    small.replace(f"{SHARED}/tidy/SKILL.md", "Edited.\n", "")
     small.replace(f"{SOURCE}/_shared/style.md", "See [words](../words.txt).", "Be brief.")
     assert "cleared files    ~/.agents/skills/words.txt" in sync(small)
     small.replace(f"{SOURCE}/_shared/style.md", "Be brief.", "See [words](../words.txt).")
@@ -103,7 +106,9 @@ def test_a_restriction_is_translated_or_the_skill_is_held_back(small):
         assert "\ndisable-model-invocation: true\n" in small.read(f".qwen/skills/{name}/SKILL.md")
     assert "deploy is not for gemini: only you may start it" in output
     assert "off is not for codex, gemini, qwen: it is switched off in ~/.claude/settings.json" in output
-    assert "deploy is restricted, but opencode can find it without us" in output
+    assert "opencode finds careful, denied, deploy, guarded, lore, off, python by itself" in output
+    small.write(".config/opencode/opencode.json", '{"permission": {"skill": {"*": "deny", "off": "allow"}}}')
+    assert "opencode finds off by itself" in sync(small)
 
 
 def test_codexs_policy_reaches_claude_unless_a_tool_that_ignores_it_reads_there(small):

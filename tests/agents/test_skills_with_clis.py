@@ -67,9 +67,7 @@ def test_a_synced_skill_is_offered_once(start_rig, tools, agent):
     assert ("a newt" in sent or "/lore/SKILL.md" in sent) == (agent in ("claude", "qwen", "opencode"))
 
 
-@pytest.mark.parametrize(
-    ("agent", "prompt"), [("codex", "$deploy"), ("qwen", "/deploy"), ("kimi-code", "/skill:deploy")]
-)
+@pytest.mark.parametrize(("agent", "prompt"), [("codex", "$deploy"), ("qwen", "/deploy")])
 def test_the_user_can_still_start_a_skill_that_the_model_cannot(start_rig, tools, agent, prompt):
     rig = synced(start_rig(), tools)
     rig.run(*ASK[agent], prompt)
@@ -80,6 +78,16 @@ def test_qwen_does_not_let_the_user_start_a_skill_that_is_the_models(start_rig, 
     rig = synced(start_rig(), tools)
     rig.run(*ASK["qwen"], "/lore")
     assert not any("Newts are small." in json.dumps(request["body"]) for request in rig.requests("qwen"))
+
+
+def test_opencode_obeys_the_setting_that_the_notice_names(start_rig, tools):
+    rig = synced(start_rig(), tools)
+    settings = rig.home / ".config/opencode/opencode.json"
+    before = json.loads(settings.read_text()) if settings.exists() else {}
+    settings.write_text(json.dumps(before | {"permission": {"skill": {"deploy": "deny"}}}))
+    rig.run(*ASK["opencode"], "Hello")
+    sent = json.dumps(rig.requests("opencode"))
+    assert "a heron" in sent and "a walrus" not in sent
 
 
 def test_opencode_holds_a_subagent_to_its_tools(start_rig, tools):

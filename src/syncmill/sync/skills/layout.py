@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Literal, NamedTuple
 
@@ -11,6 +10,7 @@ from syncmill.sync.skills.copies import Copy, CopyStep, OwnedCopies, giving_back
 from syncmill.sync.skills.git_safety import Access, GitSafety
 from syncmill.sync.skills.occupant import Occupant, occupant_of
 from syncmill.sync.skills.placement import Placement
+from syncmill.sync.skills.refusals import Refusals
 from syncmill.sync.skills.secrets import SecretCheck
 from syncmill.sync.skills.sources import BUNDLED, PACKAGE, SourceItem, Sources, without_bom
 from syncmill.sync.tree import Tree, as_git_sees, fingerprint, too_open
@@ -55,8 +55,8 @@ class Layout:
         self._held: dict[str, str] = {}
         """The real source of what each path has afterwards."""
         self._copies: list[tuple[SourceItem, _Spot]] = []
-        """Those that we keep up."""
-        self._refusals: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        """Those that we made or keep up, edited or not."""
+        self.refusals = Refusals(disk, sources)
 
     def place(self, item: SourceItem, wanting: Collection[str]) -> None:
         """Plan the steps that give these tools one item."""
@@ -85,7 +85,7 @@ class Layout:
                 self._remove(spot)
         for tool, why in without.items():
             self.notices.append(f"{tool} goes without {item.name}: {why}")
-        self._note_refusals(item, wanting, placement.finders(holders))
+        self.refusals.note(item, wanting, placement.finders(holders))
 
     def place_neighbours(self, wanting: Collection[str], stranded: Collection[str]) -> None:
         """Plan to put beside each copy the files that it needs, and note those that cannot go there."""
@@ -103,9 +103,6 @@ class Layout:
                     self._place_neighbour(neighbours[name, source], path, spot.tools, wanting)
                 except Unreadable:
                     self.stranded.add(source)
-
-    def refusal_notices(self) -> list[str]:
-        return [f"{source} is not for {', '.join(tools)}: {why}" for (source, why), tools in self._refusals.items()]
 
     def _place_neighbour(self, item: SourceItem, path: str, tools: Sequence[str], wanting: Collection[str]) -> None:
         """Plan one copy of files that a skill needs. Raises Unreadable if it cannot be made."""
@@ -135,6 +132,8 @@ class Layout:
         is_wanted = any(tool in wanting for tool in spot.tools)
         if standing != "foreign":
             self._held[spot.path] = os.path.realpath(item.source)
+        if spot.path in self.owned.copies or standing == "absent":
+            self._copies.append((item, spot))
         if standing in ("edited", "foreign", "kept"):
             if is_wanted and spot.wanted:
                 self._conflict(item, spot)
@@ -146,7 +145,6 @@ class Layout:
             self._give_back(spot)
             return
 
-        self._copies.append((item, spot))
         is_adopted = standing == "adopted"
         # Where git has the copy, it also decides the modes.
         compared = as_git_sees if spot.access in ("tracked", "barred") else fingerprint
@@ -215,22 +213,3 @@ class Layout:
         else:
             way = f"`syncmill sync skills keep {shlex.quote(item.label)}` accepts that it is not copied"
             self.problems.append(f"{message}; take the secret out, or {way}")
-
-    def _note_refusals(self, item: SourceItem, wanting: Collection[str], finders: Collection[str]) -> None:
-        source = self._disk.short(item.source)
-        ignoring = []
-        for tool, why in item.refusals.items():
-            if tool not in wanting:
-                continue
-            if tool not in finders:
-                self._refusals[source, why].append(tool)
-            elif tool in item.unheld and not self._owns_settings(tool, item):
-                ignoring.append(tool)
-        if ignoring:
-            self.notices.append(
-                f"{source} is restricted, but {', '.join(ignoring)} can find it without us and may not obey: "
-                "switch it off there"
-            )
-
-    def _owns_settings(self, tool: str, item: SourceItem) -> bool:
-        return os.path.dirname(item.settings_file) == self._sources.installed[tool].directory

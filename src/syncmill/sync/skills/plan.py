@@ -40,7 +40,7 @@ class SkillPlan:
         self.steps = layout.steps
         self.conflicts = layout.conflicts
         self.problems = list(dict.fromkeys(layout.problems))
-        self.notices = list(dict.fromkeys([*self.sources.notices, *layout.refusal_notices(), *layout.notices]))
+        self.notices = list(dict.fromkeys([*self.sources.notices, *layout.refusals.notices(), *layout.notices]))
         if bundled is None:
             self.owned.clean = self.secrets.clean
             self._clean_up(layout.placed, is_narrowed=bool(settings.only or settings.skip))

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
@@ -38,7 +39,7 @@ class Switch(NamedTuple):
 
 
 class Switches:
-    """What is switched off in the settings of Claude Code and of Codex."""
+    """What is switched off in the tools' own settings."""
 
     def __init__(self, disk: Disk, claude: str, codex: str) -> None:
         self._claude_file = f"{claude}/settings.json"
@@ -68,6 +69,16 @@ class Switches:
                 if path in paths or entry.get("name") == name:
                     return Switch(is_off=True, file=self._codex_file)
         return Switch()
+
+    def opencode_denies(self, directory: str, name: str) -> bool:
+        """True if OpenCode's own settings keep a skill from its model. The last rule that fits decides."""
+        action = None
+        for file in ("opencode.json", "opencode.jsonc"):
+            with suppress(Problem):
+                for pattern, rule in self._setting(f"{directory}/{file}", dict, "permission", "skill").items():
+                    if fnmatchcase(name, pattern):
+                        action = rule
+        return action == "deny"
 
     def codex_has_servers(self) -> bool:
         return bool(self._setting(self._codex_file, dict, "mcp_servers"))

@@ -87,7 +87,7 @@ class Sources:
         self.installed = {place.name: place for place in places if place.installed and place.name in SKILL_SUPPORT}
         self._claude = next(place.directory for place in places if place.name == "claude")
         codex = next(place.directory for place in places if place.name == "codex")
-        self._switches = Switches(disk, self._claude, codex)
+        self.switches = Switches(disk, self._claude, codex)
         self.skills_root = os.path.realpath(disk.expand(settings.skills_source or f"{self._claude}/skills"))
         if settings.skills_source and not disk.is_directory(self.skills_root):
             raise Problem(
@@ -213,8 +213,8 @@ class Sources:
         """Say how a skill is set in the tool whose folder is the source."""
         name = os.path.basename(path)
         if self.skills_root == os.path.realpath(f"{self._claude}/skills"):
-            return self._switches.in_claude("skill", name, definition.field("name"))
-        switch = self._switches.in_codex(path, definition.field("name") or name)
+            return self.switches.in_claude("skill", name, definition.field("name"))
+        switch = self.switches.in_codex(path, definition.field("name") or name)
         return switch._replace(is_user_only=restrictions.codex_forbids_model(tree))
 
     def _why_off(self, switch: Switch) -> str | None:
@@ -233,9 +233,9 @@ class Sources:
         # Claude knows a command by its path, and a subagent by its `name`.
         stem = os.path.relpath(path, root).removesuffix(".md")
         if kind == "command":
-            switch = self._switches.in_claude(kind, stem.replace("/", ":"))
+            switch = self.switches.in_claude(kind, stem.replace("/", ":"))
         else:
-            switch = self._switches.in_claude(kind, definition.field("name"))
+            switch = self.switches.in_claude(kind, definition.field("name"))
             stem = translate.subagent_name(definition, os.path.basename(stem))
         if not stem:
             return
@@ -267,7 +267,7 @@ class Sources:
         if isinstance(style, CommandFormat):
             return translate.command(definition, style)
         text = translate.subagent(definition, name, tool, style)
-        if tool == "codex" and translate.has_tool_list(definition) and self._switches.codex_has_servers():
+        if tool == "codex" and translate.has_tool_list(definition) and self.switches.codex_has_servers():
             raise Untranslatable("it could not be held to its `tools`, since it would get every MCP server")
         return text
 
