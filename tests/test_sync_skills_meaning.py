@@ -174,9 +174,33 @@ def test_a_tracked_copy_of_a_tracked_skill_is_the_same_on_every_machine(small):
     repo.sh("for f in .*/skills/tidy/SKILL.md; do echo There. >> $f; done; chmod 664 .agents/skills/tidy/SKILL.md")
     repo.git("commit", "-qam", "Pull")
     assert sync(small) == "No copy needed a change.\n"
+    (small.path / SOURCE / "tidy/SKILL.md").chmod(0o600)
+    sync(small)
+    assert (small.path / SHARED / "tidy/SKILL.md").stat().st_mode & 0o777 == 0o600
+
+    # A pull, and an edit of the source before the next sync.
+    repo.sh("for f in .*/skills/tidy/SKILL.md; do echo Again. >> $f; done; git commit -qam Pull")
+    small.append(f"{SOURCE}/tidy/SKILL.md", "Last.\n")
+    sync(small)
+    assert small.read(f"{SHARED}/tidy/SKILL.md").endswith("There.\nAgain.\nLast.\n")
+    repo.sh("echo By hand. >> .agents/skills/tidy/SKILL.md; git commit -qam Edit")
+    assert "it was edited" in sync(small, code=1)
+    small.replace(f"{SHARED}/tidy/SKILL.md", "By hand.\n", "")
     small.write(f"{SOURCE}/tidy/private.md", "Not for the repository.\n")
     assert "tidy is left alone: git can take it" in sync(small, code=1)
     assert not (small.path / SHARED / "tidy/private.md").exists()
+
+
+def test_a_pulled_translation_is_no_edit(small):
+    small.write(".claude/commands/fix.md", "Fix it.\n")
+    sync(small)
+    repo = dotfiles(small, ".claude", ".gemini")
+    repo.sh("git add -A; git commit -qm Add")
+    sync(small)
+    repo.sh("sed -i s/Fix/Mend/ .*/commands/fix.*; git commit -qam Pull")
+    small.append(".claude/commands/fix.md", "Soon.\n")
+    sync(small)
+    assert "Mend it.\nSoon." in small.read(".gemini/commands/fix.toml")
 
 
 def test_keep_and_take_settle_a_conflict_and_can_be_undone(small):

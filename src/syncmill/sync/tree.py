@@ -50,6 +50,12 @@ def as_git_sees(tree: Tree) -> str:
     return fingerprint({name: node._replace(mode=node.mode & stat.S_IXUSR) for name, node in tree.items()})
 
 
+def shows_more(tree: Tree, wanted: Tree) -> bool:
+    """True if others can read a file of the tree that they should not."""
+    files = [name for name, node in tree.items() if node.kind == "file" and name in wanted]
+    return any(tree[name].mode & ~wanted[name].mode & (stat.S_IRGRP | stat.S_IROTH) for name in files)
+
+
 def too_open(tree: Tree, wanted: Tree) -> dict[str, int]:
     """Return the mode that each folder of a tree should have, where it lets in more users than is wanted."""
     modes = {}

@@ -1,14 +1,18 @@
 """Whether a copy may be written at a path, given what git could take from there."""
 
 import os
+from collections.abc import Iterator
 from functools import cache
 from typing import Literal
 
-from syncmill.sync.disk import Disk
+from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.exposure import Exposure
+from syncmill.sync.skills.definition import Untranslatable
 from syncmill.sync.skills.sources import PACKAGE, SourceItem
 from syncmill.sync.tree import Tree
 from syncmill.sync.work_trees import Repository
+
+_VERSIONS_MAX = 20
 
 Access = Literal["open", "hide", "tracked", "barred"]
 """Git cannot take the copy; it cannot once the copy is hidden; it can, and has all that is in it already; or it can."""
@@ -32,6 +36,20 @@ class GitSafety:
             return "tracked"
         return "barred"
 
+    def is_earlier_copy(self, item: SourceItem, path: str, tree: Tree, wanted: Tree) -> bool:
+        """True if a tracked copy has only what its source once had, so that a pull changed it and nobody edited it."""
+        standing = self.exposure.of(path)
+        if not (standing.repository and standing.is_tracked):
+            return False
+        for name, node in tree.items():
+            if node.kind == "directory" or (name in wanted and node.data == wanted[name].data):
+                continue
+            versions = _committed_versions(standing.repository, os.path.realpath(item.source + name))
+            is_definition = name in ("", "/SKILL.md")
+            if not any(node.data == old or (is_definition and node.data == _adapted(item, old)) for old in versions):
+                return False
+        return True
+
     def _holds(self, repository: Repository, item: SourceItem, tree: Tree) -> bool:
         """True if every machine with this repository would make this same copy, from its files alone."""
         if item.root == PACKAGE:
@@ -48,6 +66,25 @@ class GitSafety:
         """True if the copy has the source's whole path, which differs between machines, where the source has not."""
         changed = [node for name, node in tree.items() if node != item.original.get(name)]
         return any(os.fsencode(item.source) in node.data for node in changed)
+
+
+def _committed_versions(repository: Repository, path: str) -> Iterator[bytes]:
+    """Yield a file's content in its latest commits."""
+    if not repository.holds(path):
+        return
+    relative = os.path.relpath(path, repository.root)
+    commits = repository.git.attempt("rev-list", f"-{_VERSIONS_MAX}", "HEAD", "--", f":(literal){relative}").stdout
+    for commit in commits.decode().split():
+        shown = repository.git.attempt("cat-file", "blob", f"{commit}:{relative}")
+        if shown.returncode == 0:
+            yield shown.stdout
+
+
+def _adapted(item: SourceItem, content: bytes) -> bytes | None:
+    try:
+        return item.adapt(decode(content).removeprefix("\ufeff")).encode()
+    except (Unreadable, Untranslatable):
+        return None
 
 
 def _tracked_files(repository: Repository) -> set[str]:

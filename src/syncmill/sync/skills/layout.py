@@ -13,7 +13,7 @@ from syncmill.sync.skills.placement import Placement
 from syncmill.sync.skills.refusals import Refusals
 from syncmill.sync.skills.secrets import SecretCheck
 from syncmill.sync.skills.sources import BUNDLED, PACKAGE, SourceItem, Sources, without_bom
-from syncmill.sync.tree import Tree, as_git_sees, fingerprint, too_open
+from syncmill.sync.tree import Tree, as_git_sees, fingerprint, shows_more, too_open
 
 
 class Conflict(NamedTuple):
@@ -118,7 +118,7 @@ class Layout:
         self._fill(item, spot, wanting)
 
     def _spot(self, item: SourceItem, path: str, tools: Sequence[str]) -> _Spot:
-        occupant = occupant_of(self._disk, self.owned, item, path)
+        occupant = occupant_of(self._disk, self._git, self.owned, item, path)
         wanted = item.tree_for(tools)
         copy = self.owned.copies.get(path)
         is_ours = occupant.standing == "absent" or (copy is not None and not copy.adopted)
@@ -146,9 +146,9 @@ class Layout:
             return
 
         is_adopted = standing == "adopted"
-        # Where git has the copy, it also decides the modes.
+        # Where git has the copy, the umask of each machine decides the modes.
         compared = as_git_sees if spot.access in ("tracked", "barred") else fingerprint
-        is_stale = compared(tree) != compared(spot.wanted)
+        is_stale = compared(tree) != compared(spot.wanted) or shows_more(tree, spot.wanted)
         is_as_source = as_git_sees(without_bom(tree)) in (as_git_sees(item.original), as_git_sees(spot.wanted))
         if spot.access == "barred":
             if is_stale and is_wanted and not is_as_source:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.skills.copies import Copy, OwnedCopies
+from syncmill.sync.skills.git_safety import GitSafety
 from syncmill.sync.skills.placement import Standing
 from syncmill.sync.skills.sources import SourceItem, without_bom
 from syncmill.sync.tree import Tree, as_git_sees, fingerprint, portable_tree, read_tree
@@ -17,7 +18,7 @@ class Occupant(NamedTuple):
     tree: Tree
 
 
-def occupant_of(disk: Disk, owned: OwnedCopies, item: SourceItem, path: str) -> Occupant:
+def occupant_of(disk: Disk, git: GitSafety, owned: OwnedCopies, item: SourceItem, path: str) -> Occupant:
     """See what is at a path, and correct its record."""
     if path in owned.kept:
         if os.path.lexists(path):
@@ -40,7 +41,10 @@ def occupant_of(disk: Disk, owned: OwnedCopies, item: SourceItem, path: str) -> 
     copy = owned.copies.get(path)
     is_as_written = copy is not None and found in copy.fingerprints
     if not is_as_written and as_git_sees(without_bom(tree)) not in forms:
-        return Occupant("edited" if copy else "foreign", tree)
+        if copy is None:
+            return Occupant("foreign", tree)
+        if not git.is_earlier_copy(item, path, tree, item.tree):
+            return Occupant("edited", tree)
     adopted = copy is None or copy.adopted
     owned.copies[path] = Copy(item.kind, item.root, item.source, (found,), adopted)
     return Occupant("adopted" if adopted else "ours", tree)

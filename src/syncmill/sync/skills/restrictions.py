@@ -150,8 +150,15 @@ def _policy_file(tree: Tree) -> SettingsFile:
         raise Unreadable(f"{CODEX_POLICY[1:]}: {fault}") from None
 
 
-def with_flag(text: str, key: str, value: str) -> str:
-    """Set a key of the front matter, in the one spelling that every tool understands."""
+def with_flags(text: str, restrictions: list[str]) -> str:
+    """Say in the front matter who may start a skill, in the one spelling that every tool understands."""
+    for key, value in ((USER_ONLY, "true"), (MODEL_ONLY, "false")):
+        if key in restrictions:
+            text = _with_field(text, key, value)
+    return text
+
+
+def _with_field(text: str, key: str, value: str) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
     front = re.match(r"(\s*---[ \t]*\r?\n)((?:.*\n)*?)(?=---)", text)
     if not front:

@@ -3,8 +3,9 @@
 import os
 import stat
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from syncmill.config.schema import SyncSettings
@@ -12,7 +13,7 @@ from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.skills import restrictions, translate, variables
 from syncmill.sync.skills.definition import Definition, Untranslatable
 from syncmill.sync.skills.references import Reach, Relocation, anchored
-from syncmill.sync.skills.restrictions import MODEL_ONLY, USER_ONLY, Switch, Switches
+from syncmill.sync.skills.restrictions import USER_ONLY, Switch, Switches
 from syncmill.sync.targets import SKILL_SUPPORT, InstalledTarget
 from syncmill.sync.targets.description import CommandFormat, SubagentFormat
 from syncmill.sync.tree import Node, Tree, portable_tree, shielded
@@ -54,6 +55,8 @@ class SourceItem:
     reach: Reach = field(default_factory=Reach)
     settings_file: str = ""
     """The file whose settings shaped the copy, if any did."""
+    adapt: Callable[[str], str] = str
+    """Makes the copy's text from another version of the definition's. Raises Untranslatable."""
 
     @property
     def label(self) -> str:
@@ -183,12 +186,9 @@ class Sources:
 
         relocation = Relocation(self._disk, path, stranded)
         tree = relocation.apply(original)
-        text = decode(tree["/SKILL.md"].data)
+        text = restrictions.with_flags(decode(tree["/SKILL.md"].data), limits)
         if USER_ONLY in limits:
-            text = restrictions.with_flag(text, USER_ONLY, "true")
             tree = restrictions.with_codex_policy(tree)
-        if MODEL_ONLY in limits:
-            text = restrictions.with_flag(text, MODEL_ONLY, "false")
         item = SourceItem(
             "skill",
             os.path.basename(path),
@@ -200,6 +200,7 @@ class Sources:
             _with_text(tree, text.replace("${CLAUDE_SKILL_DIR}/..", f"{path}/..")),
             reach=relocation.reach,
             settings_file=switch.file,
+            adapt=lambda other: variables.filled_in(restrictions.with_flags(other, limits), path),
         )
         for tool in item.readers:
             unheld = self._why_off(switch) or restrictions.why_unheld(tool, limits)
@@ -259,9 +260,13 @@ class Sources:
                 text = self._translated(definition, stem, tool, style)
                 node = Node("file", stat.S_IMODE(os.stat(path).st_mode), text.encode())
                 item.tree = {"": shielded(self._disk, path, node)}
+                item.adapt = partial(self._translated_text, name=stem, tool=tool, style=style)
             except Untranslatable as reason:
                 item.refusals[tool] = str(reason)
             yield item
+
+    def _translated_text(self, text: str, name: str, tool: str, style: CommandFormat | SubagentFormat) -> str:
+        return self._translated(Definition.parse(text), name, tool, style)
 
     def _translated(self, definition: Definition, name: str, tool: str, style: CommandFormat | SubagentFormat) -> str:
         if isinstance(style, CommandFormat):
