@@ -7,6 +7,7 @@ import sys
 import time
 
 from test_sync_hooks import CLAUDE, KIMI, fire, handler
+from test_sync_takeover import BLOCK, manage
 
 LAUNCHER = ".local/share/syncmill/launcher.sh"
 PLUGIN = ".config/opencode/plugins/syncmill.js"
@@ -124,3 +125,9 @@ def test_status_and_doctor_cover_skills_and_servers_and_the_stamp_hides_no_chang
         assert f"stale   {part}" in small.sync("status", code=1).stdout
         small.sync(*cure)
     small.sync("doctor")
+
+
+def test_the_takeover_names_the_files_that_may_have_been_links(small):
+    manage(small, BLOCK)
+    [notice] = [line for line in small.sync().stdout.splitlines() if "restore the link" in line]
+    assert notice.endswith(": ~/.claude/CLAUDE.md, ~/.codex/AGENTS.md, ~/.gemini/GEMINI.md")

@@ -91,6 +91,19 @@ class Takeover:
         if with_canon:
             self.handovers += self._hand_over_canon()
         self.notices.append("remove any hook or timer that runs `agent sync`, or it will copy everything again")
+        self._name_lost_links()
+
+    def _name_lost_links(self) -> None:
+        """Name the plain files that may have been links. agent-sync left no sign of which were."""
+        replaced = [file.path for file in self._files if file.path in self._originals]
+        if self._canon.text.is_marked:
+            replaced.insert(0, self._canon.path)
+        plain = [self._disk.short(path) for path in replaced if os.path.isfile(path) and not os.path.islink(path)]
+        if plain:
+            self.notices.append(
+                "agent-sync replaced links with plain files. If any of these was a link into your dotfiles, restore "
+                f"the link, or edits there will not reach its agent: {', '.join(plain)}"
+            )
 
     def _may_have_traces(self, target: str, path: str) -> bool:
         """Take a quick look for signs of agent-sync, which spares nearly every sync the parsing."""

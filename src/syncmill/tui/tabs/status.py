@@ -18,7 +18,7 @@ from syncmill.tui.text import Lines, bare_table, error_text, heading, joined, li
 from syncmill.tui.view import Browser, Keys, Page, key
 from syncmill.views.agents import agent_state
 from syncmill.views.memory import FoundNote, MemoryStatus, note_counts
-from syncmill.views.sync import SyncStatus
+from syncmill.views.sync import SyncStatus, check_text
 
 _NOTES_SHOWN = 50
 
@@ -31,13 +31,15 @@ def _memory(status: MemoryStatus) -> Lines:
 
 
 def _sync(status: SyncStatus) -> Lines:
-    state = "Nothing to do." if status.ok else "`syncmill sync` brings it up to date."
+    is_well = status.ok and not any(check.is_fault for check in status.checks)
+    state = "Nothing to do." if is_well else "`syncmill sync` brings the text up to date."
     size = f"The canon has {status.bytes:,} of {status.budget:,} bytes. {state}"
-    lines = [joined(word("ok" if status.ok else "stale"), line(size))]
+    lines = [joined(word("ok" if is_well else "stale"), line(size))]
     files = [("stale" if file.stale else "ok", file.target, file.path) for file in status.files]
     files += [("stale", file.target, f"{file.path} (agent-sync: {file.what})") for file in status.takeover]
     if status.stale_notes:
         files.append(("stale", "notes", count(status.stale_notes, "project note")))
+    files += [(check.state, check.part, check_text(check)) for check in status.checks]
     lines += bare_table(files)
     for problem in status.problems:
         lines += paragraphs(problem, "red")
