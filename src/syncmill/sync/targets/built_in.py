@@ -230,6 +230,8 @@ BUILT_IN = (
             permissions="opencode",
             channels=("config.json", "opencode.json", "opencode.jsonc"),
             first_channel_unless="OPENCODE_CONFIG_DIR",
+            # OpenCode would add this line itself.
+            channel_preamble='{\n  "$schema": "https://opencode.ai/config.json"\n}\n',
         ),
         skills=SkillSupport(
             folders=(_SHARED_SKILLS, "skills", _CLAUDE_SKILLS),
