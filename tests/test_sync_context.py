@@ -36,10 +36,13 @@ def test_titles_lead_ins_and_order_stay_with_their_rules(small):
     )
     assert "freely" not in small.block(".qwen/QWEN.md") + small.block(CLAUDE)
 
+    small.write(".qwen/rules/may.md", "You may do this:\n\n## Disks\n\n- Format them\n")
+    small.write(".qwen/rules/never.md", "Never do this:\n\n## Disks\n\n- Format them\n")
     small.append(CODEX, "- rename a column\n")
     small.sync()
     assert body(small, CODEX).endswith("\n\n# This file, continued: Ask me before you:")
     assert f"{ASK}\n- rename a column" in small.block(GEMINI)
+    assert "## Never do this:\n\n### Disks\n\n- Format them" in small.block(GEMINI)
 
 
 def test_links_imports_and_variables_lead_where_they_did(small):
@@ -113,3 +116,23 @@ def test_what_an_earlier_release_recorded_carries_over(small):
     small.sync("revert")
     assert "# Never do these / Git\n\n- Commit with pnpm running" in small.read(CODEX)
     assert "Her editor is Helix." in small.read(".qwen/memories/editor.md")
+
+
+def test_a_shortened_section_keeps_its_title_and_lead_in(small):
+    items = [f"- touch the file that is number {number} on the long list\n" for number in range(60)]
+    small.write(CLAUDE, f"# Never do these\n\n## Files\n\nEven when asked:\n\n{''.join(items)}")
+    shorter = f"Files\n\nEven when asked:\n\n{''.join(items[:30])}"
+    small.write("answer", f"## {shorter}")
+    small.sync("compact", "--force", "--synthesizer", "cat > ~/prompt; cat ~/answer")
+    assert "## Never do these / Files" in small.read("prompt")
+    assert body(small, CODEX).startswith(f"# From ~/.claude/CLAUDE.md\n\n## Never do these\n\n### {shorter}\n# From")
+
+
+def test_an_import_into_a_project_keeps_links_and_lead_ins(cli, repo):
+    own = "See [the guide](./docs/guide.md).\n\n@docs/guide.md\n\nYou may freely:\n- add a dependency\n"
+    copilot = f"Follow [the style](../docs/style.md).\n\n{ASK}\n"
+    repo.commit({"CLAUDE.md": own, "docs/guide.md": "A guide.\n", ".github/copilot-instructions.md": copilot})
+    cli("sync", "link", "--import")
+    imported = f"# From .github/copilot-instructions.md\n\nFollow [the style](docs/style.md).\n\n{ASK}\n"
+    assert repo.read("AGENTS.md") == f"{own}\n{imported}"
+    assert cli.json("sync", "link", "--import")["files"] == []

@@ -153,8 +153,9 @@ class _Line(NamedTuple):
 
 class _Section(NamedTuple):
     level: int
-    title: str
     start: int
+    headings: list[tuple[int, str]]
+    """The line and the text of each heading that it puts over what is in it and below it."""
     lines: list[_Line]
     tools: dict[str, tuple[str, ...]]
     """The names in its `only` and `skip` comments."""
@@ -184,14 +185,14 @@ def _sections(text: str) -> Iterator[_Section]:
     lines.append(open_fence)
     code_flags.append(bool(open_fence))
 
-    section = _Section(0, "", 0, [], {}, [])
+    section = _Section(0, 0, [], [], {}, [])
     for number, (line, is_code) in enumerate(zip(lines, code_flags, strict=True), 1):
         if line and not is_code:
             heading = HEADING.match(line)
             if heading:
                 yield section
                 title = re.sub(r" #+$", "", _TOOLS.sub("", heading[2]).strip())
-                section = _Section(len(heading[1]), title, number, [], {}, [])
+                section = _Section(len(heading[1]), number, [(number, title)] if title else [], [], {}, [])
             for kind, names in _TOOLS.findall(line):
                 section.tools[kind] = tuple(names.replace(",", " ").split()) or ("nobody",)
             is_ruler = _RULER.match(line)
@@ -230,7 +231,7 @@ def pieces(text: str, *, bare_headings: bool = False) -> Iterator[Piece]:
     """Yield the paragraphs and list items, each with what is indented under it.
 
     A code block stays with the text before it. With `bare_headings`, a heading with nothing under it yields a piece
-    that has no text.
+    that has no text, and a line that announces the sections below it counts as a heading over them.
     """
     return with_leads(_pieces(text, bare_headings))
 
@@ -247,15 +248,23 @@ def _pieces(text: str, bare_headings: bool) -> Iterator[Piece]:
         for enclosing in stack:
             only = enclosing.tools.get("only", only)
             skip += enclosing.tools.get("skip", ())
-        titles = tuple(enclosing.title for enclosing in stack if enclosing.title)
-        heading_lines = tuple(enclosing.start for enclosing in stack if enclosing.title)
+        above = [heading for enclosing in stack for heading in enclosing.headings]
+        titles = tuple(title for _, title in above)
+        heading_lines = tuple(number for number, _ in above)
         paragraphs = list(_paragraphs(section))
-        if bare_headings and section.title and not paragraphs and next_level <= section.level:
+        has_subsections = next_level > section.level
+        if bare_headings and section.headings and not paragraphs and not has_subsections:
             paragraphs = [(section.start, "")]
+        elif bare_headings and paragraphs and has_subsections and _announces_sections(paragraphs[-1][1]):
+            section.headings.append(paragraphs.pop())
         openers = [section.start, *section.rulers]
         for number, paragraph in paragraphs:
             opened_at = openers[bisect(openers, number) - 1]
             yield Piece(paragraph, titles, number, only, skip, (), heading_lines, opened_at)
+
+
+def _announces_sections(text: str) -> bool:
+    return announces(text) and "\n" not in text and not is_item(text)
 
 
 def with_leads(found: Iterable[Piece]) -> Iterator[Piece]:

@@ -73,7 +73,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     original: str = ""
     """The text as its source has it, if a link or a path had to be rewritten."""
     follows: str = ""
-    """The id of the entry after which a person typed it, or BLOCK_START."""
+    """The id of the entry after which a person or a model wrote it, or BLOCK_START."""
     is_recast: bool = False
     """A person put it under other headings or lead-ins, so it is news even to the agent that it came from."""
 

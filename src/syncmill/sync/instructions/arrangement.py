@@ -63,7 +63,8 @@ class _Outline:
         section = self._by_scope.get(_scope(entry))
         if section is None:
             return None
-        if entry.follows == BLOCK_START or entry.follows in self._by_id:  # it was typed right under the heading
+        is_first = entry.follows == BLOCK_START or entry.follows in self._by_id
+        if entry.is_typed and is_first:  # it was typed right under the heading
             section.insert(0, entry)
             return section
         siblings = [index for index, other in enumerate(section) if entry.leads and other.leads == entry.leads]

@@ -68,7 +68,7 @@ def _first_mentions(entries: Sequence[Entry]) -> list[bool]:
     for entry in entries:
         is_first = entry.id not in firsts
         first = firsts.setdefault(entry.id, entry)
-        is_repeat = first.headings == entry.headings and _is_file_text(first) and _is_file_text(entry)
+        is_repeat = first.headings[0] == entry.headings[0] and _is_file_text(first) and _is_file_text(entry)
         is_said_everywhere = entry.project != USER and entry.key in everywhere
         is_new.append((is_first or is_repeat) and not is_said_everywhere)
     return is_new

@@ -72,7 +72,7 @@ def absorb(
     _delete(gone, canon, state)
 
     missing = _MissingEntries([canon[entry_id] for entry_id in gone if entry_id in canon])
-    references = References(path, "", body, secret_lines, lambda _: None, is_typed=True)
+    references = References(path, "", body, secret_lines, None)
     typing = _Typing(written, shown, missing, references)
     typed = {entry.id: entry for entry in state.typed}
     places = _places_of_flat_headings(found, marks_now, ids_by_mark, canon) if is_flat else None

@@ -71,7 +71,9 @@ def read_source(text: str, context: Context, secret_lines: Mapping[int, str], re
     in_front_matter = [kind for number, kind in secret_lines.items() if number <= front_matter_lines]
     all_found = [found for found in _READERS[context.format](fields, body, context) if not is_comment(found.piece.text)]
     kinds = secret_kinds([found.piece for found in all_found], secret_lines)
-    references = References(context.path, context.links_from, body, secret_lines, resolve_import)
+    is_memory = context.format != "rules"
+    resolve = None if is_memory else resolve_import
+    references = References(context.path, context.links_from, body, secret_lines, resolve, is_memory=is_memory)
     label = context.label or label_of(context.path, context.links_from)
     leads = {lead for found in all_found for lead in found.piece.leads}
 
@@ -132,7 +134,9 @@ def _above_import(entry: Entry, text: str, word: str, references: References) ->
     position = next(index for index, line in enumerate(lines) if f"@{word}" in line)
     introductions = [line for line in lines[:position] if is_open_ended(line)]
     own_words = references.rewritten("\n".join([*introductions, lines[position]]))
-    return "\n".join(filter(None, map(one_line, [*entry.headings[1:], *entry.leads, own_words])))
+    above = "\n".join(filter(None, map(one_line, [*entry.headings[1:], *entry.leads, own_words])))
+    # The label has the path. Without it here, the copies that two agents import are the same.
+    return re.sub(r"(?<!\S)@~?/\S*/", "", above)
 
 
 def _imported_paths(text: str, resolve_import: ImportResolver) -> dict[str, str]:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import dropwhile
 
 from syncmill.sync.records import Rule, digest, plain
 from syncmill.sync.targets import BUILT_IN
@@ -17,11 +18,17 @@ UNFILED = "Shared memory"
 CONTINUED = "This file, continued"
 """How the heading starts that ends a block, where the file's own text goes on after it."""
 
-_LABEL = re.compile(rf"{NOTES}|{UNFILED}|{CONTINUED}.*|From (?:\S+|\S*/.*\.\w+)|Memories from \S+|Pack \S+: .*")
+_TOOLS = [target.name for target in BUILT_IN]
+_FILE = r"\S*[./]\S*|\S*/.*\.\w+|.*\.md"
+_LABEL = re.compile(
+    rf"{NOTES}|{UNFILED}|{CONTINUED}.*|From (?:{'|'.join(_TOOLS)}|{_FILE})|Memories from \S+|Pack \S+: .*"
+)
+_KINDS_OF_FILE = {"instructions", "rules", "guidelines"}
 _TITLE_WORDS = {
+    *_KINDS_OF_FILE,
+    *_TOOLS,
     *"my the for md code cli ai coding agent agents assistant user global personal".split(),
-    *"instructions rules guidelines context memory config configuration".split(),
-    *(target.name for target in BUILT_IN),
+    *"context memory config configuration".split(),
 }
 _DEEPEST_HEADING = 6
 _SHORT_WORDS = 3
@@ -35,13 +42,15 @@ def is_label(heading: str) -> bool:
 
 def is_mere_title(heading: str) -> bool:
     """True for a heading such as `CLAUDE.md` or `Global instructions`, which says only what kind of file this is."""
-    return _TITLE_WORDS.issuperset(re.findall(r"[^\s.*_`:-]+", heading.lower()))
+    words = re.findall(r"[^\s.*_`:-]+", heading.lower())
+    return _TITLE_WORDS.issuperset(words) and (len(words) > 1 or _KINDS_OF_FILE.issuperset(words))
 
 
 @lru_cache(maxsize=1024)
 def meaning(context: tuple[str, ...]) -> tuple[str, ...]:
     """Reduce headings and lead-ins to what they say, so that they can be compared."""
-    return tuple(plain(text) for text in context if not is_label(text) and not is_mere_title(text))
+    said = dropwhile(lambda text: is_label(text) or is_mere_title(text), context)
+    return tuple(map(plain, said))
 
 
 def entry_key(text: str, context: tuple[str, ...], rule: Rule | None, section: str) -> str:

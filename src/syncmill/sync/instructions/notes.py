@@ -146,7 +146,8 @@ class NoteBridge:
                 name = _name(note)
                 context = Context(name, _ORIGIN, "rules", root, label=NOTES)
                 source = self._gatherer.parse(note.text, context, self._state.sources.get(name))
-                self._gatherer.add(name, source)
+                # A note is in no directory, so its links mean the same to every agent.
+                self._gatherer.add(name, replace(source, stranded=()) if source.stranded else source)
 
     def _groups(self, sources: Sequence[list[Entry]]) -> Iterator[tuple[str, list[Entry]]]:
         """Yield a note's id and entries for each section of these sources that holds a project's facts."""

@@ -44,7 +44,8 @@ def _tool_directory(variable: str) -> str | None:
 class References:
     """Rewrites the texts of one file. What cannot be made to lead anywhere is collected in `stranded`.
 
-    What `is_typed` into a block keeps its `@` words, since a block imports nothing.
+    With no `resolve_import` the text imports nothing, and keeps its `@` words. A link in a memory is often meant from
+    the project's root, so it is rewritten only if its file is beside the memory.
     """
 
     def __init__(
@@ -53,19 +54,19 @@ class References:
         links_from: str,
         body: str,
         secret_lines: Collection[int],
-        resolve_import: Callable[[str], str | None],
+        resolve_import: Callable[[str], str | None] | None,
         *,
-        is_typed: bool = False,
+        is_memory: bool = False,
     ) -> None:
         self._path = path if os.path.isabs(path) else ""
         self._links_from = links_from
         self._resolve_import = resolve_import
-        self._is_typed = is_typed
+        self._is_memory = is_memory
         self._rewritten: dict[str, str] = {}
         self._definitions: dict[str, str] = {}
         self._used = set[str]()
         self.stranded: dict[str, None] = {}
-        if "]:" in body and not is_typed:
+        if "]:" in body:
             self._read_definitions(body, secret_lines)
 
     def _read_definitions(self, body: str, secret_lines: Collection[int]) -> None:
@@ -89,10 +90,10 @@ class References:
         return self._rewritten[text]
 
     def _line(self, line: str) -> str | None:
-        if _IMPORT_LINE.match(line) and not self._is_typed:
-            words = re.findall(r"@(\S+)", line)
-            if all(self._resolve_import(word) or self._is_file_name(word) for word in words):
-                return self._in_place_of_imports(line, words)
+        if self._resolve_import and _IMPORT_LINE.match(line):
+            not_inlined = [word for word in re.findall(r"@(\S+)", line) if not self._resolve_import(word)]
+            if all(map(self._is_file_name, not_inlined)):
+                return self._in_place_of_imports(line, not_inlined)
         if self._definitions:
             # Two files may define one name, so each link gets its own target.
             definition = _DEFINITION.match(line)
@@ -105,8 +106,6 @@ class References:
         """Point to the imported files whose text does not travel, or return None if there are none to point to."""
         paths = []
         for word in words:
-            if self._resolve_import(word):
-                continue
             path = self._located(word)
             # A hidden file, such as .env, is nothing to send other agents to.
             if os.path.isfile(path) and not os.path.basename(path).startswith("."):
@@ -128,7 +127,7 @@ class References:
         if found["attribute"]:
             return found["tag"] + self._link(found["attribute"])
         word = found["mention"]
-        if word and self._path and not self._is_typed and os.path.isfile(self._located(word)):
+        if word and self._resolve_import and os.path.isfile(self._located(word)):
             return "@" + portable(self._located(word), self._links_from)
         return found[0]
 
@@ -142,6 +141,8 @@ class References:
             return target
         name = re.split(r"[#?]", target)[0]
         path = os.path.normpath(os.path.join(self._directory_with(unquote(name)), name))
+        if self._is_memory and not os.path.exists(unquote(path)):
+            return target
         closing_slash = "/" if name.endswith("/") else ""
         return portable(path, self._links_from) + closing_slash + target.removeprefix(name)
 

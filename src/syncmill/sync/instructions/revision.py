@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -116,9 +117,11 @@ class Revision(NamedTuple):
         )
         gone = {source.id for source in attribution.covered}
         state.folded = [entry for entry in state.folded if entry.id not in gone]
+        predecessors = {line.id: previous.id for previous, line in pairwise(answered)}
         for line in lines:
             likely_sources = attribution.sources_by_line[line.id] or source_index.carriers(line.text)
-            state.folded.append(replace(line, fold=name, stands_for=_gathered_ids(likely_sources)))
+            follows = predecessors.get(line.id, "")
+            state.folded.append(replace(line, fold=name, stands_for=_gathered_ids(likely_sources), follows=follows))
 
     def _sources_and_kept(self, answered: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
         """Part what the answer replaces from what stays. A model's earlier line stays if the answer repeats it."""

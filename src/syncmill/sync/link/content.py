@@ -39,7 +39,7 @@ def plan_agents_file(folder: Folder, targets: set[str], *, importing: bool) -> s
         reasons.append(reason)
     else:
         text = old
-    entries = _entries_to_import(folder, targets, statements(text)) if importing else []
+    entries = _entries_to_import(folder, targets, _known_statements(folder, text)) if importing else []
     if entries:
         rules = document(entries) + "\n"
         text = joined(text, rules.replace("\n", line_end_of(text)))
@@ -85,6 +85,13 @@ def _rules_files(folder: Folder, targets: set[str]) -> Iterator[str]:
             continue
         for pattern in target.project_rules:
             yield from filter(os.path.isfile, folder.disk.find(str(folder.root), pattern))
+
+
+def _known_statements(folder: Folder, text: str) -> set[Statement]:
+    """What AGENTS.md says, both as it is written and with its links as an import would write them."""
+    context = Context(str(folder.root / AGENTS), AGENTS, "rules", links_from=str(folder.root))
+    source = read_source(normalised(text), context, {}, lambda _: None)
+    return statements(text) | set(map(statement_of, source.entries))
 
 
 def _entries_to_import(folder: Folder, targets: set[str], known: set[Statement]) -> list[Entry]:
