@@ -14,7 +14,7 @@ from syncmill.sync.instructions.edits import entry_mark
 from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.instructions.outputs import Output, Place, Update, is_for, merged, outputs_for
 from syncmill.sync.instructions.projects import Projects
-from syncmill.sync.instructions.rendering import Renderer
+from syncmill.sync.instructions.rendering import Renderer, closing_heading
 from syncmill.sync.instructions.routes import Route, Router
 from syncmill.sync.records import Entry, State, Written, digest
 from syncmill.sync.repository import EXCLUDE
@@ -166,7 +166,8 @@ class UpdatePlanner:
             self.problems.append(f"{output.target}: {short_path} is left alone: {file.fault}")
             return None
         outside = file.parts.before + file.parts.after
-        body, kept, left_out = self._renderer.fit(output, outside or output.preamble)
+        closing = closing_heading(file.parts.before, file.parts.after)
+        body, kept, left_out = self._renderer.fit(output, outside or output.preamble, closing)
         if left_out:
             self.notices.append(f"{output.target} has no room in {short_path} for: {name_some(left_out, 12)}")
         # A block that we have no record of is taken to have had a blank line put before it.
