@@ -86,7 +86,7 @@ def test_a_file_that_was_made_for_a_hook_goes_with_it(small):
     assert len(small.cli.json("sync", "hooks", "--install")["files"]) == 6
     small.sync("hooks", "--install", "--lessons")
     small.sync("hooks", "--remove")
-    assert {name: found for name, found in small.files().items() if not name.startswith(".local")} == before
+    assert small.files() == before
 
 
 def test_revert_takes_every_hook_back_and_keeps_later_edits(mara):

@@ -87,6 +87,8 @@ def hooks_verb(
             installer.change(name, install=install, lessons=lessons)
         if install and len(installer.problems) < len(tools):
             installer.install_launcher()
+        elif remove and not installer.installed:
+            installer.remove_launcher(even_if_synced=False)
 
     notices = []
     for name in tools:

@@ -11,7 +11,7 @@ from syncmill.state.database import Database
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.hooks import settings, timers
 from syncmill.sync.hooks.commands import FoundCommand, commands_in, with_command
-from syncmill.sync.hooks.launcher import choices_among, keep_launcher, remove_launcher
+from syncmill.sync.hooks.launcher import choices_among, install_launcher, remove_launcher
 from syncmill.sync.hooks.snippets import LAUNCHER, MARK, entry, hook_command, plugin
 from syncmill.sync.records import load_part, save_part
 from syncmill.sync.targets import ALIASES, HOOKS, chosen, locate_all
@@ -118,9 +118,18 @@ class Installer:
         if not self._writer:
             return
         try:
-            keep_launcher(self._writer, is_attended=True, choices=choices_among(os.environ))
+            install_launcher(self._writer, choices_among(os.environ))
         except Problem as problem:
             self.problems.append(f"{LAUNCHER} is not written, so syncmill must be on the PATH: {problem.cause}")
+
+    def remove_launcher(self, *, even_if_synced: bool) -> None:
+        """Remove the launcher. A failure goes into `problems`."""
+        if not self._writer:
+            return
+        try:
+            remove_launcher(self._writer, even_if_synced=even_if_synced)
+        except Problem as problem:
+            self.problems.append(f"{LAUNCHER} is left alone: {problem.cause}")
 
     def upgrade(self, tool: str) -> None:
         """Put today's command in the place of each that holds a machine's path. Raises Problem."""
@@ -288,8 +297,5 @@ def remove_all(sync: SyncSettings, writer: SyncWriter) -> Installer:
     installer = Installer(sync, writer.database, writer)
     for tool in dict.fromkeys(record.tool for record in installer.installed.values()):
         installer.change(tool, install=False)
-    try:
-        remove_launcher(writer)
-    except Problem as problem:
-        installer.problems.append(f"{LAUNCHER} is left alone: {problem.cause}")
+    installer.remove_launcher(even_if_synced=True)
     return installer

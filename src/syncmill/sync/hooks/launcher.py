@@ -36,7 +36,7 @@ class Launcher(Struct, frozen=True):
     places: dict[str, str]
     """The variables that move our files or an agent's. A timer has none, and some agents filter them."""
     choices: dict[str, str]
-    """The variables that stand for settings. One may be meant for a single sync, so only an install takes them."""
+    """The variables that stand for settings."""
 
     @property
     def script(self) -> bytes:
@@ -51,6 +51,16 @@ class Launcher(Struct, frozen=True):
             "fi",
         ]
         return os.fsencode("\n".join(lines) + "\n")
+
+
+class _Record(Struct, frozen=True):
+    """The launcher as it was last written, and by what."""
+
+    launcher: Launcher | None = None
+    has_fixed_choices: bool = False
+    """They were given on installing a hook. Those of a later sync may be meant for that sync alone."""
+    is_kept_by_syncs: bool = False
+    """A sync has written it, so it stays when the last hook goes."""
 
 
 def choices_among(variables: Mapping[str, str]) -> dict[str, str]:
@@ -79,25 +89,31 @@ def _places() -> dict[str, str]:
     return {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
-def _recorded(database: Database) -> Launcher | None:
-    return load_part(database, _PART, Launcher)
+def _load(database: Database) -> _Record:
+    return load_part(database, _PART, _Record) or _Record()
 
 
-def keep_launcher(writer: SyncWriter, *, is_attended: bool, choices: dict[str, str] | None = None) -> None:
-    """Bring the launcher up to date, with these choices or else those that it had. Raises Problem.
+def install_launcher(writer: SyncWriter, choices: dict[str, str]) -> None:
+    """Write the launcher for a hook or timer, with choices that later syncs leave as they are. Raises Problem."""
+    launcher = Launcher(_program(), _folders(), _places(), choices)
+    _write(writer, launcher, replace(_load(writer.database), launcher=launcher, has_fixed_choices=True))
 
-    A sync that nobody attends has the variables of some agent, which must not replace the user's.
-    """
-    recorded = _recorded(writer.database)
-    launcher = recorded or Launcher(_program(), _folders(), _places(), choices_among(os.environ))
-    launcher = replace(launcher, program=_program())
-    if is_attended:
-        launcher = replace(launcher, folders=_folders(), places=_places())
-    if choices is not None:
-        launcher = replace(launcher, choices=choices)
-    if launcher != recorded:
-        save_part(writer.database, _PART, launcher)
 
+def keep_launcher(writer: SyncWriter, *, is_attended: bool) -> None:
+    """Bring the launcher up to date after a sync. Raises Problem."""
+    record = _load(writer.database)
+    launcher = Launcher(_program(), _folders(), _places(), choices_among(os.environ))
+    if record.launcher and not is_attended:
+        # This sync has the variables of some agent, which must not replace the user's.
+        launcher = replace(record.launcher, program=launcher.program)
+    elif record.launcher and record.has_fixed_choices:
+        launcher = replace(launcher, choices=record.launcher.choices)
+    _write(writer, launcher, replace(record, launcher=launcher, is_kept_by_syncs=True))
+
+
+def _write(writer: SyncWriter, launcher: Launcher, record: _Record) -> None:
+    if record != _load(writer.database):
+        save_part(writer.database, _PART, record)
     disk = Disk()
     path = disk.expand(LAUNCHER)
     try:
@@ -109,14 +125,20 @@ def keep_launcher(writer: SyncWriter, *, is_attended: bool, choices: dict[str, s
         raise Problem(str(fault), "") from None
 
 
-def remove_launcher(writer: SyncWriter) -> None:
-    """Remove the launcher, if this state's syncs wrote it. Raises Problem."""
-    recorded = _recorded(writer.database)
+def remove_launcher(writer: SyncWriter, *, even_if_synced: bool) -> None:
+    """Remove the launcher, unless it is that of another state home. Raises Problem."""
+    record = _load(writer.database)
+    if record.launcher is None:
+        return
+    if record.is_kept_by_syncs and not even_if_synced:
+        save_part(writer.database, _PART, replace(record, has_fixed_choices=False))
+        return
     disk = Disk()
     path = disk.expand(LAUNCHER)
-    if recorded and _content(disk) == recorded.script:
-        writer.replace(path, recorded.script, None)
+    if _content(disk) == record.launcher.script:
+        writer.replace(path, record.launcher.script, None)
         writer.forget(os.path.realpath(path))
+    save_part(writer.database, _PART, _Record())
 
 
 def _content(disk: Disk) -> bytes | None:
@@ -128,7 +150,7 @@ def _content(disk: Disk) -> bytes | None:
 
 def launcher_fault(database: Database, disk: Disk) -> str:
     """Say why the launcher would not start syncmill or is not private, or nothing if all is well."""
-    recorded = _recorded(database)
+    recorded = _load(database).launcher
     content = _content(disk)
     standing = Exposure(disk).of(disk.expand(LAUNCHER), is_ours=True)
     if content is None:

@@ -14,7 +14,14 @@ from syncmill.sync.disk import Disk, Unreadable, is_writable
 from syncmill.sync.hooks import timers
 from syncmill.sync.hooks.commands import FoundCommand, program_of, words_of
 from syncmill.sync.hooks.installer import Installer
-from syncmill.sync.hooks.launcher import choices_among, is_runnable, keep_launcher, launcher_fault, why_no_launcher
+from syncmill.sync.hooks.launcher import (
+    choices_among,
+    install_launcher,
+    is_runnable,
+    keep_launcher,
+    launcher_fault,
+    why_no_launcher,
+)
 from syncmill.sync.hooks.snippets import LAUNCHER, MARK
 from syncmill.sync.targets import ALIASES, HOOKS
 from syncmill.sync.writer import SyncWriter
@@ -56,7 +63,9 @@ def keep_hooks_up(writer: SyncWriter, settings: SyncSettings, *, is_attended: bo
             if os.path.exists(command.program):  # or else they are another machine's
                 choices |= choices_among(command.variables)
     try:
-        keep_launcher(writer, is_attended=is_attended, choices=choices or None)
+        if choices:
+            install_launcher(writer, choices)
+        keep_launcher(writer, is_attended=is_attended)
     except Problem as problem:
         notice = f"{LAUNCHER} is not written, so hooks find syncmill only on the PATH: {problem.cause}"
         return [notice] if hooked else []
