@@ -22,6 +22,12 @@ class TightenedModes:
     def paths(self) -> list[str]:
         return list(self._modes)
 
+    def own_mode(self, path: str) -> int:
+        """Return the mode that the user gave a file, as if we had not tightened it. Raises OSError."""
+        mode = stat.S_IMODE(os.stat(path).st_mode)
+        earlier = self._modes.get(path, mode)
+        return earlier if mode == earlier & _OWNER else mode
+
     def tighten(self, path: str) -> None:
         """Leave a file to its owner alone. Raises OSError."""
         mode = stat.S_IMODE(os.stat(path).st_mode)
@@ -33,8 +39,7 @@ class TightenedModes:
         """Give a file its mode back, unless the user has chosen another since."""
         if path not in self._modes:
             return
-        mode = self._modes.pop(path)
         with suppress(OSError):
-            if stat.S_IMODE(os.stat(path).st_mode) == mode & _OWNER:
-                os.chmod(path, mode)
+            os.chmod(path, self.own_mode(path))
+        del self._modes[path]
         save_part(self._database, _PART, self._modes)

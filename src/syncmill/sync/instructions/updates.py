@@ -34,11 +34,23 @@ class UpdatePlanner:
         self._gatherer = gatherer
         self._displaced = displaced
         self._renderer = Renderer()
+        self._follow_new_links()
         self._audiences = Audiences(disk, state, gatherer)
         self.router = Router(disk, state, gatherer)
         self._marks: dict[Entry, str] = {}
         self.notices: list[str] = []
         self.problems: list[str] = []
+
+    def _follow_new_links(self) -> None:
+        """Move the record of each file that a link has replaced, as when it was adopted into the dotfiles."""
+        recorded = self._state.written
+        for path in list(recorded):
+            real = os.path.realpath(path)
+            if real == path:
+                continue
+            written = recorded.pop(path)
+            if self._gatherer.file(real).parts.stated == written.digest:
+                recorded[real] = replace(written, created=False)
 
     def routes(self, selected: Sequence[InstalledTarget]) -> list[Route]:
         """Say for each tool whether git can take its usual file, and where its block goes."""
