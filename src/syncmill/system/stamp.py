@@ -18,7 +18,7 @@ Watches = dict[tuple[str, ...], dict[str, Signature]]
 
 
 def signature(path: str) -> Signature:
-    """Take a path's signature. With a slash at its end, it tells only whether the directory is there."""
+    """Take a path's signature. With a slash at its end, it has only the directory's mode."""
     try:
         if path.startswith("\0"):
             return _signature_of_names(*path[1:].split("\0"))
@@ -26,7 +26,7 @@ def signature(path: str) -> Signature:
     except (OSError, ValueError):
         return None
     if path.endswith("/"):
-        return 0, 0, 0, 0
+        return 0, status.st_mode, 0, 0
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
