@@ -54,7 +54,7 @@ def test_links_imports_and_variables_lead_where_they_did(small):
         CLAUDE,
         "See [the steps](./docs/release.md#tags), ![map](<my map.png>), [the list][1] and [us](https://a.example).\n\n"
         "Run $CLAUDE_CONFIG_DIR/bin/check in $CLAUDE_PROJECT_DIR, and write `[x](y.md)`.\n\n"
-        "[1]: ../list.md\n\n# Limits\n\nNever do these:\n\n@git.md\n",
+        "[1]: ../list.md\n\n# Limits\n\nNever do these:\n@git.md\n",
     )
     shown = small.sync().stdout
     assert body(small, CODEX).startswith(

@@ -90,7 +90,8 @@ def read_source(text: str, context: Context, secret_lines: Mapping[int, str], re
             for word, path in _imported_paths(piece.text, resolve_import).items():
                 above = _above_import(entry, piece.text, word, references)
                 imports.append(Import(path, above, entry.rule, entry.only, entry.skip))
-        if piece.text in leads and _is_only_a_lead(piece.text):
+        has_lost_imports = entry.text.count("\n") < piece.text.count("\n")
+        if (piece.text in leads or has_lost_imports) and _is_only_a_lead(entry.text):
             entry = replace(entry, is_lead=True)
         if entry.text:
             entries.append(entry)
@@ -133,6 +134,9 @@ def _above_import(entry: Entry, text: str, word: str, references: References) ->
     lines = text.split("\n")
     position = next(index for index, line in enumerate(lines) if f"@{word}" in line)
     introductions = [line for line in lines[:position] if is_open_ended(line)]
+    is_sub_item = position > 0 and lines[position][0].isspace()
+    if is_sub_item and lines[0] not in introductions:
+        introductions.insert(0, lines[0])
     own_words = references.rewritten("\n".join([*introductions, lines[position]]))
     above = "\n".join(filter(None, map(one_line, [*entry.headings[1:], *entry.leads, own_words])))
     # The label has the path. Without it here, the copies that two agents import are the same.
