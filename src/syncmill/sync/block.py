@@ -8,8 +8,12 @@ from syncmill.sync.markdown import fenced, normalised
 from syncmill.sync.records import Written, digest
 
 _BOM = "\ufeff"
-_MARKER = re.compile(r"\ufeff?[ \t]*(?:<!--|#) syncmill:(begin|end)\b(?: ([0-9a-f]{16}))?")
+_REPOSITORY = "repository"
+_MARKER = re.compile(rf"\ufeff?[ \t]*(?:<!--|#) syncmill:(begin|end)\b(?: ([0-9a-f]{{16}}|{_REPOSITORY}))?")
 _LINES = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+
+INDEX_OPENING = "<!-- syncmill:index"
+"""Starts a line in the body of a repository block, and in no other: rendering escapes it."""
 
 
 class Damaged(Exception):
@@ -24,7 +28,12 @@ class Parts(NamedTuple):
     """With its markers; empty if there is none."""
     after: str = ""
     stated: str = ""
-    """The digest in its first marker."""
+    """The digest in its first marker, or the word that a repository block has in its place."""
+
+    @property
+    def is_repository_block(self) -> bool:
+        """True for a block that holds only its repository's text, and that every machine keeps up."""
+        return self.stated == _REPOSITORY
 
     @property
     def body(self) -> str:
@@ -34,8 +43,11 @@ class Parts(NamedTuple):
 
     @property
     def is_edited(self) -> bool:
-        """True if someone changed the body. An old block that came back, say from dotfiles, is only stale."""
-        return bool(self.block) and digest(self.body) != self.stated
+        """True if someone changed the body. An old block that came back, say from dotfiles, is only stale.
+
+        A repository block never counts as edited, since it keeps its own record of that.
+        """
+        return bool(self.block) and not self.is_repository_block and digest(self.body) != self.stated
 
     @property
     def outside(self) -> str:
@@ -79,11 +91,40 @@ def split(text: str, last_digest: str = "") -> Parts:
     last_two = markers[-2:]
     if _is_pair(last_two) and all(marker in last_two for marker in visible):
         parts = _cut(lines, *last_two)
-        if parts.stated and (parts.stated == last_digest or not parts.is_edited):
+        if _is_ours(parts, last_digest):
             return parts
+    rivals = _rival_blocks(lines, visible)
+    if rivals:
+        return rivals
     if visible:
         raise Damaged(f"its syncmill markers are damaged (line {visible[0].line + 1})")
     return Parts(text)
+
+
+def _is_ours(parts: Parts, last_digest: str) -> bool:
+    """Tell a block that an open fence hides from an example of one."""
+    if parts.is_repository_block:
+        _, closing_fence = fenced(lines_of(parts.after))
+        return not closing_fence
+    return bool(parts.stated) and (parts.stated == last_digest or not parts.is_edited)
+
+
+def _rival_blocks(lines: Sequence[str], markers: Sequence[_Marker]) -> Parts | None:
+    """Take as one block a conflict of git's whose two sides each hold a repository block and nothing else."""
+    if not (_is_pair(markers[:2]) and _is_pair(markers[2:])):
+        return None
+    if any(begin.digest != _REPOSITORY for begin in markers[::2]):
+        return None
+    before = [number for number in range(markers[0].line) if lines[number].strip()]
+    between = {line[:7] for line in lines[markers[1].line + 1 : markers[2].line] if line.strip()}
+    after = [number for number in range(markers[3].line + 1, len(lines)) if lines[number].strip()]
+    if not (before and after and between <= {"|||||||", "======="}):
+        return None
+    if not (lines[before[-1]].startswith("<<<<<<<") and lines[after[0]].startswith(">>>>>>>")):
+        return None
+    parts = _cut(lines, markers[0]._replace(line=before[-1]), markers[3]._replace(line=after[0]))
+    # The blank lines that both sides put before their block.
+    return parts._replace(before=parts.before + "".join(lines[before[-1] + 1 : markers[0].line]))
 
 
 def _is_pair(markers: Sequence[_Marker]) -> bool:
@@ -105,7 +146,9 @@ def with_block(parts: Parts, body: str, *, comment: bool = True) -> tuple[str, i
 
     The markers are HTML comments, or else `#` lines.
     """
-    begin = f"syncmill:begin {digest(body)}"
+    # Every change would touch a digest, so git could merge no two of them.
+    stated = _REPOSITORY if f"\n{INDEX_OPENING}" in f"\n{body}" else digest(body)
+    begin = f"syncmill:begin {stated}"
     if comment:
         block = f"<!-- {begin} (shared: an edit here reaches every agent) -->\n{body}\n<!-- syncmill:end -->\n"
     else:

@@ -1,0 +1,158 @@
+"""The files of one repository, read so that every clone of it reads the same."""
+
+import os
+import re
+from functools import cached_property
+
+from syncmill.sync import block
+from syncmill.sync.disk import Disk, Unreadable, decode
+from syncmill.sync.instructions.formats import Context, read_source
+from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.markdown import mentions, with_code_flags
+from syncmill.sync.records import Entry
+from syncmill.sync.scanned import KnownScanner
+from syncmill.sync.work_trees import Repository
+
+_IMPORT_DEPTH = 5
+_IMPORTABLE = (".md", ".markdown", ".mdc", ".txt", "")
+_TEXT_MAX_CHARACTERS = 1 << 20
+_CONFLICT_LINE = re.compile(r"^(?:<{7}|\|{7}|>{7})(?: .*)?$|^={7}$", re.MULTILINE)
+_CONFLICT_START = re.compile(r"^<{7}(?: |$)", re.MULTILINE)
+_ONLY_IMPORTS = re.compile(r"[ \t]*(?:[-*+] )?(?:@\S+[ \t]*)+")
+_NOWHERE = "/"
+
+
+class NotNow(Exception):
+    """A tracked file cannot be read as other machines read it, so its part of a block must stay as it is."""
+
+
+def has_conflict(text: str) -> bool:
+    """True if git has left a conflict in this text."""
+    return bool(_CONFLICT_START.search(text)) and "\n>>>>>>>" in text
+
+
+def is_conflict_line(line: str) -> bool:
+    return _CONFLICT_LINE.fullmatch(line) is not None
+
+
+class TrackedFiles:
+    """Reads what a repository tracks. A file is named by its path within the repository."""
+
+    def __init__(self, repository: Repository, disk: Disk, gatherer: Gatherer, scanner: KnownScanner) -> None:
+        self.repository = repository
+        self._disk = disk
+        self._gatherer = gatherer
+        self._scanner = scanner
+        self._is_filtered: dict[str, bool] = {}
+
+    def path_of(self, name: str) -> str:
+        return os.path.join(self.repository.root, name)
+
+    def name_of(self, path: str) -> str:
+        return os.path.relpath(path, self.repository.root)
+
+    @cached_property
+    def _tags(self) -> dict[str, str]:
+        """Git's letter for the state of each tracked file."""
+        self._disk.exists(f"{self.repository.git_dir}/index")
+        records = os.fsdecode(self.repository.git("ls-files", "-z", "-v")).split("\0")[:-1]
+        return {record[2:]: record[0] for record in records}
+
+    def tracks(self, name: str) -> bool:
+        return name in self._tags
+
+    def tracks_below(self, folder: str) -> bool:
+        return any(name.startswith(f"{folder}/") for name in self._tags)
+
+    def holds(self, name: str) -> bool:
+        """True if the repository has this very file, in plain text: no link, and nothing that a filter encrypts."""
+        path = self.path_of(name)
+        if not self.tracks(name) or os.path.realpath(path) != path:
+            return False
+        if name not in self._is_filtered:
+            answer = self.repository.git("check-attr", "-z", "filter", "--", name).split(b"\0")
+            self._is_filtered[name] = answer[2] not in (b"unspecified", b"unset")
+        return not self._is_filtered[name]
+
+    def with_blocks(self) -> list[str]:
+        """List the tracked files that seem to have a repository block."""
+        self._disk.exists(f"{self.repository.git_dir}/index")
+        found = self.repository.git.attempt("grep", "-z", "-l", "-I", "-G", "-e", f"^{block.INDEX_OPENING} for ")
+        return sorted(set(os.fsdecode(found.stdout).split("\0")[:-1]))
+
+    def merged_versions(self, name: str) -> list[block.Parts] | None:
+        """Return the base, ours and theirs of a file that is in conflict, or None if git no longer has them."""
+        found = [self.repository.git.attempt("cat-file", "blob", f":{stage}:{name}") for stage in (1, 2, 3)]
+        if any(version.returncode for version in found[1:]):
+            return None
+        try:
+            return [block.split(decode(version.stdout)) for version in found]
+        except (Unreadable, block.Damaged):
+            return None
+
+    def entries(self, name: str, reader: str) -> tuple[list[Entry], set[str]]:
+        """Read a file and the tracked files that it imports, with links that lead from the file `reader`.
+
+        Return the entries, and the names of the imported files. Raises NotNow.
+        """
+        context = Context(self.path_of(name), "", "rules", links_from=os.path.dirname(self.path_of(reader)))
+        entries: list[Entry] = []
+        visited = {name}
+        self._read(context, entries, visited, _IMPORT_DEPTH)
+        return entries, visited - {name}
+
+    def _read(self, context: Context, entries: list[Entry], visited: set[str], depth: int) -> None:
+        name = self.name_of(context.path)
+        text = self._own_text(name)
+
+        def resolve(word: str) -> str:
+            return self._imported(name, word) or _NOWHERE
+
+        labelled = context._replace(origin="repository", label=label_of(name))
+        source = read_source(self._with_only_tracked_imports(name, text), labelled, self._scanner.lines(text), resolve)
+        entries += [entry for entry in source.entries if not entry.is_memory]
+        for imported in source.imports if depth else ():
+            if imported.path != _NOWHERE and self.name_of(imported.path) not in visited:
+                visited.add(self.name_of(imported.path))
+                inherited = context._replace(
+                    path=imported.path,
+                    heading=imported.heading,
+                    rule=imported.rule,
+                    only=imported.only,
+                    skip=imported.skip,
+                )
+                self._read(inherited, entries, visited, depth - 1)
+
+    def _own_text(self, name: str) -> str:
+        file = self._gatherer.file(self.path_of(name))
+        text = file.parts.outside
+        # Any other letter means that git is told to overlook this clone's changes.
+        is_overlooked = self._tags.get(name, "H") not in "HM"
+        if file.fault or is_overlooked or has_conflict(text) or len(text) > _TEXT_MAX_CHARACTERS:
+            raise NotNow(name)
+        return text.rstrip("\n")
+
+    def _imported(self, importer: str, word: str) -> str | None:
+        """Find the tracked document that an `@` word names. One that starts from the home differs between machines."""
+        name = os.path.normpath(os.path.join(os.path.dirname(importer), word))
+        file_name = os.path.basename(name)
+        is_document = os.path.splitext(file_name)[1] in _IMPORTABLE and not file_name.startswith(".")
+        return self.path_of(name) if is_document and self.holds(name) else None
+
+    def _with_only_tracked_imports(self, name: str, text: str) -> str:
+        """Put backticks around each other `@` word in a sentence, so that no machine looks for its file."""
+        if "@" not in text:
+            return text
+        lines = []
+        for line, is_code in with_code_flags(text):
+            words = [] if is_code or _ONLY_IMPORTS.fullmatch(line) else mentions(line)
+            for word in words:
+                if not self._imported(name, word):
+                    line = re.sub(rf"(?<![\w`])@{re.escape(word)}(?![\w`/-])", lambda found: f"`{found[0]}`", line)
+            lines.append(line)
+        return "\n".join(lines)
+
+
+def label_of(name: str) -> str:
+    """Make the heading under which a tracked file's text is rendered."""
+    return " ".join(["From", *f"./{name}".encode(errors="replace").decode().split()])
