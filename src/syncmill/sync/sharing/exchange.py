@@ -12,7 +12,7 @@ from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.instructions.identity import NOTES, UNFILED
 from syncmill.sync.records import Entry, Source, State, digest
 from syncmill.sync.scanned import KnownScanner
-from syncmill.sync.sharing.facts import ORIGIN, Fact, Facts, FileChange
+from syncmill.sync.sharing.facts import ORIGIN, Facts, FileChange
 from syncmill.sync.sharing.folder import shared_folder
 from syncmill.system.text import count
 
@@ -68,30 +68,24 @@ class Exchange:
         seen = {entry_id: fact.signature for entry_id, fact in self.rules.latest.items()}
         seen |= {entry_id: old for entry_id, old in state.sharing.seen.items() if entry_id in self.rules.unreadable}
         typed = {entry.id: entry for entry in state.typed}
-        for entry_id in sorted({*seen, *state.sharing.seen} - self.rules.unreadable):
-            fact = self.rules.latest.get(entry_id)
-            is_news = seen.get(entry_id) != state.sharing.seen.get(entry_id)
-            if fact and fact.entry:
-                # An entry leaves the state while the text that it was cut from is not on this machine.
-                if is_news or entry_id not in state.deleted:
-                    typed[entry_id] = self._written(fact.entry, typed.get(entry_id), is_news)
-            elif is_news:
+        news = {entry_id for entry_id, _ in seen.items() ^ state.sharing.seen.items()}
+        for entry_id in news:
+            event = self.rules.event_of(entry_id)
+            if event != "written":
                 typed.pop(entry_id, None)
-                self._set_deleted(entry_id, fact)
+            if event == "deleted":
+                state.deleted.add(entry_id)
+            elif event == "cleared":
+                state.deleted.discard(entry_id)
+        for entry in filter(None, (fact.entry for fact in self.rules.written())):
+            local = typed.get(entry.id)
+            if entry.id in news:
+                # Our own copy knows the file that it was typed in, where `revert` leaves it.
+                typed[entry.id] = replace(entry, origin=local.origin) if local else entry
+            elif entry.id not in state.deleted:  # it leaves the state while the text that it was cut from is away
+                typed.setdefault(entry.id, entry)
         state.typed = list(typed.values())
         state.sharing = replace(state.sharing, seen=seen)
-
-    def _written(self, shared: Entry, local: Entry | None, is_news: bool) -> Entry:
-        """Choose between the folder's entry and ours, which knows the file that it was typed in."""
-        if local is None:
-            return shared
-        return replace(shared, origin=local.origin) if is_news else local
-
-    def _set_deleted(self, entry_id: str, fact: Fact | None) -> None:
-        if fact and fact.event == "deleted":
-            self._state.deleted.add(entry_id)
-        else:
-            self._state.deleted.discard(entry_id)
 
     def changes(self, gathered: Iterable[Entry], dormant: Collection[str]) -> list[FileChange]:
         """Plan the files that tell other machines what has changed here."""

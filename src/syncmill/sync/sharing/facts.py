@@ -143,6 +143,20 @@ class Facts:
             rule=header.rule,
         )
 
+    def written(self) -> list[Fact]:
+        """List the facts that have a text. Each comes after the one that it was typed under, as it did where it was."""
+        facts = {entry_id: fact for entry_id, fact in sorted(self.latest.items()) if fact.entry}
+
+        def typed_under(entry_id: str) -> list[str]:
+            chain: list[str] = []
+            while entry_id in facts and entry_id not in chain:
+                chain.append(entry_id)
+                entry = facts[entry_id].entry
+                entry_id = entry.follows if entry else ""
+            return chain
+
+        return [facts[entry_id] for entry_id in sorted(facts, key=lambda entry_id: len(typed_under(entry_id)))]
+
     def event_of(self, entry_id: str) -> Event:
         fact = self.latest.get(entry_id)
         return fact.event if fact else "cleared"

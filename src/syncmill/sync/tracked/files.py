@@ -8,7 +8,7 @@ from syncmill.sync import block
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.instructions.formats import Context, read_source
 from syncmill.sync.instructions.gather import Gatherer
-from syncmill.sync.markdown import mentions, with_code_flags
+from syncmill.sync.markdown import mentions, normalised, with_code_flags
 from syncmill.sync.records import Entry
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.work_trees import Repository
@@ -16,8 +16,7 @@ from syncmill.sync.work_trees import Repository
 _IMPORT_DEPTH = 5
 _IMPORTABLE = (".md", ".markdown", ".mdc", ".txt", "")
 _TEXT_MAX_CHARACTERS = 1 << 20
-_CONFLICT_LINE = re.compile(r"^(?:<{7}|\|{7}|>{7})(?: .*)?$|^={7}$", re.MULTILINE)
-_CONFLICT_START = re.compile(r"^<{7}(?: |$)", re.MULTILINE)
+_CONFLICT_LINE = re.compile(r"(?:<{7}|\|{7}|>{7})(?: .*)?|={7}")
 _ONLY_IMPORTS = re.compile(r"[ \t]*(?:[-*+] )?(?:@\S+[ \t]*)+")
 _NOWHERE = "/"
 
@@ -27,8 +26,11 @@ class NotNow(Exception):
 
 
 def has_conflict(text: str) -> bool:
-    """True if git has left a conflict in this text."""
-    return bool(_CONFLICT_START.search(text)) and "\n>>>>>>>" in text
+    """True if git has left a conflict in this text. One in a code block may be an example, and does not count."""
+    if "<<<<<<<" not in text:
+        return False
+    prose = [line for line, is_code in with_code_flags(normalised(text)) if not is_code]
+    return any(line.startswith("<<<<<<<") and is_conflict_line(line) for line in prose) and "\n>>>>>>>" in text
 
 
 def is_conflict_line(line: str) -> bool:
@@ -73,6 +75,12 @@ class TrackedFiles:
             answer = self.repository.git("check-attr", "-z", "filter", "--", name).split(b"\0")
             self._is_filtered[name] = answer[2] not in (b"unspecified", b"unset")
         return not self._is_filtered[name]
+
+    def is_in_conflict(self, name: str, text: str) -> bool:
+        """True if this text of a file has any of a conflict's markers."""
+        lines = normalised(text).split("\n")
+        has_marker = any(is_conflict_line(line) and not line.startswith("=") for line in lines)
+        return has_marker and (self._tags.get(name) == "M" or has_conflict(text))
 
     def with_blocks(self) -> list[str]:
         """List the tracked files that seem to have a repository block."""
@@ -128,7 +136,7 @@ class TrackedFiles:
         text = file.parts.outside
         # Any other letter means that git is told to overlook this clone's changes.
         is_overlooked = self._tags.get(name, "H") not in "HM"
-        if file.fault or is_overlooked or has_conflict(text) or len(text) > _TEXT_MAX_CHARACTERS:
+        if file.fault or is_overlooked or self.is_in_conflict(name, text) or len(text) > _TEXT_MAX_CHARACTERS:
             raise NotNow(name)
         return text.rstrip("\n")
 

@@ -73,7 +73,7 @@ def merge(base: Sequence[str], ours: Sequence[str], theirs: Sequence[str]) -> li
     removed = our_edit.removed | their_edit.removed
     marks = marks_of([line.text for line in merged])
     dropped = {position for position, mark in enumerate(marks) if mark in removed}
-    return _tidied(_in_context(merged, surviving, dropped))
+    return tidied(_in_context(merged, surviving, dropped))
 
 
 def _joined(ours: Sequence[_Line], theirs: Sequence[_Line]) -> list[_Line]:
@@ -130,7 +130,7 @@ def _contexts(lines: Sequence[str]) -> list[_Context]:
     return contexts
 
 
-def _tidied(lines: Sequence[str]) -> list[str]:
+def tidied(lines: Sequence[str]) -> list[str]:
     """Drop the blank lines that follow another outside code, and those at either end."""
     is_code, _ = fenced(lines)
     tidy: list[str] = []

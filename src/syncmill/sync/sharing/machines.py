@@ -1,0 +1,73 @@
+"""What a plan has from the user's other machines and for them: through repository blocks, and the shared folder."""
+
+from collections.abc import Collection, Sequence
+
+from syncmill.config.schema import SyncSettings
+from syncmill.sync.disk import Disk
+from syncmill.sync.exposure import Exposure
+from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.records import State
+from syncmill.sync.scanned import KnownScanner
+from syncmill.sync.scanner import SecretScanner
+from syncmill.sync.sharing.exchange import Exchange
+from syncmill.sync.targets import InstalledTarget
+from syncmill.sync.tracked.blocks import RepositoryBlocks
+from syncmill.system.text import path_name
+
+
+class Machines:
+    """Takes in the edits that came through git. Those made on this machine are read after them, and so win."""
+
+    def __init__(
+        self,
+        disk: Disk,
+        settings: SyncSettings,
+        exposure: Exposure,
+        state: State,
+        gatherer: Gatherer,
+        scanner: SecretScanner,
+    ) -> None:
+        known_scanner = KnownScanner(scanner, state)
+        self._settings = settings
+        self._state = state
+        self._gatherer = gatherer
+        self._former_sources = set(state.sources)
+        self.exchange = Exchange(disk, settings, state, known_scanner)
+        self.blocks = RepositoryBlocks(disk, exposure, state, gatherer, known_scanner)
+
+    def take_in(self, tools: Sequence[InstalledTarget], without_channel: Collection[str]) -> set[str]:
+        """Bring other machines' edits into the state, once its sources are recorded.
+
+        Return the deletions that a source's new lines do not undo. A line is not written again just because it has
+        come with the same pull, or because this machine reads its file for the first time.
+        """
+        state = self._state
+        deleted_before = set(state.deleted)
+        self.blocks.read(tools, without_channel, self.exchange.rules_folder, self._former_sources - set(state.sources))
+        self.exchange.take_in()
+        self.blocks.take_in()
+
+        first_read = set[str]()
+        for name, source in self._gatherer.sources.items():
+            if path_name(name) not in self._former_sources:
+                first_read.update(entry.id for entry in source.entries)
+        shared = self.blocks.deleted.union(state.sharing.seen)
+        return (state.deleted - deleted_before) | (first_read & shared)
+
+    @property
+    def should_suggest_folder(self) -> bool:
+        """True if an edit stays on this machine though the user's files are in git, and they have not been told."""
+        state = self._state
+        if self._settings.shared or state.sharing.was_suggested or not self.blocks.has_tracked_sources:
+            return False
+        in_blocks = {entry.id for entries in self.blocks.typed.values() for entry in entries}
+        return any(not entry.project and entry.id not in in_blocks for entry in state.typed) or (
+            bool(state.deleted) and not self.blocks.blocks
+        )
+
+    @property
+    def notices(self) -> list[str]:
+        notices = [*self.exchange.notices, *self.blocks.notices]
+        if self.should_suggest_folder:
+            notices.append("your edits in blocks stay on this machine; `syncmill sync share DIR` has git carry them")
+        return notices

@@ -1,0 +1,264 @@
+"""All the repository blocks of one plan, and how their edits and this machine's reach each other."""
+
+import os
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from syncmill.sync.disk import Disk
+from syncmill.sync.exposure import Exposure
+from syncmill.sync.instructions.arrangement import arranged
+from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.instructions.identity import NOTES
+from syncmill.sync.instructions.outputs import Update
+from syncmill.sync.records import Entry, State, Written, digest, plain
+from syncmill.sync.scanned import KnownScanner
+from syncmill.sync.sharing.facts import ORIGIN, Facts
+from syncmill.sync.targets import InstalledTarget
+from syncmill.sync.tracked.block import TrackedBlock
+from syncmill.sync.tracked.files import TrackedFiles, label_of
+from syncmill.sync.work_trees import Repository
+
+
+class _Seen(NamedTuple):
+    """The edits that a block had when this machine last kept it up. Only what differs from them is news."""
+
+    typed: set[str]
+    deleted: set[str]
+
+    @classmethod
+    def of(cls, written: Written | None) -> "_Seen":
+        marks = written.marks.split() if written else []
+        return cls({mark[1:] for mark in marks if mark[0] == "+"}, {mark[1:] for mark in marks if mark[0] == "-"})
+
+    @property
+    def marks(self) -> str:
+        return " ".join(sorted([*map("+{}".format, self.typed), *map("-{}".format, self.deleted)]))
+
+
+class RepositoryBlocks:
+    """Finds the repository blocks that concern this machine, takes in their edits, and plans their updates."""
+
+    def __init__(self, disk: Disk, exposure: Exposure, state: State, gatherer: Gatherer, scanner: KnownScanner) -> None:
+        self._disk = disk
+        self._exposure = exposure
+        self._state = state
+        self._gatherer = gatherer
+        self._scanner = scanner
+        self._files: dict[Repository, TrackedFiles] = {}
+        self._readers: dict[str, list[InstalledTarget]] = {}
+        self._typed: dict[str, list[Entry]] = {}
+        self._folders: dict[str, list[Entry]] = {}
+        self._withdrawn = set[str]()
+        self.blocks: dict[str, TrackedBlock] = {}
+        """By the real path of each one's file."""
+        self.has_tracked_sources = False
+        self.notices: list[str] = []
+
+    def read(
+        self,
+        tools: Sequence[InstalledTarget],
+        without_channel: Collection[str],
+        rules_folder: str | None,
+        no_longer_gathered: Collection[str],
+    ) -> None:
+        """Read the blocks that are there, and start one for each tool that is named in `without_channel`."""
+        sources = [path for path, found in self._gatherer.gathered.items() if os.path.isabs(path) and not found.store]
+        for tool in tools:
+            self._readers.setdefault(os.path.realpath(tool.file), []).append(tool)
+        for path, readers in self._readers.items():
+            is_wanted = any(tool.name in without_channel for tool in readers)
+            if is_wanted or self._gatherer.file(path).parts.is_repository_block:
+                self._open(path)
+        self._open_others({*sources, *no_longer_gathered})
+
+        for block in self.blocks.values():
+            for path in no_longer_gathered:
+                block.drop_source(block.files.name_of(path))
+            block.merge(partial(self._added, block))
+        self._typed = {path: block.typed_as_own for path, block in self.blocks.items()}
+        for block in self.blocks.values():
+            self._add_sources(block, sources, rules_folder)
+            block.merge(partial(self._added, block))
+
+    def _files_of(self, repository: Repository) -> TrackedFiles:
+        if repository not in self._files:
+            self._files[repository] = TrackedFiles(repository, self._disk, self._gatherer, self._scanner)
+        return self._files[repository]
+
+    def _open(self, path: str) -> None:
+        standing = self._exposure.of(path)
+        file = self._gatherer.file(path)
+        if standing.repository and not file.fault and path not in self.blocks:
+            tools = [tool.name for tool in self._readers.get(path, ())]
+            self.blocks[path] = TrackedBlock(self._files_of(standing.repository), path, file.parts, tools, self._scanner)
+
+    def _open_others(self, sources: Collection[str]) -> None:
+        """Open the blocks of the tools that only other machines have, where they hold one of this machine's sources."""
+        standings = [self._exposure.of(path) for path in sorted(sources) if os.path.isabs(path)]
+        repositories = {standing.repository for standing in standings if standing.is_tracked and standing.repository}
+        self.has_tracked_sources = bool(repositories)
+        for files in map(self._files_of, sorted(repositories)):
+            for path in map(files.path_of, files.with_blocks()):
+                file = self._gatherer.file(path)
+                if path in self.blocks or not file.parts.is_repository_block:
+                    continue
+                block = TrackedBlock(files, path, file.parts, (), self._scanner)
+                if any(files.path_of(name) in sources for name in (block.name, *block.sources)):
+                    self.blocks[path] = block
+
+    def _added(self, block: TrackedBlock, name: str) -> list[Entry]:
+        path = block.files.path_of(name)
+        entries = self._typed.get(path, []) if block.files.holds(name) else self._shared_rules(block.files, name)
+        return [entry for entry in entries if entry.id not in self._withdrawn]
+
+    def _shared_rules(self, files: TrackedFiles, name: str) -> list[Entry]:
+        """Read the rules of a shared folder, as far as the repository holds their files."""
+        path = files.path_of(name)
+        if not files.tracks_below(name):
+            return []
+        if path not in self._folders:
+            facts = Facts(self._disk, path, self._scanner).written()
+            self._folders[path] = [fact.entry for fact in facts if fact.entry and files.holds(files.name_of(fact.path))]
+        return self._folders[path]
+
+    def _add_sources(self, block: TrackedBlock, sources: Sequence[str], rules_folder: str | None) -> None:
+        readers = self._readers.get(block.path, [])
+        room = min((tool.target.max_characters or sys.maxsize for tool in readers), default=sys.maxsize)
+        names = list(self._new_sources(block, sources, readers))
+        if rules_folder and block.files.tracks_below(block.files.name_of(rules_folder)):
+            names.append(block.files.name_of(rules_folder))
+        for name in names:
+            if not block.add_source(name, partial(self._added, block), room):
+                self.notices.append(f"{block.origin} has no room in {self._disk.short(block.path)} for {name}")
+
+    def _new_sources(
+        self, block: TrackedBlock, sources: Sequence[str], readers: Sequence[InstalledTarget]
+    ) -> Iterator[str]:
+        """Yield the files of this machine that the block may hold.
+
+        Only a machine that has one of its tools knows which files that tool loads anyway.
+        """
+        own = self._ids_in(block.path)
+        for path in dict.fromkeys([*sources, *self.blocks]) if readers else ():
+            name = block.files.name_of(path)
+            if name in block.sources or not block.files.holds(name):
+                continue
+            other = self._ids_in(path) - own
+            is_loaded = bool(other) and any(other <= self._gatherer.loaded[tool.name] for tool in readers)
+            gathered = self._gatherer.gathered.get(path)
+            written = [entry for entry in gathered.entries if not entry.is_memory] if gathered else []
+            if not is_loaded and not any(entry.project for entry in written) and block.reads_the_same(name, written):
+                yield name
+
+    def _ids_in(self, path: str) -> set[str]:
+        gathered = self._gatherer.gathered.get(path)
+        return {entry.id for entry in gathered.entries} if gathered else set()
+
+    def _seen(self, block: TrackedBlock) -> _Seen:
+        return _Seen.of(self._state.written.get(block.path) if block.old.is_repository_block else None)
+
+    def take_in(self) -> None:
+        """Bring into the state what was deleted from the blocks, or written again, since the last sync."""
+        deleted = set[str]()
+        written_again = set[str]()
+        typed = set[str]()
+        for block in self.blocks.values():
+            seen = self._seen(block)
+            typed_here = {entry.id for entry in block.typed}
+            typed |= typed_here
+            deleted |= block.deleted - seen.deleted
+            written_again |= (typed_here - seen.typed) | (seen.deleted & block.shown_as_read())
+        state = self._state
+        state.deleted = (state.deleted - written_again) | deleted
+        # A block that holds a typed line decides on it from now on.
+        state.typed = [
+            entry
+            for entry in state.typed
+            if entry.id not in deleted and (entry.id not in typed or entry.origin == ORIGIN)
+        ]
+
+    @property
+    def deleted(self) -> set[str]:
+        return {entry_id for block in self.blocks.values() for entry_id in block.deleted}
+
+    def with_typed(self, gathered: Sequence[Entry]) -> list[Entry]:
+        """Put what was typed into the blocks among the gathered entries. Its file holds it, as a source holds its own."""
+        labels = {}
+        for block in self.blocks.values():
+            for name in block.sources:
+                source = self._gatherer.gathered.get(block.files.path_of(name))
+                if source and source.entries:
+                    labels[label_of(name)] = source.entries[0].headings[0]
+        typed = []
+        for block in self.blocks.values():
+            for entry in block.typed:
+                label, *titles = entry.headings
+                typed.append(replace(entry, headings=(labels.get(label, label), *titles), is_typed=False))
+        return arranged(gathered, typed) if typed else list(gathered)
+
+    def plan(self, written_to: Collection[str] | None) -> list[Update]:
+        """Make this machine's deletions in the blocks, and list their updates. Each tool then counts as having its text.
+
+        With `written_to`, only the blocks of those tools are updated.
+        """
+        state = self._state
+        self._withdrawn = state.deleted - {entry.id for entry in state.typed}
+        updates = []
+        for path, block in self.blocks.items():
+            block.merge(partial(self._added, block))
+            if not block.old.is_repository_block:
+                block.keep_typed(self._typed_into(block))
+            update = self._update(block)
+            readers = [tool.name for tool in self._readers.get(path, ())]
+            for name in readers:
+                self._gatherer.loaded[name].update(block.shown)
+            if block.must_wait:
+                self.notices.append(f"the block of {self._disk.short(path)} waits until its sources can be read")
+            elif written_to is None or set(readers).intersection(written_to):
+                self._tell_of(block, update)
+                updates.append(update)
+        return updates
+
+    def _typed_into(self, block: TrackedBlock) -> list[Entry]:
+        """List the typed lines in a file's former block. The repository has them, so they stay there."""
+        body = plain(block.old.body)
+        kept = []
+        for entry in arranged(self._gatherer.entries, self._state.typed):
+            if entry.is_typed and entry.is_general and all(plain(text) in body for text in (*entry.leads, entry.text)):
+                titles = [title for title in entry.headings[1:] if plain(title) in body]
+                kept.append(replace(entry, headings=(NOTES, *titles)))
+        return kept
+
+    def _update(self, block: TrackedBlock) -> Update:
+        state = self._state
+        shown = block.shown
+        # A line stays where its correction cannot follow, or other machines would have neither.
+        corrected = {entry.replaces for entry in state.typed if entry.id not in shown}
+        to_delete = (self._withdrawn - corrected) & shown.keys()
+        secret = block.edit(delete=to_delete, restore=block.deleted - self._withdrawn)
+
+        absent = (self._seen(block).deleted | to_delete) & self._withdrawn
+        seen = _Seen({entry.id for entry in block.typed}, block.deleted | (absent - block.shown.keys()))
+        body = block.body
+        # Another machine added the block, after a blank line.
+        unknown = Written("", padding=int(block.old.before.endswith(("\n\n", "\n\r\n")) and bool(block.old.block)))
+        recorded = state.written.get(block.path, unknown)
+        written = replace(recorded, target=block.origin, digest=digest(body), marks=seen.marks)
+        readers = self._readers.get(block.path)
+        return Update(block.path, block.old, body, written, secret, readers[0].target.preamble if readers else "")
+
+    def _tell_of(self, block: TrackedBlock, update: Update) -> None:
+        path = self._disk.short(block.path)
+        if update.displaced:
+            self.notices.append(f"held back a secret typed into the block of {path}; it moves below the block")
+        if block.is_in_conflict:
+            self.notices.append(f"the conflict in the block of {path} is resolved with both sides' edits; `git add` it")
+
+    @property
+    def typed(self) -> Mapping[str, list[Entry]]:
+        """By path, what was typed into each block."""
+        return {path: block.typed for path, block in self.blocks.items()}
