@@ -9,6 +9,7 @@ from syncmill.config.schema import Settings, SyncSettings
 from syncmill.state.database import Database
 from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
+from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions.canon import canon_bytes, compose
 from syncmill.sync.instructions.edits import absorb
 from syncmill.sync.instructions.gather import Gatherer
@@ -21,6 +22,8 @@ from syncmill.sync.packs.entries import gather_packs
 from syncmill.sync.records import Entry, Source, State, Written, load_state
 from syncmill.sync.repository import EXCLUDE
 from syncmill.sync.scanner import SecretScanner
+from syncmill.sync.sharing.facts import FileChange
+from syncmill.sync.sharing.machines import Machines
 from syncmill.sync.takeover.entry import TakeoverPlan, plan_takeover
 from syncmill.sync.targets import ALIASES, CANON, InstalledTarget, locate_all, named
 from syncmill.system.places import config_file
@@ -42,6 +45,8 @@ class SyncPlan:
     updates: list[Update]
     """One for each file that has or gets a block, whether or not it needs a change."""
     note_changes: list[NoteChanges]
+    shared_changes: list[FileChange]
+    """The files to write in the shared folder."""
     takeover: TakeoverPlan
     state: State
     """The records as they should be saved: with the sources just gathered, and the hand edits taken in."""
@@ -56,6 +61,7 @@ class SyncPlan:
     projects: Projects
     gatherer: Gatherer
     note_bridge: NoteBridge
+    machines: Machines
 
     @property
     def stale(self) -> list[Update]:
@@ -67,7 +73,7 @@ class SyncPlan:
 
     @property
     def is_stale(self) -> bool:
-        return bool(self.stale or self.note_changes or self.takeover.handovers)
+        return bool(self.stale or self.note_changes or self.shared_changes or self.takeover.handovers)
 
     @property
     def is_over_budget(self) -> bool:
@@ -115,14 +121,24 @@ def plan_from(
     note_bridge.gather(projects)
     pack_problems = gather_packs(disk, state, gatherer)
     gatherer.gather_project_files(choice.present)
+    exposure = Exposure(disk)
+    machines = Machines(disk, settings.sync, exposure, state, gatherer, scanner)
+    machines.exchange.gather_memories(gatherer)
 
     sources = _record_sources(state, gatherer, choice.skipped)
-    displaced = _absorb_edits(state, gatherer, scanner, targets, choice.skipped, sources.dormant)
-    state.deleted -= sources.written_anew
-    canon = compose(gatherer.entries, state, sources.dormant)
+    without_channel = {tool.name for tool in choice.selected if exposure.of(tool.file).is_tracked}
+    stay_deleted = machines.take_in(choice.present, without_channel)
+    gathered = machines.blocks.with_typed(gatherer.entries)
+    displaced = _absorb_edits(state, gatherer, gathered, scanner, targets, choice.skipped, sources.dormant)
+    state.deleted -= sources.written_anew - stay_deleted
+    canon = compose(gathered, state, sources.dormant)
+    shared_changes = machines.exchange.changes(gathered, sources.dormant)
+    is_partial = bool(settings.sync.only)
+    tracked_updates = machines.blocks.plan({tool.name for tool in choice.selected} if is_partial else None)
     note_changes = note_bridge.changes(canon)
     planner = UpdatePlanner(disk, state, projects, gatherer, displaced)
-    updates = planner.plan(canon, choice.selected, skipped=choice.skipped, is_partial=bool(settings.sync.only))
+    updates = planner.plan(canon, choice.selected, skipped=choice.skipped, is_partial=is_partial)
+    updates = [update for update in updates if not machines.blocks.owns(update.path)] + tracked_updates
 
     secret_notices = [
         f"held back a secret typed into the block of {disk.short(path)}; it moves below the block" for path in displaced
@@ -135,9 +151,10 @@ def plan_from(
         selected=choice.selected,
         updates=updates,
         note_changes=note_changes,
+        shared_changes=shared_changes,
         takeover=takeover,
         state=state,
-        notices=[*takeover.notices, *gatherer.notices, *secret_notices, *planner.notices],
+        notices=[*takeover.notices, *gatherer.notices, *secret_notices, *machines.notices, *planner.notices],
         problems=[*choice.problems, *pack_problems, *planner.problems],
         can_be_stamped=not (note_bridge.is_broken or takeover.contents) and disk.is_settled,
         disk=disk,
@@ -145,6 +162,7 @@ def plan_from(
         projects=projects,
         gatherer=gatherer,
         note_bridge=note_bridge,
+        machines=machines,
     )
 
 
@@ -220,6 +238,7 @@ def _record_sources(state: State, gatherer: Gatherer, skipped: Collection[str]) 
 def _absorb_edits(
     state: State,
     gatherer: Gatherer,
+    gathered: Sequence[Entry],
     scanner: SecretScanner,
     targets: Sequence[InstalledTarget],
     skipped: Collection[str],
@@ -236,7 +255,7 @@ def _absorb_edits(
         if not parts.is_edited:
             continue
         if not canon:
-            canon = {entry.id: entry for entry in compose(gatherer.entries, state, dormant)}
+            canon = {entry.id: entry for entry in compose(gathered, state, dormant)}
         secret_lines = scanner.lines(parts.body)
         state.written[path], secret = absorb(parts.body, parts.stated, written, canon, state, secret_lines, path)
         if secret:

@@ -154,6 +154,7 @@ class SyncRun:
         plan = self.plan
         plan.problems += self.takeover.problems
         plan.notices += self.takeover.notices
+        plan.machines.note_suggestion()
         # First, so that an edit taken from a block is safe before that block is rewritten.
         self._writer.save()
         for update in plan.updates:
@@ -163,12 +164,22 @@ class SyncRun:
                 self._writer.state.written[update.path] = update.written
             elif not _went_with_its_project(update.path, update.written):
                 self._writer.forget(update.path)
+        self._write_shared_files()
         for changes in plan.note_changes:
             try:
                 changes.carry_out()
             except Problem as problem:
                 plan.problems.append(f"notes: {problem.cause}")
         self._writer.save()
+
+    def _write_shared_files(self) -> None:
+        """Write to the shared folder, up to the first failure: a file is emptied only once its successor is there."""
+        for change in self.plan.shared_changes:
+            try:
+                self._writer.replace(change.path, change.old, change.new)
+            except Problem as problem:
+                self._left_alone("shared", change.path, problem.cause)
+                return
 
     def _update(self, update: Update) -> None:
         """Write one block. A failure becomes one of the plan's problems."""
@@ -186,7 +197,7 @@ class SyncRun:
         plan = self.plan
         if plan.problems:
             return None
-        if self.written or plan.note_changes or not plan.can_be_stamped:
+        if self.written or plan.note_changes or plan.shared_changes or not plan.can_be_stamped:
             time.sleep(_CLOCK_TICK_SECONDS)
             plan = self._make_plan()
         if plan.problems or plan.is_stale or not plan.can_be_stamped:
@@ -204,10 +215,12 @@ class SyncRun:
         files = state.written | {path: update.written for path, update in updates.items()}
         for path, written in files.items():
             typed_here = [entry for entry in typed if _was_typed_in(entry, written)]
+            typed_here += self.plan.machines.blocks.typed_only_in(path, typed_here)
             self._remove_block(path, written, typed_here, updates.get(path))
         self.plan.problems += archive.restore(self._writer)
         self.plan.note_bridge.remove_synced()
         state.forget_gathered()
+        self.plan.machines.exchange.forget()
         self._writer.save()
 
     def _remove_block(self, path: str, written: Written, typed: Sequence[Entry], planned: Update | None) -> None:

@@ -10,7 +10,7 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
 from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.instructions.identity import NOTES, UNFILED
-from syncmill.sync.records import Entry, Source, State, digest
+from syncmill.sync.records import Entry, Sharing, Source, State, digest
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.sharing.facts import ORIGIN, Facts, FileChange
 from syncmill.sync.sharing.folder import shared_folder
@@ -19,8 +19,10 @@ from syncmill.system.text import count
 _MEMORIES = "shared memories"
 """The name of the source that the folder's memories make."""
 
-# An entry of a project has that project's path after its key.
-_USER_ID = re.compile(r"[0-9a-f]{16}")
+
+def is_of_user(entry_id: str) -> bool:
+    """True unless the id is of a project's entry, which has that project's path after its key."""
+    return re.fullmatch(r"[0-9a-f]{16}", entry_id) is not None
 
 
 class Exchange:
@@ -95,7 +97,17 @@ class Exchange:
         changes = self._rule_changes(self.rules, own_memories) if self.rules else []
         if self._memories:
             changes += self._memory_changes(self._memories, own_memories, dormant)
+        if changes:
+            folder = self._disk.short(self._state.sharing.folder)
+            new_files = count(sum(change.old is None for change in changes), "new file")
+            self.notices.append(f"{new_files} in {folder}, for you to commit")
         return changes
+
+    def forget(self) -> None:
+        """Drop all that came from the folder, which itself stays as it is for the other machines."""
+        state = self._state
+        state.typed = [entry for entry in state.typed if entry.origin != ORIGIN]
+        state.sharing = Sharing(offered=state.sharing.offered)
 
     def _rule_changes(self, rules: Facts, own_memories: Collection[str]) -> list[FileChange]:
         state = self._state
@@ -111,7 +123,7 @@ class Exchange:
                 changes += rules.record(entry.id, "written", self._portable(entry))
         # Without its correction, the other machine would have neither version.
         stay = {entry.id for entry in typed} | {entry.replaces for entry in private}
-        for entry_id in sorted(filter(_USER_ID.fullmatch, state.deleted - stay)):
+        for entry_id in sorted(filter(is_of_user, state.deleted - stay)):
             changes += rules.record(entry_id, "deleted")
         for entry_id, fact in rules.latest.items():
             if fact.event == "deleted" and entry_id not in state.deleted and entry_id not in stay:

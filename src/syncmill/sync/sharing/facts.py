@@ -179,7 +179,14 @@ class Facts:
         text = ""
         if entry:
             header = _Header(
-                event, entry.follows, entry.replaces, entry.stands_for, entry.is_recast, entry.only, entry.skip, entry.rule
+                event,
+                entry.follows,
+                entry.replaces,
+                entry.stands_for,
+                entry.is_recast,
+                entry.only,
+                entry.skip,
+                entry.rule,
             )
             text = f"\n{document([entry])}\n"
         fields = msgspec.json.encode(header).decode().replace(">", "\\u003e")

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Sequence
 
+from msgspec.structs import replace
+
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
 from syncmill.sync.exposure import Exposure
@@ -9,7 +11,7 @@ from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.records import State
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.scanner import SecretScanner
-from syncmill.sync.sharing.exchange import Exchange
+from syncmill.sync.sharing.exchange import Exchange, is_of_user
 from syncmill.sync.targets import InstalledTarget
 from syncmill.sync.tracked.blocks import RepositoryBlocks
 from syncmill.system.text import path_name
@@ -55,19 +57,24 @@ class Machines:
         return (state.deleted - deleted_before) | (first_read & shared)
 
     @property
-    def should_suggest_folder(self) -> bool:
+    def _should_suggest_folder(self) -> bool:
         """True if an edit stays on this machine though the user's files are in git, and they have not been told."""
         state = self._state
         if self._settings.shared or state.sharing.was_suggested or not self.blocks.has_tracked_sources:
             return False
-        in_blocks = {entry.id for entries in self.blocks.typed.values() for entry in entries}
-        return any(not entry.project and entry.id not in in_blocks for entry in state.typed) or (
-            bool(state.deleted) and not self.blocks.blocks
-        )
+        in_blocks = {entry.id for block in self.blocks.blocks.values() for entry in block.typed}
+        has_typed = any(not entry.project and entry.id not in in_blocks for entry in state.typed)
+        has_deleted = any(map(is_of_user, state.deleted - self.blocks.deleted)) and not self.blocks.blocks
+        return has_typed or has_deleted
+
+    def note_suggestion(self) -> None:
+        """Record that the user is being told of the shared folder, so that they are told only once."""
+        if self._should_suggest_folder:
+            self._state.sharing = replace(self._state.sharing, was_suggested=True)
 
     @property
     def notices(self) -> list[str]:
         notices = [*self.exchange.notices, *self.blocks.notices]
-        if self.should_suggest_folder:
+        if self._should_suggest_folder:
             notices.append("your edits in blocks stay on this machine; `syncmill sync share DIR` has git carry them")
         return notices

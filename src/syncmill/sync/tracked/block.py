@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from syncmill.sync.block import Parts
 from syncmill.sync.instructions.arrangement import arranged
 from syncmill.sync.instructions.canon import lacking
+from syncmill.sync.instructions.rendering import closing_heading
 from syncmill.sync.records import Entry
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.tracked import part
@@ -176,7 +177,7 @@ class TrackedBlock:
 
     @property
     def body(self) -> str:
-        return write_body(Layout(self.tools, self._laid_out()))
+        return write_body(Layout(self.tools, self._laid_out()), closing_heading(self.old.before, self.old.after))
 
     def _laid_out(self) -> Mapping[str, Part]:
         parts = {}

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -94,7 +94,9 @@ class RepositoryBlocks:
         file = self._gatherer.file(path)
         if standing.repository and not file.fault and path not in self.blocks:
             tools = [tool.name for tool in self._readers.get(path, ())]
-            self.blocks[path] = TrackedBlock(self._files_of(standing.repository), path, file.parts, tools, self._scanner)
+            self.blocks[path] = TrackedBlock(
+                self._files_of(standing.repository), path, file.parts, tools, self._scanner
+            )
 
     def _open_others(self, sources: Collection[str]) -> None:
         """Open the blocks of the tools that only other machines have, where they hold one of this machine's sources."""
@@ -186,7 +188,7 @@ class RepositoryBlocks:
         return {entry_id for block in self.blocks.values() for entry_id in block.deleted}
 
     def with_typed(self, gathered: Sequence[Entry]) -> list[Entry]:
-        """Put what was typed into the blocks among the gathered entries. Its file holds it, as a source holds its own."""
+        """Put what was typed into the blocks among the gathered entries, since a file holds it as it does them."""
         labels = {}
         for block in self.blocks.values():
             for name in block.sources:
@@ -201,7 +203,7 @@ class RepositoryBlocks:
         return arranged(gathered, typed) if typed else list(gathered)
 
     def plan(self, written_to: Collection[str] | None) -> list[Update]:
-        """Make this machine's deletions in the blocks, and list their updates. Each tool then counts as having its text.
+        """Make this machine's deletions in the blocks, and list their updates. A tool then has its block's text.
 
         With `written_to`, only the blocks of those tools are updated.
         """
@@ -258,7 +260,12 @@ class RepositoryBlocks:
         if block.is_in_conflict:
             self.notices.append(f"the conflict in the block of {path} is resolved with both sides' edits; `git add` it")
 
-    @property
-    def typed(self) -> Mapping[str, list[Entry]]:
-        """By path, what was typed into each block."""
-        return {path: block.typed for path, block in self.blocks.items()}
+    def owns(self, path: str) -> bool:
+        """True if this file has a repository block, or gets one. No other kind of block may be written there."""
+        return path in self.blocks or self._gatherer.file(path).parts.is_repository_block
+
+    def typed_only_in(self, path: str, known: Collection[Entry]) -> list[Entry]:
+        """List the new words that were typed into a file's block, less the `known` entries."""
+        known_words = {plain(entry.text) for entry in known}
+        typed = self.blocks[path].typed if path in self.blocks else []
+        return [entry for entry in typed if not entry.stands_for and plain(entry.text) not in known_words]

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from syncmill.sync.block import INDEX_OPENING
+from syncmill.sync.instructions.identity import CONTINUED
 from syncmill.sync.tracked.merge import MARK_DIGITS, trimmed
 
 NO_SOURCE = ""
@@ -54,6 +55,8 @@ def read_body(body: str) -> Layout:
             listed = []
         elif source := _FROM.fullmatch(line):
             text = texts.setdefault(unquote(source[1]), [])
+        elif marks and listed is None and line.partition(":")[0] == f"# {CONTINUED}":
+            continue
         elif listed is None:
             text.append(line)
         elif line.strip() == _INDEX_END:
@@ -71,8 +74,11 @@ def read_body(body: str) -> Layout:
     return Layout(frozenset(tools), parts)
 
 
-def write_body(layout: Layout) -> str:
-    """Write a block's body, with its parts in the order of their paths. It is empty if no part has anything."""
+def write_body(layout: Layout, closing: str) -> str:
+    """Write a block's body, with its parts in the order of their paths. It is empty if no part has anything.
+
+    The `closing` heading takes the text below the block out from under the last part's headings.
+    """
     if not any(part.lines or part.marks for part in layout.parts.values()):
         return ""
     text = []
@@ -84,7 +90,7 @@ def write_body(layout: Layout) -> str:
             index += [f"from {_quoted(name)}", *(part.marks or ())]
         if part.lines:
             text += [*part.lines, ""]
-    return "\n".join([*text, *index, _INDEX_END])
+    return "\n".join([*text, *index, _INDEX_END, "", closing]).rstrip()
 
 
 def _quoted(name: str) -> str:
