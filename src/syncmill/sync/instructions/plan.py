@@ -9,7 +9,6 @@ from syncmill.config.schema import Settings, SyncSettings
 from syncmill.state.database import Database
 from syncmill.state.project import open_database
 from syncmill.sync.disk import Disk
-from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions.canon import canon_bytes, compose
 from syncmill.sync.instructions.edits import absorb
 from syncmill.sync.instructions.gather import Gatherer
@@ -121,24 +120,31 @@ def plan_from(
     note_bridge.gather(projects)
     pack_problems = gather_packs(disk, state, gatherer)
     gatherer.gather_project_files(choice.present)
-    exposure = Exposure(disk)
-    machines = Machines(disk, settings.sync, exposure, state, gatherer, scanner)
+    displaced: dict[str, str] = {}
+    planner = UpdatePlanner(disk, state, projects, gatherer, displaced)
+    machines = Machines(disk, settings.sync, planner.router.exposure, state, gatherer, scanner)
     machines.exchange.gather_memories(gatherer)
 
     sources = _record_sources(state, gatherer, choice.skipped)
-    without_channel = {tool.name for tool in choice.selected if exposure.of(tool.file).is_tracked}
+    without_channel = {route.tool.name for route in planner.routes(choice.selected) if not route.place}
     stay_deleted = machines.take_in(choice.present, without_channel)
-    gathered = machines.blocks.with_typed(gatherer.entries)
-    displaced = _absorb_edits(state, gatherer, gathered, scanner, targets, choice.skipped, sources.dormant)
+    displaced |= machines.blocks.take_in_untracked()
+    displaced |= _absorb_edits(state, gatherer, machines, scanner, targets, choice.skipped, sources.dormant)
     state.deleted -= sources.written_anew - stay_deleted
-    canon = compose(gathered, state, sources.dormant)
-    shared_changes = machines.exchange.changes(gathered, sources.dormant)
+    canon = compose(machines.blocks.with_typed(gatherer.entries), state, sources.dormant)
+    note_changes = note_bridge.changes(canon)
+    shared_changes = machines.exchange.changes(gatherer.entries, sources.dormant)
+
     is_partial = bool(settings.sync.only)
     tracked_updates = machines.blocks.plan({tool.name for tool in choice.selected} if is_partial else None)
-    note_changes = note_bridge.changes(canon)
-    planner = UpdatePlanner(disk, state, projects, gatherer, displaced)
-    updates = planner.plan(canon, choice.selected, skipped=choice.skipped, is_partial=is_partial)
-    updates = [update for update in updates if not machines.blocks.owns(update.path)] + tracked_updates
+    updates = planner.plan(
+        canon,
+        choice.selected,
+        skipped=choice.skipped,
+        is_partial=is_partial,
+        carried=machines.blocks.carried,
+        kept_up=machines.blocks.blocks,
+    )
 
     secret_notices = [
         f"held back a secret typed into the block of {disk.short(path)}; it moves below the block" for path in displaced
@@ -149,7 +155,7 @@ def plan_from(
         canon_file=planner.router.route(targets[0]).file,
         size=canon_bytes(canon),
         selected=choice.selected,
-        updates=updates,
+        updates=[*updates, *tracked_updates],
         note_changes=note_changes,
         shared_changes=shared_changes,
         takeover=takeover,
@@ -238,7 +244,7 @@ def _record_sources(state: State, gatherer: Gatherer, skipped: Collection[str]) 
 def _absorb_edits(
     state: State,
     gatherer: Gatherer,
-    gathered: Sequence[Entry],
+    machines: Machines,
     scanner: SecretScanner,
     targets: Sequence[InstalledTarget],
     skipped: Collection[str],
@@ -255,6 +261,7 @@ def _absorb_edits(
         if not parts.is_edited:
             continue
         if not canon:
+            gathered = machines.blocks.with_typed(gatherer.entries)
             canon = {entry.id: entry for entry in compose(gathered, state, dormant)}
         secret_lines = scanner.lines(parts.body)
         state.written[path], secret = absorb(parts.body, parts.stated, written, canon, state, secret_lines, path)

@@ -10,7 +10,7 @@ from syncmill.sync.block import Parts
 from syncmill.sync.instructions.arrangement import arranged
 from syncmill.sync.instructions.canon import lacking
 from syncmill.sync.instructions.rendering import closing_heading
-from syncmill.sync.records import Entry
+from syncmill.sync.records import Entry, plain
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.tracked import part
 from syncmill.sync.tracked.files import NotNow, TrackedFiles, label_of
@@ -44,6 +44,8 @@ class TrackedBlock:
         self.path = path
         self.name = files.name_of(path)
         self.old = old
+        self.displaced = ""
+        """The text that moves to just below the block."""
         self._scanner = scanner
         self._versions = read_versions(files, self.name, old)
         self.tools = self._versions.layout.tools.union(tools)
@@ -85,7 +87,9 @@ class TrackedBlock:
         with suppress(NotNow):
             entries, _ = self.files.entries(name, self.name)
             alone = {(entry.key, entry.only, entry.skip) for entry in entries}
-            return all((entry.key, entry.only, entry.skip) in alone for entry in gathered)
+            texts = {plain(entry.original or entry.text) for entry in entries}
+            in_both = [entry for entry in gathered if plain(entry.original or entry.text) in texts]
+            return all((entry.key, entry.only, entry.skip) in alone for entry in in_both)
         return False
 
     def add_source(self, name: str, added: Added, room: int) -> bool:
@@ -156,8 +160,8 @@ class TrackedBlock:
         words = part.words_in([line for found in self._versions.layout.parts.values() for line in found.lines])
         return {entry_id for entry_id, entry in self.shown.items() if part.words_of(entry) in words}
 
-    def edit(self, *, delete: Collection[str], restore: Collection[str]) -> str:
-        """Make the edits that were made in other blocks. Take out what was typed with a secret, and return that."""
+    def edit(self, *, delete: Collection[str], restore: Collection[str]) -> None:
+        """Make the edits that were made in other blocks. What was typed with a secret becomes `displaced`."""
         secrets = []
         for name, merged in list(self._parts.items()):
             original = merged.original
@@ -168,7 +172,7 @@ class TrackedBlock:
             secrets.append(merged.edits.secret)
             if lines != merged.lines:
                 self._set(name, original, lines)
-        return "\n\n".join(filter(None, secrets))
+        self.displaced = "\n\n".join(filter(None, secrets))
 
     def keep_typed(self, entries: Sequence[Entry]) -> None:
         """Add lines that were typed into the block that the file had before."""
@@ -177,7 +181,8 @@ class TrackedBlock:
 
     @property
     def body(self) -> str:
-        return write_body(Layout(self.tools, self._laid_out()), closing_heading(self.old.before, self.old.after))
+        after = f"\n{self.displaced}\n{self.old.after}" if self.displaced else self.old.after
+        return write_body(Layout(self.tools, self._laid_out()), closing_heading(self.old.before, after))
 
     def _laid_out(self) -> Mapping[str, Part]:
         parts = {}

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from syncmill.sync.disk import Disk
 from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions.arrangement import arranged
+from syncmill.sync.instructions.audience import Audiences
 from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.instructions.identity import NOTES
 from syncmill.sync.instructions.outputs import Update
@@ -18,8 +19,10 @@ from syncmill.sync.records import Entry, State, Written, digest, plain
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.sharing.facts import ORIGIN, Facts
 from syncmill.sync.targets import InstalledTarget
+from syncmill.sync.tracked import part
 from syncmill.sync.tracked.block import TrackedBlock
 from syncmill.sync.tracked.files import TrackedFiles, label_of
+from syncmill.sync.tracked.layout import read_body
 from syncmill.sync.work_trees import Repository
 
 
@@ -48,6 +51,7 @@ class RepositoryBlocks:
         self._state = state
         self._gatherer = gatherer
         self._scanner = scanner
+        self._audiences = Audiences(disk, state, gatherer)
         self._files: dict[Repository, TrackedFiles] = {}
         self._readers: dict[str, list[InstalledTarget]] = {}
         self._typed: dict[str, list[Entry]] = {}
@@ -92,11 +96,30 @@ class RepositoryBlocks:
     def _open(self, path: str) -> None:
         standing = self._exposure.of(path)
         file = self._gatherer.file(path)
-        if standing.repository and not file.fault and path not in self.blocks:
+        if standing.is_exposed and standing.repository and not file.fault and path not in self.blocks:
             tools = [tool.name for tool in self._readers.get(path, ())]
             self.blocks[path] = TrackedBlock(
                 self._files_of(standing.repository), path, file.parts, tools, self._scanner
             )
+
+    def take_in_untracked(self) -> dict[str, str]:
+        """Take in what was typed into each repository block that has left its repository, as a copy does.
+
+        A private block takes its place. Return, by path, the typed text that has a secret.
+        """
+        displaced: dict[str, str] = {}
+        for path, (tool, *_) in self._readers.items():
+            parts = self._gatherer.file(path).parts
+            if path in self.blocks or not parts.is_repository_block:
+                continue
+            for found in read_body(parts.body).parts.values():
+                edits = part.edits_in(found.lines, part.as_last_given(found), tool.name, self._scanner)
+                known = {entry.id for entry in self._state.typed}
+                typed = [replace(entry, stands_for=()) for entry in edits.typed if entry.id not in known]
+                self._state.typed = [*self._state.typed, *typed]
+                if edits.secret:
+                    displaced[path] = f"{displaced.get(path, '')}\n\n{edits.secret}".strip()
+        return displaced
 
     def _open_others(self, sources: Collection[str]) -> None:
         """Open the blocks of the tools that only other machines have, where they hold one of this machine's sources."""
@@ -199,11 +222,12 @@ class RepositoryBlocks:
         for block in self.blocks.values():
             for entry in block.typed:
                 label, *titles = entry.headings
-                typed.append(replace(entry, headings=(labels.get(label, label), *titles), is_typed=False))
+                if entry.id not in self._state.deleted:
+                    typed.append(replace(entry, headings=(labels.get(label, label), *titles)))
         return arranged(gathered, typed) if typed else list(gathered)
 
     def plan(self, written_to: Collection[str] | None) -> list[Update]:
-        """Make this machine's deletions in the blocks, and list their updates. A tool then has its block's text.
+        """Make this machine's deletions in the blocks, and list their updates.
 
         With `written_to`, only the blocks of those tools are updated.
         """
@@ -216,8 +240,6 @@ class RepositoryBlocks:
                 block.keep_typed(self._typed_into(block))
             update = self._update(block)
             readers = [tool.name for tool in self._readers.get(path, ())]
-            for name in readers:
-                self._gatherer.loaded[name].update(block.shown)
             if block.must_wait:
                 self.notices.append(f"the block of {self._disk.short(path)} waits until its sources can be read")
             elif written_to is None or set(readers).intersection(written_to):
@@ -241,7 +263,7 @@ class RepositoryBlocks:
         # A line stays where its correction cannot follow, or other machines would have neither.
         corrected = {entry.replaces for entry in state.typed if entry.id not in shown}
         to_delete = (self._withdrawn - corrected) & shown.keys()
-        secret = block.edit(delete=to_delete, restore=block.deleted - self._withdrawn)
+        block.edit(delete=to_delete, restore=block.deleted - self._withdrawn)
 
         absent = (self._seen(block).deleted | to_delete) & self._withdrawn
         seen = _Seen({entry.id for entry in block.typed}, block.deleted | (absent - block.shown.keys()))
@@ -251,18 +273,27 @@ class RepositoryBlocks:
         recorded = state.written.get(block.path, unknown)
         written = replace(recorded, target=block.origin, digest=digest(body), marks=seen.marks)
         readers = self._readers.get(block.path)
-        return Update(block.path, block.old, body, written, secret, readers[0].target.preamble if readers else "")
+        preamble = readers[0].target.preamble if readers else ""
+        gathered = [entry for entry in self._gatherer.entries if entry.id in shown]
+        must_tighten = bool(body) and self._audiences.would_widen(block.path, gathered)
+        return Update(block.path, block.old, body, written, block.displaced, preamble, must_tighten=must_tighten)
 
     def _tell_of(self, block: TrackedBlock, update: Update) -> None:
         path = self._disk.short(block.path)
         if update.displaced:
             self.notices.append(f"held back a secret typed into the block of {path}; it moves below the block")
+        if update.must_tighten:
+            self.notices.append(f"{path} becomes readable by you alone, since it gets text from a private file")
         if block.is_in_conflict:
             self.notices.append(f"the conflict in the block of {path} is resolved with both sides' edits; `git add` it")
 
-    def owns(self, path: str) -> bool:
-        """True if this file has a repository block, or gets one. No other kind of block may be written there."""
-        return path in self.blocks or self._gatherer.file(path).parts.is_repository_block
+    @property
+    def carried(self) -> dict[str, set[str]]:
+        """By the name of each tool, the ids of the entries that it gets through a repository block."""
+        carried = {}
+        for path, block in self.blocks.items():
+            carried |= {tool.name: set(block.shown) for tool in self._readers.get(path, ())}
+        return carried
 
     def typed_only_in(self, path: str, known: Collection[Entry]) -> list[Entry]:
         """List the new words that were typed into a file's block, less the `known` entries."""
