@@ -36,6 +36,7 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start a new interpreter for every command")
+    parser.addoption("--seeds", type=int, default=1, help="how many scenes of two machines to simulate")
 
 
 @pytest.fixture(scope="session", autouse=True)

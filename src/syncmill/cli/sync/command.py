@@ -16,6 +16,7 @@ from syncmill.cli.sync.options import FOLDING, MODELS, TARGETS, with_sync_settin
 from syncmill.cli.sync.pack import pack_verb
 from syncmill.cli.sync.report import exit_code, plan_lines, print_report, remark_lines, sync_lines, takeover_lines
 from syncmill.cli.sync.revert import revert_verb
+from syncmill.cli.sync.share import share_verb
 from syncmill.cli.sync.skills import skills_verb
 from syncmill.cli.sync.stamp import leave_stamp
 from syncmill.cli.sync.status import diff_verb, doctor_verb, status_verb, targets_verb
@@ -178,6 +179,7 @@ for verb in (
     mcp_verb,
     skills_verb,
     pack_verb,
+    share_verb,
     link_verb,
     hooks_verb,
     capture_verb,
