@@ -16,6 +16,20 @@ class McpLocation:
     dialect: McpDialect
     paths: tuple[str, ...]
     installed: bool
+    directory: str = ""
+    channels: tuple[str, ...] = ()
+    """The files to write when git can take the usual one."""
+
+    @property
+    def loaded(self) -> tuple[str, ...]:
+        """Every file from which the tool takes servers."""
+        return tuple(dict.fromkeys((*self.paths, *self.channels)))
+
+    def preamble(self, path: str) -> str:
+        """What a new file at this path starts with."""
+        dialect = self.dialect
+        is_channel = any(path.endswith(f"/{name}") for name in dialect.channels if name not in dialect.files)
+        return dialect.channel_preamble if is_channel else dialect.preamble
 
 
 def select_locations(disk: Disk, settings: SyncSettings) -> list[McpLocation]:
@@ -30,4 +44,7 @@ def _locate(disk: Disk, target: InstalledTarget) -> McpLocation:
     if dialect.in_home_unless and not disk.variable(dialect.in_home_unless):
         directory = disk.home
     paths = tuple(f"{directory}/{name}" for name in dialect.files)
-    return McpLocation(target.name, dialect, paths, target.installed)
+    channels = tuple(f"{directory}/{name}" for name in dialect.channels)
+    if dialect.first_channel_unless and disk.variable(dialect.first_channel_unless):
+        channels = channels[1:]
+    return McpLocation(target.name, dialect, paths, target.installed, target.directory, channels)

@@ -5,10 +5,8 @@ from typing import NamedTuple
 from syncmill.config.schema import SyncSettings
 from syncmill.state.database import Database
 from syncmill.sync.disk import Disk
-from syncmill.sync.mcp.locations import select_locations
-from syncmill.sync.mcp.plan import McpStep
-from syncmill.sync.mcp.push import Push
-from syncmill.sync.mcp.registry import Registry
+from syncmill.sync.mcp.session import ServerSession
+from syncmill.sync.mcp.steps import McpStep
 from syncmill.system.problem import Problem
 
 
@@ -32,12 +30,12 @@ def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
     """Compare each tool's settings with the registry."""
     disk = Disk()
     try:
-        registry = Registry(disk)
+        session = ServerSession(database, None, settings)
+        steps = session.sync()
     except Problem as problem:
         return ServerReport(servers=0, stale=[], problems=[problem.cause], notices=[])
-    steps = Push(database, None).sync(select_locations(disk, settings), registry.servers)
     return ServerReport(
-        servers=len(registry.servers),
+        servers=len(session.registry.servers),
         stale=[step for step in steps if step.is_change],
         problems=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "problem"],
         notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action in ("notice", "held")],

@@ -6,22 +6,35 @@ from collections.abc import Callable, Iterable
 from itertools import pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from syncmill.system.problem import Problem
+from syncmill.sync.targets import ALIASES, MCP_DIALECTS
+from syncmill.system.problem import Problem, nearest
 from syncmill.system.secrets import MASK, mask
 
 VARIABLE = r"[A-Za-z_][A-Za-z0-9_]*"
 REFERENCE = re.compile(rf"\$\{{({VARIABLE})\}}")
+SLOT = re.compile(r"\{secret:([\w-]+)\}")
+"""The place of a secret that each machine gives for itself."""
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _OTHER_SPELLINGS = re.compile(rf"\$?\{{env:({VARIABLE})\}}|\$\{{\{{ *secrets\.({VARIABLE}) *\}}\}}")
 _HEADER = re.compile(r"[A-Za-z0-9!#%&'*+.^_|~-]+:.*")
-_NO_SECRET = re.compile(rf"(?:(?i:bearer|basic|token) )?(?:{REFERENCE.pattern})*")
+_TOOL_NAME = re.compile(r"[\w.:/-]+")
+_NO_SECRET = re.compile(
+    rf"(?:[\w-]+: ?(?=.*\{{))?(?:(?i:bearer|basic|token) )?(?:{REFERENCE.pattern}|{SLOT.pattern})*"
+)
 # A telling word is one that says that a secret follows.
 _TELLING = r"[\w-]*(?i:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|(?<![a-z])pat|key|auth|bearer|credentials?)"
 _TELLING_FLAG = re.compile(rf"-{_TELLING}|--headers?|-H")
-_TELLING_PREFIX = re.compile(rf"({_TELLING}=|(?i:authorization: ?|bearer ))(.+)", re.DOTALL)
+_TELLING_PREFIX = re.compile(rf"({_TELLING}=|--headers?=|(?i:authorization: ?|bearer ))(.+)", re.DOTALL)
 _IN_SCRIPT = re.compile(rf"""((?<!\S)(?:-{_TELLING}\s+(?!--)|{_TELLING}=)|(?i:bearer) )('[^']*'|"[^"]*"|[^\s'"]+)""")
+_IN_JSON = re.compile(rf'("{_TELLING}" *: *")([^"]+)')
+# A word that no person would have chosen: a UUID, or a long run of letters and digits.
+_OPAQUE = re.compile(
+    r"(?:[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
+    r"|[\w+-]*?(?<![A-Za-z0-9])(?=[A-Za-z]*\d)[A-Za-z0-9]{16}[\w+-]*=*"
+)
 _IN_URL = re.compile(r"(?<=://)(?:[^/@\s]*:\S*|[^/@\s]+)(?=@)|(?<==)[^&#]+|(?<=[^/]/)(?=[\w=-]*\d)[\w=-]{20,}")
 
 
@@ -33,6 +46,31 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
     env: dict[str, str] = {}
     url: str = ""
     headers: dict[str, str] = {}
+    enabled_tools: tuple[str, ...] | None = None
+    """The only tools of the server that are on. None stands for all."""
+    disabled_tools: tuple[str, ...] = ()
+    """The tools of the server that are off."""
+    only: tuple[str, ...] = ()
+    """The targets that get it. If it names none, all do."""
+    skip: tuple[str, ...] = ()
+    """The targets that do not."""
+
+    @property
+    def connection(self) -> "Server":
+        """Just the part that says how to reach the server."""
+        return Server(self.command, self.args, self.env, self.url, self.headers)
+
+    def reached_as(self, other: "Server") -> "Server":
+        """A copy with another's connection."""
+        return replace(self, command=other.command, args=other.args, env=other.env, url=other.url, headers=other.headers)
+
+    def is_for(self, target: str) -> bool:
+        return target not in self.skip and (target in self.only or not self.only)
+
+    @property
+    def slots(self) -> list[str]:
+        """The names of the secrets that are still to be given."""
+        return list(dict.fromkeys(name for value in self.values for name in SLOT.findall(value)))
 
     @property
     def fields(self) -> dict[str, list[str]]:
@@ -50,12 +88,13 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     def respelled(self, spell: Callable[[str], str]) -> "Server":
         """A copy with every value passed through a function."""
-        return Server(
-            spell(self.command),
-            tuple(map(spell, self.args)),
-            {key: spell(value) for key, value in self.env.items()},
-            spell(self.url),
-            {key: spell(value) for key, value in self.headers.items()},
+        return replace(
+            self,
+            command=spell(self.command),
+            args=tuple(map(spell, self.args)),
+            env={key: spell(value) for key, value in self.env.items()},
+            url=spell(self.url),
+            headers={key: spell(value) for key, value in self.headers.items()},
         )
 
     def masked(self) -> "Server":
@@ -63,12 +102,13 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
         Any literal variable or header may be a secret. Elsewhere one is told by its shape or its place.
         """
-        return Server(
-            mask(self.command),
-            tuple(_masked_argument(before, argument) for before, argument in pairwise(("", *self.args))),
-            {key: _hidden(value) for key, value in self.env.items()},
-            _masked_url(self.url),
-            {key: _hidden(value) for key, value in self.headers.items()},
+        return replace(
+            self,
+            command=mask(self.command),
+            args=tuple(masked_argument(before, argument) for before, argument in pairwise(("", *self.args))),
+            env={key: _hidden(value) for key, value in self.env.items()},
+            url=_masked_url(self.url),
+            headers={key: _hidden(value) for key, value in self.headers.items()},
         )
 
     @property
@@ -80,11 +120,18 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
         """The server in one line, with its secrets masked."""
         shown = self.masked()
         if shown.url:
-            headers = [f"({key}: {value})" for key, value in shown.headers.items()]
-            return " ".join([shown.url, *headers])
-        variables = [f"{key}={value}" for key, value in shown.env.items()]
-        words = [word if word == MASK else shlex.quote(word) for word in (shown.command, *shown.args)]
-        return " ".join([*variables, *words])
+            words = [shown.url, *(f"({key}: {value})" for key, value in shown.headers.items())]
+        else:
+            words = [f"{key}={value}" for key, value in shown.env.items()]
+            words += [word if word == MASK else shlex.quote(word) for word in (shown.command, *shown.args)]
+        lists = {"for": self.only, "not for": self.skip, "on:": self.enabled_tools, "off:": self.disabled_tools}
+        words += [f"({label} {', '.join(names)})" for label, names in lists.items() if names]
+        return " ".join(words)
+
+
+def is_telling(name: str) -> bool:
+    """Whether the name of a variable or a header says that its value is a secret."""
+    return bool(re.search(rf"{_TELLING}(?![a-z])|(?i:authorization|cookie|session|signature|webhook)", name))
 
 
 def _hidden(value: str) -> str:
@@ -96,13 +143,19 @@ def _masked_url(url: str) -> str:
     return mask(_IN_URL.sub(lambda found: _hidden(found[0]), url))
 
 
-def _masked_argument(before: str, argument: str) -> str:
+def masked_argument(before: str, argument: str) -> str:
     """Mask any secret in an argument. The one before it may be a flag that tells of one."""
     if _TELLING_FLAG.fullmatch(before) and not argument.startswith("--"):
         return _hidden(argument)
     if found := _TELLING_PREFIX.fullmatch(argument):
         return found[1] + _hidden(found[2])
-    argument = _IN_SCRIPT.sub(lambda found: found[1] + _hidden(found[2]), argument)
+    name, equals, value = argument.partition("=")
+    if equals and (before in ("-e", "--env") or _OPAQUE.fullmatch(value)):
+        return f"{name}={_hidden(value)}"
+    if _OPAQUE.fullmatch(argument):
+        return MASK
+    for pattern in (_IN_SCRIPT, _IN_JSON):
+        argument = pattern.sub(lambda found: found[1] + _hidden(found[2]), argument)
     return _masked_url(argument) if "://" in argument else mask(argument)
 
 
@@ -150,4 +203,17 @@ def checked(server: Server) -> Server:
         raise Problem("a value is not UTF-8 text", "Settings files cannot hold it; pass it in a variable.")
     if any(re.search(r"\$\{|\{(?:file|env):", REFERENCE.sub("", value)) for value in server.values):
         raise Problem("a value has a placeholder that tools read differently", "Only `${NAME}` can be translated.")
-    return server
+    if server.enabled_tools == ():
+        raise Problem("all of its tools are switched off", "Name at least one, or remove the server.")
+    if not all(map(_TOOL_NAME.fullmatch, (*(server.enabled_tools or ()), *server.disabled_tools))):
+        raise Problem("a pattern in its list of tools is read differently by each tool", "Name each one in full.")
+    return replace(server, only=_targets(server.only), skip=_targets(server.skip))
+
+
+def _targets(names: Iterable[str]) -> tuple[str, ...]:
+    """Spell these targets' names in full. Raises Problem for one that takes no servers."""
+    targets = tuple(dict.fromkeys(ALIASES.get(name, name) for name in names))
+    for target in targets:
+        if target not in MCP_DIALECTS:
+            raise Problem(f"unknown target {target!r}", f"Did you mean `{nearest(target, MCP_DIALECTS)}`?")
+    return targets

@@ -1,5 +1,7 @@
 """A tool's settings file, seen as its MCP servers by name."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
 from typing import Any
 
@@ -19,6 +21,7 @@ class ServerFile:
     def __init__(self, path: str, text: str, section: str, *, is_list: bool = False) -> None:
         syntax = syntax_of(path)
         self._file = SettingsFile(text, syntax, (section,))
+        self._syntax = syntax
         self._section = section
         self._is_list = is_list
         if not isinstance(self._file.data, dict | None):
@@ -76,6 +79,15 @@ class ServerFile:
             if value is None:
                 edited.delete((*server, key))
         self._file = edited
+
+    def lay_out_as(self, texts: Iterable[str]) -> None:
+        """Take the first of these texts that means the same as the present one, if any does."""
+        for text in texts:
+            with suppress(Unreadable):
+                other = SettingsFile(text, self._syntax, (self._section,))
+                if other.data == self._file.data:
+                    self._file = other
+                    return
 
     def remove(self, name: str) -> None:
         self._file.delete((self._section, self._keys[name]))

@@ -63,7 +63,7 @@ def is_switched_off(entry: ServerEntry) -> bool:
 
 
 def render(dialect: McpDialect, name: str, server: Server) -> ServerEntry:
-    """Write a server as a tool's entry. Raises Problem if the tool would not get what the registry means."""
+    """Write a server's connection as a tool's entry. Raises Problem if the tool would not get what the registry means."""
     server, variable_keys = _move_references_to_keys(dialect, server)
     _check_references(dialect, server)
     server = server.respelled(lambda value: REFERENCE.sub(lambda found: dialect.reference % found[1], value))
@@ -187,10 +187,10 @@ def portable(dialect: McpDialect, entry: ServerEntry) -> Server:
 
 
 def is_same(dialect: McpDialect, entry: ServerEntry, server: Server) -> bool:
-    """Whether an entry gives the tool this very server."""
+    """Whether an entry leads the tool to this very server."""
     if "env:" not in dialect.reference and "{env:" in str(entry):  # another tool's spelling, in a file that they share
         return False
     try:
-        return checked(read(dialect, entry)) == server or portable(dialect, entry) == server
+        return checked(read(dialect, entry)) == server.connection or portable(dialect, entry) == server.connection
     except Problem:
         return False
