@@ -27,6 +27,7 @@ def test_it_starts_a_synced_server(start_rig, agent):
     script.write_text(SERVER)
     variables = ("--env", "KEY=YWJj==", "--env", "MY_TOKEN=${MY_TOKEN}")
     rig.syncmill("sync", "mcp", "add", "notes", *variables, "--", "sh", script, "-e", "KEY", "--timeout", "5")
+    rig.syncmill("sync", "mcp", "add", "notes", "--disable-tool", "board_list")
     rig.syncmill("sync", "mcp", "sync", "--only", agent)
 
     result = rig.run("env", "MY_TOKEN=made-up", "GEMINI_CLI_TRUST_WORKSPACE=true", *COMMANDS[agent].split())
@@ -34,7 +35,29 @@ def test_it_starts_a_synced_server(start_rig, agent):
     assert Path(f"{script}.started").read_text() == "-e KEY --timeout 5\nYWJj==\nmade-up\n"
     # Codex names the server, and defers its tools.
     assert ("mcp__notes" if agent == "codex" else "shared_search") in rig.sent(agent)
+    assert "_board_list" not in rig.sent(agent) and (agent == "codex" or "_board_get" in rig.sent(agent))
 
     # The CLI may have saved its settings again meanwhile.
     rig.syncmill("sync", "mcp", "remove", "notes")
-    assert [step["action"] for step in rig.json("sync", "mcp", "sync")["steps"]] == ["remove"]
+    assert {step["action"] for step in rig.json("sync", "mcp", "sync")["steps"]} == {"remove"}
+
+
+@pytest.mark.parametrize("agent", ["gemini", "opencode", "qwen"])
+def test_it_starts_a_server_from_an_untracked_file(start_rig, agent):
+    rig = start_rig()
+    script = rig.home / "server.sh"
+    script.write_text(SERVER)
+    folder = rig.home / (".config/opencode" if agent == "opencode" else f".{agent}")
+    assert rig.run("sh", "-c", f"cd {folder} && git init -q && git add --all").exit_code == 0
+    before = rig.git("-C", str(folder), "status", "--porcelain")
+    variables = ("--env", "KEY=YWJj==", "--env", "MY_TOKEN=${MY_TOKEN}")
+    rig.syncmill("sync", "mcp", "add", "notes", *variables, "--disable-tool", "board_list", "--", "sh", script)
+    rig.syncmill("sync", "mcp", "sync", "--only", agent)
+    assert rig.git("-C", str(folder), "status", "--porcelain") == before
+
+    result = rig.run("env", "MY_TOKEN=made-up", "GEMINI_CLI_TRUST_WORKSPACE=true", *COMMANDS[agent].split())
+    assert result.exit_code == 0, result
+    assert Path(f"{script}.started").read_text() == "\nYWJj==\nmade-up\n"
+    assert "_board_get" in rig.sent(agent) and "_board_list" not in rig.sent(agent)
+    rig.syncmill("sync", "revert")
+    assert not [*folder.glob("config.json"), *folder.glob("extensions/syncmill-servers")]

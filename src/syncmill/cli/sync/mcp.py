@@ -35,7 +35,9 @@ _PRIVATE = click.option("--private/--shared", default=None, help="Keep it out of
 def _for_options(gets: Sequence[str], does_not: Sequence[str]) -> tuple[Callable[[Callback], Callback], ...]:
     """The options that choose which tools get a server, under these spellings."""
     return (
-        click.option(*gets, "gets", metavar="LIST", help="Give it to these tools alone, from now on. `all` undoes that."),
+        click.option(
+            *gets, "gets", metavar="LIST", help="Give it to these tools alone, from now on. `all` undoes that."
+        ),
         click.option(*does_not, "does_not", metavar="LIST", help="Give it to all but these."),
     )
 
@@ -135,7 +137,9 @@ def add_verb(
     with _opened(settings, dry_run=dry_run) as session:
         registry = session.registry
         replaced = name in registry.servers
-        server = registry.named(name) if is_only_a_choice else registry.servers.get(name, Server()).reached_as(connection)
+        server = (
+            registry.named(name) if is_only_a_choice else registry.servers.get(name, Server()).reached_as(connection)
+        )
         server = replace(server, **changes)
         registry.add(name, replace(server, disabled_tools=tuple(dict.fromkeys(server.disabled_tools + disable_tool))))
         if not is_only_a_choice:

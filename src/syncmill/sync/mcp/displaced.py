@@ -1,6 +1,5 @@
 """The user's entries that `take` replaced, and putting them back byte for byte."""
 
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +10,12 @@ from syncmill.sync.mcp.private_file import PrivateFile
 from syncmill.sync.writer import SyncWriter
 
 _CONTEXT = 16
+
+
+def _length_in_common(one: str, other: str) -> int:
+    """How many characters two texts share at their start."""
+    shorter = min(len(one), len(other))
+    return next((index for index in range(shorter) if one[index] != other[index]), shorter)
 
 
 class Displaced(Struct, frozen=True):
@@ -26,10 +31,12 @@ class Displaced(Struct, frozen=True):
     @classmethod
     def of(cls, values: dict[str, Any], edited_text: str, original_text: str) -> "Displaced":
         """Keep just the part in which the two texts differ, with a little of what comes before."""
-        start = len(os.path.commonprefix([edited_text, original_text]))
-        tail = len(os.path.commonprefix([edited_text[start:][::-1], original_text[start:][::-1]]))
+        start = _length_in_common(edited_text, original_text)
+        tail = _length_in_common(edited_text[start:][::-1], original_text[start:][::-1])
         start = max(0, start - _CONTEXT)
-        return cls(values, edited_text[start : len(edited_text) - tail], original_text[start : len(original_text) - tail])
+        return cls(
+            values, edited_text[start : len(edited_text) - tail], original_text[start : len(original_text) - tail]
+        )
 
     def layouts(self, text: str) -> Iterator[str]:
         """Yield the text with the user's layout in each place where it may belong."""

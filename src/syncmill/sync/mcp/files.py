@@ -34,13 +34,13 @@ def cause_of(failure: Exception) -> str:
 class ToolFiles:
     """Changes the entries and the permission rules in the tools' files. With no writer, it only plans."""
 
-    def __init__(self, database: Database, writer: SyncWriter | None) -> None:
+    def __init__(self, database: Database, writer: SyncWriter | None, disk: Disk) -> None:
         self._database = database
         self.writer = writer
         self._created = writer.created if writer else CreatedPaths(database)
         self.record = load_push_record(database)
-        self.displaced = DisplacedEntries(Disk())
-        self.exposure = Exposure(Disk())
+        self.displaced = DisplacedEntries(disk)
+        self.exposure = Exposure(disk)
 
     def standing(self, path: str) -> Standing:
         """Say whether git can take a file. One that we made can still be hidden."""

@@ -40,7 +40,11 @@ class _Found(NamedTuple):
         """Whether the tool's app set it up for itself."""
         installed_by_it = tuple(f"{self.location.directory}/{folder}/" for folder in ("plugins", "extensions"))
         command = self.server.command
-        return self.name in _APPS_OWN_NAMES or command.startswith(installed_by_it) or bool(_IN_AN_AGENTS_APP.search(command))
+        return (
+            self.name in _APPS_OWN_NAMES
+            or command.startswith(installed_by_it)
+            or bool(_IN_AN_AGENTS_APP.search(command))
+        )
 
 
 class Import:

@@ -264,7 +264,9 @@ class McpFilePlan:
             self._take(name, wanted, switches)
         elif wanted_print in self._ours[name] or name in self._orders.kept:
             # The connection stays the user's, but a tool that is switched off is so here too.
-            self._update(name, entry, managed(self._dialect, entry), switches, "its switched-off tools", "you changed it")
+            self._update(
+                name, entry, managed(self._dialect, entry), switches, "its switched-off tools", "you changed it"
+            )
             self._switches[name] = switches
             return
         else:

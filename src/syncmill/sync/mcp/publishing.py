@@ -68,5 +68,6 @@ class Publishing:
             cure = "share it through a folder of that repository (`sync.shared`), or have git ignore the file"
             return f"{reason}, and this server is private to this machine; {cure}"
         if names_home(declared):
-            return f"{reason}, and this server names this machine's home; use a command on the PATH, or have git ignore the file"
+            cure = "use a command on the PATH, or have git ignore the file"
+            return f"{reason}, and this server names this machine's home; {cure}"
         return ""

@@ -29,8 +29,8 @@ class Push:
     With no writer, it only says what it would do.
     """
 
-    def __init__(self, database: Database, writer: SyncWriter | None) -> None:
-        self._files = ToolFiles(database, writer)
+    def __init__(self, database: Database, writer: SyncWriter | None, disk: Disk | None = None) -> None:
+        self._files = ToolFiles(database, writer, disk or Disk())
 
     def sync(
         self, settings: SyncSettings, registry: Registry, shared: SharedServers, *,
@@ -42,7 +42,9 @@ class Push:
         for name, server in registry.servers.items():
             if server.slots and (just is None or name in just):
                 cure = f"`{VERB} secret {name}` asks for it, and `import {name}` takes it from a tool that has it"
-                steps.append(McpStep("held", SHARED, "", name, f"this machine lacks its {', '.join(server.slots)}; {cure}"))
+                steps.append(
+                    McpStep("held", SHARED, "", name, f"this machine lacks its {', '.join(server.slots)}; {cure}")
+                )
         for location in select_locations(Disk(), settings):
             tool = _ToolPush(self._files, location, shared)
             steps += tool.sync(registry, everywhere, Orders(just=just, taking=taking))
@@ -111,7 +113,9 @@ class _ToolPush:
         if location.dialect.evidence == "snippet":
             if not (location.installed and servers) or orders.just is not None:
                 return []
-            return [McpStep("snippet", location.name, "", detail=f"not written; paste `{VERB} snippet {location.name}`")]
+            return [
+                McpStep("snippet", location.name, "", detail=f"not written; paste `{VERB} snippet {location.name}`")
+            ]
         if not location.installed:
             return self.clear(self.written, orders)
 
@@ -208,10 +212,12 @@ class _ToolPush:
 
     def _fail(self, path: str, failure: Exception) -> None:
         self._has_failed = True
-        self._steps.append(McpStep("problem", self._location.name, path, detail=f"it is left alone: {cause_of(failure)}"))
+        self._steps.append(
+            McpStep("problem", self._location.name, path, detail=f"it is left alone: {cause_of(failure)}")
+        )
 
     def _with_rules(self, path: str, orders: Orders, everywhere: Sequence[McpLocation]) -> Orders:
-        """Write the permission rules of the entries that are about to be ours. A server that cannot have its is held."""
+        """Write the permission rules of the entries that are about to be ours, and hold a server back if that fails."""
         names = [name for name, server in orders.servers.items() if needs_rules(self._location.dialect, server)]
         if not names:
             return orders
@@ -230,7 +236,9 @@ class _ToolPush:
                 except FAILURES as failure:
                     self._fail(rules_file, failure)
                     held[name] = "its tools could not be switched off"
-        return replace(orders, held=held, unpublished=[name for name in orders.unpublished if held[name] == orders.held[name]])
+        return replace(
+            orders, held=held, unpublished=[name for name in orders.unpublished if held[name] == orders.held[name]]
+        )
 
     def _add_rules(self, path: str, name: str, server: Server, everywhere: Sequence[McpLocation]) -> None:
         location = self._location

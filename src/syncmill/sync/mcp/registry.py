@@ -78,6 +78,10 @@ class Registry:
         else:
             self.add(name, Server(**fields))
 
+    @property
+    def is_stored(self) -> bool:
+        return self._file.exists
+
     def handling(self, name: str) -> Handling:
         return self._handling.get(name, Handling())
 

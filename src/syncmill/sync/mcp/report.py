@@ -5,6 +5,8 @@ from typing import NamedTuple
 from syncmill.config.schema import SyncSettings
 from syncmill.state.database import Database
 from syncmill.sync.disk import Disk
+from syncmill.sync.mcp.locations import select_locations
+from syncmill.sync.mcp.permissions import rules_path
 from syncmill.sync.mcp.session import ServerSession
 from syncmill.sync.mcp.steps import McpStep
 from syncmill.system.problem import Problem
@@ -28,17 +30,28 @@ class ServerReport(NamedTuple):
 
 def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
     """Compare each tool's settings with the registry."""
-    disk = Disk()
     try:
         session = ServerSession(database, None, settings)
         steps = session.sync()
     except Problem as problem:
         return ServerReport(servers=0, stale=[], problems=[problem.cause], notices=[])
+    disk = session.disk
+    if session.registry.servers:
+        _watch_files(disk, settings)
     return ServerReport(
         servers=len(session.registry.servers),
         stale=[step for step in steps if step.is_change],
         problems=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "problem"],
         notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action in ("notice", "held")],
         disk=disk,
-        in_use=disk.exists(registry.path) or bool(settings.shared),
+        in_use=session.registry.is_stored or bool(settings.shared),
     )
+
+
+def _watch_files(disk: Disk, settings: SyncSettings) -> None:
+    """Have the stamp watch every file from which a tool takes servers, or the permissions for them."""
+    for location in select_locations(disk, settings):
+        for path in location.loaded:
+            disk.exists(path)
+            if location.dialect.permissions:
+                disk.exists(rules_path(location, path))

@@ -21,9 +21,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _OTHER_SPELLINGS = re.compile(rf"\$?\{{env:({VARIABLE})\}}|\$\{{\{{ *secrets\.({VARIABLE}) *\}}\}}")
 _HEADER = re.compile(r"[A-Za-z0-9!#%&'*+.^_|~-]+:.*")
 _TOOL_NAME = re.compile(r"[\w.:/-]+")
-_NO_SECRET = re.compile(
-    rf"(?:[\w-]+: ?(?=.*\{{))?(?:(?i:bearer|basic|token) )?(?:{REFERENCE.pattern}|{SLOT.pattern})*"
-)
+_NO_SECRET = re.compile(rf"(?:[\w-]+: ?(?=.*\{{))?(?:(?i:bearer|basic|token) )?(?:{REFERENCE.pattern}|{SLOT.pattern})*")
 # A telling word is one that says that a secret follows.
 _TELLING = r"[\w-]*(?i:token|secret|pass(?:w(?:or)?d|phrase)?|pwd|(?<![a-z])pat|key|auth|bearer|credentials?)"
 _TELLING_FLAG = re.compile(rf"-{_TELLING}|--headers?|-H")
@@ -62,7 +60,9 @@ class Server(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True
 
     def reached_as(self, other: "Server") -> "Server":
         """A copy with another's connection."""
-        return replace(self, command=other.command, args=other.args, env=other.env, url=other.url, headers=other.headers)
+        return replace(
+            self, command=other.command, args=other.args, env=other.env, url=other.url, headers=other.headers
+        )
 
     def is_for(self, target: str) -> bool:
         return target not in self.skip and (target in self.only or not self.only)

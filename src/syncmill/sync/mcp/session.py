@@ -22,11 +22,13 @@ class ServerSession:
     """The servers as they stand, with the shared folder's changes taken in. With no writer, nothing is changed."""
 
     def __init__(self, database: Database, writer: SyncWriter | None, settings: SyncSettings) -> None:
+        self.disk = Disk()
+        """It has seen the registry, the shared folder, and what git's answers rest on."""
         self.database = database
         self._writer = writer
         self._settings = settings
-        self.registry = Registry(Disk())
-        self.shared = SharedServers(Disk(), settings, self.registry)
+        self.registry = Registry(self.disk)
+        self.shared = SharedServers(self.disk, settings, self.registry)
 
     def save(self) -> list[McpStep]:
         """Write the shared folder and the registry, and return what happened in the folder."""
@@ -39,7 +41,7 @@ class ServerSession:
         """Bring the shared folder and each chosen tool in line."""
         remarks = self.shared.remarks()
         steps = [*remarks, *self.save()]
-        return steps + Push(self.database, self._writer).sync(self._settings, self.registry, self.shared)
+        return steps + Push(self.database, self._writer, self.disk).sync(self._settings, self.registry, self.shared)
 
     def _targets(self) -> list[str]:
         return [location.name for location in select_locations(Disk(), self._settings)]

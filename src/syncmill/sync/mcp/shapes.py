@@ -63,7 +63,7 @@ def is_switched_off(entry: ServerEntry) -> bool:
 
 
 def render(dialect: McpDialect, name: str, server: Server) -> ServerEntry:
-    """Write a server's connection as a tool's entry. Raises Problem if the tool would not get what the registry means."""
+    """Write a server's connection as a tool's entry. Raises Problem if the tool would misread it."""
     server, variable_keys = _move_references_to_keys(dialect, server)
     _check_references(dialect, server)
     server = server.respelled(lambda value: REFERENCE.sub(lambda found: dialect.reference % found[1], value))

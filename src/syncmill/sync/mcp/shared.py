@@ -174,7 +174,9 @@ class SharedServers:
                 try:
                     writer.replace(self.path(name), old, new)
                 except (Problem, OSError) as error:
-                    raise Problem(f"{self.path(name)} cannot be written: {error}", "Mend that, and try again.") from None
+                    raise Problem(
+                        f"{self.path(name)} cannot be written: {error}", "Mend that, and try again."
+                    ) from None
             if declared is None:
                 del self.declared[name]
                 self._say("remove", name)
