@@ -1,8 +1,6 @@
 """How the whole set-up stands: the text, and with it the skills, the servers and the hooks. Nothing is written."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from syncmill.config.schema import SyncSettings
 from syncmill.state.database import Database
@@ -13,11 +11,10 @@ from syncmill.sync.hooks.upkeep import HookReport, report_hooks
 from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.mcp.locations import select_locations
 from syncmill.sync.mcp.report import ServerReport, report_servers
-from syncmill.sync.skills.report import SkillReport, report_skills
+from syncmill.sync.skills.checks import SkillChecks, check_skills
 from syncmill.system.problem import Problem
 from syncmill.system.text import count
 
-_SKILLS_SYNC = "syncmill sync skills sync"
 _MCP_SYNC = "syncmill sync mcp sync"
 
 
@@ -30,6 +27,7 @@ class Health:
     unread: list[str]
     """What hooks and timers had to say, as notices."""
     hooks: HookReport
+    skills: SkillChecks
     disks: list[Disk] | None
     """All else that the checks looked at, or None if they rest on something that the stamp cannot watch."""
 
@@ -42,34 +40,22 @@ class Health:
         return self.plan.is_ok and not any(check.is_fault for check in self.checks)
 
 
-def examine(database: Database, plan: SyncPlan) -> Health:
-    """Check the skills, the servers and the hooks, under the plan's settings."""
+def examine(database: Database, plan: SyncPlan, *, afresh: bool = False) -> Health:
+    """Check the skills, the servers and the hooks, under the plan's settings. `afresh` trusts no earlier check."""
     unread = unread_notices(database, [*plan.notices, *plan.problems])
     hooks = report_hooks(database, plan.settings)
+    skills = check_skills(database, plan.settings, afresh=afresh)
     try:
-        skills = report_skills(database, plan.settings)
         servers = report_servers(database, plan.settings)
     except Problem as problem:
-        check = SetupCheck("servers", "problem", f"they cannot be checked: {problem.cause}", _MCP_SYNC)
-        return Health(plan, [check, *hooks.checks], unread, hooks, disks=None)
+        servers = ServerReport(servers=0, stale=[], problems=[problem.cause], notices=[])
 
-    checks = [*_skill_checks(skills, plan.disk), *_server_checks(servers, plan.disk), *hooks.checks]
+    checks = [*skills.checks, *_server_checks(servers, plan.disk), *hooks.checks]
     if hooks.has_cron or skills.disk is None or servers.disk is None:
-        return Health(plan, checks, unread, hooks, disks=None)
-    _watch_skill_folders(skills.disk)
+        return Health(plan, checks, unread, hooks, skills, disks=None)
     if servers.servers:
         _watch_server_files(servers.disk, plan.settings)
-    return Health(plan, checks, unread, hooks, [skills.disk, servers.disk])
-
-
-def _watch_skill_folders(disk: Disk) -> None:
-    """Have the stamp watch each folder of a skill that was read, so that a new file in one is seen too."""
-    folders = {os.path.dirname(path) for path in disk.seen}
-    skills = {Path(folder) for folder in folders if f"{folder}/SKILL.md" in disk.seen}
-    for folder in folders:
-        for path in (Path(folder), *Path(folder).parents):
-            if path in skills or not skills.isdisjoint(path.parents):
-                disk.exists(str(path))
+    return Health(plan, checks, unread, hooks, skills, [skills.disk, servers.disk])
 
 
 def _watch_server_files(disk: Disk, settings: SyncSettings) -> None:
@@ -77,18 +63,6 @@ def _watch_server_files(disk: Disk, settings: SyncSettings) -> None:
     for location in select_locations(disk, settings):
         for path in location.paths:
             disk.exists(path)
-
-
-def _skill_checks(report: SkillReport, disk: Disk) -> list[SetupCheck]:
-    doctor_only = not report.in_use
-    checks = []
-    for step in report.stale:
-        text = f"{disk.short(step.path)}: to {step.action}"
-        checks.append(SetupCheck("skills", "stale", text, _SKILLS_SYNC, doctor_only))
-    checks += [SetupCheck("skills", "problem", problem, _SKILLS_SYNC, doctor_only) for problem in report.problems]
-    if report.copies and not checks:
-        checks.append(SetupCheck("skills", "ok", "every copy is up to date"))
-    return checks
 
 
 def _server_checks(report: ServerReport, disk: Disk) -> list[SetupCheck]:

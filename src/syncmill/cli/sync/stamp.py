@@ -11,6 +11,7 @@ from syncmill.state.database import Database
 from syncmill.sync.health import examine
 from syncmill.sync.instructions.fallback import usable_models
 from syncmill.sync.instructions.plan import SyncPlan
+from syncmill.sync.skills.checks import keep_skill_checks
 from syncmill.system import stamp
 
 
@@ -21,6 +22,7 @@ def leave_stamp(database: Database, plan: SyncPlan, settings: Settings) -> None:
     if replace(settings.sync, synthesizer=unflagged.sync.synthesizer) != unflagged.sync:
         return
     health = examine(database, plan)
+    keep_skill_checks(database, plan.settings, health.skills)
     if not health.hooks.disk.is_settled:
         return
 

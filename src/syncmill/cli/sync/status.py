@@ -63,7 +63,7 @@ def diff_verb(settings: Settings, as_json: bool) -> int:
 @with_sync_settings(*TARGETS)
 def doctor_verb(settings: Settings, as_json: bool) -> int:
     """Check all that `status` does, and the synthesizer, and exit 1 if anything at all is stale or broken."""
-    health = examine(open_database(), diagnose(settings))
+    health = examine(open_database(), diagnose(settings), afresh=True)
     return _print_health(health, doctor_lines(health), is_ok=health.passes_doctor, as_json=as_json)
 
 
