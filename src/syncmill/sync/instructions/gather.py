@@ -1,6 +1,7 @@
 """Gathering: every instruction file and store of every agent, as entries with a scope."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
@@ -12,8 +13,10 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged, Parts, split
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.instructions.formats import UNKNOWN_PROJECT, Context, ImportResolver, read_source
+from syncmill.sync.instructions.merges import Merges
 from syncmill.sync.instructions.outputs import project_files
 from syncmill.sync.instructions.projects import SKIPPED_PROJECT, Projects, matches
+from syncmill.sync.instructions.stores import StoreFolder, layout_of
 from syncmill.sync.markdown import mentions
 from syncmill.sync.records import USER, Entry, Source, State, digest
 from syncmill.sync.repository import why_unsafe, writes_in_checkout
@@ -24,6 +27,8 @@ from syncmill.system.text import name_some, path_name
 _TEXT_MAX_BYTES = 1 << 20
 _IMPORT_DEPTH = 5
 _IMPORTABLE = (".md", ".markdown", ".mdc", ".txt", "")
+# Text that tells the model who it is, or is a template for one tool to fill in.
+_OF_ONE_TOOL = re.compile(r"\A(?:\s*#.*\n)*\s*You are\b|\$\{\w+\}")
 
 
 class AgentFile(NamedTuple):
@@ -63,17 +68,26 @@ class Gatherer:
         self._scanner = scanner
         self._frozen = frozen
         self._files: dict[str, AgentFile] = {}
+        self._merges = Merges(disk)
+        self._folders: dict[tuple[str, str], StoreFolder] = {}
+        """By its tool and path, each folder of a project's memories as it was gathered."""
         self.sources: dict[str, Source] = {}
         self.gathered: dict[str, Gathered] = {}
         self.loaded: defaultdict[str, set[str]] = defaultdict(set)
         """The ids of the entries that each target has without us."""
+        self.readers: defaultdict[str, set[str]] = defaultdict(set)
+        """By its real path, the targets that load each file."""
+        self.withheld: dict[str, set[str]] = {}
+        """By its source, the ids of the entries that stay in their file and are not shared."""
         self.notices: list[str] = []
 
     @property
     def entries(self) -> list[Entry]:
+        """All the entries that are shared."""
         entries = []
-        for gathered in self.gathered.values():
-            entries += gathered.entries
+        for name, gathered in self.gathered.items():
+            withheld = self.withheld.get(name, ())
+            entries += [entry for entry in gathered.entries if entry.id not in withheld]
         return entries
 
     def file(self, path: str) -> AgentFile:
@@ -89,7 +103,11 @@ class Gatherer:
         last_digest = written.digest if written else ""
         try:
             content = self._disk.read(real)
-            return AgentFile(content, split(decode(content or b""), last_digest))
+            text = decode(content or b"")
+            conflict = self._merges.fault_of(real, text)
+            if conflict:
+                return AgentFile(None, Parts(""), conflict)
+            return AgentFile(content, split(text, last_digest))
         except (Unreadable, Damaged) as fault:
             return AgentFile(None, Parts(""), str(fault))
 
@@ -103,9 +121,74 @@ class Gatherer:
                 paths += self._find(tool, pattern)
             for path in paths:
                 self._take(tool, Context(path, tool.name, "rules"))
+            self._take_system_prompt(tool)
+            self._take_inline_text(tool)
             for store in tool.target.stores:
-                for path, project in self._store_files(tool, store):
-                    self._take(tool, Context(path, tool.name, store.format, project), store)
+                if store.project:
+                    self._take_project_store(tool, store)
+                    continue
+                for path in self._find(tool, store.pattern):
+                    self._take(tool, Context(path, tool.name, store.format), store)
+        # Last, since a file that a tool falls back on is first of all its owner's.
+        for tool in tools:
+            self._take_fallback(tool, tools)
+            if tool.setup.is_broken:
+                self._keep_earlier_sources(tool)
+
+    def _keep_earlier_sources(self, tool: InstalledTarget) -> None:
+        """Go on sharing what a tool's settings led to before they broke, since nobody deleted that."""
+        for name, source in self._state.sources.items():
+            if source.origin != tool.name or name in self.gathered:
+                continue
+            if not os.path.isabs(name) or self._disk.exists(name):
+                self.add(name, source)
+                self.readers[name].add(tool.name)
+                self.loaded[tool.name].update(entry.id for entry in source.entries)
+
+    def _take_system_prompt(self, tool: InstalledTarget) -> None:
+        """Gather the file that replaces a tool's built-in instructions, if it has rules that suit any agent."""
+        path = tool.setup.system_prompt
+        if not path:
+            return
+        if _OF_ONE_TOOL.search(self.file(path).parts.outside):
+            self.notices.append(f"left in {self._disk.short(path)}: a system prompt that is written for {tool.name}")
+        else:
+            self._take(tool, Context(path, tool.name, "rules"))
+
+    def _take_inline_text(self, tool: InstalledTarget) -> None:
+        """Gather the instructions that are the value of a setting, less any block of ours."""
+        inline = tool.setup.inline
+        if not inline or matches(self._disk, inline.file, self._settings.skip_files):
+            return
+        name = f"{inline.key} in {self._disk.short(inline.file)}"
+        source = self._state.sources.get(path_name(name))
+        if tool.name not in self._frozen:
+            try:
+                text = split(inline.text).outside.rstrip("\n")
+                source = self.parse(text, Context(inline.file, tool.name, "rules"), source)
+            except Damaged as fault:
+                self.notices.append(f"skipped {name}: {fault}")
+        if source:
+            self.add(name, source)
+            self.readers[name].add(tool.name)
+            self.loaded[tool.name].update(entry.id for entry in source.entries)
+
+    def _take_fallback(self, tool: InstalledTarget, tools: Sequence[InstalledTarget]) -> None:
+        """Gather what a tool loads for want of its own file. Once that is there for our block, the block carries it.
+
+        Unless Claude loads it too, the text is for this tool alone.
+        """
+        path = tool.setup.fallback
+        usual = os.path.join(tool.directory, tool.target.file)
+        written = self._state.written.get(os.path.realpath(usual))
+        is_only_ours = bool(written and written.created) and not self.file(usual).parts.outside.strip()
+        if not path or (self._disk.exists(usual) and not is_only_ours):
+            return
+        if any(other.name == "claude" for other in tools):
+            self._take(tool, Context(path, tool.name, "rules", only=(tool.name,)), is_loaded=False)
+        elif self.file(path).parts.outside.strip():
+            fallback = self._disk.short(path)
+            self.notices.append(f"{tool.name} stops loading {fallback}, which is skipped, once it has a block")
 
     def gather_archive(self, skipped: Collection[str]) -> None:
         """Gather the files that `compact` took from their agents."""
@@ -115,6 +198,12 @@ class Gatherer:
 
     def gather_project_files(self, tools: Sequence[InstalledTarget]) -> None:
         """Gather the tools' private files inside each project that has been found so far."""
+        # A project that only its notes have shown may keep its memory elsewhere, or share another's.
+        for tool in tools:
+            for store in tool.target.stores:
+                if store.project and tool.setup.memory_in:
+                    self._take_project_store(tool, store)
+            self.notices += tool.setup.notices
         tools = [tool for tool in tools if writes_in_checkout(tool.target)]
         for root in self._projects.roots():
             for tool in tools:
@@ -127,28 +216,38 @@ class Gatherer:
             return self._disk.find("/", self._disk.expand(pattern)[1:])
         return self._disk.find(tool.directory, pattern)
 
-    def _store_files(self, tool: InstalledTarget, store: MemoryStore) -> Iterator[tuple[str, str]]:
-        """Yield the path and the project of each file in a store."""
-        if store.project is None:
-            for path in self._find(tool, store.pattern):
-                yield path, USER
-            return
-        folder, _, rest = store.pattern.partition("/*/")
-        parent = f"{tool.directory}/{folder}"
-        project_of = self._projects.of_slug if store.project == "slug" else self._projects.of_gemini_name
-        for name in self._disk.names(parent):
-            paths = list(self._disk.find(f"{parent}/{name}", rest))
-            if not paths:
+    def _take_project_store(self, tool: InstalledTarget, store: MemoryStore) -> None:
+        """Gather each folder of a store, unless it has been gathered for the same projects."""
+        for folder in self._projects.stores.folders(tool, store):
+            earlier = self._folders.get((tool.name, folder.path))
+            if folder == earlier:
                 continue
-            project = project_of(name)
-            if project != SKIPPED_PROJECT:
-                for path in paths:
-                    yield path, project
+            self._folders[tool.name, folder.path] = folder
+            for path in self._disk.find(folder.path, layout_of(tool, store).files):
+                real = os.path.realpath(path)
+                if earlier:
+                    self.gathered.pop(real, None)
+                    self.sources.pop(real, None)
+                if folder.project == SKIPPED_PROJECT:
+                    continue
+                self._take(tool, Context(path, tool.name, store.format, folder.project), store)
+                if folder.is_for_all and real in self.gathered:
+                    self.loaded[tool.name].update(entry.id for entry in self.gathered[real].entries)
 
-    def _take(self, tool: InstalledTarget, context: Context, store: MemoryStore | None = None, depth: int = 0) -> None:
+    def _take(
+        self,
+        tool: InstalledTarget,
+        context: Context,
+        store: MemoryStore | None = None,
+        depth: int = 0,
+        *,
+        is_loaded: bool = True,
+    ) -> None:
         """Gather one file and what it imports, and note that the tool loads them."""
         real = os.path.realpath(context.path)
         if any(matches(self._disk, path, self._settings.skip_files) for path in {context.path, real}):
+            return
+        if not store and tool.setup.is_excluded(context.path):
             return
         is_new = real not in self.gathered
         if is_new:
@@ -156,7 +255,10 @@ class Gatherer:
             if source is None:
                 return
             self.add(real, source, store)
+        if not is_loaded:
+            return
 
+        self.readers[real].add(tool.name)
         # A fact about the user in one project's store is loaded only in that project.
         loaded = [entry.id for entry in self.gathered[real].entries if entry.project or not context.project]
         self.loaded[tool.name].update(loaded)
@@ -226,7 +328,16 @@ class Gatherer:
             self.notices.append(f"in {self._disk.short(name)}, these lead nowhere for other agents: {stranded}")
         if any(entry.project == UNKNOWN_PROJECT for entry in entries):
             folder = self._disk.short(os.path.dirname(name))
-            self.notices.append(f"left in {folder}: facts of a project that is not found")
+            reason = (
+                "in a folder that projects share"
+                if self._is_in_shared_folder(name)
+                else "of a project that is not found"
+            )
+            self.notices.append(f"left in {folder}: facts {reason}")
+
+    def _is_in_shared_folder(self, path: str) -> bool:
+        shared = [os.path.realpath(folder.path) for folder in self._folders.values() if folder.is_shared]
+        return any(path.startswith(f"{folder}/") for folder in shared)
 
     def _with_project(self, entry: Entry) -> Entry:
         """Replace the directory that an entry names with the project that it is in."""

@@ -12,10 +12,12 @@ from pathlib import Path
 from syncmill.config.schema import Settings
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.instructions.formats import UNKNOWN_PROJECT
+from syncmill.sync.instructions.stores import ProjectStores
 from syncmill.sync.targets import InstalledTarget
 from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.places import VISIBLE_POOL, state_directory
 from syncmill.system.problem import Problem
+from syncmill.system.stamp import fitting_names
 from syncmill.system.text import slug
 
 SKIPPED_PROJECT = "-"
@@ -61,6 +63,8 @@ class Projects:
         self.checkouts: dict[str, Checkout] = {}
         """By its root, each repository that a lookup has met."""
         self.of_directory = cache(self._of_directory)
+        self.named_by_slug = cache(self._named_by_slug)
+        self.stores = ProjectStores(disk, self)
         self._children = cache(_children)
 
     def roots(self) -> list[str]:
@@ -96,22 +100,32 @@ class Projects:
         """List where workspaces lie by default. What an agent remembers of one is about no project of the user's."""
         return [state_directory(), os.path.join(os.path.realpath(self._disk.home), VISIBLE_POOL)]
 
-    def of_slug(self, name: str) -> str:
-        """Find the project that a slug names.
+    def is_workspace_slug(self, name: str) -> bool:
+        return name.startswith(tuple(f"{slug(folder)}-" for folder in self._our_folders()))
 
-        A slug cannot be reversed, so the directories that fit it are looked for. Two are as bad as none.
+    def _named_by_slug(self, name: str) -> list[str]:
+        """List the directories whose sessions keep their memory under a slug.
+
+        A slug cannot be reversed, so the directories that fit it are looked for. One that is deep in a repository
+        uses that repository's memory, and so is no twin: `app/web` does not stand in the way of `app-web`.
         """
-        if name.startswith(tuple(f"{slug(folder)}-" for folder in self._our_folders())):
-            return SKIPPED_PROJECT
-        found = {self.of_directory(directory) for directory in self._fitting("", name)}
-        return found.pop() if len(found) == 1 else UNKNOWN_PROJECT
+        fitting = list(self._fitting("", name))
+        if len(fitting) < 2:
+            return fitting
+        return [directory for directory in fitting if not self._is_deep_in_repository(directory)] or fitting
+
+    def _is_deep_in_repository(self, directory: str) -> bool:
+        real = os.path.realpath(directory)
+        return real.startswith(f"{self.of_directory(directory)}/") and not self._disk.exists(f"{real}/.git")
 
     def _fitting(self, directory: str, rest: str) -> Iterator[str]:
         """Yield the directories below this one that the rest of a slug could name."""
         fits = [(name, part) for name, part in self._children(directory) if f"{rest}-".startswith(f"{part}-")]
-        # The project, or its twin, may yet appear here. The home and what is above it change too often to watch.
-        if not fits or directory.startswith(f"{self._disk.home}/"):
-            self._disk.exists(directory or "/")
+        # The project, or its twin, may yet appear here. The home, and all outside it, are too busy to watch whole.
+        if directory.startswith(f"{self._disk.home}/"):
+            self._disk.exists(directory)
+        elif not any(f"{self._disk.home}/".startswith(f"{directory}/{name}/") for name, _ in fits):
+            self._disk.exists(fitting_names(directory or "/", rest))
         for name, part in fits:
             if rest != part:
                 yield from self._fitting(f"{directory}/{name}", rest[len(part) :])
@@ -134,13 +148,10 @@ class Projects:
                 names.append(name)
         return names
 
-    def of_gemini_name(self, name: str) -> str:
-        """Find the project that Gemini knows by this name."""
+    def named_by_gemini(self, name: str) -> list[str]:
+        """List the directories that Gemini knows by this name."""
         with suppress(Unreadable):
             root = self._disk.read(f"{self._gemini}/tmp/{name}/.project_root")
             if root:
-                return self.of_directory(os.fsdecode(root).strip())
-        for directory, known_as in self._gemini_names.items():
-            if known_as == name:
-                return self.of_directory(directory)
-        return UNKNOWN_PROJECT
+                return [os.fsdecode(root).strip()]
+        return [directory for directory, known_as in self._gemini_names.items() if known_as == name]

@@ -8,6 +8,8 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.block import Damaged, split
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.targets.built_in import ALIASES, BUILT_IN
+from syncmill.sync.targets.configured import follow_settings
+from syncmill.sync.targets.configured.setup import Setup
 from syncmill.sync.targets.description import LOCAL_CANON, MemoryStore, Target
 from syncmill.system.places import config_file
 from syncmill.system.problem import Problem, nearest
@@ -19,12 +21,20 @@ CANON = "canon"
 class InstalledTarget:
     """A target with its paths on this machine. If it is not installed, they are where it would be."""
 
-    target: Target
-    directory: str
+    setup: Setup
     file: str
     installed: bool
     shadowed: bool = False
     """The file is the target's `shadowed_by`."""
+
+    @property
+    def target(self) -> Target:
+        """The target, with the paths that its own settings give it."""
+        return self.setup.target
+
+    @property
+    def directory(self) -> str:
+        return self.setup.directory
 
     @property
     def name(self) -> str:
@@ -73,21 +83,23 @@ def _locate_canon(disk: Disk, settings: SyncSettings) -> InstalledTarget:
         also_loads=(os.path.join(os.path.dirname(config_file()), LOCAL_CANON),),
         imports="anywhere",
     )
-    return InstalledTarget(canon, canon.directory, path, installed=True)
+    return InstalledTarget(Setup(canon, canon.directory), path, installed=True)
 
 
 def _locate(disk: Disk, target: Target) -> InstalledTarget:
     choices = _possible_directories(disk, target)
     directory = next(filter(disk.is_directory, choices), None)
     if directory is None:
-        return InstalledTarget(target, choices[0], os.path.join(choices[0], target.file), installed=False)
+        return InstalledTarget(Setup(target, choices[0]), os.path.join(choices[0], target.file), installed=False)
+    # A target that the user has described is as they say.
+    setup = follow_settings(disk, target, directory) if target in BUILT_IN else Setup(target, directory)
     if target.shadowed_by:
         override = os.path.join(directory, target.shadowed_by)
         if _has_own_text(disk, override):
-            return InstalledTarget(target, directory, override, installed=True, shadowed=True)
+            return InstalledTarget(setup, override, installed=True, shadowed=True)
     # ~/.cline keeps the same folder under a small letter.
-    file = target.file.lower() if directory.endswith("/.cline") else target.file
-    return InstalledTarget(target, directory, os.path.join(directory, file), installed=True)
+    file = target.file.lower() if directory.endswith("/.cline") else setup.target.file
+    return InstalledTarget(setup, os.path.join(setup.directory, file), installed=True)
 
 
 def _possible_directories(disk: Disk, target: Target) -> list[str]:
