@@ -154,6 +154,15 @@ class Sharing(Struct, frozen=True, omit_defaults=True):
     """The user has been told that such a folder can be named."""
 
 
+class Reading(Struct, frozen=True, omit_defaults=True):
+    """What a person's file said when it last had any text."""
+
+    statements: frozenset[str] = frozenset()
+    """A key for each entry, which its copies in other files share."""
+    is_away: bool = False
+    """The file has been empty, absent or skipped since."""
+
+
 class State(Struct):
     """Everything that syncing instructions keeps from one sync to the next."""
 
@@ -177,6 +186,10 @@ class State(Struct):
     folds: dict[str, Fold] = field(default_factory=dict)
     declined: set[str] = field(default_factory=set)
     """Memories that a model was shown and left out. They stay as they are, and cost no further call."""
+    readings: dict[str, Reading] = field(default_factory=dict)
+    """By its real path, each file of instructions that a person wrote."""
+    withdrawn: dict[str, str] = field(default_factory=dict)
+    """For each statement that a person took out of one file and that another still has, the file that it left."""
 
     def copy(self) -> "State":
         """Return a state that can be changed without changing this one. The records in it are frozen, and shared."""
@@ -196,6 +209,8 @@ class State(Struct):
         self.folds = {}
         self.declined = set()
         self.deleted = set()
+        self.readings = {}
+        self.withdrawn = {}
 
 
 def load_part(database: Database, name: str, kind: type[Record]) -> Record | None:

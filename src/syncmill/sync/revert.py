@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
+from syncmill.sync.copies.trims import put_back
 from syncmill.sync.hooks.installer import remove_all
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.plan import SyncPlan
@@ -27,6 +28,8 @@ class Reverted(NamedTuple):
     hooks: list[tuple[str, str]]
     """The tool and the path of each hook or timer."""
     servers: list[McpStep]
+    restored: list[str]
+    """The files that got back what `sync source` took out."""
 
 
 def revert(settings: Settings) -> Reverted:
@@ -37,6 +40,7 @@ def revert(settings: Settings) -> Reverted:
         copies, copy_problems = take_back(writer)
         installer = remove_all(everything.sync, writer)
         run.revert()
+        restored, trim_problems = put_back(writer)
         steps = Push(writer.database, writer).revert()
         if not any(step.action == "problem" for step in steps):
             _restore_modes(writer)
@@ -45,7 +49,7 @@ def revert(settings: Settings) -> Reverted:
         writer.hidden.keep_only(lambda path: path in private and os.path.lexists(path))
 
     plan = run.plan
-    plan.problems += copy_problems
+    plan.problems += [*copy_problems, *trim_problems]
     servers = []
     for step in steps:
         if step.action == "problem":
@@ -53,7 +57,7 @@ def revert(settings: Settings) -> Reverted:
         else:
             servers.append(step)
     plan.problems += installer.problems
-    return Reverted(plan, run.written, copies, installer.changed, servers)
+    return Reverted(plan, run.written, copies, installer.changed, servers, restored)
 
 
 def _restore_modes(writer: SyncWriter) -> None:

@@ -18,6 +18,7 @@ from syncmill.cli.sync.report import exit_code, plan_lines, print_report, remark
 from syncmill.cli.sync.revert import revert_verb
 from syncmill.cli.sync.share import share_verb
 from syncmill.cli.sync.skills import skills_verb
+from syncmill.cli.sync.source import make_offer, source_verb
 from syncmill.cli.sync.stamp import leave_stamp
 from syncmill.cli.sync.status import diff_verb, doctor_verb, status_verb, targets_verb
 from syncmill.config.schema import Settings
@@ -85,6 +86,7 @@ def _sync(settings: Settings, dry_run: bool, as_json: bool, only_gather: str | N
         _print_dry_run(settings, plan, as_json)
         return exit_code(plan)
     run = sync_all(settings, note, _beat, only_gather, partial(leave_stamp, settings=settings))
+    make_offer(run.plan)
     _print_run(run, as_json)
     return exit_code(run.plan)
 
@@ -175,6 +177,7 @@ for verb in (
     diff_verb,
     doctor_verb,
     targets_verb,
+    source_verb,
     revert_verb,
     mcp_verb,
     skills_verb,

@@ -34,6 +34,7 @@ def revert_verb(settings: Settings, as_json: bool) -> int:
     lines += [row("cleared", tool, plan.disk.short(path)) for tool, path in reverted.hooks]
     lines += [f"cleared {plan.disk.short(update.path)}" for update in reverted.blocks]
     lines += [f"cleared {plan.disk.short(path)}" for path in reverted.copies]
+    lines += [f"restored {plan.disk.short(path)}" for path in reverted.restored]
     notices = _hooks_left(settings)
     lines += remark_lines(notices, plan.problems)
     print_report(
@@ -45,5 +46,6 @@ def revert_verb(settings: Settings, as_json: bool) -> int:
         notices=[*dict.fromkeys(plan.notices), *notices],
         mcp=server_lines,
         copies=reverted.copies,
+        restored=reverted.restored,
     )
     return exit_code(plan)

@@ -13,7 +13,6 @@ from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.records import USER, Entry, Rule, Written
 from syncmill.sync.repository import writes_in_checkout
 from syncmill.sync.targets import CANON, InstalledTarget, Pointer, RuleStyle
-from syncmill.system.text import slug
 
 # Claude reads only so much of a project's MEMORY.md.
 _INDEX_LINES = 200
@@ -128,15 +127,10 @@ def project_files(tool: InstalledTarget, project: str, projects: Projects) -> li
     pattern = tool.target.project_file
     if not pattern:
         return []
+    if not writes_in_checkout(tool.target):
+        return projects.stores.private_files(tool, project)
     # Outside git there is no way to keep a file from a later `git add`.
-    if writes_in_checkout(tool.target) and project not in projects.checkouts:
-        return []
-    # Gemini keeps a memory for each directory that it has been started in.
-    gemini_names = projects.gemini_names_of(project) if "{gemini}" in pattern else [""]
-    return [
-        os.path.join(tool.directory, pattern.format(slug=slug(project), gemini=name, root=project))
-        for name in gemini_names
-    ]
+    return [pattern.format(root=project)] if project in projects.checkouts else []
 
 
 def _rule_outputs(tool: InstalledTarget, rule: Rule, entries: Sequence[Entry]) -> Iterator[Output]:

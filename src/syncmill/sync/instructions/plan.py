@@ -8,6 +8,7 @@ from typing import NamedTuple
 from syncmill.config.schema import Settings, SyncSettings
 from syncmill.state.database import Database
 from syncmill.state.project import open_database
+from syncmill.sync.copies.withdrawals import Withdrawals
 from syncmill.sync.disk import Disk
 from syncmill.sync.instructions.canon import canon_bytes, compose
 from syncmill.sync.instructions.edits import absorb
@@ -96,11 +97,17 @@ def plan_sync(settings: Settings, only_gather: str | None = None) -> SyncPlan:
 
 
 def plan_from(
-    recorded: State, database: Database, settings: Settings, scanner: SecretScanner, only_gather: str | None = None
+    recorded: State,
+    database: Database,
+    settings: Settings,
+    scanner: SecretScanner,
+    only_gather: str | None = None,
+    foreseen: dict[str, bytes] | None = None,
 ) -> SyncPlan:
     """Plan a sync from these records, which are left as they are: the plan's `state` is a changed copy.
 
-    With `only_gather`, the files of every other target count as they were at the last sync.
+    With `only_gather`, the files of every other target count as they were at the last sync. The `foreseen` files,
+    by real path, are read as if they had that content.
     """
     state = recorded.copy()
     _drop_unused_marks(state)
@@ -109,7 +116,7 @@ def plan_from(
     targets = locate_all(disk, settings.sync)
     choice = _choose(settings.sync, targets)
     takeover = plan_takeover(disk, settings.sync, targets, only=choice.only, skipped=choice.skipped)
-    disk.foreseen = takeover.contents
+    disk.foreseen = takeover.contents | (foreseen or {})
 
     projects = Projects(disk, settings, targets)
     frozen = {target.name for target in targets} - {only_gather} if only_gather else set()
@@ -125,6 +132,8 @@ def plan_from(
     machines = Machines(disk, settings.sync, planner.router.exposure, state, gatherer, scanner)
     machines.exchange.gather_memories(gatherer)
 
+    withdrawals = Withdrawals(disk, state, gatherer)
+    withdrawals.track()
     sources = _record_sources(state, gatherer, choice.skipped)
     without_channel = {route.tool.name for route in planner.routes(choice.selected) if not route.place}
     stay_deleted = machines.take_in(choice.present, without_channel)
@@ -160,7 +169,15 @@ def plan_from(
         shared_changes=shared_changes,
         takeover=takeover,
         state=state,
-        notices=[*takeover.notices, *gatherer.notices, *secret_notices, *machines.notices, *planner.notices],
+        notices=[
+            *takeover.notices,
+            *gatherer.notices,
+            *withdrawals.notices(),
+            *secret_notices,
+            *machines.notices,
+            *planner.notices,
+            *projects.stores.notices,
+        ],
         problems=[*choice.problems, *pack_problems, *planner.problems],
         can_be_stamped=not (note_bridge.is_broken or takeover.contents) and disk.is_settled,
         disk=disk,
