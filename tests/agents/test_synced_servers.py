@@ -35,7 +35,10 @@ def test_it_starts_a_synced_server(start_rig, agent):
     assert Path(f"{script}.started").read_text() == "-e KEY --timeout 5\nYWJj==\nmade-up\n"
     # Codex names the server, and defers its tools.
     assert ("mcp__notes" if agent == "codex" else "shared_search") in rig.sent(agent)
-    assert "_board_list" not in rig.sent(agent) and (agent == "codex" or "_board_get" in rig.sent(agent))
+    if agent == "codex":
+        assert "disabled_tools: board_list" in rig.run("codex", "mcp", "get", "notes").stdout
+    else:
+        assert "_board_get" in rig.sent(agent) and "_board_list" not in rig.sent(agent)
 
     # The CLI may have saved its settings again meanwhile.
     rig.syncmill("sync", "mcp", "remove", "notes")

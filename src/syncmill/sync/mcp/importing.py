@@ -1,6 +1,5 @@
 """Registering the servers that the user has set up in their tools, and following the changes to them."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from syncmill.sync.mcp.permissions import denied_tools
 from syncmill.sync.mcp.plan import open_server_file
 from syncmill.sync.mcp.record import load_push_record
 from syncmill.sync.mcp.registry import Origin, Registry
-from syncmill.sync.mcp.server import Server, checked, free_name, is_name
+from syncmill.sync.mcp.server import Server, checked, free_name, is_apps_own, is_name
 from syncmill.sync.mcp.server_file import ServerEntry
 from syncmill.sync.mcp.shapes import fingerprint, own_keys, portable
 from syncmill.sync.mcp.steps import VERB, Action, McpStep
@@ -22,8 +21,6 @@ from syncmill.sync.mcp.switches import strictest, switch_keys, with_switches
 from syncmill.system.problem import Problem, nearest
 
 _GOOSE_BUILT_IN = ("builtin", "platform")
-_APPS_OWN_NAMES = ("node_repl",)
-_IN_AN_AGENTS_APP = re.compile(r"/(?:Codex|ChatGPT|Claude|Cursor|Windsurf|Kiro|Zed|Goose)[^/]*\.app/")
 
 
 class _Found(NamedTuple):
@@ -39,12 +36,7 @@ class _Found(NamedTuple):
     def is_apps_own(self) -> bool:
         """Whether the tool's app set it up for itself."""
         installed_by_it = tuple(f"{self.location.directory}/{folder}/" for folder in ("plugins", "extensions"))
-        command = self.server.command
-        return (
-            self.name in _APPS_OWN_NAMES
-            or command.startswith(installed_by_it)
-            or bool(_IN_AN_AGENTS_APP.search(command))
-        )
+        return is_apps_own(self.name, self.server) or self.server.command.startswith(installed_by_it)
 
 
 class Import:

@@ -20,6 +20,8 @@ SLOT = re.compile(r"\{secret:([\w-]+)\}")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 _OTHER_SPELLINGS = re.compile(rf"\$?\{{env:({VARIABLE})\}}|\$\{{\{{ *secrets\.({VARIABLE}) *\}}\}}")
 _HEADER = re.compile(r"[A-Za-z0-9!#%&'*+.^_|~-]+:.*")
+_APPS_OWN_NAMES = ("node_repl",)
+_IN_AN_AGENTS_APP = re.compile(r"/(?:Codex|ChatGPT|Claude|Cursor|Windsurf|Kiro|Zed|Goose)[^/]*\.app/")
 _TOOL_NAME = re.compile(r"[\w.:/-]+")
 _NO_SECRET = re.compile(rf"(?:[\w-]+: ?(?=.*\{{))?(?:(?i:bearer|basic|token) )?(?:{REFERENCE.pattern}|{SLOT.pattern})*")
 # A telling word is one that says that a secret follows.
@@ -162,6 +164,11 @@ def masked_argument(before: str, argument: str) -> str:
 def standard_spelling(value: str) -> str:
     """Write every tool's way of naming a variable as `${NAME}`."""
     return _OTHER_SPELLINGS.sub(lambda found: f"${{{found[1] or found[2]}}}", value)
+
+
+def is_apps_own(name: str, server: Server) -> bool:
+    """Whether an agent's app set a server up for itself, so that it is of no use to others."""
+    return name in _APPS_OWN_NAMES or bool(_IN_AN_AGENTS_APP.search(server.command))
 
 
 def is_name(name: str) -> bool:

@@ -132,19 +132,20 @@ class ServerSession:
         self.registry.note(name, secrets=secrets)
 
 
-def protect(writer: SyncWriter, settings: SyncSettings) -> list[McpStep]:
-    """Take our private entries out of the files that git can take, and change no other.
+def protect(writer: SyncWriter, settings: SyncSettings) -> list[str]:
+    """Take our private entries out of the files that git can take, change no other, and return notices.
 
-    A plain `sync` does this too, so that it waits neither after an upgrade nor after a file has come under git.
+    A plain `sync` does this, so that it waits for no `mcp sync` after an upgrade or once a file has come under git.
     """
-    push = Push(writer.database, writer)
-    exposed = push.exposed()
-    chosen_targets = chosen(settings, exposed)
-    if not chosen_targets:
-        return []
-    session = ServerSession(writer.database, writer, settings)
     steps = []
-    for target, names in exposed.items():
-        if target in chosen_targets:
-            steps += push.sync(replace(settings, only=(target,)), session.registry, session.shared, just=names)
-    return [step for step in steps if step.action != "ok"]
+    try:
+        push = Push(writer.database, writer)
+        exposed = push.exposed()
+        for target in sorted(chosen(settings, exposed)):
+            session = ServerSession(writer.database, writer, settings)
+            one_tool = replace(settings, only=(target,))
+            steps += push.sync(one_tool, session.registry, session.shared, just=exposed[target])
+    except Problem as problem:
+        return [f"the MCP servers are not checked: {problem.cause}"]
+    said = [replace(step, detail="taken out") if step.action == "remove" else step for step in steps]
+    return [step.about(Disk()) for step in said if step.action != "ok"]

@@ -11,7 +11,7 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.mcp.declaration import Declarer, filled, looks_secret, secrets_of
 from syncmill.sync.mcp.registry import Registry
-from syncmill.sync.mcp.server import Server, checked
+from syncmill.sync.mcp.server import Server, checked, is_apps_own
 from syncmill.sync.mcp.steps import SHARED, VERB, Action, McpStep
 from syncmill.sync.sharing.folder import shared_folder
 from syncmill.sync.writer import SyncWriter
@@ -159,8 +159,10 @@ class SharedServers:
         for name in sorted(self._removed):
             self._write(writer, name, None)
         self._removed.clear()
-        for name in self._registry.servers:
-            if not (self._registry.handling(name).is_private or name in self.conflicts or name in self._unreadable):
+        for name, server in self._registry.servers.items():
+            handling = self._registry.handling(name)
+            stays_here = handling.is_private or (is_apps_own(name, server) and not handling.folder)
+            if not (stays_here or name in self.conflicts or name in self._unreadable):
                 self._write(writer, name, self._own_version(name))
         steps, self._steps = self._steps, []
         return steps
