@@ -184,3 +184,51 @@ def test_a_fold_sends_only_its_prompt_and_falls_to_the_next_model(
     assert not (rig.home / "started").exists()
     assert list(rig.home.glob(".c*/**/*.jsonl")) == []
     assert (rig.home / ".codex/auth.json").exists()
+
+
+USUAL_FILES = {
+    "claude": ".claude/CLAUDE.md",
+    "codex": ".codex/AGENTS.md",
+    "gemini": ".gemini/GEMINI.md",
+    "qwen": ".qwen/QWEN.md",
+    "kimi-code": ".kimi-code/AGENTS.md",
+    "opencode": ".config/opencode/AGENTS.md",
+}
+
+
+@pytest.fixture(scope="module")
+def in_dotfiles(tmp_path_factory: pytest.TempPathFactory, scanner_cache: Path) -> Iterator[Rig]:
+    """Each tool's usual file is a link into a repository."""
+    with closing(Rig(tmp_path_factory.mktemp("dotfiles"), [])) as rig:
+        dotfiles = rig.home / "dotfiles"
+        for agent, name in USUAL_FILES.items():
+            write(dotfiles, {f"{agent}.md": f"- OWN-RULE of {agent}.\n"})
+            (rig.home / name).parent.mkdir(parents=True, exist_ok=True)
+            (rig.home / name).symlink_to(dotfiles / f"{agent}.md")
+        rig.git("init", "--quiet", str(dotfiles))
+        rig.git("-C", str(dotfiles), "add", ".")
+        write(
+            rig.home,
+            {
+                ".gemini/trustedFolders.json": json.dumps({str(rig.repo.parent): "TRUST_FOLDER"}),
+                ".config/opencode/opencode.jsonc": json.dumps({"instructions": ["~/listed.md"]}),
+                "listed.md": "- LISTED-RULE stays.\n",
+                ".codex/memories/note.md": memory("user", "USER-FACT: quotes with ''' and matches \\d."),
+            },
+        )
+        sync(rig, scanner_cache, "deterministic")
+        yield rig
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_each_cli_loads_its_channel_once_beside_the_users_own_file(in_dotfiles: Rig, agent: str) -> None:
+    sent = start(in_dotfiles, agent, "Say hello")[0]
+
+    assert sorted(re.findall(r"OWN-RULE of ([\w-]+)", sent)) == sorted(USUAL_FILES)
+    if agent == "opencode":
+        assert sent.count("LISTED-RULE") == 1
+    # Codex's memories are switched off, and its own store is not repeated to it.
+    assert sent.count("USER-FACT") == (agent != "codex")
+    assert "USER-FACT" not in (in_dotfiles.home / USUAL_FILES[agent]).read_text()
+    status = in_dotfiles.run(Path(sys.executable).with_name("syncmill"), "sync", "status")
+    assert status.exit_code == 0, status.stdout

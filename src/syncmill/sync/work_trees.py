@@ -21,7 +21,7 @@ _USUAL_GIT_DIRS = (
     "{home}/dotfiles",
     "{home}/dotfiles.git",
 )
-_OTHER_GIT_DIRS = ("{home}/*", "{home}/*/.git", "{home}/*/*.git", "{config}/*", "{data}/*")
+_OTHER_GIT_DIRS = ("{home}/*", "{home}/*/.git", "{home}/.*/*.git", "{config}/*", "{data}/*")
 
 
 class Repository(NamedTuple):

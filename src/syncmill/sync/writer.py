@@ -18,9 +18,9 @@ from syncmill.sync.hidden import HiddenPaths
 from syncmill.sync.instructions import setting_block
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.modes import TightenedModes
+from syncmill.sync.pointers import Pointers
 from syncmill.sync.records import State, announce, digest, load_part, load_state, save_part, save_state
 from syncmill.sync.repository import EXCLUDE
-from syncmill.sync.targets import BUILT_IN, Pointer
 from syncmill.sync.tree import Tree
 from syncmill.system import files, stamp
 from syncmill.system.places import home_directory, is_relocated
@@ -29,7 +29,6 @@ from syncmill.system.problem import Problem
 _SUBJECT = "sync"
 _HOME_PART = "home"
 _CREATED_PART = "made"
-_POINTERS_PART = "pointers"
 _TRIES = 10
 
 
@@ -115,8 +114,7 @@ class SyncWriter:
         self.state: State = load_state(database)
         self.hidden = HiddenPaths(database, self.replace)
         self.modes = TightenedModes(database)
-        self._pointers = load_part(database, _POINTERS_PART, dict[str, Pointer]) or {}
-        """By the real path of its channel, each pointer that we made."""
+        self._pointers = Pointers(database, self.hidden, self.replace)
         self.left_private: set[str] = set()
         """The files that have just lost their block, but stay for what was typed in it."""
         self._adopt_exclude_files()
@@ -157,26 +155,11 @@ class SyncWriter:
         """Drop the record and the backup of a file that no longer has a block."""
         self.state.written.pop(path, None)
         self.backup_of(path).unlink(missing_ok=True)
-        self._remove_pointer(path)
+        self._pointers.remove(path)
         # A settings file may have been given a server's secret since, so its mode waits for `revert`.
-        if not _setting_of(path):
+        if not setting_block.key_of(path):
             self.modes.restore(path)
         self.created.remove_empty(Path(path).parent)
-
-    def _add_pointer(self, channel: str, pointer: Pointer) -> None:
-        if not os.path.exists(pointer.file):
-            self.hide(pointer.file)
-            self._pointers[channel] = pointer
-            save_part(self.database, _POINTERS_PART, self._pointers)
-            self.replace(pointer.file, None, pointer.text.encode())
-
-    def _remove_pointer(self, channel: str) -> None:
-        """Remove a channel's pointer, unless the channel still has text or the user has changed the pointer."""
-        if channel in self._pointers and not os.path.exists(channel):
-            pointer = self._pointers.pop(channel)
-            with suppress(Drift, Problem):
-                self.replace(pointer.file, pointer.text.encode(), None)
-            save_part(self.database, _POINTERS_PART, self._pointers)
 
     def backup_of(self, path: str) -> Path:
         name = os.path.basename(path).lstrip(".")
@@ -272,7 +255,7 @@ class SyncWriter:
                 parts = block.split(decode(content or b""), update.old.stated)
                 if parts.block != update.old.block:
                     break
-                setting = _setting_of(update.path)
+                setting = setting_block.key_of(update.path)
                 if setting and not parts.block:
                     parts = setting_block.opened(parts, setting)
                 if update.displaced:
@@ -291,7 +274,7 @@ class SyncWriter:
     def _remove_block(self, update: Update, content: bytes | None, parts: block.Parts) -> None:
         """Take the block out, and the file too if we made it and it has nothing else."""
         rest = block.without_block(parts, update.written)
-        setting = _setting_of(update.path)
+        setting = setting_block.key_of(update.path)
         if setting:
             rest = setting_block.without_empty(rest, setting)
             setting_block.require_same_otherwise(decode(content or b""), rest, setting)
@@ -325,13 +308,7 @@ class SyncWriter:
         self.replace(update.path, content, text.encode())
         self.state.written[update.path] = written
         if update.pointer:
-            self._add_pointer(update.path, update.pointer)
-
-
-def _setting_of(path: str) -> str:
-    """Name the setting whose value a file's block is, or nothing if the file is plain text."""
-    channels = [channel for target in BUILT_IN for channel in target.channels if channel.setting]
-    return next((channel.setting for channel in channels if path.endswith(Path(channel.file).suffix)), "")
+            self._pointers.add(update.path, update.pointer)
 
 
 def _is_in_project(update: Update) -> bool:

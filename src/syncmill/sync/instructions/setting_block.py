@@ -11,11 +11,25 @@ from msgspec.structs import replace
 
 from syncmill.sync.block import Parts, line_end_of
 from syncmill.sync.records import Entry
+from syncmill.sync.targets import BUILT_IN
 from syncmill.system.problem import Problem
 
 _BOM = "\ufeff"
 _QUOTES = "'''"
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+
+
+def key_of(path: str) -> str:
+    """Name the setting whose value a file's block is, or nothing if the file is plain text."""
+    if not path.endswith(".toml"):
+        return ""
+    keys = (channel.setting for target in BUILT_IN for channel in target.channels)
+    return next(filter(None, keys))
+
+
+def text_around(parts: Parts) -> tuple[str, str]:
+    """Return what stands before and after the block within its string."""
+    return parts.before.rpartition(_QUOTES)[2], parts.after.partition(_QUOTES)[0]
 
 
 def _parsed(text: str) -> dict[str, Any] | None:

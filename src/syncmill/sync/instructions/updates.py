@@ -158,7 +158,7 @@ class UpdatePlanner:
         return {path: Written(target) for path, target in found.items()}
 
     def _has_repository_block(self, path: str) -> bool:
-        return self._gatherer.file(path).parts.stated == "repository"
+        return self._gatherer.file(path).parts.is_repository_block
 
     def _tell_of_history(self, path: str) -> None:
         """Warn that a private block, which is about to leave a tracked file, may have been committed."""
@@ -178,7 +178,8 @@ class UpdatePlanner:
             self.problems.append(f"{output.target}: {short_path} is left alone: {file.fault}")
             return None
         outside = file.parts.before + file.parts.after
-        closing = closing_heading(file.parts.before, file.parts.after)
+        around = setting_block.text_around(file.parts) if output.setting else (file.parts.before, file.parts.after)
+        closing = closing_heading(*around)
         body, kept, left_out = self._renderer.fit(output, outside or output.preamble, closing)
         if left_out:
             self.notices.append(f"{output.target} has no room in {short_path} for: {name_some(left_out, 12)}")
