@@ -132,15 +132,16 @@ class ServerSession:
         self.registry.note(name, secrets=secrets)
 
 
-def protect(writer: SyncWriter, settings: SyncSettings) -> list[str]:
+def protect(writer: SyncWriter, settings: SyncSettings, disk: Disk) -> list[str]:
     """Take our private entries out of the files that git can take, change no other, and return notices.
 
     A plain `sync` does this, so that it waits for no `mcp sync` after an upgrade or once a file has come under git.
+    `disk` is given what git's answers rest on, for the stamp to watch.
     """
     steps = []
     try:
+        exposed = Push(writer.database, None, disk).exposed()
         push = Push(writer.database, writer)
-        exposed = push.exposed()
         for target in sorted(chosen(settings, exposed)):
             session = ServerSession(writer.database, writer, settings)
             one_tool = replace(settings, only=(target,))
