@@ -112,11 +112,12 @@ def test_entries_leave_a_file_that_has_come_under_git(machine):
     (laptop.dotfiles / ".git").rename(laptop.home.parent / "away")
     laptop.mcp("add", "gh", "--env", "GH=dummy-0000", "--", "gh-mcp")
     laptop.mcp("sync")
+    laptop.sync("--synthesizer=deterministic")
     laptop.write(GEMINI, laptop.read(GEMINI).replace('"gh-mcp",', '"gh-mcp", "excludeTools": ["merge"],'))
     (laptop.home.parent / "away").rename(laptop.dotfiles / ".git")
     assert "dummy-0000" in git(laptop.dotfiles, "diff")
 
-    said = laptop.mcp("sync")
+    said = laptop.sync("--synthesizer=deterministic")
     assert said.count("history may still hold the entry: if it was ever committed, rotate its token") == 2
     assert laptop.changes() == "" and laptop.servers(EXTENSION)["gh"]["excludeTools"] == ["merge"]
     assert "history" not in laptop.mcp("sync")

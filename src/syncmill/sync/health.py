@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from syncmill.config.schema import SyncSettings
 from syncmill.state.database import Database
 from syncmill.sync.checks import SetupCheck
 from syncmill.sync.disk import Disk
 from syncmill.sync.hooks.unread import unread_notices
 from syncmill.sync.hooks.upkeep import HookReport, report_hooks
 from syncmill.sync.instructions.plan import SyncPlan
-from syncmill.sync.mcp.locations import select_locations
 from syncmill.sync.mcp.report import ServerReport, report_servers
 from syncmill.sync.skills.checks import SkillChecks, check_skills
 from syncmill.system.problem import Problem
@@ -53,16 +51,7 @@ def examine(database: Database, plan: SyncPlan, *, afresh: bool = False) -> Heal
     checks = [*skills.checks, *_server_checks(servers, plan.disk), *hooks.checks]
     if hooks.has_cron or skills.disk is None or servers.disk is None:
         return Health(plan, checks, unread, hooks, skills, disks=None)
-    if servers.servers:
-        _watch_server_files(servers.disk, plan.settings)
     return Health(plan, checks, unread, hooks, skills, [skills.disk, servers.disk])
-
-
-def _watch_server_files(disk: Disk, settings: SyncSettings) -> None:
-    """Have the stamp watch each file in which a tool may keep servers, whether or not it exists."""
-    for location in select_locations(disk, settings):
-        for path in location.paths:
-            disk.exists(path)
 
 
 def _server_checks(report: ServerReport, disk: Disk) -> list[SetupCheck]:

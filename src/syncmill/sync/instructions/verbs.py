@@ -13,6 +13,7 @@ from syncmill.sync.instructions.fallback import model_name, usable_models
 from syncmill.sync.instructions.plan import SyncPlan, plan_sync
 from syncmill.sync.instructions.run import Say, SyncRun, silent
 from syncmill.sync.instructions.staging import push_back
+from syncmill.sync.mcp.session import protect
 from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem
 
@@ -26,6 +27,7 @@ def sync_all(
         run.sync()
         remarks = keep_hooks_up(writer, settings.sync, is_attended=is_attended())
         settled = run.settled_plan() if only_gather is None else None
+        remarks += protect(writer, settings.sync, (settled or run.plan).disk)
         remarks += _pass_on(writer.database, run.plan, remarks, settled)
         if settled:
             when_settled(writer.database, settled)
