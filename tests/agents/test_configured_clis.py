@@ -21,7 +21,8 @@ def test_each_cli_gets_every_moved_rule_once(start_rig):
     rig = start_rig()
     moved = {"CLAUDE_CONFIG_DIR": str(rig.home / "claude")}
     settings = json.loads((rig.home / ".claude/settings.json").read_text())
-    configure(rig, ".claude/settings.json", env=settings.get("env", {}) | moved, claudeMdExcludes=["**/CLAUDE.md"])
+    configure(rig, ".claude/settings.json", env=settings.get("env", {}) | moved)
+    configure(rig, "claude/settings.json", **settings, claudeMdExcludes=["**/CLAUDE.md"])
     configure(rig, ".gemini/settings.json", context={"fileName": "CONTEXT.md"})
     configure(rig, ".qwen/settings.json", context={"fileName": "MINE.md"})
     configure(rig, ".config/opencode/opencode.json", instructions=["~/rules/*.md"])

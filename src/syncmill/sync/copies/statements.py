@@ -12,6 +12,11 @@ _TOOL_NAMES = "|".join([*(target.name for target in BUILT_IN), *ALIASES])
 _TOOL_NAME = re.compile(rf"\b(?:{_TOOL_NAMES}|agents?)(?:\.md| code| cli)?\b", re.IGNORECASE)
 
 
+def words_of(entry: Entry) -> str:
+    """Return an entry's text as its file has it, less bullets and spacing."""
+    return plain(entry.original or entry.text)
+
+
 def statement_of(entry: Entry) -> str:
     """Make a key that an entry shares with its copy in another tool's file.
 
@@ -20,7 +25,7 @@ def statement_of(entry: Entry) -> str:
     titles = [_TOOL_NAME.sub("agent", title) for title in entry.headings[1:2]]
     context = meaning((*titles, *entry.headings[2:], *entry.leads))
     condition = repr((entry.rule.globs, entry.rule.description)) if entry.rule else ""
-    return digest(plain(entry.original or entry.text), *context, entry.project, condition)
+    return digest(words_of(entry), *context, entry.project, condition)
 
 
 class OwnFile(NamedTuple):

@@ -3,7 +3,7 @@
 import os
 from collections import Counter, defaultdict
 
-from syncmill.sync.copies.statements import OwnFile, own_files, statement_of
+from syncmill.sync.copies.statements import OwnFile, own_files, statement_of, words_of
 from syncmill.sync.disk import Disk
 from syncmill.sync.instructions.gather import Gatherer
 from syncmill.sync.records import Entry, Reading, State, plain
@@ -29,7 +29,7 @@ class Withdrawals:
             # An empty file is as likely an accident as a decision, so it counts as absent.
             if not (file.statements or self._has_text(file)):
                 continue
-            last = state.readings.get(name, Reading())
+            last = state.readings.get(name) or self._reading_from_source(name, file)
             removed |= dict.fromkeys(self._removed_from(file, last), name)
             written |= file.statements - last.statements
             readings[name] = Reading(file.statements)
@@ -48,6 +48,26 @@ class Withdrawals:
         }
         for file in self._files.values():
             self._gatherer.withheld[file.path] = {entry.id for said, entry in file.entries if said in state.withdrawn}
+
+    def _reading_from_source(self, name: str, file: OwnFile) -> Reading:
+        """Work out what a file said from its entries at the last sync, for a state that has no readings yet.
+
+        Such entries lack their context, so they are known by their words and the name of their section.
+        """
+        source = self._state.sources.get(name)
+        if not source:
+            return Reading()
+        had = {words_of(entry) for entry in source.entries}
+        kept = {said for said, entry in file.entries if words_of(entry) in had}
+        gone = had - {words_of(entry) for _, entry in file.entries}
+        sections = {entry.heading for entry in source.entries if words_of(entry) in gone}
+        for other in self._files.values() if gone else ():
+            for said, entry in other.entries:
+                section = " / ".join(entry.headings[2:])
+                is_in_place = entry.heading in sections or section in sections or len(entry.headings) == 1
+                if is_in_place and words_of(entry) in gone:
+                    kept.add(said)
+        return Reading(frozenset(kept))
 
     def _has_text(self, file: OwnFile) -> bool:
         return os.path.isabs(file.path) and bool(self._gatherer.file(file.path).parts.outside.strip())
@@ -80,4 +100,4 @@ class Withdrawals:
         cure = "remove it there"
         if edited in self._files:
             cure += f", or run `syncmill sync source {self._gatherer.sources[self._files[edited].path].origin}`"
-        return f"{notice}. It is not shared; {cure}"
+        return f"{notice} (not shared); {cure}"

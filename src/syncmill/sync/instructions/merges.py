@@ -3,7 +3,7 @@
 import os
 import re
 
-from syncmill.sync.block import Damaged, split
+from syncmill.sync.block import Damaged, Parts, split
 from syncmill.sync.disk import Disk
 from syncmill.sync.markdown import normalised, with_code_flags
 from syncmill.sync.work_trees import Repository, WorkTrees
@@ -13,13 +13,11 @@ from syncmill.system.problem import Problem
 _MARKER = re.compile(r"(?:<{7,}|>{7,}|\|{7,})(?: |$)")
 
 
-def _without_intact_block(text: str) -> str:
-    """Blank a block that is as it was written. Any markers in it came from another file, and a sync clears them."""
+def _parts_of(text: str) -> Parts:
     try:
-        parts = split(text)
+        return split(text)
     except Damaged:
-        return normalised(text)
-    return parts.outside if parts.stated and not parts.is_edited else normalised(text)
+        return Parts(text)
 
 
 class Merges:
@@ -32,12 +30,20 @@ class Merges:
 
     def fault_of(self, real: str, text: str) -> str:
         """Say how a file is in mid-merge and what cures that, or return nothing if it is not."""
+        parts = _parts_of(text)
+        markers = []
         if "<" * 7 in text or ">" * 7 in text or "|" * 7 in text:
-            for number, (line, is_code) in enumerate(with_code_flags(_without_intact_block(text)), 1):
-                if not is_code and _MARKER.match(line):
-                    return f"it has a merge conflict (line {number}); resolve that, and sync again"
+            # A sync resolves a repository block itself, and the markers in an intact block came from another file.
+            is_ours_to_mend = parts.is_repository_block or not parts.is_edited
+            lines = with_code_flags(parts.outside if is_ours_to_mend else normalised(text))
+            markers = [(number, is_code) for number, (line, is_code) in enumerate(lines, 1) if _MARKER.match(line)]
+        for number, is_code in markers:
+            if not is_code:
+                return f"it has a merge conflict (line {number}); resolve that, and sync again"
+        if not text or (parts.is_repository_block and not markers):
+            return ""
         # A conflict inside a code block, or between an edit and a deletion, shows only here.
-        if text and self._is_unmerged(real):
+        if self._is_unmerged(real):
             return "git has not merged it; resolve the conflict, `git add` the file, and sync again"
         return ""
 

@@ -17,7 +17,7 @@ _RULES_FILE = "rules/syncmill.md"
 def follow(reader: SettingsReader, usual: Setup) -> Setup:
     """Follow the user's settings now, and those of a project when its memory is asked for."""
     settings = _Settings(reader, usual.directory)
-    directory = reader.path(setting(settings.user, "env.CLAUDE_CONFIG_DIR", str)) or usual.directory
+    directory = settings.directory
     excludes = strings(settings.user, "claudeMdExcludes")
 
     def is_excluded(path: str) -> bool:
@@ -45,8 +45,10 @@ class _Settings:
 
     def __init__(self, reader: SettingsReader, directory: str) -> None:
         self._reader = reader
-        self._directory = directory
         self.user = reader.load(f"{directory}/settings.json")
+        self.directory = reader.path(setting(self.user, "env.CLAUDE_CONFIG_DIR", str)) or directory
+        if self.directory != directory:  # Claude then takes its settings from there too
+            self.user = reader.load(f"{self.directory}/settings.json")
         self.memory_root = reader.path(self._variable([self.user], "CLAUDE_CODE_REMOTE_MEMORY_DIR"))
 
     def _variable(self, layers: list[Any], name: str) -> str:
@@ -70,7 +72,7 @@ class _Settings:
 
     def _is_trusted(self, directory: str) -> bool:
         disk = self._reader.disk
-        folder = self._directory if disk.variable("CLAUDE_CONFIG_DIR") else disk.home
+        folder = self.directory if disk.variable("CLAUDE_CONFIG_DIR") else disk.home
         projects = setting(self._reader.load(f"{folder}/.claude.json"), "projects", dict) or {}
         accepted = [path for path, project in projects.items() if setting(project, "hasTrustDialogAccepted", bool)]
         return any(f"{directory}/".startswith(f"{path}/") for path in accepted)
@@ -95,5 +97,5 @@ class _Settings:
         # Claude takes this name only where its directory has been moved.
         name = self._variable(layers, "CLAUDE_CODE_PROJECT_DIR_NAME")
         if name and self._reader.disk.variable("CLAUDE_CONFIG_DIR"):
-            return f"{self.memory_root or self._directory}/projects/{name}/memory"
+            return f"{self.memory_root or self.directory}/projects/{name}/memory"
         return None
