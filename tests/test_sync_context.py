@@ -106,13 +106,16 @@ def test_what_an_earlier_release_recorded_carries_over(small):
         "# From ~/.claude/CLAUDE.md\n\n## Never do these\n\n"
         "### Git\n\n- Force-push to a shared branch\n- Typed just now\n- Commit with pnpm running\n\n"
         "### Files\n\nWithout asking twice:\n\n- remove a folder\n- rename a folder\n- edit a dotfile\n\n"
-        "### Shell\n\n- run sudo\n\n"
+        "### Shell\n\n- run sudo\n- run su\n\n"
         "# From ~/.codex/AGENTS.md\n\n- Ask before adding a dependency.\n\n"
         "# From ~/.gemini/GEMINI.md\n\n- Keep the answers short.\n\n"
         "# Shared memory\n\n## Promoted from qwen\n\n- Edits in Helix, her editor.\n\n"
         "## Promoted from gemini\n\n- Likes green tea daily."
     )
     small.sync("status", "--json")
+    small.replace(CANON, "- Likes green tea daily.", "- Likes green tea daily.\n- And black tea too")
+    small.sync()
+    assert body(small, CANON).endswith("- Likes green tea daily.\n- And black tea too")
     small.sync("revert")
     assert "# Never do these / Git\n\n- Commit with pnpm running" in small.read(CODEX)
     assert "Her editor is Helix." in small.read(".qwen/memories/editor.md")

@@ -3,8 +3,9 @@
 import random
 
 from syncmill.sync import block
-from syncmill.sync.instructions.canon import compose, document
+from syncmill.sync.instructions.canon import compose
 from syncmill.sync.instructions.formats import Context, read_source
+from syncmill.sync.instructions.rendering import document
 from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.markdown import mentions, normalised
 from syncmill.sync.records import Entry, State, Written, digest

@@ -1,7 +1,7 @@
 """The order of entries, and which of them belong together."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -13,12 +13,13 @@ from syncmill.sync.records import BLOCK_START, Entry
 _Section = list[Entry]
 
 
-def arranged(gathered: Sequence[Entry], added: Sequence[Entry]) -> list[Entry]:
+def arranged(gathered: Sequence[Entry], added: Sequence[Entry], deleted: Collection[str] = ()) -> list[Entry]:
     """Put what people typed and models wrote among the gathered entries, each where it was written."""
     entries = [entry if entry.headings else _with_own_heading(entry) for entry in gathered]
     if not added:
         return entries
-    outline = _Outline(entries)
+    corrections = {entry.replaces: entry.text for entry in added}
+    outline = _Outline(entries, {entry_id: corrections.get(entry_id, "") for entry_id in deleted})
     for entry in added:
         outline.add(entry)
     return [entry for section in outline.sections for entry in section]
@@ -33,9 +34,10 @@ def _scope(entry: Entry) -> tuple[object, ...]:
 
 
 class _Outline:
-    """Entries in sections, to which more are added."""
+    """Entries in sections, to which more are added. `corrections` has, by id, what each deleted entry became."""
 
-    def __init__(self, entries: Sequence[Entry]) -> None:
+    def __init__(self, entries: Sequence[Entry], corrections: Mapping[str, str]) -> None:
+        self._corrections = corrections
         self.sections = [list(section) for _, section in groupby(entries, _scope)]
         self._by_scope = {_scope(section[0]): section for section in self.sections}
         self._by_id: defaultdict[str, list[_Section]] = defaultdict(list)
@@ -92,15 +94,21 @@ class _Outline:
         for section in self._by_id.get(entry.replaces, ()):
             original = next(other for other in section if other.id == entry.replaces)
             if _is_named(original, entry.heading):
-                return replace(entry, heading=original.heading, headings=original.headings, leads=original.leads)
+                return self._put_in(section, entry, original.leads)
         for section in reversed(self.sections):
             last = section[-1]
             if _is_named(last, entry.heading) and (last.project, last.rule) == (entry.project, entry.rule):
                 leads = Leads()
                 for text in (*last.leads, last.text):
                     leads.advance(text)
-                return replace(entry, heading=last.heading, headings=last.headings, leads=leads.of(entry.text))
+                return self._put_in(section, entry, leads.of(entry.text))
         return _with_own_heading(entry)
+
+    def _put_in(self, section: _Section, entry: Entry, leads: Sequence[str]) -> Entry:
+        """Give an entry a section's headings, and these lead-ins as a person's edits have left them."""
+        edited = {other.text: self._corrections[other.id] for other in section if other.id in self._corrections}
+        standing = tuple(filter(None, (edited.get(lead, lead) for lead in leads)))
+        return replace(entry, heading=section[0].heading, headings=section[0].headings, leads=standing)
 
 
 def _is_named(entry: Entry, name: str) -> bool:

@@ -6,11 +6,9 @@ from msgspec.structs import replace
 
 from syncmill.sync.instructions.arrangement import arranged, complete_lists, without_idle_leads
 from syncmill.sync.instructions.identity import UNFILED
-from syncmill.sync.instructions.rendering import document, section_text
+from syncmill.sync.instructions.rendering import document
 from syncmill.sync.markdown import is_open_ended
 from syncmill.sync.records import USER, Entry, State, plain
-
-__all__ = ["canon_bytes", "compose", "document", "lacking", "section_text", "sections"]
 
 
 def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = ()) -> list[Entry]:
@@ -30,7 +28,7 @@ def compose(gathered: Sequence[Entry], state: State, dormant: Collection[str] = 
 
     covered = state.covered()
     entries = []
-    in_order = arranged(gathered, [*typed, *state.folded])
+    in_order = arranged(gathered, [*state.folded, *typed], state.deleted)
     _keep_adopted_contexts(in_order, state)
     for entry in in_order:
         is_deleted = entry.id in state.deleted and not (entry.is_typed or entry.fold)

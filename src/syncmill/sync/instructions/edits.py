@@ -29,7 +29,7 @@ def _mark(project: str, headings: Sequence[str], leads: Sequence[str], text: str
     return _NESTED + digest(project, *map(plain, headings), "", *map(plain, leads), plain(text))
 
 
-def mark(project: str, heading: str, text: str) -> str:
+def _flat_mark(project: str, heading: str, text: str) -> str:
     """Make an entry's mark in a flat block: one with a single level of headings, as 0.3.0 wrote them."""
     return digest(project, plain(heading), plain(text))
 
@@ -53,7 +53,7 @@ def absorb(
 
     def mark_of(piece: Piece) -> str:
         if is_flat:
-            return mark(written.project, _flat_heading(piece), piece.text)
+            return _flat_mark(written.project, _flat_heading(piece), piece.text)
         return _mark(written.project, piece.headings, piece.leads, piece.text)
 
     found, secret = _without_secrets(_read(body, canon), body, secret_lines)
