@@ -290,7 +290,7 @@ class RepositoryBlocks:
     @property
     def carried(self) -> dict[str, set[str]]:
         """By the name of each tool, the ids of the entries that it gets through a repository block."""
-        carried = {}
+        carried: dict[str, set[str]] = {}
         for path, block in self.blocks.items():
             carried |= {tool.name: set(block.shown) for tool in self._readers.get(path, ())}
         return carried

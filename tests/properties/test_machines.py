@@ -1,0 +1,148 @@
+"""Two machines with random edits, syncs and pulls always settle, and lose no edit.
+
+For more scenes: `pytest tests/properties/test_machines.py --seeds 200`.
+"""
+
+import random
+import re
+
+from two_machines import CANON, CLAUDE, OTHER, PLAIN, Machine, make_origin
+
+PRIVATE = ".private/AGENTS.md"
+_RULE = re.compile(r"^- Rule (\d+) holds\.\n", re.MULTILINE)
+_BLOCK = re.compile(r"<!-- syncmill:begin.*<!-- syncmill:end -->\n", re.DOTALL)
+_STEPS = 14
+
+
+def pytest_generate_tests(metafunc):
+    metafunc.parametrize("seed", range(metafunc.config.getoption("seeds")))
+
+
+def rule(number):
+    return f"- Rule {number} holds.\n"
+
+
+class Scene:
+    """Two machines, and what each rule should come to. A rule is changed once at most, so that is never in doubt."""
+
+    def __init__(self, cli, path, seed):
+        self.chance = random.Random(seed)
+        self.numbers = iter(range(1000))
+        self.has_folder = seed % 2 == 0
+        self.source_of = {}
+        """The tracked file whose own text has each rule."""
+        self.wanted, self.unwanted, self.deleted_in_block, self.private = set(), set(), set(), set()
+        self.touched = set()
+        files = {name: self._own_text(name) for name in (CLAUDE, PLAIN, OTHER)}
+        self.origin = make_origin(path, files | {"dotfiles/syncmill/README.md": "Shared.\n"})
+        self.machines = [self.machine(cli, path / "laptop", "claude", "plain", "other")]
+        self.machines.append(self.machine(cli, path / "at/office", "claude", *self.chance.choice([["plain"], []])))
+
+    def _own_text(self, name):
+        sections = []
+        for heading in ("Always", "Never"):
+            numbers = [next(self.numbers) for _ in range(3)]
+            self.source_of |= dict.fromkeys(numbers, name)
+            self.wanted.update(numbers)
+            sections.append(f"# {heading}\n\n{''.join(map(rule, numbers))}")
+        return "\n".join(sections)
+
+    def machine(self, cli, path, *tools):
+        machine = Machine(cli, path, self.origin, tools)
+        if self.has_folder:
+            machine.sync("share", "dotfiles/syncmill")
+        return machine
+
+    def edit(self, machine):
+        """Add, correct or delete a rule, in a file's own text or in a block."""
+        in_block = self.chance.random() < 0.6
+        names = [PLAIN, OTHER] if in_block else [CLAUDE, PLAIN, OTHER]
+        name = self.chance.choice([*names, CANON, PRIVATE] if in_block and self.has_folder else names)
+        text = machine.read(name)
+        block = _BLOCK.search(text)
+        start, end = block.span() if block else (len(text), len(text))
+        lines = list(_RULE.finditer(text, start, end) if in_block else _RULE.finditer(text, 0, start))
+        lines = [line for line in lines if int(line[1]) in self.wanted - self.touched]
+        if not lines:
+            return
+        line = self.chance.choice(lines)
+        old = int(line[1])
+        action = self.chance.choice(["add", "correct", "delete"])
+        new_text = line[0] if action == "add" else ""
+        if action != "add":
+            self.touched.add(old)
+            self.wanted.remove(old)
+            (self.deleted_in_block if in_block else self.unwanted).add(old)
+        if action != "delete":
+            new = next(self.numbers)
+            self.wanted.add(new)
+            new_text += rule(new)
+            if not in_block:
+                self.source_of[new] = name
+        machine.write(name, text[: line.start()] + new_text + text[line.end() :])
+
+    def remember(self, machine):
+        number = next(self.numbers)
+        self.private.add(number)
+        machine.remember(f"fact{number}", f"Private fact {number} of mine.")
+
+    def pull(self, machine):
+        """Pull. Own text that conflicts is merged as a person would, and a block is left to sync."""
+        conflicts = machine.pull()
+        assert set(conflicts) <= {"CLAUDE.md", "AGENTS.md", "OTHER.md"}
+        for name in (f"dotfiles/{name}" for name in conflicts):
+            own_text, marker, rest = machine.read(name).partition("<!-- syncmill:begin")
+            own_text = re.sub(r"(?m)^(<{7}|={7}|>{7}).*\n", "", own_text)
+            own_text = _RULE.sub(lambda line: "" if int(line[1]) in self.unwanted else line[0], own_text)
+            machine.write(name, own_text + marker + rest)
+        if conflicts:
+            machine.sync()
+            assert machine.in_git("=======") == set()
+            machine.commit()
+
+    def exchange(self, machine, *, syncs):
+        self.pull(machine)
+        if syncs:
+            machine.sync()
+        changes = machine.changes()
+        machine.push()
+        return changes
+
+    def step(self):
+        machine = self.chance.choice(self.machines)
+        self.edit(machine)
+        if self.chance.random() < 0.1:
+            self.remember(machine)
+        if self.chance.random() < 0.4:
+            machine.sync()
+        if self.chance.random() < 0.4:
+            self.exchange(machine, syncs=self.chance.random() < 0.5)
+
+    def check(self, machine):
+        files = {"claude": CLAUDE, "plain": PLAIN, "other": OTHER}
+        here = {files.get(tool) for tool in machine.tools}
+        for tool in machine.tools:
+            has = {int(number) for number in _RULE.findall(machine.loads(tool))}
+            # A machine reads the own text of its tools' files only, and a deletion in a block leaves that as it is.
+            due = {number for number in self.wanted if self.source_of.get(number, CLAUDE) in here}
+            own = {number for number, name in self.source_of.items() if name == files.get(tool)}
+            assert due - has == set(), tool
+            assert has & (self.unwanted | (self.deleted_in_block - own)) == set(), tool
+        assert machine.in_git("Private fact") == set()
+
+
+def test_machines_settle_and_lose_no_edit(cli, tmp_path, seed):
+    scene = Scene(cli, tmp_path, seed)
+    for machine in scene.machines:
+        scene.exchange(machine, syncs=True)
+    scene.pull(scene.machines[0])
+    for _ in range(_STEPS):
+        scene.step()
+
+    # One round spreads the edits, and by the end of the next each machine has answered the other's.
+    for machine in scene.machines * 2:
+        scene.exchange(machine, syncs=True)
+    newcomer = scene.machine(cli, tmp_path / "new/comer", "claude", "plain")
+    for machine in (newcomer, *scene.machines):
+        assert scene.exchange(machine, syncs=True) == ""
+        scene.check(machine)
