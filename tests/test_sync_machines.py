@@ -56,6 +56,22 @@ def test_edits_in_a_tracked_block_reach_every_machine_and_revert_keeps_what_was_
     assert laptop.read(OTHER) == "- Answer briefly.\n"
 
 
+def test_claude_and_codex_settle_with_no_settings_and_git_gets_nothing_of_sync(machine):
+    laptop, office = machine("laptop", "claude", "codex"), machine("at/office", "claude", "codex")
+    laptop.write(PRIVATE, "- Laptop fact.\n")
+    office.remember("job", "Office fact.")
+    assert laptop.turn() == office.turn() == ""
+    type_after(laptop, CANON, "- Keep functions short.", "- Name things well.")
+    laptop.replace(CLAUDE, "British", "plain")
+    office.replace(CLAUDE, "short", "tiny")
+    for each in (laptop, office):
+        each.sync()
+    assert laptop.turn() == office.turn() == laptop.turn() == ""
+    assert laptop.in_git("syncmill") == set()
+    assert laptop.having("Name things well") == laptop.having("tiny") == office.having("plain E") == set(laptop.tools)
+    assert laptop.having("Laptop fact") == office.having("Office fact") == set(laptop.tools)
+
+
 def test_a_tracked_block_holds_only_what_its_repository_does(machine):
     laptop, office = machine("laptop"), machine("at/office")
     style = "\n@steps.md\n\n@ignored.md\n\n@~/outside.md\n\nSee @~/outside.md and [the guide](docs/guide.md).\n"
@@ -79,6 +95,12 @@ def test_a_tracked_block_holds_only_what_its_repository_does(machine):
     assert PASSWORD in office.read(PLAIN).partition("syncmill:end")[2]
     assert office.having(PASSWORD) == {"plain"}
     office.sync("status")
+
+    laptop.sync("--skip", "claude")
+    assert laptop.having("- Use tabs.") == {"claude"}
+    laptop.dotfiles.commit({".gitattributes": "CLAUDE.md filter=encrypt\n"})
+    laptop.sync()
+    assert laptop.having("- Use tabs.") == {"claude", "private"}
 
 
 def test_blocks_merge_as_their_sources_do_and_a_conflict_in_a_block_alone_is_resolved(machine):
@@ -113,6 +135,7 @@ def test_blocks_merge_as_their_sources_do_and_a_conflict_in_a_block_alone_is_res
     in_conflict = office.read(PLAIN)
     assert "waits" in office.sync(code=None)
     assert office.read(PLAIN) == in_conflict
+    assert office.having("- Typed on the laptop.") == set(office.tools)
     office.dotfiles.git("checkout", "--theirs", "CLAUDE.md")
     office.sync()
     assert office.having("- Write simple English.") == set(office.tools)

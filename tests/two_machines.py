@@ -11,6 +11,7 @@ CANON = ".config/syncmill/canon.md"
 CLAUDE, PLAIN, OTHER = "dotfiles/CLAUDE.md", "dotfiles/AGENTS.md", "dotfiles/OTHER.md"
 LINKS = {
     "claude": (".claude/CLAUDE.md", CLAUDE),
+    "codex": (".codex/AGENTS.md", PLAIN),
     "plain": (".plain/AGENTS.md", PLAIN),
     "other": (".other/AGENTS.md", OTHER),
 }
@@ -79,7 +80,8 @@ class Machine(Repo):
 
     def loads(self, tool):
         """All the instructions that a tool gets."""
-        paths = sorted((self.path / f".{tool}").glob("*.md")) + sorted((self.path / f".{tool}").glob("rules/*.md"))
+        folder = self.path / f".{tool}"
+        paths = [*folder.glob("*.md"), *folder.glob("rules/*.md"), *folder.glob("config.toml")]
         return "\n".join(path.read_text() for path in paths)
 
     def having(self, text):

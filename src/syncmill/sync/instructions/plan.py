@@ -136,7 +136,7 @@ def plan_from(
     withdrawals.track()
     sources = _record_sources(state, gatherer, choice.skipped)
     without_channel = {route.tool.name for route in planner.routes(choice.selected) if not route.place}
-    stay_deleted = machines.take_in(choice.present, without_channel)
+    stay_deleted = machines.take_in(choice.present, without_channel, choice.skipped)
     displaced |= machines.blocks.take_in_untracked()
     displaced |= _absorb_edits(state, gatherer, machines, scanner, targets, choice.skipped, sources.dormant)
     state.deleted -= sources.written_anew - stay_deleted

@@ -13,7 +13,7 @@ from syncmill.sync.instructions.identity import NOTES, UNFILED
 from syncmill.sync.records import Entry, Sharing, Source, State, digest
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.sharing.facts import ORIGIN, Facts, FileChange
-from syncmill.sync.sharing.folder import shared_folder
+from syncmill.sync.sharing.folder import named_folder, shared_folder
 from syncmill.system.text import count
 
 _MEMORIES = "shared memories"
@@ -43,7 +43,7 @@ class Exchange:
         if folder and (folder != state.sharing.folder or not disk.names(folder)):
             # What a new or empty folder lacks was not taken out of it.
             state.sharing = replace(state.sharing, folder=folder, seen={})
-        if settings.shared and not disk.is_directory(disk.expand(settings.shared)):
+        if settings.shared and not disk.is_directory(named_folder(disk, settings.shared)):
             self.notices.append(f"nothing is shared until the folder {settings.shared} is there")
 
     def gather_memories(self, gatherer: Gatherer) -> None:

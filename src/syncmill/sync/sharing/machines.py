@@ -37,7 +37,9 @@ class Machines:
         self.exchange = Exchange(disk, settings, state, known_scanner)
         self.blocks = RepositoryBlocks(disk, exposure, state, gatherer, known_scanner)
 
-    def take_in(self, tools: Sequence[InstalledTarget], without_channel: Collection[str]) -> set[str]:
+    def take_in(
+        self, tools: Sequence[InstalledTarget], without_channel: Collection[str], skipped: Collection[str]
+    ) -> set[str]:
         """Bring other machines' edits into the state, once its sources are recorded.
 
         Return the deletions that a source's new lines do not undo. A line is not written again just because it has
@@ -45,7 +47,7 @@ class Machines:
         """
         state = self._state
         deleted_before = set(state.deleted)
-        self.blocks.read(tools, without_channel, self.exchange.rules_folder, self._former_sources - set(state.sources))
+        self.blocks.read(tools, without_channel, self.exchange.rules_folder, skipped)
         self.exchange.take_in()
         self.blocks.take_in()
 

@@ -3,12 +3,14 @@
 import os
 import sys
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from syncmill.sync.disk import Disk
+from syncmill.sync.block import Damaged, Parts, split
+from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions.arrangement import arranged
 from syncmill.sync.instructions.audience import Audiences
@@ -25,21 +27,29 @@ from syncmill.sync.tracked.files import TrackedFiles, label_of
 from syncmill.sync.tracked.layout import read_body
 from syncmill.sync.work_trees import Repository
 
+_SIGNS = "+-="
+"""Starts the marks of each field of a `_Seen`."""
+
 
 class _Seen(NamedTuple):
-    """The edits that a block had when this machine last kept it up. Only what differs from them is news."""
+    """How a block stood when this machine last kept it up. Only what differs from that is news.
+
+    It is stored as the marks of the block's record, so it is saved if and only if the block is written.
+    """
 
     typed: set[str]
     deleted: set[str]
+    sources: set[str]
+    """The digests of the names of those that this machine gathered."""
 
     @classmethod
     def of(cls, written: Written | None) -> "_Seen":
         marks = written.marks.split() if written else []
-        return cls({mark[1:] for mark in marks if mark[0] == "+"}, {mark[1:] for mark in marks if mark[0] == "-"})
+        return cls(*({mark[1:] for mark in marks if mark[0] == sign} for sign in _SIGNS))
 
     @property
     def marks(self) -> str:
-        return " ".join(sorted([*map("+{}".format, self.typed), *map("-{}".format, self.deleted)]))
+        return " ".join(sign + value for sign, values in zip(_SIGNS, self, strict=True) for value in sorted(values))
 
 
 class RepositoryBlocks:
@@ -67,7 +77,7 @@ class RepositoryBlocks:
         tools: Sequence[InstalledTarget],
         without_channel: Collection[str],
         rules_folder: str | None,
-        no_longer_gathered: Collection[str],
+        skipped: Collection[str],
     ) -> None:
         """Read the blocks that are there, and start one for each tool that is named in `without_channel`."""
         sources = [path for path, found in self._gatherer.gathered.items() if os.path.isabs(path) and not found.store]
@@ -75,13 +85,15 @@ class RepositoryBlocks:
             self._readers.setdefault(os.path.realpath(tool.file), []).append(tool)
         for path, readers in self._readers.items():
             is_wanted = any(tool.name in without_channel for tool in readers)
-            if is_wanted or self._gatherer.file(path).parts.is_repository_block:
+            if is_wanted or self._parts_of(path).is_repository_block:
                 self._open(path)
-        self._open_others({*sources, *no_longer_gathered})
+        self._open_others(sources, skipped)
 
         for block in self.blocks.values():
-            for path in no_longer_gathered:
-                block.drop_source(block.files.name_of(path))
+            # A source goes once, when this machine stops gathering it. Another that still does will put it back.
+            no_longer_gathered = self._seen(block).sources - self._gathered_sources(block)
+            for name in [name for name in block.sources if digest(name) in no_longer_gathered]:
+                block.drop_source(name)
             block.merge(partial(self._added, block))
         self._typed = {path: block.typed_as_own for path, block in self.blocks.items()}
         for block in self.blocks.values():
@@ -93,14 +105,21 @@ class RepositoryBlocks:
             self._files[repository] = TrackedFiles(repository, self._disk, self._gatherer, self._scanner)
         return self._files[repository]
 
+    def _parts_of(self, path: str) -> Parts:
+        """Cut a file around its block, also while its own text is in conflict: what was typed there still counts."""
+        file = self._gatherer.file(path)
+        if file.fault:
+            with suppress(Unreadable, Damaged):
+                return split(decode(self._disk.read(path) or b""))
+        return file.parts
+
     def _open(self, path: str) -> None:
         standing = self._exposure.of(path)
-        file = self._gatherer.file(path)
-        if standing.is_exposed and standing.repository and not file.fault and path not in self.blocks:
+        parts = self._parts_of(path)
+        is_readable = parts.is_repository_block or not self._gatherer.file(path).fault
+        if standing.is_exposed and standing.repository and is_readable and path not in self.blocks:
             tools = [tool.name for tool in self._readers.get(path, ())]
-            self.blocks[path] = TrackedBlock(
-                self._files_of(standing.repository), path, file.parts, tools, self._scanner
-            )
+            self.blocks[path] = TrackedBlock(self._files_of(standing.repository), path, parts, tools, self._scanner)
 
     def take_in_untracked(self) -> dict[str, str]:
         """Take in what was typed into each repository block that has left its repository, as a copy does.
@@ -121,18 +140,19 @@ class RepositoryBlocks:
                     displaced[path] = f"{displaced.get(path, '')}\n\n{edits.secret}".strip()
         return displaced
 
-    def _open_others(self, sources: Collection[str]) -> None:
+    def _open_others(self, sources: Collection[str], skipped: Collection[str]) -> None:
         """Open the blocks of the tools that only other machines have, where they hold one of this machine's sources."""
         standings = [self._exposure.of(path) for path in sorted(sources) if os.path.isabs(path)]
         repositories = {standing.repository for standing in standings if standing.is_tracked and standing.repository}
         self.has_tracked_sources = bool(repositories)
         for files in map(self._files_of, sorted(repositories)):
             for path in map(files.path_of, files.with_blocks()):
-                file = self._gatherer.file(path)
-                if path in self.blocks or not file.parts.is_repository_block:
+                parts = self._parts_of(path)
+                if path in self.blocks or not parts.is_repository_block:
                     continue
-                block = TrackedBlock(files, path, file.parts, (), self._scanner)
-                if any(files.path_of(name) in sources for name in (block.name, *block.sources)):
+                block = TrackedBlock(files, path, parts, (), self._scanner)
+                has_our_source = any(files.path_of(name) in sources for name in (block.name, *block.sources))
+                if has_our_source and block.tools.isdisjoint(skipped):
                     self.blocks[path] = block
 
     def _added(self, block: TrackedBlock, name: str) -> list[Entry]:
@@ -182,6 +202,9 @@ class RepositoryBlocks:
     def _ids_in(self, path: str) -> set[str]:
         gathered = self._gatherer.gathered.get(path)
         return {entry.id for entry in gathered.entries} if gathered else set()
+
+    def _gathered_sources(self, block: TrackedBlock) -> set[str]:
+        return {digest(name) for name in block.sources if block.files.path_of(name) in self._gatherer.gathered}
 
     def _seen(self, block: TrackedBlock) -> _Seen:
         return _Seen.of(self._state.written.get(block.path) if block.old.is_repository_block else None)
@@ -266,7 +289,8 @@ class RepositoryBlocks:
         block.edit(delete=to_delete, restore=block.deleted - self._withdrawn)
 
         absent = (self._seen(block).deleted | to_delete) & self._withdrawn
-        seen = _Seen({entry.id for entry in block.typed}, block.deleted | (absent - block.shown.keys()))
+        deleted = block.deleted | (absent - block.shown.keys())
+        seen = _Seen({entry.id for entry in block.typed}, deleted, self._gathered_sources(block))
         body = block.body
         # Another machine added the block, after a blank line.
         unknown = Written("", padding=int(block.old.before.endswith(("\n\n", "\n\r\n")) and bool(block.old.block)))

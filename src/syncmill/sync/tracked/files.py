@@ -72,9 +72,16 @@ class TrackedFiles:
         if not self.tracks(name) or os.path.realpath(path) != path:
             return False
         if name not in self._is_filtered:
-            answer = self.repository.git("check-attr", "-z", "filter", "--", name).split(b"\0")
-            self._is_filtered[name] = answer[2] not in (b"unspecified", b"unset")
+            self._find_filters(os.path.dirname(name))
         return not self._is_filtered[name]
+
+    def _find_filters(self, folder: str) -> None:
+        """Ask git which of a folder's files have a filter. One call serves them all, as a shared folder has many."""
+        names = [name for name in self._tags if os.path.dirname(name) == folder]
+        asked = b"".join(os.fsencode(name) + b"\0" for name in names)
+        fields = self.repository.git("check-attr", "-z", "--stdin", "filter", stdin=asked).split(b"\0")
+        for name, value in zip(names, fields[2::3], strict=True):
+            self._is_filtered[name] = value not in (b"unspecified", b"unset")
 
     def is_in_conflict(self, name: str, text: str) -> bool:
         """True if this text of a file has any of a conflict's markers."""
