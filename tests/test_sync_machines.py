@@ -105,9 +105,12 @@ def test_a_tracked_block_holds_only_what_its_repository_does(machine):
 
 def test_blocks_merge_as_their_sources_do_and_a_conflict_in_a_block_alone_is_resolved(machine):
     laptop, office = machine("laptop"), machine("office")
+    laptop.write(CLAUDE, f"{STYLE}\n## Loose\n\n- Check it once.\n\n- Say it twice.\n")
     laptop.turn()
     office.turn()
     laptop.replace(CLAUDE, "British", "plain")
+    laptop.replace(CLAUDE, "once", "often")
+    office.replace(CLAUDE, "twice", "clearly")
     laptop.turn()
     office.replace(CLAUDE, "short", "tiny")
     office.sync()

@@ -11,7 +11,7 @@ from two_machines import CANON, CLAUDE, OTHER, PLAIN, Machine, make_origin
 PRIVATE = ".private/AGENTS.md"
 _RULE = re.compile(r"^- Rule (\d+) holds\.\n", re.MULTILINE)
 _BLOCK = re.compile(r"<!-- syncmill:begin.*<!-- syncmill:end -->\n", re.DOTALL)
-_STEPS = 14
+_STEPS = 10
 
 
 def pytest_generate_tests(metafunc):
@@ -31,8 +31,10 @@ class Scene:
         self.has_folder = seed % 2 == 0
         self.source_of = {}
         """The tracked file whose own text has each rule."""
-        self.wanted, self.unwanted, self.deleted_in_block, self.private = set(), set(), set(), set()
-        self.touched = set()
+        self.heading_of = {}
+        self.wanted = set()
+        self.unwanted = set()
+        self.deleted_in_block = set()
         files = {name: self._own_text(name) for name in (CLAUDE, PLAIN, OTHER)}
         self.origin = make_origin(path, files | {"dotfiles/syncmill/README.md": "Shared.\n"})
         self.machines = [self.machine(cli, path / "laptop", "claude", "plain", "other")]
@@ -43,6 +45,7 @@ class Scene:
         for heading in ("Always", "Never"):
             numbers = [next(self.numbers) for _ in range(3)]
             self.source_of |= dict.fromkeys(numbers, name)
+            self.heading_of |= dict.fromkeys(numbers, heading)
             self.wanted.update(numbers)
             sections.append(f"# {heading}\n\n{''.join(map(rule, numbers))}")
         return "\n".join(sections)
@@ -62,7 +65,7 @@ class Scene:
         block = _BLOCK.search(text)
         start, end = block.span() if block else (len(text), len(text))
         lines = list(_RULE.finditer(text, start, end) if in_block else _RULE.finditer(text, 0, start))
-        lines = [line for line in lines if int(line[1]) in self.wanted - self.touched]
+        lines = [line for line in lines if int(line[1]) in self.wanted]
         if not lines:
             return
         line = self.chance.choice(lines)
@@ -70,12 +73,12 @@ class Scene:
         action = self.chance.choice(["add", "correct", "delete"])
         new_text = line[0] if action == "add" else ""
         if action != "add":
-            self.touched.add(old)
             self.wanted.remove(old)
             (self.deleted_in_block if in_block else self.unwanted).add(old)
         if action != "delete":
             new = next(self.numbers)
             self.wanted.add(new)
+            self.heading_of[new] = self.heading_of[old]
             new_text += rule(new)
             if not in_block:
                 self.source_of[new] = name
@@ -83,7 +86,6 @@ class Scene:
 
     def remember(self, machine):
         number = next(self.numbers)
-        self.private.add(number)
         machine.remember(f"fact{number}", f"Private fact {number} of mine.")
 
     def pull(self, machine):
@@ -127,6 +129,8 @@ class Scene:
             due = {number for number in self.wanted if self.source_of.get(number, CLAUDE) in here}
             own = {number for number, name in self.source_of.items() if name == files.get(tool)}
             assert due - has == set(), tool
+            for heading, text in re.findall(r"(?m)^#+ (.*)\n((?:(?!#).*\n)*)", machine.loads(tool)):
+                assert {self.heading_of[int(number)] for number in _RULE.findall(text)} <= {heading}, tool
             assert has & (self.unwanted | (self.deleted_in_block - own)) == set(), tool
         assert machine.in_git("Private fact") == set()
 
@@ -136,7 +140,7 @@ def test_machines_settle_and_lose_no_edit(cli, tmp_path, seed):
     for machine in scene.machines:
         scene.exchange(machine, syncs=True)
     scene.pull(scene.machines[0])
-    for _ in range(_STEPS):
+    for _ in range(_STEPS + seed % 4 * _STEPS):
         scene.step()
 
     # One round spreads the edits, and by the end of the next each machine has answered the other's.

@@ -51,6 +51,7 @@ class TrackedBlock:
         self.tools = self._versions.layout.tools.union(tools)
         self.sources = set(self._versions.layout.parts)
         self._entries: dict[str, list[Entry]] = {}
+        self._neighbours: dict[str, set[tuple[str, str]]] = {}
         self._imported = {self.name}
         self._unreadable = set[str]()
         self._parts: dict[str, _Merged] = {}
@@ -61,8 +62,10 @@ class TrackedBlock:
         self._entries[name] = []
         try:
             if name == self.name or (name != NO_SOURCE and self.files.holds(name)):
-                self._entries[name], imported = self.files.entries(name, self.name)
-                self._imported |= imported
+                reading = self.files.read(name, self.name)
+                self._entries[name] = reading.entries
+                self._neighbours[name] = reading.neighbours
+                self._imported |= reading.names - {name}
         except NotNow:
             self._unreadable.add(name)
 
@@ -85,7 +88,7 @@ class TrackedBlock:
         It does not if a file outside imports them, under a heading or a condition of its own.
         """
         with suppress(NotNow):
-            entries, _ = self.files.entries(name, self.name)
+            entries = self.files.read(name, self.name).entries
             alone = {(entry.key, entry.only, entry.skip) for entry in entries}
             texts = {plain(entry.original or entry.text) for entry in entries}
             in_both = [entry for entry in gathered if plain(entry.original or entry.text) in texts]
@@ -117,7 +120,8 @@ class TrackedBlock:
         if name in self._unreadable:
             return part.as_last_given(self._versions.layout.parts.get(name, Part([], [])))
         entries = arranged(self._entries[name], added(name) if name != self.name else ())
-        return part.rendered(lacking([entry for entry in entries if self._is_for_its_tools(entry)], said))
+        wanted = lacking([entry for entry in entries if self._is_for_its_tools(entry)], said)
+        return part.rendered(wanted, self._neighbours.get(name, ()))
 
     def _is_for_its_tools(self, entry: Entry) -> bool:
         is_named = not entry.only or (bool(self.tools) and self.tools.issubset(entry.only))

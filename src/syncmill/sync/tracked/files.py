@@ -3,6 +3,8 @@
 import os
 import re
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 from syncmill.sync import block
 from syncmill.sync.disk import Disk, Unreadable, decode
@@ -35,6 +37,15 @@ def has_conflict(text: str) -> bool:
 
 def is_conflict_line(line: str) -> bool:
     return _CONFLICT_LINE.fullmatch(line) is not None
+
+
+class Reading(NamedTuple):
+    """A tracked file, with the tracked files that it imports."""
+
+    entries: list[Entry]
+    names: set[str]
+    neighbours: set[tuple[str, str]]
+    """Each line of the files, with the line after it."""
 
 
 class TrackedFiles:
@@ -105,18 +116,17 @@ class TrackedFiles:
         except (Unreadable, block.Damaged):
             return None
 
-    def entries(self, name: str, reader: str) -> tuple[list[Entry], set[str]]:
+    def read(self, name: str, reader: str) -> Reading:
         """Read a file and the tracked files that it imports, with links that lead from the file `reader`.
 
-        Return the entries, and the names of the imported files. Raises NotNow.
+        Raises NotNow.
         """
         context = Context(self.path_of(name), "", "rules", links_from=os.path.dirname(self.path_of(reader)))
-        entries: list[Entry] = []
-        visited = {name}
-        self._read(context, entries, visited, _IMPORT_DEPTH)
-        return entries, visited - {name}
+        reading = Reading([], {name}, set())
+        self._read(context, reading, _IMPORT_DEPTH)
+        return reading
 
-    def _read(self, context: Context, entries: list[Entry], visited: set[str], depth: int) -> None:
+    def _read(self, context: Context, reading: Reading, depth: int) -> None:
         name = self.name_of(context.path)
         text = self._own_text(name)
 
@@ -125,10 +135,11 @@ class TrackedFiles:
 
         labelled = context._replace(origin="repository", label=label_of(name))
         source = read_source(self._with_only_tracked_imports(name, text), labelled, self._scanner.lines(text), resolve)
-        entries += [entry for entry in source.entries if not entry.is_memory]
+        reading.entries.extend(entry for entry in source.entries if not entry.is_memory)
+        reading.neighbours.update(pairwise(text.split("\n")))
         for imported in source.imports if depth else ():
-            if imported.path != _NOWHERE and self.name_of(imported.path) not in visited:
-                visited.add(self.name_of(imported.path))
+            if imported.path != _NOWHERE and self.name_of(imported.path) not in reading.names:
+                reading.names.add(self.name_of(imported.path))
                 inherited = context._replace(
                     path=imported.path,
                     heading=imported.heading,
@@ -136,7 +147,7 @@ class TrackedFiles:
                     only=imported.only,
                     skip=imported.skip,
                 )
-                self._read(inherited, entries, visited, depth - 1)
+                self._read(inherited, reading, depth - 1)
 
     def _own_text(self, name: str) -> str:
         file = self._gatherer.file(self.path_of(name))

@@ -37,9 +37,19 @@ class Edits(NamedTuple):
     """What was typed with a secret in it."""
 
 
-def rendered(entries: Sequence[Entry]) -> Original:
+def rendered(entries: Sequence[Entry], neighbours: Collection[tuple[str, str]] = ()) -> Original:
+    """Render entries, with a blank line between any two whose lines are not `neighbours` in their source.
+
+    Git merges changes to two lines only if a third lies between them.
+    """
     text, shown, _ = Renderer().fit(_AllRoom(entries), "")
-    return Original(text.split("\n") if text else [], shown)
+    starts = {piece.line for piece in pieces(text)}
+    lines: list[str] = []
+    for number, line in enumerate(text.split("\n") if text else (), 1):
+        if number in starts and lines and lines[-1] and (lines[-1], line) not in neighbours:
+            lines.append("")
+        lines.append(line)
+    return Original(lines, shown)
 
 
 def as_last_given(part: Part) -> Original:
