@@ -140,6 +140,7 @@ def test_blocks_merge_as_their_sources_do_and_a_conflict_in_a_block_alone_is_res
     assert office.read(PLAIN) == in_conflict
     assert office.having("- Typed on the laptop.") == set(office.tools)
     office.dotfiles.git("checkout", "--theirs", "CLAUDE.md")
+    office.dotfiles.git("add", "CLAUDE.md")
     office.sync()
     assert office.having("- Write simple English.") == set(office.tools)
     assert office.having("clear English") == office.having("=======") == set()

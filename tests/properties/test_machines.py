@@ -84,6 +84,22 @@ class Scene:
                 self.source_of[new] = name
         machine.write(name, text[: line.start()] + new_text + text[line.end() :])
 
+    def write_again(self, machine):
+        """Type into a block a rule that was deleted from one, and whose deletion has reached both machines."""
+        name = self.chance.choice([PLAIN, OTHER, *([CANON] if self.has_folder else [])])
+        number = self.chance.choice(sorted(self.deleted_in_block) or [None])
+        if number is None or rule(number) in machine.read(name):
+            return
+        self.deleted_in_block.remove(number)
+        self.wanted.add(number)
+        typed = f"\n# {self.heading_of[number]}\n\n{rule(number)}"
+        machine.replace(name, "<!-- syncmill:end", f"{typed}<!-- syncmill:end")
+
+    def settle(self):
+        """One round spreads the edits, and by the end of the next each machine has answered the other's."""
+        for machine in self.machines * 2:
+            self.exchange(machine, syncs=True)
+
     def remember(self, machine):
         number = next(self.numbers)
         machine.remember(f"fact{number}", f"Private fact {number} of mine.")
@@ -143,9 +159,13 @@ def test_machines_settle_and_lose_no_edit(cli, tmp_path, seed):
     for _ in range(_STEPS + seed % 4 * _STEPS):
         scene.step()
 
-    # One round spreads the edits, and by the end of the next each machine has answered the other's.
-    for machine in scene.machines * 2:
-        scene.exchange(machine, syncs=True)
+    scene.settle()
+    for _ in range(seed % 3):
+        scene.write_again(scene.chance.choice(scene.machines))
+        for _ in range(_STEPS // 2):
+            scene.step()
+        scene.settle()
+
     newcomer = scene.machine(cli, tmp_path / "new/comer", "claude", "plain")
     for machine in (newcomer, *scene.machines):
         assert scene.exchange(machine, syncs=True) == ""
