@@ -2,11 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 
 from syncmill.config.schema import Settings
-from syncmill.state.project import open_database
 from syncmill.sync.instructions import archive
 from syncmill.sync.instructions.canon import canon_bytes
 from syncmill.sync.instructions.fallback import ModelFallback
@@ -18,7 +16,7 @@ from syncmill.sync.instructions.synthesis import Cut, fold, plan_cuts, rewrite, 
 from syncmill.sync.records import Entry, Written
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.entry import TakeoverResult
-from syncmill.sync.writer import SyncWriter, writing
+from syncmill.sync.writer import SyncWriter
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 
@@ -29,15 +27,6 @@ Say = Callable[[str], None]
 
 def silent(_: str) -> None:
     """Say nothing."""
-
-
-@contextmanager
-def open_run(
-    settings: Settings, say: Say = silent, beat: Say = silent, only_gather: str | None = None
-) -> Iterator["SyncRun"]:
-    """Take the lock, and plan a sync that the caller then carries out."""
-    with writing(open_database()) as writer:
-        yield SyncRun(writer, settings, say, beat, only_gather)
 
 
 def compaction_cuts(plan: SyncPlan, *, force: bool) -> list[Cut]:
