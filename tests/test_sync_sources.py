@@ -80,6 +80,35 @@ def test_source_keeps_what_is_only_theirs_and_revert_gives_back_every_byte(small
     assert small.files() == before | {GEMINI: (0o644, before[GEMINI][1] + b"- Written since.\n")}
 
 
+def test_copies_in_dotfiles_where_a_tool_has_no_channel(small):
+    zed = ".config/zed/AGENTS.md"
+    dotfiles = Repo.create(small.path / "dotfiles")
+    dotfiles.commit(
+        {"claude.md": RULES.format("Claude"), "zed.md": RULES.format("Zed"), "codex.md": RULES.format("Codex")}
+    )
+    small.sh(f"mkdir -p .config/zed; ln -s ../../dotfiles/zed.md {zed}")
+    small.sh(f"ln -sf ../dotfiles/claude.md {CLAUDE}; ln -sf ../dotfiles/codex.md {CODEX}")
+    small.sync()
+    edit(dotfiles, "zed.md", "- Use tabs.\n")
+    for _ in range(2):
+        assert "still has" in notices(small)
+        assert small.holding("Use tabs") == {"dotfiles/claude.md", "dotfiles/codex.md"}
+    edit(dotfiles, "zed.md", "- Use npm.\n", "- Use tabs.\n- Use npm.\n")
+    small.sync()
+    assert "Use tabs" in small.block(GEMINI)
+
+    edit(dotfiles, "zed.md", "- Use tabs.\n")
+    small.sync()
+    assert len(small.cli.json("sync", "source", "claude")["trimmed"]) == 2
+    assert dotfiles.read("codex.md") == ""
+    assert "Use tabs" in small.block(".codex/config.toml")
+    assert dotfiles.read("zed.md").count("Use tabs") == small.block(zed).count("Use tabs") == 1
+    small.sync("status")
+    small.sync("revert")
+    assert dotfiles.read("codex.md") == RULES.format("Codex")
+    assert dotfiles.read("zed.md") == RULES.format("Zed").replace("- Use tabs.\n", "")
+
+
 def test_trimming_adds_no_meaning_and_can_be_undone():
     shapes = [
         "# Title {}",

@@ -255,7 +255,8 @@ class RepositoryBlocks:
         With `written_to`, only the blocks of those tools are updated.
         """
         state = self._state
-        self._withdrawn = state.deleted - {entry.id for entry in state.typed}
+        unshared = state.deleted.union(*self._gatherer.withheld.values())
+        self._withdrawn = unshared - {entry.id for entry in state.typed}
         updates = []
         for path, block in self.blocks.items():
             block.merge(partial(self._added, block))
