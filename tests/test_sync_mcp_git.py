@@ -175,9 +175,16 @@ def test_servers_travel_through_the_shared_folder(machine):
     assert laptop.servers(CLAUDE)["docs"]["args"] == ["--v2"]
     assert desk.servers(EXTENSION)["gh"]["args"] == ["-v", "--token", "dummy-2221"]
 
-    desk.sync("revert")
-    assert desk.changes() == ""
+    # The desk changes an entry whose latest version, written by the laptop, it has never synced.
+    laptop.mcp("add", "docs", "--", "docs-mcp", "--v3")
+    laptop.mcp("sync")
+    laptop.push()
+    desk.pull()
+    desk.mcp("add", "docs", "--", "docs-mcp", "--v4")
     desk.mcp("sync")
+    desk.push()
+    desk.sync("revert")
+    assert desk.changes() == "" and desk.servers(CODEX)["docs"]["args"] == ["--v4"]
     desk.mcp("remove", "docs")
     desk.mcp("sync")
     desk.push()

@@ -143,7 +143,7 @@ def add_verb(
         server = replace(server, **changes)
         registry.add(name, replace(server, disabled_tools=tuple(dict.fromkeys(server.disabled_tools + disable_tool))))
         if not is_only_a_choice:
-            registry.note(name, origins=registry.handling(name).origins or {})
+            registry.note(name, origins=registry.handling(name).origins or {}, is_news=False)
             session.shared.overrule(name)
         if private is not None:
             session.shared.set_private(name, is_private=private)

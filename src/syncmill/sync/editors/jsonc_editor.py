@@ -134,9 +134,12 @@ def delete_item(text: str, keys: Keys, index: int) -> str:
     item = items[index]
     before = text[: item.start]
     if item.comma is not None:
+        after = text[item.comma + 1 :]
         if index:
             before = before.removesuffix(" ")
-        return before + text[item.end : item.comma] + text[item.comma + 1 :]
+        elif before.endswith("["):
+            after = after.removeprefix(" ")
+        return before + text[item.end : item.comma] + after
     if index and (comma := items[index - 1].comma) is not None:
         before = before[:comma] + before[comma + 1 :].removesuffix(" ")
     return before + text[item.end :]

@@ -2,7 +2,6 @@
 
 import os
 import stat
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -12,6 +11,7 @@ from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.exposure import Exposure, Standing
 from syncmill.sync.mcp.displaced import DisplacedEntries
 from syncmill.sync.mcp.locations import McpLocation
+from syncmill.sync.mcp.marks import leave_mark
 from syncmill.sync.mcp.permissions import OwnedRules, RulesFile
 from syncmill.sync.mcp.plan import McpFilePlan, Orders
 from syncmill.sync.mcp.record import OwnedEntries, load_push_record, save_push_record
@@ -99,13 +99,8 @@ class ToolFiles:
                 self._save(plan.path, before)
                 self.displaced.save(self.writer, plan.path, displaced_before)
                 raise
-        for mark in plan.stale_marks:
-            if os.path.exists(mark):
-                self.writer.replace(mark, Disk().read(mark), None)
-        for mark in owned.marks.values():
-            is_folder_there = os.path.isdir(Path(mark).parents[2])
-            if is_folder_there and not os.path.exists(mark):
-                self.writer.replace(mark, None, b"")
+        for folder, mark in plan.marks.items():
+            leave_mark(self.writer, folder, mark)
         if take_over:
             self.record.taken_over.add(plan.path)
         self._save(plan.path, owned)

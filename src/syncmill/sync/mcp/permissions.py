@@ -130,11 +130,11 @@ class RulesFile:
     def add(self, rule: str) -> None:
         depth = self.depth
         if depth <= len(self._keys):
-            value: Any = [rule] if self._is_list else {rule: "deny"}
+            empty: Any = [] if self._is_list else {}
             for key in reversed(self._keys[depth:]):
-                value = {key: value}
-            self._file.put(self._keys[:depth], value)
-        elif self._is_list:
+                empty = {key: empty}
+            self._file.put(self._keys[:depth], empty)
+        if self._is_list:
             body = jsonc_editor.append_item(self._file.body, self._keys, rule)
             self._file.accept(body, (*self._keys, len(self.rules)), rule)
         else:

@@ -1,6 +1,5 @@
 """What one settings file should become: the registry, the file and what we last wrote, compared entry by entry."""
 
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from msgspec.structs import replace
 from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.mcp.displaced import Displaced
 from syncmill.sync.mcp.locations import McpLocation
+from syncmill.sync.mcp.marks import mark_of, marks_in
 from syncmill.sync.mcp.record import OwnedEntries, PushRecord
 from syncmill.sync.mcp.server import Server
 from syncmill.sync.mcp.server_file import ServerEntry, ServerFile
@@ -57,7 +57,7 @@ class Orders:
     is_exposed: bool = False
     """Git can take the file."""
     marks: Mapping[str, str] = field(default_factory=dict)
-    """For each shared server, the file that is there once some machine's sync has written its entry."""
+    """For each shared server, the folder of its marks."""
     left: Collection[str] = ()
     """The entries that other machines still use. They are no longer ours, but stay."""
     moving: Collection[str] = ()
@@ -108,15 +108,15 @@ class McpFilePlan:
         if orders.take_over and path not in record.taken_over:
             for name in written_entries(disk, location, path, self._file.entries):
                 self._ours[name] = [fingerprint(self._dialect, self._file.entries[name])]
+        marks = {**owned.marks, **orders.marks}
+        for name, folder in marks.items():
+            self._recognise(name, marks_in(folder))
         before = dict(self._ours)
         self._elsewhere = self._entries_beside(disk, record) if orders.servers else {}
         self._bring_in_line()
 
         has_changes = any(step.is_change for step in self.steps)
         self.new = self._new_content(owned) if has_changes else self.old
-        marks = {**owned.marks, **orders.marks}
-        self.stale_marks = [mark for name, mark in owned.marks.items() if name not in {*self._ours, *orders.left}]
-        """The marks of the entries that are no longer sync's."""
         self.owned = replace(
             owned,
             entries=self._ours,
@@ -126,6 +126,8 @@ class McpFilePlan:
             marks={name: mark for name, mark in marks.items() if name in self._ours and name not in self.displaced},
         )
         """What to record after the write."""
+        self.marks = self._marks_to_leave(marks, before)
+        """By its folder, the mark of each shared entry, or None for one that is no longer sync's."""
         both = {name: before.get(name, []) + self._ours.get(name, []) for name in before | self._ours}
         self.owned_meanwhile = replace(
             owned, entries=both, published=frozenset(self._published), followed=frozenset(self._followed)
@@ -140,6 +142,33 @@ class McpFilePlan:
             was_blank=self._file.is_blank,
             had_empty_section=self._file.has_section and not self._file.entries,
         )
+
+    def _recognise(self, name: str, marks: list[str]) -> None:
+        """Count an entry that another machine has written or updated as ours."""
+        entry = self._file.entries.get(name)
+        if entry is None or not marks:
+            return
+        if name not in self._ours:
+            self._ours[name] = []
+            self._followed.add(name)
+            self._published.add(name)
+        present = fingerprint(self._dialect, entry)
+        keys = [key for key in (self._dialect.allow, self._dialect.deny) if key]
+        switches = {key: entry[key] for key in keys if entry.get(key) not in (None, self._dialect.defaults.get(key))}
+        if mark_of(present, switches) in marks:
+            self._ours[name] = [present]
+            self._switches[name] = switches
+
+    def _marks_to_leave(self, folders: Mapping[str, str], were_ours: Collection[str]) -> dict[str, str | None]:
+        marks: dict[str, str | None] = {}
+        for name, folder in folders.items():
+            entry = self._file.entries.get(name)
+            if name in self._ours:
+                if entry and self._is_as_written(name, entry) and name not in self.displaced:
+                    marks[folder] = mark_of(fingerprint(self._dialect, entry), self._switches.get(name, {}))
+            elif name in were_ours and name not in self._orders.left:
+                marks[folder] = None
+        return marks
 
     def _entries_beside(self, disk: Disk, record: PushRecord) -> dict[str, ServerEntry]:
         """Read the user's entries in the other files that the tool loads."""
@@ -262,7 +291,7 @@ class McpFilePlan:
             self._update(name, entry, wanted, switches, server.summary)
         elif name == self._orders.taking:
             self._take(name, wanted, switches)
-        elif wanted_print in self._ours[name] or name in self._orders.kept:
+        elif wanted_print in self._ours[name] or not self._ours[name] or name in self._orders.kept:
             # The connection stays the user's, but a tool that is switched off is so here too.
             self._update(
                 name, entry, managed(self._dialect, entry), switches, "its switched-off tools", "you changed it"
@@ -287,7 +316,7 @@ class McpFilePlan:
             raise Problem(f"{problem.cause}; {cure}", "") from None
 
     def _entry_of_ours(self, name: str) -> ServerEntry | None:
-        """Return our entry of this name. One that another file or another machine had for us becomes ours here."""
+        """Return our entry of this name. One that comes out of the usual file is put here first."""
         entry = self._file.entries.get(name)
         if entry is None and name in self._orders.carried:
             entry, prints, switches = self._orders.carried[name]
@@ -296,9 +325,6 @@ class McpFilePlan:
             self._switches[name] = switches
             self.has_secret |= self._has_secret(entry)
             self._say("add", name, "moved here, where git cannot take it")
-        elif entry is not None and name not in self._ours and os.path.exists(self._orders.marks.get(name, "")):
-            self._ours[name] = [fingerprint(self._dialect, entry)]
-            self._followed.add(name)
         return entry if name in self._ours else None
 
     def _update(

@@ -11,6 +11,7 @@ from syncmill.state.database import Database
 from syncmill.sync.disk import Disk
 from syncmill.sync.mcp.files import FAILURES, ToolFiles, cause_of
 from syncmill.sync.mcp.locations import McpLocation, select_locations
+from syncmill.sync.mcp.marks import marks_folder, marks_in
 from syncmill.sync.mcp.permissions import is_overruled, rules_for, rules_path
 from syncmill.sync.mcp.plan import Carried, McpFilePlan, Orders
 from syncmill.sync.mcp.publishing import Publishing
@@ -191,9 +192,9 @@ class _ToolPush:
         if not (publishing and self._shared):
             return orders
         shared = self._shared
-        marks = {name: shared.mark_of(target, name) for name in servers if publishing.is_declared(name)}
+        marks = {name: marks_folder(shared.folder, target, name) for name in servers if publishing.is_declared(name)}
         apart = [name for name in shared.declared if not shared.follows(name)]
-        apart = [name for name in apart if os.path.exists(shared.mark_of(target, name))]
+        apart = [name for name in apart if marks_in(marks_folder(shared.folder, target, name))]
         return replace(orders, marks=marks, left=apart)
 
     def _sync_file(self, path: str, orders: Orders) -> McpFilePlan | None:

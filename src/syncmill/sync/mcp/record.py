@@ -29,7 +29,7 @@ class OwnedEntries(Struct, frozen=True, omit_defaults=True):
     followed: frozenset[str] = frozenset()
     """Those that another machine wrote. This one keeps them up too, but its revert leaves them."""
     marks: dict[str, str] = {}
-    """For those of shared servers, the file in the shared folder that tells other machines that they are sync's."""
+    """For those of shared servers, the folder of their marks."""
 
 
 class PushRecord(Struct):

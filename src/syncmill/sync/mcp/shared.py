@@ -211,13 +211,6 @@ class SharedServers:
     def _say(self, action: Action, name: str, detail: str = "") -> None:
         self._steps.append(McpStep(action, SHARED, self.path(name), name, detail))
 
-    def mark_of(self, target: str, name: str) -> str:
-        """The file that tells every machine that an entry in a target's tracked settings is sync's, not the user's.
-
-        It is empty, so it always merges.
-        """
-        return f"{self.folder}/written/{target}/{name}"
-
 
 def _parse(content: bytes) -> Server:
     """Read a server's file. Raises Unreadable or Problem, without quoting a value."""
