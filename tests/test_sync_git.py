@@ -182,3 +182,22 @@ def test_private_text_gains_no_reader_and_revert_restores_the_mode(small, privat
 
     small.sync("revert")
     assert [mode(small, name) for name in USUAL] == [before, 0o644, 0o644]
+
+
+def test_revert_leaves_what_was_typed_in_a_channel_out_of_git(small):
+    small.write(".codex/config.toml", 'model = "m"\n')
+    small.sh("git init -q; echo /code > .gitignore; git add -A; git commit -qm x")
+    small.sync()
+    small.sh("git rm -q --cached .codex/config.toml; echo config.toml >> .gitignore; git commit -qam y")
+    small.remember("bees", "She has a garden.")
+    small.sync()
+    for name in (".codex/config.toml", GEMINI_CHANNEL):
+        small.replace(name, "<!-- syncmill:end", f"\nFor {name}, she {FACT}.\n<!-- syncmill:end")
+    small.sync()
+
+    small.sync("revert")
+
+    assert small.holding(FACT) == {".codex/config.toml", GEMINI_CHANNEL}
+    assert FACT in tomllib.loads(small.read(".codex/config.toml"))["developer_instructions"]
+    small.sh("git add -A")
+    assert FACT not in output(small, "git diff --cached")

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from syncmill.config.schema import Settings
+from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions import archive
 from syncmill.sync.instructions.canon import canon_bytes
 from syncmill.sync.instructions.fallback import ModelFallback
@@ -13,7 +14,7 @@ from syncmill.sync.instructions.plan import SyncPlan, plan_from
 from syncmill.sync.instructions.rendering import own_texts
 from syncmill.sync.instructions.revision import Revision
 from syncmill.sync.instructions.synthesis import Cut, fold, plan_cuts, rewrite, shorten
-from syncmill.sync.records import Entry, Written
+from syncmill.sync.records import Entry, Written, plain
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.takeover.entry import TakeoverResult
 from syncmill.sync.writer import SyncWriter
@@ -202,8 +203,13 @@ class SyncRun:
         typed = [entry for entry in state.typed if not entry.stands_for]
         updates = {update.path: update for update in self.plan.updates}
         files = state.written | {path: update.written for path, update in updates.items()}
+        exposure = Exposure(self.plan.disk)
         for path, written in files.items():
             typed_here = [entry for entry in typed if _was_typed_in(entry, written)]
+            # What was typed in a tool's channel must not turn up in its tracked file.
+            if typed_here and exposure.of(path, is_ours=written.created).is_exposed:
+                body = plain(self.plan.gatherer.file(path).parts.body)
+                typed_here = [entry for entry in typed_here if plain(entry.text) in body]
             typed_here += self.plan.machines.blocks.typed_only_in(path, typed_here)
             self._remove_block(path, written, typed_here, updates.get(path))
         self.plan.problems += archive.restore(self._writer)
