@@ -25,6 +25,7 @@ def test_each_cli_gets_every_moved_rule_once(start_rig):
     configure(rig, "claude/settings.json", **settings, claudeMdExcludes=["**/CLAUDE.md"])
     configure(rig, ".gemini/settings.json", context={"fileName": "CONTEXT.md"})
     configure(rig, ".qwen/settings.json", context={"fileName": "MINE.md"})
+    write(rig.home, {".gemini/trustedFolders.json": json.dumps({str(rig.repo): "TRUST_FOLDER"})})
     configure(rig, ".config/opencode/opencode.json", instructions=["~/rules/*.md"])
     config = rig.home / ".codex/config.toml"
     config.write_text('model_instructions_file = "base.md"\ndeveloper_instructions = "RULE-0"\n' + config.read_text())
