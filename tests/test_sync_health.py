@@ -131,3 +131,14 @@ def test_the_takeover_names_the_files_that_may_have_been_links(small):
     manage(small, BLOCK)
     [notice] = [line for line in small.sync().stdout.splitlines() if "restore the link" in line]
     assert notice.endswith(": ~/.claude/CLAUDE.md, ~/.codex/AGENTS.md, ~/.gemini/GEMINI.md")
+
+
+def test_a_server_that_arrives_without_its_secret_is_no_green(small):
+    small.sync("share", "~/shared")
+    small.sync("mcp", "add", "gh", "--env", "GITHUB_TOKEN=ghp_" + "a1" * 18, "--", "gh-mcp")
+    arriving = small.read("shared/servers/gh.toml")
+    small.sync("mcp", "sync")
+    assert "ok      servers" in stamped_status(small)
+    small.write("shared/servers/other.toml", arriving)
+    assert "`syncmill sync mcp secret other`" in small.sync("status").stdout
+    assert "problem servers    not written: other" in small.sync("doctor", code=1).stdout

@@ -15,7 +15,7 @@ class SetupCheck(Struct, frozen=True):
     text: str
     """What was found, and where."""
     cure: str = ""
-    """The command that puts it right, or that says how."""
+    """The command that puts it right, or that says how. Where there is none, the text says what to do."""
     doctor_only: bool = False
     """True if it leaves the exit code of `status` at 0: you have never synced that part, or no sync can mend it."""
 

@@ -64,6 +64,8 @@ def _server_checks(report: ServerReport, disk: Disk) -> list[SetupCheck]:
         checks.append(SetupCheck("servers", "stale", text, _MCP_SYNC, doctor_only))
     for problem in report.problems:
         checks.append(SetupCheck("servers", "problem", " ".join(problem.split()), _MCP_SYNC, doctor_only))
+    for step in report.held:
+        checks.append(SetupCheck("servers", "problem", f"not written: {step.about(disk)}", doctor_only=True))
     if not checks:
         checks.append(SetupCheck("servers", "ok", count(report.servers, "server")))
     return checks + [SetupCheck("servers", "notice", " ".join(notice.split())) for notice in report.notices]

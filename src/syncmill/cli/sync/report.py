@@ -67,10 +67,10 @@ def _check_line(check: SetupCheck) -> str:
 def status_lines(health: Health) -> list[str]:
     """Describe how everything stands. What does not decide the exit code is a notice, one for each cure."""
     lines = [_check_line(check) for check in health.checks if not check.doctor_only]
-    by_cure: dict[str, list[SetupCheck]] = {}
+    by_cure: dict[tuple[str, str], list[SetupCheck]] = {}
     for check in health.checks:
         if check.doctor_only:
-            by_cure.setdefault(check.cure, []).append(check)
+            by_cure.setdefault((check.part, check.cure), []).append(check)
     for first, *others in by_cure.values():
         more = f", and {len(others)} more that `doctor` lists" if others else ""
         lines.append(_check_line(replace(first, state="notice", text=first.text + more)))

@@ -1,5 +1,6 @@
 """What `status` and `doctor` say of MCP servers. Nothing is written."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from syncmill.config.schema import SyncSettings
@@ -26,6 +27,8 @@ class ServerReport(NamedTuple):
     """What did the reading, so that the stamp can watch every path. None if the registry could not be read."""
     in_use: bool = True
     """False while the only servers are those that a first `mcp` command would take over from agent-sync."""
+    held: Sequence[McpStep] = ()
+    """The servers that `mcp sync` leaves unwritten, each with its cure."""
 
 
 def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
@@ -42,7 +45,8 @@ def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
         servers=len(session.registry.servers),
         stale=[step for step in steps if step.is_change],
         problems=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "problem"],
-        notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action in ("notice", "held")],
+        notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "notice"],
+        held=[step for step in steps if step.action == "held"],
         disk=disk,
         in_use=session.registry.is_stored or bool(settings.shared),
     )
