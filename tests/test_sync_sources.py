@@ -52,7 +52,7 @@ def test_an_edit_of_one_copy_sticks_until_it_is_written_again(small):
 
 def test_source_keeps_what_is_only_theirs_and_revert_gives_back_every_byte(small):
     steps = "\n## Release\n\n1. Tag it.\n2. Push it.\n"
-    small.write(CLAUDE, RULES.format("Claude") + steps)
+    small.write(CLAUDE, RULES.format("Claude").replace("## Git", "## 2. Git:") + steps)
     own = "\ufeff" + (RULES.format("Codex") + "- Ask first.\n" + steps + "3. Tell Jo.").replace("\n", "\r\n")
     (small.path / CODEX).write_bytes(own.encode())
     small.write(GEMINI, RULES.format("Gemini"))

@@ -1,6 +1,7 @@
 """What each of the agents' own files says, in a form that is the same for its copies."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from syncmill.sync.instructions.gather import Gatherer
@@ -10,6 +11,7 @@ from syncmill.sync.targets import ALIASES, BUILT_IN
 
 _TOOL_NAMES = "|".join([*(target.name for target in BUILT_IN), *ALIASES])
 _TOOL_NAME = re.compile(rf"\b(?:{_TOOL_NAMES}|agents?)(?:\.md| code| cli)?\b", re.IGNORECASE)
+_ORNAMENT = re.compile(r"^\d[\d.-]*[.)] |[-\u2013\u2014:.,()*_]")
 
 
 def words_of(entry: Entry) -> str:
@@ -21,11 +23,18 @@ def statement_of(entry: Entry) -> str:
     """Make a key that an entry shares with its copy in another tool's file.
 
     People put each tool's name in the title of its copy, and each tool has its own name for a conditional rule.
+    Over time, the headings of copies come to be numbered and punctuated differently.
     """
     titles = [_TOOL_NAME.sub("agent", title) for title in entry.headings[1:2]]
-    context = meaning((*titles, *entry.headings[2:], *entry.leads))
+    headings = [_bare(heading) for heading in meaning((*titles, *entry.headings[2:]))]
+    context = (*headings, *meaning(entry.leads))
     condition = repr((entry.rule.globs, entry.rule.description)) if entry.rule else ""
     return digest(words_of(entry), *context, entry.project, condition)
+
+
+@lru_cache(maxsize=1024)
+def _bare(heading: str) -> str:
+    return " ".join(_ORNAMENT.sub(" ", heading).casefold().split())
 
 
 class OwnFile(NamedTuple):
