@@ -11,7 +11,7 @@ import msgspec
 
 from syncmill.agents.providers import ProviderAccess, folder_named
 from syncmill.config.schema import AgentSettings
-from syncmill.model import Conversation, Failure, ToolUse, Usage
+from syncmill.model import Conversation, Failure, ModelRequest, ToolUse, Usage
 from syncmill.system import process
 from syncmill.system.sandbox.homes.home import Home
 from syncmill.system.sandbox.policy import SandboxPolicy
@@ -29,6 +29,18 @@ class Quoted:
 
 
 Prompt = Sequence[str | Quoted]
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that the user gave with the task, as a copy that the agent may read."""
+
+    path: Path
+    media_type: str
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,8 @@ class CallRequest:
     stash: Path | None = None
     """Where `Invocation.hidden` files wait, if not in `scratch`."""
     sandbox: SandboxPolicy = field(default_factory=SandboxPolicy)
+    attachments: Sequence[Attachment] = ()
+    """The prompt names each of them. A driver also hands the images to its CLI, so that the model sees them."""
 
     @property
     def home(self) -> Path:
@@ -90,6 +104,12 @@ class Reply:
     """This call alone."""
     totals: Usage | None = None
     """The whole session, where the CLI reports that; the next call gets it in `CallRequest.resume`."""
+    model: str | None = None
+    """The model that answered, if the CLI says."""
+    requests: list[ModelRequest] = field(default_factory=list)
+    """This call's requests to a model, if the CLI reports them one by one."""
+    question: str = ""
+    """What the agent asked the user with its tool for questions, with any choices. It ends the call."""
     tools: dict[str, ToolUse] = field(default_factory=dict)
     """By the CLI's id for each call."""
     refused: list[str] = field(default_factory=list)

@@ -44,6 +44,8 @@ class Answer(NamedTuple):
     failure: Failure | None
     failure_without_edits: Failure | None
     """What went wrong, if the agent turns out to have changed no file."""
+    question: str = ""
+    """What the agent asked the user with its tool for questions."""
 
 
 def status_after(failure: Failure | None) -> Status:
@@ -97,7 +99,7 @@ class Caller:
 
         context.history.append((asked, self._masked(reply.text)))
         context.inbox_position = call.inbox_position
-        return Answer(reply.text, reply.failure, failure_without_edits(reply))
+        return Answer(reply.text, reply.failure, failure_without_edits(reply), self._masked(reply.question))
 
     def _next_call(self, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Call:
         """Return the record of a new call, or of the one that it rejoins."""
@@ -109,6 +111,7 @@ class Caller:
             candidate=purpose.candidate,
             started=time.time(),
             model=context.agent.settings.model,
+            effort=context.agent.settings.effort,
             inbox_position=self._inbox.latest_position(),
         )
         # The job's name leaves the inbox out, so that a later message cannot keep a resumed run from finding it.
@@ -160,6 +163,8 @@ class Caller:
             failure=reply.failure,
             exit_code=reply.exit_code,
             usage=usage,
+            answered_by=reply.model,
+            question=self._masked(reply.question),
             tools=tuple(reply.tools.values()) if traces_tools else (),
             conversation=None if context.fork else context.conversation,
             worker=agent_call.worker,

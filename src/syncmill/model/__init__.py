@@ -1,6 +1,16 @@
 """The records that every layer shares. They are stored as JSON, so a new field needs a default."""
 
-from syncmill.model.calls import Call, Conversation, Failure, FailureKind, Status, ToolUse, Usage, total_usage
+from syncmill.model.calls import (
+    Call,
+    Conversation,
+    Failure,
+    FailureKind,
+    ModelRequest,
+    Status,
+    ToolUse,
+    Usage,
+    total_usage,
+)
 from syncmill.model.candidates import (
     Candidate,
     Check,
@@ -45,6 +55,7 @@ __all__ = [
     "FailureKind",
     "GeneratedClient",
     "Judgement",
+    "ModelRequest",
     "Objection",
     "Owner",
     "OwnerKind",

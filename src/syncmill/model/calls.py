@@ -20,6 +20,18 @@ class Usage(Struct, frozen=True):
     cost_usd: float | None = None
 
 
+class ModelRequest(Struct, frozen=True):
+    """The tokens of one request to a model. A price depends on each request's size, so they are kept apart."""
+
+    model: str | None
+    """None if the CLI did not say."""
+    input: int = 0
+    """It includes `cached` and `cache_written`."""
+    cached: int = 0
+    cache_written: int = 0
+    output: int = 0
+
+
 def total_usage(usages: Sequence[Usage | None]) -> Usage | None:
     """Add usages up. The cost is unknown if any part of it is."""
     usages = [usage for usage in usages if usage != Usage()]
@@ -91,3 +103,8 @@ class Call(Struct, frozen=True):
     worker: str | None = None
     inbox_position: int = 0
     """The last message of the run's inbox that its agent had been given."""
+    effort: str | None = None
+    answered_by: str | None = None
+    """The model that answered, if the CLI said. `model` is the one that was asked for."""
+    question: str = ""
+    """What the agent asked the user with its tool for questions."""

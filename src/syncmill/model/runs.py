@@ -10,7 +10,9 @@ from syncmill.model.evidence import Evidence, Judgement
 from syncmill.model.preflight import Preflight
 from syncmill.model.request import RunRequest
 
-RunState = Literal["running", "pending", "no_changes", "failed", "interrupted", "applied", "discarded", "superseded"]
+RunState = Literal[
+    "running", "needs_input", "pending", "no_changes", "failed", "interrupted", "applied", "discarded", "superseded"
+]
 DecidedBy = Literal["gate", "tests", "tie_break", "judge", "user"]
 TraceState = Literal["saved", "sent", "unsent"]
 OwnerKind = Literal["room", "workflow", "board", "session"]

@@ -11,7 +11,8 @@ from syncmill.system.problem import Problem
 # The user can choose or apply any candidate of a run that has ended, and discard the run.
 _BY_THE_USER: set[RunState] = {"pending", "no_changes", "applied", "discarded"}
 _NEXT: dict[RunState, set[RunState]] = {
-    "running": {"pending", "no_changes", "failed", "interrupted"},
+    "running": {"needs_input", "pending", "no_changes", "failed", "interrupted"},
+    "needs_input": _BY_THE_USER | {"superseded"},
     "pending": _BY_THE_USER | {"superseded", "failed"},
     "no_changes": _BY_THE_USER | {"failed"},
     "failed": _BY_THE_USER | {"running"},
