@@ -1,4 +1,4 @@
-"""`run` and `continue`."""
+"""`run`."""
 
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
@@ -6,17 +6,17 @@ from typing import Any, BinaryIO, get_args
 import click
 
 from syncmill.api.cluster import open_cluster
-from syncmill.api.runs import ContinueRun, StartRun, workflow_request
+from syncmill.api.runs import StartRun, workflow_request
 from syncmill.cli.dry_run import print_run_plan
+from syncmill.cli.follow_up import continue_command as continue_command
+from syncmill.cli.follow_up import patch_option
 from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
 from syncmill.cli.monitor import run_monitored, wants_monitor
 from syncmill.cli.options import (
     agents_option,
-    candidate_option,
     complete_agent,
     json_option,
     prompt_file_option,
-    run_argument,
     with_project,
 )
 from syncmill.cli.remote import remote_option
@@ -27,10 +27,6 @@ from syncmill.runs.plan import resolve
 from syncmill.runs.request import check_prompt
 from syncmill.state.project import Project
 from syncmill.strategies.table import STRATEGIES
-
-_patch_option = click.option(
-    "--emit-patch", type=click.Path(dir_okay=False, path_type=Path), help="Also save the winner's patch."
-)
 
 
 @click.command("run")
@@ -62,7 +58,7 @@ _patch_option = click.option(
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
 @remote_option
 @prompt_file_option
-@_patch_option
+@patch_option
 @limit_options
 @json_option
 @click.option("--monitor/--no-monitor", "monitored", default=None, help="Watch the agents in tmux.")
@@ -102,36 +98,3 @@ def run_command(
         run_monitored(project, action, as_json)
     else:
         carry_out(project, action, as_json, detached=detached)
-
-
-@click.command("continue")
-@run_argument
-@click.argument("prompt", required=False)
-@candidate_option
-@click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
-@prompt_file_option
-@_patch_option
-@limit_options
-@json_option
-@detach_option
-@with_project
-def continue_command(
-    project: Project,
-    run_name: str | None,
-    prompt: str | None,
-    prompt_file: BinaryIO | None,
-    candidate: str | None,
-    emit_patch: Path | None,
-    as_json: bool,
-    detached: bool,
-    **options: Any,
-) -> None:
-    """Send a follow-up to a run's agent. The new result includes the earlier one."""
-    # A lone argument is the prompt, unless it is a single word, which is an id without one.
-    if prompt is None and prompt_file is None and run_name and len(run_name.split()) > 1:
-        prompt = run_name
-        run_name = None
-    text = read_prompt(prompt, prompt_file)
-    check_prompt(text)
-    action = ContinueRun(RunRequest(text, **options), run_name, candidate, str(emit_patch) if emit_patch else None)
-    carry_out(project, action, as_json, detached=detached)
