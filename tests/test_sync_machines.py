@@ -146,6 +146,29 @@ def test_blocks_merge_as_their_sources_do_and_a_conflict_in_a_block_alone_is_res
     assert office.having("clear English") == office.having("=======") == set()
 
 
+def test_a_private_block_gives_way_with_its_edits_and_a_typed_line_keeps_its_lead_in(machine):
+    laptop = machine("laptop")
+    never = "\nNever do these:\n\n- Skip the tests\n"
+    laptop.write(CLAUDE, f"{STYLE}{never}\n```sh\nmake test\n```\n")
+    laptop.write(PRIVATE, "- Laptop fact.\n")
+    (laptop.path / "dotfiles/.git").rename(laptop.path / "dotfiles/away")
+    laptop.sync()
+    type_after(laptop, PLAIN, "- Write British English.", "- Name things well.")
+    laptop.replace(PLAIN, "- Use tabs.\n", "")
+    (laptop.path / "dotfiles/away").rename(laptop.path / "dotfiles/.git")
+    laptop.sync()
+    laptop.sync("status")
+    assert laptop.in_git("Name things well") == {"AGENTS.md"}
+    assert (laptop.in_git("Use tabs"), laptop.in_git("Laptop fact")) == ({"CLAUDE.md"}, set())
+
+    laptop.replace(PLAIN, "- Name things well.\n", "")
+    type_after(laptop, PLAIN, "- Skip the tests", "- Delete the cache")
+    laptop.replace(CLAUDE, never, "")
+    laptop.sync()
+    assert laptop.having("Name things well") == laptop.having("Skip the tests") == set()
+    assert laptop.having("Never do these:\n\n- Delete the cache") == set(laptop.tools)
+
+
 @pytest.mark.parametrize("style", ["merge", "diff3"])
 def test_two_first_syncs_that_knew_nothing_of_each_other_become_one_block(machine, style):
     laptop, office = machine("laptop"), machine("office", "plain", "other")

@@ -139,6 +139,7 @@ def plan_from(
     stay_deleted = machines.take_in(choice.present, without_channel, choice.skipped)
     displaced |= machines.blocks.take_in_untracked()
     displaced |= _absorb_edits(state, gatherer, machines, scanner, targets, choice.skipped, sources.dormant)
+    machines.blocks.keep_former_typing()
     state.deleted -= sources.written_anew - stay_deleted
     canon = compose(machines.blocks.with_typed(gatherer.entries), state, sources.dormant)
     note_changes = note_bridge.changes(canon)

@@ -154,6 +154,8 @@ class SyncRun:
                 self._writer.state.written[update.path] = update.written
             elif not _went_with_its_project(update.path, update.written):
                 self._writer.forget(update.path)
+        for update in self.written:
+            plan.machines.blocks.note_written(update.path)
         self._write_shared_files()
         for changes in plan.note_changes:
             try:

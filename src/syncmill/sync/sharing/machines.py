@@ -8,7 +8,7 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
 from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions.gather import Gatherer
-from syncmill.sync.records import State
+from syncmill.sync.records import State, plain
 from syncmill.sync.scanned import KnownScanner
 from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.sharing.exchange import Exchange, is_of_user
@@ -64,8 +64,8 @@ class Machines:
         state = self._state
         if self._settings.shared or state.sharing.was_suggested or not self.blocks.has_tracked_sources:
             return False
-        in_blocks = {entry.id for block in self.blocks.blocks.values() for entry in block.typed}
-        has_typed = any(not entry.project and entry.id not in in_blocks for entry in state.typed)
+        in_blocks = {plain(entry.text) for block in self.blocks.blocks.values() for entry in block.typed}
+        has_typed = any(not entry.project and plain(entry.text) not in in_blocks for entry in state.typed)
         has_deleted = any(map(is_of_user, state.deleted - self.blocks.deleted)) and not self.blocks.blocks
         return has_typed or has_deleted
 

@@ -17,7 +17,7 @@ from syncmill.sync.tracked.files import NotNow, TrackedFiles, label_of
 from syncmill.sync.tracked.layout import NO_SOURCE, Layout, Part, write_body
 from syncmill.sync.tracked.merge import marks_of
 from syncmill.sync.tracked.part import Edits, Original
-from syncmill.sync.tracked.versions import read_versions
+from syncmill.sync.tracked.versions import Versions, read_versions
 
 Added = Callable[[str], Sequence[Entry]]
 """Gives what a source has beside its own text: what was typed into its block, or the rules of a shared folder."""
@@ -179,9 +179,10 @@ class TrackedBlock:
         self.displaced = "\n\n".join(filter(None, secrets))
 
     def keep_typed(self, entries: Sequence[Entry]) -> None:
-        """Add lines that were typed into the block that the file had before."""
-        if entries:
-            self._set(NO_SOURCE, Original([], []), part.rendered(entries).lines)
+        """Start a new block with the lines that were typed into the one that the file had before."""
+        lines = part.rendered(entries).lines
+        self._versions = Versions(Layout(self.tools, {NO_SOURCE: Part(lines, [])}))
+        self._set(NO_SOURCE, Original([], []), lines)
 
     @property
     def body(self) -> str:

@@ -67,6 +67,7 @@ class RepositoryBlocks:
         self._typed: dict[str, list[Entry]] = {}
         self._folders: dict[str, list[Entry]] = {}
         self._withdrawn = set[str]()
+        self._moving: dict[str, list[Entry]] = {}
         self.blocks: dict[str, TrackedBlock] = {}
         """By the real path of each one's file."""
         self.has_tracked_sources = False
@@ -213,21 +214,43 @@ class RepositoryBlocks:
         """Bring into the state what was deleted from the blocks, or written again, since the last sync."""
         deleted = set[str]()
         written_again = set[str]()
-        typed = set[str]()
         for block in self.blocks.values():
             seen = self._seen(block)
             typed_here = {entry.id for entry in block.typed}
-            typed |= typed_here
             deleted |= block.deleted - seen.deleted
             written_again |= (typed_here - seen.typed) | (seen.deleted & block.shown_as_read())
         state = self._state
         state.deleted = (state.deleted - written_again) | deleted
+        state.typed = [entry for entry in state.typed if entry.id not in deleted]
+
         # A block that holds a typed line decides on it from now on.
-        state.typed = [
-            entry
-            for entry in state.typed
-            if entry.id not in deleted and (entry.id not in typed or entry.origin == ORIGIN)
-        ]
+        words = {part.words_of(entry) for block in self.blocks.values() for entry in block.typed}
+        held = {entry.id for entry in self._typed_elsewhere() if part.words_of(entry) in words} if words else set()
+        state.typed = [entry for entry in state.typed if entry.id not in held]
+
+    def _typed_elsewhere(self) -> list[Entry]:
+        """List what was typed into this machine's other blocks, each with its context."""
+        entries = arranged(self._gatherer.entries, self._state.typed)
+        return [entry for entry in entries if entry.is_typed and entry.is_general and entry.origin != ORIGIN]
+
+    def keep_former_typing(self) -> None:
+        """Move into each new block the typed lines that its file's former block had, as the repository has them."""
+        state = self._state
+        for path, block in self.blocks.items():
+            if block.old.is_repository_block or not block.old.block:
+                continue
+            body = plain(block.old.body)
+            titles = {title for entry in block.shown.values() for title in entry.headings}
+            kept = []
+            for entry in self._typed_elsewhere():
+                texts = (*entry.headings[1:], *entry.leads, entry.text)
+                if all(text in titles or plain(text) in body for text in texts):
+                    kept.append(replace(entry, headings=(NOTES, *entry.headings[1:])))
+            block.keep_typed(kept)
+            self._typed[path] = block.typed_as_own
+            moved = {entry.id for entry in kept}
+            self._moving[path] = [entry for entry in state.typed if entry.id in moved]
+            state.typed = [entry for entry in state.typed if entry.id not in moved]
 
     @property
     def deleted(self) -> set[str]:
@@ -260,8 +283,6 @@ class RepositoryBlocks:
         updates = []
         for path, block in self.blocks.items():
             block.merge(partial(self._added, block))
-            if not block.old.is_repository_block:
-                block.keep_typed(self._typed_into(block))
             update = self._update(block)
             readers = [tool.name for tool in self._readers.get(path, ())]
             if block.must_wait:
@@ -269,17 +290,14 @@ class RepositoryBlocks:
             elif written_to is None or set(readers).intersection(written_to):
                 self._tell_of(block, update)
                 updates.append(update)
+        # A write may fail, so the lines that move into a block stay in the state until it is done.
+        state.typed += [entry for entries in self._moving.values() for entry in entries]
         return updates
 
-    def _typed_into(self, block: TrackedBlock) -> list[Entry]:
-        """List the typed lines in a file's former block. The repository has them, so they stay there."""
-        body = plain(block.old.body)
-        kept = []
-        for entry in arranged(self._gatherer.entries, self._state.typed):
-            if entry.is_typed and entry.is_general and all(plain(text) in body for text in (*entry.leads, entry.text)):
-                titles = [title for title in entry.headings[1:] if plain(title) in body]
-                kept.append(replace(entry, headings=(NOTES, *titles)))
-        return kept
+    def note_written(self, path: str) -> None:
+        """Drop from the state the typed lines that this file's new block now holds."""
+        moved = self._moving.pop(path, [])
+        self._state.typed = [entry for entry in self._state.typed if entry not in moved]
 
     def _update(self, block: TrackedBlock) -> Update:
         state = self._state
@@ -324,4 +342,6 @@ class RepositoryBlocks:
         """List the new words that were typed into a file's block, less the `known` entries."""
         known_words = {plain(entry.text) for entry in known}
         typed = self.blocks[path].typed if path in self.blocks else []
+        # A lead-in is written with what it introduces.
+        known_words.update(plain(lead) for entry in typed for lead in entry.leads)
         return [entry for entry in typed if not entry.stands_for and plain(entry.text) not in known_words]

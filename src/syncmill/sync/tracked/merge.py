@@ -94,7 +94,11 @@ def _in_context(merged: Sequence[_Line], surviving: Sequence[tuple[int, _Line]],
     """
     texts = ["" if position in dropped else line.text for position, line in enumerate(merged)]
     contexts = _contexts(texts)
-    reworded = {(line.context, contexts[position]) for position, line in surviving if line.text.strip()}
+    is_code, _ = fenced(texts)
+    reworded = set[tuple[_Context, _Context]]()
+    for position, line in surviving:
+        if line.text.strip() and not is_code[position] and len(line.context) == len(contexts[position]):
+            reworded.add((line.context, contexts[position]))
     in_place = []
     strays: list[str] = []
     open_context: _Context = ()
