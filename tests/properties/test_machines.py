@@ -23,7 +23,7 @@ def rule(number):
 
 
 class Scene:
-    """Two machines, and what each rule should come to. A rule is changed once at most, so that is never in doubt."""
+    """Two machines, and what each rule should come to. No two edits of one rule cross, so that is never in doubt."""
 
     def __init__(self, cli, path, seed):
         self.chance = random.Random(seed)
@@ -35,6 +35,8 @@ class Scene:
         self.wanted = set()
         self.unwanted = set()
         self.deleted_in_block = set()
+        self.written_again = set()
+        """These are typed text from then on, which a change to their source leaves alone."""
         files = {name: self._own_text(name) for name in (CLAUDE, PLAIN, OTHER)}
         self.origin = make_origin(path, files | {"dotfiles/syncmill/README.md": "Shared.\n"})
         self.machines = [self.machine(cli, path / "laptop", "claude", "plain", "other")]
@@ -65,7 +67,8 @@ class Scene:
         block = _BLOCK.search(text)
         start, end = block.span() if block else (len(text), len(text))
         lines = list(_RULE.finditer(text, start, end) if in_block else _RULE.finditer(text, 0, start))
-        lines = [line for line in lines if int(line[1]) in self.wanted]
+        choices = self.wanted if in_block else self.wanted - self.written_again
+        lines = [line for line in lines if int(line[1]) in choices]
         if not lines:
             return
         line = self.chance.choice(lines)
@@ -92,6 +95,7 @@ class Scene:
             return
         self.deleted_in_block.remove(number)
         self.wanted.add(number)
+        self.written_again.add(number)
         typed = f"\n# {self.heading_of[number]}\n\n{rule(number)}"
         machine.replace(name, "<!-- syncmill:end", f"{typed}<!-- syncmill:end")
 
@@ -114,6 +118,7 @@ class Scene:
             own_text = _RULE.sub(lambda line: "" if int(line[1]) in self.unwanted else line[0], own_text)
             machine.write(name, own_text + marker + rest)
         if conflicts:
+            machine.dotfiles.git("add", "CLAUDE.md")
             machine.sync()
             assert machine.in_git("=======") == set()
             machine.commit()
