@@ -18,6 +18,8 @@ class Usage(Struct, frozen=True):
     cached: int = 0
     output: int = 0
     cost_usd: float | None = None
+    estimated: bool = False
+    """True if the cost was worked out from the tokens, and not stated by the CLI."""
 
 
 class ModelRequest(Struct, frozen=True):
@@ -30,6 +32,8 @@ class ModelRequest(Struct, frozen=True):
     cached: int = 0
     cache_written: int = 0
     output: int = 0
+    is_sum: bool = False
+    """True if these are the tokens of several requests, which the CLI does not tell apart."""
 
 
 def total_usage(usages: Sequence[Usage | None]) -> Usage | None:
@@ -44,6 +48,7 @@ def total_usage(usages: Sequence[Usage | None]) -> Usage | None:
         sum(usage.cached for usage in known),
         sum(usage.output for usage in known),
         round(sum(costs), 8) if len(costs) == len(usages) else None,
+        any(usage.estimated for usage in known),
     )
 
 
