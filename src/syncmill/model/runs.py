@@ -49,12 +49,15 @@ class RunKind(NamedTuple):
     """Its agents get only the variables that a workflow allows."""
     owner_picks_winner: bool = False
     """Its winner follows its owner's rules, and not only the verdicts."""
+    only_answers: bool = False
+    """Its agents only read, so it has no gate and no result to apply."""
 
 
 _KINDS = {
     "route": RunKind(has_steps=False),
     "compete": RunKind(has_steps=False),
     "continue": RunKind(has_steps=False, is_strategy=False),
+    "ask": RunKind(has_steps=False, is_strategy=False, is_agents_work=False, only_answers=True),
     "room": RunKind(has_steps=False, is_strategy=False, owner_picks_winner=True),
     "workflow": RunKind(is_strategy=False, is_workflow=True, owner_picks_winner=True),
     "plan": RunKind(is_strategy=False, is_workflow=True, owner_picks_winner=True),
@@ -74,6 +77,15 @@ class Difficulty(Struct, frozen=True):
     because: str
     applied: bool
     """False if it was only observed."""
+
+
+class UsersAnswer(Struct, frozen=True):
+    """What the user answered to a question that a run had stopped for."""
+
+    question: str
+    text: str
+    after: int
+    """The number of the last candidate that was made without it."""
 
 
 class Run(Struct, frozen=True):
@@ -144,6 +156,14 @@ class Run(Struct, frozen=True):
     """The name of the checkout that it was last applied in."""
     applied_on: str | None = None
     """The branch that was checked out then."""
+    asker: str | None = None
+    """The first candidate whose agent asked the user something, and so stopped the run."""
+    question: str = ""
+    """What that agent asked."""
+    answers: tuple[UsersAnswer, ...] = ()
+    """The answers with which the run itself went on."""
+    rests_until: float | None = None
+    """When the first of its agents can work again, if it waits or has ended because they all rest."""
 
     @property
     def is_a_workers(self) -> bool:
@@ -199,3 +219,7 @@ class RunChanges(TypedDict, total=False):
     masked_prompt: str | None
     conversation_closed: bool
     is_remote: bool
+    asker: str | None
+    question: str
+    answers: tuple[UsersAnswer, ...]
+    rests_until: float | None

@@ -38,7 +38,7 @@ class RunSummary(Struct, frozen=True):
     id: str
     """The run's id."""
     state: RunState
-    """Where it stands. A `pending` run has a result that waits to be applied."""
+    """Where it stands. A `pending` run has a result that waits for review, and `needs_input` waits for an answer."""
     strategy: str
     """Its strategy, or the kind of run if it has none, such as `continue` or `room`."""
     agents: tuple[str, ...]
@@ -53,6 +53,8 @@ class RunSummary(Struct, frozen=True):
     """The task."""
     created: str
     """When it began, in ISO 8601."""
+    question: str | None
+    """What an agent asks you, while the state is `needs_input`."""
 
 
 class RunView(RunSummary, frozen=True):
@@ -60,6 +62,10 @@ class RunView(RunSummary, frozen=True):
 
     reason: str
     """Why the winner won, or why there is none."""
+    asker: str | None
+    """The candidate whose agent asks the `question`."""
+    rests_until: str | None
+    """When the first of its agents can work again, in ISO 8601, if it waits or has failed because they all rest."""
     decided_by: Literal["gate", "tests", "tie_break", "judge", "user"] | None
     """What set the winner apart from its rivals, if it had any."""
     notices: tuple[str, ...]
@@ -154,6 +160,7 @@ def run_summary(run: Run) -> RunSummary:
         owner=run.stored_owner,
         prompt=run.prompt,
         created=timestamp(run.created),
+        question=run.question if run.state == "needs_input" else None,
     )
 
 
@@ -165,6 +172,8 @@ def run_view(project: Project, run: Run) -> RunView:
     return RunView(
         **asdict(run_summary(run)),
         reason=run.reason,
+        asker=run.asker if run.state == "needs_input" else None,
+        rests_until=timestamp(run.rests_until) if run.rests_until and run.state in ("running", "failed") else None,
         decided_by=run.decided_by,
         notices=run.notices,
         checkout=run.checkout,
