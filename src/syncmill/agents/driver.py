@@ -206,6 +206,25 @@ class Driver:
         """Say how to start the program for this call."""
         raise NotImplementedError
 
+    async def steer(self, text: str) -> bool:
+        """Give the working agent a message from the user, and return True once its conversation has taken it.
+
+        It may be called as soon as the process runs, so it waits for whatever it needs, such as the turn's start. It is
+        cancelled if the process ends first. On False the agent is interrupted, and resumed with the message.
+        """
+        return False
+
+    async def interrupt(self) -> None:
+        """Have the CLI end its turn in good order, and return when it has. It gets a few seconds for that.
+
+        The process is stopped afterwards, and any failure that this causes is ignored.
+        """
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether the model has responded in this call, which shows that the conversation holds the prompt."""
+        return False
+
     def on_stdout(self, line: bytes) -> None:
         """Read a line from stdout."""
         event = decode_event(line)

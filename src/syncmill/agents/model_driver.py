@@ -77,6 +77,10 @@ class ModelDriver(Driver):
         self._gave_up = False
         self._renewal_turn: asyncio.Task[None] | None = None
 
+    @property
+    def has_answered(self) -> bool:
+        return self._answered
+
     async def take_turn_to_renew(self, login: Path) -> None:
         """Wait for any other call that is renewing this login, for a CLI that does not do so itself."""
         self._renewal_turn = await wait_for_turn(login, lambda: self._answered or self.reply.failure is not None)
