@@ -20,7 +20,7 @@ _SECTIONS = {
         "run": "run",
         "diff": "review",
         "apply": "apply",
-        "continue": "run",
+        "continue": "follow_up",
         "undo": "apply",
         "discard": "apply",
     },

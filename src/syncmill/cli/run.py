@@ -8,7 +8,6 @@ import click
 from syncmill.api.cluster import open_cluster
 from syncmill.api.runs import StartRun, workflow_request
 from syncmill.cli.dry_run import print_run_plan
-from syncmill.cli.follow_up import continue_command as continue_command
 from syncmill.cli.follow_up import patch_option
 from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
 from syncmill.cli.monitor import run_monitored, wants_monitor

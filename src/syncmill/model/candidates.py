@@ -149,6 +149,14 @@ class Candidate(Struct, frozen=True):
     """The candidates whose work it was given."""
     risky: tuple[Risk, ...] = ()
     """Its files that would run by themselves, lead outside, hide from git or hold a secret."""
+    question: str = ""
+    """What its agent asks the user before it goes on."""
+    is_answer: bool = False
+    """The task asks for an answer, and its agent gave one with no edits."""
+    cut_off_by: Failure | None = None
+    """The limit, lost login or outage that ended its agent's work, through no fault of that work."""
+    taken_over_from: str | None = None
+    """The candidate whose unfinished work its agent went on with."""
 
     @property
     def id(self) -> str:
@@ -173,8 +181,10 @@ class Candidate(Struct, frozen=True):
             return f"{self.status}: {self.failure.message}"
         if self.status != "completed":
             return self.status
+        if self.question:
+            return "asks a question"
         if self.verdict != "failed" and not self.is_a_change:
-            return "changed nothing"
+            return "answered" if self.is_answer else "changed nothing"
         headline = self.headline
         remarks = [self.why_failed] if self.verdict == "failed" else self.doubts
         if self.was_put_back and not all_passed(self.checks):
@@ -242,7 +252,7 @@ class Candidate(Struct, frozen=True):
     @property
     def eligible(self) -> bool:
         """True if it finished and did not fail the gate."""
-        return self.status == "completed" and self.verdict != "failed"
+        return self.status == "completed" and not self.question and self.verdict != "failed"
 
 
 def run_of(candidate_id: str) -> str:

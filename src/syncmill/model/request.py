@@ -53,5 +53,7 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     """The id of the candidate that this run continues."""
     fork: bool = False
     """Whether a follow-up leaves the earlier run and its conversation as they are."""
+    wait: bool = False
+    """Whether to wait when every agent is resting, until one can work again."""
     folder: str = ""
     """The subfolder that the task was given in, which the agents are told of."""

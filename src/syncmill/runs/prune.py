@@ -41,7 +41,7 @@ def prunable(project: Project, keep: int) -> list[Run]:
     finished = project.run_store.finished(skip=keep)
     if not finished:
         return []
-    open_runs = project.run_store.runs("pending", "running")
+    open_runs = project.run_store.runs("pending", "running", "needs_input")
     carried = {run_of(name) for run in open_runs for name in run.carries}
     unneeded = [run for run in finished if run.id not in carried and not _brought_kept_work(project, run)]
     return [run for run in unneeded if not Journal(project.database).has_unfinished(run.id)]

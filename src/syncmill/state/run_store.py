@@ -71,11 +71,12 @@ class RunStore:
         self.make_latest(run_id)
         self._database.execute("REPLACE INTO choices (run, worktree) VALUES (?, ?)", run_id, self._worktrees.here)
 
-    def chosen(self) -> Run | None:
-        """Return the run that the user last started or chose in this checkout."""
+    def chosen(self, *, or_ask: bool = True) -> Run | None:
+        """Return the run that the user last started or chose in this checkout. `or_ask` lets an `ask` count."""
         query = """SELECT record FROM choices JOIN runs ON runs.id = run WHERE project = ? AND worktree = ?
+                   AND (? OR json_extract(record, '$.strategy') != 'ask')
                    ORDER BY choices.sequence DESC LIMIT 1"""
-        if run := self._database.record(Run, query, self._project, self._worktrees.here):
+        if run := self._database.record(Run, query, self._project, self._worktrees.here, or_ask):
             return run
         # Release 0.3.0 stored no choices.
         for run in self._runs("json_extract(record, '$.worktree') IS NULL"):
@@ -135,7 +136,7 @@ class RunStore:
 
     def finished(self, skip: int) -> list[Run]:
         """List the finished runs that nothing holds, but for the `skip` that changed last."""
-        query = """SELECT record FROM runs WHERE project = ? AND state NOT IN ('running', 'pending')
+        query = """SELECT record FROM runs WHERE project = ? AND state NOT IN ('running', 'pending', 'needs_input')
                    AND NOT ifnull(json_extract(record, '$.is_held'), FALSE)
                    ORDER BY (SELECT max(sequence) FROM events WHERE run = runs.id) DESC LIMIT -1 OFFSET ?"""
         return self._database.records(Run, query, self._project, skip)

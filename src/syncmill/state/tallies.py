@@ -24,7 +24,8 @@ def _add_choice(tallies: Tallies, project: Project, run: Run) -> None:
     same_patch = dict(run.evidence.duplicates) if run.evidence else {}
     taken = same_patch.get(run.applied or "", run.applied)
     chosen = {candidate.agent for candidate in candidates if same_patch.get(candidate.id, candidate.id) == taken}
-    for agent in {candidate.agent for candidate in candidates if candidate.status == "completed"} | chosen:
+    finished = [made for made in candidates if made.status == "completed" and not (made.question or made.cut_off_by)]
+    for agent in {candidate.agent for candidate in finished} | chosen:
         tallies[agent].update(decided=1, chosen=int(agent in chosen))
 
 
@@ -41,8 +42,9 @@ def _add(tallies: Tallies, project: Project, run: Run) -> None:
     candidates = project.run_store.candidates(run.id) if run.kind.is_agents_work else []
     for agent in {candidate.agent for candidate in candidates}:
         own = [candidate for candidate in candidates if candidate.agent == agent]
-        # One that broke down where there is a gate has not passed it.
-        gated = [c for c in own if c.checks or (run.gate and c.status in ("failed", "timeout"))]
+        # One that broke down where there is a gate has not passed it, unless it was cut off.
+        judged = [candidate for candidate in own if not candidate.cut_off_by]
+        gated = [c for c in judged if c.checks or (run.gate and c.status in ("failed", "timeout"))]
         tallies[agent].update(
             runs=1,
             attempts=len(own),

@@ -169,6 +169,14 @@ class CandidateView(Struct, frozen=True):
     """The cost of those calls whose cost is known."""
     reply: str
     """The last thing that its agent said."""
+    question: str | None
+    """What its agent asked you, if it stopped to ask."""
+    is_answer: bool
+    """True if the task asks for an answer, and its reply is one."""
+    cut_off: bool
+    """True if a limit, a lost login or an outage ended its agent's work."""
+    taken_over_from: str | None
+    """The candidate whose unfinished work its agent went on with."""
     checks: tuple[CheckView, ...]
     """The gate's commands, as they ran on it."""
 
@@ -239,6 +247,10 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
         seconds=round(candidate.seconds, 3),
         **spending_fields(calls),
         reply=next((call.reply for call in reversed(calls) if call.reply), ""),
+        question=candidate.question or None,
+        is_answer=candidate.is_answer,
+        cut_off=candidate.cut_off_by is not None,
+        taken_over_from=candidate.taken_over_from,
         checks=tuple(check_view(check, logs) for check in candidate.checks),
     )
 

@@ -4,5 +4,6 @@ COLORS = {
     **dict.fromkeys(("passed", "pass", "applied", "ok", "ready", "done"), "green"),
     **dict.fromkeys(("failed", "timeout", "fail", "blocked", "recovery_required"), "red"),
     **dict.fromkeys(("no_worse", "edits_tests", "interrupted", "warn", "resting", "stale"), "yellow"),
+    **dict.fromkeys(("needs_input", "asks", "cut off"), "yellow"),
     **dict.fromkeys(("pending", "running", "review", "awaiting_decision", "selected"), "cyan"),
 }

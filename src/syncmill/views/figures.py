@@ -37,9 +37,13 @@ def percent(share: float | None) -> str:
 
 
 def verdict(candidate: CandidateView) -> str:
-    """Give the gate's verdict, or how the agent ended if it did not complete."""
+    """Give the gate's verdict, or how the agent ended if it left the gate nothing to judge."""
     if candidate.status != "completed":
-        return candidate.status
+        return "cut off" if candidate.cut_off else candidate.status
+    if candidate.question:
+        return "asks"
+    if not candidate.files and candidate.verdict != "failed":
+        return "answered" if candidate.is_answer else "-"
     return f"{candidate.verdict}, reused" if candidate.reused else candidate.verdict
 
 
