@@ -24,7 +24,14 @@ class AnyCommand(Driver):
 
     def launch(self) -> Invocation:
         parts = (part.text if isinstance(part, Quoted) else part for part in self.request.prompt)
-        return Invocation(self.request.settings.args, stdin="\n\n".join(parts))
+        settings = self.request.settings
+        # Set even when empty, so that the choice of a run within which this one was started does not count.
+        variables = {
+            "SYNCMILL_MODEL": settings.model or "",
+            "SYNCMILL_EFFORT": settings.effort or "",
+            "SYNCMILL_ATTACHMENTS": "\n".join(str(file.path) for file in self.request.attachments),
+        }
+        return Invocation(settings.args, stdin="\n\n".join(parts), environment=variables)
 
     def on_stdout(self, line: bytes) -> None:
         self._output += line + b"\n"

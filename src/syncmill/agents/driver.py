@@ -37,10 +37,13 @@ class Attachment:
 
     path: Path
     media_type: str
+    is_new: bool = True
+    """False if the conversation that is resumed has had it."""
 
     @property
     def is_image(self) -> bool:
-        return self.media_type.startswith("image/")
+        """True for an image to hand to the model. One that it has seen is only a file from then on."""
+        return self.is_new and self.media_type.startswith("image/")
 
 
 @dataclass(frozen=True)
@@ -116,6 +119,8 @@ class Reply:
     """Tools that could have changed a file, and that the CLI would not run."""
     denials: list[str] = field(default_factory=list)
     """Every tool call that the CLI would not run, harmless ones too, each with its subject if that is known."""
+    notices: list[str] = field(default_factory=list)
+    """What the user should know of this call, each to follow the agent's name: "cannot see images"."""
     failure: Failure | None = None
     """Once set, the process is ended: waiting for its retries would gain nothing."""
     exit_code: int | None = None
@@ -159,6 +164,8 @@ class Driver:
     """Whether it can carry on an earlier conversation, whose id it leaves in `reply.session`."""
     can_fork: ClassVar[bool] = False
     """Whether it can do so in a copy, and leave the original as it was."""
+    efforts: ClassVar[tuple[str, ...]] = ()
+    """The efforts that it takes, if they are the same for every model."""
     login_check: ClassVar[tuple[str, ...]] = ()
     """Arguments that show whether a credential exists, without calling a model."""
     exit_grace_seconds: ClassVar[float] = 3

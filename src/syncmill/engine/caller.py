@@ -135,6 +135,8 @@ class Caller:
                 self._save_ending(agent_call, call, context, watcher.latest, "interrupted")
                 raise
             report_denials(purpose.label, [self._masked(each) for each in reply.denials], activities, self._notify)
+        for notice in reply.notices:
+            self._notify(one_line(self._masked(f"{context.agent.name} {notice}"), 400))
         if reply.failure:
             reply.failure = replace(reply.failure, message=self._masked(reply.failure.message))
         self._save_ending(agent_call, call, context, reply, status_after(reply.failure))
