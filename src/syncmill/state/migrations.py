@@ -87,4 +87,14 @@ MIGRATIONS: list[tuple[str, ...]] = [
             run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE, worktree TEXT NOT NULL,
             UNIQUE (run, worktree))""",
     ),
+    (
+        "ALTER TABLE messages ADD COLUMN recipient TEXT",
+        "ALTER TABLE messages ADD COLUMN masked TEXT",
+        """CREATE TABLE deliveries (
+            message INTEGER NOT NULL REFERENCES messages (sequence) ON DELETE CASCADE,
+            run TEXT NOT NULL, call INTEGER NOT NULL, way TEXT NOT NULL, time REAL NOT NULL,
+            UNIQUE (message, run, call))""",
+        """CREATE TABLE closed_inboxes (
+            run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, after_event INTEGER NOT NULL)""",
+    ),
 ]
