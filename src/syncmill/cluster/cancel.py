@@ -5,11 +5,13 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from syncmill.agents.prices import priced_usage
 from syncmill.cluster.batches import Batch
 from syncmill.cluster.dispatch import Dispatcher
 from syncmill.cluster.messages import Unreadable
 from syncmill.cluster.results import take_call, with_edits
 from syncmill.cluster.server import connect
+from syncmill.config.schema import AgentSettings
 from syncmill.jobs import Jobs
 from syncmill.model import Call
 from syncmill.runs.dead_runs import run_subject
@@ -51,7 +53,9 @@ async def cancel_batch(project: Project, store: Store, batch: Batch, dispatcher:
             if candidate and candidate.status == "interrupted":
                 run_store.save_candidate(with_edits(store, candidate, returned, run.base))
             result = returned.result
-            run_store.save_call(replace(call, reply=result.reply.text, usage=result.reply.usage, worker=result.worker))
+            settings = project.settings.agent_tables().get(call.agent, AgentSettings())
+            usage = priced_usage(result.reply, replace(settings, model=call.model), call.started)
+            run_store.save_call(replace(call, reply=result.reply.text, usage=usage, worker=result.worker))
 
     await together(recall(call) for call in run_store.calls(run.id) if is_abandoned(call))
     await dispatcher.close()

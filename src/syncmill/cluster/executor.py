@@ -193,6 +193,7 @@ class _RemoteCall:
         self._returned: ReturnedCall | None = None
         self._unfinished_usage: dict[int, Usage] = {}
         """What each start of the job that gave no result has used, as far as its heartbeats told."""
+        self._unfinished_model: str | None = None
 
     @property
     def worker(self) -> str | None:
@@ -238,6 +239,7 @@ class _RemoteCall:
     def _hear(self, beat: Beat | None, watch: Callable[[Reply], None]) -> None:
         if beat and (usage := plausible(beat.usage)):
             self._unfinished_usage[beat.attempt] = usage
+            self._unfinished_model = beat.model
         watch(self._with_unfinished_usage(Reply(activity=_activity(beat))))
 
     def _take(self, packed: JobCommit, question: Question, watch: Callable[[Reply], None]) -> CallResult:
@@ -257,7 +259,7 @@ class _RemoteCall:
         usages = list(self._unfinished_usage.values())
         if reply.usage:
             usages.append(reply.usage)
-        return with_fields(reply, usage=total_usage(usages))
+        return with_fields(reply, usage=total_usage(usages), model=reply.model or self._unfinished_model)
 
 
 def _activity(beat: Beat | None) -> str:

@@ -87,6 +87,8 @@ class Beat(Versioned, frozen=True):
     attempt: int
     activity: str = ""
     usage: Usage | None = None
+    model: str | None = None
+    """The model that is answering, by which the usage is priced if the worker is lost."""
 
 
 # The rest travel in git.

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.integration import IntegrationSettings
 from syncmill.config.numbers import Count, Positive, Seconds
+from syncmill.config.prices import Price
 from syncmill.config.trust import RepoMaySet
 
 VariableName = Annotated[str, Meta(pattern="^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -44,6 +45,8 @@ class AgentSettings(Struct, frozen=True):
     output_max_bytes: RepoMaySet[Positive] = 32 << 20
     unset_env: RepoMaySet[tuple[str, ...]] = ()
     workflow_env_allowlist: RepoMaySet[tuple[VariableName, ...]] = ()
+    prices: dict[str, Price] = field(default_factory=dict)
+    """By the model's name. A repository may not set them, since a low price would lift the user's limit on cost."""
 
 
 if TYPE_CHECKING:

@@ -38,4 +38,10 @@ class Budget:
         if usage and usage.cost_usd is not None:
             self._spent = round(self._spent + usage.cost_usd, 8)
         elif self._limits.max_cost_usd is not None and usage != Usage():
-            self._notify(f"{agent} reports no price, so the cost limit cannot count it; `--max-calls` can")
+            self._notify(f"{agent} {_why_unpriced(usage)}")
+
+
+def _why_unpriced(usage: Usage | None) -> str:
+    if usage is None:
+        return "reports no price and no tokens, so the cost limit cannot count it; `--max-calls` can"
+    return "uses a model with no known price, so the cost limit cannot count it; give it `prices` in your settings"

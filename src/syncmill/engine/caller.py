@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.ask import failure_without_edits
 from syncmill.agents.driver import Prompt, Reply
+from syncmill.agents.prices import priced_usage
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.briefing import with_quotes_masked
 from syncmill.engine.budget import Budget
@@ -151,7 +152,7 @@ class Caller:
             folder = context.conversation.folder if context.conversation else agent_call.folder
             context.conversation = Conversation(reply.session, agent_call.workspace, totals, agent_call.worker, folder)
             context.fork = False
-        usage = reply.usage
+        usage = priced_usage(reply, context.agent.settings, call.started)
         if usage is None and reply.failure and reply.failure.kind in _BEFORE_THE_MODEL:
             usage = Usage()
         self._budget.charge(call.agent, usage)

@@ -63,6 +63,7 @@ def _add(tallies: Tallies, project: Project, run: Run) -> None:
             output=usage.output,
             priced=int(usage.cost_usd is not None),
             unpriced=int(usage.cost_usd is None and call.usage != Usage()),
+            estimated=int(usage.estimated),
             microdollars=round((usage.cost_usd or 0) * 10**6),
         )
 

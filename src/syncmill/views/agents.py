@@ -85,6 +85,8 @@ class AgentStats(Struct, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
 
 
 class TeamView(Struct, frozen=True):
@@ -176,6 +178,7 @@ def _stats(agent: str, counts: Counter[str]) -> AgentStats:
         tokens=Tokens(counts["input"], counts["cached"], counts["output"]),
         cost_usd=None if counts["unpriced"] else known_cost,
         known_cost_usd=known_cost,
+        cost_estimated=bool(counts["estimated"]),
     )
 
 

@@ -115,6 +115,8 @@ class BoardRunView(Struct, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
 
 
 class DecisionView(Struct, frozen=True):

@@ -167,6 +167,8 @@ class CandidateView(Struct, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
     reply: str
     """The last thing that its agent said."""
     question: str | None
@@ -214,6 +216,8 @@ class CallView(Struct, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
 
 
 def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], logs: Path) -> CandidateView:

@@ -133,6 +133,8 @@ class ReportCandidate(Struct, frozen=True, kw_only=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool = False
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
 
 
 class ReportCall(Struct, frozen=True):
@@ -164,6 +166,8 @@ class ReportCall(Struct, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool = False
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
 
 
 class ReportEvent(Struct, frozen=True):
@@ -214,7 +218,7 @@ class ReportSummary(Struct, frozen=True):
     """Whether its trace is `saved`, `sent` or `unsent`."""
 
 
-class ReportView(ReportSummary, frozen=True):
+class ReportView(ReportSummary, frozen=True, kw_only=True):
     """Who did what in a run, when, and at what cost. It holds no prompt, reply or code."""
 
     schema_version: int
@@ -245,6 +249,8 @@ class ReportView(ReportSummary, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool = False
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
     invocations: tuple[ReportInvocation, ...]
     """The start, and each resume."""
     candidates: tuple[ReportCandidate, ...]

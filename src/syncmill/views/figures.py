@@ -64,9 +64,11 @@ def size(candidate: CandidateView) -> str:
 
 
 def cost(spender: HasCost) -> str:
+    """Write a cost. An estimate has a tilde, as in `~$0.42`."""
+    mark = "~" if spender.cost_estimated else ""
     if spender.cost_usd is None and spender.known_cost_usd is not None:
-        return f"{money(spender.known_cost_usd)} + unknown"
-    return money(spender.cost_usd)
+        return f"{mark}{money(spender.known_cost_usd)} + unknown"
+    return f"{mark}{money(spender.cost_usd)}"
 
 
 def tokens(spender: HasTokens) -> str:

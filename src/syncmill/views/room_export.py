@@ -23,7 +23,7 @@ from syncmill.views.rooms import RoomCandidate, RoundView, room_view
 from syncmill.views.spending import Tokens
 from syncmill.workspaces.secrets import project_secrets
 
-_COLUMNS = "id agent status verdict tests added removed seconds cost_usd files blocker".split()
+_COLUMNS = "id agent status verdict tests added removed seconds cost_usd cost_estimated files blocker".split()
 _KINDS = "patch:CANDIDATE, output:CANDIDATE, gate-output:CANDIDATE, rationale:CANDIDATE or prompt:ROUND"
 
 
@@ -79,6 +79,8 @@ class ExportedCandidate(Struct, frozen=True):
     """The share of input tokens that were cached, from 0 to 1."""
     cost_usd: float | None
     """The cost in dollars, if it is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
     tests: str | None
     """How its tests compare with the base, in counts."""
     checks: tuple[ExportedCheck, ...]
@@ -108,6 +110,8 @@ class ExportedRound(Struct, frozen=True):
     """How long it took."""
     cost_usd: float | None
     """The cost in dollars, if it is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
     shared_files: tuple[str, ...]
     """The paths that every candidate with a change touches."""
     candidates: tuple[ExportedCandidate, ...]
@@ -223,6 +227,7 @@ def _round(view: RoundView) -> ExportedRound:
         created=view.created,
         seconds=view.seconds,
         cost_usd=view.cost_usd,
+        cost_estimated=view.cost_estimated,
         shared_files=view.shared_files,
         candidates=tuple(_candidate(candidate) for candidate in view.candidates),
     )
@@ -249,6 +254,7 @@ def _candidate(view: RoomCandidate) -> ExportedCandidate:
         tokens=view.tokens,
         cache_hit_rate=view.cache_hit_rate,
         cost_usd=view.cost_usd,
+        cost_estimated=view.cost_estimated,
         tests=view.tests.summary,
         checks=checks,
     )

@@ -1,4 +1,4 @@
-"""What calls used and cost, as the four fields that many views have for it."""
+"""What calls used and cost, as the fields that many views have for it."""
 
 from collections.abc import Sequence
 from typing import Protocol, TypedDict
@@ -21,12 +21,13 @@ class Tokens(Struct, frozen=True):
 
 
 class SpendingFields(TypedDict):
-    """The four fields, as keyword arguments for a view."""
+    """The fields, as keyword arguments for a view."""
 
     tokens: Tokens | None
     cache_hit_rate: float | None
     cost_usd: float | None
     known_cost_usd: float | None
+    cost_estimated: bool
 
 
 class HasCost(Protocol):
@@ -37,6 +38,9 @@ class HasCost(Protocol):
 
     @property
     def known_cost_usd(self) -> float | None: ...
+
+    @property
+    def cost_estimated(self) -> bool: ...
 
 
 class HasTokens(Protocol):
@@ -57,4 +61,5 @@ def spending_fields(calls: Sequence[Call]) -> SpendingFields:
         cache_hit_rate=spent["cache_hit_rate"],
         cost_usd=spent["cost_usd"],
         known_cost_usd=spent["known_cost_usd"],
+        cost_estimated=spent["cost_estimated"],
     )

@@ -51,6 +51,8 @@ class NodeView(Struct, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
 
 
 class WorkflowSummary(Struct, frozen=True):
@@ -93,6 +95,8 @@ class WorkflowView(WorkflowSummary, frozen=True):
     """The cost in dollars. Null if the cost of any call is unknown."""
     known_cost_usd: float | None
     """The cost of those calls whose cost is known."""
+    cost_estimated: bool
+    """True if any of the cost is an estimate, from tokens and a table of prices."""
     plan: WorkflowPlan | UnsetType
     """The plan, as `workflow plan --file` takes it. `--no-prompts` leaves it out."""
 

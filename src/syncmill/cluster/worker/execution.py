@@ -16,7 +16,7 @@ from syncmill.engine.executor import AgentCall, LocalExecutor, Question
 from syncmill.gate.gate import GateRequest
 from syncmill.gate.results import CommandResult
 from syncmill.gate.runners.recording import with_unique_names
-from syncmill.model import Candidate, Failure, Usage
+from syncmill.model import Candidate, Failure
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
@@ -24,7 +24,7 @@ from syncmill.system.text import one_line
 from syncmill.workflows.environment import with_allowed_environment
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 
-Show = Callable[[str, Usage | None], None]
+Show = Callable[[str, Reply | None], None]
 
 
 class JobExecution:
@@ -131,7 +131,7 @@ class JobExecution:
         previous = self._activities[-1] if self._activities else ""
         if activity and activity != previous:
             self._activities.append(activity)
-        self._show(activity, reply.usage)
+        self._show(activity, reply)
 
     def _refusal(self, failure: Failure, output: str = "") -> tuple[CallResult, str]:
         """Give the result of a call whose agent was never started."""

@@ -13,6 +13,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from syncmill.agents.catalogue import Agent
+from syncmill.agents.driver import Reply
 from syncmill.cluster.commits import JobCommit, pack, unpack
 from syncmill.cluster.exchange import Exchange, NoRemote
 from syncmill.cluster.flows import ACTIVITY
@@ -20,7 +21,6 @@ from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, Unreada
 from syncmill.cluster.worker.execution import JobExecution, Show
 from syncmill.cluster.worker.projects import BASES, WorkerProjects
 from syncmill.jobs import Job
-from syncmill.model import Usage
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -81,9 +81,10 @@ class JobRunner:
         info = activity.info()
         beat = Beat(name, info.attempt, "fetching its files")
 
-        def show(doing: str, usage: Usage | None) -> None:
+        def show(doing: str, reply: Reply | None) -> None:
             nonlocal beat
-            beat = Beat(name, info.attempt, doing, usage)
+            reply = reply or Reply()
+            beat = Beat(name, info.attempt, doing, reply.usage, reply.model)
 
         async def keep_beating() -> None:
             while True:

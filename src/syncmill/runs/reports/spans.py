@@ -220,6 +220,7 @@ def _call_attributes(call: Call) -> Attributes:
             "llm.token_count.completion": usage.output,
             "llm.token_count.total": usage.input + usage.output,
             "llm.cost.total": usage.cost_usd,
+            "syncmill.cost_estimated": usage.estimated or None,
         }
     return attributes
 

@@ -52,6 +52,7 @@ class Total:
     calls: int
     cost_usd: float | None
     known_cost_usd: float | None
+    cost_estimated: bool
 
 
 def run_page(project: Project, run: RunView) -> str:
@@ -76,7 +77,8 @@ def _page(project: Project, runs: Sequence[RunView], room: RoomView | None, chos
     with store.in_use():
         sections = [_section(project, store, run, chosen, screen) for run in runs]
     spent = spending_fields(calls)
-    total = Total(sum(run.seconds for run in runs), len(calls), spent["cost_usd"], spent["known_cost_usd"])
+    seconds = sum(run.seconds for run in runs)
+    total = Total(seconds, len(calls), spent["cost_usd"], spent["known_cost_usd"], spent["cost_estimated"])
     style = (_HERE / "page.css").read_text("utf-8")
     template = _environment(screen).get_template("page.html")
     return template.render(
