@@ -85,7 +85,14 @@ class Scene:
             new_text += rule(new)
             if not in_block:
                 self.source_of[new] = name
-        machine.write(name, text[: line.start()] + new_text + text[line.end() :])
+        before = text[start : line.start()]
+        after = text[line.end() :]
+        if in_block and action != "add":  # git keeps both, where two machines put one line in different places
+            block_end, marker, below = after.partition("<!-- syncmill:end")
+            text = text[:start] + before.replace(line[0], "") + new_text + block_end.replace(line[0], "")
+            machine.write(name, text + marker + below)
+        else:
+            machine.write(name, text[: line.start()] + new_text + after)
 
     def write_again(self, machine):
         """Type into a block a rule that was deleted from one, and whose deletion has reached both machines."""

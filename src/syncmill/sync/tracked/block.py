@@ -129,7 +129,7 @@ class TrackedBlock:
 
     def merge(self, added: Added) -> None:
         """Bring each part up to its source, and read its edits. Nothing is said twice, or that the file itself says."""
-        said = {entry.id for entry in self._entries[self.name]}
+        said = self.own
         self._parts = {}
         for name in sorted(self.sources):
             original = self._original(name, added, said)
@@ -158,6 +158,11 @@ class TrackedBlock:
     @property
     def deleted(self) -> set[str]:
         return {entry_id for merged in self._parts.values() for entry_id in merged.edits.deleted} - self.shown.keys()
+
+    @property
+    def own(self) -> set[str]:
+        """The ids of the entries in the file's own text."""
+        return {entry.id for entry in self._entries[self.name]}
 
     def shown_as_read(self) -> set[str]:
         """Return the ids that the file itself showed, and that did not only now come from a source."""

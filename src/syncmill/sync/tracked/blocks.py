@@ -303,7 +303,8 @@ class RepositoryBlocks:
         state = self._state
         shown = block.shown
         # A line stays where its correction cannot follow, or other machines would have neither.
-        corrected = {entry.replaces for entry in state.typed if entry.id not in shown}
+        in_file = block.own.union(shown, block.deleted)
+        corrected = {entry.replaces for entry in state.typed if entry.id not in in_file}
         to_delete = (self._withdrawn - corrected) & shown.keys()
         block.edit(delete=to_delete, restore=block.deleted - self._withdrawn)
 
