@@ -8,10 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib import import_module
-from typing import cast
+from typing import Any, cast
 
 from msgspec.structs import replace
 
+from syncmill.agents.choice import Choice
 from syncmill.agents.driver import Driver
 from syncmill.config.drivers import BUILT_IN_AGENTS
 from syncmill.config.programs import RepositoryProgram
@@ -64,6 +65,24 @@ class Agent:
 
     name: str
     settings: AgentSettings
+    choice: Choice = Choice()
+    """The model and the effort in its settings that the user chose for this run."""
+
+    def with_settings(self, **changes: Any) -> "Agent":
+        return Agent(self.name, replace(self.settings, **changes), self.choice)
+
+    def choosing(self, choice: Choice) -> "Agent":
+        """Return the agent with a run's choice in place of its own model and effort."""
+        chosen = choice.over(Choice(self.settings.model, self.settings.effort))
+        return Agent(self.name, replace(self.settings, model=chosen.model, effort=chosen.effort), choice)
+
+    @property
+    def in_words(self) -> str:
+        """Its name with this run's choice, as `-a` takes them."""
+        model, effort = self.choice
+        if effort:
+            return f"{self.name}:{model or ''}:{effort}"
+        return f"{self.name}:{model}" if model else self.name
 
     @property
     def kind(self) -> str:

@@ -11,7 +11,9 @@ from syncmill.workspaces.sandbox.policy import describe_sandbox
 
 
 def print_run_plan(plan: RunPlan, as_json: bool) -> None:
+    plan = plan.with_attachments_read()
     settings = plan.project.settings
+    request = plan.request
     agents = plan.lineup.agents
     preflight = describe_preflight(settings.integration.toolgraph) if settings.integration.toolgraph.enabled else None
     if as_json:
@@ -23,6 +25,13 @@ def print_run_plan(plan: RunPlan, as_json: bool) -> None:
                 "agents": [agent.name for agent in agents],
                 "programs": {agent.name: agent.program for agent in agents},
                 "models": {agent.name: agent.settings.model for agent in agents},
+                "attempts": [
+                    {"agent": agent.name, "model": agent.settings.model, "effort": agent.settings.effort}
+                    for agent in agents
+                ],
+                "base": request.base,
+                "base_commit": request.base_commit,
+                "attachments": [file.name for file in plan.attached],
                 "difficulty": to_builtins(plan.difficulty),
                 "setup": settings.workspace.setup,
                 "gate": settings.gate.commands,
@@ -42,11 +51,14 @@ def print_run_plan(plan: RunPlan, as_json: bool) -> None:
             say(f"{title + ':':12}{value}")
 
     line("Checkout", plan.project.checkout.root)
+    line("Base", request.base_commit and f"{request.base} ({request.base_commit[:12]})")
+    line("Attached", *(f"{file.name} ({len(file.content):,} bytes)" for file in plan.attached))
     line("Strategy", f"{plan.strategy.name} ({plan.strategy.summary})")
     line("Team", plan.team)
     for agent in agents:
         model = f"model {agent.settings.model}, " if agent.settings.model else ""
-        line("Agent", f"{agent.name} ({model}up to {agent.settings.timeout_seconds:g} s a call)")
+        effort = f"{agent.settings.effort} effort, " if agent.settings.effort else ""
+        line("Agent", f"{agent.name} ({model}{effort}up to {agent.settings.timeout_seconds:g} s a call)")
     line("Difficulty", plan.difficulty and f"{plan.difficulty.tier} ({plan.difficulty.because})")
     line("Set-up", *settings.workspace.setup)
     line("Gate", *settings.gate.commands or ["none, so results are unchecked; `syncmill init` sets one"])

@@ -1,6 +1,7 @@
 """The options and arguments that make up a run's request."""
 
 import math
+import os
 import sys
 from typing import Any, BinaryIO, get_args
 
@@ -30,6 +31,27 @@ def gate_options(callback: Callback) -> Callback:
     gate = click.option("--gate", multiple=True, metavar="CMD", help="Use this gate for the task. Repeat for more.")
     leave = click.option("--may-change-tests", is_flag=True, help="Let a result that changes or removes tests win.")
     return gate(leave(callback))
+
+
+def choice_options(callback: Callback) -> Callback:
+    """Add `--model`, `--effort`, `--attach` and `--base`. Each has the name of a field of `RunRequest`."""
+    options = (
+        click.option("-m", "--model", metavar="MODEL", help="Use this model, in this run alone."),
+        click.option("--effort", metavar="LEVEL", help="Have the model think this hard, such as low or high."),
+        click.option(
+            "--attach",
+            "attachments",
+            multiple=True,
+            type=click.Path(readable=False),
+            metavar="FILE",
+            callback=lambda _, __, paths: tuple(map(os.path.abspath, paths)),
+            help="Give the agents this image or other file. Repeat for more, up to 20 MiB in all.",
+        ),
+        click.option("--base", metavar="REF", help="Start from this commit, in place of your files as they are."),
+    )
+    for option in reversed(options):
+        callback = option(callback)
+    return callback
 
 
 def limit_options(callback: Callback) -> Callback:

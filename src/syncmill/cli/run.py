@@ -19,7 +19,7 @@ from syncmill.cli.options import (
     with_project,
 )
 from syncmill.cli.remote import remote_option
-from syncmill.cli.request import limit_options, read_prompt
+from syncmill.cli.request import choice_options, limit_options, read_prompt
 from syncmill.config.schema import SelectionMode
 from syncmill.model import RunRequest
 from syncmill.runs.plan import resolve
@@ -37,7 +37,8 @@ from syncmill.strategies.table import STRATEGIES
     shell_complete=lambda _, __, typed: [name for name in STRATEGIES if name.startswith(typed)],
     help=f"{', '.join(STRATEGIES)}.",
 )
-@agents_option("Use this agent. Repeat for more; twice gives two attempts.")
+@agents_option("Use this agent, as NAME or NAME:MODEL[:EFFORT]. Repeat for more; twice gives two attempts.")
+@choice_options
 @click.option(
     "-x",
     "--exclude",

@@ -30,6 +30,8 @@ class AgentContext:
     """Earlier prompts and replies, for when the conversation cannot be resumed."""
     inbox_position: int = 0
     """The last message of the run's inbox that those prompts hold."""
+    has_attachments: bool = False
+    """It has been given the run's attachments."""
     committed: str = field(init=False)
     """The files that it first started from. Git shows whatever it has done since as uncommitted."""
 

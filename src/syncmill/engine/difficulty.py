@@ -3,8 +3,6 @@
 import re
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from syncmill.agents.catalogue import Agent
 from syncmill.config.schema import RoutingSettings
 from syncmill.model import Difficulty, DifficultyChoice
@@ -55,6 +53,6 @@ def route_models(
         )
     routed = []
     for agent in agents:
-        model = models.get(agent.name, agent.settings.model)
-        routed.append(Agent(agent.name, replace(agent.settings, model=model)))
+        model = agent.choice.model or models.get(agent.name, agent.settings.model)
+        routed.append(agent.with_settings(model=model))
     return routed, Difficulty(choice, "it was asked for", applied=True)

@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from syncmill.agents.catalogue import Agent, catalogue, installable_programs
+from syncmill.agents.choice import Choice, agent_name, read_choice
 from syncmill.config.drivers import BUILT_IN_AGENTS
 from syncmill.config.schema import Settings, Team
 from syncmill.engine.breaker import Breaker
+from syncmill.engine.choices import with_choice_for_all
 from syncmill.engine.executor import Cluster
 from syncmill.system.problem import Problem, nearest
 
@@ -68,8 +70,13 @@ def require_usable(settings: Settings, names: Sequence[str], cluster: Cluster | 
     """Find these agents, here or in the cluster, and refuse if any of them cannot be used."""
     offered = None
     if cluster:
-        settings, offered = cluster.available_agents(settings, names)
-    return [usable_agent(settings, name, offered) for name in names]
+        settings, offered = cluster.available_agents(settings, [*map(agent_name, names)])
+    return [_named_agent(settings, name, offered) for name in names]
+
+
+def _named_agent(settings: Settings, text: str, offered: Offered) -> Agent:
+    """Find the agent that `-a` names, with any model and effort that follow the name."""
+    return usable_agent(settings, agent_name(text), offered).choosing(read_choice(text))
 
 
 def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None) -> list[Agent]:
@@ -107,14 +114,16 @@ def choose_lineup(
     capabilities: Sequence[str],
     offered: Offered = None,
     models: Mapping[str, str] | None = None,
+    choice: Choice | None = None,
 ) -> tuple[list[Agent], list[str]]:
     """Return the agents, and a notice for each that cannot take part. One that is named is used even if it rests.
 
-    `models` are those that this run gives to agents in place of their own.
+    `models` are those that this run gives to agents in place of their own. The user's `choice` for all of them comes
+    before those, and what follows a name in `named` comes first.
     """
     left_out = {find_agent(settings, name).name for name in excluded}
     if named:
-        wanted = [usable_agent(settings, name, offered) for name in named if name not in left_out]
+        wanted = [_named_agent(settings, text, offered) for text in named if agent_name(text) not in left_out]
     else:
         wanted = wanted_agents(settings, team, offered)
         wanted = [agent for agent in wanted if agent.settings.enabled and agent.name not in left_out]
@@ -124,6 +133,7 @@ def choose_lineup(
         if left_out:
             raise Problem("no agent is left after `--exclude`", "Exclude fewer; `syncmill agents` lists them.")
         raise _none_present(settings, wanted, offered)
+    present = with_choice_for_all(present, choice or Choice())
 
     # Each worker has an account of its own, so an agent that rests here may work there.
     resting = {} if named or offered is not None else _resting(breaker, present, models or {})
@@ -151,7 +161,8 @@ def _resting(breaker: Breaker, agents: Sequence[Agent], models: Mapping[str, str
     """Say of each agent that rests, by its name, how long and why."""
     resting = {}
     for agent in agents:
-        health = breaker.health(agent.name, models.get(agent.name, agent.settings.model))
+        model = agent.choice.model or models.get(agent.name, agent.settings.model)
+        health = breaker.health(agent.name, model)
         if health.is_resting:
             resting[agent.name] = f"{agent.name} rests {health.rest}"
     return resting

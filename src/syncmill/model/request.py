@@ -18,7 +18,20 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     strategy: str | None = None
     """One of those that `syncmill strategies` lists, such as `compete`."""
     agents: tuple[str, ...] = ()
-    """The agents to use, in priority order. One that is named twice makes two attempts."""
+    """The agents to use, in priority order. One that is named twice makes two attempts.
+
+    Each is `NAME`, `NAME:MODEL`, `NAME:MODEL:EFFORT` or `NAME::EFFORT`.
+    """
+    model: str | None = None
+    """The model of each agent that is given none in `agents`."""
+    effort: str | None = None
+    """The effort of each agent that is given none in `agents`."""
+    attachments: tuple[str, ...] = ()
+    """The paths of images and other files that come with the task. The run keeps copies."""
+    base: str | None = None
+    """The revision to start from, in place of the checkout as it is."""
+    base_commit: str | None = None
+    """The commit that `base` named when the run began."""
     excluded: tuple[str, ...] = ()
     """Agents to leave out."""
     team: str | None = None

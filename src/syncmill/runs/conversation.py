@@ -1,7 +1,5 @@
 """Picking up an agent's conversation from an earlier run, or starting afresh where that cannot be done."""
 
-from msgspec.structs import replace
-
 from syncmill.agents.catalogue import Agent
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.run import ActiveRun
@@ -12,8 +10,12 @@ HISTORY_DEPTH = 10
 
 
 def on_same_model(agent: Agent, call: Call | None) -> Agent:
-    """Return the agent with the model that its conversation began with, whatever the settings say now."""
-    return Agent(agent.name, replace(agent.settings, model=call.model)) if call else agent
+    """Return the agent with the model and the effort of its earlier call, unless the user now chooses others."""
+    if call is None or call.agent != agent.name:
+        return agent
+    # Release 0.3.0 recorded no effort.
+    effort = agent.choice.effort or call.effort or agent.settings.effort
+    return agent.with_settings(model=agent.choice.model or call.model, effort=effort)
 
 
 def resume_or_start_afresh(run: ActiveRun, context: AgentContext, call: Call | None, *, fork: bool) -> None:

@@ -7,11 +7,14 @@ from typing import NamedTuple
 from msgspec import structs
 
 from syncmill.agents.catalogue import Agent
+from syncmill.agents.choice import Choice, agent_name
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings, Team
 from syncmill.config.sensitive import GATE
+from syncmill.engine.attachments import AttachedFile, format_notices, gather
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.briefing import Briefing
+from syncmill.engine.choices import choice_notices
 from syncmill.engine.difficulty import route_models
 from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
@@ -19,6 +22,7 @@ from syncmill.memory.note import Note
 from syncmill.model import Difficulty, Owner, Run, RunRequest, run_of
 from syncmill.runs.recall import recall
 from syncmill.runs.request import check_prompt, settings_for
+from syncmill.snapshots.revision import find_commit
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
 from syncmill.system.consent import NeedsConsent
@@ -64,6 +68,7 @@ class RunPlan:
     """When it is resumed, an attempt that failed the gate or ran out of time is made again."""
     cluster: Cluster | None = None
     """Where its calls and gates are carried out, if not here."""
+    attached: Sequence[AttachedFile] = ()
 
     @property
     def recalled(self) -> list[Note]:
@@ -76,6 +81,11 @@ class RunPlan:
         settings = self.project.settings
         most = self.strategy.most_calls(len(self.lineup.agents), settings)
         return min(most, settings.budget.max_calls or most)
+
+    def with_attachments_read(self) -> "RunPlan":
+        """Read the files for a new run: the user's, and those of the run that it follows. A resume has its copies."""
+        attached = gather(self.request.attachments, self.project.logs(self.parent) if self.parent else None)
+        return replace(self, attached=attached, notices=[*self.notices, *format_notices(attached)])
 
     def with_agents(self, agents: Sequence[Agent]) -> "RunPlan":
         return replace(self, lineup=self.lineup._replace(agents=agents))
@@ -105,6 +115,7 @@ def resolve(
     if cluster and (request.writable or request.sandbox == "off"):
         raise Problem("a run cannot loosen the sandbox of a worker", "Set `[sandbox]` in that worker's own settings.")
     project.checkout.require_no_operation()
+    request = _with_base(project, request, parent)
     team_name = request.team or settings.default_team
     team = find_team(settings, team_name) if team_name else None
     strategy = strategy or _named_strategy(request, team, settings)
@@ -116,6 +127,7 @@ def resolve(
         if not is_dry_run:
             raise
         notices.append(f"{refusal.cause}; `syncmill trust` does that")
+    notices += choice_notices(lineup.agents)
     if not cluster:
         notices += dict.fromkeys(agent.program_notice for agent in everyone if agent.program_notice)
         notices += key_notices(lineup.agents)
@@ -148,6 +160,15 @@ def _as_requested(project: Project, request: RunRequest) -> Project:
     return project
 
 
+def _with_base(project: Project, request: RunRequest, parent: Run | None) -> RunRequest:
+    """Pin the request's base to a commit, which a resume and a follow-up keep though the branch moves."""
+    if request.base is None and parent:
+        return structs.replace(request, base=parent.request.base, base_commit=parent.request.base_commit)
+    if request.base is None or request.base_commit:
+        return request
+    return structs.replace(request, base_commit=find_commit(project.checkout, request.base))
+
+
 def _about_the_folder(folder: str) -> Prompt:
     """Tell the agents where the user stood, since they start at the root."""
     if not folder:
@@ -176,19 +197,20 @@ def _find_lineup(
     judge_name = settings.selection.judge_agent if settings.selection.mode == "judge" else None
     offered = None
     if cluster:
-        wanted = list(request.agents or (team.agents if team else settings.agent_priority) or ())
+        named = [agent_name(text) for text in request.agents]
+        wanted = list(named or (team.agents if team else settings.agent_priority) or ())
         if wanted and judge_name:
             wanted.append(judge_name)
         settings, offered = cluster.available_agents(settings, wanted)
     models = getattr(settings.model_routing.models, request.difficulty or "", None)
+    choice = Choice(request.model, request.effort)
     agents, notices = choose_lineup(
-        settings, breaker, team, request.agents, request.excluded, request.capabilities, offered, models
+        settings, breaker, team, request.agents, request.excluded, request.capabilities, offered, models, choice
     )
     agents, difficulty = route_models(agents, request.prompt, request.difficulty, settings.model_routing)
 
     def limited(agent: Agent) -> Agent:
-        seconds = request.timeout or agent.settings.timeout_seconds
-        return Agent(agent.name, structs.replace(agent.settings, timeout_seconds=seconds))
+        return agent.with_settings(timeout_seconds=request.timeout or agent.settings.timeout_seconds)
 
     judge = limited(usable_agent(settings, judge_name, offered)) if judge_name else None
     return Lineup([limited(agent) for agent in agents], judge), difficulty, notices

@@ -2,9 +2,10 @@
 
 from msgspec.structs import replace
 
+from syncmill.agents.choice import agent_name
 from syncmill.config.load import check_command
 from syncmill.config.schema import BudgetSettings, ConversationSettings, PipelineSettings, Settings
-from syncmill.model import RunRequest
+from syncmill.model import Run, RunRequest
 from syncmill.system.text import require_text
 
 PROMPT_MAX_BYTES = 2 << 20
@@ -44,11 +45,25 @@ def settings_for(request: RunRequest, settings: Settings) -> Settings:
     )
 
 
+def agents_as_chosen(run: Run) -> tuple[str, ...]:
+    """Name a run's agents in their order, each with the model and the effort that followed its name."""
+    asked = list(run.request.agents)
+    chosen = []
+    for name in run.agents:
+        text = next((text for text in asked if agent_name(text) == name), name)
+        if text in asked:
+            asked.remove(text)
+        chosen.append(text)
+    return tuple(chosen)
+
+
 def with_limits_of(earlier: RunRequest, request: RunRequest) -> RunRequest:
     """Return the request for a resume. Each limit that is not given anew stays as the run had it."""
     return replace(
         request,
         folder=earlier.folder,
+        model=request.model or earlier.model,
+        effort=request.effort or earlier.effort,
         gate=request.gate or earlier.gate,
         may_change_tests=request.may_change_tests or earlier.may_change_tests,
         timeout=request.timeout or earlier.timeout,

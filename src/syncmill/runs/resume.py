@@ -12,6 +12,7 @@ from syncmill.model import Run, RunRequest
 from syncmill.runs.find import find_candidate
 from syncmill.runs.follow_up import FollowUp
 from syncmill.runs.plan import resolve
+from syncmill.runs.request import agents_as_chosen
 from syncmill.runs.start import resume
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -39,7 +40,7 @@ def _as_resolved(run: Run) -> RunRequest:
     return structs.replace(
         run.request,
         prompt=run.prompt,
-        agents=run.agents,
+        agents=agents_as_chosen(run),
         capabilities=(),
         team=run.team,
         selection=cast(SelectionMode, run.selection),

@@ -4,9 +4,10 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from syncmill.model import Candidate, Run, run_of
+from syncmill.model import Candidate, Run, RunRequest, run_of
 from syncmill.runs.applied_work import AppliedWork, without_changes_to
 from syncmill.snapshots.merge import merge_trees
+from syncmill.snapshots.revision import snapshot_of
 from syncmill.snapshots.source import snapshot
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -35,6 +36,28 @@ def from_checkout(store: Store) -> StartPoint:
         return StartPoint(now.commit, now.head)
     notice = f"these cannot be read, so the run goes without what they hold now: {name_some(now.unreadable)}"
     return StartPoint(now.commit, now.head, notices=(notice,))
+
+
+def as_requested(store: Store, request: RunRequest) -> StartPoint:
+    """Start from the commit that a resolved request names, or else from the checkout."""
+    if request.base_commit is None:
+        return from_checkout(store)
+    base, lacking = snapshot_of(store, request.base_commit)
+    if not lacking:
+        return StartPoint(base, request.base_commit)
+    notice = f"these submodules lack the commits that {request.base} needs, so they are empty: {name_some(lacking)}"
+    return StartPoint(base, request.base_commit, notices=(notice,))
+
+
+def continuing_on_base(store: Store, request: RunRequest, parent: Run, candidate: Candidate) -> StartPoint:
+    """Start a follow-up from the commit that it names, plus the earlier result, whatever the checkout holds."""
+    point = as_requested(store, request)
+    merge = merge_trees(store, parent.base, point.base, candidate.commit, (request.base or "base", candidate.id))
+    return point._replace(
+        start=store.commit(merge.tree, f"Carried over from {candidate.id}", point.base),
+        carries=(candidate.id, *parent.carries),
+        conflicts=tuple(merge.conflicts),
+    )
 
 
 def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> StartPoint:

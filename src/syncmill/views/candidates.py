@@ -113,6 +113,12 @@ class CandidateView(Struct, frozen=True):
     """The run's id, a dash and a number, as in `k3f9-1`."""
     agent: str
     """The agent that made it."""
+    model: str | None
+    """The model that answered or, if the CLI did not say, the one that was asked for."""
+    requested_model: str | None
+    """The model that was asked for. Null if that was left to the CLI."""
+    effort: str | None
+    """The effort that was asked for."""
     step: str
     """The step of the strategy that it answers."""
     after: tuple[str, ...]
@@ -182,6 +188,13 @@ class CandidateView(Struct, frozen=True):
     checks: tuple[CheckView, ...]
     """The gate's commands, as they ran on it."""
 
+    @property
+    def model_in_words(self) -> str:
+        """Its model and its effort, or nothing if neither is known."""
+        if self.effort:
+            return f"{self.model or 'default'}, {self.effort}"
+        return self.model or ""
+
 
 class CallView(Struct, frozen=True):
     """One launch of an agent."""
@@ -193,7 +206,11 @@ class CallView(Struct, frozen=True):
     agent: str
     """The agent that was called."""
     model: str | None
-    """The model, if it is known."""
+    """The model that answered or, if the CLI did not say, the one that was asked for."""
+    requested_model: str | None
+    """The model that was asked for. Null if that was left to the CLI."""
+    effort: str | None
+    """The effort that was asked for."""
     candidate: str | None
     """The candidate that it worked on. Null for a call that makes none, such as a judge's."""
     status: Status
@@ -226,6 +243,9 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
     return CandidateView(
         id=candidate.id,
         agent=candidate.agent,
+        model=model_of(calls),
+        requested_model=calls[-1].model if calls else None,
+        effort=calls[-1].effort if calls else None,
         step=candidate.step,
         after=candidate.after,
         status=candidate.status,
@@ -259,6 +279,14 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
     )
 
 
+def model_of(calls: Sequence[Call]) -> str | None:
+    """Name the model that last answered in these calls or, if no CLI said, the one that was asked for."""
+    answered = [call.answered_by for call in calls if call.answered_by]
+    if answered:
+        return answered[-1]
+    return calls[-1].model if calls else None
+
+
 def tests_view(candidate: Candidate) -> TestsView:
     tests = candidate.tests or TestSummary()
     return TestsView(
@@ -277,7 +305,9 @@ def call_view(call: Call) -> CallView:
         number=call.number,
         step=call.step,
         agent=call.agent,
-        model=call.model,
+        model=model_of([call]),
+        requested_model=call.model,
+        effort=call.effort,
         candidate=call.candidate,
         status=call.status,
         failure=_failure(call.failure) if call.failure else None,
