@@ -3,16 +3,21 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation
+from syncmill.agents.gemini_effort import BUDGETS, SETTINGS, home_with_effort
+from syncmill.agents.gemini_requests import SessionRequests, other_requests, output_tokens
+from syncmill.agents.images import ImagesToOpen
 from syncmill.agents.loose_json import at, count_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
 from syncmill.system.sandbox.homes.home import Home, Relocation, is_renewable
 
+_RELOCATION = Relocation("GEMINI_CLI_HOME", names_parent=True)
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
 _BACKOFF = re.compile(r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*?Retrying with backoff\.+(.*)")
@@ -51,6 +56,7 @@ class Gemini(ModelDriver):
         "GOOGLE_*_LOCATION",
     )
     session_markers = ("GEMINI_CLI",)
+    efforts = tuple(BUDGETS)
 
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
@@ -59,6 +65,9 @@ class Gemini(ModelDriver):
         self._error = ""
         self._last_stderr = ""
         self._login_error = ""
+        # It drops an image that the prompt mentions.
+        self._images = ImagesToOpen(request.attachments, "read_file")
+        self._session_requests = SessionRequests(_home(request.environment))
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
@@ -66,8 +75,7 @@ class Gemini(ModelDriver):
         home = _home(request.environment)
         projects = [*home.glob("tmp/*"), *home.glob("history/*")]
         others = [folder for folder in projects if _project_root(folder) != request.directory]
-        relocation = Relocation("GEMINI_CLI_HOME", names_parent=True)
-        return [Home(home, _STATE, ["oauth_creds.json"], _TEMPORARY, others, relocation=relocation)]
+        return [Home(home, _STATE, ["oauth_creds.json"], _TEMPORARY, others, relocation=_RELOCATION)]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
@@ -113,8 +121,13 @@ class Gemini(ModelDriver):
             return "logs in with a personal Google account, which Google no longer accepts"
         return None
 
+    async def prepare(self, program: Sequence[str]) -> None:
+        self._session_requests.new(self.resumed)  # these belong to earlier calls
+
     def launch(self) -> Invocation:
+        attached = {str(file.path.parent) for file in self.request.attachments}
         arguments = [
+            *(f"--include-directories={folder}" for folder in sorted(attached)),
             *("--output-format", "stream-json", "--allowed-mcp-server-names", "none"),
             *self._permissions(),
             "--skip-trust",
@@ -127,7 +140,22 @@ class Gemini(ModelDriver):
         environment = {"GEMINI_CLI_TRUST_WORKSPACE": "false"}
         # With a dead login it would ask whether to open a browser, and take the task for the answer.
         environment["NO_BROWSER"] = "true"
-        return Invocation(arguments, render(self.request.prompt, ANY_MENTION), environment)
+        environment |= self._set_effort()
+        return Invocation(arguments, render(self._images.asking(self.request.prompt), ANY_MENTION), environment)
+
+    def _set_effort(self) -> dict[str, str]:
+        """Give the call settings that hold its effort, and return the variable that leads to them."""
+        effort = self.settings.effort
+        if not effort:
+            return {}
+        if effort not in self.efforts:
+            self.reply.notices.append(f"ignored the effort {effort!r}, since it takes {', '.join(self.efforts)}")
+            return {}
+        home = home_with_effort(_home(self.request.environment), self.request.scratch, self.settings.model, effort)
+        # A sandbox that cannot mount sets the variable itself, to a home of its own making.
+        relocation = _RELOCATION._replace(moves_in=[home / SETTINGS])
+        self.sandbox = replace(self.sandbox, homes=[real._replace(relocation=relocation) for real in self.sandbox.homes])
+        return {_RELOCATION.variable: str(home.parent)}
 
     def _permissions(self) -> list[str]:
         if self.request.read_only:
@@ -153,9 +181,12 @@ class Gemini(ModelDriver):
                 self._tools[text_at(event, "tool_id")] = (tool, at(event, "parameters"))
                 self.tool_began(text_at(event, "tool_id"), tool)
                 self.called(tool, at(event, "parameters"))
+                self._count_requests()
             case {"type": "tool_result", "tool_id": str(call)}:
                 tool, parameters = self._tools.pop(call, ("a tool", None))
                 self.tool_ended(call, failed=at(event, "status") == "error")
+                if at(event, "status") != "error":
+                    self._images.note_call(tool, parameters)
                 if _is_refusal(at(event, "error")):
                     self.denied(tool, parameters, could_change=tool in _CHANGING_TOOLS)
             case {"type": "error", "severity": "error", "message": str(message)}:
@@ -163,15 +194,28 @@ class Gemini(ModelDriver):
             case {"type": "result"}:
                 self._on_result(event)
 
+    def _count_requests(self) -> None:
+        for request in self._session_requests.new(self.reply.session):
+            self.reply.model = request.model or self.reply.model
+            self.reply.requests.append(request)
+            self.used(Usage(request.input, request.cached, request.output))
+
     def _on_result(self, result: Event) -> None:
         self.reply.finished = True
         stats = at(result, "stats")
-        self.used(Usage(count_at(stats, "input_tokens"), count_at(stats, "cached"), count_at(stats, "output_tokens")))
+        self._count_requests()
+        self.reply.requests += other_requests(self.reply.requests, stats)
+        if self.reply.requests and not self.reply.model:
+            self.reply.model = max(self.reply.requests, key=lambda request: request.output).model
+        if count_at(stats, "input_tokens"):
+            self.reply.usage = Usage(count_at(stats, "input_tokens"), count_at(stats, "cached"), output_tokens(stats))
         if text_at(result, "error", "type") == "FatalTurnLimitedError":
             self.failed_as("turns", "reached the turn limit")
         elif result.get("status") == "error":
             self._error = text_at(result, "error", "message") or self._error
             self.failed(self._error)
+        else:
+            self.reply.notices += self._images.notices()
 
     def on_stderr(self, line: str) -> None:
         if backoff := _BACKOFF.match(line):
@@ -190,6 +234,8 @@ class Gemini(ModelDriver):
         self._last_stderr = line.strip() or self._last_stderr
 
     def conclude(self, exit_code: int | None) -> None:
+        if not self.reply.finished:
+            self._count_requests()
         if exit_code == _NOT_LOGGED_IN:
             self.failed_as("auth", self._error or self._login_error or self._last_stderr)
         elif exit_code and self._login_error and not self.reply.session:

@@ -3,16 +3,17 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
+from syncmill.agents.images import ImagesToOpen, cannot_see
+from syncmill.agents.jsonl_tail import JsonlTail
 from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
-from syncmill.model import Usage
+from syncmill.model import ModelRequest, Usage
 from syncmill.system import process
 from syncmill.system.files import tail
 from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
@@ -24,13 +25,14 @@ _FORK_SECONDS = 60
 _ERROR = "error: failed to run prompt: "
 _MISSING_TOOL = re.compile(r'Tool "([\w-]+)" not found')
 _CHANGING_TOOLS = ("Write", "Edit", "Bash")
+_IMAGE_TOOL = "ReadMediaFile"
 
 # Kimi ignores deny rules in prompt mode, so the tools themselves have to be left out.
 _AGENT_FILE = """\
 ---
 name: syncmill
 description: Works with fewer tools
-tools: [Read, Glob, Grep%s]
+tools: [Read, ReadMediaFile, Glob, Grep%s]
 ---
 ${base_prompt}
 """
@@ -66,7 +68,13 @@ class Kimi(ModelDriver):
         super().__init__(request)
         self._index = request.folder("KIMI_CODE_HOME", ".kimi-code") / _INDEX
         self._session_directory: Path | None = None
-        self._read_up_to: dict[Path, int] = {}
+        self._tail = JsonlTail()
+        self._images = ImagesToOpen(request.attachments, _IMAGE_TOOL)
+        self._can_see = False
+        self._models: dict[str, str] = {}
+        """The provider's name for each alias that was used."""
+        self._effort = ""
+        self._questions: dict[str, str] = {}
         self._error = ""
 
     @classmethod
@@ -107,8 +115,10 @@ class Kimi(ModelDriver):
             await self._fork(program, self.resumed)
         # What Kimi's files hold now belongs to earlier calls.
         self._find_session()
-        self._count_usage()
+        self._read_session()
         self.reply.usage = None
+        self.reply.model = None
+        self.reply.requests.clear()
 
     async def _fork(self, program: Sequence[str], session: str) -> None:
         """Copy a session with Kimi's own command, and resume the copy."""
@@ -143,7 +153,7 @@ class Kimi(ModelDriver):
     def _prompt(self) -> str:
         """The prompt as an argument. One that is too long goes into a file, which the model is told to read."""
         # Neither an argument nor a file that Kimi reads can hold a NUL.
-        prompt = render(self.request.prompt).replace("\0", "\ufffd").encode(errors="replace")
+        prompt = render(self._images.asking(self.request.prompt)).replace("\0", "\ufffd").encode(errors="replace")
         text = prompt.decode()
         if len(prompt) <= _ARGUMENT_MAX_BYTES:
             return text
@@ -155,6 +165,8 @@ class Kimi(ModelDriver):
         )
 
     def on_event(self, event: Event) -> None:
+        if self.reply.question:
+            return
         match event:
             case {"role": "assistant"}:
                 if text := text_at(event, "content"):
@@ -164,19 +176,29 @@ class Kimi(ModelDriver):
                     tool = text_at(call, "function", "name")
                     self.called(tool, arguments)
                     self.tool_began(text_at(call, "id"), tool)
+                    self._note_call(text_at(call, "id"), tool, arguments)
                 self._find_session()
-                self._count_usage()
+                self._read_session()
             case {"role": "tool", "content": str(content)} if missing := _MISSING_TOOL.fullmatch(content):
                 self.denied(missing[1], could_change=missing[1] in _CHANGING_TOOLS)
                 self.tool_ended(text_at(event, "tool_call_id"), failed=True)
             case {"role": "tool", "tool_call_id": str(call)}:  # the stream does not say how it went
                 self.tool_ended(call, failed=None)
+                if question := self._questions.get(call):
+                    # Kimi has just told the model to decide for itself.
+                    self.reply.question = question
+                    self.reply.finished = True
             case {"type": "turn.step.retrying"}:
                 delay = number_at(event, "delay_ms") / 1000
                 self.retrying(text_at(event, "error_message"), delay, count_at(event, "status_code"))
             case {"type": "session.resume_hint", "session_id": str(session)}:
                 self.reply.session = session
                 self.reply.finished = True
+
+    def _note_call(self, call: str, tool: str, arguments: object) -> None:
+        if tool == "AskUserQuestion":
+            self._questions[call] = _question(arguments)
+        self._images.note_call(tool, arguments)
 
     def on_stderr(self, line: str) -> None:
         # Shell output is echoed here too, so the line counts only if Kimi then exits with an error.
@@ -185,7 +207,9 @@ class Kimi(ModelDriver):
 
     def conclude(self, exit_code: int | None) -> None:
         self._find_session()
-        self._count_usage()
+        self._read_session()
+        if self.reply.finished and self.reply.model:
+            self.reply.notices += self._notices()
         if exit_code != 1 or not self._error or self.reply.failure:
             return
         if self._error.startswith("loop.max_steps_exceeded"):
@@ -205,8 +229,8 @@ class Kimi(ModelDriver):
         if self._session_directory:
             return
         # What the first reading finds was there before this call.
-        is_new = self._index in self._read_up_to
-        for entry in self._new_records(self._index):
+        is_new = self._tail.has_read(self._index)
+        for entry in self._tail.new_records(self._index):
             session = text_at(entry, "sessionId")
             is_here = os.path.realpath(text_at(entry, "workDir")) == os.path.realpath(self.request.directory)
             is_ours = session == self.resumed if self.resumed else is_new
@@ -217,24 +241,42 @@ class Kimi(ModelDriver):
                 in_real_home = self._index.parent.joinpath(*stated.parts[-3:])
                 self._session_directory = in_real_home if in_real_home.is_dir() else stated
 
-    def _count_usage(self) -> None:
-        """Add the usage that the session's files have gained since they were last read."""
-        if not self._session_directory:
-            return
-        for wire in self._session_directory.glob("agents/*/wire.jsonl"):
-            for record in self._new_records(wire):
-                if record.get("type") == "usage.record":
-                    self.used(_usage(at(record, "usage")))
+    def _read_session(self) -> None:
+        """Take in what the session's files have gained since they were last read."""
+        for wire in self._wires():
+            for record in self._tail.new_records(wire):
+                self._on_record(record, is_main=wire.parent.name == "main")
 
-    def _new_records(self, path: Path) -> Iterator[Event]:
-        """The lines that were added to a JSONL file since it was last read."""
-        start = self._read_up_to.setdefault(path, 0)
-        with suppress(OSError), path.open("rb") as file:
-            file.seek(start)
-            for line in file:
-                if line.endswith(b"\n"):  # else it is still being written
-                    self._read_up_to[path] += len(line)
-                    yield decode_event(line)
+    def _wires(self) -> list[Path]:
+        """The session's logs: one for its main agent, and one for each subagent."""
+        return sorted(self._session_directory.glob("agents/*/wire.jsonl")) if self._session_directory else []
+
+    def _on_record(self, record: Event, *, is_main: bool) -> None:
+        match record:
+            case {"type": "llm.tools_snapshot", "tools": list(tools)} if is_main:
+                self._can_see = any(text_at(tool, "name") == _IMAGE_TOOL for tool in tools)
+            case {"type": "llm.request", "model": str(model)}:
+                self._models[text_at(record, "modelAlias")] = model
+                if is_main and text_at(record, "kind") == "loop":
+                    self._effort = text_at(record, "thinkingEffort")
+            case {"type": "usage.record"}:
+                alias = text_at(record, "model")
+                request = _request(self._models.get(alias, alias) or None, at(record, "usage"))
+                self.reply.requests.append(request)
+                self.used(Usage(request.input, request.cached, request.output))
+                if is_main:
+                    self.reply.model = request.model
+
+    def _notices(self) -> list[str]:
+        """Say what the model did not get of the images and the effort."""
+        notices = self._images.notices()
+        if notices and not self._can_see:
+            remedy = "if it can see, add `image_in` to its `capabilities` in Kimi"
+            notices = [cannot_see(self.reply.model, self._images.unopened, remedy)]
+        wanted = self.settings.effort
+        if wanted and self._effort and self._effort != wanted:
+            notices.append(f"worked with the effort {self._effort!r}, since its model has no {wanted!r}")
+        return notices
 
     @classmethod
     def logged_in(cls, exit_code: int | None, output: str) -> bool:
@@ -248,7 +290,19 @@ def _folder_key(directory: Path) -> str:
     return f"wd_{name or 'workspace'}_{hashlib.sha256(bytes(directory)).hexdigest()[:12]}"
 
 
-def _usage(usage: object) -> Usage:
+def _request(model: str | None, usage: object) -> ModelRequest:
     cached = count_at(usage, "inputCacheRead")
-    fresh = count_at(usage, "inputOther") + count_at(usage, "inputCacheCreation")
-    return Usage(fresh + cached, cached, count_at(usage, "output"))
+    written = count_at(usage, "inputCacheCreation")
+    total = count_at(usage, "inputOther") + cached + written
+    return ModelRequest(model, total, cached, written, count_at(usage, "output"))
+
+
+def _question(arguments: object) -> str:
+    """Write out the questions of an `AskUserQuestion` call, each with its choices."""
+    lines = []
+    for question in list_at(arguments, "questions"):
+        lines.append(text_at(question, "question"))
+        for choice in list_at(question, "options"):
+            described = filter(None, (text_at(choice, "label"), text_at(choice, "description")))
+            lines.append(f"- {': '.join(described)}")
+    return "\n".join(lines).strip()

@@ -9,13 +9,15 @@ from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
 from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
+from syncmill.agents.opencode_models import dropped, list_models
 from syncmill.agents.prompts import render
-from syncmill.model import Usage
+from syncmill.model import ModelRequest, Usage
 from syncmill.system.sandbox.homes.home import Home, Relocation, is_renewable
 
 _CHANGING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch", "bash")
 _REFUSAL = re.compile(r"rejected permission|specified a rule which prevents")
 _SUBAGENT_STEP = re.compile(r" message=stream .* agent=([\w-]{1,60}) mode=subagent")
+_REQUEST = re.compile(r" message=stream providerID=(\S+) modelID=(\S+) .*small=false .*mode=(?:primary|all)")
 _LOGGED_ERROR = re.compile(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"\\])*)"')
 
 # Snapshots copy the workspace for an undo that is never used. A refusal would otherwise end the run.
@@ -62,6 +64,7 @@ class OpenCode(ModelDriver):
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._logged_error = ""
+        self._models: dict[str, Event] = {}
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
@@ -107,6 +110,8 @@ class OpenCode(ModelDriver):
         return providers.joined(accesses)
 
     async def prepare(self, program: Sequence[str]) -> None:
+        if self.settings.effort or any(file.is_image for file in self.request.attachments):
+            self._models = await list_models(program, self.request)
         await self.take_turn_to_renew(self.request.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
 
     def launch(self) -> Invocation:
@@ -120,13 +125,28 @@ class OpenCode(ModelDriver):
         if self.resumed and self.request.fork:
             arguments.append("--fork")
         arguments += self.settings.args
+        # Last, since the option would take a word that follows it for another file.
+        arguments += [f"--file={file.path}" for file in self.request.attachments if file.is_image]
         environment = self._configuration()
-        if self.request.read_only or self.sandbox.is_lacking:
-            users_own = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
-            denied = _READ_ONLY if self.request.read_only else _EDIT_ONLY
-            environment["OPENCODE_PERMISSION"] = json.dumps(users_own | denied)
+        if permissions := self._permissions():
+            environment["OPENCODE_PERMISSION"] = json.dumps(permissions)
         # It loads a repository's plugins even with `--pure` and OPENCODE_DISABLE_PROJECT_CONFIG.
         return Invocation(arguments, render(self.request.prompt), environment, hidden=_PROJECT_CONFIG)
+
+    def _permissions(self) -> Event:
+        """The user's permissions with this call's, or nothing if it needs none of its own."""
+        is_limited = self.request.read_only or self.sandbox.is_lacking
+        if not (is_limited or self.request.attachments):
+            return {}
+        permissions = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
+        if is_limited:
+            permissions |= _READ_ONLY if self.request.read_only else _EDIT_ONLY
+        if self.request.attachments:
+            elsewhere = permissions.get("external_directory") or {}
+            rules = elsewhere if isinstance(elsewhere, dict) else {"*": elsewhere}
+            attached = {f"{file.path.parent}/*": "allow" for file in self.request.attachments}
+            permissions["external_directory"] = rules | attached
+        return permissions
 
     def _configuration(self) -> dict[str, str]:
         """The variables that give OpenCode its settings. Any that the user has put there take the place of ours."""
@@ -156,6 +176,7 @@ class OpenCode(ModelDriver):
             case {"type": "step_finish"}:
                 self.reply.finished = text_at(part, "reason") == "stop"
                 self.used(_usage(part))
+                self.reply.requests.append(_request(self.reply.model, part))
             case {"type": "error", "error": error}:
                 self._on_error(error)
 
@@ -189,12 +210,16 @@ class OpenCode(ModelDriver):
             self._logged_error = logged[1].replace("\\n", " ").replace('\\"', '"')
             if 'message="stream error"' in line and "small=true" not in line:
                 self.retrying(self._logged_error, None)
+        elif request := _REQUEST.search(line):
+            self.reply.model = f"{request[1]}/{request[2]}"
         elif subagent := _SUBAGENT_STEP.search(line):
             self.reply.activity = f"its subagent {subagent[1]} is working"
         elif line.endswith("Session not found"):
             self.failed_as("session", "Session not found")
 
     def conclude(self, exit_code: int | None) -> None:
+        if self.reply.model in self._models:
+            self.reply.notices += dropped(self.reply.model, self._models[self.reply.model], self.request)
         failure = self.reply.failure
         if failure and failure.message.startswith("Unexpected server error") and self._logged_error:
             no_account = re.search(r"no (?:providers|models)", self._logged_error, re.IGNORECASE)
@@ -213,12 +238,15 @@ def _settings_files(environment: Mapping[str, str]) -> list[Path]:
     return [*files, *providers.files_named(environment, "OPENCODE_CONFIG")]
 
 
-def _usage(step: object) -> Usage:
+def _request(model: str | None, step: object) -> ModelRequest:
     tokens = at(step, "tokens")
     cached = count_at(tokens, "cache", "read")
-    return Usage(
-        count_at(tokens, "input") + count_at(tokens, "cache", "write") + cached,
-        cached,
-        count_at(tokens, "output") + count_at(tokens, "reasoning"),
-        number_at(step, "cost") or None,  # 0 also stands for a model with no known price
-    )
+    written = count_at(tokens, "cache", "write")
+    output = count_at(tokens, "output") + count_at(tokens, "reasoning")
+    return ModelRequest(model, count_at(tokens, "input") + cached + written, cached, written, output)
+
+
+def _usage(step: object) -> Usage:
+    tokens = _request(None, step)
+    cost = number_at(step, "cost") or None  # 0 also stands for a model with no known price
+    return Usage(tokens.input, tokens.cached, tokens.output, cost)
