@@ -154,7 +154,9 @@ class Gemini(ModelDriver):
         home = home_with_effort(_home(self.request.environment), self.request.scratch, self.settings.model, effort)
         # A sandbox that cannot mount sets the variable itself, to a home of its own making.
         relocation = _RELOCATION._replace(moves_in=[home / SETTINGS])
-        self.sandbox = replace(self.sandbox, homes=[real._replace(relocation=relocation) for real in self.sandbox.homes])
+        self.sandbox = replace(
+            self.sandbox, homes=[real._replace(relocation=relocation) for real in self.sandbox.homes]
+        )
         return {_RELOCATION.variable: str(home.parent)}
 
     def _permissions(self) -> list[str]:

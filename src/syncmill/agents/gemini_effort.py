@@ -45,7 +45,9 @@ def _with_effort(settings: dict[str, Any], model: str | None, effort: str) -> di
         thinking[model] = level
     overrides = list(list_at(settings, "modelConfigs", "customOverrides"))
     for name, config in thinking.items():
-        overrides.append({"match": {"model": name}, "modelConfig": {"generateContentConfig": {"thinkingConfig": config}}})
+        overrides.append(
+            {"match": {"model": name}, "modelConfig": {"generateContentConfig": {"thinkingConfig": config}}}
+        )
     users_own = at(settings, "modelConfigs")
     configs = users_own if isinstance(users_own, dict) else {}
     return settings | {"modelConfigs": configs | {"customOverrides": overrides}}

@@ -7,6 +7,7 @@ import click
 
 from syncmill.api.cluster import open_cluster
 from syncmill.api.runs import StartRun, workflow_request
+from syncmill.cli.draft import prompt_or_draft
 from syncmill.cli.dry_run import print_run_plan
 from syncmill.cli.follow_up import patch_option
 from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
@@ -19,7 +20,7 @@ from syncmill.cli.options import (
     with_project,
 )
 from syncmill.cli.remote import remote_option
-from syncmill.cli.request import choice_options, limit_options, read_prompt
+from syncmill.cli.request import choice_options, limit_options
 from syncmill.config.schema import SelectionMode
 from syncmill.model import RunRequest
 from syncmill.runs.plan import resolve
@@ -77,12 +78,27 @@ def run_command(
 ) -> None:
     """Give a task to agents. Your files stay as they are until you apply.
 
+    With no prompt, on a terminal, your editor opens for it.
+
     A prompt that starts with `millflow:` is planned as a workflow instead, and nothing runs yet.
     """
     if monitored and detached:
         raise click.UsageError("Give --monitor or --detach; `syncmill monitor` shows a detached run.")
-    text = read_prompt(prompt, prompt_file)
-    request = RunRequest(text, **options)
+    with prompt_or_draft(project, prompt, prompt_file, is_dry_run=dry_run) as text:
+        request = RunRequest(text, **options)
+        _start(project, request, emit_patch, monitored, dry_run=dry_run, as_json=as_json, detached=detached)
+
+
+def _start(
+    project: Project,
+    request: RunRequest,
+    emit_patch: Path | None,
+    monitored: bool | None,
+    *,
+    dry_run: bool,
+    as_json: bool,
+    detached: bool,
+) -> None:
     with misuse_as_usage_error():
         to_plan = workflow_request(request, saves_patch=emit_patch is not None)
     if to_plan is not None:
@@ -90,7 +106,7 @@ def run_command(
 
         plan_goal(project, to_plan, None, as_json, dry_run=dry_run, detached=detached)
         return
-    check_prompt(text)
+    check_prompt(request.prompt)
     action = StartRun(request, str(emit_patch) if emit_patch else None)
     if dry_run:
         print_run_plan(resolve(project, request, open_cluster(project, request.remote), is_dry_run=True), as_json)
