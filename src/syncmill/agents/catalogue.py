@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from importlib import import_module
 from typing import Any, cast
@@ -65,7 +65,7 @@ class Agent:
 
     name: str
     settings: AgentSettings
-    choice: Choice = Choice()
+    choice: Choice = field(default_factory=Choice)
     """The model and the effort in its settings that the user chose for this run."""
 
     def with_settings(self, **changes: Any) -> "Agent":
