@@ -12,9 +12,9 @@ from syncmill.api.action import INTERRUPTED, Action, Misuse, Unfinished
 from syncmill.api.cluster import call_off, open_cluster
 from syncmill.api.progress import LineProgress
 from syncmill.jobs import Jobs
-from syncmill.model import Run, RunRequest, run_of
+from syncmill.model import Run, RunRequest
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
-from syncmill.runs.find import find_candidate, find_named, find_run, named_candidate
+from syncmill.runs.find import candidate_to_continue, find_candidate, find_named, find_run, named_candidate
 from syncmill.runs.live import find_live_job
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
@@ -75,36 +75,67 @@ def workflow_request(request: RunRequest, *, saves_patch: bool = False) -> RunRe
 
 
 class ContinueRun(RunAction, frozen=True):
-    """Send a follow-up to the agent of a run's result, or of another of its candidates."""
+    """Send a follow-up to the agent of a run's result or of another of its candidates, or answer its question.
+
+    An agent that the request names takes the work over. With that, or with `wait`, the prompt may be empty.
+    """
 
     request: RunRequest
     run: str | None = None
     candidate: str | None = None
     patch_file: str | None = None
+    edit: bool = False
+    """Let the follow-up to an `ask` change files."""
 
     def play(self, project: Project, progress: LineProgress) -> Run:
-        from syncmill.runs.follow_up import FollowUp
+        from syncmill.runs.follow_up import require_continuable
 
         _require_writable(self.patch_file)
         run_name, candidate_name = named_candidate(self.run, self.candidate)
-        parent = find_run(project, run_name)
-        candidate = find_candidate(project, parent, candidate_name)
-        cluster = open_cluster(project, parent.is_remote)
-        request = replace(self.request, folder=project.subfolder)
-        run = FollowUp(project, parent, candidate, request, cluster).start(progress)
+        parent = find_run(project, run_name, or_ask=True)
+        require_continuable(parent)
+        run = self._go_on(project, parent, candidate_name, progress)
         _save_patch(project, run, self.patch_file, progress)
         return run
 
+    def _go_on(self, project: Project, parent: Run, name: str | None, progress: LineProgress) -> Run:
+        from syncmill.api.answers import answer, goes_on_itself
+        from syncmill.runs.ask import ask_further
+        from syncmill.runs.follow_up import TAKE_OVER, FollowUp
+
+        request = replace(self.request, folder=project.subfolder)
+        if parent.state == "needs_input" and not (request.prompt or request.agents):
+            raise Problem(f"run {parent.id} waits for an answer", f'`syncmill continue {parent.id} "your answer"`.')
+        cluster = open_cluster(project, parent.is_remote)
+        if parent.kind.only_answers and not self.edit:
+            made = [find_candidate(project, parent, name)] if name else project.run_store.candidates(parent.id)
+            answers = [candidate for candidate in made if candidate.status == "completed"] or made[-1:]
+            request = replace(request, prompt=request.prompt or parent.prompt)
+            return ask_further(project, parent, answers, request, cluster, progress)
+        if not (request.prompt or request.agents or name or parent.owner) and parent.is_resumable:
+            return ResumeRun(parent.id, wait=request.wait).play(project, progress)
+        if len(request.agents) > 1:
+            raise Problem("only one agent can take the work over", "Give `-a` once.")
+
+        candidate = candidate_to_continue(project, parent, name)
+        if candidate.question and goes_on_itself(parent) and not (request.agents or request.fork):
+            return answer(project, parent, request, progress)
+        request = replace(request, prompt=request.prompt or TAKE_OVER)
+        return FollowUp(project, parent, candidate, request, cluster).start(progress)
+
 
 class ResumeRun(RunAction, frozen=True):
-    """Go on with an interrupted run."""
+    """Go on with an interrupted run, or with one that ended because all its agents rest."""
 
     run: str | None = None
+    wait: bool = False
+    """Wait until one of them can work again."""
 
     def play(self, project: Project, progress: LineProgress) -> Run:
         from syncmill.runs.resume import resume_run
 
         run = find_run(project, self.run)
+        run = replace(run, request=replace(run.request, wait=self.wait or run.request.wait))
         return resume_run(project, run, open_cluster(project, run.is_remote), progress)
 
 
@@ -185,7 +216,7 @@ class StopJob(Action[StoppedJob], frozen=True):
     def _stop_on_workers(self, project: Project, progress: LineProgress) -> str | None:
         """Stop a run whose process is gone while its agents work on, and return its id."""
         try:
-            run = project.run_store.latest_of(self.name or "") or find_run(project, self.name and run_of(self.name))
+            run = project.run_store.latest_of(self.name or "") or find_run(project, self.name, or_ask=True)
         except Problem:
             return None
         recover_dead_runs(project)

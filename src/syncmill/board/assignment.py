@@ -36,7 +36,7 @@ def check_request(project: Project, request: RunRequest, cluster: Cluster | None
 def run_to_resume(project: Project, item: Item, request: RunRequest) -> Run | None:
     """Return an item's interrupted run, unless the user now asks for other agents or another strategy."""
     run = project.run_store.get(item.run) if item.run and item.is_under_way else None
-    if run is None or run.state != "interrupted":
+    if run is None or not run.is_resumable:
         return None
     asked = (request.agents or run.agents, request.strategy or run.strategy, request.team or run.team)
     return run if asked == (run.agents, run.strategy, run.team) else None

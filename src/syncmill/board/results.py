@@ -51,7 +51,19 @@ class Results:
         """The follow-ups, by the candidate that each continues. Of several, an applied one counts, or the newest."""
         runs = reversed(self._project.run_store.runs("pending", "superseded", "applied"))
         ranked = sorted(runs, key=lambda run: run.state == "applied")
-        return {run.carries[0]: run for run in ranked if run.parent and run.carries}
+        follow_ups = {}
+        for run in ranked:
+            if run.parent and run.carries and run.winner:
+                follow_ups[self._result_followed_by(run)] = run
+        return follow_ups
+
+    def _result_followed_by(self, run: Run) -> str:
+        """Name the result that a follow-up replaces, past any that only asked a question or failed in between."""
+        while run.parent and (parent := self._project.run_store.get(run.parent)):
+            if parent.winner or not (parent.parent and parent.carries):
+                break
+            run = parent
+        return run.carries[0]
 
     def of(self, item: Item) -> ItemResult:
         result = self._of_run(item.run) if item.run else None
@@ -62,13 +74,15 @@ class Results:
         run = self._project.run_store.get(run_id)
         if run is None:
             return None
-        while run.state == "superseded" and run.winner in self._follow_ups:
-            run = self._follow_ups[run.winner]
+        while run.state == "superseded" and (followed := run.winner or run.asker or "") in self._follow_ups:
+            run = self._follow_ups[followed]
         chosen = run.applied or run.winner
         candidates = self._project.run_store.candidates(run.id)
         candidate = next((candidate for candidate in candidates if candidate.id == chosen), None)
         if candidate is None or not candidate.files:
             return ItemResult("none", candidate)
+        if run.parent:  # a follow-up that adds nothing still holds the item's work
+            candidate = replace(candidate, is_idle=False)
         if candidate.id in self._in_checkout:
             return ItemResult("applied", candidate)
         lost = next(filter(self._is_discarded, run.carries), None)

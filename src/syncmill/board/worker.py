@@ -15,6 +15,7 @@ from syncmill.engine.executor import Cluster
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Job, Jobs, job_log
 from syncmill.model import Run, RunRequest
+from syncmill.runs import states
 from syncmill.runs.plan import RunPlan
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import on_top_of
@@ -57,6 +58,18 @@ class Worker:
         reclaim_abandoned(self._project)
         self._work(claim(self._project, self.id, name))
 
+    def answer(self, name: str, run: Run, text: str) -> None:
+        """Answer the question that blocks an item, and go on with its run."""
+        with self._project.database.transaction():
+            item = self._items.find(name)
+            if item.run != run.id or item.state != "blocked":
+                raise Problem(f"item {item.id} no longer waits for run {run.id}", f"See `syncmill board show {item.id}`.")
+            states.take_answer(self._project, run.id, text, self._request)
+            requeue(self._project, replace(item, is_under_way=True, reason=""), "planned", "its question is answered")
+            item = claim(self._project, self.id, name)
+        self._has_announced = True  # the run is the job that the user knows
+        self._work(item)
+
     def run_ready(self, goal: str | None, *, loop: bool) -> None:
         """Run the oldest item that is ready, or in a loop all of them.
 
@@ -90,7 +103,9 @@ class Worker:
             requeue(project, item, "interrupted", f"run {run.id}")
             raise KeyboardInterrupt
         if refusal := self._refusal(run):
-            requeue(project, replace(item, is_under_way=False), "planned", f"run {run.id}: {refusal}")
+            # The next claim goes on from any files that an agent left when it was cut off.
+            has_work = any(candidate.is_a_change for candidate in project.run_store.candidates(run.id))
+            requeue(project, replace(item, is_under_way=has_work and run.is_resumable), "planned", f"run {run.id}: {refusal}")
             raise Problem(f"no agent can work now: {refusal}", f"Item {item.id} is planned again; run it when one can.")
         item = conclude(project, item, run)
         self._progress.say(f"Item {item.id}: {item.state}" + (f" ({one_line(item.reason)})" if item.reason else ""))
@@ -122,6 +137,8 @@ class Worker:
 
     def _refusal(self, run: Run) -> str | None:
         """Say why, if every agent is logged out or at its limit. Going on would then only block the queue."""
+        if run.is_resumable:
+            return run.reason.removeprefix("No agent can work now: ").rstrip(".")
         run_store = self._project.run_store
         # A limit that is reported as an ordinary reply shows only on the candidate.
         by_candidate = {candidate.id: candidate.failure for candidate in run_store.candidates(run.id)}

@@ -1,5 +1,6 @@
 """`continue`."""
 
+import re
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -7,11 +8,14 @@ import click
 
 from syncmill.api.runs import ContinueRun
 from syncmill.cli.launch import carry_out, detach_option
-from syncmill.cli.options import candidate_option, json_option, prompt_file_option, run_argument, with_project
+from syncmill.cli.options import agents_option, candidate_option, json_option, prompt_file_option, run_argument, with_project
 from syncmill.cli.request import limit_options, read_prompt
-from syncmill.model import RunRequest
+from syncmill.cli.resting import wait_option
+from syncmill.model import RunRequest, run_of
 from syncmill.runs.request import check_prompt
 from syncmill.state.project import Project
+
+_ID = re.compile(r"[a-z\d]+(?:-\d+)?")
 
 patch_option = click.option(
     "--emit-patch", type=click.Path(dir_okay=False, path_type=Path), help="Also save the winner's patch."
@@ -22,9 +26,12 @@ patch_option = click.option(
 @run_argument
 @click.argument("prompt", required=False)
 @candidate_option
+@agents_option("This agent takes the work over: NAME, or NAME:MODEL[:EFFORT].")
+@click.option("--edit", is_flag=True, help="Let the follow-up to an `ask` change files.")
 @click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
 @prompt_file_option
 @patch_option
+@wait_option
 @limit_options
 @json_option
 @detach_option
@@ -36,16 +43,33 @@ def continue_command(
     prompt_file: BinaryIO | None,
     candidate: str | None,
     emit_patch: Path | None,
+    edit: bool,
     as_json: bool,
     detached: bool,
     **options: Any,
 ) -> None:
-    """Send a follow-up to a run's agent. The new result includes the earlier one."""
-    # A lone argument is the prompt, unless it is a single word, which is an id without one.
-    if prompt is None and prompt_file is None and run_name and len(run_name.split()) > 1:
+    """Send a follow-up to a run's agent, or answer its question. The new result includes the earlier one.
+
+    With `-a`, another agent takes the work over, and needs no prompt.
+    """
+    may_lack_prompt = bool(options["agents"] or options["wait"])
+    if prompt is None and prompt_file is None and run_name and not _names_a_run(project, run_name, may_lack_prompt):
         prompt = run_name
         run_name = None
-    text = read_prompt(prompt, prompt_file)
-    check_prompt(text)
-    action = ContinueRun(RunRequest(text, **options), run_name, candidate, str(emit_patch) if emit_patch else None)
+    text = ""
+    if prompt is not None or prompt_file or not may_lack_prompt:
+        text = read_prompt(prompt, prompt_file)
+        check_prompt(text)
+    patch_file = str(emit_patch) if emit_patch else None
+    action = ContinueRun(RunRequest(text, **options), run_name, candidate, patch_file, edit)
     carry_out(project, action, as_json, detached=detached)
+
+
+def _names_a_run(project: Project, word: str, may_be_a_prefix: bool) -> bool:
+    """True if a lone argument is an id. Where a prompt is due, only a whole one counts, since `no` may begin an id."""
+    if not _ID.fullmatch(word):
+        return False
+    name = run_of(word)
+    if may_be_a_prefix:
+        return any(run.id.startswith(name) for run in project.run_store.runs())
+    return project.run_store.get(name) is not None

@@ -12,6 +12,7 @@ from syncmill.views.figures import cost, duration, percent, size, tests, thousan
 from syncmill.views.runs import RunView
 
 _REPLY_LINES = 20
+_OTHER_REPLY_LINES = 6
 _FILES_COMPARED = 30
 
 
@@ -32,7 +33,7 @@ _COMPARED_ROWS: dict[str, Callable[[CandidateView], str]] = {
 
 def print_run(run: RunView, *, whole: bool = False) -> None:
     """Print a run's candidates, its decision and the next step. `whole` adds the task and the whole reply."""
-    headline = f"Run {run.id}: {run.state} ({run.strategy}, {duration(run.seconds)})"
+    headline = f"Run {run.id}: {_state_in_words(run)} ({run.strategy}, {duration(run.seconds)})"
     say(headline, fg=COLORS.get(run.state), bold=True)
     if whole:
         say(f"Task: {run.prompt}")
@@ -43,13 +44,18 @@ def print_run(run: RunView, *, whole: bool = False) -> None:
         _print_candidates(run)
     say()
     print_decision(run)
-    if run.result and run.result.reply:
-        _print_reply(run.result, whole)
+    _print_replies(run, whole)
     if run.state == "pending" and not run.gate:
         say("No gate is set, so nothing was tested. `syncmill init` sets one in `[gate] commands`.", fg="yellow")
     next_step = _next_step(run)
     if next_step:
         say(f"Next: {next_step}", bold=True)
+
+
+def _state_in_words(run: RunView) -> str:
+    if run.state == "no_changes" and any(candidate.is_answer for candidate in run.candidates):
+        return "answered"
+    return {"pending": "pending your review", "needs_input": "needs your answer"}.get(run.state, run.state)
 
 
 def print_comparison(run: RunView) -> None:
@@ -105,6 +111,8 @@ def _print_candidates(run: RunView) -> None:
     }
     if not run_kind(run.strategy).has_steps:
         del columns["STEP"]
+    if run_kind(run.strategy).only_answers:
+        del columns["SIZE"]
     if not any(candidate.tests.summary for candidate in run.candidates):
         del columns["TESTS"]
     rows = []
@@ -115,10 +123,23 @@ def _print_candidates(run: RunView) -> None:
         say(f"   In all: {count(len(run.calls), 'call')}, tokens {tokens(run)}, cost {cost(run)}")
 
 
-def _print_reply(candidate: CandidateView, whole: bool) -> None:
-    lines = candidate.reply.splitlines()
-    shown = lines if whole else [line[:400] for line in lines[:_REPLY_LINES]]
-    say(f"{candidate.agent} says:")
+def _print_replies(run: RunView, whole: bool) -> None:
+    """Print what each agent said. The result's reply and any question come last, where the eye falls."""
+    has_questions = run.state == "needs_input"
+    for candidate in sorted(run.candidates, key=lambda made: (has_questions and bool(made.question), made is run.result)):
+        # Where a reply is the question, it is printed once.
+        if candidate.reply and not (candidate.question and candidate.reply.startswith(candidate.question)):
+            most = _REPLY_LINES if candidate is run.result else _OTHER_REPLY_LINES
+            _print_said(run, candidate, "says", candidate.reply, None if whole or candidate.is_answer else most)
+        if candidate.question:
+            _print_said(run, candidate, "asks" if has_questions else "asked", candidate.question, None)
+
+
+def _print_said(run: RunView, candidate: CandidateView, verb: str, text: str, most_lines: int | None) -> None:
+    lines = text.splitlines()
+    shown = lines if most_lines is None else [line[:400] for line in lines[:most_lines]]
+    speaker = f"{candidate.id} {candidate.agent}" if len(run.candidates) > 1 else candidate.agent
+    say(f"{speaker} {verb}:", bold=verb == "asks")
     say("\n".join(f"  {line}".rstrip() for line in shown))
     if shown != lines:
         say(f"  (more in `syncmill logs {candidate.id}`)")
@@ -127,10 +148,17 @@ def _print_reply(candidate: CandidateView, whole: bool) -> None:
 
 def _next_step(run: RunView) -> str | None:
     """Suggest what to type next."""
-    changed = next((candidate.id for candidate in run.candidates if candidate.files), None)
+    taken_over = {candidate.taken_over_from for candidate in run.candidates}
+    changed = next((candidate.id for candidate in run.candidates if candidate.files and candidate.id not in taken_over), None)
     owner = Owner.parse(run.owner)
     room = owner.id if owner and owner.kind == "room" else None
     match run.state:
+        case "needs_input":
+            return f'syncmill continue {run.id} "your answer"'
+        case "no_changes" if run_kind(run.strategy).only_answers:
+            return f'syncmill continue {run.id} "another question", or with --edit, a task'
+        case "failed" if run.rests_until and not owner:
+            return f"syncmill continue {run.id} --wait goes on then, or give it to another agent with -a NAME"
         case "pending" | "no_changes" | "failed" if room:
             return f"syncmill room compare {room}, then syncmill room select {room} CANDIDATE, or another round"
         case "interrupted" if room:

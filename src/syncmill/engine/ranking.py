@@ -17,6 +17,8 @@ def settles_the_task(candidate: Candidate, may_change_tests: bool, task: str) ->
     """True if there is no reason to pay for another attempt."""
     if any(os.path.basename(risk.path).lower() not in task.lower() for risk in candidate.risky):
         return False
+    if candidate.is_answer:
+        return is_usable(candidate, may_change_tests)
     does_work = candidate.is_a_change and candidate.substance != "none"
     excused = may_change_tests and candidate.verdict == "edits_tests"
     return is_usable(candidate, may_change_tests) and does_work and (excused or not candidate.is_unproven)
@@ -31,6 +33,9 @@ def standing(candidate: Candidate) -> tuple[int, int, bool, bool]:
 def front_runners(candidates: Sequence[Candidate], may_change_tests: bool) -> list[Candidate]:
     """List the usable candidates that do the most substantial work, in their order."""
     usable = [candidate for candidate in candidates if is_usable(candidate, may_change_tests)]
+    # Where the task asks to be told something, a patch does not beat a reply.
+    if answers := [candidate for candidate in usable if candidate.is_answer and not candidate.is_a_change]:
+        return answers
     # Doing nothing is an answer only where no test was waiting to be fixed.
     usable = [candidate for candidate in usable if candidate.files or not candidate.is_unproven]
     best = max(map(_substance, usable), default=0)

@@ -34,6 +34,9 @@ def without_winner(candidates: Sequence[Candidate]) -> str:
 
 def by_standing(winner: Candidate, runners: Sequence[Candidate], made: Sequence[Candidate]) -> Reason:
     """Explain a winner that was chosen with no cross-testing."""
+    if winner.is_answer and not winner.is_a_change:
+        has_patches = any(rival.is_a_change for rival in made)
+        return Reason("The task asks for an answer, so no change is taken." if has_patches else "")
     if not winner.is_a_change:
         return Reason("No usable result changes anything.")
     if winner.is_unproven:

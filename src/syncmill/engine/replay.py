@@ -13,7 +13,7 @@ from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.executor import Executor
 from syncmill.engine.inbox import Inbox
 from syncmill.engine.ranking import is_usable
-from syncmill.model import Call, Candidate
+from syncmill.model import Call, Candidate, Conversation
 from syncmill.state.project import Project
 
 
@@ -29,11 +29,15 @@ class Replay:
         self._inbox = Inbox(project.run_store, run_id)
         self._remote_calls = _rejoinable_calls(self.calls, candidates, executor)
 
+        self._candidates = candidates
+        self._cut_off = {candidate.step: candidate for candidate in candidates if candidate.cut_off_by}
         self._finished: dict[str, Candidate] = {}
         self._still_running: dict[str, Candidate] = {}
         for candidate in candidates:
             failure_stands = not retries_failures and candidate.status in ("completed", "timeout")
-            if failure_stands or is_usable(candidate, project.settings.gate.may_change_tests):
+            if not candidate.cut_off_by:
+                self._cut_off.pop(candidate.step, None)
+            if failure_stands or candidate.question or is_usable(candidate, project.settings.gate.may_change_tests):
                 self._finished[candidate.step] = candidate
             if candidate.id in self._remote_calls:
                 self._still_running[candidate.step] = candidate
@@ -54,10 +58,32 @@ class Replay:
         position = max((call.inbox_position for call in calls), default=0)
         # The agent's next call, such as a repair, may have no conversation that holds the task.
         asked = self._inbox.with_messages(context, prompt, position)
-        context.history.append((asked, "\n\n".join(call.reply for call in calls)))
+        context.history.append((asked, "\n\n".join(call.reply or call.question for call in calls)))
         context.inbox_position = max(context.inbox_position, position)
         context.commit = candidate.commit
         return candidate
+
+    def cut_off_attempt(
+        self, step: str, context: AgentContext, after: Sequence[Candidate], taken_over: Candidate | None
+    ) -> Candidate | None:
+        """Return this step's candidate if its agent was cut off, so that its work is handed on and not done again."""
+        candidate = _take(self._cut_off, step, context, after)
+        if candidate is None or candidate.taken_over_from != (taken_over.id if taken_over else None):
+            return None
+        return candidate
+
+    def successor(self, candidate: Candidate) -> Candidate | None:
+        """Return the candidate that took this one's work over."""
+        return next((later for later in reversed(self._candidates) if later.taken_over_from == candidate.id), None)
+
+    def conversation_of(self, candidate: Candidate) -> Conversation | None:
+        calls = [call for call in self.calls if call.candidate == candidate.id]
+        return calls[-1].conversation if calls else None
+
+    def workspace_of_asker(self, agent: str) -> int | None:
+        """Return the workspace where an agent stopped to ask, since its conversation resumes only there."""
+        askers = [made for made in self._finished.values() if made.question and made.agent == agent]
+        return askers[0].workspace if askers else None
 
     def running_attempt(self, step: str, context: AgentContext, after: Sequence[Candidate]) -> Candidate | None:
         """Return this step's candidate if its call went on in the cluster."""

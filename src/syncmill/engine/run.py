@@ -19,6 +19,7 @@ from syncmill.engine.caller import Answer, Caller, Purpose, status_after
 from syncmill.engine.executor import Executor
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
+from syncmill.engine.questions import question_in, wants_an_answer
 from syncmill.engine.ranking import is_usable
 from syncmill.engine.replay import Replay
 from syncmill.gate.results import GateResult
@@ -27,11 +28,14 @@ from syncmill.gate.risks.finder import RiskFinder
 from syncmill.gate.verifier import Verifier, without_verdict
 from syncmill.model import Candidate, Failure, Run, RunChanges, is_reused, run_of
 from syncmill.state.run_store import RunStore
+from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
 from syncmill.workspaces.capture.edits import with_commit
 from syncmill.workspaces.dependencies.lineage import with_installs_of
 from syncmill.workspaces.location import usual_directory
 
+_CUT_OFF = ("auth", "quota", "rate_limit", "server")
+"""The failures that say nothing about an agent's work."""
 _PASSES_NO_TEST = (
     "the gate passes no test in a workspace, before any change. If it does in your checkout, "
     "`syncmill doctor --gate` shows why"
@@ -104,15 +108,20 @@ class ActiveRun:
             self.workspaces, commit_with_users_tests(self.run_store, record), executor, record.prompt
         )
         self.baseline = self.verifier.baseline
+        self.may_wait = record.request.wait
+        self.askers: list[Candidate] = []
+        """The candidates whose agents wait for the user's answer. With any, the run can have no winner."""
 
+        self._answers = record.answers
+        self._is_answer_wanted = record.kind.only_answers or wants_an_answer(record.prompt)
         self._briefing = briefing
         self._risk_finder = RiskFinder(self.store, self.trees)
         self._conflicts = record.conflicts
-        self._replay = Replay(self.project, record.id, executor, retries_failures=retries_failures)
-        self._budget = Budget(self.settings.budget, self._replay.calls, self.notify)
+        self.replay = Replay(self.project, record.id, executor, retries_failures=retries_failures)
+        self._budget = Budget(self.settings.budget, self.replay.calls, self.notify)
         self._breaker = Breaker(self.project.database, self.settings.breaker)
-        self._caller = Caller(record.id, executor, self._replay, self._budget, progress, self.notify)
-        self._last_number = self._replay.last_candidate_number
+        self._caller = Caller(record.id, executor, self.replay, self._budget, progress, self.notify)
+        self._last_number = self.replay.last_candidate_number
 
     @property
     def secrets(self) -> set[str]:
@@ -122,6 +131,10 @@ class ActiveRun:
     def is_usable(self, candidate: Candidate) -> bool:
         """True if a candidate may win this run."""
         return is_usable(candidate, self.may_change_tests)
+
+    def predates_the_answer(self, candidate: Candidate) -> bool:
+        """True if a candidate was made before the user last answered a question of this run."""
+        return bool(self._answers) and candidate.number <= self._answers[-1].after
 
     def record(self, **changes: Unpack[RunChanges]) -> None:
         """Change fields of the run's stored record."""
@@ -164,13 +177,10 @@ class ActiveRun:
         self, agent: Agent, start: str | None = None, workspace: int | None = None
     ) -> Iterator[AgentContext]:
         """Lease a workspace for an agent, the one with this number if it is free."""
+        if workspace is None:
+            workspace = self.replay.workspace_of_asker(agent.name)
         with self.workspaces.lease(workspace) as leased:
             yield AgentContext(agent, leased, start or self.start, conflicts=self._conflicts)
-
-    async def attempt_alone(self, step: str, agent: Agent, prompt: Prompt) -> Candidate | None:
-        """Make one attempt from the run's starting files, in a workspace that is given back afterwards."""
-        with self.agent_context(agent) as context:
-            return await self.attempt(step, context, prompt)
 
     async def attempt(
         self,
@@ -181,22 +191,30 @@ class ActiveRun:
         after: Sequence[Candidate] = (),
         gate: bool = True,
         repair: bool = True,
+        is_discussion: bool = False,
+        takes_over: str | None = None,
     ) -> Candidate | None:
         """Call an agent, capture its edits, check them, and have it repair what fails.
 
-        Return None if the budget is spent. `after` names the candidates whose work the prompt or the files hold.
+        Return None if the budget is spent. `after` names the candidates whose work the prompt or the files hold, and
+        `takes_over` the one that it finishes. In a discussion, a reply's questions are for other agents.
         """
         prompt = self._briefed(context, prompt)
-        candidate = self._replay.finished_attempt(step, context, prompt, after)
-        if candidate and candidate.checks:
+        candidate = self.replay.finished_attempt(step, context, prompt, after)
+        if candidate and candidate.question and self.predates_the_answer(candidate):
+            prompt = self._back_to(candidate, context)
+            candidate = None
+        if candidate and candidate.checks and not candidate.question:
             return candidate
         if candidate is None:
-            candidate = self._replay.running_attempt(step, context, after) or self._begin(step, context, after)
+            candidate = self.replay.running_attempt(step, context, after) or self._begin(step, context, after)
             if candidate is None:
                 return None
-            candidate = await self._call_and_capture(candidate, context, prompt, step)
+            candidate = replace(candidate, taken_over_from=takes_over)
+            prompt = [*prompt, *self._users_answers()]
+            candidate = await self._call_and_capture(candidate, context, prompt, step, is_discussion=is_discussion)
 
-        while gate and candidate.status == "completed":
+        while gate and self._needs_a_verdict(candidate):
             candidate = await self._check(candidate, context)
             if not (repair and self._deserves_repair(candidate, context) and self._budget.reserve()):
                 break
@@ -205,9 +223,48 @@ class ActiveRun:
                 candidate = self._keep_verdict(candidate, repaired)
                 break
             candidate = repaired
+        return self._finish(candidate)
 
+    async def answer(self, step: str, context: AgentContext, prompt: Prompt) -> Candidate | None:
+        """Have an agent only read and reply. Whatever it writes all the same is no part of its candidate."""
+        prompt = self._briefed(context, prompt)
+        candidate = self._begin(step, context, ())
+        if candidate is None:
+            return None
+        call = await self.executor.prepare_call(context, needs_setup=False)
+        # A record that said `running` would have the workspace's files saved, if this process died.
+        self._save(replace(candidate, status="interrupted"))
+        answer = await self._caller.ask(call, context, prompt, Purpose(step, candidate.label, candidate.id, True))
+        failure = self._failure_of_a_reader(answer)
+        self._record_health(context.agent, failure)
+        candidate = replace(candidate, status=status_after(failure), failure=failure)
+        return self._finish(self._save(self._with_ending(candidate, answer, is_only_a_reply=True)))
+
+    def _finish(self, candidate: Candidate) -> Candidate:
+        if candidate.question:
+            self.askers.append(candidate)
         self.progress.finish(candidate.label, candidate.outcome)
         return candidate
+
+    @staticmethod
+    def _needs_a_verdict(candidate: Candidate) -> bool:
+        """False for work that is unfinished, and for an answer that comes with no files."""
+        is_only_an_answer = candidate.is_answer and not candidate.files
+        return candidate.status == "completed" and not candidate.question and not is_only_an_answer
+
+    def _back_to(self, asker: Candidate, context: AgentContext) -> Prompt:
+        """Pick up the conversation of an agent whose question has been answered, and tell it to go on."""
+        conversation = self.replay.conversation_of(asker)
+        if conversation and context.agent.driver.can_resume and self.is_remote == bool(conversation.worker):
+            is_in_place = self.is_remote or conversation.workspace == context.workspace.number
+            context.conversation = conversation if is_in_place else None
+        return ["Go on with the task."]
+
+    def _users_answers(self) -> Prompt:
+        parts: list[str | Quoted] = []
+        for answer in self._answers:
+            parts += ["The user was asked:", Quoted(answer.question), "The user's answer:", answer.text]
+        return parts
 
     def _briefed(self, context: AgentContext, prompt: Prompt) -> Prompt:
         """Add the run's briefing to the first prompt that a context is given."""
@@ -223,7 +280,7 @@ class ActiveRun:
         return self._new_candidate(step, context.agent, context.commit, context.workspace.number, after)
 
     async def _call_and_capture(
-        self, candidate: Candidate, context: AgentContext, prompt: Prompt, step: str
+        self, candidate: Candidate, context: AgentContext, prompt: Prompt, step: str, *, is_discussion: bool = False
     ) -> Candidate:
         """Call the agent, and save the files that it leaves, even if the run is interrupted."""
         self.progress.show(candidate.label, "preparing its workspace")
@@ -241,14 +298,25 @@ class ActiveRun:
             self._save(call.capture(candidate, self.base))
             raise
 
-        failure = None if candidate.failure else answer.failure_without_edits
-        if failure and self._same_files(context.commit, candidate.commit):
+        has_no_edits = self._same_files(context.commit, candidate.commit)
+        failure = None if candidate.failure or answer.question else answer.failure_without_edits
+        if failure and has_no_edits:
             candidate = replace(candidate, status="failed", failure=failure)
+        candidate = self._with_ending(candidate, answer, is_only_a_reply=has_no_edits and not is_discussion)
         self._record_health(context.agent, candidate.failure)
         if self.start != self.base:
             candidate = replace(candidate, is_idle=self._same_files(self.start, candidate.commit))
         context.commit = candidate.commit
         return self._save(self._with_risks(candidate))
+
+    def _with_ending(self, candidate: Candidate, answer: Answer, *, is_only_a_reply: bool) -> Candidate:
+        """Note whether the agent was cut off, asked a question or gave an answer."""
+        if candidate.failure:
+            return replace(candidate, cut_off_by=candidate.failure if candidate.failure.kind in _CUT_OFF else None)
+        reply = mask(answer.text, self.secrets) if is_only_a_reply else ""
+        question = answer.question or question_in(reply, is_answer_wanted=self._is_answer_wanted)
+        is_answer = self._is_answer_wanted and bool(reply.strip()) and not question and not candidate.repairs
+        return replace(candidate, question=question, is_answer=is_answer)
 
     def _with_risks(self, candidate: Candidate) -> Candidate:
         """Note the files that an apply will take only with consent."""
@@ -287,7 +355,9 @@ class ActiveRun:
         self.progress.say(f"[{candidate.label}] {candidate.outcome}; it gets the output to repair")
         prompt = repair_request(candidate, self.objections(candidate))
         again = replace(without_verdict(candidate), status="running", repairs=candidate.repairs + 1)
-        return await self._call_and_capture(again, context, prompt, f"{step}/repair")
+        # Work that breaks nothing is not held up by a question about failures that were there before.
+        is_optional = candidate.verdict != "failed"
+        return await self._call_and_capture(again, context, prompt, f"{step}/repair", is_discussion=is_optional)
 
     def _has_given_up(self, candidate: Candidate, repaired: Candidate) -> bool:
         """True if a repair changed no file, because its call failed or the agent declined the old failures."""
@@ -298,7 +368,9 @@ class ActiveRun:
         """Count a repair that left the gate nothing new to look at."""
         if repaired.failure:
             self.notify(f"{candidate.label} could not repair its work: {repaired.failure.message}")
-        return self._save(replace(candidate, commit=repaired.commit, repairs=repaired.repairs))
+        cut_off_by = repaired.cut_off_by if candidate.verdict == "failed" else None
+        kept = replace(candidate, commit=repaired.commit, repairs=repaired.repairs)
+        return self._save(replace(kept, cut_off_by=cut_off_by, question=repaired.question))
 
     async def adopt(self, step: str, commit: str, after: Sequence[Candidate]) -> Candidate:
         """Make a gated candidate of files that no single call produced, such as a merge."""
@@ -323,7 +395,7 @@ class ActiveRun:
         is_judge = bool(patches)
         if not is_judge:
             # The steps that a resumed run has finished belong to the plan that it was given then.
-            earlier_reply = self._replay.reply(step, agent.name)
+            earlier_reply = self.replay.reply(step, agent.name)
             if earlier_reply is not None:
                 return Answer(earlier_reply, None, None)
             prompt = [*self._briefing.background(agent.name), *prompt]
@@ -334,11 +406,16 @@ class ActiveRun:
         with self.agent_context(agent) as context:
             call = await self.executor.prepare_call(context, needs_setup=True, patches=patches)
             answer = await self._caller.ask(call, context, prompt, Purpose(step, label, read_only=not is_judge))
-        if answer.failure_without_edits and answer.failure_without_edits.kind == "quota":
-            answer = answer._replace(failure=answer.failure or answer.failure_without_edits)
+        answer = answer._replace(failure=self._failure_of_a_reader(answer))
         self._record_health(agent, answer.failure)
         self.progress.finish(label, answer.failure.message if answer.failure else "answered")
         return answer
+
+    @staticmethod
+    def _failure_of_a_reader(answer: Answer) -> Failure | None:
+        """Return how a call that was not meant to edit has failed. Its reply may be the notice of a limit."""
+        notice = answer.failure_without_edits
+        return answer.failure or (notice if notice and notice.kind == "quota" else None)
 
     def _record_health(self, agent: Agent, failure: Failure | None) -> None:
         if not self.is_remote:  # each worker has an account of its own

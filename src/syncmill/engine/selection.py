@@ -21,8 +21,11 @@ _REASONS_CHARACTERS = 4000
 
 async def choose(run: ActiveRun, candidates: Sequence[Candidate | None]) -> Candidate | None:
     """Pick the winner, and record why. The candidates come in priority order, which decides between equal scores."""
-    made = [candidate for candidate in candidates if candidate]
-    if run.selection == "priority":
+    if run.askers:
+        return None
+    # What was made before the user answered a question is only a guess.
+    made = [candidate for candidate in candidates if candidate and not run.predates_the_answer(candidate)]
+    if run.selection == "priority" and not any(candidate.is_answer for candidate in made):
         first = next(
             (candidate for candidate in made if candidate.status == "completed" and candidate.is_a_change), None
         )
@@ -37,12 +40,14 @@ async def choose(run: ActiveRun, candidates: Sequence[Candidate | None]) -> Cand
 
 def choose_by_gate(run: ActiveRun, made: Sequence[Candidate]) -> Candidate | None:
     """Pick the first of those that stand best by their own gates."""
+    if run.askers:
+        return None
     runners = front_runners(made, run.may_change_tests)
     if not runners:
         run.record(reason=reasons.without_winner(made))
         return None
     winner = max(runners, key=standing)
-    if len(made) > 1 or (run.strategy == "route" and not winner.is_a_change):
+    if len(made) > 1:
         reason = reasons.by_standing(winner, runners, made)
         run.record(reason=reason.text, decided_by=reason.decided_by)
     return winner

@@ -179,6 +179,11 @@ class Run(Struct, frozen=True):
         return run_kind(self.strategy)
 
     @property
+    def is_resumable(self) -> bool:
+        """True if it was interrupted, or failed only because all its agents rest."""
+        return self.state == "interrupted" or (self.state == "failed" and self.rests_until is not None)
+
+    @property
     def resume_command(self) -> str:
         """The command that goes on with it after an interruption."""
         remote = " --remote" if self.is_remote else ""

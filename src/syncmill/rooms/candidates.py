@@ -50,6 +50,8 @@ def blocker(candidate: Candidate) -> str | None:
     """Say why the candidate cannot be chosen, if so."""
     if candidate.status != "completed":
         return f"its agent did not complete ({candidate.status})"
+    if candidate.question:
+        return "its agent waits for an answer"
     return "it fails the gate" if candidate.verdict == "failed" else None
 
 

@@ -21,6 +21,8 @@ from syncmill.system.text import require_text
 
 RATIONALE_MAX_BYTES = 64 << 10
 
+_WAITING = ("pending", "needs_input")
+
 
 class Expected(NamedTuple):
     """What the user saw when deciding."""
@@ -78,11 +80,11 @@ def selected_candidate(project: Project, room: Room, expected_revision: int | No
 def retire_pending(
     project: Project, room: Room, retire: Callable[[Project, str], Run], progress: Progress, spare: str | None = None
 ) -> None:
-    """Retire a room's pending runs. Their candidates stay, and can still be selected or applied by name."""
+    """Retire a room's waiting runs. Their candidates stay, and can still be selected or applied by name."""
     for run in Rooms(project).runs(room):
-        if run.state == "pending" and run.id != spare:
+        if run.state in _WAITING and run.id != spare:
             with holding_run(project, run.id, progress):
-                if project.run_store.find(run.id).state == "pending":
+                if project.run_store.find(run.id).state in _WAITING:
                     retire(project, run.id)
 
 

@@ -100,6 +100,7 @@ class MemberBriefing:
             parts.append(_NEWS)
             parts += [self._peer(turn, self._seen) for turn in self.news]
         parts += self._own_files()
+        parts += self._questions_of_others()
         if self._earlier or self.news:
             parts.append("The request for this round:")
         parts.append(self._run.prompt)
@@ -117,6 +118,11 @@ class MemberBriefing:
             replies = run_store.replies(turn)
             exchanges.append(([*goal, *peers, asked], "\n\n".join(replies)))
         return exchanges
+
+    def _questions_of_others(self) -> Prompt:
+        """Quote what its peers asked the user, since this round's request may be the answer."""
+        questions = [Quoted(turn.question) for turn in self.news if turn.question]
+        return ["They asked the user:", *questions] if questions else []
 
     def _goal(self, asked: str) -> Prompt:
         """State the room's task, unless that is what was asked."""

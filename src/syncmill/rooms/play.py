@@ -58,7 +58,7 @@ async def _take_turn(
 ) -> Candidate | None:
     # In a round that is played again, an attempt stands even if it failed. One with no verdict yet is only gated.
     tried = next((turn for turn in reversed(member.turns) if turn.run == run.id), None)
-    if tried and (tried.checks or tried.failure):
+    if tried and (tried.checks or tried.failure) and not tried.question:
         return tried
     context.history = briefing.history()
     if call := member.last_call:

@@ -66,7 +66,7 @@ def play_round(
             run = resume(plan, interrupted.id, progress)
         else:
             run = _start_next(project, room, prompt, setup, limits, progress, cluster)
-        if run.state == "pending":
+        if run.state in ("pending", "needs_input"):
             retire_pending(project, room, states.supersede, progress, spare=run.id)
     return run
 

@@ -11,9 +11,14 @@ from syncmill.system.problem import Problem
 _CANDIDATE_ID = re.compile(r".{4}-\d+")
 
 
-def find_run(project: Project, name: str | None) -> Run:
-    """Find a run by its id or a candidate's. With no name, find the one that the user last started or chose here."""
+def find_run(project: Project, name: str | None, *, or_ask: bool = False) -> Run:
+    """Find a run by its id or a candidate's. With no name, find the one that the user last started or chose here.
+
+    An `ask` has no result, so it takes the place of an earlier run only with `or_ask`.
+    """
     recover_dead_runs(project)
+    if name is None and (chosen := project.run_store.chosen(or_ask=or_ask)):
+        return chosen
     return project.run_store.find(name and run_of(name))
 
 
@@ -30,7 +35,7 @@ def find_named(project: Project, name: str | None) -> tuple[Run, str | None]:
     """Read an argument that names a candidate or a run. A number or an agent means one of the default run's."""
     if name is None:
         return find_run(project, None), None
-    chosen = project.run_store.chosen()
+    chosen = project.run_store.chosen(or_ask=False)
     candidates = project.run_store.candidates(chosen.id) if chosen else []
     is_number = name.isdigit()
     if (is_number and not chosen) or any(name in (str(made.number), made.agent) for made in candidates):
@@ -44,20 +49,41 @@ def gate_of(project: Project, run: Run) -> Sequence[str]:
 
 
 def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:
-    """Find a candidate by id, number or agent. With no name: the one applied, the winner, or the only changed one."""
+    """Find a candidate by id, number or agent. With no name: the one applied, the winner, or the only changed one.
+
+    One that asks a question counts as the winner, and one whose work was taken over does not count.
+    """
     candidates = project.run_store.candidates(run.id)
-    name = name or run.applied or run.winner
+    name = name or run.applied or run.winner or run.asker
     if name:
         found = [candidate for candidate in candidates if name in (candidate.id, str(candidate.number))]
-        found = found or [candidate for candidate in candidates if name == candidate.agent]
+        found = found or _last_of_agent(candidates, name)
     else:
-        found = [candidate for candidate in candidates if candidate.files]
+        taken_over = {candidate.taken_over_from for candidate in candidates}
+        found = [candidate for candidate in candidates if candidate.files and candidate.id not in taken_over]
     if len(found) == 1 and found[0].status != "running":
         return found[0]
     if run.state == "running":
         raise Problem(f"run {run.id} is still running", f"`syncmill logs {run.id}` shows how far it is.")
+    if not name and run.kind.only_answers:
+        raise Problem(f"run {run.id} only answered a question", f"`syncmill runs show {run.id}` has the answer.")
     if not name and not found:
         raise Problem(f"run {run.id} is {run.state} and changed nothing", f"`syncmill logs {run.id}` shows why.")
     cause = f"no single candidate {name!r}" if name else "no winner"
     labels = ", ".join(candidate.label for candidate in candidates) or "it has none"
     raise Problem(f"run {run.id} has {cause}", f"Name one with `--candidate`: {labels}.")
+
+
+def _last_of_agent(candidates: Sequence[Candidate], agent: str) -> list[Candidate]:
+    """List an agent's candidates, but for those that it went on with itself."""
+    own = [candidate for candidate in candidates if candidate.agent == agent]
+    gone_on_with = {candidate.taken_over_from for candidate in own}
+    return [candidate for candidate in own if candidate.id not in gone_on_with]
+
+
+def candidate_to_continue(project: Project, run: Run, name: str | None) -> Candidate:
+    """Find a candidate as `find_candidate` does. Where no agent changed a file, the last one's task is still there."""
+    candidates = project.run_store.candidates(run.id)
+    if candidates and not (name or run.winner or run.asker or any(candidate.files for candidate in candidates)):
+        name = candidates[-1].id
+    return find_candidate(project, run, name)

@@ -1,19 +1,27 @@
-"""Continuing a run: the same agent, in the same conversation, on top of its result."""
+"""Continuing a run, on top of its result: the same agent in the same conversation, or another in its place."""
 
+import os
 from dataclasses import replace
+from itertools import pairwise
 
 from msgspec import structs
 
+from syncmill.agents.catalogue import Agent
+from syncmill.engine.hand_over import others_after, see_through, what_was_done, what_was_said
+from syncmill.runs.earlier_turns import exchanges_up_to, last_call_of, lineage
+from syncmill.runs.request import with_limits_of
+from syncmill.snapshots.trees import Trees
+from syncmill.system import debug
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose_by_gate
-from syncmill.model import Call, Candidate, Run, RunRequest
+from syncmill.model import Candidate, Run, RunRequest
 from syncmill.runs import states
 from syncmill.runs.applied_work import AppliedWork, Presence
-from syncmill.runs.conversation import HISTORY_DEPTH, on_same_model, resume_or_start_afresh
+from syncmill.runs.conversation import on_same_model, resume_or_start_afresh
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.remember import update_outcomes
 from syncmill.runs.start import resume, start
@@ -26,44 +34,61 @@ from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
 
+TAKE_OVER = "Finish the task."
+"""The prompt of a follow-up that only passes the work to another agent."""
+
+
 class FollowUp:
-    """A run that continues one candidate of an earlier run."""
+    """A run that continues one candidate of an earlier run: with its agent, or with the one that the request names."""
 
     def __init__(
         self, project: Project, parent: Run, candidate: Candidate, request: RunRequest, cluster: Cluster | None
     ) -> None:
-        if parent.state in ("running", "discarded"):
-            raise Problem(f"run {parent.id} is {parent.state}", 'Start a new one with `syncmill run "your task"`.')
+        require_continuable(parent)
         self._project = project
         self._parent = parent
         self._candidate = candidate
         self._request = _inheriting(request, parent, candidate)
-        self._last_call = _last_call(project, parent, candidate.id)
-        self._conflicts: tuple[bytes, ...] = ()
         self._plan = self._resolve(cluster)
 
     def start(self, progress: Progress) -> Run:
         return self._conclude(start(self._plan, progress, self._find_start), progress)
 
     def resume(self, run_id: str, progress: Progress) -> Run:
+        if self._project.run_store.find(run_id).kind.only_answers:
+            raise Problem("an ask run cannot be resumed", "Ask again.")
         return self._conclude(resume(replace(self._plan, retries_failures=False), run_id, progress), progress)
 
     def _resolve(self, cluster: Cluster | None) -> RunPlan:
-        strategy = Strategy("continue", "", self._play, lambda _, settings: 1 + repairs(settings))
+        strategy = Strategy("continue", "", self._play, lambda agents, settings: agents * (1 + repairs(settings)))
         plan = resolve(self._project, self._request, cluster, strategy=strategy, parent=self._parent)
-        agent = plan.lineup.agents[0]
-        if not (plan.difficulty and plan.difficulty.applied):
-            agent = on_same_model(agent, self._last_call)
-        return replace(plan, lineup=Lineup([agent]))
+        agent = on_earlier_model(plan, plan.lineup.agents[0], self._candidate)
+        return replace(plan, lineup=Lineup([agent, *self._spares(agent, strategy, cluster)]))
+
+    def _spares(self, agent: Agent, strategy: Strategy, cluster: Cluster | None) -> list[Agent]:
+        """List the other agents that the task was first given to and that can be used, in case this one is cut off."""
+        first_run = lineage(self._project, self._parent)[-1]
+        if first_run.kind.is_workflow:  # its plan says who does what
+            return []
+        spares = []
+        for name in dict.fromkeys(first_run.agents):
+            if name != agent.name:
+                request = with_limits_of(self._request, RunRequest(self._request.prompt, agents=(name,)))
+                with debug.ignoring(f"looking for the spare agent {name}", Problem):
+                    spares += resolve(self._project, request, cluster, strategy=strategy).lineup.agents
+        return spares
 
     def _conclude(self, run: Run, progress: Progress) -> Run:
-        """Supersede the earlier run, if the new result holds and replaces its winner."""
+        """Supersede the earlier runs whose questions this one answers, and the result that its own replaces."""
         project = self._project
-        with project.database.transaction():
-            parent = project.run_store.get(self._parent.id)
-            is_waiting = parent is not None and parent.state == "pending" and parent.winner == self._candidate.id
-            if run.winner and is_waiting and not self._request.fork:
-                states.supersede(project, self._parent.id)
+        if not self._request.fork and (run.winner or run.asker):
+            with project.database.transaction():
+                for later, earlier in pairwise(lineage(project, run)):
+                    is_replaced = run.winner is not None and earlier.winner == later.request.follows
+                    if earlier.state == "needs_input" or (earlier.state == "pending" and is_replaced):
+                        states.supersede(project, earlier.id)
+                    if earlier.winner or earlier.request.fork:
+                        break
         if self._plan.is_remembered:
             update_outcomes(project, self._parent.id, progress)
         return run
@@ -83,38 +108,49 @@ class FollowUp:
         base = merge_base(self._project, store, parent)
         if presence is not None and not parent.carries:
             base = still_to_merge_from(store, work, base, candidate)
-        merge = merge_trees(store, base, now.base, candidate.commit)
+        merge = merge_trees(store, base, now.base, candidate.commit, ("the user's edits", candidate.id))
+        merged = store.commit(merge.tree, f"Carried over from {candidate.id}", now.base)
         if merge.conflicts:
-            self._conflicts = merge.conflicts
-            return StartPoint(parent.base, parent.head, candidate.commit, carries, notices=notices)
-        merged = store.commit(merge.tree, f"Carried over from {self._candidate.id}", now.base)
-        return now._replace(start=merged, carries=carries)
+            notice = f"your edits conflict with run {parent.id} ({name_some(merge.conflicts)}), so the agent merges them"
+            now = now._replace(notices=(*notices, notice))
+        trees = Trees(store)
+        unresolved = [os.fsencode(path) for path in parent.conflicts if trees.has_new_markers(now.base, merged, path)]
+        conflicts = tuple(dict.fromkeys((*merge.conflicts, *unresolved)))
+        return now._replace(start=merged, carries=carries, conflicts=conflicts)
 
     async def _play(self, run: ActiveRun) -> Candidate | None:
-        if self._conflicts:
-            run.notify(
-                f"your edits conflict with run {self._parent.id} ({name_some(self._conflicts)}), "
-                "so this continues from the files as that run saw them"
-            )
-        with run.agent_context(run.agents[0], workspace=self._candidate.workspace) as context:
-            context.history = self._history()
-            resume_or_start_afresh(run, context, self._last_call, fork=self._request.fork)
-            prompt: list[str | Quoted] = [run.prompt]
-            changed = [entry.path for entry in Store(self._project).differences(self._candidate.commit, run.start)]
-            if changed:
-                prompt.append(Quoted(f"(Since your last turn the user has changed: {name_some(changed)}.)"))
-            candidate = await run.attempt("continue", context, prompt)
+        earlier = self._candidate
+        agent = run.agents[0]
+        exchanges = exchanges_up_to(self._project, earlier)
+        with run.agent_context(agent, workspace=earlier.workspace) as context:
+            # A conversation that began read-only may stay so.
+            if agent.name == earlier.agent and not self._parent.kind.only_answers:
+                context.history = exchanges
+                resume_or_start_afresh(run, context, last_call_of(self._project, earlier), fork=self._request.fork)
+                prompt = [run.prompt, *self._changes_by_the_user(run)]
+            else:
+                done = what_was_done(run, [earlier], self._parent.base)
+                prompt = [*what_was_said(exchanges), run.prompt, *done, *self._changes_by_the_user(run)]
+            candidate = await see_through(run, "continue", context, prompt, others_after(run, "continue", agent))
         return choose_by_gate(run, [candidate]) if candidate else None
 
-    def _history(self) -> list[tuple[Prompt, str]]:
-        """List the earlier requests and replies, oldest first, for an agent that has lost its conversation."""
-        history = [_exchange(self._parent, self._last_call)]
-        run: Run | None = self._parent
-        while run and run.parent and len(history) < HISTORY_DEPTH:
-            run = self._project.run_store.get(run.parent)
-            if run:
-                history.insert(0, _exchange(run, _last_call(self._project, run, run.winner)))
-        return history
+    def _changes_by_the_user(self, run: ActiveRun) -> Prompt:
+        changed = [entry.path for entry in run.store.differences(self._candidate.commit, run.start)]
+        return [Quoted(f"(Since the last turn the user has changed: {name_some(changed)}.)")] if changed else []
+
+
+def require_continuable(run: Run) -> None:
+    if run.state == "running":
+        raise Problem(f"run {run.id} is still running", f'`syncmill say {run.id} "your message"` reaches its agents now.')
+    if run.state == "discarded":
+        raise Problem(f"run {run.id} is discarded", 'Start a new one with `syncmill run "your task"`.')
+
+
+def on_earlier_model(plan: RunPlan, agent: Agent, earlier: Candidate) -> Agent:
+    """Keep an agent that goes on with its own candidate on the model that made it, unless the plan chose another."""
+    if agent.name != earlier.agent or (plan.difficulty and plan.difficulty.applied):
+        return agent
+    return on_same_model(agent, last_call_of(plan.project, earlier))
 
 
 def _absences(parent: Run, presence: Presence | None) -> list[str]:
@@ -133,16 +169,7 @@ def _inheriting(request: RunRequest, parent: Run, candidate: Candidate) -> RunRe
     return structs.replace(
         request,
         follows=candidate.id,
-        agents=(candidate.agent,),
+        agents=request.agents[:1] or (candidate.agent,),
         gate=request.gate or parent.request.gate,
         may_change_tests=request.may_change_tests or parent.request.may_change_tests,
     )
-
-
-def _last_call(project: Project, run: Run, candidate_id: str | None) -> Call | None:
-    calls = reversed(project.run_store.calls(run.id))
-    return next((call for call in calls if call.candidate and call.candidate == candidate_id), None)
-
-
-def _exchange(run: Run, call: Call | None) -> tuple[Prompt, str]:
-    return [run.prompt], call.reply if call else ""

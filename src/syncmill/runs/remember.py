@@ -36,6 +36,8 @@ def _outcome(run: Run, candidate: Candidate) -> Outcome:
         return "discarded" if run.state == "discarded" else "superseded"
     if candidate.id in run.undone:
         return "undone"
+    if run.state == "needs_input" and (candidate.eligible or candidate.question):
+        return "not_chosen"
     if not candidate.eligible or run.winner is None:
         return "failed"
     if candidate.verdict == "edits_tests" or candidate.weakening:

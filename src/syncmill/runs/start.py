@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from syncmill.engine import reasons
 from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.progress import Progress
+from syncmill.engine.rest import explain_rest, wait_for_an_agent
 from syncmill.engine.run import ActiveRun
 from syncmill.jobs import Job, Jobs, forget_job
 from syncmill.model import Candidate, Run, RunState, run_kind
@@ -162,8 +163,15 @@ async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
         await run.check_base()
         if (masked := mask(without_colors(run.prompt), run.secrets)) != run.prompt:
             run.record(masked_prompt=masked)
+        await wait_for_an_agent(run)
         winner = await plan.strategy.play(run)
-    if winner is None or winner.verdict == "unchecked":
+    if run.askers:
+        first = min(run.askers, key=lambda asker: asker.number)
+        run.record(asker=first.id, question=first.question)
+        return None
+    if winner is None:
+        explain_rest(run)
+    if winner is None or (winner.verdict == "unchecked" and not winner.is_answer):
         run.explain_failure()
     if winner and run_kind(run.strategy).is_strategy and not run.is_usable(winner):
         run.record(reason=reasons.without_winner([winner]))

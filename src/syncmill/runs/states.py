@@ -5,6 +5,7 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from syncmill.model import Candidate, DecidedBy, Run, RunChanges, RunRequest, RunState
+from syncmill.model.runs import UsersAnswer
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -12,15 +13,18 @@ from syncmill.system.problem import Problem
 _BY_THE_USER: set[RunState] = {"pending", "no_changes", "applied", "discarded"}
 _NEXT: dict[RunState, set[RunState]] = {
     "running": {"needs_input", "pending", "no_changes", "failed", "interrupted"},
-    "needs_input": _BY_THE_USER | {"superseded"},
+    "needs_input": _BY_THE_USER | {"superseded", "interrupted"},
     "pending": _BY_THE_USER | {"superseded", "failed"},
     "no_changes": _BY_THE_USER | {"failed"},
     "failed": _BY_THE_USER | {"running"},
     "interrupted": _BY_THE_USER | {"running"},
-    "superseded": _BY_THE_USER,
+    "superseded": _BY_THE_USER | {"needs_input"},
     "discarded": _BY_THE_USER,
     "applied": {"pending", "failed", "interrupted"},
 }
+
+
+_LIMITS = ("gate", "may_change_tests", "timeout", "max_calls", "max_cost", "difficulty", "sandbox", "writable", "wait")
 
 
 def _change(project: Project, run_id: str, state: RunState, **changes: Unpack[RunChanges]) -> Run:
@@ -42,7 +46,23 @@ def _state_with(winner: Candidate | None) -> RunState:
 
 def finish(project: Project, run_id: str, winner: Candidate | None, seconds: float) -> Run:
     """End a run whose strategy has played to the end."""
+    run = project.run_store.find(run_id)
+    if run.asker:
+        return _change(project, run_id, "needs_input", reason="", seconds=seconds)
+    if winner and run.kind.only_answers:
+        return _change(project, run_id, "no_changes", seconds=seconds)
     return _change(project, run_id, _state_with(winner), winner=winner.id if winner else None, seconds=seconds)
+
+
+def take_answer(project: Project, run_id: str, text: str, limits: RunRequest) -> Run:
+    """Keep the answer to a run's question. The run is then as good as interrupted, and a resume goes on with it."""
+    with project.database.transaction():
+        run = project.run_store.find(run_id)
+        if run.state != "needs_input":
+            raise Problem(f"run {run.id} is {run.state}, and asks nothing", f"See `syncmill runs show {run.id}`.")
+        answer = UsersAnswer(run.question, text, after=project.run_store.candidates(run_id)[-1].number)
+        request = replace(run.request, **{name: getattr(limits, name) for name in _LIMITS})
+        return _change(project, run_id, "interrupted", answers=(*run.answers, answer), request=request)
 
 
 def end_early(project: Project, run_id: str, state: RunState, reason: str, seconds: float) -> Run:
@@ -60,6 +80,9 @@ def resume(project: Project, run_id: str, request: RunRequest) -> Run:
         is_remote=request.remote,
         reason="",
         decided_by=None,
+        asker=None,
+        question="",
+        rests_until=None,
         trace=None,
         owes_records=project.settings.integration.keeps_records,
     )
@@ -111,10 +134,16 @@ def mark_discarded(project: Project, run_id: str) -> Run:
 
 
 def supersede(project: Project, run_id: str) -> Run:
-    """Retire a pending run whose work a later one holds or replaces."""
+    """Retire a run whose work a later one holds or replaces, or whose question it answers."""
     return _change(project, run_id, "superseded")
 
 
 def reinstate(project: Project, run_id: str) -> Run:
-    """Make a superseded run pending again."""
-    return _change(project, run_id, "pending")
+    """Make a superseded run wait again: for its answer, along with the result that it followed, or else for review."""
+    run = project.run_store.find(run_id)
+    if run.winner or not run.asker:
+        return _change(project, run_id, "pending")
+    parent = project.run_store.get(run.parent) if run.parent else None
+    if parent and parent.state == "superseded" and parent.winner:
+        _change(project, parent.id, "pending")
+    return _change(project, run_id, "needs_input")

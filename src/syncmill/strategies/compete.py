@@ -2,6 +2,7 @@
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt
+from syncmill.engine.hand_over import see_through
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
@@ -16,10 +17,13 @@ _BRING_A_TEST = (
 
 async def compete(run: ActiveRun) -> Candidate | None:
     """Have every agent try at once, and keep the best result."""
-    attempts = []
-    for position, agent in enumerate(run.agents, 1):
-        attempts.append(run.attempt_alone(f"compete/{position}", agent, _prompt(run, agent)))
+    attempts = [_attempt(run, position, agent) for position, agent in enumerate(run.agents, 1)]
     return await choose(run, await together(attempts))
+
+
+async def _attempt(run: ActiveRun, position: int, agent: Agent) -> Candidate | None:
+    with run.agent_context(agent) as context:
+        return await see_through(run, f"compete/{position}", context, _prompt(run, agent))
 
 
 def _prompt(run: ActiveRun, agent: Agent) -> Prompt:

@@ -57,6 +57,8 @@ async def council(run: ActiveRun) -> Candidate | None:
 
 async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruction: str, *, final: bool) -> None:
     """Give each active member a turn, with the others' latest work. Only the `final` round is repaired."""
+    if run.askers:
+        return
     active = [member for member in members if member.is_active]
     latest = {member.number: member.turns[-1] for member in active}
     shown = {number: run.peer_work(turn, run.start, f"Member {number}") for number, turn in latest.items()}
@@ -66,12 +68,13 @@ async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruct
         opening = _OTHERS if peers else "No other member is left."
         prompt: Prompt = [opening, *peers, *run.objections(member.turns[-1]), instruction]
         after = list(latest.values())
-        member.add_turn(await run.attempt(f"{step}/{member.number}", member.context, prompt, after=after, repair=final))
+        name = f"{step}/{member.number}"
+        member.add_turn(await run.attempt(name, member.context, prompt, after=after, repair=final, is_discussion=True))
 
     await together(map(take_turn, active))
 
 
 def _best_turn(run: ActiveRun, member: _Member) -> Candidate | None:
     """Return a member's last turn, unless an earlier one stands better."""
-    latest_first = reversed(member.turns)
+    latest_first = [turn for turn in reversed(member.turns) if not run.predates_the_answer(turn)]
     return max(latest_first, key=lambda turn: (run.is_usable(turn), standing(turn)), default=None)

@@ -8,6 +8,7 @@ from syncmill.agents.answers import json_values
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.briefing import QuotedTask
+from syncmill.engine.hand_over import others_after, see_through
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
 from syncmill.model import Candidate
@@ -36,6 +37,8 @@ async def decompose(run: ActiveRun) -> Candidate | None:
 
     most = run.settings.decompose.max_subtasks
     parts, undone = await _do_subtasks(run, plan[:most], agents)
+    if run.askers:
+        return None
     for subtask in plan[most:]:
         undone.append(f"subtask {subtask.number} ({subtask.task}) was not run: the plan is over `max_subtasks`")
     for notice in undone:
@@ -54,11 +57,11 @@ async def decompose(run: ActiveRun) -> Candidate | None:
     async def integrate(position: int, agent: Agent) -> Candidate | None:
         with run.agent_context(agent, joined.commit) as context:
             context.conflicts = [*context.conflicts, *joined.conflicts]
-            return await run.attempt(f"integrate/{position}", context, prompt, after=after)
+            return await see_through(run, f"integrate/{position}", context, prompt, after=after)
 
     integrated = await together(integrate(position, agent) for position, agent in enumerate(agents, 1))
     has_usable = any(candidate and run.is_usable(candidate) for candidate in integrated)
-    if not has_usable and not joined.conflicts:
+    if not (has_usable or joined.conflicts or run.askers):
         run.notify("no integration is usable, so the plain merge of the subtasks is gated")
         integrated.append(await run.adopt("merge", joined.commit, after))
     return await choose(run, integrated)
@@ -101,11 +104,13 @@ async def _do_subtasks(
             Quoted(subtask.task),
         ]
         after = [part.candidate for part in earlier]
+        step = f"subtask/{subtask.number}"
+        spares = others_after(run, step, agent)
         with run.agent_context(agent, joined.commit) as context:
-            candidate = await run.attempt(f"subtask/{subtask.number}", context, prompt, after=after, gate=False)
+            candidate = await see_through(run, step, context, prompt, spares, after=after, gate=False)
         if candidate is None:
             return NO_BUDGET
-        if candidate.status != "completed":
+        if candidate.status != "completed" or candidate.question:
             return candidate.outcome
         return Part(name, joined, candidate)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.config.schema import Settings
+from syncmill.engine.hand_over import others_after, see_through
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose_by_gate
 from syncmill.model import Candidate
@@ -25,15 +26,19 @@ async def pipeline(run: ActiveRun) -> Candidate | None:
         agent = run.agents[(number - 1) % len(run.agents)]
         prompt = _prompt(run, number, total, handed_on)
         start = stages[-1].commit if stages else run.start
+        step = f"pipeline/{number}"
+        spares = others_after(run, step, agent)
         with run.agent_context(agent, start) as context:
-            stage = await run.attempt(f"pipeline/{number}", context, prompt, after=stages[-1:], gate=number == total)
+            stage = await see_through(run, step, context, prompt, spares, after=stages[-1:], gate=number == total)
         if stage is None:
             run.notify(f"the pipeline stopped after stage {number - 1} of {total}")
             if stages:  # a resumed run may have no budget left even for the first
                 stages[-1] = await run.examine(stages[-1])
             break
+        if stage.question:
+            return None
         if stage.status != "completed":
-            run.record(reason=f"Stage {number} of {total} ({agent.name}) broke the pipeline; earlier stages are kept.")
+            run.record(reason=f"Stage {number} of {total} ({stage.agent}) broke the pipeline; earlier stages are kept.")
             return None
         stages.append(stage)
         handed_on.append(run.peer_work(stage, start, f"Stage {number}"))

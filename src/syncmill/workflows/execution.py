@@ -9,6 +9,7 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.agents.prompts import render
 from syncmill.engine.briefing import QuotedTask
+from syncmill.engine.hand_over import what_was_done
 from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate, Failure
 from syncmill.strategies.graph import NO_BUDGET, Joined, Part, join, schedule
@@ -62,6 +63,8 @@ class WorkflowExecution:
                 if self._run.is_usable(candidate):
                     return Part(name, joined, candidate)
                 fault = candidate.outcome
+                if candidate.question:
+                    break
         assert fault
         return fault
 
@@ -122,11 +125,13 @@ class WorkflowExecution:
     def _retry(self, last: Candidate | None, joined: Joined) -> tuple[str, Prompt]:
         """Give the commit that the next attempt starts from, and what it hears of the last.
 
-        Only a finished call's files are kept.
+        The files are kept if the call finished, or was cut off through no fault of theirs.
         """
         run = self._run
         if last is None or run.is_usable(last):
             return joined.commit, []
+        if last.cut_off_by and last.status != "completed":
+            return last.commit, what_was_done(run, [last], joined.commit)
         if last.status == "completed" or (last.status == "interrupted" and last.repairs):
             failure = run.objections(last)
             return last.commit, ["You have tried this step before, and the files hold that work.", *failure]

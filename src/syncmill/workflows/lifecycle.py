@@ -13,6 +13,7 @@ from syncmill.engine.progress import Progress
 from syncmill.jobs import Jobs
 from syncmill.model import Run, RunRequest
 from syncmill.runs import prune as run_pruning
+from syncmill.runs import states
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.plan import ControlPlan, RunPlan, resolve
 from syncmill.runs.request import with_limits_of
@@ -31,6 +32,7 @@ from syncmill.workflows.records import Workflow, Workflows, WorkflowState
 _HINTS: dict[WorkflowState, str] = {
     "planned": "`syncmill workflow run {id}` starts it.",
     "running": "`syncmill workflow status {id} --watch` follows it.",
+    "needs_input": '`syncmill continue {run} "your answer"` answers its question.',
     "cancelling": "`syncmill workflow cancel {id} --force` ends it at once.",
     "completed": "`syncmill runs show {run}` has its result.",
     "failed": "`syncmill workflow resume {id}` retries what failed.",
@@ -39,9 +41,12 @@ _HINTS: dict[WorkflowState, str] = {
 }
 
 
-def _require(project: Project, workflow: Workflow, *states: WorkflowState) -> None:
-    if (state := Workflows(project).state(workflow)) not in states:
-        described = {"recovery_required": "was interrupted", "failed": "has failed"}.get(state, f"is {state}")
+_IN_WORDS = {"recovery_required": "was interrupted", "failed": "has failed", "needs_input": "waits for an answer"}
+
+
+def _require(project: Project, workflow: Workflow, *wanted: WorkflowState) -> None:
+    if (state := Workflows(project).state(workflow)) not in wanted:
+        described = _IN_WORDS.get(state, f"is {state}")
         raise Problem(f"{workflow.owner} {described}", _HINTS[state].format(id=workflow.id, run=workflow.run))
 
 
@@ -147,6 +152,8 @@ def cancel(project: Project, workflow: Workflow, *, force: bool) -> Workflow:
         workflows.update(workflow.id, cancelled=workflow.cancelled or time.time())
     if workflow.run and workflows.state(workflow) in ("running", "cancelling"):
         Jobs(project.database).stop(run_subject(workflow.run), force=force)
+    if (run := workflows.run(workflow)) and run.state == "needs_input":
+        states.mark_discarded(project, run.id)
     return workflows.find(workflow.id)
 
 

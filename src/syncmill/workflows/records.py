@@ -14,7 +14,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.workflows.plan import WorkflowPlan
 
-WorkflowState = Literal["planned", "running", "completed", "failed", "recovery_required", "cancelling", "cancelled"]
+WorkflowState = Literal["planned", "running", "needs_input", "completed", "failed", "recovery_required", "cancelling", "cancelled"]
 
 
 class Workflow(Struct, frozen=True):
@@ -122,6 +122,8 @@ class Workflows:
             return "cancelling" if workflow.cancelled else "running"
         if run and run.winner:
             return "completed"
+        if run and run.state == "needs_input" and not workflow.cancelled:
+            return "needs_input"
         # A failed run that was discarded, or applied in part, is given up as well.
         if workflow.cancelled or (run and run.state not in ("failed", "interrupted")):
             return "cancelled"
