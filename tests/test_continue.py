@@ -37,11 +37,18 @@ def test_after_an_apply_only_the_new_work_is_in_the_result(cli, repo, first):
     assert cli.json("runs", "show", first["id"])["state"] == "applied"
 
 
-def test_a_conflicting_checkout_does_not_block_a_follow_up(cli, repo, first):
+def test_the_agent_merges_the_users_conflicting_edits(cli, repo, first):
     repo.write("file1", "mine\n")
-    second = cli.json("continue", "Write file2")
-    assert second["candidates"][0]["files"] == ["file1", "file2"]
-    assert "your edits conflict" in second["notices"][0]
+    cli.fake_claude("touch other")
+    for _ in range(2):  # the markers still count in a follow-up to the one that left them
+        unmerged = cli.json("continue", "Merge", code=1)
+        assert "markers remain in file1" in unmerged["candidates"][0]["outcome"]
+    cli.fake_claude('grep -q "^<<<<<<< the user\'s edits" file1; grep -x -e mine -e a.txt file1 > both; mv both file1')
+    cli("continue", "Merge")
+    assert "Resolve the conflict markers" in cli.claude_calls()[-1]["prompt"]
+    assert [run["state"] for run in cli.json("runs", "list")] == ["pending", "failed", "failed", "superseded"]
+    cli("apply")
+    assert repo.read("file1") == "mine\na.txt\n"
 
 
 def test_a_fork_leaves_its_parent_as_it_was(cli, first):

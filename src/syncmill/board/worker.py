@@ -63,7 +63,9 @@ class Worker:
         with self._project.database.transaction():
             item = self._items.find(name)
             if item.run != run.id or item.state != "blocked":
-                raise Problem(f"item {item.id} no longer waits for run {run.id}", f"See `syncmill board show {item.id}`.")
+                raise Problem(
+                    f"item {item.id} no longer waits for run {run.id}", f"See `syncmill board show {item.id}`."
+                )
             states.take_answer(self._project, run.id, text, self._request)
             requeue(self._project, replace(item, is_under_way=True, reason=""), "planned", "its question is answered")
             item = claim(self._project, self.id, name)
@@ -105,7 +107,12 @@ class Worker:
         if refusal := self._refusal(run):
             # The next claim goes on from any files that an agent left when it was cut off.
             has_work = any(candidate.is_a_change for candidate in project.run_store.candidates(run.id))
-            requeue(project, replace(item, is_under_way=has_work and run.is_resumable), "planned", f"run {run.id}: {refusal}")
+            requeue(
+                project,
+                replace(item, is_under_way=has_work and run.is_resumable),
+                "planned",
+                f"run {run.id}: {refusal}",
+            )
             raise Problem(f"no agent can work now: {refusal}", f"Item {item.id} is planned again; run it when one can.")
         item = conclude(project, item, run)
         self._progress.say(f"Item {item.id}: {item.state}" + (f" ({one_line(item.reason)})" if item.reason else ""))

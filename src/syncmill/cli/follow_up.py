@@ -8,7 +8,14 @@ import click
 
 from syncmill.api.runs import ContinueRun
 from syncmill.cli.launch import carry_out, detach_option
-from syncmill.cli.options import agents_option, candidate_option, json_option, prompt_file_option, run_argument, with_project
+from syncmill.cli.options import (
+    agents_option,
+    candidate_option,
+    json_option,
+    prompt_file_option,
+    run_argument,
+    with_project,
+)
 from syncmill.cli.request import limit_options, read_prompt
 from syncmill.cli.resting import wait_option
 from syncmill.model import RunRequest, run_of

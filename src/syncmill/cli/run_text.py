@@ -126,7 +126,9 @@ def _print_candidates(run: RunView) -> None:
 def _print_replies(run: RunView, whole: bool) -> None:
     """Print what each agent said. The result's reply and any question come last, where the eye falls."""
     has_questions = run.state == "needs_input"
-    for candidate in sorted(run.candidates, key=lambda made: (has_questions and bool(made.question), made is run.result)):
+    for candidate in sorted(
+        run.candidates, key=lambda made: (has_questions and bool(made.question), made is run.result)
+    ):
         # Where a reply is the question, it is printed once.
         if candidate.reply and not (candidate.question and candidate.reply.startswith(candidate.question)):
             most = _REPLY_LINES if candidate is run.result else _OTHER_REPLY_LINES
@@ -149,7 +151,9 @@ def _print_said(run: RunView, candidate: CandidateView, verb: str, text: str, mo
 def _next_step(run: RunView) -> str | None:
     """Suggest what to type next."""
     taken_over = {candidate.taken_over_from for candidate in run.candidates}
-    changed = next((candidate.id for candidate in run.candidates if candidate.files and candidate.id not in taken_over), None)
+    changed = next(
+        (candidate.id for candidate in run.candidates if candidate.files and candidate.id not in taken_over), None
+    )
     owner = Owner.parse(run.owner)
     room = owner.id if owner and owner.kind == "room" else None
     match run.state:

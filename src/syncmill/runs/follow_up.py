@@ -7,13 +7,9 @@ from itertools import pairwise
 from msgspec import structs
 
 from syncmill.agents.catalogue import Agent
-from syncmill.engine.hand_over import others_after, see_through, what_was_done, what_was_said
-from syncmill.runs.earlier_turns import exchanges_up_to, last_call_of, lineage
-from syncmill.runs.request import with_limits_of
-from syncmill.snapshots.trees import Trees
-from syncmill.system import debug
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.executor import Cluster
+from syncmill.engine.hand_over import others_after, see_through, what_was_done, what_was_said
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.run import ActiveRun
@@ -22,17 +18,20 @@ from syncmill.model import Candidate, Run, RunRequest
 from syncmill.runs import states
 from syncmill.runs.applied_work import AppliedWork, Presence
 from syncmill.runs.conversation import on_same_model, resume_or_start_afresh
+from syncmill.runs.earlier_turns import exchanges_up_to, last_call_of, lineage
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.remember import update_outcomes
+from syncmill.runs.request import with_limits_of
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import StartPoint, branch_change, from_checkout, merge_base, still_to_merge_from
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.store import Store
+from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, repairs
+from syncmill.system import debug
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
-
 
 TAKE_OVER = "Finish the task."
 """The prompt of a follow-up that only passes the work to another agent."""
@@ -70,7 +69,7 @@ class FollowUp:
         first_run = lineage(self._project, self._parent)[-1]
         if first_run.kind.is_workflow:  # its plan says who does what
             return []
-        spares = []
+        spares: list[Agent] = []
         for name in dict.fromkeys(first_run.agents):
             if name != agent.name:
                 request = with_limits_of(self._request, RunRequest(self._request.prompt, agents=(name,)))
@@ -111,7 +110,9 @@ class FollowUp:
         merge = merge_trees(store, base, now.base, candidate.commit, ("the user's edits", candidate.id))
         merged = store.commit(merge.tree, f"Carried over from {candidate.id}", now.base)
         if merge.conflicts:
-            notice = f"your edits conflict with run {parent.id} ({name_some(merge.conflicts)}), so the agent merges them"
+            notice = (
+                f"your edits conflict with run {parent.id} ({name_some(merge.conflicts)}), so the agent merges them"
+            )
             now = now._replace(notices=(*notices, notice))
         trees = Trees(store)
         unresolved = [os.fsencode(path) for path in parent.conflicts if trees.has_new_markers(now.base, merged, path)]
@@ -141,7 +142,9 @@ class FollowUp:
 
 def require_continuable(run: Run) -> None:
     if run.state == "running":
-        raise Problem(f"run {run.id} is still running", f'`syncmill say {run.id} "your message"` reaches its agents now.')
+        raise Problem(
+            f"run {run.id} is still running", f'`syncmill say {run.id} "your message"` reaches its agents now.'
+        )
     if run.state == "discarded":
         raise Problem(f"run {run.id} is discarded", 'Start a new one with `syncmill run "your task"`.')
 

@@ -14,7 +14,9 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.workflows.plan import WorkflowPlan
 
-WorkflowState = Literal["planned", "running", "needs_input", "completed", "failed", "recovery_required", "cancelling", "cancelled"]
+WorkflowState = Literal[
+    "planned", "running", "needs_input", "completed", "failed", "recovery_required", "cancelling", "cancelled"
+]
 
 
 class Workflow(Struct, frozen=True):
