@@ -12,7 +12,7 @@ from typing import Any, cast
 
 from msgspec.structs import replace
 
-from syncmill.agents.choice import Choice
+from syncmill.agents.choice import Choice, write_choice
 from syncmill.agents.driver import Driver
 from syncmill.config.drivers import BUILT_IN_AGENTS
 from syncmill.config.programs import RepositoryProgram
@@ -79,10 +79,7 @@ class Agent:
     @property
     def in_words(self) -> str:
         """Its name with this run's choice, as `-a` takes them."""
-        model, effort = self.choice
-        if effort:
-            return f"{self.name}:{model or ''}:{effort}"
-        return f"{self.name}:{model}" if model else self.name
+        return write_choice(self.name, self.choice)
 
     @property
     def kind(self) -> str:

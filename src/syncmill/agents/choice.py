@@ -1,6 +1,7 @@
 """What a user chooses for an agent in one run, as in `-a claude:opus:high`."""
 
 import re
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from syncmill.system.problem import Problem
@@ -55,6 +56,17 @@ def read_choice(text: str) -> Choice:
     return choice
 
 
+def write_choice(name: str, choice: Choice) -> str:
+    """Return the text that `read_choice` reads as this choice."""
+    model = choice.model or ""
+    if choice.effort:
+        needs_setting_off = model and choice.effort not in EFFORTS
+        return f"{name}:{model}{'::' if needs_setting_off else ':'}{choice.effort}"
+    if ":" in model and _nearest_effort(model.rpartition(":")[2]):
+        return f"{name}:{model}:"
+    return f"{name}:{model}" if model else name
+
+
 def _split(text: str) -> Choice:
     model, colon, last = text.rpartition(":")
     if not colon:
@@ -65,14 +77,14 @@ def _split(text: str) -> Choice:
         return Choice(model.removesuffix(":") or None, last or None)
     if last.lower() in EFFORTS:
         return Choice(model, last.lower())
-    _refuse_typo(text, last)
-    return Choice(text)
-
-
-def _refuse_typo(text: str, last: str) -> None:
-    from difflib import get_close_matches
-
-    for meant in get_close_matches(last.lower(), EFFORTS, n=1, cutoff=_TYPO_LIKENESS):
+    if meant := _nearest_effort(last):
         raise Problem(
             f"{last!r} is no effort", f"Did you mean `{meant}`? If it is part of the model's name, write `{text}:`."
         )
+    return Choice(text)
+
+
+def _nearest_effort(word: str) -> str | None:
+    """Return the effort that a word is, or looks like a slip for."""
+    matches = get_close_matches(word.lower(), EFFORTS, n=1, cutoff=_TYPO_LIKENESS)
+    return matches[0] if matches else None

@@ -62,8 +62,6 @@ def with_limits_of(earlier: RunRequest, request: RunRequest) -> RunRequest:
     return replace(
         request,
         folder=earlier.folder,
-        model=request.model or earlier.model,
-        effort=request.effort or earlier.effort,
         gate=request.gate or earlier.gate,
         may_change_tests=request.may_change_tests or earlier.may_change_tests,
         timeout=request.timeout or earlier.timeout,
