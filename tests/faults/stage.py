@@ -14,11 +14,17 @@ from harness import contents
 from syncmill.system.files import remove
 
 _DRAFT = re.compile(r"\.syncmill-\w+\.tmp$")
+_EXCLUDED = re.compile(r"(?<=# syncmill:begin) .*?(?=# syncmill:end)")
 _ORPHAN_SECONDS = 10
 
 
 def differing(one, other):
     return {name: (one.get(name), other.get(name)) for name in one | other if one.get(name) != other.get(name)}
+
+
+def _whole(file):
+    """Describe a file without the lines of sync's block in `info/exclude`, which come and go one at a time."""
+    return _EXCLUDED.sub("", repr(file))
 
 
 class Stage:
@@ -86,12 +92,11 @@ class Stage:
         return happened, None
 
     def _check(self):
-        known = (self.before, self.after)
-        torn = {
-            name: now
-            for name, (now, _) in differing(self.user_files(), self.before).items()
-            if not (_DRAFT.search(name) or name.startswith("tmp/")) and now not in [each.get(name) for each in known]
-        }
+        torn = {}
+        for name, (now, before) in differing(self.user_files(), self.before).items():
+            is_scratch = _DRAFT.search(name) or name.startswith("tmp/")
+            if not is_scratch and _whole(now) not in (_whole(before), _whole(self.after.get(name))):
+                torn[name] = now
         assert not torn, f"neither as before nor as after: {torn}"
         finished = self.attempts.finished()
         self.scene.recover()
