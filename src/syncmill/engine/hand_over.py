@@ -9,7 +9,7 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.briefing import shortened
-from syncmill.engine.rest import rest_of, wait_for_an_agent
+from syncmill.engine.rest import awake, wait_for_an_agent
 from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate
 from syncmill.system import files
@@ -35,8 +35,7 @@ def others_after(run: ActiveRun, step: str, agent: Agent) -> deque[Turn]:
     agents = list(run.agents)
     position = agents.index(agent)
     others = [*agents[position + 1 :], *agents[:position]]
-    awake = [other for other in others if other != agent and not rest_of(run, other).health.is_resting]
-    return deque(Turn(f"{step}/{other.name}", other) for other in awake)
+    return deque(Turn(f"{step}/{other.name}", other) for other in awake(run, others) if other != agent)
 
 
 async def see_through(
@@ -72,7 +71,8 @@ async def see_through(
         again = Turn(f"{cut_off[0].step}/try{number}", context.agent)
         turn = await _next_turn(run, candidate, spares or deque(), again)
         if turn is None and is_from_before_a_resume:
-            turn = again
+            able = awake(run, [context.agent, *run.agents])
+            turn = again._replace(agent=able[0]) if able else again
         if turn is None:
             break
 

@@ -39,11 +39,25 @@ def _rests_of_all(run: ActiveRun) -> Sequence[Rest]:
     """List the rests of the run's agents, the shortest first, or nothing if any agent is not at a limit."""
     rests = [rest_of(run, agent) for agent in run.agents]
     resting = [rest for rest in rests if rest.health.is_resting]
-    # One that is logged out cannot work either, though waiting will not bring it back.
-    out_of_action = {made.agent for made in run.run_store.candidates(run.id) if made.cut_off_by}
+    out_of_action = _out_of_action(run)
     if any(not rest.health.is_resting and rest.agent.name not in out_of_action for rest in rests):
         return []
     return sorted(resting, key=lambda rest: rest.health.rests_until)
+
+
+def _out_of_action(run: ActiveRun) -> set[str]:
+    """Name the agents that have just been cut off with no end in sight, as by a lost login."""
+    names = set()
+    for candidate in run.run_store.candidates(run.id):
+        failure = candidate.cut_off_by
+        is_recent = candidate.number > run.replay.last_candidate_number
+        if is_recent and failure and failure.kind != "quota" and not failure.resets_at:
+            names.add(candidate.agent)
+    return names
+
+
+def awake(run: ActiveRun, agents: Sequence[Agent]) -> list[Agent]:
+    return [agent for agent in agents if not rest_of(run, agent).health.is_resting]
 
 
 async def wait_for_an_agent(run: ActiveRun) -> Agent | None:
