@@ -11,6 +11,7 @@ from msgspec import structs
 from syncmill.agents.catalogue import Agent, session_markers
 from syncmill.agents.driver import CallRequest, Driver, Reply
 from syncmill.agents.failures import limit_notice, reset_time
+from syncmill.agents.steering import Steering
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Failure
 from syncmill.system import process
@@ -26,8 +27,10 @@ _OVERRIDING_ENDINGS = ("timeout", "silence", "overflow", "unstartable")
 _SEARCHED_BYTES = 16 << 10
 
 
-async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Reply], None]) -> Reply:
-    """Make one call. Stdout is saved in `log`, and stderr beside it.
+async def ask(
+    agent: Agent, request: CallRequest, log: Path, watch: Callable[[Reply], None], steering: Steering | None = None
+) -> Reply:
+    """Launch an agent once. Stdout is saved in `log`, and stderr beside it.
 
     `watch` sees the reply after every line, so its caller keeps what was learned if the call is cancelled.
     """
@@ -47,7 +50,7 @@ async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Re
         {**request.environment, **invocation.environment},
         stdin=invocation.stdin.encode(errors="replace"),
         locks=request.locks,
-        talk=invocation.talk,
+        talk=steering.talker(driver, invocation) if steering else invocation.talk,
         later_input=invocation.later_input,
     )
     limits = process.Limits(settings.timeout_seconds, settings.silence_seconds, settings.output_max_bytes)
@@ -60,7 +63,9 @@ async def ask(agent: Agent, request: CallRequest, log: Path, watch: Callable[[Re
 
     reply.exit_code = outcome.exit_code if outcome.ending == "exited" else None
     driver.conclude(outcome.exit_code)
-    if reader.lines > reader.lines_max:
+    if steering and steering.has_interrupted:
+        reply.failure = None
+    elif reader.lines > reader.lines_max:
         reply.failure = Failure("output", f"printed more than {reader.lines_max:,} lines")
     elif _outcome_decides(outcome, reply):
         reply.failure = _process_failure(outcome, settings, reply, error_log)

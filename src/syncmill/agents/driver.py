@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from syncmill.agents.mailbox import Heard, Way
 from syncmill.agents.providers import ProviderAccess, folder_named
 from syncmill.config.schema import AgentSettings
 from syncmill.model import Conversation, Failure, ModelRequest, ToolUse, Usage
@@ -113,6 +114,8 @@ class Reply:
     """This call's requests to a model, if the CLI reports them one by one."""
     question: str = ""
     """What the agent asked the user with its tool for questions, with any choices. It ends the call."""
+    heard: list[Heard] = field(default_factory=list)
+    """The user's messages that reached the agent after its prompt."""
     tools: dict[str, ToolUse] = field(default_factory=dict)
     """By the CLI's id for each call."""
     refused: list[str] = field(default_factory=list)
@@ -168,6 +171,8 @@ class Driver:
     """The efforts that it takes, if they are the same for every model."""
     login_check: ClassVar[tuple[str, ...]] = ()
     """Arguments that show whether a credential exists, without calling a model."""
+    steering: ClassVar[Way] = "mid_turn"
+    """How a message reaches the agent, if `steer` takes it."""
     exit_grace_seconds: ClassVar[float] = 3
     """How long it may take to exit once its reply is finished."""
 

@@ -2,7 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+Way = Literal["mid_turn", "interrupted", "next_turn"]
+"""How a message reached an agent: while its turn went on, by ending that turn early, or between two turns."""
 
 
 class Letter(NamedTuple):
@@ -10,6 +13,13 @@ class Letter(NamedTuple):
 
     position: int
     text: str
+
+
+class Heard(NamedTuple):
+    """A message that has reached the agent."""
+
+    position: int
+    way: Way
 
 
 class Mailbox:

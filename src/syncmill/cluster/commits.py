@@ -10,7 +10,7 @@ import msgspec
 from syncmill.cluster.messages import Unreadable, Versioned
 from syncmill.snapshots.store import Store
 
-Label = Literal["assignment", "result"]
+Label = Literal["assignment", "result", "message"]
 
 _MESSAGE_MAX_BYTES = 1 << 30
 # The same content is then the same commit, which a remote that has it is not sent again.

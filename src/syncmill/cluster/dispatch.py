@@ -7,10 +7,11 @@ from typing import NamedTuple
 import msgspec
 from temporalio.client import Client
 
+from syncmill.agents.mailbox import Letter
 from syncmill.cluster.batches import Batch, leftovers
 from syncmill.cluster.commits import JobCommit, pack, pack_base, unpack
 from syncmill.cluster.exchange import Exchange, NoRemote
-from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, TrialJob, Unreadable
+from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, TrialJob, Unreadable, UsersMessage, message_ref
 from syncmill.cluster.server import NoServer
 from syncmill.cluster.tracker import NoWorker, Tracker
 from syncmill.snapshots.store import Store
@@ -112,6 +113,15 @@ class Dispatcher:
         """Fetch a job's result, if a worker has handed one in."""
         packed = await in_thread(unpack, self._store, await self._exchange.get(name))
         return packed if packed.label == "result" else None
+
+    async def tell(self, job: str, letter: Letter) -> None:
+        """Send a message from the user to the worker that has a job. To send it twice does no harm."""
+        name = message_ref(job, letter.position)
+        message = UsersMessage(letter.text.encode(errors="replace").decode())
+        no_files = self._store.git.line("mktree")
+        self._ended.add(name)
+        await self._exchange.put(name, await in_thread(pack, self._store, self._base, no_files, "message", message))
+        await Tracker(self._client, job, self._notify).ring(letter.position)
 
     async def recall(self, name: str) -> JobCommit | None:
         """End a job, and take what its worker has so far."""

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace as with_fields
 
 from syncmill.agents.driver import Prompt, Quoted, Reply
+from syncmill.agents.mailbox import Mailbox
 from syncmill.cluster.batches import batch_of
 from syncmill.cluster.cancel import cancel_batch
 from syncmill.cluster.commits import JobCommit
@@ -35,11 +36,14 @@ from syncmill.gate.gate import GateRequest
 from syncmill.gate.results import GateResult
 from syncmill.model import Call, Candidate, Failure, FailureKind, Run, Usage, total_usage
 from syncmill.snapshots.store import Store
+from syncmill.system import debug
+from syncmill.system.alongside import alongside
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 from syncmill.workspaces.provider import WorkspaceProvider
 
 _WAITING = "waiting for a worker"
+_RETRY_SECONDS = 2
 
 
 class RemoteExecutor:
@@ -157,6 +161,16 @@ class RemoteExecutor:
         except (NoServer, NoRemote) as problem:
             raise self._cut_off(problem) from None
 
+    async def forward(self, job: str, mailbox: Mailbox) -> None:
+        """Send each message in a mailbox to a job's worker, until this is cancelled."""
+        while True:
+            letter, *_ = await mailbox.arrived()
+            with debug.ignoring("sending a message to a worker", NoServer, NoRemote):
+                await self._dispatcher.tell(job, letter)
+                mailbox.remove([letter])
+                continue
+            await asyncio.sleep(_RETRY_SECONDS)
+
     async def recall(self, job: str) -> JobCommit | None:
         """End a job and take what its worker has so far. A run that is cut off leaves its jobs to go on."""
         if self._is_cut_off:
@@ -191,6 +205,7 @@ class _RemoteCall:
         self._agent = agent
         self._submission_for = submission_for
         self._returned: ReturnedCall | None = None
+        self._has_begun = asyncio.Event()
         self._unfinished_usage: dict[int, Usage] = {}
         """What each start of the job that gave no result has used, as far as its heartbeats told."""
         self._unfinished_model: str | None = None
@@ -211,10 +226,12 @@ class _RemoteCall:
         submission = self._submission_for(question)
         self._returned = None
         self._unfinished_usage = {}
+        self._has_begun.clear()
         # A job that only one worker could do has lost its conversation along with that worker.
         lost: FailureKind = "session" if submission.max_attempts else "error"
         try:
-            packed = await self._executor.send(submission, lambda beat: self._hear(beat, watch))
+            async with alongside(self._forward(submission.name, question.mailbox)):
+                packed = await self._executor.send(submission, lambda beat: self._hear(beat, watch))
             result = self._take(packed, question, watch)
         except NoResult as why:
             return self._failed(lost, str(why))
@@ -236,11 +253,17 @@ class _RemoteCall:
     def capture(self, candidate: Candidate, base: str) -> Candidate:
         return with_edits(self._store, candidate, self._returned, base)
 
+    async def _forward(self, job: str, mailbox: Mailbox) -> None:
+        await self._has_begun.wait()
+        await self._executor.forward(job, mailbox)
+
     def _hear(self, beat: Beat | None, watch: Callable[[Reply], None]) -> None:
+        if beat:
+            self._has_begun.set()
         if beat and (usage := plausible(beat.usage)):
             self._unfinished_usage[beat.attempt] = usage
             self._unfinished_model = beat.model
-        watch(self._with_unfinished_usage(Reply(activity=_activity(beat))))
+        watch(self._with_unfinished_usage(Reply(activity=_activity(beat), heard=list(beat.heard) if beat else [])))
 
     def _take(self, packed: JobCommit, question: Question, watch: Callable[[Reply], None]) -> CallResult:
         self._returned = take_call(packed, question.log)

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from syncmill.agents.driver import Reply
+from syncmill.agents.mailbox import Heard
 from syncmill.config.numbers import Count, Positive, Seconds
 from syncmill.config.schema import DriverName
 from syncmill.gate.results import GateResult
@@ -32,6 +33,15 @@ def queue_for(agent: str | None, *, sandboxed: bool = False) -> str:
 def worker_queue(worker: str) -> str:
     """Name one worker's own queue, for conversations that only it can carry on."""
     return f"syncmill.worker.{worker}"
+
+
+MESSAGE_SIGNAL = "syncmill.message"
+"""Tells a job's worker the position of a message from the user. The text travels in git."""
+
+
+def message_ref(job: str, position: int) -> str:
+    """Name the ref that holds a message from the user for a job's agent."""
+    return f"{job}-message-{position}"
 
 
 class Unreadable(Problem):
@@ -89,6 +99,7 @@ class Beat(Versioned, frozen=True):
     usage: Usage | None = None
     model: str | None = None
     """The model that is answering, by which the usage is priced if the worker is lost."""
+    heard: tuple[Heard, ...] = ()
 
 
 # The rest travel in git.
@@ -142,6 +153,12 @@ class Assignment(Versioned, frozen=True):
     job: CallJob | TrialJob
     gate_has_network: bool = True
     """A job can take the network from the worker's gate, and never give it."""
+
+
+class UsersMessage(Versioned, frozen=True):
+    """Something that the user has said to a job's agent while it works."""
+
+    text: str
 
 
 class CallResult(Versioned, frozen=True):

@@ -14,7 +14,7 @@ from temporalio.exceptions import TimeoutError as TimedOut
 from temporalio.service import RPCError, RPCStatusCode
 
 from syncmill.cluster.flows import LONGEST_JOB, JobFlow
-from syncmill.cluster.messages import Beat, Unreadable, read
+from syncmill.cluster.messages import MESSAGE_SIGNAL, Beat, Unreadable, read
 from syncmill.cluster.server import NoServer, answered
 from syncmill.system.text import count, one_line
 
@@ -154,6 +154,10 @@ class Tracker:
         except (RPCError, TimeoutError, WorkflowQueryFailedError):
             return False
         return True
+
+    async def ring(self, position: int) -> None:
+        """Tell the job's worker that a message waits on the remote."""
+        await answered(self._client, self._handle.signal(MESSAGE_SIGNAL, position))
 
     async def stop(self) -> None:
         """Give a worker that has the job a while to hand in what it has. After this, none starts it."""

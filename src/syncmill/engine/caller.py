@@ -9,16 +9,19 @@ from msgspec.structs import replace
 
 from syncmill.agents.ask import failure_without_edits
 from syncmill.agents.driver import Prompt, Reply
+from syncmill.agents.mailbox import Mailbox
 from syncmill.agents.prices import priced_usage
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.briefing import with_quotes_masked
 from syncmill.engine.budget import Budget
 from syncmill.engine.denials import report_denials
 from syncmill.engine.executor import AgentCall, Executor, Question
+from syncmill.engine.hearing import Hearing
 from syncmill.engine.inbox import Inbox
 from syncmill.engine.progress import Progress
 from syncmill.engine.replay import Replay
 from syncmill.model import Call, Conversation, Failure, Status, Usage
+from syncmill.system.alongside import alongside
 from syncmill.system.secrets import mask
 from syncmill.system.text import one_line
 
@@ -47,6 +50,14 @@ class Answer(NamedTuple):
     """What went wrong, if the agent turns out to have changed no file."""
     question: str = ""
     """What the agent asked the user with its tool for questions."""
+
+
+class _Exchange(NamedTuple):
+    """A call's reply, and all that its agent was told."""
+
+    reply: Reply
+    asked: Prompt
+    inbox_position: int
 
 
 def status_after(failure: Failure | None) -> Status:
@@ -79,15 +90,14 @@ class Caller:
         self._settings = project.settings
         self._logs = workspaces.logs
         self._dependencies = workspaces.dependencies
-        self._inbox = Inbox(project.run_store, run_id)
+        self._inbox = Inbox(project, run_id)
         self._last_number = replay.last_call_number
 
     async def ask(self, agent_call: AgentCall, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Answer:
         """Carry on the agent's conversation, or else start one that is told what went before."""
         prompt = with_quotes_masked(prompt, self._dependencies.secrets)
         call = self._next_call(context, prompt, purpose)
-        asked = self._inbox.with_messages(context, prompt, call.inbox_position)
-        reply = await self._launch(agent_call, call, context, asked, purpose)
+        reply, asked, position = await self._launch(agent_call, call, context, prompt, purpose)
 
         is_session_lost = reply.failure is not None and reply.failure.kind == "session"
         if is_session_lost and (context.conversation or call.job):
@@ -95,11 +105,11 @@ class Caller:
             context.conversation = None
             # A launch that finds no conversation reaches no model, so the second one takes its number.
             call = replace(call, started=time.time(), job=self._executor.job_name(call, context, prompt))
-            asked = self._inbox.with_messages(context, prompt, call.inbox_position)
-            reply = await self._launch(agent_call, call, context, asked, purpose)
+            call = replace(call, inbox_position=position)
+            reply, asked, position = await self._launch(agent_call, call, context, prompt, purpose)
 
         context.history.append((asked, self._masked(reply.text)))
-        context.inbox_position = call.inbox_position
+        context.inbox_position = position
         return Answer(reply.text, reply.failure, failure_without_edits(reply), self._masked(reply.question))
 
     def _next_call(self, context: AgentContext, prompt: Prompt, purpose: Purpose) -> Call:
@@ -123,25 +133,38 @@ class Caller:
 
     async def _launch(
         self, agent_call: AgentCall, call: Call, context: AgentContext, prompt: Prompt, purpose: Purpose
-    ) -> Reply:
+    ) -> _Exchange:
+        """Make a call, with the messages that its agent has not had and any that come while it works."""
         self._run_store.save_call(replace(call, status="running"))
         self._progress.show(purpose.label, "starting")
         log = self._logs / f"call-{call.number}.stdout"
-        question = Question(context.with_history(prompt), purpose.read_only, log, call.job)
+        unheard = self._inbox.unheard(context, call.candidate, call.inbox_position)
+        asked = self._inbox.with_messages(prompt, unheard)
+        question = Question(context.with_history(asked), purpose.read_only, log, Mailbox(), call.job)
         with log.with_suffix(".activity").open("a", buffering=1, encoding="utf-8") as activities:
             watcher = _Watcher(activities, self._masked, self._progress, purpose.label)
+            hearing = Hearing(self._inbox, call, watcher.announce)
+            hearing.note_in_prompt(unheard)
+
+            def watch(reply: Reply) -> None:
+                hearing.note(reply.heard)
+                watcher.hear(reply)
+
             try:
-                reply = await agent_call.ask(question, watcher.hear)
+                async with alongside(self._inbox.forward(context, call, question.mailbox)):
+                    reply = await agent_call.ask(question, watch)
             except asyncio.CancelledError:
+                call = replace(call, inbox_position=hearing.position)
                 self._save_ending(agent_call, call, context, watcher.latest, "interrupted")
                 raise
+            call = replace(call, inbox_position=hearing.position)
             report_denials(purpose.label, [self._masked(each) for each in reply.denials], activities, self._notify)
         for notice in reply.notices:
             self._notify(one_line(self._masked(f"{context.agent.name} {notice}"), 400))
         if reply.failure:
             reply.failure = replace(reply.failure, message=self._masked(reply.failure.message))
         self._save_ending(agent_call, call, context, reply, status_after(reply.failure))
-        return reply
+        return _Exchange(reply, self._inbox.with_messages(prompt, [*unheard, *hearing.later]), hearing.position)
 
     def _save_ending(
         self, agent_call: AgentCall, call: Call, context: AgentContext, reply: Reply, status: Status
@@ -200,6 +223,11 @@ class _Watcher:
             if self._changes <= _ACTIVITIES_KEPT_WHOLE or self._changes % 100 == 0:
                 self._keep(one_line(self._masked(reply.activity)))
         self._progress.show(self._label, self._shown or "working", reply.usage)
+
+    def announce(self, news: str) -> None:
+        """Log and show something that the next activity must not replace."""
+        self._log.write(f"{self._masked(news)}\n")
+        self._progress.say(f"[{self._label}] {self._masked(news)}")
 
     def _keep(self, activity: str) -> None:
         if activity != self._shown:

@@ -5,8 +5,9 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from syncmill.agents.ask import ask
 from syncmill.agents.driver import CallRequest, Prompt, Quoted, Reply
+from syncmill.agents.mailbox import Mailbox
+from syncmill.agents.steered_call import SteeredCall
 from syncmill.config.schema import Settings
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.judge import write_patches
@@ -32,6 +33,8 @@ class Question(NamedTuple):
     prompt: Prompt
     read_only: bool
     log: Path
+    mailbox: Mailbox
+    """What the user says while it works."""
     job: str | None = None
     """Its name in the cluster."""
 
@@ -163,7 +166,7 @@ class _LocalCall:
                 stash=workspace.stash,
                 sandbox=self._workspaces.sandbox_for(workspace, context.agent),
             )
-            return await ask(context.agent, request, question.log, watch)
+            return await SteeredCall(context.agent, request, question.mailbox, question.log, watch).make()
 
     def capture(self, candidate: Candidate, base: str) -> Candidate:
         workspace = self._context.workspace

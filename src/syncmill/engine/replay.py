@@ -26,7 +26,7 @@ class Replay:
         self.calls = project.run_store.calls(run_id)
         self.last_call_number = max((call.number for call in self.calls), default=0)
         self.last_candidate_number = max((candidate.number for candidate in candidates), default=0)
-        self._inbox = Inbox(project.run_store, run_id)
+        self._inbox = Inbox(project, run_id)
         self._remote_calls = _rejoinable_calls(self.calls, candidates, executor)
 
         self._candidates = candidates
@@ -57,7 +57,7 @@ class Replay:
         calls = [call for call in self.calls if call.candidate == candidate.id]
         position = max((call.inbox_position for call in calls), default=0)
         # The agent's next call, such as a repair, may have no conversation that holds the task.
-        asked = self._inbox.with_messages(context, prompt, position)
+        asked = self._inbox.with_messages(prompt, self._inbox.unheard(context, candidate.id, position))
         context.history.append((asked, "\n\n".join(call.reply or call.question for call in calls)))
         context.inbox_position = max(context.inbox_position, position)
         context.commit = candidate.commit

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import Quoted, Reply
+from syncmill.agents.mailbox import Mailbox
 from syncmill.cluster.messages import CallJob, CallResult, TrialJob, TrialResult, Word
 from syncmill.engine.agent_context import AgentContext
 from syncmill.engine.executor import AgentCall, LocalExecutor, Question
@@ -25,6 +26,7 @@ from syncmill.workflows.environment import with_allowed_environment
 from syncmill.workspaces.provider import SetupFailed, WorkspaceProvider
 
 Show = Callable[[str, Reply | None], None]
+"""Takes what a job is doing, and its agent's reply so far."""
 
 
 class JobExecution:
@@ -42,6 +44,8 @@ class JobExecution:
         self._log = workspaces.logs / "call.stdout"
         self._latest = Reply()
         self._activities: list[str] = []
+        self.mailbox = Mailbox()
+        """What the user says to the job's agent while it works."""
 
     def _masked(self, text: str) -> str:
         """Hide secrets. Everything that leaves this machine goes through here, but the files."""
@@ -118,7 +122,7 @@ class JobExecution:
         prompt = [Quoted(part.text) if part.is_quoted else part.text for part in job.prompt]
         self._show("", None)
         try:
-            reply = await call.ask(Question(prompt, job.read_only, self._log), self._watch)
+            reply = await call.ask(Question(prompt, job.read_only, self._log, self.mailbox), self._watch)
         except asyncio.CancelledError:
             if not is_stop():
                 raise
@@ -143,6 +147,7 @@ class JobExecution:
             reply,
             text=self._masked(reply.text),
             activity=self._masked(reply.activity),
+            question=self._masked(reply.question),
             refused=[self._masked(tool) for tool in reply.refused],
             denials=[self._masked(call) for call in reply.denials],
             failure=reply.failure and replace(reply.failure, message=self._masked(reply.failure.message)),

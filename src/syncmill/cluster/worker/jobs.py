@@ -19,11 +19,13 @@ from syncmill.cluster.exchange import Exchange, NoRemote
 from syncmill.cluster.flows import ACTIVITY
 from syncmill.cluster.messages import Assignment, Beat, CallJob, Ticket, Unreadable, Versioned, read
 from syncmill.cluster.worker.execution import JobExecution, Show
+from syncmill.cluster.worker.listening import listen
 from syncmill.cluster.worker.projects import BASES, WorkerProjects
 from syncmill.jobs import Job
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
+from syncmill.system.alongside import alongside
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
@@ -84,7 +86,7 @@ class JobRunner:
         def show(doing: str, reply: Reply | None) -> None:
             nonlocal beat
             reply = reply or Reply()
-            beat = Beat(name, info.attempt, doing, reply.usage, reply.model)
+            beat = Beat(name, info.attempt, doing, reply.usage, reply.model, tuple(reply.heard))
 
         async def keep_beating() -> None:
             while True:
@@ -151,7 +153,8 @@ class JobRunner:
             show("waiting for its worker", None)
             async with self._slots[agent]:
                 if isinstance(job, CallJob):
-                    result, commit = await execution.call(job, self._agents[job.agent], _is_stop)
+                    async with alongside(listen(ticket.job, store, exchange, execution.mailbox)):
+                        result, commit = await execution.call(job, self._agents[job.agent], _is_stop)
                     result = replace(result, attempt=activity.info().attempt)
                 else:
                     result = await execution.trial(job, base_tree)
