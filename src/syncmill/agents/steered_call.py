@@ -63,7 +63,8 @@ class SteeredCall:
         holds_the_prompt = driver and driver.can_resume and (driver.has_answered or not steering.has_interrupted)
         if reply.session and holds_the_prompt:
             conversation = Conversation(reply.session, 0, _totals_after(request, reply))
-            return replace(request, prompt=[as_told(letters)], resume=conversation, fork=False, attachments=())
+            seen = [replace(attachment, is_new=False) for attachment in request.attachments]
+            return replace(request, prompt=[as_told(letters)], resume=conversation, fork=False, attachments=seen)
         if request.resume:
             return replace(request, prompt=[*request.prompt, as_told(letters)])
         return self._from_the_start()

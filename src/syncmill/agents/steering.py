@@ -37,7 +37,7 @@ class Steering:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._pass_messages_on(driver, agent))
                 if invocation.talk:
-                    group.create_task(invocation.talk(agent))
+                    await invocation.talk(agent)
                 else:
                     agent.close_stdin()
 
