@@ -140,7 +140,8 @@ def _print_replies(run: RunView, whole: bool) -> None:
 def _print_said(run: RunView, candidate: CandidateView, verb: str, text: str, most_lines: int | None) -> None:
     lines = text.splitlines()
     shown = lines if most_lines is None else [line[:400] for line in lines[:most_lines]]
-    speaker = f"{candidate.id} {candidate.agent}" if len(run.candidates) > 1 else candidate.agent
+    is_alone = sum(bool(made.reply or made.question) for made in run.candidates) == 1
+    speaker = candidate.agent if is_alone else f"{candidate.id} {candidate.agent}"
     say(f"{speaker} {verb}:", bold=verb == "asks")
     say("\n".join(f"  {line}".rstrip() for line in shown))
     if shown != lines:
