@@ -13,7 +13,7 @@ def test_the_whole_output_of_a_run(cli):
     done = cli("run", "Add a line")
     run_id = cli.json("runs", "list")[0]["id"]
     assert re.sub(r"\d\.\ds", "0.0s", done.stdout).replace(run_id, "k3f9") == (
-        "Run k3f9: pending (route, 0.0s)\n"
+        "Run k3f9: pending your review (route, 0.0s)\n"
         "\n"
         "   CANDIDATE  AGENT   VERDICT  SIZE          TIME  TOKENS  COST\n"
         "   k3f9-1     broken  failed   no changes    0.0s  -       unknown\n"

@@ -83,7 +83,7 @@ def test_a_conflict_goes_to_the_node_that_joins_and_no_further(cli):
 
 
 def test_resume_retries_the_failed_node_and_reuses_the_rest(cli, home):
-    flaky = "test -e ~/better || { touch junk; echo 'Rate limit reached' >&2; exit 1; }; touch b"
+    flaky = "test -e ~/better || { touch begun; echo 'Rate limit reached' >&2; exit 1; }; touch b"
     name = store(cli, node("a", "touch a"), node("b", flaky), node("last", "ls a b", "a", "b"))
     assert cli.error("workflow", "resume") == f"workflow {name} is planned"
     assert cli("workflow", "run", code=1).stdout.endswith(f"syncmill workflow resume {name}\n")
@@ -94,7 +94,7 @@ def test_resume_retries_the_failed_node_and_reuses_the_rest(cli, home):
     cli("runs", "prune", "--keep", "0")
     (home / "better").touch()
     run = cli.json("workflow", "resume")
-    assert sorted(steps(run)) == ["a", "b", "b", "last"] and run["candidates"][-1]["files"] == ["a", "b"]
+    assert sorted(steps(run)) == ["a", "b", "b", "last"] and run["candidates"][-1]["files"] == ["a", "b", "begun"]
 
 
 def test_attempts_and_repairs_stay_within_the_calls_of_all_resumes(cli):

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from syncmill.api.action import Action, as_problem
 from syncmill.api.jobs import launch, perform_in_job
+from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
 from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob
 from syncmill.config.schema import SandboxMode, SelectionMode
@@ -23,7 +24,7 @@ from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.model import DifficultyChoice, RunRequest
 from syncmill.runs import find
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
-from syncmill.runs.request import check_prompt
+from syncmill.runs.request import TAKE_OVER, check_prompt
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, open_project_in_any_state
 from syncmill.system.problem import Problem
@@ -47,6 +48,7 @@ class Limits(TypedDict, total=False):
     difficulty: DifficultyChoice | None
     sandbox: SandboxMode | None
     writable: Sequence[str]
+    wait: bool
 
 
 class Options(Limits, total=False):
@@ -132,10 +134,20 @@ class Run(RunView, frozen=True):
         return self.wait()
 
     def follow_up(
-        self, prompt: str, *, candidate: str | None = None, fork: bool = False, **limits: Unpack[Limits]
+        self,
+        prompt: str = "",
+        *,
+        candidate: str | None = None,
+        agent: str | None = None,
+        fork: bool = False,
+        **limits: Unpack[Limits],
     ) -> "Run":
-        """Continue the result's conversation, as `syncmill continue` does, and return the new run at once."""
-        request = _request(prompt, dict(limits), Limits, fork=fork)
+        """Continue the result's conversation, as `syncmill continue` does, and return the new run at once.
+
+        The prompt also answers a question. An `agent` takes the work over, and then needs none.
+        """
+        request = _request(prompt or (TAKE_OVER if agent else ""), dict(limits), Limits, fork=fork)
+        request = replace(request, agents=(agent,) if agent else ())
         return _begin(self.repo, ContinueRun(request, self.id, candidate))
 
     def resume(self) -> "Run":
@@ -184,6 +196,11 @@ def start(prompt: str, *, repo: Repo = ".", **options: Unpack[Options]) -> Run:
     """Give a task to agents, and return the run as soon as it has begun. It goes on if this program ends."""
     request = _request(prompt, dict(options), Options)
     return _begin(Path(repo).absolute(), StartRun(request))
+
+
+def ask(question: str, *, repo: Repo = ".", **options: Unpack[Options]) -> Run:
+    """Ask agents about the project, and return the run at once. When it has ended, each candidate's `reply` answers."""
+    return _begin(Path(repo).absolute(), AskQuestion(_request(question, dict(options), Options)))
 
 
 def find_run(name: str | None = None, *, repo: Repo = ".") -> Run:

@@ -101,7 +101,8 @@ class ContinueRun(RunAction, frozen=True):
     def _go_on(self, project: Project, parent: Run, name: str | None, progress: LineProgress) -> Run:
         from syncmill.api.answers import answer, goes_on_itself
         from syncmill.runs.ask import ask_further
-        from syncmill.runs.follow_up import TAKE_OVER, FollowUp
+        from syncmill.runs.follow_up import FollowUp
+        from syncmill.runs.request import TAKE_OVER
 
         request = replace(self.request, folder=project.subfolder)
         if parent.state == "needs_input" and not (request.prompt or request.agents):

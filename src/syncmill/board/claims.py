@@ -97,7 +97,10 @@ def conclude(project: Project, item: Item, run: Run) -> Item:
         human_required=closing.human_required,
         false_dones=item.false_dones + 1 if is_false_done else item.false_dones,
     )
-    if result.candidate is None:
+    if run.state == "needs_input":
+        how = f'Answer with `syncmill continue {run.id} "your answer"`.'
+        item = replace(item, state="blocked", reason=f"its agent asks: {run.question}\n{how}")
+    elif result.candidate is None:
         candidates = project.run_store.candidates(run.id)
         last_outcome = f"{candidates[-1].label} {candidates[-1].outcome}" if candidates else None
         causes = [cause.rstrip(".") for cause in (run.reason, last_outcome, closing.blocked_reason) if cause]

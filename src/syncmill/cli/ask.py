@@ -8,7 +8,7 @@ from syncmill.api.questions import AskQuestion
 from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import agents_option, json_option, prompt_file_option, with_project
 from syncmill.cli.remote import remote_option
-from syncmill.cli.request import limit_options, read_prompt
+from syncmill.cli.request import call_options, choice_options, read_prompt
 from syncmill.cli.resting import wait_option
 from syncmill.model import RunRequest
 from syncmill.runs.request import check_prompt
@@ -22,7 +22,8 @@ from syncmill.state.project import Project
 @remote_option
 @prompt_file_option
 @wait_option
-@limit_options
+@choice_options
+@call_options
 @json_option
 @detach_option
 @with_project

@@ -11,6 +11,7 @@ from syncmill.api.progress import LineProgress
 from syncmill.cli.consent import is_settled_by_asking
 from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
+from syncmill.cli.resting import action_that_waits
 from syncmill.cli.results import finish
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -32,7 +33,9 @@ def perform_here(project: Project, action: Action[Result], *, live: bool = True)
     while True:
         with progress_display(live=live) as progress:
             outcome = perform(project, action, progress)
-        if outcome.result is not None or not is_settled_by_asking(outcome.problem):
+        if waiting := action_that_waits(action, outcome):
+            action = waiting
+        elif outcome.result is not None or not is_settled_by_asking(outcome.problem):
             return outcome
 
 

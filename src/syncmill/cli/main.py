@@ -21,6 +21,7 @@ _SECTIONS = {
         "diff": "review",
         "apply": "apply",
         "continue": "follow_up",
+        "ask": "ask",
         "undo": "apply",
         "discard": "apply",
     },

@@ -122,7 +122,7 @@ def monitor_command(project: Project, run_name: str | None, place: int | None, a
     if place is not None:
         _fill_pane(project, project.run_store.find(run_name), place)
         return
-    run = find_run(project, run_name)
+    run = find_run(project, run_name, or_ask=True)
     if run.state == "running":
         if obstacle := _obstacle():
             raise Problem(f"there is no monitor, since {obstacle}", f"Use `syncmill logs {run.id} --follow`.")

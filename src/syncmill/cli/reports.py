@@ -68,7 +68,7 @@ def _find(repo: Path | None, name: str | None) -> Report[ReportView]:
     project, settings = open_if_in_checkout(repo)
     if project:
         try:
-            return run_report(project, find_run(project, name))
+            return run_report(project, find_run(project, name, or_ask=True))
         except Problem:
             # A saved report must not settle a prefix that fits several of this project's runs.
             if name is None or any(run.id.startswith(name.lower()) for run in project.run_store.runs()):

@@ -55,6 +55,11 @@ def choice_options(callback: Callback) -> Callback:
 
 
 def limit_options(callback: Callback) -> Callback:
+    """Add the options of a run that has a gate."""
+    return call_options(gate_options(callback))
+
+
+def call_options(callback: Callback) -> Callback:
     """Add the options that every kind of run takes. Each has the name of a field of `RunRequest`."""
     options = (
         click.option("-t", "--timeout", type=_Amount(), metavar="SECONDS", help="Limit each call."),
@@ -72,7 +77,6 @@ def limit_options(callback: Callback) -> Callback:
             type=click.Path(exists=True, resolve_path=True),
             help="Let agents and the gate write here too.",
         ),
-        gate_options,
     )
     for option in reversed(options):
         callback = option(callback)

@@ -85,7 +85,7 @@ def logs_command(
         _follow(project, run_name)
         return
     run_name, candidate = named_candidate(run_name, candidate)
-    run = find_run(project, run_name)
+    run = find_run(project, run_name, or_ask=True)
     only = find_candidate(project, run, candidate).id if candidate else None
     print_sections(log_sections(project, run, only, raw=raw), as_json)
 
@@ -106,7 +106,7 @@ def _ended_job_id(project: Project, name: str | None) -> str:
         name = owned_run.id
     if name and name.isalnum() and job_log(name).exists():
         return name
-    return find_run(project, name).id
+    return find_run(project, name, or_ask=True).id
 
 
 def _follow(project: Project, name: str | None) -> None:

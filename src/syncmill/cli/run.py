@@ -21,6 +21,7 @@ from syncmill.cli.options import (
 )
 from syncmill.cli.remote import remote_option
 from syncmill.cli.request import choice_options, limit_options
+from syncmill.cli.resting import wait_option
 from syncmill.config.schema import SelectionMode
 from syncmill.model import RunRequest
 from syncmill.runs.plan import resolve
@@ -60,6 +61,7 @@ from syncmill.strategies.table import STRATEGIES
 @remote_option
 @prompt_file_option
 @patch_option
+@wait_option
 @limit_options
 @json_option
 @click.option("--monitor/--no-monitor", "monitored", default=None, help="Watch the agents in tmux.")

@@ -51,7 +51,7 @@ def _local_time(seconds: float) -> str:
 @with_project
 def show_run(project: Project, run_name: str | None, as_json: bool) -> None:
     """Show a run and its candidates."""
-    document = run_view(project, find_run(project, run_name))
+    document = run_view(project, find_run(project, run_name, or_ask=True))
     if as_json:
         print_json(document)
     else:

@@ -115,6 +115,9 @@ def _print_next_step(workflow: WorkflowView) -> None:
     match workflow.state:
         case "planned":
             say(f"Nothing has run yet. Next: syncmill workflow run {workflow.id}", bold=True)
+        case "needs_input":
+            say(f"An agent asks: {workflow.question}")
+            say(f'Next: syncmill continue {workflow.run} "your answer"', bold=True)
         case "failed" | "recovery_required":
             say(f"Next: syncmill workflow resume {workflow.id}", bold=True)
         case "completed" if workflow.run_state == "pending":

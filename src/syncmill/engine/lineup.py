@@ -11,6 +11,7 @@ from syncmill.engine.breaker import Breaker
 from syncmill.engine.choices import with_choice_for_all
 from syncmill.engine.executor import Cluster
 from syncmill.system.problem import Problem, nearest
+from syncmill.system.resting import EveryAgentRests
 
 Offered = Collection[str] | None
 """The agents that workers offer, which then count in place of those that are installed here."""
@@ -115,11 +116,12 @@ def choose_lineup(
     offered: Offered = None,
     models: Mapping[str, str] | None = None,
     choice: Choice | None = None,
+    waits: bool = False,
 ) -> tuple[list[Agent], list[str]]:
     """Return the agents, and a notice for each that cannot take part. One that is named is used even if it rests.
 
     `models` are those that this run gives to agents in place of their own. The user's `choice` for all of them comes
-    before those, and what follows a name in `named` comes first.
+    before those, and what follows a name in `named` comes first. A run that `waits` keeps its agents if they all rest.
     """
     left_out = {find_agent(settings, name).name for name in excluded}
     if named:
@@ -138,8 +140,12 @@ def choose_lineup(
     # Each worker has an account of its own, so an agent that rests here may work there.
     resting = {} if named or offered is not None else _resting(breaker, present, models or {})
     lineup = [agent for agent in present if agent.name not in resting]
+    if not lineup and waits:
+        lineup = sorted(present, key=lambda agent: breaker.health(agent.name, agent.settings.model).rests_until)
+        resting = {}
     if not lineup:
-        raise Problem("; ".join(resting.values()), "Wait, name one with `-a`, or run `syncmill agents --reset`.")
+        hint = "Add `--wait` to start when one can work, name one with `-a`, or run `syncmill agents --reset`."
+        raise EveryAgentRests("; ".join(resting.values()), hint)
 
     absence = "is not installed" if offered is None else "has no worker"
     missing = [f"{agent.name} {absence}" for agent in wanted if not _is_present(agent, offered)]

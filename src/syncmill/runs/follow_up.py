@@ -33,9 +33,6 @@ from syncmill.system import debug
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
-TAKE_OVER = "Finish the task."
-"""The prompt of a follow-up that only passes the work to another agent."""
-
 
 class FollowUp:
     """A run that continues one candidate of an earlier run: with its agent, or with the one that the request names."""

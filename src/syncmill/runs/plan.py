@@ -205,7 +205,16 @@ def _find_lineup(
     models = getattr(settings.model_routing.models, request.difficulty or "", None)
     choice = Choice(request.model, request.effort)
     agents, notices = choose_lineup(
-        settings, breaker, team, request.agents, request.excluded, request.capabilities, offered, models, choice
+        settings,
+        breaker,
+        team,
+        request.agents,
+        request.excluded,
+        request.capabilities,
+        offered,
+        models,
+        choice,
+        request.wait,
     )
     agents, difficulty = route_models(agents, request.prompt, request.difficulty, settings.model_routing)
 

@@ -10,6 +10,8 @@ from syncmill.system.text import require_text
 
 PROMPT_MAX_BYTES = 2 << 20
 _COMMAND_MAX_KIB = 64
+TAKE_OVER = "Finish the task."
+"""The prompt of a follow-up that only passes the work to another agent."""
 
 
 def check_prompt(prompt: str) -> None:

@@ -22,12 +22,13 @@ def resume_run(project: Project, run: Run, cluster: Cluster | None, progress: Pr
     """Play an interrupted run again, with the request that it began with."""
     if run.owner:
         raise Problem(f"run {run.id} belongs to {run.owner}", f"`{run.resume_command}` goes on with it.")
-    if run.state != "interrupted":
+    if not run.is_resumable:
         raise Problem(f"run {run.id} is {run.state}", "Only one that was interrupted can be resumed.")
     request = _as_resolved(run)
     if run.parent:
         parent = project.run_store.find(run.parent)
-        candidate = find_candidate(project, parent, run.carries[0] if run.carries else parent.applied)
+        followed = run.carries[0] if run.carries else parent.applied
+        candidate = find_candidate(project, parent, run.request.follows or followed)
         return FollowUp(project, parent, candidate, request, cluster).resume(run.id, progress)
     if not run.kind.is_strategy:
         raise Problem(f"a {run.strategy} run cannot be resumed", "Start it again.")

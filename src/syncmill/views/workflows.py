@@ -15,7 +15,7 @@ from syncmill.views.timestamps import timestamp
 from syncmill.workflows.plan import Node, WorkflowPlan
 from syncmill.workflows.records import Workflow, Workflows, WorkflowState
 
-NodeState = Literal["pending", "skipped", Status]
+NodeState = Literal["pending", "skipped", "needs_input", Status]
 
 
 class NodeView(Struct, frozen=True):
@@ -79,6 +79,8 @@ class WorkflowView(WorkflowSummary, frozen=True):
 
     planning_run: str | None
     """The run in which an agent wrote the plan."""
+    question: str | None
+    """What an agent asks you, while the state is `needs_input`."""
     reason: str
     """Why its run ended as it did."""
     final_node: str
@@ -145,6 +147,7 @@ def workflow_view(project: Project, workflow: Workflow) -> WorkflowView:
     return WorkflowView(
         **asdict(summary),
         planning_run=workflow.planning_run,
+        question=run.question if run and run.state == "needs_input" else None,
         reason=run.reason if run else "",
         final_node=workflow.plan.final_node,
         nodes=tuple(nodes.values()),
@@ -178,6 +181,8 @@ def _node_state(
         return "pending", None
 
     last = attempts[-1]
+    if last.question:
+        return "needs_input", None
     if last.weakening and has_ended and not run.winner:
         return "failed", last.outcome
     awaits_its_gate = last.eligible and node.id == workflow.plan.final_node and not run.winner
