@@ -3,52 +3,68 @@
 import sys
 
 import click
+from msgspec.structs import replace
 
+from syncmill.api.diff import Diff
 from syncmill.cli.jobs import follow, print_ending
+from syncmill.cli.launch import misuse_as_usage_error
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json, say, use_color
+from syncmill.cli.paths import CommandWithPaths
 from syncmill.jobs import job_log
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.live import LiveJob, find_live_job
-from syncmill.snapshots.decrypted import Decryption, readable_patch
+from syncmill.snapshots.decrypted import Decryption
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, printable
 from syncmill.views.logs import LogSection, log_sections
-from syncmill.views.runs import PatchView
 
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-@click.command("diff")
+@click.command("diff", cls=CommandWithPaths)
 @run_argument
+@click.argument("other", metavar="[OTHER]", required=False)
 @candidate_option
+@click.option("--last", is_flag=True, help="Only what the last follow-up changed.")
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 @click.option("--text", is_flag=True, help="For reading, as on a terminal: encrypted files appear as plain text.")
 @json_option
 @with_project
 def diff_command(
-    project: Project, run_name: str | None, candidate: str | None, stat: bool, text: bool, as_json: bool
+    project: Project,
+    run_name: str | None,
+    other: str | None,
+    candidate: str | None,
+    last: bool,
+    stat: bool,
+    text: bool,
+    as_json: bool,
+    paths: tuple[str, ...],
 ) -> None:
-    """Show a result's patch. In a pipe it is exact, for `git apply`."""
-    run_name, candidate = named_candidate(run_name, candidate)
-    run = find_run(project, run_name)
-    chosen = find_candidate(project, run, candidate)
+    """Show a result's patch, or how two candidates differ. In a pipe it is exact, for `git apply`."""
     for_reading = not as_json and (sys.stdout.isatty() or use_color())
+    with misuse_as_usage_error():
+        action = Diff(run_name, candidate, other, last, paths, "stat" if stat else "exact")
+    if not stat and (for_reading or text):
+        action = replace(action, form="text")
     store = Store(project)
-    if stat:
-        patch = store.patch(run.base, chosen.commit, "--stat")
-    elif for_reading or text:
-        patch = readable_patch(store, run.base, chosen.commit)
-    else:
-        patch = store.patch(run.base, chosen.commit, "--binary")
-        _mention_encrypted(store, run.base, chosen.commit, patch)
-    if chosen.id != run.winner or not chosen.files:
+    with store.in_use():
+        comparison = action.comparison(project, store)
+        patch = action.patch(store, comparison)
+        view = action.view(store, comparison) if as_json else None
+        if action.form == "exact":
+            _mention_encrypted(store, comparison.old, comparison.new, patch)
+    for notice in comparison.notices:
+        note(notice)
+    chosen = comparison.candidate
+    if not other and (chosen.id != comparison.run.winner or not chosen.files):
         note(f"{chosen.label}: {chosen.outcome}")
-    if as_json:
-        print_json(PatchView(run.id, chosen.id, chosen.files, patch.decode(errors="backslashreplace")))
+    if view:
+        print_json(view)
     elif for_reading:
         print_patch(patch)
     else:
