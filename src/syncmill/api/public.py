@@ -40,6 +40,10 @@ Repo = str | os.PathLike[str]
 class Limits(TypedDict, total=False):
     """The options of any run. Each is the field of `RunRequest` that has its name."""
 
+    model: str | None
+    effort: str | None
+    attachments: Sequence[str | os.PathLike[str]]
+    base: str | None
     gate: Sequence[str]
     may_change_tests: bool
     timeout: float | None
@@ -222,6 +226,8 @@ def _request(prompt: str, options: dict[str, Any], allowed: type, *, fork: bool 
     check_prompt(prompt)
     if unknown := options.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unexpected option {min(unknown)!r}")
+    if isinstance(options.get("attachments"), list | tuple):
+        options["attachments"] = [os.path.abspath(path) for path in options["attachments"]]
     try:
         request = msgspec.convert(options | {"prompt": prompt, "fork": fork}, RunRequest)
     except msgspec.ValidationError as error:

@@ -71,6 +71,9 @@ def workflow_request(request: RunRequest, *, saves_patch: bool = False) -> RunRe
     only_for_a_run = (request.strategy, request.selection, request.roles, request.gate, request.may_change_tests)
     if saves_patch or any(only_for_a_run):
         raise Misuse(f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role, gate or patch file.")
+    has_choice = request.model or request.effort or any(":" in agent for agent in request.agents)
+    if has_choice or request.attachments or request.base:
+        raise Misuse(f"a workflow takes no model, effort, attachment or base, so neither does `{_PLAN_PREFIX}`.")
     return replace(request, prompt=request.prompt.removeprefix(_PLAN_PREFIX))
 
 

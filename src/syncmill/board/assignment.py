@@ -15,7 +15,7 @@ from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import find_team, require_usable
 from syncmill.model import Owner, Run, RunRequest
 from syncmill.runs.plan import RunPlan, resolve
-from syncmill.runs.request import settings_for, with_limits_of
+from syncmill.runs.request import agents_as_chosen, settings_for, with_limits_of
 from syncmill.state.project import Project
 from syncmill.strategies.table import find_strategy
 from syncmill.system.text import one_line
@@ -38,8 +38,9 @@ def run_to_resume(project: Project, item: Item, request: RunRequest) -> Run | No
     run = project.run_store.get(item.run) if item.run and item.is_under_way else None
     if run is None or not run.is_resumable:
         return None
-    asked = (request.agents or run.agents, request.strategy or run.strategy, request.team or run.team)
-    return run if asked == (run.agents, run.strategy, run.team) else None
+    agents = agents_as_chosen(run)
+    asked = (request.agents or agents, request.strategy or run.strategy, request.team or run.team)
+    return run if asked == (agents, run.strategy, run.team) else None
 
 
 def plan_for(
@@ -49,7 +50,7 @@ def plan_for(
     request = structs.replace(request, prompt=_IMPORTED if item.is_imported else item.task)
     if resumed:
         request = with_limits_of(resumed.request, request)
-        request = structs.replace(request, strategy=resumed.strategy, agents=resumed.agents)
+        request = structs.replace(request, strategy=resumed.strategy, agents=agents_as_chosen(resumed))
     elif not request.team:
         teams = (name for name, team in project.settings.teams.items() if item.goal in team.goals)
         request = structs.replace(request, team=next(teams, None))

@@ -18,8 +18,11 @@ def conversations_command() -> None:
 
 
 def _print(found: list[ConversationView]) -> None:
-    rows = [(view.candidate, view.agent, view.state, view.session, view.prompt) for view in found]
-    table(("CANDIDATE", "AGENT", "STATE", "SESSION", "TASK"), rows)
+    rows = [
+        (view.candidate, view.agent, view.model or "-", view.effort or "-", view.state, view.session, view.prompt)
+        for view in found
+    ]
+    table(("CANDIDATE", "AGENT", "MODEL", "EFFORT", "STATE", "SESSION", "TASK"), rows)
 
 
 def _require_conversations(project: Project, run: Run) -> list[ConversationView]:

@@ -16,7 +16,7 @@ from syncmill.cli.options import (
     run_argument,
     with_project,
 )
-from syncmill.cli.request import limit_options, read_prompt
+from syncmill.cli.request import choice_options, limit_options, read_prompt
 from syncmill.cli.resting import wait_option
 from syncmill.model import RunRequest, run_of
 from syncmill.runs.request import check_prompt
@@ -34,6 +34,7 @@ patch_option = click.option(
 @click.argument("prompt", required=False)
 @candidate_option
 @agents_option("This agent takes the work over: NAME, or NAME:MODEL[:EFFORT].")
+@choice_options
 @click.option("--edit", is_flag=True, help="Let the follow-up to an `ask` change files.")
 @click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
 @prompt_file_option

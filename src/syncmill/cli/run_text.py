@@ -18,6 +18,8 @@ _FILES_COMPARED = 30
 
 _COMPARED_ROWS: dict[str, Callable[[CandidateView], str]] = {
     "agent": lambda candidate: candidate.agent,
+    "model": lambda candidate: candidate.model or "-",
+    "effort": lambda candidate: candidate.effort or "-",
     "step": lambda candidate: candidate.step,
     "verdict": verdict,
     "tests": tests,
@@ -37,8 +39,12 @@ def print_run(run: RunView, *, whole: bool = False) -> None:
     say(headline, fg=COLORS.get(run.state), bold=True)
     if whole:
         say(f"Task: {run.prompt}")
-        if run.started_on:
+        if run.base_ref:
+            say(f"Base: {run.base_ref} ({run.base_commit:.12})")
+        elif run.started_on:
             say(f"Began on: {run.started_on}")
+        for path in run.attachments:
+            say(f"Attached: {path}")
     if run.candidates:
         say()
         _print_candidates(run)
@@ -101,6 +107,7 @@ def _print_candidates(run: RunView) -> None:
         "": lambda candidate: "*" if candidate.id == run.winner else " ",
         "CANDIDATE": lambda candidate: candidate.id,
         "AGENT": lambda candidate: candidate.agent,
+        "MODEL": lambda candidate: candidate.model_in_words or "-",
         "STEP": lambda candidate: candidate.step,
         "VERDICT": verdict,
         "TESTS": tests,
@@ -113,6 +120,8 @@ def _print_candidates(run: RunView) -> None:
         del columns["STEP"]
     if run_kind(run.strategy).only_answers:
         del columns["SIZE"]
+    if not any(candidate.model_in_words for candidate in run.candidates):
+        del columns["MODEL"]
     if not any(candidate.tests.summary for candidate in run.candidates):
         del columns["TESTS"]
     rows = []

@@ -18,6 +18,7 @@ from syncmill.cluster.commits import JobCommit
 from syncmill.cluster.dispatch import Dispatcher, NoResult, Submission
 from syncmill.cluster.exchange import NoRemote
 from syncmill.cluster.messages import (
+    Attached,
     Beat,
     CallJob,
     CallResult,
@@ -31,6 +32,7 @@ from syncmill.cluster.results import ReturnedCall, plausible, take_call, take_tr
 from syncmill.cluster.server import NoServer, connect
 from syncmill.cluster.tracker import NoWorker
 from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.attachments import for_worker
 from syncmill.engine.executor import AgentCall, CutOff, Question
 from syncmill.gate.gate import GateRequest
 from syncmill.gate.results import GateResult
@@ -115,6 +117,7 @@ class RemoteExecutor:
             max_turns=agent.settings.max_turns,
             timeout_seconds=agent.settings.timeout_seconds,
             output_max_bytes=agent.settings.output_max_bytes,
+            attachments=[Attached(*file) for file in for_worker(self.workspaces.logs, context)],
         )
         if context.conversation and context.conversation.worker:
             queue = worker_queue(context.conversation.worker)

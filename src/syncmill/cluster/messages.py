@@ -14,7 +14,7 @@ from syncmill.model import Conversation, Usage
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
-FORMAT = 2
+FORMAT = 3
 """Raise it with any change that an older reader would get wrong."""
 
 Name = Annotated[str, Meta(pattern=r"^[\w-][\w.-]{0,79}\Z")]
@@ -112,6 +112,14 @@ class PromptPart(Struct, frozen=True):
     is_quoted: bool
 
 
+class Attached(Struct, frozen=True):
+    """A file that the user gave with the task."""
+
+    name: Annotated[str, Meta(pattern=r"^\w[\w.-]{0,79}\Z")]
+    content: bytes
+    is_inherited: bool
+
+
 class CallJob(Struct, frozen=True, tag="call"):
     """One call to an agent."""
 
@@ -128,6 +136,7 @@ class CallJob(Struct, frozen=True, tag="call"):
     max_turns: Positive | None
     timeout_seconds: Seconds
     output_max_bytes: Positive
+    attachments: list[Attached] = []
 
 
 class TrialJob(Struct, frozen=True, tag="trial"):

@@ -10,6 +10,7 @@ from syncmill.agents.mailbox import Mailbox
 from syncmill.agents.steered_call import SteeredCall
 from syncmill.config.schema import Settings
 from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.attachments import with_attachments
 from syncmill.engine.judge import write_patches
 from syncmill.gate.gate import Gate, GateRequest, GateRunner
 from syncmill.gate.results import GateResult
@@ -166,6 +167,7 @@ class _LocalCall:
                 stash=workspace.stash,
                 sandbox=self._workspaces.sandbox_for(workspace, context.agent),
             )
+            request = with_attachments(request, self._workspaces.logs, context)
             return await SteeredCall(context.agent, request, question.mailbox, question.log, watch).make()
 
     def capture(self, candidate: Candidate, base: str) -> Candidate:

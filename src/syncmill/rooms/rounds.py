@@ -30,7 +30,7 @@ def create_room(
 ) -> Room:
     """Open a room with the agents that a compete would use. No agent is called."""
     plan = resolve(project, RunRequest(prompt, "compete", agents), cluster)
-    members = tuple(agent.name for agent in plan.lineup.agents)
+    members = tuple(agent.in_words for agent in plan.lineup.agents)
     most = project.settings.rooms.max_members
     if len(members) > most:
         raise Problem(
@@ -126,4 +126,4 @@ def _plan(project: Project, room: Room, prompt: str, limits: RunRequest, cluster
 
 def _with_output_limit(agent: Agent, limit: int) -> Agent:
     most = min(limit, agent.settings.output_max_bytes)
-    return Agent(agent.name, structs.replace(agent.settings, output_max_bytes=most))
+    return agent.with_settings(output_max_bytes=most)

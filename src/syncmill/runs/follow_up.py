@@ -7,6 +7,7 @@ from itertools import pairwise
 from msgspec import structs
 
 from syncmill.agents.catalogue import Agent
+from syncmill.agents.choice import agent_name
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.executor import Cluster
 from syncmill.engine.hand_over import others_after, see_through, what_was_done, what_was_said
@@ -21,9 +22,16 @@ from syncmill.runs.conversation import on_same_model, resume_or_start_afresh
 from syncmill.runs.earlier_turns import exchanges_up_to, last_call_of, lineage
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.remember import update_outcomes
-from syncmill.runs.request import with_limits_of
+from syncmill.runs.request import agents_as_chosen, with_limits_of
 from syncmill.runs.start import resume, start
-from syncmill.runs.start_point import StartPoint, branch_change, from_checkout, merge_base, still_to_merge_from
+from syncmill.runs.start_point import (
+    StartPoint,
+    branch_change,
+    continuing_on_base,
+    from_checkout,
+    merge_base,
+    still_to_merge_from,
+)
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
@@ -67,9 +75,11 @@ class FollowUp:
         if first_run.kind.is_workflow:  # its plan says who does what
             return []
         spares: list[Agent] = []
-        for name in dict.fromkeys(first_run.agents):
-            if name != agent.name:
-                request = with_limits_of(self._request, RunRequest(self._request.prompt, agents=(name,)))
+        asked = first_run.request
+        for name in dict.fromkeys(agents_as_chosen(first_run)):
+            if agent_name(name) != agent.name:
+                request = RunRequest(self._request.prompt, agents=(name,), model=asked.model, effort=asked.effort)
+                request = with_limits_of(self._request, request)
                 with debug.ignoring(f"looking for the spare agent {name}", Problem):
                     spares += resolve(self._project, request, cluster, strategy=strategy).lineup.agents
         return spares
@@ -93,6 +103,8 @@ class FollowUp:
         """Start from the checkout as it is now, plus the parent's result unless that is in it already."""
         parent = self._parent
         candidate = self._candidate
+        if self._plan.request.base_commit:
+            return continuing_on_base(store, self._plan.request, parent, candidate)
         now = from_checkout(store)
         work = AppliedWork(self._project)
         presence = work.presence(candidate.id) if parent.applied == candidate.id else None

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from syncmill.engine import reasons
+from syncmill.engine import attachments, reasons
 from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.progress import Progress
 from syncmill.engine.rest import explain_rest, wait_for_an_agent
@@ -17,7 +17,7 @@ from syncmill.runs.plan import Refused, RunPlan
 from syncmill.runs.prune import tidy
 from syncmill.runs.recover import unfinished_changes
 from syncmill.runs.remember import remember
-from syncmill.runs.start_point import StartPoint, from_checkout
+from syncmill.runs.start_point import StartPoint, as_requested
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.watch import changed_since, look_at
 from syncmill.state.project import Project
@@ -31,13 +31,14 @@ from syncmill.workspaces.provider import WorkspaceProvider
 def start(
     plan: RunPlan,
     progress: Progress,
-    find_start: Callable[[Store], StartPoint] = from_checkout,
+    find_start: Callable[[Store], StartPoint] | None = None,
     on_record: Callable[[Run], object] = lambda _: None,
 ) -> Run:
     """Make a run of a plan and play it. Return the run however it ends, an interrupt included.
 
     `on_record` is called in the transaction that creates the run, so that an owner can link to it.
     """
+    plan = plan.with_attachments_read()
     project = plan.project
     recover_dead_runs(project)
     jobs = Jobs(project.database)
@@ -47,7 +48,9 @@ def start(
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:
         with jobs.claim(str(project.checkout.root), wait=True):
             require_whole_checkout(project)
-            record = _new_record(plan, run_id, find_start(store), created)
+            start_point = find_start(store) if find_start else as_requested(store, plan.request)
+            record = _new_record(plan, run_id, start_point, created)
+        attachments.keep(plan.attached, project.logs(run_id))
         store.retain(run_id, "base", record.base)
         if record.start:
             store.retain(run_id, "start", record.start)
@@ -114,7 +117,8 @@ def _execute(plan: RunPlan, record: Run, store: Store, job: Job, progress: Progr
     began = time.time() if record.seconds else record.created
     try:
         progress.begin(record.id, run_subject(record.id))
-        progress.say(f"Run {record.id}: {record.strategy} with {', '.join(record.agents)}")
+        lineup = ", ".join(agent.in_words for agent in plan.lineup.agents)
+        progress.say(f"Run {record.id}: {record.strategy} with {lineup}")
         if not record.seconds:
             for notice in record.notices:
                 progress.say(notice)

@@ -79,6 +79,15 @@ class Project:
         return self.directory / "logs" / run_id
 
 
+ATTACHMENTS = "attachments"
+"""The folder among a run's logs that holds its copies of the attached files."""
+
+
+def attachments_in(logs: Path) -> list[Path]:
+    """List the attachments of the run that has these logs, by their real paths."""
+    return sorted(logs.resolve().glob(f"{ATTACHMENTS}/*"))
+
+
 def session_pointer(place: Path) -> Path:
     """Name the file above a workspace that, while a person works there, holds the checkout that they mean."""
     return place / ".state/session-of"

@@ -18,7 +18,9 @@ class ConversationView(Struct, frozen=True):
     agent: str
     """The agent whose conversation it is."""
     model: str | None
-    """The model of its latest call, if it is known."""
+    """The model that answered its latest call or, if the CLI did not say, the one that was asked for."""
+    effort: str | None
+    """The effort that was asked for."""
     session: str
     """The agent's own id for the conversation."""
     state: Literal["open", "closed"]
@@ -45,7 +47,8 @@ def conversations(project: Project, run: Run) -> list[ConversationView]:
                 id=run.id,
                 candidate=call.candidate,
                 agent=call.agent,
-                model=call.model,
+                model=call.answered_by or call.model,
+                effort=call.effort,
                 session=call.conversation.session,
                 state="closed" if run.conversation_closed else "open",
                 parent=run.parent,

@@ -14,7 +14,7 @@ from syncmill.model import (
     Run,
     RunState,
 )
-from syncmill.state.project import Project
+from syncmill.state.project import Project, attachments_in
 from syncmill.views.candidates import CallView, CandidateView, CheckView, call_view, candidate_view, check_view
 from syncmill.views.evidence import EvidenceView, JudgementView, evidence_view, judgement_view
 from syncmill.views.spending import Tokens, spending_fields
@@ -74,6 +74,12 @@ class RunView(RunSummary, frozen=True):
     """The path of the checkout that it started from."""
     started_on: str | None
     """The branch that was checked out when it began, or `HEAD` if none was. Null for a run of release 0.3.0."""
+    base_ref: str | None
+    """What `--base` was given. Null if it started from the checkout."""
+    base_commit: str | None
+    """The commit that this named."""
+    attachments: tuple[str, ...]
+    """The paths of its copies of the attached files."""
     gate: tuple[str, ...]
     """The gate's commands."""
     baseline: tuple[CheckView, ...]
@@ -180,6 +186,9 @@ def run_view(project: Project, run: Run) -> RunView:
         notices=run.notices,
         checkout=run.checkout,
         started_on=run.started_on,
+        base_ref=run.request.base,
+        base_commit=run.request.base_commit,
+        attachments=tuple(map(str, attachments_in(logs))),
         gate=run.gate,
         baseline=tuple(check_view(check, logs) for check in run.baseline),
         preflight=run.preflights[-1].outcome if run.preflights else None,

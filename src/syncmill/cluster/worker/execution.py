@@ -13,6 +13,7 @@ from syncmill.agents.driver import Quoted, Reply
 from syncmill.agents.mailbox import Mailbox
 from syncmill.cluster.messages import CallJob, CallResult, TrialJob, TrialResult, Word
 from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.attachments import AttachedFile, keep
 from syncmill.engine.executor import AgentCall, LocalExecutor, Question
 from syncmill.gate.gate import GateRequest
 from syncmill.gate.results import CommandResult
@@ -88,6 +89,8 @@ class JobExecution:
         A cancellation that `is_stop` still gives both.
         """
         agent = _agent_for(job, offered)
+        attached = [AttachedFile(file.name, file.content, file.is_inherited) for file in job.attachments]
+        keep(attached, self._workspaces.logs)
         executor = LocalExecutor(self._workspaces, commands=())
         with self._workspaces.lease(job.resume.workspace if job.resume else None) as workspace:
             if job.resume and job.resume.workspace != workspace.number:
@@ -150,6 +153,7 @@ class JobExecution:
             question=self._masked(reply.question),
             refused=[self._masked(tool) for tool in reply.refused],
             denials=[self._masked(call) for call in reply.denials],
+            notices=[self._masked(notice) for notice in reply.notices],
             failure=reply.failure and replace(reply.failure, message=self._masked(reply.failure.message)),
         )
 
