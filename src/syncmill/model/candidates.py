@@ -12,6 +12,9 @@ Verdict = Literal["passed", "no_worse", "edits_tests", "failed", "unchecked"]
 Substance = Literal["code", "other", "none"]
 """What a patch changes: code; tests or prose that the task asks for; or nothing but comments, notes and the like."""
 
+USER = "user"
+"""Stands for the agent in a candidate that holds the user's own edits."""
+
 
 class TestCounts(Struct, frozen=True):
     """How many tests a command ran, by outcome."""
@@ -157,6 +160,8 @@ class Candidate(Struct, frozen=True):
     """The limit, lost login or outage that ended its agent's work, through no fault of that work."""
     taken_over_from: str | None = None
     """The candidate whose unfinished work its agent went on with."""
+    edited_from: str | None = None
+    """The agent's candidate that the user made this one from. Only the user's own have one."""
 
     @property
     def id(self) -> str:
@@ -185,6 +190,8 @@ class Candidate(Struct, frozen=True):
             return "asks a question"
         if self.verdict != "failed" and not self.is_a_change:
             return "answered" if self.is_answer else "changed nothing"
+        if self.edited_from and not self.checks:
+            return "; ".join([f"unchecked: your edits to {self.after[0]}", *self.doubts])
         headline = self.headline
         remarks = [self.why_failed] if self.verdict == "failed" else self.doubts
         if self.was_put_back and not all_passed(self.checks):
