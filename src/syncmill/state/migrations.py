@@ -97,4 +97,8 @@ MIGRATIONS: list[tuple[str, ...]] = [
         """CREATE TABLE closed_inboxes (
             run TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, after_event INTEGER NOT NULL)""",
     ),
+    (
+        """CREATE TABLE trials (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL, run TEXT NOT NULL, record TEXT NOT NULL)""",
+    ),
 ]

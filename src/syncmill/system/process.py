@@ -31,7 +31,7 @@ _STDERR = 2
 _STREAMS: dict[int, Stream] = {_STDOUT: "stdout", _STDERR: "stderr"}
 _DRAIN_SECONDS = 2
 # An import reads the guard's bytecode, where a script would be compiled again for each command.
-_START_GUARD = f"""import os, sys
+START_GUARD = f"""import os, sys
 sys.path.append({os.path.dirname(guard.__file__)!a})
 import guard
 guard.main()
@@ -249,7 +249,7 @@ async def run(
             guard_arguments = [str(guard_channel.fileno()), mark, *map(str, command.locks)]
             transport, supervision = await asyncio.get_running_loop().subprocess_exec(
                 lambda: _Supervision(channel, limits, {_STDOUT: output, _STDERR: errors}, listen),
-                *(sys.executable, "-I", "-S", "-c", _START_GUARD, *guard_arguments),
+                *(sys.executable, "-I", "-S", "-c", START_GUARD, *guard_arguments),
                 stderr=asyncio.subprocess.PIPE if error_log else asyncio.subprocess.STDOUT,
                 cwd=command.directory,
                 pass_fds=descriptors,
@@ -281,7 +281,7 @@ async def _supervise(
     """Give the guard its command and the command its input, and wait until both are gone and their output is read."""
     talking = None
     try:
-        await _send_to_guard(command, program, channel)
+        await send_to_guard(command, program, channel)
         stdin = transport.get_pipe_transport(_STDIN)
         assert isinstance(stdin, asyncio.WriteTransport)
         stdin.set_write_buffer_limits(0)  # so that `resume_writing` means that nothing is buffered
@@ -307,7 +307,7 @@ async def _supervise(
                 await asyncio.wait([talking])
 
 
-async def _send_to_guard(command: Command, program: str, channel: socket.socket) -> None:
+async def send_to_guard(command: Command, program: str, channel: socket.socket) -> None:
     argv = [program, *command.argv[1:]]
     environment = debug.without_variable(command.environment) | {"PWD": str(command.directory)}
     channel.setblocking(False)

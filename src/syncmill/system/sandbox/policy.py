@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol, Self
@@ -160,11 +160,24 @@ class SandboxPolicy:
     ) -> process.Outcome:
         """Run a command as `process.run` does, inside the sandbox if there is one."""
         command = command._replace(spared_while=[mark for home in self.homes for mark in home.renewal_marks])
+        async with self.enclosing(command) as enclosed:
+            outcome = await process.run(enclosed, limits, log, error_log, listen)
+
+        if self.backend and outcome.ending == "exited" and outcome.exit_code:
+            failure = self.backend.start_failure(files.tail(error_log or log, 2000).strip())
+            if failure is not None:
+                return outcome._replace(ending="unstartable", error=failure)
+        return outcome
+
+    @asynccontextmanager
+    async def enclosing(self, command: process.Command) -> AsyncIterator[process.Command]:
+        """Set the sandbox up, if there is one, and give the command that runs this one inside it."""
         backend = self.backend
         program = process.find_program(command.argv[0], command.directory, command.environment)
         if backend is None or program is None:
             debug.log("sandbox", "none for %s", command.argv[0])
-            return await process.run(command, limits, log, error_log, listen)
+            yield command
+            return
 
         # The path must be short, since a socket's whole path has to fit in about 100 bytes.
         with files.scratch_directory(None if backend.TEMPORARY_INSIDE else Path("/tmp").resolve()) as temporary:
@@ -179,16 +192,7 @@ class SandboxPolicy:
                 wrapper = [backend.program, *entry.arguments]
                 # Without the command's own arguments, which may hold a whole prompt.
                 debug.log_command("sandbox", [*wrapper, str(program)], command.directory, command.environment)
-                wrapped = inner._replace(
-                    argv=[*wrapper, *inner.argv], environment={**inner.environment, **entry.variables}
-                )
-                outcome = await process.run(wrapped, limits, log, error_log, listen)
-
-        if outcome.ending == "exited" and outcome.exit_code:
-            failure = backend.start_failure(files.tail(error_log or log, 2000).strip())
-            if failure is not None:
-                return outcome._replace(ending="unstartable", error=failure)
-        return outcome
+                yield inner._replace(argv=[*wrapper, *inner.argv], environment={**inner.environment, **entry.variables})
 
     def _with_runtime_folder(self, command: process.Command, temporary: Path) -> process.Command:
         """Give a command a writable folder for its locks, unless it was allowed something in the user's.
