@@ -23,6 +23,7 @@ from syncmill.views.board import (
     DecisionView,
     ImportedItems,
     ItemView,
+    RemovedItem,
     board_run_view,
     decision_view,
     item_views,
@@ -52,7 +53,7 @@ class UpdateItem(Action[ItemView], frozen=True):
 
     def __post_init__(self) -> None:
         if self.edit == edits.Edit():
-            raise Misuse("Say what to change, such as --state or --note.")
+            raise Misuse("Say what to change, such as --task, --state or --note.")
 
     def perform(self, project: Project, progress: LineProgress) -> ItemView:
         reclaim_abandoned(project)
@@ -63,6 +64,24 @@ class UpdateItem(Action[ItemView], frozen=True):
                 f"run {run.id} has no result, so items that need this one get its edits only if you apply them by name"
             )
         return _view(project, item)
+
+
+class RemoveItem(Action[RemovedItem], frozen=True):
+    """Take an item that is not running off the board. Its runs and their results stay."""
+
+    item: str
+    force: bool = False
+    """Remove it even if unfinished items need it. They go on without it."""
+
+    def perform(self, project: Project, progress: LineProgress) -> RemovedItem:
+        reclaim_abandoned(project)
+        removal = edits.remove(project, self.item, force=self.force)
+        return RemovedItem(
+            id=removal.item.id,
+            task=removal.item.task,
+            dependants=tuple(item.id for item in removal.dependants),
+            runs=tuple(run.id for run in removal.runs),
+        )
 
 
 def _view(project: Project, item: Item) -> ItemView:

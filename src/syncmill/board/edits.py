@@ -4,12 +4,14 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from syncmill.board.item import Item, ItemState, Proof, checked_goal, checked_text
 from syncmill.board.items import Items
 from syncmill.board.results import Results
+from syncmill.model import Owner, Run
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -24,6 +26,7 @@ class Edit:
     note: str | None = None
     human_required: bool | None = None
     needs: Sequence[str] = ()
+    task: str | None = None
 
 
 def add(project: Project, task: str, goal: str | None, needs: Sequence[str], human_required: bool) -> Item:
@@ -42,8 +45,11 @@ def update(project: Project, name: str, edit: Edit) -> Item:
     details = []
     with project.database.transaction():
         item = items.find(name)
-        if item.state == "running":
-            raise Problem(f"item {item.id} is running", f"Wait, or end it with `syncmill stop {item.worker}`.")
+        _refuse_running(item)
+        if edit.task is not None and (task := checked_text(edit.task, "task")) != item.task:
+            details.append(f"its task was: {item.task}")
+            # An interrupted run has the old task, so the next claim must not resume it.
+            item = replace(item, task=task, is_imported=False, is_under_way=False)
         for needed in map(items.find, edit.needs):
             _refuse_cycle(items, item, needed)
             item = replace(item, needs=tuple(dict.fromkeys((*item.needs, needed.id))))
@@ -66,6 +72,51 @@ def update(project: Project, name: str, edit: Edit) -> Item:
         if edit.state:
             item = _moved(project, item, edit.state)
         return items.save(item, edit.state or "edited", "; ".join(["by hand", *details]))
+
+
+def _refuse_running(item: Item) -> None:
+    if item.state == "running":
+        raise Problem(f"item {item.id} is running", f"Wait, or end it with `syncmill stop {item.worker}`.")
+
+
+class Removal(NamedTuple):
+    """An item that was removed, the items that needed it, and the runs that it leaves."""
+
+    item: Item
+    dependants: list[Item]
+    runs: list[Run]
+
+
+def remove(project: Project, name: str, *, force: bool) -> Removal:
+    """Take an item off the board. Its runs stay, as ordinary runs.
+
+    Those that need it then need what it needed. Unless all of them are done, that takes `force`.
+    """
+    items = Items(project)
+    with project.database.transaction():
+        item = items.find(name)
+        _refuse_running(item)
+        dependants = items.dependants(item)
+        for dependant in dependants:
+            _refuse_running(dependant)
+        unfinished = ", ".join(dependant.id for dependant in dependants if dependant.state != "done")
+        if unfinished and not force:
+            raise Problem(
+                f"item {item.id} is needed by {unfinished}",
+                f"Remove those first, or let them go on without it: `syncmill board remove {item.id} --force`.",
+            )
+        items.delete(item)
+        for dependant in dependants:
+            needs = dict.fromkeys(needed for needed in (*dependant.needs, *item.needs) if needed != item.id)
+            items.save(replace(dependant, needs=tuple(needs)), "edited", f"{item.id}, which it needed, was removed")
+        runs = [_release(project, run) for run in project.run_store.owned_by(Owner("board", item.id))]
+    return Removal(item, dependants, runs)
+
+
+def _release(project: Project, run: Run) -> Run:
+    # Only its owner keeps a run of release 0.3.0 from being the one that a bare `apply` means.
+    owner = run.stored_owner if run.worktree is None else None
+    return project.run_store.update_run(run.id, is_held=False, stored_owner=owner)
 
 
 def _moved(project: Project, item: Item, state: ItemState) -> Item:

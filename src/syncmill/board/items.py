@@ -65,11 +65,7 @@ class Items:
 
     def find(self, prefix: str) -> Item:
         """Find an item by its id or a unique prefix, or raise a Problem."""
-        start = prefix.lower()
-        found = []
-        if start and start.isascii():
-            found = self._select("id >= ? AND id < ? ORDER BY id LIMIT 8", start, start + "\x7f")
-        return the_one(found, prefix, "item", "board list", "this project's board")
+        return the_one(self.starting_with(prefix), prefix, "item", "board list", "this project's board")
 
     def page(
         self,
@@ -105,6 +101,29 @@ class Items:
             SELECT 1 FROM item_needs JOIN items AS other ON other.sequence = item
             WHERE needed = items.sequence AND other.is_queued AND (? OR other.goal = ?))"""
         return self._select(condition, state, goal is None, goal)
+
+    def waiting_for_a_person(self) -> list[Item]:
+        """List the items that are in review or blocked, or that no agent may take."""
+        return self._select("(state IN ('review', 'blocked') OR state = 'planned' AND NOT is_queued)")
+
+    def dependants(self, item: Item) -> list[Item]:
+        """List the items that need this one directly."""
+        return self._select(f"sequence IN (SELECT item FROM item_needs WHERE needed = {_SEQUENCE})", item.id)
+
+    def delete(self, item: Item) -> None:
+        """Delete an item and its history. The caller saves its dependants again, without the need."""
+        key = (self._project, item.id)
+        with self._database.transaction():
+            self._database.execute(f"DELETE FROM item_needs WHERE {_SEQUENCE} IN (item, needed)", *key)
+            self._database.execute(f"DELETE FROM item_history WHERE item = {_SEQUENCE}", *key)
+            self._database.execute("DELETE FROM items WHERE project = ? AND id = ?", *key)
+
+    def starting_with(self, prefix: str) -> list[Item]:
+        """List the first few items whose ids have this prefix."""
+        start = prefix.lower()
+        if not (start and start.isascii()):
+            return []
+        return self._select("id >= ? AND id < ? ORDER BY id LIMIT 8", start, start + "\x7f")
 
     def history(self, item: Item) -> list[HistoryEntry]:
         query = f"SELECT time, kind, detail FROM item_history WHERE item = {_SEQUENCE} ORDER BY rowid"

@@ -1,10 +1,11 @@
 """`board`, and its commands that run no agent."""
 
+import sys
 from typing import Any, get_args
 
 import click
 
-from syncmill.api.board import IMPORTED_GOAL, AddItem, Decide, ImportReviewCandidates, UpdateItem
+from syncmill.api.board import IMPORTED_GOAL, AddItem, Decide, ImportReviewCandidates, RemoveItem, UpdateItem
 from syncmill.board import decisions, edits
 from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.item import ItemState, checked_goal
@@ -14,7 +15,7 @@ from syncmill.cli.messages import print_result
 from syncmill.cli.options import json_option, with_project
 from syncmill.cli.output import note, print_json, say, table
 from syncmill.state.project import Project
-from syncmill.system.text import count
+from syncmill.system.text import count, one_line
 from syncmill.views import board as views
 from syncmill.views import messages
 
@@ -92,6 +93,7 @@ def show_item(project: Project, name: str, as_json: bool) -> None:
 
 @board_command.command("update")
 @_item_argument
+@click.option("--task", metavar="TEXT", help="Its new text.")
 @click.option(
     "--state", type=click.Choice([state for state in get_args(ItemState) if state != "running"]), help="Its new state."
 )
@@ -108,6 +110,43 @@ def update_item(project: Project, name: str, as_json: bool, **changes: Any) -> N
         action = UpdateItem(name, edits.Edit(**changes))
     item = result_of(project, action)
     print_result(item, messages.item_saved(item), as_json)
+
+
+@board_command.command("edit")
+@_item_argument
+@click.argument("task", required=False)
+@json_option
+@with_project
+def edit_item(project: Project, name: str, task: str | None, as_json: bool) -> None:
+    """Change an item's text. With no TASK your editor opens, and - is read from stdin."""
+    if task == "-":
+        from syncmill.cli.request import read_prompt
+
+        task = read_prompt(task, None)
+    elif task is None:
+        if not sys.stdin.isatty():
+            raise click.UsageError("Give the new text, or - to read it from stdin.")
+        task = click.edit(views.named_item(project, name).task, require_save=False, extension=".md")
+    item = result_of(project, UpdateItem(name, edits.Edit(task=task)))
+    print_result(item, messages.item_saved(item), as_json)
+
+
+@board_command.command("remove")
+@_item_argument
+@click.option("--force", is_flag=True, help="Even if unfinished items need it. They go on without it.")
+@json_option
+@with_project
+def remove_item(project: Project, name: str, force: bool, as_json: bool) -> None:
+    """Take an item off the board. Its runs and their results stay."""
+    removed = result_of(project, RemoveItem(name, force))
+    if as_json:
+        print_json(removed)
+        return
+    say(f"Removed item {removed.id}: {one_line(removed.task, 100)}")
+    if removed.dependants:
+        say(f"No longer needed by: {', '.join(removed.dependants)}")
+    if removed.runs:
+        say(f"Its runs stay, to apply or discard: {', '.join(removed.runs)}")
 
 
 @board_command.command("stats")

@@ -18,6 +18,7 @@ from syncmill.system.problem import Problem
 _SECTIONS = {
     "Everyday commands": {
         "run": "run",
+        "status": "status",
         "diff": "review",
         "apply": "apply",
         "continue": "follow_up",
@@ -64,7 +65,6 @@ _SECTIONS = {
     },
     "Memory and sync": {
         "memory": "memory",
-        "status": "memory",
         "serve": "serve",
         "sync": "sync.command",
     },

@@ -1,4 +1,4 @@
-"""`memory` and `status`."""
+"""`memory`."""
 
 import json
 import sys
@@ -26,11 +26,8 @@ from syncmill.system.text import count
 from syncmill.views.memory import (
     ForgottenNotes,
     ImportedNotes,
-    MemoryFailure,
     NoteView,
     found_notes,
-    memory_status,
-    note_counts,
     note_view,
 )
 
@@ -193,25 +190,3 @@ def export_notes(notebook: Notebook, _: Settings, as_json: bool) -> None:
         print_json(notes)
     else:
         click.echo("".join(json.dumps(asdict(view)) + "\n" for view in notes), nl=False)
-
-
-@click.command("status")
-@json_option
-@repo_option
-@color_option
-def status_command(as_json: bool, repo: Path | None) -> None:
-    """Check the memory, by writing a note and reading it back."""
-    project, settings = open_if_in_checkout(repo)
-    try:
-        status = memory_status(settings.memory, project.id if project else None)
-    except Problem as problem:
-        if as_json:
-            print_json(MemoryFailure(settings.memory.backend, ok=False, error=problem.cause))
-        raise
-    if as_json:
-        print_json(status)
-    elif status.location:
-        say(f"Memory: {status.backend} in {status.location}; a note was written and read back.")
-        say(f"Notes: {note_counts(status)}")
-    else:
-        say("Memory is switched off.")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Unpack
 
 from msgspec.structs import replace
 
-from syncmill.model import Call, Candidate, Run, RunChanges, RunState
+from syncmill.model import Call, Candidate, Owner, Run, RunChanges, RunState
 from syncmill.state.database import Database, encode
 from syncmill.state.ids import the_one, unused_id
 from syncmill.state.worktrees import Worktrees
@@ -140,6 +140,26 @@ class RunStore:
                    AND NOT ifnull(json_extract(record, '$.is_held'), FALSE)
                    ORDER BY (SELECT max(sequence) FROM events WHERE run = runs.id) DESC LIMIT -1 OFFSET ?"""
         return self._database.records(Run, query, self._project, skip)
+
+    def followed_up(self) -> set[str]:
+        """Return the ids of the runs that have a follow-up."""
+        query = "SELECT json_extract(record, '$.parent') FROM runs WHERE project = ?"
+        return {parent for (parent,) in self._database.execute(query, self._project) if parent}
+
+    def time_of_state(self, run: Run) -> float:
+        """Return when a run last came to the state that it is in."""
+        query = "SELECT time FROM events WHERE run = ? AND kind = ? ORDER BY sequence DESC LIMIT 1"
+        row = self._database.execute(query, run.id, f"run.{run.state}").fetchone()
+        return row[0] if row else run.created
+
+    def agent_of(self, candidate_id: str) -> tuple[str, ...]:
+        """Name a candidate's agent, or nobody if it is gone, without reading all its results."""
+        run_id, _, number = candidate_id.partition("-")
+        query = "SELECT json_extract(record, '$.agent') FROM candidates WHERE run = ? AND number = ?"
+        return tuple(agent for (agent,) in self._database.execute(query, run_id, int(number)))
+
+    def owned_by(self, owner: Owner) -> list[Run]:
+        return self._runs("json_extract(record, '$.owner') = ?", str(owner))
 
     def get(self, run_id: str) -> Run | None:
         return next(iter(self._runs("id = ?", run_id)), None)

@@ -167,6 +167,19 @@ class BoardStats(Struct, frozen=True):
     """Stalled items with a handoff, on which no other item has begun."""
 
 
+class RemovedItem(Struct, frozen=True):
+    """An item that was taken off the board."""
+
+    id: str
+    """The id that it had."""
+    task: str
+    """Its task."""
+    dependants: tuple[str, ...]
+    """The items that needed it, and no longer do."""
+    runs: tuple[str, ...]
+    """Its runs, which stay."""
+
+
 class ImportedItems(Struct, frozen=True):
     """What an import of review candidates added."""
 
