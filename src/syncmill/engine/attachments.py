@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from syncmill.agents.driver import Attachment, CallRequest, Quoted
 from syncmill.engine.agent_context import AgentContext
+from syncmill.state.project import ATTACHMENTS, attachments_in
 from syncmill.system import files
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
@@ -18,7 +19,6 @@ from syncmill.system.text import path_name
 MAX_MIB = 20
 MAX_FILES = 20
 
-_FOLDER = "attachments"
 # Lists the copies that a follow-up took over from the run that it continues.
 _INHERITED = "attachments.inherited"
 _NAME_MAX_CHARACTERS = 50
@@ -110,7 +110,7 @@ def keep(attached: Sequence[AttachedFile], logs: Path) -> None:
     """Write the copies among a run's logs, with which they are pruned."""
     if not attached:
         return
-    folder = files.private_directory(files.private_directory(logs) / _FOLDER)
+    folder = files.private_directory(files.private_directory(logs) / ATTACHMENTS)
     for file in attached:
         files.replace(folder / file.name, file.content)
         (folder / file.name).chmod(0o400)
@@ -119,11 +119,7 @@ def keep(attached: Sequence[AttachedFile], logs: Path) -> None:
 
 def kept_in(logs: Path) -> list[AttachedFile]:
     inherited = _inherited(logs)
-    return [AttachedFile(path.name, path.read_bytes(), path.name in inherited) for path in _copies(logs)]
-
-
-def _copies(logs: Path) -> list[Path]:
-    return sorted(logs.resolve().glob(f"{_FOLDER}/*"))
+    return [AttachedFile(path.name, path.read_bytes(), path.name in inherited) for path in attachments_in(logs)]
 
 
 def _inherited(logs: Path) -> list[str]:
@@ -139,14 +135,14 @@ def for_worker(logs: Path, context: AgentContext) -> list[AttachedFile]:
 
 def _had_by(context: AgentContext, logs: Path) -> list[str]:
     """Name the files that an agent's conversation holds already. From this call on it holds them all."""
-    had = [path.name for path in _copies(logs)] if context.has_attachments else _inherited(logs)
+    had = [path.name for path in attachments_in(logs)] if context.has_attachments else _inherited(logs)
     context.has_attachments = True
     return had if context.conversation else []
 
 
 def with_attachments(request: CallRequest, logs: Path, context: AgentContext) -> CallRequest:
     """Add a run's attachments to a call: named in its prompt, readable in its sandbox, and there for its driver."""
-    copies = _copies(logs)
+    copies = attachments_in(logs)
     if not copies:
         return request
     had = _had_by(context, logs)
