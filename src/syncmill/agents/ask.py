@@ -92,7 +92,7 @@ def _prepared(agent: Agent, request: CallRequest) -> CallRequest:
     environment["AGENT_SYNC_ACTIVE"] = "1"
     # With no SHLVL and a socket for its input, bash reads ~/.bashrc, which may put other tools first on PATH.
     environment.setdefault("SHLVL", "1")
-    request = replace(request, environment=environment)
+    request = replace(request, environment=environment, choice=agent.choice)
     homes = agent.cli_driver.homes(request)
     sandbox = request.sandbox.showing([home.directory.resolve() for home in homes])
     return replace(request, sandbox=sandbox.widened(request.scratch, homes))

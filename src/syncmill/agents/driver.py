@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from syncmill.agents.choice import Choice
 from syncmill.agents.mailbox import Heard, Way
 from syncmill.agents.providers import ProviderAccess, folder_named
 from syncmill.config.schema import AgentSettings
@@ -69,6 +70,8 @@ class CallRequest:
     sandbox: SandboxPolicy = field(default_factory=SandboxPolicy)
     attachments: Sequence[Attachment] = ()
     """The prompt names each of them. A driver also hands the images to its CLI, so that the model sees them."""
+    choice: Choice = field(default_factory=Choice)
+    """What of the model and the effort in `settings` the user chose for this run, and so must not be ignored."""
 
     @property
     def home(self) -> Path:
@@ -173,7 +176,7 @@ class Driver:
     """Arguments that show whether a credential exists, without calling a model."""
     steering: ClassVar[Way] = "mid_turn"
     """How a message reaches the agent, if `steer` takes it."""
-    exit_grace_seconds: ClassVar[float] = 3
+    exit_grace_seconds: float = 3
     """How long it may take to exit once its reply is finished."""
 
     def __init__(self, request: CallRequest) -> None:

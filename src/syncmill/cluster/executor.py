@@ -118,6 +118,7 @@ class RemoteExecutor:
             timeout_seconds=agent.settings.timeout_seconds,
             output_max_bytes=agent.settings.output_max_bytes,
             attachments=[Attached(*file) for file in for_worker(self.workspaces.logs, context)],
+            choice=agent.choice,
         )
         if context.conversation and context.conversation.worker:
             queue = worker_queue(context.conversation.worker)

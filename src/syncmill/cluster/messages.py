@@ -5,6 +5,7 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from syncmill.agents.choice import Choice
 from syncmill.agents.driver import Reply
 from syncmill.agents.mailbox import Heard
 from syncmill.config.numbers import Count, Positive, Seconds
@@ -137,6 +138,7 @@ class CallJob(Struct, frozen=True, tag="call"):
     timeout_seconds: Seconds
     output_max_bytes: Positive
     attachments: list[Attached] = []
+    choice: Choice = Choice()
 
 
 class TrialJob(Struct, frozen=True, tag="trial"):

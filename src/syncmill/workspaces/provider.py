@@ -81,7 +81,10 @@ class WorkspaceProvider:
         self.dependencies = Dependencies(project, gate)
         self.lineage = Lineage(project, self.trees, run_id)
         self._pool = Pool(project, store)
-        self.template = Template(store, head)
+        run = project.run_store.get(run_id)
+        # The user's staged work is no part of a commit that they named as the base.
+        is_on_named_base = run is not None and head is not None and head == run.request.base_commit
+        self.template = Template(store, head, with_staged=not is_on_named_base)
         self._job = job
         self._setups = 0
         self.notify: Callable[[str], None] | None = None

@@ -134,9 +134,13 @@ class Dialogue:
             offer = await self._set(model_option, settings.model)  # each model has its own levels of effort
         elif settings.model and at(offer, "models"):
             await self._ask_session("session/set_model", modelId=settings.model)
+        elif self._request.choice.model:
+            raise UnusableServer("launch", "offers no choice of model, so run it without one")
         effort_option = _option(offer, "thought_level")
         if settings.effort and effort_option:
             await self._set(effort_option, settings.effort)
+        elif self._request.choice.effort:
+            raise UnusableServer("launch", "offers no choice of effort, so run it without one")
 
     async def _set(self, option: object, value: str) -> object:
         return await self._ask_session("session/set_config_option", configId=at(option, "id"), value=value)

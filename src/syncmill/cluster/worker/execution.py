@@ -173,5 +173,5 @@ def _agent_for(job: CallJob, offered: Agent) -> Agent:
         timeout_seconds=job.timeout_seconds,
         output_max_bytes=min(job.output_max_bytes, own.output_max_bytes),
     )
-    agent = Agent(job.agent, settings)
+    agent = Agent(job.agent, settings, job.choice)
     return with_allowed_environment(agent) if job.in_workflow else agent

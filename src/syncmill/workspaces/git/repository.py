@@ -46,7 +46,7 @@ class _Ref(NamedTuple):
 class Repository:
     """One of the user's repositories, read once, as it was with `head` checked out."""
 
-    def __init__(self, store: Store, checkout: Checkout, head: str | None) -> None:
+    def __init__(self, store: Store, checkout: Checkout, head: str | None, *, with_staged: bool = True) -> None:
         self.head = head
         self.config = GitConfig(checkout)
         self._store = store
@@ -57,7 +57,7 @@ class Repository:
         self.branch, self._is_at_head = self._find_branch()
         """The full name of the branch that `head` is on. None if it is detached."""
         self.files = self._ref_files() | self._copied_files()
-        self.staged_tree = self._find_staged_tree()
+        self.staged_tree = self._find_staged_tree(with_staged)
         """What the user's index holds."""
         # After the reading, since the user may have fetched or staged more since the snapshot.
         pin(store, checkout, lfs_storage(checkout))
@@ -77,8 +77,8 @@ class Repository:
         has_grown = self._git.attempt("merge-base", "--is-ancestor", self.head, "HEAD").returncode == 0
         return current if has_grown else _OWN_BRANCH, False
 
-    def _find_staged_tree(self) -> str:
-        if self._is_at_head:
+    def _find_staged_tree(self, with_staged: bool) -> str:
+        if self._is_at_head and with_staged:
             with self._store.scratch() as scratch, suppress(FileNotFoundError, GitFailed):  # no index, or conflicts
                 shutil.copy2(self._checkout.git_dir / "index", scratch / "index")
                 git = self._store.as_user(self._checkout.root, scratch / "index", self._checkout)

@@ -32,9 +32,9 @@ class Index(NamedTuple):
 class Template:
     """What every workspace of one run shares, read from the user's repository once."""
 
-    def __init__(self, store: Store, head: str | None) -> None:
+    def __init__(self, store: Store, head: str | None, *, with_staged: bool = True) -> None:
         self._store = store
-        self._user = user = Repository(store, store.checkout, head)
+        self._user = user = Repository(store, store.checkout, head, with_staged=with_staged)
         attributes = user.files.get("info/attributes")
         self.conversions = _digest(user.config.conversions, attributes and attributes.content)
         """Changes when files that are already checked out would come out differently."""
