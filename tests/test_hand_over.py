@@ -1,8 +1,12 @@
 """Work that a limit cuts short goes to the next agent, or waits for one."""
 
 import json
+import os
+import pty
+import subprocess
+from contextlib import suppress
 
-from harness import wait_for
+from harness import SYNCMILL, wait_for
 
 LIMIT = 'echo "Error: usage limit reached. Try again in 2h" >&2; exit 1'
 HALF = f"echo begun > half.txt; echo Wrote the parser.; {LIMIT}"
@@ -51,6 +55,31 @@ def test_a_follow_up_a_repair_and_a_stage_are_handed_over_too(cli):
     cli.agents(first=f"test ! -e half.txt || {{ {LIMIT}; }}; touch half.txt", second=REST)
     run = cli.json("run", "Build it", "--gate", "sh -c 'test ! -e half.txt || test -e rest.txt'")
     assert run["winner"] == run["candidates"][1]["id"] and "fails the project's checks" in cli.prompts("second")[-1]
+
+
+def test_a_council_that_was_cut_off_keeps_its_files(cli):
+    cli.agents(solo=HALF)
+    cli("run", "Build it", "-s", "council", code=1)
+    cli.agents(solo=REST)
+    assert cli.json("runs", "resume")["candidates"][-1]["files"] == ["half.txt", "rest.txt"]
+
+
+def test_a_terminal_is_asked_whether_to_wait(cli):
+    cli.agents(solo=f"test -e half.txt || {{ {HALF}; }}")
+    ours, theirs = pty.openpty()
+    os.write(ours, b"y\n")
+    command = [*SYNCMILL, "run", "Build it", "--json"]
+    process = subprocess.Popen(command, cwd=cli.directory, stdin=theirs, stderr=theirs, stdout=subprocess.PIPE)
+    os.close(theirs)
+    shown = b""
+    with suppress(OSError):  # Linux ends a closed terminal with an error
+        while more := os.read(ours, 4096):
+            shown += more
+            if b"Waiting, since" in more:
+                cli("agents", "--reset")
+    os.close(ours)
+    assert b"Wait, and go on then?" in shown
+    assert json.loads(process.communicate()[0])["state"] == "pending"
 
 
 def test_when_every_agent_rests_the_run_says_until_when_and_can_wait(cli):

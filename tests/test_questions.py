@@ -108,6 +108,17 @@ def test_a_strategy_with_steps_goes_on_with_the_answer(cli, strategy):
     assert any("choice" in made["files"] for made in done["candidates"])
 
 
+def test_a_subtask_asks_and_the_rest_of_the_plan_follows_its_answer(cli):
+    plan = json.dumps(["Decide", {"task": "Finish", "needs": [1]}])
+    plans = f"""if grep -q 'Plan it' "$PROMPT"; then echo '{plan}'; exit; fi"""
+    cli.agents(asker=f"{plans}; {ASKS}", other="touch other")
+    assert cli.json("run", "Check the input", "-s", "decompose")["state"] == "needs_input"
+    assert cli.prompts("other") == []
+    done = cli.json("continue", "Raise.")
+    assert (done["state"], done["candidates"][-1]["files"]) == ("pending", ["choice", "other"])
+    assert [call["step"] for call in done["calls"]].count("plan") == 1
+
+
 def test_a_board_item_shows_its_question_and_stays_proven_after_an_idle_follow_up(cli):
     cli.gate("true")
     cli.agents(asker=ASKS)
@@ -121,6 +132,12 @@ def test_a_board_item_shows_its_question_and_stays_proven_after_an_idle_follow_u
     cli("continue", run, "Look again")
     shown = cli.json("board", "show", item)
     assert (shown["state"], shown["clean_pass"]) == ("review", True)
+
+    cli.agents(asker=ASKS, other="touch other")
+    item = cli.json("board", "add", "Check the output")["id"]
+    cli("board", "run", code=None)
+    cli("continue", cli.json("runs", "list")[0]["id"], "-a", "other", "Warn.")
+    assert cli.json("board", "show", item)["state"] == "review"
 
 
 def test_a_workflow_and_a_room_are_answered_with_continue(cli, tmp_path):

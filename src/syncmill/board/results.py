@@ -96,6 +96,8 @@ class Results:
 
     def refreshed(self, item: Item) -> Item:
         """Bring an item up to date with its result. A pass vouches for nothing once its code is discarded."""
+        if item.state == "blocked" and self._has_result_without_an_answer(item):
+            item = replace(item, state="review", reason=self.of(item).flaw or "")
         if item.state == "review":
             return replace(item, is_clean=self.of(item).flaw is None)
         if item.proof == "gate":
@@ -103,6 +105,12 @@ class Results:
             if result.lost or result.code == "discarded":
                 return replace(item, state="review", proof=None, is_clean=False, reason=result.flaw or "")
         return item
+
+    def _has_result_without_an_answer(self, item: Item) -> bool:
+        """True if its run stopped for a question, and the user chose a rival or had another agent go on."""
+        run = self._project.run_store.get(item.run) if item.run else None
+        is_blocked_by_it = run is not None and run.asker is not None and run.question in item.reason
+        return is_blocked_by_it and self.of(item).candidate is not None
 
     def reopened(self) -> list[str]:
         """List the ids of the items that are stored as done, and that a discard has put back in review."""

@@ -107,6 +107,16 @@ def _context_for(agent: Agent, earlier: AgentContext, candidate: Candidate) -> A
     return context
 
 
+def pick_up_again(run: ActiveRun, step: str, context: AgentContext, after: Sequence[Candidate] = ()) -> Prompt:
+    """Give an agent the files that it left when it was cut off at this step before a resume, and tell it of them."""
+    candidate = run.replay.cut_off_attempt(step, context, after, None)
+    if candidate is None:
+        return []
+    done = what_was_done(run, [candidate], context.commit)
+    context.commit = candidate.commit
+    return done
+
+
 def what_was_said(exchanges: Sequence[tuple[Prompt, str]]) -> Prompt:
     """Retell the earlier requests and replies of a piece of work, to an agent that had no part in them."""
     if not exchanges:

@@ -22,7 +22,7 @@ from syncmill.runs.conversation import on_same_model, resume_or_start_afresh
 from syncmill.runs.earlier_turns import exchanges_up_to, last_call_of, lineage
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.remember import update_outcomes
-from syncmill.runs.request import agents_as_chosen, with_limits_of
+from syncmill.runs.request import agents_as_chosen
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import (
     StartPoint,
@@ -76,11 +76,11 @@ class FollowUp:
             return []
         spares: list[Agent] = []
         asked = first_run.request
-        for name in dict.fromkeys(agents_as_chosen(first_run)):
-            if agent_name(name) != agent.name:
-                request = RunRequest(self._request.prompt, agents=(name,), model=asked.model, effort=asked.effort)
-                request = with_limits_of(self._request, request)
-                with debug.ignoring(f"looking for the spare agent {name}", Problem):
+        for chosen in dict.fromkeys(agents_as_chosen(first_run)):
+            if agent_name(chosen) != agent.name:
+                # A model that was chosen for this follow-up's own agent means nothing to another.
+                request = structs.replace(self._request, agents=(chosen,), model=asked.model, effort=asked.effort)
+                with debug.ignoring(f"looking for the spare agent {chosen}", Problem):
                     spares += resolve(self._project, request, cluster, strategy=strategy).lineup.agents
         return spares
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from syncmill.agents.driver import Prompt
 from syncmill.engine.agent_context import AgentContext
+from syncmill.engine.hand_over import pick_up_again
 from syncmill.engine.ranking import standing
 from syncmill.engine.run import ActiveRun
 from syncmill.engine.selection import choose
@@ -41,8 +42,9 @@ async def council(run: ActiveRun) -> Candidate | None:
     """Have everyone propose, critique the others' code, and then write a final version."""
 
     async def propose(member: _Member) -> None:
-        prompt = [run.prompt, _PROPOSE]
-        member.add_turn(await run.attempt(f"propose/{member.number}", member.context, prompt, repair=False))
+        step = f"propose/{member.number}"
+        prompt = [run.prompt, _PROPOSE, *pick_up_again(run, step, member.context)]
+        member.add_turn(await run.attempt(step, member.context, prompt, repair=False))
 
     with ExitStack() as contexts:
         members = []
@@ -69,6 +71,7 @@ async def _round(run: ActiveRun, members: Sequence[_Member], step: str, instruct
         prompt: Prompt = [opening, *peers, *run.objections(member.turns[-1]), instruction]
         after = list(latest.values())
         name = f"{step}/{member.number}"
+        prompt = [*prompt, *pick_up_again(run, name, member.context, after)]
         member.add_turn(await run.attempt(name, member.context, prompt, after=after, repair=final, is_discussion=True))
 
     await together(map(take_turn, active))
