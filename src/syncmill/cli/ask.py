@@ -22,7 +22,6 @@ from syncmill.state.project import Project
 @remote_option
 @prompt_file_option
 @wait_option
-@choice_options
 @call_options
 @json_option
 @detach_option
