@@ -1,9 +1,10 @@
-"""What the user says to a run while it works reaches each conversation once, with its next call."""
+"""What the user says to a run while it works reaches each conversation once, and is never dropped."""
+
+import signal
 
 import pytest
 
 from harness import wait_for
-from syncmill.state.project import open_project
 
 ADDED = "Since giving the task, the user has added:\n\n"
 
@@ -14,77 +15,113 @@ def held(name):
 
 
 @pytest.fixture
-def send(repo, home):
-    """Send messages to the latest run while a script is held, and then let that go on."""
+def send(cli, home):
+    """Say something while a script is held, and then let that go on."""
 
-    def send(name, *texts, release=True):
+    def send(name, *arguments, release=True):
         wait_for((home / f"at-{name}").exists, 60)
-        project = open_project(repo.path)
-        for text in texts:
-            project.run_store.add_message(project.run_store.find(None).id, text)
+        sent = cli.json("say", *arguments)
         if release:
             (home / f"past-{name}").touch()
+        return sent
 
     return send
 
 
-def test_a_conversation_hears_each_message_once(cli, send):
-    cli.fake_claude(f"echo x >> tries; case $(wc -l < tries) in *1) {held('first')};; *2) {held('second')};; esac")
-    cli.gate("sh -c 'test ! -e tries || test $(wc -l < tries) = 4'", repairs=3)
-    running = cli.background("run", "Work", "-a", "claude")
-    send("first", "Use tabs.", "Keep @this.")
-    send("second", "Be brief.")
+def deliveries(run):
+    return [[(each["agent"], each["how"]) for each in message["deliveries"]] for message in run["messages"]]
+
+
+def test_a_command_is_interrupted_with_its_edits_kept_and_only_the_named_agent_is(cli, home, repo, send):
+    repo.commit({".gitignore": ".env\n"})
+    repo.write(".env", "API_TOKEN=dummy-secret-value-1234\n")
+    cli.agents(
+        one=f'if grep -q tabs "$PROMPT"; then cp early late; else echo x > early; {held("never")}; fi',
+        two=f"{held('two')}; exit 1",
+    )
+    running = cli.background("run", "Work", "-s", "compete", "--max-calls", "2")
+    wait_for((home / "at-two").exists, 60)
+    assert "Its agents are one, two" in cli("say", "-a", "three", "Hello", code=1).stderr
+    assert "the message is empty" in cli("say", " ", code=1).stderr
+    sent = send("never", "-a", "one", "Use tabs, and dummy-secret-value-1234.", release=False)
+    assert "has no candidate" in cli("say", f"{sent['run']}-9", "Hello", code=1).stderr
+    assert "Give the message" in cli("say", sent["run"], code=2).stderr
+    wait_for(lambda: len(cli.prompts("one")) == 2)
+    (home / "past-two").touch()
     assert running.wait(60) == 0
-    first, second, third, fourth = (call["prompt"] for call in cli.claude_calls())
-    assert ADDED not in first + fourth
-    assert second.endswith(f"{ADDED}Use tabs.\n\nKeep @this.")
-    assert third.endswith(f"{ADDED}Be brief.") and "Use tabs." not in third
+
+    run = cli.json("runs", "show")
+    assert run["candidates"][0]["files"] == ["early", "late"]
+    assert [(call["agent"], call["status"]) for call in run["calls"]] == [("one", "completed"), ("two", "failed")]
+    assert deliveries(run) == [[("one", "interrupted")]]
+    again = cli.prompts("one")[1]
+    assert "Work" in again and again.count("Use tabs, and dummy-secret-value-1234.") == 1
+    [other] = cli.prompts("two")
+    assert "tabs" not in other
+    logs = cli("logs").stdout
+    assert "was interrupted to hear you" in logs and "heard by one in call 1" in logs
+    assert "dummy-secret" not in logs + str(run) + str(sent)
+    assert f"syncmill continue {run['id']}" in cli("say", "Late", code=1).stderr
 
 
-def test_each_new_conversation_hears_it_even_with_the_same_agent(cli, send):
-    cli.agents(solo=f"{held('first')}; echo x >> work")
-    running = cli.background("run", "Work", "-s", "pipeline", *["-a", "solo"] * 3)
-    send("first", "Use tabs.")
+def test_a_message_during_the_gate_is_heard_past_the_budget_and_once_in_a_conversation(cli, home, send):
+    (home / "gate").write_text(f"if test -e work; then {held('gate')}; fi")
+    cli.gate(f"sh {home}/gate")
+    cli.fake_claude("touch work; if grep -q tabs; then touch tabs; fi")
+    running = cli.background("run", "Work", "-a", "claude", "--max-calls", "1")
+    send("gate", "Use tabs.")
     assert running.wait(60) == 0
-    assert [prompt.count("Use tabs.") for prompt in cli.prompts("solo")] == [0, 1, 1]
+    run = cli.json("runs", "show")
+    [candidate] = run["candidates"]
+    assert (candidate["files"], candidate["verdict"]) == (["tabs", "work"], "passed")
+    assert deliveries(run) == [[("claude", "next_turn")]]
+
+    cli("continue", "Go further")
+    cli.configure(conversations={"enabled": False})
+    cli("continue", "And further")
+    _, told, resumed, afresh = cli.claude_calls()
+    assert "--resume" in told["arguments"] and told["prompt"].endswith(f"{ADDED}Use tabs.")
+    assert "tabs" not in resumed["prompt"]
+    assert afresh["prompt"].count("Use tabs.") == 1
 
 
-def test_a_judge_that_also_competed_hears_it_once(cli, send):
-    script = f'if test -e .finalists; then echo "Winner: A"; else {held("first")}; echo $$ > work; fi'
+def test_the_winner_hears_what_was_said_during_selection(cli, send):
+    judge = f'if grep -q tabs "$PROMPT"; then echo "Winner: A"; else {held("never")}; fi'
+    work = 'echo $$ > work; if grep -q tabs "$PROMPT"; then touch tabs; fi'
+    script = f"if test -e .finalists; then {judge}; else {work}; fi"
     cli.agents(one=script, two=script)
     running = cli.background("run", "Work", "-s", "compete", "--selection", "judge")
-    send("first", "Use tabs.")
+    send("never", "Use tabs.", release=False)
     assert running.wait(60) == 0
-    [judged] = [prompt for name in ("one", "two") for prompt in cli.prompts(name) if "You are the judge" in prompt]
-    assert judged.count("Use tabs.") == 1 and judged.rstrip().endswith(f"{ADDED}Use tabs.")
+    run = cli.json("runs", "show")
+    assert [each["id"] for each in run["candidates"] if "tabs" in each["files"]] == [run["winner"]]
+    assert [how for _, how in deliveries(run)[0]] == ["interrupted", "next_turn"]
 
 
-def test_a_resume_passes_on_only_what_is_new(cli, home, send):
-    (home / "gate").write_text(f"if test -e work; then {held('gate')}; test -e mended; else {held('base')}; fi")
+def test_a_message_outlives_a_kill_and_each_new_conversation_hears_it(cli, home, send):
+    (home / "gate").write_text(held("base"))
     cli.gate(f"sh {home}/gate")
-    cli.agents(solo='touch work; if grep -q "Fix the cause" "$PROMPT"; then touch mended; fi')
-    running = cli.background("run", "Work")
-    send("base", "Use tabs.")
-    send("gate", "Be brief.", release=False)
-    running.terminate()
+    cli.agents(solo="echo x >> work")
+    running = cli.background("run", "Work", "-s", "pipeline", "-a", "solo", "-a", "solo")
+    send("base", "Use tabs.", release=False)
+    running.send_signal(signal.SIGKILL)
     running.wait()
-    (home / "past-gate").touch()
+    wait_for(lambda: cli.json("runs", "show")["state"] == "interrupted")
+    assert "runs resume" in cli("say", "More", code=1).stderr
+    (home / "past-base").touch()
 
     assert cli.json("runs", "resume")["state"] == "pending"
-    first, repair = cli.prompts("solo")
-    history, request = repair.split("The new request:")
-    assert "Use tabs." in first and history.count("Use tabs.") == 1
-    assert request.rstrip().endswith(f"{ADDED}Be brief.") and "Use tabs." not in request
+    assert [prompt.count("Use tabs.") for prompt in cli.prompts("solo")] == [1, 1]
 
 
-def test_a_conversation_that_a_round_resumes_does_not_hear_it_again(cli, home, send):
+def test_a_room_is_steered_by_its_name_and_a_resumed_round_does_not_hear_it_again(cli, home, send):
     (home / "gate").write_text(held("base"))
     cli.gate(f"sh {home}/gate")
     cli.fake_claude(f"touch work; {held('call')}")
     room = cli.json("room", "create", "Work", "-a", "claude")["id"]
     running = cli.background("room", "round", room)
-    send("base", "Use tabs.")
-    send("call", "Be brief.", release=False)
+    send("base", room, "Use tabs.")
+    wait_for((home / "at-call").exists, 60)
     running.terminate()
     running.wait()
     (home / "past-call").touch()
@@ -92,5 +129,5 @@ def test_a_conversation_that_a_round_resumes_does_not_hear_it_again(cli, home, s
     cli("room", "round", room)
     first, resumed = cli.claude_calls()
     assert any(argument.startswith("--resume") for argument in resumed["arguments"])
-    assert first["prompt"].endswith(f"{ADDED}Use tabs.")
-    assert resumed["prompt"].endswith(f"{ADDED}Be brief.") and "Use tabs." not in resumed["prompt"]
+    assert first["prompt"].endswith(f"{ADDED}Use tabs.") and "Use tabs." not in resumed["prompt"]
+    assert f"room round {room}" in cli("say", room, "Late", code=1).stderr

@@ -16,9 +16,11 @@ from msgspec.structs import asdict, replace
 
 from syncmill.api.action import Action, as_problem
 from syncmill.api.jobs import launch, perform_in_job
+from syncmill.api.progress import LineProgress
 from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
 from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob
+from syncmill.api.say import Say
 from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.model import DifficultyChoice, RunRequest
@@ -30,6 +32,7 @@ from syncmill.state.project import Project, open_project_in_any_state
 from syncmill.system.problem import Problem
 from syncmill.views.changes import ApplyView, EventView, UndoView
 from syncmill.views.runs import RunSummary, RunView, run_summary, run_view
+from syncmill.views.said import MessageView
 from syncmill.views.timestamps import timestamp
 
 _POLL_SECONDS = 0.05
@@ -124,13 +127,10 @@ class Run(RunView, frozen=True):
                     return
                 time.sleep(_POLL_SECONDS)
 
-    def send(self, text: str) -> None:
-        """Put a message in a working run's inbox. Each agent gets it at the start of its next call."""
-        check_prompt(text)
-        with _open(self.repo) as project, project.database.transaction():
-            if project.run_store.find(self.id).state != "running":
-                raise Problem(f"run {self.id} has ended", "`follow_up` gives its agent more to do.")
-            project.run_store.add_message(self.id, text)
+    def send(self, text: str, *, agent: str | None = None) -> MessageView:
+        """Give a message to the run's working agents, or to one of them, as `syncmill say` does."""
+        with _open(self.repo) as project:
+            return Say(text, self.id, agent).perform(project, LineProgress())
 
     def stop(self, *, force: bool = False) -> "Run":
         """End the run and its agents, and return it. Their edits so far are kept."""

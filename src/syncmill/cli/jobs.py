@@ -71,7 +71,7 @@ def _sources(project: Project, job: LiveJob, step: str | None) -> dict[Path, str
         return {job_log(job.id): ""}
     sources = {}
     for call in project.run_store.calls(job.id):
-        if step in (None, call.step.removesuffix("/repair")):
+        if step in (None, call.step.removesuffix("/repair").removesuffix("/message")):
             path = project.logs(job.id) / f"call-{call.number}.activity"
             sources[path] = f"[{call.candidate or call.step} {call.agent}] "
     return sources

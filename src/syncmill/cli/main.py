@@ -19,6 +19,7 @@ _SECTIONS = {
     "Everyday commands": {
         "run": "run",
         "status": "status",
+        "say": "say",
         "diff": "review",
         "apply": "apply",
         "continue": "follow_up",

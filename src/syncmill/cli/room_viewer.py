@@ -51,7 +51,8 @@ def watch_member(project: Project, name: str, number: int, member: int) -> None:
     rooms = Rooms(project)
 
     def members_calls(calls: list[Call]) -> list[Call]:
-        return [call for call in calls if call.step.removesuffix("/repair") == member_step(member)]
+        step = member_step(member)
+        return [call for call in calls if call.step in (step, f"{step}/repair", f"{step}/message")]
 
     def is_open() -> bool:
         room = rooms.get(name)

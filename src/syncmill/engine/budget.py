@@ -8,8 +8,11 @@ from syncmill.system.text import count
 
 
 def calls_made(calls: Sequence[Call]) -> int:
-    """Count the calls that use up a budget. An interrupted one does not, since a resume makes it again."""
-    return sum(call.status != "interrupted" for call in calls)
+    """Count the calls that use up a budget.
+
+    An interrupted one does not, since a resume makes it again. Nor does one that only passes on the user's message.
+    """
+    return sum(call.status != "interrupted" and not call.step.endswith("/message") for call in calls)
 
 
 class Budget:

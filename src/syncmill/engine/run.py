@@ -17,6 +17,7 @@ from syncmill.engine.briefing import Briefing, objections, peer_work, repair_req
 from syncmill.engine.budget import Budget
 from syncmill.engine.caller import Answer, Caller, Purpose, status_after
 from syncmill.engine.executor import Executor
+from syncmill.engine.inbox import Inbox
 from syncmill.engine.lineup import Lineup
 from syncmill.engine.progress import Progress
 from syncmill.engine.questions import question_in, wants_an_answer
@@ -36,6 +37,7 @@ from syncmill.workspaces.location import usual_directory
 
 _CUT_OFF = ("auth", "quota", "rate_limit", "server")
 """The failures that say nothing about an agent's work."""
+_GO_ON = "Go on from where you left off. The files hold your work so far."
 _PASSES_NO_TEST = (
     "the gate passes no test in a workspace, before any change. If it does in your checkout, "
     "`syncmill doctor --gate` shows why"
@@ -108,6 +110,8 @@ class ActiveRun:
             self.workspaces, commit_with_users_tests(self.run_store, record), executor, record.prompt
         )
         self.baseline = self.verifier.baseline
+        self.inbox = Inbox(self.project, record.id)
+        self._only_answers = record.kind.only_answers
         self.may_wait = record.request.wait
         self.askers: list[Candidate] = []
         """The candidates whose agents wait for the user's answer. With any, the run can have no winner."""
@@ -214,7 +218,13 @@ class ActiveRun:
             prompt = [*prompt, *self._users_answers()]
             candidate = await self._call_and_capture(candidate, context, prompt, step, is_discussion=is_discussion)
 
-        while gate and self._needs_a_verdict(candidate):
+        if gate:
+            candidate = await self._check_and_repair(candidate, context, repair=repair)
+        return self._finish(await self.pass_on_messages(candidate, context, gate=gate, repair=repair))
+
+    async def _check_and_repair(self, candidate: Candidate, context: AgentContext, *, repair: bool) -> Candidate:
+        step = candidate.step
+        while self._needs_a_verdict(candidate):
             candidate = await self._check(candidate, context)
             if not (repair and self._deserves_repair(candidate, context) and self._budget.reserve()):
                 break
@@ -223,7 +233,24 @@ class ActiveRun:
                 candidate = self._keep_verdict(candidate, repaired)
                 break
             candidate = repaired
-        return self._finish(candidate)
+        return candidate
+
+    async def pass_on_messages(
+        self, candidate: Candidate, context: AgentContext, *, gate: bool = True, repair: bool = True
+    ) -> Candidate:
+        """Call a candidate's agent again while the user has said something that it missed. No budget forbids that."""
+        step = f"{candidate.step}/message"
+        while candidate.status == "completed" and self.inbox.missed_by(candidate):
+            if self._only_answers:
+                candidate = await self._read_and_reply(candidate, context, [_GO_ON], step)
+                continue
+            again = replace(without_verdict(candidate), status="running")
+            told = await self._call_and_capture(again, context, [_GO_ON], step, is_discussion=bool(candidate.files))
+            if told.failure and self._same_files(candidate.commit, told.commit):
+                self.notify(f"{candidate.label} could not act on your message: {told.failure.message}")
+                return self._save(replace(candidate, commit=told.commit))
+            candidate = await self._check_and_repair(told, context, repair=repair) if gate else told
+        return candidate
 
     async def answer(self, step: str, context: AgentContext, prompt: Prompt) -> Candidate | None:
         """Have an agent only read and reply. Whatever it writes all the same is no part of its candidate."""
@@ -231,6 +258,11 @@ class ActiveRun:
         candidate = self._begin(step, context, ())
         if candidate is None:
             return None
+        return self._finish(await self._read_and_reply(candidate, context, prompt, step))
+
+    async def _read_and_reply(
+        self, candidate: Candidate, context: AgentContext, prompt: Prompt, step: str
+    ) -> Candidate:
         call = await self.executor.prepare_call(context, needs_setup=False)
         # A record that said `running` would have the workspace's files saved, if this process died.
         self._save(replace(candidate, status="interrupted"))
@@ -238,7 +270,7 @@ class ActiveRun:
         failure = self._failure_of_a_reader(answer)
         self._record_health(context.agent, failure)
         candidate = replace(candidate, status=status_after(failure), failure=failure)
-        return self._finish(self._save(self._with_ending(candidate, answer, is_only_a_reply=True)))
+        return self._save(self._with_ending(candidate, answer, is_only_a_reply=True))
 
     def _finish(self, candidate: Candidate) -> Candidate:
         if candidate.question:

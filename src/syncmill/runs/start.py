@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from syncmill.engine import attachments, reasons
 from syncmill.engine.executor import CutOff, LocalExecutor
+from syncmill.engine.late_messages import hear_out
 from syncmill.engine.progress import Progress
 from syncmill.engine.rest import explain_rest, wait_for_an_agent
 from syncmill.engine.run import ActiveRun
@@ -168,7 +169,7 @@ async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
         if (masked := mask(without_colors(run.prompt), run.secrets)) != run.prompt:
             run.record(masked_prompt=masked)
         await wait_for_an_agent(run)
-        winner = await plan.strategy.play(run)
+        winner = await hear_out(run, await plan.strategy.play(run))
     if run.askers:
         first = min(run.askers, key=lambda asker: asker.number)
         run.record(asker=first.id, question=first.question)

@@ -9,6 +9,7 @@ from msgspec import Struct
 from syncmill.model import Call, Check, Run
 from syncmill.state.project import Project
 from syncmill.system import files
+from syncmill.views.said import heard_in_words, message_views
 
 _SHOWN_BYTES = 64 << 10
 _EVIDENCE_LOG = re.compile(
@@ -35,6 +36,8 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
     sections: list[LogSection] = []
     for call in project.run_store.calls(run.id):
         sections += _call_sections(call, logs, raw)
+    if said := message_views(project, run.id):
+        sections.append(LogSection(None, "what you said", str(logs), "\n".join(map(heard_in_words, said))))
     sections += _gate_sections(None, "before any change", run.baseline, logs, raw)
     for candidate in project.run_store.candidates(run.id):
         sections += _gate_sections(candidate.id, candidate.label, candidate.checks, logs, raw)

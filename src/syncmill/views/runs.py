@@ -17,6 +17,7 @@ from syncmill.model import (
 from syncmill.state.project import Project, attachments_in
 from syncmill.views.candidates import CallView, CandidateView, CheckView, call_view, candidate_view, check_view
 from syncmill.views.evidence import EvidenceView, JudgementView, evidence_view, judgement_view
+from syncmill.views.said import MessageView, message_views
 from syncmill.views.spending import Tokens, spending_fields
 from syncmill.views.timestamps import timestamp
 
@@ -120,6 +121,8 @@ class RunView(RunSummary, frozen=True):
     """What each attempt left."""
     calls: tuple[CallView, ...]
     """Every launch of an agent."""
+    messages: tuple[MessageView, ...]
+    """What you said to it while it worked, and who has heard that."""
 
     @property
     def result(self) -> CandidateView | None:
@@ -205,6 +208,7 @@ def run_view(project: Project, run: Run) -> RunView:
         **spending_fields(calls),
         candidates=tuple(candidate_view(run, candidate, calls, logs) for candidate in candidates),
         calls=tuple(call_view(call) for call in calls),
+        messages=message_views(project, run.id),
     )
 
 

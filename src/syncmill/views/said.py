@@ -9,6 +9,7 @@ from syncmill.state.project import Project
 from syncmill.views.timestamps import timestamp
 
 _Way = Literal["mid_turn", "interrupted", "next_turn"]
+_HOW = {"mid_turn": "in mid-turn", "interrupted": "which was interrupted for it", "next_turn": "at the start of a turn"}
 
 
 class DeliveryView(Struct, frozen=True):
@@ -60,6 +61,14 @@ def message_views(project: Project, run_id: str) -> tuple[MessageView, ...]:
         )
         views.append(MessageView(number, run_id, message.masked, message.recipient, timestamp(message.time), delivered))
     return tuple(views)
+
+
+def heard_in_words(message: MessageView) -> str:
+    """Write a message, and below it who has heard it."""
+    lines = [f"To {message.to}: {message.text}" if message.to else message.text]
+    for delivery in message.deliveries:
+        lines.append(f"  heard by {delivery.agent} in call {delivery.call}, {_HOW[delivery.how]}")
+    return "\n".join(lines if message.deliveries else [*lines, "  not heard yet"])
 
 
 def sent_in_words(message: MessageView) -> str:
