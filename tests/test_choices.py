@@ -1,7 +1,9 @@
 """What a run chooses for itself: models, efforts, attachments, its base, and a task from the editor."""
 
+import json
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -102,6 +104,26 @@ def test_a_choice_that_cannot_hold_is_refused_before_anything_starts(cli, repo):
     assert cli.json("runs", "list") == []
 
 
+def test_an_acp_server_that_offers_no_choice_refuses_a_runs_own_and_ignores_a_setting(cli, home):
+    cli.configure(
+        agents={"other": {"acp": [sys.executable, str(Path(__file__).with_name("fake_acp.py"))], "model": "m"}}
+    )
+    reply = {"update": {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Done"}}}
+    turn = [{"sh": "touch done"}, reply, {"result": {"stopReason": "end_turn"}}]
+    (home / "acp-script.json").write_text(json.dumps({"session/prompt": turn}))
+    for choice, what in (("other:big", "model"), ("other::low", "effort")):
+        (made,) = cli.json("run", "-a", choice, "Do it", code=1)["candidates"]
+        assert made["failure"]["message"].startswith(f"offers no choice of {what}") and not made["files"]
+    assert cli.json("run", "-a", "other", "Do it")["state"] == "pending"
+
+
+def test_a_rooms_members_keep_their_models(cli):
+    cli.agents(solo='echo "$SYNCMILL_MODEL,$SYNCMILL_EFFORT"; echo $$ > work')
+    room = cli.json("room", "create", "Do it", "-a", "solo:big:high", "-a", "solo:qwen3:8b")["id"]
+    cli("room", "round", room)
+    assert sorted(made["reply"] for made in cli.json("runs", "show")["candidates"]) == ["big,high", "qwen3:8b,"]
+
+
 def test_a_limit_on_one_model_leaves_the_others_free(cli):
     cli.agents(solo='[ "$SYNCMILL_MODEL" != opus ] || { echo "You\'ve hit your Opus limit"; exit 1; }; touch done')
     run = cli.json("run", "-a", "solo:opus", "-a", "solo:sonnet", "Do it")
@@ -190,6 +212,13 @@ def test_a_run_on_a_base_leaves_the_checkouts_own_work_out(cli, repo):
     repo.replace("a.txt", "fixed\n", "fixed my way\n")
     assert cli.json("apply")["files"] == ["more.txt"]
     assert (repo.read("more.txt"), repo.read("a.txt")[:12]) == ("fixed\n", "fixed my way")
+
+
+def test_the_gate_on_a_base_does_not_see_staged_work(cli, repo):
+    repo.write("staged.txt", "mine\n")
+    repo.git("add", "staged.txt")
+    run = cli.run("touch done", "--base", "HEAD", "--gate", "git diff --cached --exit-code")
+    assert [check["passed"] for check in run["candidates"][0]["checks"]] == [True]
 
 
 def test_a_base_has_its_submodules_at_the_commits_that_it_names(cli, repo, tmp_path):

@@ -185,9 +185,10 @@ class Kimi(ModelDriver):
             case {"role": "tool", "tool_call_id": str(call)}:  # the stream does not say how it went
                 self.tool_ended(call, failed=None)
                 if question := self._questions.get(call):
-                    # Kimi has just told the model to decide for itself.
+                    # Kimi has just told the model to decide for itself, so it must not get to.
                     self.reply.question = question
                     self.reply.finished = True
+                    self.exit_grace_seconds = 0
             case {"type": "turn.step.retrying"}:
                 delay = number_at(event, "delay_ms") / 1000
                 self.retrying(text_at(event, "error_message"), delay, count_at(event, "status_code"))

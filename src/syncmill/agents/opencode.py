@@ -142,11 +142,16 @@ class OpenCode(ModelDriver):
         if is_limited:
             permissions |= _READ_ONLY if self.request.read_only else _EDIT_ONLY
         if self.request.attachments:
-            elsewhere = permissions.get("external_directory") or {}
+            elsewhere = permissions.get("external_directory") or self._users_rule_for_elsewhere() or {}
             rules = elsewhere if isinstance(elsewhere, dict) else {"*": elsewhere}
             attached = {f"{file.path.parent}/*": "allow" for file in self.request.attachments}
             permissions["external_directory"] = rules | attached
         return permissions
+
+    def _users_rule_for_elsewhere(self) -> str:
+        """The one word, if any, that the user's settings have for all other folders. Rules by path would replace it."""
+        settings = map(providers.read_settings, reversed(_settings_files(self.request.environment)))
+        return next(filter(None, (text_at(table, "permission", "external_directory") for table in settings)), "")
 
     def _configuration(self) -> dict[str, str]:
         """The variables that give OpenCode its settings. Any that the user has put there take the place of ours."""
