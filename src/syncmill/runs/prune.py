@@ -18,6 +18,7 @@ from syncmill.state.tallies import archive
 from syncmill.system import debug, files
 from syncmill.system.problem import Problem
 from syncmill.workspaces.pool import Pool
+from syncmill.workspaces.trials import Trials
 
 
 def discard(project: Project, run_id: str, progress: Progress) -> Run:
@@ -37,13 +38,17 @@ def discard(project: Project, run_id: str, progress: Progress) -> Run:
 
 
 def prunable(project: Project, keep: int) -> list[Run]:
-    """List the finished runs beyond the `keep` that changed last, but for those that a pending follow-up carries."""
+    """List the finished runs beyond the `keep` that changed last, but for those still needed.
+
+    A pending follow-up needs the runs that it carries, and a directory that the user has opened needs its own.
+    """
     finished = project.run_store.finished(skip=keep)
     if not finished:
         return []
     open_runs = project.run_store.runs("pending", "running", "needs_input")
     carried = {run_of(name) for run in open_runs for name in run.carries}
-    unneeded = [run for run in finished if run.id not in carried and not _brought_kept_work(project, run)]
+    opened = {trial.run for trial in Trials(project).all() if trial.is_kept}
+    unneeded = [run for run in finished if run.id not in carried | opened and not _brought_kept_work(project, run)]
     return [run for run in unneeded if not Journal(project.database).has_unfinished(run.id)]
 
 
@@ -58,9 +63,12 @@ def _brought_kept_work(project: Project, run: Run) -> bool:
 def prune(project: Project, store: Store, runs: list[Run]) -> None:
     """Delete these runs, with their logs and commits. Their agents' records keep them."""
     for run in runs:
+        if not _release_trials(project, run):
+            continue
         with suppress(Busy), Jobs(project.database).claim(run_subject(run.id)):
             with project.database.transaction():
-                if project.run_store.get(run.id) != run:  # it was undone or applied meanwhile
+                # It may have been undone, applied or opened meanwhile.
+                if project.run_store.get(run.id) != run or Trials(project).all(run.id):
                     continue
                 archive(project, run)
                 project.run_store.delete_run(run.id)
@@ -70,11 +78,24 @@ def prune(project: Project, store: Store, runs: list[Run]) -> None:
             store.release(run.id)
 
 
+def _release_trials(project: Project, run: Run) -> bool:
+    """Release the directories that `exec` has left for a run, and say whether the run may go."""
+    trials = Trials(project).all(run.id)
+    if not trials:
+        return True
+    from syncmill.runs.trying import release  # slow to import
+
+    with suppress(Problem):  # such as a command that still runs there
+        # A run that has only now got the user's edits stays for them to be seen.
+        return all(not trial.is_kept and release(project, trial)[0].holds == trial.holds for trial in trials)
+    return False
+
+
 def reclaim_space(project: Project, store: Store) -> None:
     """Remove idle workspaces, and the objects that no run needs."""
     Pool(project, store).trim(everywhere=True)
-    # A session's own repository borrows the user's history from the store, where no ref leads to it.
-    if not project.run_store.has_isolated_session():
+    # A session's or a trial's own repository borrows the user's history from the store, where no ref leads to it.
+    if not (project.run_store.has_isolated_session() or any(trial.is_kept for trial in Trials(project).all())):
         store.compact()
 
 

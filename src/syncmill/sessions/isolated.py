@@ -12,7 +12,7 @@ from syncmill.runs.start import require_whole_checkout
 from syncmill.runs.start_point import from_checkout
 from syncmill.sessions.checkpoint import release_checkpoints, save
 from syncmill.sessions.launch import interactive_agent, is_running, start_agent
-from syncmill.sessions.leftovers import rescue_leftovers
+from syncmill.workspaces.capture.leftovers import rescue_leftovers
 from syncmill.sessions.session import Session, Sessions, find_isolated, holding
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, session_pointer
@@ -136,7 +136,7 @@ def close(project: Project, target: str | None, message: str | None, progress: P
             run = save(project, session, captured, message, progress, closing=True) if captured else None
             if run and run.state == "interrupted":
                 return Closed(session, run, None)
-            rescued = rescue_leftovers(store, session, workspace, captured)
+            rescued = rescue_leftovers(store, _ref(session.id), workspace, captured)
             session_pointer(workspace.place).unlink(missing_ok=True)
             Sessions(project.database).delete(session)
             remove_workspace(workspace.home)

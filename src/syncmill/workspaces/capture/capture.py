@@ -37,6 +37,8 @@ class Captured(NamedTuple):
     """New files and folders that git ignores or cannot hold, and edited copies of included files."""
     oversize: list[bytes]
     """Files that would take the change over its limit. The tree has them as they were before."""
+    products: Sequence[bytes] = ()
+    """Those of the files left out that git would take, but that a person's tools made."""
 
 
 def capture(store: Store, workspace: Workspace) -> Captured:

@@ -1,4 +1,4 @@
-"""Keeping what a person left in a workspace that no checkpoint holds: ignored or large files, stashes and commits."""
+"""Keeping what a person left in a workspace that no candidate holds: ignored or large files, stashes and commits."""
 
 import filecmp
 import os
@@ -7,13 +7,13 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from syncmill.sessions.session import Session
 from syncmill.snapshots.store import Store
 from syncmill.system import files
 from syncmill.system.git import Git
 from syncmill.workspaces.capture.capture import Captured, uncaptured
 from syncmill.workspaces.capture.edits import rescued_workspaces
 from syncmill.workspaces.capture.oversize import set_aside
+from syncmill.workspaces.capture.products import is_product
 from syncmill.workspaces.included.included import is_rewritten_copy
 from syncmill.workspaces.surroundings import strays
 from syncmill.workspaces.workspace import Workspace
@@ -22,18 +22,18 @@ _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-p
 _LEFT_A_DETACHED_HEAD = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
 
 
-def rescue_leftovers(store: Store, session: Session, workspace: Workspace, captured: Captured | None) -> Path | None:
-    """Move what no checkpoint holds out of a workspace. Return the folder that has it, if there was any."""
-    kept = files.private_directory(rescued_workspaces(store)) / f"session-{session.id}"
+def rescue_leftovers(store: Store, name: str, workspace: Workspace, captured: Captured | None, *, with_products: bool = True) -> Path | None:
+    """Move what no candidate holds out of a workspace, to a folder of this name. Return that, if there was any."""
+    kept = files.private_directory(rescued_workspaces(store)) / name
     if captured:
-        _rescue_inside(store, workspace, captured, kept)
+        _rescue_inside(store, workspace, captured, kept, with_products)
     # Such as what `git worktree add ../idea` makes.
     for path in list(strays(workspace.place, workspace.directory)):
         shutil.move(path, files.private_directory(kept / "beside-the-workspace"))
     return kept if kept.exists() else None
 
 
-def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept: Path) -> None:
+def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept: Path, with_products: bool) -> None:
     here = workspace.directory
 
     def differs_from_checkout(name: bytes) -> bool:
@@ -43,7 +43,11 @@ def _rescue_inside(store: Store, workspace: Workspace, captured: Captured, kept:
             return False
         return path.is_file() and not (original.is_file() and filecmp.cmp(path, original, shallow=False))
 
-    set_aside(here, {*filter(differs_from_checkout, uncaptured(workspace)), *captured.oversize}, kept)
+    names = {*uncaptured(workspace), *captured.products}
+    if not with_products:
+        folders = {directory.path for directory in store.directories(captured.tree)}
+        names = {name for name in names if not is_product(here, name, folders)}
+    set_aside(here, {*filter(differs_from_checkout, names), *captured.oversize}, kept)
     for name, patch in _work_set_aside(Git(here, {"GIT_DIR": here / ".git"}), Git(store.checkout.root)):
         (files.private_directory(kept) / f"{name}.patch").write_bytes(patch)
 
