@@ -50,7 +50,7 @@ class _WithCommand(click.Command):
 def exec_command(project: Project, name: str | None, command: tuple[str, ...], no_sandbox: bool, as_json: bool) -> None:
     """Run a command on a candidate's files, such as a test or a dev server.
 
-    It runs in the sandbox, with the network, and its exit code is this command's. With --json its output goes to stderr.
+    It runs in the sandbox, with the network, and gives its exit code. With --json its output goes to stderr.
     """
     if not command:
         raise click.UsageError("Put the command after `--`, as in `syncmill exec k3f9-1 -- pytest`.")

@@ -12,7 +12,6 @@ from syncmill.runs.start import require_whole_checkout
 from syncmill.runs.start_point import from_checkout
 from syncmill.sessions.checkpoint import release_checkpoints, save
 from syncmill.sessions.launch import interactive_agent, is_running, start_agent
-from syncmill.workspaces.capture.leftovers import rescue_leftovers
 from syncmill.sessions.session import Session, Sessions, find_isolated, holding
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, session_pointer
@@ -23,6 +22,7 @@ from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
 from syncmill.trust.approval import keys_but_agents, require_approval
 from syncmill.workspaces.capture.capture import Captured, capture
+from syncmill.workspaces.capture.leftovers import rescue_leftovers
 from syncmill.workspaces.dependencies.dependencies import Dependencies
 from syncmill.workspaces.location import remove_workspace
 from syncmill.workspaces.provider import WorkspaceProvider

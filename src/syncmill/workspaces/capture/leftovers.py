@@ -22,7 +22,9 @@ _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-p
 _LEFT_A_DETACHED_HEAD = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
 
 
-def rescue_leftovers(store: Store, name: str, workspace: Workspace, captured: Captured | None, *, with_products: bool = True) -> Path | None:
+def rescue_leftovers(
+    store: Store, name: str, workspace: Workspace, captured: Captured | None, *, with_products: bool = True
+) -> Path | None:
     """Move what no candidate holds out of a workspace, to a folder of this name. Return that, if there was any."""
     kept = files.private_directory(rescued_workspaces(store)) / name
     if captured:

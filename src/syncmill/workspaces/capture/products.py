@@ -13,6 +13,7 @@ from syncmill.workspaces.dependencies.declarations import is_generated_lock_file
 from syncmill.workspaces.workspace import Workspace
 
 _OUTPUT_FOLDERS = ("build", "_build", "dist", "out", "target", "coverage", "test-results", "playwright-report")
+_MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml", "build.gradle", "CMakeLists.txt")
 _EDITORS_FOLDERS = (".idea", ".vscode", ".vs")
 _OUTPUT_FILE = re.compile(r"(junit|report|test-results|TEST-).*\.xml|nohup\.out|.*\.(log|pid|sw[nox])|.*~|#.*#|\.#.*")
 # Programs and libraries of Linux and macOS, and the databases that a development server makes.
@@ -43,7 +44,9 @@ def is_product(directory: Path, name: bytes, known_folders: Collection[bytes]) -
     folder = name
     while (folder := os.path.dirname(folder)) and folder not in known_folders:
         path = directory / os.fsdecode(folder)
-        if path.name in (*_OUTPUT_FOLDERS, *_EDITORS_FOLDERS) or is_by_product(path):
+        # Deeper down, `build` or `out` may well be source code.
+        is_at_a_top = path.parent == directory or any((path.parent / name).exists() for name in _MANIFESTS)
+        if (is_at_a_top and path.name in _OUTPUT_FOLDERS) or path.name in _EDITORS_FOLDERS or is_by_product(path):
             return True
     path = directory / os.fsdecode(name)
     return is_by_product(path) or bool(_OUTPUT_FILE.fullmatch(path.name)) or _start(path).startswith(_OUTPUT_SIGNATURES)
