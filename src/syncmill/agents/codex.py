@@ -10,19 +10,21 @@ from pathlib import Path
 from typing import Any
 
 from syncmill.agents import providers
+from syncmill.agents.codex_exec import ExecReader
 from syncmill.agents.codex_home import DATABASES, confined_home, home_without_instructions, uses_keyring
+from syncmill.agents.codex_modes import can_use_server
 from syncmill.agents.codex_sandbox import fit_sandboxes
+from syncmill.agents.codex_server import ServerTurn
 from syncmill.agents.codex_settings import forget_trust, takes_a_profile, toml_string, trust_records, write_profile
 from syncmill.agents.driver import CallRequest, Event, Invocation, decode_event
-from syncmill.agents.loose_json import at, count_at, list_at, text_at
+from syncmill.agents.loose_json import at, list_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
 from syncmill.config.schema import AgentSettings
-from syncmill.model import Usage
 from syncmill.system import process
 from syncmill.system.sandbox.homes.home import Home
 
-_SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _REJECTED_COMMAND = re.compile(r" ERROR codex_core::tools::router: error=.*(?:Rejected\(|approval policy is Never)")
 _SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
 
@@ -38,15 +40,16 @@ _TEXT_ONLY = (
     *("project_doc_max_bytes=0", "skills.include_instructions=false", 'developer_instructions=""'),
 )
 _TEXT_ONLY_INSTRUCTIONS = "You have no tools. Answer the user's message in text."
-_TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
 # A login shell reads /etc/profile, which replaces PATH on Debian and reorders it on macOS.
 _NO_LOGIN_SHELL = "allow_login_shell=false"
 _HEADLESS = ('approval_policy="never"', "features.hooks=false", _NO_LOGIN_SHELL)
 _CATALOGUE_SECONDS = 20
+# Without it, the tool that waits for an answer works only in plan mode.
+_QUESTION_TOOL = "default_mode_request_user_input"
 
 
 class Codex(ModelDriver):
-    """The driver for `codex exec --json`."""
+    """The driver for `codex app-server`, and for `codex exec --json` where that cannot be used."""
 
     program = "codex"
     key_variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
@@ -63,7 +66,12 @@ class Codex(ModelDriver):
         self._arguments: list[str] = []
         self._overrides: list[str] = []
         """Lines of TOML, which take the place of the user's settings for this call."""
+        self._folders: list[Path] = []
+        """Where its own sandbox lets it write, beside the workspace."""
         self._takes_a_profile = False
+        self._uses_server = False
+        self._turn: ServerTurn | None = None
+        self._exec = ExecReader(self, self._codex_home)
         self._environment: dict[str, str] = {}
         self._mode = "read-only" if request.read_only or request.text_only else "workspace-write"
 
@@ -108,8 +116,10 @@ class Codex(ModelDriver):
         self._takes_a_profile = await takes_a_profile(program, self.request)
         if self.request.text_only:
             await self._take_tools_away(program)
-        else:
-            await self._fit_sandboxes(program)
+            return
+        await self._fit_sandboxes(program)
+        # The server can use no profile of the user's, and a Codex too old for ours is too old for its protocol.
+        self._uses_server = self._takes_a_profile and await can_use_server(program, self.request)
 
     async def _fit_sandboxes(self, program: Sequence[str]) -> None:
         """Arrange for Codex's own sandbox to run inside ours, or for one of the two to run alone."""
@@ -119,7 +129,7 @@ class Codex(ModelDriver):
         self.sandbox = fit.policy
         self._mode = fit.mode
         self._environment = fit.environment
-        self._arguments = [f"--add-dir={folder}" for folder in fit.folders]
+        self._folders = fit.folders
         self._overrides = list(fit.settings)
 
     async def _take_tools_away(self, program: Sequence[str]) -> None:
@@ -149,20 +159,49 @@ class Codex(ModelDriver):
         return self.scratch_file("models.json", json.dumps({"models": models})) if models else None
 
     def launch(self) -> Invocation:
+        prompt = render(self.request.prompt, self._skill_mention())
+        return self._launch_server(prompt) if self._uses_server else self._launch_exec(prompt)
+
+    def _launch_server(self, prompt: str) -> Invocation:
+        settings = self._call_settings()
+        if at(self._users_settings(), "features", _QUESTION_TOOL) is None:
+            settings.append(f"features.{_QUESTION_TOOL}=true")
+        self._turn = ServerTurn(self, prompt, self._mode, self._folders)
+        return Invocation(
+            ["app-server", *_as_options(settings), *self.settings.args],  # it takes no profile
+            environment=self._environment,
+            talk=self._turn.talk,
+            later_input="\n".join([prompt, *map(str, self._folders)]),
+        )
+
+    def _launch_exec(self, prompt: str) -> Invocation:
+        self._exec.pass_over_earlier_calls()
         arguments = [
             *("exec", "--json", "--cd", str(self.request.directory)),
             *("--sandbox", self._mode),
             *self._settings_arguments(),
             *option("--model", self.settings.model),
+            *(f"--add-dir={folder}" for folder in self._folders),
             *self._arguments,
             *self.settings.args,
             *option("fork" if self.request.fork else "resume", self.resumed),
+            *(f"--image={file.path}" for file in self.request.attachments if file.is_image),
             "-",
         ]
-        return Invocation(arguments, render(self.request.prompt, self._skill_mention()), self._environment)
+        return Invocation(arguments, prompt, self._environment)
 
     def _settings_arguments(self) -> list[str]:
-        """The arguments that give Codex this call's settings: a profile, or else `--config`, which is deprecated."""
+        """The arguments that give `exec` this call's settings: a profile, or else `--config`, which is deprecated."""
+        settings = self._call_settings()
+        home = Path(self._environment.get("CODEX_HOME", self._codex_home))
+        profile = write_profile(home, settings) if self._takes_a_profile else None
+        if profile is None:
+            return _as_options(settings)
+        weakref.finalize(self, profile.unlink, missing_ok=True)  # however the call ends
+        return ["--profile", profile.name.removesuffix(".config.toml")]
+
+    def _call_settings(self) -> list[str]:
+        """The lines of TOML that take the place of the user's settings for this call."""
         settings = [*_HEADLESS, *self._overrides]
         if servers_off := self._servers_off():
             settings.append(servers_off)
@@ -172,12 +211,7 @@ class Codex(ModelDriver):
         if trusted := trust_records(self._codex_home, self.request.directory):
             tables = (f'{toml_string(name)}={{trust_level="untrusted"}}' for name in trusted)
             settings.append(f"projects={{{','.join(tables)}}}")
-        home = Path(self._environment.get("CODEX_HOME", self._codex_home))
-        profile = write_profile(home, settings) if self._takes_a_profile else None
-        if profile is None:
-            return [word for setting in settings for word in ("--config", setting)]
-        weakref.finalize(self, profile.unlink, missing_ok=True)  # however the call ends
-        return ["--profile", profile.name.removesuffix(".config.toml")]
+        return settings
 
     @property
     def _codex_home(self) -> Path:
@@ -209,61 +243,34 @@ class Codex(ModelDriver):
         named = "".join(rf"|{re.escape(name)}(?![A-Za-z0-9_-])" for name in sorted(names))
         return re.compile(rf"(?<=\$)(?=[\w:-]+\]\s*\({named})")  # `[$any](path)` names a skill by its path
 
+    async def steer(self, text: str) -> bool:
+        return self._turn is not None and await self._turn.steer(text)
+
+    async def interrupt(self) -> None:
+        if self._turn:
+            await self._turn.interrupt()
+
     def on_event(self, event: Event) -> None:
-        match event:
-            case {"type": "thread.started", "thread_id": str(thread)}:
-                self.reply.session = thread
-                # Given an id that is not a UUID, Codex quietly starts a new conversation.
-                if self.resumed and not self.request.fork and thread != self.resumed:
-                    self.failed_as("session", f"no conversation {self.resumed}")
-            case {"type": "item.started" | "item.completed", "item": item}:
-                self._on_item(item)
-                self._time_tool(item, has_ended=event["type"] == "item.completed")
-            case {"type": "error", "message": str(message)} if message.startswith("Reconnecting"):
-                self.retrying(message.partition("(")[2].removesuffix(")") or message, None)
-            case {"type": "turn.completed"}:
-                self.reply.finished = True
-                self.used_in_session(_usage(at(event, "usage")))
-            case {"type": "turn.failed"}:
-                self.reply.finished = True
-                self.failed(text_at(event, "error", "message"))
+        (self._turn or self._exec).on_event(event)
 
-    def _on_item(self, item: object) -> None:
-        match item:
-            case {"type": "agent_message", "text": str(text)}:
-                self.said(text)
-            case {"type": "command_execution", "command": str(command)}:
-                wrapped = _SHELL_WRAPPER.fullmatch(command)
-                self.called("shell", {"command": wrapped[2] if wrapped else command})
-                if at(item, "status") == "declined":
-                    self.denied("shell", {"command": wrapped[2] if wrapped else command}, could_change=True)
-            case {"type": "file_change"}:
-                self.called("edit", next(iter(list_at(item, "changes")), None))
-            case {"type": "reasoning"}:
-                self.answered("thinking")
-            case {"type": "web_search" | "mcp_tool_call" as tool}:
-                self.called(tool, item)
-
-    def _time_tool(self, item: object, *, has_ended: bool) -> None:
-        kind = text_at(item, "type")
-        if kind == "mcp_tool_call":
-            tool = f"mcp__{text_at(item, 'server')}__{text_at(item, 'tool')}"
-        elif kind in _TOOLS:
-            tool = _TOOLS[kind]
+    def conclude(self, exit_code: int | None) -> None:
+        if self._turn:
+            self._turn.conclude()
         else:
-            return
-        call = text_at(item, "id")
-        self.tool_began(call, tool)
-        if has_ended:
-            self.tool_ended(call, failed=at(item, "status") in ("failed", "declined"))
+            self._exec.read_conversation()
 
     def on_stderr(self, line: str) -> None:
+        line = _COLOUR.sub("", line)  # the server colours its log even in a pipe
         if "error=patch rejected" in line:
             self.denied("apply_patch", could_change=True)
         elif _REJECTED_COMMAND.search(line):
             self.denied("shell", could_change=True)
         elif line.startswith("Error: ") and "no rollout found" in line:
             self.failed_as("session", line.removeprefix("Error: "))
+
+
+def _as_options(settings: Sequence[str]) -> list[str]:
+    return [word for setting in settings for word in ("--config", setting)]
 
 
 def _skill_names(folder: Path) -> set[str]:
@@ -279,11 +286,3 @@ def _skill_names(folder: Path) -> set[str]:
                 if stated:
                     names.add(stated[1])
     return names
-
-
-def _usage(usage: object) -> Usage:
-    return Usage(
-        count_at(usage, "input_tokens"),
-        count_at(usage, "cached_input_tokens"),
-        count_at(usage, "output_tokens"),
-    )

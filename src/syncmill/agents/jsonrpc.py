@@ -51,6 +51,13 @@ class Connection:
             raise RequestFailed(method)
         return response.get("result")
 
+    def notify(self, method: str, parameters: object = None) -> None:
+        """Send a message that gets no response."""
+        message: Event = {"method": method}
+        if parameters is not None:
+            message["params"] = parameters
+        self._post(message)
+
     def resolve(self, request_id: int, response: Event) -> str | None:
         """Hand a response to its request, and return that request's method. None if there is no such request."""
         pending = self._pending.pop(request_id, None)
