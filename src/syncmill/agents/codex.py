@@ -4,7 +4,7 @@ import json
 import os
 import re
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -185,10 +185,23 @@ class Codex(ModelDriver):
             *self._arguments,
             *self.settings.args,
             *option("fork" if self.request.fork else "resume", self.resumed),
-            *(f"--image={file.path}" for file in self.request.attachments if file.is_image),
+            *(f"--image={path}" for path in self._images_for_exec()),
             "-",
         ]
         return Invocation(arguments, prompt, self._environment)
+
+    def _images_for_exec(self) -> Iterator[Path]:
+        """The paths of the images. `--image` splits its value at commas, so such a path is given through a link."""
+        for number, file in enumerate(self.request.attachments):
+            if not file.is_image:
+                continue
+            if "," not in str(file.path):
+                yield file.path
+                continue
+            link = self.request.scratch / f"{number}-{file.path.name.replace(',', '-')}"
+            link.unlink(missing_ok=True)  # an earlier launch of this call may have made it
+            link.symlink_to(file.path)
+            yield link
 
     def _settings_arguments(self) -> list[str]:
         """The arguments that give `exec` this call's settings: a profile, or else `--config`, which is deprecated."""

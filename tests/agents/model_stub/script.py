@@ -7,7 +7,7 @@ import os
 import re
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import tools
@@ -20,7 +20,7 @@ _STEP_OPTIONS = {
     "shell": set[str](),
     "tool": {"input"},
     "reply": set[str](),
-    "fail": {"message", "code", "times", "headers"},
+    "fail": {"message", "code", "times", "headers", "fields"},
     "sleep": set[str](),
     "hang": set[str](),
 }
@@ -52,6 +52,7 @@ class Failure:
     message: str
     code: str | None
     headers: dict[str, str]
+    fields: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -146,7 +147,7 @@ class Script:
                 if self._should_fail((index, position, key), step.get("times")):
                     message = step.get("message", f"Scripted HTTP {step['fail']}")
                     headers = step.get("headers", {})
-                    return delay, Failure(step["fail"], message, step.get("code"), headers)
+                    return delay, Failure(step["fail"], message, step.get("code"), headers, step.get("fields", {}))
             elif request.tools:  # a request with no tools at all can only be answered in text
                 call = _tool_call(rule, kind, step, request, cwd)
                 return delay, Answer(request.model, call, rule.usage)
