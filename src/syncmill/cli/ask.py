@@ -18,6 +18,7 @@ from syncmill.state.project import Project
 @click.command("ask")
 @click.argument("question", required=False)
 @agents_option("Ask this agent, as NAME or NAME:MODEL[:EFFORT]. Repeat to ask several at once.")
+@choice_options
 @click.option("--team", metavar="NAME", help="Ask each of this team's agents.")
 @remote_option
 @prompt_file_option
