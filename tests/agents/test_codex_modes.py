@@ -35,8 +35,10 @@ def test_a_message_joins_the_turn_and_a_question_ends_it(start_rig):
     waiting = {"id": "db", "header": "Store", "question": "Which store?"}
     waiting["options"] = [{"label": "sqlite", "description": "Small"}, {"label": "pg", "description": "Large"}]
     going_on = {"title": "Which port?", "options": ["80", "8080"]}
+    # Codex may hand the model a message while a command goes on in the background.
+    until_done = {"shell": "until test -e slow.txt; do sleep 0.1; done"}
     rig = start_rig(
-        {"match": "Use tabs", "steps": [{"tool": "request_user_input", "input": {"questions": [waiting]}}]},
+        {"match": "Use tabs", "steps": [until_done, {"tool": "request_user_input", "input": {"questions": [waiting]}}]},
         {"match": "sqlite", "steps": [{"tool": "request_user_input_async", "input": {"questions": [going_on]}}, {"hang": True}]},
         {"match": "8080", "steps": [{"write": "port.txt", "content": "8080\n"}]},
         {"match": "Begin", "steps": [{"shell": "sleep 3; touch slow.txt"}, {"hang": True}]},
@@ -51,7 +53,7 @@ def test_a_message_joins_the_turn_and_a_question_ends_it(start_rig):
     run = rig.json("runs", "show")
     assert (run["state"], run["question"]) == ("needs_input", "Which store?\n- sqlite: Small\n- pg: Large")
     assert run["candidates"][0]["files"] == ["slow.txt"]  # the command was not interrupted
-    assert (run["calls"][0]["model"], run["cost_usd"], run["cost_estimated"]) == ("gpt-6.3-astra", 0.00352, True)
+    assert (run["calls"][0]["model"], run["cost_usd"], run["cost_estimated"]) == ("gpt-6.3-astra", 0.00528, True)
     assert (rig.home / ".codex/config.toml").read_text() == settings  # it noted no trust, with no sandbox to stop it
 
     assert rig.json("continue", "sqlite")["question"] == "Which port?\n- 80\n- 8080"

@@ -75,5 +75,7 @@ def stats_command(project: Project, as_json: bool) -> None:
             for stats in agents
         ]
         table(("AGENT", "RUNS", "PASSED", "WON", "APPLIED", "A CALL", "TOKENS", "COST"), rows)
+        if any(stats.cost_estimated for stats in agents):
+            say("~ marks an estimate, from the tokens and the model's price.")
     else:
         say("No finished runs yet.")
