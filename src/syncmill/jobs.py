@@ -6,6 +6,7 @@ looking at a job never gets in the way of claiming one.
 
 import os
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -79,6 +80,13 @@ class Jobs:
         rows = self._database.execute("SELECT subject, id, pid FROM jobs").fetchall()
         return {subject: pid for subject, name, pid in rows if is_held(self._directory / name)}
 
+    def time_of_claim(self, subject: str) -> float | None:
+        """Return when a subject's job began, unless it has ended."""
+        with suppress(FileNotFoundError):
+            if holder := self._holder(subject):
+                return holder[0].stat().st_mtime
+        return None
+
     def stop(self, subject: str, *, force: bool = False) -> None:
         """End a subject's job, and return once all its processes are gone."""
         if (holder := self._holder(subject)) and is_held(holder[0]):
@@ -131,6 +139,8 @@ def _ending_file(name: str) -> Path:
 
 def save_ending(name: str, ending: JobEnding) -> None:
     replace(_ending_file(name), msgspec.json.encode(ending))
+    # A file's own time is coarse, and may lie before that of the run's last event.
+    os.utime(_ending_file(name), (time.time(), time.time()))
 
 
 def read_ending(name: str) -> JobEnding | None:
@@ -139,6 +149,11 @@ def read_ending(name: str) -> JobEnding | None:
         return msgspec.json.decode(_ending_file(name).read_bytes(), type=JobEnding)
     except FileNotFoundError:
         return None
+
+
+def time_of_ending(name: str) -> float:
+    """Return when a detached job that has left an ending did so."""
+    return _ending_file(name).stat().st_mtime
 
 
 def forget_job(name: str) -> None:

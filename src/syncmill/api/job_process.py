@@ -16,6 +16,7 @@ from syncmill.api.action import INTERRUPTED, Outcome, action_of_kind, as_problem
 from syncmill.api.jobs import Begun, JobRequest, ending_of
 from syncmill.api.progress import LineProgress
 from syncmill.jobs import forget_job, job_log, save_ending
+from syncmill.runs.notify.announce import announce_endings
 from syncmill.state.project import open_project, open_project_in_any_state
 from syncmill.system.problem import Problem
 
@@ -54,7 +55,12 @@ def _carry_out(request: JobRequest, progress: LineProgress) -> Outcome[Any]:
         )
     except (Problem, OSError, sqlite3.DatabaseError) as error:
         return Outcome(1, problem=as_problem(error))
-    return perform(project, action, progress)
+    project.terminal = request.terminal
+    outcome = perform(project, action, progress)
+    # The work is done, so being stopped now only cuts the notifier short.
+    with suppress(KeyboardInterrupt):
+        announce_endings(project, progress.say)
+    return outcome
 
 
 def main() -> None:

@@ -23,6 +23,7 @@ from syncmill.state.project import open_home
 from syncmill.system.consent import NeedsConsent
 from syncmill.system.locks import Lock
 from syncmill.system.problem import Problem
+from syncmill.system.terminal import Terminal, this_terminal
 
 JOB_COMMAND = (sys.executable, "-P", "-m", "syncmill.api.job_process")
 
@@ -39,6 +40,8 @@ class JobRequest(Struct, frozen=True):
     """The file that its stderr leads to, which takes the job's id as its name."""
     channel: int | None = None
     """The descriptor on which it says that it has begun."""
+    terminal: Terminal | None = None
+    """The terminal to ring when its runs end."""
 
 
 class Begun(Struct, frozen=True):
@@ -98,7 +101,10 @@ class Launch(Generic[Result]):
         ours, theirs = os.pipe()
         with ExitStack() as on_failure, open(theirs, "wb"):
             self._channel = on_failure.enter_context(open(ours, "rb"))
-            request = job_request(repo, action, prints_json=prints_json, log=os.fsencode(self._log), channel=theirs)
+            terminal = None if prints_json else this_terminal()
+            request = job_request(
+                repo, action, prints_json=prints_json, log=os.fsencode(self._log), channel=theirs, terminal=terminal
+            )
             with self._log.open("ab") as errors, Lock.wait(self._log) as writing:
                 self._process, self._output = _spawn(request, errors, [theirs, writing.descriptor])
             on_failure.pop_all()
@@ -137,7 +143,7 @@ def start_unlisted(repo: Path, action: Action[Result]) -> Job[Result]:
     Like a command in the foreground, it leaves a run's log and its last error as they are. All such jobs share one
     log, which is there for the traceback of a bug.
     """
-    request = job_request(repo, action)
+    request = job_request(repo, action, terminal=this_terminal())
     with (open_home() / "latest-action.log").open("wb") as errors:
         process, output = _spawn(request, errors, [])
     return Job(process, output, None, "")

@@ -11,13 +11,14 @@ from syncmill.api.runs import StopJob
 from syncmill.cli.launch import result_of
 from syncmill.cli.messages import print_result
 from syncmill.cli.options import json_option, run_argument, with_project
-from syncmill.cli.output import print_json, say, table
+from syncmill.cli.output import note, print_json, say, table
 from syncmill.cli.results import print_outcome
 from syncmill.jobs import Jobs, is_held, job_log, read_ending
 from syncmill.runs.live import LiveJob
 from syncmill.state.project import Project
 from syncmill.views import messages
-from syncmill.views.jobs import live_job_views
+from syncmill.views.jobs import WorkingJob, working_jobs
+from syncmill.views.overview import age
 
 _POLL_SECONDS = 0.2
 
@@ -27,13 +28,32 @@ _POLL_SECONDS = 0.2
 @with_project
 def jobs_command(project: Project, as_json: bool) -> None:
     """List what is working in this project now."""
-    jobs = live_job_views(project)
+    jobs = working_jobs(project)
     if as_json:
         print_json(jobs)
     elif jobs:
-        table(("JOB", "KIND", "PROCESS"), [(job.id, job.kind, job.pid) for job in jobs])
+        _print_jobs(jobs)
     else:
         say("Nothing is running.")
+
+
+def _print_jobs(jobs: list[WorkingJob]) -> None:
+    """Print one row for each piece of work, under the job of its run if it has one."""
+    by_work: dict[str, WorkingJob] = {}
+    for job in sorted(jobs, key=lambda job: job.kind != "run"):
+        if job.work:
+            by_work.setdefault(job.work, job)
+    rows = []
+    for job in by_work.values():
+        kind = job.kind if job.work == job.id else f"{job.work_kind} {job.work}"
+        rows.append((job.id, kind, job.pid, ", ".join(job.agents) or "-", age(job.age_seconds), job.task or "-"))
+    board_jobs = [job for job in jobs if job.kind == "board"]
+    if not rows:
+        rows = [(job.id, job.kind, job.pid, "-", age(job.age_seconds), "-") for job in board_jobs]
+    table(("JOB", "KIND", "PROCESS", "AGENT", "AGE", "TASK"), rows)
+    for job in board_jobs:
+        if by_work and job_log(job.id).exists():
+            note(f"The board goes on in the background; `syncmill stop {job.id}` ends that.")
 
 
 @click.command("stop")

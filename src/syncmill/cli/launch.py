@@ -1,7 +1,7 @@
 """Carrying an action out for a command: here with its progress shown, or with `--detach` in a job."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 import click
@@ -13,8 +13,10 @@ from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.cli.resting import action_that_waits
 from syncmill.cli.results import finish
+from syncmill.runs.notify.announce import announce_endings
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
+from syncmill.system.terminal import this_terminal
 
 detach_option = click.option("--detach", "detached", is_flag=True, help="Go on in the background.")
 
@@ -30,9 +32,15 @@ def misuse_as_usage_error() -> Iterator[None]:
 
 def perform_here(project: Project, action: Action[Result], *, live: bool = True) -> Outcome[Result]:
     """Carry an action out in this process. `live` allows a display that redraws itself."""
+    context = click.get_current_context(silent=True)
+    prints_json = context is not None and context.params.get("as_json")
+    project.terminal = None if prints_json else this_terminal()
     while True:
         with progress_display(live=live) as progress:
             outcome = perform(project, action, progress)
+        # The work is done, so Ctrl-C now only cuts the notifier short.
+        with suppress(KeyboardInterrupt):
+            announce_endings(project)
         if waiting := action_that_waits(action, outcome):
             action = waiting
         elif outcome.result is not None or not is_settled_by_asking(outcome.problem):
@@ -41,7 +49,10 @@ def perform_here(project: Project, action: Action[Result], *, live: bool = True)
 
 def result_of(project: Project, action: Action[Result]) -> Result:
     """Carry out an action that is soon done, and return its result."""
-    return asking_as_needed(lambda progress: action.perform(project, progress), live=False)
+    try:
+        return asking_as_needed(lambda progress: action.perform(project, progress), live=False)
+    finally:
+        announce_endings(project)
 
 
 def asking_as_needed(work: Callable[[LineProgress], Result], *, live: bool = True) -> Result:
@@ -76,7 +87,7 @@ def carry_out(
         print_json({"id": name, "state": "running", "pid": job.pid, "winner": None, "candidates": []})
     else:
         say(f"{job.begun.subject.capitalize()} goes on in the background.")
-        say(f"Next: syncmill logs {name} --follow, or syncmill stop {name}", bold=True)
+        say(f"Next: syncmill wait {name}, syncmill logs {name} --follow, or syncmill stop {name}", bold=True)
 
 
 def finish_early(outcome: Outcome[Any], log: str, as_json: bool) -> NoReturn:

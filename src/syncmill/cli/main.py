@@ -46,6 +46,7 @@ _SECTIONS = {
     "Watching and stopping work": {
         "tui": "tui",
         "monitor": "monitor",
+        "wait": "wait",
         "jobs": "jobs",
         "stop": "jobs",
         "recover": "apply",

@@ -21,7 +21,7 @@ from syncmill.cli.output import print_json, say
 from syncmill.cli.progress import progress_display
 from syncmill.cli.remote import offered_option, remote_option
 from syncmill.cli.request import limit_options, read_prompt
-from syncmill.cli.review import diff_command
+from syncmill.cli.room_diff import room_diff_command
 from syncmill.cli.room_reports import (
     compare_room,
     export_room,
@@ -48,7 +48,7 @@ _revision_option = click.option(
 @click.group(
     "room",
     commands=[
-        *(list_rooms, show_room, list_rounds, list_candidates, compare_room, diff_command, export_room),
+        *(list_rooms, show_room, list_rounds, list_candidates, compare_room, room_diff_command, export_room),
         *(attach_room, watch_member),
     ],
 )

@@ -34,10 +34,7 @@ def status_command(every_project: bool, as_json: bool, repo: Path | None) -> Non
         projects = projects_with_work(note)
     work = overview(*projects)
     if not as_json:
-        if project or every_project:
-            _print_overview(work, project.checkout.root if project else None, every_project)
-        else:
-            say("This is not a git checkout. `syncmill status --all` shows the work in every project.\n")
+        _print_overview(work, project.checkout.root if project else None, every_project)
     try:
         memory = memory_status(settings.memory, project_id)
     except Problem as problem:
@@ -46,7 +43,12 @@ def status_command(every_project: bool, as_json: bool, repo: Path | None) -> Non
         raise
     if as_json:
         print_json(status_view(work, memory))
-    elif memory.location:
+        return
+    if not (project or every_project):
+        say("This is not a git checkout. `syncmill status --all` shows the work in every project.\n")
+    elif work == Overview():
+        say("Nothing is running, and nothing waits for you.\n")
+    if memory.location:
         say(f"Memory: {memory.backend} in {memory.location}; a note was written and read back.")
         say(f"Notes: {note_counts(memory)}")
     else:
@@ -54,8 +56,6 @@ def status_command(every_project: bool, as_json: bool, repo: Path | None) -> Non
 
 
 def _print_overview(work: Overview, here: Path | None, names_projects: bool) -> None:
-    if work == Overview():
-        say("Nothing is running, and nothing waits for you.\n")
     sections = (
         ("Running", "cyan", work.running, len(work.running)),
         ("Needs an answer", "yellow", work.needs_input, _SHOWN_IN_A_SECTION),

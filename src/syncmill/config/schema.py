@@ -274,6 +274,15 @@ class MonitorSettings(Struct, frozen=True):
     session_prefix: RepoMaySet[Annotated[str, Meta(min_length=1, max_length=40)]] = "syncmill"
 
 
+class NotifySettings(Struct, frozen=True):
+    """`[notify]`: how the user hears that a run has ended or needs an answer."""
+
+    bell: bool = True
+    desktop: bool = True
+    command: tuple[str, ...] = ()
+    timeout_seconds: Seconds = 10
+
+
 class ConversationSettings(Struct, frozen=True):
     """`[conversations]`: whether agents' conversations are resumed."""
 
@@ -340,6 +349,7 @@ class Settings(_BuiltInAgentTables, frozen=True):
     rooms: RepoMaySet[RoomSettings] = RoomSettings()
     board: RepoMaySet[BoardSettings] = BoardSettings()
     monitor: RepoMaySet[MonitorSettings] = MonitorSettings()
+    notify: NotifySettings = NotifySettings()
     conversations: RepoMaySet[ConversationSettings] = ConversationSettings()
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     cluster: ClusterSettings = ClusterSettings()

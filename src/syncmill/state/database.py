@@ -50,6 +50,10 @@ class Database:
                         self.execute(statement)
                 self.execute(f"PRAGMA user_version = {len(migrations)}")
 
+    @property
+    def is_in_transaction(self) -> bool:
+        return self._connection.in_transaction
+
     def execute(self, statement: str, *values: Any) -> sqlite3.Cursor:
         return self._connection.execute(statement, values)
 

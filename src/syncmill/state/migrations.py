@@ -101,4 +101,10 @@ MIGRATIONS: list[tuple[str, ...]] = [
         """CREATE TABLE trials (
             id INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL, run TEXT NOT NULL, record TEXT NOT NULL)""",
     ),
+    (
+        # A row has no state while its run works.
+        """CREATE TABLE announcements (
+            id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+            terminal TEXT NOT NULL, state TEXT, pid INTEGER)""",
+    ),
 ]

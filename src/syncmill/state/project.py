@@ -16,6 +16,7 @@ from syncmill.system.checkout import Checkout, find_checkout
 from syncmill.system.files import private_directory
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
+from syncmill.system.terminal import Terminal
 from syncmill.system.text import path_name
 
 
@@ -42,6 +43,8 @@ class Project:
         """Where in the checkout the user ran the command. Empty at its root."""
         self.loaded = loaded
         self.settings = loaded.settings
+        self.terminal: Terminal | None = None
+        """The terminal to ring when a run that begins here ends. It is set before any action is carried out."""
         self.worktrees = Worktrees(checkout)
         self.checkouts = [checkout.root]
         """Where a command or an install may point to the project: this worktree, and the main one."""
@@ -69,7 +72,7 @@ class Project:
 
     @cached_property
     def run_store(self) -> RunStore:
-        return RunStore(self.database, self.id, self.worktrees)
+        return RunStore(self.database, self.id, self.worktrees, lambda: self.terminal)
 
     @cached_property
     def directory(self) -> Path:

@@ -1,15 +1,18 @@
 """One project's runs, candidates and calls. Each change is saved together with its event."""
 
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple, Unpack
 
 from msgspec.structs import replace
 
 from syncmill.model import Call, Candidate, Owner, Run, RunChanges, RunState
+from syncmill.state import announcements
 from syncmill.state.database import Database, encode
 from syncmill.state.ids import the_one, unused_id
 from syncmill.state.worktrees import Worktrees
 from syncmill.system.problem import Problem
+from syncmill.system.terminal import Terminal
 
 
 class Event(NamedTuple):
@@ -33,20 +36,29 @@ class Message(NamedTuple):
 class RunStore:
     """The stored runs of one project."""
 
-    def __init__(self, database: Database, project: str, worktrees: Worktrees) -> None:
+    def __init__(
+        self,
+        database: Database,
+        project: str,
+        worktrees: Worktrees,
+        terminal: Callable[[], Terminal | None] = lambda: None,
+    ) -> None:
         self._database = database
         self._project = project
         self._worktrees = worktrees
+        self._terminal = terminal
 
     def unused_id(self) -> str:
         return unused_id(lambda run_id: self._database.execute("SELECT 1 FROM runs WHERE id = ?", run_id).fetchone())
 
     def add_run(self, run: Run) -> None:
-        self._write(
-            (run.id, "run.running", run.id),
-            "INSERT INTO runs (id, project, state, record) VALUES (?, ?, ?, ?)",
-            *(run.id, run.project, run.state, encode(run)),
-        )
+        with self._database.transaction():
+            self._write(
+                (run.id, "run.running", run.id),
+                "INSERT INTO runs (id, project, state, record) VALUES (?, ?, ?, ?)",
+                *(run.id, run.project, run.state, encode(run)),
+            )
+            self._note_for_announcement(run)
 
     def update_run(self, run_id: str, **changes: Unpack[RunChanges]) -> Run:
         """Change some fields of a run, and return it."""
@@ -55,7 +67,15 @@ class RunStore:
 
     def save_new_state(self, run: Run) -> Run:
         """Save a run whose state has changed. Only `runs/states.py` calls this."""
-        return self._save_run(run, f"run.{run.state}")
+        with self._database.transaction():
+            self._note_for_announcement(run)
+            return self._save_run(run, f"run.{run.state}")
+
+    def _note_for_announcement(self, run: Run) -> None:
+        if run.state == "running":
+            announcements.note_start(self._database, run, self._terminal())
+        else:
+            announcements.note_end(self._database, run)
 
     def _save_run(self, run: Run, event: str) -> Run:
         statement = "UPDATE runs SET state = ?, record = ? WHERE id = ?"
@@ -182,9 +202,11 @@ class RunStore:
                     "Name the run that you mean. `syncmill runs list` shows them.",
                 )
             raise Problem("this project has no runs yet", 'Start one with `syncmill run "your task"`.')
+        return the_one(self.starting_with(prefix), prefix, "run", "runs list")
+
+    def starting_with(self, prefix: str) -> list[Run]:
         usable = prefix.isascii() and prefix.isalnum()
-        found = self._runs("id GLOB ?", f"{prefix.lower()}*") if usable else []
-        return the_one(found, prefix, "run", "runs list")
+        return self._runs("id GLOB ?", f"{prefix.lower()}*") if usable else []
 
     def candidates(self, run_id: str) -> list[Candidate]:
         return self._database.records(Candidate, "SELECT record FROM candidates WHERE run = ? ORDER BY number", run_id)

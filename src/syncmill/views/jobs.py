@@ -7,10 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from syncmill.board.job_history import job_history
-from syncmill.jobs import is_held, job_log, read_ending
+from syncmill.jobs import Jobs, is_held, job_log, read_ending
 from syncmill.runs.live import live_jobs
 from syncmill.state.project import Project
 from syncmill.system import files
+from syncmill.views.overview import work_of_run
 
 _TAIL_BYTES = 256 << 10
 _TAIL_LINES = 300
@@ -25,6 +26,21 @@ class LiveJobView(Struct, frozen=True):
     """What it works on, such as `run`, `room` or `board`."""
     pid: int | None
     """Its process, while it is alive."""
+
+
+class WorkingJob(LiveJobView, frozen=True):
+    """A process that is working in the project, and what it works on."""
+
+    work: str | None
+    """The id of the run, room, workflow or item. Jobs may share one, and an idle board job has none."""
+    work_kind: str
+    """Which of these that is, or else the job's own kind."""
+    task: str
+    """The task."""
+    agents: tuple[str, ...]
+    """The agents that are at it."""
+    age_seconds: float
+    """How long ago the job began."""
 
 
 class JobView(LiveJobView, frozen=True):
@@ -51,6 +67,24 @@ class Activity(Struct, frozen=True):
 
 def live_job_views(project: Project) -> list[LiveJobView]:
     return [LiveJobView(job.id, job.kind, job.pid) for job in live_jobs(project)]
+
+
+def working_jobs(project: Project) -> list[WorkingJob]:
+    """List the live jobs. A room's, a workflow's or a worker's is described by the run that its process plays."""
+    jobs = live_jobs(project)
+    runs = {job.pid: project.run_store.get(job.id) for job in jobs if job.kind == "run"}
+    views = []
+    for job in jobs:
+        run = project.run_store.get(job.id) if job.kind == "run" else runs.get(job.pid)
+        began = Jobs(project.database).time_of_claim(job.subject) or time.time()
+        age = round(max(time.time() - began, 0), 3)
+        if run:
+            work = work_of_run(project, run)
+            views.append(WorkingJob(job.id, job.kind, job.pid, work.id, work.kind, work.task, work.agents, age))
+        else:
+            subject = None if job.kind == "board" else job.id
+            views.append(WorkingJob(job.id, job.kind, job.pid, subject, job.kind, "", (), age))
+    return views
 
 
 def job_views(project: Project, limit: int) -> list[JobView]:

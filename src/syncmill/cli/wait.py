@@ -1,0 +1,57 @@
+"""`wait`."""
+
+from typing import Any
+
+import click
+
+from syncmill.api.action import Outcome, perform
+from syncmill.api.jobs import outcome_of
+from syncmill.api.progress import LineProgress
+from syncmill.api.waiting import WaitForRun, find_awaited, wait_for
+from syncmill.cli.options import json_option, run_argument, with_project_in_any_state
+from syncmill.cli.results import finish
+from syncmill.jobs import read_ending, time_of_ending
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+from syncmill.views.runs import RunView
+
+
+@click.command("wait")
+@run_argument
+@click.option("--timeout", type=click.FloatRange(0), metavar="SECONDS", help="Give up with exit code 1; it goes on.")
+@json_option
+@with_project_in_any_state
+def wait_command(project: Project, run_name: str | None, timeout: float | None, as_json: bool) -> None:
+    """Wait until a run ends or needs an answer, and print it as `run` would.
+
+    RUN may also be a room, a workflow, a board item or a board job. Ctrl-C ends only the waiting.
+    """
+    awaited = find_awaited(project, run_name)
+    if awaited.kind == "board job":
+        wait_for(project, awaited, timeout)
+        finish(_board_jobs_outcome(awaited.id), as_json)
+    outcome: Outcome[Any] = perform(project, WaitForRun(awaited.id, timeout), LineProgress())
+    if outcome.result and not outcome.problem:
+        outcome = _as_its_job_ended(project, outcome, outcome.result)
+    finish(outcome, as_json)
+
+
+def _board_jobs_outcome(name: str) -> Outcome[Any]:
+    ending = read_ending(name)
+    if ending is None:
+        raise Problem(
+            f"board job {name} has ended and left no summary, since it was killed or not detached",
+            "`syncmill board list` shows its items.",
+        )
+    return outcome_of(ending)
+
+
+def _as_its_job_ended(project: Project, outcome: Outcome[Any], run: RunView) -> Outcome[Any]:
+    """Give the outcome of the detached job that last worked on a run, unless the run has changed since.
+
+    Only that has the error that ended it, or the result of a detached `apply`, `gate` or `workflow plan`.
+    """
+    ending = read_ending(run.id)
+    if ending is None or time_of_ending(run.id) < project.run_store.events(run.id)[-1].time:
+        return outcome
+    return outcome_of(ending)

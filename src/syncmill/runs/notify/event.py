@@ -1,0 +1,69 @@
+"""What the user is told about a run that has stopped working."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from syncmill.model import RunState
+from syncmill.runs.next_command import next_command
+from syncmill.state.announcements import Announcement
+from syncmill.state.project import Project
+from syncmill.system.secrets import mask
+from syncmill.system.text import one_line, without_colors
+from syncmill.workspaces.secrets import project_secrets
+
+_HEADLINES = {
+    "needs_input": "needs an answer",
+    "pending": "waits for review",
+    "failed": "has failed",
+    "interrupted": "was interrupted",
+}
+
+
+class RunEvent(Struct, frozen=True):
+    """A run that has ended or needs an answer, as `notify.command` gets it. Its texts have no secret."""
+
+    event: Literal["ended", "needs_input"]
+    id: str
+    state: RunState
+    owner: str | None
+    project: str
+    checkout: str
+    task: str
+    agents: tuple[str, ...]
+    winner: str | None
+    question: str | None
+    reason: str
+    next: str
+    title: str
+    message: str
+
+
+def run_event(project: Project, announcement: Announcement) -> RunEvent:
+    run = replace(project.run_store.find(announcement.run), state=announcement.state)
+    secrets = project_secrets(project)
+
+    def masked(text: str) -> str:
+        return mask(without_colors(text), secrets)
+
+    is_asking = run.state == "needs_input"
+    task = masked(run.masked_prompt or run.prompt)
+    question = masked(run.question) if is_asking else None
+    headline = _HEADLINES.get(run.state, "has ended")
+    return RunEvent(
+        event="needs_input" if is_asking else "ended",
+        id=run.id,
+        state=run.state,
+        owner=run.stored_owner,
+        project=project.name,
+        checkout=run.checkout,
+        task=task,
+        agents=tuple(dict.fromkeys(call.agent for call in project.run_store.calls(run.id))),
+        winner=run.winner,
+        question=question,
+        reason=masked(run.reason),
+        next=next_command(run),
+        title=f"syncmill: run {run.id} in {project.name} {headline}",
+        message=one_line(question or task),
+    )
