@@ -25,7 +25,8 @@ def detached(cli, home):
 
 
 def test_a_job_outlives_its_starter_and_can_be_followed(cli, home, detached):
-    assert cli.json("jobs") == [{"id": detached["id"], "kind": "run", "pid": detached["pid"]}]
+    (job,) = cli.json("jobs")
+    assert (job["id"], job["kind"], job["pid"]) == (detached["id"], "run", detached["pid"])
     assert os.getsid(detached["pid"]) == detached["pid"] and cli.prompts("solo") == ["From a pipe"]
     following = cli.background("logs", "--follow")
     assert following.stdout.readline() == f"Run {detached['id']}: route with solo\n"

@@ -300,7 +300,7 @@ def test_a_broken_backend_costs_one_warning_and_status_and_doctor_say_so(cli):
     done = cli("run", "--json", "Work")
     assert (json.loads(done.stdout)["state"], done.stderr.count("memory failed")) == ("pending", 1)
     assert cli.json("apply")["state"] == "applied"
-    assert cli.error("status").startswith("the builtin memory failed")
+    assert cli("status", code=1).stderr.startswith("Error: the builtin memory failed")
     assert [check["name"] for check in cli.json("doctor", code=1)["checks"] if check["level"] == "fail"] == ["memory"]
 
 

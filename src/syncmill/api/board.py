@@ -183,7 +183,7 @@ class RunBoard(Action[BoardResult], frozen=True):
         """Have several workers drain the board, add their runs to `runs`, and return 1 if any of them failed."""
         from syncmill.api.worker_pool import perform_in_pool
 
-        outcomes = perform_in_pool(project.checkout.root, replace(self, parallel=1), size, job, progress)
+        outcomes = perform_in_pool(project, replace(self, parallel=1), size, job, progress)
         for outcome in outcomes:
             if outcome.result:
                 runs |= outcome.result.done.runs

@@ -7,6 +7,7 @@ from syncmill.api.action import Action, Outcome, Result
 from syncmill.api.jobs import JOB_COMMAND, job_request, outcome_of
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
+from syncmill.state.project import Project
 from syncmill.system import files, process
 from syncmill.system.tasks import run_interruptibly, together
 
@@ -17,14 +18,14 @@ _TIDY_SECONDS = 300
 
 
 def perform_in_pool(
-    repo: Path, action: Action[Result], size: int, job: Job, progress: Progress
+    project: Project, action: Action[Result], size: int, job: Job, progress: Progress
 ) -> list[Outcome[Result]]:
     """Have `size` processes each carry the action out, as part of this job, and return their outcomes."""
     command = process.Command(
         JOB_COMMAND,
         Path.cwd(),
         os.environ | {job.mark: "1"},
-        stdin=job_request(repo, action),
+        stdin=job_request(project.checkout.root, action, terminal=project.terminal),
         locks=[job.lock.descriptor],
         tidy_seconds=_TIDY_SECONDS,
     )

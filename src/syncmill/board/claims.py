@@ -12,6 +12,7 @@ from syncmill.jobs import Busy, Jobs
 from syncmill.model import Run
 from syncmill.runs.dead_runs import close_interrupted, run_subject
 from syncmill.runs.live import project_subject
+from syncmill.runs.notify.announce import announce_endings
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -127,6 +128,7 @@ def reclaim_abandoned(project: Project) -> None:
                 item = items.find(seen.id)
                 if item.worker == seen.worker:
                     _take_back(project, item)
+            announce_endings(project)
 
 
 def _take_back(project: Project, item: Item) -> None:

@@ -16,6 +16,7 @@ from syncmill.engine.progress import Progress
 from syncmill.jobs import Busy, Job, Jobs, job_log
 from syncmill.model import Run, RunRequest
 from syncmill.runs import states
+from syncmill.runs.notify.announce import announce_endings
 from syncmill.runs.plan import RunPlan
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import on_top_of
@@ -84,6 +85,7 @@ class Worker:
                 more_may_come = item or self._items.awaited("running", goal)
             if item:
                 self._work(item)
+                announce_endings(self._project, self._progress.say)
             if not (loop and more_may_come):
                 return
             if not item:

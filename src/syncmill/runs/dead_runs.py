@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from syncmill.jobs import Busy, Jobs
 from syncmill.model import Candidate, Run, RunState
 from syncmill.runs import states
+from syncmill.runs.notify.announce import announce_endings
 from syncmill.state.project import Project
 
 
@@ -25,6 +26,7 @@ def recover_dead_runs(project: Project) -> list[Run]:
                 settled.append(close_interrupted(project, run.id))
     if project.settings.integration.keeps_records:
         _keep_owed_records(project)
+    announce_endings(project)
     return settled
 
 
