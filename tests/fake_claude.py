@@ -11,6 +11,8 @@ from pathlib import Path
 home, arguments = Path.home(), sys.argv[1:]
 if arguments[:2] == ["auth", "status"]:
     sys.exit((home / "logged-out").exists())
+if arguments == ["--help"]:  # it lists no streamed input, so the prompt comes as plain text
+    sys.exit()
 
 
 def emit(**event):

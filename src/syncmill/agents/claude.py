@@ -7,12 +7,14 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from syncmill.agents import providers
+from syncmill.agents import claude_input, providers
+from syncmill.agents.abilities import printed_by
 from syncmill.agents.driver import CallRequest, Event, Invocation
 from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.messages_driver import MessagesDriver
-from syncmill.agents.model_driver import option
+from syncmill.agents.model_driver import add_usage, option
 from syncmill.agents.prompts import render
+from syncmill.agents.question_tool import questions_in
 from syncmill.model import FailureKind, Usage
 from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
@@ -23,10 +25,13 @@ _MENTION = re.compile(r"(?<![A-Za-z0-9+\-\\@])(?=@)(?!@@?(?:[ \t\n]|\Z))")
 _LOOKING_TOOLS = "Read,Glob,Grep,WebFetch,WebSearch"
 _EDIT = ("--permission-mode", "acceptEdits", f"--allowedTools=Bash,{_LOOKING_TOOLS}")
 _READ_CONFINED = ("--permission-mode", "dontAsk", f"--tools={_LOOKING_TOOLS}", f"--allowedTools={_LOOKING_TOOLS}")
-_EDIT_ONLY = ("--permission-mode", "acceptEdits", "--tools=Read,Glob,Grep,Edit,Write,NotebookEdit")
+_EDIT_ONLY = ("--permission-mode", "acceptEdits", "--tools=Read,Glob,Grep,Edit,Write,NotebookEdit,AskUserQuestion")
 _READ_ONLY = ("--permission-mode", "dontAsk", "--tools=Read,Glob,Grep")
 # `--bare` would drop the instruction files too, but with them a subscription's login.
 _TEXT_ONLY = ("--permission-mode", "dontAsk", "--tools=", "--safe-mode", "--no-session-persistence")
+_QUESTION_TOOL = "AskUserQuestion"
+# With someone to ask, Claude also offers a plan mode, which it could not leave without approval.
+_WITH_QUESTIONS = ("--permission-prompt-tool", "stdio", "--disallowedTools=EnterPlanMode,ExitPlanMode")
 _CHANGING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit", "Bash")
 _TEMPORARY = (
     "backups",
@@ -79,12 +84,17 @@ class Claude(MessagesDriver):
     )
     session_markers = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT")
     login_check = ("auth", "status")
+    efforts = ("low", "medium", "high", "xhigh", "max")
 
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
         self._counted: set[str] = set()
         self._error = ""
         self._resets_at: float | None = None
+        self._ended_turns = Usage()
+        """The tokens of this call's turns that have had their result. A message can begin another."""
+        self._input: claude_input.ClaudeInput | None = None
+        """None if the prompt is all that Claude will read."""
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
@@ -126,6 +136,16 @@ class Claude(MessagesDriver):
         accesses += [providers.named_by_command(environment, helper) for helper in helpers if helper]
         return providers.joined(accesses)
 
+    async def prepare(self, program: Sequence[str]) -> None:
+        if self.request.text_only or self._has_own("--input-format"):
+            return
+        if claude_input.ARGUMENTS[-1] in await printed_by([*program, "--help"], self.request):
+            self._input = claude_input.ClaudeInput()
+
+    def _has_own(self, flag: str) -> bool:
+        """Whether the user's `args` hold a flag."""
+        return any(argument.partition("=")[0] == flag for argument in self.settings.args)
+
     def launch(self) -> Invocation:
         arguments = [
             *("-p", "--output-format", "stream-json", "--verbose"),
@@ -146,7 +166,23 @@ class Claude(MessagesDriver):
             arguments += ["--setting-sources", "user"]
         else:
             arguments += self._project_sources(environment)
-        return Invocation([*arguments, *self.settings.args], render(self.request.prompt, _MENTION), environment)
+        attachments = self.request.attachments
+        arguments += [f"--add-dir={folder}" for folder in sorted({file.path.parent for file in attachments})]
+        images = [f'@"{file.path}"' for file in attachments if file.is_image]
+        prompt = render([*self.request.prompt, *images], _MENTION)
+        if self._input is None:
+            return Invocation([*arguments, *self.settings.args], prompt, environment)
+
+        arguments += claude_input.ARGUMENTS
+        if not self.request.read_only and not self._has_own("--permission-prompt-tool"):
+            arguments += _WITH_QUESTIONS
+        self._input.send(prompt)
+        return Invocation(
+            [*arguments, *self.settings.args], environment=environment, talk=self._input.deliver, later_input=prompt
+        )
+
+    async def steer(self, text: str) -> bool:
+        return self._input is not None and await self._input.steer(text)
 
     def _project_sources(self, environment: dict[str, str]) -> list[str]:
         """The arguments that leave out the project's risky settings, and still send its instructions."""
@@ -189,6 +225,14 @@ class Claude(MessagesDriver):
             case {"type": "rate_limit_event", "rate_limit_info": {"status": status_now}}:
                 resets_at = number_at(event, "rate_limit_info", "resetsAt")
                 self._resets_at = resets_at if resets_at and status_now == "rejected" else None
+            case {"type": "system", "subtype": "init"} if self.reply.finished:
+                # A message came too late for the last turn, and begins another. It may answer that turn's question.
+                self.reply.finished = False
+                self.reply.question = ""
+            case {"type": "user", "isReplay": True} if self._input:
+                self._input.note_echo(text_at(event, "uuid"))
+            case {"type": "control_request", "request_id": request_id} if self._input:
+                self._answer(self._input, request_id, at(event, "request"))
             case {"type": "assistant", "error": str(error)}:
                 self._error = error
             case {"type": "user", "tool_use_result": str(outcome)} if missing := _MISSING_TOOL.match(outcome):
@@ -197,29 +241,52 @@ class Claude(MessagesDriver):
             case _:
                 super().on_event(event)
 
+    def _answer(self, claude: claude_input.ClaudeInput, request_id: object, request: object) -> None:
+        """Answer a request. Claude asks only about tools that it was not allowed, and none of those may run."""
+        question = questions_in(at(request, "input")) if at(request, "tool_name") == _QUESTION_TOOL else ""
+        if question:
+            self.reply.question = question
+            claude.refuse_tool(request_id, "The user will answer in the next message.", ends_the_turn=True)
+        elif at(request, "subtype") == "can_use_tool":
+            claude.refuse_tool(request_id, "This is not permitted here. Go on without it.", ends_the_turn=False)
+        else:
+            claude.refuse_request(request_id)
+
     def count_usage(self, message: object) -> None:
         # Each block of a response is an event of its own, and all of them repeat its usage.
         response = text_at(message, "id")
         if response not in self._counted:
             self._counted.add(response)
-            self.used(_usage(at(message, "usage")))
+            self.requested(message, _usage(at(message, "usage")))
 
     def on_result(self, result: Event) -> None:
+        if self._input:
+            self._input.close_if_idle()
         for denial in list_at(result, "permission_denials"):
             tool = text_at(denial, "tool_name")
-            self.denied(tool, at(denial, "tool_input"), could_change=tool in _CHANGING_TOOLS)
+            if tool != _QUESTION_TOOL:
+                self.denied(tool, at(denial, "tool_input"), could_change=tool in _CHANGING_TOOLS)
         usage = _usage(at(result, "usage"))
         if usage.input:
-            # The tokens are this call's, but the cost is the whole session's.
+            self._ended_turns = add_usage(self._ended_turns, usage)
+            self._complete_the_last_request()
+            # The tokens are this turn's, but the cost is the whole session's.
             total = number_at(result, "total_cost_usd")
             earlier = self.earlier.cost_usd or 0
             cost = round(total - earlier if total > earlier else total, 10)
-            self.reply.usage = replace(usage, cost_usd=cost or None)
+            self.reply.usage = replace(self._ended_turns, cost_usd=cost or None)
             self.reply.totals = Usage(cost_usd=total or None)
-        if result.get("is_error"):
-            self._on_error(result)
-        else:
+        if not result.get("is_error"):
             self.reply.text = text_at(result, "result") or self.reply.text
+        elif not self.reply.question:  # or we ended the turn, which Claude calls an error
+            self._on_error(result)
+
+    def _complete_the_last_request(self) -> None:
+        """Add the output that only a result tells of. A message has the count from when the model began to write."""
+        requests = self.reply.requests
+        missing = self._ended_turns.output - sum(request.output for request in requests)
+        if requests and missing > 0:
+            requests[-1] = replace(requests[-1], output=requests[-1].output + missing)
 
     def _on_error(self, result: Event) -> None:
         message = text_at(result, "result") or " ".join(map(str, list_at(result, "errors")))

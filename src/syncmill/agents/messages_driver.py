@@ -1,8 +1,9 @@
 """What Claude Code and Qwen Code share: both print messages in the form of Anthropic's Messages API."""
 
 from syncmill.agents.driver import Event
-from syncmill.agents.loose_json import at, list_at
+from syncmill.agents.loose_json import at, count_at, list_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
+from syncmill.model import ModelRequest, Usage
 
 
 class MessagesDriver(ModelDriver):
@@ -27,6 +28,8 @@ class MessagesDriver(ModelDriver):
             case {"type": "system", "subtype": "init", "session_id": str(session)}:
                 self.reply.session = session
             case {"type": "assistant", "message": _}:
+                if not at(event, "parent_tool_use_id"):  # a subagent may have a model of its own
+                    self.reply.model = model_of(message) or self.reply.model
                 self.count_usage(message)
                 self._read_blocks(message)
             case {"type": "result"}:
@@ -52,6 +55,14 @@ class MessagesDriver(ModelDriver):
                 case {"type": "thinking"}:
                     self.answered("thinking")
 
+    def requested(self, message: object, usage: Usage) -> None:
+        """Record the tokens of the request that a message answers."""
+        if usage != Usage():
+            written = count_at(message, "usage", "cache_creation_input_tokens")
+            request = ModelRequest(model_of(message), usage.input, usage.cached, written, usage.output)
+            self.reply.requests.append(request)
+            self.used(usage)
+
     def count_usage(self, message: object) -> None:
         """Add the usage of one of the model's messages to the reply."""
         raise NotImplementedError
@@ -59,3 +70,9 @@ class MessagesDriver(ModelDriver):
     def on_result(self, result: Event) -> None:
         """Read the event that ends the call."""
         raise NotImplementedError
+
+
+def model_of(message: object) -> str | None:
+    """The model that wrote a message. Claude makes up one called `<synthetic>` for its own errors."""
+    model = text_at(message, "model")
+    return model if model and not model.startswith("<") else None

@@ -1,9 +1,12 @@
 """Qwen Code."""
 
+import asyncio
 import json
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from syncmill.agents import providers
 from syncmill.agents.driver import CallRequest, Event, Invocation
@@ -11,7 +14,9 @@ from syncmill.agents.loose_json import at, count_at, list_at, text_at
 from syncmill.agents.messages_driver import MessagesDriver
 from syncmill.agents.model_driver import add_usage, option
 from syncmill.agents.prompts import ANY_MENTION, render
+from syncmill.agents.question_tool import questions_in
 from syncmill.model import Usage
+from syncmill.system import process
 from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
 
@@ -25,6 +30,12 @@ _SECONDS_PER_FAILED_REQUEST = 1.5
 _KEYS_BY_PROVIDER = {"anthropic": ["ANTHROPIC_*"], "gemini": ["GEMINI_API_KEY"], "vertex-ai": ["GOOGLE_API_KEY"]}
 _LOCK = RenewalLock("oauth_creds.lock", "file")
 _TURN_LIMIT = 53
+_QUESTION_TOOL = "ask_user_question"
+_SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
+_SYSTEM_FOLDER = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
+_ENDS_A_MENTION = re.compile(r"[\s,;!?()\[\]{}]")
+# Qwen sends only a placeholder to a model whose name it does not know. The user's own setting outweighs this.
+_WITH_IMAGES = {"model": {"generationConfig": {"modalities": {"image": True}}}}
 _TEMPORARY = ("tmp", "debug", "todos", "extension-store", "usage_record.jsonl", "installation_id", "*.lock")
 
 # Not `--safe-mode`, which also drops QWEN.md and the user's deny rules. Memory costs a model call after
@@ -39,6 +50,11 @@ class Qwen(MessagesDriver):
     key_variables = ("OPENAI_API_KEY", "DASHSCOPE_API_KEY")
     setting_variables = ("QWEN_HOME", "OPENAI_BASE_URL", "OPENAI_MODEL")
     session_markers = ("QWEN_CODE",)
+    efforts = ("none", "low", "medium", "high", "xhigh", "max")
+
+    def __init__(self, request: CallRequest) -> None:
+        super().__init__(request)
+        self._has_asked = asyncio.Event()
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
@@ -76,23 +92,58 @@ class Qwen(MessagesDriver):
         return None
 
     def launch(self) -> Invocation:
+        attachments = self.request.attachments
+        images = ["@" + _ENDS_A_MENTION.sub(r"\\\g<0>", str(file.path)) for file in attachments if file.is_image]
+        has_images = any(file.media_type.startswith("image/") for file in attachments)
+        defaults = _DEFAULTS | _WITH_IMAGES if has_images else _DEFAULTS
         arguments = [
             *("--allowed-mcp-server-names", "none"),
             *self._permissions(),
             *("--output-format", "stream-json"),
             *option("--model", self.settings.model),
             *option("--max-session-turns", self.settings.max_turns),
+            *(f"--include-directories={folder}" for folder in sorted({file.path.parent for file in attachments})),
             *self.resume_arguments(),
             *self.settings.args,
         ]
         environment = {
-            "QWEN_CODE_SYSTEM_DEFAULTS_PATH": str(self.scratch_file("defaults.json", json.dumps(_DEFAULTS))),
+            "QWEN_CODE_SYSTEM_DEFAULTS_PATH": str(self.scratch_file("defaults.json", json.dumps(defaults))),
             # Qwen's first hundred seconds of retries show only in the log of its HTTP client.
             "OPENAI_LOG": "info",
         }
+        if self.settings.effort:
+            overrides = json.dumps(self._system_settings_with(self.settings.effort))
+            environment[_SYSTEM_SETTINGS] = str(self.scratch_file("overrides.json", overrides))
         # It would run the commands in the repository's settings, and rewrite the file.
         hidden = (".qwen/settings.json",)
-        return Invocation(arguments, render(self.request.prompt, ANY_MENTION), environment, hidden)
+        prompt = render([*self.request.prompt, *images], ANY_MENTION)
+        return Invocation(arguments, prompt, environment, hidden, talk=self._stop_at_a_question)
+
+    def _system_settings_with(self, effort: str) -> dict[str, Any]:
+        """The machine's own settings plus an effort. It has no flag, and only these outweigh the user's settings."""
+        path = self.request.environment.get(_SYSTEM_SETTINGS) or f"{_SYSTEM_FOLDER}/settings.json"
+        settings = providers.read_settings(Path(path))
+        model = settings.get("model")
+        return settings | {"model": {**(model if isinstance(model, dict) else {}), "reasoningEffort": effort}}
+
+    async def _stop_at_a_question(self, qwen: process.Handle) -> None:
+        """End Qwen when its model has asked the user. With no screen it refuses that, and the model would guess."""
+        qwen.close_stdin()
+        await self._has_asked.wait()
+        qwen.stop_in(0)
+
+    def called(self, tool: str, arguments: object) -> None:
+        super().called(tool, arguments)
+        if tool == _QUESTION_TOOL:
+            self.reply.question = questions_in(arguments)
+
+    def on_event(self, event: Event) -> None:
+        if self._has_asked.is_set():
+            return
+        super().on_event(event)
+        if self.reply.question and event.get("type") == "user":  # the conversation now has the tool's result too
+            self.reply.finished = True
+            self._has_asked.set()
 
     def _permissions(self) -> Sequence[str]:
         if self.request.read_only:
@@ -107,7 +158,7 @@ class Qwen(MessagesDriver):
             super().on_stdout(line)
 
     def count_usage(self, message: object) -> None:
-        self.used(_usage(at(message, "usage")))
+        self.requested(message, _usage(at(message, "usage")))
         if self.reply.usage:  # the totals stay right even if no result follows
             self.reply.totals = add_usage(self.earlier, self.reply.usage)
 

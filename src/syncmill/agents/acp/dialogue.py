@@ -1,9 +1,11 @@
-"""What we ask of a server: a greeting, a session, its settings, and one prompt."""
+"""What we ask of a server: a greeting, a session, its settings, and the prompts."""
 
 import asyncio
+import base64
+from collections.abc import Sequence
 
 from syncmill import __version__
-from syncmill.agents.driver import CallRequest
+from syncmill.agents.driver import Attachment, CallRequest
 from syncmill.agents.jsonrpc import Connection
 from syncmill.agents.loose_json import at, list_at, text_at
 from syncmill.model import FailureKind
@@ -34,6 +36,9 @@ class Dialogue:
         self.session = request.resume.session if request.resume else ""
         self.method = "initialize"
         """The method of the latest request."""
+        self.takes_images = False
+        self.model: str | None = None
+        """The session's model, if the server names it."""
 
     def is_news(self, session: str) -> bool:
         """Whether an update that arrives now belongs to our prompt. Any other counts as history being replayed."""
@@ -45,6 +50,7 @@ class Dialogue:
     async def open_session(self) -> object:
         """Greet the server, and start or resume a session. Returns the modes and options that the session offers."""
         abilities = await self._greet()
+        self.takes_images = bool(at(abilities, "promptCapabilities", "image"))
         place: dict[str, object] = {"cwd": str(self._request.directory), "mcpServers": []}
         if not self.session:
             offer = await self._ask("session/new", **place)
@@ -65,10 +71,18 @@ class Dialogue:
         await self._choose_mode(offer)
         await self._choose_model(offer)
 
-    async def prompt(self, text: str) -> None:
-        """Send the prompt, and wait for the turn to end."""
+    async def prompt(self, text: str, images: Sequence[Attachment] = ()) -> None:
+        """Send a prompt, and wait for the turn to end."""
         self._is_prompting = True
-        await self._ask_session("session/prompt", prompt=[{"type": "text", "text": text}])
+        blocks = [{"type": "text", "text": text.encode(errors="replace").decode()}]
+        for image in images:
+            content = base64.b64encode(image.path.read_bytes()).decode()
+            blocks.append({"type": "image", "mimeType": image.media_type, "data": content})
+        await self._ask_session("session/prompt", prompt=blocks)
+
+    def cancel(self) -> None:
+        """Ask the server to end its turn. It then answers the prompt."""
+        self._connection.notify("session/cancel", {"sessionId": self.session})
 
     async def _ask(self, method: str, **parameters: object) -> object:
         self.method = method
@@ -130,6 +144,9 @@ class Dialogue:
     async def _choose_model(self, offer: object) -> None:
         settings = self._request.settings
         model_option = _option(offer, "model")
+        self.model = text_at(model_option, "currentValue") or text_at(offer, "models", "currentModelId") or None
+        if settings.model and (model_option or at(offer, "models")):
+            self.model = settings.model
         if settings.model and model_option:
             offer = await self._set(model_option, settings.model)  # each model has its own levels of effort
         elif settings.model and at(offer, "models"):

@@ -4,24 +4,28 @@ import asyncio
 import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from syncmill.agents import jsonrpc
 from syncmill.agents.acp.dialogue import Dialogue, UnusableServer
 from syncmill.agents.acp.permissions import Permissions
 from syncmill.agents.acp.usage import UsageMeter
 from syncmill.agents.catalogue import built_in_drivers
-from syncmill.agents.driver import REPLY_MAX_BYTES, CallRequest, Event, Invocation, decode_event
+from syncmill.agents.driver import REPLY_MAX_BYTES, Attachment, CallRequest, Event, Invocation, decode_event
 from syncmill.agents.failures import diagnose, parting_notice
 from syncmill.agents.loose_json import at, text_at
 from syncmill.agents.model_driver import ModelDriver
 from syncmill.agents.prompts import ANY_MENTION, render
-from syncmill.model import FailureKind
+from syncmill.agents.question_tool import questions_in
+from syncmill.model import FailureKind, ModelRequest
 from syncmill.system import process
 
 _RESUMING = ("session/resume", "session/load")
 _LOGIN_REQUIRED = -32000
 _STATUS_BY_CODE = {_LOGIN_REQUIRED: 401, -32003: 402, -32004: 503}
 _STRAY_MAX_CHARACTERS = 1000
+_CANCEL_SECONDS = 10
+_ANSWER_SECONDS = 3
 _STOPS: dict[str, tuple[FailureKind, str]] = {
     "max_turn_requests": ("turns", "reached the turn limit"),
     "max_tokens": ("output", "reached the model's token limit"),
@@ -34,6 +38,7 @@ class AcpServer(ModelDriver):
     """Any program that speaks the Agent Client Protocol on its stdin and stdout."""
 
     has_screen = False
+    steering = "interrupted"
 
     def __init__(self, request: CallRequest) -> None:
         super().__init__(request)
@@ -48,6 +53,13 @@ class AcpServer(ModelDriver):
         """The id of the message being spoken, which is empty if it has none."""
         self._stray = ""
         """The latest line that was not part of the protocol, on either stream."""
+        self._questions: dict[str, str] = {}
+        """What each call of the tool for questions asks, by the call's id."""
+        self._is_prompting = asyncio.Event()
+        self._has_spoken = asyncio.Event()
+        self._next_prompt: str | None = None
+        """The user's message, while the turn that it will follow is being cancelled."""
+        self._has_prompted_again = asyncio.Event()
 
     async def prepare(self, program: Sequence[str]) -> None:
         # Any server may be a wrapper round one of these CLIs.
@@ -82,13 +94,49 @@ class AcpServer(ModelDriver):
             offer = await self._dialogue.open_session()
             self.reply.session = self._dialogue.session
             await self._dialogue.configure(offer)
-            await self._dialogue.prompt(self._prompt)
+            self.reply.model = self._dialogue.model
+            self._is_prompting.set()
+            await self._dialogue.prompt(self._prompt, self._images())
+            while self._next_prompt and not self.reply.finished:
+                text, self._next_prompt = self._next_prompt, None
+                self._message_id = None
+                self.reply.question = ""
+                self._has_prompted_again.set()
+                await self._dialogue.prompt(text)
         except jsonrpc.RequestFailed:
             pass  # `on_error` has recorded it
         except UnusableServer as unusable:
             message = self._with_stray(str(unusable)) if unusable.kind == "launch" else str(unusable)
             self.failed_as(unusable.kind, message)
             server.stop_in(0)
+
+    def _images(self) -> list[Attachment]:
+        """The images to send with the prompt, if the server takes any."""
+        images = [file for file in self.request.attachments if file.is_image]
+        if images and not self._dialogue.takes_images:
+            names = ", ".join(image.path.name for image in images)
+            self.reply.notices.append(f"takes no images, so it was only told where to find {names}")
+            return []
+        return images
+
+    async def steer(self, text: str) -> bool:
+        """Cancel the turn, and prompt the same session again. The protocol has no message in mid-turn."""
+        await self._is_prompting.wait()
+        with suppress(TimeoutError):  # a turn that is cancelled at its very start may leave no trace of its prompt
+            await asyncio.wait_for(self._has_spoken.wait(), _ANSWER_SECONDS)
+        if self.reply.finished or self.reply.failure:
+            return False
+        self._next_prompt = text if self._has_spoken.is_set() else f"{self._prompt}\n\n{text}"
+        self._has_prompted_again.clear()
+        self._dialogue.cancel()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._has_prompted_again.wait(), _CANCEL_SECONDS)
+        self._next_prompt = None
+        return self._has_prompted_again.is_set()
+
+    def answered(self, activity: str) -> None:
+        super().answered(activity)
+        self._has_spoken.set()
 
     def on_stdout(self, line: bytes) -> None:
         event = decode_event(line)
@@ -101,7 +149,7 @@ class AcpServer(ModelDriver):
         parameters = at(event, "params")
         match event:
             case {"method": "session/request_permission", "id": request_id}:
-                self._connection.respond(request_id, {"outcome": self._permissions.decide(parameters)})
+                self._connection.respond(request_id, {"outcome": self._decide(parameters)})
             case {"method": str(method), "id": request_id}:
                 self._connection.refuse(request_id, method)
             case {"method": "session/update"} if self._dialogue.is_news(text_at(parameters, "sessionId")):
@@ -109,12 +157,29 @@ class AcpServer(ModelDriver):
             case {"id": int(request_id)}:
                 self._on_response(request_id, event)
 
+    def _decide(self, request: object) -> dict[str, object]:
+        """Return the outcome of a permission request. Servers also use one to ask the user a question."""
+        if self._next_prompt or self.reply.question:  # the protocol wants this answer once a turn is cancelled
+            return {"outcome": "cancelled"}
+        call = at(request, "toolCall")
+        question = questions_in(at(call, "rawInput")) or self._questions.get(text_at(call, "toolCallId"))
+        if not question:
+            return self._permissions.decide(request)
+        self.reply.question = question
+        self._dialogue.cancel()
+        return {"outcome": "cancelled"}
+
     def _on_response(self, request_id: int, response: Event) -> None:
         """Record a response that ends the call. The dialogue would see it only after the lines that follow it."""
         method = self._connection.resolve(request_id, response)
         if method is None or self.reply.failure:
             return
-        if response.get("error"):
+        if method == "session/prompt" and (self._next_prompt or self.reply.question):
+            # We cancelled this turn, which some servers report as an error.
+            self.reply.finished = not self._next_prompt
+            self._meter.read_turn(response.get("result"))
+            self._show_usage()
+        elif response.get("error"):
             self.on_error(method, response["error"])
         elif method == "session/prompt":
             self.on_result(response.get("result"))
@@ -149,6 +214,8 @@ class AcpServer(ModelDriver):
     def _on_tool(self, update: object) -> None:
         call = text_at(update, "toolCallId")
         status = text_at(update, "status")
+        if question := questions_in(at(update, "rawInput")):
+            self._questions[call] = question
         # Not by its title, which holds a command or a path.
         self.tool_began(call, text_at(update, "name") or text_at(update, "kind"))
         if status in ("completed", "failed"):
@@ -156,7 +223,11 @@ class AcpServer(ModelDriver):
         self.answered(text_at(update, "title").replace(f"{self.request.directory}/", ""))
 
     def _show_usage(self) -> None:
-        self.reply.usage = self._meter.call
+        usage = self.reply.usage = self._meter.call
+        if usage and usage.input:
+            written = min(self._meter.cache_written, max(usage.input - usage.cached, 0))
+            tokens = (usage.input, usage.cached, written, usage.output)
+            self.reply.requests = [ModelRequest(self.reply.model, *tokens, is_sum=True)]
         self.reply.totals = self._meter.totals
 
     def on_result(self, result: object) -> None:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from syncmill.agents.loose_json import at, count_at, number_at
-from syncmill.agents.model_driver import tokens_since
+from syncmill.agents.model_driver import add_usage, tokens_since
 from syncmill.model import Usage
 
 
@@ -17,10 +17,13 @@ class UsageMeter:
         self._turn = Usage()
         self._session = Usage()
         self._cost: float | None = None
+        self.cache_written = 0
+        """The call's input tokens that were written to the cache."""
 
     def read_turn(self, result: object) -> None:
-        """Take the tokens from a prompt's result."""
-        self._turn = _tokens(at(result, "usage"))
+        """Add the tokens from a prompt's result. A call has a further prompt for each message from the user."""
+        self._turn = add_usage(self._turn, _tokens(at(result, "usage")))
+        self.cache_written += count_at(result, "usage", "cachedWriteTokens")
 
     def read_session(self, update: object) -> None:
         """Take the session's tokens and cost from a `usage_update`.
