@@ -19,5 +19,5 @@ def test_an_agent_on_a_worker_is_interrupted_and_the_text_stays_out_of_temporal(
     assert [each["how"] for each in message["deliveries"]] == ["interrupted"]
     assert "heard by solo" in cli("logs").stdout
     history = cluster.history()
-    assert "syncmill.message" in history and "private-words" not in history
+    assert b"syncmill.message" in history and b"private-words" not in history
     assert cluster.refs() == []
