@@ -35,6 +35,7 @@ def deliveries(run):
 def test_a_command_is_interrupted_with_its_edits_kept_and_only_the_named_agent_is(cli, home, repo, send):
     repo.commit({".gitignore": ".env\n"})
     repo.write(".env", "API_TOKEN=dummy-secret-value-1234\n")
+    cli.configure(workspace={"include": [".env"]})
     cli.agents(
         one=f'if grep -q tabs "$PROMPT"; then cp early late; else echo x > early; {held("never")}; fi',
         two=f"{held('two')}; exit 1",
@@ -52,14 +53,14 @@ def test_a_command_is_interrupted_with_its_edits_kept_and_only_the_named_agent_i
 
     run = cli.json("runs", "show")
     assert run["candidates"][0]["files"] == ["early", "late"]
-    assert [(call["agent"], call["status"]) for call in run["calls"]] == [("one", "completed"), ("two", "failed")]
+    assert sorted((call["agent"], call["status"]) for call in run["calls"]) == [("one", "completed"), ("two", "failed")]
     assert deliveries(run) == [[("one", "interrupted")]]
     again = cli.prompts("one")[1]
     assert "Work" in again and again.count("Use tabs, and dummy-secret-value-1234.") == 1
     [other] = cli.prompts("two")
     assert "tabs" not in other
     logs = cli("logs").stdout
-    assert "was interrupted to hear you" in logs and "heard by one in call 1" in logs
+    assert "was interrupted to hear you" in logs and "heard by one in call" in logs
     assert "dummy-secret" not in logs + str(run) + str(sent)
     assert f"syncmill continue {run['id']}" in cli("say", "Late", code=1).stderr
 

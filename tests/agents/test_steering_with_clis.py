@@ -64,7 +64,11 @@ def test_a_message_that_misses_claudes_last_request_begins_a_turn_and_both_are_c
 
 @pytest.mark.parametrize(
     ("name", "cli", "tool"),
-    [("claude", "claude", "AskUserQuestion"), ("qwen", "qwen", "ask_user_question"), ("other", "kimi-code", "AskUserQuestion")],
+    [
+        ("claude", "claude", "AskUserQuestion"),
+        ("qwen", "qwen", "ask_user_question"),
+        ("other", "kimi-code", "AskUserQuestion"),
+    ],
 )
 def test_an_image_an_effort_and_a_question_that_a_follow_up_answers(start_rig, name, cli, tool):
     asks = {"match": "Build it", "steps": [{"tool": tool, "input": QUESTION}, {"sleep": 5}, {"reply": "A guess."}]}

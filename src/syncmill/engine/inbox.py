@@ -1,8 +1,8 @@
 """Passing on what the user says to a run while it works.
 
 Each conversation hears each message once: during its call, or else with its next one. A new conversation knows nothing
-of the others, so it gets all the messages so far, as it gets the task. That includes those to the runs that this one
-follows up on. Each call records how far the inbox had been read for it.
+of the others, so it gets all the messages so far, as it gets the task. One that a follow-up resumes also gets any that it
+missed in the earlier runs. Each call records how far the inbox had been read for it.
 """
 
 import asyncio
@@ -44,6 +44,8 @@ class Inbox:
     def unheard(self, context: AgentContext, candidate: str | None, until: int | None = None) -> list[Said]:
         """List the messages, up to a position, that are for an agent and that its conversation has not had."""
         messages = [message for message in self.messages() if until is None or message.position <= until]
+        if not context.conversation:  # the history that it is given has those of the earlier runs
+            messages = [message for message in messages if message.run == self._run_id]
         if not messages:
             return []
         calls = self._calls_in_conversation(context)
