@@ -1,8 +1,8 @@
 """Passing on what the user says to a run while it works.
 
 Each conversation hears each message once: during its call, or else with its next one. A new conversation knows nothing
-of the others, so it gets all the messages so far, as it gets the task. One that a follow-up resumes also gets any that it
-missed in the earlier runs. Each call records how far the inbox had been read for it.
+of the others, so it gets all the messages so far, as it gets the task. One that a follow-up resumes also gets any that
+it missed in the earlier runs. Each call records how far the inbox had been read for it.
 """
 
 import asyncio
