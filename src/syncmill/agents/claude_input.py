@@ -1,4 +1,4 @@
-"""What we write to a Claude that reads its input as a stream: the prompt, later messages, and answers to its requests."""
+"""What we write to a Claude that reads a stream: the prompt, later messages, and answers to its requests."""
 
 import asyncio
 import uuid
