@@ -85,6 +85,15 @@ def test_a_question_stops_a_route_and_its_answer_goes_to_the_same_conversation(c
     assert cli.json("runs", "show", run["id"])["state"] == "needs_input"
 
 
+def test_edits_from_before_a_question_are_kept_and_the_earlier_result_is_replaced(cli):
+    cli.gate("sh -c 'test ! -e begun || test -e choice'")
+    cli.run("touch first")
+    cli.agents(solo=f"test -e begun || {{ touch begun; exit; }}; {ASKS}")
+    assert cli.json("continue", "Check the input")["state"] == "needs_input"  # it asks when it is to repair
+    assert cli.json("continue", "Raise.")["candidates"][0]["files"] == ["begun", "choice", "first"]
+    assert [run["state"] for run in cli.json("runs", "list")] == ["pending", "superseded", "superseded"]
+
+
 def test_no_guess_and_no_patch_wins_a_compete_over_a_question_or_an_answer(cli):
     cli.agents(guesser="touch guess; echo I guessed.", asker=ASKS)
     said = cli("run", "Check the input", "-s", "compete").stdout

@@ -63,7 +63,8 @@ _FORBIDS_CHANGES = _any_of(
     r"\b(?:change nothing|(?:just|only) (?:answer|explain|tell me))\s*(?:[.!;,)]|$)",
 )
 _ASKS_TO_BE_TOLD = _any_of(
-    r"\A\W*(?:(?:please|can you|could you) )*(?:explain|describe|tell me|summari[sz]e)\b",
+    r"\A\W*(?:(?:please|can you|could you) )*"
+    r"(?:explain|describe|(?:tell|show) me|summari[sz]e|list|find out|review|analy[sz]e|check (?:if|whether))\b",
     r"\A\W*(?:where|what|why|how|which|who) (?:is|are|was|does|do|did|would)\b",
 )
 _ASKS_FOR_WORK = _any_of(

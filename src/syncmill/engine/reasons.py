@@ -34,11 +34,11 @@ def without_winner(candidates: Sequence[Candidate]) -> str:
 
 def by_standing(winner: Candidate, runners: Sequence[Candidate], made: Sequence[Candidate]) -> Reason:
     """Explain a winner that was chosen with no cross-testing."""
+    has_patches = any(rival.is_a_change for rival in made)
     if winner.is_answer and not winner.is_a_change:
-        has_patches = any(rival.is_a_change for rival in made)
         return Reason("The task asks for an answer, so no change is taken." if has_patches else "")
     if not winner.is_a_change:
-        return Reason("No usable result changes anything.")
+        return Reason("The changes that were made cannot be used." if has_patches else "No agent changed a file.")
     if winner.is_unproven:
         return Reason(f"{winner.label} is the last resort: it breaks nothing, but no test shows that it does the task.")
     if winner.substance == "none":
