@@ -37,6 +37,7 @@ from syncmill.views import (
     setup,
     status,
     sync,
+    trials,
     trust,
     workflows,
 )
@@ -102,6 +103,10 @@ _PRINTED = [
     (list[board.DecisionView], ["board decisions"]),
     (board.ImportedItems, ["board import-review-candidates"]),
     (board.Compaction, ["board compact"]),
+    (trials.TrialView, ["open"]),
+    (trials.TriedView, ["exec", "open --editor"]),
+    (list[trials.TrialView], ["open --list"]),
+    (list[trials.ReleasedView], ["open --release"]),
     (sessions.OpenedSession, ["session start", "session open", "session attach-isolated"]),
     (sessions.SessionView, ["session attach"]),
     (list[sessions.SessionView], ["session list", "session isolated-list", "session stop"]),

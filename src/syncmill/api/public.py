@@ -21,6 +21,7 @@ from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
 from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob
 from syncmill.api.say import Say
+from syncmill.api.trials import OpenCandidate, ReleaseTrials
 from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.model import DifficultyChoice, RunRequest
@@ -164,6 +165,17 @@ class Run(RunView, frozen=True):
             run = find.find_run(project, self.id)
             patch = Store(project).patch(run.base, find.find_candidate(project, run, candidate).commit)
         return patch.decode(errors="surrogateescape")
+
+    def open(self, candidate: str | None = None) -> Path:
+        """Return a directory with a candidate's files and dependencies, as `syncmill open --path` prints it."""
+        with _open(self.repo) as project:
+            chosen = find.find_candidate(project, find.find_run(project, self.id), candidate)
+        return Path(perform_in_job(self.repo, OpenCandidate(chosen.id)).path)
+
+    def release(self) -> "Run":
+        """Save the edits in the directories that `open` gave, remove them, and return the run."""
+        perform_in_job(self.repo, ReleaseTrials(self.id))
+        return self.refresh()
 
     def select(self, candidate: str) -> "Run":
         """Make a candidate the winner, and return the run. A candidate is named by its id, number or agent."""

@@ -21,6 +21,8 @@ _SECTIONS = {
         "status": "status",
         "say": "say",
         "diff": "review",
+        "exec": "trying",
+        "open": "trying",
         "apply": "apply",
         "continue": "follow_up",
         "ask": "ask",

@@ -10,6 +10,7 @@ from syncmill.journal.journal import Journal
 from syncmill.model import Candidate, Run
 from syncmill.runs import states
 from syncmill.runs.applied_work import AppliedWork
+from syncmill.runs.own_edits import require_no_overlooked_edits
 from syncmill.runs.recover import changing_checkout, holding_run
 from syncmill.runs.staging import stage
 from syncmill.runs.start_point import merge_base
@@ -58,6 +59,8 @@ def require_applicable(project: Project, run: Run, *, named: bool) -> None:
         raise Problem(f"run {run.id} is already applied", f"`syncmill undo {run.id}` takes it back.")
     if run.state == "running":
         raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
+    if not named:
+        require_no_overlooked_edits(project, run, "apply")
     if run.state != "pending" and not named:
         changed = [candidate.id for candidate in project.run_store.candidates(run.id) if candidate.files]
         hint = f"`syncmill apply {run.id} --candidate {changed[0]}` applies its work anyway." if changed else None

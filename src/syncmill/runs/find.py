@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 
 from syncmill.model import Candidate, Run, run_of
+from syncmill.model.candidates import USER
 from syncmill.runs.dead_runs import recover_dead_runs
+from syncmill.runs.own_edits import collect_edits, require_no_overlooked_edits
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -17,9 +19,10 @@ def find_run(project: Project, name: str | None, *, or_ask: bool = False) -> Run
     An `ask` has no result, so it takes the place of an earlier run only with `or_ask`.
     """
     recover_dead_runs(project)
-    if name is None and (chosen := project.run_store.chosen(or_ask=or_ask)):
-        return chosen
-    return project.run_store.find(name and run_of(name))
+    chosen = project.run_store.chosen(or_ask=or_ask) if name is None else None
+    run = chosen or project.run_store.find(name and run_of(name))
+    collect_edits(project, run.id)
+    return run
 
 
 def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[str | None, str | None]:
@@ -36,6 +39,8 @@ def find_named(project: Project, name: str | None) -> tuple[Run, str | None]:
     if name is None:
         return find_run(project, None), None
     chosen = project.run_store.chosen(or_ask=False)
+    if chosen and (name.isdigit() or name == USER):
+        collect_edits(project, chosen.id)
     candidates = project.run_store.candidates(chosen.id) if chosen else []
     is_number = name.isdigit()
     if (is_number and not chosen) or any(name in (str(made.number), made.agent) for made in candidates):
@@ -78,11 +83,14 @@ def _last_of_agent(candidates: Sequence[Candidate], agent: str) -> list[Candidat
     """List an agent's candidates, but for those that it went on with itself."""
     own = [candidate for candidate in candidates if candidate.agent == agent]
     gone_on_with = {candidate.taken_over_from for candidate in own}
+    gone_on_with |= {candidate.after[0] for candidate in own if candidate.edited_from}
     return [candidate for candidate in own if candidate.id not in gone_on_with]
 
 
 def candidate_to_continue(project: Project, run: Run, name: str | None) -> Candidate:
     """Find a candidate as `find_candidate` does. Where no agent changed a file, the last one's task is still there."""
+    if name is None:
+        require_no_overlooked_edits(project, run, "continue")
     candidates = project.run_store.candidates(run.id)
     if candidates and not (name or run.winner or run.asker or any(candidate.files for candidate in candidates)):
         name = candidates[-1].id

@@ -20,6 +20,7 @@ from syncmill.runs import states
 from syncmill.runs.applied_work import AppliedWork, Presence
 from syncmill.runs.conversation import on_same_model, resume_or_start_afresh
 from syncmill.runs.earlier_turns import exchanges_up_to, last_call_of, lineage
+from syncmill.runs.own_edits import agents_candidate
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.remember import update_outcomes
 from syncmill.runs.request import agents_as_chosen
@@ -52,7 +53,9 @@ class FollowUp:
         self._project = project
         self._parent = parent
         self._candidate = candidate
-        self._request = _inheriting(request, parent, candidate)
+        self._last_turn = agents_candidate(project, candidate)
+        """What the agent left, before any edits of the user's."""
+        self._request = _inheriting(request, parent, candidate, self._last_turn.agent)
         self._plan = self._resolve(cluster)
 
     def start(self, progress: Progress) -> Run:
@@ -66,7 +69,7 @@ class FollowUp:
     def _resolve(self, cluster: Cluster | None) -> RunPlan:
         strategy = Strategy("continue", "", self._play, lambda agents, settings: agents * (1 + repairs(settings)))
         plan = resolve(self._project, self._request, cluster, strategy=strategy, parent=self._parent)
-        agent = on_earlier_model(plan, plan.lineup.agents[0], self._candidate)
+        agent = on_earlier_model(plan, plan.lineup.agents[0], self._last_turn)
         return replace(plan, lineup=Lineup([agent, *self._spares(agent, strategy, cluster)]))
 
     def _spares(self, agent: Agent, strategy: Strategy, cluster: Cluster | None) -> list[Agent]:
@@ -129,7 +132,7 @@ class FollowUp:
         return now._replace(start=merged, carries=carries, conflicts=conflicts)
 
     async def _play(self, run: ActiveRun) -> Candidate | None:
-        earlier = self._candidate
+        earlier = self._last_turn
         agent = run.agents[0]
         exchanges = exchanges_up_to(self._project, earlier)
         with run.agent_context(agent, workspace=earlier.workspace) as context:
@@ -145,7 +148,7 @@ class FollowUp:
         return choose_by_gate(run, [candidate]) if candidate else None
 
     def _changes_by_the_user(self, run: ActiveRun) -> Prompt:
-        changed = [entry.path for entry in run.store.differences(self._candidate.commit, run.start)]
+        changed = [entry.path for entry in run.store.differences(self._last_turn.commit, run.start)]
         return [Quoted(f"(Since the last turn the user has changed: {name_some(changed)}.)")] if changed else []
 
 
@@ -176,12 +179,12 @@ def _absences(parent: Run, presence: Presence | None) -> list[str]:
     return []
 
 
-def _inheriting(request: RunRequest, parent: Run, candidate: Candidate) -> RunRequest:
+def _inheriting(request: RunRequest, parent: Run, candidate: Candidate, agent: str) -> RunRequest:
     """Complete a follow-up's request. Its result holds the earlier one, so that run's gate and leave still hold."""
     return structs.replace(
         request,
         follows=candidate.id,
-        agents=request.agents[:1] or (candidate.agent,),
+        agents=request.agents[:1] or (agent,),
         gate=request.gate or parent.request.gate,
         may_change_tests=request.may_change_tests or parent.request.may_change_tests,
     )

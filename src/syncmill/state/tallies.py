@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from syncmill.model import Run, Usage
+from syncmill.model import Candidate, Run, Usage
 from syncmill.state.database import encode
 from syncmill.state.project import Project
 
@@ -16,11 +16,18 @@ def _stored(project: Project) -> Tallies:
     return defaultdict(Counter, {agent: Counter(counts) for agent, counts in rows})
 
 
+def _by_agents(project: Project, run: Run) -> list[Candidate]:
+    """List a run's candidates, but for the user's own."""
+    return [candidate for candidate in project.run_store.candidates(run.id) if not candidate.edited_from]
+
+
 def _add_choice(tallies: Tallies, project: Project, run: Run) -> None:
     """Count whose work the user took, or turned down. A run that is still waiting says nothing."""
     if run.state not in ("applied", "discarded") or not run.kind.is_agents_work:
         return
-    candidates = project.run_store.candidates(run.id)
+    candidates = _by_agents(project, run)
+    if run.applied and all(candidate.id != run.applied for candidate in candidates):
+        return  # the user's own version neither takes an agent's work nor turns it down
     same_patch = dict(run.evidence.duplicates) if run.evidence else {}
     taken = same_patch.get(run.applied or "", run.applied)
     chosen = {candidate.agent for candidate in candidates if same_patch.get(candidate.id, candidate.id) == taken}
@@ -39,7 +46,7 @@ def choices(project: Project) -> Tallies:
 
 def _add(tallies: Tallies, project: Project, run: Run) -> None:
     _add_choice(tallies, project, run)
-    candidates = project.run_store.candidates(run.id) if run.kind.is_agents_work else []
+    candidates = _by_agents(project, run) if run.kind.is_agents_work else []
     for agent in {candidate.agent for candidate in candidates}:
         own = [candidate for candidate in candidates if candidate.agent == agent]
         # One that broke down where there is a gate has not passed it, unless it was cut off.

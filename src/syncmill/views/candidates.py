@@ -112,7 +112,9 @@ class CandidateView(Struct, frozen=True):
     id: str
     """The run's id, a dash and a number, as in `k3f9-1`."""
     agent: str
-    """The agent that made it."""
+    """The agent that made it, or `user` if it holds your own edits."""
+    edited_from: str | None
+    """The agent's candidate that you made it from. Null unless it is your own."""
     model: str | None
     """The model that answered or, if the CLI did not say, the one that was asked for."""
     requested_model: str | None
@@ -243,6 +245,7 @@ def candidate_view(run: Run, candidate: Candidate, run_calls: Sequence[Call], lo
     return CandidateView(
         id=candidate.id,
         agent=candidate.agent,
+        edited_from=candidate.edited_from,
         model=model_of(calls),
         requested_model=calls[-1].model if calls else None,
         effort=calls[-1].effort if calls else None,
