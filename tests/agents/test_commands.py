@@ -53,7 +53,9 @@ def test_run_continue_apply_undo_in_the_sandbox(start_rig, agent):
     assert "Made one." in rig.sent(agent)
     assert "Made one." not in rig.requests(agent)[-1]["prompt"]
     assert tokens(second) == [(1000, 800, 40)]
-    assert second["candidates"][0]["cost_usd"] == (pytest.approx(0.00176) if agent == "claude" else None)
+    # Claude states its cost, and the three that are not listed use a model with no price.
+    costs = {"claude": (0.00176, False), "codex": (0.00352, True), "gemini": (0.00072, True)}
+    assert (second["cost_usd"], second["cost_estimated"]) == costs.get(agent, (None, False))
     assert len(rig.requests(agent)) == 5
 
     assert "+two" in rig.syncmill("diff").stdout

@@ -58,6 +58,7 @@ def other_requests(known: list[ModelRequest], stats: object) -> list[ModelReques
             input=count_at(sums, "input_tokens") - sum(request.input for request in own),
             cached=max(count_at(sums, "cached") - sum(request.cached for request in own), 0),
             output=max(output_tokens(sums) - sum(request.output for request in own), 0),
+            is_sum=True,
         )
         if rest.input > 0:
             others.append(rest)
