@@ -93,6 +93,12 @@ def file_patches(store: Store, old: str, new: str) -> list[FilePatch]:
     return patches
 
 
+def hunks_in(name: str, patch: bytes) -> tuple[Hunk, ...]:
+    """Read the hunks of a patch that changes one file."""
+    bodies = _HUNK_START.split(patch)[1:]
+    return tuple(_hunk(HunkChoice(name, number), body) for number, body in enumerate(bodies, 1))
+
+
 def _hunk(choice: HunkChoice, body: bytes) -> Hunk:
     header, *rows = io.BytesIO(body).readlines()
     ranges = _RANGES.match(header)
