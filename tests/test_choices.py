@@ -117,6 +117,14 @@ def test_an_acp_server_that_offers_no_choice_refuses_a_runs_own_and_ignores_a_se
     assert cli.json("run", "-a", "other", "Do it")["state"] == "pending"
 
 
+def test_a_question_and_its_follow_up_take_the_same_choices(cli, repo):
+    cli.agents(solo='echo "$SYNCMILL_MODEL $SYNCMILL_EFFORT $(cat b.txt "$SYNCMILL_ATTACHMENTS")"')
+    repo.write("b.txt", "edited\n")
+    asked = cli.json("ask", "Why", "--model", "big", "--effort", "low", "--attach", "b.txt", "--base", "HEAD")
+    for run in (asked, cli.json("continue", "And then")):
+        assert run["candidates"][0]["reply"] == "big low b\nedited"
+
+
 def test_a_rooms_members_keep_their_models(cli):
     cli.agents(solo='echo "$SYNCMILL_MODEL,$SYNCMILL_EFFORT"; echo $$ > work')
     room = cli.json("room", "create", "Do it", "-a", "solo:big:high", "-a", "solo:qwen3:8b")["id"]
