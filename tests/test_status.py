@@ -16,6 +16,12 @@ UNTIL_GO = "while test ! -e ~/go; do sleep 0.05; done"
 SECRET = "dummy-0123456789-value"
 
 
+def obey(cli):
+    """Have the agent run the task as a script. No recalled note may come before it in the prompt."""
+    cli.agents(solo=OBEYS)
+    cli.configure(memory={"max_notes": 0})
+
+
 def listen(cli):
     """Set a `notify.command`, and return a function that reads the events so far."""
     log = cli.home / "events"
@@ -60,7 +66,7 @@ class Window:
 
 
 def test_status_wait_and_events_follow_runs_to_every_kind_of_end(cli, home, tmp_path):
-    cli.agents(solo=OBEYS)
+    obey(cli)
     events = listen(cli)
     other = Repo.create(tmp_path / "other")
     other.commit({"a": "a\n"})
@@ -94,7 +100,7 @@ def test_status_wait_and_events_follow_runs_to_every_kind_of_end(cli, home, tmp_
 
 
 def test_only_a_terminal_that_a_person_reads_is_rung(cli, home):
-    cli.agents(solo=OBEYS)
+    obey(cli)
     window = Window(cli)
     shown = window("run", f"{WAITS}; echo x > b.txt # \x1b]0;title\a", "--detach")
     assert "syncmill wait" in shown and "\a" not in shown
@@ -123,7 +129,7 @@ def test_only_a_terminal_that_a_person_reads_is_rung(cli, home):
 
 
 def test_the_notice_reaches_the_terminal_that_shows_tmux(cli, tmux):
-    cli.agents(solo=OBEYS)
+    obey(cli)
     client = tmux.terminal(["tmux", "attach", "-t", "other"], cli.directory)
     wait_for(tmux.watched)
     command = shlex.join(["env", f"SYNCMILL_HOME={cli.state}", *SYNCMILL, "run", "true", "-r", str(cli.directory)])
@@ -214,3 +220,19 @@ def test_a_room_is_one_piece_of_work(cli):
     assert (work["id"], work["agents"], work["next"]) == (room, ["two"], f"syncmill room apply {room}")
     cli("room", "close", room)
     assert cli.json("status")["review"] == []
+
+
+def test_a_workflow_is_announced_once_and_not_for_each_node(cli):
+    cli.agents(solo="echo more >> b.txt")
+    events = listen(cli)
+    nodes = [
+        {"id": "a", "agent": "solo", "prompt": "One"},
+        {"id": "b", "agent": "solo", "prompt": "Two", "needs": ["a"]},
+    ]
+    plan = json.dumps({"goal": "Build it", "nodes": nodes, "final_node": "b"})
+    workflow = cli.json("workflow", "plan", "--file", "-", stdin=plan)["id"]
+    assert [(work["id"], work["state"]) for work in cli.json("status")["review"]] == [(workflow, "planned")]
+    cli("workflow", "run", workflow, "--detach")
+    assert len(cli.json("wait", workflow)["calls"]) == 2
+    assert [event["owner"] for event in events()] == [f"workflow {workflow}"]
+    assert [(work["id"], work["state"]) for work in cli.json("status")["review"]] == [(workflow, "pending")]
