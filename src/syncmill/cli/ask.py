@@ -8,7 +8,7 @@ from syncmill.api.questions import AskQuestion
 from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import agents_option, json_option, prompt_file_option, with_project
 from syncmill.cli.remote import remote_option
-from syncmill.cli.request import call_options, read_prompt
+from syncmill.cli.request import call_options, choice_options, read_prompt
 from syncmill.cli.resting import wait_option
 from syncmill.model import RunRequest
 from syncmill.runs.request import check_prompt
