@@ -131,3 +131,17 @@ def test_a_refused_edit_and_a_limit_with_its_end_are_reported(start_rig, argumen
     assert rig.ask("codex", "Edit", read_only=True, settings=settings).refused == ["apply_patch"]
     failure = rig.ask("codex", "Spend", settings=settings).failure
     assert (failure.kind, failure.resets_at) == ("quota", pytest.approx(lifts, abs=60))
+
+
+def test_a_sub_agents_requests_count_but_its_reply_and_its_end_are_not_the_calls(start_rig):
+    task = {"task_name": "look", "message": "Explore", "model": "gpt-5.5", "fork_turns": "none"}
+    spawn = {"tool": "collaboration.spawn_agent", "input": task}
+    rig = start_rig(
+        {"model": "gpt-5.5", "steps": [{"reply": "From below."}]},
+        {"steps": [spawn, {"sleep": 2}, {"reply": "From above."}]},
+    )
+    reply = rig.ask("codex", "Delegate")
+    assert (reply.failure, reply.text) == (None, "From above.")
+    models = sorted(request["model"] for request in rig.requests("codex"))
+    assert sorted(request.model for request in reply.requests) == models
+    assert "gpt-5.5" in models

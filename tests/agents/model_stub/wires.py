@@ -168,7 +168,10 @@ def _responses_whole(answer: Answer) -> Json:
         part = {"type": "output_text", "text": content, "annotations": []}
         item |= {"type": "message", "role": "assistant", "content": [part]}
     else:
-        item |= {"call_id": _new_id("call_"), "name": content.name}
+        namespace, _, name = content.name.rpartition(".")  # as in `collaboration.spawn_agent`
+        item |= {"call_id": _new_id("call_"), "name": name}
+        if namespace:
+            item["namespace"] = namespace
         if isinstance(content.arguments, str):
             item |= {"type": "custom_tool_call", "input": content.arguments}
         else:
