@@ -46,6 +46,7 @@ def test_a_killed_workers_attempt_is_taken_over_and_applies(cli, repo, cluster):
 
 def test_retries_are_capped_and_the_last_worker_is_missed(cli, cluster):
     message = {"id": "m", "content": [{"type": "text", "text": "halfway there"}], "usage": {"input_tokens": 700}}
+    message["model"] = "gpt-5.5"
     script = f"echo '{json.dumps({'type': 'assistant', 'message': message})}'; {HELD}"
     for machine in (cluster.machine(solo=script), cluster.machine(solo=script)):
         machine.configure(agents={"solo": machine.settings["agents"]["solo"] | {"driver": "claude"}})
@@ -68,6 +69,8 @@ def test_retries_are_capped_and_the_last_worker_is_missed(cli, cluster):
     assert run["candidates"][0]["failure"]["message"] == "no worker offers solo any more"
     assert run["calls"][0]["tokens"]["input"] == 700
     assert not is_running(pid) and cluster.refs() == []
+    lost = cli.json("runs", "show")
+    assert (lost["cost_usd"], lost["cost_estimated"]) == (0.0035, True)
     assert cli.error("run", "Work", "--remote", "-a", "solo") == "no worker offers solo"
 
 
