@@ -1,7 +1,7 @@
 """A run's model, effort and attachments, as they arrive in the model's request from each real CLI."""
 
-import base64
 import json
+import re
 import struct
 import zlib
 
@@ -31,6 +31,8 @@ SENT_AS = MODELS | {"kimi-code": "kimi-k2.5", "opencode": "seeing:8b"}
 LOW_EFFORT = {"gemini": '"thinkingBudget": 1024'}
 # An image, as each of the four wires carries one.
 IMAGES = ('"type": "image"', '"type": "input_image"', '"type": "image_url"', '"inlineData"')
+# How the two begin in Base64. Qwen converts an image to JPEG.
+PNG_OR_JPEG = re.compile("iVBORw0KGg|/9j/")
 READS = {
     "claude": ("Read", "file_path"),
     "kimi-code": ("Read", "path"),
@@ -85,7 +87,7 @@ def test_the_model_the_effort_and_the_attachments_arrive_and_a_follow_up_keeps_t
     request = rig.requests(agent)[-1]
     assert request["model"] == SENT_AS[agent]
     assert has_low_effort(agent, request), {name: str(part)[:300] for name, part in request["body"].items()}
-    assert images_in(request) == 1 and base64.b64encode(png()).decode()[:10] in json.dumps(request["body"])
+    assert images_in(request) == 1 and PNG_OR_JPEG.search(json.dumps(request["body"]))
     assert agent not in READS or "words-in-the-log" in rig.sent(agent)
     made = run["candidates"][0]
     assert (made["files"], made["effort"], made["requested_model"]) == (["looked"], "low", MODELS[agent])
