@@ -42,7 +42,7 @@ class WorkView(Struct, frozen=True):
     state: str
     """The state of that run, or of the item or workflow if that is what waits."""
     task: str
-    """The task."""
+    """The task. For a follow-up, it is that of the run with which the work began."""
     agents: tuple[str, ...]
     """The agents that are working now, or the one that asks, or the one whose result it is."""
     since: str
@@ -91,7 +91,11 @@ def _unfinished(project: Project) -> Iterator[tuple[Standing, WorkView]]:
     shown = set()
     runs = project.run_store.runs("running", "needs_input", "pending", "interrupted", "failed")
     followed_up = project.run_store.followed_up()
+    # While its follow-up works, a question has its answer, and a result is about to be replaced.
+    being_continued = {run.parent for run in runs if run.state == "running" and not run.request.fork}
     for run in runs:
+        if run.id in being_continued:
+            continue
         standing = _STANDINGS.get(run.state, "stopped")
         if standing == "stopped" and run.id in followed_up:
             continue
@@ -156,6 +160,9 @@ def _task(project: Project, run: Run, kind: WorkKind, name: str) -> str:
         return item.task
     if kind == "room" and (room := Rooms(project).get(name)):
         return room.prompt
+    # A follow-up's own prompt, such as "Yes, the first", does not say what the work is.
+    while run.parent and not run.request.fork and (parent := project.run_store.get(run.parent)):
+        run = parent
     return run.prompt
 
 
