@@ -29,7 +29,7 @@ def test_the_next_agent_goes_on_from_the_files_even_after_a_resume(cli):
     assert (cut_off["cut_off"], last["taken_over_from"], len(cli.prompts("first"))) == (True, cut_off["id"], 1)
     assert all(said in cli.prompts("second")[-1] for said in ("Build it", "Wrote the parser.", "+begun"))
     records = {record["agent"]: record for record in cli.json("stats")}
-    assert (records["first"]["gated"], records["second"]["passed"]) == (0, 1)
+    assert (records["first"]["gated"], records["first"]["win_rate"], records["second"]["passed"]) == (0, None, 1)
 
 
 def test_a_plain_failure_starts_afresh_unless_the_user_hands_it_over(cli):
@@ -55,6 +55,17 @@ def test_a_follow_up_a_repair_and_a_stage_are_handed_over_too(cli):
     cli.agents(first=f"test ! -e half.txt || {{ {LIMIT}; }}; touch half.txt", second=REST)
     run = cli.json("run", "Build it", "--gate", "sh -c 'test ! -e half.txt || test -e rest.txt'")
     assert run["winner"] == run["candidates"][1]["id"] and "fails the project's checks" in cli.prompts("second")[-1]
+
+
+def test_a_board_item_is_picked_up_where_the_limit_left_it(cli):
+    cli.agents(solo=HALF)
+    item = cli.json("board", "add", "Build it")["id"]
+    assert "solo rests until" in cli("board", "run", code=1).stderr
+    cli.agents(solo=REST)
+    cli("agents", "--reset")
+    cli("board", "run")
+    (run,) = cli.json("runs", "list")
+    assert (run["state"], cli.json("board", "show", item)["state"]) == ("pending", "review")
 
 
 def test_a_council_that_was_cut_off_keeps_its_files(cli):

@@ -98,6 +98,8 @@ def test_no_guess_and_no_patch_wins_a_compete_over_a_question_or_an_answer(cli):
     cli.agents(guesser="touch guess; echo I guessed.", asker=ASKS)
     said = cli("run", "Check the input", "-s", "compete").stdout
     assert "needs your answer" in said and "I guessed." in said and "*" not in said
+    assert "Should I warn or raise?" in cli("compare", "--html", "-").stdout
+    assert cli.error("apply").endswith("waits for your answer")
     assert cli.json("select", "guesser")["state"] == "pending"
 
     cli.gate("false")

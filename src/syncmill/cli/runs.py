@@ -33,12 +33,23 @@ def list_runs(project: Project, limit: int | None, as_json: bool) -> None:
         print_json([run_summary(run) for run in runs])
     elif runs:
         rows = [
-            (run.id, run.state, run.strategy, ",".join(run.agents), _local_time(run.created), run.prompt)
+            (
+                run.id,
+                _state_in_words(run.state),
+                run.strategy,
+                ",".join(run.agents),
+                _local_time(run.created),
+                run.prompt,
+            )
             for run in runs
         ]
         table(("RUN", "STATE", "STRATEGY", "AGENTS", "STARTED", "TASK"), rows)
     else:
         say('No runs yet. Start one with `syncmill run "your task"`.')
+
+
+def _state_in_words(state: str) -> str:
+    return "pending review" if state == "pending" else state
 
 
 def _local_time(seconds: float) -> str:

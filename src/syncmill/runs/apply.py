@@ -61,6 +61,10 @@ def require_applicable(project: Project, run: Run, *, named: bool) -> None:
         raise Problem(f"run {run.id} is still running", "Wait for it to finish.")
     if not named:
         require_no_overlooked_edits(project, run, "apply")
+    if run.state == "needs_input" and not named:
+        raise Problem(
+            f"run {run.id} waits for your answer", f'Give it with `syncmill continue {run.id} "your answer"`.'
+        )
     if run.state != "pending" and not named:
         changed = [candidate.id for candidate in project.run_store.candidates(run.id) if candidate.files]
         hint = f"`syncmill apply {run.id} --candidate {changed[0]}` applies its work anyway." if changed else None

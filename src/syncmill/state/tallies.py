@@ -54,6 +54,7 @@ def _add(tallies: Tallies, project: Project, run: Run) -> None:
         gated = [c for c in judged if c.checks or (run.gate and c.status in ("failed", "timeout"))]
         tallies[agent].update(
             runs=1,
+            runs_cut_off=int(not judged and all(made.id not in (run.applied, run.winner) for made in own)),
             attempts=len(own),
             gated=len(gated),
             passed=sum(candidate.is_clean_pass and bool(candidate.files) for candidate in gated),

@@ -74,9 +74,9 @@ class AgentStats(Struct, frozen=True):
     pass_rate: float | None
     """`passed` over `gated`."""
     win_rate: float | None
-    """`won` over `runs`."""
+    """`won` over `runs`, less those in which a limit or an outage cut it off."""
     applied_rate: float | None
-    """`applied` over `runs`."""
+    """`applied` over the same runs."""
     seconds: float
     """The time of all its calls."""
     tokens: Tokens
@@ -172,8 +172,8 @@ def _stats(agent: str, counts: Counter[str]) -> AgentStats:
         won=counts["won"],
         applied=counts["applied"],
         pass_rate=ratio(counts["passed"], counts["gated"]),
-        win_rate=ratio(counts["won"], counts["runs"]),
-        applied_rate=ratio(counts["applied"], counts["runs"]),
+        win_rate=ratio(counts["won"], counts["runs"] - counts["runs_cut_off"]),
+        applied_rate=ratio(counts["applied"], counts["runs"] - counts["runs_cut_off"]),
         seconds=counts["milliseconds"] / 1000,
         tokens=Tokens(counts["input"], counts["cached"], counts["output"]),
         cost_usd=None if counts["unpriced"] else known_cost,

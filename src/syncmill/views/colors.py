@@ -5,5 +5,5 @@ COLORS = {
     **dict.fromkeys(("failed", "timeout", "fail", "blocked", "recovery_required"), "red"),
     **dict.fromkeys(("no_worse", "edits_tests", "interrupted", "warn", "resting", "stale"), "yellow"),
     **dict.fromkeys(("needs_input", "asks", "cut off"), "yellow"),
-    **dict.fromkeys(("pending", "running", "review", "awaiting_decision", "selected"), "cyan"),
+    **dict.fromkeys(("pending", "pending review", "running", "review", "awaiting_decision", "selected"), "cyan"),
 }
