@@ -1,8 +1,10 @@
 """`apply`, `undo`, `discard` and `recover`."""
 
 import click
+from msgspec.structs import replace
 
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Recover, Undo
+from syncmill.cli.hunks import pick_hunks
 from syncmill.cli.launch import carry_out, detach_option, result_of
 from syncmill.cli.messages import print_result
 from syncmill.cli.options import (
@@ -14,20 +16,45 @@ from syncmill.cli.options import (
     with_project,
     with_project_in_any_state,
 )
+from syncmill.cli.paths import CommandWithPaths
+from syncmill.model.review import HunkChoice
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 from syncmill.views import messages
 
 _markers_option = click.option("--markers", is_flag=True, help="On a conflict, write markers for you to resolve.")
 
 
-@click.command("apply")
+def _read_hunks(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> tuple[HunkChoice, ...]:
+    hunks = []
+    for value in values:
+        file, _, number = value.rpartition(":")
+        if not file or not number.isdecimal():
+            raise click.BadParameter(f"{value!r} is not like src/app.py:2.")
+        hunks.append(HunkChoice(file, int(number)))
+    return tuple(hunks)
+
+
+@click.command("apply", cls=CommandWithPaths)
 @run_argument
 @candidate_option
 @click.option("--verify", is_flag=True, help="First run the gate on the merged result.")
 @accept_option
 @allow_risky_option
 @_markers_option
-@click.option("--branch", metavar="NAME", help="Commit the result to a new branch, and leave the checkout alone.")
+@click.option("--exclude", multiple=True, metavar="PATH", help="Leave this path out. Repeatable.")
+@click.option("-p", "--patch", "pick", is_flag=True, help="Choose the hunks, one by one.")
+@click.option(
+    "--hunk",
+    "hunks",
+    multiple=True,
+    metavar="FILE:NUMBER",
+    callback=_read_hunks,
+    help="Take this hunk, as `diff --json` lists it. Repeatable.",
+)
+@click.option("--commit", is_flag=True, help="Also commit just the result, with your hooks and signature.")
+@click.option("--branch", metavar="NAME", help="Commit to a new branch or update one, and leave the checkout alone.")
+@click.option("-m", "--message", "paragraphs", multiple=True, metavar="MESSAGE", help="The commit's message.")
 @json_option
 @detach_option
 @with_project
@@ -39,14 +66,29 @@ def apply_command(
     accept: tuple[AcceptedVerdict, ...],
     allow_risky: bool,
     markers: bool,
+    exclude: tuple[str, ...],
+    pick: bool,
+    hunks: tuple[HunkChoice, ...],
+    commit: bool,
     branch: str | None,
+    paragraphs: tuple[str, ...],
+    paths: tuple[str, ...],
     as_json: bool,
     detached: bool,
 ) -> None:
-    """Merge a result into your files as they are now. Nothing is staged or committed."""
+    """Merge a result, or a part of it, into your files. Without --commit, nothing is staged."""
     if markers and (verify or accept or branch is not None):
         raise click.UsageError("--markers goes with neither --verify nor --branch.")
-    action = Apply(run_name, candidate, verify, accept, markers, branch, allow_risky)
+    message = "\n\n".join(paragraphs) if paragraphs else None
+    action = Apply(
+        run_name, candidate, verify, accept, markers, branch, allow_risky, paths, exclude, hunks, commit, message
+    )
+    if pick:
+        chosen, patches = action.on_offer(project)
+        hunks = pick_hunks(patches)
+        if not hunks:
+            raise Problem("no hunk was chosen", "Nothing was changed.")
+        action = replace(action, run=chosen.id, candidate=None, paths=(), exclude=(), hunks=hunks)
     carry_out(project, action, as_json, detached=detached, live=verify or bool(accept))
 
 

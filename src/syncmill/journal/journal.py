@@ -1,6 +1,7 @@
 """Entries: a plan is recorded before the first file changes, and marked done after the last."""
 
 import os
+import shutil
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,13 +10,23 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from syncmill.journal.head import HeadMove
 from syncmill.journal.plan import Change, Content, Plan, look
 from syncmill.journal.writer import Writer, same
+from syncmill.model.review import HunkChoice
 from syncmill.state.database import Database, encode
 from syncmill.system import files
 from syncmill.system.letter_case import respelt
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
+
+
+class Taken(Struct, frozen=True):
+    """How much of a result is in the files, when that is not all of it."""
+
+    hunks: frozenset[HunkChoice]
+    left: tuple[bytes, ...]
+    """The paths that have other hunks."""
 
 
 class Entry(Struct, frozen=True):
@@ -24,9 +35,15 @@ class Entry(Struct, frozen=True):
     id: str
     root: str
     subject: str
-    action: Literal["apply", "undo"]
+    action: Literal["apply", "undo", "loan"]
+    """A loan lasts only while a commit's hooks run, and is never marked done."""
     detail: str
     changes: tuple[Change, ...]
+    follows: str | None = None
+    """The subject's apply that this one adds to, or that still stands after this undo."""
+    taken: Taken | None = None
+    """What this apply and those that it follows come to."""
+    head: HeadMove | None = None
 
 
 class Drift(Problem):
@@ -89,31 +106,75 @@ class Journal:
             if not self._database.execute("SELECT 1 FROM journal WHERE id = ?", directory.name).fetchone():
                 files.remove(directory)
 
-    def carry_out(self, plan: Plan, subject: str, action: Literal["apply", "undo"], detail: str = "") -> Entry:
+    def carry_out(
+        self,
+        plan: Plan,
+        subject: str,
+        action: Literal["apply", "undo"],
+        detail: str = "",
+        *,
+        follows: str | None = None,
+        taken: Taken | None = None,
+        head: HeadMove | None = None,
+    ) -> Entry:
         """Make every change or none."""
-        entry = Entry(plan.directory.name, str(plan.root), subject, action, detail, tuple(plan.changes))
+        entry = Entry(
+            plan.directory.name, str(plan.root), subject, action, detail, tuple(plan.changes), follows, taken, head
+        )
+        self._write(plan, entry)
+        with _uninterrupted():
+            self._finish(entry)
+        return entry
+
+    @contextmanager
+    def on_loan(self, plan: Plan, subject: str, keep_in: Path) -> Iterator[None]:
+        """Make a plan's changes, and undo them later. A file that is edited meanwhile is first copied to `keep_in`."""
+        entry = Entry(plan.directory.name, str(plan.root), subject, "loan", "", tuple(plan.changes))
+        self._write(plan, entry)
+        try:
+            yield
+        finally:
+            with _uninterrupted():
+                back = []
+                for change in entry.changes:
+                    found = look(plan.root, change.path, plan.respelt)
+                    if found and found.kind == "file" and not same(found, change.after):
+                        copy = keep_in / os.fsdecode(change.path)
+                        files.private_directory(copy.parent)
+                        shutil.copyfile(plan.root / os.fsdecode(change.path), copy)
+                    back.append(Change(change.path, found, change.before))
+                # If any is skipped, the entry stays, and with it the only copy of the user's version.
+                skipped = list(Writer(plan.root, plan.directory).write(back))
+                if skipped:
+                    raise Problem(f"{name_some(skipped)} could not be put back", "Run `syncmill recover`.")
+                self._database.execute("DELETE FROM journal WHERE id = ?", entry.id)
+
+    def _write(self, plan: Plan, entry: Entry) -> None:
+        """Record an entry and make its changes, or take them back on any error."""
         plan.flush()
         try:
             with self._database.transaction(durable=True):
                 self._database.execute(
                     "INSERT INTO journal (id, root, subject, done, record) VALUES (?, ?, ?, FALSE, ?)",
-                    *(entry.id, entry.root, subject, encode(entry)),
+                    *(entry.id, entry.root, entry.subject, encode(entry)),
                 )
             # The writer goes no further than the first path that it has to skip.
             skipped = next(Writer(plan.root, plan.directory).write(entry.changes), None)
             if skipped is not None:
                 raise Drift(skipped)
+            if entry.head:
+                entry.head.make(plan.root)
         except BaseException as error:
             with _uninterrupted():
+                if entry.head and entry.head.is_made(plan.root):
+                    self._finish(entry)
+                    raise
                 self._roll_back(entry)
             if isinstance(error, OSError):
                 raise Problem(
                     f"cannot write {error.filename}: {error.strerror}", "Nothing was changed; fix that and try again."
                 ) from None
             raise
-        with _uninterrupted():
-            self._finish(entry)
-        return entry
 
     def _finish(self, entry: Entry) -> None:
         with self._database.transaction(durable=True):
@@ -125,6 +186,8 @@ class Journal:
         writer = Writer(Path(entry.root), self.contents(entry))
         writer.remove_drafts(entry.changes)
         edited = list(writer.write([change.reversed() for change in entry.changes]))
+        if entry.head:
+            entry.head.take_back(Path(entry.root))
         self._database.execute("DELETE FROM journal WHERE id = ?", entry.id)
         return edited
 
@@ -137,17 +200,19 @@ class Journal:
         return self._database.execute(query, subject).fetchone() is not None
 
     def recover(self, entry: Entry) -> Recovery:
-        """Finish an entry that had written its last file, and take back any other."""
+        """Finish an entry that had written its last file and moved its branch, and take back any other."""
         root = Path(entry.root)
         exact = respelt(change.path for change in entry.changes)
         found = {change: look(root, change.path, exact) for change in entry.changes if change.is_of_a_file}
         written = any(same(now, change.after) for change, now in found.items())
         waiting = any(_is_still_to_write(change, now) for change, now in found.items())
+        is_complete = entry.head.is_made(root) if entry.head else written and not waiting
         with _uninterrupted():
-            if written and not waiting:
+            if is_complete and entry.action != "loan":
                 writer = Writer(root, self.contents(entry))
                 writer.remove_drafts(entry.changes)
-                left = list(writer.write(entry.changes))
+                # A branch moves only after the last file, so whatever differs now is the user's doing.
+                left = [] if entry.head else list(writer.write(entry.changes))
                 self._finish(entry)
                 return Recovery(entry, True, left)
             left = self._roll_back(entry)
@@ -159,6 +224,20 @@ class Journal:
         """List a subject's entries, the newest first."""
         query = "SELECT record FROM journal WHERE subject = ? ORDER BY sequence DESC"
         return self._database.records(Entry, query, subject)
+
+    def standing(self, subject: str) -> list[Entry]:
+        """List the applies that make up a subject's present state, the latest first."""
+        query = "SELECT record FROM journal WHERE subject = ? AND done ORDER BY sequence DESC"
+        done = self._database.records(Entry, query, subject)
+        if not done:
+            return []
+        wanted = done[0].id if done[0].action == "apply" else done[0].follows
+        applies = []
+        for entry in done:
+            if entry.id == wanted:
+                applies.append(entry)
+                wanted = entry.follows
+        return applies
 
     def forget(self, subject: str) -> None:
         """Delete a subject's entries and their contents, after which they cannot be undone."""

@@ -26,3 +26,13 @@ class LineComment(Struct, frozen=True):
     quoted: str
     """The line itself."""
     text: str
+
+
+class Part(Struct, frozen=True):
+    """Which of a result to take. With neither paths nor hunks, it is everything that is not excluded."""
+
+    paths: tuple[str, ...] = ()
+    """As git reads them, in the folder where the user stands."""
+    exclude: tuple[str, ...] = ()
+    hunks: tuple[HunkChoice, ...] = ()
+    """Taken as well as the paths."""

@@ -27,6 +27,13 @@ class Presence(NamedTuple):
     """The files whose change went away with the rest, as by a stash or a change of branch."""
     dropped: frozenset[bytes] = frozenset()
     """The files whose change the user took out, while keeping the rest."""
+    left: frozenset[bytes] = frozenset()
+    """The files with changes that were never applied, since the user took only a part."""
+
+    @property
+    def missing(self) -> frozenset[bytes]:
+        """The files that a merge of the result would still have to change."""
+        return self.lost | self.left
 
 
 class _Written(NamedTuple):
@@ -71,11 +78,13 @@ def _gist(content: Content | None) -> tuple[str, bool] | None:
 
 
 class AppliedWork:
-    """The candidates that are in this checkout, themselves or as part of a later result. It caches what it finds."""
+    """The candidates that are wholly in this checkout, themselves or within a later result. It caches its findings."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
         self._root = project.checkout.root
+        self._journal = Journal(project.database)
+        self._applies = cache(self._journal.standing)
         self._written = cache(self._read_journal)
         self._presence = cache(self._look_for)
 
@@ -86,21 +95,22 @@ class AppliedWork:
 
     def __contains__(self, candidate_id: str) -> bool:
         presence = self.presence(candidate_id)
-        return presence is not None and not presence.lost
+        return presence is not None and not presence.missing
 
     def presence(self, candidate_id: str) -> Presence | None:
         """Say how much of a candidate is here. None if it was never applied to any files."""
         own = [run for run in self._runs.values() if run.applied == candidate_id]
         carriers = own or [run for run in self._runs.values() if candidate_id in run.carries]
-        return min((self._presence(run.id) for run in carriers), key=lambda found: len(found.lost), default=None)
+        return min((self._presence(run.id) for run in carriers), key=lambda found: len(found.missing), default=None)
 
     def _read_journal(self, run_id: str) -> dict[bytes, _Written]:
-        journal = Journal(self._project.database)
-        entry = next((entry for entry in journal.entries(run_id) if entry.action == "apply"), None)
-        if entry is None:
-            return {}
-        changes = [change for change in entry.changes if change.is_of_a_file]
-        return {change.path: _Written(change, journal.contents(entry)) for change in changes}
+        """Map each file to the last change that the run's applies made to it."""
+        return {
+            change.path: _Written(change, self._journal.contents(entry))
+            for entry in reversed(self._applies(run_id))
+            for change in entry.changes
+            if change.is_of_a_file
+        }
 
     def _look_for(self, run_id: str) -> Presence:
         written = self._written(run_id)
@@ -109,7 +119,9 @@ class AppliedWork:
         # A stash or a change of branch leaves new files lying, but takes every change to an old file.
         to_old_files = [path for path in written if _gist(written[path].change.before)]
         is_kept = any(fates[path] == "there" for path in to_old_files or written)
-        return Presence(dropped=gone) if is_kept else Presence(lost=gone)
+        applies = self._applies(run_id)
+        left = frozenset(applies[0].taken.left if applies and applies[0].taken else ())
+        return Presence(dropped=gone, left=left) if is_kept else Presence(lost=gone, left=left)
 
     def _fate(self, run_id: str, path: bytes) -> _Fate:
         written = self._written(run_id)[path]

@@ -1,4 +1,4 @@
-"""What an apply takes only with the user's consent, and what never goes onto a branch."""
+"""What an apply takes only with the user's consent, and what never goes into a commit."""
 
 import hashlib
 import os
@@ -39,18 +39,18 @@ class Approval:
     def _secrets(self) -> set[str]:
         return worth_holding_back(self._project, self._included, self._run.prompt)
 
-    def screened_task(self) -> str:
-        """Return the run's task, made fit for a commit message."""
-        task = self._run.masked_prompt or self._run.prompt
-        return printable(mask(without_colors(task), project_secrets(self._project, self._included)))
+    def screened(self, text: str) -> str:
+        """Make a task or a reply fit for a commit message."""
+        secrets = {*project_secrets(self._project, self._included), *self._secrets, *tokens_in(text)}
+        return printable(mask(without_colors(text), secrets))
 
     def require_for_checkout(self, ours: str, merged: str) -> None:
         """Refuse risky files that the user has not agreed to. A session's checkpoint is the user's own work."""
         if self._run.kind.is_agents_work and not self._allow_risky:
             self._require_consent(self._risks(ours, merged, self._secrets), merged)
 
-    def require_for_branch(self, draft: Draft) -> None:
-        """Refuse a branch with what the user never meant to commit, or with risky files and no consent."""
+    def require_for_commit(self, draft: Draft) -> None:
+        """Refuse a commit with what the user never meant to commit, or with risky files and no consent."""
         hidden = hidden_from_status(self._project.checkout)
         self._require_committable(draft, hidden)
         if self._allow_risky:

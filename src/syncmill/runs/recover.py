@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.journal.journal import Entry, Journal, Recovery
+from syncmill.journal.undo import plan_undo
+from syncmill.journal.writer import Writer
 from syncmill.runs import states
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.remember import update_outcomes
@@ -19,7 +22,7 @@ def _record(project: Project, entry: Entry) -> None:
         return
     if entry.action == "apply":
         states.mark_applied(project, entry.subject, entry.detail)
-    else:
+    elif not entry.follows:
         states.mark_undone(project, entry.subject)
 
 
@@ -43,13 +46,30 @@ def changing_checkout(project: Project, progress: Progress) -> Iterator[Journal]
     journal = Journal(project.database, partial(_record, project))
     with Jobs(project.database).claim(str(project.checkout.root), wait=True):
         for entry in unfinished_changes(project):
-            progress.say(_describe(journal, journal.recover(entry)))
+            progress.say(_conclude(journal, journal.recover(entry)))
             update_outcomes(project, entry.subject, progress)
         yield journal
 
 
-def _describe(journal: Journal, recovery: Recovery) -> str:
+def _end_loan(journal: Journal, recovery: Recovery) -> str:
+    """Merge the user's own versions back into the files that changed while a commit's hooks had them, and say so."""
+    if not recovery.edited:
+        return ""
     entry = recovery.entry
+    with journal.plan(Path(entry.root)) as plan:
+        conflicts = plan_undo(plan, entry, journal.contents(entry))
+        conflicts += Writer(plan.root, plan.directory).write(plan.changes)
+    text = f" What you or a hook had changed since in {name_some(recovery.edited)} was kept."
+    if conflicts:
+        text += f" Look for conflicts in {name_some(conflicts)}. The earlier contents are in {journal.contents(entry)}"
+    return text
+
+
+def _conclude(journal: Journal, recovery: Recovery) -> str:
+    """Do what is left of a recovery, and say what became of its entry."""
+    entry = recovery.entry
+    if entry.action == "loan":
+        return f"The interrupted commit of run {entry.subject} was taken back." + _end_loan(journal, recovery)
     text = f"The interrupted {entry.action} of run {entry.subject} "
     text += "had finished." if recovery.finished else "was taken back."
     if recovery.edited:

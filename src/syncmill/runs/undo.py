@@ -3,13 +3,15 @@
 import shlex
 
 from syncmill.engine.progress import Progress
+from syncmill.journal.journal import Entry
 from syncmill.journal.undo import plan_undo
 from syncmill.model import Run
 from syncmill.runs import states
 from syncmill.runs.apply import Applied, is_lost, where_applied
+from syncmill.runs.commit import way_back
 from syncmill.runs.recover import changing_checkout, holding_run, unfinished_changes
 from syncmill.runs.start_point import branch_in_words
-from syncmill.snapshots.branch import delete_branch
+from syncmill.snapshots.branch import Branch
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.git import Git
@@ -42,12 +44,12 @@ def _elsewhere(project: Project, run: Run, opening: str = "") -> Problem:
 
 
 def _not_in_files(project: Project, run: Run) -> Problem:
-    way_back = "If you stashed it, bring it back and undo again."
+    advice = "If you stashed it, bring it back and undo again."
     if run.applied_on not in (None, project.checkout.branch()):
-        way_back = f"It was applied on {branch_in_words(run.applied_on)}: go back there and undo again."
+        advice = f"It was applied on {branch_in_words(run.applied_on)}: go back there and undo again."
     return Problem(
         f"the work of run {run.id} is not in your files, so nothing was taken back",
-        f"{way_back} If it is gone for good, `syncmill discard {run.id}` retires the run.",
+        f"{advice} If it is gone for good, `syncmill discard {run.id}` retires the run.",
     )
 
 
@@ -58,27 +60,26 @@ def _is_put_aside(project: Project, run: Run) -> bool:
 
 
 def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = False) -> Applied:
-    """Take a run's apply back: delete its branch, or merge its reverse into this checkout."""
-    interrupted = any(entry.subject == run_id for entry in unfinished_changes(project))
+    """Take a run's last apply back: off its branch, or by merging its reverse into this checkout."""
+    interrupted = [entry for entry in unfinished_changes(project) if entry.subject == run_id]
     root = project.checkout.root
     with holding_run(project, run_id, progress), changing_checkout(project, progress) as journal:
         run = project.run_store.find(run_id)
-        if interrupted and run.state != "applied":
+        applies = journal.standing(run.id)
+        if interrupted and (run.state != "applied" or _recovery_took_back(interrupted[0], applies)):
             return Applied(run, [], [])
         if run.state != "applied":
             raise Problem(f"run {run.id} is {run.state}, not applied", "`syncmill runs list` shows which is.")
         if run.branch and run.branch_commit:
-            if not delete_branch(Store(project), run.branch, run.branch_commit):
-                progress.say(f"The branch {run.branch} was gone already, so only the run's record changes.")
-            states.mark_undone(project, run.id)
-            return Applied(project.run_store.find(run.id), [], [])
+            return _undo_on_branch(project, run, Branch(Store(project), run.branch), run.branch_commit, progress)
         if where_applied(project, run) not in (root, None):
             raise _elsewhere(project, run)
         project.checkout.require_no_operation()
         # A stash or another branch may leave its new files lying. To delete only those would be half an undo.
         if is_lost(project, run) and _is_put_aside(project, run):
             raise _not_in_files(project, run)
-        entry = journal.entries(run.id)[0]
+        entry = applies[0]
+        head = way_back(Store(project), entry.head) if entry.head else None
         with journal.plan(root) as plan:
             conflicts = plan_undo(plan, entry, journal.contents(entry))
             if conflicts and not markers:
@@ -86,13 +87,34 @@ def undo(project: Project, run_id: str, progress: Progress, *, markers: bool = F
                     f"your later edits conflict with taking this back: {name_some(conflicts)}",
                     f"`syncmill undo {run.id} --markers` undoes the rest and marks the conflicts.",
                 )
-            if not any(change.is_of_a_file for change in entry.changes):
+            has_written = any(change.is_of_a_file for change in entry.changes)
+            if not has_written and not head:
                 progress.say(f"The apply of run {run.id} had changed no file, so only the run's record changes.")
-            elif not plan.files and not conflicts:
+            elif not (plan.files or conflicts or head or entry.follows):
                 raise _not_in_files(project, run)
-            journal.carry_out(plan, run.id, "undo")
+            journal.carry_out(plan, run.id, "undo", follows=entry.follows, head=head)
+    if entry.head and not head:
+        progress.say("Its commit stays, since it is no longer the last or has been shared. Only your files change.")
     return Applied(
         project.run_store.find(run.id),
         files=[path_name(path) for path in plan.files],
         conflicts=[path_name(path) for path in conflicts],
+        commit=head.old if head else None,
     )
+
+
+def _recovery_took_back(interrupted: Entry, applies: list[Entry]) -> bool:
+    """True if settling a crash has removed the run's last apply, so that only earlier ones stand."""
+    is_standing = bool(applies) and applies[0].id == interrupted.follows
+    return interrupted.action == "loan" or is_standing
+
+
+def _undo_on_branch(project: Project, run: Run, branch: Branch, commit: str, progress: Progress) -> Applied:
+    if branch.tip is None:
+        progress.say(f"The branch {branch.name} was gone already, so only the run's record changes.")
+    earlier = branch.take_back(commit) if branch.tip else None
+    if earlier and earlier.candidate == run.applied:
+        run = states.mark_applied(project, run.id, run.applied, branch.name, earlier.commit)
+    else:
+        run = states.mark_undone(project, run.id)
+    return Applied(run, [], [], commit=commit if earlier else None, is_update=earlier is not None)

@@ -1,24 +1,28 @@
-"""Committing a result to a new branch: the one thing that writes to the user's repository."""
+"""Committing a result to a branch that is not checked out, and taking that back.
+
+The branch's reflog says which of its commits an apply made, and from which candidate.
+"""
 
 import os
-import re
-from collections.abc import Callable
 from typing import NamedTuple
 
 from syncmill.snapshots.merge import merge_trees
-from syncmill.snapshots.pin import pin, share_lfs_objects
-from syncmill.snapshots.source import lfs_storage
+from syncmill.snapshots.pin import pin
+from syncmill.snapshots.publish import commit_as_user, send_tree
 from syncmill.snapshots.store import GITLINK, IDENTITY, Store
-from syncmill.system.git import Git, repeat_option
+from syncmill.system.git import Git
+from syncmill.system.own_git import OwnGit
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
 
+_REASON = "syncmill apply "
+
 
 class Draft(NamedTuple):
-    """A branch that is about to be made."""
+    """A commit that is about to be made, as commits and trees in the store."""
 
     start: str
-    """What the user has committed."""
+    """What is committed already."""
     uncommitted: list[bytes]
     """The files whose uncommitted edits come first, in a commit of their own."""
     before: str
@@ -26,108 +30,98 @@ class Draft(NamedTuple):
     tip: str
 
 
-def create_branch(
-    store: Store,
-    name: str,
-    head: str | None,
-    base: str,
-    result: str,
-    message: str,
-    check: Callable[[Draft], None],
-) -> str:
-    """Put the change from `base` to `result` on top of `head`, and return the new commit.
+class BranchCommit(NamedTuple):
+    """A commit that an apply put on a branch."""
 
-    Uncommitted work stays out, unless the change cannot do without it; then the user's edits to
-    the files that it touches come first, in a commit of their own. `check` may refuse, before anything
-    reaches the user's repository.
-    """
-    user = Git(store.checkout.root)
-    if not _is_valid_name(user, name):
-        raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
-    existing = user.resolve(f"refs/heads/{name}")
-    taken = Problem(f"the branch {name} already exists", "Choose another name.")
-    if _is_checked_out(user, name):
-        raise taken
-    # An apply that died before it could record its branch has left one with this very message.
-    if existing and not user("cat-file", "-p", existing).endswith(message.encode()):
-        raise taken
-    pin(store, store.checkout)
-    if head and not user.resolve(f"{head}^{{commit}}"):
-        head = user.resolve("HEAD")
-    start = head or store.git.line("mktree")
-    touched = {entry.path for entry in store.differences(base, result)}
-    uncommitted = store.differences(start, base)
-    submodules = tuple(entry.path + b"/" for entry in uncommitted if entry.old_mode == GITLINK)
-    inside = sorted(path for path in touched if path.startswith(submodules))
+    commit: str
+    candidate: str
+
+
+class Branch:
+    """A branch of the user's, which need not exist yet."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self.name = name
+        self._store = store
+        self._user = Git(store.checkout.root)
+        self._ref = f"refs/heads/{name}"
+        if name.startswith("-") or name == "HEAD" or self._user.attempt("check-ref-format", self._ref).returncode:
+            raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
+        self.tip = self._user.resolve(self._ref)
+        pin(store, store.checkout)
+
+    @property
+    def is_checked_out(self) -> bool:
+        return os.fsencode(f"branch {self._ref}") in self._user.records("worktree", "list", "--porcelain", "-z")
+
+    def applies(self) -> list[BranchCommit]:
+        """List the commits that applies have put on it and not taken back, the latest first."""
+        if not self.tip:
+            return []
+        log = self._user.line("log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", self._ref, "--")
+        moves = (line.partition(" ") for line in log.splitlines())
+        made = [BranchCommit(commit, why.removeprefix(_REASON)) for commit, _, why in moves if why.startswith(_REASON)]
+        return [applied for applied in made if self._holds(applied.commit)]
+
+    def _holds(self, commit: str) -> bool:
+        return self._user.attempt("merge-base", "--is-ancestor", commit, self._ref).returncode == 0
+
+    def draft(self, head: str | None, base: str, result: str) -> Draft:
+        """Put the change from `base` to `result` on top of `head`.
+
+        Uncommitted work stays out, unless the change cannot do without it. Then the user's edits to
+        the files that it touches come first.
+        """
+        store = self._store
+        if head and not self._user.resolve(f"{head}^{{commit}}"):
+            head = self._user.resolve("HEAD")
+        start = head or store.git.line("mktree")
+        require_outside_submodules(store, start, base, result, "a branch")
+        merge = merge_trees(store, base, start, result)
+        if not merge.conflicts:
+            return Draft(start, [], start, store.commit(merge.tree, "Draft"))
+        touched = store.differences(base, result)
+        paths = {entry.path for entry in touched}
+        needed = [entry for entry in store.differences(start, base) if entry.path in paths]
+        before = store.overlay(start, needed)
+        tip = store.commit(store.overlay(before, touched), "Draft")
+        return Draft(start, [entry.path for entry in needed], before, tip)
+
+    def commit(self, draft: Draft, message: str, candidate: str) -> str:
+        """Make a draft's commits, move the branch to them, and return the last."""
+        store = self._store
+        has_identity = self._user.attempt("var", "GIT_COMMITTER_IDENT").returncode == 0
+        git = OwnGit(store.checkout.root, **({} if has_identity else IDENTITY))
+        steps = [(draft.before, "Uncommitted work that the next commit builds on\n")] if draft.uncommitted else []
+        tip = self._user.resolve(f"{draft.start}^{{commit}}")
+        for tree, text in [*steps, (draft.tip, message)]:
+            send_tree(store, draft.start, tree)
+            tip = commit_as_user(git, store.tree(tree), tip, os.fsencode(text))
+        assert tip
+        self._user("update-ref", "--create-reflog", "-m", _REASON + candidate, self._ref, tip, self.tip or "")
+        return tip
+
+    def take_back(self, commit: str) -> BranchCommit | None:
+        """Remove an apply's commit. Return the apply before it, or None if the branch went with it."""
+        if self.tip != commit or self.is_checked_out:
+            raise Problem(
+                f"the branch {self.name} is checked out or has new commits",
+                f"If you no longer want it, remove it with `git branch -D {self.name}` and undo again.",
+            )
+        earlier = next((applied for applied in self.applies() if applied.commit != commit), None)
+        if earlier:
+            self._user("update-ref", "-m", "syncmill undo", self._ref, earlier.commit, commit)
+        else:
+            self._user("update-ref", "-d", self._ref, commit)
+        return earlier
+
+
+def require_outside_submodules(store: Store, committed: str, base: str, result: str, holder: str) -> None:
+    """Refuse a change inside a submodule, which the outer repository cannot commit."""
+    links = tuple(entry.path + b"/" for entry in store.differences(committed, base) if entry.old_mode == GITLINK)
+    inside = sorted(entry.path for entry in store.differences(base, result) if entry.path.startswith(links))
     if inside:
         raise Problem(
-            f"a branch cannot hold changes inside a submodule: {name_some(inside)}",
+            f"{holder} cannot hold changes inside a submodule: {name_some(inside)}",
             "Apply the result to the checkout instead.",
         )
-
-    git = store.as_user(store.checkout.root, store.directory / "no-index")
-    if git.attempt("var", "GIT_COMMITTER_IDENT").returncode:
-        git = git.using(**IDENTITY)
-
-    def commit(tree: str, parent: str | None, text: str) -> str:
-        parents = [parent] if parent else []
-        return git.line("commit-tree", tree, *repeat_option("-p", parents), stdin=text.encode())
-
-    merge = merge_trees(store, base, start, result)
-    if merge.conflicts:
-        needed = [entry for entry in uncommitted if entry.path in touched]
-        with_needed = store.overlay(start, needed)
-        parent: str | None = commit(with_needed, head, "Uncommitted work that the next commit builds on\n")
-        tree = store.overlay(with_needed, store.differences(base, result))
-    else:
-        needed = []
-        with_needed = start
-        parent = head
-        tree = merge.tree
-    tip = commit(tree, parent, message)
-    if existing and user.resolve(f"{existing}^{{tree}}") != tree:
-        raise taken
-    check(Draft(start, [entry.path for entry in needed], with_needed, tip))
-
-    if existing:
-        return existing
-    revisions = f"{tip}\n"
-    if head:
-        revisions += f"^{head}\n"
-    pack = git("pack-objects", "-q", "--revs", "--stdout", stdin=revisions.encode())
-    user("unpack-objects", "-q", stdin=pack)
-    if (store.directory / "lfs").exists():
-        _share_new_lfs_objects(store, store.patch(start, base) + store.patch(base, result))
-    user("update-ref", "-m", "syncmill apply", f"refs/heads/{name}", tip, "")
-    return tip
-
-
-def _is_valid_name(user: Git, name: str) -> bool:
-    if name.startswith("-") or name == "HEAD":
-        return False
-    return user.attempt("check-ref-format", f"refs/heads/{name}").returncode == 0
-
-
-def _share_new_lfs_objects(store: Store, patch: bytes) -> None:
-    """Give the user's repository the content behind each Git LFS pointer that a patch adds."""
-    contents = {oid.decode() for oid in re.findall(rb"^\+oid sha256:(\w{64})$", patch, re.MULTILINE)}
-    share_lfs_objects(store.directory / "lfs", store.checkout.common_dir / lfs_storage(store.checkout), contents)
-
-
-def delete_branch(store: Store, name: str, tip: str) -> bool:
-    """Delete a branch that `create_branch` made, or refuse if the user has taken it up since. False if it is gone."""
-    user = Git(store.checkout.root)
-    now = user.resolve(f"refs/heads/{name}")
-    if not now:
-        return False
-    if now != tip or _is_checked_out(user, name):
-        raise Problem(
-            f"the branch {name} is checked out or has new commits",
-            f"If you no longer want it, remove it with `git branch -D {name}` and undo again.",
-        )
-    user("update-ref", "-d", f"refs/heads/{name}", tip)
-    return True
-
-
-def _is_checked_out(user: Git, name: str) -> bool:
-    return os.fsencode(f"branch refs/heads/{name}") in user.records("worktree", "list", "--porcelain", "-z")

@@ -44,6 +44,12 @@ class ApplyView(ChangeView, frozen=True):
     """Whatever speaks against the result, a sentence each."""
     dependencies: DependenciesView | None = None
     """What to install or regenerate. Null if there is nothing."""
+    left: tuple[str, ...] = ()
+    """The files with changes that are not applied, if only a part was taken."""
+    commit: str | None = None
+    """The commit that was made, with `--commit` or `--branch`."""
+    updated_branch: bool = False
+    """Whether that commit went on top of a branch that was there already."""
 
 
 class UndoView(ChangeView, frozen=True):
@@ -51,6 +57,8 @@ class UndoView(ChangeView, frozen=True):
 
     removed_branch: str | None
     """The branch that was removed, if it had been applied to one."""
+    removed_commit: str | None = None
+    """The commit that was taken off a branch which stays."""
 
 
 class GateView(Struct, frozen=True):

@@ -33,19 +33,32 @@ Message = list[Said]
 
 
 def applied(change: ApplyView) -> Message:
-    where = f" to the new branch {change.branch}" if change.branch else ""
+    what = f"{'part of ' if change.left else ''}{change.applied} {change.agent}"
+    if change.branch:
+        headline = f"Applied {what} to the {'' if change.updated_branch else 'new '}branch {change.branch}"
+    else:
+        headline = f"Committed {what} as {change.commit[:10]}" if change.commit else f"Applied {what}"
+    message = [*(Said(doubt, "aside") for doubt in change.doubts), *_changed(change, headline)]
+    if change.left:
+        option = f" --branch {change.branch}" if change.branch else ""
+        message.append(Said(f"Left: {name_some(change.left, 8)}. `syncmill apply {change.id}{option}` takes the rest."))
     return [
-        *(Said(doubt, "aside") for doubt in change.doubts),
-        *_changed(change, f"Applied {change.applied} {change.agent}{where}"),
+        *message,
         Said(f"Task: {one_line(change.prompt, 100)}"),
         Said(f"`syncmill undo {change.id}` takes it back."),
     ]
 
 
 def undone(change: UndoView) -> Message:
-    if change.removed_branch is None:
-        return _changed(change, f"Took back run {change.id}")
-    return _changed(change, f"Removed the branch {change.removed_branch} of run {change.id}")
+    if change.removed_branch:
+        return _changed(change, f"Removed the branch {change.removed_branch} of run {change.id}")
+    if change.removed_commit:
+        message = _changed(change, f"Removed the commit {change.removed_commit[:10]} of run {change.id}")
+    else:
+        message = _changed(change, f"Took back {'the last apply of ' if change.applied else ''}run {change.id}")
+    if change.applied:
+        message.append(Said(f"What you applied before that stays. `syncmill undo {change.id}` takes it back too."))
+    return message
 
 
 def _changed(change: ChangeView, headline: str) -> Message:
