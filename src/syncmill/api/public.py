@@ -15,16 +15,17 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from syncmill.api.action import Action, as_problem
+from syncmill.api.diff import Diff
 from syncmill.api.jobs import launch, perform_in_job
 from syncmill.api.progress import LineProgress
 from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
 from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob
 from syncmill.api.say import Say
-from syncmill.api.trials import OpenCandidate, ReleaseTrials
 from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.model import DifficultyChoice, RunRequest
+from syncmill.model.review import HunkChoice
 from syncmill.runs import find
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.request import TAKE_OVER, check_prompt
@@ -159,23 +160,19 @@ class Run(RunView, frozen=True):
         """Set an interrupted run going again, and return it at once."""
         return _begin(self.repo, ResumeRun(self.id))
 
-    def diff(self, candidate: str | None = None) -> str:
-        """Return the result's patch. A byte that is not UTF-8 is kept as a surrogate escape."""
-        with _open(self.repo) as project:
-            run = find.find_run(project, self.id)
-            patch = Store(project).patch(run.base, find.find_candidate(project, run, candidate).commit)
-        return patch.decode(errors="surrogateescape")
+    def diff(
+        self, candidate: str | None = None, *, other: str | None = None, last: bool = False, paths: Sequence[str] = ()
+    ) -> str:
+        """Return the result's patch. A byte that is not UTF-8 is kept as a surrogate escape.
 
-    def open(self, candidate: str | None = None) -> Path:
-        """Return a directory with a candidate's files and dependencies, as `syncmill open --path` prints it."""
+        `last` keeps only the last follow-up, and `other` names a candidate or a run for the patch to lead to.
+        """
         with _open(self.repo) as project:
             chosen = find.find_candidate(project, find.find_run(project, self.id), candidate)
-        return Path(perform_in_job(self.repo, OpenCandidate(chosen.id)).path)
-
-    def release(self) -> "Run":
-        """Save the edits in the directories that `open` gave, remove them, and return the run."""
-        perform_in_job(self.repo, ReleaseTrials(self.id))
-        return self.refresh()
+            action = Diff(chosen.id, None, other, last, tuple(paths))
+            store = Store(project)
+            patch = action.patch(store, action.comparison(project, store))
+        return patch.decode(errors="surrogateescape")
 
     def select(self, candidate: str) -> "Run":
         """Make a candidate the winner, and return the run. A candidate is named by its id, number or agent."""
@@ -193,9 +190,18 @@ class Run(RunView, frozen=True):
         markers: bool = False,
         branch: str | None = None,
         allow_risky: bool = False,
+        paths: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        hunks: Sequence[tuple[str, int]] = (),
+        commit: bool = False,
+        message: str | None = None,
     ) -> ApplyView:
-        """Merge the result into the checkout, as `syncmill apply` does."""
+        """Merge the result into the checkout, as `syncmill apply` does. A hunk is a file and a number."""
         action = Apply(self.id, candidate, verify, tuple(accept), markers, branch, allow_risky)
+        chosen = tuple(HunkChoice(*hunk) for hunk in hunks)
+        action = replace(
+            action, paths=tuple(paths), exclude=tuple(exclude), hunks=chosen, commit=commit, message=message
+        )
         return perform_in_job(self.repo, action)
 
     def undo(self, *, markers: bool = False) -> UndoView:

@@ -13,6 +13,7 @@ from syncmill.api.cluster import call_off, open_cluster
 from syncmill.api.progress import LineProgress
 from syncmill.jobs import Jobs
 from syncmill.model import Run, RunRequest
+from syncmill.model.review import LineComment
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.find import candidate_to_continue, find_candidate, find_named, find_run, named_candidate
 from syncmill.runs.live import find_live_job
@@ -89,6 +90,8 @@ class ContinueRun(RunAction, frozen=True):
     patch_file: str | None = None
     edit: bool = False
     """Let the follow-up to an `ask` change files."""
+    comments: tuple[LineComment, ...] = ()
+    """Remarks on lines of the patch. They follow the prompt, which may then be empty."""
 
     def play(self, project: Project, progress: LineProgress) -> Run:
         from syncmill.runs.follow_up import require_continuable
@@ -104,10 +107,13 @@ class ContinueRun(RunAction, frozen=True):
     def _go_on(self, project: Project, parent: Run, name: str | None, progress: LineProgress) -> Run:
         from syncmill.api.answers import answer, goes_on_itself
         from syncmill.runs.ask import ask_further
+        from syncmill.runs.comments import with_comments
         from syncmill.runs.follow_up import FollowUp
         from syncmill.runs.request import TAKE_OVER
 
-        request = replace(self.request, folder=project.subfolder)
+        request = replace(
+            self.request, prompt=with_comments(self.request.prompt, self.comments), folder=project.subfolder
+        )
         if parent.state == "needs_input" and not (request.prompt or request.agents):
             raise Problem(f"run {parent.id} waits for an answer", f'`syncmill continue {parent.id} "your answer"`.')
         cluster = open_cluster(project, parent.is_remote)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
+from msgspec.structs import replace
 
 from syncmill.api.runs import ContinueRun
 from syncmill.cli.launch import carry_out, detach_option
@@ -35,6 +36,7 @@ patch_option = click.option(
 @candidate_option
 @agents_option("This agent takes the work over: NAME, or NAME:MODEL[:EFFORT].")
 @choice_options
+@click.option("--comment", is_flag=True, help="Open the patch in your editor, to type comments under its lines.")
 @click.option("--edit", is_flag=True, help="Let the follow-up to an `ask` change files.")
 @click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
 @prompt_file_option
@@ -51,6 +53,7 @@ def continue_command(
     prompt_file: BinaryIO | None,
     candidate: str | None,
     emit_patch: Path | None,
+    comment: bool,
     edit: bool,
     as_json: bool,
     detached: bool,
@@ -60,7 +63,7 @@ def continue_command(
 
     With `-a`, another agent takes the work over, and needs no prompt.
     """
-    may_lack_prompt = bool(options["agents"] or options["wait"])
+    may_lack_prompt = bool(options["agents"] or options["wait"] or comment)
     if prompt is None and prompt_file is None and run_name and not _names_a_run(project, run_name, may_lack_prompt):
         prompt = run_name
         run_name = None
@@ -70,7 +73,14 @@ def continue_command(
         check_prompt(text)
     patch_file = str(emit_patch) if emit_patch else None
     action = ContinueRun(RunRequest(text, **options), run_name, candidate, patch_file, edit)
-    carry_out(project, action, as_json, detached=detached)
+    if not comment:
+        carry_out(project, action, as_json, detached=detached)
+        return
+    from syncmill.cli.comments import comments_from_editor
+
+    with comments_from_editor(project, run_name, candidate) as (commented, comments):
+        action = replace(action, run=commented, candidate=None, comments=comments)
+        carry_out(project, action, as_json, detached=detached)
 
 
 def _names_a_run(project: Project, word: str, may_be_a_prefix: bool) -> bool:

@@ -173,6 +173,9 @@ def _absences(parent: Run, presence: Presence | None) -> list[str]:
     if presence is not None and presence.lost:
         names = name_some(sorted(presence.lost))
         return [f"run {parent.id} was applied, but its work is not in your files ({names}), so this result includes it"]
+    if presence is not None and presence.left:
+        names = name_some(sorted(presence.left | presence.dropped))
+        return [f"you applied only part of run {parent.id}, so this continues without the rest ({names})"]
     if presence is not None and presence.dropped:
         names = name_some(sorted(presence.dropped))
         return [f"you took part of run {parent.id} out of your files ({names}), so this continues without that part"]

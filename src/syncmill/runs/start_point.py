@@ -97,11 +97,11 @@ def merge_base(project: Project, store: Store, run: Run) -> str:
         if presence is None or found is None:
             continue
         earlier, candidate = found
-        in_checkout = without_changes_to(store, presence.lost, earlier.base, candidate.commit)
+        in_checkout = without_changes_to(store, presence.missing, earlier.base, candidate.commit)
         merge = merge_trees(store, earlier.base, base, in_checkout)
         # In a conflict, the base has the user's own rework of that part.
         base = without_changes_to(store, merge.conflicts, base, merge.tree)
-        if not presence.lost:
+        if not presence.missing:
             merged_already.update(earlier.carries)
     return base
 
@@ -109,9 +109,9 @@ def merge_base(project: Project, store: Store, run: Run) -> str:
 def still_to_merge_from(store: Store, work: AppliedWork, base: str, candidate: Candidate) -> str:
     """Return what to merge a candidate from, so that a part of it which is in the checkout is left as it is there."""
     presence = work.presence(candidate.id)
-    if presence is None or not presence.lost.issubset(map(os.fsencode, candidate.files)):
+    if presence is None or not presence.missing.issubset(map(os.fsencode, candidate.files)):
         return base
-    return without_changes_to(store, presence.lost, base, candidate.commit)
+    return without_changes_to(store, presence.missing, base, candidate.commit)
 
 
 def branch_change(project: Project, run: Run) -> list[str]:
