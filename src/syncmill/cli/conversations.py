@@ -57,8 +57,12 @@ def show_conversation(project: Project, run_name: str | None, as_json: bool) -> 
     found = _require_conversations(project, find_run(project, run_name))
     if as_json:
         print_json(RunConversations(**asdict(found[0]), others=tuple(found[1:])))
-    else:
-        _print(found)
+        return
+    _print(found)
+    for view in found:
+        say(f"{view.candidate} was held in {view.directory or 'the workspace of a worker'}")
+    if found[0].directory and found[0].state == "open":
+        say(f"Next: syncmill session open --from {found[0].candidate}", bold=True)
 
 
 @conversations_command.command("close")

@@ -7,14 +7,14 @@ from typing import get_args
 import click
 
 from syncmill.api.sessions import Checkpoint, CloseSession, OpenSession
-from syncmill.cli.launch import asking_as_needed, carry_out, detach_option
+from syncmill.cli.launch import asking_as_needed, carry_out, detach_option, misuse_as_usage_error
 from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
 from syncmill.cli.output import color_option, print_json, say, table
 from syncmill.sessions import isolated
-from syncmill.sessions.direct import direct_sessions, find_direct, stop_direct
+from syncmill.sessions.both_kinds import every_session, find_session, stop
 from syncmill.sessions.launch import is_running, memory_advice
 from syncmill.sessions.session import Kind, Session, Sessions
-from syncmill.state.project import Project, open_database
+from syncmill.state.project import Project, open_database, open_project
 from syncmill.system import tmux
 from syncmill.system.problem import Problem
 from syncmill.views.sessions import OpenedSession, isolated_sessions, latest_checkpoint, opened_session, session_view
@@ -44,9 +44,7 @@ def _enter(session: Session, *, attach: bool = True) -> None:
     if attach and session.tmux.attach(session.name):
         return
     if session.kind == "isolated":
-        verbs = ", or ".join(
-            f"syncmill session {verb} {session.id}" for verb in ("attach-isolated", "checkpoint", "close")
-        )
+        verbs = ", or ".join(f"syncmill session {verb} {session.id}" for verb in ("attach", "checkpoint", "close"))
         say(f"Next: {verbs}", bold=True)
     elif is_running(session):
         say(f"Next: syncmill session attach {session.id}, or syncmill session stop {session.id}", bold=True)
@@ -61,14 +59,16 @@ def _introduce(project: Project, opened: OpenedSession, no_attach: bool, as_json
     assert session
     whose = "a workspace of its own" if session.kind == "isolated" else "your checkout itself"
     say(f"Session {session.id}: {session.agent} works in {whose}, {session.directory}", bold=True)
+    if session.candidate:
+        say(f"It has the files of {session.candidate}, and what is done there becomes a new candidate of that run.")
     say(memory_advice(project))
     _enter(session, attach=not no_attach)
 
 
-def _begin(project: Project, agent: str | None, kind: Kind, no_attach: bool, as_json: bool) -> None:
+def _begin(project: Project, action: OpenSession, no_attach: bool, as_json: bool) -> None:
     if not (no_attach or as_json):
         _require_terminal("--no-attach")
-    opened = asking_as_needed(lambda progress: OpenSession(agent, kind).perform(project, progress))
+    opened = asking_as_needed(lambda progress: action.perform(project, progress))
     _introduce(project, opened, no_attach, as_json)
 
 
@@ -79,7 +79,7 @@ def _begin(project: Project, agent: str | None, kind: Kind, no_attach: bool, as_
 @with_project
 def start_session(project: Project, agent: str | None, no_attach: bool, as_json: bool) -> None:
     """Start an agent in your checkout itself, or go back to it."""
-    _begin(project, agent, "direct", no_attach, as_json)
+    _begin(project, OpenSession(agent, "direct"), no_attach, as_json)
 
 
 @session_command.command("list")
@@ -87,16 +87,16 @@ def start_session(project: Project, agent: str | None, no_attach: bool, as_json:
 @repo_option
 @color_option
 def list_sessions(repo: Path | None, as_json: bool) -> None:
-    """List this project's direct sessions; outside a repository, every project's."""
+    """List this project's sessions; outside a repository, every project's."""
     database = open_database()
-    found = [session_view(database, session) for session in direct_sessions(database, open_if_in_checkout(repo)[0])]
+    found = [session_view(database, session) for session in every_session(database, open_if_in_checkout(repo)[0])]
     if as_json:
         print_json(found)
     elif found:
-        rows = [(view.id, view.agent, view.state, view.name, view.directory) for view in found]
-        table(("SESSION", "AGENT", "STATE", "IN TMUX", "DIRECTORY"), rows)
+        rows = [(view.id, view.agent, view.state, view.kind, view.name, view.directory) for view in found]
+        table(("SESSION", "AGENT", "STATE", "KIND", "IN TMUX", "DIRECTORY"), rows)
     else:
-        say("No direct sessions. `syncmill session start` begins one; `isolated-list` shows the other kind.")
+        say("No sessions. `syncmill session open` begins one in a workspace, and `session start` in your checkout.")
 
 
 @session_command.command("attach")
@@ -105,15 +105,25 @@ def list_sessions(repo: Path | None, as_json: bool) -> None:
 @repo_option
 @color_option
 def attach_session(target: str | None, repo: Path | None, as_json: bool) -> None:
-    """Go back to a direct session."""
+    """Go back to a session. If the agent of an isolated one has ended, it starts again there."""
     tmux.require_installed()
     database = open_database()
-    session = find_direct(database, open_if_in_checkout(repo)[0], target)
+    project, _ = open_if_in_checkout(repo)
+    session = find_session(database, project, target)
+    if not as_json:
+        _require_terminal("--json")
+    if session.kind == "isolated" and not is_running(session):
+        session = _revived(project, session)
     if as_json:
         print_json(session_view(database, session))
     else:
-        _require_terminal("--json")
         _enter(session)
+
+
+def _revived(here: Project | None, session: Session) -> Session:
+    """Start the agent of an isolated session again. Its workspace leads to its project, if that is not the one here."""
+    project = here if here and here.id == session.project else open_project(Path(session.directory))
+    return asking_as_needed(lambda progress: isolated.revive(project, session.id, progress))
 
 
 @session_command.command("stop")
@@ -123,31 +133,47 @@ def attach_session(target: str | None, repo: Path | None, as_json: bool) -> None
 @repo_option
 @color_option
 def stop_session(target: str | None, every: bool, repo: Path | None, as_json: bool) -> None:
-    """End a direct session's agent. Its edits are in your checkout already."""
+    """End a session's agent. Its edits stay where they are: in your checkout, or in its workspace."""
     if every and target:
         raise click.UsageError("Name a session, or give --all.")
     tmux.require_installed()
     database = open_database()
     project, _ = open_if_in_checkout(repo)
-    chosen = direct_sessions(database, project) if every else [find_direct(database, project, target)]
+    chosen = every_session(database, project) if every else [find_session(database, project, target)]
     # Ending the session that this command runs in ends the command.
     for session in sorted(chosen, key=lambda session: session.tmux.surrounds_us(session.name)):
-        stop_direct(database, session)
+        stop(database, session)
     if as_json:
         print_json([session_view(database, session) for session in chosen])
-    else:
-        say("\n".join(f"Stopped {session.agent} in {session.directory}" for session in chosen) or "No direct sessions.")
+        return
+    if not chosen:
+        say("No sessions.")
+    for session in chosen:
+        say(f"Stopped {session.agent} in {session.directory}")
+        _enter(session, attach=False)
 
 
 @session_command.command("open")
 @_agent_argument
 @click.option("--workspace", "kind", type=click.Choice(get_args(Kind)), default="isolated", help="direct is `start`.")
+@click.option("--from", "candidate", metavar="CANDIDATE", help="Reopen its conversation, on its files.")
+@click.option("--allow-risky", is_flag=True, help="With --from: even if it has files that run by themselves.")
 @_no_attach_option
 @json_option
 @with_project
-def open_session(project: Project, agent: str | None, kind: Kind, no_attach: bool, as_json: bool) -> None:
+def open_session(
+    project: Project,
+    agent: str | None,
+    kind: Kind,
+    candidate: str | None,
+    allow_risky: bool,
+    no_attach: bool,
+    as_json: bool,
+) -> None:
     """Start an agent in a workspace of its own. Your files stay as they are until you apply a checkpoint."""
-    _begin(project, agent, kind, no_attach, as_json)
+    with misuse_as_usage_error():
+        action = OpenSession(agent, kind, candidate, allow_risky)
+    _begin(project, action, no_attach, as_json)
 
 
 @session_command.command("isolated-list")

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.sessions.launch import interactive_agent, is_running, start_agent
-from syncmill.sessions.session import Session, Sessions, pick
+from syncmill.sessions.session import Session, Sessions
 from syncmill.state.database import Database
 from syncmill.state.project import Project
 from syncmill.system import tmux
@@ -44,16 +44,6 @@ def _known_or_new(project: Project, agent: str, directory: str) -> Session:
 def direct_sessions(database: Database, project: Project | None) -> list[Session]:
     """List the direct sessions that tmux still has: of one project, or of all."""
     return [session for session in Sessions(database).of(project, "direct") if session.state() != "stopped"]
-
-
-def find_direct(database: Database, project: Project | None, target: str | None) -> Session:
-    """Find a direct session: in this checkout by its agent, or anywhere by its whole id or tmux name."""
-    every = direct_sessions(database, None)
-    for session in every:
-        if target in (session.id, session.name):
-            return session
-    here = [session for session in every if project is None or session.directory == str(project.checkout.root)]
-    return pick(database, "direct", here, target)
 
 
 def stop_direct(database: Database, session: Session) -> None:

@@ -3,16 +3,16 @@
 import os
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job, Jobs
 from syncmill.model import Run
 from syncmill.runs.start import require_whole_checkout
 from syncmill.runs.start_point import from_checkout
+from syncmill.sessions import from_candidate
 from syncmill.sessions.checkpoint import release_checkpoints, save
 from syncmill.sessions.launch import interactive_agent, is_running, start_agent
-from syncmill.sessions.session import Session, Sessions, find_isolated, holding
+from syncmill.sessions.session import Closed, Session, Sessions, find_isolated, holding
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, tmux
@@ -28,15 +28,6 @@ from syncmill.workspaces.location import remove_workspace
 from syncmill.workspaces.provider import WorkspaceProvider
 from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.workspace import Workspace
-
-
-class Closed(NamedTuple):
-    """What closing a session left: a checkpoint, and the folder of anything else that was rescued."""
-
-    session: Session
-    checkpoint: Run | None
-    """The run that holds its last edits, unless they are in the checkout or there are none."""
-    rescued: Path | None
 
 
 def open_isolated(project: Project, agent_name: str | None, progress: Progress) -> Session:
@@ -75,6 +66,8 @@ def revive(project: Project, target: str | None, progress: Progress) -> Session:
     session = find_isolated(project, target)
     if is_running(session):
         return session
+    if session.candidate:
+        return from_candidate.start_again(project, session, progress)
     agent = interactive_agent(project, session.agent, progress)
     store = Store(project)
     with holding(project, session.id) as job:
@@ -103,6 +96,8 @@ def checkpoint(project: Project, target: str | None, message: str | None, progre
     store = Store(project)
     with holding(project, session_id):
         session = find_isolated(project, session_id)
+        if session.candidate:
+            return from_candidate.checkpoint(project, session, progress)
         workspace = _locked_workspace(project, store, session)
         with workspace.lock:
             captured = _capture(store, session, workspace)
@@ -130,6 +125,8 @@ def close(project: Project, target: str | None, message: str | None, progress: P
         session = find_isolated(project, session.id)
         session.tmux.close(session.name)
         end_marked(session.mark)
+        if session.candidate:
+            return from_candidate.close(project, session)
         workspace = _locked_workspace(project, store, session)
         with workspace.lock:
             captured = _capture(store, session, workspace)

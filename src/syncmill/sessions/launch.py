@@ -15,6 +15,7 @@ from syncmill.config.sensitive import AGENT_PREFIX
 from syncmill.engine.lineup import default_team, find_agent, not_installed, wanted_agents
 from syncmill.engine.progress import Progress
 from syncmill.sessions.confinement import confine
+from syncmill.sessions.reopening import resume_arguments
 from syncmill.sessions.session import MARK_PREFIX, Session, Sessions
 from syncmill.state.project import Project, session_pointer
 from syncmill.system import files, process, tmux
@@ -86,10 +87,12 @@ def memory_advice(project: Project) -> str:
     )
 
 
-def _command(agent: Agent, directory: Path, environment: Mapping[str, str]) -> list[str]:
+def _command(agent: Agent, session: Session, environment: Mapping[str, str]) -> list[str]:
     """The command that opens an agent's interactive screen."""
-    flags = _known_screen_flags(agent, directory, environment)
-    return [*agent.command, *flags, *agent.driver.screen_arguments(agent.settings)]
+    flags = _known_screen_flags(agent, Path(session.directory), environment)
+    resume = resume_arguments(agent, session.conversation) if session.conversation else ()
+    settings = replace(agent.settings, model=session.model) if session.model else agent.settings
+    return [*agent.command, *resume, *flags, *agent.driver.screen_arguments(settings)]
 
 
 def _known_screen_flags(agent: Agent, directory: Path, environment: Mapping[str, str]) -> list[str]:
@@ -127,7 +130,7 @@ def start_agent(
     The caller holds the session, and has seen that its agent does not run.
     """
     variables = _variables(agent, environment)
-    argv = _command(agent, Path(session.directory), variables)
+    argv = _command(agent, session, variables)
     advice = memory_advice(project)
     policy, variables = confine(project, agent, workspace, variables)
     if policy.backend:

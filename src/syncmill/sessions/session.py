@@ -23,20 +23,6 @@ SessionState = Literal["attached", "detached", "failed", "stopped"]
 MARK_PREFIX = "SYNCMILL_SESSION_"
 
 
-class _Commands(NamedTuple):
-    """The subcommands of `syncmill session` for one kind of session."""
-
-    listing: str
-    attach: str
-    end: str
-
-
-_COMMANDS = {
-    "direct": _Commands("list", "attach", "stop"),
-    "isolated": _Commands("isolated-list", "attach-isolated", "close"),
-}
-
-
 class Session(Struct, frozen=True):
     """An agent that a person drives in tmux, in the checkout or in a workspace of its own."""
 
@@ -56,6 +42,12 @@ class Session(Struct, frozen=True):
     head: str | None = None
     home: str | None = None
     """Its workspace's home in the pool. None if that is the parent of `directory`, as in release 0.3.0."""
+    candidate: str | None = None
+    """The candidate that it was opened from. Its edits then become candidates of that run, and not checkpoints."""
+    conversation: str | None = None
+    """The agent's own id for the conversation that it reopens."""
+    model: str | None = None
+    """The model that this conversation was held with."""
 
     @property
     def kind(self) -> Kind:
@@ -85,6 +77,15 @@ class Session(Struct, frozen=True):
         if running:
             return "attached" if running[0].is_attached else "detached"
         return "failed" if panes else "stopped"
+
+
+class Closed(NamedTuple):
+    """What closing a session left: a checkpoint, and the folder of anything else that was rescued."""
+
+    session: Session
+    checkpoint: Run | None
+    """The run that holds its last edits, unless they are in the checkout or there are none."""
+    rescued: Path | None
 
 
 class Sessions:
@@ -124,20 +125,15 @@ class Sessions:
         return self._database.records(Run, query, session.project, str(session.owner), session.created)
 
 
-def pick(database: Database, kind: Kind, sessions: list[Session], target: str | None) -> Session:
+def pick(sessions: list[Session], target: str | None) -> Session:
     """Pick a session by its name in tmux, its agent, or a unique prefix of its id. With no target, the only one."""
     found = sessions if target is None else _matching(sessions, target)
     if len(found) == 1:
         return found[0]
     if found:
         raise Problem(f"that fits the sessions {', '.join(session.id for session in found[:8])}", "Name one by its id.")
-    other = Sessions(database).get(target or "")
-    if other and other.kind != kind:
-        commands = _COMMANDS[other.kind]
-        hint = f"Use `syncmill session {commands.attach}` or `{commands.end}` for it."
-        raise Problem(f"session {target} is {other.kind}", hint)
     cause = "there is no such session here" if target is None else f"there is no session {target!r} here"
-    raise Problem(cause, f"`syncmill session {_COMMANDS[kind].listing}` shows those of this kind.")
+    raise Problem(cause, "`syncmill session list` shows them.")
 
 
 def _matching(sessions: list[Session], target: str) -> list[Session]:
@@ -146,7 +142,10 @@ def _matching(sessions: list[Session], target: str) -> list[Session]:
 
 
 def find_isolated(project: Project, target: str | None) -> Session:
-    return pick(project.database, "isolated", Sessions(project.database).of(project, "isolated"), target)
+    named = Sessions(project.database).get(target or "")
+    if named and named.kind == "direct":
+        raise Problem(f"session {target} is direct", "Use `syncmill session attach` or `stop` for it.")
+    return pick(Sessions(project.database).of(project, "isolated"), target)
 
 
 @contextmanager

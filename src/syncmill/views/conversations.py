@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from syncmill.model import Run
 from syncmill.state.project import Project
+from syncmill.workspaces.location import conversation_directory
 
 
 class ConversationView(Struct, frozen=True):
@@ -23,6 +24,8 @@ class ConversationView(Struct, frozen=True):
     """The effort that was asked for."""
     session: str
     """The agent's own id for the conversation."""
+    directory: str | None
+    """The directory in which the agent's CLI finds it, and which later runs reuse. Null if that is on a worker."""
     state: Literal["open", "closed"]
     """A closed conversation is never resumed."""
     parent: str | None
@@ -50,6 +53,7 @@ def conversations(project: Project, run: Run) -> list[ConversationView]:
                 model=call.answered_by or call.model,
                 effort=call.effort,
                 session=call.conversation.session,
+                directory=None if call.conversation.worker else str(conversation_directory(project, call.conversation)),
                 state="closed" if run.conversation_closed else "open",
                 parent=run.parent,
                 prompt=run.prompt,

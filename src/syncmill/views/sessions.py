@@ -42,6 +42,10 @@ class SessionView(Struct, frozen=True):
     """When it was opened, in ISO 8601."""
     checkpoints: tuple[CheckpointView, ...]
     """Its checkpoints, newest first."""
+    candidate: str | None
+    """The candidate that it was opened from, if any. Its edits then become candidates of that run."""
+    resumes: str | None
+    """The agent's own id for the conversation that it reopened, if any."""
 
 
 class OpenedSession(SessionView, frozen=True):
@@ -65,6 +69,8 @@ def session_view(database: Database, session: Session) -> SessionView:
         directory=session.directory,
         created=timestamp(session.created),
         checkpoints=tuple(CheckpointView(run.id, run.state) for run in checkpoints),
+        candidate=session.candidate,
+        resumes=session.conversation,
     )
 
 
@@ -83,7 +89,7 @@ def isolated_sessions(project: Project) -> list[SessionView]:
 
 
 def latest_checkpoint(session: SessionView) -> str:
-    """Give the id and the state of a session's newest checkpoint, or a dash."""
+    """Give the id and the state of a session's newest checkpoint, the candidate that it came from, or a dash."""
     if not session.checkpoints:
-        return "-"
+        return f"from {session.candidate}" if session.candidate else "-"
     return f"{session.checkpoints[0].id} {session.checkpoints[0].state}"
