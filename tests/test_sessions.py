@@ -214,7 +214,7 @@ def test_close_keeps_what_is_too_large_or_ignored_or_beside_the_workspace(cli, r
     say(session, "seq 2000 > b.txt; seq 1000 > new; echo small > small; ln -s a.txt link")
     say(session, "mkdir -p notes/a node_modules __pycache__; touch notes/a/plan node_modules/x __pycache__/x")
     say(session, "git init -q notes/clone; touch notes/clone/work ../aside")
-    assert cli.error("session", "stop", session["id"]) == f"session {session['id']} is isolated"
+    assert [stopped["state"] for stopped in cli.json("session", "stop", session["id"])] == ["stopped"]
     run = cli.json("session", "checkpoint", code=1)
     assert files_of(run) == ["link", "small"] and "lack b.txt, new" in run["candidates"][0]["failure"]["message"]
     closed = cli.json("session", "close")

@@ -104,7 +104,7 @@ while True:
     with socket.create_connection(("127.0.0.1", port)) as connection:
         assert connection.recv(10) == b"new"
     assert cli.error("open", "--release") == f"a command is still running in the directory of {first}"
-    assert "+new" in cli("diff", "user").stdout
+    assert "+new" in cli("diff", "--candidate", "user").stdout
     server.terminate()
     assert server.wait(30) == 42
 
@@ -113,12 +113,13 @@ def test_a_shell_has_a_terminal_of_its_own_and_its_edits_outlive_a_kill(cli, rep
     cli.run(writes({"greeting.txt": "hi\n"}), "--sandbox", "off")
     terminal = tmux.terminal(["env", "SHELL=sh", *SYNCMILL, "open"], repo.path / "src")
     terminal.see("in the sandbox")
-    terminal.type("stty size; echo x > typed.txt; sh -c 'echo a$((1+1)); exec sleep 100'\n")
+    terminal.type(f"{sys.executable} -c 'import os; print(*os.get_terminal_size())'\n")
+    terminal.see("160 50")
+    terminal.type("echo x > typed.txt; sh -c 'echo a$((1+1)); exec sleep 100'\n")
     terminal.see("a2")
     terminal.type("\x03")
     terminal.type("echo b$?\n")
     terminal.see("b130")
-    assert "50 160" in terminal.shown
     [guard] = os.popen(f"ps -o pid= --ppid {terminal.process.pid}").read().split()
     terminal.process.send_signal(signal.SIGKILL)
     wait_for(lambda: not is_running(guard))
