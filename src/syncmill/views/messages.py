@@ -40,7 +40,9 @@ def applied(change: ApplyView) -> Message:
         headline = f"Committed {what} as {change.commit[:10]}" if change.commit else f"Applied {what}"
     message = [*(Said(doubt, "aside") for doubt in change.doubts), *_changed(change, headline)]
     if change.left:
-        option = f" --branch {change.branch}" if change.branch else ""
+        option = " --commit" if change.commit else ""
+        if change.branch:
+            option = f" --branch {change.branch}"
         message.append(Said(f"Left: {name_some(change.left, 8)}. `syncmill apply {change.id}{option}` takes the rest."))
     return [
         *message,
