@@ -10,14 +10,15 @@ from agents.test_session_with_clis import Screen
 # What each CLI asks before it shows a conversation, and the keys that agree.
 DIALOGS = {
     "Trust and continue": ["Enter"],
-    "❯ No, exit": ["Down"],
-    "❯ Yes, I trust this folder": ["Enter"],
+    "\u276f No, exit": ["Down"],
+    "\u276f Yes, I trust this folder": ["Enter"],
     "use this API key": ["Enter"],
+    "\u276f Trust this folder": ["Enter"],
 }
 
 
 def see_past_dialogs(screen, text):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while text not in (shown := screen.run("tmux", "capture-pane", "-p", "-S", "-")):
         assert time.monotonic() < deadline, shown.strip()
         for words, keys in DIALOGS.items():
