@@ -1,7 +1,8 @@
 """A scripted Agent Client Protocol server. It logs what it receives in ~/acp-log.
 
 ~/acp-script.json maps a method to its steps. A step is a message to send, or one of `sh`, `print`, `exit`
-and `update`. After sending a request it waits for the response. `result` or `error` answers the method.
+and `update`. At a `cancelled` step the first prompt waits to be cancelled, and ends with that result.
+After sending a request it waits for the response. `result` or `error` answers the method.
 """
 
 import json
@@ -43,4 +44,9 @@ def play(step, request):
 script = USUAL | json.loads((Path.home() / "acp-script.json").read_text())
 while request := receive():
     for step in script.get(request["method"], [{"result": {}}] * ("id" in request)):
+        if "cancelled" in step:
+            script[request["method"]].remove(step)
+            assert receive()["method"] == "session/cancel"
+            send(id=request["id"], result=step["cancelled"])
+            break
         play(step, request)

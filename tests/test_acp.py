@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import is_running
+from harness import is_running, wait_for
 from syncmill.agents.ask import ask
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.driver import CallRequest, Quoted
@@ -348,3 +348,23 @@ def test_a_command_that_fails_with_a_limit_says_when_it_lifts(cli):
 def test_only_a_line_that_opens_with_a_notice_is_one(line, kind):
     notice = parting_notice(line, 0)
     assert (notice and notice.kind) == kind
+
+
+def test_a_message_cancels_the_turn_and_is_the_next_prompt_of_the_session(cli, server, home):
+    tokens = {"inputTokens": 100, "outputTokens": 10}
+    server.plays(
+        says("Working."),
+        {"sh": "echo x >> turns; touch ~/began"},
+        {"cancelled": {"stopReason": "cancelled", "usage": tokens}},
+        {"result": {"stopReason": "end_turn", "usage": tokens}},
+    )
+    running = cli.background("run", "Work")
+    wait_for((home / "began").exists, 60)
+    cli("say", "Use tabs.")
+    assert running.wait(60) == 0
+
+    run = cli.json("runs", "show")
+    assert [call["status"] for call in run["calls"]] == ["completed"] and "+x\n+x\n" in cli("diff").stdout
+    assert run["tokens"] == {"input": 200, "cached": 0, "output": 20}
+    first, second = (each["prompt"][0]["text"] for each in server.received("session/prompt"))
+    assert "tabs" not in first and second.endswith("Use tabs.") and len(server.received("session/new")) == 1

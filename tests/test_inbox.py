@@ -132,3 +132,12 @@ def test_a_room_is_steered_by_its_name_and_a_resumed_round_does_not_hear_it_agai
     assert any(argument.startswith("--resume") for argument in resumed["arguments"])
     assert first["prompt"].endswith(f"{ADDED}Use tabs.") and "Use tabs." not in resumed["prompt"]
     assert f"room round {room}" in cli("say", room, "Late", code=1).stderr
+
+
+def test_a_board_item_is_steered_by_a_prefix_of_its_id(cli, send):
+    cli.agents(solo=f'if grep -q tabs "$PROMPT"; then touch tabs; else {held("never")}; fi')
+    item = cli.json("board", "add", "Work")["id"]
+    running = cli.background("board", "run")
+    sent = send("never", item[:3], "Use tabs.", release=False)
+    assert running.wait(60) == 0
+    assert cli.json("runs", "show", sent["run"])["candidates"][0]["files"] == ["tabs"]

@@ -23,7 +23,11 @@ def say(project: Project, name: str | None, text: str, agent: str | None) -> Sai
     with project.database.transaction():
         run = project.run_store.find(run.id)
         if run.state != "running" or messages.is_closed(run.id):
-            raise Problem(f"run {run.id} has ended, so the message was not sent", _what_instead(run))
+            hint = _what_instead(run)
+            others = [other.id for other in project.run_store.runs("running") if other.id != run.id]
+            if others and not name:
+                hint += f" To tell a run that is still working, name it: {', '.join(others)}."
+            raise Problem(f"run {run.id} has ended, so the message was not sent", hint)
         if not run.agents or not (run.kind.is_agents_work or run.kind.only_answers or run.kind.is_workflow):
             raise Problem(f"no agent works in run {run.id}", "`syncmill jobs` lists what is running.")
         return messages.add(run.id, text, masked, _recipient(project, run, name, agent))
@@ -31,8 +35,14 @@ def say(project: Project, name: str | None, text: str, agent: str | None) -> Sai
 
 def find_listening_run(project: Project, name: str | None) -> Run:
     """Find a run by its id or a candidate's, or by the room, workflow or item that owns it."""
-    owned = project.run_store.latest_of(name) if name else None
-    return find_run(project, owned.id if owned else name)
+    if not name:
+        return find_run(project, None)
+    running = project.run_store.runs("running")
+    fitting = [run for run in running if run.id.startswith(name) or (run.owner and run.owner.id.startswith(name))]
+    if len(fitting) > 1:
+        raise Problem(f"{name!r} fits {len(fitting)} runs", f"Name one: {', '.join(run.id for run in fitting)}.")
+    found = fitting[0] if fitting else project.run_store.latest_of(name)
+    return find_run(project, found.id if found else name)
 
 
 def _what_instead(run: Run) -> str:
