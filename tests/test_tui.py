@@ -9,11 +9,7 @@ from board_rig import closes
 from calc_rig import FIX, GREEN, MISS, ODD, UNRELATED, adds_tests, compete, route, set_up, winner
 from harness import wait_for, writes
 from syncmill.tui.app import Dashboard
-from tui_rig import in_event_loop, opened
-
-
-def waits_for(name):
-    return f"while [ ! -e ~/{name} ]; do sleep 0.05; done"
+from tui_rig import in_event_loop, opened, waits_for
 
 
 @pytest.fixture(autouse=True)
@@ -33,7 +29,7 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
         + writes({"calc.py": "half = lambda n: n / 2\n", "test_calc.py": test}),
     )
     cli.gate("sh -c 'echo checking; test ! -e test_calc.py || python -B test_calc.py'")
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("No runs yet", "q Quit")
         await user.is_refused("n", "nobody", "Hint: ", Task="--Halve it\nexactly", Agents="nobody")
         await user.press("escape")
@@ -43,7 +39,7 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
     assert (run["state"], run["prompt"]) == ("running", "--Halve it\nexactly")
     name = run["id"]
 
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("│ thinking")
         await user.press("enter")
         await user.until(lambda: any("reading" in row and "thinking" in row for row in user.screen.splitlines()))
@@ -62,8 +58,8 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
         await user.submit("g")
         assert "n // 2" in repo.read("calc.py"), "the candidate under the cursor, which is not the winner"
         await user.sees("★ applied")
-        await user.press("d")
-        await user.sees(f"{name}  applied")
+        await user.press("d", "d")
+        await user.sees("STRATEGY", f"{name}  applied")
         await user.submit("u")
         assert not (repo.path / "calc.py").exists()
         await user.sees(f"{name}  pending")
@@ -77,7 +73,7 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
         await user.sees("discarded")
         await user.press("3", "down")
         await user.sees("compete with wrong, right", "Candidates")
-        await user.press("a")
+        await user.press("f")
         await user.sees("with saved reports", "compete with wrong, right")
 
 
@@ -85,16 +81,16 @@ async def test_a_run_from_its_start_to_an_undo(cli, repo, home):
 async def test_an_apply_that_takes_time_or_leaves_conflicts(cli, repo, home):
     name = cli.run("echo theirs > b.txt; for n in $(seq 30); do touch a$n; done")["id"]
     cli.gate(f"sh -c '{waits_for('go')}; exit 1'")
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("31 files")
         await user.submit("g", Verify=True)
         await user.sees("Its job is at work")
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("Its job is at work")
         (home / "go").touch()
         await user.is_told("Error: the merged result fails")
     repo.write("b.txt", "mine\n")
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("Its last job failed. Error: the merged result fails")
         await user.is_refused("g", "your edits conflict")
         await user.submit(Markers=True)
@@ -110,7 +106,7 @@ async def test_an_apply_that_takes_time_or_leaves_conflicts(cli, repo, home):
 async def test_an_old_failure_is_shown_and_an_apply_can_accept_it(cli, repo):
     set_up(cli, repo, GREEN | ODD | UNRELATED)
     name = route(cli, solo=FIX)["id"]
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("no_worse", f"{name}-1 fixes 1, breaks 0, 1 failed before")
         await user.is_refused("g", "Accept: 'failed' is not one of no_worse, edits_tests", Accept="failed")
         await user.submit(Verify=True, Accept="")
@@ -128,15 +124,15 @@ async def test_a_disagreement_is_shown_and_the_other_reading_can_be_selected(cli
     run = compete(cli, exact=exact, truncates=f"{MISS}\n{adds_tests(sign='calc.half(-3) == -1')}")
     assert winner(run) == "exact"
     other = f"{run['id']}-2"
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("NEW TESTS OF")
         await user.press("tab", "pagedown")
         await user.sees("passing candidates disagree", "        assert calc.half(-3) == -1")
         await user.sees(f"{other} truncates passes it", f"syncmill select {other}")
         await user.press("d")
-        await user.sees("exact  ★ winner", "s Select")
+        await user.sees("exact  ★ winner", "* Select")
         await user.press("right")
-        await user.fill("s")
+        await user.fill("asterisk")
         await user.sees(f"Select {other}?")
         await user.submit()
         await user.is_told(f"Selected {other} truncates.")
@@ -156,7 +152,7 @@ async def test_an_invalid_field_is_refused_before_any_job_starts(cli, repo):
             await user.press("escape")
         await user.is_refused("n", "only plans", Task="millflow: Go", Strategy="compete")
         await user.press("escape")
-        await user.is_refused("g", "At once: it must be a whole number from 1 to 64", At_once="65")
+        await user.is_refused("X", "At once: it must be a whole number from 1 to 64", At_once="65")
         await user.press("escape")
         await user.is_refused("e", "Say what to change")
     assert cli.json("runs", "list") == []
@@ -165,7 +161,7 @@ async def test_an_invalid_field_is_refused_before_any_job_starts(cli, repo):
 @in_event_loop
 async def test_work_goes_on_if_the_user_quits_before_it_has_begun(cli, repo):
     cli.agents(solo="touch made.txt")
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.fill("n", Task="Make it")
         await user.press("ctrl+s")
     wait_for(lambda: [run["state"] for run in cli.json("runs", "list")] == ["pending"])
@@ -176,7 +172,7 @@ async def test_jobs_are_followed_stopped_and_killed(cli, repo):
     cli.agents(solo=f"touch half-done; seq 500; {waits_for('more')}; seq 901 999; {waits_for('never')}")
     first, second = (cli.json("run", f"Task {number}", "--detach")["id"] for number in (1, 2))
     third = cli.background("run", "In a terminal")
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("● 3", "In a terminal")
         await user.press("home")
         await user.sees("│ 500")
@@ -196,13 +192,13 @@ async def test_jobs_are_followed_stopped_and_killed(cli, repo):
         assert third.wait(30) == 130
         await user.press("v")
         await user.sees("PROCESS", f"Run {first}: route")
-        await user.submit("k")
+        await user.submit("s")
         await user.sees(f"{first}  run   interrupted")
         assert '"state"' not in user.screen
         await user.press("home")
         await user.submit("K")
         await user.sees(f"{second}  run   interrupted")
-        await user.press("f")
+        await user.press("F")
         await user.is_told("The log stands still.")
         await user.press("R")
         await user.is_told("Nothing to recover.")
@@ -217,7 +213,7 @@ async def test_the_board(cli, repo):
     repo.write("syncmill.toml", '[sandbox]\nmode = "off"')  # so that each command prints a notice
     async with opened(repo.path, "board") as user:
         await user.sees("The board is empty")
-        await user.submit("g")
+        await user.submit("X")
         await user.is_told("No item is ready.")
         await user.is_refused("a", "Task: it is empty")
         await user.submit(Task="Fail", Goal="--docs", Human=True)
@@ -226,19 +222,19 @@ async def test_the_board(cli, repo):
         await user.no_longer_sees("human required")
         await user.submit("x")
         await user.sees("state: blocked")
-        await user.press("u")
+        await user.press("b")
         await user.sees("state: planned")
         await user.is_refused("e", "no clean pass", State="done", Note="-n kept")
         await user.submit(Sign_off=True)
         await user.sees("state: done", "note: -n kept")
 
-        await user.press("d")
+        await user.press("D")
         await user.submit("a", Rule="-Use tabs")
         await user.sees("DECISION", "-Use tabs")
         await user.press("escape")
         user.types_ahead("a", *"Make it", "tab", *"hush", "ctrl+s")
         await user.sees("task: Make it", "goal: hush")
-        await user.submit("g")
+        await user.submit("X")
         await user.sees("task: Make it", "state: review")
         assert "-Use tabs" in cli.prompts("solo")[-1]
         await user.press("enter")
@@ -249,8 +245,18 @@ async def test_the_board(cli, repo):
         await user.submit("f", State="done")
         await user.no_longer_sees("Make it")
         await user.sees("task: Fail", "only done")
-        await user.press("s")
+        await user.press("S")
         await user.sees("unverified done   1")
+        await user.press("escape")
+        await user.submit("f", State="")
+        await user.submit("a", Task="A tpyo\nin two lines")
+        await user.sees("task: A tpyo")
+        await user.fill("e")
+        await user.sees("in two lines")
+        await user.submit(Task="No typo")
+        await user.sees("task: No typo")
+        await user.submit("k")
+        await user.no_longer_sees("No typo")
 
     async with opened(repo.path, "runs") as user:
         await user.press("v")
@@ -262,7 +268,7 @@ async def test_the_board(cli, repo):
         assert "2 Runs" not in user.screen
         await user.press("p")
         await user.sees("RESULT BY")
-        await user.press("escape", "t")
+        await user.press("escape", "T")
         await user.sees("No teams yet")
 
 
@@ -290,7 +296,7 @@ async def test_teams_and_status(cli, repo, small):
         await user.submit(Goals="'two words' a,b", Capabilities="one=fast,cheap")
         await user.sees("fast, cheap")
         await user.submit("e", Strategy="compete")
-        await user.press("u")
+        await user.press("asterisk")
         await user.sees("*  -pair")
         (team,) = cli.json("team", "list", cwd=repo.path)
         assert (team["agents"], team["goals"], team["strategy"]) == (["two", "one"], ["two words", "a,b"], "compete")
@@ -327,21 +333,21 @@ async def test_a_room(cli, repo):
         await user.submit("x")
         await user.sees("awaiting_decision", "✗", "✓", "candidate.passed")
         await user.press("tab", "home")
-        await user.is_refused("e", "cannot be selected")
+        await user.is_refused("asterisk", "cannot be selected")
         await user.press("escape", "m")
         await user.sees("no: it fails the gate")
-        for key, shown in (("right", "✓"), ("d", "+good"), ("o", "Wrote it well"), ("c", "+bad")):
+        for key, shown in (("right", "✓"), ("z", "+good"), ("o", "Wrote it well"), ("d", "+bad")):
             await user.press("escape", key)
             await user.sees(shown)
         await user.press("escape")
 
-        await user.fill("e", Rationale="-It passes")
+        await user.fill("asterisk", Rationale="-It passes")
         (room,) = cli.json("room", "list")
         cli("room", "select", room["id"], "good")
         await user.is_refused(None, "revision")
         await user.press("escape")
         await user.sees("selected")
-        await user.submit("e", Rationale="-It passes")
+        await user.submit("asterisk", Rationale="-It passes")
         await user.sees("-It passes", "★")
         await user.submit("g", Verify=True)
         await user.is_told("is applied.")
@@ -351,5 +357,5 @@ async def test_a_room(cli, repo):
         await user.is_told(f"Room {room['id']} is applied.")
         await user.submit("a", Task="Another")
         await user.sees("No candidates yet")
-        await user.submit("k")
+        await user.submit("C")
     assert [found["state"] for found in cli.json("room", "list")] == ["closed", "applied"]

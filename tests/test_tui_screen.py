@@ -55,7 +55,7 @@ async def test_huge_and_changing_data(cli, repo):
     def add(number):
         run_store.add_run(replace(model, id=f"r{number:03}", prompt=f"Task {number}", state="failed", winner=None))
 
-    async with opened(repo.path) as user:
+    async with opened(repo.path, "runs") as user:
         await user.sees("5 files")
         await user.press("tab", "end")
         await user.sees("[98,000 more lines; see `syncmill logs")
@@ -69,7 +69,7 @@ async def test_huge_and_changing_data(cli, repo):
         await user.press("d")
         await user.sees("a.py")
         await user.press("end")
-        await user.sees("+last", "more characters]", "\nzz.txt\nrename from a.txt")
+        await user.sees("+last", "more characters]", "zz.txt (renamed from a.txt)")
         assert any("199,501 more lines" in str(line) for line in user.app.focused.lines)
         await user.press("o")
         await user.sees("route/1: completed")
@@ -120,19 +120,24 @@ def test_in_a_real_terminal_it_hands_over_to_tmux_and_comes_back(cli, repo, tmux
     press("", "No sessions")
     press("a", "The default")
     press("C-s", "shares this project's memory")
-    press("x", "[syncmill-")
+    press("t", "[syncmill-")
     tmux.type("ui:", "touch typed.txt; echo $((6 * 7))z")
     press("", "42z")
     tmux("detach-client")
     press("", "Workspace:")
-    press("c", "Checkpoint session")
+    press("P", "Checkpoint session")
     press("Enter", "typed.txt")
+    press("!", "Try run")
+    tmux.type("ui:", "echo mine > own.txt; echo $((6 * 7))y >&2; sleep 60")
+    press("", "42y")
+    press("C-c", "Press Enter to go back")
+    press("Enter", "+mine")
     press("6", "Checkpoints")
-    press("k", "Close session")
+    press("C", "Close session")
     press("Enter", "No sessions")
     press("7", "awaiting_decision")
     press("t", "[syncmill-")
     tmux("detach-client")
     press("", "7 Rooms")
     press("q", "exit 0")
-    assert cli.json("runs", "show")["candidates"][0]["files"] == ["typed.txt"]
+    assert cli.json("runs", "show")["candidates"][-1]["files"] == ["own.txt", "typed.txt"]

@@ -13,6 +13,10 @@ from syncmill.tui.app import Tui
 from syncmill.tui.form import Form
 
 
+def waits_for(name):
+    return f"while [ ! -e ~/{name} ]; do sleep 0.05; done"
+
+
 def in_event_loop(test):
     return wraps(test)(lambda *arguments, **fixtures: asyncio.run(test(*arguments, **fixtures)))
 

@@ -12,7 +12,7 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.trust.approval import is_trusted_by_variable, question, unapproved
 
-_TABS = ("board", "runs", "reports", "teams", "status", "sessions", "rooms")
+_TABS = ("work", "board", "runs", "reports", "teams", "status", "sessions", "rooms")
 
 
 def _checked_refresh(_: click.Context, __: click.Parameter, seconds: float) -> float:
@@ -43,7 +43,7 @@ def _prepare_terminal() -> None:
     "--tab",
     type=click.Choice(("auto", *_TABS), case_sensitive=False),
     default="auto",
-    help="Where to open. Default: the board if it has items and nothing is running, or else the runs.",
+    help="Where to open. Default: the work that waits.",
 )
 @_refresh_option
 @with_project

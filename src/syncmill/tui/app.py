@@ -1,13 +1,12 @@
 """The two applications: the whole UI, and the board alone."""
 
-from typing import ClassVar, cast
+from typing import ClassVar
 
 from textual.binding import Binding
 
-from syncmill.board.items import Items
-from syncmill.runs.live import live_jobs
 from syncmill.state.project import Project
-from syncmill.tui.run_forms import lineup_fields, new_run_form
+from syncmill.tui.keys import Keys, key
+from syncmill.tui.run_forms import agents_field, ask_form, lineup_fields, new_run_form
 from syncmill.tui.shell import Shell
 from syncmill.tui.tabs.board import Board, BoardAlone
 from syncmill.tui.tabs.reports import Reports
@@ -16,13 +15,14 @@ from syncmill.tui.tabs.runs import Runs
 from syncmill.tui.tabs.sessions import Sessions
 from syncmill.tui.tabs.status import Status
 from syncmill.tui.tabs.teams import Teams
-from syncmill.tui.view import Keys, key
+from syncmill.tui.tabs.work import Work
 
 
 class Tui(Shell):
     """The whole UI, with a tab for each part of the product."""
 
     TABS: ClassVar = {
+        "work": Work,
         "board": Board,
         "runs": Runs,
         "reports": Reports,
@@ -32,21 +32,22 @@ class Tui(Shell):
         "rooms": RoomList,
     }
     BINDINGS: ClassVar[Keys] = [
-        key("n", "new_run", "New run", "Start a run"),
-        *(Binding(str(number), f"tab('{name}')", show=False) for number, name in enumerate(TABS, 1)),
+        key("new_run", "Start a run"),
+        key("ask", "Ask agents a question, and change nothing"),
+        *(Binding(str(number), f"tab('{name}')", show=False) for number, name in enumerate(TABS)),
     ]
 
     def __init__(self, project: Project, refresh: float, tab: str = "auto") -> None:
-        if tab == "auto":
-            tab = "board" if Items(project).page(limit=1) and not live_jobs(project) else "runs"
-        super().__init__(project, refresh, tab)
+        super().__init__(project, refresh, "work" if tab == "auto" else tab)
 
     async def action_new_run(self) -> None:
         self.push_screen(new_run_form(self, await self.read(lineup_fields)))
 
+    async def action_ask(self) -> None:
+        self.push_screen(ask_form(self, await self.read(agents_field)))
+
     async def show_run(self, name: str) -> None:
-        runs = cast(Runs, await self.home("runs"))
-        runs.go_to(name)
+        await self.show_row("runs" if self._tab == "runs" else "work", name)
 
 
 class Dashboard(Shell):

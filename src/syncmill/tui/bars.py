@@ -10,6 +10,9 @@ from textual.widgets import Static
 
 from syncmill.tui.text import joined, line
 
+_ONLY_ON_A_TAB = ("new_run", "ask", "quit")
+"""These work everywhere, but a view that was opened from a tab needs the room for its own keys."""
+
 
 class _Tab(Static):
     """A tab's name, which can be clicked."""
@@ -23,7 +26,7 @@ class TabBar(HorizontalGroup):
 
     def __init__(self, names: Sequence[str]) -> None:
         self._tabs = []
-        for number, name in enumerate(names, 1):
+        for number, name in enumerate(names):
             shortcut = f"{number} " if len(names) > 1 else ""
             label = Text.assemble((shortcut, "dim"), name.title())
             self._tabs.append(_Tab(label, name=name, classes="tab"))
@@ -39,7 +42,7 @@ class TabBar(HorizontalGroup):
             words = " running" if self.app.size.width >= 90 else ""
             shown = Text.assemble((f"● {jobs}{words}", "cyan"))
         else:
-            shown = line(project, "dim")
+            shown = line(project if self._corner.size.width > 8 else "", "dim")
         if shown != self._corner.content:
             self._corner.update(shown, layout=False)
 
@@ -50,7 +53,7 @@ def explained_keys(screen: Screen[object]) -> list[ActiveBinding]:
 
 
 class KeyBar(Static):
-    """The keys, on as many lines as they need. Textual's footer has one, which at 80 columns would hide half."""
+    """The keys that work now, on as many lines as they need. Textual's footer has only one."""
 
     def on_resize(self) -> None:
         self.show()
@@ -58,9 +61,10 @@ class KeyBar(Static):
     def show(self) -> None:
         width = self.app.size.width - 2
         rows = [Text()]
-        for active in explained_keys(self.screen):
-            if not active.binding.show:
-                continue
+        usable = [active for active in explained_keys(self.screen) if active.binding.show and active.enabled]
+        if any(active.binding.action == "back" for active in usable):
+            usable = [active for active in usable if active.binding.action not in _ONLY_ON_A_TAB]
+        for active in usable:
             label = self._label(active)
             if rows[-1].cell_len + 2 + label.cell_len > width:
                 rows.append(Text())
@@ -71,7 +75,4 @@ class KeyBar(Static):
 
     def _label(self, active: ActiveBinding) -> Text:
         name = self.app.get_key_display(active.binding)
-        description = f" {active.binding.description}"
-        if active.enabled:
-            return Text.assemble((name, "bold yellow"), description)
-        return Text.assemble((name, "dim"), (description, "dim"))
+        return Text.assemble((name, "bold yellow"), f" {active.binding.description}")

@@ -1,59 +1,109 @@
-"""A patch as highlighted lines."""
+"""A change as highlighted rows, each of which knows its place in the patch."""
 
-import re
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice, zip_longest
 from pathlib import PurePath
+from typing import NamedTuple
 
 from rich.syntax import Syntax
 from rich.text import Text
 
+from syncmill.api.diff import Diff
+from syncmill.model.review import HunkChoice, LineComment
+from syncmill.runs.comparing import Comparison, narrowed
+from syncmill.snapshots.decrypted import Decryption, readable_patch
+from syncmill.snapshots.patches import FilePatch, Hunk, Line, file_patches, hunks_in
+from syncmill.snapshots.store import Store
+from syncmill.state.project import Project
 from syncmill.tui.text import MOST_LINES, Lines, clipped, cut_notice, line
 
 # So that one generated file cannot crowd out the rest.
 _FILE_LINES = 500
+_LONE_FILE_LINES = 10_000
 _HIGHLIGHTED_CHARACTERS = 200_000
-_FILE = re.compile(r"^diff --git ", re.MULTILINE)
-_NOISE = ("index ", "--- ", "+++ ", "similarity ", "rename to ")
 _TINTS = {True: {"+": "on #12301c", "-": "on #3c1618"}, False: {"+": "on #c9f0d2", "-": "on #fad2d0"}}
 _SIGNS = {"+": "green", "-": "red"}
 
 
-def diff_lines(patch: bytes, candidate: str, *, dark: bool) -> Lines:
-    """Show a patch file by file. What is too long is cut, and what is past the allowance is not highlighted."""
-    lines: Lines = []
-    whole_diff = f"`syncmill diff {candidate}`"
-    allowance = _HIGHLIGHTED_CHARACTERS
-    files = _FILE.split(patch.decode(errors="backslashreplace"))[1:]
-    for place, file in enumerate(files):
-        if len(lines) >= MOST_LINES:
-            left_out = sum(later.count("\n") for later in files[place:])
-            return [*lines, cut_notice(left_out, whole_diff)]
-        if place > 0:
-            lines.append(line())
-        head, has_hunks, hunks = file.partition("\n@@")
-        name = _file_name(head)
-        lines.append(Text(clipped(name), "bold cyan"))
-        facts = head.splitlines()[1:]
-        lines += [Text(clipped(fact), "dim") for fact in facts if not fact.startswith(_NOISE)]
-        if not has_hunks:
-            continue
-        *shown, rest = f"@@{hunks}".split("\n", _FILE_LINES)
-        body = [clipped(raw.removesuffix("\r")).expandtabs(4) for raw in shown]
-        allowance -= sum(map(len, body))
-        lines += _highlighted(body, name if allowance > 0 else "", dark)
-        if rest:
-            lines.append(cut_notice(rest.count("\n"), whole_diff))
-    return lines
+class Row(NamedTuple):
+    """One line on the screen."""
+
+    text: Text
+    place: LineComment | None = None
+    """Where a comment on it would be."""
+    hunks: tuple[HunkChoice, ...] = ()
+    """What picking it picks."""
+    line: Line | None = None
+    """The line of code, if it is one."""
+    starts_file: bool = False
 
 
-def _file_name(head: str) -> str:
-    """Read a file's new name from what comes before its hunks."""
-    renamed = head.partition("\nrename to ")[2].partition("\n")[0]
-    if renamed:
-        return renamed
-    # The first line has the same name twice, and a name may have spaces.
-    names = head.splitlines()[0]
-    return names[len(names) // 2 + 1 :].replace("b/", "", 1)
+def read_diff(project: Project, diff: Diff, dark: bool) -> list[Row]:
+    """Lay a change out file by file. What is too long is cut, and what is past the allowance is not highlighted."""
+    store = Store(project)
+    with store.in_use():
+        comparison = diff.comparison(project, store)
+        patches = file_patches(store, comparison.old, comparison.new)
+        encrypted = Decryption(store, comparison.old, comparison.new).paths
+        rows = [Row(Text(clipped(notice), "yellow")) for notice in comparison.notices if patches]
+        allowance = _HIGHLIGHTED_CHARACTERS
+        for place, patch in enumerate(patches):
+            if len(rows) >= MOST_LINES:
+                left_out = sum(_length(later.hunks) for later in patches[place:])
+                return [*rows, Row(cut_notice(left_out, "one file at a time, with f"))]
+            is_encrypted = patch.new.path in encrypted
+            hunks = _decrypted(project, store, comparison, patch) if is_encrypted else patch.hunks
+            most = _LONE_FILE_LINES if len(patches) == 1 else _FILE_LINES
+            body = list(islice(_body(patch, hunks, is_encrypted), most))
+            allowance -= sum(len(row.text) for row in body)
+            if place > 0:
+                rows.append(Row(line()))
+            rows += [_title(patch, is_encrypted), *_highlighted(body, patch.name if allowance > 0 else "", dark)]
+            if _length(hunks) > most:
+                rest = "this file alone, with f" if len(patches) > 1 else f"`syncmill diff {comparison.candidate.id}`"
+                rows.append(Row(cut_notice(_length(hunks) - most, rest)))
+    return rows or [Row(line("No changes.", "dim"))]
+
+
+def only_file(name: str) -> tuple[str, ...]:
+    """Give the paths that narrow a diff to one file, whatever characters its name has."""
+    return (f":(top,literal){name}",)
+
+
+def _decrypted(project: Project, store: Store, whole: Comparison, patch: FilePatch) -> tuple[Hunk, ...]:
+    alone = narrowed(project, store, whole, only_file(patch.name))
+    return hunks_in(patch.name, readable_patch(store, alone.old, alone.new))
+
+
+def _length(hunks: Sequence[Hunk]) -> int:
+    return sum(1 + len(hunk.lines) for hunk in hunks if hunk.lines)
+
+
+def _whole_file(patch: FilePatch) -> tuple[LineComment, tuple[HunkChoice, ...]]:
+    return LineComment(patch.name, 0, "new", "", ""), tuple(hunk.choice for hunk in patch.hunks)
+
+
+def _title(patch: FilePatch, is_encrypted: bool) -> Row:
+    remarks = ["encrypted"] if is_encrypted else patch.remarks
+    text = Text.assemble((clipped(patch.name), "bold cyan"))
+    if remarks:
+        text.append(clipped(f" ({', '.join(remarks)})"), "dim")
+    return Row(text, *_whole_file(patch), starts_file=True)
+
+
+def _body(patch: FilePatch, hunks: Sequence[Hunk], is_encrypted: bool) -> Iterator[Row]:
+    """Give a row to each hunk's header and to each of its lines, with no colours yet."""
+    file_place, file_hunks = _whole_file(patch)
+    for hunk in hunks:
+        # An encrypted file is stored as one piece, and its text must not get into a prompt, which is saved.
+        picks = file_hunks if is_encrypted else (hunk.choice,)
+        if hunk.lines:
+            yield Row(Text(clipped(hunk.header), "dim", no_wrap=True, overflow="ellipsis"), file_place, picks)
+        for code in hunk.lines:
+            quoted = "" if is_encrypted else code.text
+            place = LineComment(patch.name, code.new or code.old or 0, "new" if code.new else "old", quoted, "")
+            yield Row(Text(clipped(code.text).expandtabs(4)), place, picks, code)
 
 
 @cache
@@ -63,18 +113,23 @@ def _syntax(suffix: str, dark: bool) -> Syntax:
     return Syntax("", found.lexer or found.default_lexer, theme="ansi_dark" if dark else "ansi_light")
 
 
-def _highlighted(body: list[str], name: str, dark: bool) -> Lines:
-    """Colour the lines of a file's hunks: the code by its language, and the background by its sign."""
-    syntax = _syntax(PurePath(name.removesuffix('"')).suffix, dark)
-    unsigned = [raw[1:] if raw.startswith((" ", "+", "-")) else "" for raw in body]
-    code = syntax.highlight("".join(f"{text}\n" for text in unsigned))
-    lines = []
-    for raw, colored in zip(body, code.split("\n", allow_blank=True), strict=False):
-        sign = raw[:1]
-        shown = Text(raw, "dim" if sign in "@\\" else _TINTS[dark].get(sign, ""), overflow="fold")
+def _highlighted(body: list[Row], name: str, dark: bool) -> list[Row]:
+    """Give the lines of code their signs and colours: the code by its language, and the background by its sign."""
+    source = "".join(f"{row.text.plain}\n" if row.line else "\n" for row in body)
+    colored: Lines = list(_syntax(PurePath(name).suffix, dark).highlight(source).split("\n", allow_blank=True))
+    rows = []
+    for row, code in zip_longest(body, colored[: len(body)], fillvalue=None):
+        assert row
+        if row.line is None:
+            rows.append(row)
+            continue
+        sign = row.line.sign
+        shown = Text(f"{sign}{row.text.plain}", _TINTS[dark].get(sign, ""), overflow="fold")
         shown.stylize(_SIGNS.get(sign, ""), 0, 1)
         # A lexer may drop a character, such as a byte order mark, and the patch is what counts.
-        if colored.plain == raw[1:]:
-            shown.spans += [span.move(1) for span in colored.spans]
-        lines.append(shown)
-    return lines
+        if code and code.plain == row.text.plain:
+            shown.spans += [span.move(1) for span in code.spans]
+        if not row.line.content.endswith(b"\n"):
+            shown.append(" (no newline at the end)", "dim italic")
+        rows.append(row._replace(text=shown))
+    return rows

@@ -9,7 +9,7 @@ from typing import Generic, Literal, TypeVar, cast
 from textual.widget import Widget
 from textual.widgets import Checkbox, Input, Select, TextArea
 
-from syncmill.system.text import one_line
+from syncmill.system.text import one_line, printable
 from syncmill.tui.text import line
 
 Value = TypeVar("Value")
@@ -46,9 +46,11 @@ class Field(Generic[Value]):
     def widget(self) -> Widget:
         match self.kind:
             case "prompt":
-                return TextArea(self.initial, compact=True, highlight_cursor_line=False, placeholder=self.hint)
+                return TextArea(
+                    printable(self.initial), compact=True, highlight_cursor_line=False, placeholder=self.hint
+                )
             case "flag":
-                return _Tick(line(self.hint), compact=True)
+                return _Tick(line(self.hint), bool(self.initial), compact=True)
             case "choice":
                 options = [(line(label), value) for value, label in self.choices]
                 return Select(options, allow_blank=False, value=self.initial or options[0][1], compact=True)
@@ -57,7 +59,7 @@ class Field(Generic[Value]):
     def text_in(self, widget: Widget) -> str:
         """Return what the field's widget holds."""
         if isinstance(widget, TextArea):
-            return widget.text.replace("\r\n", "\n")
+            return self.initial if widget.text == printable(self.initial) else widget.text.replace("\r\n", "\n")
         value = cast("Input | Select[str] | Checkbox", widget).value
         # What was made safe to show, and was not touched, goes back as it came.
         if value == one_line(self.initial, _INPUT_CHARACTERS):
@@ -97,16 +99,25 @@ def optional_prompt(label: str, hint: str) -> Field[str | None]:
     return Field(label, "prompt", _optional, hint=hint)
 
 
-def required_prompt(label: str, hint: str = "") -> Field[str]:
-    return Field(label, "prompt", _required, hint=hint)
+def required_prompt(label: str, hint: str = "", initial: str = "") -> Field[str]:
+    return Field(label, "prompt", _required, initial, hint)
 
 
 def path(label: str, hint: str) -> Field[str]:
     return Field(label, "line", lambda text: os.path.expanduser(_required(text)), hint=hint)
 
 
-def flag(label: str, hint: str) -> Field[bool]:
-    return Field(label, "flag", bool, hint=hint)
+def paths(label: str, hint: str) -> Field[tuple[str, ...]]:
+    """Make a field for the paths of files, which are separated, and quoted, as in a shell."""
+
+    def parse(text: str) -> tuple[str, ...]:
+        return tuple(os.path.abspath(os.path.expanduser(word)) for word in shlex.split(text))
+
+    return Field(label, "line", parse, hint=hint)
+
+
+def flag(label: str, hint: str, *, is_on: bool = False) -> Field[bool]:
+    return Field(label, "flag", bool, "on" if is_on else "", hint)
 
 
 def words(label: str, hint: str, initial: Iterable[str] = ()) -> Field[tuple[str, ...]]:

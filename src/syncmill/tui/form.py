@@ -6,14 +6,14 @@ from typing import Any, ClassVar, cast
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Button, Static, TextArea
+from textual.widgets import Button, Static
 
 from syncmill.system.problem import Problem
 from syncmill.tui.fields import Answers, Field
 from syncmill.tui.host import Host
+from syncmill.tui.keys import Keys, key
 from syncmill.tui.submission import Submission
 from syncmill.tui.text import error_text, line, paragraphs
 
@@ -21,11 +21,7 @@ from syncmill.tui.text import error_text, line, paragraphs
 class Form(ModalScreen[None]):
     """A dialog that stays open, as it was typed, until its action is accepted."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "close"),
-        Binding("ctrl+s", "submit", priority=True),
-        Binding("y", "confirm"),
-    ]
+    BINDINGS: ClassVar[Keys] = [key("back"), key("submit", priority=True), key("confirm")]
 
     def __init__(
         self,
@@ -34,16 +30,26 @@ class Form(ModalScreen[None]):
         *fields: Field[Any],
         verb: str,
         about: str = "",
+        draft: str = "",
+        advice: str = "",
     ) -> None:
-        """`on_submit` turns the answers into an action, or uses them itself and returns None."""
+        """`on_submit` turns the answers into an action, or uses them itself and returns None.
+
+        A prompt that was not sent is kept under the name `draft`, or else the title. `advice` follows a refusal.
+        """
         super().__init__()
         self._title = title
         self._make_submission = on_submit
         self._verb = verb
         self._about = about
         self._shell = cast(Host, self.app)
-        draft = self._shell.drafts.pop(title, "")
-        self._fields = [replace(field, initial=draft) if field.kind == "prompt" else field for field in fields]
+        self._advice = advice
+        self._draft_name = draft or title
+        self._fields = list(fields)
+        unsent = self._shell.drafts.pop(self._draft_name, "")
+        if unsent:
+            self._fields = [replace(field, initial=unsent) if field.kind == "prompt" else field for field in fields]
+        self._prompt = next((field for field in fields if field.kind == "prompt"), None)
         self.inputs = {field.label: field.widget() for field in self._fields}
         self._status = Static(id="status")
         self._is_busy = False
@@ -54,14 +60,14 @@ class Form(ModalScreen[None]):
             yield Static(line(self._title, "bold"))
             with VerticalScroll(can_focus=False):
                 if self._about:
-                    yield Static(Text("\n").join(paragraphs(self._about, most=6)), id="about")
+                    yield Static(Text("\n").join(paragraphs(self._about, most=12)), id="about")
                 for label, widget in self.inputs.items():
                     yield HorizontalGroup(Static(line(label), classes="label"), widget)
             yield self._status
             with HorizontalGroup(id="buttons"):
                 keys = "ctrl+s" if self._fields else "y"
                 yield Button(line(f"{self._verb} ({keys})"), "primary", compact=True, action="screen.submit")
-                yield Button("Cancel (esc)", compact=True, action="screen.close")
+                yield Button("Cancel (esc)", compact=True, action="screen.back")
 
     def on_input_submitted(self) -> None:
         self.action_submit()
@@ -70,12 +76,17 @@ class Form(ModalScreen[None]):
         if not self._fields:
             self.action_submit()
 
-    def action_close(self) -> None:
+    def action_back(self) -> None:
         """Close the form. An action that has begun goes on, and a prompt that was not sent is there the next time."""
-        for widget in self.inputs.values():
-            if isinstance(widget, TextArea) and not self._is_busy:
-                self._shell.drafts[self._title] = widget.text
+        if not self._is_busy:
+            self._keep_draft()
         self._close()
+
+    def _keep_draft(self) -> None:
+        if self._prompt:
+            text = self._prompt.text_in(self.inputs[self._prompt.label])
+            if text != self._prompt.initial:
+                self._shell.drafts[self._draft_name] = text
 
     def _close(self) -> None:
         if not self._is_closed:
@@ -116,9 +127,10 @@ class Form(ModalScreen[None]):
         if problem is None:
             self._close()
         elif self._is_closed:
+            self._keep_draft()
             self._shell.notify_problem(problem)
         else:
-            self._say(error_text(problem), "red")
+            self._say(f"{error_text(problem)}\n{self._advice}", "red")
 
     def _say(self, text: str, style: str) -> None:
         self._status.update(Text("\n").join(paragraphs(text, style, most=8)))

@@ -18,10 +18,12 @@ class Pager(ScrollView, can_focus=True):
     def __init__(self) -> None:
         super().__init__()
         self.lines: Lines = []
-        self._subject: object = None
+        self.subject: object = None
         self._strips: list[Strip] = []
-        self._wrapped = 0
-        """How many of the lines are in the strips."""
+        self.first_rows: list[int] = []
+        """The row at which each line begins, for the lines that are in the strips."""
+        self.margin = 1
+        """How many cells before a line of code are not repeated when it is folded."""
         self._follows = False
         self.is_paused = False
 
@@ -35,12 +37,12 @@ class Pager(ScrollView, can_focus=True):
 
         `follow` is for the end of a log. That loses lines at its top, so it stands still while the user reads back.
         """
-        is_new = subject != self._subject
+        is_new = subject != self.subject
         stands_still = follow and not self.keeps_up
         if not is_new and (stands_still or lines == self.lines):
             return
         self.lines = lines
-        self._subject = subject
+        self.subject = subject
         self._follows = follow
         if follow:
             self._lay_out(None)
@@ -57,7 +59,7 @@ class Pager(ScrollView, can_focus=True):
     def _lay_out(self, top: int | None) -> None:
         """Wrap the lines anew, and scroll to the row `top`. None is the end."""
         self._strips = []
-        self._wrapped = 0
+        self.first_rows = []
         self._wrap(top)
         self.scroll_to(y=self.max_scroll_y if top is None else top, animate=False, immediate=True, force=True)
         self.refresh()
@@ -66,20 +68,31 @@ class Pager(ScrollView, can_focus=True):
         self._wrap(round(new_value))
         super().watch_scroll_y(old_value, new_value)
 
-    def _wrap(self, top: int | None) -> None:
-        """Wrap lines until there are two screens of rows from `top`, or with None all of them."""
+    def rows_of(self, index: int) -> range:
+        """Give the rows that a line takes. There are none until the pager has a size."""
+        if index >= len(self.first_rows):
+            self._wrap(self.scroll_offset.y, through=index)
+        if index >= len(self.first_rows):
+            return range(0)
+        is_last = index == len(self.first_rows) - 1
+        return range(self.first_rows[index], len(self._strips) if is_last else self.first_rows[index + 1])
+
+    def _wrap(self, top: int | None, through: int = -1) -> None:
+        """Wrap lines until there are two screens of rows from `top`, or with None all, and at least `through`."""
         width = self.scrollable_content_region.width
         if width <= 0:
             return
         rows_wanted = math.inf if top is None else top + 2 * self.size.height
-        while self._wrapped < len(self.lines) and len(self._strips) < rows_wanted:
-            self._strips += self._rows(self.lines[self._wrapped], width)
-            self._wrapped += 1
-        self.virtual_size = Size(width, len(self._strips) + len(self.lines) - self._wrapped)
+        for index in range(len(self.first_rows), len(self.lines)):
+            if len(self._strips) >= rows_wanted and index > through:
+                break
+            self.first_rows.append(len(self._strips))
+            self._strips += self._rows(self.lines[index], width)
+        self.virtual_size = Size(width, len(self._strips) + len(self.lines) - len(self.first_rows))
 
     def _rows(self, text: Text, width: int) -> list[Strip]:
         console = self.app.console
-        rows = _folded(text, width) if text.overflow == "fold" else text.wrap(console, width)
+        rows = _folded(text, width, self.margin) if text.overflow == "fold" else text.wrap(console, width)
         style = self.rich_style + console.get_style(text.style)
         return [Strip(row.render(console)).extend_cell_length(width).apply_style(style) for row in rows]
 
@@ -92,9 +105,9 @@ class Pager(ScrollView, can_focus=True):
         self.call_later(self._lay_out, self.scroll_offset.y)
 
 
-def _folded(code: Text, width: int) -> Lines:
+def _folded(code: Text, width: int, margin: int) -> Lines:
     """Fold a diff's line. A row that goes on is marked, so that its first character cannot pass for a sign."""
-    pieces = chop_cells(code.plain[1:], max(width - 1, 2))
-    ends = list(accumulate(map(len, pieces), initial=1))
+    pieces = chop_cells(code.plain[margin:], max(width - margin, 2))
+    ends = list(accumulate(map(len, pieces), initial=margin))
     first, *rest = code.divide(ends[1:-1])
-    return [first, *(Text.assemble(("↪", "dim"), row) for row in rest)]
+    return [first, *(Text.assemble(("↪".rjust(margin), "dim"), row) for row in rest)]

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, get_args
 
 import msgspec
+from msgspec.structs import replace
 
+from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Recover, Undo
-from syncmill.api.runs import ContinueRun, SelectCandidate, StartRun, StopJob, workflow_request
+from syncmill.api.runs import SelectCandidate, StartRun, StopJob, workflow_request
 from syncmill.engine.breaker import Breaker
 from syncmill.model import RunRequest
 from syncmill.state.project import Project
 from syncmill.strategies.table import STRATEGIES
-from syncmill.system.text import one_line
+from syncmill.system.text import count, one_line
 from syncmill.tui import fields
 from syncmill.tui.fields import Answers, Field
 from syncmill.tui.form import Form, confirmation
@@ -27,6 +29,11 @@ from syncmill.views.runs import RunSummary, RunView
 VERIFY = fields.flag("Verify", "First run the gate on the merged result")
 ALLOW_RISKY = fields.flag("Allow risky", "Also take hooks, secrets and the like")
 RECOVER = Submission(Recover(), tell=messages.recovered)
+MODEL = fields.optional_line("Model", "Each agent's own. For one agent, write NAME:MODEL")
+EFFORT = fields.optional_line("Effort", "Each agent's own, or such as low and high")
+ATTACH = fields.paths("Attach", "The paths of images and other files")
+WAIT = fields.flag("Wait", "If every agent rests, wait until one can work")
+_BASE = fields.optional_line("Base", "A revision, in place of your files as they are")
 _MARKERS = fields.flag("Markers", "On a conflict, write markers to resolve")
 _ACCEPTABLE: tuple[AcceptedVerdict, ...] = get_args(AcceptedVerdict)
 _ACCEPT = fields.words_from("Accept", "With Verify: no_worse, edits_tests or both", _ACCEPTABLE)
@@ -93,8 +100,22 @@ def candidate_choices(candidates: Sequence[CandidateView]) -> list[tuple[str, st
     return [(candidate.id, candidate_label(candidate)) for candidate in candidates]
 
 
-def _candidate_field(run: RunView, chosen: str | None) -> Field[str | None]:
-    return fields.choice("Candidate", candidate_choices(run.candidates), chosen or result_of(run) or "")
+def candidate_field(run: RunView, chosen: str | None) -> Field[str | None]:
+    """Offer a run's candidates. If it has no result and none is chosen, the action picks one, or says why not."""
+    initial = chosen or result_of(run) or ""
+    choices = candidate_choices(run.candidates)
+    return fields.choice("Candidate", choices if initial else [("", "The default"), *choices], initial)
+
+
+def _with_choices(request: RunRequest, answers: Answers) -> RunRequest:
+    return replace(
+        request,
+        model=answers[MODEL],
+        effort=answers[EFFORT],
+        attachments=answers[ATTACH],
+        base=answers[_BASE],
+        wait=answers[WAIT],
+    )
 
 
 def _cost_limit(text: str) -> float | None:
@@ -112,7 +133,7 @@ def new_run_form(shell: Host, who: LineupFields) -> Form:
     cost_limit = Field("Cost limit", "line", _cost_limit, hint="In dollars; no call starts past it")
 
     def start(answers: Answers) -> Submission[Any]:
-        request = who.request(answers, answers[task], answers[cost_limit])
+        request = _with_choices(who.request(answers, answers[task], answers[cost_limit]), answers)
         to_plan = workflow_request(request)
         if to_plan is None:
             return Submission(StartRun(request), detached=True, started=shell.show_run)
@@ -125,30 +146,56 @@ def new_run_form(shell: Host, who: LineupFields) -> Form:
             tell=lambda workflow: messages.workflow_planned(workflow.id),
         )
 
-    return Form("New run", start, task, *who.shown, cost_limit, verb="Start")
+    return Form("New run", start, task, *who.shown, MODEL, EFFORT, ATTACH, _BASE, cost_limit, WAIT, verb="Start")
 
 
-def apply_form(run: RunView, chosen: str | None = None) -> Form:
-    candidate = _candidate_field(run, chosen)
-    branch = fields.optional_line("Branch", "Commit to this new branch instead")
-    shown: list[Field[Any]] = [VERIFY, _MARKERS, branch]
-    if run.candidates:
-        shown.insert(0, candidate)
+def ask_form(shell: Host, agents: Field[tuple[str, ...]]) -> Form:
+    question = fields.required_prompt("Question", "Each agent named answers, and no file changes")
+
+    def ask(answers: Answers) -> Submission[Any]:
+        request = _with_choices(RunRequest(answers[question], agents=answers[agents]), answers)
+        return Submission(AskQuestion(request), detached=True, started=shell.show_run)
+
+    return Form("Ask", ask, question, agents, MODEL, EFFORT, ATTACH, _BASE, WAIT, verb="Ask")
+
+
+def apply_form(shell: Host, run: RunView, chosen: str | None = None) -> Form:
+    """Make the form that applies a candidate, or those of its hunks that were picked in its diff."""
+    chosen = chosen or result_of(run)
+    picked = shell.reviews[chosen].picked if chosen else set()
+    candidate = candidate_field(run, chosen)
+    only_picked = fields.flag("Part", f"Only the {count(len(picked), 'picked hunk')} of {chosen}", is_on=True)
+    commit = fields.flag("Commit", "Make a commit of it, with your hooks")
+    message = fields.optional_prompt("Message", "For the commit. Left empty, it describes the change")
+    branch = fields.optional_line("Branch", "Commit to a new branch or update one, instead")
+    shown: list[Field[Any]] = [only_picked if picked else candidate, VERIFY, _MARKERS, commit, branch]
     if any(made.verdict in _ACCEPTABLE for made in run.candidates):
         shown.append(_ACCEPT)
     if any(made.risky for made in run.candidates):
         shown.append(ALLOW_RISKY)
 
     def apply(answers: Answers) -> Submission[Any]:
-        verify = answers[VERIFY]
-        accept = answers[_ACCEPT]
         action = Apply(
-            run.id, answers[candidate], verify, accept, answers[_MARKERS], answers[branch], answers[ALLOW_RISKY]
+            run.id,
+            chosen if picked else answers[candidate],
+            verify=answers[VERIFY],
+            accept=answers[_ACCEPT],
+            markers=answers[_MARKERS],
+            branch=answers[branch],
+            allow_risky=answers[ALLOW_RISKY],
+            hunks=tuple(sorted(picked)) if answers[only_picked] else (),
+            commit=answers[commit] or bool(answers[message] and not answers[branch]),
+            message=answers[message],
         )
         # Accepting a verdict verifies too, and the gate may take long.
-        return Submission(action, detached=verify or bool(accept), tell=messages.applied)
+        return Submission(
+            action,
+            detached=action.verify or bool(action.accept),
+            tell=messages.applied,
+            then=lambda _: picked.clear(),
+        )
 
-    return Form(f"Apply run {run.id} to your files", apply, *shown, verb="Apply", about=excerpt(run.prompt))
+    return Form(f"Apply run {run.id} to your files", apply, *shown, message, verb="Apply", about=excerpt(run.prompt))
 
 
 def select_form(run: RunView, candidate: str) -> Form:
@@ -163,19 +210,6 @@ def undo_form(run: RunSummary) -> Form:
 
     about = f"{excerpt(run.prompt)}\nYour later edits stay."
     return Form(f"Take back run {run.id}", undo, _MARKERS, verb="Undo", about=about)
-
-
-def follow_up_form(shell: Host, run: RunView, chosen: str | None = None) -> Form:
-    prompt = fields.required_prompt("Prompt", "What to change or add")
-    candidate = _candidate_field(run, chosen)
-    fork = fields.flag("Fork", "Leave the earlier run as it is")
-    shown: list[Field[Any]] = [prompt, candidate, fork] if run.candidates else [prompt, fork]
-
-    def send(answers: Answers) -> Submission[Any]:
-        action = ContinueRun(RunRequest(answers[prompt], fork=answers[fork]), run.id, answers[candidate])
-        return Submission(action, detached=True, started=shell.show_run)
-
-    return Form(f"Follow up on run {run.id}", send, *shown, verb="Send")
 
 
 def stop_form(job: str, task: str, *, force: bool = False) -> Form:

@@ -1,5 +1,7 @@
 """A run, as the Runs and Rooms tabs show it."""
 
+from datetime import datetime
+
 from syncmill.system.text import name_some
 from syncmill.tui.text import Lines, bare_table, heading, joined, line, paragraphs, table, word
 from syncmill.views.candidates import CandidateView
@@ -8,6 +10,7 @@ from syncmill.views.figures import cost, duration, size, thousands, tokens, verd
 from syncmill.views.jobs import Activity
 from syncmill.views.rooms import RoomCandidate
 from syncmill.views.runs import RunView
+from syncmill.views.said import heard_in_words
 
 _RECENT_STEPS = 3
 _FILES_SHOWN = 30
@@ -19,13 +22,13 @@ def headline(run: RunView) -> Lines:
         facts.append(f"of {run.owner}")
     if run.parent:
         facts.append(f"follows {run.parent}")
-    if run.started_on:
-        facts.append(f"on {run.started_on}")
+    if run.base_ref or run.started_on:
+        facts.append(f"on {run.base_ref or run.started_on}")
     if run.state != "running":
         facts.append(duration(run.seconds))
+        facts.append(f"cost {cost(run)} (estimate)" if run.cost_estimated else f"cost {cost(run)}")
         if run.tokens:
             facts.append(f"tokens {tokens(run)}")
-        facts.append(f"cost {cost(run)}")
     return [joined(line(f"Run {run.id}", "bold"), word(run.state), line(" · ".join(facts), "dim"))]
 
 
@@ -52,6 +55,11 @@ def why(run: RunView) -> Lines:
 def summary(run: RunView, calls: list[Activity]) -> Lines:
     """Describe a run. `calls` are its activities, of which those still going on are shown."""
     lines = [*headline(run), *paragraphs(run.prompt, most=8, rest=f"`syncmill runs show {run.id}`")]
+    lines += waits_for(run)
+    if run.strategy == "ask":
+        lines += _replies(run)
+    for message in run.messages:
+        lines += paragraphs(f"You said: {heard_in_words(message)}", most=8)
     for call in calls:
         if call.status == "running":
             lines += _activity(call)
@@ -65,7 +73,35 @@ def summary(run: RunView, calls: list[Activity]) -> Lines:
         lines += paragraphs(remark, "yellow", most=20)
     result = next((candidate for candidate in finished if candidate.id == result_of(run)), None)
     if result:
-        lines += [*_files(result), *_reply(result)]
+        lines += _files(result)
+    if run.strategy != "ask":
+        lines += _replies(run)
+    return lines
+
+
+def waits_for(run: RunView) -> Lines:
+    """Show the question that a run asks, or until when its agents rest."""
+    if run.question:
+        asker = next((made.agent for made in run.candidates if made.id == run.asker), "The agent")
+        return [line(f"{asker} asks, and c answers:", "bold yellow"), *paragraphs(run.question, "yellow")]
+    if run.rests_until:
+        offer = "It waits for them." if run.state == "running" else "x waits for them, and H hands the work over."
+        return paragraphs(f"{rest_in_words(run)} {offer}", "yellow")
+    return []
+
+
+def rest_in_words(run: RunView) -> str:
+    if run.rests_until is None:
+        return ""
+    return f"Its agents rest until {datetime.fromisoformat(run.rests_until).astimezone():%a %H:%M}."
+
+
+def _replies(run: RunView) -> Lines:
+    """Show what each agent said last, with the result's first. A question is shown elsewhere."""
+    lines = []
+    for candidate in sorted(run.candidates, key=lambda made: made.id != result_of(run)):
+        if candidate.status != "running" and candidate.reply != run.question:
+            lines += _reply(candidate)
     return lines
 
 
@@ -86,9 +122,15 @@ def _candidate_table(run: RunView, candidates: list[CandidateView]) -> Lines:
 
 
 def _test_summaries(candidates: list[CandidateView]) -> Lines:
-    """Give each candidate's tests a line, since the table has no room for another column on a narrow screen."""
-    compared = [candidate for candidate in candidates if candidate.tests.summary]
-    return [line(f"{candidate.id} {candidate.tests.summary}", "dim") for candidate in compared]
+    """Give each candidate's tests and model a line, since a narrow table has no room for more columns."""
+    lines = []
+    for candidate in candidates:
+        facts = [fact for fact in (candidate.tests.summary, candidate.model_in_words) if fact]
+        if candidate.taken_over_from:
+            facts.append(f"took over from {candidate.taken_over_from}")
+        if facts:
+            lines.append(line(f"{candidate.id} {' · '.join(facts)}", "dim"))
+    return lines
 
 
 def _files(candidate: CandidateView) -> Lines:

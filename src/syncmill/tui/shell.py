@@ -1,34 +1,41 @@
 """The frame around the views: the tabs, the loop that keeps them current, and carrying actions out."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
 from textual import work
 from textual.app import ComposeResult, SuspendNotSupported, SystemCommand
-from textual.binding import Binding
 from textual.containers import Container
+from textual.events import Event, Key
 from textual.screen import Screen
 from textual.widgets import Static
 
 from syncmill.api.action import Action, Outcome, Result
 from syncmill.api.jobs import Begun
 from syncmill.state.project import Project
-from syncmill.system import itself
+from syncmill.system import foreground, itself
 from syncmill.system.problem import Problem
-from syncmill.system.text import one_line
+from syncmill.system.text import count, one_line
 from syncmill.tui.bars import KeyBar, TabBar, explained_keys
+from syncmill.tui.form import Form
+from syncmill.tui.keys import Keys, key
+from syncmill.tui.news import News
 from syncmill.tui.reader import Reader, catch_up
+from syncmill.tui.review import Review
 from syncmill.tui.submission import Submission, detach, perform
 from syncmill.tui.text import bare_table, error_text, heading, paragraphs
 from syncmill.tui.typeahead import InOrder
-from syncmill.tui.view import Keys, Page, View, key
-from syncmill.views.jobs import is_in_background, job_error, live_job_views
+from syncmill.tui.view import Browser, Page, View
 
 _LIVE_SECONDS = 0.5
-_MOVING = "Move with the arrows, page keys, home and end. Tab goes to the next pane."
+_SECONDS_TO_READ = {"information": 2, "warning": 4, "error": 10}
+_MOVING = "Move with the arrows, page keys, home and end. Tab goes to the next pane, and enter opens a row."
 
 
 class Shell(InOrder):
@@ -38,11 +45,11 @@ class Shell(InOrder):
     TITLE = "syncmill"
     TABS: ClassVar[Mapping[str, Callable[[], View]]]
     BINDINGS: ClassVar[Keys] = [
-        key("escape", "back", "Back", "Go back, or close a dialog"),
-        Binding("r", "refresh", "Refresh", show=False, tooltip="Read everything again"),
-        Binding("ctrl+p", "command_palette", "Palette", show=False, priority=True, tooltip="Find an action by name"),
-        key("question_mark", "help", "Help", "List the keys"),
-        key("q", "quit", "Quit", "Quit; all work goes on"),
+        key("back", "Go back, or close a dialog"),
+        key("refresh", "Read everything again", show=False),
+        key("command_palette", "Find an action by name", show=False, priority=True),
+        key("help", "List the keys"),
+        key("quit", "Quit; all work goes on"),
     ]
 
     def __init__(self, project: Project, refresh: float, tab: str) -> None:
@@ -52,8 +59,11 @@ class Shell(InOrder):
         self.checkout = project.checkout.root
         self.drafts: dict[str, str] = {}
         """Prompts that were not sent, by the title of their form."""
-        self._awaited: set[str] = set()
-        """The detached jobs whose end is still to be told."""
+        self.reviews: defaultdict[str, Review] = defaultdict(Review)
+        """Comments and picks, by candidate."""
+        self._news = News()
+        self._notices_read_by = math.inf
+        """From this time on, a key takes the notices off the screen."""
         self._refresh_seconds = refresh
         self._tab = tab
         self._stacks: dict[str, list[View]] = {name: [] for name in self.TABS}
@@ -132,7 +142,20 @@ class Shell(InOrder):
     def action_help_quit(self) -> None:
         """Quit on Ctrl-C, where Textual would only name another key. In a form it must not cost what was typed."""
         if not self._has_dialog:
-            self.exit(return_code=130)
+            self._leave(130)
+
+    async def action_quit(self) -> None:
+        self._leave(0)
+
+    def _leave(self, exit_code: int) -> None:
+        """Quit, but ask first if that would lose comments."""
+        unsent = {name: len(review.texts) for name, review in self.reviews.items() if review.texts}
+        if not unsent:
+            self.exit(return_code=exit_code)
+            return
+        about = "\n".join(f"{name} has {count(number, 'comment')}, which c sends." for name, number in unsent.items())
+        title = "Quit, and lose your comments?"
+        self.push_screen(Form(title, lambda _: self.exit(return_code=exit_code), verb="Quit", about=about))
 
     def action_refresh(self) -> None:
         self.view.action_refresh()
@@ -148,7 +171,7 @@ class Shell(InOrder):
         while True:
             self._woken.clear()
             problems = []
-            for step in (partial(self.read, catch_up), self._watch_jobs, view.reload):
+            for step in (partial(self.read, catch_up), self._tell_news, view.reload):
                 try:
                     await step()
                 except Problem as problem:
@@ -164,30 +187,37 @@ class Shell(InOrder):
     async def show_run(self, name: str) -> None:
         """Show a run that has just been started."""
 
-    async def _watch_jobs(self) -> None:
-        """Count the live jobs in the tab bar, and tell the user of each detached one that has ended."""
-        live = await self.read(live_job_views)
-        self._tab_bar.show(self.checkout.name, len({job.pid for job in live}))
-        known = self._awaited | {job.id for job in live}
-        working = {name for name in known if is_in_background(name)}
-        self._awaited |= working
-        for name in self._awaited - working:
-            await self._tell_ending(name)
-            self._awaited.discard(name)
+    async def show_row(self, tab: str, name: str) -> None:
+        """Go to a tab's list, and to a row in it."""
+        view = await self.home(tab)
+        assert isinstance(view, Browser)
+        view.go_to(name)
 
-    async def _tell_ending(self, name: str) -> None:
-        error = job_error(name)
-        if error:
-            self.notify(error, severity="error")
-            return
-        run = await self.read(lambda project: project.run_store.get(name))
-        self.notify(f"Run {name} is {run.state}." if run else f"Job {name} has ended.")
+    async def _tell_news(self) -> None:
+        """Count the live jobs in the tab bar, and ring for work that has ended or needs a person."""
+        await self.read(self._news.look)
+        self._tab_bar.show(self.checkout.name, self._news.live_jobs)
+        if self._news.untold and self._news.rings:
+            self.bell()
+        while self._news.untold:
+            notice = self._news.untold.pop(0)
+            self.notify(notice.text, severity=notice.severity)
 
     def notify(self, message: str, **options: Any) -> None:
         """Show a message as text, never as markup. An error stays long enough for its hint to be read."""
         text = "\n".join(row.plain for row in paragraphs(message[:1500], most=10))
-        options |= {"markup": False, "timeout": 15 if "severity" in options else 5}
+        options |= {"markup": False, "timeout": 15 if options.get("severity") in ("error", "warning") else 5}
+        read_by = time.monotonic() + _SECONDS_TO_READ[options.get("severity", "information")]
+        is_first = self._notices_read_by == math.inf
+        self._notices_read_by = read_by if is_first else max(read_by, self._notices_read_by)
         super().notify(text, **options)
+
+    async def on_event(self, event: Event) -> None:
+        """Let a key clear the notices once there has been time to read them, since they cover the work."""
+        if isinstance(event, Key) and time.monotonic() > self._notices_read_by:
+            self._notices_read_by = math.inf
+            self.clear_notifications()
+        await super().on_event(event)
 
     def notify_problem(self, problem: Problem) -> None:
         self.notify(error_text(problem), severity="error")
@@ -208,17 +238,17 @@ class Shell(InOrder):
             if ended:
                 ended(None)
             if isinstance(answer, Begun):
-                self._report_start(submission, answer)
+                await self._report_start(submission, answer)
             else:
                 self._report_result(submission, answer)
         self.wake()
 
-    def _report_start(self, submission: Submission[Any], job: Begun) -> None:
-        self._awaited.add(job.id)
+    async def _report_start(self, submission: Submission[Any], job: Begun) -> None:
+        await self.read(self._news.expect, job.id)
         if submission.started:
             self.call_later(submission.started, job.id)
         else:
-            self.notify("It goes on in the background. The Runs tab follows it.")
+            self.notify("It goes on in the background. You will be told when it ends.")
 
     def _report_result(self, submission: Submission[Result], outcome: Outcome[Result]) -> None:
         result = outcome.unwrap()
@@ -257,13 +287,24 @@ class Shell(InOrder):
         self.refresh(layout=True)
         self.wake()
 
+    def lend_terminal(self, arguments: Sequence[str], command: Sequence[str]) -> None:
+        """Give one of our commands the terminal, with all its output. `command` goes after its `--`."""
+        whole = [*arguments, f"--repo={self.checkout}", *(["--", *command] if command else [])]
+        try:
+            with self.suspend():
+                foreground.lend_terminal(whole, pause=bool(command))
+        except SuspendNotSupported:
+            raise Problem("this needs a terminal", f"Type `syncmill {' '.join(arguments)}` in one.") from None
+        self.refresh(layout=True)
+        self.wake()
+
     async def action_help(self) -> None:
         if self.view.has_class("help"):
             return
         bindings = [active.binding for active in explained_keys(self.screen)]
         keys = [(self.get_key_display(binding), binding.tooltip) for binding in bindings]
         if len(self.TABS) > 1:
-            keys.append((f"1-{len(self.TABS)}", "Go to a tab"))
+            keys.append((f"0-{len(self.TABS) - 1}", "Go to a tab"))
         lines = [*paragraphs(_MOVING), *heading("Keys"), *bare_table(keys)]
         await self.open(Page(lambda _: lines).add_class("help"))
 
@@ -273,6 +314,6 @@ class Shell(InOrder):
             if enabled and binding.action != "command_palette":
                 act = partial(self.run_action, binding.action, node)
                 yield SystemCommand(binding.tooltip, f"Key: {self.get_key_display(binding)}", act)
-        for number, name in enumerate(self.TABS, 1):
+        for number, name in enumerate(self.TABS):
             yield SystemCommand(f"Go to {name.title()}", f"Key: {number}", partial(self.action_tab, name))
         yield SystemCommand("Change the theme", "Light, dark and others", self.action_change_theme)

@@ -14,6 +14,7 @@ MOST_LINES = 2000
 MOST_CHARACTERS = 2000
 """The most that is shown of one line."""
 _WIDEST_CELL = 32
+_COLORS = COLORS | {"needs an answer": COLORS["needs_input"], "to review": COLORS["pending"]}
 
 Lines = list[Text]
 
@@ -25,7 +26,7 @@ def line(text: str = "", style: str = "") -> Text:
 
 def word(text: str) -> Text:
     """Give a state or a verdict its colour."""
-    return line(text, COLORS.get(text.partition(",")[0], ""))
+    return line(text, _COLORS.get(text.partition(",")[0], ""))
 
 
 def joined(*parts: Text, gap: str = "  ") -> Text:

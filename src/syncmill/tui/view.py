@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import ClassVar, Generic, cast
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 
 from syncmill.state.project import Project
@@ -13,14 +12,8 @@ from syncmill.tui.listing import Listing, Row
 from syncmill.tui.pager import Pager
 from syncmill.tui.text import Lines
 
-Keys = list[BindingType]
 ANY_ROW: Collection[str] = ()
 _PAGE = 50
-
-
-def key(keys: str, action: str, label: str, explanation: str) -> Binding:
-    """Bind a key. The label is for the foot of the screen, and the explanation for the help and the palette."""
-    return Binding(keys, action, label, tooltip=explanation)
 
 
 class View(Vertical):
@@ -34,7 +27,7 @@ class View(Vertical):
         return cast(Host, self.app)
 
     async def reload(self) -> None:
-        """Read again, and show what has changed. Only the shell calls it, one call at a time."""
+        """Read again, and show what has changed. The shell makes one call at a time."""
 
     def action_refresh(self) -> None:
         self.shell.wake()
@@ -98,7 +91,7 @@ class Browser(View, Generic[Row]):
         return self.listing.current
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        """Return None, which dims the key, unless the action fits the row."""
+        """Return None, which turns the key off, unless the action fits the row."""
         states = self.NEEDS.get(action)
         if states is None:
             return True

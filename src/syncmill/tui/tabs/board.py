@@ -10,6 +10,7 @@ from syncmill.api.board import (
     BoardResult,
     Decide,
     ImportReviewCandidates,
+    RemoveItem,
     RunBoard,
     UpdateItem,
 )
@@ -20,13 +21,14 @@ from syncmill.state.project import Project
 from syncmill.tui import fields
 from syncmill.tui.fields import Answers
 from syncmill.tui.form import Form
+from syncmill.tui.keys import Keys, key
 from syncmill.tui.run_forms import excerpt, lineup_fields
 from syncmill.tui.submission import Submission
 from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.tabs.reports import Reports
 from syncmill.tui.tabs.teams import Teams
 from syncmill.tui.text import Lines, age, paragraphs, table
-from syncmill.tui.view import ANY_ROW, Browser, Keys, Page, key
+from syncmill.tui.view import ANY_ROW, Browser, Page
 from syncmill.views import board as views
 from syncmill.views import messages
 from syncmill.views.board import DecisionView, ItemView
@@ -42,19 +44,21 @@ class _ItemList(Browser[ItemView]):
 
     HEADER: ClassVar[Sequence[str]] = ("ITEM", "STATE", "CODE", "GOAL", "OWNER", "FLAGS", "TASK")
     BINDINGS: ClassVar[Keys] = [
-        key("a", "add", "Add", "Add an item"),
-        key("e", "edit", "Edit", "Change the item's state, or add evidence or a note"),
-        key("u", "unblock", "Unblock", "Queue a blocked item again"),
-        key("h", "clear_human", "Clear human", "Let agents take an item that waits for a person"),
-        key("f", "filter", "Filter", "Show one state or one goal"),
-        key("s", "stats", "Stats", "Count items, repeated work and stalls"),
+        key("add", "Add an item"),
+        key("edit", "Change the item's task or state, or add evidence or a note"),
+        key("discard", "Remove the item from the board"),
+        key("unblock", "Queue a blocked item again"),
+        key("clear_human", "Let agents take an item that waits for a person"),
+        key("filter", "Show one state or one goal"),
+        key("stats", "Count items, repeated work and stalls"),
     ]
     NEEDS: ClassVar = {
         "edit": _BY_HAND,
+        "discard": _BY_HAND,
         "unblock": ("blocked",),
         "clear_human": _BY_HAND,
-        "run_item": ("planned",),
-        "diffs": ANY_ROW,
+        "start": ("planned",),
+        "show_run": ANY_ROW,
     }
     empty = _NO_ITEMS
     _state: ItemState | None = None
@@ -86,7 +90,7 @@ class _ItemList(Browser[ItemView]):
         works = super().check_action(action, parameters)
         if works and action == "clear_human" and not self.row.human_required:
             return None
-        if works and action == "diffs" and not self.row.run:
+        if works and action == "show_run" and not self.row.run:
             return None
         return works
 
@@ -103,6 +107,7 @@ class _ItemList(Browser[ItemView]):
 
     def action_edit(self) -> None:
         item = self.row
+        task = fields.required_prompt("Task", initial=item.task)
         state = fields.choice_of("State", _BY_HAND, f"Leave it {item.state}")
         evidence = fields.optional_line("Evidence", "What shows that it is done")
         note = fields.optional_line("Note", "Given to its next run")
@@ -112,6 +117,7 @@ class _ItemList(Browser[ItemView]):
         def save(answers: Answers) -> Submission[Any]:
             reference = answers[evidence]
             edit = Edit(
+                task=None if answers[task] == item.task else answers[task],
                 state=answers[state],
                 evidence=(reference,) if reference else (),
                 sign_off=answers[sign_off],
@@ -121,8 +127,19 @@ class _ItemList(Browser[ItemView]):
             )
             return _update(item, edit)
 
-        shown = (state, evidence, note, _DEPENDS_ON, sign_off, switch_human)
-        self.app.push_screen(Form(f"Edit item {item.id}", save, *shown, verb="Save", about=excerpt(item.task)))
+        shown = (task, state, evidence, note, _DEPENDS_ON, sign_off, switch_human)
+        self.app.push_screen(Form(f"Edit item {item.id}", save, *shown, verb="Save"))
+
+    def action_discard(self) -> None:
+        item = self.row
+        force = fields.flag("Force", "Even if other items need it")
+
+        def remove(answers: Answers) -> Submission[Any]:
+            removed = [messages.Said(f"Removed item {item.id}.")]
+            return Submission(RemoveItem(item.id, answers[force]), tell=lambda _: removed)
+
+        about = f"{excerpt(item.task)}\nIts runs and their results stay."
+        self.app.push_screen(Form(f"Remove item {item.id}?", remove, force, verb="Remove", about=about))
 
     def action_unblock(self) -> None:
         self.shell.submit(_update(self.row, Edit(state="planned")))
@@ -155,21 +172,21 @@ class Board(_ItemList):
     """The Board tab, which can also run items."""
 
     BINDINGS: ClassVar[Keys] = [
-        key("x", "run_item", "Run", "Run this item"),
-        key("g", "run_queue", "Run queue", "Run items until none is ready"),
-        key("w", "diffs", "Work", "Open the item's run (also enter)"),
-        key("d", "decisions", "Decisions", "List and add the rules that runs are given"),
-        key("i", "import", "Import", "Import Tracegraph's review candidates"),
+        key("start", "Run this item"),
+        key("start_all", "Run items until none is ready"),
+        key("show_run", "Open the item's run (also enter)"),
+        key("decisions", "List and add the rules that runs are given"),
+        key("import", "Import Tracegraph's review candidates"),
     ]
 
     async def on_option_list_option_selected(self) -> None:
-        await self.run_action("diffs")
+        await self.run_action("show_run")
 
-    async def action_diffs(self) -> None:
+    async def action_show_run(self) -> None:
         if self.row.run:
             await self.shell.open(Compare(self.row.run))
 
-    async def action_run_item(self) -> None:
+    async def action_start(self) -> None:
         item = self.row
         who = await self.shell.read(lineup_fields)
 
@@ -178,7 +195,7 @@ class Board(_ItemList):
 
         self.app.push_screen(Form(f"Run item {item.id}", run, *who.shown, verb="Run", about=excerpt(item.task)))
 
-    async def action_run_queue(self) -> None:
+    async def action_start_all(self) -> None:
         goal = fields.optional_line("Goal", "Any", self._goal)
         who = await self.shell.read(lineup_fields)
         at_once = fields.whole_number("At once", "1", PARALLEL_MAX)
@@ -193,7 +210,7 @@ class Board(_ItemList):
         return Submission(
             action,
             detached=True,
-            started=lambda job: self.notify(f"Job {job} has started. The Runs tab follows it."),
+            started=lambda job: self.notify(f"Job {job} has started. The Work tab follows it."),
             then=lambda _: self.notify("No item is ready."),
         )
 
@@ -216,8 +233,8 @@ class BoardAlone(_ItemList):
 
     HEADER = (*_ItemList.HEADER[:-1], "AGE", "TASK")
     BINDINGS: ClassVar[Keys] = [
-        key("t", "teams", "Teams", "Show the teams"),
-        key("p", "reports", "Reports", "Show the runs' reports"),
+        key("teams", "Show the teams"),
+        key("reports", "Show the runs' reports"),
     ]
 
     def cells(self, row: ItemView) -> Sequence[object]:
@@ -235,7 +252,7 @@ class Decisions(Browser[DecisionView]):
     """The standing decisions."""
 
     HEADER = ("DECISION", "GOAL", "AGE", "TEXT")
-    BINDINGS: ClassVar[Keys] = [key("a", "add", "Add", "Record a decision")]
+    BINDINGS: ClassVar[Keys] = [key("add", "Record a decision")]
     empty = "No decision stands. A decision is a rule that every matching item's run is given. Press a to add one."
 
     def fetch(self, project: Project, limit: int) -> list[DecisionView]:

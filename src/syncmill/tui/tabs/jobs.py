@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from syncmill.state.project import Project
+from syncmill.tui.keys import Keys, key
 from syncmill.tui.run_forms import RECOVER, stop_form
 from syncmill.tui.text import Lines, paragraphs
-from syncmill.tui.view import Browser, Keys, key
+from syncmill.tui.view import Browser
 from syncmill.views.jobs import JobView, activities, job_output, job_views
 
 
@@ -15,11 +16,11 @@ class Jobs(Browser[JobView]):
 
     HEADER = ("JOB", "KIND", "STATE", "PROCESS", "TASK")
     BINDINGS: ClassVar[Keys] = [
-        key("f", "follow", "Follow", "Keep to the end of the log, or stop doing so"),
-        key("k", "stop", "Stop", "Stop the job, and keep its edits"),
-        key("K", "kill", "Kill", "Kill a job that does not stop"),
-        key("R", "recover", "Recover", "Settle whatever a crash interrupted"),
-        key("v", "app.back", "Runs", "Switch to the runs"),
+        key("follow", "Keep to the end of the log, or stop doing so"),
+        key("stop", "Stop the job, and keep its edits"),
+        key("kill", "Kill a job that does not stop"),
+        key("recover", "Settle whatever a crash interrupted"),
+        key("jobs", "Leave the jobs"),
     ]
     NEEDS: ClassVar = dict.fromkeys(("stop", "kill"), ("running",))
     empty = "No jobs. What you start here goes on after you quit, and is listed when you come back."
@@ -57,6 +58,9 @@ class Jobs(Browser[JobView]):
 
     def action_kill(self) -> None:
         self.app.push_screen(stop_form(self.row.id, self.row.prompt, force=True))
+
+    async def action_jobs(self) -> None:
+        await self.app.run_action("back")
 
     def action_recover(self) -> None:
         self.shell.submit(RECOVER)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from syncmill.state.project import Project
+from syncmill.tui.keys import Keys, key
 from syncmill.tui.text import Lines, bare_table, heading, table
-from syncmill.tui.view import Browser, Keys, key
+from syncmill.tui.view import Browser
 from syncmill.views.envelopes import ReportSummary, ReportView
 from syncmill.views.report_text import SUMMARY_HEADER, report_facts, report_sections, summary_row
 from syncmill.views.reports import all_reports, report_summaries, run_report
@@ -15,9 +16,7 @@ class Reports(Browser[ReportSummary]):
     """The runs' reports."""
 
     HEADER = SUMMARY_HEADER
-    BINDINGS: ClassVar[Keys] = [
-        key("a", "all", "All projects", "Add or hide the saved reports of other projects and of pruned runs")
-    ]
+    BINDINGS: ClassVar[Keys] = [key("filter", "Add or hide the saved reports of other projects and of pruned runs")]
     empty = "No reports yet. Each run has one: who did what, when and at what cost, without its prompt or its code."
     _shows_all = False
     _last: tuple[ReportSummary, ReportView] | None = None
@@ -50,7 +49,7 @@ class Reports(Browser[ReportSummary]):
             self._last = row, run_report(project, project.run_store.find(row.id)).view
         return self._last[1]
 
-    def action_all(self) -> None:
+    def action_filter(self) -> None:
         self._shows_all = not self._shows_all
         self.listing.caption("with saved reports" if self._shows_all else "")
         self.shell.wake()

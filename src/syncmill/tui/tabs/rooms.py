@@ -5,7 +5,6 @@ from datetime import datetime
 from typing import Any, ClassVar, get_args
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 
 from syncmill.api.rooms import ApplyRoom, CloseRoom, CreateRoom, PlayRound, RecoverRooms, SelectInRoom
 from syncmill.model import run_of
@@ -14,13 +13,14 @@ from syncmill.state.project import Project
 from syncmill.tui import fields
 from syncmill.tui.fields import Answers
 from syncmill.tui.form import Form, confirmation
+from syncmill.tui.keys import CANDIDATE_KEYS, Keys, key
 from syncmill.tui.listing import Listing
 from syncmill.tui.run_forms import ALLOW_RISKY, VERIFY, agents_field, candidate_choices, candidate_label, excerpt
 from syncmill.tui.run_text import candidate_details
 from syncmill.tui.submission import Submission
 from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.text import Lines, line, paragraphs, table
-from syncmill.tui.view import ANY_ROW, Browser, Keys, Page, key
+from syncmill.tui.view import ANY_ROW, Browser, Page
 from syncmill.views import messages
 from syncmill.views.figures import cost, size, verdict
 from syncmill.views.rooms import RoomCandidate, RoomSummary, room_events, room_summary, room_view
@@ -28,7 +28,7 @@ from syncmill.views.rooms import RoomCandidate, RoomSummary, room_events, room_s
 _OPEN = [state for state in get_args(RoomState) if state not in ENDED]
 _AT_REST = [state for state in _OPEN if state not in ("running", "applying")]
 _LINEAGES: tuple[Lineage, ...] = get_args(Lineage)
-_ON_A_CANDIDATE = ("diff", "output", "details", "compare", "select")
+_ON_A_CANDIDATE = ("zoom", "output", "details", "diffs", "select")
 
 
 def _mark(candidate: RoomCandidate) -> str:
@@ -49,23 +49,22 @@ class RoomList(Browser[RoomSummary]):
 
     HEADER = ("ROOM", "STATE", "ROUNDS", "MEMBERS", "TASK")
     BINDINGS: ClassVar[Keys] = [
-        Binding("right", "move(1)", show=False, key_display="←→", priority=True, tooltip="Go to another candidate"),
-        Binding("left", "move(-1)", show=False, priority=True),
-        key("a", "create", "Create", "Open a room for a task"),
-        key("x", "round", "Round", "Have every member attempt once"),
-        key("t", "terminal", "Terminal", "Watch the latest round in tmux"),
-        key("c", "compare", "Compare", "Put the candidates of this one's round side by side"),
-        key("d", "diff", "Diff", "Read the candidate's diff"),
-        key("o", "output", "Output", "Read the candidate's reply and its gate's output"),
-        key("m", "details", "Details", "Show the candidate's checks, files, cost and digest"),
-        key("e", "select", "Select", "Select the candidate"),
-        key("g", "apply", "Apply", "Apply the selection to your files"),
-        key("R", "recover", "Recover", "Settle a round or an apply whose process died"),
-        key("k", "close", "Close", "End the room"),
+        *CANDIDATE_KEYS,
+        key("add", "Open a room for a task"),
+        key("start", "Have every member attempt once"),
+        key("terminal", "Watch the latest round in tmux"),
+        key("diffs", "Put the candidates of this one's round side by side"),
+        key("zoom", "Give the candidate's diff the whole screen"),
+        key("output", "Read the candidate's reply and its gate's output"),
+        key("details", "Show the candidate's checks, files, cost and digest"),
+        key("select", "Select the candidate"),
+        key("apply", "Apply the selection to your files"),
+        key("recover", "Settle a round or an apply whose process died"),
+        key("close", "End the room"),
     ]
     NEEDS: ClassVar = {
         **dict.fromkeys(("recover", *_ON_A_CANDIDATE), ANY_ROW),
-        **dict.fromkeys(("round", "select", "close"), _AT_REST),
+        **dict.fromkeys(("start", "select", "close"), _AT_REST),
         "terminal": [state for state in _OPEN if state != "draft"],
         "apply": ("selected",),
     }
@@ -137,15 +136,15 @@ class RoomList(Browser[RoomSummary]):
         return works
 
     async def on_option_list_option_selected(self) -> None:
-        await self.run_action("compare")
+        await self.run_action("diffs")
 
-    def action_move(self, by: int) -> None:
-        if by > 0:
-            self.candidates.options.action_cursor_down()
-        else:
-            self.candidates.options.action_cursor_up()
+    def action_next_candidate(self) -> None:
+        self.candidates.options.action_cursor_down()
 
-    async def action_create(self) -> None:
+    def action_previous_candidate(self) -> None:
+        self.candidates.options.action_cursor_up()
+
+    async def action_add(self) -> None:
         task = fields.required_prompt("Task")
         agents = await self.shell.read(agents_field)
 
@@ -154,7 +153,7 @@ class RoomList(Browser[RoomSummary]):
 
         self.app.push_screen(Form("Create a room", create, task, agents, verb="Create"))
 
-    def action_round(self) -> None:
+    def action_start(self) -> None:
         name = self.row.id
         prompt = fields.optional_prompt("Prompt", "Left empty, it is the room's task")
         lineage = fields.choice_of("Lineage", _LINEAGES)
@@ -172,10 +171,10 @@ class RoomList(Browser[RoomSummary]):
     def action_terminal(self) -> None:
         self.shell.attach_to_room(self.row.id)
 
-    async def action_compare(self) -> None:
+    async def action_diffs(self) -> None:
         await self.shell.open(Compare(run_of(self.candidate.id), self.candidate.id))
 
-    async def action_diff(self) -> None:
+    async def action_zoom(self) -> None:
         await self.shell.open(Compare(run_of(self.candidate.id), self.candidate.id, alone=True))
 
     async def action_output(self) -> None:

@@ -5,22 +5,71 @@ from typing import ClassVar
 
 from msgspec.structs import asdict
 
-from syncmill.api.results import Discard
-from syncmill.model import Run
+from syncmill.model import Run, run_of
 from syncmill.state.project import Project
-from syncmill.tui.form import confirmation
-from syncmill.tui.run_forms import RECOVER, apply_form, excerpt, follow_up_form, stop_form, undo_form
+from syncmill.tui.keys import Keys, key
+from syncmill.tui.listing import Row
+from syncmill.tui.run_forms import RECOVER
+from syncmill.tui.run_keys import RunKeys, read_run
 from syncmill.tui.run_text import summary
-from syncmill.tui.submission import Submission
 from syncmill.tui.tabs.compare import Compare
 from syncmill.tui.tabs.jobs import Jobs
 from syncmill.tui.text import Lines, age, line, paragraphs
-from syncmill.tui.view import ANY_ROW, Browser, Keys, key
-from syncmill.views import messages
+from syncmill.tui.view import Browser
 from syncmill.views.jobs import activities, is_in_background, job_error
-from syncmill.views.runs import RunSummary, RunView, run_summary, run_view
+from syncmill.views.runs import RunSummary, run_summary
 
-_ENDED = ("pending", "no_changes", "failed", "interrupted", "discarded", "superseded")
+NO_RUNS = (
+    "No runs yet. Press n to give the agents a task, or A to ask them a question. "
+    "Your files stay as they are until you apply a result."
+)
+
+
+class RunList(RunKeys, Browser[Row]):
+    """A list whose rows stand for runs."""
+
+    BINDINGS: ClassVar[Keys] = [
+        key("diffs", "Review the candidates' diffs, or watch them work"),
+        key("output", "Read the replies and the gate's output"),
+        key("jobs", "Show the background jobs and their logs", show=False),
+        key("recover", "Settle whatever a crash interrupted", show=False),
+    ]
+
+    def run_of(self, row: Row) -> str | None:
+        raise NotImplementedError
+
+    def run_at_hand(self) -> tuple[str, str] | None:
+        row = self.listing.current
+        name = self.run_of(row) if row else None
+        return (name, self.state_of(self.row) or "") if name else None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("diffs", "output") and not self.run_at_hand():
+            return None
+        return super().check_action(action, parameters)
+
+    async def on_option_list_option_selected(self) -> None:
+        await self.open_row()
+
+    async def open_row(self) -> None:
+        await self.action_diffs()
+
+    async def show_candidate(self, name: str) -> None:
+        await self.shell.open(Compare(run_of(name), name))
+
+    async def action_diffs(self) -> None:
+        if name := self.run_of(self.row):
+            await self.shell.open(Compare(name))
+
+    async def action_output(self) -> None:
+        if name := self.run_of(self.row):
+            await self.shell.open(Compare(name, shows="output"))
+
+    def action_recover(self) -> None:
+        self.shell.submit(RECOVER)
+
+    async def action_jobs(self) -> None:
+        await self.shell.open(Jobs())
 
 
 class RunRow(RunSummary, frozen=True):
@@ -29,29 +78,11 @@ class RunRow(RunSummary, frozen=True):
     agent: str
 
 
-class Runs(Browser[RunRow]):
-    """The runs, above the summary of the one under the cursor."""
+class Runs(RunList[RunRow]):
+    """Every run, above the summary of the one under the cursor."""
 
     HEADER = ("RUN", "STATE", "STRATEGY", "AGENT", "AGE", "TASK")
-    BINDINGS: ClassVar[Keys] = [
-        key("d", "diffs", "Diffs", "Compare the candidates' diffs, or watch them work (also enter)"),
-        key("o", "output", "Output", "Read the replies and the gate's output"),
-        key("g", "apply", "Apply", "Apply a candidate to your files"),
-        key("u", "undo", "Undo", "Take the apply back"),
-        key("c", "follow_up", "Follow up", "Send a follow-up"),
-        key("k", "discard", "Discard", "Discard the result"),
-        key("s", "stop", "Stop", "Stop the run, and keep its edits"),
-        key("R", "recover", "Recover", "Settle whatever a crash interrupted"),
-        key("v", "jobs", "Jobs", "Switch to the background jobs and their logs"),
-    ]
-    NEEDS: ClassVar = {
-        **dict.fromkeys(("diffs", "output"), ANY_ROW),
-        **dict.fromkeys(("apply", "discard"), _ENDED),
-        "follow_up": (*_ENDED, "applied"),
-        "undo": ("applied",),
-        "stop": ("running",),
-    }
-    empty = "No runs yet. Press n to give the agents a task. Your files stay as they are until you apply a result."
+    empty = NO_RUNS
 
     def fetch(self, project: Project, limit: int) -> list[RunRow]:
         return [
@@ -62,6 +93,9 @@ class Runs(Browser[RunRow]):
     def key_of(self, row: RunRow) -> str:
         return row.id
 
+    def run_of(self, row: RunRow) -> str:
+        return row.id
+
     def state_of(self, row: RunRow) -> str:
         return row.state
 
@@ -69,48 +103,17 @@ class Runs(Browser[RunRow]):
         return row.id, row.state, row.strategy, row.agent, age(row.created), row.prompt
 
     def describe(self, project: Project, row: RunRow) -> Lines:
-        calls = activities(project, row.id) if row.state == "running" else []
-        headline, *rest = summary(_whole_run(project, row), calls)
-        return [headline, *_job_news(row), *rest]
-
-    async def on_option_list_option_selected(self) -> None:
-        await self.action_diffs()
-
-    async def action_diffs(self) -> None:
-        await self.shell.open(Compare(self.row.id))
-
-    async def action_output(self) -> None:
-        await self.shell.open(Compare(self.row.id, shows="output"))
-
-    async def action_apply(self) -> None:
-        self.app.push_screen(apply_form(await self.shell.read(_whole_run, self.row)))
-
-    def action_undo(self) -> None:
-        self.app.push_screen(undo_form(self.row))
-
-    async def action_follow_up(self) -> None:
-        self.app.push_screen(follow_up_form(self.shell, await self.shell.read(_whole_run, self.row)))
-
-    def action_discard(self) -> None:
-        run = self.row
-        discard = Submission(Discard(run.id), tell=messages.discarded)
-        self.app.push_screen(confirmation(f"Discard run {run.id}?", discard, verb="Discard", about=excerpt(run.prompt)))
-
-    def action_stop(self) -> None:
-        self.app.push_screen(stop_form(self.row.id, self.row.prompt))
-
-    def action_recover(self) -> None:
-        self.shell.submit(RECOVER)
-
-    async def action_jobs(self) -> None:
-        await self.shell.open(Jobs())
+        return run_details(project, row.id)
 
 
-def _whole_run(project: Project, row: RunRow) -> RunView:
-    return run_view(project, project.run_store.find(row.id))
+def run_details(project: Project, name: str) -> Lines:
+    run = read_run(project, name)
+    calls = activities(project, name) if run.state == "running" else []
+    headline, *rest = summary(run, calls)
+    return [headline, *_job_news(run), *rest]
 
 
-def _job_news(run: RunRow) -> Lines:
+def _job_news(run: RunSummary) -> Lines:
     """Say that a job is at work on a run that has ended, or that its last job failed."""
     if run.state == "running":
         return []

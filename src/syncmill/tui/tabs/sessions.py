@@ -9,10 +9,11 @@ from syncmill.state.project import Project
 from syncmill.tui import fields
 from syncmill.tui.fields import Answers
 from syncmill.tui.form import Form
+from syncmill.tui.keys import Keys, key
 from syncmill.tui.run_forms import lineup
 from syncmill.tui.submission import Submission
 from syncmill.tui.text import Lines, age, heading, line, paragraphs, table
-from syncmill.tui.view import ANY_ROW, Browser, Keys, key
+from syncmill.tui.view import ANY_ROW, Browser
 from syncmill.views import messages
 from syncmill.views.changes import ClosedSession
 from syncmill.views.sessions import SessionView, isolated_sessions, latest_checkpoint
@@ -25,12 +26,12 @@ class Sessions(Browser[SessionView]):
 
     HEADER = ("SESSION", "AGENT", "STATE", "AGE", "CHECKPOINT")
     BINDINGS: ClassVar[Keys] = [
-        key("a", "open", "Open", "Start an agent in a workspace of its own"),
-        key("x", "attach", "Attach", "Go to the agent in tmux; detach to come back (also enter)"),
-        key("c", "checkpoint", "Checkpoint", "Make its edits a run, to compare and apply"),
-        key("k", "close", "Close", "End the agent, checkpoint its edits and remove its workspace"),
+        key("add", "Start an agent in a workspace of its own"),
+        key("terminal", "Go to the agent in tmux; detach to come back (also enter)"),
+        key("checkpoint", "Make its edits a run, to compare and apply"),
+        key("close", "End the agent, checkpoint its edits and remove its workspace"),
     ]
-    NEEDS: ClassVar = dict.fromkeys(("attach", "checkpoint", "close"), ANY_ROW)
+    NEEDS: ClassVar = dict.fromkeys(("terminal", "checkpoint", "close"), ANY_ROW)
     empty = "No sessions. In one you work with an agent yourself, in a copy of your files. Press a to open one."
 
     def fetch(self, project: Project, limit: int) -> list[SessionView]:
@@ -53,9 +54,9 @@ class Sessions(Browser[SessionView]):
         return lines
 
     async def on_option_list_option_selected(self) -> None:
-        await self.run_action("attach")
+        await self.run_action("terminal")
 
-    async def action_open(self) -> None:
+    async def action_add(self) -> None:
         installed = [agent.id for agent in await self.shell.read(lineup) if agent.installed]
         agent = fields.choice_of("Agent", installed, "The default")
 
@@ -64,7 +65,7 @@ class Sessions(Browser[SessionView]):
 
         self.app.push_screen(Form("Open an isolated session", open_session, agent, verb="Open"))
 
-    def action_attach(self) -> None:
+    def action_terminal(self) -> None:
         self.shell.attach_to_session(self.row.id)
 
     def action_checkpoint(self) -> None:

@@ -12,10 +12,11 @@ from syncmill.system.text import count
 from syncmill.tui import fields
 from syncmill.tui.fields import Answers
 from syncmill.tui.form import Form
+from syncmill.tui.keys import Keys, key
 from syncmill.tui.run_forms import lineup
 from syncmill.tui.submission import Submission
 from syncmill.tui.text import Lines, bare_table, error_text, heading, joined, line, paragraphs, table, word
-from syncmill.tui.view import Browser, Keys, Page, key
+from syncmill.tui.view import Browser, Page
 from syncmill.views.agents import agent_state
 from syncmill.views.memory import FoundNote, MemoryStatus, note_counts
 from syncmill.views.sync import SyncStatus, check_text
@@ -52,8 +53,8 @@ class Status(Page):
     """The agents, and what the last probes of the memory and of sync found."""
 
     BINDINGS: ClassVar[Keys] = [
-        key("r", "refresh", "Probe", "Probe the memory and sync again"),
-        key("slash", "search", "Search memory", "Search this project's notes and your global ones"),
+        key("refresh", "Probe the memory and sync again"),
+        key("search", "Search this project's notes and your global ones"),
     ]
 
     def __init__(self) -> None:

@@ -10,10 +10,11 @@ from syncmill.state.project import Project
 from syncmill.tui import fields
 from syncmill.tui.fields import Answers, Field
 from syncmill.tui.form import Form
+from syncmill.tui.keys import Keys, key
 from syncmill.tui.run_forms import agents_field, lineup, strategy_field
 from syncmill.tui.submission import Submission
 from syncmill.tui.text import Lines, table
-from syncmill.tui.view import ANY_ROW, Browser, Keys, key
+from syncmill.tui.view import ANY_ROW, Browser
 from syncmill.views import messages
 from syncmill.views.agents import TEAM_HEADER, TeamView, agent_state, team_row, team_view
 
@@ -26,11 +27,11 @@ class Teams(Browser[TeamView]):
 
     HEADER = TEAM_HEADER
     BINDINGS: ClassVar[Keys] = [
-        key("a", "add", "Add", "Add a team to syncmill.toml"),
-        key("e", "edit", "Edit", "Edit the team"),
-        key("u", "use", "Default", "Make the team the default, or have none"),
+        key("add", "Add a team to syncmill.toml"),
+        key("edit", "Edit the team"),
+        key("select", "Make the team the default, or have none"),
     ]
-    NEEDS: ClassVar = dict.fromkeys(("edit", "use"), ANY_ROW)
+    NEEDS: ClassVar = dict.fromkeys(("edit", "select"), ANY_ROW)
     empty = "No teams yet. A team is a named lineup with its strategy. Press a to add one."
 
     def fetch(self, project: Project, limit: int) -> list[TeamView]:
@@ -74,7 +75,7 @@ class Teams(Browser[TeamView]):
 
         self.app.push_screen(Form(title, save, *shown, verb="Save"))
 
-    def action_use(self) -> None:
+    def action_select(self) -> None:
         team = self.row
         action = UseTeam(clear=True) if team.default else UseTeam(team.name)
         self.shell.submit(Submission(action, tell=lambda default: messages.default_team(default.name)))
