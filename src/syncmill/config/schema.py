@@ -223,6 +223,8 @@ class SyncSettings(Struct, frozen=True):
     """`[sync]`: what sync gathers, how it folds that, and where it writes."""
 
     source: str | None = None
+    skills: bool = True
+    """False says that the user's skills are not to be copied, so no check asks for that."""
     skills_source: str | None = None
     shared: str | None = None
     """A folder in the user's dotfiles, through which their machines share what `share` names."""
