@@ -19,6 +19,8 @@ HomePath = Annotated[str, Meta(pattern="^(/|~/|~$)[^\\x00]*$")]
 VariablePattern = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_*?]+\Z")]
 SandboxMode = Literal["auto", "require", "off"]
 BackendName = Literal["builtin", "memtomem", "mem0", "langgraph"]
+ForgeKind = Literal["github", "gitlab", "gitea"]
+WebAddress = Annotated[str, Meta(pattern=r"^https?://[A-Za-z0-9.:\[\]_-]+(/[A-Za-z0-9._~/-]*)?\Z")]
 SelectionMode = Literal["evidence", "judge", "verified", "priority"]
 
 if TYPE_CHECKING:  # a type checker cannot follow what is made from the registry
@@ -324,6 +326,14 @@ class ClusterSettings(Struct, frozen=True):
     max_attempts: Annotated[int, Meta(ge=1, le=100)] = 3
 
 
+class ForgeSettings(Struct, frozen=True):
+    """`[forge]`: what a remote does not show about the server that has the issues and pull requests."""
+
+    kind: RepoMaySet[ForgeKind | None] = None
+    addresses: dict[str, WebAddress] = field(default_factory=dict)
+    """By the remote's host. A repository may not set them, since the token is sent there."""
+
+
 class Settings(_BuiltInAgentTables, frozen=True):
     """All the settings. Each field is a top-level key or table of a settings file."""
 
@@ -355,6 +365,7 @@ class Settings(_BuiltInAgentTables, frozen=True):
     conversations: RepoMaySet[ConversationSettings] = ConversationSettings()
     sandbox: SandboxSettings = field(default_factory=SandboxSettings)
     cluster: ClusterSettings = ClusterSettings()
+    forge: RepoMaySet[ForgeSettings] = field(default_factory=ForgeSettings)
 
     def built_in_table(self, name: str) -> AgentSettings:
         """The settings of a built-in agent, with its driver filled in."""

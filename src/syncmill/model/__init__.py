@@ -27,7 +27,7 @@ from syncmill.model.candidates import (
 )
 from syncmill.model.evidence import Disagreement, Evidence, Judgement, Score, Suite
 from syncmill.model.preflight import Objection, Preflight, Ruling
-from syncmill.model.request import DifficultyChoice, RunRequest
+from syncmill.model.request import DifficultyChoice, RunRequest, TaskIssue
 from syncmill.model.runs import (
     DecidedBy,
     Difficulty,
@@ -71,6 +71,7 @@ __all__ = [
     "Status",
     "Substance",
     "Suite",
+    "TaskIssue",
     "TestCounts",
     "TestSummary",
     "ToolUse",

@@ -10,6 +10,20 @@ DifficultyChoice = Literal["auto", "low", "medium", "high"]
 _Amount = Annotated[float, Meta(gt=0, le=10**9)]
 
 
+class TaskIssue(Struct, frozen=True, omit_defaults=True):
+    """The issue that a task comes from, as it read when it was taken. All its text is other people's."""
+
+    number: int
+    url: str
+    title: str
+    text: str = ""
+    """Its description, and the comments of people with write access."""
+    comments: int = 0
+    """How many comments `text` holds."""
+    comments_left_out: int = 0
+    """How many comments came from people without write access."""
+
+
 class RunRequest(Struct, frozen=True, omit_defaults=True):
     """A task, and whatever the user chose for it beyond the settings. It is stored whole with its run."""
 
@@ -70,3 +84,5 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     """Whether to wait when every agent is resting, until one can work again."""
     folder: str = ""
     """The subfolder that the task was given in, which the agents are told of."""
+    issue: TaskIssue | None = None
+    """The issue to resolve. The prompt adds to it."""
