@@ -232,6 +232,7 @@ def _tables(name: str, shape: shapes.StructType, remarks: dict[tuple[str, str], 
             default = f"`{json.dumps(field.default)}`" if is_set else ""
             user_only = not repo_may_set(Settings, dotted)
             remark = remarks.get((name, field.name), remarks.get((dotted, ""), ""))
+            remark = remark or _field_docstrings(shape.cls).get(field.name, "")
             mark = " †" if user_only else ""
             rows.append(_row(f"`{field.name}`{mark}", _kind(field.type), default, remark))
     if rows:
