@@ -8,7 +8,7 @@ INTEGRATIONS := .venv/integrations
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 
 .PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults \
-	test-cluster test-toolchains lint-workflows docs
+	test-cluster test-toolchains test-forges lint-workflows docs
 
 docs: .venv/installed-test
 	$(BIN)/python docs/generate.py
@@ -31,7 +31,7 @@ uninstall:
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults \
-		--ignore tests/integrations --ignore tests/cluster --ignore tests/toolchains
+		--ignore tests/integrations --ignore tests/cluster --ignore tests/toolchains --ignore tests/forges
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh
@@ -80,6 +80,13 @@ test-cluster: .venv/installed-test .venv/installed-temporal .venv/temporal/bin/t
 
 .venv/temporal/bin/temporal:
 	micromamba create --yes --quiet --prefix $(abspath .venv/temporal) --channel conda-forge temporalio-cli
+
+# Needs micromamba, for Gitea, gh and glab. Those two run where only loopback exists, which needs Linux.
+test-forges: .venv/installed-test .venv/forges/bin/gitea
+	$(BIN)/pytest -q tests/forges
+
+.venv/forges/bin/gitea:
+	micromamba create --yes --quiet --prefix $(abspath .venv/forges) --channel conda-forge gitea=1.25 gh=2 glab=1
 
 test-install:
 	PYTHON=$(PYTHON) sh tests/install.sh
