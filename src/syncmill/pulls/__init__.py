@@ -1,0 +1,1 @@
+"""Pull requests: publishing a result as one, and taking up what it is told there."""
