@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from syncmill.model.candidates import Check
 from syncmill.model.evidence import Evidence, Judgement
+from syncmill.model.findings import Review
 from syncmill.model.preflight import Preflight
 from syncmill.model.request import RunRequest
 
@@ -51,6 +52,8 @@ class RunKind(NamedTuple):
     """Its winner follows its owner's rules, and not only the verdicts."""
     only_answers: bool = False
     """Its agents only read, so it has no gate and no result to apply."""
+    is_review: bool = False
+    """Its agents write tests for their findings, and those files are no result to apply."""
 
 
 _KINDS = {
@@ -58,6 +61,7 @@ _KINDS = {
     "compete": RunKind(has_steps=False),
     "continue": RunKind(has_steps=False, is_strategy=False),
     "ask": RunKind(has_steps=False, is_strategy=False, is_agents_work=False, only_answers=True),
+    "review": RunKind(has_steps=False, is_strategy=False, is_agents_work=False, is_review=True),
     "room": RunKind(has_steps=False, is_strategy=False, owner_picks_winner=True),
     "workflow": RunKind(is_strategy=False, is_workflow=True, owner_picks_winner=True),
     "plan": RunKind(is_strategy=False, is_workflow=True, owner_picks_winner=True),
@@ -164,6 +168,8 @@ class Run(Struct, frozen=True):
     """The answers with which the run itself went on."""
     rests_until: float | None = None
     """When the first of its agents can work again, if it waits or has ended because they all rest."""
+    review: Review | None = None
+    """What it reviews and what it found, if it is a review."""
 
     @property
     def is_a_workers(self) -> bool:
@@ -228,3 +234,4 @@ class RunChanges(TypedDict, total=False):
     question: str
     answers: tuple[UsersAnswer, ...]
     rests_until: float | None
+    review: Review | None

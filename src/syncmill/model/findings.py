@@ -1,0 +1,99 @@
+"""A review of a change, and what it found."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Origin = Literal["regression", "old_fault", "new_code", "unknown"]
+Standing = Literal["confirmed", "refuted", "opinion"]
+
+
+class Change(Struct, frozen=True):
+    """What is reviewed: the difference between two commits in the store."""
+
+    base: str
+    commit: str
+    title: str
+    """What it is, in our own words, such as `your uncommitted changes`."""
+    head: str | None = None
+    """The commit in the user's repository whose history the reviewers may read."""
+    purpose: str = ""
+    """What it is meant to do, such as a run's task. Reviewers get it as quoted text."""
+    authors: tuple[str, ...] = ()
+    """The agents that wrote it."""
+    candidate: str | None = None
+    """The id of the candidate that it is, if it is one."""
+    pull: int | None = None
+    """The number of the pull request that it is, if it is one."""
+
+
+class Finding(Struct, frozen=True):
+    """One fault that a reviewer claims, and what its test showed."""
+
+    file: str
+    """From the repository's root. Empty if the reviewer named none."""
+    line: int
+    """The line in the changed file. It is 0 for a finding about the whole file."""
+    summary: str
+    """What is wrong, in the reviewer's words."""
+    agent: str
+    """The reviewer."""
+    test: str | None = None
+    """The file with its test, if the reviewer named one."""
+    confirmed: bool = False
+    """Whether its test ran and failed on the change, each time."""
+    standing: Standing = "opinion"
+    """`refuted` if its test ran and passed, and `opinion` if no test says anything."""
+    why_not: str = ""
+    """Why it is not confirmed."""
+    origin: Origin = "unknown"
+    """Whether the failing test passes on the base, fails there too, or needs code that the base lacks."""
+    failing: tuple[str, ...] = ()
+    """Its tests that fail, as their runner spells them. If only exit codes are known, the commands that fail."""
+    output: str = ""
+    """What the failure, or the error that kept the test from running, printed."""
+    source: str = ""
+    """The test's code, since a test can be wrong about what is wanted."""
+    also_by: tuple[str, ...] = ()
+    """Other reviewers who found the same."""
+    test_files: tuple[str, ...] = ()
+    """The files that were laid over the change to run its test."""
+    commit: str | None = None
+    """The change with those files, as a commit in the store."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.line else self.file or "the whole change"
+
+
+class Reviewer(Struct, frozen=True):
+    """One agent's part in a review."""
+
+    agent: str
+    candidate: str | None = None
+    """What it left in its workspace. None if the budget had no room for its call."""
+    problem: str = ""
+    """Why it gave no review that can be read. Empty if it gave one."""
+    is_author: bool = False
+    """Whether the same agent wrote the change, in another conversation."""
+
+
+class Review(Struct, frozen=True):
+    """A change, who reviewed it, and what they found. The run of a review keeps it."""
+
+    change: Change
+    reviewers: tuple[Reviewer, ...] = ()
+    """Empty until the review has ended."""
+    findings: tuple[Finding, ...] = ()
+    """The confirmed ones come first."""
+    with_tests: str | None = None
+    """The change with the tests of all the confirmed findings, as a commit in the store."""
+
+    @property
+    def confirmed(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.confirmed]
+
+    @property
+    def is_whole(self) -> bool:
+        """True if every reviewer gave a review that could be read."""
+        return bool(self.reviewers) and not any(reviewer.problem for reviewer in self.reviewers)
