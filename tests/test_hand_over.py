@@ -32,6 +32,27 @@ def test_the_next_agent_goes_on_from_the_files_even_after_a_resume(cli):
     assert (records["first"]["gated"], records["first"]["win_rate"], records["second"]["passed"]) == (0, None, 1)
 
 
+def test_one_agent_on_two_models_is_two_agents(cli):
+    def by_model(big, small):
+        cli.agents(solo=f'case "$SYNCMILL_MODEL" in big) {big};; small) {small};; esac')
+
+    cli.gate("true")
+    by_model(HALF, "touch ~/started; sleep 300")
+    process = cli.background("run", "Build it", "-s", "pipeline", "-a", "solo:big", "-a", "solo:small")
+    wait_for((cli.home / "started").exists)
+    cli("stop")
+    process.communicate()
+    by_model(HALF, REST)
+    run = cli.json("runs", "resume")
+    assert [call["requested_model"] for call in run["calls"]] == ["big", "small", "small", "small"]
+
+    cli("agents", "--reset")
+    by_model("touch big.txt", f"touch begun.txt; {LIMIT}")
+    cut_off, last = cli.json("continue", "More")["candidates"]
+    assert (cut_off["requested_model"], last["requested_model"]) == ("small", "big")
+    assert {"begun.txt", "big.txt"} <= set(last["files"])
+
+
 def test_a_plain_failure_starts_afresh_unless_the_user_hands_it_over(cli):
     cli.agents(first="touch half.txt; exit 1", second="touch rest.txt")
     assert cli.json("run", "Build it")["candidates"][1]["files"] == ["rest.txt"]

@@ -65,11 +65,11 @@ def test_a_command_is_interrupted_with_its_edits_kept_and_only_the_named_agent_i
     assert f"syncmill continue {run['id']}" in cli("say", "Late", code=1).stderr
 
 
-def test_a_message_during_the_gate_is_heard_past_the_budget_and_once_in_a_conversation(cli, home, send):
+def test_a_message_during_the_gate_is_heard_once_in_a_conversation(cli, home, send):
     (home / "gate").write_text(f"if test -e work; then {held('gate')}; fi")
     cli.gate(f"sh {home}/gate")
     cli.fake_claude("touch work; if grep -q tabs; then touch tabs; fi")
-    running = cli.background("run", "Work", "-a", "claude", "--max-calls", "1")
+    running = cli.background("run", "Work", "-a", "claude", "--max-calls", "2")
     send("gate", "Use tabs.")
     assert running.wait(60) == 0
     run = cli.json("runs", "show")
@@ -84,6 +84,20 @@ def test_a_message_during_the_gate_is_heard_past_the_budget_and_once_in_a_conver
     assert "--resume" in told["arguments"] and told["prompt"].endswith(f"{ADDED}Use tabs.")
     assert "tabs" not in resumed["prompt"]
     assert afresh["prompt"].count("Use tabs.") == 1
+
+
+@pytest.mark.parametrize("limit", [("--max-calls", "1"), ("--max-cost", "0.2")])
+def test_a_limit_holds_against_a_late_message_and_the_follow_up_gets_it(cli, home, send, limit):
+    (home / "gate").write_text(f"if test -e work; then {held('gate')}; fi")
+    cli.gate(f"sh {home}/gate")
+    cli.fake_claude("touch work; if grep -q tabs; then touch tabs; fi")
+    running = cli.background("run", "Work", "-a", "claude", *limit)
+    send("gate", "Use tabs.")
+    assert running.wait(60) == 0
+    run = cli.json("runs", "show")
+    assert (run["state"], len(run["calls"]), deliveries(run)) == ("pending", 1, [[]])
+    assert "a limit on calls or cost kept your message" in run["notices"][-1]
+    assert cli.json("continue", "Go on")["candidates"][0]["files"] == ["tabs", "work"]
 
 
 def test_the_winner_hears_what_was_said_during_selection(cli, send):

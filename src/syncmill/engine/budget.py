@@ -8,11 +8,8 @@ from syncmill.system.text import count
 
 
 def calls_made(calls: Sequence[Call]) -> int:
-    """Count the calls that use up a budget.
-
-    An interrupted one does not, since a resume makes it again. Nor does one that only passes on the user's message.
-    """
-    return sum(call.status != "interrupted" and not call.step.endswith("/message") for call in calls)
+    """Count the calls that use up a budget. An interrupted one does not, since a resume makes it again."""
+    return sum(call.status != "interrupted" for call in calls)
 
 
 class Budget:
@@ -27,14 +24,20 @@ class Budget:
 
     def reserve(self) -> bool:
         """Take one call, if there is room. It never waits, so agents get their calls in lineup order."""
-        if self._limits.max_calls is not None and self._calls >= self._limits.max_calls:
-            self._notify(f"the limit of {count(self._limits.max_calls, 'call')} is reached, so no more are made")
-            return False
-        if self._limits.max_cost_usd is not None and self._spent >= self._limits.max_cost_usd:
-            self._notify(f"the limit of ${self._limits.max_cost_usd:g} is reached, so no more calls are made")
+        if refusal := self.refusal:
+            self._notify(refusal)
             return False
         self._calls += 1
         return True
+
+    @property
+    def refusal(self) -> str | None:
+        """Why no more calls may be made, or None while there is room."""
+        if self._limits.max_calls is not None and self._calls >= self._limits.max_calls:
+            return f"the limit of {count(self._limits.max_calls, 'call')} is reached, so no more are made"
+        if self._limits.max_cost_usd is not None and self._spent >= self._limits.max_cost_usd:
+            return f"the limit of ${self._limits.max_cost_usd:g} is reached, so no more calls are made"
+        return None
 
     def charge(self, agent: str, usage: Usage | None) -> None:
         """Add a call's cost, or warn that the cost limit cannot see it."""

@@ -35,7 +35,8 @@ def others_after(run: ActiveRun, step: str, agent: Agent) -> deque[Turn]:
     agents = list(run.agents)
     position = agents.index(agent)
     others = [*agents[position + 1 :], *agents[:position]]
-    return deque(Turn(f"{step}/{other.name}", other) for other in awake(run, others) if other != agent)
+    able = {other.in_words: other for other in awake(run, others) if other != agent}
+    return deque(Turn(f"{step}/{words}", other) for words, other in able.items())
 
 
 async def see_through(
@@ -83,17 +84,18 @@ async def see_through(
         context = _context_for(turn.agent, context, candidate)
         request = [*what_was_said(earlier_exchanges), *prompt, *what_was_done(run, cut_off, start)]
         if run.store.differences(start, candidate.commit):
-            run.notify(f"{candidate.label} was cut off, so {turn.agent.name} goes on from its files")
+            run.notify(f"{candidate.label} was cut off, so {turn.agent.in_words} goes on from its files")
     return candidate
 
 
 async def _next_turn(run: ActiveRun, candidate: Candidate, spares: deque[Turn], again: Turn) -> Turn | None:
     """Find who goes on: whoever did before a resume, or the next agent, or the first whose rest ends."""
     successor = run.replay.successor(candidate)
-    agent = next((agent for agent in run.agents if successor and agent.name == successor.agent), None)
-    if successor and agent:
-        is_next_spare = bool(spares) and spares[0].step == successor.step
-        return spares.popleft() if is_next_spare else Turn(successor.step, agent)
+    if successor and (agent := run.agent_of(successor)):
+        turn = Turn(successor.step, agent)
+        if turn in spares:
+            spares.remove(turn)
+        return turn
     if spares:
         return spares.popleft()
     rested = await wait_for_an_agent(run)

@@ -23,15 +23,24 @@ async def hear_out(run: ActiveRun, winner: Candidate | None) -> Candidate | None
             winner = choose_by_gate(run, [told])
     if run.askers:  # the answer sets the agents going again, and they hear the rest then
         return winner
-    for message in run.inbox.heard_by_nobody():
-        run.notify(f"no agent could act on your message, so give it to a follow-up: {one_line(message.masked, 120)}")
+    _tell_of_unheard(run, winner)
     return winner
+
+
+def _tell_of_unheard(run: ActiveRun, winner: Candidate | None) -> None:
+    """Name each message that no agent has acted on, or that a limit kept from a result."""
+    causes = dict.fromkeys(run.inbox.heard_by_nobody(), "no agent could act on your message")
+    if left_out := _next_listener(run, winner):
+        cause = f"a limit on calls or cost kept your message from {left_out.label}"
+        causes |= dict.fromkeys(run.inbox.missed_by(left_out), cause)
+    for message, cause in causes.items():
+        run.notify(f"{cause}, so give it to a follow-up: {one_line(message.masked, 120)}")
 
 
 def _next_listener_or_close(run: ActiveRun, winner: Candidate | None) -> Candidate | None:
     """Find a candidate whose agent must be called again. If there is none, no further message is accepted."""
     with run.project.database.transaction():
-        listener = _next_listener(run, winner)
+        listener = None if run.is_at_a_limit else _next_listener(run, winner)
         if listener is None:
             run.inbox.store.close(run.id)
         return listener
@@ -60,7 +69,7 @@ def _next_listener(run: ActiveRun, winner: Candidate | None) -> Candidate | None
 async def _call_again(run: ActiveRun, candidate: Candidate) -> Candidate:
     """Have a candidate's agent carry on from its files, in its conversation if that can be resumed."""
     call = _last_call(run, candidate)
-    agent = next((agent for agent in run.agents if agent.name == candidate.agent), run.agents[0])
+    agent = run.agent_of(candidate) or run.agents[0]
     if call:
         agent = Agent(agent.name, replace(agent.settings, model=call.model, effort=call.effort))
     with run.agent_context(agent, workspace=candidate.workspace or None) as context:

@@ -80,10 +80,9 @@ class Replay:
         calls = [call for call in self.calls if call.candidate == candidate.id]
         return calls[-1].conversation if calls else None
 
-    def workspace_of_asker(self, agent: str) -> int | None:
-        """Return the workspace where an agent stopped to ask, since its conversation resumes only there."""
-        askers = [made for made in self._finished.values() if made.question and made.agent == agent]
-        return askers[0].workspace if askers else None
+    def askers(self) -> list[Candidate]:
+        """List the candidates that stopped at a question, and have not been handed back yet."""
+        return [made for made in self._finished.values() if made.question]
 
     def running_attempt(self, step: str, context: AgentContext, after: Sequence[Candidate]) -> Candidate | None:
         """Return this step's candidate if its call went on in the cluster."""

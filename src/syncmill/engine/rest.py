@@ -20,7 +20,7 @@ class Rest(NamedTuple):
 
     @property
     def in_words(self) -> str:
-        return f"{self.agent.name} rests {self.health.rest}"
+        return f"{self.agent.in_words} rests {self.health.rest}"
 
 
 def rest_of(run: ActiveRun, agent: Agent) -> Rest:
@@ -28,7 +28,7 @@ def rest_of(run: ActiveRun, agent: Agent) -> Rest:
     health = Health()
     if not run.is_remote:
         health = Breaker(run.project.database, run.settings.breaker).health(agent.name, agent.settings.model)
-    own = [candidate for candidate in run.run_store.candidates(run.id) if candidate.agent == agent.name]
+    own = [candidate for candidate in run.run_store.candidates(run.id) if run.is_work_of(candidate, agent)]
     limit = own[-1].cut_off_by if own else None
     if limit and limit.resets_at and (run.is_remote or limit.kind == "rate_limit"):
         health = max(health, Health(0, limit.resets_at, limit.message), key=lambda known: known.rests_until)

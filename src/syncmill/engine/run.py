@@ -132,6 +132,23 @@ class ActiveRun:
         """The project's secret values, to be masked in whatever an agent wrote."""
         return self.workspaces.dependencies.secrets
 
+    @property
+    def is_at_a_limit(self) -> bool:
+        """True if the budget allows no further call."""
+        return self._budget.refusal is not None
+
+    def agent_of(self, candidate: Candidate) -> Agent | None:
+        """Return the agent that made a candidate. Several can have one name, each with a model of its own."""
+        namesakes = [agent for agent in self.agents if agent.name == candidate.agent]
+        calls = [call for call in self.run_store.calls(self.id) if call.candidate == candidate.id]
+        used = {(call.model, call.effort) for call in calls}
+        exact = [agent for agent in namesakes if (agent.settings.model, agent.settings.effort) in used]
+        return next(iter(exact or namesakes), None)
+
+    def is_work_of(self, candidate: Candidate, agent: Agent) -> bool:
+        """True if this agent made a candidate, and not another of the run's that has its name."""
+        return candidate.agent == agent.name and (agent not in self.agents or self.agent_of(candidate) == agent)
+
     def is_usable(self, candidate: Candidate) -> bool:
         """True if a candidate may win this run."""
         return is_usable(candidate, self.may_change_tests)
@@ -182,7 +199,8 @@ class ActiveRun:
     ) -> Iterator[AgentContext]:
         """Lease a workspace for an agent, the one with this number if it is free."""
         if workspace is None:
-            workspace = self.replay.workspace_of_asker(agent.name)
+            # The conversation of an agent that stopped to ask resumes only in its workspace.
+            workspace = next((made.workspace for made in self.replay.askers() if self.is_work_of(made, agent)), None)
         with self.workspaces.lease(workspace) as leased:
             yield AgentContext(agent, leased, start or self.start, conflicts=self._conflicts)
 
@@ -238,9 +256,9 @@ class ActiveRun:
     async def pass_on_messages(
         self, candidate: Candidate, context: AgentContext, *, gate: bool = True, repair: bool = True
     ) -> Candidate:
-        """Call a candidate's agent again while the user has said something that it missed. No budget forbids that."""
+        """Call a candidate's agent again while the user has said something that it missed, and the budget has room."""
         step = f"{candidate.step}/message"
-        while candidate.status == "completed" and self.inbox.missed_by(candidate):
+        while candidate.status == "completed" and self.inbox.missed_by(candidate) and self._budget.reserve():
             if self._only_answers:
                 candidate = await self._read_and_reply(candidate, context, [_GO_ON], step)
                 continue

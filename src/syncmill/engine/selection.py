@@ -104,8 +104,8 @@ def _source_change(run: ActiveRun, candidate: Candidate) -> SourceChange:
 
 async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evidence) -> Candidate | None:
     # A finalist's agent is known to work, and a new conversation does not know its own patch.
-    authors = {candidate.agent for candidate in ranked}
-    agent = run.judge or next(agent for agent in run.agents if agent.name in authors)
+    authors = [run.agent_of(candidate) for candidate in ranked]
+    agent = run.judge or next(agent for agent in run.agents if agent in authors)
     finalists = judge.label_finalists(ranked)
     prompt = judge.brief(run.workspaces, run.prompt, run.start, finalists, evidence)
     patches = {label: run.store.patch(run.start, finalist.commit) for label, finalist in finalists.items()}

@@ -7,7 +7,7 @@ from itertools import pairwise
 from msgspec import structs
 
 from syncmill.agents.catalogue import Agent
-from syncmill.agents.choice import agent_name
+from syncmill.agents.choice import agent_name, read_choice
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.executor import Cluster
 from syncmill.engine.hand_over import others_after, see_through, what_was_done, what_was_said
@@ -80,7 +80,8 @@ class FollowUp:
         spares: list[Agent] = []
         asked = first_run.request
         for chosen in dict.fromkeys(agents_as_chosen(first_run)):
-            if agent_name(chosen) != agent.name:
+            is_on_another_model = read_choice(chosen).model not in (None, agent.settings.model)
+            if agent_name(chosen) != agent.name or is_on_another_model:
                 # A model that was chosen for this follow-up's own agent means nothing to another.
                 request = structs.replace(self._request, agents=(chosen,), model=asked.model, effort=asked.effort)
                 with debug.ignoring(f"looking for the spare agent {chosen}", Problem):
