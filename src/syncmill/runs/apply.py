@@ -12,6 +12,7 @@ from syncmill.runs.own_edits import require_no_overlooked_edits
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
+from syncmill.system.text import path_name
 
 
 class Terms(NamedTuple):
@@ -61,6 +62,12 @@ def applies_here(project: Project, run: Run) -> list[Entry]:
     if run.state != "applied" or run.branch or where_applied(project, run) != project.checkout.root:
         return []
     return [] if is_lost(project, run) else Journal(project.database).standing(run.id)
+
+
+def files_left(project: Project, run: Run) -> tuple[str, ...]:
+    """Name the files with changes that are still to be applied, if the user has taken only a part of a run."""
+    applies = Journal(project.database).standing(run.id) if run.state == "applied" and not run.branch else []
+    return tuple(map(path_name, applies[0].taken.left)) if applies and applies[0].taken else ()
 
 
 def require_applicable(

@@ -1,6 +1,7 @@
 """The user's own edits to a candidate: saving those in a trial as a new one, and seeing that none is overlooked."""
 
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -25,14 +26,22 @@ def agents_candidate(project: Project, candidate: Candidate) -> Candidate:
     return candidate_named(project, candidate.edited_from) if candidate.edited_from else candidate
 
 
-def collect_edits(project: Project, run_id: str | None = None) -> None:
-    """Save what the user has edited in the trials of a run, or of every run."""
+def collect_edits(project: Project, run_id: str | None = None, *, warn: Callable[[str], object] | None = None) -> None:
+    """Save what the user has edited in the trials of a run, or of every run.
+
+    With `warn`, a directory whose edits cannot be saved costs a warning, and the rest go on.
+    """
     trials = Trials(project)
     for trial in trials.all(run_id):
         if trial.is_ready:
             store = Store(project)
-            with trials.holding(store, trial) as workspace:
-                save_edits(project, store, trial, workspace)
+            try:
+                with trials.holding(store, trial) as workspace:
+                    save_edits(project, store, trial, workspace)
+            except Problem as problem:
+                if warn is None:
+                    raise
+                warn(f"{problem.cause}. {problem.hint}")
 
 
 def save_edits(project: Project, store: Store, trial: Trial, workspace: Workspace) -> Trial:
@@ -114,21 +123,29 @@ def _keep_installs(
 
 def require_no_overlooked_edits(project: Project, run: Run, verb: str) -> None:
     """Refuse to take a run's result by default while the user has edits that it lacks, and has not chosen since."""
-    result = run.applied or run.winner
-    overlooked = [edit for edit in _latest_edits(project, run.id) if edit.id != result]
-    # A directory may still be open on the work that this run continues.
-    for earlier_run in dict.fromkeys(map(run_of, run.carries)):
-        collect_edits(project, earlier_run)
-        overlooked += [edit for edit in _latest_edits(project, earlier_run) if edit.started > run.created]
-    chosen_at = _time_of_choice(project, run)
-    overlooked = [edit for edit in overlooked if edit.started > chosen_at]
-    if not overlooked:
+    for run_id in (run.id, *_runs_behind(run)):
+        collect_edits(project, run_id)
+    edit = overlooked_edit(project, run)
+    if edit is None:
         return
-    edit = max(overlooked, key=lambda edit: edit.started)
     hint = f"`syncmill {verb} {edit.id}` takes yours"
-    if result:
+    if result := run.applied or run.winner:
         hint += f", and `syncmill {verb} {result}` the result without them"
     raise Problem(f"you have edited {edit.after[0]}, and those edits are in {edit.id} alone", f"{hint}.")
+
+
+def overlooked_edit(project: Project, run: Run) -> Candidate | None:
+    """Return the user's latest saved edits that a run's result lacks, unless they have chosen a result since."""
+    overlooked = [edit for edit in _latest_edits(project, run.id) if edit.id != (run.applied or run.winner)]
+    for run_id in _runs_behind(run):
+        overlooked += [edit for edit in _latest_edits(project, run_id) if edit.started > run.created]
+    latest = max(overlooked, key=lambda edit: edit.started, default=None)
+    return latest if latest and latest.started > _time_of_choice(project, run) else None
+
+
+def _runs_behind(run: Run) -> list[str]:
+    """List the runs whose work this one builds on, since a directory may still be open on that."""
+    return list(dict.fromkeys(map(run_of, run.carries)))
 
 
 def _latest_edits(project: Project, run_id: str) -> list[Candidate]:

@@ -1,6 +1,6 @@
 """Sessions on a candidate's files. Their workspace is a trial, so what is done there becomes a new candidate."""
 
-import time
+from msgspec.structs import replace
 
 from syncmill.engine.progress import Progress
 from syncmill.model import Call, Candidate, Run
@@ -8,7 +8,7 @@ from syncmill.runs.find import gate_of
 from syncmill.runs.own_edits import agents_candidate, candidate_named, collect_edits
 from syncmill.runs.regate import gate_again
 from syncmill.runs.trying import prepare, release, require_harmless, visiting
-from syncmill.sessions.launch import interactive_agent, is_running, start_agent
+from syncmill.sessions.launch import interactive_agent, is_running, session_in, start_agent
 from syncmill.sessions.reopening import call_to_reopen
 from syncmill.sessions.session import Closed, Session, Sessions, holding
 from syncmill.snapshots.store import Store
@@ -50,17 +50,8 @@ def open_from(
                     raise _in_use(project, candidate, conversation.workspace)
                 workspace.move_to(conversation_directory(project, conversation))
             prepare(workspaces, workspace, candidate, progress)
-            session = Session(
-                id=session_id,
-                project=project.id,
-                agent=agent.name,
-                name=tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id),
-                directory=str(workspace.directory),
-                created=time.time(),
-                workspace=workspace.number,
-                base=candidate.commit,
-                head=run.head,
-                home=str(workspace.home),
+            session = replace(
+                session_in(project, session_id, agent, workspace, candidate.commit, run.head),
                 candidate=candidate.id,
                 conversation=conversation.session if conversation else None,
                 model=call.model if isinstance(call, Call) else None,

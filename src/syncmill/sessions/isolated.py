@@ -1,7 +1,6 @@
 """Isolated sessions: a workspace of the pool, which a person drives until they close it."""
 
 import os
-import time
 from pathlib import Path
 
 from syncmill.engine.progress import Progress
@@ -11,7 +10,7 @@ from syncmill.runs.start import require_whole_checkout
 from syncmill.runs.start_point import from_checkout
 from syncmill.sessions import from_candidate
 from syncmill.sessions.checkpoint import release_checkpoints, save
-from syncmill.sessions.launch import interactive_agent, is_running, start_agent
+from syncmill.sessions.launch import interactive_agent, is_running, session_in, start_agent
 from syncmill.sessions.session import Closed, Session, Sessions, find_isolated, holding
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, session_pointer
@@ -45,18 +44,7 @@ def open_isolated(project: Project, agent_name: str | None, progress: Progress) 
         with workspaces.lease() as workspace:
             _prepare(workspaces, workspace, start.base, agent.name, progress)
             store.retain(_ref(session_id), "base", start.base)
-            session = Session(
-                id=session_id,
-                project=project.id,
-                agent=agent.name,
-                name=tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id),
-                directory=str(workspace.directory),
-                created=time.time(),
-                workspace=workspace.number,
-                base=start.base,
-                head=start.head,
-                home=str(workspace.home),
-            )
+            session = session_in(project, session_id, agent, workspace, start.base, start.head)
             return start_agent(project, session, agent, workspaces.dependencies.environment(workspace, {}), workspace)
 
 

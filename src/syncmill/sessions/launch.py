@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -89,13 +90,13 @@ def memory_advice(project: Project) -> str:
 
 def _command(agent: Agent, session: Session, environment: Mapping[str, str]) -> list[str]:
     """The command that opens an agent's interactive screen."""
-    flags = _known_screen_flags(agent, Path(session.directory), environment)
+    flags = _known_screen_flags(agent, environment)
     resume = resume_arguments(agent, session.conversation) if session.conversation else ()
     settings = replace(agent.settings, model=session.model) if session.model else agent.settings
     return [*agent.command, *resume, *flags, *agent.driver.screen_arguments(settings)]
 
 
-def _known_screen_flags(agent: Agent, directory: Path, environment: Mapping[str, str]) -> list[str]:
+def _known_screen_flags(agent: Agent, environment: Mapping[str, str]) -> list[str]:
     """The driver's `screen_flags` that the installed version lists in its help.
 
     A program that the repository chose is not asked, since that would run it outside its sandbox.
@@ -105,7 +106,8 @@ def _known_screen_flags(agent: Agent, directory: Path, environment: Mapping[str,
     with files.scratch_directory() as scratch:
         log = scratch / "help"
         log.touch()
-        command = process.Command([*agent.command, "--help"], directory, environment)
+        # A wrapper may ignore the flag and set to work, so it is kept away from the user's files.
+        command = process.Command([*agent.command, "--help"], scratch, environment)
         run_interruptibly(process.run(command, process.Limits(_HELP_SECONDS), log))
         help_text = log.read_text("utf-8", "replace")
     return [flag for flag in agent.driver.screen_flags if flag in help_text]
@@ -120,6 +122,24 @@ def _variables(agent: Agent, environment: Mapping[str, str]) -> dict[str, str]:
             variables[name] = value
     variables["SYNCMILL_HOME"] = state_directory()
     return variables
+
+
+def session_in(
+    project: Project, session_id: str, agent: Agent, workspace: Workspace, base: str, head: str | None
+) -> Session:
+    """Make the record of a new session in a workspace that holds the files of `base`."""
+    return Session(
+        id=session_id,
+        project=project.id,
+        agent=agent.name,
+        name=tmux.session_name(project.settings.monitor.session_prefix, agent.name, session_id),
+        directory=str(workspace.directory),
+        created=time.time(),
+        workspace=workspace.number,
+        base=base,
+        head=head,
+        home=str(workspace.home),
+    )
 
 
 def start_agent(
