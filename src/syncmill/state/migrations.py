@@ -107,4 +107,9 @@ MIGRATIONS: list[tuple[str, ...]] = [
             id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
             terminal TEXT NOT NULL, state TEXT, pid INTEGER)""",
     ),
+    (
+        """CREATE TABLE pulls (
+            sequence INTEGER PRIMARY KEY AUTOINCREMENT, project TEXT NOT NULL, repository TEXT NOT NULL,
+            branch TEXT NOT NULL, record TEXT NOT NULL, UNIQUE (project, repository, branch))""",
+    ),
 ]

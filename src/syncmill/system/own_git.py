@@ -1,6 +1,6 @@
 """Calling git as the user would: with their hooks, their signing program and their terminal.
 
-`Git` shuts all of that out. This is only for a commit that the user has asked for.
+`Git` shuts all of that out. This is only for a commit or a push that the user has asked for.
 """
 
 import os
