@@ -32,6 +32,14 @@ def require_pass(
     progress: Progress,
 ) -> None:
     """Refuse the merged files unless they are `passed`, or have only the verdicts that the user accepts."""
+    result = verdict_on(project, store, job, candidate, before, merged, progress)
+    _require_acceptable(result, accepted, project.logs(candidate.run), _missing_installs(project, candidate))
+
+
+def verdict_on(
+    project: Project, store: Store, job: Job, candidate: Candidate, before: Snapshot, merged: str, progress: Progress
+) -> Candidate:
+    """Return the candidate with the verdict that the merged files get beside those before. Nothing is stored."""
     run = project.run_store.find(candidate.run)
     commands = gate_of(project, run)
     if not commands:
@@ -52,7 +60,7 @@ def require_pass(
     if not has_reports and (result.tests or (result.fault and all_passed(result.checks))):
         result = run_interruptibly(examine(beside_base=True))
     progress.finish("verify", result.headline)
-    _require_acceptable(result, accepted, workspaces.logs, _missing_installs(project, candidate))
+    return result
 
 
 def _missing_installs(project: Project, candidate: Candidate) -> list[str]:

@@ -12,7 +12,7 @@ from syncmill.model import Candidate
 from syncmill.snapshots.decrypted import Decryption
 from syncmill.snapshots.store import ABSENT, GITLINK, Store
 from syncmill.system.text import count, path_name
-from syncmill.views.page.screen import Screen
+from syncmill.runs.screen import Screen
 
 _MOST_FILES = 60
 _MOST_BYTES = 1 << 20

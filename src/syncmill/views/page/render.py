@@ -20,7 +20,7 @@ from syncmill.views.candidates import CandidateView
 from syncmill.views.decision import gate_remarks
 from syncmill.views.page.chart import Chart, chart
 from syncmill.views.page.diffs import Diffs, diffs
-from syncmill.views.page.screen import Screen
+from syncmill.runs.screen import Screen
 from syncmill.views.rooms import RoomView
 from syncmill.views.runs import RunView
 from syncmill.views.spending import spending_fields

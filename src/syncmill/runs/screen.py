@@ -1,4 +1,4 @@
-"""Keeping secrets, and the paths of this machine, off the page."""
+"""Keeping secrets, and the paths of this machine, out of what other people will read."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _ANY_HOME = r"(?<![\w.])/(?:home|Users)/[\w.-]+"
 
 
 class Screen:
-    """Makes text fit for the page: it masks secrets, shortens this machine's paths, and shows control characters."""
+    """Makes text fit to pass on: it masks secrets, shortens this machine's paths, and shows control characters."""
 
     def __init__(self, project: Project, checkouts: Collection[str], *, is_remote: bool) -> None:
         self._secrets = project_secrets(project)
