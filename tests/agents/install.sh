@@ -1,9 +1,14 @@
 #!/bin/sh
-# Install the pinned agent CLIs (1.5 GB), and a Node that can run them, into a cache outside the repository.
+# Install the pinned agent CLIs (3 GB), and a Node and a Python that can run them, into a cache outside the repository.
 set -eu
 
 packages="@anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 @moonshot-ai/kimi-code@2.1.0
 @google/gemini-cli@0.72.0 opencode-ai@1.19.5 @qwen-code/qwen-code@0.24.4"
+[ "$(uname -m)" = aarch64 ] && platform=linux-arm64 || platform=linux-x64
+# The packages for one platform hold the programs themselves, so these need no install script.
+more_packages="@github/copilot@1.0.102 @earendil-works/pi-coding-agent@1.11.0 @cline/cli-$platform@3.0.76
+@kilocode/cli-$platform@7.7.9 @factory/cli-$platform@0.225.2"
+vibe=mistral-vibe==3.0.2
 cache=${SYNCMILL_AGENTS_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/syncmill-agents}
 PATH=$cache/node/bin:$PATH
 
@@ -49,4 +54,26 @@ if [ "$(cat "$stamp" 2>/dev/null)" != "$packages" ]; then
         env -i PATH="$PATH" HOME="$cache/home" node "$cache/clis/node_modules/$script"
     done
     echo "$packages" >"$stamp"
+fi
+
+more=$cache/more-clis
+if [ "$(cat "$more/installed" 2>/dev/null)" != "$more_packages $vibe" ]; then
+    echo "Installing more agent CLIs into $more"
+    # shellcheck disable=SC2086  # one word per package
+    npm install --prefix "$more" --ignore-scripts --save-exact --no-audit --no-fund $more_packages
+    rm -rf "${more:?}/python" "${more:?}/bin"
+    if python3 -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
+        python3 -m venv "$more/python"
+    else
+        command -v micromamba >/dev/null ||
+            fail "Vibe needs Python 3.12 or later" "install it, or install micromamba to have it fetched."
+        micromamba create --yes --quiet --prefix "$more/python" --channel conda-forge python=3.12 pip
+    fi
+    # Building a package from its source would run its code.
+    "$more/python/bin/python" -m pip install --quiet --only-binary :all: "$vibe"
+    mkdir "$more/bin"
+    ln -s "$more/node_modules/.bin/copilot" "$more/node_modules/.bin/pi" "$more/node_modules/.bin/cline" \
+        "$more/node_modules/@kilocode/cli-$platform/bin/kilo" "$more/node_modules/@factory/cli-$platform/bin/droid" \
+        "$more/python/bin/vibe" "$more/python/bin/vibe-acp" "$more/bin"
+    echo "$more_packages $vibe" >"$more/installed"
 fi

@@ -15,6 +15,8 @@ from syncmill.agents.driver import Quoted, Reply
 Json = dict[str, Any]
 
 AGENTS = ("claude", "codex", "kimi-code", "gemini", "opencode", "qwen")
+MORE_AGENTS = ("copilot", "pi", "cline", "vibe", "kilo", "droid")
+"""Installed and set up only in a rig that asks for `more`."""
 
 # Read on import, because every test runs with a cleared environment.
 _CACHE = Path(
@@ -37,8 +39,11 @@ class Result(NamedTuple):
 
 
 class Rig:
-    def __init__(self, directory: Path, rules: Sequence[Json], logged_out: Sequence[str] = ()) -> None:
-        assert (_CACHE / "clis/installed").exists(), "run `sh tests/agents/install.sh` first"
+    def __init__(
+        self, directory: Path, rules: Sequence[Json], logged_out: Sequence[str] = (), *, more: bool = False
+    ) -> None:
+        stamp = _CACHE / ("more-clis" if more else "clis") / "installed"
+        assert stamp.exists(), "run `sh tests/agents/install.sh` first"
         self.repo = directory / "repo"
         self.repo.mkdir(parents=True)
         self.variables: dict[str, str] = {}
@@ -51,6 +56,7 @@ class Rig:
         self._relay = subprocess.Popen(
             [
                 *(sys.executable, _HERE / "with-agents", "--bin", _CACHE / "clis/node_modules/.bin"),
+                *(("--more", "--bin", _CACHE / "more-clis/bin") if more else ()),
                 *("--rules", directory / "rules.json", "--log", self._log),
                 *(f"--logged-out={agent.removesuffix('-code')}" for agent in logged_out),
                 *("--", sys.executable, _HERE / "relay.py"),

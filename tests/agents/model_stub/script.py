@@ -129,7 +129,7 @@ class Script:
         for index, rule in enumerate(self._rules):
             if rule.accepts(request, wire, key):
                 return Decision(index, *self._play(index, request, key, cwd))
-        return Decision(None, 0, Answer(request.model, "No rule matched.", Usage()))
+        return Decision(None, 0, Answer(request.model, tools.reply(request, "No rule matched."), Usage()))
 
     def _play(self, index: int, request: Request, key: str, cwd: str | None) -> tuple[float, Answer | Failure]:
         rule = self._rules[index]
@@ -142,7 +142,7 @@ class Script:
             elif kind == "reply":
                 reply = step["reply"]
                 text = reply if isinstance(reply, str) else json.dumps(reply)
-                return delay, Answer(request.model, text, rule.usage)
+                return delay, Answer(request.model, tools.reply(request, text), rule.usage)
             elif kind == "fail":
                 if self._should_fail((index, position, key), step.get("times")):
                     message = step.get("message", f"Scripted HTTP {step['fail']}")
@@ -151,7 +151,7 @@ class Script:
             elif request.tools:  # a request with no tools at all can only be answered in text
                 call = _tool_call(rule, kind, step, request, cwd)
                 return delay, Answer(request.model, call, rule.usage)
-        return delay, Answer(request.model, "Done.", rule.usage)
+        return delay, Answer(request.model, tools.reply(request, "Done."), rule.usage)
 
     def _should_fail(self, where: tuple[int, int, str], times: int | None) -> bool:
         with self._lock:

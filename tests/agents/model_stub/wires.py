@@ -13,7 +13,11 @@ from typing import Any
 Json = dict[str, Any]
 
 # CLIs splice their own notes into user messages; these are not what the user typed.
-_INJECTED = re.compile(r"<(system-reminder|environment_context|session_context|turn_aborted)\b.*?</\1>", re.S)
+_INJECTED = re.compile(
+    r"<(system-reminder|environment_context|session_context|turn_aborted|current_datetime)\b.*?</\1>"
+    r"|^\[SYSTEM\] This run is not complete.*",
+    re.S,
+)
 
 
 @dataclass
