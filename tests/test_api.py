@@ -75,6 +75,29 @@ def test_events_are_read_from_a_position_and_a_message_reaches_the_next_call(cli
         run.send("Too late")
 
 
+def test_a_question_becomes_work_that_is_edited_by_hand_and_handed_over(cli, repo):
+    cli.agents(one="echo It is in a.txt.; touch one", two="cp mine two")
+    asked = syncmill.ask("Where is it?", repo=repo.path).wait()
+    assert (asked.state, asked.candidates[0].reply.strip(), asked.candidates[0].files) == (
+        "no_changes",
+        "It is in a.txt.",
+        (),
+    )
+    run = syncmill.start("Work", repo=repo.path).wait()
+    directory = Path(run.open().path)
+    (directory / "mine").write_text("mine")
+    [released] = run.release()
+    assert not directory.exists()
+    last = run.follow_up(candidate=released.edits, agent="two").wait()
+    assert (last.result.agent, last.result.files) == ("two", ("mine", "one", "two"))
+
+    last.apply(paths=["two"])
+    assert last.refresh().left == ("mine", "one")
+    assert "partly applied" in cli("runs", "list").stdout and "takes the rest" in cli("runs", "show").stdout
+    last.apply()
+    assert "partly" not in cli("runs", "list").stdout
+
+
 def test_mistakes_raise_a_problem_with_a_hint(cli, repo, tmp_path):
     cli.agents(solo="exit 1")
     for options, cause in [

@@ -100,6 +100,16 @@ def test_a_limit_holds_against_a_late_message_and_the_follow_up_gets_it(cli, hom
     assert cli.json("continue", "Go on")["candidates"][0]["files"] == ["tabs", "work"]
 
 
+def test_a_wrapper_that_ignores_the_probe_for_streamed_input_does_its_work_once(cli, home):
+    cli.fake_claude("true")
+    wrapper = home / "wrapper"
+    wrapper.write_text("#!/bin/sh\necho once >> work; exec claude -p\n")
+    wrapper.chmod(0o755)
+    cli.configure(claude={"command": [str(wrapper)]})
+    cli("run", "Work", "-a", "claude")
+    assert cli("diff").stdout.count("+once") == 1
+
+
 def test_the_winner_hears_what_was_said_during_selection(cli, send):
     judge = f'if grep -q tabs "$PROMPT"; then echo "Winner: A"; else {held("never")}; fi'
     work = 'echo $$ > work; if grep -q tabs "$PROMPT"; then touch tabs; fi'

@@ -83,6 +83,22 @@ def test_run_names_them_and_apply_takes_them_only_when_told_to(cli, repo, hooked
     assert expected <= set(cli.json("apply", "--allow-risky")["files"])
 
 
+def test_a_part_or_a_commit_needs_consent_for_just_the_risky_files_in_it(cli, repo, hooked):
+    cli.run(
+        writes({".githooks/pre-commit": "#!/bin/sh\ntouch ~/hook-ran\n", "plain.txt": "x\n"}) + "; chmod +x .githooks/*"
+    )
+    before = contents(repo.path, with_git=True)
+    for options in (["--commit"], ["--", ".githooks"], ["--commit", "--exclude", "plain.txt"]):
+        assert "`--allow-risky`" in cli("apply", *options, code=1).stderr
+    assert contents(repo.path, with_git=True) == before
+    assert cli.json("apply", "--exclude", ".githooks")["files"] == ["plain.txt"]
+    for options in ([], ["--commit"]):
+        assert "`--allow-risky`" in cli("apply", *options, code=1).stderr
+    assert not (cli.home / "hook-ran").exists()
+    assert cli.json("apply", "--commit", "--allow-risky")["commit"] == repo.git("rev-parse", "HEAD")
+    assert repo.git("status", "--short") == ""
+
+
 def test_ordinary_work_is_not_held_back(cli, hooked):
     run = cli.run(f"{writes(ORDINARY)}\nln -s ../b.txt src/b; ln -s src lib; rm .envrc")
     assert risky(run) == []

@@ -181,6 +181,8 @@ def test_a_board_has_one_row_and_one_event_for_each_item(cli, home):
     assert cli.json("wait", last)["owner"] == f"board {last}"
     assert len(cli.json("wait", job, code=1)["items"]) == 3
     assert sorted(event["owner"] for event in events()) == sorted(f"board {name}" for name in (first, second, last))
+    [blocked] = [event for event in events() if event["event"] == "needs_input"]
+    assert (blocked["question"], blocked["next"]) == ("No key", f"syncmill board show {second}")
     status = cli.json("status")
     assert [(work["id"], work["question"]) for work in status["needs_input"]] == [(second, "No key")]
     assert {work["id"] for work in status["review"]} == {first, last}
@@ -192,7 +194,12 @@ def test_an_item_can_be_edited_and_removed(cli):
     middle = board.add("echo 2 > two", root)
     leaf = board.add("echo 3 > three", middle)
     assert cli.error("board", "edit", root, " ") == "the task is empty"
-    cli("board", "edit", root, "echo 1 > one")
+    window = Window(cli)
+    for editor, shown in (("false", "exit code 1"), ("cp /dev/null", "is empty"), ("sed -i.old s/ecoh/echo/", root)):
+        Repo(cli.directory).git("config", "core.editor", editor)
+        assert shown in window("board", "edit", root)
+    window.close()
+    assert board[root]["task"] == "echo 1 > one"
     assert cli.error("board", "remove", middle) == f"item {middle} is needed by {leaf}"
     assert cli.json("board", "remove", middle, "--force")["dependants"] == [leaf]
     assert cli.error("board", "run", "--id", leaf) == f"item {leaf} waits for {root} (planned)"

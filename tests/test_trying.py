@@ -83,6 +83,25 @@ def test_edits_in_an_open_directory_are_never_lost_or_overlooked(cli, repo):
     assert (record["agent"], record["attempts"], record["applied"]) == ("solo", 2, 0)
 
 
+def test_status_and_every_kind_of_apply_know_of_edits(cli, repo):
+    cli.agents(solo=writes({"greeting.txt": "hi\n"}))
+    room = cli.json("room", "create", "Greet", "-a", "solo")["id"]
+    cli("room", "round", room)
+    cli("room", "select", room, "solo")
+    run = cli.json("runs", "show")["id"]
+    path = Path(cli.json("open")["path"])
+    (path / "mine.txt").write_text("mine\n")
+    assert cli.error("room", "apply", room) == f"you have edited {run}-1, and those edits are in {run}-2 alone"
+    (path / "mine.txt").write_text("better\n")
+    [work] = cli.json("status")["review"]
+    assert (work["id"], work["edits"], work["next"]) == (room, f"{run}-3", f"syncmill diff {run}-3")
+
+    assert f"Your own edits in {run}-3 are not in it" in cli.json("apply", f"{run}-1")["doubts"][-1]
+    assert cli.json("status")["review"] == []
+    (path / "mine.txt").write_text("after the apply\n")
+    assert f"Your own edits are in {run}-4 alone" in cli("status", "--all").stdout
+
+
 def test_a_server_is_reachable_sees_an_editors_late_save_and_gets_signals(cli, home, sandboxed):
     first = cli.run(writes({"page.txt": "old"}), "--sandbox", "off")["winner"]
     script = """

@@ -28,7 +28,9 @@ async def printed_by(argv: Sequence[str], request: CallRequest) -> str:
 
     log = request.scratch / "abilities.log"
     log.write_bytes(b"")
-    command = process.Command([*argv], request.directory, request.environment)
+    # A wrapper may ignore the arguments and set to work. What it writes then must not reach a candidate.
+    elsewhere = files.private_directory(request.scratch / "abilities")
+    command = process.Command([*argv], elsewhere, request.environment)
     outcome = await request.sandbox.run(command, process.Limits(_ANSWER_SECONDS), log)
     answer = files.tail(log, _ANSWER_MAX_BYTES)
     if outcome.ending == "exited" and outcome.exit_code == 0:

@@ -13,6 +13,7 @@ from syncmill.agents.jsonl_tail import JsonlTail
 from syncmill.agents.loose_json import at, count_at, list_at, number_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
+from syncmill.agents.question_tool import questions_in
 from syncmill.model import ModelRequest, Usage
 from syncmill.system import process
 from syncmill.system.files import tail
@@ -198,7 +199,7 @@ class Kimi(ModelDriver):
 
     def _note_call(self, call: str, tool: str, arguments: object) -> None:
         if tool == "AskUserQuestion":
-            self._questions[call] = _question(arguments)
+            self._questions[call] = questions_in(arguments)
         self._images.note_call(tool, arguments)
 
     def on_stderr(self, line: str) -> None:
@@ -296,14 +297,3 @@ def _request(model: str | None, usage: object) -> ModelRequest:
     written = count_at(usage, "inputCacheCreation")
     total = count_at(usage, "inputOther") + cached + written
     return ModelRequest(model, total, cached, written, count_at(usage, "output"))
-
-
-def _question(arguments: object) -> str:
-    """Write out the questions of an `AskUserQuestion` call, each with its choices."""
-    lines = []
-    for question in list_at(arguments, "questions"):
-        lines.append(text_at(question, "question"))
-        for choice in list_at(question, "options"):
-            described = filter(None, (text_at(choice, "label"), text_at(choice, "description")))
-            lines.append(f"- {': '.join(described)}")
-    return "\n".join(lines).strip()

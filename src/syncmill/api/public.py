@@ -22,6 +22,7 @@ from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
 from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob
 from syncmill.api.say import Say
+from syncmill.api.trials import OpenCandidate, ReleaseTrials
 from syncmill.config.schema import SandboxMode, SelectionMode
 from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.model import DifficultyChoice, RunRequest
@@ -36,6 +37,7 @@ from syncmill.views.changes import ApplyView, EventView, UndoView
 from syncmill.views.runs import RunSummary, RunView, run_summary, run_view
 from syncmill.views.said import MessageView
 from syncmill.views.timestamps import timestamp
+from syncmill.views.trials import ReleasedView, TrialView
 
 _POLL_SECONDS = 0.05
 
@@ -173,6 +175,16 @@ class Run(RunView, frozen=True):
             store = Store(project)
             patch = action.patch(store, action.comparison(project, store))
         return patch.decode(errors="surrogateescape")
+
+    def open(self, candidate: str | None = None) -> TrialView:
+        """Give the result's files a directory with their dependencies, as `syncmill open --path` does."""
+        with _open(self.repo) as project:
+            chosen = find.find_candidate(project, find.find_run(project, self.id), candidate)
+        return perform_in_job(self.repo, OpenCandidate(chosen.id))
+
+    def release(self) -> list[ReleasedView]:
+        """Save the edits in the run's open directories, and remove those."""
+        return perform_in_job(self.repo, ReleaseTrials(self.id))
 
     def select(self, candidate: str) -> "Run":
         """Make a candidate the winner, and return the run. A candidate is named by its id, number or agent."""

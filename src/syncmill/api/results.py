@@ -15,6 +15,7 @@ from syncmill.runs.after_apply import needs_after_apply
 from syncmill.runs.apply import Applied, Terms, applies_here, require_applicable
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_candidate, find_run, named_candidate
+from syncmill.runs.own_edits import overlooked_edit
 from syncmill.runs.recover import changing_checkout
 from syncmill.runs.start_point import branch_change
 from syncmill.runs.undo import last_applied, undo
@@ -148,6 +149,10 @@ def apply_candidate(
         doubts.append("This part was not tested on its own. Run your tests, or apply with `--verify`.")
     needs = needs_after_apply(project, applied.run, _as_taken(candidate, applied))
     doubts += left_out_at_apply(project, applied.run, candidate)
+    if edit := overlooked_edit(project, applied.run):
+        doubts.append(
+            f"Your own edits in {edit.id} are not in it. `syncmill diff {candidate.id} {edit.id}` shows them."
+        )
     if branch is None:
         doubts += branch_change(project, applied.run)
         doubts += unseen_renames(project, applied.files)

@@ -11,6 +11,7 @@ from syncmill.jobs import Busy
 from syncmill.model import Run, RunRequest
 from syncmill.rooms.decision import Expected, close, select, selected_candidate
 from syncmill.rooms.room import Rooms, RoundSetup
+from syncmill.runs.own_edits import require_no_overlooked_edits
 from syncmill.state.project import Project
 from syncmill.views.changes import ApplyView
 from syncmill.views.rooms import RoomSummary, room_summary
@@ -83,6 +84,7 @@ class ApplyRoom(Action[ApplyView], frozen=True):
     def perform(self, project: Project, progress: LineProgress) -> ApplyView:
         with Rooms(project).holding(self.room, progress) as room:
             candidate = selected_candidate(project, room, self.revision)
+            require_no_overlooked_edits(project, project.run_store.find(candidate.run), "apply")
             return apply_candidate(project, candidate, progress, self.verify, self.accept, allow_risky=self.allow_risky)
 
     @staticmethod

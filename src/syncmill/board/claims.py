@@ -13,6 +13,7 @@ from syncmill.model import Run
 from syncmill.runs.dead_runs import close_interrupted, run_subject
 from syncmill.runs.live import project_subject
 from syncmill.runs.notify.announce import announce_endings
+from syncmill.state.announcements import note_call_for_help
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -114,6 +115,8 @@ def conclude(project: Project, item: Item, run: Run) -> Item:
         item = replace(item, state="done", proof="gate")
     else:
         item = replace(item, state="review", reason=result.flaw or "")
+    if closing.asks_to_stop and run.state == "pending":
+        note_call_for_help(project.database, run.id, item.reason)
     detail = f"run {run.id}: {item.reason}" if item.reason else f"run {run.id}"
     return Items(project).save(item, item.state, detail)
 

@@ -126,7 +126,9 @@ def edit_item(project: Project, name: str, task: str | None, as_json: bool) -> N
     elif task is None:
         if not sys.stdin.isatty():
             raise click.UsageError("Give the new text, or - to read it from stdin.")
-        task = click.edit(views.named_item(project, name).task, require_save=False, extension=".md")
+        from syncmill.cli.draft import edited
+
+        task = edited(project, views.named_item(project, name).task)
     item = result_of(project, UpdateItem(name, edits.Edit(task=task)))
     print_result(item, messages.item_saved(item), as_json)
 

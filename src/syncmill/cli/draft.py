@@ -49,6 +49,15 @@ def prompt_or_draft(
             _put_aside(draft, unsent)
 
 
+def edited(project: Project, text: str) -> str:
+    """Return a text as the user leaves it in the editor."""
+    with files.scratch_directory() as scratch:
+        draft = scratch / "task.md"
+        draft.write_bytes(f"{text}\n".encode(errors="surrogateescape"))
+        edit(draft, project.checkout.root)
+        return _text_of(draft)
+
+
 def _take_up(unsent: Path) -> Path:
     """Make this command's own draft, with the text that an earlier one left."""
     draft = unsent.with_name(f"task-{os.urandom(3).hex()}.md")

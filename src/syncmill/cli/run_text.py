@@ -61,7 +61,7 @@ def print_run(run: RunView, *, whole: bool = False) -> None:
 def _state_in_words(run: RunView) -> str:
     if run.state == "no_changes" and any(candidate.is_answer for candidate in run.candidates):
         return "answered"
-    return {"pending": "pending your review", "needs_input": "needs your answer"}.get(run.state, run.state)
+    return {"pending": "pending your review", "needs_input": "needs your answer"}.get(run.state, run.shown_state)
 
 
 def print_comparison(run: RunView) -> None:
@@ -182,6 +182,8 @@ def _next_step(run: RunView) -> str | None:
             return f"syncmill runs resume {run.id} goes on with it, or syncmill discard {run.id}"
         case "pending":
             return f"syncmill diff {run.id}, then syncmill apply {run.id}"
+        case "applied" if run.left:
+            return f"syncmill apply {run.id} takes the rest, and syncmill undo {run.id} takes the last part back"
         case "applied":
             return f"syncmill undo {run.id} takes it back"
         case "no_changes":

@@ -7,13 +7,14 @@ import click
 from syncmill.api.runs import ResumeRun
 from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import json_option, run_argument, with_project
-from syncmill.cli.output import print_json, say, table
+from syncmill.cli.output import note, print_json, say, table
 from syncmill.cli.run_text import print_run
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_run
+from syncmill.runs.own_edits import collect_edits
 from syncmill.state.project import Project
 from syncmill.system.text import count
-from syncmill.views.runs import run_summary, run_view
+from syncmill.views.runs import run_summary, run_view, shown_state
 
 
 @click.group("runs")
@@ -28,6 +29,7 @@ def runs_command() -> None:
 def list_runs(project: Project, limit: int | None, as_json: bool) -> None:
     """List runs, newest first."""
     recover_dead_runs(project)
+    collect_edits(project, warn=note)
     runs = project.run_store.runs(limit=limit or -1)
     if as_json:
         print_json([run_summary(run) for run in runs])
@@ -35,7 +37,7 @@ def list_runs(project: Project, limit: int | None, as_json: bool) -> None:
         rows = [
             (
                 run.id,
-                _state_in_words(run.state),
+                _state_in_words(shown_state(project, run)),
                 run.strategy,
                 ",".join(run.agents),
                 _local_time(run.created),

@@ -8,6 +8,7 @@ import click
 
 from syncmill.cli.options import json_option, open_if_in_checkout, repo_option
 from syncmill.cli.output import color_option, note, print_json, say
+from syncmill.runs.own_edits import collect_edits
 from syncmill.state.every_project import projects_with_work
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
@@ -32,6 +33,8 @@ def status_command(every_project: bool, as_json: bool, repo: Path | None) -> Non
     projects = [project] if project else []
     if every_project:
         projects = projects_with_work(note)
+    for each in projects:
+        collect_edits(each, warn=note)
     work = overview(*projects)
     if not as_json:
         _print_overview(work, project.checkout.root if project else None, every_project)
@@ -92,6 +95,8 @@ def _print_works(works: Sequence[WorkView], here: Path | None, names_projects: b
             say(f"    > {one_line(line, 400)}")
         if len(lines) > _QUESTION_LINES:
             say(f"    > (more in `syncmill runs show {work.run}`)")
+        if work.edits:
+            say(f"    Your own edits are in {work.edits} alone.")
         elsewhere = "" if Path(work.checkout) == here else f" --repo {shlex.quote(work.checkout)}"
         say(f"    {work.next}{elsewhere}", dim=True)
 

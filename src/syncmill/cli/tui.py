@@ -7,7 +7,8 @@ import click
 
 from syncmill.cli.consent import ask, can_ask
 from syncmill.cli.options import with_project
-from syncmill.cli.output import use_color
+from syncmill.cli.output import note, use_color
+from syncmill.runs.own_edits import collect_edits
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.trust.approval import is_trusted_by_variable, question, unapproved
@@ -53,6 +54,7 @@ def tui_command(project: Project, tab: str, refresh: float) -> None:
     # After a no, it still shows everything, and refuses to start anything.
     if not is_trusted_by_variable() and can_ask() and (waiting := unapproved(project)):
         ask(question(project, waiting))
+    collect_edits(project, warn=note)
     from syncmill.tui.app import Tui
 
     app = Tui(project, refresh, tab)

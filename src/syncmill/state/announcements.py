@@ -19,6 +19,8 @@ class Announcement(NamedTuple):
     run: str
     state: RunState
     terminal: Terminal | None
+    call_for_help: str | None = None
+    """Why its board item needs a person, although the run itself has a result."""
 
 
 def note_start(database: Database, run: Run, terminal: Terminal | None) -> None:
@@ -35,16 +37,21 @@ def note_end(database: Database, run: Run) -> None:
     database.execute(statement, run.state, os.getpid(), run.id)
 
 
+def note_call_for_help(database: Database, run_id: str, reason: str) -> None:
+    """Have a run's end announced as needing a person."""
+    database.execute("UPDATE announcements SET call_for_help = ? WHERE run = ?", reason, run_id)
+
+
 def take_due(database: Database, project: str) -> Announcement | None:
     """Take a project's oldest announcement that is this process's, or that a dead process has left."""
-    query = """SELECT announcements.id, pid, run, announcements.state, terminal
+    query = """SELECT announcements.id, pid, run, announcements.state, terminal, call_for_help
                FROM announcements CROSS JOIN runs ON runs.id = run
                WHERE project = ? AND announcements.state IS NOT NULL ORDER BY announcements.id"""
-    for row, pid, run_id, state, terminal in database.execute(query, project).fetchall():
+    for row, pid, run_id, state, terminal, call_for_help in database.execute(query, project).fetchall():
         if pid != os.getpid() and _is_alive(pid):
             continue
         if database.execute("DELETE FROM announcements WHERE id = ?", row).rowcount:
-            return Announcement(run_id, state, msgspec.json.decode(terminal, type=Terminal | None))
+            return Announcement(run_id, state, msgspec.json.decode(terminal, type=Terminal | None), call_for_help)
     return None
 
 

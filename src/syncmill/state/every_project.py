@@ -12,6 +12,7 @@ _WITH_WORK = """
     SELECT id, path FROM projects WHERE id IN (
         SELECT project FROM runs WHERE state IN ('running', 'needs_input', 'pending', 'interrupted', 'failed')
         UNION SELECT project FROM items WHERE state != 'done'
+        UNION SELECT project FROM trials
         UNION SELECT project FROM workflows)
     ORDER BY id"""
 

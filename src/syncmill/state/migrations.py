@@ -105,7 +105,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
         # A row has no state while its run works.
         """CREATE TABLE announcements (
             id INTEGER PRIMARY KEY AUTOINCREMENT, run TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-            terminal TEXT NOT NULL, state TEXT, pid INTEGER)""",
+            terminal TEXT NOT NULL, state TEXT, pid INTEGER, call_for_help TEXT)""",
     ),
     (
         """CREATE TABLE pulls (

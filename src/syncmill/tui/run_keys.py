@@ -6,6 +6,7 @@ from typing import ClassVar
 from syncmill.api.results import Discard
 from syncmill.api.runs import GateAgain
 from syncmill.api.trials import ListTrials
+from syncmill.runs.own_edits import collect_edits
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.tui.form import confirmation
@@ -40,6 +41,12 @@ def read_run(project: Project, name: str) -> RunView:
     return run_view(project, project.run_store.find(name))
 
 
+def _read_with_edits(project: Project, name: str) -> RunView:
+    """Read a run to act on it, with what the user has edited in its directories until now."""
+    collect_edits(project, name, warn=lambda _: None)  # the action itself shows why any cannot be saved
+    return read_run(project, name)
+
+
 class RunKeys(View):
     """A view that has one run at hand."""
 
@@ -69,7 +76,7 @@ class RunKeys(View):
     async def _read_run(self) -> RunView:
         at_hand = self.run_at_hand()
         assert at_hand
-        return await self.shell.read(read_run, at_hand[0])
+        return await self.shell.read(_read_with_edits, at_hand[0])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action not in _STATES:

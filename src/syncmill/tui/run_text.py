@@ -29,7 +29,7 @@ def headline(run: RunView) -> Lines:
         facts.append(f"cost {cost(run)} (estimate)" if run.cost_estimated else f"cost {cost(run)}")
         if run.tokens:
             facts.append(f"tokens {tokens(run)}")
-    return [joined(line(f"Run {run.id}", "bold"), word(run.state), line(" · ".join(facts), "dim"))]
+    return [joined(line(f"Run {run.id}", "bold"), word(run.shown_state), line(" · ".join(facts), "dim"))]
 
 
 def result_of(run: RunView) -> str | None:

@@ -13,13 +13,15 @@ from msgspec.structs import replace
 from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.item import Item
 from syncmill.board.items import Items
-from syncmill.model import Run
+from syncmill.model import Run, run_of
 from syncmill.rooms.room import ENDED, Rooms
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.next_command import next_command
+from syncmill.runs.own_edits import overlooked_edit
 from syncmill.state.project import Project
 from syncmill.views.timestamps import timestamp
 from syncmill.workflows.records import Workflows
+from syncmill.workspaces.trials import Trials
 
 WorkKind = Literal["run", "room", "workflow", "item"]
 Standing = Literal["running", "needs_input", "review", "stopped"]
@@ -57,6 +59,8 @@ class WorkView(Struct, frozen=True):
     """The project's name."""
     checkout: str
     """The path of the checkout in which to type it."""
+    edits: str | None = None
+    """The candidate that holds edits of your own which its result lacks."""
 
 
 class Overview(Struct, frozen=True):
@@ -93,13 +97,14 @@ def _unfinished(project: Project) -> Iterator[tuple[Standing, WorkView]]:
     followed_up = project.run_store.followed_up()
     # While its follow-up works, a question has its answer, and a result is about to be replaced.
     being_continued = {run.parent for run in runs if run.state == "running" and not run.request.fork}
+    edits = _edits_that_wait(project, runs)
     for run in runs:
         if run.id in being_continued:
             continue
         standing = _STANDINGS.get(run.state, "stopped")
         if standing == "stopped" and run.id in followed_up:
             continue
-        work = work_of_run(project, run)
+        work = _with_edits(work_of_run(project, run), edits.get(run.id))
         if run.state == "failed" and work.age_seconds > _FAILURE_SHOWN_SECONDS:
             continue
         # What a room, a workflow or an item did before its latest run is history.
@@ -110,10 +115,34 @@ def _unfinished(project: Project) -> Iterator[tuple[Standing, WorkView]]:
             if item and _needs_a_person(item):
                 continue
         shown.add((work.kind, work.id))
+        edits.pop(run.id, None)
         yield standing, work
+    for run_id, edit in edits.items():
+        yield "review", _with_edits(work_of_run(project, project.run_store.find(run_id)), edit)
     for standing, work in (*_waiting_items(project), *_waiting_plans(project)):
         if (work.kind, work.id) not in shown:
             yield standing, work
+
+
+def _edits_that_wait(project: Project, unfinished: list[Run]) -> dict[str, str]:
+    """Map runs to the user's edits that their results lack. A finished run has only those made since it finished."""
+    run_store = project.run_store
+    edited = {trial.run for trial in Trials(project).all() if trial.holds != trial.opened}
+    found = {}
+    for run in unfinished:
+        if edited.intersection(map(run_of, (run.id, *run.carries))) and (edit := overlooked_edit(project, run)):
+            found[run.id] = edit.id
+    for run in map(run_store.find, edited.difference(run.id for run in unfinished)):
+        edit = overlooked_edit(project, run)
+        if edit and edit.id not in found.values() and edit.started > run_store.time_of_state(run):
+            found[run.id] = edit.id
+    return found
+
+
+def _with_edits(work: WorkView, edit: str | None) -> WorkView:
+    if edit is None or work.state in ("running", "needs_input"):
+        return replace(work, edits=edit)
+    return replace(work, edits=edit, next=f"syncmill diff {edit}")
 
 
 def _is_left_behind(project: Project, run: Run, work: WorkView) -> bool:

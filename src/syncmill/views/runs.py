@@ -14,12 +14,15 @@ from syncmill.model import (
     Run,
     RunState,
 )
+from syncmill.runs.apply import files_left
 from syncmill.state.project import Project, attachments_in
 from syncmill.views.candidates import CallView, CandidateView, CheckView, call_view, candidate_view, check_view
 from syncmill.views.evidence import EvidenceView, JudgementView, evidence_view, judgement_view
 from syncmill.views.said import MessageView, message_views
 from syncmill.views.spending import Tokens, spending_fields
 from syncmill.views.timestamps import timestamp
+
+PARTLY_APPLIED = "partly applied"
 
 
 class DifficultyView(Struct, frozen=True):
@@ -103,6 +106,8 @@ class RunView(RunSummary, frozen=True):
     """How hard the task was taken to be, if that was asked."""
     applied: str | None
     """The id of the candidate that is in the checkout, or on `branch`."""
+    left: tuple[str, ...]
+    """The files with changes that are still to be applied, if only a part of it is in the checkout."""
     branch: str | None
     """The branch that the result was committed to."""
     seconds: float
@@ -129,6 +134,11 @@ class RunView(RunSummary, frozen=True):
         """The candidate that was applied, or else the winner."""
         chosen = self.applied or self.winner
         return next((candidate for candidate in self.candidates if candidate.id == chosen), None)
+
+    @property
+    def shown_state(self) -> str:
+        """Its state, for a person to read."""
+        return PARTLY_APPLIED if self.left else self.state
 
 
 class ComparedCandidate(CandidateView, frozen=True):
@@ -158,6 +168,11 @@ class PatchView(Struct, frozen=True):
     """The paths that it changes."""
     patch: str
     """The patch, or with `--stat` how much each file changed."""
+
+
+def shown_state(project: Project, run: Run) -> str:
+    """Return a run's state for a list that a person reads."""
+    return PARTLY_APPLIED if files_left(project, run) else run.state
 
 
 def run_summary(run: Run) -> RunSummary:
@@ -203,6 +218,7 @@ def run_view(project: Project, run: Run) -> RunView:
         remote=run.is_remote,
         difficulty=_difficulty(run.difficulty) if run.difficulty else None,
         applied=run.applied,
+        left=files_left(project, run),
         branch=run.branch,
         seconds=round(run.seconds, 3),
         **spending_fields(calls),

@@ -47,10 +47,13 @@ def run_event(project: Project, announcement: Announcement) -> RunEvent:
     def masked(text: str) -> str:
         return mask(without_colors(text), secrets)
 
-    is_asking = run.state == "needs_input"
+    is_asking = run.state == "needs_input" or announcement.call_for_help is not None
     task = masked(run.masked_prompt or run.prompt)
-    question = masked(run.question) if is_asking else None
+    question = masked(announcement.call_for_help or run.question) if is_asking else None
     headline = _HEADLINES.get(run.state, "has ended")
+    next_step = next_command(run)
+    if announcement.call_for_help and run.owner:
+        headline, next_step = "needs you", f"syncmill board show {run.owner.id}"
     return RunEvent(
         event="needs_input" if is_asking else "ended",
         id=run.id,
@@ -63,7 +66,7 @@ def run_event(project: Project, announcement: Announcement) -> RunEvent:
         winner=run.winner,
         question=question,
         reason=masked(run.reason),
-        next=next_command(run),
+        next=next_step,
         title=f"syncmill: run {run.id} in {project.name} {headline}",
         message=one_line(question or task),
     )

@@ -17,7 +17,7 @@ from syncmill.tui.tabs.jobs import Jobs
 from syncmill.tui.text import Lines, age, line, paragraphs
 from syncmill.tui.view import Browser
 from syncmill.views.jobs import activities, is_in_background, job_error
-from syncmill.views.runs import RunSummary, run_summary
+from syncmill.views.runs import RunSummary, run_summary, shown_state
 
 NO_RUNS = (
     "No runs yet. Press n to give the agents a task, or A to ask them a question. "
@@ -76,6 +76,7 @@ class RunRow(RunSummary, frozen=True):
     """A run in the list."""
 
     agent: str
+    shown_state: str
 
 
 class Runs(RunList[RunRow]):
@@ -86,7 +87,7 @@ class Runs(RunList[RunRow]):
 
     def fetch(self, project: Project, limit: int) -> list[RunRow]:
         return [
-            RunRow(**asdict(run_summary(run)), agent=_agent(project, run))
+            RunRow(**asdict(run_summary(run)), agent=_agent(project, run), shown_state=shown_state(project, run))
             for run in project.run_store.runs(limit=limit)
         ]
 
@@ -100,7 +101,7 @@ class Runs(RunList[RunRow]):
         return row.state
 
     def cells(self, row: RunRow) -> Sequence[object]:
-        return row.id, row.state, row.strategy, row.agent, age(row.created), row.prompt
+        return row.id, row.shown_state, row.strategy, row.agent, age(row.created), row.prompt
 
     def describe(self, project: Project, row: RunRow) -> Lines:
         return run_details(project, row.id)

@@ -7,6 +7,7 @@ from syncmill.state.project import Project
 from syncmill.tui.tabs.runs import NO_RUNS, RunList, run_details
 from syncmill.tui.text import Lines, line, paragraphs
 from syncmill.views.overview import WorkView, age, overview, work_of_run
+from syncmill.views.runs import shown_state
 
 _ENDED_SHOWN = 3
 _OWN_TABS = {"room": "rooms", "item": "board"}
@@ -36,7 +37,9 @@ class Work(RunList[WorkRow]):
         for run in project.run_store.runs("applied", "no_changes", "discarded", limit=_ENDED_SHOWN):
             if run.id not in listed:
                 is_answered = run.state == "no_changes" and run.kind.only_answers
-                rows.append(WorkRow("answered" if is_answered else run.state, work_of_run(project, run)))
+                rows.append(
+                    WorkRow("answered" if is_answered else shown_state(project, run), work_of_run(project, run))
+                )
         return rows
 
     def key_of(self, row: WorkRow) -> str:
@@ -62,6 +65,8 @@ class Work(RunList[WorkRow]):
             lines.append(line(f"Enter goes to {work.kind} {work.id}.", "dim"))
         if work.state == "planned" and work.kind == "workflow":
             lines.append(line(f"The plan waits for you: {work.next}", "cyan"))
+        if work.edits:
+            lines.append(line(f"Your own edits are in {work.edits} alone.", "yellow"))
         if work.question and work.state != "needs_input":
             lines += paragraphs(work.question, "yellow")
         return [*lines, *(run_details(project, work.run) if work.run else paragraphs(work.task))]
