@@ -15,8 +15,6 @@ def goes_on_itself(run: Run) -> bool:
 
 def answer(project: Project, run: Run, request: RunRequest, progress: LineProgress) -> Run:
     """Give a run the request's prompt as its answer, and play it on. A room plays its next round with it."""
-    from syncmill.runs.resume import resume_run
-
     cluster = open_cluster(project, run.is_remote)
     limits = with_limits_of(run.request, request)
     match run.owner:
@@ -38,4 +36,6 @@ def answer(project: Project, run: Run, request: RunRequest, progress: LineProgre
             with worker.alive():
                 worker.answer(name, run, request.prompt)
             return project.run_store.find(run.id)
-    return resume_run(project, states.take_answer(project, run.id, request.prompt, limits), cluster, progress)
+    from syncmill.reviews.fixing import resume_with_reviews
+
+    return resume_with_reviews(project, states.take_answer(project, run.id, request.prompt, limits), cluster, progress)

@@ -54,13 +54,14 @@ class StartRun(RunAction, frozen=True):
     """Where to save the winner's patch too."""
 
     def play(self, project: Project, progress: LineProgress) -> Run:
+        from syncmill.reviews.voting import with_review
         from syncmill.runs.plan import resolve
         from syncmill.runs.start import start
 
         request = replace(self.request, folder=project.subfolder)
         plan = resolve(project, request, open_cluster(project, self.request.remote))
         _require_writable(self.patch_file)
-        run = start(plan, progress)
+        run = start(with_review(plan), progress)
         _save_patch(project, run, self.patch_file, progress)
         return run
 
@@ -72,6 +73,8 @@ def workflow_request(request: RunRequest, *, saves_patch: bool = False) -> RunRe
     only_for_a_run = (request.strategy, request.selection, request.roles, request.gate, request.may_change_tests)
     if saves_patch or any(only_for_a_run):
         raise Misuse(f"`{_PLAN_PREFIX}` only plans: it takes no strategy, selection, role, gate or patch file.")
+    if request.review or request.reviewers:
+        raise Misuse(f"`{_PLAN_PREFIX}` only plans, so there is nothing to review.")
     has_choice = request.model or request.effort or any(":" in agent for agent in request.agents)
     if has_choice or request.attachments or request.base:
         raise Misuse(f"a workflow takes no model, effort, attachment or base, so neither does `{_PLAN_PREFIX}`.")
@@ -106,6 +109,7 @@ class ContinueRun(RunAction, frozen=True):
 
     def _go_on(self, project: Project, parent: Run, name: str | None, progress: LineProgress) -> Run:
         from syncmill.api.answers import answer, goes_on_itself
+        from syncmill.reviews.voting import with_review
         from syncmill.runs.ask import ask_further
         from syncmill.runs.comments import with_comments
         from syncmill.runs.follow_up import FollowUp
@@ -131,7 +135,11 @@ class ContinueRun(RunAction, frozen=True):
         if candidate.question and goes_on_itself(parent) and not (request.agents or request.fork):
             return answer(project, parent, request, progress)
         request = replace(request, prompt=request.prompt or TAKE_OVER)
-        return FollowUp(project, parent, candidate, request, cluster).start(progress)
+        if parent.request.review and not parent.winner:  # the result that was to be reviewed is still to come
+            request = replace(request, review=True, reviewers=parent.request.reviewers)
+        follow_up = FollowUp(project, parent, candidate, request, cluster)
+        follow_up.plan = with_review(follow_up.plan)
+        return follow_up.start(progress)
 
 
 class ResumeRun(RunAction, frozen=True):
@@ -142,11 +150,11 @@ class ResumeRun(RunAction, frozen=True):
     """Wait until one of them can work again."""
 
     def play(self, project: Project, progress: LineProgress) -> Run:
-        from syncmill.runs.resume import resume_run
+        from syncmill.reviews.fixing import resume_with_reviews
 
         run = find_run(project, self.run)
         run = replace(run, request=replace(run.request, wait=self.wait or run.request.wait))
-        return resume_run(project, run, open_cluster(project, run.is_remote), progress)
+        return resume_with_reviews(project, run, open_cluster(project, run.is_remote), progress)
 
 
 class GateAgain(Action[GateView], frozen=True):

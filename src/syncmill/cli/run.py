@@ -56,6 +56,15 @@ from syncmill.strategies.table import STRATEGIES
 )
 @click.option("--selection", type=click.Choice(get_args(SelectionMode)), help="How the winner is chosen.")
 @click.option("--role", "roles", multiple=True, metavar="TEXT", help="The role of a pipeline's next stage.")
+@click.option("--review", is_flag=True, help="Have other agents review the winner; confirmed tests vote on its rivals.")
+@click.option(
+    "--reviewer",
+    "reviewers",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=complete_agent,
+    help="Have this agent review it. Repeat for more.",
+)
 @click.option("--no-continue", is_flag=True, help="Neither record nor resume the agents' own sessions.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and start nothing.")
 @remote_option

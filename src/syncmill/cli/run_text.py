@@ -51,6 +51,7 @@ def print_run(run: RunView, *, whole: bool = False) -> None:
     say()
     print_decision(run)
     _print_replies(run, whole)
+    _print_findings(run)
     if run.state == "pending" and not run.gate:
         say("No gate is set, so nothing was tested. `syncmill init` sets one in `[gate] commands`.", fg="yellow")
     next_step = _next_step(run)
@@ -100,6 +101,22 @@ def print_decision(run: RunView) -> None:
     disagreement = disagreement_lines(run)
     if disagreement:
         say("\n".join(["", *disagreement, ""]), fg="yellow")
+
+
+def _print_findings(run: RunView) -> None:
+    """Print what reviews have found, with the test of each fault that the result still has."""
+    for review in run.reviews:
+        price = f" (cost {cost(review)})" if review.known_cost_usd is not None else ""
+        say(f"{review.in_words}{price}", bold=True)
+    for finding in run.findings:
+        say(f"  {finding.mark}: {finding.place}: {one_line(finding.summary, 400)}", fg=COLORS.get(finding.mark))
+        for text in filter(None, (finding.evidence, finding.tally)):
+            say(f"    {one_line(text, 400)}")
+        if finding.mark == "confirmed":
+            for line in finding.source.splitlines()[:_REPLY_LINES]:
+                say(f"    | {line[:400]}".rstrip())
+    if run.reviews or run.findings:
+        say()
 
 
 def _print_candidates(run: RunView) -> None:
@@ -180,6 +197,8 @@ def _next_step(run: RunView) -> str | None:
             return f"syncmill room round {room}{flag} finishes this round"
         case "interrupted" if run.remote and not run.owner:
             return f"syncmill runs resume {run.id} goes on with it, or syncmill discard {run.id}"
+        case "pending" if run.faults_of(run.winner):
+            return f"syncmill review {run.id} --fix, or if the tests are wrong, syncmill apply {run.id}"
         case "pending":
             return f"syncmill diff {run.id}, then syncmill apply {run.id}"
         case "applied" if run.left:

@@ -59,6 +59,8 @@ def commit_with_users_tests(run_store: RunStore, run: Run) -> str:
     """
     if run.conflicts or not run.start:
         return run.base
+    if run.strategy == "fix":  # it starts with the confirmed tests, which are its task
+        return run.start
     carried: list[Candidate] = []
     for run_id in {run_of(name) for name in run.carries}:
         carried += [candidate for candidate in run_store.candidates(run_id) if candidate.id in run.carries]

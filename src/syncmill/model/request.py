@@ -62,6 +62,12 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     """Gate commands for this task, in place of the project's."""
     may_change_tests: bool = False
     """Whether a result that removes or weakens tests may win."""
+    review: bool = False
+    """Whether other agents review the winner before the run ends."""
+    reviewers: tuple[str, ...] = ()
+    """The agents for that, in place of all but the winner's own."""
+    part_of: str | None = None
+    """The id of the run that has this review made before it ends. Only that run is announced."""
     timeout: _Amount | None = None
     """The seconds that each call may take."""
     max_calls: Annotated[int, Meta(ge=1)] | None = None

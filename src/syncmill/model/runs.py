@@ -10,6 +10,7 @@ from syncmill.model.evidence import Evidence, Judgement
 from syncmill.model.findings import Review
 from syncmill.model.preflight import Preflight
 from syncmill.model.request import RunRequest
+from syncmill.model.votes import Vote
 
 RunState = Literal[
     "running", "needs_input", "pending", "no_changes", "failed", "interrupted", "applied", "discarded", "superseded"
@@ -60,6 +61,7 @@ _KINDS = {
     "route": RunKind(has_steps=False),
     "compete": RunKind(has_steps=False),
     "continue": RunKind(has_steps=False, is_strategy=False),
+    "fix": RunKind(has_steps=False, is_strategy=False),
     "ask": RunKind(has_steps=False, is_strategy=False, is_agents_work=False, only_answers=True),
     "review": RunKind(has_steps=False, is_strategy=False, is_agents_work=False, is_review=True),
     "room": RunKind(has_steps=False, is_strategy=False, owner_picks_winner=True),
@@ -139,6 +141,8 @@ class Run(Struct, frozen=True):
     trace: TraceState | None = None
     evidence: Evidence | None = None
     judgement: Judgement | None = None
+    votes: tuple[Vote, ...] = ()
+    """The confirmed findings whose tests were run on its candidates. For a fix, they are the task."""
     applied: str | None = None
     """The candidate that is in the checkout, or on `branch`."""
     undone: tuple[str, ...] = ()
@@ -221,6 +225,7 @@ class RunChanges(TypedDict, total=False):
     trace: TraceState | None
     evidence: Evidence | None
     judgement: Judgement | None
+    votes: tuple[Vote, ...]
     applied: str | None
     undone: tuple[str, ...]
     branch: str | None

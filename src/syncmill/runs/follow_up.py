@@ -56,15 +56,15 @@ class FollowUp:
         self._last_turn = agents_candidate(project, candidate)
         """What the agent left, before any edits of the user's."""
         self._request = _inheriting(request, parent, candidate, self._last_turn.agent)
-        self._plan = self._resolve(cluster)
+        self.plan = self._resolve(cluster)
 
     def start(self, progress: Progress) -> Run:
-        return self._conclude(start(self._plan, progress, self._find_start), progress)
+        return self.conclude(start(self.plan, progress, self.find_start), progress)
 
     def resume(self, run_id: str, progress: Progress) -> Run:
         if self._project.run_store.find(run_id).kind.only_answers:
             raise Problem("an ask run cannot be resumed", "Ask again.")
-        return self._conclude(resume(replace(self._plan, retries_failures=False), run_id, progress), progress)
+        return self.conclude(resume(replace(self.plan, retries_failures=False), run_id, progress), progress)
 
     def _resolve(self, cluster: Cluster | None) -> RunPlan:
         strategy = Strategy("continue", "", self._play, lambda agents, settings: agents * (1 + repairs(settings)))
@@ -88,7 +88,7 @@ class FollowUp:
                     spares += resolve(self._project, request, cluster, strategy=strategy).lineup.agents
         return spares
 
-    def _conclude(self, run: Run, progress: Progress) -> Run:
+    def conclude(self, run: Run, progress: Progress) -> Run:
         """Supersede the earlier runs whose questions this one answers, and the result that its own replaces."""
         project = self._project
         if not self._request.fork and (run.winner or run.asker):
@@ -99,16 +99,16 @@ class FollowUp:
                         states.supersede(project, earlier.id)
                     if earlier.winner or earlier.request.fork:
                         break
-        if self._plan.is_remembered:
+        if self.plan.is_remembered:
             update_outcomes(project, self._parent.id, progress)
         return run
 
-    def _find_start(self, store: Store) -> StartPoint:
+    def find_start(self, store: Store) -> StartPoint:
         """Start from the checkout as it is now, plus the parent's result unless that is in it already."""
         parent = self._parent
         candidate = self._candidate
-        if self._plan.request.base_commit:
-            return continuing_on_base(store, self._plan.request, parent, candidate)
+        if self.plan.request.base_commit:
+            return continuing_on_base(store, self.plan.request, parent, candidate)
         now = from_checkout(store)
         work = AppliedWork(self._project)
         presence = work.presence(candidate.id) if parent.applied == candidate.id else None

@@ -1,6 +1,6 @@
 """Resolving a request into a plan: everything about a run that is decided before anything is executed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -18,8 +18,9 @@ from syncmill.engine.choices import choice_notices
 from syncmill.engine.difficulty import route_models
 from syncmill.engine.executor import Cluster
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
+from syncmill.engine.run import ActiveRun
 from syncmill.memory.note import Note
-from syncmill.model import Difficulty, Owner, Run, RunRequest, run_of
+from syncmill.model import Candidate, Difficulty, Owner, Run, RunRequest, run_of
 from syncmill.runs.recall import recall
 from syncmill.runs.request import check_prompt, settings_for
 from syncmill.snapshots.revision import find_commit
@@ -69,6 +70,8 @@ class RunPlan:
     cluster: Cluster | None = None
     """Where its calls and gates are carried out, if not here."""
     attached: Sequence[AttachedFile] = ()
+    second_look: Callable[[ActiveRun, Candidate], Candidate | None] | None = None
+    """Examines the strategy's winner before the run ends, and returns the winner that stands."""
 
     @property
     def recalled(self) -> list[Note]:

@@ -67,7 +67,7 @@ def start(
 
 def _put_first(project: Project, run: Run) -> None:
     """List a run as the newest. If the user set it going, a left-out id now means it."""
-    if run.is_a_workers:
+    if run.is_a_workers or run.request.part_of:
         project.run_store.make_latest(run.id)
     else:
         project.run_store.choose(run.id)
@@ -133,6 +133,8 @@ def _execute(plan: RunPlan, record: Run, store: Store, job: Job, progress: Progr
         )
         with _watching_the_checkout(plan, workspaces, active):
             winner = run_interruptibly(_play(plan, active))
+            if winner and plan.second_look:
+                winner = plan.second_look(active, winner)
     except KeyboardInterrupt:
         close_interrupted(project, record.id)
         return

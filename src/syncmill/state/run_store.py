@@ -141,6 +141,10 @@ class RunStore:
         condition = f"state IN ({', '.join('?' * len(states))})" if states else "TRUE"
         return self._runs(condition, *states, limit=limit)
 
+    def reviews(self) -> list[Run]:
+        """List the runs that are reviews, newest first."""
+        return self._runs("json_extract(record, '$.strategy') = 'review'")
+
     def applied(self) -> list[Run]:
         """List the applied runs, the last apply first. The clock has no say, since it can go back."""
         query = """SELECT record FROM runs WHERE project = ? AND state = 'applied'

@@ -18,6 +18,7 @@ from syncmill.runs.apply import files_left
 from syncmill.state.project import Project, attachments_in
 from syncmill.views.candidates import CallView, CandidateView, CheckView, call_view, candidate_view, check_view
 from syncmill.views.evidence import EvidenceView, JudgementView, evidence_view, judgement_view
+from syncmill.views.reviewed import ReviewSummary, RunFinding, review_summary, reviews_of, run_findings
 from syncmill.views.said import MessageView, message_views
 from syncmill.views.spending import Tokens, spending_fields
 from syncmill.views.timestamps import timestamp
@@ -96,6 +97,10 @@ class RunView(RunSummary, frozen=True):
     """What was measured to choose the winner."""
     judgement: JudgementView | None
     """What the judge said, if one was asked."""
+    reviews: tuple[ReviewSummary, ...]
+    """The latest review of each of its candidates that has had one."""
+    findings: tuple[RunFinding, ...]
+    """What those reviews found, and for a fix, what it was to mend."""
     recalled: tuple[str, ...]
     """The ids of the notes that were put in its prompts."""
     team: str | None
@@ -135,10 +140,17 @@ class RunView(RunSummary, frozen=True):
         chosen = self.applied or self.winner
         return next((candidate for candidate in self.candidates if candidate.id == chosen), None)
 
+<<<<<<< Updated upstream
     @property
     def shown_state(self) -> str:
         """Its state, for a person to read."""
         return PARTLY_APPLIED if self.left else self.state
+=======
+    def faults_of(self, candidate: str | None) -> list[RunFinding]:
+        """List the confirmed findings whose tests a candidate is known to fail."""
+        confirmed = [finding for finding in self.findings if finding.confirmed]
+        return [finding for finding in confirmed if candidate in (finding.candidate, *finding.failures)]
+>>>>>>> Stashed changes
 
 
 class ComparedCandidate(CandidateView, frozen=True):
@@ -195,6 +207,7 @@ def run_view(project: Project, run: Run) -> RunView:
     calls = project.run_store.calls(run.id)
     logs = project.logs(run.id)
     candidates = project.run_store.candidates(run.id)
+    reviews = reviews_of(project, run)
     return RunView(
         **asdict(run_summary(run)),
         reason=run.reason,
@@ -213,6 +226,8 @@ def run_view(project: Project, run: Run) -> RunView:
         selection=run.selection,
         evidence=evidence_view(run.evidence) if run.evidence else None,
         judgement=judgement_view(run.judgement) if run.judgement else None,
+        reviews=tuple(review_summary(project, review) for review in reviews),
+        findings=run_findings(run, reviews),
         recalled=run.recalled,
         team=run.team,
         remote=run.is_remote,
