@@ -1,0 +1,68 @@
+"""The actions that take up what a pull request was told: once, or again and again as a watch."""
+
+from syncmill.api.action import INTERRUPTED, Action, Misuse
+from syncmill.api.cluster import open_cluster
+from syncmill.api.progress import LineProgress
+from syncmill.api.runs import RunAction, require_writable, save_patch
+from syncmill.model import Run, RunRequest
+from syncmill.pulls.watch_records import Watch, WatchLimits, live_watch_of
+from syncmill.runs.find import find_run
+from syncmill.state.project import Project
+from syncmill.system.problem import Problem
+
+
+class ContinueFromPull(RunAction, frozen=True):
+    """Give a run's agent the new comments and the failed checks of its pull request. The prompt may be empty."""
+
+    request: RunRequest
+    run: str | None = None
+    patch_file: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.request.base or self.request.fork:
+            raise Misuse("--from-pr starts from the pull request's branch, so it takes no --base or --fork.")
+        if len(self.request.agents) > 1:
+            raise Misuse("only one agent can take the work over.")
+
+    def play(self, project: Project, progress: LineProgress) -> Run:
+        from syncmill.forges.detect import open_forge
+        from syncmill.pulls.feedback_run import Rounds
+
+        require_writable(self.patch_file)
+        parent = find_run(project, self.run)
+        rounds = Rounds(project, open_forge(project), parent)
+        if watch := live_watch_of(project, rounds.url):
+            raise Problem(
+                f"watch {watch.id} already answers pull request {watch.number}", f"`syncmill stop {watch.id}` ends it."
+            )
+        told = rounds.look(rounds.pull_request())
+        if not (told.needs_work or self.request.prompt):
+            raise Problem(
+                f"there is nothing to do: pull request {rounds.number} has {told.in_words}",
+                f'`syncmill continue {parent.id} --from-pr "your request"` works on its branch all the same.',
+            )
+        progress.say(f"Pull request {rounds.number} has {told.in_words}.")
+        for earlier in rounds.unpushed():
+            progress.say(f"Run {earlier.id} has not been pushed, so this goes without its work.")
+        run = rounds.start(told, self.request, open_cluster(project, parent.is_remote), progress)
+        save_patch(project, run, self.patch_file, progress)
+        return run
+
+
+class WatchPull(Action[Watch], frozen=True):
+    """Answer the comments and the failed checks of a run's pull request until it is green or stuck."""
+
+    run: str | None = None
+    limits: WatchLimits = WatchLimits()
+
+    def perform(self, project: Project, progress: LineProgress) -> Watch:
+        from syncmill.forges.detect import open_forge
+        from syncmill.pulls.watch import Watcher
+
+        run = find_run(project, self.run)
+        cluster = open_cluster(project, run.is_remote)
+        return Watcher(project, open_forge(project), run, self.limits, cluster, progress).watch()
+
+    @staticmethod
+    def exit_code(result: Watch) -> int:
+        return {"stuck": 1, "closed": 1, "stopped": INTERRUPTED}.get(result.state, 0)
