@@ -60,10 +60,9 @@ def test_a_synced_skill_is_offered_once(start_rig, tools, agent):
     assert ("Wave at Dana twice." in sent) == (agent in COMMAND)
     assert ("a badger" in sent) == (agent != "kimi-code")
     assert ("a stoat" in sent) == (agent != "kimi-code")
-    # OpenCode reads Claude's folder itself, and obeys no restriction in it.
     hidden = {"deploy": "a walrus", "python": "a python", "hushed": "a vole", "off": "a dormouse"}
     offered = [name for name, sign in hidden.items() if sign in sent or f"/{name}/SKILL.md" in sent]
-    assert offered == (list(hidden) if agent == "opencode" else [])
+    assert offered == []
     assert ("a newt" in sent or "/lore/SKILL.md" in sent) == (agent in ("claude", "qwen", "opencode"))
 
 
@@ -80,14 +79,15 @@ def test_qwen_does_not_let_the_user_start_a_skill_that_is_the_models(start_rig, 
     assert not any("Newts are small." in json.dumps(request["body"]) for request in rig.requests("qwen"))
 
 
-def test_opencode_obeys_the_setting_that_the_notice_names(start_rig, tools):
+@pytest.mark.parametrize(("permission", "is_offered"), [("allow", True), ({"skill": "deny"}, False)])
+def test_hiding_a_skill_from_opencode_leaves_the_users_permissions(start_rig, tools, permission, is_offered):
     rig = synced(start_rig(), tools)
     settings = rig.home / ".config/opencode/opencode.json"
     before = json.loads(settings.read_text()) if settings.exists() else {}
-    settings.write_text(json.dumps(before | {"permission": {"skill": {"deploy": "deny"}}}))
+    settings.write_text(json.dumps(before | {"permission": permission}))
     rig.run(*ASK["opencode"], "Hello")
     sent = json.dumps(rig.requests("opencode"))
-    assert "a heron" in sent and "a walrus" not in sent
+    assert "Hello" in sent and ("a heron" in sent, "a walrus" in sent) == (is_offered, False)
 
 
 def test_opencode_holds_a_subagent_to_its_tools(start_rig, tools):
