@@ -3,6 +3,9 @@
 It has one part for each source, and then an index with a mark for each line that the source gave. A line with no mark
 was typed, and a mark with no line was deleted, so the file alone tells any machine what is an edit and what is only
 stale. The index has a line for each line of the text, so git merges it whenever it merges the text.
+
+The mark of a deleted line is flagged. If another machine has meanwhile added that same line, git then sees two changes
+and leaves the choice to sync, where it would otherwise see only the addition.
 """
 
 import re
@@ -12,7 +15,7 @@ from urllib.parse import quote, unquote
 
 from syncmill.sync.block import INDEX_OPENING
 from syncmill.sync.instructions.identity import CONTINUED
-from syncmill.sync.tracked.merge import MARK_DIGITS, trimmed
+from syncmill.sync.tracked.merge import MARK_DIGITS, marks_of, trimmed
 
 NO_SOURCE = ""
 """The name of the part that holds what was typed above the first source's text."""
@@ -20,7 +23,8 @@ NO_SOURCE = ""
 _FROM = re.compile(r"\s*<!-- syncmill:from (\S+) -->\s*")
 _INDEX = re.compile(rf"\s*{INDEX_OPENING} for ([^\s;]*)")
 _INDEX_FROM = re.compile(r"from (\S+)")
-_MARK = re.compile(rf"[0-9a-f]{{{MARK_DIGITS}}}|")
+_DELETED = " deleted"
+_MARK = re.compile(rf"[0-9a-f]{{{MARK_DIGITS}}}(?:{_DELETED})?|")
 _INDEX_END = "-->"
 
 
@@ -64,7 +68,7 @@ def read_body(body: str) -> Layout:
         elif source := _INDEX_FROM.fullmatch(line.strip()):
             listed = marks.setdefault(unquote(source[1]), [])
         elif _MARK.fullmatch(line.strip()):
-            listed.append(line.strip())
+            listed.append(line.strip().removesuffix(_DELETED))
         else:
             text.append(line)
 
@@ -87,10 +91,15 @@ def write_body(layout: Layout, closing: str) -> str:
     for name, part in sorted(layout.parts.items()):
         if name != NO_SOURCE:
             text += [f"<!-- syncmill:from {_quoted(name)} -->", ""]
-            index += [f"from {_quoted(name)}", *(part.marks or ())]
+            index += [f"from {_quoted(name)}", *_flagged(part)]
         if part.lines:
             text += [*part.lines, ""]
     return "\n".join([*text, *index, _INDEX_END, "", closing]).rstrip()
+
+
+def _flagged(part: Part) -> list[str]:
+    present = {"", *marks_of(part.lines)}
+    return [mark if mark in present else mark + _DELETED for mark in part.marks or ()]
 
 
 def _quoted(name: str) -> str:
