@@ -104,11 +104,24 @@ def test_a_restriction_is_translated_or_the_skill_is_held_back(small):
     }
     for name in ("deploy", "denied"):
         assert "\ndisable-model-invocation: true\n" in small.read(f".qwen/skills/{name}/SKILL.md")
-    assert "deploy is not for gemini: only you may start it" in output
-    assert "off is not for codex, gemini, qwen: it is switched off in ~/.claude/settings.json" in output
-    assert "opencode finds careful, denied, deploy, guarded, lore, off, python by itself" in output
+    assert "deploy is not for gemini, opencode: only you may start it" in output
+    assert "off is not for codex, gemini, qwen, opencode: it is switched off in ~/.claude/settings.json" in output
+    assert "opencode finds lore by itself" in output
+    (denied,) = json.loads(small.read(".opencode/opencode.json"))["permission"].values()
+    assert denied == dict.fromkeys(("careful", "denied", "deploy", "guarded", "off", "python"), "deny")
     small.write(".config/opencode/opencode.json", '{"permission": {"skill": {"*": "deny", "off": "allow"}}}')
-    assert "opencode finds off by itself" in sync(small)
+    assert "by itself" not in sync(small)
+    assert not (small.path / ".opencode").exists()
+
+    small.write(".config/opencode/opencode.json", "{}")
+    small.write(".opencode/opencode.json", '{"theme": "mine"}')
+    assert "opencode finds careful, denied, deploy, guarded, lore, off, python by itself" in sync(small)
+
+    small.write(".config/syncmill/config.toml", "[sync]\nskills = false\n")
+    assert "`sync.skills` is false" in sync(small)
+    assert copies(small, "deploy") == set()
+    small.sync()
+    assert "skills" not in small.sync("doctor").stdout
 
 
 def test_codexs_policy_reaches_claude_unless_a_tool_that_ignores_it_reads_there(small):

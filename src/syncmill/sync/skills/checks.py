@@ -99,6 +99,9 @@ def _skill_checks(report: SkillReport, disk: Disk) -> list[SetupCheck]:
         text = f"{disk.short(step.path)}: to {step.action}"
         checks.append(SetupCheck("skills", "stale", text, _SKILLS_SYNC, doctor_only))
     checks += [SetupCheck("skills", "problem", problem, _SKILLS_SYNC, doctor_only) for problem in report.problems]
+    if checks and doctor_only:
+        advice = "if you want none of them copied, set `skills = false` under `[sync]`"
+        checks.append(SetupCheck("skills", "notice", advice, doctor_only=True))
     if report.copies and not checks:
         checks.append(SetupCheck("skills", "ok", "every copy is up to date"))
     return checks

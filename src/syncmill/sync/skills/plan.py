@@ -24,6 +24,7 @@ class SkillPlan:
         self.disk = Disk()
         self.sources = Sources(self.disk, settings, locate_all(self.disk, settings))
         self.chosen = chosen(settings, self.sources.installed)
+        self._is_copying = settings.skills
         self.git = GitSafety(self.disk)
         self.secrets = SecretCheck(self.disk, owned.clean)
         self._last_copies: dict[str, Tree] = {}
@@ -41,6 +42,8 @@ class SkillPlan:
         self.conflicts = layout.conflicts
         self.problems = list(dict.fromkeys(layout.problems))
         self.notices = list(dict.fromkeys([*self.sources.notices, *layout.refusals.notices(), *layout.notices]))
+        if bundled is None and not settings.skills:
+            self.notices.append("none of your skills is copied, since the setting `sync.skills` is false")
         if bundled is None:
             self.owned.clean = self.secrets.clean
             self._clean_up(layout.placed, is_narrowed=bool(settings.only or settings.skip))
@@ -58,12 +61,14 @@ class SkillPlan:
     def _lay_out(self, owned: OwnedCopies, bundled: bool | None, stranded: Collection[str]) -> Layout:
         layout = Layout(self.disk, self.sources, deepcopy(owned), self.secrets, self.git)
         has_bundled = self._place_bundled(layout, bundled)
-        if bundled is None:
+        if bundled is None and self._is_copying:
             skills = [item for item in self.sources.skills(stranded) if not (has_bundled and item.name == BUNDLED)]
             self._last_copies = take_over(self.disk, layout.owned, skills)
             for item in (*skills, *self.sources.definitions()):
                 layout.place(item, self.chosen)
             layout.place_neighbours(self.chosen, stranded)
+            if denials := layout.refusals.denials(layout.owned.copies):
+                layout.place(denials, self.chosen)
         return layout
 
     def _place_bundled(self, layout: Layout, install: bool | None) -> bool:
@@ -85,7 +90,8 @@ class SkillPlan:
 
     def _clean_up(self, placed: Collection[str], *, is_narrowed: bool) -> None:
         """Remove the copies of what was renamed, deleted or is no longer needed."""
-        listed_roots = self.sources.roots - {PACKAGE}
+        roots = self.sources.roots if self._is_copying else {copy.root for copy in self.owned.copies.values()}
+        listed_roots = roots - {PACKAGE}
         for path, copy in list(self.owned.copies.items()):
             if path in placed or copy.root not in listed_roots or copy.source in self.sources.unreadable:
                 continue

@@ -1,11 +1,18 @@
-"""Telling the user which tools go without a skill, a command or a subagent, and which have one that they should not."""
+"""Naming the tools that go without a skill, a command or a subagent, and hiding one that a tool should not have."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Collection
 
 from syncmill.sync.disk import Disk
+from syncmill.sync.skills.restrictions import OPENCODE_EXTRA_FOLDER
 from syncmill.sync.skills.sources import SourceItem, Sources
+from syncmill.sync.tree import Node
+
+_OPENCODE_SETTINGS = "opencode.json"
+# OpenCode reads this key as a pattern. Under `skill` itself, ours would replace a plain "ask" or "deny" of the user's.
+_SKILL_PERMISSION = "skil?"
 
 
 class Refusals:
@@ -15,7 +22,7 @@ class Refusals:
         self._disk = disk
         self._sources = sources
         self._without: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-        self._unheld: defaultdict[str, list[str]] = defaultdict(list)
+        self._unheld: defaultdict[str, list[SourceItem]] = defaultdict(list)
 
     def note(self, item: SourceItem, wanting: Collection[str], finders: Collection[str]) -> None:
         """Note an item's refusals. The `finders` have it all the same, in a folder that we do not decide on."""
@@ -25,11 +32,34 @@ class Refusals:
             if tool not in finders:
                 self._without[self._disk.short(item.source), why].append(tool)
             elif tool in item.unheld and not self._is_switched_off(tool, item):
-                self._unheld[tool].append(item.name)
+                self._unheld[tool].append(item)
+
+    def denials(self, our_paths: Collection[str]) -> SourceItem | None:
+        """Make the settings that hide from OpenCode's model the restricted skills that it finds by itself.
+
+        Those skills are then in no notice. If the user has settings of their own in that place, nothing is made.
+        """
+        folder = os.path.realpath(self._disk.expand(OPENCODE_EXTRA_FOLDER))
+        path = f"{folder}/{_OPENCODE_SETTINGS}"
+        hidden = [item for item in self._unheld["opencode"] if item.model_name]
+        is_barred = path not in our_paths and self._disk.exists(path)
+        if is_barred or not hidden:
+            return None
+        for item in hidden:
+            self._unheld["opencode"].remove(item)
+            self._without[self._disk.short(item.source), item.refusals["opencode"]].append("opencode")
+        permission = {_SKILL_PERMISSION: {item.model_name: "deny" for item in hidden}}
+        text = json.dumps({"$schema": "https://opencode.ai/config.json", "permission": permission}, indent=2)
+        tree = {"": Node("file", 0o600, f"{text}\n".encode())}
+        root = self._sources.skills_root
+        return SourceItem("files", _OPENCODE_SETTINGS, root, root, tree, {"opencode": [folder]})
 
     def notices(self) -> list[str]:
         notices = [f"{source} is not for {', '.join(tools)}: {why}" for (source, why), tools in self._without.items()]
-        for tool, names in self._unheld.items():
+        for tool, items in self._unheld.items():
+            names = [item.name for item in items]
+            if not names:
+                continue
             way = "switch each off there"
             if tool == "opencode":
                 way = 'put "permission": {"skill": {"NAME": "deny"}} in its settings'
@@ -39,5 +69,5 @@ class Refusals:
     def _is_switched_off(self, tool: str, item: SourceItem) -> bool:
         directory = self._sources.installed[tool].directory
         if tool == "opencode":
-            return self._sources.switches.opencode_denies(directory, item.name)
+            return self._sources.switches.opencode_decides(directory, item.model_name or item.name)
         return os.path.dirname(item.settings_file) == directory

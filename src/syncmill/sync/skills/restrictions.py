@@ -15,6 +15,8 @@ from syncmill.system.problem import Problem
 USER_ONLY = "disable-model-invocation"
 MODEL_ONLY = "user-invocable"
 CODEX_POLICY = "/agents/openai.yaml"
+OPENCODE_EXTRA_FOLDER = "~/.opencode"
+"""OpenCode adds the settings in this folder to the user's own."""
 
 # A tool is listed only if it was seen to obey. Codex does through its policy file.
 _OBEYED_BY = {
@@ -70,15 +72,15 @@ class Switches:
                     return Switch(is_off=True, file=self._codex_file)
         return Switch()
 
-    def opencode_denies(self, directory: str, name: str) -> bool:
-        """True if OpenCode's own settings keep a skill from its model. The last rule that fits decides."""
-        action = None
+    def opencode_decides(self, directory: str, name: str) -> bool:
+        """True if OpenCode's own settings name a skill, or keep it from the model. The last rule that fits counts."""
+        is_decided = False
         for file in ("opencode.json", "opencode.jsonc"):
             with suppress(Problem):
                 for pattern, rule in self._setting(f"{directory}/{file}", dict, "permission", "skill").items():
                     if fnmatchcase(name, pattern):
-                        action = rule
-        return action == "deny"
+                        is_decided = pattern == name or rule == "deny"
+        return is_decided
 
     def codex_has_servers(self) -> bool:
         return bool(self._setting(self._codex_file, dict, "mcp_servers"))

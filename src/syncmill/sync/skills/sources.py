@@ -52,6 +52,8 @@ class SourceItem:
     """Why each of the readers that must go without cannot take it."""
     unheld: set[str] = field(default_factory=set)
     """Those of them that would ignore a restriction."""
+    model_name: str = ""
+    """The name by which to hide a skill from a model, if that keeps its restriction."""
     reach: Reach = field(default_factory=Reach)
     settings_file: str = ""
     """The file whose settings shaped the copy, if any did."""
@@ -109,6 +111,8 @@ class Sources:
         readers = []
         for tool in self.installed:
             patterns = list(SKILL_SUPPORT[tool].folders)
+            if tool == "opencode":
+                patterns.append(restrictions.OPENCODE_EXTRA_FOLDER)
             for kind in _CLAUDE_FOLDERS:
                 if style := _format_of(tool, kind):
                     patterns += style.folders
@@ -202,6 +206,8 @@ class Sources:
             settings_file=switch.file,
             adapt=lambda other: variables.filled_in(restrictions.with_flags(other, limits), path),
         )
+        if switch.is_off or limits != [restrictions.MODEL_ONLY]:
+            item.model_name = definition.field("name") or item.name
         for tool in item.readers:
             unheld = self._why_off(switch) or restrictions.why_unheld(tool, limits)
             if unheld:
