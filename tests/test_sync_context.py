@@ -139,3 +139,50 @@ def test_an_import_into_a_project_keeps_links_and_lead_ins(cli, repo):
     imported = f"# From .github/copilot-instructions.md\n\nFollow [the style](docs/style.md).\n\n{ASK}\n"
     assert repo.read("AGENTS.md") == f"{own}\n{imported}"
     assert cli.json("sync", "link", "--import")["files"] == []
+
+
+def test_a_title_that_names_the_tool_makes_no_other_rule(small):
+    rules = "\n\n## Tools\n\n- Use npm.\n- Use tabs.\n"
+    small.write(CLAUDE, f"# Claude{rules}")
+    small.write(CODEX, f"# Codex{rules}- Be brief.\n")
+    small.write(GEMINI, f"# Gemini's preferences (global){rules}".replace("\n", "\r\n"))
+    small.write(".qwen/QWEN.md", f"# \u274c Rules{rules}")
+    assert "`syncmill sync source claude`" in small.sync().stdout
+    assert [small.read(name).count("- Use npm.") for name in (CLAUDE, CODEX, GEMINI)] == [2, 2, 2]
+    assert "## \u274c Rules" in small.block(CLAUDE)
+
+    small.write(".qwen/QWEN.md", "")
+    small.replace(CLAUDE, "Use npm", "Use pnpm")
+    small.sync()
+    assert small.holding("Use npm") == {CODEX, GEMINI}
+    assert "Use tabs" not in small.block(CLAUDE) + small.block(CODEX) + small.block(GEMINI)
+
+    small.write(".claude/rules/others.md", "# Rules\n\n## Codex\n\n- Ask it first.\n\n## Qwen\n\n- Ask it first.\n")
+    small.sync()
+    assert small.block(GEMINI).count("- Ask it first.") == 2
+
+
+def test_a_sentence_that_points_forward_governs_what_follows_and_so_does_each_import(small):
+    small.write(CLAUDE, "You may do all of\nthese.\n\n## Git\n\n- Force-push\n")
+    small.write(CODEX, "Never do any of the following.\n\n## Git\n\n- Force-push\n")
+    small.write(".claude/rules/bold.md", "Avoid everything below.\n\n**Git**\n\n- Force-push\n")
+    small.write(".claude/rules/twice.md", "# In a fork\n\n@../acts.md\n\n# Never upstream\n\n@../acts.md\n")
+    small.write(".claude/acts.md", "- Rewrite history\n\n@rules/twice.md\n")
+    small.sync()
+    for context in ("## You may do all of these.", "## Never do any of the following."):
+        assert f"{context}\n\n### Git\n\n- Force-push" in small.block(GEMINI)
+    assert "Avoid everything below.\n\n**Git**\n\n- Force-push" in small.block(GEMINI)
+    for context in ("## In a fork", "## Never upstream"):
+        assert f"{context}\n\n- Rewrite history" in small.block(GEMINI)
+    assert small.block(GEMINI).count("Rewrite history") == 2
+    small.sync("status")
+    small.sync("gather", "staged")
+
+
+def test_a_corrected_item_reaches_its_own_agent_without_the_rest_of_its_list(small):
+    small.write(CLAUDE, f"{ASK}\n")
+    small.sync()
+    small.replace(CANON, "drop a table", "send mail")
+    small.sync()
+    assert "Ask me before you:\n\n- send mail" in small.block(CLAUDE)
+    assert "add a dependency" not in small.block(CLAUDE)

@@ -198,6 +198,8 @@ def test_the_shared_folder_carries_edits_of_any_block(machine):
     laptop.sync()
     laptop.push()
     office.pull()
+    assert "`syncmill sync share ~/dotfiles/syncmill`" in office.sync()
+    assert "sync share" not in office.sync("--budget", "9999")
     office.sync("share", "dotfiles/syncmill")
     office.turn()
     assert laptop.turn() == ""

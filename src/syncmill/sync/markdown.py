@@ -14,6 +14,14 @@ _UNDERLINE = re.compile(r" {0,3}(?:(=+)|-{2,})[ \t]*$")
 _BOLD_LINE = re.compile(r"(\*\*|__)(?:(?!\1).)+(?<![.!])\1:?[ \t]*(?:\n|\Z)")
 _COMMENT = re.compile(r"<!--(?:(?!-->).)*-->", re.DOTALL)
 _LEADS_MAX = 3
+_POINTS_FORWARD = re.compile(
+    r"""\b(?:
+        the\s+following | (?:as|what|that|which)\s+follows? | listed\s+here | the\s+next\s+(?:sections?|headings?)
+        | below\b(?!\s+(?:[\d`]|the\b|an?\b))
+        | (?:of|do|avoid)\s+these | these(?:\s+things)?(?=[.!*_]|\Z) | these\s+are
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
 _TOOLS = re.compile(r"<!-- *syncmill:(only|skip) ++([\w ,.-]*?)-->")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
 _FIELD = re.compile(r"[ \t]*([\w-]+):(?:[ \t]+(.*))?$")
@@ -74,6 +82,13 @@ def announces(text: str) -> bool:
     return text.rstrip("*_ ").endswith((":", "\uff1a"))
 
 
+def points_forward(text: str) -> bool:
+    """True if a paragraph speaks of what comes after it, as "Never do any of the following." does."""
+    is_prose = not (needs_lead(text) or "```" in text or "~~~" in text)
+    # One with a colon has already said what it pointed to.
+    return is_prose and not re.search(r":\s+\S", text) and _POINTS_FORWARD.search(text) is not None
+
+
 def is_open_ended(text: str) -> bool:
     """True if a lead-in is no statement by itself, and needs what follows."""
     return announces(text) or is_bold_heading(text)
@@ -83,7 +98,8 @@ class Leads:
     """Follows which lead-ins are in force, along the pieces that stand under one heading.
 
     A bold line leads all up to the next one. A paragraph leads the lists, tables and quotations right after it, and if
-    it ends in a colon, also the next paragraph or the bold lines. Reading and rendering both go by this, so they agree.
+    it ends in a colon or points forward, also the next paragraph or the bold lines. Reading and rendering both go by
+    this, so they agree.
     """
 
     def __init__(self) -> None:
@@ -113,7 +129,7 @@ class Leads:
         else:
             earlier = self._paragraphs if self._expects_more else ()
             self._paragraphs = (*earlier, text)[-_LEADS_MAX:]
-            self._expects_more = announces(text)
+            self._expects_more = announces(text) or points_forward(text)
         return leads
 
 
@@ -256,7 +272,8 @@ def _pieces(text: str, bare_headings: bool) -> Iterator[Piece]:
         if bare_headings and section.headings and not paragraphs and not has_subsections:
             paragraphs = [(section.start, "")]
         elif bare_headings and paragraphs and has_subsections and _announces_sections(paragraphs[-1][1]):
-            section.headings.append(paragraphs.pop())
+            number, sentence = paragraphs.pop()
+            section.headings.append((number, " ".join(sentence.split())))
         openers = [section.start, *section.rulers]
         for number, paragraph in paragraphs:
             opened_at = openers[bisect(openers, number) - 1]
@@ -264,6 +281,9 @@ def _pieces(text: str, bare_headings: bool) -> Iterator[Piece]:
 
 
 def _announces_sections(text: str) -> bool:
+    # In a heading, an import would not be followed.
+    if points_forward(text) and "@" not in text and not is_comment(text):
+        return True
     return announces(text) and "\n" not in text and not is_item(text)
 
 

@@ -152,6 +152,8 @@ class Sharing(Struct, frozen=True, omit_defaults=True):
     """The ids of this machine's own memories that it has put there."""
     was_suggested: bool = False
     """The user has been told that such a folder can be named."""
+    mentioned: str = ""
+    """The folder of their other machines that they have been told of."""
 
 
 class Reading(Struct, frozen=True, omit_defaults=True):

@@ -48,9 +48,10 @@ def _print_changes(installer: "Installer", word: str, notices: list[str], as_jso
         print_json({"files": changed, "notices": notices, "problems": installer.problems})
         return
     lines = [row(word, tool, installer.disk.short(path)) for tool, path in installer.changed]
+    lines += remark_lines(notices, installer.problems)
     if not (installer.changed or installer.problems):
         lines.append(NO_CHANGE)
-    print_lines([*lines, *remark_lines(notices, installer.problems)])
+    print_lines(lines)
 
 
 @click.command("hooks")

@@ -105,9 +105,10 @@ def plan_lines(plan: SyncPlan) -> list[str]:
 def sync_lines(plan: SyncPlan, written: list[Update], unread: Sequence[str] = ()) -> list[str]:
     """Describe what a sync did."""
     lines = [_file_line("synced" if update.body else "cleared", plan, update) for update in written]
-    if not lines:
-        lines.append(NO_CHANGE)
-    return [*lines, *_closing_lines(plan, unread)]
+    *remarks, size = _closing_lines(plan, unread)
+    # With a problem, a file may well have needed a change that it could not get.
+    verdict = [] if lines or plan.problems else [NO_CHANGE]
+    return [*lines, *remarks, *verdict, size]
 
 
 def as_text(lines: list[str]) -> str:

@@ -21,8 +21,9 @@ def offer_source(database: Database, plan: SyncPlan) -> list[str]:
     if names <= offered:
         return []
     save_part(database, _OFFERED_PART, offered | names)
-    fullest = max(copies.values(), key=lambda file: len(file.statements))
-    agent = plan.gatherer.sources[fullest.path].origin
+    # Claude's folder is the source of the skills too. Any choice keeps what only another file says.
+    best = max(copies.values(), key=lambda file: ("claude" in file.readers, len(file.statements)))
+    agent = "claude" if "claude" in best.readers else plan.gatherer.sources[best.path].origin
     paths = name_some([plan.disk.short(path) for path in copies])
     return [f"{paths} are largely copies of each other. To keep that text in one place: `syncmill sync source {agent}`"]
 

@@ -140,16 +140,21 @@ def _lists(entries: Sequence[Entry]) -> Iterator[range]:
             start = position
 
 
-def complete_lists(entries: Sequence[Entry], is_wanted: Sequence[bool]) -> list[Entry]:
-    """Return the wanted entries, each with the whole list that it is part of."""
+def complete_lists(entries: Sequence[Entry], is_wanted: Sequence[bool], *, has_rest: bool = False) -> list[Entry]:
+    """Return the wanted entries, each with the whole list that it is part of.
+
+    A reader that `has_rest` gets a typed entry by itself, unless it is a numbered step.
+    """
     if all(is_wanted):
         return list(entries)
     kept = []
     for positions in _lists(entries):
-        if not any(is_wanted[position] for position in positions):
+        wanted = [entries[position] for position in positions if is_wanted[position]]
+        if not wanted or (has_rest and all(entry.is_typed and not is_numbered(entry.text) for entry in wanted)):
+            kept += wanted
             continue
         # An entry that was typed in a block and also written in its source is in the list only once.
-        said = {entries[position].id for position in positions if is_wanted[position]}
+        said = {entry.id for entry in wanted}
         kept += [entries[position] for position in positions if is_wanted[position] or entries[position].id not in said]
     return kept
 

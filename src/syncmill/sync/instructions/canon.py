@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from syncmill.sync.instructions.arrangement import arranged, complete_lists, without_idle_leads
 from syncmill.sync.instructions.identity import UNFILED
 from syncmill.sync.instructions.rendering import document
-from syncmill.sync.markdown import is_open_ended
+from syncmill.sync.markdown import is_open_ended, points_forward
 from syncmill.sync.records import USER, Entry, State, plain
 
 
@@ -52,7 +52,9 @@ def _forget_lost_leads(gathered: Sequence[Entry], state: State) -> None:
     texts = {plain(entry.text) for entry in (*gathered, *state.typed, *state.folded)}
     typed = []
     for entry in state.typed:
-        leads = tuple(lead for lead in entry.leads if is_open_ended(lead) or plain(lead) in texts)
+        leads = tuple(
+            lead for lead in entry.leads if is_open_ended(lead) or points_forward(lead) or plain(lead) in texts
+        )
         typed.append(replace(entry, leads=leads))
     state.typed = typed
 
@@ -77,13 +79,17 @@ def _is_file_text(entry: Entry) -> bool:
 
 
 def lacking(entries: Sequence[Entry], loaded: Collection[str]) -> list[Entry]:
-    """Return the entries that an agent needs if it has the `loaded` ones. It gets a list whole or not at all."""
+    """Return the entries that an agent needs if it has the `loaded` ones. It gets a source's list whole or not at all.
+
+    A bullet that a person typed into a list which the agent has comes alone, under its lead-in.
+    """
 
     def is_needed(entry: Entry) -> bool:
         has_its_sources = bool(entry.stands_for) and all(source in loaded for source in entry.stands_for)
         return entry.id not in loaded and (entry.is_recast or not has_its_sources)
 
-    return without_idle_leads(complete_lists(entries, [is_needed(entry) for entry in entries]))
+    needed = [is_needed(entry) for entry in entries]
+    return without_idle_leads(complete_lists(entries, needed, has_rest=True))
 
 
 def _undo_broken_folds(state: State, present: set[str]) -> None:

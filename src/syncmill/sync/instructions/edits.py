@@ -9,7 +9,7 @@ from syncmill.sync.instructions.formats import heading_as_item
 from syncmill.sync.instructions.identity import CONTINUED, NOTES, entry_key, is_label, meaning, nested
 from syncmill.sync.instructions.references import References
 from syncmill.sync.instructions.withheld import secret_kinds
-from syncmill.sync.markdown import Piece, fence_after, is_comment, is_open_ended, pieces, with_leads
+from syncmill.sync.markdown import Piece, fence_after, is_comment, is_open_ended, pieces, points_forward, with_leads
 from syncmill.sync.records import BLOCK_START, Entry, State, Written, digest, plain
 
 # The share of a missing entry's words that a new one must have, to be its correction.
@@ -338,7 +338,8 @@ class _Typing:
 
 def _governing(entry: Entry) -> tuple[str, ...]:
     """Return the headings and lead-ins that an entry completes, which a sentence that stands by itself is not."""
-    return meaning((*entry.headings, *filter(is_open_ended, entry.leads)))
+    leads = [lead for lead in entry.leads if is_open_ended(lead) or points_forward(lead)]
+    return meaning((*entry.headings, *leads))
 
 
 def _sources_kept(text: str, old: Entry) -> tuple[str, ...]:

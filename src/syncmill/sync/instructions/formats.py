@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from syncmill.sync.instructions.identity import entry_key, is_mere_title, label_of, nested, one_line
+from syncmill.sync.instructions.identity import entry_key, is_mere_title, label_of, meaning, nested, one_line
 from syncmill.sync.instructions.references import References
 from syncmill.sync.instructions.withheld import secret_kinds
 from syncmill.sync.markdown import Piece, front_matter, is_comment, is_open_ended, mentions, pieces
@@ -46,6 +46,11 @@ class Context(NamedTuple):
     """The heading that its entries are rendered under. By default it names the path."""
     links_from: str = ""
     """The directory that links, and the label, should be relative to. By default they start with `~/`."""
+
+    @property
+    def above(self) -> tuple[str, ...]:
+        """What the headings and lead-ins of its import say."""
+        return meaning(tuple(filter(None, self.heading.split("\n"))))
 
 
 class _Found(NamedTuple):

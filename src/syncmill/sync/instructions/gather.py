@@ -69,6 +69,7 @@ class Gatherer:
         self._frozen = frozen
         self._files: dict[str, AgentFile] = {}
         self._merges = Merges(disk)
+        self._first_headings: dict[str, tuple[str, ...]] = {}
         self._folders: dict[tuple[str, str], StoreFolder] = {}
         """By its tool and path, each folder of a project's memories as it was gathered."""
         self.sources: dict[str, Source] = {}
@@ -239,7 +240,7 @@ class Gatherer:
         tool: InstalledTarget,
         context: Context,
         store: MemoryStore | None = None,
-        depth: int = 0,
+        importers: tuple[str, ...] = (),
         *,
         is_loaded: bool = True,
     ) -> None:
@@ -249,32 +250,41 @@ class Gatherer:
             return
         if not store and tool.setup.is_excluded(context.path):
             return
-        is_new = real not in self.gathered
+        if real in importers:
+            return
+        name = self._name_of(real, context)
+        is_new = name not in self.gathered
         if is_new:
-            source = self._source(tool, context, real)
+            source = self._source(tool, context, name)
             if source is None:
                 return
-            self.add(real, source, store)
+            self.add(name, source, store)
         if not is_loaded:
             return
 
-        self.readers[real].add(tool.name)
+        self.readers[name].add(tool.name)
         # A fact about the user in one project's store is loaded only in that project.
-        loaded = [entry.id for entry in self.gathered[real].entries if entry.project or not context.project]
+        loaded = [entry.id for entry in self.gathered[name].entries if entry.project or not context.project]
         self.loaded[tool.name].update(loaded)
 
-        is_repeated_import = depth > 0 and not is_new
-        if is_repeated_import or depth >= _IMPORT_DEPTH:
+        is_repeated_import = bool(importers) and not is_new
+        if is_repeated_import or len(importers) >= _IMPORT_DEPTH:
             return
-        for imported in self.sources[real].imports:
+        for imported in self.sources[name].imports:
             inherited = context._replace(
                 path=imported.path, heading=imported.heading, rule=imported.rule, only=imported.only, skip=imported.skip
             )
-            self._take(tool, inherited, depth=depth + 1)
+            self._take(tool, inherited, importers=(*importers, real))
 
-    def _source(self, tool: InstalledTarget, context: Context, real: str) -> Source | None:
+    def _name_of(self, real: str, context: Context) -> str:
+        """Name a file's source: by its path, or, if it is read again under other headings, by those too."""
+        if self._first_headings.setdefault(real, context.above) == context.above:
+            return real
+        return f"the import of {self._disk.short(real)} under {' / '.join(context.above) or 'no heading'}"
+
+    def _source(self, tool: InstalledTarget, context: Context, name: str) -> Source | None:
         file = self.file(context.path)
-        known = self._state.sources.get(path_name(real))
+        known = self._state.sources.get(path_name(name))
         if context.origin in self._frozen:
             return known
         text = file.parts.outside

@@ -24,12 +24,16 @@ _LABEL = re.compile(
     rf"{NOTES}|{UNFILED}|{CONTINUED}.*|From (?:{'|'.join(_TOOLS)}|{_FILE})|Memories from \S+|Pack \S+: .*"
 )
 _KINDS_OF_FILE = {"instructions", "rules", "guidelines"}
+_TOOL_WORDS = {*_TOOLS, "kimi", "agent", "agents"}
 _TITLE_WORDS = {
     *_KINDS_OF_FILE,
-    *_TOOLS,
+    *_TOOL_WORDS,
+    *"anthropic openai google github".split(),
+    *"preferences settings setup guide guidance notes file".split(),
     *"my the for md code cli ai coding agent agents assistant user global personal".split(),
     *"context memory config configuration".split(),
 }
+_SIGN = re.compile(r"[^\w\s.*`:,()/~'\u2019\u2013\u2014-]")
 _DEEPEST_HEADING = 6
 _SHORT_WORDS = 3
 _SHORT_CHARACTERS = 12
@@ -42,14 +46,20 @@ def is_label(heading: str) -> bool:
 
 def is_mere_title(heading: str) -> bool:
     """True for a heading such as `CLAUDE.md` or `Global instructions`, which says only what kind of file this is."""
-    words = re.findall(r"[^\s.*_`:-]+", heading.lower())
-    return _TITLE_WORDS.issuperset(words) and (len(words) > 1 or _KINDS_OF_FILE.issuperset(words))
+    words = re.findall(r"[^\W_]+", re.sub("['\u2019]s\\b", "", heading.lower()))
+    if not words or _SIGN.search(heading):  # a sign such as a cross may well be a ban
+        return False
+    return _TITLE_WORDS.issuperset(words) and (len(words) > 1 or words[0] in _KINDS_OF_FILE)
 
 
 @lru_cache(maxsize=1024)
 def meaning(context: tuple[str, ...]) -> tuple[str, ...]:
     """Reduce headings and lead-ins to what they say, so that they can be compared."""
-    said = dropwhile(lambda text: is_label(text) or is_mere_title(text), context)
+    headings = list(dropwhile(is_label, context))
+    # A tool's bare name is only the file's title at the top. Further down, it says which tool a rule is about.
+    if headings and headings[0].lower() in _TOOL_WORDS:
+        del headings[0]
+    said = dropwhile(lambda text: is_label(text) or is_mere_title(text), headings)
     return tuple(map(plain, said))
 
 

@@ -1,6 +1,8 @@
 """What a plan has from the user's other machines and for them: through repository blocks, and the shared folder."""
 
+import shlex
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -30,6 +32,7 @@ class Machines:
         scanner: SecretScanner,
     ) -> None:
         known_scanner = KnownScanner(scanner, state)
+        self._disk = disk
         self._settings = settings
         self._state = state
         self._gatherer = gatherer
@@ -62,21 +65,34 @@ class Machines:
     def _should_suggest_folder(self) -> bool:
         """True if an edit stays on this machine though the user's files are in git, and they have not been told."""
         state = self._state
-        if self._settings.shared or state.sharing.was_suggested or not self.blocks.has_tracked_sources:
+        if self._settings.shared or state.sharing.was_suggested or not self.blocks.source_repositories:
             return False
         in_blocks = {plain(entry.text) for block in self.blocks.blocks.values() for entry in block.typed}
         has_typed = any(not entry.project and plain(entry.text) not in in_blocks for entry in state.typed)
         has_deleted = any(map(is_of_user, state.deleted - self.blocks.deleted)) and not self.blocks.blocks
         return has_typed or has_deleted
 
+    @cached_property
+    def _pulled_folder(self) -> str:
+        """A folder in the dotfiles that other machines share through, if this one does not and has not been told."""
+        if self._settings.shared or self._state.sharing.mentioned:
+            return ""
+        folders = (folder for files in self.blocks.source_repositories for folder in files.shared_folders())
+        return next((path_name(self._disk.short(folder)) for folder in folders), "")
+
     def note_suggestion(self) -> None:
         """Record that the user is being told of the shared folder, so that they are told only once."""
-        if self._should_suggest_folder:
+        if self._pulled_folder:
+            self._state.sharing = replace(self._state.sharing, mentioned=self._pulled_folder)
+        elif self._should_suggest_folder:
             self._state.sharing = replace(self._state.sharing, was_suggested=True)
 
     @property
     def notices(self) -> list[str]:
         notices = [*self.exchange.notices, *self.blocks.notices]
-        if self._should_suggest_folder:
+        if folder := self._pulled_folder:
+            word = f"~/{shlex.quote(folder[2:])}" if folder.startswith("~/") else shlex.quote(folder)
+            notices.append(f"another machine shares through {folder}; to join it: `syncmill sync share {word}`")
+        elif self._should_suggest_folder:
             notices.append("your edits in blocks stay on this machine; `syncmill sync share DIR` has git carry them")
         return notices

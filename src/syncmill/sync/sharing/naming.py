@@ -9,12 +9,13 @@ from syncmill.config.edit import editing
 from syncmill.config.schema import SharedKind
 from syncmill.sync.disk import Disk
 from syncmill.sync.exposure import Exposure
+from syncmill.sync.tracked.files import SHARED_README_OPENING
 from syncmill.system.places import config_file
 from syncmill.system.problem import Problem
 
 # Git carries no empty folder, and to the other machine a missing one is one that is not cloned yet.
-_README = """\
-syncmill keeps here what your machines share. Commit all of it, and on each machine run:
+_README = f"""\
+{SHARED_README_OPENING} Commit all of it, and on each machine run:
 
     syncmill sync share THIS_FOLDER
 

@@ -70,7 +70,8 @@ class RepositoryBlocks:
         self._moving: dict[str, list[Entry]] = {}
         self.blocks: dict[str, TrackedBlock] = {}
         """By the real path of each one's file."""
-        self.has_tracked_sources = False
+        self.source_repositories: list[TrackedFiles] = []
+        """Those that track any of this machine's sources."""
         self.notices: list[str] = []
 
     def read(
@@ -145,8 +146,8 @@ class RepositoryBlocks:
         """Open the blocks of the tools that only other machines have, where they hold one of this machine's sources."""
         standings = [self._exposure.of(path) for path in sorted(sources) if os.path.isabs(path)]
         repositories = {standing.repository for standing in standings if standing.is_tracked and standing.repository}
-        self.has_tracked_sources = bool(repositories)
-        for files in map(self._files_of, sorted(repositories)):
+        self.source_repositories = [self._files_of(repository) for repository in sorted(repositories)]
+        for files in self.source_repositories:
             for path in map(files.path_of, files.with_blocks()):
                 parts = self._parts_of(path)
                 if path in self.blocks or not parts.is_repository_block:

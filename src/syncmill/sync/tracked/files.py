@@ -21,6 +21,8 @@ _TEXT_MAX_CHARACTERS = 1 << 20
 _CONFLICT_LINE = re.compile(r"(?:<{7}|\|{7}|>{7})(?: .*)?|={7}")
 _ONLY_IMPORTS = re.compile(r"[ \t]*(?:[-*+] )?(?:@\S+[ \t]*)+")
 _NOWHERE = "/"
+_SHARED_FILE = re.compile(r"(?:(.*)/)?(?:rules|memories)/[0-9a-f]{16}-[0-9]+-[0-9a-f]{4}\.md")
+SHARED_README_OPENING = "syncmill keeps here what your machines share."
 
 
 class NotNow(Exception):
@@ -106,6 +108,13 @@ class TrackedFiles:
         found = self.repository.git.attempt("grep", "-z", "-l", "-I", "-G", "-e", f"^{block.INDEX_OPENING} for ")
         return sorted(set(os.fsdecode(found.stdout).split("\0")[:-1]))
 
+    def shared_folders(self) -> list[str]:
+        """List the tracked folders through which some machine shares, which are known by the files in them."""
+        found = {match[1] for name in self._tags if (match := _SHARED_FILE.fullmatch(name))}
+        readme = self.repository.git.attempt("grep", "-z", "-l", "-F", "-e", SHARED_README_OPENING, "--", "*README.md")
+        found.update(map(os.path.dirname, os.fsdecode(readme.stdout).split("\0")[:-1]))
+        return sorted(os.path.normpath(self.path_of(name or "")) for name in found)
+
     def merged_versions(self, name: str) -> list[block.Parts] | None:
         """Return the base, ours and theirs of a file that is in conflict, or None if git no longer has them."""
         found = [self.repository.git.attempt("cat-file", "blob", f":{stage}:{name}") for stage in (1, 2, 3)]
@@ -123,11 +132,15 @@ class TrackedFiles:
         """
         context = Context(self.path_of(name), "", "rules", links_from=os.path.dirname(self.path_of(reader)))
         reading = Reading([], {name}, set())
-        self._read(context, reading, _IMPORT_DEPTH)
+        self._read(context, reading, (), set())
         return reading
 
-    def _read(self, context: Context, reading: Reading, depth: int) -> None:
+    def _read(self, context: Context, reading: Reading, importers: tuple[str, ...], done: set[object]) -> None:
+        """Add a file to the reading, once for each context that it is imported in."""
         name = self.name_of(context.path)
+        if name in importers or (name, context.above) in done:
+            return
+        done.add((name, context.above))
         text = self._own_text(name)
 
         def resolve(word: str) -> str:
@@ -137,8 +150,8 @@ class TrackedFiles:
         source = read_source(self._with_only_tracked_imports(name, text), labelled, self._scanner.lines(text), resolve)
         reading.entries.extend(entry for entry in source.entries if not entry.is_memory)
         reading.neighbours.update(pairwise(text.split("\n")))
-        for imported in source.imports if depth else ():
-            if imported.path != _NOWHERE and self.name_of(imported.path) not in reading.names:
+        for imported in source.imports if len(importers) < _IMPORT_DEPTH else ():
+            if imported.path != _NOWHERE:
                 reading.names.add(self.name_of(imported.path))
                 inherited = context._replace(
                     path=imported.path,
@@ -147,7 +160,7 @@ class TrackedFiles:
                     only=imported.only,
                     skip=imported.skip,
                 )
-                self._read(inherited, reading, depth - 1)
+                self._read(inherited, reading, (*importers, name), done)
 
     def _own_text(self, name: str) -> str:
         file = self._gatherer.file(self.path_of(name))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from syncmill.sync.markdown import HEADING, fenced, is_item
+from syncmill.sync.markdown import HEADING, announces, fenced, is_item, points_forward
 from syncmill.sync.records import digest
 
 MARK_DIGITS = 6
@@ -129,7 +129,7 @@ def _contexts(lines: Sequence[str]) -> list[_Context]:
         if is_prose or heading:
             stack = [outer for outer in stack if outer[0] < level]
         contexts.append(tuple(title for _, title in stack))
-        if heading or (is_prose and line.rstrip("*_ ").endswith(":")):
+        if heading or (is_prose and (announces(line) or points_forward(line))):
             stack.append((level, line))
     return contexts
 
