@@ -37,15 +37,14 @@ def note_end(database: Database, run: Run) -> None:
     database.execute(statement, run.state, os.getpid(), run.id)
 
 
-<<<<<<< Updated upstream
 def note_call_for_help(database: Database, run_id: str, reason: str) -> None:
     """Have a run's end announced as needing a person."""
     database.execute("UPDATE announcements SET call_for_help = ? WHERE run = ?", reason, run_id)
-=======
+
+
 def withdraw(database: Database, run_id: str) -> None:
     """Leave a run's end untold, since the work goes on in another run."""
     database.execute("DELETE FROM announcements WHERE run = ?", run_id)
->>>>>>> Stashed changes
 
 
 def take_due(database: Database, project: str) -> Announcement | None:

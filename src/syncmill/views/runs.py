@@ -140,17 +140,15 @@ class RunView(RunSummary, frozen=True):
         chosen = self.applied or self.winner
         return next((candidate for candidate in self.candidates if candidate.id == chosen), None)
 
-<<<<<<< Updated upstream
     @property
     def shown_state(self) -> str:
         """Its state, for a person to read."""
         return PARTLY_APPLIED if self.left else self.state
-=======
+
     def faults_of(self, candidate: str | None) -> list[RunFinding]:
         """List the confirmed findings whose tests a candidate is known to fail."""
         confirmed = [finding for finding in self.findings if finding.confirmed]
         return [finding for finding in confirmed if candidate in (finding.candidate, *finding.failures)]
->>>>>>> Stashed changes
 
 
 class ComparedCandidate(CandidateView, frozen=True):
