@@ -60,9 +60,9 @@ class StartRun(RunAction, frozen=True):
 
         request = replace(self.request, folder=project.subfolder)
         plan = resolve(project, request, open_cluster(project, self.request.remote))
-        _require_writable(self.patch_file)
+        require_writable(self.patch_file)
         run = start(with_review(plan), progress)
-        _save_patch(project, run, self.patch_file, progress)
+        save_patch(project, run, self.patch_file, progress)
         return run
 
 
@@ -99,12 +99,12 @@ class ContinueRun(RunAction, frozen=True):
     def play(self, project: Project, progress: LineProgress) -> Run:
         from syncmill.runs.follow_up import require_continuable
 
-        _require_writable(self.patch_file)
+        require_writable(self.patch_file)
         run_name, candidate_name = named_candidate(self.run, self.candidate)
         parent = find_run(project, run_name, or_ask=True)
         require_continuable(parent)
         run = self._go_on(project, parent, candidate_name, progress)
-        _save_patch(project, run, self.patch_file, progress)
+        save_patch(project, run, self.patch_file, progress)
         return run
 
     def _go_on(self, project: Project, parent: Run, name: str | None, progress: LineProgress) -> Run:
@@ -241,7 +241,7 @@ class StopJob(Action[StoppedJob], frozen=True):
         return run.id if call_off(project, [run.id], progress.say) else None
 
 
-def _require_writable(patch_file: str | None) -> None:
+def require_writable(patch_file: str | None) -> None:
     if patch_file is None:
         return
     path = Path(patch_file)
@@ -249,7 +249,7 @@ def _require_writable(patch_file: str | None) -> None:
         raise Problem(f"cannot write the patch to {path}", "Name a file in a directory that exists.")
 
 
-def _save_patch(project: Project, run: Run, patch_file: str | None, progress: LineProgress) -> None:
+def save_patch(project: Project, run: Run, patch_file: str | None, progress: LineProgress) -> None:
     if patch_file and run.winner:
         Path(patch_file).write_bytes(Store(project).patch(run.base, find_candidate(project, run, None).commit))
         progress.say(f"Wrote {patch_file}")

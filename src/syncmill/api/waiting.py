@@ -12,6 +12,7 @@ from syncmill.board.items import Items
 from syncmill.board.job_history import job_history
 from syncmill.jobs import Jobs, is_held, job_log
 from syncmill.model import Run, run_of
+from syncmill.pulls.watch_records import watches
 from syncmill.rooms.room import Rooms
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.live import live_jobs, project_subject
@@ -25,7 +26,7 @@ _POLL_SECONDS = 0.1
 
 
 class Awaited(NamedTuple):
-    """A run, a room, a workflow, a board item, or a job that works through the board."""
+    """A run, a room, a workflow, a board item, a watch, or a job that works through the board."""
 
     kind: str
     id: str
@@ -68,6 +69,7 @@ def find_awaited(project: Project, name: str | None) -> Awaited:
         *(Awaited("workflow", workflow.id) for workflow in Workflows(project).every()),
         *(Awaited("item", item.id) for item in Items(project).starting_with(name)),
         *(Awaited("board job", job) for job in board_jobs),
+        *(Awaited("watch", watch.id) for watch in watches(project)),
     ]
     found = [awaited for awaited in every if prefix and awaited.id.startswith(prefix)]
     return the_one(found, prefix, "run", "runs list")
@@ -106,8 +108,9 @@ def _latest_run(project: Project, awaited: Awaited) -> Run | None:
 
 def _is_working(project: Project, awaited: Awaited) -> bool:
     jobs = Jobs(project.database)
-    if awaited.kind == "board job":
-        return jobs.is_alive(project_subject(project, "board", awaited.id)) or is_held(job_log(awaited.id))
+    if awaited.kind in ("board job", "watch"):
+        kind = awaited.kind.removesuffix(" job")
+        return jobs.is_alive(project_subject(project, kind, awaited.id)) or is_held(job_log(awaited.id))
     if awaited.kind == "item" and _is_with_the_board(project, awaited.id):
         return True
     # A room or a workflow is held for a moment before its run exists.

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from syncmill.api.runs import ContinueRun
-from syncmill.cli.launch import carry_out, detach_option
+from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
 from syncmill.cli.options import (
     agents_option,
     candidate_option,
@@ -37,6 +37,7 @@ patch_option = click.option(
 @agents_option("This agent takes the work over: NAME, or NAME:MODEL[:EFFORT].")
 @choice_options
 @click.option("--comment", is_flag=True, help="Open the patch in your editor, to type comments under its lines.")
+@click.option("--from-pr", is_flag=True, help="Take up its pull request's new comments and failed checks.")
 @click.option("--edit", is_flag=True, help="Let the follow-up to an `ask` change files.")
 @click.option("--fork", is_flag=True, help="Branch off: the earlier run and its conversation stay as they are.")
 @prompt_file_option
@@ -54,6 +55,7 @@ def continue_command(
     candidate: str | None,
     emit_patch: Path | None,
     comment: bool,
+    from_pr: bool,
     edit: bool,
     as_json: bool,
     detached: bool,
@@ -61,9 +63,10 @@ def continue_command(
 ) -> None:
     """Send a follow-up to a run's agent, or answer its question. The new result includes the earlier one.
 
-    With `-a`, another agent takes the work over, and needs no prompt.
+    With `-a`, another agent takes the work over, and needs no prompt. Nor does `--from-pr`, which starts from the
+    branch of the run's pull request as it is now.
     """
-    may_lack_prompt = bool(options["agents"] or options["wait"] or comment)
+    may_lack_prompt = bool(options["agents"] or options["wait"] or comment or from_pr)
     if prompt is None and prompt_file is None and run_name and not _names_a_run(project, run_name, may_lack_prompt):
         prompt = run_name
         run_name = None
@@ -72,6 +75,15 @@ def continue_command(
         text = read_prompt(prompt, prompt_file)
         check_prompt(text)
     patch_file = str(emit_patch) if emit_patch else None
+    if from_pr:
+        from syncmill.api.pull_feedback import ContinueFromPull
+
+        if candidate or comment or edit:
+            raise click.UsageError("--from-pr goes on from what was pushed: drop --candidate, --comment and --edit.")
+        with misuse_as_usage_error():
+            from_pull = ContinueFromPull(RunRequest(text, **options), run_name, patch_file)
+        carry_out(project, from_pull, as_json, detached=detached)
+        return
     action = ContinueRun(RunRequest(text, **options), run_name, candidate, patch_file, edit)
     if not comment:
         carry_out(project, action, as_json, detached=detached)

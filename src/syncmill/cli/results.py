@@ -9,8 +9,10 @@ from syncmill.api.action import Outcome
 from syncmill.cli.messages import print_message, print_result
 from syncmill.cli.output import print_json
 from syncmill.cli.run_text import print_run
+from syncmill.pulls.watch_records import Watch
 from syncmill.views import messages
 from syncmill.views.changes import ApplyView, ClosedSession, GateView, UndoView
+from syncmill.views.messages import Said
 from syncmill.views.runs import RunView
 
 
@@ -36,6 +38,8 @@ def print_outcome(outcome: Outcome[Any], as_json: bool) -> None:
             print_result(result, messages.applied(result), as_json)
         case UndoView():
             print_result(result, messages.undone(result), as_json)
+        case Watch():
+            print_result(result, [Said(result.in_words), *([Said(result.next)] if result.next else [])], as_json)
         case ClosedSession():
             _print_closed(result, as_json)
         case _:

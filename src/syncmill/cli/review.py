@@ -12,6 +12,7 @@ from syncmill.cli.options import candidate_option, json_option, run_argument, wi
 from syncmill.cli.output import note, print_json, say, use_color
 from syncmill.cli.paths import CommandWithPaths
 from syncmill.jobs import job_log
+from syncmill.pulls.watch_records import watch_named
 from syncmill.runs.dead_runs import recover_dead_runs, run_subject
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.live import LiveJob, find_live_job
@@ -20,7 +21,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, printable
-from syncmill.views.logs import LogSection, log_sections
+from syncmill.views.logs import LogSection, log_sections, watch_log
 
 _DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 
@@ -100,6 +101,9 @@ def logs_command(
             raise click.UsageError("--follow goes with no other option.")
         _follow(project, run_name)
         return
+    if watch := watch_named(project, run_name):
+        print_sections([watch_log(watch)], as_json)
+        return
     run_name, candidate = named_candidate(run_name, candidate)
     run = find_run(project, run_name, or_ask=True)
     only = find_candidate(project, run, candidate).id if candidate else None
@@ -117,6 +121,8 @@ def print_sections(sections: list[LogSection], as_json: bool) -> None:
 
 def _ended_job_id(project: Project, name: str | None) -> str:
     """Find the job that a name stands for: an owner's latest run, a job that left a log, or a run."""
+    if watch := watch_named(project, name):
+        return watch.id
     owned_run = project.run_store.latest_of(name) if name else None
     if owned_run:
         name = owned_run.id

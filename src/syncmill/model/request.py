@@ -24,6 +24,21 @@ class TaskIssue(Struct, frozen=True, omit_defaults=True):
     """How many comments came from people without write access."""
 
 
+class Feedback(Struct, frozen=True, omit_defaults=True):
+    """What a pull request had been told when a run took that up. All its text is other people's."""
+
+    number: int
+    url: str
+    comments: str = ""
+    """The new comments of people with write access."""
+    checks: str = ""
+    """The failed checks, with the ends of their logs."""
+    seen: tuple[str, ...] = ()
+    """The ids of those comments, and of all that were dealt with before."""
+    watch: str | None = None
+    """The id of the watch that started the run, if the user did not."""
+
+
 class RunRequest(Struct, frozen=True, omit_defaults=True):
     """A task, and whatever the user chose for it beyond the settings. It is stored whole with its run."""
 
@@ -82,6 +97,8 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     """Whether to neither record nor resume the agents' own conversations."""
     remote: bool = False
     """Whether the cluster's workers make the calls and run the gate."""
+    feedback: Feedback | None = None
+    """The comments and the failed checks of a pull request, which follow the prompt."""
     follows: str | None = None
     """The id of the candidate that this run continues."""
     fork: bool = False

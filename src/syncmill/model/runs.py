@@ -181,6 +181,11 @@ class Run(Struct, frozen=True):
         return self.owner is not None and self.owner.kind == "board"
 
     @property
+    def is_watched(self) -> bool:
+        """True if the watch of a pull request started it. That tells the user how things end."""
+        return self.request.feedback is not None and self.request.feedback.watch is not None
+
+    @property
     def owner(self) -> Owner | None:
         return Owner.parse(self.stored_owner)
 

@@ -1,6 +1,7 @@
 """What was asked and said on the way to a candidate, for an agent whose conversation does not hold it."""
 
 from syncmill.agents.driver import Prompt
+from syncmill.engine.briefing import quoted_feedback
 from syncmill.model import Call, Candidate, Run
 from syncmill.runs.conversation import HISTORY_DEPTH
 from syncmill.state.project import Project
@@ -31,7 +32,7 @@ def exchanges_up_to(project: Project, candidate: Candidate) -> list[tuple[Prompt
 
 def _what_the_user_said(project: Project, run: Run) -> Prompt:
     messages = [message.text for message in project.run_store.messages(run.id)]
-    return [run.prompt, *messages, *(answer.text for answer in run.answers)]
+    return [run.prompt, *quoted_feedback(run.request.feedback), *messages, *(answer.text for answer in run.answers)]
 
 
 def _reply(project: Project, run: Run, candidate_id: str | None) -> str:

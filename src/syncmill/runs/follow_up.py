@@ -1,6 +1,7 @@
 """Continuing a run, on top of its result: the same agent in the same conversation, or another in its place."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,6 +10,7 @@ from msgspec import structs
 from syncmill.agents.catalogue import Agent
 from syncmill.agents.choice import agent_name, read_choice
 from syncmill.agents.driver import Prompt, Quoted
+from syncmill.engine.briefing import quoted_feedback
 from syncmill.engine.executor import Cluster
 from syncmill.engine.hand_over import others_after, see_through, what_was_done, what_was_said
 from syncmill.engine.lineup import Lineup
@@ -27,6 +29,7 @@ from syncmill.runs.request import agents_as_chosen
 from syncmill.runs.start import resume, start
 from syncmill.runs.start_point import (
     StartPoint,
+    as_requested,
     branch_change,
     continuing_on_base,
     from_checkout,
@@ -58,8 +61,8 @@ class FollowUp:
         self._request = _inheriting(request, parent, candidate, self._last_turn.agent)
         self.plan = self._resolve(cluster)
 
-    def start(self, progress: Progress) -> Run:
-        return self.conclude(start(self.plan, progress, self.find_start), progress)
+    def start(self, progress: Progress, on_record: Callable[[Run], object] = lambda _: None) -> Run:
+        return self.conclude(start(self.plan, progress, self.find_start, on_record), progress)
 
     def resume(self, run_id: str, progress: Progress) -> Run:
         if self._project.run_store.find(run_id).kind.only_answers:
@@ -107,6 +110,8 @@ class FollowUp:
         """Start from the checkout as it is now, plus the parent's result unless that is in it already."""
         parent = self._parent
         candidate = self._candidate
+        if self._request.feedback:  # the branch has the result, and to merge it again would undo a revert
+            return as_requested(store, self.plan.request)
         if self.plan.request.base_commit:
             return continuing_on_base(store, self.plan.request, parent, candidate)
         now = from_checkout(store)
@@ -136,21 +141,23 @@ class FollowUp:
         earlier = self._last_turn
         agent = run.agents[0]
         exchanges = exchanges_up_to(self._project, earlier)
+        task = [run.prompt, *quoted_feedback(self._request.feedback)]
         with run.agent_context(agent, workspace=earlier.workspace) as context:
             # A conversation that began read-only may stay so.
             if agent.name == earlier.agent and not self._parent.kind.only_answers:
                 context.history = exchanges
                 resume_or_start_afresh(run, context, last_call_of(self._project, earlier), fork=self._request.fork)
-                prompt = [run.prompt, *self._changes_by_the_user(run)]
+                prompt = [*task, *self._changes_by_the_user(run)]
             else:
                 done = what_was_done(run, [earlier], self._parent.base)
-                prompt = [*what_was_said(exchanges), run.prompt, *done, *self._changes_by_the_user(run)]
+                prompt = [*what_was_said(exchanges), *task, *done, *self._changes_by_the_user(run)]
             candidate = await see_through(run, "continue", context, prompt, others_after(run, "continue", agent))
         return choose_by_gate(run, [candidate]) if candidate else None
 
     def _changes_by_the_user(self, run: ActiveRun) -> Prompt:
         changed = [entry.path for entry in run.store.differences(self._last_turn.commit, run.start)]
-        return [Quoted(f"(Since the last turn the user has changed: {name_some(changed)}.)")] if changed else []
+        what = "these differ on the branch" if self._request.feedback else "the user has changed"
+        return [Quoted(f"(Since the last turn {what}: {name_some(changed)}.)")] if changed else []
 
 
 def require_continuable(run: Run) -> None:

@@ -41,6 +41,8 @@ def find_live_job(project: Project, name: str | None) -> LiveJob:
     if not found:
         owned_run = project.run_store.latest_of(prefix)
         found = [job for job in jobs if owned_run and job.id == owned_run.id]
+    if not found and name is None:  # between its rounds, a watch has no run
+        found = [job for job in jobs if job.kind == "watch"]
     if len(found) != 1:
         cause = f"{prefix!r} fits {len(found)} jobs" if found else f"{prefix!r} is not running"
         raise Problem(cause, "`syncmill jobs` lists what is.")

@@ -67,7 +67,7 @@ def start(
 
 def _put_first(project: Project, run: Run) -> None:
     """List a run as the newest. If the user set it going, a left-out id now means it."""
-    if run.is_a_workers or run.request.part_of:
+    if run.is_a_workers or run.request.part_of or run.is_watched:
         project.run_store.make_latest(run.id)
     else:
         project.run_store.choose(run.id)

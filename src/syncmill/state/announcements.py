@@ -26,7 +26,7 @@ class Announcement(NamedTuple):
 def note_start(database: Database, run: Run, terminal: Terminal | None) -> None:
     """Record that a run works now, so that its end will be announced."""
     # A checkpoint saves what the user has just done by hand.
-    if run.strategy != "checkpoint" and not run.request.part_of:
+    if run.strategy != "checkpoint" and not (run.request.part_of or run.is_watched):
         database.execute("DELETE FROM announcements WHERE run = ? AND state IS NULL", run.id)
         database.execute("INSERT INTO announcements (run, terminal) VALUES (?, ?)", run.id, encode(terminal))
 
@@ -40,11 +40,6 @@ def note_end(database: Database, run: Run) -> None:
 def note_call_for_help(database: Database, run_id: str, reason: str) -> None:
     """Have a run's end announced as needing a person."""
     database.execute("UPDATE announcements SET call_for_help = ? WHERE run = ?", reason, run_id)
-
-
-def withdraw(database: Database, run_id: str) -> None:
-    """Leave a run's end untold, since the work goes on in another run."""
-    database.execute("DELETE FROM announcements WHERE run = ?", run_id)
 
 
 def take_due(database: Database, project: str) -> Announcement | None:

@@ -45,6 +45,8 @@ class Project:
         self.settings = loaded.settings
         self.terminal: Terminal | None = None
         """The terminal to ring when a run that begins here ends. It is set before any action is carried out."""
+        self.lends_ignored_files = True
+        """Whether its workspaces get copies of files such as `.env`. Those that hold a stranger's code do not."""
         self.worktrees = Worktrees(checkout)
         self.checkouts = [checkout.root]
         """Where a command or an install may point to the project: this worktree, and the main one."""

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from syncmill.board.job_history import job_history
 from syncmill.jobs import Jobs, is_held, job_log, read_ending
+from syncmill.pulls.watch_records import watches
 from syncmill.runs.live import live_jobs
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -73,12 +74,15 @@ def working_jobs(project: Project) -> list[WorkingJob]:
     """List the live jobs. A room's, a workflow's or a worker's is described by the run that its process plays."""
     jobs = live_jobs(project)
     runs = {job.pid: project.run_store.get(job.id) for job in jobs if job.kind == "run"}
+    watching = {watch.id: watch for watch in watches(project)}
     views = []
     for job in jobs:
         run = project.run_store.get(job.id) if job.kind == "run" else runs.get(job.pid)
         began = Jobs(project.database).time_of_claim(job.subject) or time.time()
         age = round(max(time.time() - began, 0), 3)
-        if run:
+        if watch := watching.get(job.id):
+            views.append(WorkingJob(job.id, job.kind, job.pid, job.id, job.kind, watch.task, (), age))
+        elif run:
             work = work_of_run(project, run)
             views.append(WorkingJob(job.id, job.kind, job.pid, work.id, work.kind, work.task, work.agents, age))
         else:
@@ -91,6 +95,7 @@ def job_views(project: Project, limit: int) -> list[JobView]:
     """List the jobs that are alive, then the detached among the board's and the latest runs, latest to print first."""
     live = {job.id: job for job in live_job_views(project)}
     kinds = dict.fromkeys(job_history(project), "board")
+    kinds |= {watch.id: "watch" for watch in watches(project)}
     kinds |= {run.id: "run" for run in project.run_store.runs(limit=limit)}
     printed = {}
     for name in kinds.keys() - live.keys():

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from syncmill.jobs import job_log
 from syncmill.model import Call, Check, Run
+from syncmill.pulls.watch_records import Watch
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.views.said import heard_in_words, message_views
@@ -43,6 +45,12 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
         sections += _gate_sections(candidate.id, candidate.label, candidate.checks, logs, raw)
     sections += _evidence_sections(run, logs, raw)
     return [section for section in sections if candidate_id in (None, section.candidate)]
+
+
+def watch_log(watch: Watch) -> LogSection:
+    """Read what a watch has done. The transcripts are in the logs of its rounds."""
+    path = job_log(watch.id)
+    return LogSection(None, f"{watch.task}: {watch.state}", str(path), _read(path, whole=False) + watch.next)
 
 
 def _read(path: Path, whole: bool) -> str:

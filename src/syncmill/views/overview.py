@@ -14,6 +14,7 @@ from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.item import Item
 from syncmill.board.items import Items
 from syncmill.model import Run, run_of
+from syncmill.pulls.watch_records import watches
 from syncmill.rooms.room import ENDED, Rooms
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.next_command import next_command
@@ -23,7 +24,7 @@ from syncmill.views.timestamps import timestamp
 from syncmill.workflows.records import Workflows
 from syncmill.workspaces.trials import Trials
 
-WorkKind = Literal["run", "room", "workflow", "item"]
+WorkKind = Literal["run", "room", "workflow", "item", "watch"]
 Standing = Literal["running", "needs_input", "review", "stopped"]
 
 _STANDINGS: dict[str, Standing] = {"running": "running", "needs_input": "needs_input", "pending": "review"}
@@ -36,7 +37,7 @@ class WorkView(Struct, frozen=True):
     """One piece of work that is running, or waits for a person."""
 
     id: str
-    """The id of the run, room, workflow or board item."""
+    """The id of the run, room, workflow, board item or watch."""
     kind: WorkKind
     """Which of these it is."""
     run: str | None
@@ -119,7 +120,7 @@ def _unfinished(project: Project) -> Iterator[tuple[Standing, WorkView]]:
         yield standing, work
     for run_id, edit in edits.items():
         yield "review", _with_edits(work_of_run(project, project.run_store.find(run_id)), edit)
-    for standing, work in (*_waiting_items(project), *_waiting_plans(project)):
+    for standing, work in (*_waiting_items(project), *_waiting_plans(project), *_watches(project)):
         if (work.kind, work.id) not in shown:
             yield standing, work
 
@@ -261,6 +262,29 @@ def _waiting_plans(project: Project) -> Iterator[tuple[Standing, WorkView]]:
             checkout=str(project.checkout.root),
         )
         yield "review", work
+
+
+def _watches(project: Project) -> Iterator[tuple[Standing, WorkView]]:
+    """Yield each pull request's latest watch, if that is alive or has just got stuck."""
+    for watch in {watch.url: watch for watch in reversed(watches(project))}.values():
+        is_stuck = watch.state == "stuck" and _age(watch.changed) <= _FAILURE_SHOWN_SECONDS
+        if watch.state != "watching" and not is_stuck:
+            continue
+        work = WorkView(
+            id=watch.id,
+            kind="watch",
+            run=watch.run,
+            state=watch.state,
+            task=watch.task,
+            agents=(),
+            since=timestamp(watch.changed),
+            age_seconds=_age(watch.changed),
+            question=watch.in_words if is_stuck else None,
+            next=f"syncmill logs {watch.id}" if is_stuck else f"syncmill wait {watch.id}",
+            project=project.name,
+            checkout=str(project.checkout.root),
+        )
+        yield ("stopped" if is_stuck else "running"), work
 
 
 def age(seconds: float) -> str:

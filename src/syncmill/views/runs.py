@@ -83,6 +83,8 @@ class RunView(RunSummary, frozen=True):
     """What `--base` was given. Null if it started from the checkout."""
     base_commit: str | None
     """The commit that this named."""
+    pull_request: int | None
+    """The pull request whose comments and failed checks it answers."""
     attachments: tuple[str, ...]
     """The paths of its copies of the attached files."""
     gate: tuple[str, ...]
@@ -217,6 +219,7 @@ def run_view(project: Project, run: Run) -> RunView:
         started_on=run.started_on,
         base_ref=run.request.base,
         base_commit=run.request.base_commit,
+        pull_request=run.request.feedback.number if run.request.feedback else None,
         attachments=tuple(map(str, attachments_in(logs))),
         gate=run.gate,
         baseline=tuple(check_view(check, logs) for check in run.baseline),

@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,8 +36,12 @@ class _Ran(NamedTuple):
 
 def deliver(project: Project, announcement: Announcement) -> list[str]:
     """Send an announcement every way that is switched on, and return a warning for each that failed."""
+    return send(project, announcement.terminal, lambda: run_event(project, announcement))
+
+
+def send(project: Project, terminal: Terminal | None, describe: Callable[[], RunEvent]) -> list[str]:
+    """Send an event as `deliver` does. It is described only if some way needs its text."""
     settings = project.settings.notify
-    terminal = announcement.terminal
     if terminal and not terminal.is_still_there():
         terminal = None
     if terminal and settings.bell:
@@ -45,7 +49,7 @@ def deliver(project: Project, announcement: Announcement) -> list[str]:
     shows_notice = settings.desktop and bool(terminal or _desktop_program())
     if not (shows_notice or settings.command):
         return []
-    event = run_event(project, announcement)
+    event = describe()
     warnings = []
     if shows_notice and (failure := _show_notice(event, terminal, settings.timeout_seconds)):
         warnings.append(f"Warning: no desktop notice was sent: {failure}. `notify.desktop = false` switches them off.")

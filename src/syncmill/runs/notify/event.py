@@ -24,7 +24,7 @@ _HEADLINES = {
 class RunEvent(Struct, frozen=True):
     """A run that has ended or needs an answer, as `notify.command` gets it. Its texts have no secret."""
 
-    event: Literal["ended", "needs_input"]
+    event: Literal["ended", "needs_input", "green", "stuck"]
     id: str
     state: RunState
     owner: str | None

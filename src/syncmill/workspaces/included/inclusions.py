@@ -18,6 +18,8 @@ _DOTENV = re.compile(r"\.env(\..*)?")
 
 def find_included(project: Project, copied: Sequence[str]) -> list[str]:
     """List the ignored files, links and empty folders for a workspace, but for those in the `copied` folders."""
+    if not project.lends_ignored_files:
+        return []
     root = project.checkout.root
     lines = local_patterns(root)
     listing = search.list_matches(root, lines)
