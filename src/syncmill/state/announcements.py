@@ -42,6 +42,11 @@ def note_call_for_help(database: Database, run_id: str, reason: str) -> None:
     database.execute("UPDATE announcements SET call_for_help = ? WHERE run = ?", reason, run_id)
 
 
+def withdraw(database: Database, run_id: str) -> None:
+    """Leave a run's end untold, since the work goes on in another run."""
+    database.execute("DELETE FROM announcements WHERE run = ?", run_id)
+
+
 def take_due(database: Database, project: str) -> Announcement | None:
     """Take a project's oldest announcement that is this process's, or that a dead process has left."""
     query = """SELECT announcements.id, pid, run, announcements.state, terminal, call_for_help
