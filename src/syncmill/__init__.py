@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from syncmill.system.problem import Problem
     from syncmill.views.candidates import CandidateView
     from syncmill.views.changes import ApplyView, EventView, UndoView
+    from syncmill.views.pulls import PullView
     from syncmill.views.runs import RunSummary
 
 __version__ = "0.3.0"
@@ -17,6 +18,7 @@ __all__ = [
     "CandidateView",
     "EventView",
     "Problem",
+    "PullView",
     "Run",
     "RunSummary",
     "UndoView",
@@ -31,6 +33,7 @@ _MODULES = {
     "CandidateView": "views.candidates",
     "EventView": "views.changes",
     "Problem": "system.problem",
+    "PullView": "views.pulls",
     "RunSummary": "views.runs",
     "UndoView": "views.changes",
 }

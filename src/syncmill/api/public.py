@@ -18,6 +18,7 @@ from syncmill.api.action import Action, as_problem
 from syncmill.api.diff import Diff
 from syncmill.api.jobs import launch, perform_in_job
 from syncmill.api.progress import LineProgress
+from syncmill.api.pulls import PublishPull
 from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
 from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob
@@ -34,6 +35,7 @@ from syncmill.snapshots.store import Store
 from syncmill.state.project import Project, open_project_in_any_state
 from syncmill.system.problem import Problem
 from syncmill.views.changes import ApplyView, EventView, UndoView
+from syncmill.views.pulls import PullView
 from syncmill.views.runs import RunSummary, RunView, run_summary, run_view
 from syncmill.views.said import MessageView
 from syncmill.views.timestamps import timestamp
@@ -213,6 +215,26 @@ class Run(RunView, frozen=True):
         chosen = tuple(HunkChoice(*hunk) for hunk in hunks)
         action = replace(
             action, paths=tuple(paths), exclude=tuple(exclude), hunks=chosen, commit=commit, message=message
+        )
+        return perform_in_job(self.repo, action)
+
+    def pull_request(
+        self,
+        candidate: str | None = None,
+        *,
+        branch: str | None = None,
+        base: str | None = None,
+        title: str | None = None,
+        message: str | None = None,
+        ready: bool = False,
+        with_commits: bool = False,
+        skip_gate: bool = False,
+        allow_risky: bool = False,
+        dry_run: bool = False,
+    ) -> PullView:
+        """Publish the result as a pull request, or add it to the one that it has, as `syncmill pr` does."""
+        action = PublishPull(
+            self.id, candidate, branch, base, title, message, ready, with_commits, skip_gate, allow_risky, dry_run
         )
         return perform_in_job(self.repo, action)
 

@@ -24,6 +24,7 @@ _SECTIONS = {
         "exec": "trying",
         "open": "trying",
         "apply": "apply",
+        "pr": "pr",
         "continue": "follow_up",
         "ask": "ask",
         "undo": "apply",

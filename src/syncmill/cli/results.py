@@ -13,6 +13,7 @@ from syncmill.pulls.watch_records import Watch
 from syncmill.views import messages
 from syncmill.views.changes import ApplyView, ClosedSession, GateView, UndoView
 from syncmill.views.messages import Said
+from syncmill.views.pulls import PullView, published
 from syncmill.views.runs import RunView
 
 
@@ -40,6 +41,8 @@ def print_outcome(outcome: Outcome[Any], as_json: bool) -> None:
             print_result(result, messages.undone(result), as_json)
         case Watch():
             print_result(result, [Said(result.in_words), *([Said(result.next)] if result.next else [])], as_json)
+        case PullView():
+            print_result(result, published(result), as_json)
         case ClosedSession():
             _print_closed(result, as_json)
         case _:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from syncmill.model import Candidate
+from syncmill.runs.screen import Screen
 from syncmill.snapshots.decrypted import Decryption
 from syncmill.snapshots.store import ABSENT, GITLINK, Store
 from syncmill.system.text import count, path_name
-from syncmill.runs.screen import Screen
 
 _MOST_FILES = 60
 _MOST_BYTES = 1 << 20

@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from syncmill import __version__
 from syncmill.runs.conversation import HISTORY_DEPTH
+from syncmill.runs.screen import Screen
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -20,7 +21,6 @@ from syncmill.views.candidates import CandidateView
 from syncmill.views.decision import gate_remarks
 from syncmill.views.page.chart import Chart, chart
 from syncmill.views.page.diffs import Diffs, diffs
-from syncmill.runs.screen import Screen
 from syncmill.views.rooms import RoomView
 from syncmill.views.runs import RunView
 from syncmill.views.spending import spending_fields
