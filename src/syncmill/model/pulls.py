@@ -1,5 +1,7 @@
 """What a line of runs remembers of its pull request. It outlives the runs, which may be pruned."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 
@@ -9,11 +11,13 @@ class ProvenFinding(Struct, frozen=True):
     place: str
     summary: str
     test: str
-    is_fixed: bool
+    reviewer: str
+    fate: Literal["fixed", "open", "unknown"]
+    """It is fixed once its test passes on the branch, and unknown if a later result does not run that test."""
 
 
 class Account(Struct, frozen=True):
-    """What a pull request's body tells of one result. Its text is free of secrets and of this machine's paths."""
+    """What a pull request's body tells of one result. Its tests and findings include those of the results before it."""
 
     subject: str = ""
     summary: str = ""
@@ -42,8 +46,6 @@ class Push(Struct, frozen=True):
     base: str
     result: str
     """With `base`, the candidate's change, as commits in the store."""
-    holds: tuple[str, ...] = ()
-    """The earlier candidates whose work its own evidence covers."""
     account: Account = Account()
     has_arrived: bool = False
     """It is recorded before the push, so that a crash cannot leave a branch that nothing knows of."""
@@ -65,3 +67,5 @@ class PullLink(Struct, frozen=True):
     """Their follow-ups publish to it too."""
     pushes: tuple[Push, ...] = ()
     """Oldest first."""
+    body: str = ""
+    """Our part of the pull request's body as we last wrote it, which tells what people have changed there."""
