@@ -91,8 +91,12 @@ def _require_result(project: Project, run: Run) -> None:
     """Refuse a run whose work the user has to name, since it is unfinished, failed or given up."""
     require_no_overlooked_edits(project, run, "pr")
     if run.state == "needs_input":
-        raise Problem(f"run {run.id} waits for your answer", f'Give it with `syncmill continue {run.id} "your answer"`.')
+        raise Problem(
+            f"run {run.id} waits for your answer", f'Give it with `syncmill continue {run.id} "your answer"`.'
+        )
     if run.state not in ("pending", "applied", "no_changes"):
         changed = [candidate.id for candidate in project.run_store.candidates(run.id) if candidate.files]
         hint = f"`syncmill pr {run.winner or changed[0]}` publishes its work anyway." if changed else ""
-        raise Problem(f"run {run.id} is {run.state}", hint or f"There is nothing to publish; see `syncmill logs {run.id}`.")
+        raise Problem(
+            f"run {run.id} is {run.state}", hint or f"There is nothing to publish; see `syncmill logs {run.id}`."
+        )

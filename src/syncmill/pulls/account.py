@@ -47,8 +47,8 @@ class Accountant:
         paragraphs = [subject, "" if summary.rstrip(".") == subject else summary, credit]
         return inert("\n\n".join(filter(None, paragraphs))) + "\n"
 
-    def account(self, subject: str, gated: Candidate | None, before: Account, files: Sequence[str]) -> Account:
-        """Tell of the result. `gated` has the verdict on the very files to push, and `files` are the whole branch's."""
+    def account(self, subject: str, gated: Candidate | None, before: Account, old_files: Sequence[str]) -> Account:
+        """Tell of the result. `gated` has the verdict on the very files to push, if there is one."""
         latest = gated or self._turns[-1].candidate
         passing = self._passing(latest)
         evidence = [turn.candidate for turn in self._turns]
@@ -66,11 +66,16 @@ class Accountant:
             fixed=self._among(passing, [*before.fixed, *fixed]),
             proofs=self._among(passing, [*before.proofs, *proofs]),
             failing=self._screened(failing),
-            edited_tests=self._among(files, [*before.edited_tests, *edited]),
+            edited_tests=self._among(old_files, [*before.edited_tests, *edited]),
             doubts=self._screened(_doubts(latest)),
-            findings=self.findings(before.findings, passing),
+            findings=self._findings(before.findings, passing),
             others=self._screened(other for turn in self._turns for other in self._others(turn)),
         )
+
+    def with_new_findings(self, account: Account) -> Account:
+        """Add to the account of this very result what reviews have confirmed since."""
+        found = (*account.findings, *self._findings((), self._passing(self._turns[-1].candidate)))
+        return replace(account, findings=tuple({(each.test, each.summary): each for each in found}.values()))
 
     def _screened(self, texts: Iterable[str]) -> tuple[str, ...]:
         return tuple(map(self._screen, texts))
@@ -128,7 +133,7 @@ class Accountant:
         rivals = [each for each in self._project.run_store.candidates(run.id) if each.id not in ours]
         return [f"{rival.agent} {_fate(run, rival, made)}" for rival in rivals if rival.agent != USER]
 
-    def findings(self, before: Sequence[ProvenFinding], passing: set[str]) -> tuple[ProvenFinding, ...]:
+    def _findings(self, before: Sequence[ProvenFinding], passing: set[str]) -> tuple[ProvenFinding, ...]:
         """List what reviews of this line of work have confirmed, and what has become of each."""
         run, candidate = self._turns[-1]
         line = line_of(self._project, run)

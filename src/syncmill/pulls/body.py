@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 from difflib import ndiff
-from tempfile import TemporaryDirectory
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from syncmill.model import run_of
 from syncmill.model.pulls import Account, ProvenFinding, PullLink, Push

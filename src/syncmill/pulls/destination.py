@@ -38,10 +38,8 @@ def branch_for(run: Run, subject: str) -> str:
     return "syncmill/" + "-".join([*words, run.id])
 
 
-def known_link(project: Project, forge: Forge, run: Run, branch: str | None) -> PullLink | None:
-    """Return what is stored of the branch that the user names, or else of the run's own."""
-    if branch is not None:
-        return link_to_branch(project, forge, branch)
+def known_link(project: Project, forge: Forge, run: Run) -> PullLink | None:
+    """Return a run's link, unless the remotes lead to another repository by now."""
     link = link_of(project, run)
     return link if link and link.repository == forge.remote.web_url else None
 
@@ -52,14 +50,17 @@ def find_destination(
     """Ask the forge about a branch. Refuse one that is someone else's, or whose pull request has ended."""
     git = Git(project.checkout.root)
     for name in (branch, base):
-        if name is not None and (name[:1] in "-" or git.attempt("check-ref-format", f"refs/heads/{name}").returncode):
+        if name is not None and (
+            name.startswith("-") or git.attempt("check-ref-format", f"refs/heads/{name}").returncode
+        ):
             raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
     link = link_to_branch(project, forge, branch)
-    # Without a number, a crash may have come just after the pull request was opened.
-    pull = forge.pull_request(link.number) if link and link.number else forge.find_pull_request(branch)
+    pull = forge.pull_request(link.number) if link and link.number else None
+    tip = remote.fetch(forge.push_remote, f"refs/heads/{branch}")
+    if tip and not pull:  # a crash may have come just after it was opened
+        pull = forge.find_pull_request(branch)
     if pull:
         _require_open(forge, pull, base)
-    tip = remote.fetch(forge.push_remote, f"refs/heads/{branch}")
 
     if link and tip:
         pushes = [push for push in link.pushes if push.has_arrived or holds(git, tip, push.commit)]

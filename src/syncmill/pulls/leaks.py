@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from syncmill.gate.risks.copied_secrets import files_that_gain, text_of, tokens_in, worth_holding_back
@@ -46,12 +47,13 @@ class LeakCheck:
         cure = f'`syncmill continue {self._candidate.run} "Take it out"` has the agent remove it.'
         self._require_no_leak("the result", start, tip, cure)
         try:
-            self._approval.require_for_commit(Draft(start, [], start, tip), "Publish")
+            self._approval.require_for_commit(Draft(start, [], start, tip))
         except NeedsConsent as refusal:
             # Unlike an apply, a push cannot be taken back, so a keystroke is not enough for a secret.
             if HOLDS_A_SECRET in refusal.cause:
                 raise Problem(refusal.cause, refusal.hint) from None
-            raise
+            question = replace(refusal.question, text="Publish the result with these files?")
+            raise NeedsConsent(refusal.cause, refusal.hint, question) from None
 
     def require_clean_commits(self, commits: Sequence[str]) -> None:
         """Refuse if one of the user's commits would leak something, even if a later one takes it out."""

@@ -10,7 +10,7 @@ from syncmill.pulls.turns import Turn
 from syncmill.snapshots.merge import Merge
 from syncmill.snapshots.pin import pin
 from syncmill.snapshots.revision import snapshot_of
-from syncmill.snapshots.store import Size, Store
+from syncmill.snapshots.store import ABSENT, Size, Store
 from syncmill.system.git import Git
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, one_line, path_name
@@ -29,8 +29,8 @@ class CommitPlan(NamedTuple):
     """The user's unpushed commits up to `start`, oldest first, each with its subject."""
     size: Size
     """Of all that the forge does not have yet."""
-    branch_files: tuple[str, ...]
-    """The files that the whole pull request changes."""
+    old_files: list[str]
+    """The files of the base that the whole pull request changes or deletes."""
     left_out: list[str]
     """The files with work of the user's that the run began from, and that stays on this machine."""
     cure: str
@@ -81,7 +81,7 @@ def plan_commit(
         has_commit=has_commit,
         own_commits=own_commits,
         size=store.size(place.tip or fork_point, tip),
-        branch_files=store.size(fork_point, tip).files,
+        old_files=[path_name(entry.path) for entry in store.differences(fork_point, tip) if entry.old_mode != ABSENT],
         left_out=left_out,
         cure=_cure(place, is_users=bool(left_out)),
         notes=notes,

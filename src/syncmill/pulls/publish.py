@@ -141,10 +141,12 @@ class _Publication:
                 message = self._leaks.screened(terms.message).strip() + "\n"
                 subject = message.partition("\n")[0]
             before = link.pushes[-1].account if link.pushes else Account()
-            account = accountant.account(subject, self._gated(plan), before, plan.branch_files)
+            account = accountant.account(subject, self._gated(plan), before, plan.old_files)
             message = (message or accountant.message(subject)) if plan.has_commit else ""
             commit = None if terms.dry_run else self._commit(plan, message)
-            link = self._push(link, Push(self._candidate.id, commit or "", self._run.base, self._candidate.commit, account))
+            link = self._push(
+                link, Push(self._candidate.id, commit or "", self._run.base, self._candidate.commit, account)
+            )
         elif link.pushes and link.pushes[-1].candidate == self._candidate.id:
             last = link.pushes[-1]
             last = replace(last, account=accountant.with_new_findings(last.account))
