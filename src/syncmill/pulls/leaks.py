@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from syncmill.gate.risks.copied_secrets import files_that_gain, text_of, tokens_in, worth_holding_back
 from syncmill.gate.risks.finder import HOLDS_A_SECRET
