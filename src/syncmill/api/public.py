@@ -218,7 +218,7 @@ class Run(RunView, frozen=True):
         )
         return perform_in_job(self.repo, action)
 
-    def pull_request(
+    def publish(
         self,
         candidate: str | None = None,
         *,
