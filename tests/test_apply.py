@@ -57,7 +57,8 @@ def test_a_conflict_is_named_and_nothing_is_written(cli, repo):
     before = contents(repo.path, with_git=True)
     assert cli("apply", code=1).stderr == (
         "Error: your edits conflict with this result: a.txt\n"
-        f"Hint: `syncmill apply {run['id']} --markers` writes conflict markers for you to resolve.\n"
+        f'Hint: `syncmill continue {run["id"]} "Merge with my edits"` has the agent merge them. '
+        f"`syncmill apply {run['id']} --markers` writes conflict markers for you to resolve.\n"
     )
     assert contents(repo.path, with_git=True) == before
 

@@ -77,6 +77,10 @@ def test_parts_are_applied_one_by_one_and_undone_one_by_one(cli, repo, long):
     assert state(repo) == states.pop()
 
 
+def test_a_path_in_place_of_a_run_gets_the_hint_it_needs(cli):
+    assert "as in `-- src`" in cli("diff", "src", code=1).stderr
+
+
 def test_a_follow_up_neither_loses_nor_brings_back_what_was_left(cli, repo, long):
     first = cli.run(swap("row 2", "two") + swap("row 39", "late") + "echo notes > NOTES.md")
     cli.agents(solo="echo more >> more.txt")

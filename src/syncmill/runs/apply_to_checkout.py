@@ -102,6 +102,7 @@ class _Merging:
             name = run.id if run.winner == name and run.state == "pending" else name
             raise Problem(
                 f"your edits conflict with this result: {name_some(merge.conflicts)}",
+                f'`syncmill continue {name} "Merge with my edits"` has the agent merge them. '
                 f"`syncmill apply {name} --markers` writes conflict markers for you to resolve.",
             )
         return merge

@@ -1,5 +1,6 @@
 """Finding the run and the candidate that a command means."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -20,9 +21,20 @@ def find_run(project: Project, name: str | None, *, or_ask: bool = False) -> Run
     """
     recover_dead_runs(project)
     chosen = project.run_store.chosen(or_ask=or_ask) if name is None else None
-    run = chosen or project.run_store.find(name and run_of(name))
+    run = chosen or _run_named(project, name)
     collect_edits(project, run.id)
     return run
+
+
+def _run_named(project: Project, name: str | None) -> Run:
+    try:
+        return project.run_store.find(name and run_of(name))
+    except Problem:
+        if name and os.path.lexists(name):
+            raise Problem(
+                f"{name!r} is a path, and no run", f"`diff` and `apply` take paths after `--`, as in `-- {name}`."
+            ) from None
+        raise
 
 
 def named_candidate(run_name: str | None, candidate_name: str | None) -> tuple[str | None, str | None]:

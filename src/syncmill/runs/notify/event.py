@@ -6,6 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from syncmill.model import RunState
+from syncmill.runs.first_run import first_run_of
 from syncmill.runs.next_command import next_command
 from syncmill.state.announcements import Announcement
 from syncmill.state.project import Project
@@ -48,7 +49,8 @@ def run_event(project: Project, announcement: Announcement) -> RunEvent:
         return mask(without_colors(text), secrets)
 
     is_asking = run.state == "needs_input" or announcement.call_for_help is not None
-    task = masked(run.masked_prompt or run.prompt)
+    first = first_run_of(project, run)
+    task = masked(first.masked_prompt or first.prompt)
     question = masked(announcement.call_for_help or run.question) if is_asking else None
     headline = _HEADLINES.get(run.state, "has ended")
     next_step = next_command(run)
