@@ -112,6 +112,15 @@ def test_a_cli_keeps_its_own_login_and_cloud_and_a_repositorys_program_gets_none
     assert seen(user, "call-1.stdout") == _FOR_ALL
 
 
+def test_a_new_test_that_rightly_fails_on_the_base_names_nothing_hidden(user, repo):
+    repo.commit({"test_old.py": "def test_old():\n    pass\n"})
+    agent(user, "echo 'VALUE = 1' > new.py; printf 'def test_new():\\n    import new\\n' > test_new.py")
+    user.gate("python -m pytest -q -p no:cacheprovider")
+    run = user.json("run", "Try")
+    assert run["state"] == "pending" and "sandbox hid" not in str(run["notices"])
+    assert list(user.state.glob("projects/*/logs/*/*tests-on-base*"))
+
+
 def test_a_failure_names_what_was_hidden_and_only_the_user_can_allow_it(user, repo):
     repo.write("check.sh", 'cat ~/.aws/credentials; : "${DEPLOY_TOKEN:?}"; test -s ~/.aws/credentials')
     repo.write("syncmill.toml", '[sandbox]\nvariables = ["*"]\nreadable = ["/"]')

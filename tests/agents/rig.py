@@ -123,7 +123,7 @@ class Rig:
 
     def requests(self, agent: str) -> list[Json]:
         """What the model has received from an agent, oldest first."""
-        entries = map(json.loads, self._log.read_text().splitlines())
+        entries = map(json.loads, self._log.read_bytes().split(b"\n")[:-1])  # the last may be half written
         return [entry for entry in entries if entry.get("key") == key(agent)]
 
     def sent(self, agent: str) -> str:

@@ -134,6 +134,7 @@ class CrossTester:
             commands=self._verifier.baseline.test_commands,
             only=only,
             timeout=timeout,
+            is_experiment=True,
         )
         return await self._verifier.gate.check(request)
 

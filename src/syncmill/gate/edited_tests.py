@@ -150,7 +150,9 @@ class EditCheck:
         )
         label = f"{request.label}-tests-on-base"
         return await self._gate.check(
-            GateRequest(commit, label, request.show, request.workspace, commands=commands, only=only)
+            GateRequest(
+                commit, label, request.show, request.workspace, commands=commands, only=only, is_experiment=True
+            )
         )
 
     def _gone(

@@ -50,6 +50,8 @@ class GateRequest(NamedTuple):
     """Run it even if a pass is known."""
     is_base: bool = False
     """The commit is what candidates are compared with. Only its pass outlasts the run."""
+    is_experiment: bool = False
+    """It runs tests on code that they were not written for, so a failure is no news for the user."""
 
 
 class GateRunner(Protocol):
@@ -143,12 +145,15 @@ class Gate:
         reads_junit = bool(self._settings.report)
         with files.scratch_directory() as folder:
             recording = Recording(workspace.directory, folder, request.only, keeps_exit_codes=reads_junit)
-            check = await self._workspaces.execute(command, workspace, log, self._timeout(request), recording)
+            tells = not request.is_experiment
+            check = await self._workspaces.execute(
+                command, workspace, log, self._timeout(request), recording, tells=tells
+            )
             # A report that was there before the command says nothing about this run of it.
             written = [path for path, time in self._junit_files(workspace).items() if time != old_reports.get(path)]
             result = await in_thread(self._read_result, check, recording, written)
             if check.passed and not result.check.passed:
-                result = replace(result, check=self._explained(result.check, workspace))
+                result = replace(result, check=self._explained(result.check, workspace, tells=tells))
         return _with_saved_report(result, self._workspaces.logs)
 
     def _read_result(self, check: Check, recording: Recording, junit: Sequence[Path]) -> CommandResult:
@@ -170,11 +175,12 @@ class Gate:
         summary = f"exit {withheld.code}: {last_words}".removesuffix(": ")
         return replace(check, passed=False, exit_code=withheld.code, summary=summary)
 
-    def _explained(self, check: Check, workspace: Workspace) -> Check:
+    def _explained(self, check: Check, workspace: Workspace, *, tells: bool) -> Check:
         """Return a check that failed by its runner's word alone, with what in its output points to the sandbox."""
         output = without_colors(files.tail(self._workspaces.logs / check.log, _SEARCHED_OUTPUT_BYTES))
         sandbox = self._workspaces.sandbox_for_commands(workspace)
-        return replace(check, summary=self._workspaces.explained(check.summary, sandbox, check.command, output))
+        summary = self._workspaces.explained(check.summary, sandbox, check.command, output, tells=tells)
+        return replace(check, summary=summary)
 
     def _junit_files(self, workspace: Workspace) -> dict[Path, int]:
         """Find the files that `gate.report` names, each with the time of its last change."""

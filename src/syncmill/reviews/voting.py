@@ -159,6 +159,7 @@ async def _failure(run: ActiveRun, finding: Finding, candidate: Candidate, label
         lambda _: run.progress.show(_WORKER, f"running {finding.test} on {candidate.id}"),
         installs=candidate.installs,
         commands=run.baseline.test_commands,
+        is_experiment=True,
     )
     result = await run.executor.check(request)
     for name in finding.failing:

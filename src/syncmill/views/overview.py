@@ -17,6 +17,7 @@ from syncmill.model import Run, run_of
 from syncmill.pulls.watch_records import watches
 from syncmill.rooms.room import ENDED, Rooms
 from syncmill.runs.dead_runs import recover_dead_runs
+from syncmill.runs.first_run import first_run_of
 from syncmill.runs.next_command import next_command
 from syncmill.runs.own_edits import overlooked_edit
 from syncmill.state.project import Project
@@ -190,10 +191,7 @@ def _task(project: Project, run: Run, kind: WorkKind, name: str) -> str:
         return item.task
     if kind == "room" and (room := Rooms(project).get(name)):
         return room.prompt
-    # A follow-up's own prompt, such as "Yes, the first", does not say what the work is.
-    while run.parent and not run.request.fork and (parent := project.run_store.get(run.parent)):
-        run = parent
-    return run.prompt
+    return first_run_of(project, run).prompt
 
 
 def _agents(project: Project, run: Run) -> tuple[str, ...]:

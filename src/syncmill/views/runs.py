@@ -184,6 +184,8 @@ class PatchView(Struct, frozen=True):
 
 def shown_state(project: Project, run: Run) -> str:
     """Return a run's state for a list that a person reads."""
+    if run.state == "no_changes" and run.kind.only_answers:
+        return "answered"
     return PARTLY_APPLIED if files_left(project, run) else run.state
 
 

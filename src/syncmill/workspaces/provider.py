@@ -242,6 +242,7 @@ class WorkspaceProvider:
         instrument: Instrument | None = None,
         *,
         is_setup: bool = False,
+        tells: bool = True,
     ) -> Check:
         """Run one of the project's commands in a workspace, with its output in a log file."""
         variables, argv = commandline.split(command)
@@ -263,7 +264,7 @@ class WorkspaceProvider:
         summary = _summary(outcome, limits, output, self.dependencies.secrets)
         passed = outcome.ending == "exited" and outcome.exit_code == 0
         if not passed:
-            summary = self.explained(summary, sandbox, command, output)
+            summary = self.explained(summary, sandbox, command, output, tells=tells)
         check = partial(Check, command, passed, summary, outcome.seconds, log_name, exit_code=outcome.exit_code)
         if outcome.ending == "unstartable" or _could_not_start(outcome.exit_code, output):
             return check("unstartable")
@@ -271,8 +272,8 @@ class WorkspaceProvider:
             return check("cut_short", timed_out=outcome.ending == "timeout")
         return check(failing=() if passed else None)
 
-    def explained(self, summary: str, sandbox: SandboxPolicy, command: str, output: str) -> str:
-        """Add to a failure's summary what points to the sandbox, and tell the user what was hidden."""
+    def explained(self, summary: str, sandbox: SandboxPolicy, command: str, output: str, *, tells: bool) -> str:
+        """Add to a failure's summary what points to the sandbox. If it `tells`, the user hears what was hidden."""
         summary = mask(summary, self.dependencies.secrets)
         if sandbox.refused_a_write(output):
             summary = f"the sandbox refused a write, see `--writable`; {summary}"
@@ -281,7 +282,7 @@ class WorkspaceProvider:
             return f"{clues.likely_in_words}; {summary}" if clues.likely else summary
         # Each set of clues is told once. What nothing points to is told only for the first failure.
         likely = tuple(clues.likely)
-        if clues.in_words and likely not in self._told:
+        if tells and clues.in_words and likely not in self._told:
             self._told |= {likely, ()}
             self.notify(f"`{one_line(command, 80)}` failed, and {clues.in_words}")
         return summary

@@ -36,10 +36,7 @@ class Work(RunList[WorkRow]):
         listed = {row.work.run for row in rows}
         for run in project.run_store.runs("applied", "no_changes", "discarded", limit=_ENDED_SHOWN):
             if run.id not in listed:
-                is_answered = run.state == "no_changes" and run.kind.only_answers
-                rows.append(
-                    WorkRow("answered" if is_answered else shown_state(project, run), work_of_run(project, run))
-                )
+                rows.append(WorkRow(shown_state(project, run), work_of_run(project, run)))
         return rows
 
     def key_of(self, row: WorkRow) -> str:
