@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from board_rig import Board, newest_run
 from harness import SYNCMILL, is_running, wait_for, writes
 
 
@@ -100,6 +101,21 @@ def test_status_and_every_kind_of_apply_know_of_edits(cli, repo):
     assert cli.json("status")["review"] == []
     (path / "mine.txt").write_text("after the apply\n")
     assert f"Your own edits are in {run}-4 alone" in cli("status", "--all").stdout
+
+
+def test_a_board_item_builds_on_edits_that_are_selected_and_tells_of_others(cli):
+    board = Board(cli)
+    first = board.add("echo 1 > one")
+    early, late = board.add("echo 2 > two", first), board.add("cp mine three", first)
+    cli("board", "run", "--id", first)
+    run = newest_run(cli)
+    Path(cli.json("open", run)["path"], "mine").write_text("mine\n")
+    cli("board", "update", first, "--state", "done")
+    assert f"without your edits in {run}-2" in cli("board", "run", "--id", early).stderr
+    assert f"edits are in {run}-2 alone" in cli.error("apply", run)
+    cli("select", f"{run}-2")
+    cli("board", "run", "--id", late)
+    assert cli.json("apply", newest_run(cli))["files"] == ["mine", "one", "three"]
 
 
 def test_a_server_is_reachable_sees_an_editors_late_save_and_gets_signals(cli, home, sandboxed):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from syncmill.model import Candidate, Run, RunRequest, run_of
 from syncmill.runs.applied_work import AppliedWork, without_changes_to
+from syncmill.runs.own_edits import collect_edits, overlooked_edit
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.revision import snapshot_of
 from syncmill.snapshots.source import snapshot
@@ -72,6 +73,12 @@ def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> Star
     if not missing:
         return now
 
+    notices = list(now.notices)
+    for run, candidate in missing:
+        collect_edits(project, run.id, warn=notices.append)
+        if edit := overlooked_edit(project, run):
+            notices.append(f"this builds on {candidate.id} without your edits in {edit.id}, which you did not select")
+
     tree = now.base
     conflicts: list[bytes] = []
     for run, candidate in missing:
@@ -83,6 +90,7 @@ def on_top_of(project: Project, store: Store, candidates: Sequence[str]) -> Star
         start=store.commit(tree, "Earlier work", now.base),
         carries=tuple(candidate.id for _, candidate in reversed(missing)),
         conflicts=tuple(dict.fromkeys(conflicts)),
+        notices=tuple(notices),
     )
 
 
