@@ -6,7 +6,7 @@ from syncmill.api.progress import LineProgress
 from syncmill.api.runs import RunAction, require_writable, save_patch
 from syncmill.model import Run, RunRequest
 from syncmill.pulls.watch_records import Watch, WatchLimits, live_watch_of
-from syncmill.runs.find import find_run
+from syncmill.runs.find import find_run, named_candidate
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -47,6 +47,19 @@ class ContinueFromPull(RunAction, frozen=True):
         run = rounds.start(told, self.request, open_cluster(project, parent.is_remote), progress)
         save_patch(project, run, self.patch_file, progress)
         return run
+
+
+def result_to_watch(project: Project, name: str | None) -> str | None:
+    """Name what to publish before a watch. For a run with no result of its own to push, it is what went last."""
+    from syncmill.pulls.links import link_of
+
+    run_name, candidate_name = named_candidate(name, None)
+    run = find_run(project, run_name)
+    if candidate_name or run.state not in ("superseded", "failed", "interrupted", "no_changes", "discarded"):
+        return name
+    link = link_of(project, run)
+    pushed = [push.candidate for push in link.pushes if push.has_arrived] if link else []
+    return pushed[-1] if pushed else name
 
 
 class WatchPull(Action[Watch], frozen=True):
