@@ -17,6 +17,7 @@ from syncmill.cli.manual import commands_below
 from syncmill.config.drivers import BUILT_IN_AGENTS, table_name
 from syncmill.config.schema import Settings
 from syncmill.config.trust import repo_may_set
+from syncmill.pulls.watch_records import Watch
 from syncmill.views import (
     agents,
     board,
@@ -76,6 +77,7 @@ _PRINTED = [
     (runs.PatchView, ["room diff"]),
     (changes.ApplyView, ["apply", "room apply"]),
     (pulls.PullView, ["pr"]),
+    (Watch, ["wait WATCH"]),
     (changes.UndoView, ["undo"]),
     (changes.RecoveryView, ["recover"]),
     (list[jobs.WorkingJob], ["jobs"]),

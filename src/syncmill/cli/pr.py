@@ -7,6 +7,7 @@ import click
 from syncmill.api.pulls import PublishPull
 from syncmill.cli.launch import carry_out, detach_option
 from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
+from syncmill.cli.watching import publish_and_watch, take_watch_limits, watch_options
 from syncmill.state.project import Project
 
 
@@ -26,6 +27,7 @@ from syncmill.state.project import Project
     is_flag=True,
     help="Also publish files that run by themselves, name this machine's paths or hold what looks like a secret.",
 )
+@watch_options
 @json_option
 @detach_option
 @with_project
@@ -33,7 +35,10 @@ def pr_command(
     project: Project, run_name: str | None, paragraphs: tuple[str, ...], as_json: bool, detached: bool, **terms: Any
 ) -> None:
     """Push a result to a branch and open a draft pull request, or add a commit to the one that it has."""
+    limits = take_watch_limits(terms)
     action = PublishPull(run_name, message="\n\n".join(paragraphs) if paragraphs else None, **terms)
     if action.dry_run and detached:
         raise click.UsageError("--dry-run does not go with --detach.")
+    if limits:
+        publish_and_watch(project, action, limits, as_json)
     carry_out(project, action, as_json, detached=detached)

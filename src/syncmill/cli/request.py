@@ -13,7 +13,7 @@ from syncmill.model import DifficultyChoice
 from syncmill.runs.request import PROMPT_MAX_BYTES
 
 
-class _Amount(click.FloatRange):
+class Amount(click.FloatRange):
     """A number above zero."""
 
     def __init__(self) -> None:
@@ -62,9 +62,9 @@ def limit_options(callback: Callback) -> Callback:
 def call_options(callback: Callback) -> Callback:
     """Add the options that every kind of run takes. Each has the name of a field of `RunRequest`."""
     options = (
-        click.option("-t", "--timeout", type=_Amount(), metavar="SECONDS", help="Limit each call."),
+        click.option("-t", "--timeout", type=Amount(), metavar="SECONDS", help="Limit each call."),
         click.option("--max-calls", type=click.IntRange(1), metavar="N", help="Make no more calls than this in a run."),
-        click.option("--max-cost", type=_Amount(), metavar="USD", help="Start no call in a run past this."),
+        click.option("--max-cost", type=Amount(), metavar="USD", help="Start no call in a run past this."),
         click.option(
             "--difficulty",
             type=click.Choice(get_args(DifficultyChoice)),

@@ -49,6 +49,8 @@ class PullView(Struct, frozen=True):
     """Its whole body."""
     notes: tuple[str, ...]
     """What else you should know, such as work of yours that was left out, a sentence each."""
+    watch: str | None = None
+    """The id of the job that watches it, with `--watch`."""
 
 
 def published(pull: PullView) -> Message:
@@ -70,7 +72,13 @@ def published(pull: PullView) -> Message:
     kind = "draft pull request" if pull.draft else "pull request"
     if not pull.dry_run:
         done = f"Opened {kind} #{pull.number} into {pull.base}" if pull.created else f"The {kind} is up to date"
-        return [*message, Said(f"{done}: {pull.url}", "strong")]
+        message.append(Said(f"{done}: {pull.url}", "strong"))
+        if pull.watch:
+            message.append(Said(f"Watch {pull.watch} goes on in the background, until it is green or stuck."))
+            message.append(
+                Said(f"Next: syncmill wait {pull.watch}, syncmill logs {pull.watch}, or syncmill stop {pull.watch}")
+            )
+        return message
     if pull.message:
         message += [Said("The commit's message:", "strong"), *_indented(pull.message)]
     action = f"open a {kind} into {pull.base}" if pull.created else f"update {kind} #{pull.number}"
