@@ -4,16 +4,14 @@ import pytest
 
 from forges.gitea_rig import OUTSIDER, OWNER, WRITER
 from syncmill.config.schema import ForgeSettings
-from syncmill.forges.detect import find_remotes
-from syncmill.forges.gitea import Gitea
+from syncmill.forges.detect import forge_at
 from syncmill.forges.records import LineComment
 from syncmill.system.git import Git
 from syncmill.system.problem import Problem
 
 
 def forge_of(repo):
-    _kind, remote, push_remote = find_remotes(repo.path, ForgeSettings(kind="gitea"))
-    return Gitea(remote, push_remote)
+    return forge_at(repo.path, ForgeSettings(kind="gitea"))
 
 
 def test_a_pull_request_from_its_push_to_its_reviews_and_checks(gitea, repo, monkeypatch):

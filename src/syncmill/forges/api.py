@@ -55,14 +55,14 @@ class Api(ABC):
         reply = self.send(method, path, None if body is None else msgspec.json.encode(body))
         debug.log("forge", "%s %s on %s: HTTP %d", method, path, self.host, reply.status)
         if not 200 <= reply.status < 300:
-            raise self._problem_with(reply)
+            raise self.problem_with(reply)
         return reply
 
     def get(self, path: str, shape: type[Shape]) -> Shape:
-        return self.decode(self.request("GET", path), shape)
+        return self.decode(self.request("GET", path).body, shape)
 
     def post(self, path: str, body: object, shape: type[Shape]) -> Shape:
-        return self.decode(self.request("POST", path, body), shape)
+        return self.decode(self.request("POST", path, body).body, shape)
 
     def get_all(self, path: str, shape: type[Shape], **query: str) -> list[Shape]:
         """Read every page of a list."""
@@ -81,7 +81,7 @@ class Api(ABC):
             parameters = urlencode({**query, self.page_size_parameter: _PAGE_SIZE, "page": number})
             reply = self.request("GET", f"{path}?{parameters}")
             known = len(found)
-            for item in items_of(self.decode(reply, page_shape)):
+            for item in items_of(self.decode(reply.body, page_shape)):
                 found[msgspec.json.encode(item)] = item
             if not self.has_next_page(reply, brought_more=len(found) > known):
                 return list(found.values())
@@ -100,9 +100,9 @@ class Api(ABC):
             return None
         return mask(visible_characters(reply.body.decode(errors="replace")), self.secrets(), keep_lines=True)
 
-    def decode(self, reply: Reply, shape: type[Shape]) -> Shape:
+    def decode(self, body: bytes, shape: type[Shape]) -> Shape:
         try:
-            return msgspec.json.decode(reply.body.decode(errors="replace"), type=shape)
+            return msgspec.json.decode(body.decode(errors="replace"), type=shape)
         except (msgspec.DecodeError, RecursionError) as error:
             raise self.garbled(str(error)) from None
 
@@ -130,7 +130,7 @@ class Api(ABC):
         """Make what a server or a CLI said fit for a message."""
         return one_line(mask(text, self.secrets()))
 
-    def _problem_with(self, reply: Reply) -> Problem:
+    def problem_with(self, reply: Reply) -> Problem:
         status = reply.status
         message = self.quote(_message_in(reply.body))
         detail = f"HTTP {status}: {message}" if message else f"HTTP {status}"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
 from syncmill.forges.api import when_missing
-from syncmill.forges.records import LineComment
+from syncmill.forges.records import Check, LineComment
 from syncmill.forges.remotes import Remote
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
@@ -37,6 +37,27 @@ def not_an_issue(number: int) -> Problem:
 def without_draft_prefix(title: str, prefix: re.Pattern[str]) -> str:
     found = prefix.match(title)
     return title[found.end() :].lstrip() if found else title
+
+
+def lines_in(patch: str) -> dict[int, int | None]:
+    """Map each line of the new file that a patch shows to its line in the old file, or to None if it is added."""
+    lines: dict[int, int | None] = {}
+    old = new = 0
+    for line in patch.split("\n"):
+        if hunk := re.match(r"@@ -(\d+)(?:,\d+)? \+(\d+)", line):
+            old, new = int(hunk[1]), int(hunk[2])
+        elif new and line.startswith(("+", " ")):
+            lines[new] = None if line[0] == "+" else old
+            new += 1
+        if line.startswith(("-", " ")):
+            old += 1
+    return lines
+
+
+def with_aggregate(jobs: Sequence[Check], whole: Check) -> list[Check]:
+    """Add a pipeline or a workflow to its jobs if they do not show that it has failed or has more to do."""
+    is_news = whole.state in ("pending", "failed") and all(job.state != whole.state for job in jobs)
+    return [*jobs, whole] if is_news else list(jobs)
 
 
 def with_comments_appended(summary: str, comments: Sequence[LineComment]) -> str:

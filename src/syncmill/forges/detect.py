@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 from syncmill.config.schema import ForgeKind, ForgeSettings
 from syncmill.forges.forge import Forge
 from syncmill.forges.gitea import Gitea
+from syncmill.forges.github import GitHub
+from syncmill.forges.gitlab import GitLab
 from syncmill.forges.remotes import Location, Remote, locate, remote_names, remote_urls
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -18,7 +20,15 @@ _KIND_BY_WORD: dict[str, ForgeKind] = {"github": "github", "gitlab": "gitlab", "
 
 def open_forge(project: Project) -> Forge:
     """Return the forge that the checkout's remotes lead to. It is not contacted yet."""
-    _kind, remote, push_remote = find_remotes(project.checkout.root, project.settings.forge)
+    return forge_at(project.checkout.root, project.settings.forge)
+
+
+def forge_at(root: Path, settings: ForgeSettings) -> Forge:
+    kind, remote, push_remote = find_remotes(root, settings)
+    if kind == "github":
+        return GitHub(remote, push_remote, root)
+    if kind == "gitlab":
+        return GitLab(remote, push_remote, root)
     return Gitea(remote, push_remote)
 
 

@@ -16,14 +16,13 @@ from syncmill.forges.common import (
     without_draft_prefix,
 )
 from syncmill.forges.gitea_api import GiteaApi
+from syncmill.forges.gitea_shapes import CommentJson, PullJson
 from syncmill.forges.problems import Refused
 from syncmill.forges.records import Check, CheckState, Comment, Issue, LineComment, PullRequest, Repository
 from syncmill.forges.remotes import Remote
 from syncmill.forges.rest_shapes import (
-    CommentJson,
     IssueJson,
     PermissionJson,
-    PullJson,
     RepositoryJson,
     UserJson,
     login_of,
@@ -160,10 +159,7 @@ class Gitea:
     def find_pull_request(self, branch: str) -> PullRequest | None:
         with finding_repository(self.remote):
             found = self._api.get_all(f"{self._repo}/pulls", PullJson, state="open")
-        for pull in map(_pull_request, found):
-            if pull.head_branch == branch and (pull.head_repository or "").lower() == self.push_remote.path.lower():
-                return pull
-        return None
+        return next((pull for pull in map(_pull_request, found) if pull.is_from(self.push_remote.path, branch)), None)
 
     def create_pull_request(self, branch: str, base: str, title: str, body: str, *, draft: bool = True) -> PullRequest:
         head = branch if self.push_remote.path == self.remote.path else f"{self.push_remote.owner}:{branch}"

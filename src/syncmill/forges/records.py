@@ -79,6 +79,9 @@ class PullRequest(Struct, frozen=True):
     head_ref: str
     """The ref of the forge's own repository from which the head can be fetched, even that of a fork."""
 
+    def is_from(self, repository: str, branch: str) -> bool:
+        return self.head_branch == branch and (self.head_repository or "").casefold() == repository.casefold()
+
 
 class Check(Struct, frozen=True):
     """The latest result of one CI job or commit status."""
