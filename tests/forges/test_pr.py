@@ -102,7 +102,7 @@ def test_a_result_is_published_with_its_evidence_and_follow_ups_add_to_it(cli, r
     assert [event["type"] for event in gitea.api("GET", f"issues/{bystander}/timeline") or []] == []
     gitea.api("PATCH", f"pulls/{made['number']}", {"state": "closed"})
     assert cli.error("pr") == f"pull request #{made['number']} is closed"
-    fresh = syncmill.find_run(repo=repo.path).pull_request(branch="again", title="Anew", ready=True, skip_gate=True)
+    fresh = syncmill.find_run(repo=repo.path).publish(branch="again", title="Anew", ready=True, skip_gate=True)
     assert (fresh.created, fresh.draft, fresh.files) == (True, False, ("a.txt", "b.txt", "calc.py"))
     assert "On the agent's copy, which differs" in fresh.body
 
@@ -133,13 +133,26 @@ def test_the_users_own_work_goes_along_only_if_asked(cli, repo, gitea):
     cli("apply", "--exclude", "junk.txt")
     repo.write("mine.txt", "mine\n")
     follow_up(cli, "echo second >> src/c.txt", "More")
-    made = cli.json("pr")
+    made = cli.json("pr", "--ready")
     assert (made["base"], made["files"], made["title"]) == ("feature", ["b.txt", "src/c.txt"], "Do the task")
     cli("apply")
     follow_up(cli, "echo third >> b.txt", "Yet more")
     cli("runs", "prune", "--keep", "0")
     assert cli.json("pr")["number"] == made["number"]
     assert on_forge(gitea, made["branch"], "show", "@:b.txt") == "b\nfirst\nthird"
+
+    # Once it is merged, a new pull request holds only what came after.
+    path = f"pulls/{made['number']}"
+    wait_for(
+        lambda: (
+            (pull := gitea.api("GET", path))["mergeable"] and pull["head"]["sha"] == repo.git("rev-parse", "FETCH_HEAD")
+        )
+    )
+    gitea.api("POST", f"{path}/merge", {"Do": "squash"})
+    follow_up(cli, "echo fourth >> b.txt", "After the merge")
+    assert cli.error("pr") == f"pull request #{made['number']} is merged"
+    after = cli.json("pr", "--branch", "after")
+    assert (after["base"], after["title"], after["added"], after["notes"][1:]) == ("feature", "After the merge", 1, [])
 
 
 def test_what_must_not_or_cannot_be_published_is_refused_in_a_line(cli, repo, gitea, monkeypatch):

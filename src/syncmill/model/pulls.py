@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+Fate = Literal["fixed", "open", "unknown"]
+
 
 class ProvenFinding(Struct, frozen=True):
     """A fault that a review confirmed with a test."""
@@ -12,7 +14,7 @@ class ProvenFinding(Struct, frozen=True):
     summary: str
     test: str
     reviewer: str
-    fate: Literal["fixed", "open", "unknown"]
+    fate: Fate
     """It is fixed once its test passes on the branch, and unknown if a later result does not run that test."""
 
 

@@ -7,12 +7,11 @@ import msgspec
 from msgspec.structs import replace
 
 from syncmill.gate.results import TestReport
-from syncmill.model import Candidate, Check, Run, TaskIssue, run_of
+from syncmill.model import Candidate, Check, Run, TaskIssue
 from syncmill.model.candidates import USER
-from syncmill.model.findings import Finding
 from syncmill.model.pulls import Account, ProvenFinding
+from syncmill.pulls.findings import as_of_later_result, proven_findings
 from syncmill.pulls.inert import inert
-from syncmill.pulls.links import line_of
 from syncmill.pulls.turns import Turn
 from syncmill.runs.commit_message import default_message
 from syncmill.runs.own_edits import agents_candidate
@@ -68,14 +67,18 @@ class Accountant:
             failing=self._screened(failing),
             edited_tests=self._among(old_files, [*before.edited_tests, *edited]),
             doubts=self._screened(_doubts(latest)),
-            findings=self._findings(before.findings, passing),
+            findings=self._findings([as_of_later_result(each, passing) for each in before.findings], passing),
             others=self._screened(other for turn in self._turns for other in self._others(turn)),
         )
 
     def with_new_findings(self, account: Account) -> Account:
         """Add to the account of this very result what reviews have confirmed since."""
-        found = (*account.findings, *self._findings((), self._passing(self._turns[-1].candidate)))
-        return replace(account, findings=tuple({(each.test, each.summary): each for each in found}.values()))
+        return replace(account, findings=self._findings(account.findings, self._passing(self._turns[-1].candidate)))
+
+    def _findings(self, before: Sequence[ProvenFinding], passing: set[str]) -> tuple[ProvenFinding, ...]:
+        found = proven_findings(self._project, self._turns, passing, self._screen)
+        merged = {(finding.test, finding.summary): finding for finding in (*before, *found)}
+        return tuple(sorted(merged.values(), key=lambda finding: finding.fate == "fixed"))
 
     def _screened(self, texts: Iterable[str]) -> tuple[str, ...]:
         return tuple(map(self._screen, texts))
@@ -132,37 +135,6 @@ class Accountant:
         ours = (chosen.id, made.id, made.taken_over_from)
         rivals = [each for each in self._project.run_store.candidates(run.id) if each.id not in ours]
         return [f"{rival.agent} {_fate(run, rival, made)}" for rival in rivals if rival.agent != USER]
-
-    def _findings(self, before: Sequence[ProvenFinding], passing: set[str]) -> tuple[ProvenFinding, ...]:
-        """List what reviews of this line of work have confirmed, and what has become of each."""
-        run, candidate = self._turns[-1]
-        line = line_of(self._project, run)
-        ours = {turn.candidate.id for turn in self._turns}
-        found = {}
-        for earlier in before:
-            fate = "fixed" if earlier.test in passing else "unknown"
-            found[earlier.test, earlier.summary] = replace(earlier, fate=fate)
-        for reviewing in reversed(self._project.run_store.runs("no_changes")):
-            review = reviewing.review
-            reviewed = review and review.change.candidate
-            is_of_earlier_turn = reviewed and run_of(reviewed) in line[1:] and reviewed in self._followed(line)
-            if review and (reviewed in ours or is_of_earlier_turn or reviewing.id in line):
-                for finding in review.confirmed:
-                    proven = self._proven(finding, passing, is_current=reviewed == candidate.id)
-                    found[proven.test, proven.summary] = proven
-        return tuple(sorted(found.values(), key=lambda finding: finding.fate == "fixed"))
-
-    def _followed(self, line: Sequence[str]) -> set[str | None]:
-        runs = filter(None, map(self._project.run_store.get, line))
-        return {name for run in runs for name in (run.request.follows, *run.carries)}
-
-    def _proven(self, finding: Finding, passing: set[str], *, is_current: bool) -> ProvenFinding:
-        test = next(iter(finding.failing), finding.test or "")
-        place, summary, test = self._screened([finding.place, finding.summary, test])
-        if is_current:
-            return ProvenFinding(place, summary, test, finding.agent, "open")
-        is_fixed = bool(finding.failing) and passing.issuperset(finding.failing)
-        return ProvenFinding(place, summary, test, finding.agent, "fixed" if is_fixed else "unknown")
 
 
 def _doubts(candidate: Candidate) -> list[str]:

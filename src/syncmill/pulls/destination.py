@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from syncmill.forges.forge import Forge
 from syncmill.forges.records import PullRequest
 from syncmill.model import Run
-from syncmill.model.pulls import PullLink
+from syncmill.model.pulls import PullLink, Push
 from syncmill.pulls.links import link_of, link_to_branch, with_run
 from syncmill.pulls.remote_git import RemoteGit
 from syncmill.state.project import Project
@@ -28,6 +28,13 @@ class Destination(NamedTuple):
     tip: str | None
     """None if the branch is still to be made."""
     base_tip: str
+    merged: tuple[Push, ...]
+    """The run's earlier work, if that reached the base through another pull request."""
+
+    @property
+    def published(self) -> tuple[Push, ...]:
+        """The results that the new commit's parent has, oldest first."""
+        return (*self.merged, *self.link.pushes)
 
 
 def branch_for(run: Run, subject: str) -> str:
@@ -75,8 +82,13 @@ def find_destination(
             f"the branch {one_line(branch)} of pull request #{pull.number} is gone",
             "The result is kept. `syncmill pr --branch NAME` opens a new pull request.",
         )
+    merged: tuple[Push, ...] = ()
     if link is None or tip is None:
-        link = PullLink(forge.remote.web_url, branch, base or _default_base(forge, remote, run))
+        earlier = known_link(project, forge, run)
+        if earlier and earlier.number and forge.pull_request(earlier.number).state == "merged":
+            merged = tuple(push for push in earlier.pushes if push.has_arrived)
+        base = base or (earlier.base if earlier else _default_base(forge, remote, run))
+        link = PullLink(forge.remote.web_url, branch, base)
     if pull:
         link = replace(link, number=pull.number, url=pull.url, base=pull.base_branch)
     elif base:
@@ -88,7 +100,7 @@ def find_destination(
             f"{forge.remote.name} has no branch {one_line(link.base)} for the pull request to go into",
             f"Push it with `git push {forge.remote.name} {one_line(link.base)}`, or name another with `--base`.",
         )
-    return Destination(with_run(link, run.id), pull, tip, base_tip)
+    return Destination(with_run(link, run.id), pull, tip, base_tip, merged)
 
 
 def holds(git: Git, commit: str, ancestor: str) -> bool:

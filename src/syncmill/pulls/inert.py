@@ -15,7 +15,7 @@ _ACTED_ON = re.compile(
     r"|\b(?:clos|fix|resolv|implement)(?=\w*:? +(?:issues? +)?(?-i:[A-Z]\w+-\d))"  # one in an outside tracker
     r"|&(?=#?\w+;)"  # an entity, which can spell any of those
     r"|\[(?=(?:skip|no)[ -]|(?:ci|actions)[ -]skip)|^skip(?=-checks:)"  # an order to CI
-    r"|^co(?=-authored-by:)",  # credit to someone else
+    r"|^(?=[\w-]+-by:)",  # a trailer that speaks for someone else, such as Signed-off-by
     re.IGNORECASE | re.MULTILINE,
 )
 _RENDERED = re.compile(

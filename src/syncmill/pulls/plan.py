@@ -46,7 +46,10 @@ def plan_commit(
     pin(store, store.checkout)
     run, candidate = turns[0]
     base = one_line(place.link.base)
-    start = _head_to_publish(git, place) if with_commits else place.tip or _shared(git, run.head, place.base_tip)
+    if with_commits:
+        start = _head_to_publish(git, place)
+    else:
+        start = place.tip or (place.base_tip if place.merged else _shared(git, run.head, place.base_tip))
     merge = put_on(store, start, turns, known)
     notes = []
     if place.tip is None:

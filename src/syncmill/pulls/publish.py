@@ -120,8 +120,9 @@ class _Publication:
         place = find_destination(self._project, self._forge, self._remote, self._run, self._branch(), terms.base)
         link = place.link
         line = line_of(self._project, self._run)
-        known = next((push for push in reversed(link.pushes) if run_of(push.candidate) in line), None)
-        turns = unpublished_turns(self._project, self._run, self._candidate, [push.candidate for push in link.pushes])
+        known = next((push for push in reversed(place.published) if run_of(push.candidate) in line), None)
+        published = [push.candidate for push in place.published]
+        turns = unpublished_turns(self._project, self._run, self._candidate, published)
         plan = plan_commit(self._store, place, turns, known, with_commits=terms.with_commits)
         self._notes += plan.notes
         self._leaks.require_clean_commits(list(plan.own_commits))
@@ -130,7 +131,7 @@ class _Publication:
             self._progress.begin(self._run.id, f"the pull request of run {self._run.id}")
 
         accountant = Accountant(self._project, turns, self._leaks.screened)
-        issue = None if link.pushes or link.number else self._issue()
+        issue = None if published or link.number else self._issue()
         if issue:
             link = replace(link, issue=issue.number)
         commit = None
