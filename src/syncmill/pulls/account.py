@@ -92,7 +92,7 @@ class Accountant:
         names = {*candidate.proofs, *(candidate.tests.fixed if candidate.tests else ())}
         for check in candidate.checks:
             with suppress(OSError, msgspec.DecodeError):
-                if check.report:
+                if check.report and not check.users_own:
                     saved = (self._project.logs(candidate.run) / check.report).read_bytes()
                     tests = msgspec.json.decode(saved, type=TestReport).tests
                     names.update(test.name for test in tests if test.outcome == "passed")
