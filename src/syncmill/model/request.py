@@ -61,6 +61,8 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     """The revision to start from, in place of the checkout as it is."""
     base_commit: str | None = None
     """The commit that `base` named when the run began."""
+    base_pull: int | None = None
+    """The pull request whose branch `base` is."""
     excluded: tuple[str, ...] = ()
     """Agents to leave out."""
     team: str | None = None

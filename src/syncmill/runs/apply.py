@@ -11,6 +11,7 @@ from syncmill.runs.applied_work import AppliedWork
 from syncmill.runs.own_edits import require_no_overlooked_edits
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.system.git import Git
 from syncmill.system.problem import Problem
 from syncmill.system.text import path_name
 
@@ -104,6 +105,18 @@ def current_run(project: Project, candidate: Candidate, *, commit: bool = False,
     if run.applied != candidate.id and applies_here(project, run):
         raise Problem(f"{run.applied} is applied, and not {candidate.id}", f"`syncmill undo {run.id}` takes it back.")
     return run
+
+
+def require_pull_branch(project: Project, run: Run) -> None:
+    """Refuse what a run adds to a pull request, unless the checkout has the commits that this builds on."""
+    request = run.request
+    if not (request.base_pull and request.base_commit):
+        return
+    if Git(project.checkout.root).attempt("merge-base", "--is-ancestor", request.base_commit, "HEAD").returncode:
+        raise Problem(
+            f"run {run.id} holds only what it adds to pull request {request.base_pull}, whose commits you do not have",
+            f"`syncmill pr {run.id}` pushes it there. To apply it, switch to that branch and pull first.",
+        )
 
 
 def was_gated(store: Store, candidate: Candidate, tree: str) -> bool:

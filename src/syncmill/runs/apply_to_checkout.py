@@ -4,7 +4,7 @@ from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
 from syncmill.journal.journal import Journal, Taken
 from syncmill.model import Candidate
-from syncmill.runs.apply import Applied, Terms, applies_here, current_run, is_lost, was_gated
+from syncmill.runs.apply import Applied, Terms, applies_here, current_run, is_lost, require_pull_branch, was_gated
 from syncmill.runs.approval import Approval
 from syncmill.runs.commit import Commit
 from syncmill.runs.commit_hooks import run_hook
@@ -65,6 +65,7 @@ class _Merging:
         self._terms = terms
         self._progress = progress
         self._run = run = current_run(project, candidate, commit=terms.commit)
+        require_pull_branch(project, run)
         self._applies = applies_here(project, run)
         self._earlier = self._applies[0] if self._applies else None
         self._parts = Parts(project, store, run, candidate)
@@ -178,7 +179,7 @@ class _Merging:
     def _mention_missing_parent(self) -> None:
         run = self._run
         parent = self._project.run_store.get(run.parent) if run.parent and not run.carries else None
-        if parent and (parent.state != "applied" or is_lost(self._project, parent)):
+        if parent and not run.request.base_pull and (parent.state != "applied" or is_lost(self._project, parent)):
             self._progress.say(
                 f"Run {run.id} was built on run {parent.id}, which you took back; that work is not in it."
             )

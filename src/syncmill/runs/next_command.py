@@ -9,8 +9,6 @@ def next_command(run: Run) -> str:
             return f"syncmill wait {run.id}"
         case "needs_input":
             return f'syncmill continue {run.id} "your answer"'
-        case "pending" if run.request.feedback:
-            return f"syncmill pr {run.id}"
         case "pending":
             return f"syncmill diff {run.id}"
         case "interrupted":

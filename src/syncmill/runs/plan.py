@@ -166,7 +166,8 @@ def _as_requested(project: Project, request: RunRequest) -> Project:
 def _with_base(project: Project, request: RunRequest, parent: Run | None) -> RunRequest:
     """Pin the request's base to a commit, which a resume and a follow-up keep though the branch moves."""
     if request.base is None and parent:
-        return structs.replace(request, base=parent.request.base, base_commit=parent.request.base_commit)
+        earlier = parent.request
+        return structs.replace(request, base=earlier.base, base_commit=earlier.base_commit, base_pull=earlier.base_pull)
     if request.base is None or request.base_commit:
         return request
     return structs.replace(request, base_commit=find_commit(project.checkout, request.base))

@@ -50,7 +50,8 @@ def log_sections(project: Project, run: Run, candidate_id: str | None, *, raw: b
 def watch_log(watch: Watch) -> LogSection:
     """Read what a watch has done. The transcripts are in the logs of its rounds."""
     path = job_log(watch.id)
-    return LogSection(None, f"{watch.task}: {watch.state}", str(path), _read(path, whole=False) + watch.next)
+    ending = "" if watch.state == "watching" else f"{watch.in_words}\n{watch.next}"
+    return LogSection(None, f"{watch.task}: {watch.state}", str(path), _read(path, whole=False) + ending)
 
 
 def _read(path: Path, whole: bool) -> str:

@@ -84,7 +84,7 @@ class RunView(RunSummary, frozen=True):
     base_commit: str | None
     """The commit that this named."""
     pull_request: int | None
-    """The pull request whose comments and failed checks it answers."""
+    """The pull request on whose branch it works, after `continue --from-pr`."""
     attachments: tuple[str, ...]
     """The paths of its copies of the attached files."""
     gate: tuple[str, ...]
@@ -221,7 +221,7 @@ def run_view(project: Project, run: Run) -> RunView:
         started_on=run.started_on,
         base_ref=run.request.base,
         base_commit=run.request.base_commit,
-        pull_request=run.request.feedback.number if run.request.feedback else None,
+        pull_request=run.request.base_pull,
         attachments=tuple(map(str, attachments_in(logs))),
         gate=run.gate,
         baseline=tuple(check_view(check, logs) for check in run.baseline),
