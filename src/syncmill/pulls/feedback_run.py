@@ -73,6 +73,7 @@ class Rounds:
             feedback=replace(feedback, watch=watch),
             base=f"{self._forge.push_remote.name}/{pull.head_branch}",
             base_commit=pull.head_commit,
+            base_pull=pull.number,
         )
         parent, candidate = self._last_pushed()
         follow_up = FollowUp(project, parent, candidate, request, cluster)

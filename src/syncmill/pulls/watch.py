@@ -81,7 +81,6 @@ class Watcher:
             reason = one_line(mask(ending.reason, project_secrets(project)), 600).rstrip(".")
             watch = replace(self._watch, state=ending.state, reason=reason, next=ending.next, changed=time.time())
             self._watch = save_watch(project, watch)
-        self._progress.say(watch.in_words)
         if watch.state in ("green", "stuck"):
             # The work is done, so being stopped now only cuts the notifier short.
             with suppress(KeyboardInterrupt, Problem):
