@@ -71,3 +71,7 @@ class PullLink(Struct, frozen=True):
     """Oldest first."""
     body: str = ""
     """Our part of the pull request's body as we last wrote it, which tells what people have changed there."""
+
+    def has(self, candidate: str | None) -> bool:
+        """True if this candidate went to the branch."""
+        return any(push.has_arrived and push.candidate == candidate for push in self.pushes)
