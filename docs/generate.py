@@ -107,7 +107,7 @@ _PRINTED = [
     (board.BoardStats, ["board stats"]),
     (board.DecisionView, ["board decide"]),
     (list[board.DecisionView], ["board decisions"]),
-    (board.ImportedItems, ["board import-review-candidates"]),
+    (board.ImportedItems, ["board import", "board import-review-candidates"]),
     (board.Compaction, ["board compact"]),
     (trials.TrialView, ["open"]),
     (trials.TriedView, ["exec", "open --editor"]),

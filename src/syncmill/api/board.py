@@ -100,6 +100,23 @@ class Decide(Action[DecisionView], frozen=True):
         return decision_view(decisions.decide(project, self.text, self.goal, self.supersedes))
 
 
+class ImportIssues(Action[ImportedItems], frozen=True):
+    """Add the forge's open issues that have a label as items, each only once."""
+
+    label: str
+    goal: str | None = None
+
+    def perform(self, project: Project, progress: LineProgress) -> ImportedItems:
+        from syncmill.board.importing import import_issues
+
+        added, existing = import_issues(project, self.label, self.goal)
+        return ImportedItems(
+            imported=tuple(item.id for item in added),
+            existing=tuple(item.id for item in existing),
+            held=tuple(item.id for item in added if item.human_required),
+        )
+
+
 class ImportReviewCandidates(Action[ImportedItems], frozen=True):
     """Add the findings of a Tracegraph report as items for a person, each only once."""
 

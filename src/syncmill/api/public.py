@@ -21,7 +21,7 @@ from syncmill.api.progress import LineProgress
 from syncmill.api.pulls import PublishPull
 from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
-from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob
+from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob, issue_request
 from syncmill.api.say import Say
 from syncmill.api.trials import OpenCandidate, ReleaseTrials
 from syncmill.config.schema import SandboxMode, SelectionMode
@@ -248,9 +248,12 @@ class Run(RunView, frozen=True):
         return self.refresh()
 
 
-def start(prompt: str, *, repo: Repo = ".", **options: Unpack[Options]) -> Run:
+def start(prompt: str = "", *, repo: Repo = ".", issue: int | str | None = None, **options: Unpack[Options]) -> Run:
     """Give a task to agents, and return the run as soon as it has begun. It goes on if this program ends."""
-    request = _request(prompt, dict(options), Options)
+    request = _request(prompt, dict(options), Options, has_issue=issue is not None)
+    if issue is not None:
+        with _open(repo) as project:
+            request = issue_request(project, request, str(issue))
     return _begin(Path(repo).absolute(), StartRun(request))
 
 
@@ -273,9 +276,12 @@ def list_runs(*, repo: Repo = ".") -> list[RunSummary]:
         return [run_summary(run) for run in project.run_store.runs()]
 
 
-def _request(prompt: str, options: dict[str, Any], allowed: type, *, fork: bool = False) -> RunRequest:
+def _request(
+    prompt: str, options: dict[str, Any], allowed: type, *, fork: bool = False, has_issue: bool = False
+) -> RunRequest:
     """Check a caller's options, as the command line checks its flags."""
-    check_prompt(prompt)
+    if prompt or not has_issue:
+        check_prompt(prompt)
     if unknown := options.keys() - allowed.__annotations__.keys():
         raise TypeError(f"unexpected option {min(unknown)!r}")
     if isinstance(options.get("attachments"), list | tuple):

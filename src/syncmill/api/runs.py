@@ -66,6 +66,15 @@ class StartRun(RunAction, frozen=True):
         return run
 
 
+def issue_request(project: Project, request: RunRequest, issue: str) -> RunRequest:
+    """Return the request with an issue of the project's forge as its task."""
+    from syncmill.runs.issues import with_issue
+
+    if request.prompt.startswith(_PLAN_PREFIX):
+        raise Misuse(f"`{_PLAN_PREFIX}` only plans: it takes no issue.")
+    return with_issue(project, request, issue)
+
+
 def workflow_request(request: RunRequest, *, saves_patch: bool = False) -> RunRequest | None:
     """Return the request to plan as a workflow, if its prompt asks for one in place of a run."""
     if not request.prompt.startswith(_PLAN_PREFIX):

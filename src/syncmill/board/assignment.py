@@ -47,7 +47,7 @@ def plan_for(
     project: Project, item: Item, request: RunRequest, resumed: Run | None, cluster: Cluster | None
 ) -> RunPlan:
     """Plan an item's run. `request` has the user's choice of agents and limits, for every item alike."""
-    request = structs.replace(request, prompt=_IMPORTED if item.is_imported else item.task)
+    request = _with_task(request, item)
     if resumed:
         request = with_limits_of(resumed.request, request)
         request = structs.replace(request, strategy=resumed.strategy, agents=agents_as_chosen(resumed))
@@ -58,9 +58,17 @@ def plan_for(
     return replace(plan, briefing=replace(plan.briefing, context=_context(project, item)), retries_failures=False)
 
 
+def _with_task(request: RunRequest, item: Item) -> RunRequest:
+    if item.issue is None:
+        return structs.replace(request, prompt=_IMPORTED if item.is_imported else item.task)
+    from syncmill.runs.issues import for_issue
+
+    return for_issue(structs.replace(request, prompt="" if item.is_imported else item.task), item.issue)
+
+
 def _context(project: Project, item: Item) -> Prompt:
     """Gather what an agent is told besides the task: the user's note, the decisions, and the handoffs."""
-    parts: list[str | Quoted] = [Quoted(item.task)] if item.is_imported else []
+    parts: list[str | Quoted] = [Quoted(item.task)] if item.is_imported and not item.issue else []
     if item.note:
         parts.append(f"The user's note on this task: {item.note}")
     if decisions := binding(project, item.goal):

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 from msgspec import Struct
 
+from syncmill.model import TaskIssue
 from syncmill.system.problem import Problem
 from syncmill.system.text import require_text
 
@@ -27,6 +28,8 @@ class Item(Struct, frozen=True, omit_defaults=True):
     human_required: bool = False
     is_imported: bool = False
     """The user did not type its task."""
+    issue: TaskIssue | None = None
+    """The issue that it was imported from."""
     worker: str | None = None
     """The job that has claimed it."""
     runs: tuple[str, ...] = ()

@@ -63,6 +63,9 @@ class Items:
     def get(self, name: str) -> Item | None:
         return self._first("id = ?", name)
 
+    def of_issue(self, url: str) -> Item | None:
+        return self._first("json_extract(record, '$.issue.url') = ?", url)
+
     def find(self, prefix: str) -> Item:
         """Find an item by its id or a unique prefix, or raise a Problem."""
         return the_one(self.starting_with(prefix), prefix, "item", "board list", "this project's board")

@@ -5,7 +5,15 @@ from typing import Any, get_args
 
 import click
 
-from syncmill.api.board import IMPORTED_GOAL, AddItem, Decide, ImportReviewCandidates, RemoveItem, UpdateItem
+from syncmill.api.board import (
+    IMPORTED_GOAL,
+    AddItem,
+    Decide,
+    ImportIssues,
+    ImportReviewCandidates,
+    RemoveItem,
+    UpdateItem,
+)
 from syncmill.board import decisions, edits
 from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.item import ItemState, checked_goal
@@ -192,6 +200,17 @@ def list_decisions(project: Project, goal: str | None, as_json: bool) -> None:
     else:
         lines = [f"{decision.id} [{decision.goal or decisions.EVERY_GOAL}] {decision.text}" for decision in found]
         say("\n".join(lines) or "No decision stands.")
+
+
+@board_command.command("import")
+@click.option("--label", required=True, metavar="NAME", help="The label that the issues have.")
+@click.option("--goal", help="The goal of the new items.")
+@json_option
+@with_project
+def import_issues(project: Project, label: str, goal: str | None, as_json: bool) -> None:
+    """Add the forge's open issues that have a label, each only once."""
+    items = result_of(project, ImportIssues(label, goal))
+    print_result(items, messages.items_imported(items), as_json)
 
 
 @board_command.command("import-review-candidates")

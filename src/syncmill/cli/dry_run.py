@@ -29,6 +29,7 @@ def print_run_plan(plan: RunPlan, as_json: bool) -> None:
                     {"agent": agent.name, "model": agent.settings.model, "effort": agent.settings.effort}
                     for agent in agents
                 ],
+                "issue": to_builtins(request.issue),
                 "base": request.base,
                 "base_commit": request.base_commit,
                 "attachments": [file.name for file in plan.attached],
@@ -51,6 +52,7 @@ def print_run_plan(plan: RunPlan, as_json: bool) -> None:
             say(f"{title + ':':12}{value}")
 
     line("Checkout", plan.project.checkout.root)
+    line("Issue", request.issue and f"#{request.issue.number} {request.issue.title}")
     line("Base", request.base_commit and f"{request.base} ({request.base_commit[:12]})")
     line("Attached", *(f"{file.name} ({len(file.content):,} bytes)" for file in plan.attached))
     line("Strategy", f"{plan.strategy.name} ({plan.strategy.summary})")

@@ -6,7 +6,7 @@ from typing import Any, BinaryIO, get_args
 import click
 
 from syncmill.api.cluster import open_cluster
-from syncmill.api.runs import StartRun, workflow_request
+from syncmill.api.runs import StartRun, issue_request, workflow_request
 from syncmill.cli.draft import prompt_or_draft
 from syncmill.cli.dry_run import print_run_plan
 from syncmill.cli.follow_up import patch_option
@@ -32,6 +32,9 @@ from syncmill.strategies.table import STRATEGIES
 
 @click.command("run")
 @click.argument("prompt", required=False)
+@click.option(
+    "--issue", "issue_name", metavar="N", help="Resolve this issue: a number or an address. PROMPT adds to it."
+)
 @click.option(
     "-s",
     "--strategy",
@@ -79,6 +82,7 @@ from syncmill.strategies.table import STRATEGIES
 def run_command(
     project: Project,
     prompt: str | None,
+    issue_name: str | None,
     prompt_file: BinaryIO | None,
     emit_patch: Path | None,
     dry_run: bool,
@@ -95,8 +99,13 @@ def run_command(
     """
     if monitored and detached:
         raise click.UsageError("Give --monitor or --detach; `syncmill monitor` shows a detached run.")
+    if issue_name is not None and prompt is None and prompt_file is None:
+        prompt = ""
     with prompt_or_draft(project, prompt, prompt_file, is_dry_run=dry_run) as text:
         request = RunRequest(text, **options)
+        if issue_name is not None:
+            with misuse_as_usage_error():
+                request = issue_request(project, request, issue_name)
         _start(project, request, emit_patch, monitored, dry_run=dry_run, as_json=as_json, detached=detached)
 
 

@@ -39,6 +39,8 @@ def print_run(run: RunView, *, whole: bool = False) -> None:
     say(headline, fg=COLORS.get(run.state), bold=True)
     if whole:
         say(f"Task: {run.prompt}")
+        if run.issue:
+            say(f"Issue: {run.issue.url}")
         if run.base_ref:
             say(f"Base: {run.base_ref} ({run.base_commit:.12})")
         elif run.started_on:

@@ -53,6 +53,8 @@ class Briefing:
 
     context: Prompt = ()
     """Said to each agent after its first prompt."""
+    issue: Prompt = ()
+    """The issue that the task comes from, quoted."""
     notes: Mapping[str, Sequence[Note]] = field(default_factory=dict)
     """What each agent is reminded of, by its name."""
     asks_for_lessons: bool = False
@@ -60,7 +62,7 @@ class Briefing:
 
     def first_prompt(self, context: AgentContext, prompt: Prompt, conflicts: Sequence[str]) -> Prompt:
         """Put the briefing around an agent's first prompt. `conflicts` are the files that start with markers."""
-        parts = [*self.background(context.agent.name), *prompt, *self.context]
+        parts = [*self.background(context.agent.name), *prompt, *self.issue, *self.context]
         if conflicts:
             parts += ["Resolve the conflict markers in:", Quoted(name_some(conflicts, 200))]
         # A plain command may be no model at all, and would take the request for part of its task.

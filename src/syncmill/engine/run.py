@@ -90,6 +90,7 @@ class ActiveRun:
     ) -> None:
         self.id = record.id
         self.prompt = record.prompt
+        self.task = record.task
         self.strategy = record.strategy
         self.selection = record.selection
         self.base = record.base
@@ -109,7 +110,7 @@ class ActiveRun:
         self.run_store = self.project.run_store
         self.may_change_tests = self.settings.gate.may_change_tests
         self.verifier = Verifier(
-            self.workspaces, commit_with_users_tests(self.run_store, record), executor, record.prompt
+            self.workspaces, commit_with_users_tests(self.run_store, record), executor, record.task
         )
         self.baseline = self.verifier.baseline
         self.inbox = Inbox(self.project, record.id)
@@ -450,7 +451,7 @@ class ActiveRun:
             earlier_reply = self.replay.reply(step, agent.name)
             if earlier_reply is not None:
                 return Answer(earlier_reply, None, None)
-            prompt = [*self._briefing.background(agent.name), *prompt]
+            prompt = [*self._briefing.background(agent.name), *prompt, *self._briefing.issue]
         if not self._budget.reserve():
             return None
 

@@ -54,7 +54,7 @@ def choose_by_gate(run: ActiveRun, made: Sequence[Candidate]) -> Candidate | Non
 
 
 async def _choose_on_evidence(run: ActiveRun, runners: Sequence[Candidate], made: Sequence[Candidate]) -> Candidate:
-    tester = CrossTester(run.workspaces, run.verifier, run.prompt, partial(run.progress.show, _WORKER))
+    tester = CrossTester(run.workspaces, run.verifier, run.task, partial(run.progress.show, _WORKER))
     evidence = await tester.gather(runners)
     run.progress.finish(_WORKER, "")
     contenders = [candidate for candidate in runners if candidate.id in evidence.contenders]
@@ -107,7 +107,7 @@ async def _ask_judge(run: ActiveRun, ranked: Sequence[Candidate], evidence: Evid
     authors = [run.agent_of(candidate) for candidate in ranked]
     agent = run.judge or next(agent for agent in run.agents if agent in authors)
     finalists = judge.label_finalists(ranked)
-    prompt = judge.brief(run.workspaces, run.prompt, run.start, finalists, evidence)
+    prompt = judge.brief(run.workspaces, run.task, run.start, finalists, evidence)
     patches = {label: run.store.patch(run.start, finalist.commit) for label, finalist in finalists.items()}
     answer = await run.consult("judge", agent, prompt, patches)
     if answer is None:

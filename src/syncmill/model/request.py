@@ -10,18 +10,32 @@ DifficultyChoice = Literal["auto", "low", "medium", "high"]
 _Amount = Annotated[float, Meta(gt=0, le=10**9)]
 
 
-class TaskIssue(Struct, frozen=True, omit_defaults=True):
+class TaskIssue(Struct, frozen=True):
     """The issue that a task comes from, as it read when it was taken. All its text is other people's."""
 
     number: int
+    """Its number."""
     url: str
+    """Its address."""
     title: str
+    """Its title."""
     text: str = ""
     """Its description, and the comments of people with write access."""
     comments: int = 0
     """How many comments `text` holds."""
     comments_left_out: int = 0
     """How many comments came from people without write access."""
+    is_from_writer: bool = False
+    """Whether the person who opened it has write access."""
+
+    @property
+    def order(self) -> str:
+        """The sentence that starts its run's prompt."""
+        return f"Resolve issue #{self.number}."
+
+    def titled(self, prompt: str) -> str:
+        """Add its title to its run's prompt."""
+        return f"#{self.number} {self.title}{prompt.removeprefix(self.order)}"
 
 
 class Feedback(Struct, frozen=True, omit_defaults=True):
@@ -111,3 +125,8 @@ class RunRequest(Struct, frozen=True, omit_defaults=True):
     """The subfolder that the task was given in, which the agents are told of."""
     issue: TaskIssue | None = None
     """The issue to resolve. The prompt adds to it."""
+
+    @property
+    def task(self) -> str:
+        """The prompt and all of any issue. It holds other people's text, so an agent gets it only quoted."""
+        return f"{self.issue.titled(self.prompt)}\n\n{self.issue.text}" if self.issue else self.prompt

@@ -190,6 +190,16 @@ class Run(Struct, frozen=True):
         return Owner.parse(self.stored_owner)
 
     @property
+    def task(self) -> str:
+        """As `RunRequest.task`, but also for a run whose request was not stored."""
+        return self.request.task if self.request.issue else self.prompt
+
+    @property
+    def titled_prompt(self) -> str:
+        """The prompt as a person is shown it, with the title of any issue."""
+        return self.request.issue.titled(self.prompt) if self.request.issue else self.prompt
+
+    @property
     def kind(self) -> RunKind:
         return run_kind(self.strategy)
 

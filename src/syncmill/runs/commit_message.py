@@ -29,7 +29,8 @@ def default_message(
     replies = [call.reply for call in project.run_store.calls(first.id) if call.candidate == first_candidate]
     # A later reply is about a repair, and not about the change.
     summary = screen(next(filter(None, replies), "")).strip()
-    subject = _opening(task) or _opening(summary) or _by_files(files)
+    title = screen(first.request.issue.title) if first.request.issue else ""
+    subject = _opening(title) or _opening(task) or _opening(summary) or _by_files(files)
     paragraphs = [subject, "" if task.rstrip(".") == subject else _whole_lines(task)]
     if is_part:
         # The summary tells of work that this commit does not hold.

@@ -2,6 +2,7 @@
 
 from syncmill.agents.driver import Prompt
 from syncmill.engine.briefing import quoted_feedback
+from syncmill.engine.issues import quoted_issue
 from syncmill.model import Call, Candidate, Run
 from syncmill.runs.conversation import HISTORY_DEPTH
 from syncmill.state.project import Project
@@ -32,7 +33,8 @@ def exchanges_up_to(project: Project, candidate: Candidate) -> list[tuple[Prompt
 
 def _what_the_user_said(project: Project, run: Run) -> Prompt:
     messages = [message.text for message in project.run_store.messages(run.id)]
-    return [run.prompt, *quoted_feedback(run.request.feedback), *messages, *(answer.text for answer in run.answers)]
+    quoted = [*quoted_issue(run.request.issue), *quoted_feedback(run.request.feedback)]
+    return [run.prompt, *quoted, *messages, *(answer.text for answer in run.answers)]
 
 
 def _reply(project: Project, run: Run, candidate_id: str | None) -> str:

@@ -17,6 +17,7 @@ from syncmill.engine.briefing import Briefing
 from syncmill.engine.choices import choice_notices
 from syncmill.engine.difficulty import route_models
 from syncmill.engine.executor import Cluster
+from syncmill.engine.issues import issue_notices, quoted_issue
 from syncmill.engine.lineup import Lineup, choose_lineup, find_team, key_notices, usable_agent
 from syncmill.engine.run import ActiveRun
 from syncmill.memory.note import Note
@@ -130,6 +131,7 @@ def resolve(
         if not is_dry_run:
             raise
         notices.append(f"{refusal.cause}; `syncmill trust` does that")
+    notices += issue_notices(request.issue)
     notices += choice_notices(lineup.agents)
     if not cluster:
         notices += dict.fromkeys(agent.program_notice for agent in everyone if agent.program_notice)
@@ -143,7 +145,7 @@ def resolve(
         structs.replace(request, remote=cluster is not None),
         strategy,
         lineup,
-        Briefing(context=_about_the_folder(request.folder)),
+        Briefing(context=_about_the_folder(request.folder), issue=quoted_issue(request.issue)),
         notices=notices,
         team=team_name,
         difficulty=difficulty,
@@ -220,7 +222,7 @@ def _find_lineup(
         choice,
         request.wait,
     )
-    agents, difficulty = route_models(agents, request.prompt, request.difficulty, settings.model_routing)
+    agents, difficulty = route_models(agents, request.task, request.difficulty, settings.model_routing)
 
     def limited(agent: Agent) -> Agent:
         return agent.with_settings(timeout_seconds=request.timeout or agent.settings.timeout_seconds)
@@ -236,7 +238,7 @@ def _with_notes(plan: RunPlan, parent: Run | None) -> RunPlan:
     # A follow-up knows its own past already.
     known = [parent.id, *map(run_of, parent.carries)] if parent else []
     try:
-        notes = recall(plan.project, plan.request.prompt, [agent.name for agent in plan.lineup.agents], known)
+        notes = recall(plan.project, plan.request.task, [agent.name for agent in plan.lineup.agents], known)
     except Problem as problem:
         return replace(plan, notices=[*plan.notices, f"going on without memory: {one_line(problem.cause, 400)}"])
     return replace(plan, briefing=replace(plan.briefing, notes=notes, asks_for_lessons=True), is_remembered=True)

@@ -60,7 +60,7 @@ def gate_again(
         progress.begin(run.id, f"the gate of run {run.id}")
         workspaces = WorkspaceProvider(project, store, run.id, run.head, gate.commands, job)
         verifier = Verifier(
-            workspaces, commit_with_users_tests(project.run_store, run), Gate(workspaces, gate.commands), run.prompt
+            workspaces, commit_with_users_tests(project.run_store, run), Gate(workspaces, gate.commands), run.task
         )
         examined = run_interruptibly(_examine(verifier, run, candidates, progress))
         with project.database.transaction():

@@ -96,7 +96,7 @@ def _note_text(task: str, candidate: Candidate, reply: str) -> str | None:
 
 def remember(project: Project, run: Run, secrets: Collection[str]) -> None:
     """Store a note on each of a run's candidates, and one on its plan. Raises Problem if the backend is broken."""
-    task = mask(run.prompt[:20_000], secrets)
+    task = mask(run.titled_prompt[:20_000], secrets)
     calls = project.run_store.calls(run.id)
 
     def make_note(name: str, text: str, agent: str, *tags: str) -> Note:

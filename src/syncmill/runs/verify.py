@@ -49,7 +49,7 @@ def verdict_on(
     show = partial(progress.show, "verify")
 
     async def examine(*, beside_base: bool) -> Candidate:
-        verifier = Verifier(workspaces, before.commit, gate, run.prompt)
+        verifier = Verifier(workspaces, before.commit, gate, run.task)
         if beside_base:
             await verifier.baseline.measure(show, "verify-base")
         return await verifier.examine(replace(candidate, commit=merged), show, label="verify", afresh=True)

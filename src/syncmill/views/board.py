@@ -11,7 +11,7 @@ from syncmill.board.claims import is_abandoned
 from syncmill.board.item import Code, Decision, Item, ItemState, Proof, checked_goal
 from syncmill.board.items import Items
 from syncmill.board.results import Results
-from syncmill.model import Verdict
+from syncmill.model import TaskIssue, Verdict
 from syncmill.state.project import Project
 from syncmill.system.text import one_line
 from syncmill.views.candidates import TestsView, tests_view
@@ -30,6 +30,8 @@ class ItemView(Struct, frozen=True):
     """Where it stands."""
     task: str
     """What is to be done."""
+    issue: TaskIssue | None
+    """The issue that it was imported from, as it read then."""
     goal: str | None
     """The goal that groups it with others, and picks its team and decisions."""
     depends_on: tuple[str, ...]
@@ -181,12 +183,14 @@ class RemovedItem(Struct, frozen=True):
 
 
 class ImportedItems(Struct, frozen=True):
-    """What an import of review candidates added."""
+    """What an import of issues or of review candidates added."""
 
     imported: tuple[str, ...]
     """The ids of the new items."""
     existing: tuple[str, ...]
     """The ids of those that were on the board already."""
+    held: tuple[str, ...] = ()
+    """The new items that no agent takes yet, since someone without write access opened their issues."""
 
 
 class Compaction(Struct, frozen=True):
@@ -229,6 +233,7 @@ def _item(project: Project, results: Results, item: Item) -> ItemView:
         id=item.id,
         state=item.state,
         task=item.task,
+        issue=item.issue,
         goal=item.goal,
         depends_on=item.needs,
         waits_for=_waits_for(project, results, item),
@@ -353,6 +358,7 @@ def item_lines(item: ItemWithHistory) -> list[str]:
         verdict = f"{item.verdict} ({item.tests.summary})"
     fields = {
         "task": item.task,
+        "issue": item.issue and f"{item.issue.url}\n{item.issue.text}".strip(),
         "id": item.id,
         "state": item.state,
         "goal": item.goal,

@@ -127,7 +127,13 @@ def item_saved(item: "ItemView") -> Message:
 
 
 def items_imported(items: "ImportedItems") -> Message:
-    return [Said(f"Imported {count(len(items.imported), 'item')}; {len(items.existing)} already on the board.")]
+    message = [Said(f"Imported {count(len(items.imported), 'item')}; {len(items.existing)} already on the board.")]
+    if items.held:
+        message += [
+            Said(f"Held for you, since people without write access opened them: {', '.join(items.held)}"),
+            Said("Read one with `syncmill board show ID`; `board update ID --clear-human-required` lets agents on."),
+        ]
+    return message
 
 
 def room_status(room: "RoomSummary | RoomView") -> Message:

@@ -191,7 +191,7 @@ def _task(project: Project, run: Run, kind: WorkKind, name: str) -> str:
         return item.task
     if kind == "room" and (room := Rooms(project).get(name)):
         return room.prompt
-    return first_run_of(project, run).prompt
+    return first_run_of(project, run).titled_prompt
 
 
 def _agents(project: Project, run: Run) -> tuple[str, ...]:

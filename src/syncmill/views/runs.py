@@ -13,6 +13,7 @@ from syncmill.model import (
     Difficulty,
     Run,
     RunState,
+    TaskIssue,
 )
 from syncmill.runs.apply import files_left
 from syncmill.state.project import Project, attachments_in
@@ -77,6 +78,8 @@ class RunView(RunSummary, frozen=True):
     """Things that you should know, which are no errors."""
     checkout: str
     """The path of the checkout that it started from."""
+    issue: TaskIssue | None
+    """The issue that it was started from, as its agents got it."""
     started_on: str | None
     """The branch that was checked out when it began, or `HEAD` if none was. Null for a run of release 0.3.0."""
     base_ref: str | None
@@ -198,7 +201,7 @@ def run_summary(run: Run) -> RunSummary:
         winner=run.winner,
         parent=run.parent,
         owner=run.stored_owner,
-        prompt=run.prompt,
+        prompt=run.titled_prompt,
         created=timestamp(run.created),
         question=run.question if run.state == "needs_input" else None,
     )
@@ -218,6 +221,7 @@ def run_view(project: Project, run: Run) -> RunView:
         decided_by=run.decided_by,
         notices=run.notices,
         checkout=run.checkout,
+        issue=run.request.issue,
         started_on=run.started_on,
         base_ref=run.request.base,
         base_commit=run.request.base_commit,

@@ -95,7 +95,7 @@ class WorkspaceProvider:
     def sandbox(self) -> SandboxPolicy:
         """The part of the sandbox policy that all workspaces share."""
         policy = project_policy(self.project, self.dependencies.caches)
-        return self._hiding.for_all(policy) if policy.enabled else policy
+        return self._hiding.for_all(policy) if policy.enabled else self._hiding.with_sandbox_off()
 
     @cached_property
     def _hiding(self) -> Hiding:
@@ -103,7 +103,7 @@ class WorkspaceProvider:
 
     def sandbox_for(self, workspace: Workspace, agent: Agent) -> SandboxPolicy:
         """Return the sandbox policy for an agent in a workspace."""
-        if not self.sandbox.enabled:
+        if not (self.sandbox.enabled or self.sandbox.withheld):
             return self.sandbox
         name = agent.name if self._hiding.has_allowances(agent) else ""
         return workspace_policy(
@@ -113,7 +113,7 @@ class WorkspaceProvider:
     def sandbox_for_commands(self, workspace: Workspace, *, is_setup: bool = False) -> SandboxPolicy:
         """Return the sandbox policy for the gate in a workspace, or for the set-up."""
         if not self.sandbox.enabled:
-            return self.sandbox
+            return self._hiding.for_setup(self.sandbox) if is_setup and self.sandbox.withheld else self.sandbox
         policy = self._hiding.for_setup(self.sandbox) if is_setup else self._hiding.for_gate(self.sandbox)
         return workspace_policy(policy, self.project.settings.sandbox, workspace)
 

@@ -82,7 +82,8 @@ def find_clues(policy: SandboxPolicy, text: str, *, lacks_login: bool = False) -
     for name in sorted(policy.withheld):
         is_named = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text)
         is_likely = is_named or any(re.search(sign, name) for sign in signs)
-        (clues.likely if is_likely else clues.others).append(f"${name}")
+        if is_likely or policy.enabled:  # with the sandbox off, what little is withheld is seldom the cause
+            (clues.likely if is_likely else clues.others).append(f"${name}")
     if not policy.has_network and NETWORK not in clues.likely:
         clues.others.insert(0, NETWORK)
     if policy.backend is None:

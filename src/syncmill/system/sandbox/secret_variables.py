@@ -20,6 +20,11 @@ DASHSCOPE_* ZHIPU_* ZAI_* MINIMAX_* CEREBRAS_* TOGETHER* FIREWORKS_* COHERE_* PE
 NVIDIA_API_KEY OLLAMA_* AI_GATEWAY_* AI_API_KEY LITELLM_* LLM_* *_LLM_* MODEL_* *_MODEL_*
 """.split()
 """Patterns for the keys of those who serve models."""
+FORGE_VARIABLES = """
+GH_TOKEN GH_ENTERPRISE_TOKEN GITHUB_TOKEN GITHUB_ENTERPRISE_TOKEN GITLAB_TOKEN GITLAB_ACCESS_TOKEN OAUTH_TOKEN
+GITEA_TOKEN
+""".split()
+"""The variables with which `gh`, `glab` and syncmill itself log in to a forge."""
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 
 _SECRET_NAME = re.compile(

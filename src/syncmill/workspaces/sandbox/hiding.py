@@ -22,6 +22,7 @@ from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.sandbox.redaction import redacted
 from syncmill.system.sandbox.secret_variables import (
+    FORGE_VARIABLES,
     MODEL_VARIABLES,
     PROXY_VARIABLES,
     REGISTRY_VARIABLES,
@@ -95,6 +96,11 @@ class Hiding:
             [*self._settings.readable, *_within_hidden(self._settings.writable, policy)],
             self._settings.variables,
         )
+
+    def with_sandbox_off(self) -> SandboxPolicy:
+        """Return a policy that only withholds the forges' tokens, since a task may be in a stranger's words."""
+        withheld = {name: None for name in FORGE_VARIABLES if name in os.environ}
+        return SandboxPolicy(withheld=withheld).showing((), self._settings.variables)
 
     def for_setup(self, policy: SandboxPolicy) -> SandboxPolicy:
         """Give back the logins with which packages are installed."""
