@@ -1,18 +1,14 @@
 """Which pull request a run belongs to."""
 
-from typing import TYPE_CHECKING
-
 from msgspec.structs import replace
 
+from syncmill.forges.forge import Forge
+from syncmill.forges.records import PullRequest
 from syncmill.model import Run, run_of
 from syncmill.model.pulls import PullLink
+from syncmill.pulls.link_store import save_link, stored_links
 from syncmill.runs.earlier_turns import lineage
-from syncmill.state.database import encode
 from syncmill.state.project import Project
-
-if TYPE_CHECKING:  # showing a run must not pay for importing the forges
-    from syncmill.forges.forge import Forge
-    from syncmill.forges.records import PullRequest
 
 
 def line_of(project: Project, run: Run) -> list[str]:
@@ -27,9 +23,7 @@ def line_of(project: Project, run: Run) -> list[str]:
 
 def link_of(project: Project, run: Run) -> PullLink | None:
     """Find the pull request of a run, or else of the nearest run that it follows up. A fork starts without one."""
-    links = _links(project)
-    if not links:
-        return None
+    links = stored_links(project)
     forks = {turn.id for turn in lineage(project, run) if turn.request.fork}
     for run_id in line_of(project, run):
         if found := next((link for link in links if run_id in link.runs), None):
@@ -39,12 +33,12 @@ def link_of(project: Project, run: Run) -> PullLink | None:
     return None
 
 
-def link_to_branch(project: Project, forge: "Forge", branch: str) -> PullLink | None:
+def link_to_branch(project: Project, forge: Forge, branch: str) -> PullLink | None:
     key = (forge.remote.web_url, branch)
-    return next((link for link in _links(project) if (link.repository, link.branch) == key), None)
+    return next((link for link in stored_links(project) if (link.repository, link.branch) == key), None)
 
 
-def join(project: Project, run_id: str, forge: "Forge", pull: "PullRequest") -> PullLink:
+def join(project: Project, run_id: str, forge: Forge, pull: PullRequest) -> PullLink:
     """Make a run, and so its follow-ups, publish to a pull request that is open already, whoever opened it."""
     with project.database.transaction():
         link = link_to_branch(project, forge, pull.head_branch)
@@ -55,16 +49,3 @@ def join(project: Project, run_id: str, forge: "Forge", pull: "PullRequest") -> 
 
 def with_run(link: PullLink, run_id: str) -> PullLink:
     return link if run_id in link.runs else replace(link, runs=(*link.runs, run_id))
-
-
-def save_link(project: Project, link: PullLink) -> PullLink:
-    statement = "REPLACE INTO pulls (project, repository, branch, record) VALUES (?, ?, ?, ?)"
-    with project.database.transaction(durable=True):
-        project.database.execute(statement, project.id, link.repository, link.branch, encode(link))
-    return link
-
-
-def _links(project: Project) -> list[PullLink]:
-    """List the project's links, the one that changed last first."""
-    query = "SELECT record FROM pulls WHERE project = ? ORDER BY sequence DESC"
-    return project.database.records(PullLink, query, project.id)

@@ -20,7 +20,8 @@ from syncmill.pulls.body import describe, first_body, updated_body
 from syncmill.pulls.destination import Destination, branch_for, find_destination, known_link
 from syncmill.pulls.inert import inert
 from syncmill.pulls.leaks import LeakCheck
-from syncmill.pulls.links import line_of, save_link
+from syncmill.pulls.link_store import save_link
+from syncmill.pulls.links import line_of
 from syncmill.pulls.plan import CommitPlan, plan_commit
 from syncmill.pulls.remote_git import RemoteGit
 from syncmill.pulls.turns import unpublished_turns
