@@ -201,6 +201,8 @@ def _next_step(run: RunView) -> str | None:
             return f"syncmill runs resume {run.id} goes on with it, or syncmill discard {run.id}"
         case "pending" if run.faults_of(run.winner):
             return f"syncmill review {run.id} --fix, or if the tests are wrong, syncmill apply {run.id}"
+        case "pending" if run.published:
+            return f"read {run.published}; syncmill continue {run.id} --from-pr answers its comments"
         case "pending" if run.pull_request:
             return f"syncmill diff {run.id}, then syncmill pr {run.id}"
         case "pending":

@@ -15,6 +15,7 @@ from syncmill.model import (
     RunState,
     TaskIssue,
 )
+from syncmill.pulls.link_store import published_at
 from syncmill.runs.apply import files_left
 from syncmill.state.project import Project, attachments_in
 from syncmill.views.candidates import CallView, CandidateView, CheckView, call_view, candidate_view, check_view
@@ -88,6 +89,8 @@ class RunView(RunSummary, frozen=True):
     """The commit that this named."""
     pull_request: int | None
     """The pull request on whose branch it works, after `continue --from-pr`."""
+    published: str | None
+    """The address of the pull request that `pr` put its result into."""
     attachments: tuple[str, ...]
     """The paths of its copies of the attached files."""
     gate: tuple[str, ...]
@@ -226,6 +229,7 @@ def run_view(project: Project, run: Run) -> RunView:
         base_ref=run.request.base,
         base_commit=run.request.base_commit,
         pull_request=run.request.base_pull,
+        published=published_at(project, run.applied or run.winner),
         attachments=tuple(map(str, attachments_in(logs))),
         gate=run.gate,
         baseline=tuple(check_view(check, logs) for check in run.baseline),
