@@ -3,6 +3,7 @@ PREFIX ?= /usr/local
 BIN := .venv/bin
 BACKENDS := .venv/backends
 INTEGRATIONS := .venv/integrations
+FORGE_CLI_TESTS := tests/forges/test_gh.py tests/forges/test_glab.py
 
 # Not every shell expands the tilde in PREFIX=~/.local.
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
@@ -83,7 +84,9 @@ test-cluster: .venv/installed-test .venv/installed-temporal .venv/temporal/bin/t
 
 # Needs micromamba, for Gitea, gh and glab. Those two run where only loopback exists, which needs Linux.
 test-forges: .venv/installed-test .venv/forges/bin/gitea
-	$(BIN)/pytest -q tests/forges
+	$(BIN)/pytest -q tests/forges $(addprefix --ignore ,$(FORGE_CLI_TESTS))
+	$(BIN)/python tests/agents/with-agents --bin $(BIN) --rules tests/forges/no-rules.json -- \
+		$(BIN)/pytest -q $(FORGE_CLI_TESTS)
 
 .venv/forges/bin/gitea:
 	micromamba create --yes --quiet --prefix $(abspath .venv/forges) --channel conda-forge gitea=1.25 gh=2 glab=1

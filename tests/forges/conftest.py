@@ -1,9 +1,13 @@
+import os
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from forges.gitea_rig import OWNER, Hosted, Server
+from forges.gitea_rig import OWNER, PROGRAMS, Hosted, Server
+from forges.stand_in import StandIn
+
+_IS_IN_THE_RIG = "MODEL_STUB_URL" in os.environ
 
 
 @pytest.fixture(scope="session")
@@ -23,3 +27,15 @@ def gitea(gitea_server, repo, cli, monkeypatch):
     monkeypatch.setenv("GITEA_TOKEN", gitea_server.tokens[OWNER])
     cli.configure(forge={"kind": "gitea"})
     return Hosted(gitea_server, repo)
+
+
+@pytest.fixture
+def stand_in(home):
+    """A stand-in for GitHub and GitLab, with the real `gh` and `glab` on PATH."""
+    if not _IS_IN_THE_RIG:
+        pytest.skip("gh and glab call home, so `make test-forges` runs this where only loopback exists")
+    for name in ("gh", "glab"):
+        (home / "bin" / name).symlink_to(PROGRAMS / name)
+    server = StandIn()
+    yield server
+    server.stop()
