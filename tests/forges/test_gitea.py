@@ -60,3 +60,21 @@ def test_a_pull_request_from_its_push_to_its_reviews_and_checks(gitea, repo, mon
         gitea.set_status(pull.head_commit, state, name)
     states = {check.name: check.state for check in forge.checks(pull)}
     assert states == {"a": "failed", "b": "passed", "c": "pending", "d": "failed"}
+
+
+def test_remotes_as_people_write_them_lead_to_their_forge(repo):
+    repo.git("remote", "add", "origin", "unset")
+    repo.git("config", "url.git@github.com:.insteadOf", "gh:")
+    addresses = {"git.example.invalid": "https://git.example.invalid:3000/code"}
+    for url, kind, web_url in [
+        ("gh:team/calc", "github", "https://github.com/team/calc"),
+        ("ssh://git@ssh.github.com:443/team/calc.git", "github", "https://github.com/team/calc"),
+        ("https://me:dummy@gitlab.example.invalid/a/b/c.git/", "gitlab", "https://gitlab.example.invalid/a/b/c"),
+        ("git@codeberg.org:team/calc.git", "gitea", "https://codeberg.org/team/calc"),
+        ("http://[::1]:3000/git/team/calc", "gitea", "http://[::1]:3000/git/team/calc"),
+        ("ssh://git@git.example.invalid:2222/team/calc", "gitea", "https://git.example.invalid:3000/code/team/calc"),
+    ]:
+        repo.git("remote", "set-url", "origin", url)
+        forge = forge_at(repo.path, ForgeSettings("gitea", addresses))  # nothing is contacted
+        assert (forge.kind, forge.remote.web_url) == (kind, web_url)
+        assert "dummy" not in repr(forge.remote)
