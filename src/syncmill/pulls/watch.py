@@ -32,7 +32,7 @@ from syncmill.workspaces.secrets import project_secrets
 _FIRST_PAUSE_SECONDS = 2
 _GREEN_SECONDS = 10
 """How long the checks must stay green. One check can pass before the next has been reported."""
-_FAILED_LOOKS = 3
+_REFUSALS = 3
 
 
 class _Ending(NamedTuple):
@@ -59,6 +59,7 @@ class Watcher:
         self._unchanged: list[str] = []
         """The rounds whose agent answered without changing a file."""
         self._last_said = ""
+        self._start_waiting()
 
     def watch(self) -> Watch:
         """Watch until there is an ending, and tell the user of it. It needs the main thread."""
@@ -100,54 +101,69 @@ class Watcher:
                 return ending
 
     def _wait_for_news(self) -> Told | _Ending:
-        """Look again and again, ever less often, until there is work to do or the watch is over."""
-        limits = self._limits
-        pause = min(_FIRST_PAUSE_SECONDS, limits.interval)
+        """Look again and again, until there is work to do or the watch is over."""
         head = None
-        waiting_since = time.monotonic()
-        green_since = None
-        failures = 0
+        was_green = False
+        self._start_waiting()
         while True:
-            # A clock that stands still while the machine sleeps.
-            now = time.monotonic()
-            is_out_of_patience = now - waiting_since > limits.patience * 60
+            told = self._look()
+            if isinstance(told, _Ending) or (told.needs_work and not self._is_checkout_busy()):
+                return told
+            if told.needs_work:
+                self._wait_for("the merge or rebase in your checkout to end")
+                continue
+            if told.pull.head_commit != head:
+                head = told.pull.head_commit
+                was_green = False
+                self._start_waiting()
+            pending = [check.name for check in told.checks if check.state == "pending"]
+            is_green = bool(told.checks) and not pending
+            if is_green and was_green:
+                return self._green(told)
+            was_green = is_green
+            if is_green:
+                time.sleep(min(_GREEN_SECONDS, self._limits.interval))
+            else:
+                self._wait_for(f"{name_some(pending, 5) or 'a first check'} on {head:.12}")
+
+    def _look(self) -> Told | _Ending:
+        """Read how the pull request stands. An outage is sat out, and any other refusal has to repeat itself."""
+        refusals = 0
+        while True:
             try:
                 pull = self._rounds.pull_request()
-                if pull.state != "open":
-                    return _Ending(pull.state)
-                told = self._rounds.look(pull)
-            except Problem as problem:
-                is_passing = isinstance(problem, ForgeUnavailable)
-                failures += not is_passing
-                if is_out_of_patience or failures >= _FAILED_LOOKS:
+                return self._rounds.look(pull) if pull.state == "open" else _Ending(pull.state)
+            except ForgeUnavailable as outage:
+                self._wait_for(f"the forge ({outage.cause})", outage.retry_seconds or 0)
+            except Problem:
+                refusals += 1
+                if refusals >= _REFUSALS:
                     raise
-                self._say(f"Trying again, since {problem.cause}.")
-                asked_for = problem.retry_seconds if isinstance(problem, ForgeUnavailable) else None
-                time.sleep(max(pause, min(asked_for or 0, limits.patience * 60)))
-                pause = min(pause * 2, limits.interval)
-                continue
+                time.sleep(self._pause)
 
-            failures = 0
-            if told.needs_work:
-                return told
-            if told.pull.head_commit != head:
-                head, waiting_since, green_since = told.pull.head_commit, now, None
-            pending = [check.name for check in told.checks if check.state == "pending"]
-            if told.checks and not pending:
-                green_since = green_since or now
-                if now - green_since >= min(_GREEN_SECONDS, limits.interval):
-                    return self._green(told)
-                time.sleep(min(_GREEN_SECONDS, limits.interval))
-                continue
+    def _start_waiting(self) -> None:
+        # This clock stands still while the machine sleeps.
+        self._deadline = time.monotonic() + self._limits.patience * 60
+        self._pause = min(_FIRST_PAUSE_SECONDS, self._limits.interval)
 
-            green_since = None
-            awaited = f"{name_some(pending, 5) or 'a first check'} on {head:.12}"
-            if now - waiting_since > limits.patience * 60:
-                reason = f"it has waited {limits.patience:g} minutes for {awaited}"
-                return _Ending("stuck", reason, f"Look at its checks. `{self._again}` watches it again.")
-            self._say(f"Waiting for {awaited}.")
-            time.sleep(pause)
-            pause = min(pause * 2, limits.interval)
+    def _wait_for(self, awaited: str, at_least: float = 0) -> None:
+        """Pause, each time for longer. Refuse once the patience is used up."""
+        left = self._deadline - time.monotonic()
+        if left <= 0:
+            raise Problem(
+                f"it has waited {self._limits.patience:g} minutes for {awaited}", f"`{self._again}` watches it again."
+            )
+        self._say(f"Waiting for {awaited}.")
+        time.sleep(min(max(self._pause, at_least), left))
+        self._pause = min(self._pause * 2, self._limits.interval)
+
+    def _is_checkout_busy(self) -> bool:
+        """True during a merge or a rebase of the user's, when no run can start."""
+        try:
+            self._project.checkout.require_no_operation()
+        except Problem:
+            return True
+        return False
 
     def _green(self, told: Told) -> _Ending:
         passed = sum(check.state == "passed" for check in told.checks)
