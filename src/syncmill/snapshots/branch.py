@@ -45,8 +45,7 @@ class Branch:
         self._store = store
         self._user = Git(store.checkout.root)
         self._ref = f"refs/heads/{name}"
-        if name.startswith("-") or name == "HEAD" or self._user.attempt("check-ref-format", self._ref).returncode:
-            raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
+        require_branch_name(self._user, name)
         self.tip = self._user.resolve(self._ref)
         pin(store, store.checkout)
 
@@ -114,6 +113,11 @@ class Branch:
         else:
             self._user("update-ref", "-d", self._ref, commit)
         return earlier
+
+
+def require_branch_name(git: Git, name: str) -> None:
+    if name.startswith("-") or name == "HEAD" or git.attempt("check-ref-format", f"refs/heads/{name}").returncode:
+        raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
 
 
 def require_outside_submodules(store: Store, committed: str, base: str, result: str, holder: str) -> None:
