@@ -245,3 +245,40 @@ def test_memories_of_the_user_are_shared_on_request_and_leave_with_their_source(
     assert office.turn() == laptop.turn() == ""
     assert office.having("Works on ferns.") == {"claude", "private"}
     assert office.having("tides") == office.in_git("tides") == set()
+
+
+def test_a_deletion_outlives_a_merge_with_a_machine_that_added_the_same_line(machine):
+    laptop, office = machine("laptop"), machine("office")
+    laptop.turn()
+    type_after(laptop, CLAUDE, "- Use tabs.", "- Mind the gap.")
+    laptop.push()
+    office.pull()
+    for each in (laptop, office):
+        each.sync()
+    laptop.push()
+    office.replace(PLAIN, "- Mind the gap.\n", "")
+    office.sync()
+    office.pull()
+    office.sync()
+    office.push()
+    assert laptop.turn() == ""
+    assert laptop.having("Mind the gap") == office.having("Mind the gap") == {"claude"}
+
+
+def test_committed_private_blocks_leave_with_their_edits_and_without_a_conflict(machine):
+    laptop, office = machine("laptop", "claude", "codex"), machine("office", "claude", "codex")
+    office.remember("job", "Office fact.")
+    for each in (laptop, office):
+        each.pull()
+        # Out of git's sight, the files get the private blocks that 0.3.0 put into them.
+        (each.path / "dotfiles/.git").rename(each.path / "away")
+        each.sync()
+        (each.path / "away").rename(each.path / "dotfiles/.git")
+        each.push()
+    laptop.pull()
+    laptop.replace(PLAIN, "- Use tabs.\n", "")
+    laptop.turn()
+    office.sync()
+    assert office.turn() == ""
+    assert (office.read(CLAUDE), office.read(PLAIN)) == (STYLE, SAFETY)
+    assert laptop.having("Use tabs") == {"claude"}

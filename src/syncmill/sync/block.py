@@ -154,11 +154,11 @@ def with_block(parts: Parts, body: str, *, comment: bool = True) -> tuple[str, i
     else:
         block = f"# {begin}\n{body}\n# syncmill:end\n"
     line_end = line_end_of(parts.before + parts.block)
-    padding = _padding_needed(parts)
+    padding = padding_needed(parts)
     return parts.before + line_end * padding + block.replace("\n", line_end) + parts.after, padding
 
 
-def _padding_needed(parts: Parts) -> int:
+def padding_needed(parts: Parts) -> int:
     """Count the line ends that leave a blank line before a new block."""
     before = normalised(parts.before)
     if parts.block or not before or before.endswith("\n\n"):

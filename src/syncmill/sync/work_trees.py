@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _USUAL_GIT_DIRS = (
     "{home}/dotfiles.git",
 )
 _OTHER_GIT_DIRS = ("{home}/*", "{home}/*/.git", "{home}/.*/*.git", "{config}/*", "{data}/*")
+_VERSIONS_MAX = 20
 
 
 class Repository(NamedTuple):
@@ -43,6 +45,17 @@ class Repository(NamedTuple):
     def holds(self, path: str) -> bool:
         """True if this real path lies below the root."""
         return path.startswith(self.root.rstrip("/") + "/")
+
+    def committed_versions(self, path: str) -> Iterator[bytes]:
+        """Yield a file's content in its latest commits, the newest first."""
+        if not self.holds(path):
+            return
+        relative = os.path.relpath(path, self.root)
+        commits = self.git.attempt("rev-list", f"-{_VERSIONS_MAX}", "HEAD", "--", f":(literal){relative}").stdout
+        for commit in commits.decode().split():
+            shown = self.git.attempt("cat-file", "blob", f"{commit}:{relative}")
+            if shown.returncode == 0:
+                yield shown.stdout
 
 
 class WorkTrees:

@@ -46,8 +46,12 @@ def absorb(
     state: State,
     secret_lines: Mapping[int, str],
     path: str = "",
+    unedited: str = "",
 ) -> tuple[Written, str]:
-    """Take the edit of the block in `path` into the state. Return what it now holds, and the text that has a secret."""
+    """Take the edit of the block in `path` into the state. Return what it now holds, and the text that has a secret.
+
+    Of a block that we have no record of, only what its `unedited` body has can be said to be deleted.
+    """
     is_recorded = stated == written.digest
     is_flat = not written.marks.startswith(_NESTED) if is_recorded else body.startswith("## ")
 
@@ -57,8 +61,8 @@ def absorb(
         return _mark(written.project, piece.headings, piece.leads, piece.text)
 
     found, secret = _without_secrets(_read(body, canon), body, secret_lines)
-    # Of a block that we have no record of, nothing can be said to be deleted.
-    marks_before = written.marks.split() if is_recorded else [*filter(state.marks.__contains__, map(mark_of, found))]
+    seen = map(mark_of, (*_read(unedited, canon), *found))
+    marks_before = written.marks.split() if is_recorded else [*filter(state.marks.__contains__, seen)]
     was_there = set(marks_before)
     ids_by_mark = {old_mark: state.marks[old_mark] for old_mark in marks_before if old_mark in state.marks}
     shown = [canon[entry_id] for entry_id in ids_by_mark.values() if entry_id in canon]

@@ -10,9 +10,11 @@ from syncmill.state.database import Database
 from syncmill.state.project import open_database
 from syncmill.sync.copies.withdrawals import Withdrawals
 from syncmill.sync.disk import Disk
+from syncmill.sync.exposure import Exposure
 from syncmill.sync.instructions.canon import canon_bytes, compose
 from syncmill.sync.instructions.edits import absorb
 from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.instructions.history import unedited_body
 from syncmill.sync.instructions.notes import NoteBridge, NoteChanges
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.projects import Projects
@@ -138,7 +140,8 @@ def plan_from(
     without_channel = {route.tool.name for route in planner.routes(choice.selected) if not route.place}
     stay_deleted = machines.take_in(choice.present, without_channel, choice.skipped)
     displaced |= machines.blocks.take_in_untracked()
-    displaced |= _absorb_edits(state, gatherer, machines, scanner, targets, choice.skipped, sources.dormant)
+    exposure = planner.router.exposure
+    displaced |= _absorb_edits(state, gatherer, machines, exposure, scanner, targets, choice.skipped, sources.dormant)
     machines.blocks.keep_former_typing()
     state.deleted -= sources.written_anew - stay_deleted
     canon = compose(machines.blocks.with_typed(gatherer.entries), state, sources.dormant)
@@ -263,6 +266,7 @@ def _absorb_edits(
     state: State,
     gatherer: Gatherer,
     machines: Machines,
+    exposure: Exposure,
     scanner: SecretScanner,
     targets: Sequence[InstalledTarget],
     skipped: Collection[str],
@@ -282,7 +286,10 @@ def _absorb_edits(
             gathered = machines.blocks.with_typed(gatherer.entries)
             canon = {entry.id: entry for entry in compose(gathered, state, dormant)}
         secret_lines = scanner.lines(parts.body)
-        state.written[path], secret = absorb(parts.body, parts.stated, written, canon, state, secret_lines, path)
+        unedited = "" if parts.stated == written.digest else unedited_body(exposure.of(path), parts.stated)
+        state.written[path], secret = absorb(
+            parts.body, parts.stated, written, canon, state, secret_lines, path, unedited
+        )
         if secret:
             displaced[path] = secret
     return displaced

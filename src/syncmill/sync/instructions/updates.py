@@ -12,6 +12,7 @@ from syncmill.sync.instructions import setting_block
 from syncmill.sync.instructions.audience import Audiences
 from syncmill.sync.instructions.edits import entry_mark
 from syncmill.sync.instructions.gather import Gatherer
+from syncmill.sync.instructions.history import first_padding
 from syncmill.sync.instructions.outputs import Output, Place, Update, is_for, merged, outputs_for
 from syncmill.sync.instructions.projects import Projects
 from syncmill.sync.instructions.rendering import Renderer, closing_heading
@@ -193,6 +194,9 @@ class UpdatePlanner:
             digest=digest(body),
             marks=self._marks_of(kept),
         )
+        if has_blank_line and not (body or written.padding):
+            # Each machine must leave the same bytes, or git finds a conflict.
+            written = replace(written, padding=first_padding(self.router.exposure.of(path)))
         update = Update(path, file.parts, body, written, self._displaced.get(path, ""), output.preamble, output.setting)
         if not body:
             return update

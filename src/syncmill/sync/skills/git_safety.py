@@ -1,7 +1,6 @@
 """Whether a copy may be written at a path, given what git could take from there."""
 
 import os
-from collections.abc import Iterator
 from functools import cache
 from typing import Literal
 
@@ -11,8 +10,6 @@ from syncmill.sync.skills.definition import Untranslatable
 from syncmill.sync.skills.sources import PACKAGE, SourceItem
 from syncmill.sync.tree import Tree
 from syncmill.sync.work_trees import Repository
-
-_VERSIONS_MAX = 20
 
 Access = Literal["open", "hide", "tracked", "barred"]
 """Git cannot take the copy; it cannot once the copy is hidden; it can, and has all that is in it already; or it can."""
@@ -44,7 +41,7 @@ class GitSafety:
         for name, node in tree.items():
             if node.kind == "directory" or (name in wanted and node.data == wanted[name].data):
                 continue
-            versions = _committed_versions(standing.repository, os.path.realpath(item.source + name))
+            versions = standing.repository.committed_versions(os.path.realpath(item.source + name))
             is_definition = name in ("", "/SKILL.md")
             if not any(node.data == old or (is_definition and node.data == _adapted(item, old)) for old in versions):
                 return False
@@ -66,18 +63,6 @@ class GitSafety:
         """True if the copy has the source's whole path, which differs between machines, where the source has not."""
         changed = [node for name, node in tree.items() if node != item.original.get(name)]
         return any(os.fsencode(item.source) in node.data for node in changed)
-
-
-def _committed_versions(repository: Repository, path: str) -> Iterator[bytes]:
-    """Yield a file's content in its latest commits."""
-    if not repository.holds(path):
-        return
-    relative = os.path.relpath(path, repository.root)
-    commits = repository.git.attempt("rev-list", f"-{_VERSIONS_MAX}", "HEAD", "--", f":(literal){relative}").stdout
-    for commit in commits.decode().split():
-        shown = repository.git.attempt("cat-file", "blob", f"{commit}:{relative}")
-        if shown.returncode == 0:
-            yield shown.stdout
 
 
 def _adapted(item: SourceItem, content: bytes) -> bytes | None:
