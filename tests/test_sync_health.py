@@ -106,7 +106,8 @@ def test_status_and_doctor_cover_skills_and_servers_and_the_stamp_hides_no_chang
     skills, servers = ("skills", "syncmill sync skills sync"), ("servers", "syncmill sync mcp sync")
     small.write(".claude/skills/review/SKILL.md", SKILL)
     assert "notice  skills" in stamped_status(small)
-    assert faults("doctor") == {skills}
+    assert faults("doctor") == {skills, ("skills", "")}
+    assert "`skills = false`" in small.sync("doctor", code=1).stdout
     small.sync("skills", "sync")
     small.sync("mcp", "add", "db", "--", "db-server")
     assert faults() == {servers}

@@ -62,7 +62,7 @@ def test_the_home_ends_as_if_agent_sync_had_never_run(mara):
     taken = mara.cli.json("sync")["takeover"]
     assert texts(mara) == expected
     assert mara.holding(PASSWORD) == {f"{mara.ledger_memory}/staging-db.md"}
-    assert mara.sync().stdout.startswith("No file needed")
+    assert mara.sync().stdout.splitlines()[-2] == "No file needed a change."
     mara.sync("revert")
     assert texts(mara) == pristine
     replaced = {managed[each["path"].removeprefix(f"{mara.path}/")] for each in taken}
