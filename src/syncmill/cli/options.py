@@ -87,7 +87,7 @@ def _complete_run(context: click.Context, _: click.Parameter, typed: str) -> lis
         runs = open_project(context.params.get("repo")).run_store.runs(limit=50)
     except Problem:
         return []
-    return [CompletionItem(run.id, help=one_line(run.prompt, 50)) for run in runs if run.id.startswith(typed)]
+    return [CompletionItem(run.id, help=one_line(run.titled_prompt, 50)) for run in runs if run.id.startswith(typed)]
 
 
 def complete_agent(context: click.Context, _: click.Parameter, typed: str) -> list[str]:

@@ -41,7 +41,7 @@ def list_runs(project: Project, limit: int | None, as_json: bool) -> None:
                 run.strategy,
                 ",".join(run.agents),
                 _local_time(run.created),
-                run.prompt,
+                run.titled_prompt,
             )
             for run in runs
         ]

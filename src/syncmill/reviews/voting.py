@@ -55,7 +55,7 @@ def _review_and_vote(plan: RunPlan, run: ActiveRun, winner: Candidate) -> Candid
             winner.commit,
             f"candidate {winner.id}",
             run.run_store.find(run.id).head,
-            run.prompt,
+            run.task,
             _authors(run, winner),
             winner.id,
         )

@@ -56,6 +56,6 @@ def conversations(project: Project, run: Run) -> list[ConversationView]:
                 directory=None if call.conversation.worker else str(conversation_directory(project, call.conversation)),
                 state="closed" if run.conversation_closed else "open",
                 parent=run.parent,
-                prompt=run.prompt,
+                prompt=run.titled_prompt,
             )
     return sorted(latest.values(), key=lambda conversation: conversation.candidate != run.winner)

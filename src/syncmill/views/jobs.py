@@ -108,7 +108,9 @@ def job_views(project: Project, limit: int) -> list[JobView]:
         state = run.state if run else "ended"
         if name in live:
             state = "running"
-        views.append(JobView(job.id, job.kind, job.pid, state, run.id if run else None, run.prompt if run else ""))
+        views.append(
+            JobView(job.id, job.kind, job.pid, state, run.id if run else None, run.titled_prompt if run else "")
+        )
     return views
 
 
