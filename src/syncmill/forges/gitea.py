@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -216,7 +216,10 @@ class Gitea:
         for status in statuses:
             state = _CHECK_STATES.get(status.status, "pending")
             log_path = self._log_path(status.target_url, pull.head_commit) if state == "failed" else None
-            checks.append(Check(status.context, state, status.description, status.target_url, log_path))
+            url = status.target_url
+            if re.match(r"/\w", url):  # as those of its own Actions are
+                url = urljoin(self.remote.web_url, url)
+            checks.append(Check(status.context, state, status.description, url, log_path))
         return checks
 
     def _log_path(self, page: str, commit: str) -> str | None:
