@@ -21,6 +21,7 @@ from syncmill.trust.approval import keys_for_run, require_approval
 from syncmill.views.board import (
     BoardRunView,
     DecisionView,
+    ImportedIssues,
     ImportedItems,
     ItemView,
     RemovedItem,
@@ -100,17 +101,17 @@ class Decide(Action[DecisionView], frozen=True):
         return decision_view(decisions.decide(project, self.text, self.goal, self.supersedes))
 
 
-class ImportIssues(Action[ImportedItems], frozen=True):
+class ImportIssues(Action[ImportedIssues], frozen=True):
     """Add the forge's open issues that have a label as items, each only once."""
 
     label: str
     goal: str | None = None
 
-    def perform(self, project: Project, progress: LineProgress) -> ImportedItems:
+    def perform(self, project: Project, progress: LineProgress) -> ImportedIssues:
         from syncmill.board.importing import import_issues
 
         added, existing = import_issues(project, self.label, self.goal)
-        return ImportedItems(
+        return ImportedIssues(
             imported=tuple(item.id for item in added),
             existing=tuple(item.id for item in existing),
             held=tuple(item.id for item in added if item.human_required),

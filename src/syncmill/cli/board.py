@@ -210,7 +210,7 @@ def list_decisions(project: Project, goal: str | None, as_json: bool) -> None:
 def import_issues(project: Project, label: str, goal: str | None, as_json: bool) -> None:
     """Add the forge's open issues that have a label, each only once."""
     items = result_of(project, ImportIssues(label, goal))
-    print_result(items, messages.items_imported(items), as_json)
+    print_result(items, messages.issues_imported(items), as_json)
 
 
 @board_command.command("import-review-candidates")

@@ -183,13 +183,18 @@ class RemovedItem(Struct, frozen=True):
 
 
 class ImportedItems(Struct, frozen=True):
-    """What an import of issues or of review candidates added."""
+    """What an import of review candidates added."""
 
     imported: tuple[str, ...]
     """The ids of the new items."""
     existing: tuple[str, ...]
     """The ids of those that were on the board already."""
-    held: tuple[str, ...] = ()
+
+
+class ImportedIssues(ImportedItems, frozen=True):
+    """What an import of issues added."""
+
+    held: tuple[str, ...]
     """The new items that no agent takes yet, since someone without write access opened their issues."""
 
 

@@ -8,7 +8,7 @@ from syncmill.views.changes import ApplyView, ChangeView, ClosedSession, Recover
 from syncmill.views.runs import RunSummary, RunView
 
 if TYPE_CHECKING:  # a command on a run must not pay for importing the board and the rooms
-    from syncmill.views.board import ImportedItems, ItemView
+    from syncmill.views.board import ImportedIssues, ImportedItems, ItemView
     from syncmill.views.rooms import RoomSummary, RoomView
 
 _FILES_SHOWN = 20
@@ -127,7 +127,11 @@ def item_saved(item: "ItemView") -> Message:
 
 
 def items_imported(items: "ImportedItems") -> Message:
-    message = [Said(f"Imported {count(len(items.imported), 'item')}; {len(items.existing)} already on the board.")]
+    return [Said(f"Imported {count(len(items.imported), 'item')}; {len(items.existing)} already on the board.")]
+
+
+def issues_imported(items: "ImportedIssues") -> Message:
+    message = items_imported(items)
     if items.held:
         message += [
             Said(f"Held for you, since people without write access opened them: {', '.join(items.held)}"),
