@@ -68,7 +68,10 @@ _JSON_KINDS = {
 }
 # What the commands print with `--json`. A command that takes the flag and is not here is named on the page as such.
 _PRINTED = [
-    (runs.RunView, ["run", "continue", "ask", "runs show", "runs resume", "wait", "gate", "select", "monitor"]),
+    (
+        runs.RunView,
+        ["run", "continue", "ask", "review", "runs show", "runs resume", "wait", "gate", "select", "monitor"],
+    ),
     (runs.RunView, ["room round", "workflow run", "workflow resume", "session checkpoint"]),
     (list[runs.RunSummary], ["runs list", "runs prune"]),
     (runs.RunSummary, ["discard"]),

@@ -5,7 +5,7 @@ The names in `__all__` are the Python API. Each is imported when it is first use
 
 TYPE_CHECKING = False  # importing `typing` would slow every command
 if TYPE_CHECKING:
-    from syncmill.api.public import Run, ask, find_run, list_runs, start
+    from syncmill.api.public import Run, ask, find_run, list_runs, review, start
     from syncmill.system.problem import Problem
     from syncmill.views.candidates import CandidateView
     from syncmill.views.changes import ApplyView, EventView, UndoView
@@ -25,6 +25,7 @@ __all__ = [
     "ask",
     "find_run",
     "list_runs",
+    "review",
     "start",
 ]
 

@@ -21,6 +21,7 @@ from syncmill.api.progress import LineProgress
 from syncmill.api.pulls import PublishPull
 from syncmill.api.questions import AskQuestion
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Undo
+from syncmill.api.reviews import ReviewChange
 from syncmill.api.runs import ContinueRun, ResumeRun, SelectCandidate, StartRun, StopJob, issue_request
 from syncmill.api.say import Say
 from syncmill.api.trials import OpenCandidate, ReleaseTrials
@@ -260,6 +261,15 @@ def start(prompt: str = "", *, repo: Repo = ".", issue: int | str | None = None,
 def ask(question: str, *, repo: Repo = ".", **options: Unpack[Options]) -> Run:
     """Ask agents about the project, and return the run at once. When it has ended, each candidate's `reply` answers."""
     return _begin(Path(repo).absolute(), AskQuestion(_request(question, dict(options), Options)))
+
+
+def review(run: str | None = None, *, focus: str = "", repo: Repo = ".", **options: Unpack[Options]) -> Run:
+    """Have agents review a run's result, the changes since `base`, or else the uncommitted changes.
+
+    The review is returned at once. When it has ended, it has `findings`.
+    """
+    request = replace(_request(focus or "Review", dict(options), Options), prompt=focus)
+    return _begin(Path(repo).absolute(), ReviewChange(request, run))
 
 
 def find_run(name: str | None = None, *, repo: Repo = ".") -> Run:

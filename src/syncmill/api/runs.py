@@ -43,6 +43,8 @@ class RunAction(Action[RunView], frozen=True):
 
     @staticmethod
     def exit_code(result: RunView) -> int:
+        if result.review and result.review.reviewers:
+            return int(not result.review.complete or any(finding.confirmed for finding in result.findings))
         return {"failed": 1, "interrupted": INTERRUPTED}.get(result.state, 0)
 
 

@@ -27,6 +27,7 @@ _SECTIONS = {
         "pr": "pr",
         "continue": "follow_up",
         "ask": "ask",
+        "review": "findings",
         "undo": "apply",
         "discard": "apply",
     },

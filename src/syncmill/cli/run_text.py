@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from syncmill.cli.findings_text import print_review
 from syncmill.cli.output import say, table
 from syncmill.model import Owner, run_kind
 from syncmill.system.text import count, one_line
@@ -35,6 +36,9 @@ _COMPARED_ROWS: dict[str, Callable[[CandidateView], str]] = {
 
 def print_run(run: RunView, *, whole: bool = False) -> None:
     """Print a run's candidates, its decision and the next step. `whole` adds the task and the whole reply."""
+    if run.review:
+        print_review(run, run.review, whole=whole)
+        return
     headline = f"Run {run.id}: {_state_in_words(run)} ({run.strategy}, {duration(run.seconds)})"
     say(headline, fg=COLORS.get(run.state), bold=True)
     if whole:

@@ -115,11 +115,15 @@ def shortened(text: str, most: int) -> str:
 
 
 def patch_text(workspaces: WorkspaceProvider, old: str, candidate: Candidate) -> str:
-    """Return the diff from a commit to a candidate. One that has to be cut first lists its files."""
-    store = workspaces.store
-    new = candidate.commit
-    # A prompt for a worker travels through a git remote, where an encrypted file has to stay so.
+    """Return the diff from a commit to a candidate."""
     is_remote = workspaces.project.run_store.find(candidate.run).is_remote
+    return diff_text(workspaces, old, candidate.commit, is_remote=is_remote)
+
+
+def diff_text(workspaces: WorkspaceProvider, old: str, new: str, *, is_remote: bool) -> str:
+    """Return the diff between two commits, for a prompt. One that has to be cut first lists its files."""
+    store = workspaces.store
+    # A prompt for a worker travels through a git remote, where an encrypted file has to stay so.
     diff = store.patch(old, new, "--patch") if is_remote else readable_patch(store, old, new)
     # Masked before it is cut, since a secret that is cut short loses its shape.
     whole = diff.decode(errors="replace").replace("\0", "")

@@ -15,6 +15,8 @@ async def hear_out(run: ActiveRun, winner: Candidate | None) -> Candidate | None
     while listener := _next_listener_or_close(run, winner):
         told = await _call_again(run, listener)
         run.askers = [asker for asker in run.askers if asker.id != told.id]
+        if kind.is_review:  # it has no winner to choose again
+            continue
         if told.question:
             run.askers.append(told)
         elif winner and winner.id == told.id:
@@ -51,7 +53,7 @@ def _next_listener(run: ActiveRun, winner: Candidate | None) -> Candidate | None
     kind = run_kind(run.strategy)
     if run.askers and kind.has_steps:
         return None
-    are_all_offered = kind.only_answers or (kind.owner_picks_winner and not kind.has_steps)
+    are_all_offered = kind.only_answers or kind.is_review or (kind.owner_picks_winner and not kind.has_steps)
     unheard = run.inbox.heard_by_nobody()
     finished = [made for made in run.run_store.candidates(run.id) if made.status == "completed"]
     finished.sort(key=lambda made: (winner is not None and made.id == winner.id, made.number), reverse=True)
@@ -79,7 +81,7 @@ async def _call_again(run: ActiveRun, candidate: Candidate) -> Candidate:
         if conversation and (conversation.worker or conversation.workspace == context.workspace.number):
             context.conversation = conversation
         candidate = replace(candidate, workspace=context.workspace.number)
-        told = await run.pass_on_messages(candidate, context)
+        told = await run.pass_on_messages(candidate, context, gate=not run_kind(run.strategy).is_review)
     run.progress.finish(told.label, told.outcome)
     return told
 

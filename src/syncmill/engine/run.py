@@ -115,6 +115,7 @@ class ActiveRun:
         self.baseline = self.verifier.baseline
         self.inbox = Inbox(self.project, record.id)
         self._only_answers = record.kind.only_answers
+        self._is_review = record.kind.is_review
         self.may_wait = record.request.wait
         self.askers: list[Candidate] = []
         """The candidates whose agents wait for the user's answer. With any, the run can have no winner."""
@@ -186,7 +187,10 @@ class ActiveRun:
         await self.baseline.measure(partial(self.progress.show, "baseline"), afresh=False)
         self.record(baseline=self.baseline.result.checks)
         self.baseline.require_usable("no agent was called")
-        self.progress.finish("baseline", self.baseline.in_words)
+        outcome = self.baseline.in_words
+        if self._is_review:  # its base is the change that it reviews
+            outcome = outcome.replace("before any change", "on the change")
+        self.progress.finish("baseline", outcome)
         if _passes_no_test(self.baseline.result):
             self.progress.say(_PASSES_NO_TEST)
 
@@ -296,7 +300,8 @@ class ActiveRun:
     def _finish(self, candidate: Candidate) -> Candidate:
         if candidate.question:
             self.askers.append(candidate)
-        self.progress.finish(candidate.label, candidate.outcome)
+        has_reviewed = self._is_review and candidate.status == "completed"
+        self.progress.finish(candidate.label, "replied" if has_reviewed else candidate.outcome)
         return candidate
 
     @staticmethod

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from syncmill.system.text import count
+
 Origin = Literal["regression", "old_fault", "new_code", "unknown"]
 Standing = Literal["confirmed", "refuted", "opinion"]
 
@@ -14,7 +16,7 @@ class Change(Struct, frozen=True):
     base: str
     commit: str
     title: str
-    """What it is, in our own words, such as `your uncommitted changes`."""
+    """What it is, in our own words, such as `the uncommitted changes`."""
     head: str | None = None
     """The commit in the user's repository whose history the reviewers may read."""
     purpose: str = ""
@@ -56,6 +58,8 @@ class Finding(Struct, frozen=True):
     """The test's code, since a test can be wrong about what is wanted."""
     also_by: tuple[str, ...] = ()
     """Other reviewers who found the same."""
+    also_said: tuple[str, ...] = ()
+    """Their summaries, where these differ."""
     test_files: tuple[str, ...] = ()
     """The files that were laid over the change to run its test."""
     commit: str | None = None
@@ -71,7 +75,7 @@ class Reviewer(Struct, frozen=True):
 
     agent: str
     candidate: str | None = None
-    """What it left in its workspace. None if the budget had no room for its call."""
+    """The id of what it left in its workspace."""
     problem: str = ""
     """Why it gave no review that can be read. Empty if it gave one."""
     is_author: bool = False
@@ -88,6 +92,8 @@ class Review(Struct, frozen=True):
     """The confirmed ones come first."""
     with_tests: str | None = None
     """The change with the tests of all the confirmed findings, as a commit in the store."""
+    tests_candidate: str | None = None
+    """The id of the review's candidate that has that commit."""
 
     @property
     def confirmed(self) -> list[Finding]:
@@ -97,3 +103,16 @@ class Review(Struct, frozen=True):
     def is_whole(self) -> bool:
         """True if every reviewer gave a review that could be read."""
         return bool(self.reviewers) and not any(reviewer.problem for reviewer in self.reviewers)
+
+    @property
+    def in_words(self) -> str:
+        """What it came to, in a sentence."""
+        missing = sum(bool(reviewer.problem) for reviewer in self.reviewers)
+        if missing == len(self.reviewers):
+            return "No review could be read, so nothing is known about the change."
+        standings = [finding.standing for finding in self.findings]
+        opinions = count(standings.count("opinion"), "opinion")
+        found = f"{standings.count('confirmed')} confirmed, {opinions}, {standings.count('refuted')} refuted."
+        if not missing:
+            return found if standings else "No findings."
+        return f"The review is incomplete, since {count(missing, 'reviewer')} gave none. From the rest: {found}"

@@ -89,6 +89,10 @@ def require_applicable(
         raise Problem(
             f"run {run.id} waits for your answer", f'Give it with `syncmill continue {run.id} "your answer"`.'
         )
+    if run.review and not named:
+        tests = run.review.tests_candidate
+        hint = f"`syncmill apply {tests}` adds its confirmed tests to your files." if tests else None
+        raise Problem(f"run {run.id} is a review", hint or "It confirmed no test, so there is nothing to apply.")
     if run.state != "pending" and not named:
         changed = [candidate.id for candidate in project.run_store.candidates(run.id) if candidate.files]
         hint = f"`syncmill apply {run.id} --candidate {changed[0]}` applies its work anyway." if changed else None

@@ -30,6 +30,7 @@ class Approval:
         self._project = project
         self._store = store
         self._run = run
+        self._is_by_agents = run.kind.is_agents_work or run.kind.is_review
         self._candidate = candidate
         self._allow_risky = allow_risky
         self._trees = Trees(store)
@@ -46,7 +47,7 @@ class Approval:
 
     def require_for_checkout(self, ours: str, merged: str) -> None:
         """Refuse risky files that the user has not agreed to. A session's checkpoint is the user's own work."""
-        if self._run.kind.is_agents_work and not self._allow_risky:
+        if self._is_by_agents and not self._allow_risky:
             self._require_consent(self._risks(ours, merged, self._secrets), merged)
 
     def require_for_commit(self, draft: Draft) -> None:
@@ -57,7 +58,7 @@ class Approval:
             return
         changed = self._trees.changed(draft.before, draft.tip)
         secrets = self._secrets | self._tokens(draft.tip, changed) | self._kept_local(draft, hidden)
-        if self._run.kind.is_agents_work:
+        if self._is_by_agents:
             risks = self._risks(draft.before, draft.tip, secrets)
         else:
             holders = files_that_gain(self._store, self._trees, draft.before, draft.tip, secrets, changed)

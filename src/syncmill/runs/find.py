@@ -17,7 +17,7 @@ _CANDIDATE_ID = re.compile(r".{4}-\d+")
 def find_run(project: Project, name: str | None, *, or_ask: bool = False) -> Run:
     """Find a run by its id or a candidate's. With no name, find the one that the user last started or chose here.
 
-    An `ask` has no result, so it takes the place of an earlier run only with `or_ask`.
+    An `ask` has no result, so it takes the place of an earlier run only with `or_ask`. Nor has a review.
     """
     recover_dead_runs(project)
     chosen = project.run_store.chosen(or_ask=or_ask) if name is None else None
@@ -72,9 +72,11 @@ def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:
     """
     candidates = project.run_store.candidates(run.id)
     name = name or run.applied or run.winner or run.asker
-    if name:
+    if run.review and not name:
+        name = run.review.tests_candidate
+    if name or run.review:
         found = [candidate for candidate in candidates if name in (candidate.id, str(candidate.number))]
-        found = found or _last_of_agent(candidates, name)
+        found = found or _last_of_agent(candidates, name or "")
     else:
         taken_over = {candidate.taken_over_from for candidate in candidates}
         found = [candidate for candidate in candidates if candidate.files and candidate.id not in taken_over]
@@ -82,6 +84,8 @@ def find_candidate(project: Project, run: Run, name: str | None) -> Candidate:
         return found[0]
     if run.state == "running":
         raise Problem(f"run {run.id} is still running", f"`syncmill logs {run.id}` shows how far it is.")
+    if not name and run.kind.is_review:
+        raise Problem(f"review {run.id} confirmed no test", f"`syncmill runs show {run.id}` has its findings.")
     if not name and run.kind.only_answers:
         raise Problem(f"run {run.id} only answered a question", f"`syncmill runs show {run.id}` has the answer.")
     if not name and not found:

@@ -165,6 +165,8 @@ def require_continuable(run: Run) -> None:
         raise Problem(
             f"run {run.id} is still running", f'`syncmill say {run.id} "your message"` reaches its agents now.'
         )
+    if run.kind.is_review:
+        raise Problem(f"run {run.id} is a review", f"`syncmill review {run.id} --fix` has its findings fixed.")
     if run.state == "discarded":
         raise Problem(f"run {run.id} is discarded", 'Start a new one with `syncmill run "your task"`.')
 

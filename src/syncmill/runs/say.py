@@ -28,7 +28,8 @@ def say(project: Project, name: str | None, text: str, agent: str | None) -> Sai
             if others and not name:
                 hint += f" To tell a run that is still working, name it: {', '.join(others)}."
             raise Problem(f"run {run.id} has ended, so the message was not sent", hint)
-        if not run.agents or not (run.kind.is_agents_work or run.kind.only_answers or run.kind.is_workflow):
+        kind = run.kind
+        if not run.agents or not (kind.is_agents_work or kind.only_answers or kind.is_review or kind.is_workflow):
             raise Problem(f"no agent works in run {run.id}", "`syncmill jobs` lists what is running.")
         return messages.add(run.id, text, masked, _recipient(project, run, name, agent))
 

@@ -49,7 +49,7 @@ def finish(project: Project, run_id: str, winner: Candidate | None, seconds: flo
     run = project.run_store.find(run_id)
     if run.asker:
         return _change(project, run_id, "needs_input", reason="", seconds=seconds)
-    if winner and run.kind.only_answers:
+    if winner and (run.kind.only_answers or run.kind.is_review):
         return _change(project, run_id, "no_changes", seconds=seconds)
     return _change(project, run_id, _state_with(winner), winner=winner.id if winner else None, seconds=seconds)
 

@@ -92,9 +92,9 @@ class RunStore:
         self._database.execute("REPLACE INTO choices (run, worktree) VALUES (?, ?)", run_id, self._worktrees.here)
 
     def chosen(self, *, or_ask: bool = True) -> Run | None:
-        """Return the run that the user last started or chose in this checkout. `or_ask` lets an `ask` count."""
+        """Return the run that the user last started or chose in this checkout. `or_ask` counts asks and reviews."""
         query = """SELECT record FROM choices JOIN runs ON runs.id = run WHERE project = ? AND worktree = ?
-                   AND (? OR json_extract(record, '$.strategy') != 'ask')
+                   AND (? OR json_extract(record, '$.strategy') NOT IN ('ask', 'review'))
                    ORDER BY choices.sequence DESC LIMIT 1"""
         if run := self._database.record(Run, query, self._project, self._worktrees.here, or_ask):
             return run

@@ -20,6 +20,7 @@ from syncmill.runs.apply import files_left
 from syncmill.state.project import Project, attachments_in
 from syncmill.views.candidates import CallView, CandidateView, CheckView, call_view, candidate_view, check_view
 from syncmill.views.evidence import EvidenceView, JudgementView, evidence_view, judgement_view
+from syncmill.views.findings import ReviewView, review_view
 from syncmill.views.reviewed import ReviewSummary, RunFinding, review_summary, reviews_of, run_findings
 from syncmill.views.said import MessageView, message_views
 from syncmill.views.spending import Tokens, spending_fields
@@ -105,6 +106,8 @@ class RunView(RunSummary, frozen=True):
     """What was measured to choose the winner."""
     judgement: JudgementView | None
     """What the judge said, if one was asked."""
+    review: ReviewView | None
+    """What it reviewed, if it is a review."""
     reviews: tuple[ReviewSummary, ...]
     """The latest review of each of its candidates that has had one."""
     findings: tuple[RunFinding, ...]
@@ -237,6 +240,7 @@ def run_view(project: Project, run: Run) -> RunView:
         selection=run.selection,
         evidence=evidence_view(run.evidence) if run.evidence else None,
         judgement=judgement_view(run.judgement) if run.judgement else None,
+        review=review_view(run.review) if run.review else None,
         reviews=tuple(review_summary(project, review) for review in reviews),
         findings=run_findings(run, reviews),
         recalled=run.recalled,

@@ -1,0 +1,38 @@
+"""`review`."""
+
+from typing import Any
+
+import click
+
+from syncmill.api.reviews import ReviewChange
+from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
+from syncmill.cli.options import agents_option, json_option, run_argument, with_project
+from syncmill.cli.request import call_options
+from syncmill.cli.resting import wait_option
+from syncmill.model import RunRequest
+from syncmill.state.project import Project
+
+
+@click.command("review")
+@run_argument
+@click.option("--base", metavar="REF", help="Review all that your files have gained since they parted from REF.")
+@click.option("--focus", "prompt", default="", metavar="TEXT", help="Tell the reviewers what to look at most.")
+@agents_option("Have this agent review, as NAME or NAME:MODEL[:EFFORT]. Repeat for more. Default: all but the author.")
+@click.option("--team", metavar="NAME", help="Take the reviewers from this team.")
+@click.option("-m", "--model", metavar="MODEL", help="Use this model, in this review alone.")
+@click.option("--effort", metavar="LEVEL", help="Have the model think this hard, such as low or high.")
+@click.option("--gate", multiple=True, metavar="CMD", help="Run the tests with this command. Repeat for more.")
+@wait_option
+@call_options
+@json_option
+@detach_option
+@with_project
+def review_command(project: Project, run_name: str | None, as_json: bool, detached: bool, **options: Any) -> None:
+    """Have agents review a change, and run a test for each finding.
+
+    With no argument, it reviews your uncommitted changes, untracked files included. RUN is a run or a candidate.
+    It exits with 1 if a finding is confirmed, or if a reviewer gave no review that can be read.
+    """
+    with misuse_as_usage_error():
+        action = ReviewChange(RunRequest(**options), run_name)
+    carry_out(project, action, as_json, detached=detached)
