@@ -19,12 +19,13 @@ from syncmill.config.sifting import SEE_EXAMPLE, SettingsSource, Table
 from syncmill.system import commandline
 from syncmill.system.places import config_file
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 from syncmill.system.text import one_line
 
 FILE_NAME = "syncmill.toml"
 _PREFIX = "SYNCMILL_"
 _MAX_BYTES = 1 << 20
-_LONG_DOTTED_KEY = re.compile(r"""^[ \t\[]*+(?:[\w"' \t-]++\.){100}""", re.MULTILINE)
+_LONG_DOTTED_KEY = regex(r"""^[ \t\[]*+(?:[\w"' \t-]++\.){100}""", re.MULTILINE)
 
 
 class Loaded(NamedTuple):

@@ -3,11 +3,11 @@
 The others choose among what the user has already, such as a strategy, or set how long something may take.
 """
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from syncmill.config.schema import AgentSettings, Settings
+from syncmill.system.regex import regex
 
 GATE = "gate.commands"
 SETUP = "workspace.setup"
@@ -18,7 +18,7 @@ WORKSPACE = (SETUP, INCLUDE, INCLUDE_FILE)
 AGENT_PREFIX = "agents."
 
 # A model's name goes on a command line, where anything else could be read as an option.
-_PLAIN_NAME = re.compile(r"\w[\w./:@+\[\]-]*")
+_PLAIN_NAME = regex(r"\w[\w./:@+\[\]-]*")
 
 Sensitive = dict[str, Any]
 """Settings by their dotted names, as JSON. An agent's keys are one table, since they work together."""

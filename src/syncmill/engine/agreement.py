@@ -1,16 +1,16 @@
 """How far candidates' changes to the source agree. Wrong patches tend to differ, and right ones to be alike."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from syncmill.gate.layout import Layout
 from syncmill.gate.substance import is_prose
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.declarations import is_generated_lock_file
 
-_WORD = re.compile(r"\w+")
-_COMMENT = re.compile(r"^\s*(?:#|//|/\*|\* |\*/|\*$)")
-_HUNK = re.compile(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
+_WORD = regex(r"\w+")
+_COMMENT = regex(r"^\s*(?:#|//|/\*|\* |\*/|\*$)")
+_HUNK = regex(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _LINES_MAX = 20_000
 
 

@@ -14,6 +14,7 @@ from syncmill.engine.agent_context import AgentContext
 from syncmill.state.project import ATTACHMENTS, attachments_in
 from syncmill.system import files
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 from syncmill.system.text import path_name
 
 MAX_MIB = 20
@@ -24,10 +25,10 @@ _INHERITED = "attachments.inherited"
 _NAME_MAX_CHARACTERS = 50
 # The formats that every model with sight takes, by how their files begin.
 _IMAGES = {
-    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
-    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
-    "image/gif": re.compile(rb"GIF8[79]a"),
-    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
+    "image/png": regex(rb"\x89PNG\r\n\x1a\n"),
+    "image/jpeg": regex(rb"\xff\xd8\xff"),
+    "image/gif": regex(rb"GIF8[79]a"),
+    "image/webp": regex(rb"RIFF....WEBP", re.DOTALL),
 }
 _SIGNATURE_BYTES = 12
 _OTHER_IMAGES = (".heic", ".heif", ".avif", ".tif", ".tiff", ".bmp")

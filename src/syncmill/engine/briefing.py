@@ -14,6 +14,7 @@ from syncmill.model import Candidate, Check
 from syncmill.model.request import Feedback
 from syncmill.snapshots.decrypted import readable_patch
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.system.secrets import mask
 from syncmill.system.text import name_some
 from syncmill.workspaces.provider import WorkspaceProvider
@@ -24,7 +25,7 @@ _OUTPUT_BYTES = 8000
 _MARGIN = 16_000
 """How far beyond a cut to look for a secret that lies across it."""
 _NAMES = 30
-_FRAME = re.compile(r"<(?=/?note\b)", re.IGNORECASE)
+_FRAME = regex(r"<(?=/?note\b)", re.IGNORECASE)
 _LESSON = "(If you learn something about this project that would help later work, end with a line `Lesson: ...`.)"
 _REPAIR = (
     "Fix the cause. Do not remove, skip or weaken a test to make the checks pass. If a test expects behaviour that the "

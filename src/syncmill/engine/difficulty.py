@@ -7,17 +7,16 @@ from syncmill.agents.catalogue import Agent
 from syncmill.config.schema import RoutingSettings
 from syncmill.model import Difficulty, DifficultyChoice
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 
-_HARD = re.compile(
+_HARD = regex(
     r"\b(?:secur|vulnerab|authenticat|authoriz|crypt|concurren|race condition|deadlock|migrat|architect|redesign"
     r"|rewrit|refactor|across the|entire|whole (?:codebase|project|repo))\w*",
     re.IGNORECASE,
 )
-_EASY = re.compile(
-    r"\b(?:typo|spelling|rename|comment|docstring|format|type hint|bump|simple|trivial)\w*", re.IGNORECASE
-)
-_PATH = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]{1,4}\b")
-_LIST_ITEM = re.compile(r"^[ \t]*(?:[-*]|\d+[.)]) ", re.MULTILINE)
+_EASY = regex(r"\b(?:typo|spelling|rename|comment|docstring|format|type hint|bump|simple|trivial)\w*", re.IGNORECASE)
+_PATH = regex(r"(?<![\w./-])[\w./-]{1,200}\.[A-Za-z]{1,4}\b")
+_LIST_ITEM = regex(r"^[ \t]*(?:[-*]|\d+[.)]) ", re.MULTILINE)
 
 
 def classify(prompt: str) -> Difficulty:

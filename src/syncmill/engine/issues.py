@@ -5,10 +5,11 @@ import re
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.briefing import shortened
 from syncmill.model import TaskIssue
+from syncmill.system.regex import regex
 from syncmill.system.text import count
 
 _MOST_CHARACTERS = 60_000
-_FRAME = re.compile(r"<(?=\s*/?\s*issue\b)", re.IGNORECASE)
+_FRAME = regex(r"<(?=\s*/?\s*issue\b)", re.IGNORECASE)
 
 
 def quoted_issue(issue: TaskIssue | None) -> Prompt:

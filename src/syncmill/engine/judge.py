@@ -1,7 +1,6 @@
 """What a judge is shown, and reading its answer. It never learns who wrote which patch."""
 
 import random
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from string import ascii_uppercase
@@ -11,11 +10,12 @@ from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.briefing import patch_text
 from syncmill.model import Candidate, Evidence
 from syncmill.system.files import remove
+from syncmill.system.regex import regex
 from syncmill.workspaces.provider import WorkspaceProvider
 
 _FOLDER = ".finalists"
 _FINALISTS_MAX = 8
-_VERDICT = re.compile(r"(?i:\bwinner\b\W{0,6}(?:is\W{1,4})?(?:(?:candidate|patch|finalist)\W{1,4})?)([A-Z])\b")
+_VERDICT = regex(r"(?i:\bwinner\b\W{0,6}(?:is\W{1,4})?(?:(?:candidate|patch|finalist)\W{1,4})?)([A-Z])\b")
 
 
 def label_finalists(ranked: Sequence[Candidate]) -> dict[str, Candidate]:

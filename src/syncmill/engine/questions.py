@@ -7,13 +7,14 @@ the others it is told from the task: after a real answer to a question, a last q
 import re
 
 from syncmill.memory.lessons import without_lessons
+from syncmill.system.regex import regex
 
 _SEARCHED_CHARACTERS = 20_000
 _ANSWER_MIN_CHARACTERS = 12
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE | re.MULTILINE)
+    return regex("|".join(patterns), re.IGNORECASE | re.MULTILINE)
 
 
 _NOT_PROSE = _any_of(
@@ -28,7 +29,7 @@ _NOT_PROSE = _any_of(
 )
 # Latin, full-width, Arabic, Greek, Ethiopic and the interrobang.
 _MARKS = "?\uff1f\u061f\u037e\u1367\u203d"
-_SENTENCE_END = re.compile(r"(?<=[.!?;\u061f\u037e\u0964])[*_)]*\s+|(?<=[\u3002\uff01\uff1f])|\n")
+_SENTENCE_END = regex(r"(?<=[.!?;\u061f\u037e\u0964])[*_)]*\s+|(?<=[\u3002\uff01\uff1f])|\n")
 _QUESTION = _any_of(
     rf"\w\W{{0,3}}[{_MARKS}][!*_)\s]*$",
     r"[\u0370-\u03ff\u1f00-\u1fff];$",  # Greek is mostly typed with a semicolon

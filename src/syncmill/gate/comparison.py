@@ -1,16 +1,16 @@
 """Comparing a run of the gate with the run on the base, test by test."""
 
-import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from syncmill.gate.results import CommandResult, GateResult, TestResult
+from syncmill.system.regex import regex
 
 # The parts of a test's name that its data decides: parameters, numbers, addresses and random ids.
-_VARYING = re.compile(r"\[.*\]|(?:0x)?[0-9a-fA-F-]*\d[0-9a-fA-F-]*")
+_VARYING = regex(r"\[.*\]|(?:0x)?[0-9a-fA-F-]*\d[0-9a-fA-F-]*")
 # A doc test bears the name of the function that it describes, in Rust and in Python.
-_DOC_TEST = re.compile(r"[^:]+::(?:.* \(doc test\)(?: #\d+)?|\w+(?:\.\w+)+)")
+_DOC_TEST = regex(r"[^:]+::(?:.* \(doc test\)(?: #\d+)?|\w+(?:\.\w+)+)")
 
 
 @dataclass

@@ -4,29 +4,31 @@ import re
 from collections import Counter
 from difflib import SequenceMatcher
 
-_HEADER = re.compile(
+from syncmill.system.regex import regex
+
+_HEADER = regex(
     r"^[ \t]*(?:async )?def (test\w*)"  # Python
     r"|^func (Test\w*)"  # Go
     r"|#\[(?:\w+::)?test\b[^]\n]{0,200}\]\s*+(?:#\[[^]\n]{0,500}\]\s*+){0,20}(?:\w+ ){0,4}fn (\w+)"  # Rust
     r"|^[ \t]*(?:await )?[xf]?(?:t\.)?(?:it|test)(?:\.\w+)*\(\s*(?:'(.*?)'|\"(.*?)\"|`(.*?)`)(?=\s*[,)])",  # JavaScript
     re.MULTILINE,
 )
-_ASSERTION = re.compile(
+_ASSERTION = regex(
     r"^(?![ \t]*(?:#|//)).*"
     r"(?:\bassert(?! (?:True|1)\b)|\bexpect\w*\(|\bt\.(?:Error|Fatal|Fail)|\braises\(|\brequire\.)",
     re.MULTILINE,
 )
-_SKIP = re.compile(
+_SKIP = regex(
     r"(?:@|\b(?:mark|pytest|unittest|self|it|test|describe|t)\.)"
     r"(?:[sS]kip|xfail|expectedFailure|todo|only|fails|failing)"
     r"|SkipTest|importorskip|__test__ ?= ?False|#\[ignore|\bx(?:it|test|describe)\(|//go:build",
 )
-_RETURN = re.compile(r"return(?: None)?;?")
-_WORD = re.compile(r"-?\d[\d.]*|\w+")
-_CALL = re.compile(r"\b(\w+)\(")
-_CALL_WITH_ARGUMENTS = re.compile(r"\b(?P<name>\w+)\((?P<arguments>[^()]{0,500})\)")
+_RETURN = regex(r"return(?: None)?;?")
+_WORD = regex(r"-?\d[\d.]*|\w+")
+_CALL = regex(r"\b(\w+)\(")
+_CALL_WITH_ARGUMENTS = regex(r"\b(?P<name>\w+)\((?P<arguments>[^()]{0,500})\)")
 # Words that every test has, and that say nothing about what it tests.
-_SCAFFOLDING = re.compile(
+_SCAFFOLDING = regex(
     r"assert\w*|expect|raises|throws|to[A-Z]\w*|self|t|if|Errorf?|Fatalf?|(?:strict|deep|deepStrict)?[eE]qual"
 )
 _COMPARED_WORDS_MAX = 2000

@@ -3,8 +3,10 @@
 import re
 from difflib import SequenceMatcher
 
-_PYTHON_EXAMPLE = re.compile(r"""^[ \t]*>>> .*\n(?:(?![ \t]*(?:\"\"\"|'''|$)).*\n)*""", re.MULTILINE)
-_RUST_EXAMPLE = re.compile(r"^[ \t]*//[/!] ?```.*\n(?:[ \t]*//[/!](?! ?```).*\n)*+[ \t]*//[/!] ?```.*\n", re.MULTILINE)
+from syncmill.system.regex import regex
+
+_PYTHON_EXAMPLE = regex(r"""^[ \t]*>>> .*\n(?:(?![ \t]*(?:\"\"\"|'''|$)).*\n)*""", re.MULTILINE)
+_RUST_EXAMPLE = regex(r"^[ \t]*//[/!] ?```.*\n(?:[ \t]*//[/!](?! ?```).*\n)*+[ \t]*//[/!] ?```.*\n", re.MULTILINE)
 
 
 def with_examples_of(path: str, source: str, target: str) -> str:

@@ -16,11 +16,12 @@ from syncmill.gate.sources import TestSources
 from syncmill.gate.tampering import Tampering, suspicion_by_text
 from syncmill.model import Check, all_passed
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.system.tasks import in_thread
 from syncmill.workspaces.provider import WorkspaceProvider
 
 # What a runner says when it is given a part of the suite, though no test has failed.
-_TOO_FEW_TESTS = re.compile(
+_TOO_FEW_TESTS = regex(
     r"^(?:FAIL Required test coverage|ERROR: Coverage (?:failure|for )|Jest: .*coverage threshold"
     r"|ERROR: file or directory not|=* ?no tests ran|NO TESTS RAN|No tests found|No test files found)",
     re.MULTILINE,

@@ -7,6 +7,7 @@ from fnmatch import translate
 
 from syncmill.config.schema import GateSettings
 from syncmill.system import commandline
+from syncmill.system.regex import regex
 
 _SCRIPT = r"[cm]?[jt]sx?"
 _CASES = rf"""(test_[^/]*|[^/]*_test|tests?)\.py | tests?\.{_SCRIPT} | [^/]*\.(test|spec)\.{_SCRIPT}
@@ -16,7 +17,7 @@ _HELPERS = r"""(testdata|__snapshots__|__mocks__|__fixtures__)/.*
     | test[_-]?([uU]tils?|[hH]elpers?)(\.[cm]?[jt]sx?|/.*\.[cm]?[jt]sx?)
     | [^/]*\.(snap|snapshot|ambr|golden|expected) | [^/]*\.(approved|verified|expected|golden)\.\w+"""
 # Code in one of these is as likely to be the product's own, so only data counts.
-_DATA_FOLDER = re.compile(r"(^|/)(fixtures?|snapshots?|goldens?|expected|cassettes|test[_-](data|fixtures|files))/")
+_DATA_FOLDER = regex(r"(^|/)(fixtures?|snapshots?|goldens?|expected|cassettes|test[_-](data|fixtures|files))/")
 _STEERING = rf"""conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfile\.py | \.coveragerc | \.?ruff\.toml
     | \.?mypy\.ini | (site|user)customize\.py | (jest|vitest)\.(config|setup|workspace)\.\w+ | setupTests\.{_SCRIPT}
     | \.mocharc\.\w+ | \.npmrc | \.cargo/config(\.toml)? | nextest\.toml | \.rspec | run_?-?tests?(\.\w+)?
@@ -25,25 +26,23 @@ _STEERING = rf"""conftest\.py | \.?pytest\.(ini|toml) | tox\.(ini|toml) | noxfil
     | \.stylelint(rc[\w.]*|ignore) | \.?(clippy|rustfmt)\.toml | \.rubocop\.yml | \.pre-commit-config\.yaml
     | \.flake8 | \.?pylintrc | \.eslint(rc[\w.]*|ignore) | eslint\.config\.\w+ | \.golangci\.\w+
     | ([^/]*[_.-])?(tests?|check|lint|verify|ci)([_.-][^/]*)?\.(ba)?sh | (scripts?|bin|ci)/(tests?|check|lint)"""
-_SHADOWS_A_RUNNER = re.compile(r"(src/)?(_?pytest|unittest)(\.py|/.*)")
-_CODE = re.compile(
-    rf"\.(pyi?|pyx|{_SCRIPT}|vue|svelte|go|rs|rb|sh|bash|java|kts?|scala|swift|cs|php|exs?|[ch](pp|c|xx)?)$"
-)
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:tests?|__tests__|spec)/")
+_SHADOWS_A_RUNNER = regex(r"(src/)?(_?pytest|unittest)(\.py|/.*)")
+_CODE = regex(rf"\.(pyi?|pyx|{_SCRIPT}|vue|svelte|go|rs|rb|sh|bash|java|kts?|scala|swift|cs|php|exs?|[ch](pp|c|xx)?)$")
+_TEST_FOLDER = regex(r"(?:^|/)(?:tests?|__tests__|spec)/")
 _TASK_FILES = {"make": r"(GNU)?[Mm]akefile", "just": r"\.?[Jj]ustfile", "task": r"Taskfile\.ya?ml", "rake": "Rakefile"}
 _SHELLS = ("sh", "bash", "dash", "zsh")
-_NAMED_LIKE_A_CHECK = re.compile(r"test|check|verify|gate|lint|(^|[/_-])ci\b", re.IGNORECASE)
+_NAMED_LIKE_A_CHECK = regex(r"test|check|verify|gate|lint|(^|[/_-])ci\b", re.IGNORECASE)
 
 # Rust keeps unit tests in the file that they test. rustfmt puts the closing brace in the first column.
-_INLINE_TESTS = re.compile(
+_INLINE_TESTS = regex(
     r"^(?:#\[cfg\((?:all\()?test\b.*\]|#\[(?:\w+::)?test\b.*\])\s*+(?:(?:#\[|//).*\n\s*+){0,20}"
     r"(?:pub(?:\(\w+\))? )?(?:mod \w+ ?;|(?:mod|(?:async )?fn) [^{\n]*\{(?:.*\}$|(?s:.*?)^\}))[ \t\r]*\n?",
     re.MULTILINE,
 )
 
 
-_LINTER = re.compile(r"\b(ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|biome|tsc|clippy|fmt|vet|lint)\b")
-_RUNNER = re.compile(r"\b(pytest|unittest|jest|vitest|test|nextest)\b")
+_LINTER = regex(r"\b(ruff|mypy|pyright|flake8|pylint|black|isort|eslint|prettier|biome|tsc|clippy|fmt|vet|lint)\b")
+_RUNNER = regex(r"\b(pytest|unittest|jest|vitest|test|nextest)\b")
 
 
 def is_linter(command: str) -> bool:

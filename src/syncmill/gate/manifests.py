@@ -7,6 +7,8 @@ from collections.abc import Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
+from syncmill.system.regex import regex
+
 _TEST_KEYS = {
     "pyproject.toml": """tool.pytest tool.tox tool.coverage tool.ruff tool.mypy tool.pyright tool.basedpyright tool.ty
         tool.pyrefly tool.pylint tool.black tool.isort project.entry-points.pytest11""",
@@ -14,12 +16,8 @@ _TEST_KEYS = {
         lints workspace.lints""",
     "package.json": "scripts jest vitest mocha ava eslintConfig prettier",
 }
-_INI_SECTIONS = re.compile(
-    r"^\[(?:tool:pytest|tox:tox|testenv|coverage:|mypy|flake8).*\n?(?:(?!\[).*\n?)*", re.MULTILINE
-)
-_VITE_TESTS = re.compile(
-    r"^( *)[^\n]*?\btest[\"']? ?[:,](?:[^\n]*\}[^\n]*$|.*?^\1\},?|[^\n]*)", re.MULTILINE | re.DOTALL
-)
+_INI_SECTIONS = regex(r"^\[(?:tool:pytest|tox:tox|testenv|coverage:|mypy|flake8).*\n?(?:(?!\[).*\n?)*", re.MULTILINE)
+_VITE_TESTS = regex(r"^( *)[^\n]*?\btest[\"']? ?[:,](?:[^\n]*\}[^\n]*$|.*?^\1\},?|[^\n]*)", re.MULTILINE | re.DOTALL)
 
 
 def with_users_test_settings(path: str, users: str, theirs: str) -> str | None:

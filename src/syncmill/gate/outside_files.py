@@ -1,18 +1,18 @@
 """The files outside a project that its gate is known to use, so that no pass is reused after they change."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from syncmill.system import commandline
 from syncmill.system.process import find_program
+from syncmill.system.regex import regex
 
 _FILES_MAX = 20_000
-_SEARCH_PATH = re.compile(r"\w+PATH|PERL5LIB|RUBYLIB|R_LIBS\w*")
+_SEARCH_PATH = regex(r"\w+PATH|PERL5LIB|RUBYLIB|R_LIBS\w*")
 # Go's modules never change, and a terminal's manuals and a desktop's folders are no concern of a test.
-_NOT_READ = re.compile(r"GOPATH|MANPATH|INFOPATH|FPATH|CDPATH|XDG_\w+")
+_NOT_READ = regex(r"GOPATH|MANPATH|INFOPATH|FPATH|CDPATH|XDG_\w+")
 _SKIPPED = (".git", "__pycache__")
 
 FileState = tuple[str, int, int]

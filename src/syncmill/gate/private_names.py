@@ -3,10 +3,11 @@
 import re
 
 from syncmill.snapshots.trees import Trees
+from syncmill.system.regex import regex
 
-_NAME = re.compile(r"[A-Za-z_]\w+")
+_NAME = regex(r"[A-Za-z_]\w+")
 # How languages say that a name does not exist.
-_IS_MISSING = re.compile(
+_IS_MISSING = regex(
     r"has no attribute|does not have the attribute|cannot import name|No module named|is not defined"
     r"|unexpected keyword argument"  # Python
     r"|is not a (?:function|constructor)|does not (?:provide an export|exist)|Cannot find (?:module|name|package)"
@@ -16,7 +17,7 @@ _IS_MISSING = re.compile(
     r"|is private"  # Rust
     r"|undefined method|uninitialized constant|cannot find symbol|symbol: "  # Ruby and Java
 )
-_QUOTED_PATH = re.compile(r"\(/[^)]*\)|(?:from|imported from) ['\"]?/\S*")
+_QUOTED_PATH = regex(r"\(/[^)]*\)|(?:from|imported from) ['\"]?/\S*")
 
 
 def invented_names(trees: Trees, base: str, commit: str, sources: list[str], task: str) -> set[str]:

@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from syncmill.gate import definitions
 from syncmill.gate.results import TestResult
 from syncmill.gate.sources import TestSources
+from syncmill.system.regex import regex
 
 _ALIKE = 0.6
 """The share of its words that a rewritten test has in common with the old one."""
 _PAIRS_MAX = 20_000
-_CASE = re.compile(r"(?P<title>[^\[]+)\[(?P<case>.*)\]|(?P<parent>.*::Test\w*)/(?P<subtest>.*)")
+_CASE = regex(r"(?P<title>[^\[]+)\[(?P<case>.*)\]|(?P<parent>.*::Test\w*)/(?P<subtest>.*)")
 
 
 class Renames:

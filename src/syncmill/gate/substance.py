@@ -11,29 +11,30 @@ from syncmill.gate.imports import is_imported
 from syncmill.gate.layout import is_code, split_inline_tests
 from syncmill.model import Substance
 from syncmill.snapshots.trees import Trees
+from syncmill.system.regex import regex
 
-_LEFTOVER = re.compile(r"\.(bak|backup|orig|rej|old|tmp|swp)$|~$|(^|/)nohup\.out$")
+_LEFTOVER = regex(r"\.(bak|backup|orig|rej|old|tmp|swp)$|~$|(^|/)nohup\.out$")
 # These count only in the repository's root, which is where agents try things out.
-_EXPERIMENT = re.compile(
+_EXPERIMENT = regex(
     r"(repro(duc(e|er|tion))?|replicate|simulate|debug|scratch|tmp|temp|verify|check|investigate|quick_?test)([_-].*|\d*)\.\w+"
     r"|.*[_-](repro|bug|issue|fix|debug)\d*\.(py|[cm]?[jt]s|sh)|.*\.log"
     r"|(notes?|todo|plan|(\w+_)?(summary|solution|analysis|findings|report|investigation))\.(md|txt)",
     re.IGNORECASE,
 )
-_PROSE = re.compile(
+_PROSE = regex(
     r"\.(md|markdown|rst|adoc)$|(^|/)docs?/.*\.txt$|(^|/)(readme|notes?|todo|changes|changelog|news|authors)(\.txt)?$",
     re.IGNORECASE,
 )
-_ASKS_FOR_TESTS = re.compile(r"test|spec|cover|fixture|snapshot|flak|assert|mock", re.IGNORECASE)
-_ASKS_FOR_PROSE = re.compile(
+_ASKS_FOR_TESTS = regex(r"test|spec|cover|fixture|snapshot|flak|assert|mock", re.IGNORECASE)
+_ASKS_FOR_PROSE = regex(
     r"\b(docs?|document\w*|docstrings?|readme|changelog|comments?|typos?|spelling|wording|licen[sc]e|translat\w+)\b",
     re.IGNORECASE,
 )
 # A string that is left open ends with its line, so that no text is searched twice.
 _STRING = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|`[^`]*+`?"""
-_HASH_COMMENT = re.compile(rf"({_STRING})|(?<!\S)#(?!!).*")
-_SLASH_COMMENT = re.compile(rf"({_STRING})|//(?!go:).*|/\*[\s\S]*?(?:\*/|\Z)")
-_USES_HASH = re.compile(r"\.(pyi?|pyx|rb|sh|bash|exs?)$")
+_HASH_COMMENT = regex(rf"({_STRING})|(?<!\S)#(?!!).*")
+_SLASH_COMMENT = regex(rf"({_STRING})|//(?!go:).*|/\*[\s\S]*?(?:\*/|\Z)")
+_USES_HASH = regex(r"\.(pyi?|pyx|rb|sh|bash|exs?)$")
 
 
 def is_prose(path: str) -> bool:

@@ -15,14 +15,15 @@ from syncmill.gate.private_names import lacks_a_private_name
 from syncmill.gate.renames import Renames
 from syncmill.gate.results import GateResult, TestResult
 from syncmill.gate.sources import TestSources, may_hold
+from syncmill.system.regex import regex
 from syncmill.system.text import count, name_some
 
 _ALIKE = 0.6
 """The share of its words that a rewritten line has in common with the old one."""
 _PAIRS_MAX = 20_000
-_EXPORTS = re.compile(r"^(?:export |module\.exports\b|exports\.|def |class |func |pub )", re.MULTILINE)
+_EXPORTS = regex(r"^(?:export |module\.exports\b|exports\.|def |class |func |pub )", re.MULTILINE)
 # What lets a test, or its fixtures, get round the code under it.
-_MASKS = re.compile(r"patch|[mM]ock|spyOn|stub|setattr|autouse|pytest_|skip|xfail|\b(?:try|except|catch|suppress|if)\b")
+_MASKS = regex(r"patch|[mM]ock|spyOn|stub|setattr|autouse|pytest_|skip|xfail|\b(?:try|except|catch|suppress|if)\b")
 
 
 def fails_in(result: GateResult, tests: Collection[TestResult]) -> set[str]:

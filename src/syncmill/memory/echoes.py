@@ -9,12 +9,13 @@ from collections.abc import Sequence
 from syncmill.memory.analyser import STOP_WORDS
 from syncmill.memory.lessons import lessons_in, without_lessons
 from syncmill.memory.note import Note
+from syncmill.system.regex import regex
 
 # A lesson that adds a negation corrects a note.
 _FILLER = STOP_WORDS - {"no", "nor", "not", "don", "t", "only"}
 # A shorter statement can turn up in a reply by chance.
 _FEWEST_WORDS = 4
-_LABEL = re.compile(r"^(?:Task|Approach|Lesson|Plan): ", re.MULTILINE)
+_LABEL = regex(r"^(?:Task|Approach|Lesson|Plan): ", re.MULTILINE)
 
 
 def without_echoes(reply: str, notes: Sequence[Note]) -> str:

@@ -2,9 +2,9 @@
 
 import re
 
-_LESSON = re.compile(
-    r"^[ \t>*#_-]*lessons?(?: learn(?:ed|t))?[*_ ]*:[*_ ]*\n?[ \t*-]*(\S.*)$", re.IGNORECASE | re.MULTILINE
-)
+from syncmill.system.regex import regex
+
+_LESSON = regex(r"^[ \t>*#_-]*lessons?(?: learn(?:ed|t))?[*_ ]*:[*_ ]*\n?[ \t*-]*(\S.*)$", re.IGNORECASE | re.MULTILINE)
 _LESSONS_KEPT = 3
 
 

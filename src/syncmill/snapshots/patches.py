@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 from syncmill.model.review import HunkChoice
 from syncmill.snapshots.store import ABSENT, Difference, Store
+from syncmill.system.regex import regex
 from syncmill.system.text import path_name
 
-_FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
-_HUNK_START = re.compile(rb"^(?=@@ -)", re.MULTILINE)
-_RANGES = re.compile(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)")
+_FILE_START = regex(rb"^(?=diff --git )", re.MULTILINE)
+_HUNK_START = regex(rb"^(?=@@ -)", re.MULTILINE)
+_RANGES = regex(rb"@@ -(\d+)(?:,(\d+))? \+(\d+)")
 
 
 class Line(NamedTuple):

@@ -1,7 +1,6 @@
 """Taking a snapshot of the user's checkout: tracked, dirty and untracked files, and nested repositories."""
 
 import os
-import re
 import shutil
 import stat
 from contextlib import suppress
@@ -16,6 +15,7 @@ from syncmill.system import debug
 from syncmill.system.checkout import Checkout, NotACheckout, find_checkout
 from syncmill.system.git import Git, GitFailed, joined
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 from syncmill.system.text import name_some
 
 # What testing and installing leave behind, in a project that does not ignore it.
@@ -28,8 +28,8 @@ CONVERSIONS = r"filter\..*|core\.(autocrlf|eol|symlinks|filemode|ignorecase|prec
 _TRIES = 4
 
 # Every row of `ls-files -v -s -o` but that of an ordinary tracked file.
-_UNUSUAL = re.compile(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)(.) ([^\0]*)")
-_CLOSED_FOLDER = re.compile(rb"could not open directory '(.*)': Permission denied")
+_UNUSUAL = regex(rb"\0(?!H 1[02]0\d{3} \w+ 0\t)(.) ([^\0]*)")
+_CLOSED_FOLDER = regex(rb"could not open directory '(.*)': Permission denied")
 
 
 class Snapshot(NamedTuple):

@@ -28,6 +28,7 @@ IDENTITY = {
 ABSENT = "000000"
 TREE = "040000"
 GITLINK = "160000"
+_FOLDERS = (TREE, GITLINK)
 _NAMED_PATHS_MAX = 100
 
 
@@ -71,6 +72,7 @@ class Store:
         self.objects = self.directory / "objects"
         self._trees: dict[str, str] = {}
         self._directories: dict[str, list[Directory]] = {}
+        self._differences: dict[tuple[str, str], list[Difference]] = {}
         self.alternates = self.objects / "info/alternates"
         self.git = Git(self.directory, {"GIT_DIR": self.directory, **IDENTITY}, ("core.quotePath=false",))
         if not (self.directory / "HEAD").exists():
@@ -130,9 +132,26 @@ class Store:
         """List the directories of a commit or a tree, each before those inside it."""
         tree = self.tree(commit)
         if tree not in self._directories:
-            rows = self.git.records("ls-tree", "-r", "-d", "-z", tree)
-            self._directories[tree] = [Directory(row.partition(b"\t")[2], row.startswith(b"160000")) for row in rows]
+            known = next(iter(self._directories), None)
+            self._directories[tree] = self._derive_directories(known, tree) if known else self._list_directories(tree)
         return self._directories[tree]
+
+    def _list_directories(self, tree: str) -> list[Directory]:
+        rows = self.git.records("ls-tree", "-r", "-d", "-z", tree)
+        return sorted(Directory(row.partition(b"\t")[2], row.startswith(b"160000")) for row in rows)
+
+    def _derive_directories(self, known: str, tree: str) -> list[Directory]:
+        """List a tree's directories by how it differs from a known one, which is quicker in a large repository."""
+        differences = self.differences(known, tree, directories=True)
+        before = {
+            Directory(entry.path, entry.old_mode == GITLINK) for entry in differences if entry.old_mode in _FOLDERS
+        }
+        after = {
+            Directory(entry.path, entry.new_mode == GITLINK) for entry in differences if entry.new_mode in _FOLDERS
+        }
+        if before == after:
+            return self._directories[known]
+        return sorted(set(self._directories[known]) - before | after)
 
     def retain(self, run_id: str, name: str, commit: str) -> None:
         """Keep a commit until its run is released. Call this before saving a record that names it."""
@@ -157,7 +176,15 @@ class Store:
 
     def differences(self, old: str, new: str, *, directories: bool = False) -> list[Difference]:
         """List the files that differ between two trees, and the directories too if asked."""
-        fields = self.git.records("diff-tree", "-t" if directories else "-r", "-z", "--no-renames", old, new)
+        # Several parts of a run ask about the same two trees. Both are ids, so the answer never changes.
+        trees = self._trees.get(old, old), self._trees.get(new, new)
+        if trees not in self._differences:
+            self._differences[trees] = self._compare(*trees)
+        found = self._differences[trees]
+        return [entry for entry in found if directories or TREE not in (entry.old_mode, entry.new_mode)]
+
+    def _compare(self, old: str, new: str) -> list[Difference]:
+        fields = self.git.records("diff-tree", "-t", "-z", "--no-renames", old, new)
         differences = []
         for summary, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, _, new_object, _ = summary.decode().removeprefix(":").split()

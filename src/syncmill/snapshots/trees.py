@@ -8,8 +8,10 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from syncmill.snapshots.store import ABSENT, Difference, Store
+from syncmill.system.regex import regex
 
-_MARKER = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
+_MARKER = regex(r"^(?:<{7}|>{7}) ", re.MULTILINE)
+_ROW = regex(r"(\d+) \w+ (\w+)\t([^\0]*)\0")
 
 
 class Blob(NamedTuple):
@@ -34,7 +36,6 @@ class Trees:
         self._store = store
         self._listings: dict[str, dict[str, Blob]] = {}
         self._listing = threading.Lock()
-        self._changes: dict[tuple[str, str], list[str]] = {}
         self._texts: dict[str, str] = {}
 
     def files(self, tree: str) -> Mapping[str, Blob]:
@@ -46,19 +47,13 @@ class Trees:
         return self._listings[tree]
 
     def _list(self, tree: str) -> dict[str, Blob]:
-        listing = {}
-        for row in self._store.git.records("ls-tree", "-r", "-z", tree):
-            summary, path = os.fsdecode(row).split("\t", 1)
-            mode, _, object_id = summary.split()
-            listing[path] = Blob(mode, object_id)
-        return listing
+        rows = os.fsdecode(self._store.git("ls-tree", "-r", "-z", tree))
+        return {path: Blob(mode, object_id) for mode, object_id, path in _ROW.findall(rows)}
 
     def _derive(self, known: str, tree: str) -> dict[str, Blob]:
         """List a tree by how it differs from a known one, which in a large repository is much quicker."""
         listing = dict(self._listings[known])
-        differences = self._store.differences(known, tree)
-        self._changes[known, tree] = [os.fsdecode(entry.path) for entry in differences]
-        for entry in differences:
+        for entry in self._store.differences(known, tree):
             if entry.new_mode == ABSENT:
                 del listing[os.fsdecode(entry.path)]
             else:
@@ -67,9 +62,7 @@ class Trees:
 
     def changed(self, old: str, new: str) -> list[str]:
         """List the paths that differ between two trees."""
-        if (old, new) not in self._changes:
-            self._changes[old, new] = [os.fsdecode(entry.path) for entry in self._store.differences(old, new)]
-        return [*self._changes[old, new]]
+        return [os.fsdecode(entry.path) for entry in self._store.differences(old, new)]
 
     def text(self, blob: Blob | None) -> str:
         """Return a regular file's text, or else nothing. `write` gives back the same bytes, whatever they are."""

@@ -8,9 +8,15 @@ with one line once the whole tree is gone. Until then it holds the locks that it
 import marshal
 import os
 import select
-import signal
 import sys
 import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    # `signal` only wraps this in enums, and importing those takes a quarter of the guard's start-up.
+    import _signal as signal
 
 GRACE_SECONDS = 2.0
 SANDBOX_TAG = "SYNCMILL_SANDBOX_TAG"

@@ -2,11 +2,13 @@
 
 import re
 
+from syncmill.system.regex import regex
+
 STRING = r'"(?:[^"\\\n]|\\.)*+"'
 COMMENT = r"//[^\r\n]*+|(?>/\*(?s:.*?)\*/)"
 # What is left open is passed over whole, or each later opening would be followed to the end again.
 _OPEN = r'"[^\n]*+|/\*(?!(?s:.*?)\*/)(?s:.*)'
-_NOT_JSON = re.compile(rf"({STRING}|{_OPEN}|[{{\[]\s*+,)|{COMMENT}|,(?=(?:\s|{COMMENT})*+[}}\]])")
+_NOT_JSON = regex(rf"({STRING}|{_OPEN}|[{{\[]\s*+,)|{COMMENT}|,(?=(?:\s|{COMMENT})*+[}}\]])")
 
 
 def as_plain_json(text: str) -> str:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from syncmill.system.regex import regex
+
 MASK = "[masked]"
 
 _SECRET_NAME = r"(?:secret|token|passw(?:or)?d|passphrase|(?:api|access|private)[ _-]?key|credentials?|_pass|_pwd)"
@@ -19,7 +21,7 @@ _VENDOR_TOKENS = (
     r"eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]{8,}",
 )
 # Each alternative has one group, which is the part to mask.
-_SHAPES = re.compile(
+_SHAPES = regex(
     r"(-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,8}-----(?s:.*?)(?:-----END [A-Z ]{0,40}-----|\Z))"
     rf"|(?<![\w-])({'|'.join(_VENDOR_TOKENS)})"
     r"|://[^\s:/@]{0,100}:(?![$<{*]|\[masked\])([^\s/]{1,200})@"
@@ -29,20 +31,20 @@ _SHAPES = re.compile(
     rf"|(?i:{_SECRET_NAME})(?:_KEY)?[\"'`*]{{0,3}}(?: ?[:=]| is )[\"'`* ]{{0,5}}+"
     r"(?=[\w+/!@#%^&*-]{0,200}\d)([\w+/!@#%^&*-]{8,}+=*)(?![(\[]|\.\w)"
 )
-_SECRET_ENDING = re.compile(
+_SECRET_ENDING = regex(
     rf"(?:{_SECRET_NAME}|_key|_pat|authorization|(?:^|_)(?:secrets|creds|auth|cookie|jwt|webhook(?:_url)?|sshpass))$"
     r"|secret_key|^OP_SESSION_|^BW_SESSION$",
     re.IGNORECASE,
 )
-_SECRET_WITHIN = re.compile(rf"(?:^|_){_SECRET_NAME}_", re.IGNORECASE)
-_ABOUT_A_SECRET = re.compile(
+_SECRET_WITHIN = regex(rf"(?:^|_){_SECRET_NAME}_", re.IGNORECASE)
+_ABOUT_A_SECRET = regex(
     r"_(?:file|path|dir|url|uri|endpoint|name|id|type|store|backend|provider|helper|command|limit|ttl|ms|seconds)$",
     re.IGNORECASE,
 )
 _PLAIN_WORDS = {"true", "false", "none", "null", "test", "localhost", "development", "production", "127.0.0.1"}
-_ASSIGNMENT = re.compile(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
+_ASSIGNMENT = regex(r"""^[ \t]*(?:export )?([\w.-]+)[ \t]*=[ \t]*(?:"([^"]*)"|'([^']*)'|(.*))""", re.MULTILINE)
 # As in JSON, YAML, TOML and INI. A bare value that is called or indexed is code.
-_SETTING = re.compile(
+_SETTING = regex(
     r"""(?<![\w.-])([\w.-]++)["']?[ \t]*+[:=][ \t]*+"""
     r"""(?:"([^"\n]{8,}+)"|'([^'\n]{8,}+)'|([^\s"',;(\[{]{8,}+)(?![(\[{]))"""
 )

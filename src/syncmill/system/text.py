@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 
 # C0 and C1 controls but tab and newline, line separators, bidirectional overrides, and bytes that did not decode.
-_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_UNSAFE = regex("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_ESCAPES = regex(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
 def without_colors(output: str) -> str:

@@ -16,10 +16,11 @@ from typing import NamedTuple
 from syncmill.system import files, guard, pane
 from syncmill.system.places import state_directory
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 from syncmill.system.text import one_line, printable
 
 # A server keeps the environment of the command that started it, and shows it to every later pane.
-_FOR_THE_SERVER = re.compile(r"PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|EDITOR|VISUAL|(LC_|XDG_|TERM|TMUX).*")
+_FOR_THE_SERVER = regex(r"PATH|HOME|USER|LOGNAME|SHELL|LANG|TZ|TMPDIR|EDITOR|VISUAL|(LC_|XDG_|TERM|TMUX).*")
 # A pane is known by this option, since its session can be renamed, or restored without its program.
 _TAG = "@syncmill"
 _FAILED = "It has ended with an error. Detach to leave: #{prefix} d"

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.system import commandline, debug, files, process
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.clues import find_clues
 from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.secrets import mask
@@ -34,7 +36,7 @@ from syncmill.workspaces.sandbox.hiding import Hiding
 from syncmill.workspaces.sandbox.policy import project_policy, workspace_policy
 from syncmill.workspaces.workspace import Workspace
 
-_TOOL_IS_MISSING = re.compile(
+_TOOL_IS_MISSING = regex(
     r"python[\d.]*: No module named (?:pytest|ruff|mypy|tox|nox|coverage|flake8|pylint|black|nose2?)$"
     r"|^make(?:\[\d+\])?: \*\*\* (?:.* Error 127$|No rule to make target '[\w-]+'\. )|^error: Failed to spawn: "
     r"|^npm (?:error|ERR!) Missing script"
@@ -78,13 +80,16 @@ class WorkspaceProvider:
         self.store = store
         self.trees = Trees(store)
         self.logs = files.private_directory(project.logs(run_id))
-        self.dependencies = Dependencies(project, gate)
         self.lineage = Lineage(project, self.trees, run_id)
         self._pool = Pool(project, store)
         run = project.run_store.get(run_id)
         # The user's staged work is no part of a commit that they named as the base.
         is_on_named_base = run is not None and head is not None and head == run.request.base_commit
-        self.template = Template(store, head, with_staged=not is_on_named_base)
+        # Both mostly wait for git.
+        with ThreadPoolExecutor(1) as thread:
+            template = thread.submit(Template, store, head, with_staged=not is_on_named_base)
+            self.dependencies = Dependencies(project, gate)
+        self.template = template.result()
         self._job = job
         self._setups = 0
         self.notify: Callable[[str], None] | None = None

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 
 from syncmill.config.detect.layout import Guess, Layout, Subproject, in_folder, is_inside
 from syncmill.system.manifests import read_manifest, read_text
+from syncmill.system.regex import regex
 
-_USE_DIRECTIVE = re.compile(r"^\s*use\s*(?:\(([^)]*)\)|(\S.*))", re.MULTILINE)
+_USE_DIRECTIVE = regex(r"^\s*use\s*(?:\(([^)]*)\)|(\S.*))", re.MULTILINE)
 
 
 def projects(layout: Layout) -> Iterator[Subproject]:

@@ -1,16 +1,16 @@
 """The projects in a repository, and what is guessed about each."""
 
 import os
-import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from syncmill.system.git import Git
+from syncmill.system.regex import regex
 
 # A manifest in one of these belongs to a sample or to someone else's code.
-_NO_PROJECT = re.compile(
+_NO_PROJECT = regex(
     r"(^|/)(\.[^/]+|tests?|__tests__|(__)?fixtures(__)?|testdata|e2e|examples?|samples?|templates?|docs?|benchmarks?"
     r"|vendor|third[_-]party|node_modules)(/|$)"
 )

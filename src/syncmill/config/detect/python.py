@@ -11,11 +11,12 @@ from syncmill.config.detect.layout import Guess, Layout, Subproject, in_folder, 
 from syncmill.config.detect.python_installs import poetry_install, uv_install
 from syncmill.system import poetry
 from syncmill.system.manifests import lookup, read_manifest, read_text
+from syncmill.system.regex import regex
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _ENVIRONMENTS = (".venv", "venv", "env", ".env", ".conda")
 _PYTEST_CONFIGS = ("pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "requirements-dev.txt")
-_TEST_FILE = re.compile(r"(test[^/]*/(.+/)?|[^./](.*/)?tests/(.+/)?)?(test_[^/]*|[^/]*_test)\.py")
+_TEST_FILE = regex(r"(test[^/]*/(.+/)?|[^./](.*/)?tests/(.+/)?)?(test_[^/]*|[^/]*_test)\.py")
 _INSTALLS = {"uv": uv_install, "poetry": poetry_install}
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from syncmill.system.git import repeat_option
 from syncmill.system.manifests import lookup, read_manifest, table_at
+from syncmill.system.regex import regex
 
-_NAME = re.compile(r"[\w.-]+")
+_NAME = regex(r"[\w.-]+")
 _FOR_TESTS = ("test", "tests", "testing")
 
 

@@ -8,13 +8,14 @@ from contextlib import suppress
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
+from syncmill.system.regex import regex
 from syncmill.system.secrets import dotenv_values, environment_values, secret_spans, settings_values
 from syncmill.workspaces.included.included import Included
 from syncmill.workspaces.secrets import project_secrets
 
 _SETTINGS_MAX_BYTES = 1 << 20
-_TELLING_NAME = re.compile(r"secret|token|pass|pwd|key|credential|auth|salt|private|dsn|webhook|pin\b", re.IGNORECASE)
-_RANDOM_LOOKING = re.compile(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}")
+_TELLING_NAME = regex(r"secret|token|pass|pwd|key|credential|auth|salt|private|dsn|webhook|pin\b", re.IGNORECASE)
+_RANDOM_LOOKING = regex(r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}")
 
 
 def worth_holding_back(project: Project, included: Included, task: str) -> set[str]:

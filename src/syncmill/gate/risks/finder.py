@@ -14,6 +14,7 @@ from syncmill.gate.risks.links import Links, links_in, settings_links
 from syncmill.model import Risk
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
+from syncmill.system.regex import regex
 from syncmill.system.text import path_name
 
 HOLDS_A_SECRET = "holds one of your secrets"
@@ -21,7 +22,7 @@ _RUNNER = r"(?:\b(?:(?:ba|z|da)?sh|source(?:_env\w*)?|exec|node|python[\d.]*|rub
 _OPTIONS = r"[ \t]+(?:-\S+[ \t]+)*"
 _COMMAND_START = r"""(?:^|[;&|]|\b(?:entry|run|command|source|file|enter)["']?[ \t]*[:=]|": )[ \t]*"""
 # A file in a command's place, or given to an interpreter. Any variable or `$(...)` before it stands for a folder.
-_RUN_FILE = re.compile(
+_RUN_FILE = regex(
     rf"""(?:{_RUNNER}{_OPTIONS}|{_COMMAND_START})["'\\]*(?:\$\([^)\n]*\)|\$\{{?\w+\}}?)?["'\\]*(?=([\w./-]+))""",
     re.MULTILINE,
 )

@@ -8,13 +8,14 @@ from pathlib import Path
 from syncmill.gate.risks.kinds import Kind, anywhere, folded, json_table
 from syncmill.system.checkout import Checkout
 from syncmill.system.git import Git
+from syncmill.system.regex import regex
 
 _WHY = "git runs it as a hook"
 _HOOK_NAMES = (
     r"(?:pre|post)-[a-z-]+|(?:prepare-)?commit-msg|applypatch-msg|update|proc-receive|push-to-checkout"
     r"|reference-transaction|sendemail-validate|fsmonitor-watchman"
 )
-_NAMES_A_PROGRAM = re.compile(r"core\.fsmonitor|filter\..*|diff\..*\.(textconv|command)|merge\..*\.driver|hook\..*")
+_NAMES_A_PROGRAM = regex(r"core\.fsmonitor|filter\..*|diff\..*\.(textconv|command)|merge\..*\.driver|hook\..*")
 _HOOK_MAX_BYTES = 1 << 16
 # A hook manager: how an installed hook gives it away, and its settings.
 _MANAGERS = {
@@ -28,7 +29,7 @@ _MANAGERS = {
     r"overcommit": r"\.overcommit\.yml | \.git-hooks/.*",
 }
 # These install their hooks along with the dependencies.
-_SELF_INSTALLING = re.compile(r"husky|lefthook|simple-git-hooks")
+_SELF_INSTALLING = regex(r"husky|lefthook|simple-git-hooks")
 
 
 class GitHooks:

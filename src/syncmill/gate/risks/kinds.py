@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from syncmill.system.jsonc import as_plain_json
+from syncmill.system.regex import regex
 
 _AGENT_FOLDERS = r"""\.(claude | claude-plugin | codex | gemini | qwen | kimi | kimi-code | opencode | agents | cursor
     | windsurf | continue | amp | goose | junie | kiro | crush | roo | cline | clinerules | kilocode | factory
@@ -20,24 +21,24 @@ _EDITOR_SETTINGS = r"\.vscode/tasks\.json | \.(vscode|zed)/settings\.json | [^/]
 _EDITOR_SCRIPTS = r"""\.(nvim\.lua|nvimrc|exrc|lvimrc|lazy\.lua|dir-locals(-2)?\.el) | \.helix/languages\.toml
     | \.idea/(startup|watchertasks)\.xml"""
 
-_PROSE = re.compile(r"\.(mdc?|markdown|txt|rst|png|jpe?g|gif|svg)$|/\.git(ignore|keep)$")
+_PROSE = regex(r"\.(mdc?|markdown|txt|rst|png|jpe?g|gif|svg)$|/\.git(ignore|keep)$")
 # What a command, a skill or a subagent can run or allow from within its text.
-_FRONT_MATTER = re.compile(r"\A\W*---(.*?)^---", re.DOTALL | re.MULTILINE)
-_ACTIVE_KEY = re.compile(r"""\b(hooks|mcp[_-]?servers|allowed-tools|permission(mode)?)["']?\s*:""", re.IGNORECASE)
-_INLINE_COMMAND = re.compile(r"(?<![\w`])!`[^`\n]+`|!\{[^}]*\}|^```![^`]*", re.MULTILINE)
-_RUN_ON_REQUEST = re.compile(rf"{''.join(_AGENT_FOLDERS.split())}/(skills|commands?|rules|prompts)/")
-_LOADED_ANYWAY = re.compile(r"/(hooks|plugin|\.?mcp|\.lsp)\.json$")
+_FRONT_MATTER = regex(r"\A\W*---(.*?)^---", re.DOTALL | re.MULTILINE)
+_ACTIVE_KEY = regex(r"""\b(hooks|mcp[_-]?servers|allowed-tools|permission(mode)?)["']?\s*:""", re.IGNORECASE)
+_INLINE_COMMAND = regex(r"(?<![\w`])!`[^`\n]+`|!\{[^}]*\}|^```![^`]*", re.MULTILINE)
+_RUN_ON_REQUEST = regex(rf"{''.join(_AGENT_FOLDERS.split())}/(skills|commands?|rules|prompts)/")
+_LOADED_ANYWAY = regex(r"/(hooks|plugin|\.?mcp|\.lsp)\.json$")
 
 _INSTALL_SCRIPTS = ("install", "prepare", "prepublish", "dependencies", "pnpm:devPreinstall")
 _HOOK_TABLES = ("husky", "simple-git-hooks", "gitHooks", "pre-commit")
-_SCRIPT_CALL = re.compile(r"\b(?:npm|pnpm|yarn|bun)\s+(?:run(?:-script)?\s+)?(?:-\S+\s+)*([\w:.-]+)")
-_EDITOR_SETTING = re.compile(
+_SCRIPT_CALL = regex(r"\b(?:npm|pnpm|yarn|bun)\s+(?:run(?:-script)?\s+)?(?:-\S+\s+)*([\w:.-]+)")
+_EDITOR_SETTING = regex(
     r"(path|command|executable|binary|runtime|tsdk|interpreter|alternatetools|extraenv)$|automatictasks|autoapprove"
     r"|^terminal\..*\.(env|profiles|shell|automation)|(^|\.)(mcp|mcpservers|hooks)(\.|$)|^(context|agent)_servers"
     r"|always_allow|allowedcommands|^security\.workspace\.trust",
     re.IGNORECASE,
 )
-_NPMRC_SETTING = re.compile(
+_NPMRC_SETTING = regex(
     r"^\W*(?:script-shell|node-options|onload-script|git|shell|(?:global-?)?pnpmfile|ignore-scripts)\W*=.*",
     re.MULTILINE | re.IGNORECASE,
 )
@@ -155,7 +156,7 @@ def _of_composer(table: dict[str, Any]) -> object:
 _AN_AGENTS = "an agent's hooks, plugins or settings"
 _ON_INSTALL = "runs when dependencies are installed"
 _BY_AN_EDITOR = "an editor runs it on opening the project"
-SYNCMILL = Kind(re.compile(r"^(syncmill\.toml|\.worktreeinclude)\Z"), "syncmill's own settings", is_a_guard=True)
+SYNCMILL = Kind(regex(r"^(syncmill\.toml|\.worktreeinclude)\Z"), "syncmill's own settings", is_a_guard=True)
 AGENT = Kind(anywhere(f"{_AGENT_FOLDERS}/.* | {_AGENT_FILES}"), _AN_AGENTS, _of_an_agent, is_a_guard=True)
 SHELL = Kind(anywhere(rf"\.envrc(\.(local|private|user))? | {_MISE_FILES}"), "your shell loads it in this folder")
 PACKAGE = Kind(anywhere(r"package\.json"), _ON_INSTALL, _of_json(_of_a_package))

@@ -1,7 +1,6 @@
 """The Linux backend: the whole file system read-only, with a private /tmp, and the allowed paths mounted over it."""
 
 import os
-import re
 import shutil
 import sys
 from collections.abc import AsyncIterator, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.overlay import mounted_homes
 from syncmill.system.sandbox.masks import layered_arguments
 from syncmill.system.sandbox.mount import Mount
@@ -20,9 +20,9 @@ from syncmill.system.sandbox.sockets import abstract_listeners
 
 _TMP = Path("/tmp")
 _TEMPORARY = _TMP / "_t"
-_IN_TMP = re.compile(r"/tmp/(?=([^/\n\0]{1,255}))")
+_IN_TMP = regex(r"/tmp/(?=([^/\n\0]{1,255}))")
 # A name may end at any of these, or hold it.
-_NAME_END = re.compile(r"[\s:;,'\"`)\]]|[.?!](?!\w)|$")
+_NAME_END = regex(r"[\s:;,'\"`)\]]|[.?!](?!\w)|$")
 # Graphics cards, and virtual machines.
 _DEVICES = ("/dev/nvidia*", "/dev/k[vf][md]", "/dev/dri")
 _COPY_MAX_BYTES = 16 << 20

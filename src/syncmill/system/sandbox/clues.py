@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.system.places import VISIBLE_POOL, state_directory
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.text import name_some
@@ -28,7 +29,7 @@ _SIGNS = (
     (r"/nix/.*socket", r"\bnix[ -]daemon\b"),
 )
 _MODEL_LOGIN = r"API_?KEY|^DBUS_SESSION|/\.(aws|azure|claude|codex|gemini|qwen|kimi-code)$|/gcloud$"
-_NO_NETWORK = re.compile(
+_NO_NETWORK = regex(
     r"unreachable|name resolution|resolve host|name or service|nodename nor|refused|ENOTFOUND|EAI_AGAIN|ENETUNREACH",
     re.IGNORECASE,
 )

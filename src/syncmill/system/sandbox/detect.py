@@ -1,7 +1,6 @@
 """Finding this machine's sandbox backend, and trying what it can do."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from syncmill.system import debug
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.bubblewrap import Bubblewrap
 from syncmill.system.sandbox.landlock.backend import Landlock
 from syncmill.system.sandbox.landlock.options import COMPLAINT
@@ -19,7 +19,7 @@ from syncmill.system.text import one_line
 
 _BACKEND_VARIABLE = "SYNCMILL_SANDBOX_BACKEND"
 _PROGRAMS: dict[str, type[SandboxBackend]] = {"bubblewrap": Bubblewrap, "seatbelt": Seatbelt}
-_LANDLOCK = re.compile(r"landlock(?::([1-9]\d?))?")
+_LANDLOCK = regex(r"landlock(?::([1-9]\d?))?")
 _APPARMOR_LIMIT = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_HINT = (
     "AppArmor keeps user namespaces from bubblewrap here. Install `bubblewrap` and `apparmor-profiles`, copy "

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 from syncmill.system import debug, files, process
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.caches.cover import Cover
 from syncmill.system.sandbox.homes.home import Home
 from syncmill.system.sandbox.paths import within
@@ -16,7 +17,7 @@ from syncmill.system.sandbox.secret_variables import matches
 from syncmill.system.sandbox.sockets import bound_sockets
 
 # These would load code into the sandbox's own program, before it has confined anything.
-_LOADER_VARIABLE = re.compile(r"(LD|DYLD|GCONV|GLIBC)_\w+|LOCPATH|NLSPATH")
+_LOADER_VARIABLE = regex(r"(LD|DYLD|GCONV|GLIBC)_\w+|LOCPATH|NLSPATH")
 _TEMPORARY_VARIABLES = ("TMPDIR", "TMP", "TEMP", "CLAUDE_CODE_TMPDIR", "JUST_TEMPDIR")
 # A test's `tmux kill-server` would reach the user's own.
 _WITHHELD = ("TMUX", "TMUX_PANE", "TMUX_TMPDIR")

@@ -2,20 +2,21 @@
 
 import re
 
+from syncmill.system.regex import regex
 from syncmill.system.secrets import secret_spans
 
 LOCAL_HOST = r"(?:(?:[\w.-]+\.)?localhost|127\.[\d.]+|0\.0\.0\.0|\[?::1\]?|host\.docker\.internal|[A-Za-z][\w-]*)"
 """This machine, or a name with no dot, as a container beside it has."""
 
 _DATABASE = r"(?:postgres(?:ql)?|mysql|mariadb|rediss?|valkey|mongodb|amqp|mssql|sqlserver|clickhouse)(?:\+\w+)?"
-_LOCAL_DATABASE_LOGIN = re.compile(rf"\b{_DATABASE}://[^\s/@]*@(?=(?:{LOCAL_HOST})?(?::\d+)?(?:[/?\s\"']|$))")
+_LOCAL_DATABASE_LOGIN = regex(rf"\b{_DATABASE}://[^\s/@]*@(?=(?:{LOCAL_HOST})?(?::\d+)?(?:[/?\s\"']|$))")
 # With no password, a long user name is a token. A short one, such as `git`, is not.
-_LOGIN_IN_URL = re.compile(r"(?<=://)(?:[^\s/:@]*:(?!\$)[^\s/]+|[\w-]{20,})@")
+_LOGIN_IN_URL = regex(r"(?<=://)(?:[^\s/:@]*:(?!\$)[^\s/]+|[\w-]{20,})@")
 _NAME = r"[\w.-]*(?:token|secret|passw(?:or)?d|passphrase|(?:api|access|private|secret)[_-]?key|_auth|AuthIdent)"
 # A value that names a variable or a command holds no secret itself.
 _LITERAL = r"""(?:"(?P<double>[^"$`\n]+)"|'(?P<single>[^'$\n]+)'|(?P<bare>[^\s"'$`;(){}\[\],]+)(?![^\s;,}"']))"""
-_ASSIGNED = re.compile(rf"""(?<![\w.-]){_NAME}["']?(?:[ \t]*[=:][ \t]*|[ \t]+(?=["'])){_LITERAL}""", re.IGNORECASE)
-_OTHER_FORMS = re.compile(
+_ASSIGNED = regex(rf"""(?<![\w.-]){_NAME}["']?(?:[ \t]*[=:][ \t]*|[ \t]+(?=["'])){_LITERAL}""", re.IGNORECASE)
+_OTHER_FORMS = regex(
     r"<(?:password|passphrase)>([^<$]+)</"  # Maven
     r"|Password\"\s+value=\"([^\"%]+)\""  # NuGet
     r"|^BUNDLE_\w+__\w+: \"?([^\"\n]+)"
@@ -24,7 +25,7 @@ _OTHER_FORMS = re.compile(
     rf"|^(?!{LOCAL_HOST}:)[\w.*-]+:(?:\d+|\*):[^:\n]+:[^:\n]+:(.+)",  # .pgpass
     re.MULTILINE,
 )
-_NO_SECRET = re.compile(r"true|false|yes|no|on|off|\d|[/~].*", re.IGNORECASE)
+_NO_SECRET = regex(r"true|false|yes|no|on|off|\d|[/~].*", re.IGNORECASE)
 
 
 def holds_secret(text: str) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.redaction import LOCAL_HOST, holds_secret, without_logins
 
 REGISTRY_VARIABLES = """
@@ -27,7 +28,7 @@ GITEA_TOKEN
 """The variables with which `gh`, `glab` and syncmill itself log in to a forge."""
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy")
 
-_SECRET_NAME = re.compile(
+_SECRET_NAME = regex(
     r"(^|_)(SECRETS?|CREDENTIALS?|CREDS|PASSPHRASE|WEBHOOK|(API|ACCESS|PRIVATE|SIGNING|LICENSE|MASTER)_?KEYS?)(_|$)"
     r"|(TOKEN|PASSWORD|PASSWD)(_|$)"
     r"|(^|_)((?<!PUBLIC_)(?<!PUBLISHABLE_)KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|JWT)(_FILE|_PATH|_B64|_BASE64)?$"
@@ -35,13 +36,13 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 # These say something about a secret, and are none.
-_ABOUT_A_SECRET = re.compile(r"_(TTL|LENGTH|EXPIRY|LIFETIME|SECONDS|MINUTES|TYPE|BACKEND|ENDPOINT)$|TOKEN_UR[LI]$")
-_SWITCH = re.compile(r"|\d|true|false|yes|no|on|off|none", re.IGNORECASE)
+_ABOUT_A_SECRET = regex(r"_(TTL|LENGTH|EXPIRY|LIFETIME|SECONDS|MINUTES|TYPE|BACKEND|ENDPOINT)$|TOKEN_UR[LI]$")
+_SWITCH = regex(r"|\d|true|false|yes|no|on|off|none", re.IGNORECASE)
 # The variables that give a database's password, and the one that says where that database is.
-_DATABASE_PASSWORD = re.compile(
+_DATABASE_PASSWORD = regex(
     r"(PG|(?:\w+_)?(?:DB|DATABASE|POSTGRES|MYSQL|MARIADB|REDIS|MONGO|MONGODB)_)(?:PASSWORD|PASS|PWD)"
 )
-_SEARCH_PATH = re.compile(r"\w*PATH|HOME|PWD|LS_COLORS|SYNCMILL_(WORKSPACE_DIR|CHECKOUT_DIRS)")
+_SEARCH_PATH = regex(r"\w*PATH|HOME|PWD|LS_COLORS|SYNCMILL_(WORKSPACE_DIR|CHECKOUT_DIRS)")
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

@@ -7,14 +7,15 @@ from collections.abc import Mapping
 from glob import escape, glob
 from pathlib import Path
 
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.credentials import real_paths
 
 _TABLE = Path("/proc/net/unix")
 # Seven columns, and then the path that the socket was bound to. An abstract socket's name starts with `@`.
-_BOUND_PATH = re.compile(rb"^(?:\S+ +){7}(/.*)$", re.MULTILINE)
-_ABSTRACT_LISTENER = re.compile(rb"^(?:\S+ +){3}00010000 (?:\S+ +){3}@(.*)$", re.MULTILINE)
-_ADDRESS = re.compile(r"(?:unix://|unix:path=|unix:)?(/[^,:]+)")
-_DATABASE_SOCKET = re.compile(r"/(\.s\.PGSQL\.\d+|(mysql|mariadb|redis|valkey|mongo|memcached)[^/]*\.sock(et)?)$")
+_BOUND_PATH = regex(rb"^(?:\S+ +){7}(/.*)$", re.MULTILINE)
+_ABSTRACT_LISTENER = regex(rb"^(?:\S+ +){3}00010000 (?:\S+ +){3}@(.*)$", re.MULTILINE)
+_ADDRESS = regex(r"(?:unix://|unix:path=|unix:)?(/[^,:]+)")
+_DATABASE_SOCKET = regex(r"/(\.s\.PGSQL\.\d+|(mysql|mariadb|redis|valkey|mongo|memcached)[^/]*\.sock(et)?)$")
 _DATABASE_FOLDERS = ("/run/postgresql", "/run/mysqld", "/run/mariadb", "/run/redis", "/run/valkey", "/run/memcached")
 _LOGS_AND_USERS = ("/run/systemd/journal", "/run/systemd/userdb", "/var/lib/sss/pipes/nss", "/var/run/syslog")
 _HOST_NAMES = ("/run/systemd/resolve", "/run/nscd", "/run/avahi-daemon", "/var/run/mDNSResponder")

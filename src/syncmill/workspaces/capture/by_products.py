@@ -1,10 +1,11 @@
 """Telling what tools leave behind from what someone wrote. Ask only about paths that git ignores."""
 
 import os
-import re
 from pathlib import Path
 
-_CACHE_NAME = re.compile(
+from syncmill.system.regex import regex
+
+_CACHE_NAME = regex(
     r"__pycache__|htmlcov|\.DS_Store|\.coverage(\..+)?|coverage\.xml|\.(eslint|stylelint)cache"
     r"|\.(pytest_cache|mypy_cache|ruff_cache|hypothesis|benchmarks|cache|nyc_output|parcel-cache|turbo|vite|gradle)"
     r"|.*\.(pyc|pyo|tsbuildinfo|swp)"
@@ -12,7 +13,7 @@ _CACHE_NAME = re.compile(
 # A folder such as `coverage` may just as well be source code, so it is known by a file in it.
 _CACHE_MARKERS = ("CACHEDIR.TAG", "lcov.info", "coverage-final.json")
 _PACKAGE_FOLDERS = ("node_modules", "__pypackages__", ".tox", ".nox", ".eggs", ".pnpm-store", ".yarn")
-_BUILD_DEBRIS = re.compile(r"\.(next|nuxt|svelte-kit)|.*\.(egg-info|o|class)")
+_BUILD_DEBRIS = regex(r"\.(next|nuxt|svelte-kit)|.*\.(egg-info|o|class)")
 
 
 def holds_packages(path: Path) -> bool:

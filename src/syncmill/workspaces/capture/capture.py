@@ -2,7 +2,6 @@
 
 import filecmp
 import os
-import re
 import shutil
 import stat
 from collections.abc import Iterator, Sequence
@@ -14,6 +13,7 @@ from syncmill.snapshots.source import SKIP_BY_PRODUCTS
 from syncmill.snapshots.spelling import Spellings
 from syncmill.snapshots.store import Store
 from syncmill.system.git import Git, GitFailed, joined
+from syncmill.system.regex import regex
 from syncmill.system.stash import unstash
 from syncmill.workspaces.capture.included_edits import edited_included
 from syncmill.workspaces.capture.omissions import Omissions
@@ -24,7 +24,7 @@ from syncmill.workspaces.workspace import Workspace, anchored
 
 _PATHSPECS_MAX = 200
 # Instructions and version files, of which a task may well ask for a tracked copy.
-_HOLDS_NO_SECRET = re.compile(r"\.mdc?$|(^|/)\.(nvmrc|tool-versions|\w+-version)$")
+_HOLDS_NO_SECRET = regex(r"\.mdc?$|(^|/)\.(nvmrc|tool-versions|\w+-version)$")
 _INDEX = "capture"
 _DENIED = "Permission denied"
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from syncmill.snapshots.store import Store
 from syncmill.system import files
 from syncmill.system.git import Git
+from syncmill.system.regex import regex
 from syncmill.workspaces.capture.capture import Captured, uncaptured
 from syncmill.workspaces.capture.edits import rescued_workspaces
 from syncmill.workspaces.capture.oversize import set_aside
@@ -19,7 +20,7 @@ from syncmill.workspaces.surroundings import strays
 from syncmill.workspaces.workspace import Workspace
 
 _AS_A_PATCH = ("--patch", "--binary", "--no-ext-diff", "--no-textconv", "--src-prefix=a/", "--dst-prefix=b/")
-_LEFT_A_DETACHED_HEAD = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
+_LEFT_A_DETACHED_HEAD = regex(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.MULTILINE)
 
 
 def rescue_leftovers(

@@ -1,12 +1,12 @@
 """Telling a person's edits from what their builds, test runs and editors leave, where git does not ignore that."""
 
 import os
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from syncmill.snapshots.store import Store
+from syncmill.system.regex import regex
 from syncmill.workspaces.capture.by_products import is_by_product, is_cache
 from syncmill.workspaces.capture.capture import Captured
 from syncmill.workspaces.dependencies.declarations import is_generated_lock_file
@@ -15,7 +15,7 @@ from syncmill.workspaces.workspace import Workspace
 _OUTPUT_FOLDERS = ("build", "_build", "dist", "out", "target", "coverage", "test-results", "playwright-report")
 _MANIFESTS = ("package.json", "pyproject.toml", "Cargo.toml", "pom.xml", "build.gradle", "CMakeLists.txt")
 _EDITORS_FOLDERS = (".idea", ".vscode", ".vs")
-_OUTPUT_FILE = re.compile(r"(junit|report|test-results|TEST-).*\.xml|nohup\.out|.*\.(log|pid|sw[nox])|.*~|#.*#|\.#.*")
+_OUTPUT_FILE = regex(r"(junit|report|test-results|TEST-).*\.xml|nohup\.out|.*\.(log|pid|sw[nox])|.*~|#.*#|\.#.*")
 # Programs and libraries of Linux and macOS, and the databases that a development server makes.
 _OUTPUT_SIGNATURES = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n", b"SQLite format 3\0")
 

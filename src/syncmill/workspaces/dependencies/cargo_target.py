@@ -1,14 +1,14 @@
 """Cargo's `target` folders, in which only other people's crates stay built from one attempt to the next."""
 
 import os
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.listing import walk
 
 # Cargo names all that it builds for one unit of work with the same hash.
-_UNIT = re.compile(r"(.+)-([0-9a-f]{16})(?:\..+)?")
+_UNIT = regex(r"(.+)-([0-9a-f]{16})(?:\..+)?")
 _PARTS = (".fingerprint", "build", "deps")
 BOOKKEEPING = (".rustc_info.json", ".cargo-lock")
 """What any Cargo command may write, though it builds nothing."""

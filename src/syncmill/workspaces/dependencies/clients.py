@@ -11,12 +11,13 @@ from pathlib import Path
 from syncmill.model import GeneratedClient
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
+from syncmill.system.regex import regex
 from syncmill.system.text import path_name
 from syncmill.workspaces.dependencies.declarations import is_lock_file
 
-_SCHEMA = re.compile(r"\.(prisma|zmodel|graphqls?|gql|proto|thrift|avsc|xsd|wsdl|fbs|capnp)$|schema|openapi|swagger")
-_CLIENT = re.compile(r"^\.|client|gen|prisma|proto|schema|stub|api")
-_CODE_OR_PROSE = re.compile(r"\.([cm]?[jt]sx?|pyi?|md|rst)$")
+_SCHEMA = regex(r"\.(prisma|zmodel|graphqls?|gql|proto|thrift|avsc|xsd|wsdl|fbs|capnp)$|schema|openapi|swagger")
+_CLIENT = regex(r"^\.|client|gen|prisma|proto|schema|stub|api")
+_CODE_OR_PROSE = regex(r"\.([cm]?[jt]sx?|pyi?|md|rst)$")
 _SEARCHED_BYTES = 4 << 20
 
 

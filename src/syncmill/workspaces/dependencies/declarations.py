@@ -5,14 +5,16 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import PurePath
 from typing import Any, NamedTuple
 
 from syncmill.snapshots.trees import Trees
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.inventory import LOCK_FILES
 
-_REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*((?:[<>=!~@;(]|--).*)?", re.DOTALL)
-_AT_VERSION = re.compile(r"((?:@[\w.-]+/)?[\w.-]+)@([^\s\"',]+)")
+_REQUIREMENT = regex(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:\[([^\]]*)\])?\s*((?:[<>=!~@;(]|--).*)?", re.DOTALL)
+_AT_VERSION = regex(r"((?:@[\w.-]+/)?[\w.-]+)@([^\s\"',]+)")
+
+_LOCK_FILE = regex("(^|/)(" + "|".join(map(re.escape, LOCK_FILES)).replace(r"\*", "[^/]*") + r")\Z")
 
 
 class Requirement(NamedTuple):
@@ -25,7 +27,7 @@ class Requirement(NamedTuple):
 
 def is_lock_file(path: str) -> bool:
     """True for a manifest or a lock file."""
-    return any(PurePath(path).match(pattern) for pattern in LOCK_FILES)
+    return bool(_LOCK_FILE.search(path))
 
 
 def is_generated_lock_file(path: str) -> bool:

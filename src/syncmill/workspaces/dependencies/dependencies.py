@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -15,6 +14,7 @@ import msgspec
 from syncmill.snapshots.trees import Trees
 from syncmill.state.project import Project
 from syncmill.system import commandline, debug, files
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies import cargo_target
 from syncmill.workspaces.dependencies.installs import Change
 from syncmill.workspaces.dependencies.inventory import SITE_PACKAGES, take_inventory
@@ -46,7 +46,7 @@ _OUTSIDE = "/"
 _BESIDE = "../"
 """Begins the name of something that the set-up made beside the workspace."""
 # Variables that differ from one terminal to the next, and change no verdict.
-_VOLATILE = re.compile(
+_VOLATILE = regex(
     r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|GPG_TTY|(SSH|TERM|TMUX|ITERM|XDG_SESSION).*" r"|SYNCMILL_PORT(_LAST)?"
 )
 

@@ -4,7 +4,6 @@ A package stays if the candidate declares it anew, or if such a package needs it
 """
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from syncmill.model import GeneratedClient
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Trees
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.clients import GeneratorSearch
 from syncmill.workspaces.dependencies.declarations import (
     canonical,
@@ -25,7 +25,7 @@ from syncmill.workspaces.dependencies.declarations import (
 from syncmill.workspaces.dependencies.listing import FOLDER, Listing, differences, is_cache, is_record, size_of
 from syncmill.workspaces.dependencies.packages import Package, Packages, with_their_needs
 
-_NODE_PROGRAM = re.compile(r"(^|/)\.bin/[^/]+$")
+_NODE_PROGRAM = regex(r"(^|/)\.bin/[^/]+$")
 
 
 class Change(NamedTuple):

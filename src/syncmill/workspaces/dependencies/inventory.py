@@ -13,6 +13,7 @@ from syncmill.state.project import Project
 from syncmill.system import commandline
 from syncmill.system.git import Git, rows_with
 from syncmill.system.poetry import environments as poetry_environments
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.relocate import Moves
 from syncmill.workspaces.dependencies.toolchains import pnpm, poetry, uv, yarn
 from syncmill.workspaces.dependencies.toolchains.generated import Build, Generated, find_generated
@@ -24,10 +25,10 @@ _MANIFESTS = """package.json pyproject.toml setup.py setup.cfg requirements.txt 
     composer.json Gemfile""".split()
 _ENVIRONMENTS = (".venv", "venv", "env", ".env", ".conda")
 _INSTALLED = (*_ENVIRONMENTS, "node_modules", *yarn.INSTALLED)
-_INSTALLED_PATH = re.compile(rf"(.*?/)??({'|'.join(map(re.escape, _INSTALLED))})(?=/|$)")
-_BUILD_COMMAND = re.compile(r" (build_ext|run build)\b")
+_INSTALLED_PATH = regex(rf"(.*?/)??({'|'.join(map(re.escape, _INSTALLED))})(?=/|$)")
+_BUILD_COMMAND = regex(r" (build_ext|run build)\b")
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
-_PACKAGE_NAME = re.compile(r"""(?m)(?:^|setup\()[ \t]*name[ \t]*=[ \t]*["']?([\w.-]+)""")
+_PACKAGE_NAME = regex(r"""(?m)(?:^|setup\()[ \t]*name[ \t]*=[ \t]*["']?([\w.-]+)""")
 SITE_PACKAGES = "lib/python*/site-packages"
 
 

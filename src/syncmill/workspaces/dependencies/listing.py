@@ -1,23 +1,23 @@
 """Listing a dependency folder, and taking out of it what an attempt or a gate has left there."""
 
 import os
-import re
 import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from syncmill.system import files
+from syncmill.system.regex import regex
 
 Listing = dict[str, str]
 """Each path within a file or folder, with a text that changes when it does. The empty path is that file or folder."""
 
 FOLDER = "folder"
-_CACHE = re.compile(
+_CACHE = regex(
     r"(^|/)(\.cache|\.vite|\.vite-temp|\.vitest|\.tmp|\.lock|__pycache__|\.pnpm-[\w-]+-state[^/]*)(/|$)"
     r"|\.dist-info/uv_cache\.json$"
 )
-_RECORD = re.compile(
+_RECORD = regex(
     r"(^|/)(\.package-lock\.json|\.modules\.yaml|\.pnpm/lock\.yaml|\.yarn-(integrity|state\.yml)|\.pnp\.[\w.]+"
     r"|install-state\.gz)$"
 )

@@ -12,14 +12,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.declarations import Requirement, canonical, parse_requirement
 from syncmill.workspaces.dependencies.listing import FOLDER, Listing, is_cache, walk
 
-_IN_SITE_PACKAGES = re.compile(r"lib/python[^/]*/site-packages/[^/]+")
-_NODE_PACKAGE = re.compile(r"(?:.*/)?node_modules/(@[^/]+/[^/]+|[^@/][^/]*)")
+_IN_SITE_PACKAGES = regex(r"lib/python[^/]*/site-packages/[^/]+")
+_NODE_PACKAGE = regex(r"(?:.*/)?node_modules/(@[^/]+/[^/]+|[^@/][^/]*)")
 _NODE_STORES = (".bin", ".pnpm", ".store", ".bun")
 _NODE_NEEDS = ("dependencies", "optionalDependencies", "peerDependencies")
-_EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)""")
+_EXTRA = regex(r"""extra\s*==\s*["']([^"']+)""")
 _NPM_RECORD = ".package-lock.json"
 
 

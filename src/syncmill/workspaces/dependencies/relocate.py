@@ -11,12 +11,13 @@ from urllib.parse import quote, unquote
 
 from syncmill.system import files
 from syncmill.system.manifests import lookup, read_manifest
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.toolchains import uv, yarn
 
 _CACHES = {"__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp", ".lock", ".pnpm-task-run-state-v1"}
 # A package manager rewrites these when it has only checked that all is installed.
 _CHECK_RECORDS = {".pnpm-workspace-state.json", ".pnpm-workspace-state-v1.json", "install-state.gz", uv.RECORD}
-_NAMES_PATHS = re.compile(
+_NAMES_PATHS = regex(
     r"/\.?bin/[^/]+$|\.(pth|egg-link)$|/site-packages/_[^/]*\.py$"
     r"|/node_modules/\.(modules\.yaml|pnpm-workspace-state[^/]*)$|/etc/conda/[^/]+/[^/]+$"
     # Poetry lists an editable package's files by their whole paths, and deletes those when it installs it again.

@@ -2,16 +2,16 @@
 
 import json
 import os
-import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.listing import copy_entry, walk
 from syncmill.workspaces.dependencies.packages import python_packages
 from syncmill.workspaces.dependencies.relocate import Moves
 
-_POINTER = re.compile(r"\.(pth|egg-link)$|^(__editable__|direct_url|\.modules)")
+_POINTER = regex(r"\.(pth|egg-link)$|^(__editable__|direct_url|\.modules)")
 _INDEX = "index.json"
 _SCRIPT_MAX_BYTES = 1 << 20
 

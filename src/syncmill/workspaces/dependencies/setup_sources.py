@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from syncmill.snapshots.trees import Blob, Trees
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.declarations import is_generated_lock_file, is_lock_file
 from syncmill.workspaces.dependencies.listing import FOLDER, Listing, size_of
 from syncmill.workspaces.dependencies.relocate import signature
@@ -21,13 +22,11 @@ from syncmill.workspaces.included.inclusions import read_text
 from syncmill.workspaces.workspace import Workspace
 
 _LONG_AGO_NS = 10**17
-_NODE_MODULE = re.compile(r"\.([cm]?[jt]sx?|json)$")
-_UPWARD_PATH = re.compile(r"(?<![\w./])\.\./[\w./@+-]+")
-_PROSE = re.compile(r"\.(md|rst)$|LICEN[CS]E|README")
+_NODE_MODULE = regex(r"\.([cm]?[jt]sx?|json)$")
+_UPWARD_PATH = regex(r"(?<![\w./])\.\./[\w./@+-]+")
+_PROSE = regex(r"\.(md|rst)$|LICEN[CS]E|README")
 # A tool looks for its settings by a name that it has built in, and a look that finds nothing leaves no trace.
-_SETTINGS = re.compile(
-    r"\..+|.*\.config\..*|.*\.(toml|cfg|ini|gyp|mk)|[jt]sconfig.*\.json|(GNUm|[Mm])akefile|build\.rs"
-)
+_SETTINGS = regex(r"\..+|.*\.config\..*|.*\.(toml|cfg|ini|gyp|mk)|[jt]sconfig.*\.json|(GNUm|[Mm])akefile|build\.rs")
 
 
 class OtherInputs(Struct):

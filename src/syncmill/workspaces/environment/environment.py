@@ -1,12 +1,12 @@
 """The variables for a command in a workspace: the user's own, leading there wherever they led to the checkout."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from syncmill.agents.catalogue import agent_variables
 from syncmill.system.git import unrouted_environment
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.inventory import SITE_PACKAGES, Inventory, frozen_sources, is_virtual_environment
 from syncmill.workspaces.dependencies.relocate import Moves
 from syncmill.workspaces.environment.ports import port_range
@@ -17,9 +17,9 @@ from syncmill.workspaces.workspace import Workspace
 _PYTHONPATH = str(Path(__file__).with_name("pythonpath"))
 _DROPPED = ("_", "OLDPWD", "SYNCMILL_REPO_ROOT", "CARGO_TARGET_DIR")
 # These say where the user's settings, logins and records are, wherever the command runs.
-_STEERING = re.compile(r"HOME|(SYNCMILL|AGENT_SYNC|XDG)_\w+|GIT_CONFIG_(GLOBAL|SYSTEM)")
+_STEERING = regex(r"HOME|(SYNCMILL|AGENT_SYNC|XDG)_\w+|GIT_CONFIG_(GLOBAL|SYSTEM)")
 # Places that are written to, and so are never the user's.
-_WRITTEN = re.compile(
+_WRITTEN = regex(
     r"VIRTUAL_ENV|UV_PROJECT_ENVIRONMENT|GOWORK|GOBIN|COVERAGE_FILE"
     r"|(\w+_)?(OUT|OUTPUT|BUILD|DIST|TARGET|TMP|TEMP|LOGS?|REPORTS?)(_?(DIR|PATH|FILE|ROOT|FOLDER))?"
 )

@@ -11,18 +11,19 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from syncmill.system.git import Git
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.inventory import is_virtual_environment
 from syncmill.workspaces.dependencies.relocate import Moves
 
 # A path begins after no character of a name, or after a compiler's `-I`. In a URL, it begins at the last slash.
-_START = re.compile(r"(?:(?<![\w.~})-])|(?<=(?<![\w-])-[A-Z]))(~|\$HOME|\$\{HOME\})?(?=/[^/\s])")
+_START = regex(r"(?:(?<![\w.~})-])|(?<=(?<![\w-])-[A-Z]))(~|\$HOME|\$\{HOME\})?(?=/[^/\s])")
 # A name may end at any of these, or hold it.
-_END = re.compile(r"[\s\"'`:,;)\]}>?#&=|\\]|\.(?=\s|$)|$")
+_END = regex(r"[\s\"'`:,;)\]}>?#&=|\\]|\.(?=\s|$)|$")
 _PATH_MAX = 1024
 _ENDINGS_MAX = 8
-_SCHEME = re.compile(r"([\w+]*):/*$")
-_PLACEHOLDER = re.compile(rb"(?:^|/)(?:\.(?:git)?keep|\.gitignore|README[.\w]*)$")
-_BUILD_FOLDER = re.compile(r"[._]?build(dir|-.+)?|cmake-build-.+|dist|out|target|\.next|\.output")
+_SCHEME = regex(r"([\w+]*):/*$")
+_PLACEHOLDER = regex(rb"(?:^|/)(?:\.(?:git)?keep|\.gitignore|README[.\w]*)$")
+_BUILD_FOLDER = regex(r"[._]?build(dir|-.+)?|cmake-build-.+|dist|out|target|\.next|\.output")
 _DATABASE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
 

@@ -11,17 +11,18 @@ from syncmill.snapshots.source import CONVERSIONS
 from syncmill.snapshots.store import repository_config
 from syncmill.system.checkout import Checkout
 from syncmill.system.git import Git
+from syncmill.system.regex import regex
 
 # These are taken from every scope, since a command may run with another HOME, or the user's may depend on the path.
-_ALWAYS_CARRIED = re.compile(rf"{CONVERSIONS}|core\.excludesfile|user\.(name|email)")
+_ALWAYS_CARRIED = regex(rf"{CONVERSIONS}|core\.excludesfile|user\.(name|email)")
 # How the user's own `.git` is laid out, how it logs in, and where it sends things.
-_NEVER_CARRIED = re.compile(
+_NEVER_CARRIED = regex(
     r"core\.(repositoryformatversion|bare|worktree|sparsecheckout.*|splitindex|ignorestat|sshcommand|askpass|hookspath)"
     r"|(extensions|index|include|includeif|maintenance|credential|http|url|sendemail|imap)\..*"
     r"|remote\..*\.(pushurl|push|mirror|proxy)|lfs\.pushurl"
 )
-_SECRET_NAME = re.compile(r"token|password|secret|apikey", re.IGNORECASE)
-_LOGIN_IN_URL = re.compile(r"(?<=^http://)[^/]*@|(?<=^https://)[^/]*@")
+_SECRET_NAME = regex(r"token|password|secret|apikey", re.IGNORECASE)
+_LOGIN_IN_URL = regex(r"(?<=^http://)[^/]*@|(?<=^https://)[^/]*@")
 _NOWHERE = "/dev/null/a-workspace-cannot-push"
 _PUSHES_NOWHERE = f"url.{_NOWHERE}/.pushInsteadOf"
 _ADDRESS_CHARACTERS = string.ascii_letters + string.digits + "-._~/:@%+["

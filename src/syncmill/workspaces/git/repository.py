@@ -1,7 +1,6 @@
 """What git in a workspace is told of one of the user's repositories: its branches, settings, hooks and keys."""
 
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,6 +13,7 @@ from syncmill.snapshots.source import lfs_storage
 from syncmill.snapshots.store import Store
 from syncmill.system.checkout import Checkout
 from syncmill.system.git import Git, GitFailed
+from syncmill.system.regex import regex
 from syncmill.workspaces.git.config import GitConfig
 
 _REFS = [f"refs/{kind}" for kind in "heads remotes tags notes replace pull merge-requests changes".split()]
@@ -21,7 +21,7 @@ _OWN_BRANCH = "refs/heads/syncmill"
 _COPIED = ("shallow", "description", "info/exclude", "info/attributes", "info/grafts")
 _FOLDERS = ("hooks", "info", "objects/info", "refs/heads", "refs/tags")
 # What git itself keeps in `.git`, what large-file tools keep there, and logins.
-_NO_FILTERS_FILE = re.compile(
+_NO_FILTERS_FILE = regex(
     r"[A-Z_]+|(shared)?index.*|config.*|packed-refs|shallow|description|commondir|gitdir|locked|gc\..*|.*\.lock"
     r"|refs|reftable|logs|objects|hooks|info|branches|worktrees|modules|rr-cache|sequencer|rebase-.*|fsmonitor.*"
     r"|lfs|annex|svn|.*credential.*"

@@ -1,19 +1,19 @@
 """Keeping what a set-up did to a workspace's `.git`, such as a fetch, since each reset writes that folder anew."""
 
 import os
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.workspaces.dependencies.listing import FOLDER, copy_entry, differences, list_files, walk
 from syncmill.workspaces.git.config import GitConfig, read_settings
 
 SAVED = "setup-git"
 """The folder in a workspace's state that holds the changes."""
 # What is checked out and what is staged follow the candidate, and the alternates lead to our store.
-_NEVER_SAVED = re.compile(r"HEAD|(shared)?index(\..*)?|(logs|objects/info)(/.*)?|.*\.lock")
+_NEVER_SAVED = regex(r"HEAD|(shared)?index(\..*)?|(logs|objects/info)(/.*)?|.*\.lock")
 
 
 class GitWatch:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +12,7 @@ import msgspec
 
 from syncmill.state.project import Project
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.system.secrets import dotenv_values, settings_values
 from syncmill.workspaces.capture.included_edits import record_included
 from syncmill.workspaces.dependencies.inventory import is_virtual_environment
@@ -24,7 +24,7 @@ from syncmill.workspaces.included.search import link_within
 from syncmill.workspaces.workspace import Workspace
 
 _SETTINGS_MAX_BYTES = 64 << 10
-_DOTENV_NAME = re.compile(r"(^|[/.])env(rc)?($|\.)")
+_DOTENV_NAME = regex(r"(^|[/.])env(rc)?($|\.)")
 _RECORD_FILE = "included-paths"
 
 

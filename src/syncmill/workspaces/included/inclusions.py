@@ -1,19 +1,19 @@
 """Working out which of the user's ignored files a workspace gets."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from syncmill.state.project import Project
 from syncmill.system.git import Git
+from syncmill.system.regex import regex
 from syncmill.workspaces.environment.redirect import mentioned_databases
 from syncmill.workspaces.included import search
 from syncmill.workspaces.included.local_files import loaded_paths, local_patterns, may_load_others
 from syncmill.workspaces.included.patterns import Pattern
 
 _TEXT_MAX_BYTES = 1 << 20
-_DOTENV = re.compile(r"\.env(\..*)?")
+_DOTENV = regex(r"\.env(\..*)?")
 
 
 def find_included(project: Project, copied: Sequence[str]) -> list[str]:

@@ -1,8 +1,9 @@
 """The ignored files that every workspace gets with no setting: those of the agents, and of the tool managers."""
 
 import os
-import re
 from pathlib import Path
+
+from syncmill.system.regex import regex
 
 _INSTRUCTIONS = """
 AGENTS.md AGENTS.override.md AGENTS.local.md AGENT.md CLAUDE.md CLAUDE.local.md GEMINI.md QWEN.md QWEN.local.md KIMI.md
@@ -20,10 +21,10 @@ mise.toml mise.*.toml .mise.toml .mise.*.toml mise.lock mise.*.lock .miserc.toml
 """
 
 # Claude and Gemini take `@path` at the start of a word, with a backslash before each space.
-_IMPORT = re.compile(r"(?<![^\s(*_])@((?:\\ |[^\s`])+)")
-_DIRENV_LOAD = re.compile(r"""(?m)^[^#\n]*?\b(dotenv|source_env)(?:_if_exists)?\b[ \t]*["']?([\w./-]*)""")
-_MISE_LOAD = re.compile(r"(?m)^\s*(?:env\.)?(?:_\.file|_\.source|env_file)\s*=\s*(\[[^\]]*\]|.*)")
-_QUOTED = re.compile(r"""["']([^"'\n]+)["']""")
+_IMPORT = regex(r"(?<![^\s(*_])@((?:\\ |[^\s`])+)")
+_DIRENV_LOAD = regex(r"""(?m)^[^#\n]*?\b(dotenv|source_env)(?:_if_exists)?\b[ \t]*["']?([\w./-]*)""")
+_MISE_LOAD = regex(r"(?m)^\s*(?:env\.)?(?:_\.file|_\.source|env_file)\s*=\s*(\[[^\]]*\]|.*)")
+_QUOTED = regex(r"""["']([^"'\n]+)["']""")
 
 
 def local_patterns(root: Path) -> list[str]:

@@ -6,8 +6,11 @@ Git can do this only by walking every folder, `node_modules` included.
 import re
 from collections.abc import Iterable
 from fnmatch import translate
+from functools import cache
 
-_ESCAPED = re.compile(r"\\(.)")
+from syncmill.system.regex import regex
+
+_ESCAPED = regex(r"\\(.)")
 
 
 class Pattern:
@@ -74,7 +77,8 @@ def is_named(patterns: Iterable[Pattern], path: str, *, is_folder: bool, by_defa
     return named
 
 
+@cache
 def _compiled(part: str) -> re.Pattern[str]:
     """Compile the pattern for one name. `fnmatch` knows neither git's backslash nor its `[^...]`."""
     part = _ESCAPED.sub(lambda found: f"[{found[1]}]" if found[1] in "*?[" else found[1], part.replace("[^", "[!"))
-    return re.compile(translate(part))
+    return regex(translate(part))

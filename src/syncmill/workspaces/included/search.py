@@ -1,7 +1,6 @@
 """Finding the files of a checkout that a snapshot lacks, without looking through its installed packages."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,14 +8,15 @@ from typing import NamedTuple
 
 from syncmill.snapshots.source import SKIP_BY_PRODUCTS
 from syncmill.system.git import Git, joined, rows_with
+from syncmill.system.regex import regex
 from syncmill.workspaces.included.patterns import Pattern, is_named
 
 _PACKAGE_FOLDERS = ("node_modules", "__pycache__")
 # Those of a virtual environment, a conda environment, and a cache such as Cargo's `target`.
 _PACKAGE_MARKERS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # The rows of `ls-files -t -s -o` for an untracked path and for a submodule.
-_UNTRACKED_OR_SUBMODULE = re.compile(rb"\0(?:\? |. 160000 \w+ \d\t)([^\0]*)")
-_WORKTREE = re.compile(rb"/worktrees/[^/]+\s*$")
+_UNTRACKED_OR_SUBMODULE = regex(rb"\0(?:\? |. 160000 \w+ \d\t)([^\0]*)")
+_WORKTREE = regex(rb"/worktrees/[^/]+\s*$")
 
 
 class Listing(NamedTuple):

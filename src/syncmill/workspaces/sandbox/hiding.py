@@ -16,6 +16,7 @@ from syncmill.state.project import Project
 from syncmill.system.manifests import read_text
 from syncmill.system.places import VISIBLE_POOL, config_file, home_directory, state_directory
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.credentials import Credentials, real_paths, with_link_targets
 from syncmill.system.sandbox.detect import find_backend
 from syncmill.system.sandbox.paths import within
@@ -35,7 +36,7 @@ from syncmill.workspaces.location import places_root, pool_root
 
 _PROJECT_FOLDER = "*-" + "[0-9a-f]" * 10
 _AWS_PROFILES = ("AWS_PROFILE", "AWS_DEFAULT_PROFILE")
-_REFERENCE = re.compile(r"\$\{?(?:env\.)?(\w+)")
+_REFERENCE = regex(r"\$\{?(?:env\.)?(\w+)")
 # One CLI's instructions and skills are often links to another's.
 _INSTRUCTIONS = ("*.md", "skills", "commands", "agents", "rules", "prompts")
 # The usual places in a checkout, since a walk of the whole tree would slow every run.

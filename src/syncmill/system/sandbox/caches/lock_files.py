@@ -11,12 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from syncmill.system.manifests import read_text
+from syncmill.system.regex import regex
 
-_INTEGRITY = re.compile(r"\b(sha512|sha256|sha1)-([A-Za-z0-9+/]{26,}=*)")
-_YARN_RESOLUTION = re.compile(r'(?m)^  resolution: "(@?[^@"]+)@(?:npm:([^":]+))?')
-_YARN_ARCHIVE = re.compile(r"(.+)-[0-9a-f]{10}-\w+\.zip")
-_YARN_OTHER_PROTOCOL = re.compile(r"-(?:patch|https?|file|git|github|exec)$")
-_GO_MODULE = re.compile(r"(?m)^(\S+) v")
+_INTEGRITY = regex(r"\b(sha512|sha256|sha1)-([A-Za-z0-9+/]{26,}=*)")
+_YARN_RESOLUTION = regex(r'(?m)^  resolution: "(@?[^@"]+)@(?:npm:([^":]+))?')
+_YARN_ARCHIVE = regex(r"(.+)-[0-9a-f]{10}-\w+\.zip")
+_YARN_OTHER_PROTOCOL = regex(r"-(?:patch|https?|file|git|github|exec)$")
+_GO_MODULE = regex(r"(?m)^(\S+) v")
 _GO_TOOLCHAIN = "golang.org/toolchain"
 
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from syncmill.system import debug
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.caches.layout import Layout
 from syncmill.system.sandbox.caches.own_folder import OwnFolder, make_folder
 
@@ -23,13 +24,13 @@ _ENTRIES_MAX = 1_000
 _COPIES_MAX_BYTES = 8 << 20
 _DATABASE_MAX_BYTES = 256 << 20
 
-_DATABASE = re.compile(r".+\.(db|sqlite3?)")
-_BESIDE_A_DATABASE = re.compile(r"(.+\.(?:db|sqlite3?))-(wal|shm|journal)")
-_LOGIN = re.compile(r"(?i)token(?!iz)|credential|secret|passw|cookie|\bauth\b")
+_DATABASE = regex(r".+\.(db|sqlite3?)")
+_BESIDE_A_DATABASE = regex(r"(.+\.(?:db|sqlite3?))-(wal|shm|journal)")
+_LOGIN = regex(r"(?i)token(?!iz)|credential|secret|passw|cookie|\bauth\b")
 # A program that is half copied and half linked would find two of each of its modules.
 _SIGNS_OF_AN_INSTALL = ("pyvenv.cfg", "package.json", "conda-meta", "INSTALLATION_COMPLETE")
 # A folder such as `3f` holds entries by their hashes. A tool has to add to it, and can do without what it held.
-_SHARD = re.compile(r"[0-9a-f]{1,2}")
+_SHARD = regex(r"[0-9a-f]{1,2}")
 
 
 class Mirror(NamedTuple):

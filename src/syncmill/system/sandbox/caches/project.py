@@ -13,6 +13,7 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from fnmatch import filter as matching
+from functools import cached_property
 from pathlib import Path
 
 from syncmill.system import debug, files
@@ -81,7 +82,12 @@ class ProjectCaches:
 
     def _holds_much_else(self, folder: Path) -> bool:
         """True for a folder such as the home or /tmp, which a variable may name, and from which nothing is taken."""
-        return any(place.resolve().is_relative_to(folder) for place in (self._users.home, Path("/tmp")))
+        return folder in self._general_places
+
+    @cached_property
+    def _general_places(self) -> set[Path]:
+        places = [self._users.home.resolve(), Path("/tmp").resolve()]
+        return {folder for place in places for folder in (place, *place.parents)}
 
     def _needs_yarns_cache(self) -> bool:
         """True for Yarn 1, or if the user moved it. The variable would take a later Yarn off `.yarn/cache`."""

@@ -11,14 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from syncmill.system.manifests import read_text
+from syncmill.system.regex import regex
 
 # No lock file has the build tools, nor what `uvx` runs, so every word of these may be a package.
 _NAMING_PACKAGES = "pyproject.toml setup.py setup.cfg requirements*.txt tox.ini syncmill.toml Makefile [Jj]ustfile"
 # A build backend asks for these only while it runs.
 _BUILD_TOOLS = ("setuptools", "wheel", "editables", "pip", "cmake", "ninja", "patchelf")
-_WORD = re.compile(r"[A-Za-z0-9][\w.-]*")
-_LOCKED = re.compile(r'(?m)^name = "(.+)"\nversion = "(.+)"')
-_REQUIRED = re.compile(r"(?m)^Requires-Dist: ([\w.-]+)(?!.*\bextra ==)")
+_WORD = regex(r"[A-Za-z0-9][\w.-]*")
+_LOCKED = regex(r'(?m)^name = "(.+)"\nversion = "(.+)"')
+_REQUIRED = regex(r"(?m)^Requires-Dist: ([\w.-]+)(?!.*\bextra ==)")
 _UNLOCKED_VERSIONS_MAX = 3
 
 

@@ -4,24 +4,24 @@ They are known by their kind. Any other ignored file may be private, and is copi
 """
 
 import os
-import re
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from syncmill.system.git import Git
 from syncmill.system.manifests import entry_folders
+from syncmill.system.regex import regex
 
 _LOCKS = """Cargo.lock uv.lock poetry.lock package-lock.json pnpm-lock.yaml yarn.lock go.sum go.work
     go.work.sum""".split()
 _VENDORED_BESIDE = ("go.mod", "go.work", "Cargo.toml", "composer.json", "Gemfile")
-_METADATA = re.compile(r"(_*(scm_)?version_*\.pyi?|.+\.egg-info)")
-_EXTENSION = re.compile(r".+\.(so|dylib)")
-_PROTOBUF_STUB = re.compile(r".+(_pb2(_grpc)?\.pyi?|\.pb(\.gw)?\.go)")
+_METADATA = regex(r"(_*(scm_)?version_*\.pyi?|.+\.egg-info)")
+_EXTENSION = regex(r".+\.(so|dylib)")
+_PROTOBUF_STUB = regex(r".+(_pb2(_grpc)?\.pyi?|\.pb(\.gw)?\.go)")
 _NATIVE_SOURCES = """*.c *.cc *.cpp *.cxx *.h *.hh *.hpp *.inc *.pyx *.pxd *.pxi *.tp *.rs *.f *.f90 *.cu *.m *.S *.zig
     *setup.py *Cargo.toml *Cargo.lock *CMakeLists.txt *meson.build""".split()
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py")
-_NO_SOURCE = re.compile(r"(^|/)(tests?|__tests__|docs?)/|\.(test|spec)\.\w+$|\.md$")
+_NO_SOURCE = regex(r"(^|/)(tests?|__tests__|docs?)/|\.(test|spec)\.\w+$|\.md$")
 
 
 class Build(NamedTuple):

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from syncmill.system.manifests import read_text
+from syncmill.system.regex import regex
 
 RECORD = "node_modules/.modules.yaml"
 # The record is YAML in old versions, and JSON in new ones.
-_STORE = re.compile(r"""^\s*"?storeDir"?: ["']?(/.+?)(?:/v\d+)?["']?,?$""", re.MULTILINE)
-_MAJOR_VERSION = re.compile(r"""packageManager"?: ["']?pnpm@(\d+)""")
+_STORE = regex(r"""^\s*"?storeDir"?: ["']?(/.+?)(?:/v\d+)?["']?,?$""", re.MULTILINE)
+_MAJOR_VERSION = regex(r"""packageManager"?: ["']?pnpm@(\d+)""")
 _FIRST_WITH_OWN_VARIABLES = 11
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from syncmill.system.regex import regex
+
 TABLES = (".pnp.cjs", ".pnp.js", ".pnp.data.json")
 INSTALLED = (
     *TABLES,
@@ -16,9 +18,9 @@ INSTALLED = (
 )
 """What an install makes in a project, besides any `node_modules`."""
 
-_LOCATION = re.compile(r'(packageLocation"?: ")([^"]+)(")')
+_LOCATION = regex(r'(packageLocation"?: ")([^"]+)(")')
 # A package with peers has a path of its own for each set of them. The number stands for so many `../`.
-_VIRTUAL = re.compile(r"(.*?)/__virtual__/([^/]+)/(\d+)/(.*)")
+_VIRTUAL = regex(r"(.*?)/__virtual__/([^/]+)/(\d+)/(.*)")
 
 
 def relocated_table(table: str, old: Path, new: Path, moves: Callable[[str], str]) -> str:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import Any
 import msgspec
 
 from syncmill.system import files
+from syncmill.system.regex import regex
 from syncmill.workspaces.environment.tool_managers.counterparts import Counterparts
 
 _TRUSTED = "trusted-configs"
@@ -23,7 +23,7 @@ mise*.toml .mise*.toml .rtx*.toml .tool-versions mise-tasks .mise-tasks .mise mi
 .config/mise .config/mise*.toml
 """
 _NAME_VARIABLES = ("MISE_DEFAULT_CONFIG_FILENAME", "MISE_OVERRIDE_CONFIG_FILENAMES")
-_TRUST_COMMAND = re.compile(r"\bmise trust\b")
+_TRUST_COMMAND = regex(r"\bmise trust\b")
 
 
 def lend(counterparts: Counterparts, folder: Path, setup: Sequence[str]) -> dict[str, str]:
