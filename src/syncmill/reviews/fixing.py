@@ -28,6 +28,7 @@ from syncmill.runs.start import start
 from syncmill.runs.start_point import StartPoint, from_checkout
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.store import Store
+from syncmill.snapshots.trees import Trees
 from syncmill.state import announcements
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -50,44 +51,49 @@ def fix(
     progress: Progress,
     *,
     is_review_paid_now: bool,
-) -> Run | None:
+) -> Run:
     """Fix a review's confirmed findings. Return the last fix that has a result, or the first if none has.
 
     Each round but the last has its result reviewed in turn. The request's limits cover every round, and the first
-    review too if it was made for this. Return None if they leave no room for a fix.
+    review too if it was made for this. Return the review if they leave no room for a fix.
     """
     limits = settings_for(request, project.settings).budget
     spenders = [review.id] if is_review_paid_now else []
     votes = to_fix(project, review)
     change = _of(review).change
-    latest = None
+    latest = review
     # A detached job goes by the id of the review that it began with, and `stop` must still find it by that.
     with Jobs(project.database).claim(run_subject(review.id)):
-        for number in range(1, rounds + 1):
-            try:
+        announcements.withdraw(project.database, review.id)
+        try:
+            for number in range(1, rounds + 1):
                 limited = with_what_is_left(project, request, limits, spenders)
-            except LimitReached as reached:
-                _add_notice(project, latest or review, f"{reached.cause}, so nothing more is fixed", progress)
-                break
-            made = _fix_once(
-                project, change, votes, structs.replace(limited, review=number < rounds), cluster, progress
-            )
-            if latest and made.state == "failed":
+                limited = structs.replace(limited, review=number < rounds)
+                made = _fix_once(project, change, votes, limited, cluster, progress)
                 announcements.withdraw(project.database, made.id)
-                project.run_store.choose(latest.id)
-                _add_notice(project, latest, f"round {number}, run {made.id}, fixed no more", progress)
-                break
-            announcements.withdraw(project.database, (latest or review).id)
-            latest = made
-            if made.winner is None:
-                break
-            spenders.append(made.id)
-            change = _change_after(change, find_candidate(project, made, None))
-            votes = _with_later_findings(project, made.votes, made.winner)
-            if not _open(votes, made.winner):
-                break
-            request = structs.replace(request, agents=())
-    return project.run_store.find(latest.id) if latest else None
+                if latest is not review and made.state == "failed":
+                    project.run_store.choose(latest.id)
+                    _add_notice(project, latest, f"round {number}, run {made.id}, fixed no more", progress)
+                    break
+                latest = made
+                if made.winner is None:
+                    break
+                spenders.append(made.id)
+                change = _change_after(change, find_candidate(project, made, None))
+                votes = _with_later_findings(project, made.votes, made.winner)
+                if not _open(votes, made.winner):
+                    break
+                request = structs.replace(request, agents=())
+        except Problem as problem:
+            if latest is review and not isinstance(problem, LimitReached):
+                raise
+            _add_notice(project, latest, f"{problem.cause}, so nothing more is fixed", progress)
+        finally:
+            announcements.note_start(project.database, latest, project.terminal)
+            announcements.note_end(project.database, latest)
+    if latest is not review and not _of(review).is_whole:
+        _add_notice(project, latest, f"review {review.id} is incomplete, since a reviewer gave none", progress)
+    return project.run_store.find(latest.id)
 
 
 def to_fix(project: Project, review: Run) -> list[Vote]:
@@ -106,6 +112,17 @@ def has_work(project: Project, review: Run) -> bool:
     """True if a confirmed test fails on what this review looked at."""
     is_finished = review.review is not None and review.state == "no_changes"
     return is_finished and bool(_open(to_fix(project, review), _of(review).change.candidate))
+
+
+def review_with_work(project: Project, store: Store, change: Change) -> Run | None:
+    """Return the latest review of just this change, if it has left something to fix."""
+    for run in project.run_store.reviews():
+        seen = _of(run).change
+        if run.state != "no_changes" or (seen.candidate, seen.pull) != (change.candidate, change.pull):
+            continue
+        if (store.tree(seen.base), store.tree(seen.commit)) == (store.tree(change.base), store.tree(change.commit)):
+            return run if has_work(project, run) else None
+    return None
 
 
 def require_fixable(project: Project, change: Change) -> None:
@@ -171,8 +188,11 @@ def _fix_once(
 ) -> Run:
     """Make one run: a follow-up if the change is a candidate, and otherwise one that starts from the checkout."""
     faults = _open(votes, change.candidate)
+    known = Trees(Store(project)).files(change.commit)  # a reviewer's own words must not become the user's task
     reviews = name_some(dict.fromkeys(vote.review for vote in faults))
-    request = structs.replace(request, prompt=f"Fix the {count(len(faults), 'fault')} that review {reviews} confirmed")
+    places = name_some(dict.fromkeys(vote.finding.file for vote in faults if vote.finding.file in known), 3)
+    subject = f"Fix {count(len(faults), 'fault')}{f' in {places}' if places else ''}"
+    request = structs.replace(request, prompt=f"{subject}, confirmed by review {reviews}")
     follow_up = None
     if change.candidate:
         parent = project.run_store.find(run_of(change.candidate))

@@ -10,10 +10,12 @@ from syncmill.engine.progress import Progress
 from syncmill.engine.ranking import front_runners, standing
 from syncmill.engine.run import ActiveRun
 from syncmill.gate.gate import GateRequest
-from syncmill.model import Candidate, Evidence, Run, RunRequest, run_kind
+from syncmill.model import Candidate, Evidence, Run, RunRequest, Usage, run_kind
 from syncmill.model.findings import Change, Finding
 from syncmill.model.votes import Vote
+from syncmill.reviews.changes import candidate_change
 from syncmill.reviews.limits import with_what_is_left
+from syncmill.reviews.stored import latest_review_of
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
@@ -27,7 +29,16 @@ class _InnerProgress(Progress):
     """Shows a review's progress as that of the run which it is part of, whose job it stays."""
 
     def __init__(self, outer: Progress) -> None:
-        self.__dict__.update(say=outer.say, show=outer.show, finish=outer.finish)
+        self._outer = outer
+
+    def say(self, text: str) -> None:
+        self._outer.say(text)
+
+    def show(self, worker: str, activity: str, usage: Usage | None = None) -> None:
+        self._outer.show(worker, activity, usage)
+
+    def finish(self, worker: str, outcome: str) -> None:
+        self._outer.finish(worker, outcome)
 
 
 def with_review(plan: RunPlan) -> RunPlan:
@@ -50,15 +61,9 @@ def _review_and_vote(plan: RunPlan, run: ActiveRun, winner: Candidate) -> Candid
     reviewed = set()
     while winner.is_a_change and winner.id not in reviewed:
         reviewed.add(winner.id)
-        change = Change(
-            run.base,
-            winner.commit,
-            f"candidate {winner.id}",
-            run.run_store.find(run.id).head,
-            run.task,
-            _authors(run, winner),
-            winner.id,
-        )
+        change = candidate_change(run.project, run.run_store.find(run.id), winner)
+        if plan.request.issue:
+            change = structs.replace(change, purpose=run.task)
         review = review_within(plan, run, change)
         if review is None or review.review is None:
             break
@@ -78,21 +83,14 @@ def _rivals(run: ActiveRun, winner: Candidate) -> list[Candidate]:
     return [rival for rival in finished if rival.id == winner.id or not run.predates_the_answer(rival)]
 
 
-def _authors(run: ActiveRun, winner: Candidate) -> tuple[str, ...]:
-    made = run.run_store.candidates(run.id)
-    earlier = [candidate.agent for candidate in made if candidate.id in (*winner.after, winner.taken_over_from)]
-    return tuple(dict.fromkeys([winner.agent, *earlier]))
-
-
 def review_within(plan: RunPlan, run: ActiveRun, change: Change) -> Run | None:
     """Have a change reviewed within a run's limits. If it cannot be, the run keeps its result, and says so."""
     from syncmill.reviews.review import review  # most runs have no review
 
     project = plan.project
-    for earlier in project.run_store.runs("no_changes"):
-        is_from_before_a_resume = earlier.request.part_of == run.id and earlier.review
-        if is_from_before_a_resume and earlier.review and earlier.review.change.commit == change.commit:
-            return earlier
+    earlier = latest_review_of(project, change.candidate or "")
+    if earlier and earlier.base == change.commit:  # it was paid for before a resume
+        return earlier
     asked = plan.request
     request = RunRequest(
         agents=asked.reviewers,
@@ -159,6 +157,7 @@ async def _failure(run: ActiveRun, finding: Finding, candidate: Candidate, label
         lambda _: run.progress.show(_WORKER, f"running {finding.test} on {candidate.id}"),
         installs=candidate.installs,
         commands=run.baseline.test_commands,
+        only=[finding.test] if finding.test else (),
         is_experiment=True,
     )
     result = await run.executor.check(request)

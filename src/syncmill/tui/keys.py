@@ -49,6 +49,8 @@ MEANINGS = {
     "hand_over": Meaning("H", "Hand over"),
     "try_out": Meaning("exclamation_mark", "Try"),
     "gate": Meaning("G", "Gate"),
+    "review": Meaning("V", "Review"),
+    "fix": Meaning("M", "Fix"),
     "apply": Meaning("g", "Apply"),
     "undo": Meaning("u", "Undo"),
     "jobs": Meaning("v", "Jobs"),

@@ -53,7 +53,9 @@ class News:
         ended |= (self._running | new) - running - working
         self._running = running
         for name in sorted(ended):
-            self.untold.append(_ending(name, runs.get(name)))
+            run = runs.get(name)
+            if not (run and run.request.part_of):
+                self.untold.append(_ending(name, run))
 
 
 def _ending(name: str, run: Run | None) -> Notice:
@@ -64,5 +66,7 @@ def _ending(name: str, run: Run | None) -> Notice:
         return Notice(f"Job {name} has ended.")
     if run.state == "needs_input":
         return Notice(f"Run {name} needs an answer.\n{one_line(run.question or '', 200)}", "warning")
+    if run.kind.is_review and run.state == "no_changes":
+        return Notice(f"Review {name} has ended.\n{one_line(run.reason, 120)}")
     ending = "has its answer" if run.state == "no_changes" and run.kind.only_answers else f"is {run.state}"
     return Notice(f"Run {name} {ending}.\n{one_line(run.prompt, 50)}")

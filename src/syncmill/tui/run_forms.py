@@ -37,6 +37,7 @@ _BASE = fields.optional_line("Base", "A revision, in place of your files as they
 _MARKERS = fields.flag("Markers", "On a conflict, write markers to resolve")
 _ACCEPTABLE: tuple[AcceptedVerdict, ...] = get_args(AcceptedVerdict)
 _ACCEPT = fields.words_from("Accept", "With Verify: no_worse, edits_tests or both", _ACCEPTABLE)
+_REVIEW = fields.flag("Review", "Have other agents review the winner first")
 _REMOTE = fields.flag("Remote", "Have the cluster's workers do it")
 
 
@@ -128,12 +129,15 @@ def _cost_limit(text: str) -> float | None:
         raise ValueError("it must be a number of dollars above 0") from None
 
 
+COST_LIMIT = Field("Cost limit", "line", _cost_limit, hint="In dollars; no call starts past it")
+
+
 def new_run_form(shell: Host, who: LineupFields) -> Form:
     task = fields.required_prompt("Task", "What the agents are to do")
-    cost_limit = Field("Cost limit", "line", _cost_limit, hint="In dollars; no call starts past it")
 
     def start(answers: Answers) -> Submission[Any]:
-        request = _with_choices(who.request(answers, answers[task], answers[cost_limit]), answers)
+        request = _with_choices(who.request(answers, answers[task], answers[COST_LIMIT]), answers)
+        request = replace(request, review=answers[_REVIEW])
         to_plan = workflow_request(request)
         if to_plan is None:
             return Submission(StartRun(request), detached=True, started=shell.show_run)
@@ -146,7 +150,9 @@ def new_run_form(shell: Host, who: LineupFields) -> Form:
             tell=lambda workflow: messages.workflow_planned(workflow.id),
         )
 
-    return Form("New run", start, task, *who.shown, MODEL, EFFORT, ATTACH, _BASE, cost_limit, WAIT, verb="Start")
+    return Form(
+        "New run", start, task, *who.shown, MODEL, EFFORT, ATTACH, _BASE, COST_LIMIT, _REVIEW, WAIT, verb="Start"
+    )
 
 
 def ask_form(shell: Host, agents: Field[tuple[str, ...]]) -> Form:

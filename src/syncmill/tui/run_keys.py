@@ -12,6 +12,7 @@ from syncmill.system.problem import Problem
 from syncmill.tui.form import confirmation
 from syncmill.tui.keys import Keys, key
 from syncmill.tui.message_forms import follow_up_form, resume_form, say_form
+from syncmill.tui.review_forms import fix_form, review_form
 from syncmill.tui.run_forms import apply_form, excerpt, lineup, stop_form, undo_form
 from syncmill.tui.submission import Submission
 from syncmill.tui.try_form import try_form
@@ -26,6 +27,7 @@ _STATES = {
     "hand_over": _ENDED,
     "try_out": _ENDED,
     "gate": _ENDED,
+    "fix": _ENDED,
     # What is applied can still be committed, or have its other hunks taken, or update its branch.
     "apply": (*_ENDED, "discarded"),
     "undo": ("applied",),
@@ -59,6 +61,8 @@ class RunKeys(View):
         key("start", "Go on with a run that was cut short, or wait for its agents"),
         key("stop", "Stop the run, and keep its edits"),
         key("discard", "Discard the result"),
+        key("review", "Have other agents review it, or your uncommitted changes, and prove their findings"),
+        key("fix", "Have an agent mend the confirmed findings", show=False),
         key("gate", "Run the gate again, as after your own edits", show=False),
     ]
 
@@ -134,6 +138,16 @@ class RunKeys(View):
     async def action_gate(self) -> None:
         run = await self._read_run()
         self.shell.submit(Submission(GateAgain(self.candidate_at_hand() or run.id), detached=True))
+
+    async def action_review(self) -> None:
+        run = await self._read_run() if self.run_at_hand() else None
+        self.app.push_screen(review_form(self.shell, run, self.candidate_at_hand()))
+
+    async def action_fix(self) -> None:
+        form = fix_form(self.shell, await self._read_run(), self.candidate_at_hand())
+        if form is None:
+            raise Problem("no finding is confirmed here, so there is nothing to fix", "V starts a review.")
+        self.app.push_screen(form)
 
     async def action_apply(self) -> None:
         self.app.push_screen(apply_form(self.shell, await self._read_run(), self.candidate_at_hand()))

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from syncmill.system.text import name_some
+from syncmill.tui.findings import findings
 from syncmill.tui.text import Lines, bare_table, heading, joined, line, paragraphs, table, word
 from syncmill.views.candidates import CandidateView
 from syncmill.views.decision import disagreement_lines, judges_reasons, matrix_rows, remarks
@@ -14,6 +15,7 @@ from syncmill.views.said import heard_in_words
 
 _RECENT_STEPS = 3
 _FILES_SHOWN = 30
+_OFFER_TO_FIX = "A confirmed test fails. Read it below, since it can be wrong; M has it fixed."
 
 
 def headline(run: RunView) -> Lines:
@@ -56,6 +58,10 @@ def summary(run: RunView, calls: list[Activity]) -> Lines:
     """Describe a run. `calls` are its activities, of which those still going on are shown."""
     lines = [*headline(run), *paragraphs(run.prompt, most=8, rest=f"`syncmill runs show {run.id}`")]
     lines += waits_for(run)
+    if run.review and run.state != "running":
+        return [*lines, *_review(run)]
+    if run.faults_of(result_of(run)):
+        lines.append(line(_OFFER_TO_FIX, "bold yellow"))
     if run.strategy == "ask":
         lines += _replies(run)
     for message in run.messages:
@@ -66,7 +72,7 @@ def summary(run: RunView, calls: list[Activity]) -> Lines:
     finished = [candidate for candidate in run.candidates if candidate.status != "running"]
     if finished:
         lines += [line(), *_candidate_table(run, finished), *_test_summaries(finished)]
-    lines += [*matrix(run), line(), *why(run)]
+    lines += [*matrix(run), line(), *why(run), *findings(run)]
     for text in disagreement_lines(run):
         lines += paragraphs(text, "yellow")
     for remark in remarks(run):
@@ -77,6 +83,16 @@ def summary(run: RunView, calls: list[Activity]) -> Lines:
     if run.strategy != "ask":
         lines += _replies(run)
     return lines
+
+
+def _review(run: RunView) -> Lines:
+    """Describe a review that has ended. Its reviewers' replies are only the findings again, as JSON."""
+    lines = why(run)
+    for text in (*(problem for review in run.reviews for problem in review.problems), *run.notices):
+        lines += paragraphs(text, "yellow")
+    if any(finding.confirmed for finding in run.findings):
+        lines.append(line(_OFFER_TO_FIX, "bold yellow"))
+    return [*lines, *findings(run)]
 
 
 def waits_for(run: RunView) -> Lines:

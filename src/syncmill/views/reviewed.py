@@ -42,7 +42,8 @@ class RunFinding(Finding, frozen=True, kw_only=True):
             found_by += f" in {self.candidate}"
         if not self.confirmed:
             return "; ".join(filter(None, (found_by, self.why_not)))
-        return "; ".join(filter(None, (found_by, f"{self.test} fails on it", _ORIGINS.get(self.origin))))
+        fails = "fails on it" if self.mark == "confirmed" else "failed in that review"
+        return "; ".join(filter(None, (found_by, f"{self.test} {fails}", _ORIGINS.get(self.origin))))
 
     @property
     def tally(self) -> str:

@@ -20,6 +20,7 @@ from syncmill.tui.comment_box import CommentBox
 from syncmill.tui.diff import Row, only_file, read_diff
 from syncmill.tui.diff_pane import DiffPane
 from syncmill.tui.fields import Answers
+from syncmill.tui.findings import verdict_of_reviews
 from syncmill.tui.form import Form
 from syncmill.tui.keys import CANDIDATE_KEYS, Keys, key
 from syncmill.tui.review import Review
@@ -87,8 +88,8 @@ class Compare(RunKeys):
         self._against: str | None = None
         """The candidate that the chosen one is compared with, in place of the run's base."""
         self._file: str | None = None
-        self._diffs: dict[tuple[Diff, CandidateView, bool], list[Row]] = {}
-        """By what was asked for, the candidate as it was then, and whether the theme is dark."""
+        self._diffs: dict[tuple[Diff, CandidateView, bool, str], list[Row]] = {}
+        """By what was asked for, the candidate as it was then, whether the theme is dark, and the findings."""
         self._cursors: dict[object, int] = {}
         """Where the cursor was in each diff that has left the screen."""
         self._reading = asyncio.Lock()
@@ -178,10 +179,12 @@ class Compare(RunKeys):
             read = _activity if candidate.status == "running" else _output
             return [Row(text) for text in await self.shell.read(read, self._name_of_run, candidate.id)]
         dark = self.app.current_theme.dark
-        known = (diff, candidate, dark)
+        assert self._run
+        found = verdict_of_reviews(self._run, candidate.id)
+        known = (diff, candidate, dark, "".join(text.plain for text in found))
         if known not in self._diffs:
             rows = await self.shell.read(read_diff, diff, dark)
-            self._diffs[known] = [*map(Row, _preface(candidate)), *rows]
+            self._diffs[known] = [*map(Row, [*found, *_preface(candidate)]), *rows]
         return self._diffs[known]
 
     def _modes(self) -> Lines:

@@ -35,7 +35,7 @@ class Work(RunList[WorkRow]):
         # An answer is read here, and an apply is undone here, so the latest of what has ended stays in sight.
         listed = {row.work.run for row in rows}
         for run in project.run_store.runs("applied", "no_changes", "discarded", limit=_ENDED_SHOWN):
-            if run.id not in listed:
+            if run.id not in listed and not run.request.part_of:
                 rows.append(WorkRow(shown_state(project, run), work_of_run(project, run)))
         return rows
 

@@ -97,7 +97,7 @@ def _page(project: Project, runs: Sequence[RunView], room: RoomView | None, chos
 def _earlier_tasks(project: Project, run: RunView) -> list[str]:
     """List the tasks that a follow-up builds on, oldest first. Its own prompt makes little sense without them."""
     tasks: list[str] = []
-    parent_id = run.parent if run.strategy == "continue" else None
+    parent_id = run.parent if run.strategy in ("continue", "fix") else None
     while parent_id and len(tasks) < HISTORY_DEPTH:
         parent = project.run_store.get(parent_id)
         if parent is None:
@@ -156,6 +156,7 @@ def _environment(screen: Screen) -> jinja2.Environment:
         "gate_remarks": gate_remarks,
         "headline": lambda text: one_line(screen(text).strip().partition("\n")[0], 120),
         "log_end": log_end,
+        "printed": screen.output,
         "some": name_some,
         "summary": screen.summary,
     }
