@@ -45,6 +45,8 @@ class RunAction(Action[RunView], frozen=True):
     def exit_code(result: RunView) -> int:
         if result.review and result.review.reviewers:
             return int(not result.review.complete or any(finding.confirmed for finding in result.findings))
+        if result.strategy == "fix" and result.state == "pending":
+            return int(bool(result.faults_of(result.winner)))
         return {"failed": 1, "interrupted": INTERRUPTED}.get(result.state, 0)
 
 

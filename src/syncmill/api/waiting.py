@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 from syncmill.api.action import Action, Unfinished
+from syncmill.api.jobs import outcome_of
 from syncmill.api.progress import LineProgress
 from syncmill.api.runs import RunAction
 from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.items import Items
 from syncmill.board.job_history import job_history
-from syncmill.jobs import Jobs, is_held, job_log
+from syncmill.jobs import Jobs, is_held, job_log, read_ending
 from syncmill.model import Run, run_of
 from syncmill.pulls.watch_records import watches
 from syncmill.rooms.room import Rooms
@@ -48,11 +49,18 @@ class WaitForRun(Action[RunView], frozen=True):
                 f"{awaited.kind} {awaited.id} has no run, and nothing is working on it",
                 "`syncmill status` shows what is going on.",
             )
-        return run_view(project, run)
+        return run_view(project, _last_of_its_job(project, run) if run.kind.is_review else run)
 
     @staticmethod
     def exit_code(result: RunView) -> int:
         return RunAction.exit_code(result)
+
+
+def _last_of_its_job(project: Project, review: Run) -> Run:
+    """Return the fix that a review's detached job went on to, or else the review."""
+    ending = read_ending(review.id)
+    result = outcome_of(ending).result if ending else None
+    return (project.run_store.get(result.id) if isinstance(result, RunView) else None) or review
 
 
 def find_awaited(project: Project, name: str | None) -> Awaited:

@@ -3,7 +3,9 @@
 from typing import Any
 
 import click
+from msgspec.structs import asdict
 
+from syncmill.api.fixing import DEFAULT_ROUNDS, MOST_ROUNDS, FixFindings
 from syncmill.api.reviews import ReviewChange
 from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
 from syncmill.cli.options import agents_option, json_option, run_argument, with_project
@@ -22,17 +24,38 @@ from syncmill.state.project import Project
 @click.option("-m", "--model", metavar="MODEL", help="Use this model, in this review alone.")
 @click.option("--effort", metavar="LEVEL", help="Have the model think this hard, such as low or high.")
 @click.option("--gate", multiple=True, metavar="CMD", help="Run the tests with this command. Repeat for more.")
+@click.option("--fix", is_flag=True, help="Have an agent fix the confirmed findings, in a run that you can apply.")
+@click.option("--fixer", metavar="NAME", help="With --fix: the agent for that. Default: the author, or your lineup.")
+@click.option(
+    "--rounds",
+    type=click.IntRange(1, MOST_ROUNDS),
+    metavar="N",
+    help=f"With --fix: the most fixes, each but the last reviewed in turn. Default: {DEFAULT_ROUNDS}.",
+)
 @wait_option
 @call_options
 @json_option
 @detach_option
 @with_project
-def review_command(project: Project, run_name: str | None, as_json: bool, detached: bool, **options: Any) -> None:
+def review_command(
+    project: Project,
+    run_name: str | None,
+    as_json: bool,
+    detached: bool,
+    fix: bool,
+    fixer: str | None,
+    rounds: int | None,
+    **options: Any,
+) -> None:
     """Have agents review a change, and run a test for each finding.
 
     With no argument, it reviews your uncommitted changes, untracked files included. RUN is a run or a candidate.
     It exits with 1 if a finding is confirmed, or if a reviewer gave no review that can be read.
     """
+    if (fixer or rounds) and not fix:
+        raise click.UsageError("--fixer and --rounds go with --fix.")
     with misuse_as_usage_error():
         action = ReviewChange(RunRequest(**options), run_name)
+    if fix:
+        action = FixFindings(**asdict(action), rounds=rounds or DEFAULT_ROUNDS, fixer=fixer)
     carry_out(project, action, as_json, detached=detached)

@@ -101,7 +101,7 @@ def _unfinished(project: Project) -> Iterator[tuple[Standing, WorkView]]:
     being_continued = {run.parent for run in runs if run.state == "running" and not run.request.fork}
     edits = _edits_that_wait(project, runs)
     for run in runs:
-        if run.id in being_continued:
+        if run.id in being_continued or run.request.part_of:
             continue
         standing = _STANDINGS.get(run.state, "stopped")
         if standing == "stopped" and run.id in followed_up:

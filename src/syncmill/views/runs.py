@@ -195,6 +195,8 @@ def shown_state(project: Project, run: Run) -> str:
     """Return a run's state for a list that a person reads."""
     if run.state == "no_changes" and run.kind.only_answers:
         return "answered"
+    if run.state == "no_changes" and run.kind.is_review:
+        return "reviewed"
     return PARTLY_APPLIED if files_left(project, run) else run.state
 
 
