@@ -194,4 +194,5 @@ def test_the_demo_touches_nothing_of_the_users(cli, repo, home):
     shown = cli("demo").stdout
     assert "scripted: no model is called" in shown and "Took back run" in shown
     assert re.search(r"scripted-cheat +edits_tests", shown) and "scripted-careful wins on evidence" in shown
+    assert "1 confirmed, 0 opinions, 1 refuted" in shown and "fixes 1 of 1 confirmed finding" in shown
     assert contents(home.parent, with_git=True) == before
