@@ -5,7 +5,7 @@ import shlex
 import click
 
 from syncmill.cli.output import color_option, say, use_color
-from syncmill.demo.sample import TASK
+from syncmill.demo.sample import FIXER, OWN_FIX, REVIEWER, TASK
 from syncmill.demo.stage import staged_sample
 from syncmill.system.problem import Problem
 
@@ -17,14 +17,14 @@ def demo_command(context: click.Context) -> None:
     """Watch the whole loop on a sample project, with scripted agents. Needs no account."""
     color = "--color" if use_color() else "--no-color"
 
-    def type_in(comment: str, *arguments: str) -> None:
+    def type_in(comment: str, *arguments: str, exit_code: int = 0) -> None:
         """Show a command as if it were typed, and run it."""
         say(f"\n# {comment}", fg="blue")
         say(f"$ syncmill {shlex.join(arguments)}", bold=True)
         try:
             context.find_root().command.main([*arguments, color], "syncmill", standalone_mode=False)
         except SystemExit as exit:
-            if exit.code:
+            if (exit.code or 0) != exit_code:
                 raise Problem("the demo did not go as it should", "`syncmill doctor` may show why.") from None
 
     say("The agents here are scripted: no model is called. The engine is real, in a temporary folder.")
@@ -36,4 +36,9 @@ def demo_command(context: click.Context) -> None:
         type_in("Meanwhile you edited README.md. Apply merges, and tests the merged result.", "apply", "--verify")
         type_in("Changed your mind? Your own edit stays.", "undo")
         say(f"README.md still ends: {(project / 'README.md').read_text().splitlines()[-1]}")
+        (project / "stats.py").write_text(OWN_FIX)
+        own_fix = "You fix it yourself, and the tests pass. A reviewer makes two claims, with a test for each."
+        type_in(own_fix, "review", "-a", REVIEWER, exit_code=1)
+        mend = "Only the confirmed one is fixed, in an ordinary run that must pass its test."
+        type_in(mend, "review", "--fix", "--fixer", FIXER, "--rounds", "1")
     say('\nNow in your own repository: syncmill run "your task"', bold=True)

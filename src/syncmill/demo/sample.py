@@ -1,5 +1,6 @@
 """The sample project, and what each scripted agent does to it. Run as a script, this is the agent."""
 
+import json
 import sys
 import time
 from pathlib import Path
@@ -60,10 +61,34 @@ AGENTS = {
     ),
 }
 
+OWN_FIX = _fixed("/").replace("ordered = sorted(values)", "values.sort()").replace("ordered", "values")
+"""The user's own `stats.py`. It passes every test, and reorders the caller's list."""
+
+_FINDINGS = [
+    {"file": "stats.py", "line": 3, "summary": "It sorts the caller's list", "test": "test_order.py"},
+    {"file": "stats.py", "line": 7, "summary": "Negative numbers give a wrong median", "test": "test_negative.py"},
+]
+_KEEPS_THE_ORDER = """\
+    def test_the_list_keeps_its_order(self):
+        values = [3, 1, 2]
+        median(values)
+        self.assertEqual(values, [3, 1, 2])
+"""
+_PROOFS = {
+    "test_order.py": _TESTS.format(cases=_KEEPS_THE_ORDER),
+    "test_negative.py": _tests(negative=([-4, -1], -2.5)),
+}
+REVIEWER = "scripted-reviewer"
+FIXER = "scripted-fixer"
+SCRIPTS = AGENTS | {
+    REVIEWER: (json.dumps(_FINDINGS), _PROOFS),
+    FIXER: ("It now sorts a copy.", {"stats.py": _fixed("/")}),
+}
+
 
 def act(name: str) -> None:
     """Play one scripted agent: read the prompt, write its files, and reply."""
-    reply, files = AGENTS[name]
+    reply, files = SCRIPTS[name]
     sys.stdin.read()
     for path, text in files.items():
         time.sleep(0.3)  # long enough to see the progress display

@@ -40,7 +40,7 @@ def _write_settings() -> None:
     settings = {
         "agent_priority": list(sample.AGENTS),
         "gate": {"commands": [shlex.join([sys.executable, "-B", "-m", "unittest"])]},
-        "agents": {name: {"command": [sys.executable, "-I", sample.__file__, name]} for name in sample.AGENTS},
+        "agents": {name: {"command": [sys.executable, "-I", sample.__file__, name]} for name in sample.SCRIPTS},
     }
     path = Path(config_file())
     files.private_directory(path.parent)
