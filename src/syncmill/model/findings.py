@@ -100,6 +100,11 @@ class Review(Struct, frozen=True):
         return [finding for finding in self.findings if finding.confirmed]
 
     @property
+    def has_result(self) -> bool:
+        """True if it has ended with a review that could be read. Its run's state changes if its tests are applied."""
+        return any(not reviewer.problem for reviewer in self.reviewers)
+
+    @property
     def is_whole(self) -> bool:
         """True if every reviewer gave a review that could be read."""
         return bool(self.reviewers) and not any(reviewer.problem for reviewer in self.reviewers)
@@ -108,7 +113,7 @@ class Review(Struct, frozen=True):
     def in_words(self) -> str:
         """What it came to, in a sentence."""
         missing = sum(bool(reviewer.problem) for reviewer in self.reviewers)
-        if missing == len(self.reviewers):
+        if not self.has_result:
             return "No review could be read, so nothing is known about the change."
         standings = [finding.standing for finding in self.findings]
         opinions = count(standings.count("opinion"), "opinion")

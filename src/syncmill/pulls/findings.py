@@ -27,7 +27,7 @@ def proven_findings(
         return told if version == result.id else as_of_later_result(told, passing)
 
     found = []
-    for reviewing in reversed(project.run_store.runs("no_changes")):
+    for reviewing in reversed(project.run_store.reviews()):
         if (review := reviewing.review) and (version := review.change.candidate) and version in versions:
             found += [proven(finding, version, "open") for finding in review.confirmed]
     for earlier, candidate in turns:

@@ -110,7 +110,7 @@ def to_fix(project: Project, review: Run) -> list[Vote]:
 
 def has_work(project: Project, review: Run) -> bool:
     """True if a confirmed test fails on what this review looked at."""
-    is_finished = review.review is not None and review.state == "no_changes"
+    is_finished = review.review is not None and review.review.has_result
     return is_finished and bool(_open(to_fix(project, review), _of(review).change.candidate))
 
 

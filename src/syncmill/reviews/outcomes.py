@@ -56,6 +56,6 @@ def share_out(names: Sequence[str], claims: Sequence[Claim], taken: TakenTest) -
 
 
 def _is_called(name: str, given: str) -> bool:
-    """True if a reviewer's name for a test fits the runner's, which may add a file, a class or a case."""
+    """True if a reviewer's name for a test fits the runner's, which may add a file, a class, a number or a case."""
     last = given.rpartition("::")[2]
-    return bool(last and re.search(rf"(?:::|> |\.|^){re.escape(last)}(?!\w|\.py| \w)", name))
+    return bool(last and re.search(rf"(?:::|> |\.|^){re.escape(last)}(?:_\d+)?(?!\w|\.py| \w)", name))

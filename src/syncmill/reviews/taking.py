@@ -3,6 +3,7 @@
 import posixpath
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Collection
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -43,6 +44,7 @@ class TestTaker:
         self._change = change
         self._files = trees.files(change)
         self._new_files: dict[str, str] = {}
+        self._go_tests: Counter[tuple[str, str]] = Counter()
 
     def take(self, workspace: str, path: str) -> TakenTest:
         """Take a file from the commit that a reviewer left."""
@@ -58,8 +60,11 @@ class TestTaker:
         missing = users_tests.keys() - find_definitions(text).keys()
         if missing and missing != users_tests.keys():
             raise Unusable("the reviewer removed other tests from that file")
+        if path.endswith(".go"):
+            text = self._with_free_names(path, text, users_tests)
         if missing or path not in self._files:
-            path, before = self._free_path(path, text), ""
+            path = self._free_path(path, text)
+            before = ""
         else:
             text = _with_tests_put_back(text, users_tests)
 
@@ -93,6 +98,15 @@ class TestTaker:
             number += 1
             path = f"{wanted[: ending.start()]}_{number}{ending[0]}"
         return path
+
+    def _with_free_names(self, path: str, text: str, users_tests: Collection[str]) -> str:
+        """Number a Go test whose name another reviewer has used, since their package would not compile with both."""
+        for name in find_definitions(text).keys() - {*users_tests, "TestMain"}:
+            key = (posixpath.dirname(path), name)
+            self._go_tests[key] += 1
+            if self._go_tests[key] > 1:
+                text = text.replace(f"func {name}(", f"func {name}_{self._go_tests[key]}(")
+        return text
 
     def _helpers(self, workspace: str, test: str, text: str, new: Collection[str]) -> list[str]:
         """List the new files that a test uses, and those that they use."""

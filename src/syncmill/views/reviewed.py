@@ -105,7 +105,7 @@ def reviews_of(project: Project, run: Run) -> list[Run]:
         if candidate is None or run_of(candidate) != run.id:
             continue
         # One that came to nothing must not hide what an earlier one found.
-        if candidate not in latest or other.state in ("no_changes", "running"):
+        if candidate not in latest or other.state == "running" or (other.review and other.review.has_result):
             latest[candidate] = other
     return list(latest.values())
 
