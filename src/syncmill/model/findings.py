@@ -27,6 +27,8 @@ class Change(Struct, frozen=True):
     """The id of the candidate that it is, if it is one."""
     pull: int | None = None
     """The number of the pull request that it is, if it is one."""
+    is_strangers: bool = False
+    """Whether that comes from someone with no write access."""
 
 
 class Finding(Struct, frozen=True):
