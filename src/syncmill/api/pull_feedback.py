@@ -1,4 +1,4 @@
-"""The actions that take up what a pull request was told: once, or again and again as a watch."""
+"""The actions that review a pull request, and that take up what it was told: once, or as a watch."""
 
 from syncmill.api.action import INTERRUPTED, Action, Misuse
 from syncmill.api.cluster import open_cluster
@@ -7,6 +7,7 @@ from syncmill.api.runs import RunAction, require_writable, save_patch
 from syncmill.model import Run, RunRequest
 from syncmill.pulls.watch_records import Watch, WatchLimits, live_watch_of
 from syncmill.runs.find import find_run, named_candidate
+from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 
@@ -79,3 +80,58 @@ class WatchPull(Action[Watch], frozen=True):
     @staticmethod
     def exit_code(result: Watch) -> int:
         return {"stuck": 1, "closed": 1, "stopped": INTERRUPTED}.get(result.state, 0)
+
+
+class ReviewPull(RunAction, frozen=True):
+    """Have agents review a pull request, and with `post` put the findings on its lines."""
+
+    request: RunRequest
+    number: int
+    post: bool = False
+
+    def play(self, project: Project, progress: LineProgress) -> Run:
+        from syncmill.forges.detect import open_forge
+        from syncmill.pulls.fetching import fetch_for_review
+        from syncmill.reviews.review import review
+
+        forge = open_forge(project)
+        store = Store(project)
+        with store.in_use():
+            change = fetch_for_review(project, store, forge, self.number, self.request, progress)
+            run = review(project, change, self.request, open_cluster(project, self.request.remote), progress)
+        return PostReview(run.id).play(project, progress) if self.post and run.state != "interrupted" else run
+
+
+class PostReview(RunAction, frozen=True):
+    """Post the findings of an earlier review of a pull request."""
+
+    run: str
+
+    def play(self, project: Project, progress: LineProgress) -> Run:
+        from syncmill.forges.detect import open_forge
+        from syncmill.pulls.posting import post_findings
+
+        run = find_run(project, self.run)
+        if run.review is None or run.review.change.pull is None:
+            raise Problem(f"run {run.id} is no review of a pull request", "`syncmill review --pr N --post` makes one.")
+        if run.state == "running":
+            raise Problem(f"review {run.id} is still running", f"`syncmill wait {run.id}` prints its findings.")
+        try:
+            done = post_findings(project, open_forge(project), run)
+        except Problem as problem:
+            problem.hint += f" The findings are kept, and `syncmill review {run.id} --post` tries again."
+            raise
+        progress.say(done)
+        project.run_store.update_run(run.id, notices=tuple(dict.fromkeys((*run.notices, done))))
+        return project.run_store.find(run.id)
+
+
+def pull_review(request: RunRequest, run: str | None, number: int | None, *, post: bool) -> RunAction:
+    """Return the action for a review that is given a pull request's number, or is to be posted."""
+    if number is not None and run is None and request.base is None:
+        return ReviewPull(request, number, post)
+    if number is not None:
+        raise Misuse("Review only one thing: a run, the changes since --base, or a pull request.")
+    if run is None or request.base is not None:
+        raise Misuse("--post needs --pr N, or the id of a pull request's review.")
+    return PostReview(run)

@@ -3,10 +3,11 @@
 from typing import Any
 
 import click
-from msgspec.structs import asdict
 
 from syncmill.api.fixing import DEFAULT_ROUNDS, MOST_ROUNDS, FixFindings
+from syncmill.api.pull_feedback import pull_review
 from syncmill.api.reviews import ReviewChange
+from syncmill.api.runs import RunAction
 from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
 from syncmill.cli.options import agents_option, json_option, run_argument, with_project
 from syncmill.cli.request import call_options
@@ -18,6 +19,8 @@ from syncmill.state.project import Project
 @click.command("review")
 @run_argument
 @click.option("--base", metavar="REF", help="Review all that your files have gained since they parted from REF.")
+@click.option("--pr", "pull", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Review this pull request.")
+@click.option("--post", is_flag=True, help="Post the findings on its lines: with --pr, or with such a review's id.")
 @click.option("--focus", "prompt", default="", metavar="TEXT", help="Tell the reviewers what to look at most.")
 @agents_option("Have this agent review, as NAME or NAME:MODEL[:EFFORT]. Repeat for more. Default: all but the author.")
 @click.option("--team", metavar="NAME", help="Take the reviewers from this team.")
@@ -40,6 +43,8 @@ from syncmill.state.project import Project
 def review_command(
     project: Project,
     run_name: str | None,
+    pull: int | None,
+    post: bool,
     as_json: bool,
     detached: bool,
     fix: bool,
@@ -54,8 +59,17 @@ def review_command(
     """
     if (fixer or rounds) and not fix:
         raise click.UsageError("--fixer and --rounds go with --fix.")
+    if fix and (pull or post):
+        raise click.UsageError(
+            "--fix does not go with --pr or --post. Post the findings, and `continue --from-pr` takes them up."
+        )
+    action: RunAction
     with misuse_as_usage_error():
-        action = ReviewChange(RunRequest(**options), run_name)
-    if fix:
-        action = FixFindings(**asdict(action), rounds=rounds or DEFAULT_ROUNDS, fixer=fixer)
+        request = RunRequest(**options)
+        if pull or post:
+            action = pull_review(request, run_name, pull, post=post)
+        elif fix:
+            action = FixFindings(request, run_name, rounds or DEFAULT_ROUNDS, fixer)
+        else:
+            action = ReviewChange(request, run_name)
     carry_out(project, action, as_json, detached=detached)

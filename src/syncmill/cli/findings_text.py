@@ -40,7 +40,8 @@ def print_review(run: RunView, review: ReviewView, *, whole: bool = False) -> No
     if review.tests_candidate:
         say("A test can be wrong about what is wanted, so read it before you act on it.")
         apply = f"syncmill apply {review.tests_candidate} adds the tests to your files"
-        say(f"Next: syncmill review {run.id} --fix, or {apply}", bold=True)
+        on_the_forge = f"syncmill review {run.id} --post posts what pull request {review.pull} lacks"
+        say(f"Next: {on_the_forge}" if review.pull else f"Next: syncmill review {run.id} --fix, or {apply}", bold=True)
     elif not review.complete:
         say(f"Next: syncmill logs {run.id}", bold=True)
 

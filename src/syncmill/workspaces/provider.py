@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol
@@ -76,13 +77,16 @@ class WorkspaceProvider:
         self, project: Project, store: Store, run_id: str, head: str | None, gate: Sequence[str], job: Job
     ) -> None:
         require_approval(project, keys_for_workspaces(project, gate))
+        run = project.run_store.get(run_id)
+        if run and run.review and run.review.change.is_strangers:
+            project = copy(project)
+            project.lends_ignored_files = False
         self.project = project
         self.store = store
         self.trees = Trees(store)
         self.logs = files.private_directory(project.logs(run_id))
         self.lineage = Lineage(project, self.trees, run_id)
         self._pool = Pool(project, store)
-        run = project.run_store.get(run_id)
         # The user's staged work is no part of a commit that they named as the base.
         is_on_named_base = run is not None and head is not None and head == run.request.base_commit
         # Both mostly wait for git.
