@@ -73,6 +73,7 @@ def test_a_result_is_published_with_its_evidence_and_follow_ups_add_to_it(cli, r
     )
     message = on_forge(gitea, branch, "log", "-1", "--format=%B", "@")
     assert not any(text in message for text in ("#1", "@writer", SECRET, str(tmp_path)))
+    assert cli.json("runs", "show")["published"] == made["url"]
     again = cli.json("pr")
     assert (again["number"], again["commit"], again["created"]) == (made["number"], None, False)
 
@@ -105,6 +106,29 @@ def test_a_result_is_published_with_its_evidence_and_follow_ups_add_to_it(cli, r
     fresh = syncmill.find_run(repo=repo.path).publish(branch="again", title="Anew", ready=True, skip_gate=True)
     assert (fresh.created, fresh.draft, fresh.files) == (True, False, ("a.txt", "b.txt", "calc.py"))
     assert "On the agent's copy, which differs" in fresh.body
+
+
+def test_the_body_closes_the_issue_and_follows_a_finding_until_it_is_fixed(cli, repo, gitea):
+    calc.set_up(cli, repo, calc.GREEN)
+    gitea.push()
+    gitea.open_issue("Something else")
+    issue = gitea.open_issue("Add triple, @writer. Closes #1", by=OUTSIDER)
+    finding = '[{"file": "calc.py", "line": 8, "summary": "triple doubles, @owner", "test": "test_new.py"}]'
+    critic = calc.adds_tests(triple="calc.triple(1) == 3") + f"\necho '{finding}'"
+    cli.agents(solo="echo 'triple = double' >> calc.py", critic=critic)
+    run = cli.json("run", "--issue", issue, "-a", "solo")
+    first = cli.json("pr")
+    assert first["title"].replace("\u200b", "|") == "Add triple, @|writer. Closes #|1"
+    assert f"\nCloses #{issue}\n" in first["body"]
+
+    cli("review", run["id"], code=1)
+    told = ", at `calc.py:8`: triple doubles, @\u200bowner (found by critic, shown by `test_new.T.test_triple`)"
+    assert f"- **Not fixed**{told}" in cli.json("pr", run["id"])["body"]
+    cli.agents(solo="echo 'triple = lambda n: 3 * n' >> calc.py", critic="echo []")
+    cli("review", run["id"], "--fix", code=None)
+    fixed = cli.json("pr")
+    assert (fixed["number"], fixed["files"]) == (first["number"], ["calc.py", "test_new.py"])
+    assert f"- Fixed{told}" in fixed["body"] and "Not fixed" not in fixed["body"]
 
 
 def test_the_users_own_work_goes_along_only_if_asked(cli, repo, gitea):
