@@ -77,7 +77,7 @@ def _tests(account: Account) -> list[str]:
     if account.commands:
         where = "On exactly the files that were pushed:"
         if not account.is_tested:
-            where = "On the agent's copy, which differs from the files that were pushed:"
+            where = "On the agent's copy, which differs from the files of this branch:"
         ran = f"{where}\n\n" + _listed([f"{_name(command)} {_line(ending)}" for command, ending in account.commands])
     else:
         ran = "No tests were run."

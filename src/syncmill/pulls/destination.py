@@ -12,6 +12,7 @@ from syncmill.model import Run
 from syncmill.model.pulls import PullLink, Push
 from syncmill.pulls.links import link_of, link_to_branch, with_run
 from syncmill.pulls.remote_git import RemoteGit
+from syncmill.snapshots.branch import require_branch_name
 from syncmill.state.project import Project
 from syncmill.system.git import Git
 from syncmill.system.problem import Problem
@@ -57,10 +58,8 @@ def find_destination(
     """Ask the forge about a branch. Refuse one that is someone else's, or whose pull request has ended."""
     git = Git(project.checkout.root)
     for name in (branch, base):
-        if name is not None and (
-            name.startswith("-") or git.attempt("check-ref-format", f"refs/heads/{name}").returncode
-        ):
-            raise Problem(f"{name!r} is not a valid branch name", "Choose one like `fix/parser`.")
+        if name is not None:
+            require_branch_name(git, name)
     link = link_to_branch(project, forge, branch)
     pull = forge.pull_request(link.number) if link and link.number else None
     tip = remote.fetch(forge.push_remote, f"refs/heads/{branch}")

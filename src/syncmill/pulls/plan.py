@@ -77,6 +77,12 @@ def plan_commit(
     published = filter(None, (place.base_tip, place.tip))
     log = git.line("log", "--reverse", "--no-show-signature", "--format=%H %s", start, "--not", *published, "--")
     own_commits = {line.partition(" ")[0]: line.partition(" ")[2] for line in log.split("\n") if line}
+    if not (place.tip or has_commit or own_commits):
+        raise Problem(
+            f"{start[:10]} on {base} has the change of {candidate.id} already", "There is nothing to publish."
+        )
+    if known and place.tip and not holds(git, place.tip, known.commit):
+        notes.append(f"Someone has rewritten the branch since {known.candidate} went there. What they did stands.")
     fork_point = _shared(git, start, place.base_tip)
     return CommitPlan(
         start=start,
