@@ -6,7 +6,7 @@ from syncmill.sync.skills.definition import SHELL, Definition
 from syncmill.sync.skills.references import SKILL_DIRECTORY
 
 _ALL_ARGUMENTS = re.compile(r"(?<!\\)\$ARGUMENTS\b(?!\[)")
-_ARGUMENTS_NOTE = "`<arguments>` stands for what the user gave when asking for this skill, which may be nothing."
+_ARGUMENTS_NOTE = "`<arguments>` stands for what the user gave when asking for this {kind}, which may be nothing."
 _CLAUDES_OWN = re.compile(r"\$\{CLAUDE_(?!SKILL_DIR\})\w+\}|^[ \t]*```!", re.MULTILINE)
 _FENCED = re.compile(r"^[ \t]*(`{3,}|~{3,}).*?^[ \t]*\1", re.MULTILINE | re.DOTALL)
 _CODE = re.compile(r"`[^`\n]+`")
@@ -39,12 +39,12 @@ def _single_argument(definition: Definition) -> str | None:
     return found[0] if found else None
 
 
-def filled_in(text: str, directory: str) -> str:
+def filled_in(text: str, directory: str, kind: str = "skill") -> str:
     """Write out the skill's folder, its arguments and its shell commands."""
     text = SKILL_DIRECTORY.sub(lambda _: directory, text)
     text = SHELL.sub(r"(run `\1` first, and use its output here)", text)
     text, count = _ALL_ARGUMENTS.subn("<arguments>", text)
     if count:
         newline = "\r\n" if "\r\n" in text else "\n"
-        text = f"{text.rstrip()}{newline * 2}{_ARGUMENTS_NOTE}{newline}"
+        text = f"{text.rstrip()}{newline * 2}{_ARGUMENTS_NOTE.format(kind=kind)}{newline}"
     return text
