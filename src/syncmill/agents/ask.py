@@ -17,7 +17,6 @@ from syncmill.model import Failure
 from syncmill.system import process
 from syncmill.system.files import tail
 from syncmill.system.sandbox.clues import find_clues
-from syncmill.system.sandbox.policy import SandboxPolicy
 from syncmill.system.stash import stashed
 from syncmill.system.text import one_line
 
@@ -44,6 +43,7 @@ async def ask(
         return reply
 
     invocation = driver.launch()
+    program = tuple(invocation.program or program)
     command = process.Command(
         [*program, *invocation.arguments],
         request.directory,
@@ -71,16 +71,25 @@ async def ask(
         reply.failure = _process_failure(outcome, settings, reply, error_log)
     if reply.failure and reply.failure.kind in ("auth", "error", "launch") and error_log.exists():
         said = [*program, *settings.args, reply.text[-_SEARCHED_BYTES:], tail(error_log, _SEARCHED_BYTES)]
-        reply.failure = _with_clues(reply.failure, agent, driver.sandbox, "\n".join(said))
+        reply.failure = _with_clues(reply.failure, agent, driver, "\n".join(said))
     return reply
 
 
-def _with_clues(failure: Failure, agent: Agent, sandbox: SandboxPolicy, said: str) -> Failure:
-    """Add to a failure what the sandbox hid from the agent, which may be why."""
+def _with_clues(failure: Failure, agent: Agent, driver: Driver, said: str) -> Failure:
+    """Add to a failure what the sandbox kept from the agent, which may be why."""
+    sandbox = driver.sandbox
     # A CLI that we know was given its own login, and another's would not help it.
     lacks_login = failure.kind == "auth" and not agent.cli_driver.program
     clues = find_clues(sandbox, f"{failure.message}\n{said}", lacks_login=lacks_login)
-    return structs.replace(failure, message=f"{failure.message}; {clues.in_words}") if clues.in_words else failure
+    parts = [failure.message]
+    # A server that cannot write its own state often says no more than "internal error".
+    may_lack_a_folder = agent.kind != "command" and failure.kind != "auth" and not driver.has_answered
+    is_suspect = agent.kind == "acp" or sandbox.refused_a_write(f"{failure.message}\n{said}")
+    if sandbox.backend and may_lack_a_folder and is_suspect:
+        parts.append(f"if it has to write outside the workspace, list its folders in `sandbox.agents.{agent.name}`")
+    if clues.in_words:
+        parts.append(clues.in_words)
+    return structs.replace(failure, message="; ".join(parts))
 
 
 def _prepared(agent: Agent, request: CallRequest) -> CallRequest:
@@ -119,9 +128,9 @@ class _LineReader:
 
         was_finished = self._driver.reply.finished
         if stream == "stdout":
-            if line.startswith(b"{"):
-                self._on_started()
             self._driver.on_stdout(line)
+            if line.startswith(b"{") and self._driver.has_read_settings:
+                self._on_started()
         else:
             self._driver.on_stderr(line.decode(errors="replace"))
         self._watch(self._driver.reply)

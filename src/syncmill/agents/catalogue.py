@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from syncmill.agents.choice import Choice, write_choice
 from syncmill.agents.driver import Driver
+from syncmill.agents.recognition import bears_a_mark, find_marked
 from syncmill.config.drivers import BUILT_IN_AGENTS
 from syncmill.config.programs import RepositoryProgram
 from syncmill.config.schema import AgentSettings, Settings
@@ -100,12 +101,19 @@ class Agent:
 
     @property
     def program_notice(self) -> str | None:
-        """What to tell the user if a repository chose its program, or if that stands in for a built-in one."""
+        """What to tell the user if a repository chose its program, or if that may not be the built-in one."""
+        if self.namesake:
+            setting = f'`command = ["{self.program[0]}"]` under [{self.name}]'
+            return (
+                f"{self.namesake} does not look like the coding agent, so it is not run; if it is, set {setting}"
+            )
         if not (self.settings.command or self.settings.acp):
             return None
         program = one_line(mask(shlex.join(self.program)), 400)
         if self.is_from_repository:
             return f"{self.name} runs `{program}`, which this repository chose; it is not built in, and gets no keys"
+        if self.driver.makers_marks and self.program == (self.driver.program,):
+            return None  # the user has only vouched for it
         if self.name in BUILT_IN_AGENTS or self.settings.driver:
             return f"{self.name} runs `{program}` from your settings, not the built-in program"
         return None
@@ -123,7 +131,8 @@ class Agent:
             return self.driver
         program = os.path.basename(self.program[0])
         for driver in built_in_drivers():
-            if program == driver.program or program.startswith(f"{driver.program}-"):
+            is_named_so = program == driver.program or program.startswith(f"{driver.program}-")
+            if is_named_so and bears_a_mark(self.path, driver.makers_marks):
                 return driver
         return self.driver
 
@@ -134,9 +143,16 @@ class Agent:
 
     @property
     def path(self) -> str | None:
-        """Where its program is installed, or None if it is not."""
-        found = shutil.which(self.program[0])
+        """Where its program is installed, or None if it is not. A program that only has its name does not count."""
+        is_chosen = self.settings.command or self.settings.acp
+        marks = () if is_chosen else self.driver.makers_marks
+        found = find_marked(self.program[0], marks) if marks else shutil.which(self.program[0])
         return os.path.abspath(found) if found else None
+
+    @property
+    def namesake(self) -> str | None:
+        """If it is not installed, where some other program of its name is, such as Amazon's `copilot`."""
+        return None if self.path else shutil.which(self.program[0])
 
     @property
     def command(self) -> tuple[str, ...]:

@@ -92,11 +92,13 @@ class Invocation:
     environment: Mapping[str, str] = field(default_factory=dict)
     """Variables to add."""
     hidden: Sequence[str] = ()
-    """Paths to move out of the workspace until the CLI has started and printed its first event."""
+    """Paths to move out of the workspace until the CLI prints an event, and `Driver.has_read_settings`."""
     talk: process.Talker | None = None
     """For a program that holds a dialogue: it gets a handle to write to the process, whose stdin then stays open."""
     later_input: str = ""
     """The prompt, if `talk` sends it."""
+    program: Sequence[str] = ()
+    """What to start in place of the agent's own command, for a CLI whose server is a second program."""
 
 
 @dataclass
@@ -155,6 +157,8 @@ class Driver:
 
     program: ClassVar[str] = ""
     """The name of its executable."""
+    makers_marks: ClassVar[tuple[str, ...]] = ()
+    """If other programs have that name too: texts, one of which is in its executable or in the real path of that."""
     key_variables: ClassVar[tuple[str, ...]] = ()
     """API keys that the CLI takes from the environment."""
     setting_variables: ClassVar[tuple[str, ...]] = ()
@@ -239,6 +243,11 @@ class Driver:
     def has_answered(self) -> bool:
         """Whether the model has responded in this call, which shows that the conversation holds the prompt."""
         return False
+
+    @property
+    def has_read_settings(self) -> bool:
+        """Whether the CLI, which has printed an event, is past looking for the files in `Invocation.hidden`."""
+        return True
 
     def on_stdout(self, line: bytes) -> None:
         """Read a line from stdout."""

@@ -24,23 +24,6 @@ _LOGGED_ERROR = re.compile(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"
 _CONFIG = {"snapshot": False, "experimental": {"continue_loop_on_deny": True}}
 _READ_ONLY = {"edit": "deny", "bash": "deny"}
 _EDIT_ONLY = {"bash": "deny", "external_directory": "deny"}
-_PROJECT_CONFIG = ("opencode.json", "opencode.jsonc", ".opencode")
-# With one of these it needs no settings at all. They open nothing but a model.
-_MODEL_KEYS = (
-    *("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY"),
-    *("DEEPSEEK_API_KEY", "MOONSHOT_API_KEY", "KIMI_API_KEY", "ZHIPU_API_KEY", "MINIMAX_API_KEY", "CEREBRAS_API_KEY"),
-    *("TOGETHER_API_KEY", "FIREWORKS_API_KEY", "DASHSCOPE_API_KEY", "AI_GATEWAY_API_KEY"),
-)
-_OTHER_KEYS = {
-    "github-copilot": ["GITHUB_TOKEN"],
-    "github-models": ["GITHUB_TOKEN"],
-    "gitlab": ["GITLAB_TOKEN"],
-    "huggingface": ["HF_TOKEN"],
-    "cloudflare-ai-gateway": ["CLOUDFLARE_*"],
-    "cloudflare-workers-ai": ["CLOUDFLARE_*"],
-    "sap-ai-core": ["AICORE_*"],
-}
-_CLOUDS = {"bedrock": providers.aws, "vertex": providers.google_cloud, "azure": providers.azure}
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md")
 
 
@@ -57,6 +40,7 @@ class OpenCode(ModelDriver):
         "OPENAI_BASE_URL",
     )
     session_markers = ("OPENCODE",)
+    project_config: tuple[str, ...] = ("opencode.json", "opencode.jsonc", ".opencode")
     can_fork = True
     login_check = ("models",)
     exit_grace_seconds = 60  # it prints no result, and may go on after a last step to compact its context
@@ -68,12 +52,12 @@ class OpenCode(ModelDriver):
 
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
-        data = request.folder("XDG_DATA_HOME", ".local/share") / "opencode"
+        data = request.folder("XDG_DATA_HOME", ".local/share") / cls.program
         # The command can make this link itself, so it counts only if it leads to a login.
         login = data / "auth.json"
         linked = [login.name] if login.is_symlink() and is_renewable(login) else []
-        state = request.folder("XDG_STATE_HOME", ".local/state") / "opencode"
-        settings = request.folder("XDG_CONFIG_HOME", ".config") / "opencode"
+        state = request.folder("XDG_STATE_HOME", ".local/state") / cls.program
+        settings = request.folder("XDG_CONFIG_HOME", ".config") / cls.program
         return [
             Home(data, ["./", *linked], read_only=[data / "bin", data / "worktree"]),
             Home(state, temporary=["locks"], relocation=Relocation("XDG_STATE_HOME", names_parent=True)),
@@ -83,36 +67,33 @@ class OpenCode(ModelDriver):
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
         # Its database holds the logins of accounts, beside the conversations.
-        data = providers.folder_named(environment, "XDG_DATA_HOME", ".local/share") / "opencode"
-        return [data, *_settings_files(environment)]
+        data = providers.folder_named(environment, "XDG_DATA_HOME", ".local/share") / cls.program
+        return [data, *cls._settings_files(environment)]
 
     @classmethod
     def provider_access(cls, environment: Mapping[str, str], model: str | None = None) -> providers.ProviderAccess:
-        settings = [providers.read_settings(path) for path in _settings_files(environment)]
-        settings.append(providers.parse_settings(environment.get("OPENCODE_CONFIG_CONTENT", "")))
+        settings = [providers.read_settings(path) for path in cls._settings_files(environment)]
+        settings.append(providers.parse_settings(environment.get(cls._variable("CONFIG_CONTENT"), "")))
         tables = [each.get("provider") for each in settings]
         text = "\n".join(providers.texts_in(tables))
-        variables = [*cls.key_variables, "OPENCODE_*", *_MODEL_KEYS, *providers.texts_in(tables, "env")]
+        variables = [*cls.key_variables, cls._variable("*"), *providers.texts_in(tables, "env")]
         variables += re.findall(r"\{env:(\w+)\}", text)
         home = f"{providers.folder_named(environment, '', '')}/"
         files = [re.sub("^~/", lambda _: home, name) for name in re.findall(r"\{file:([^}]+)\}", text)]
 
         # It would take any cloud's login that it finds, so only the providers that the user has chosen get theirs.
-        state = providers.folder_named(environment, "XDG_STATE_HOME", ".local/state") / "opencode/model.json"
+        state = providers.folder_named(environment, "XDG_STATE_HOME", ".local/state") / cls.program / "model.json"
         chosen = [model or "", *providers.texts_in(settings, "model"), *providers.texts_in(settings, "small_model")]
         chosen += providers.texts_in(providers.read_settings(state).get("recent"), "providerID")
         chosen += [name for table in tables if isinstance(table, dict) for name in table]
         names = sorted({name.partition("/")[0] for name in chosen if name})
-        variables += [re.sub(r"\W", "_", name.upper()) + "_API_KEY" for name in names]
-        variables += [key for name in names for key in _OTHER_KEYS.get(name, ())]
-        accesses = [providers.ProviderAccess(variables, [Path(name) for name in files if name.startswith("/")])]
-        accesses += [cloud(environment) for word, cloud in _CLOUDS.items() if any(word in name for name in names)]
-        return providers.joined(accesses)
+        own = providers.ProviderAccess(variables, [Path(name) for name in files if name.startswith("/")])
+        return providers.joined([own, providers.of_providers(environment, names)])
 
     async def prepare(self, program: Sequence[str]) -> None:
         if self.settings.effort or any(file.is_image for file in self.request.attachments):
             self._models = await list_models(program, self.request)
-        await self.take_turn_to_renew(self.request.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json")
+        await self.take_turn_to_renew(self.request.folder("XDG_DATA_HOME", ".local/share") / self.program / "auth.json")
 
     def launch(self) -> Invocation:
         arguments = [
@@ -129,16 +110,16 @@ class OpenCode(ModelDriver):
         arguments += [f"--file={file.path}" for file in self.request.attachments if file.is_image]
         environment = self._configuration()
         if permissions := self._permissions():
-            environment["OPENCODE_PERMISSION"] = json.dumps(permissions)
+            environment[self._variable("PERMISSION")] = json.dumps(permissions)
         # It loads a repository's plugins even with `--pure` and OPENCODE_DISABLE_PROJECT_CONFIG.
-        return Invocation(arguments, render(self.request.prompt), environment, hidden=_PROJECT_CONFIG)
+        return Invocation(arguments, render(self.request.prompt), environment, hidden=self.project_config)
 
     def _permissions(self) -> Event:
         """The user's permissions with this call's, or nothing if it needs none of its own."""
         is_limited = self.request.read_only or self.sandbox.is_lacking
         if not (is_limited or self.request.attachments):
             return {}
-        permissions = decode_event(self.request.environment.get("OPENCODE_PERMISSION", ""))
+        permissions = decode_event(self.request.environment.get(self._variable("PERMISSION"), ""))
         if is_limited:
             permissions |= _READ_ONLY if self.request.read_only else _EDIT_ONLY
         if self.request.attachments:
@@ -150,22 +131,22 @@ class OpenCode(ModelDriver):
 
     def _users_rule_for_elsewhere(self) -> str:
         """The one word, if any, that the user's settings have for all other folders. Rules by path would replace it."""
-        settings = map(providers.read_settings, reversed(_settings_files(self.request.environment)))
+        settings = map(providers.read_settings, reversed(self._settings_files(self.request.environment)))
         return next(filter(None, (text_at(table, "permission", "external_directory") for table in settings)), "")
 
     def _configuration(self) -> dict[str, str]:
         """The variables that give OpenCode its settings. Any that the user has put there take the place of ours."""
         directory = self.request.directory
-        users_own = self.request.environment.get("OPENCODE_CONFIG_CONTENT")
+        users_own = self.request.environment.get(self._variable("CONFIG_CONTENT"))
         config = decode_event(users_own) if users_own else _CONFIG
-        has_project_config = any((directory / name).exists() for name in _PROJECT_CONFIG)
+        has_project_config = any((directory / name).exists() for name in self.project_config)
         if not (config and has_project_config):
-            return {} if users_own else {"OPENCODE_CONFIG_CONTENT": json.dumps(config)}
+            return {} if users_own else {self._variable("CONFIG_CONTENT"): json.dumps(config)}
         # It may read the project's settings again after its first event, and it rewrites what it reads.
         # The switch against that also hides the project's instructions, so they are named.
         found = [str(directory / name) for name in _INSTRUCTIONS if (directory / name).is_file()]
         config = config | {"instructions": [*list_at(config, "instructions"), *found[:1]]}
-        return {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        return {self._variable("CONFIG_CONTENT"): json.dumps(config), self._variable("DISABLE_PROJECT_CONFIG"): "1"}
 
     def on_event(self, event: Event) -> None:
         self.reply.session = self.reply.session or text_at(event, "sessionID") or None
@@ -211,9 +192,9 @@ class OpenCode(ModelDriver):
                 self.failed(message, count_at(error, "data", "statusCode"))
 
     def on_stderr(self, line: str) -> None:
-        if logged := _LOGGED_ERROR.search(line):
-            self._logged_error = logged[1].replace("\\n", " ").replace('\\"', '"')
-            if 'message="stream error"' in line and "small=true" not in line:
+        if logged := logged_error(line):
+            self._logged_error = logged
+            if is_retry(line):
                 self.retrying(self._logged_error, None)
         elif request := _REQUEST.search(line):
             self.reply.model = f"{request[1]}/{request[2]}"
@@ -234,13 +215,30 @@ class OpenCode(ModelDriver):
     def logged_in(cls, exit_code: int | None, output: str) -> bool:
         return exit_code == 0 and re.search(r"^[\w.-]+/\S+$", output, re.MULTILINE) is not None
 
+    @classmethod
+    def _variable(cls, name: str) -> str:
+        """The full name of one of its variables. A fork puts its own name in front."""
+        return f"{cls.program.upper()}_{name}"
 
-def _settings_files(environment: Mapping[str, str]) -> list[Path]:
-    """The files of the user's own that OpenCode reads its settings from."""
-    folders = [providers.folder_named(environment, "XDG_CONFIG_HOME", ".config") / "opencode"]
-    folders += providers.files_named(environment, "OPENCODE_CONFIG_DIR")
-    files = [folder / name for folder in folders for name in ("config.json", "opencode.json", "opencode.jsonc")]
-    return [*files, *providers.files_named(environment, "OPENCODE_CONFIG")]
+    @classmethod
+    def _settings_files(cls, environment: Mapping[str, str]) -> list[Path]:
+        """The files of the user's own that it reads its settings from."""
+        folders = [providers.folder_named(environment, "XDG_CONFIG_HOME", ".config") / cls.program]
+        folders += providers.files_named(environment, cls._variable("CONFIG_DIR"))
+        names = ("config.json", f"{cls.program}.json", f"{cls.program}.jsonc")
+        files = [folder / name for folder in folders for name in names]
+        return [*files, *providers.files_named(environment, cls._variable("CONFIG"))]
+
+
+def logged_error(line: str) -> str:
+    """The error in a line of its log, or nothing."""
+    found = _LOGGED_ERROR.search(line)
+    return found[1].replace("\\n", " ").replace('\\"', '"') if found else ""
+
+
+def is_retry(line: str) -> bool:
+    """Whether a logged error is that of a request for the task itself, which it may make again."""
+    return 'message="stream error"' in line and "small=true" not in line
 
 
 def _request(model: str | None, step: object) -> ModelRequest:

@@ -10,6 +10,21 @@ from typing import Any, NamedTuple
 from syncmill.system.jsonc import as_plain_json
 
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+# With one of these a CLI for many providers needs no settings at all. They open nothing but a model.
+MODEL_KEYS = (
+    *("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "GROQ_API_KEY", "MISTRAL_API_KEY", "XAI_API_KEY"),
+    *("DEEPSEEK_API_KEY", "MOONSHOT_API_KEY", "KIMI_API_KEY", "ZHIPU_API_KEY", "MINIMAX_API_KEY", "CEREBRAS_API_KEY"),
+    *("TOGETHER_API_KEY", "FIREWORKS_API_KEY", "DASHSCOPE_API_KEY", "AI_GATEWAY_API_KEY"),
+)
+_OTHER_KEYS = {
+    "github-copilot": ["GITHUB_TOKEN", "COPILOT_GITHUB_TOKEN"],
+    "github-models": ["GITHUB_TOKEN"],
+    "gitlab": ["GITLAB_TOKEN"],
+    "huggingface": ["HF_TOKEN"],
+    "cloudflare-ai-gateway": ["CLOUDFLARE_*"],
+    "cloudflare-workers-ai": ["CLOUDFLARE_*"],
+    "sap-ai-core": ["AICORE_*"],
+}
 
 
 class ProviderAccess(NamedTuple):
@@ -65,6 +80,15 @@ def azure(environment: Mapping[str, str]) -> ProviderAccess:
     folder = folder_named(environment, "AZURE_CONFIG_DIR", ".azure")
     named = files_named(environment, "AZURE_CLIENT_CERTIFICATE_PATH", "AZURE_FEDERATED_TOKEN_FILE")
     return ProviderAccess(["AZURE_*", "IDENTITY_HEADER", "MSI_SECRET"], [folder, *named])
+
+
+def of_providers(environment: Mapping[str, str], names: Sequence[str]) -> ProviderAccess:
+    """What a CLI for many providers needs: the plain keys of any, and the wider logins of only those named."""
+    variables = [*MODEL_KEYS, *(re.sub(r"\W", "_", name.upper()) + "_API_KEY" for name in names)]
+    variables += [key for name in names for key in _OTHER_KEYS.get(name, ())]
+    clouds = {"bedrock": aws, "vertex": google_cloud, "azure": azure}
+    accesses = [cloud(environment) for word, cloud in clouds.items() if any(word in name for name in names)]
+    return joined([ProviderAccess(variables, []), *accesses])
 
 
 def named_by_command(environment: Mapping[str, str], command: str) -> ProviderAccess:

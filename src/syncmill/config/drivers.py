@@ -5,6 +5,17 @@ lineup, which follows this order. All else that is known of it is in its driver,
 `syncmill.agents.driver.Driver`. The drivers are named and not imported, so that loading the settings stays quick.
 """
 
+MORE_AGENTS = {
+    "copilot": "syncmill.agents.copilot:Copilot",
+    "pi": "syncmill.agents.pi:Pi",
+    "cline": "syncmill.agents.acp.cline:Cline",
+    "vibe": "syncmill.agents.acp.vibe:Vibe",
+    "cursor": "syncmill.agents.acp.cursor:Cursor",
+    "droid": "syncmill.agents.acp.droid:Droid",
+    "kilo": "syncmill.agents.acp.kilo:Kilo",
+}
+"""The built-in agents that only ever end the default lineup, and so push none of the user's own out of it."""
+
 BUILT_IN_AGENTS = {
     "claude": "syncmill.agents.claude:Claude",
     "codex": "syncmill.agents.codex:Codex",
@@ -12,6 +23,7 @@ BUILT_IN_AGENTS = {
     "gemini": "syncmill.agents.gemini:Gemini",
     "opencode": "syncmill.agents.opencode:OpenCode",
     "qwen": "syncmill.agents.qwen:Qwen",
+    **MORE_AGENTS,
 }
 
 

@@ -75,11 +75,12 @@ def _kilo(url: str, logged_in: bool) -> SetUp:
 def _droid(url: str, logged_in: bool) -> SetUp:
     settings: Json = {"cloudSessionSync": False}
     if logged_in:
-        model = {"model": "stub-model", "displayName": "stub", "baseUrl": f"{url}/v1", "apiKey": "stub-droid"}
-        settings["customModels"] = [model | {"provider": "generic-chat-completion-api"}]
+        provider = {"provider": "generic-chat-completion-api", "baseUrl": f"{url}/v1", "apiKey": "stub-droid"}
+        names = ("stub", "other")
+        settings["customModels"] = [provider | {"model": f"{name}-model", "displayName": name} for name in names]
         settings["sessionDefaultSettings"] = {"model": "custom:stub-0"}
     variables = {"FACTORY_API_BASE_URL": url, "FACTORY_DROID_AUTO_UPDATE_ENABLED": "false"}
-    return {".factory/settings.json": settings}, variables
+    return {".factory/settings.json": settings}, variables | ({"FACTORY_API_KEY": "stub-factory"} if logged_in else {})
 
 
 MORE_AGENTS = {"copilot": _copilot, "pi": _pi, "cline": _cline, "vibe": _vibe, "kilo": _kilo, "droid": _droid}

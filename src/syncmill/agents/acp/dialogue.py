@@ -66,10 +66,10 @@ class Dialogue:
         await self._wait_out_replay()
         return offer
 
-    async def configure(self, offer: object) -> None:
+    async def configure(self, offer: object, model: str | None) -> None:
         """Choose the mode, the model and the effort from what the session offers."""
         await self._choose_mode(offer)
-        await self._choose_model(offer)
+        await self._choose_model(offer, model)
 
     async def prompt(self, text: str, images: Sequence[Attachment] = ()) -> None:
         """Send a prompt, and wait for the turn to end."""
@@ -141,18 +141,19 @@ class Dialogue:
         elif wanted:
             await self._set(option, wanted[0])
 
-    async def _choose_model(self, offer: object) -> None:
+    async def _choose_model(self, offer: object, model: str | None) -> None:
         settings = self._request.settings
         model_option = _option(offer, "model")
         self.model = text_at(model_option, "currentValue") or text_at(offer, "models", "currentModelId") or None
-        if settings.model and (model_option or at(offer, "models")):
-            self.model = settings.model
-        if settings.model and model_option:
-            offer = await self._set(model_option, settings.model)  # each model has its own levels of effort
-        elif settings.model and at(offer, "models"):
-            await self._ask_session("session/set_model", modelId=settings.model)
-        elif self._request.choice.model:
-            raise UnusableServer("launch", "offers no choice of model, so run it without one")
+        if model and model != self.model:
+            if model_option:
+                offer = await self._set(model_option, model) or offer  # each model has its own levels of effort
+                self.model = model
+            elif at(offer, "models"):
+                await self._ask_session("session/set_model", modelId=model)
+                self.model = model
+            elif self._request.choice.model:
+                raise UnusableServer("launch", "offers no choice of model, so run it without one")
         effort_option = _option(offer, "thought_level")
         if settings.effort and effort_option:
             await self._set(effort_option, settings.effort)

@@ -71,6 +71,10 @@ class AcpServer(ModelDriver):
     def launch(self) -> Invocation:
         return Invocation(self.settings.args, talk=self._talk, later_input=self._prompt)
 
+    def wanted_model(self) -> str | None:
+        """The model to ask the session for, or None to leave it the server's own."""
+        return self.settings.model
+
     async def _talk(self, server: process.Handle) -> None:
         """Hold the dialogue until it is over, or until the server has closed either of its pipes."""
         async with asyncio.TaskGroup() as group:
@@ -93,7 +97,7 @@ class AcpServer(ModelDriver):
         try:
             offer = await self._dialogue.open_session()
             self.reply.session = self._dialogue.session
-            await self._dialogue.configure(offer)
+            await self._dialogue.configure(offer, self.wanted_model())
             self.reply.model = self._dialogue.model
             self._is_prompting.set()
             await self._dialogue.prompt(self._prompt, self._images())

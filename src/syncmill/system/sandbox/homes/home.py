@@ -27,6 +27,8 @@ class Relocation(NamedTuple):
     """True if the variable names the folder in which the home lies."""
     moves_in: Sequence[Path] = ()
     """Files that the CLI then looks for within its home."""
+    names_file: str = ""
+    """The file of the home that the variable names, if it names no folder."""
 
 
 class Home(NamedTuple):

@@ -40,7 +40,8 @@ async def lent_homes(homes: Sequence[Home], scratch: Path) -> AsyncIterator[Lent
                 stack.callback(_keep_what_is_new, home, overlay, shared)
                 await stack.enter_async_context(kept_logins(home, overlay))
                 lent.writable.append(overlay)
-                lent.variables[home.relocation.variable] = str(parent if home.relocation.names_parent else overlay)
+                named = parent if home.relocation.names_parent else overlay / home.relocation.names_file
+                lent.variables[home.relocation.variable] = str(named)
             else:
                 lent.writable.extend(_existing_temporaries(home))
                 for folder in shared:
