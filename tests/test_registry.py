@@ -37,8 +37,8 @@ def test_one_module_and_one_line_make_a_built_in_agent(cli, home):
     (modules / "toy.py").write_text(TOY_DRIVER)
     (modules / "sitecustomize.py").write_text(REGISTRY_LINE)
     env = {"PYTHONPATH": str(modules), "TOY_KEY": "dummy", "INSIDE_TOY": ", nested"}
-    assert "qwen or toy." in cli("run", "Work", env=env, code=1).stderr
-    assert "qwen or toy." in cli("doctor", env=env, code=1).stdout
+    assert "kilo or toy." in cli("run", "Work", env=env, code=1).stderr
+    assert "kilo or toy." in cli("doctor", env=env, code=1).stdout
 
     (home / "bin/toy").write_text(TOY_PROGRAM)
     (home / "bin/toy").chmod(0o755)
@@ -74,7 +74,8 @@ from syncmill.strategies.table import STRATEGIES, Strategy
 
 
 async def careless(run):
-    return await run.attempt_alone("careless/1", run.agents[0], [run.prompt])
+    with run.agent_context(run.agents[0]) as context:
+        return await run.attempt("careless/1", context, [run.prompt])
 
 
 STRATEGIES["careless"] = Strategy("careless", "keep the first attempt", careless, lambda agents, settings: 1)
@@ -91,3 +92,24 @@ def test_no_strategy_can_make_a_failed_candidate_win(cli, home):
     assert cli.json("run", "-s", "careless", "Work", env=env)["state"] == "pending"
     run = cli.json("run", "-s", "careless", "--gate", "test ! -e made", "Work", env=env, code=1)
     assert (run["state"], run["winner"], run["candidates"][0]["verdict"]) == ("failed", None, "failed")
+
+
+def test_a_namesake_is_never_run_and_the_users_own_agents_keep_their_place(cli, home):
+    for name in ("pi", "vibe", "cline", "copilot", "kilo", "droid"):
+        (home / "bin" / name).write_text("#!/bin/sh\ntouch ~/ran\n")
+        (home / "bin" / name).chmod(0o755)
+    (home / ".pi/agent").mkdir(parents=True)
+    assert "no agent is installed" in cli("run", "Work", code=1).stderr
+    for command in (["agents"], ["doctor"], ["run", "-a", "pi", "Work"]):
+        result = cli(*command, code=None)
+        assert 'set `command = ["pi"]` under [pi]' in " ".join((result.stdout + result.stderr).split())
+    assert not (home / "ran").exists()
+
+    def lineup():
+        return [(agent["id"], agent["driver"]) for agent in cli.json("agents") if agent["in_lineup"]]
+
+    (home / "bin/vibe").write_text("#!/usr/bin/env python3\nfrom vibe.cli.entrypoint import main\n")
+    cli.configure(agents={"mine": {"command": ["true"]}, "cline": {"command": ["true"]}})
+    assert lineup() == [("mine", "command"), ("cline", "command"), ("vibe", "vibe")]
+    cli.configure(pi={"command": ["pi"]})
+    assert ("pi", "pi") in lineup()

@@ -6,7 +6,7 @@ from syncmill.agents.catalogue import Agent
 from syncmill.agents.choice import Choice
 from syncmill.system.problem import Problem, nearest
 
-_FLAGS = {"model": ("--model", "-m"), "effort": ("--effort", "--variant")}
+_FLAGS = {"model": ("--model", "-m"), "effort": ("--effort", "--variant", "--reasoning-effort", "--thinking")}
 
 
 def with_choice_for_all(agents: Sequence[Agent], choice: Choice) -> list[Agent]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from syncmill.agents.catalogue import Agent, catalogue, installable_programs
 from syncmill.agents.choice import Choice, agent_name, read_choice
-from syncmill.config.drivers import BUILT_IN_AGENTS
+from syncmill.config.drivers import BUILT_IN_AGENTS, MORE_AGENTS
 from syncmill.config.schema import Settings, Team
 from syncmill.engine.breaker import Breaker
 from syncmill.engine.choices import with_choice_for_all
@@ -49,6 +49,8 @@ def _not_offered(settings: Settings, names: Sequence[str], offered: Collection[s
 
 
 def not_installed(agent: Agent) -> Problem:
+    if agent.namesake:
+        return Problem(f"the agent {agent.name} is not installed", f"{agent.program_notice}.")
     return Problem(
         f"the agent {agent.name} is not installed: no `{agent.program[0]}` on PATH",
         "Install it, or choose another from `syncmill agents`.",
@@ -84,6 +86,7 @@ def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None
     """List the agents for a run that names none.
 
     They are the team's, or those in `agent_priority`, or else the installed built-in ones, or else the user's own.
+    The last two are followed by those of `MORE_AGENTS` that are installed.
     """
     names = team.agents if team else settings.agent_priority
     if names is not None:
@@ -91,7 +94,9 @@ def wanted_agents(settings: Settings, team: Team | None, offered: Offered = None
     agents = catalogue(settings)
     built_in = (agents[name] for name in BUILT_IN_AGENTS)
     installed = [agent for agent in built_in if _is_present(agent, offered) and agent.settings.enabled]
-    return installed or [agents[name] for name in settings.agents]
+    first = [agent for agent in installed if agent.name not in MORE_AGENTS]
+    more = [agent for agent in installed if agent.name in MORE_AGENTS and agent.name not in settings.agents]
+    return (first or [agents[name] for name in settings.agents]) + more
 
 
 def find_team(settings: Settings, name: str) -> Team:

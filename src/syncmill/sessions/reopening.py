@@ -11,9 +11,11 @@ from syncmill.state.project import Project
 _RESUME = {
     "claude": ("--resume",),
     "codex": ("resume",),
+    "copilot": ("--resume",),
     "gemini": ("--resume",),
     "kimi": ("--session",),
     "opencode": ("--session",),
+    "pi": ("--session",),
     "qwen": ("--resume",),
 }
 
