@@ -24,6 +24,8 @@ class TestResult(Struct, frozen=True, omit_defaults=True):
     """Why it failed."""
     is_load_error: bool = False
     """It stands for a whole file that could not be imported or compiled. A helper's has no `file`."""
+    is_setup_error: bool = False
+    """Its body never ran, since a fixture failed. Only pytest says so."""
 
 
 class TestReport(Struct, frozen=True):

@@ -151,6 +151,7 @@ class _Reporter:
         self._selected: set[str] | None = None
         self._finished: set[str] = set()
         self._running: dict[tuple[str, object], tuple[str, str]] = {}
+        self._not_set_up: set[tuple[str, object]] = set()
         self._has_lost_tests = False
 
     @hookimpl(tryfirst=True)
@@ -195,13 +196,16 @@ class _Reporter:
         if outcome != "failed":
             if report.failed:
                 self._running[key] = ("failed", _message(report))
+                if report.when == "setup":
+                    self._not_set_up.add(key)
             elif report.when == "call" or (report.when == "setup" and report.skipped):
                 # The test's own report comes after those of its subtests.
                 self._running[key] = (report.outcome, "")
         # A test that crashed its process has one report, of no known phase.
         if report.when not in ("setup", "call") and key in self._running:
             outcome, message = self._running.pop(key)
-            self._report.add(self._name(report), outcome, self._file(report), message)
+            is_setup_error = outcome == "failed" and key in self._not_set_up
+            self._report.add(self._name(report), outcome, self._file(report), message, is_setup_error=is_setup_error)
             self._finished.add(report.nodeid)
 
     def pytest_keyboard_interrupt(self) -> None:

@@ -63,7 +63,15 @@ class Report:
         self._path = os.path.join(folder, f"{nanoseconds}-{self._pid}-{runner}.jsonl")
         self._write({"event": "start", "runner": runner})
 
-    def add(self, name: str, outcome: str, file: str, message: str = "", is_load_error: bool = False) -> None:
+    def add(
+        self,
+        name: str,
+        outcome: str,
+        file: str,
+        message: str = "",
+        is_load_error: bool = False,
+        is_setup_error: bool = False,
+    ) -> None:
         """Write one test's result."""
         if outcome == "failed":
             self._has_failure = True
@@ -75,6 +83,7 @@ class Report:
                 "file": _portable(file),
                 "message": _portable(message).strip()[:_MESSAGE_CHARACTERS],
                 "is_load_error": is_load_error,
+                "is_setup_error": is_setup_error,
             }
         )
 
