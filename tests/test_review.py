@@ -13,6 +13,7 @@ PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
 CALC = "def half(n):\n    return n / 2\n\n\ndef inverse(n):\n    return 1 / n\n"
 CHANGED = CALC.replace("n / 2", "n // 2")
 USERS_TESTS = "from calc import half\n\n\ndef test_even():\n    assert half(4) == 2\n"
+BROKEN_FIXTURE = "import pytest\n\n@pytest.fixture\ndef data():\n    open('/no/data')\n\ndef test_it(data):\n    pass\n"
 
 
 def checks(expression, name="test_it", imports="import calc"):
@@ -60,7 +61,7 @@ def test_findings_are_proved_merged_and_shown_and_their_tests_can_be_applied(cli
     )
     found = [
         claim("An empty text crashes", "test_bug.py", file="text.py"),
-        claim("Floor division drops the half", "test_floor.py::test_floor", line="1-2"),
+        claim("Floor division drops the half", "test_floor.py::test_floor", line="1-2", file="b/calc.py"),
     ]
     second = writes(
         {
@@ -91,8 +92,9 @@ def test_findings_are_proved_merged_and_shown_and_their_tests_can_be_applied(cli
     assert (
         "1. confirmed  calc.py:2  (one, two)\n   Odd numbers are rounded down\n   Also: Floor division drops the half\n"
         "   A regression: its test passes on the base.\n   test_bug.py:\n     import calc\n\n\n     def test_odd():\n"
-        "         assert calc.half(3) == 1.5\n   It fails with:\n     test_bug.py::test_odd: assert 1 == 1.5\n"
+        "         assert calc.half(3) == 1.5\n\n     And in test_floor.py:\n"
     ) in shown
+    assert "   It fails with:\n     test_bug.py::test_odd: assert 1 == 1.5\n" in shown
     assert "3 confirmed, 1 opinion, 1 refuted." in shown and "\x1b" not in shown and len(cli.prompts("one")) == 1
     assert cli.error("continue", review["id"], "More") == f"run {review['id']} is a review"
 
@@ -111,6 +113,7 @@ def test_only_a_new_test_that_fails_twice_on_the_untouched_change_confirms(cli, 
         "test_once.py": (once, "only one time in two"),
         "test_invented.py": (checks("calc.made_up() == 1"), "for want of something"),
         "test_fixture.py": ("def test_it(broken):\n    assert broken\n", "for want of something"),
+        "test_setup.py": (BROKEN_FIXTURE, "its set-up fails"),
         "test_calc.py": (USERS_TESTS.replace("== 2", "== 3") + "\n\ndef test_new():\n    half(2)\n", "test passes"),
         "conftest.py": ("import pytest\n\n@pytest.fixture\ndef broken():\n    return 0\n", "decides how tests"),
         "calc.py": ("def inverse(n):\n    return 0\n\ndef made_up():\n    return 0\n", "the project's own code"),
@@ -139,6 +142,33 @@ def test_tests_that_two_reviewers_add_to_the_users_file_are_kept_together_and_we
     assert [finding["source"] for finding in review["findings"]] == [odd.strip(), small.strip()]
     cli("apply", review["review"]["tests_candidate"])
     assert changed.read("test_calc.py") == USERS_TESTS + odd + small
+
+
+def test_a_merged_finding_is_fixed_only_by_passing_each_of_its_tests(cli, changed):
+    cases = 'import pytest\nimport calc\n\n\n@pytest.mark.parametrize("n", [2])\ndef test_back(n):\n'
+    cases += "    assert calc.half(n) * 2 == n\n"
+    changed.commit({"calc.py": CALC, "test_calc.py": cases})
+    changed.write("calc.py", CHANGED)
+    copy = {"test_copy.py": ODD.replace("test_odd", "test_same"), "test_minus.py": checks("calc.half(-4) == -2")}
+    cli.agents(
+        one=FINDS_IT,
+        two=reviewer(
+            {"test_calc.py": cases.replace("[2]", "[2, 5]")},
+            claim("Floor division means that an odd number comes back rounded, so 5 gives 2", "test_calc.py"),
+        ),
+        three=reviewer(
+            copy, claim("A half is lost", "test_copy.py"), claim("Negative numbers are rounded down", "test_minus.py")
+        ),
+        narrow=writes({"calc.py": CHANGED.replace("n // 2", "1.5 if n == 3 else n // 2")}),
+    )
+    review = cli.json("review", "-a", "one", "-a", "two", "-a", "three", code=1)
+    fault, refuted = review["findings"]
+    assert (fault["also_by"], fault["also_tests"]) == (["two", "three"], ["test_calc.py"])
+    assert "[2, 5]" in fault["source"] and "assert calc.half(n) * 2 == n" in fault["source"]
+    assert refuted["summary"] == "Negative numbers are rounded down"
+
+    fix = cli.json("review", "--fix", "--fixer", "narrow", code=1)
+    assert "fixes no confirmed finding" in fix["reason"] and "test_copy.py" not in fix["candidates"][0]["files"]
 
 
 def test_a_garbled_reply_is_asked_for_once_more_and_is_never_no_findings(cli, changed):

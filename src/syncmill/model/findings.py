@@ -62,10 +62,17 @@ class Finding(Struct, frozen=True):
     """Other reviewers who found the same."""
     also_said: tuple[str, ...] = ()
     """Their summaries, where these differ."""
+    also_tests: tuple[str, ...] = ()
+    """The files with their tests, if those fail too. `failing`, `output` and `source` cover them as well."""
     test_files: tuple[str, ...] = ()
     """The files that were laid over the change to run its test."""
     commit: str | None = None
     """The change with those files, as a commit in the store."""
+
+    @property
+    def tests(self) -> list[str]:
+        """The files to run for it."""
+        return [self.test, *self.also_tests] if self.test else []
 
     @property
     def place(self) -> str:

@@ -10,25 +10,53 @@ from syncmill.model.findings import Finding
 
 _NEAR_LINES = 3
 _SHARED_WORDS = 0.6
+_LEAST_SHARED_WORDS = 3
 _STANDINGS = ("confirmed", "opinion", "refuted")
 _ORIGINS = ("regression", "new_code", "unknown", "old_fault")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|\d+|[^\W\d_]+")
 _FILLERS = re.compile(r"an?|the|is|are|be|it|its|of|to|in|on|for|and|or|not|when|with|that|this|def|test|assert|self")
 
 
-def merged(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Return the findings with the gravest first, and each duplicate folded into the best proved of its kind."""
-    kept: list[Finding] = []
+def grouped(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Group the findings by fault. The gravest group comes first, and the best proved finding leads each."""
+    groups: list[list[Finding]] = []
     for finding in sorted(findings, key=_gravity):
-        position = next((place for place, other in enumerate(kept) if _is_duplicate(finding, other)), None)
-        if position is None:
-            kept.append(finding)
-            continue
-        first = kept[position]
-        wordings = dict.fromkeys([first.summary, *first.also_said, finding.summary])
-        kept[position] = replace(first, also_by=(*first.also_by, finding.agent), also_said=tuple(wordings)[1:])
-    kept.sort(key=lambda finding: (_gravity(finding), finding.file, finding.line))
-    return tuple(replace(each, also_by=tuple(dict.fromkeys((each.agent, *each.also_by)))[1:]) for each in kept)
+        group = next((group for group in groups if _is_duplicate(finding, group[0])), None)
+        if group is None:
+            groups.append([finding])
+        else:
+            group.append(finding)
+    return sorted(groups, key=lambda group: (_gravity(group[0]), group[0].file, group[0].line))
+
+
+def proofs(group: Sequence[Finding]) -> list[Finding]:
+    """List a group's confirmed findings, but for those whose test only repeats an earlier one's."""
+    distinct: dict[str, Finding] = {}
+    for finding in group:
+        if finding.confirmed:
+            distinct.setdefault(_without_names(finding.source), finding)
+    return list(distinct.values())
+
+
+def merged(group: Sequence[Finding]) -> Finding:
+    """Return a group's first finding, with the others' reviewers and wordings."""
+    agents = tuple(dict.fromkeys(finding.agent for finding in group))
+    wordings = tuple(dict.fromkeys(finding.summary for finding in group))
+    return replace(group[0], also_by=agents[1:], also_said=wordings[1:])
+
+
+def with_tests_of(finding: Finding, others: Sequence[Finding], commit: str) -> Finding:
+    """Add the tests of its duplicates to a finding, so that they are shown, and a fix must pass them all."""
+    every = [finding, *others]
+    return replace(
+        finding,
+        also_tests=tuple(dict.fromkeys(other.test for other in others if other.test and other.test != finding.test)),
+        failing=tuple(dict.fromkeys(name for one in every for name in one.failing)),
+        output="\n".join(one.output for one in every),
+        source="\n\n".join([finding.source, *(f"And in {other.test}:\n{other.source}" for other in others)]),
+        test_files=tuple(dict.fromkeys(path for one in every for path in one.test_files)),
+        commit=commit,
+    )
 
 
 def telling_words(text: str) -> set[str]:
@@ -51,7 +79,20 @@ def _is_duplicate(finding: Finding, kept: Finding) -> bool:
     if finding.confirmed and _test_alike(finding, kept):
         return True
     ours, theirs = telling_words(finding.summary), telling_words(kept.summary)
-    return is_near and 2 * len(ours & theirs) >= _SHARED_WORDS * (len(ours) + len(theirs)) > 0
+    shared = len(ours & theirs)
+    if not (is_near and shared):
+        return False
+    is_alike = 2 * shared >= _SHARED_WORDS * (len(ours) + len(theirs))
+    if _tests_disagree(finding, kept):
+        # "Wrong for odd numbers" must not lend its proof to "Wrong for negative numbers".
+        return is_alike and shared == min(len(ours), len(theirs))
+    is_within = shared >= max(_LEAST_SHARED_WORDS, _SHARED_WORDS * min(len(ours), len(theirs)))
+    return is_alike or (finding.confirmed and is_within)
+
+
+def _tests_disagree(one: Finding, other: Finding) -> bool:
+    """True if both have a test that ran, and these differ on the change or on its base."""
+    return "opinion" not in (one.standing, other.standing) and _gravity(one) != _gravity(other)
 
 
 def _test_alike(one: Finding, other: Finding) -> bool:
@@ -66,3 +107,10 @@ def _test_alike(one: Finding, other: Finding) -> bool:
 def _body(source: str) -> str:
     tests = definitions.find_definitions(source).values()
     return "\n".join(line for test in tests for line in definitions.statements(test))
+
+
+def _without_names(source: str) -> str:
+    """Return a test's code without what cannot change its result: the names of its tests, and blank lines."""
+    for name in definitions.find_definitions(source):
+        source = source.replace(name, "", 1)
+    return "\n".join(line.rstrip() for line in source.splitlines() if line.strip())

@@ -117,8 +117,10 @@ def has_work(project: Project, review: Run) -> bool:
 def review_with_work(project: Project, store: Store, change: Change) -> Run | None:
     """Return the latest review of just this change, if it has left something to fix."""
     for run in project.run_store.reviews():
-        seen = _of(run).change
-        if run.state != "no_changes" or (seen.candidate, seen.pull) != (change.candidate, change.pull):
+        if not (run.review and run.review.has_result):
+            continue
+        seen = run.review.change
+        if (seen.candidate, seen.pull) != (change.candidate, change.pull):
             continue
         if (store.tree(seen.base), store.tree(seen.commit)) == (store.tree(change.base), store.tree(change.commit)):
             return run if has_work(project, run) else None
@@ -249,7 +251,9 @@ def _task(faults: Sequence[Vote], purpose: str) -> Prompt:
     for vote in faults:
         finding = vote.finding
         output = shortened(finding.output, _OUTPUT_CHARACTERS)
-        parts.append(Quoted(f"## {finding.place}: {finding.summary}\nIts test is in {finding.test}:\n{output}"))
+        parts.append(
+            Quoted(f"## {finding.place}: {finding.summary}\nIts test is in {', '.join(finding.tests)}:\n{output}")
+        )
     if purpose:
         parts += ["What the work is for:", Quoted(purpose)]
     return parts

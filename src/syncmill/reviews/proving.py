@@ -95,6 +95,10 @@ class Prover:
             sources = dict.fromkeys(source_of(name, taken) for name in names)
             if len(claims) > 1 and names and all(sources):
                 finding = replace(finding, source="\n".join(sources).rstrip())
+            # A new case or assertion means little without the user's test that it was added to.
+            extended = [source for source in sources if source and source.partition("\n")[0] not in finding.source]
+            if extended:
+                finding = replace(finding, source="\n".join([finding.source, "In this test:", *extended]).rstrip())
             findings.append(self._judged(finding, [tests[name] for name in names], again, on_base, taken))
         return findings
 
@@ -194,6 +198,8 @@ class Prover:
         is_file_missing = any(posixpath.basename(path) in test.message for path in taken.left_behind)
         if lacks_one_of(unknown, complaints) or _NO_FIXTURE.search(test.message) or is_file_missing:
             return "its test fails for want of something that the project does not have"
+        if test.is_setup_error:
+            return "its test never starts, since its set-up fails"
         if self._known.of(test.name) and not _FAILED_ASSERTION.search(test.message):
             return "the gate reports no single tests, and its failure may only mean that the test cannot be loaded"
         return ""

@@ -72,10 +72,16 @@ def _claim(item: object, paths: Collection[str]) -> Claim:
 
 
 def _from_root(written: str, paths: Collection[str]) -> str:
-    """Spell a path as git does. One that starts at the workspace's own folder loses that part."""
+    """Spell a path as git does.
+
+    Reviewers also start one at the workspace's own folder, at a diff's `a/` or `b/`, or at a folder further down.
+    """
     path = posixpath.normpath(written.strip()) if written.strip() else ""
-    if path.startswith("/"):
+    if path not in paths and path.startswith(("/", "a/", "b/")):
         parts = path.split("/")
         endings = ("/".join(parts[start:]) for start in range(1, len(parts)))
         path = next((ending for ending in endings if ending in paths), path)
+    if path not in paths:
+        longer = [known for known in paths if known.endswith(f"/{path}")]
+        path = longer[0] if len(longer) == 1 else path
     return path if path in paths and path.isprintable() else one_line(path)

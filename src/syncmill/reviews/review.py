@@ -16,10 +16,9 @@ from syncmill.engine.run import ActiveRun
 from syncmill.model import Candidate, Run, RunRequest
 from syncmill.model.findings import Change, Finding, Review, Reviewer
 from syncmill.reviews.brief import review_request, second_request
-from syncmill.reviews.duplicates import merged
 from syncmill.reviews.proving import Prover
 from syncmill.reviews.reply import Claim, Garbled, read_claims
-from syncmill.reviews.together import with_all_tests
+from syncmill.reviews.together import put_together
 from syncmill.runs.plan import RunPlan, resolve
 from syncmill.runs.start import start
 from syncmill.runs.start_point import StartPoint
@@ -87,12 +86,12 @@ async def _play(change: Change, run: ActiveRun) -> Candidate | None:
     findings: list[Finding] = []
     for candidate, reading in readings:
         findings += await prover.prove(candidate, reading.claims)
-    with_tests = await with_all_tests(run, prover, [finding for finding in findings if finding.confirmed])
+    faults, with_tests = await put_together(run, prover, findings)
     reviewers = tuple(
         Reviewer(candidate.agent, candidate.id, reading.flaw, candidate.agent in change.authors)
         for candidate, reading in readings
     )
-    result = Review(change, reviewers, merged(findings))
+    result = Review(change, reviewers, faults)
     if with_tests:
         tests = _save_tests(run, with_tests, result.confirmed[0].agent, len(latest) + 1)
         result = structs.replace(result, with_tests=with_tests, tests_candidate=tests.id)

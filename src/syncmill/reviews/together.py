@@ -1,32 +1,49 @@
-"""Putting the tests of all the confirmed findings into one commit."""
+"""Putting the findings of all the reviewers together, and their confirmed tests into one commit."""
 
 from collections.abc import Sequence
 
 from syncmill.engine.run import ActiveRun
 from syncmill.model.findings import Finding
+from syncmill.reviews import duplicates
 from syncmill.reviews.proving import Prover
 from syncmill.snapshots.trees import Blob, Edits
 from syncmill.system.tasks import in_thread
 
 
-async def with_all_tests(run: ActiveRun, prover: Prover, confirmed: Sequence[Finding]) -> str | None:
-    """Return the change with these findings' tests. A test that does not work beside the earlier ones is left out."""
-    if not confirmed:
-        return None
-    commit = await in_thread(_laid_together, run, confirmed)
-    if len({finding.commit for finding in confirmed}) == 1 or await _all_fail(prover, commit, confirmed, "together"):
-        return commit
+async def put_together(
+    run: ActiveRun, prover: Prover, findings: Sequence[Finding]
+) -> tuple[tuple[Finding, ...], str | None]:
+    """Return one finding for each fault, and the change with the confirmed tests if there are any."""
+    groups = duplicates.grouped(findings)
+    kept = await _those_that_run_together(run, prover, [one for group in groups for one in duplicates.proofs(group)])
+    faults: list[Finding] = []
+    for group in groups:
+        fault = duplicates.merged(group)
+        others = [finding for finding in duplicates.proofs(group)[1:] if finding in kept]
+        if others:
+            commit = await in_thread(_laid_together, run, [fault, *others])
+            run.store.retain(run.id, f"tests-of-finding-{len(faults) + 1}", commit)
+            fault = duplicates.with_tests_of(fault, others, commit)
+        faults.append(fault)
+    return tuple(faults), await in_thread(_laid_together, run, kept) if kept else None
+
+
+async def _those_that_run_together(run: ActiveRun, prover: Prover, confirmed: Sequence[Finding]) -> Sequence[Finding]:
+    """Leave out each finding whose test does not work beside the earlier ones."""
+    if len({finding.commit for finding in confirmed}) <= 1 or await _all_fail(run, prover, confirmed, "together"):
+        return confirmed
     kept = [confirmed[0]]
     for number, finding in enumerate(confirmed[1:], 2):
         more = [*kept, finding]
-        if await _all_fail(prover, await in_thread(_laid_together, run, more), more, f"together-{number}"):
+        if await _all_fail(run, prover, more, f"together-{number}"):
             kept = more
         else:
             run.notify(f"{finding.test} does not run beside the other confirmed tests, so it is not kept with them")
-    return await in_thread(_laid_together, run, kept)
+    return kept
 
 
-async def _all_fail(prover: Prover, commit: str, findings: Sequence[Finding], label: str) -> bool:
+async def _all_fail(run: ActiveRun, prover: Prover, findings: Sequence[Finding], label: str) -> bool:
+    commit = await in_thread(_laid_together, run, findings)
     result = await prover.check(commit, label, list(dict.fromkeys(each.test for each in findings if each.test)))
     failed = {name for name, test in result.tests.items() if test.outcome == "failed"}
     failed |= {check.command for check in result.checks if not check.passed}

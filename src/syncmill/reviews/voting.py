@@ -157,7 +157,7 @@ async def _failure(run: ActiveRun, finding: Finding, candidate: Candidate, label
         lambda _: run.progress.show(_WORKER, f"running {finding.test} on {candidate.id}"),
         installs=candidate.installs,
         commands=run.baseline.test_commands,
-        only=[finding.test] if finding.test else (),
+        only=finding.tests,
         is_experiment=True,
     )
     result = await run.executor.check(request)
