@@ -1,7 +1,6 @@
 """`run --monitor` and `monitor`: a run in tmux, with a pane for each agent. The run is an ordinary job."""
 
 import os
-import sys
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -45,12 +44,8 @@ def _obstacle() -> str | None:
     return None if _terminal() else "this is no terminal"
 
 
-def wants_monitor(project: Project, asked_for: bool | None) -> bool:
-    """True if a new run is to be watched in tmux, by `--monitor` or by the settings, and can be."""
-    # The setting is for a person at a terminal, and not for their scripts.
-    is_wanted = asked_for or (asked_for is None and sys.stdout.isatty() and project.settings.monitor.enabled)
-    if not is_wanted:
-        return False
+def can_monitor() -> bool:
+    """True if a new run can be watched in tmux. If it cannot, the user is told why."""
     if obstacle := _obstacle():
         note(f"No monitor, since {obstacle}; the run goes on as usual.")
     return obstacle is None

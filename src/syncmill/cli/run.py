@@ -1,5 +1,6 @@
 """`run`."""
 
+import sys
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
@@ -8,10 +9,8 @@ import click
 from syncmill.api.cluster import open_cluster
 from syncmill.api.runs import StartRun, issue_request, workflow_request
 from syncmill.cli.draft import prompt_or_draft
-from syncmill.cli.dry_run import print_run_plan
 from syncmill.cli.follow_up import patch_option
 from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
-from syncmill.cli.monitor import run_monitored, wants_monitor
 from syncmill.cli.options import (
     agents_option,
     complete_agent,
@@ -129,8 +128,17 @@ def _start(
     check_prompt(request.prompt)
     action = StartRun(request, str(emit_patch) if emit_patch else None)
     if dry_run:
+        from syncmill.cli.dry_run import print_run_plan
+
         print_run_plan(resolve(project, request, open_cluster(project, request.remote), is_dry_run=True), as_json)
-    elif not detached and wants_monitor(project, monitored):
-        run_monitored(project, action, as_json)
-    else:
-        carry_out(project, action, as_json, detached=detached)
+        return
+    if monitored is None:
+        # The setting is for a person at a terminal, and not for their scripts.
+        monitored = project.settings.monitor.enabled and sys.stdout.isatty()
+    if monitored and not detached:
+        from syncmill.cli.monitor import can_monitor, run_monitored
+
+        if can_monitor():
+            run_monitored(project, action, as_json)
+            return
+    carry_out(project, action, as_json, detached=detached)
