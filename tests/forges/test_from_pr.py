@@ -98,7 +98,7 @@ def test_a_strangers_pull_request_brings_no_settings_and_gets_no_secrets(cli, re
     (theirs.path / ".codex").symlink_to("elsewhere")
     theirs.commit(settings | {"calc.py": calc.code("int(n / 2)")})
     gitea.git("push", "-q", fork["clone_url"], "HEAD:refs/heads/main", by=OUTSIDER, repo=theirs)
-    number = gitea.open_pull(f"{OUTSIDER}:main", by=OUTSIDER)
+    number = gitea.open_pull(f"{OUTSIDER}:main", by=WRITER)  # who opens it says nothing of who wrote it
 
     token = gitea.tokens[OWNER]
     guards = [f"test ! -e {name}" for name in (".env", ".mcp.json", "AGENTS.md", "syncmill.toml", ".codex")]
@@ -106,9 +106,7 @@ def test_a_strangers_pull_request_brings_no_settings_and_gets_no_secrets(cli, re
     odd = {"file": "calc.py", "line": 2, "summary": "Odd numbers are rounded down", "test": "test_odd.py"}
     cli.configure(agents={"solo": {"command": ["sh", "-ec", reviewer(odd, before="\n".join(guards))]}})
     monkeypatch.delenv("SYNCMILL_SANDBOX__MODE")
-    with monkeypatch.context() as outside:
-        outside.setenv("PATH", "/usr/bin")
-        (cli.home / "bin/bwrap").symlink_to(shutil.which("bwrap"))
+    (cli.home / "bin/bwrap").symlink_to(shutil.which("bwrap", path="/usr/bin"))
     review = cli.json("review", "--pr", number, "--post", code=1)
     assert [finding["confirmed"] for finding in review["findings"]] == [True] and review["gate"] == [calc.UNITTEST]
     cli("exec", f"{review['id']}-1", "--", "test", "!", "-e", ".env")
@@ -116,7 +114,7 @@ def test_a_strangers_pull_request_brings_no_settings_and_gets_no_secrets(cli, re
     assert "def test_odd" in comment["body"] and "AssertionError" not in comment["body"]
 
 
-def test_feedback_reaches_a_pull_request_that_was_opened_by_hand(cli, repo, gitea):
+def test_feedback_reaches_a_pull_request_that_was_opened_by_hand(cli, repo, gitea, tmp_path):
     calc.set_up(cli, repo, calc.GREEN)
     gitea.push()
     cli.run("echo '# first' >> calc.py; echo one > one.txt")
@@ -134,6 +132,15 @@ def test_feedback_reaches_a_pull_request_that_was_opened_by_hand(cli, repo, gite
     assert "Keep it short" in prompt and "def test_odd" in prompt and "taste" not in prompt
     assert (cli.json("pr")["number"], repo.git("show", "origin/by-hand:one.txt")) == (number, "one")
     cli("continue", "--from-pr", "--base", "main", code=2)
+
+    # No agent starts with hooks that someone else has put on the branch, until the user has taken them.
+    theirs = gitea.clone(tmp_path / "theirs", "by-hand")
+    theirs.commit({".claude/settings.json": HOOKS})
+    gitea.push("by-hand", by=WRITER, repo=theirs)
+    assert "changes to .claude/settings.json, which the agent would run" in cli.error("continue", "--from-pr", "More")
+    repo.git("checkout", "-q", theirs.git("rev-parse", "HEAD"))
+    cli.agents(solo=calc.COMMENT)
+    cli("continue", "--from-pr", "More")
 
 
 def test_a_log_is_cut_to_what_leads_up_to_its_failure():

@@ -166,7 +166,12 @@ def test_comments_and_checks_are_read_from_every_page(github, repo):
         ),
         thread("long", long),
     ]
-    reviews = [remark("Fine", state="APPROVED"), remark("Nearly", state="CHANGES_REQUESTED")]
+    reviews = [remark("Fine", state="APPROVED"), remark("Nearly", "maintainer", state="CHANGES_REQUESTED")]
+    # To someone who works from a fork, only the reviews tell who may push.
+    reviewers = [
+        {"author": {"login": login, "__typename": kind}, "authorCanPushToRepository": may_push}
+        for login, kind, may_push in [("reader", "User", False), ("robot", "Bot", True), ("maintainer", "User", True)]
+    ]
     found = pull_json(7) | {"reviews": connection(reviews), "comments": connection([remark("Docs too", "robot")])}
     checks = [check(1, "cancelled", 1), check(2, "failure", 2), check(3, "skipped", 2), check(4, None, 9, "other")]
     workflows = [
@@ -178,6 +183,9 @@ def test_comments_and_checks_are_read_from_every_page(github, repo):
         "PullRequestByNumber": {"repository": {"pullRequest": found}},
         "ReviewThreads": lambda request: {
             "repository": {"pullRequest": {"reviewThreads": connection(threads, request.body["after"])}}
+        },
+        "Reviewers": lambda request: {
+            "repository": {"pullRequest": {"reviews": connection(reviewers, request.body["after"])}}
         },
         "ThreadComments": lambda request: {"node": {"id": "long", "comments": connection(long, request.body["after"])}},
         f"GET {REPO}/commits/{HEAD}/check-runs": paged(checks, lambda page: {"check_runs": page}),

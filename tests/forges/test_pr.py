@@ -137,6 +137,12 @@ def test_the_users_own_work_goes_along_only_if_asked(cli, repo, gitea):
     repo.write("helper.py", "TWO = 2\n")
     cli.run("echo 'THREE = 3' >> helper.py")
     assert cli.error("pr") == "the result builds on your unpublished work in helper.py"
+    repo.write("plans.txt", "".join(f"Step {number} of a plan that is private\n" for number in range(9)))
+    cli.run("mv plans.txt src/")
+    assert cli.error("pr") == "the result builds on your unpublished work in src/plans.txt"
+    cli.run("tail -4 plans.txt | sed 's/^/  /' >> b.txt")
+    assert cli.error("pr") == "the result copies your unpublished work from plans.txt into b.txt"
+    (repo.path / "plans.txt").unlink()
     cli.run("echo 'import helper' >> calc.py")
     assert cli.error("pr").startswith("without your unpublished work in helper.py, the result fails the gate")
 
@@ -186,6 +192,9 @@ def test_what_must_not_or_cannot_be_published_is_refused_in_a_line(cli, repo, gi
     gitea.push()
     gitea.push("taken")
     assert cli.error("pr", "--allow-risky") == "the result puts a secret of yours into b.txt"
+    repo.sh("echo .env >> .git/info/exclude; echo DB_PASSWORD=dummy-of-no-workspace > src/.env")
+    cli.run("echo dummy-of-no-workspace > b.txt")
+    assert cli.error("pr") == "the result puts a secret of yours into b.txt"
     cli.run("pwd > b.txt")
     assert cli.error("pr") == "the result puts a path of this machine into b.txt"
     cli.run(f"echo {TOKEN} > b.txt")
@@ -199,6 +208,7 @@ def test_what_must_not_or_cannot_be_published_is_refused_in_a_line(cli, repo, gi
     assert cli.error("pr", "--branch", "a..b") == "'a..b' is not a valid branch name"
     assert cli.error("pr", "--title", " ") == "the title is empty"
     assert "GITEA_TOKEN" in cli("pr", env={"GITEA_TOKEN": ""}, code=1).stderr
+    assert cli.error("pr", env={"GITEA_TOKEN": "lapsed"}).startswith("you are not logged in")
     rejected = cli.error("pr", env={"GITEA_TOKEN": gitea.tokens[OUTSIDER]})
     assert "to origin was rejected" in rejected and gitea.tokens[OUTSIDER] not in rejected
     assert branches(gitea) == ["main", "taken"]

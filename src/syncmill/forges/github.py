@@ -1,7 +1,7 @@
 """GitHub, through `gh`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
@@ -118,7 +118,24 @@ class GitHub:
             if not thread.is_resolved:
                 is_on_new_file = thread.diff_side == "RIGHT"
                 on_lines += [each if is_on_new_file else replace(each, line=None) for each in self._remarks_in(thread)]
-        return self._comments([*summaries, *on_lines, *said.comments])
+        writers = self._reviewers_who_may_push(pull) if said.reviews else set()
+        return self._comments([*summaries, *on_lines, *said.comments], writers)
+
+    def _reviewers_who_may_push(self, pull: PullRequest) -> set[str]:
+        """Name them from their reviews. That is all that GitHub tells someone who works from a fork."""
+        owner, _, name = self.remote.path.partition("/")
+        writers: set[str] = set()
+        after = None
+        for _ in range(MOST_PAGES):
+            data = self._api.graphql(
+                shapes.REVIEWERS_QUERY, shapes.ReviewersData, owner=owner, name=name, number=pull.number, after=after
+            )
+            page = data.repository.pull_request.reviews
+            writers |= page.writers
+            if not page.page_info.has_next_page:
+                return writers
+            after = page.page_info.end_cursor
+        raise self._api.endless()
 
     def _threads(self, pull: PullRequest) -> Iterator[shapes.Thread]:
         owner, _, name = self.remote.path.partition("/")
@@ -144,9 +161,10 @@ class GitHub:
             page = self._api.graphql(shapes.REPLIES_QUERY, shapes.RepliesData, id=thread.id, after=after).node.comments
         raise self._api.endless()
 
-    def _comments(self, remarks: Sequence[shapes.Remark]) -> list[Comment]:
+    def _comments(self, remarks: Sequence[shapes.Remark], known_writers: Collection[str] = ()) -> list[Comment]:
         spoken = [each for each in remarks if each.body and not each.is_minimized and each.state != "PENDING"]
-        writers = set(filter(self.has_write_access, {login_of(remark.author) for remark in spoken}))
+        authors = {login_of(remark.author) for remark in spoken}
+        writers = {login for login in authors if login in known_writers or self.has_write_access(login)}
         comments = []
         for remark in spoken:
             author = login_of(remark.author)

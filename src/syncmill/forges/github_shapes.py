@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from syncmill.forges.records import Check, CheckState, Issue, PullRequest, PullState
 from syncmill.forges.rest_shapes import UserJson, login_of
@@ -21,6 +21,14 @@ THREADS_QUERY = f"""query ReviewThreads($owner: String!, $name: String!, $number
 REPLIES_QUERY = f"""query ThreadComments($id: ID!, $after: String) {{
     node(id: $id) {{ ... on PullRequestReviewThread {{ id comments(first: 100, after: $after) {{ {_COMMENTS} }} }} }}
 }}"""
+REVIEWERS_QUERY = """query Reviewers($owner: String!, $name: String!, $number: Int!, $after: String) {
+    repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+        reviews(first: 100, after: $after) {
+            pageInfo { hasNextPage endCursor }
+            nodes { author { login __typename } authorCanPushToRepository }
+        }
+    } }
+}"""
 
 _CONCLUSIONS: dict[str | None, CheckState] = {
     "success": "passed",
@@ -152,6 +160,39 @@ class ThreadsData(Struct):
 
 class RepliesData(Struct):
     node: Thread
+
+
+class _Actor(Struct):
+    login: str = ""
+    kind: str = field(default="", name="__typename")
+
+
+class _Reviewer(Struct, rename="camel"):
+    author: _Actor | None = None
+    author_can_push_to_repository: bool = False
+
+
+class _ReviewerPage(Struct, rename="camel"):
+    nodes: list[_Reviewer]
+    page_info: PageInfo
+
+    @property
+    def writers(self) -> set[str]:
+        """The people among them who may push. An app is left out, since a person can have the same name."""
+        authors = [review.author for review in self.nodes if review.author_can_push_to_repository]
+        return {author.login for author in authors if author and author.kind == "User"}
+
+
+class _ReviewersOfPull(Struct):
+    reviews: _ReviewerPage
+
+
+class _ReviewersOfRepository(Struct, rename="camel"):
+    pull_request: _ReviewersOfPull
+
+
+class ReviewersData(Struct):
+    repository: _ReviewersOfRepository
 
 
 class _App(Struct):

@@ -17,7 +17,7 @@ def put_on(store: Store, start: str, turns: Sequence[Turn], known: Push | None) 
     require_outside_submodules(store, start, run.base, candidate.commit, "a pull request")
     if known and known.candidate == candidate.id:
         return Merge(store.tree(start))
-    base, mixed = _before_applied_turns(store, start, turns)
+    base, mixed = before_applied_turns(store, start, turns)
     if mixed:
         return Merge(base, mixed)
     if known and (run_of(known.candidate) == run.id or is_carried(known.candidate, turns)):
@@ -27,7 +27,7 @@ def put_on(store: Store, start: str, turns: Sequence[Turn], known: Push | None) 
     return merge_trees(store, base, start, candidate.commit)
 
 
-def _before_applied_turns(store: Store, start: str, turns: Sequence[Turn]) -> tuple[str, tuple[bytes, ...]]:
+def before_applied_turns(store: Store, start: str, turns: Sequence[Turn]) -> tuple[str, tuple[bytes, ...]]:
     """Take the earlier turns that the user applied out of the last one's base, so that they count as its change.
 
     Only what the user took and kept of them is found there. Also list the files where it is mixed with their edits.

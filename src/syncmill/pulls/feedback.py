@@ -48,10 +48,13 @@ class Told(NamedTuple):
 
     @property
     def in_words(self) -> str:
-        words = f"{count(len(self.new), 'new comment')} and {count(len(self.failed), 'failed check')}"
-        if self.left_out:
-            words += f", leaving out {count(self.left_out, 'comment')} from people without write access"
-        return words
+        return f"{count(len(self.new), 'new comment')} and {count(len(self.failed), 'failed check')}{self.leaving_out}"
+
+    @property
+    def leaving_out(self) -> str:
+        if not self.left_out:
+            return ""
+        return f", leaving out {count(self.left_out, 'comment')} from people without write access"
 
 
 def read_told(forge: Forge, pull: PullRequest, settled: Collection[str]) -> Told:

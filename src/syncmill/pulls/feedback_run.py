@@ -11,12 +11,16 @@ from syncmill.model.pulls import PullLink
 from syncmill.pulls.feedback import Told, feedback_for, read_told, task_for
 from syncmill.pulls.links import join, line_of, link_of
 from syncmill.pulls.remote_git import RemoteGit
+from syncmill.pulls.settings import unknown_agent_settings
 from syncmill.runs.find import candidate_to_continue
 from syncmill.runs.follow_up import FollowUp
 from syncmill.runs.own_edits import candidate_named
+from syncmill.snapshots.revision import snapshot_of
+from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.system.git import Git
 from syncmill.system.problem import Problem
-from syncmill.system.text import one_line
+from syncmill.system.text import name_some, one_line
 from syncmill.workspaces.secrets import project_secrets
 
 
@@ -66,6 +70,7 @@ class Rounds:
         """Give what a pull request was told to the agent whose result went there last."""
         project = self._project
         pull = told.pull
+        self._require_known_settings(pull)
         feedback = feedback_for(self._forge, told, self._settled(), project_secrets(project))
         request = replace(
             request,
@@ -78,6 +83,26 @@ class Rounds:
         parent, candidate = self._last_pushed()
         follow_up = FollowUp(project, parent, candidate, request, cluster)
         return follow_up.start(progress, lambda run: join(project, run.id, self._forge, pull))
+
+    def _require_known_settings(self, pull: PullRequest) -> None:
+        """Refuse a branch on which someone has given the agent hooks or servers that the user has not seen."""
+        git = Git(self._project.checkout.root)
+        base_tip = self._git.fetch(self._forge.remote, f"refs/heads/{pull.base_branch}")
+        fork = git.attempt("merge-base", base_tip or "HEAD", pull.head_commit).stdout.decode().strip()
+        link = link_of(self._project, self._run)
+        store = Store(self._project)
+        with store.in_use():
+            head, _ = snapshot_of(store, pull.head_commit)
+            base = snapshot_of(store, fork)[0] if fork else store.git.line("mktree")
+            trusted = [push.result for push in link.pushes] if link else []
+            trusted += filter(None, [git.resolve("HEAD")])
+            unknown = unknown_agent_settings(store, base, head, trusted)
+        if unknown:
+            raise Problem(
+                f"pull request {pull.number} has changes to {name_some(unknown, 5)}, which the agent would run",
+                f"Read them at {pull.url}. If you trust them, check out the tip of {one_line(pull.head_branch)}, "
+                "and try again.",
+            )
 
     def unpushed(self) -> list[Run]:
         """List the follow-ups since the last pushed run that are at work or wait for the user, the latest first."""

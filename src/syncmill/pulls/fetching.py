@@ -1,33 +1,22 @@
 """Fetching a pull request as a change to review. Anyone may have written it, so its settings take no effect."""
 
-import os
-import re
-
 from syncmill.engine.progress import Progress
 from syncmill.forges.forge import Forge
 from syncmill.forges.records import PullRequest
 from syncmill.forges.visible import visible_characters, visible_markdown
-from syncmill.gate.risks.finder import RiskFinder
-from syncmill.gate.risks.kinds import AGENT, SHELL, SYNCMILL, anywhere, folded
 from syncmill.model import RunRequest, run_of
 from syncmill.model.findings import Change
 from syncmill.pulls.links import link_to_branch
 from syncmill.pulls.remote_git import RemoteGit
+from syncmill.pulls.settings import without_its_settings
 from syncmill.runs.request import settings_for
 from syncmill.snapshots.revision import snapshot_of
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.trees import Blob, Edits, Trees
 from syncmill.state.project import Project
 from syncmill.system.git import Git
 from syncmill.system.problem import Problem
 from syncmill.system.sandbox.detect import find_backend
 from syncmill.system.text import name_some, one_line
-
-SETTINGS_DIFF = "pull-request-settings.diff"
-_INSTRUCTIONS = anywhere(
-    r"""(agents?|claude|gemini|qwen|copilot-instructions)(\.\w+)?\.md | \.(cursor|windsurf)rules
-    | \.github/instructions/.*"""
-)
 
 
 def fetch_for_review(
@@ -37,30 +26,42 @@ def fetch_for_review(
     pull = forge.pull_request(number)
     if pull.state != "open":
         raise Problem(f"pull request {number} is {pull.state}", "Only an open one can be reviewed.")
-    is_strangers = pull.author != forge.user() and not forge.has_write_access(pull.author)
-    if is_strangers:
-        _require_sandbox(project, request, pull)
-        progress.say(f"{one_line(pull.author)} has no write access, so ignored files such as .env are not copied in.")
+    stranger = _stranger_behind(forge, pull)
+    if stranger:
+        _require_sandbox(project, request, stranger)
+        progress.say(f"{stranger} has no write access, so ignored files such as .env are not copied in.")
 
     head, fork = _fetch(project, forge, pull)
     base = snapshot_of(store, fork)[0]
-    commit, held_back = _without_its_settings(store, base, snapshot_of(store, head)[0])
+    commit, held_back = without_its_settings(store, base, snapshot_of(store, head)[0])
     if held_back:
         progress.say(f"Its changes to settings take no effect, and are reviewed as text: {name_some(held_back, 8)}")
     purpose = f"{visible_characters(pull.title)}\n\n{visible_markdown(pull.body)}".strip()
     authors = _authors(project, forge, pull)
     title = f"pull request {number}"
-    return Change(base, commit, title, head, purpose, authors, pull=number, is_strangers=is_strangers)
+    return Change(base, commit, title, head, purpose, authors, pull=number, is_strangers=stranger is not None)
 
 
-def _require_sandbox(project: Project, request: RunRequest, pull: PullRequest) -> None:
+def _stranger_behind(forge: Forge, pull: PullRequest) -> str | None:
+    """Name someone who can put code into a pull request without write access. Anyone can open one from any fork."""
+    people = [pull.author]
+    if pull.is_from_fork:
+        people.append((pull.head_repository or "").rpartition("/")[0])
+    user = forge.user()
+    for login in dict.fromkeys(people):
+        if login.casefold() != user.casefold() and not forge.has_write_access(login):
+            return one_line(login) or "a deleted account"
+    return None
+
+
+def _require_sandbox(project: Project, request: RunRequest, stranger: str) -> None:
     """Refuse where no sandbox works, unless it is switched off. A yes to that was for the user's own code."""
     if settings_for(request, project.settings).sandbox.mode == "off":
         return
     reason = find_backend()
     if isinstance(reason, Problem):
         raise Problem(
-            f"a review runs the code of {one_line(pull.author)}, and no sandbox works here, since {reason.cause}",
+            f"a review runs the code of {stranger}, and no sandbox works here, since {reason.cause}",
             f"{reason.hint} If you have read the code and trust it, pass `--sandbox off`.",
         )
 
@@ -83,34 +84,6 @@ def _fetch(project: Project, forge: Forge, pull: PullRequest) -> tuple[str, str]
             "A shallow clone needs `git fetch --unshallow` first.",
         )
     return head, fork
-
-
-def _without_its_settings(store: Store, base: str, head: str) -> tuple[str, list[str]]:
-    """Return a commit like the head with the base's settings, and the paths that this concerns.
-
-    Their diff goes into a plain file, so that the reviewers still read it.
-    """
-    trees = Trees(store)
-    # This finds what only its name does not give away, such as a hook's script or the target of a link.
-    risky = {risk.path for risk in RiskFinder(store, trees).find(base, head, ()) if _acts_on_agents(risk.why)}
-    held_back = [path for path in trees.changed(base, head) if path in risky or _is_a_setting(path)]
-    if not held_back:
-        return head, []
-    edits: Edits = {path: trees.files(base).get(path) for path in held_back}
-    harmless = trees.edited(head, edits)
-    diff = Blob("100644", store.write_blob(store.patch(harmless, head, "--patch")))
-    return trees.edited(harmless, {SETTINGS_DIFF: diff}), held_back
-
-
-def _is_a_setting(path: str) -> bool:
-    """True for a file that syncmill, an agent or a shell loads by its name, and for a link in such a folder's place."""
-    is_loaded = any(kind.matches(path) for kind in (SYNCMILL, AGENT, SHELL))
-    return is_loaded or AGENT.matches(os.path.join(path, "file")) or bool(_INSTRUCTIONS.search(folded(path)))
-
-
-def _acts_on_agents(why: str) -> bool:
-    caller = re.fullmatch("(.+) runs it", why)
-    return why in (SYNCMILL.why, AGENT.why, SHELL.why) or bool(caller and _is_a_setting(caller[1]))
 
 
 def _authors(project: Project, forge: Forge, pull: PullRequest) -> tuple[str, ...]:

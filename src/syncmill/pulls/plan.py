@@ -1,10 +1,12 @@
 """Planning the commit that publishes a result: what it goes on, what goes along, and what stays behind."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from syncmill.model.pulls import Push
-from syncmill.pulls.change import put_on
+from syncmill.pulls.change import before_applied_turns, put_on
+from syncmill.pulls.copies import copies_of
 from syncmill.pulls.destination import Destination, holds
 from syncmill.pulls.turns import Turn
 from syncmill.snapshots.merge import Merge
@@ -33,6 +35,8 @@ class CommitPlan(NamedTuple):
     """The files of the base that the whole pull request changes or deletes."""
     left_out: list[str]
     """The files with work of the user's that the run began from, and that stays on this machine."""
+    copies: dict[str, str]
+    """The files to push that have some of that work all the same, each with the file that it is from."""
     cure: str
     """What to do if the result cannot stand on `start`."""
     notes: list[str]
@@ -66,13 +70,19 @@ def plan_commit(
     at_start = store.differences(snapshot_of(store, began_from)[0], run.base)
     unpublished = {entry.path for entry in at_start} & {entry.path for entry in store.differences(start, run.base)}
     if merge.conflicts:
-        raise _conflict(place, merge.conflicts, is_users=not unpublished.isdisjoint(merge.conflicts))
+        # Where the agent has renamed a file of the user's, the conflict is at a path that nobody else has touched.
+        on_forge = {entry.path for entry in store.differences(began_from, start)}
+        is_renamed = bool(unpublished) and on_forge.isdisjoint(merge.conflicts)
+        raise _conflict(place, merge.conflicts, is_users=is_renamed or not unpublished.isdisjoint(merge.conflicts))
     tip = store.commit(merge.tree, "To publish")
     differing = {entry.path for entry in store.differences(tip, candidate.commit)}
     left_out = sorted(map(path_name, unpublished & differing))
     has_commit = merge.tree != store.tree(start)
     if left_out and has_commit:
         notes.append(f"Your own unpublished work in {name_some(left_out, 5)} is left out.")
+
+    users_files, _ = before_applied_turns(store, start, turns)
+    copies = copies_of(store, users_files, sorted(map(os.fsdecode, unpublished)), start, tip)
 
     published = filter(None, (place.base_tip, place.tip))
     log = git.line("log", "--reverse", "--no-show-signature", "--format=%H %s", start, "--not", *published, "--")
@@ -92,6 +102,7 @@ def plan_commit(
         size=store.size(place.tip or fork_point, tip),
         old_files=[path_name(entry.path) for entry in store.differences(fork_point, tip) if entry.old_mode != ABSENT],
         left_out=left_out,
+        copies=copies,
         cure=_cure(place, is_users=bool(left_out)),
         notes=notes,
     )

@@ -127,6 +127,7 @@ class _Publication:
         plan = plan_commit(self._store, place, turns, known, with_commits=terms.with_commits)
         self._notes += plan.notes
         self._leaks.require_clean_commits(list(plan.own_commits))
+        self._leaks.require_no_copies(plan.copies)
         self._leaks.require_clean_result(plan.start, plan.tip)
         if not terms.dry_run:
             self._progress.begin(self._run.id, f"the pull request of run {self._run.id}")

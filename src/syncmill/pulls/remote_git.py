@@ -2,9 +2,11 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from syncmill.forges.forge import Forge
+from syncmill.forges.problems import ForgeUnavailable, Refused
 from syncmill.forges.remotes import Remote
 from syncmill.system.git import Git, GitFailed
 from syncmill.system.own_git import OwnGit
@@ -22,6 +24,7 @@ class RemoteGit:
 
     def __init__(self, root: Path, forge: Forge) -> None:
         self._local = Git(root)
+        self._forge = forge
         self._push_remote = forge.push_remote
         self._git = OwnGit(root, GIT_TERMINAL_PROMPT="0", LANGUAGE="en", **forge.git_variables())
 
@@ -55,6 +58,7 @@ class RemoteGit:
             )
         cure = "Put that right"
         if _NOT_LET_IN.search(said):
+            self._require_login()
             cure = f"Log in with an account that may push there, or make a fork of yours the remote `{name}`"
         raise Problem(
             f"the push of {one_line(branch)} to {name} was rejected: {_gist(said)}",
@@ -65,10 +69,17 @@ class RemoteGit:
         try:
             return self._git(*arguments)
         except GitFailed as error:
+            if _NOT_LET_IN.search(error.complaint):
+                self._require_login()
             raise Problem(
                 f"git cannot read the remote {remote.name}: {_gist(error.complaint)}",
                 f"Check your connection and your login with `git ls-remote {remote.name}`.",
             ) from None
+
+    def _require_login(self) -> None:
+        """Have the forge say if the login has lapsed, which git cannot tell from a lack of rights."""
+        with suppress(Refused, ForgeUnavailable):
+            self._forge.user()
 
 
 def _gist(said: str) -> str:

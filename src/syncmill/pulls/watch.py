@@ -169,7 +169,7 @@ class Watcher:
         passed = sum(check.state == "passed" for check in told.checks)
         if not passed:
             return _Ending("stuck", "all its checks were skipped", f"Look at them. `{self._again}` watches it again.")
-        reason = f"{count(passed, 'check')} passed, and no comment is new"
+        reason = f"{count(passed, 'check')} passed, and no comment is new{told.leaving_out}"
         if self._unchanged:
             reason += f"; the agent answered without a change in run {name_some(self._unchanged)}"
         return _Ending("green", reason, f"Read it at {told.pull.url}, and merge it when you are content.")
