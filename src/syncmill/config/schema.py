@@ -106,6 +106,14 @@ class BudgetSettings(Struct, frozen=True):
     max_cost_usd: RepoMaySet[Annotated[float, Meta(gt=0)] | None] = None
 
 
+class GatewaySettings(Struct, frozen=True):
+    """`[gateway]`: the most that all the runs of one `serve` may spend together. The default is `[budget]`."""
+
+    max_calls: Positive | None = None
+    max_cost_usd: Annotated[float, Meta(gt=0)] | None = None
+    max_parallel: Positive = 4
+
+
 class PipelineSettings(Struct, frozen=True):
     """`[pipeline]`: the stages of the pipeline strategy."""
 
@@ -346,6 +354,7 @@ class Settings(_BuiltInAgentTables, frozen=True):
     workspace: RepoMaySet[WorkspaceSettings] = WorkspaceSettings()
     selection: RepoMaySet[SelectionSettings] = SelectionSettings()
     budget: RepoMaySet[BudgetSettings] = BudgetSettings()
+    gateway: GatewaySettings = GatewaySettings()
     pipeline: RepoMaySet[PipelineSettings] = PipelineSettings()
     council: RepoMaySet[CouncilSettings] = CouncilSettings()
     decompose: RepoMaySet[DecomposeSettings] = DecomposeSettings()
