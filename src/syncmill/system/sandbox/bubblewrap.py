@@ -58,7 +58,8 @@ class Bubblewrap:
         files.private_directory(scratch)
         try:
             async with mounted_homes(policy.homes, scratch) as homes:
-                arguments = _base_arguments()
+                # The guard cannot be seen from inside, so the gateway knows our commands by this argument.
+                arguments = [*_base_arguments(), "--setenv", "SYNCMILL_MARK_BUBBLEWRAP", "1"]
                 if not policy.has_network:
                     arguments.append("--unshare-net")
                 mounts = _mounts(policy, homes, scratch / "tmp", texts, directory)
