@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from syncmill.agents.driver import Prompt, Quoted
 from syncmill.engine.agent_context import AgentContext
-from syncmill.memory.note import Note
+from syncmill.memory.note import BY_AGENT, Note
 from syncmill.model import Candidate, Check
 from syncmill.model.request import Feedback
 from syncmill.snapshots.decrypted import readable_patch
@@ -87,7 +87,8 @@ def _framed(note: Note) -> str:
     # A note must not be able to close its own frame, and go on as if it were the task.
     text = _FRAME.sub("&lt;", note.text)
     outcome = f' outcome="{note.outcome}"' if note.outcome else ""
-    return f"<note{outcome}>\n{text}\n</note>"
+    author = ' author="an agent, unreviewed"' if BY_AGENT in note.tags and not note.durable else ""
+    return f"<note{outcome}{author}>\n{text}\n</note>"
 
 
 def quoted_feedback(feedback: Feedback | None) -> Prompt:

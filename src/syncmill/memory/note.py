@@ -12,6 +12,8 @@ SYNCED = "synced"
 """The tag of a note that sync made from an agent's own store."""
 LESSON = "lesson"
 """The tag of a note that a hook took from an agent's reply."""
+BY_AGENT = "by-agent"
+"""The tag of a note that an agent saved through the gateway."""
 TEXT_MAX_BYTES = 64 << 10
 
 Outcome = Literal[
