@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-from syncmill.api.action import Action, Unfinished
+from syncmill.api.action import Action, Outcome, Unfinished
 from syncmill.api.jobs import outcome_of
 from syncmill.api.progress import LineProgress
 from syncmill.api.runs import RunAction
 from syncmill.board.claims import reclaim_abandoned
 from syncmill.board.items import Items
 from syncmill.board.job_history import job_history
-from syncmill.jobs import Jobs, is_held, job_log, read_ending
+from syncmill.jobs import Jobs, is_held, job_log, read_ending, time_of_ending
 from syncmill.model import Run, run_of
 from syncmill.pulls.watch_records import watches
 from syncmill.rooms.room import Rooms
@@ -85,7 +85,7 @@ def find_awaited(project: Project, name: str | None) -> Awaited:
 
 def wait_for(project: Project, awaited: Awaited, timeout: float | None) -> None:
     """Block until nothing works on it any more. Past the timeout, raise a Problem, and leave the work going."""
-    if _wait_while(lambda: _is_working(project, awaited), timeout):
+    if wait_while(lambda: is_working(project, awaited), timeout):
         return
     problem = Problem(
         f"{awaited.kind} {awaited.id} is still running after {timeout:g} s",
@@ -95,8 +95,19 @@ def wait_for(project: Project, awaited: Awaited, timeout: float | None) -> None:
     raise Unfinished(problem, run_view(project, run)) if run else problem
 
 
-def _wait_while(condition: Callable[[], bool], timeout: float | None) -> bool:
-    """Return False if the time runs out first."""
+def as_its_job_ended(project: Project, outcome: Outcome[Any], run: RunView) -> Outcome[Any]:
+    """Give the outcome of the detached job that last worked on a run, unless the run has changed since.
+
+    Only that has the error that ended it, or the result of a detached `apply`, `gate` or `workflow plan`.
+    """
+    ending = read_ending(run.id)
+    if ending is None or time_of_ending(run.id) < project.run_store.events(run.id)[-1].time:
+        return outcome
+    return outcome_of(ending)
+
+
+def wait_while(condition: Callable[[], bool], timeout: float | None) -> bool:
+    """Block while a condition holds. Return False if the time runs out first."""
     began = time.monotonic()
     while condition():
         if timeout is not None and time.monotonic() - began >= timeout:
@@ -114,7 +125,8 @@ def _latest_run(project: Project, awaited: Awaited) -> Run | None:
     return project.run_store.latest_of(awaited.id)
 
 
-def _is_working(project: Project, awaited: Awaited) -> bool:
+def is_working(project: Project, awaited: Awaited) -> bool:
+    """True while a job is at work on it."""
     jobs = Jobs(project.database)
     if awaited.kind in ("board job", "watch"):
         kind = awaited.kind.removesuffix(" job")

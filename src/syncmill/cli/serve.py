@@ -14,6 +14,13 @@ from syncmill.gateway.shared import SharedNotes
 
 
 @click.command("serve")
+@click.option(
+    "--allow",
+    "allowed",
+    multiple=True,
+    type=click.Choice(["runs", "apply", "notes"]),
+    help="Add tools that start runs, apply their results, or save notes. Repeatable.",
+)
 @click.option("--http", is_flag=True, help="Serve streamable HTTP at /mcp, in place of stdio.")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address. Past loopback, give a token.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
@@ -27,6 +34,7 @@ from syncmill.gateway.shared import SharedNotes
 @repo_option
 @color_option
 def serve_command(
+    allowed: tuple[str, ...],
     http: bool,
     host: str,
     port: int,
@@ -35,11 +43,13 @@ def serve_command(
     no_token: bool,
     repo: Path | None,
 ) -> None:
-    """Let MCP clients read the shared notes and the board."""
+    """Let MCP clients read the shared notes and the board and, if you allow it, start runs."""
     if not http:
         _refuse_http_options()
     if no_token and token_file:
         raise click.UsageError("--no-token and --token-file do not go together.")
+    if no_token and allowed:
+        raise click.UsageError("--allow needs a token, so it does not go with --no-token.")
     project, settings = open_if_in_checkout(repo)
     from syncmill.workspaces.secrets import project_secrets
 
@@ -47,10 +57,12 @@ def serve_command(
     subject = f"the shared notes of {project.name}" if project else "your global shared notes alone (no repository)"
     if project:
         project.database.close()
-    from syncmill.gateway.board import SharedBoard
+    from syncmill.gateway.tools import build_server
 
+    allowance = f"\nAllowed: {', '.join(dict.fromkeys(allowed))}" if allowed else ""
     if http:
-        endpoint = open_endpoint(host, port, allow_host, None if no_token else read_token(token_file))
+        token = None if no_token else read_token(token_file)
+        endpoint = open_endpoint(host, port, allow_host, token, acts=bool(allowed))
         advice = ""
         if not (endpoint.token or no_token):
             own_file = own_token_file()
@@ -60,11 +72,11 @@ def serve_command(
         from syncmill.gateway.http import serve_http
 
         ready = f"Serving {subject} at {endpoint.url}\nAccepted host names: {', '.join(endpoint.names)}{advice}"
-        serve_http(notes, SharedBoard(project), endpoint, lambda: note(ready))
+        serve_http(build_server(notes, project, allowed), endpoint, lambda: note(ready + allowance))
     else:
         from syncmill.gateway.stdio import serve_stdio
 
-        serve_stdio(notes, SharedBoard(project), lambda: note(f"Serving {subject} on stdio"))
+        serve_stdio(build_server(notes, project, allowed), lambda: note(f"Serving {subject} on stdio{allowance}"))
 
 
 def _refuse_http_options() -> None:

@@ -7,13 +7,12 @@ import click
 from syncmill.api.action import Outcome, perform
 from syncmill.api.jobs import outcome_of
 from syncmill.api.progress import LineProgress
-from syncmill.api.waiting import Awaited, WaitForRun, find_awaited, wait_for
+from syncmill.api.waiting import Awaited, WaitForRun, as_its_job_ended, find_awaited, wait_for
 from syncmill.cli.options import json_option, run_argument, with_project_in_any_state
 from syncmill.cli.results import finish
-from syncmill.jobs import read_ending, time_of_ending
+from syncmill.jobs import read_ending
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
-from syncmill.views.runs import RunView
 
 
 @click.command("wait")
@@ -32,7 +31,7 @@ def wait_command(project: Project, run_name: str | None, timeout: float | None, 
         finish(_jobs_outcome(awaited), as_json)
     outcome: Outcome[Any] = perform(project, WaitForRun(awaited.id, timeout), LineProgress())
     if outcome.result and not outcome.problem:
-        outcome = _as_its_job_ended(project, outcome, outcome.result)
+        outcome = as_its_job_ended(project, outcome, outcome.result)
     finish(outcome, as_json)
 
 
@@ -45,15 +44,4 @@ def _jobs_outcome(job: Awaited) -> Outcome[Any]:
             if job.kind == "watch"
             else "`syncmill board list` shows its items.",
         )
-    return outcome_of(ending)
-
-
-def _as_its_job_ended(project: Project, outcome: Outcome[Any], run: RunView) -> Outcome[Any]:
-    """Give the outcome of the detached job that last worked on a run, unless the run has changed since.
-
-    Only that has the error that ended it, or the result of a detached `apply`, `gate` or `workflow plan`.
-    """
-    ending = read_ending(run.id)
-    if ending is None or time_of_ending(run.id) < project.run_store.events(run.id)[-1].time:
-        return outcome
     return outcome_of(ending)

@@ -1,1 +1,1 @@
-"""The read-only MCP server."""
+"""The MCP server. It only reads, unless the user allows more."""

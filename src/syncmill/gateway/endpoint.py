@@ -67,7 +67,7 @@ def own_token_file() -> Path:
     return path
 
 
-def open_endpoint(host: str, port: int, public_names: Sequence[str], token: bytes | None) -> Endpoint:
+def open_endpoint(host: str, port: int, public_names: Sequence[str], token: bytes | None, *, acts: bool) -> Endpoint:
     """Bind the port. An address that other machines can reach is refused unless the user gave a token.
 
     There is no TLS, so the token that local clients keep for good must not cross a network.
@@ -75,6 +75,11 @@ def open_endpoint(host: str, port: int, public_names: Sequence[str], token: byte
     name = _as_in_url(host, "--host")
     public = [_as_in_url(public_name, "--allow-host") for public_name in public_names]
     family, address = _resolve(name.strip("[]"))
+    if acts and not ip_address(address).is_loopback:
+        raise Problem(
+            f"{host} is not a loopback address, and only callers on this machine may act",
+            "Leave out `--host` or `--allow`.",
+        )
     if not (token or ip_address(address).is_loopback):
         raise Problem(
             f"{host} is not a loopback address, so it needs a bearer token",

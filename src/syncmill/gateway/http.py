@@ -8,14 +8,12 @@ from asyncio import CancelledError
 from collections.abc import Callable, Sequence
 
 import uvicorn
+from mcp.server.mcpserver import MCPServer
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from syncmill.gateway.board import SharedBoard
 from syncmill.gateway.endpoint import Endpoint
-from syncmill.gateway.shared import SharedNotes
-from syncmill.gateway.tools import build_server
 
 _GRACE_SECONDS = 1
 
@@ -69,13 +67,16 @@ class _Server(uvicorn.Server):
         self._on_ready()
 
 
-def serve_http(notes: SharedNotes, board: SharedBoard, endpoint: Endpoint, on_ready: Callable[[], None]) -> None:
+def serve_http(server: MCPServer[None], endpoint: Endpoint, on_ready: Callable[[], None]) -> None:
     """Serve until a signal ends it."""
-    app: ASGIApp = build_server(notes, board).streamable_http_app(
+    app: ASGIApp = server.streamable_http_app(
         stateless_http=True, json_response=True, transport_security=_only_named(endpoint.names)
     )
     if endpoint.token:
         app = _behind_token(app, endpoint.token)
     logging.getLogger("uvicorn.error").addFilter(_is_worth_logging)
-    config = uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=_GRACE_SECONDS)
+    # A caller is known by its address, which a header must not replace.
+    config = uvicorn.Config(
+        app, log_config=None, ws="none", proxy_headers=False, timeout_graceful_shutdown=_GRACE_SECONDS
+    )
     _Server(config, on_ready).run([endpoint.listener])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from syncmill.config.schema import MemorySettings
+from syncmill.memory.note import BY_AGENT
 from syncmill.memory.notebook import Notebook, open_notebook
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
@@ -23,12 +24,13 @@ class SharedNotes:
         self._secrets = secrets
         self._settings = settings
         self._project_id = project_id
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
+        """Held while the store is open."""
 
     @contextmanager
     def _open(self) -> Iterator[Notebook]:
         # Some stores admit one opener at a time, so calls take turns, and nothing stays open between them.
-        with self._lock, open_notebook(self._settings, self._project_id) as notebook:
+        with self.lock, open_notebook(self._settings, self._project_id) as notebook:
             yield notebook
 
     def search(self, query: str, limit: int) -> str:
@@ -73,4 +75,6 @@ def _source(note: NoteView) -> str:
     parts: list[str] = [note.scope]
     facts = {"agent": note.agent, "run": note.run, "outcome": note.outcome}
     parts += [f"{name} {one_line(value)}" for name, value in facts.items() if value]
+    if BY_AGENT in note.tags and not note.durable:
+        parts.append("an agent's word that nobody has reviewed")
     return ", ".join(parts)
