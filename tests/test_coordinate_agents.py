@@ -4,8 +4,10 @@ import json
 import re
 import subprocess
 from importlib.resources import files
+from pathlib import Path
 
 from harness import SYNCMILL, writes
+from syncmill import __version__
 
 SKILL = files("syncmill.sync.skills").joinpath("coordinate-agents/SKILL.md").read_text()
 
@@ -29,6 +31,12 @@ def test_it_is_installed_for_the_chosen_tools_alone(small):
     assert small.cli.error("sync", "skills", "install", "--only", "qwen") == "no such agent is installed"
 
 
+def test_the_plugin_has_this_skill_and_this_version():
+    plugin = Path(__file__).parents[1] / "plugin"
+    assert (plugin / "skills/coordinate-agents/SKILL.md").read_text() == SKILL, "copy it from src/syncmill/sync/skills"
+    assert json.loads((plugin / ".claude-plugin/plugin.json").read_text())["version"] == __version__
+
+
 def test_a_skill_of_the_same_name_is_left_alone(small):
     small.write(".claude/skills/coordinate-agents/SKILL.md", "Mine.\n")
     assert "is left alone" in small.sync("skills", "install", code=1).stdout
@@ -36,7 +44,7 @@ def test_a_skill_of_the_same_name_is_left_alone(small):
 
 
 def test_every_command_and_field_that_it_teaches_works(cli, repo, home):
-    script = f"echo $$ >> b.txt; {writes({'new.txt': 'hi'})}; echo Done"
+    script = f"echo $$ >> b.txt; {writes({'new.txt': 'hi'})}; echo []"
     cli.agents(one=script, two=script)
     cli.gate("test -f new.txt")
     (home / "bin/syncmill").write_text(f'#!/bin/sh\nexec {" ".join(SYNCMILL)} "$@"\n')
@@ -49,12 +57,14 @@ def test_every_command_and_field_that_it_teaches_works(cli, repo, home):
         assert done.returncode == 0, (command, done.stderr)
         verb = "dry-run" if "--dry-run" in command else command.split()[1]
         documents[verb] = json.loads(done.stdout) if "--json" in command else done.stdout
-        if verb in ("run", "continue"):
-            words.update(RUN=documents[verb]["id"], CANDIDATE=documents[verb]["winner"])
+        if "--detach" in command:
+            ended = cli.json("wait", documents[verb]["id"])
+            if verb != "review":
+                words.update(RUN=ended["id"], CANDIDATE=ended["winner"])
         assert (repo.path / "new.txt").exists() == (verb == "apply")
-    assert " ".join(documents) == "agents dry-run run compare diff logs continue apply undo discard"
+    assert " ".join(documents) == "agents dry-run run wait compare diff logs continue review apply undo discard"
     assert (documents["dry-run"]["agents"], documents["dry-run"]["gate"]) == (["one", "two"], ["test -f new.txt"])
-    run = documents["run"]
+    run = documents["wait"]
     assert [each["verdict"] for each in documents["compare"]["candidates"]] == ["passed", "passed"]
     for nested, field in re.findall(r"^\| `(candidates\[\]\.)?(\w+)`", SKILL, re.MULTILINE):
         assert field in (run["candidates"][0] if nested else run)
