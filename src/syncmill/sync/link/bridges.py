@@ -41,7 +41,7 @@ def _has_text(path: Path) -> bool:
     return path.is_file() and path.stat().st_size > 0
 
 
-def _imports(text: str) -> set[str]:
+def imports(text: str) -> set[str]:
     """The paths that a text names with `@`."""
     return {os.path.normpath(word) for word in mentions(normalised(text))}
 
@@ -54,10 +54,10 @@ def _replace_with_link(folder: Folder, name: str, agents: str, why: str) -> bool
         text = folder.text(name)
     except Unreadable:
         return False
-    if text is None or name in _imports(agents) or folder.is_private(name) != folder.is_private(AGENTS):
+    if text is None or name in imports(agents) or folder.is_private(name) != folder.is_private(AGENTS):
         return False
     rest = IMPORT_LINE.sub("", text)
-    if unsaid(rest, statements(agents)) or _imports(rest) - _imports(agents):
+    if unsaid(rest, statements(agents)) or imports(rest) - imports(agents):
         return False
     folder.link(name, text, why)
     return True
@@ -94,7 +94,7 @@ def _claude(folder: Folder, agents: str) -> None:
         folder.problems.append(f"claude will not read {AGENTS} until you remove {' or '.join(_CLAUDE_BRIDGES)}")
 
 
-def _context_names(settings: str) -> list[str]:
+def context_names(settings: str) -> list[str]:
     """The files that Gemini's settings tell it to load."""
     with suppress(Unreadable, LookupError, TypeError):
         names = jsonc_editor.parse(settings)["context"]["fileName"]
@@ -121,9 +121,9 @@ def _gemini(folder: Folder, agents: str) -> None:
     except Unreadable as fault:
         folder.problems.append(f"gemini will not read {AGENTS}: {name} is left alone: {fault}")
         return
-    if name in _imports(agents):
+    if name in imports(agents):
         folder.problems.append(f"gemini will not read {AGENTS}: it imports {name}, which cannot import it in turn")
-    elif AGENTS not in _imports(text):
+    elif AGENTS not in imports(text):
         folder.write(name, text, joined(text, f"@{AGENTS}{line_end_of(text)}"), f"imports {AGENTS}")
         _load_once(folder)
 
@@ -133,7 +133,7 @@ def _load_once(folder: Folder) -> None:
     with suppress(Unreadable):
         text = folder.text(_GEMINI_SETTINGS) or ""
         settings = text.removeprefix(BOM)
-        names = _context_names(settings)
+        names = context_names(settings)
         if AGENTS in names and "GEMINI.md" in names:
             new = jsonc_editor.put(settings, ("context", "fileName"), [name for name in names if name != AGENTS])
             if text.startswith(BOM):
