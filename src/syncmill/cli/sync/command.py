@@ -14,6 +14,7 @@ from syncmill.cli.sync.link import link_verb
 from syncmill.cli.sync.mcp import mcp_verb
 from syncmill.cli.sync.options import FOLDING, MODELS, TARGETS, with_sync_settings
 from syncmill.cli.sync.pack import pack_verb
+from syncmill.cli.sync.project import project_verb
 from syncmill.cli.sync.report import exit_code, plan_lines, print_report, remark_lines, sync_lines, takeover_lines
 from syncmill.cli.sync.revert import revert_verb
 from syncmill.cli.sync.share import share_verb
@@ -184,6 +185,7 @@ for verb in (
     pack_verb,
     share_verb,
     link_verb,
+    project_verb,
     hooks_verb,
     capture_verb,
 ):
