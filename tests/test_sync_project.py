@@ -111,7 +111,7 @@ def test_each_tools_own_files_are_originals(cli, repo):
         *(".claude/commands/greet.md", ".codex/skills/greet/SKILL.md", ".codex/skills/greet/agents/openai.yaml"),
         *(".claude/agents/critic.md", ".codex/agents/critic.toml"),
     }
-    assert "rule asked is not for claude: it is loaded on request" in said(report)
+    assert "rule asked is not for claude, codex: it is loaded on request" in said(report)
     assert "asked" not in repo.read("AGENTS.md")
     assert json.loads(repo.read(".mcp.json"))["mcpServers"]["db"]["env"] == {"KEY": "${KEY}"}
     assert sync(cli, "--check")["tools"] == ["claude", "codex"]
