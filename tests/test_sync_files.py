@@ -235,7 +235,7 @@ def test_home_variables_shadowing_files_and_own_targets(small):
     assert small.holding("British") == {CLAUDE, GEMINI, "elsewhere/AGENTS.override.md", ".mine/AGENTS.md", "canon.md"}
     assert "my own tool" in small.read(GEMINI)
     targets = small.cli.json("sync", "targets", env=moved)
-    assert (len(targets), sum(each["confirmed"] for each in targets), targets[1]["shadowed"]) == (19, 6, True)
+    assert (len(targets), sum(each["confirmed"] for each in targets), targets[1]["shadowed"]) == (25, 13, True)
 
 
 def test_a_size_limit_is_met_by_whole_sections_and_the_rest_is_named(small):

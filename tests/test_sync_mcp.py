@@ -24,7 +24,9 @@ def push(home, *arguments, code=0):
     """The steps that are worth a line, as (action, target, server)."""
     steps = home.cli.json("sync", "mcp", "sync", *arguments, code=code)["steps"]
     return [
-        (step["action"], step["target"], step["server"]) for step in steps if step["action"] not in ("ok", "snippet")
+        (step["action"], step["target"], step["server"])
+        for step in steps
+        if step["action"] not in ("ok", "snippet", "unread")
     ]
 
 
@@ -50,12 +52,12 @@ def test_every_tool_gets_whole_commands_and_removal_leaves_no_trace(mara):
     assert "YWJj" not in mcp(mara, "sync", "--dry-run") and mara.files() == before
 
     said = mcp(mara, "sync")
-    assert said.count("added ") == 28 and said.count("snippet ") == 8 and "YWJj" not in said
+    assert said.count("added ") == 34 and said.count("snippet ") == 2 and "YWJj" not in said
     assert "~/.claude.json: its mode goes from 644 to 600, since it holds a secret" in said
     files = mara.files(with_state=True)
     holders = mara.holding("YWJj==", with_state=True)
     assert {name for name in holders if name.startswith("state/")} == {"state/sync/mcp.json"}
-    assert len(holders) == 15 and {files[name][0] for name in holders} == {0o600}
+    assert len(holders) == 18 and {files[name][0] for name in holders} == {0o600}
     local = {"command": "docker", "args": [*DOCKER[1:]], "env": {"KEY": "YWJj=="}}
     assert servers(mara, GEMINI)["gh"] == servers(mara, CODEX)["gh"] == local
     assert servers(mara, OPENCODE)["gh"] == {"type": "local", "command": [*DOCKER], "environment": local["env"]}
@@ -66,7 +68,7 @@ def test_every_tool_gets_whole_commands_and_removal_leaves_no_trace(mara):
 
     mcp(mara, "remove", "gh")
     mcp(mara, "remove", "docs")
-    assert len(push(mara)) == 28
+    assert len(push(mara)) == 34
     assert mara.files() == before and not (mara.path / ".kiro/settings").exists()
 
 
@@ -139,7 +141,8 @@ def test_a_broken_file_is_named_and_the_others_proceed(mara):
 def test_references_are_translated_and_never_resolved(mara, monkeypatch):
     monkeypatch.setenv("TOK", "dummy-value")
     mcp(mara, "add", "docs", "--url", URL, "--header", "Authorization: Bearer ${TOK}")
-    assert [step for step in push(mara, code=1) if step[0] != "add"] == [("problem", "zed", "docs")]
+    refused = [step for step in push(mara, code=1) if step[0] != "add"]
+    assert refused == [("problem", tool, "docs") for tool in ("zed", "junie", "cline")]
     for name, spelled in {".claude.json": "${TOK}", ".cursor/mcp.json": "${env:TOK}", OPENCODE: "{env:TOK}"}.items():
         assert servers(mara, name)["docs"]["headers"] == {"Authorization": f"Bearer {spelled}"}
     assert servers(mara, CODEX)["docs"] == {"url": URL, "bearer_token_env_var": "TOK"}

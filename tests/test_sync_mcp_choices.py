@@ -62,7 +62,7 @@ def test_switched_off_tools_stay_off_everywhere(mara):
     mcp(mara, "import", "git", "fs")
     steps = push(mara)
     assert ("held", "cursor", "git") in steps and ("held", "claude", "fs") in steps
-    off = {GEMINI, ".qwen/settings.json", ".kimi-code/mcp.json", ".kiro/settings/mcp.json"}
+    off = {GEMINI, ".qwen/settings.json", ".kimi-code/mcp.json", ".kiro/settings/mcp.json", ".config/crush/crush.json"}
     assert mara.holding("git-mcp") == {CODEX, ".claude.json", OPENCODE, *off}
     assert all('"push"' in mara.read(name) for name in off)
     assert "mcp__git__push" in load(mara, CLAUDE_SETTINGS)["permissions"]["deny"]

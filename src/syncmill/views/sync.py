@@ -12,6 +12,7 @@ from syncmill.sync.instructions.plan import SyncPlan
 from syncmill.sync.instructions.routes import Route
 from syncmill.sync.takeover.plan import Handover
 from syncmill.sync.targets import CANON, InstalledTarget
+from syncmill.sync.targets.seen import SEEN
 from syncmill.system.secrets import mask
 
 
@@ -26,6 +27,8 @@ class SyncedFile(Struct, frozen=True):
     """The project whose facts it holds, if it is a project's."""
     stale: bool
     """True if a sync would change it."""
+    unread: str | None = None
+    """Why the tool does not load it, if it does not."""
 
 
 class TakenOverFile(Struct, frozen=True):
@@ -83,6 +86,16 @@ class TargetView(Struct, frozen=True):
     """True if that file is an override, which the tool reads in place of its usual one."""
     confirmed: bool
     """True if the tool was run, and the text reached its model."""
+    seen: tuple[str, ...]
+    """Which of `text`, `skills` and `servers` the real tool was seen to take."""
+    seen_with: str | None
+    """The version of the tool that was run."""
+    tested: bool
+    """True if syncmill's tests show that each time, and false if it was tried by hand or not at all."""
+    unread: str | None
+    """Why the tool does not load its block, if it does not."""
+    caveat: str | None
+    """Which versions of the tool may not load its block."""
     max_characters: int | None
     """How much of the file the tool reads, if it has a limit."""
     stores: tuple[str, ...]
@@ -91,13 +104,15 @@ class TargetView(Struct, frozen=True):
     """How facts about a project reach it."""
 
 
-def synced_file(update: Update, *, is_written: bool = False) -> SyncedFile:
+def synced_file(update: Update, plan: SyncPlan | None = None, *, is_written: bool = False) -> SyncedFile:
     """Describe a block's file. Once the update is written, the file is no longer stale."""
+    target = plan.target_of(update) if plan and update.body else None
     return SyncedFile(
         target=update.written.target,
         path=update.path,
         project=update.written.project or None,
         stale=update.is_stale and not is_written,
+        unread=target.unread if target and target.unread else None,
     )
 
 
@@ -111,7 +126,7 @@ def sync_status(plan: SyncPlan) -> SyncStatus:
         canon=plan.canon_file,
         bytes=plan.size,
         budget=plan.settings.budget,
-        files=tuple(synced_file(update) for update in plan.updates if update.body or update.is_stale),
+        files=tuple(synced_file(update, plan) for update in plan.updates if update.body or update.is_stale),
         takeover=tuple(taken_over_file(handover) for handover in plan.takeover.handovers),
         stale_notes=plan.stale_notes,
         unfolded=len(plan.unfolded),
@@ -143,12 +158,20 @@ def block_diff(update: Update) -> str:
 
 
 def target_views(installed_targets: list[InstalledTarget], routes: dict[str, Route]) -> list[TargetView]:
-    return [_target_view(tool, routes.get(tool.name)) for tool in installed_targets if tool.name != CANON]
+    return [_target_view(tool, routes) for tool in installed_targets if tool.name != CANON]
 
 
-def _target_view(installed: InstalledTarget, route: Route | None) -> TargetView:
+def _target_view(installed: InstalledTarget, routes: dict[str, Route]) -> TargetView:
+    route = routes.get(installed.name)
     path = route.file if route else installed.file
     target = installed.target
+    unread = target.unread
+    keeper = routes.get(target.text_through)
+    if route and target.text_through:
+        path = installed.file
+        if not (keeper and keeper.place and keeper.file == path):
+            unread = f"it has only what {target.text_through} keeps in this file, and that block is not there"
+    seen = None if installed.is_custom else SEEN.get(target.name)
     elsewhere = "through serve and in runs" if target.name in ("codex", "opencode") else "through serve"
     return TargetView(
         name=installed.name,
@@ -156,7 +179,12 @@ def _target_view(installed: InstalledTarget, route: Route | None) -> TargetView:
         path=path,
         in_git=installed.file if route and route.usual.is_exposed else None,
         shadowed=installed.shadowed and path == installed.file,
-        confirmed=target.confirmed,
+        confirmed=bool(seen and "text" in seen.parts),
+        seen=seen.parts if seen else (),
+        seen_with=seen.version if seen else None,
+        tested=bool(seen and seen.is_tested),
+        unread=unread or None,
+        caveat=target.caveat or None,
         max_characters=target.max_characters,
         stores=tuple(store.pattern for store in target.stores),
         project_facts=target.project_file or elsewhere,

@@ -83,7 +83,11 @@ def _report(steps: Sequence["McpStep"], closing: list[str], *, dry_run: bool, as
     if as_json:
         print_json({"ok": ok, "dry_run": dry_run, "steps": to_builtins(steps)})
     else:
-        lines = [step_line(step, is_done=not dry_run) for step in steps if step.action != "ok"]
+        lines = []
+        for step in steps:
+            if step.action != "ok":
+                lines.append(step_line(step, is_done=not dry_run))
+                lines += [row("", f"  {side}", version) for side, version in step.versions.items()]
         print_lines([*lines, *closing])
     return 0 if ok else 1
 
@@ -187,6 +191,8 @@ def list_verb(settings: Settings, as_json: bool) -> None:
             # An entry that is in order does not make up for a rule that is missing.
             if is_about_it and step.action in _STATES and not (step.action == "ok" and step.target in states):
                 states[step.target] = _STATES[step.action]
+            if step.action == "unread" and states.get(step.target) == "ok":
+                states[step.target] = "unread"
         documents.append({"name": name, **to_builtins(server.masked()), "targets": states})
         counts = sorted(Counter(states.values()).items())
         rows.append((name, ", ".join(f"{number} {state}" for state, number in counts), server.summary))

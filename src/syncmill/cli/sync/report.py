@@ -25,7 +25,15 @@ def row(word: str, target: str, text: str) -> str:
 
 
 def _file_line(word: str, plan: SyncPlan, update: Update) -> str:
-    return row(word, update.written.target, plan.disk.short(update.path))
+    """Describe a file. A block that its tool does not load is never called synced or in order."""
+    text = plan.disk.short(update.path)
+    target = plan.target_of(update)
+    if target and update.body:
+        if target.unread and word in ("ok", "synced"):
+            word = "unread"
+        if target.unread or target.caveat:
+            text += f" ({target.unread or target.caveat})"
+    return row(word, update.written.target, text)
 
 
 def notes_lines(word: str, plan: SyncPlan) -> list[str]:

@@ -55,7 +55,7 @@ def source_verb(settings: Settings, agent: str, dry_run: bool, as_json: bool) ->
     if dry_run:
         print_report(plan, [*lines, *plan_lines(plan)], as_json, trimmed=trimmed)
     else:
-        files = [synced_file(update, is_written=True) for update in written]
+        files = [synced_file(update, plan, is_written=True) for update in written]
         lines += sync_lines(plan, written)
         print_report(plan, lines, as_json, ok=not plan.problems, files=files, stale_notes=0, trimmed=trimmed)
     return exit_code(plan)

@@ -1,5 +1,7 @@
 """The verbs of `sync` that only look: `status`, `diff`, `doctor` and `targets`."""
 
+from typing import get_args
+
 import click
 
 from syncmill.cli.output import print_json, say, table
@@ -22,7 +24,8 @@ from syncmill.sync.instructions.plan import plan_sync
 from syncmill.sync.instructions.routes import find_routes
 from syncmill.sync.instructions.verbs import diagnose
 from syncmill.sync.targets import locate_all
-from syncmill.views.sync import block_diff, health_status, target_views
+from syncmill.sync.targets.seen import Part
+from syncmill.views.sync import TargetView, block_diff, health_status, target_views
 
 
 def _print_health(health: Health, lines: list[str], *, is_ok: bool, as_json: bool) -> int:
@@ -70,7 +73,7 @@ def doctor_verb(settings: Settings, as_json: bool) -> int:
 @click.command("targets")
 @with_sync_settings()
 def targets_verb(settings: Settings, as_json: bool) -> None:
-    """List the agents that sync knows, and which are installed."""
+    """List the agents that sync knows, which are installed, and which were seen working."""
     disk = Disk()
     located = locate_all(disk, settings.sync)
     targets = target_views(located, find_routes(disk, settings, located))
@@ -80,10 +83,21 @@ def targets_verb(settings: Settings, as_json: bool) -> None:
     rows = []
     for target in targets:
         state = "installed" if target.installed else "absent"
-        evidence = "confirmed" if target.confirmed else "not run"
         file = disk.short(target.path)
         if target.in_git == target.path:
             file += " (in git: nothing private)"
-        rows.append((target.name, state, evidence, file, target.project_facts))
-    table(("TARGET", "STATE", "ROW", "FILE", "PROJECT FACTS"), rows)
-    say("\nconfirmed: the tool was run, and the text reached its model. not run: from its documents or source.")
+        rows.append((target.name, state, _seen_working(target), file, target.project_facts))
+    table(("TARGET", "STATE", "SEEN WORKING", "FILE", "PROJECT FACTS"), rows)
+    say("\nall: that version took text, skills and servers. not run: from the tool's documents or source.")
+    for target in targets:
+        if target.unread:
+            say(f"{target.name} does not get the text: {target.unread}.")
+        elif target.caveat:
+            say(f"{target.name}'s file: {target.caveat}.")
+
+
+def _seen_working(target: TargetView) -> str:
+    if not target.seen:
+        return "not run"
+    parts = "all" if len(target.seen) == len(get_args(Part)) else ", ".join(target.seen)
+    return f"{parts}, {'tested with' if target.tested else 'by hand with'} {target.seen_with}"

@@ -13,6 +13,8 @@ _PART = r"""[ \t]*(?:[\w-]+|"(?:[^"\\]|\\.)*"|'[^']*')[ \t]*"""
 _VALUE_END = re.compile(r"[,}#\n]|\Z")
 _ASSIGNMENT = re.compile(rf"[ \t]*({_PART}(?:\.{_PART})*)=[ \t]*")
 _KEY = re.compile(rf"[ \t]*(\[*)({_PART}(?:\.{_PART})*)")
+_ITEM_END = re.compile(r"[,\]#\n]")
+_BETWEEN_ITEMS = re.compile(r"(?:[\s,]|#.*)*")
 _BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
@@ -22,6 +24,7 @@ class _Statement(NamedTuple):
     start: int
     stop: int
     table: Keys
+    """A table of a list at the top has its index after the list's name."""
     key: Keys
     """Empty for a header."""
 
@@ -34,7 +37,7 @@ class _Statement(NamedTuple):
 
 
 class _Pair(NamedTuple):
-    """One `key = value`, which may stand inside an inline table."""
+    """One `key = value`, which may stand inside an inline table. An item of an inline list has its index as key."""
 
     key: Keys
     start: int
@@ -52,16 +55,18 @@ def parse(text: str) -> Any:
 
 
 def put(text: str, keys: Keys, value: Any) -> str:
-    """Set a key. One at the top is a table of tables, and one of those gets a header. Deeper tables are inline."""
+    """Set a key. One at the top is a table or list of tables, each of which gets a header. Deeper ones are inline."""
     holder = _holder(text, keys)
     if holder:
         return _edit_statement(text, holder, keys, value)
     if len(keys) == 1:
-        for name, table in value.items():
-            text = put(text, (*keys, name), table)
+        tables = enumerate(value) if isinstance(value, list) else value.items()
+        for key, table in tables:
+            text = put(text, (*keys, key), table)
         return text
     if len(keys) == 2:
-        return _append_table(text, _table_lines(f"[{_dotted(keys)}]", value))
+        header = f"[[{_dotted(keys[:1])}]]" if isinstance(keys[1], int) else f"[{_dotted(keys)}]"
+        return _append_table(text, _table_lines(header, value))
     text = delete(text, keys)
     siblings = [found for found in _statements(text) if found.is_within(keys[:-1]) and len(found.table) < len(keys)]
     if not siblings:
@@ -165,6 +170,7 @@ def _parts(dotted: str) -> Keys:
 
 def _statements(text: str) -> Iterator[_Statement]:
     table: Keys = ()
+    last_indexes: dict[str | int, int] = {}
     start = 0
     for line in re.finditer(r"[^\n]*\n|[^\n]+", text):
         try:
@@ -174,7 +180,10 @@ def _statements(text: str) -> Iterator[_Statement]:
         if data and (found := _KEY.match(text, start)):
             brackets, dotted = found.groups()
             if brackets:
-                table = _parts(dotted)
+                first, *rest = _parts(dotted)
+                if brackets == "[[" and not rest:
+                    last_indexes[first] = last_indexes.get(first, -1) + 1
+                table = (first, last_indexes[first], *rest) if first in last_indexes else (first, *rest)
                 yield _Statement(start, line.end(), table, ())
             else:
                 yield _Statement(start, line.end(), table, _parts(dotted))
@@ -217,6 +226,26 @@ def _members(text: str, pair: _Pair) -> list[_Pair]:
     return members
 
 
+def _items(text: str, pair: _Pair) -> list[_Pair]:
+    """The items of the inline list that is this pair's value."""
+    items: list[_Pair] = []
+    start = _next_item(text, pair.value_start + 1)
+    for stop in _ITEM_END.finditer(text, start, pair.end):
+        source = text[start : stop.start()].rstrip()
+        try:
+            tomllib.loads(f"item = {source}")
+        except tomllib.TOMLDecodeError:
+            continue
+        items.append(_Pair((len(items),), start, start, start + len(source)))
+        start = _next_item(text, stop.start())
+    return items
+
+
+def _next_item(text: str, position: int) -> int:
+    gap = _BETWEEN_ITEMS.match(text, position)
+    return gap.end() if gap else position
+
+
 def _edit_statement(text: str, statement: _Statement, keys: Keys, value: Any) -> str:
     pair = _pair_at(text, statement.start)
     assert pair
@@ -228,7 +257,8 @@ def _edit_pair(text: str, pair: _Pair, keys: Keys, value: Any) -> str:
     keys = keys[len(pair.key) :]
     if not keys:
         return text[: pair.value_start] + _inline(value) + text[pair.end :]
-    members = _members(text, pair)
+    is_list = isinstance(keys[0], int)
+    members = _items(text, pair) if is_list else _members(text, pair)
     for index, member in enumerate(members):
         if value is None and _starts_with(member.key, keys):
             return _delete_member(text, members, index)
@@ -236,17 +266,19 @@ def _edit_pair(text: str, pair: _Pair, keys: Keys, value: Any) -> str:
             return _edit_pair(text, member, keys, value)
     if value is None:
         return text
+    added = _inline(value) if is_list else _assignment(keys, value)
     if members:
         at = members[-1].end
-        return f"{text[:at]}, {_assignment(keys, value)}{text[at:]}"
+        return f"{text[:at]}, {added}{text[at:]}"
     at = pair.end - 1
-    return text[:at] + _assignment(keys, value) + text[at:]
+    return text[:at] + added + text[at:]
 
 
 def _delete_member(text: str, members: list[_Pair], index: int) -> str:
-    """Remove a pair of an inline table with the comma before it, or for the first with the one after."""
+    """Remove a member of an inline table or list with the comma before it, or for the first with the one after."""
     member = members[index]
     if index:
         return text[: members[index - 1].end] + text[member.end :]
-    stop = members[1].start if len(members) > 1 else member.end
-    return text[: member.start] + text[stop:]
+    if len(members) > 1:
+        return text[: member.start] + text[members[1].start :]
+    return text[: member.start] + re.sub(r"\A\s*,", "", text[member.end :])

@@ -27,7 +27,7 @@ from syncmill.sync.scanner import SecretScanner
 from syncmill.sync.sharing.facts import FileChange
 from syncmill.sync.sharing.machines import Machines
 from syncmill.sync.takeover.entry import TakeoverPlan, plan_takeover
-from syncmill.sync.targets import ALIASES, CANON, InstalledTarget, locate_all, named
+from syncmill.sync.targets import ALIASES, CANON, InstalledTarget, Target, locate_all, named
 from syncmill.system.places import config_file
 from syncmill.system.problem import nearest
 from syncmill.system.text import path_name
@@ -68,6 +68,10 @@ class SyncPlan:
     @property
     def stale(self) -> list[Update]:
         return [update for update in self.updates if update.is_stale]
+
+    def target_of(self, update: Update) -> Target | None:
+        """The target whose block this is, if it is among those that are written to."""
+        return next((tool.target for tool in self.selected if tool.name == update.written.target), None)
 
     @property
     def stale_notes(self) -> int:
@@ -117,6 +121,7 @@ def plan_from(
     disk.exists(config_file())
     targets = locate_all(disk, settings.sync)
     choice = _choose(settings.sync, targets)
+    targets = [target for target in targets if not target.target.text_through]
     takeover = plan_takeover(disk, settings.sync, targets, only=choice.only, skipped=choice.skipped)
     disk.foreseen = takeover.contents | (foreseen or {})
 
@@ -218,10 +223,11 @@ def _choose(settings: SyncSettings, targets: Sequence[InstalledTarget]) -> _Choi
     known = {target.name for target in targets}
     wanted = {ALIASES.get(name, name) for name in settings.only}
     problems = [f"unknown target {name!r}; did you mean `{nearest(name, known)}`?" for name in sorted(wanted - known)]
-    only = wanted & known
+    only = {target.target.text_through or target.name for target in targets if target.name in wanted}
     skipped = named(settings, settings.skip)
 
     present = [target for target in targets if target.installed and target.name not in skipped]
+    present = [target for target in present if not target.target.text_through]
     if not settings.only:
         selected = present
     elif only:

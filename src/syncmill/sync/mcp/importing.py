@@ -16,7 +16,7 @@ from syncmill.sync.mcp.registry import Origin, Registry
 from syncmill.sync.mcp.server import Server, checked, free_name, is_apps_own, is_name
 from syncmill.sync.mcp.server_file import ServerEntry
 from syncmill.sync.mcp.shapes import fingerprint, own_keys, portable
-from syncmill.sync.mcp.steps import VERB, Action, McpStep
+from syncmill.sync.mcp.steps import VERB, Action, McpStep, side_by_side
 from syncmill.sync.mcp.switches import strictest, switch_keys, with_switches
 from syncmill.system.problem import Problem, nearest
 
@@ -139,7 +139,12 @@ class Import:
             self._update(name, found, takes_connection=True)
         elif found.location.name not in self._registry.handling(name).kept:
             cure = f"`{VERB} import {name} --only {found.location.name}` takes this one"
-            self._say("notice", found, name, f"not imported: a different server has that name in the registry; {cure}")
+            detail = f"not imported: a different server has that name in the registry; {cure}"
+            registered = servers[name].connection
+            holders = [other.location.name for other in everything if other.server.connection == registered]
+            holder = next((tool for tool in holders if tool != found.location.name), "registry")
+            versions = side_by_side({holder: registered, found.location.name: found.server})
+            self._steps.append(McpStep("notice", found.location.name, found.path, name, detail, versions))
 
     def _may_replace(self, name: str, found: _Found, everything: Sequence[_Found]) -> bool:
         """Whether an entry that differs from the registry's server of its name is the newer one."""

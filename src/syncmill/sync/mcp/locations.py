@@ -6,6 +6,7 @@ from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
 from syncmill.sync.targets import MCP_DIALECTS, InstalledTarget, chosen, locate_all
 from syncmill.sync.targets.description import McpDialect
+from syncmill.sync.targets.installed import moved_path
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class McpLocation:
         """Every file from which the tool takes servers."""
         return tuple(dict.fromkeys((*self.paths, *self.channels)))
 
+    def why_unread(self, path: str) -> str:
+        """Say which form of the tool does not load this file, if any."""
+        return self.dialect.last_is_unread if self.paths and path == self.paths[-1] else ""
+
     def preamble(self, path: str) -> str:
         """What a new file at this path starts with."""
         dialect = self.dialect
@@ -43,7 +48,9 @@ def _locate(disk: Disk, target: InstalledTarget) -> McpLocation:
     directory = target.directory
     if dialect.in_home_unless and not disk.variable(dialect.in_home_unless):
         directory = disk.home
-    paths = tuple(f"{directory}/{name}" for name in dialect.files)
+    paths = tuple(disk.expand(name) if name.startswith("~") else f"{directory}/{name}" for name in dialect.files)
+    if moved := moved_path(disk, dialect.moved_by):
+        paths = (moved,)
     channels = tuple(f"{directory}/{name}" for name in dialect.channels)
     if dialect.first_channel_unless and disk.variable(dialect.first_channel_unless):
         channels = channels[1:]

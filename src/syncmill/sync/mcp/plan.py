@@ -14,7 +14,7 @@ from syncmill.sync.mcp.record import OwnedEntries, PushRecord
 from syncmill.sync.mcp.server import Server
 from syncmill.sync.mcp.server_file import ServerEntry, ServerFile
 from syncmill.sync.mcp.shapes import fingerprint, is_same, is_switched_off, managed, own_keys, read, render
-from syncmill.sync.mcp.steps import VERB, Action, McpStep
+from syncmill.sync.mcp.steps import VERB, Action, McpStep, side_by_side
 from syncmill.sync.mcp.switches import Switches, switch_changes, switches_for
 from syncmill.sync.mcp.takeover import written_entries
 from syncmill.sync.records import digest
@@ -205,7 +205,22 @@ class McpFilePlan:
                 if name in orders.kept:
                     self._say("kept", name, "as you chose")
                 else:
-                    self._say("problem", name, str(error))
+                    versions = self._versions(name)
+                    self.steps.append(McpStep("problem", self._location.name, self.path, name, str(error), versions))
+
+    def _versions(self, name: str) -> dict[str, str]:
+        """Set the user's version of a server beside the registry's, if there are both."""
+        server = self._orders.servers.get(name)
+        entries = self._elsewhere | self._file.entries
+        names = (name.lower(), self._orders.imported.get(name, name).lower())
+        entry = next((entry for key, entry in entries.items() if key.lower() in names), None)
+        if server is None or entry is None or self._is_as_written(name, entry):
+            return {}
+        try:
+            theirs = read(self._dialect, entry)
+        except Problem:
+            theirs = None
+        return side_by_side({self._location.name: theirs, "registry": server})
 
     def _disown(self, name: str) -> None:
         del self._ours[name]

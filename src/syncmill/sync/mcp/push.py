@@ -3,17 +3,18 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from msgspec.structs import replace as changed
 
 from syncmill.config.schema import SyncSettings
 from syncmill.state.database import Database
-from syncmill.sync.disk import Disk
+from syncmill.sync.disk import Disk, is_writable
 from syncmill.sync.mcp.files import FAILURES, ToolFiles, cause_of
 from syncmill.sync.mcp.locations import McpLocation, select_locations
 from syncmill.sync.mcp.marks import marks_folder, marks_in
 from syncmill.sync.mcp.permissions import is_overruled, rules_for, rules_path
-from syncmill.sync.mcp.plan import Carried, McpFilePlan, Orders
+from syncmill.sync.mcp.plan import Carried, McpFilePlan, Orders, open_server_file
 from syncmill.sync.mcp.publishing import Publishing
 from syncmill.sync.mcp.registry import Registry
 from syncmill.sync.mcp.server import Server
@@ -127,13 +128,16 @@ class _ToolPush:
         # Any other file has lost its place, as when a variable has moved the tool or git has begun to track it.
         for former in dict.fromkeys([*self.written, usual]):
             if former != path:
-                moving = servers if path != usual and former in location.loaded else ()
+                is_move = path != usual or location.why_unread(former)
+                moving = servers if is_move and former in location.loaded else ()
                 plan = self._sync_file(former, replace(orders, moving=moving))
                 carried |= plan.carried if plan else {}
 
         orders = self._orders(path, servers, registry, everywhere, replace(orders, carried=carried))
         orders = self._with_rules(path, orders, everywhere)
-        self._sync_file(path, orders)
+        plan = self._sync_file(path, orders)
+        if plan and plan.owned.entries and location.why_unread(path) and orders.just is None:
+            self._steps.append(McpStep("unread", location.name, path, detail=location.why_unread(path)))
         self._drop_rules(servers, rules_path(location, path), orders.just)
         return self._steps
 
@@ -142,9 +146,22 @@ class _ToolPush:
         paths = self._location.paths
         present = [path for path in paths if os.path.exists(path)]
         for path in self.written:
-            if path in present:
+            if path in present and not (self._location.why_unread(path) and self._can_move(path, to=present[0])):
                 return path
         return present[0] if present else paths[-1]
+
+    def _can_move(self, path: str, *, to: str) -> bool:
+        """Whether another file can take all our entries of this one, so that a move would lose none."""
+        if self._files.standing(to).is_exposed or not is_writable(Path(to)):
+            return False
+        try:
+            entries = open_server_file(self._location, path, Disk().read(path)).entries
+            trial = open_server_file(self._location, to, Disk().read(to))
+            for name in self._remaining[path] & entries.keys():
+                trial.add(name, entries[name])
+        except FAILURES:
+            return False
+        return True
 
     def _safe_file(self, usual: str) -> str:
         """The usual file, or a channel if git can take that. With no channel, it is the usual one all the same."""

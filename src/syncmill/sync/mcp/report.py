@@ -45,7 +45,7 @@ def report_servers(database: Database, settings: SyncSettings) -> ServerReport:
         servers=len(session.registry.servers),
         stale=[step for step in steps if step.is_change],
         problems=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "problem"],
-        notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action == "notice"],
+        notices=[f"{step.target:10} {step.about(disk)}" for step in steps if step.action in ("notice", "unread")],
         held=[step for step in steps if step.action == "held"],
         disk=disk,
         in_use=session.registry.is_stored or bool(settings.shared),

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from typing import Any
 
 import msgspec
@@ -15,6 +16,8 @@ from syncmill.system.problem import Problem
 
 _BARE = re.compile(rf"\$({VARIABLE})")
 _FIELD_WORDS = {"command": "the command", "env": "a variable's value", "url": "the URL", "headers": "this header"}
+# What other tools cannot be told, each with the value that needs no telling.
+_OF_ONE_TOOL = {"cwd": "", "envFile": "", "api_key_header": "Authorization", "api_key_format": "Bearer {token}"}
 _SWITCHED_ON = (("enabled", True), ("disabled", False))
 
 
@@ -29,8 +32,8 @@ def _reference(variable: object) -> str:
 
 def managed_keys(dialect: McpDialect) -> set[str]:
     """The keys that say how to reach a server. Any other is the user's."""
-    keys = {"type", "url", "httpUrl", dialect.command, dialect.env, dialect.url, dialect.headers[0]}
-    optional = (dialect.args, dialect.passed, dialect.bearer, dialect.header_variables)
+    keys = {dialect.type_key, "url", "httpUrl", dialect.command, dialect.env, dialect.url, dialect.headers[0]}
+    optional = (dialect.args, dialect.passed, dialect.bearer, dialect.header_variables, dialect.inner_table)
     keys.update(key for key in optional if key)
     if dialect.has_name:
         keys.add("name")
@@ -66,6 +69,7 @@ def render(dialect: McpDialect, name: str, server: Server) -> ServerEntry:
     """Write a server's connection as a tool's entry. Raises Problem if the tool would misread it."""
     server, variable_keys = _move_references_to_keys(dialect, server)
     _check_references(dialect, server)
+    _check_is_plain_text(dialect, server)
     server = server.respelled(lambda value: REFERENCE.sub(lambda found: dialect.reference % found[1], value))
 
     entry: ServerEntry = {}
@@ -73,11 +77,11 @@ def render(dialect: McpDialect, name: str, server: Server) -> ServerEntry:
         entry["name"] = name
     kind = dialect.remote_type if server.url else dialect.local_type
     if kind:
-        entry["type"] = kind
+        entry[dialect.type_key] = kind
     if server.url:
         entry[dialect.url] = server.url
     elif dialect.args:
-        entry[dialect.command] = server.command
+        entry[dialect.command] = shlex.quote(server.command) if dialect.splits_command else server.command
         entry[dialect.args] = list(server.args)
     else:
         entry[dialect.command] = [server.command, *server.args]
@@ -128,14 +132,32 @@ def _check_references(dialect: McpDialect, server: Server) -> None:
             raise Problem(f"it would take the `$` in {where} for a variable; write one as ${{NAME}}", "")
 
 
+def _check_is_plain_text(dialect: McpDialect, server: Server) -> None:
+    """Raise Problem if the tool would run or unescape a part of a value, which other tools take as it is."""
+    for field, pattern in dialect.evaluates.items():
+        for value in server.fields[field]:
+            if found := re.search(pattern, REFERENCE.sub("NAME", value)):
+                raise Problem(f"it does not take the `{found[0]}` in {_FIELD_WORDS[field]} as plain text", "")
+
+
+def _flattened(dialect: McpDialect, entry: ServerEntry) -> ServerEntry:
+    """An entry with the keys of its inner table beside its own."""
+    inner = _optional(entry, dialect.inner_table)
+    return entry | inner if isinstance(inner, dict) else entry
+
+
 def read(dialect: McpDialect, entry: ServerEntry) -> Server:
     """Read an entry just as it is spelled. Raises Problem if it is not a stdio or streamable HTTP server."""
+    entry = _flattened(dialect, entry)
     # Qwen's plain `url` is the older transport.
     if "sse" in (entry.get("type"), entry.get("transport")) or (dialect.url == "httpUrl" and "url" in entry):
         raise Problem("it uses SSE, which not every tool has", "")
     try:
         command = entry.get(dialect.command) or ""
         args = entry.get("args") or []
+        if dialect.splits_command and command:
+            words = shlex.split(command) if isinstance(command, str) else command
+            command = [*words, *args]
         if isinstance(command, list):
             command, *args = command
         url = entry.get(dialect.url) or entry.get("httpUrl") or entry.get("url") or ""
@@ -143,7 +165,7 @@ def read(dialect: McpDialect, entry: ServerEntry) -> Server:
         env = (entry.get(dialect.env) or {}) | {name: _reference(name) for name in passed}
         headers = _read_headers(dialect, entry)
         return msgspec.convert({"command": command, "args": args, "env": env, "url": url, "headers": headers}, Server)
-    except (AttributeError, TypeError, msgspec.ValidationError):
+    except (AttributeError, TypeError, ValueError, msgspec.ValidationError):
         raise Problem("its shape is not one that syncmill knows", "") from None
 
 
@@ -168,13 +190,14 @@ def _read_headers(dialect: McpDialect, entry: ServerEntry) -> ServerEntry:
 def portable(dialect: McpDialect, entry: ServerEntry) -> Server:
     """Read an entry into the registry's spelling. Raises Problem if other tools could not run it as this one does."""
     server = read(dialect, entry)
+    entry = _flattened(dialect, entry)
     if is_switched_off(entry):
         raise Problem("it is switched off", "")
     # With no type, some tools try both transports.
-    if "type" not in entry and re.search(r"/sse/?(?:\?|$)", server.url):
+    if dialect.type_key not in entry and re.search(r"/sse/?(?:\?|$)", server.url):
         raise Problem("it uses SSE, which not every tool has", "")
-    for key in ("cwd", "envFile"):
-        if entry.get(key):
+    for key, usual in _OF_ONE_TOOL.items():
+        if entry.get(key) and entry[key] != usual:
             raise Problem(f"it depends on its `{key}`", "")
     # Where a variable is `${env:NAME}`, a plain `${name}` is something else.
     if dialect.reference.startswith("${env") and any(REFERENCE.search(value) for value in server.values):
@@ -183,7 +206,9 @@ def portable(dialect: McpDialect, entry: ServerEntry) -> Server:
     fields = list(dialect.expands_bare)
     if "command" in fields:
         fields.append("args")
-    return checked(replace(server, **{field: getattr(braced, field) for field in fields}))
+    server = replace(server, **{field: getattr(braced, field) for field in fields})
+    _check_is_plain_text(dialect, server)
+    return checked(server)
 
 
 def is_same(dialect: McpDialect, entry: ServerEntry, server: Server) -> bool:

@@ -15,11 +15,12 @@ Switches = dict[str, list[str]]
 
 # Read in any tool, also in one whose use of them is not confirmed: to miss one would switch a tool on.
 _DENY_KEYS = ("disabledTools", "disabled_tools", "excludeTools")
+_ALLOW_KEYS = ("enabledTools", "enabled_tools")
 
 
 def switch_keys(dialect: McpDialect) -> set[str]:
     """The keys from which switches are read."""
-    return {*_DENY_KEYS, *filter(None, (dialect.allow, dialect.deny))}
+    return {*_DENY_KEYS, *_ALLOW_KEYS, *filter(None, (dialect.allow, dialect.deny))}
 
 
 def switches_for(dialect: McpDialect, server: Server) -> Switches:
@@ -62,14 +63,26 @@ def _allowed(dialect: McpDialect, entry: ServerEntry) -> list[str] | None:
     return None if allowed == [] and dialect.allow == "available_tools" else allowed
 
 
+def _hidden_by_exposure(entry: ServerEntry) -> list[str]:
+    """The tools that an entry of Pi's makes unreachable. Raises Problem if that is so of the server as a whole."""
+    if entry.get("exposure") == "hidden":
+        raise Problem("its tools are hidden", "")
+    exposures = entry.get("toolExposure")
+    if not isinstance(exposures, dict):
+        return []
+    return [tool for tool, exposure in exposures.items() if exposure == "hidden"]
+
+
 def with_switches(dialect: McpDialect, entry: ServerEntry, server: Server, also_off: Iterable[str]) -> Server:
     """Give a server the switches of an entry. Raises Problem."""
-    denied = list(also_off)
-    for key in sorted(switch_keys(dialect) - {dialect.allow}):
+    denied = [*also_off, *_hidden_by_exposure(entry)]
+    for key in sorted(switch_keys(dialect) - {dialect.allow, *_ALLOW_KEYS}):
         if entry.get(key) in ("*", ["*"]):
             raise Problem("it is switched off", "")
         denied += _listed(entry, key) or ()
     allowed = _allowed(dialect, entry)
+    if not dialect.allow:
+        allowed = _listed(entry, next((key for key in _ALLOW_KEYS if entry.get(key)), None))
     return replace(
         server, enabled_tools=None if allowed is None else tuple(allowed), disabled_tools=tuple(dict.fromkeys(denied))
     )

@@ -56,23 +56,32 @@ class McpDialect:
     """How the shape is known. With `snippet` it is unconfirmed, so it is printed and never written."""
     in_home_unless: str | None = None
     """A variable. While it is unset, the files lie in the home and not in the tool's directory."""
+    moved_by: tuple[str, ...] = ()
+    """For a file with variables of its own: each with any path to add to its value. The first that is set wins."""
+    last_is_unread: str = ""
+    """Says which form of the tool does not load the last of the files. Our entries leave that as soon as they can."""
     section: str = "mcpServers"
     is_list: bool = False
     """The section is a list of servers, and not a table of them by name."""
     preamble: str = ""
     """What a new file starts with."""
 
+    type_key: str = "type"
     local_type: str | None = None
     """The `type` of a server that has a command."""
     remote_type: str | None = None
     """The `type` of a server that has a URL."""
     command: str = "command"
+    splits_command: bool = False
+    """The command is split into words, as by a shell."""
     args: str | None = "args"
     """Without it, the command is a list."""
     env: str = "env"
     url: str = "url"
     headers: tuple[str, ...] = ("headers",)
     """The keys that lead to the headers."""
+    inner_table: str | None = None
+    """A table in which the tool may keep some of these keys. It is read, and never written."""
     has_name: bool = False
     """An entry holds its own `name`."""
     defaults: dict[str, Any] = field(default_factory=dict)
@@ -84,6 +93,8 @@ class McpDialect:
     """Where such a reference works."""
     expands_bare: tuple[str, ...] = ()
     """Where `$NAME` is a reference too."""
+    evaluates: Mapping[str, str] = field(default_factory=dict)
+    """For a part of a server, a pattern of what the tool would run or unescape in a value, and not take as text."""
     inherits: bool = False
     """A local server gets the tool's own environment."""
     passed: str | None = None
@@ -193,8 +204,12 @@ class Target:
     """How it writes a conditional rule, and where."""
     project_file: str | None = None
     """Its private channel: `{slug}` and `{gemini}` name the project, and `{root}` is the checkout."""
-    confirmed: bool = False
-    """By running the tool and finding the text in its model request."""
+    text_through: str = ""
+    """The target that keeps the block in this one's file. This one is then neither gathered nor written to."""
+    unread: str = ""
+    """Why the tool does not load its block, and what to do instead. The block is then never reported as synced."""
+    caveat: str = ""
+    """Which versions of the tool may not load its block."""
 
     # The rest of its set-up. A verb passes over a target that says nothing for it.
     mcp: McpDialect | None = None

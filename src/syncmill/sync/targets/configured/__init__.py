@@ -18,6 +18,8 @@ _FOLLOWERS: dict[str, Callable[[SettingsReader, Setup], Setup]] = {
     "kimi-code": tools.follow_kimi,
     "opencode": tools.follow_opencode,
     "crush": tools.follow_crush,
+    "pi": tools.follow_pi,
+    "kilo": tools.follow_kilo,
 }
 
 
@@ -35,4 +37,5 @@ def follow_settings(disk: Disk, target: Target, directory: str) -> Setup:
 
     if not is_loaded(setup.target.file):
         setup.notices.append(f"the settings of {target.name} keep it from loading any file that could hold its block")
+        setup = setup.with_target(unread="its settings leave this file out")
     return setup.with_target(channels=tuple(channel for channel in setup.target.channels if is_loaded(channel.file)))

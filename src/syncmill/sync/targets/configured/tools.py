@@ -7,7 +7,7 @@ from syncmill.sync.targets.configured.reader import SettingsReader, alternatives
 from syncmill.sync.targets.configured.setup import InlineText, MemoryPlace, Setup
 from syncmill.sync.targets.description import Channel
 
-_OPENCODE_WITHOUT_CLAUDE = ("OPENCODE_DISABLE_CLAUDE_CODE", "OPENCODE_DISABLE_CLAUDE_CODE_PROMPT")
+_PI_FILES = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 
 
 def follow_codex(reader: SettingsReader, setup: Setup) -> Setup:
@@ -88,16 +88,35 @@ def follow_opencode(reader: SettingsReader, setup: Setup) -> Setup:
         listed += strings(reader.load(file), "instructions")
     listed += strings(reader.parse(variable("OPENCODE_CONFIG_CONTENT"), "OPENCODE_CONFIG_CONTENT"), "instructions")
 
+    return _with_instructions(reader, setup, listed, "OPENCODE")
+
+
+def follow_kilo(reader: SettingsReader, setup: Setup) -> Setup:
+    """Kilo is made from OpenCode, and has the same `instructions` and the same fallback."""
+    listed: list[str] = []
+    for name in ("config.json", "kilo.json", "kilo.jsonc"):
+        listed = strings(reader.load(f"{setup.directory}/{name}"), "instructions") or listed
+    return _with_instructions(reader, setup, listed, "KILO")
+
+
+def _with_instructions(reader: SettingsReader, setup: Setup, listed: list[str], prefix: str) -> Setup:
+    """Add the listed files, and the fallback to Claude's unless a variable with this prefix switches that off."""
     for entry in listed:
         # A relative path is looked for in each project, and a URL is fetched.
         path = reader.path(reader.with_variables(entry, r"\{env:(\w+)\}"))
         if path and "*" not in os.path.dirname(path):
             setup = setup.also_loading(*alternatives(path))
 
-    switches = [variable(name).lower() for name in _OPENCODE_WITHOUT_CLAUDE]
+    switches = [reader.disk.variable(f"{prefix}_DISABLE_CLAUDE_CODE{part}").lower() for part in ("", "_PROMPT")]
     if {"1", "true", "yes", "on"}.isdisjoint(switches):
         return replace(setup, fallback=reader.disk.expand("~/.claude/CLAUDE.md"))
     return setup
+
+
+def follow_pi(reader: SettingsReader, setup: Setup) -> Setup:
+    """Pi loads only the first of several names that exists, so a new AGENTS.md would hide a CLAUDE.md."""
+    present = [name for name in _PI_FILES if reader.disk.exists(f"{setup.directory}/{name}")]
+    return setup.with_target(file=present[0]) if present else setup
 
 
 def follow_crush(reader: SettingsReader, setup: Setup) -> Setup:
