@@ -50,7 +50,7 @@ def _print_run(run: SyncRun, as_json: bool, first: Sequence[str] = ()) -> None:
         [*first, *takeover_lines("took", plan, run.takeover.done), *sync_lines(plan, run.written)],
         as_json,
         ok=not plan.problems,
-        files=[synced_file(update, is_written=True) for update in run.written],
+        files=[synced_file(update, plan, is_written=True) for update in run.written],
         stale_notes=0,
         archived=run.archived,
         takeover=[taken_over_file(handover) for handover in run.takeover.done],
