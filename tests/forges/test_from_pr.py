@@ -49,7 +49,7 @@ def test_findings_are_posted_on_their_lines_once_and_leak_nothing(cli, repo, git
     refuted = {"file": "calc.py", "line": 1, "summary": "Two is not halved", "test": "test_two.py"}
     opinion = {"file": "calc.py", "line": 0, "summary": "The module needs a docstring"}
     cli.agents(solo=reviewer(odd, refuted, opinion, before="test ! -e notes.txt"))
-    review = cli.json("review", "--pr", number, code=1)
+    review = cli.json("review", "--pr", f"{gitea.web_url}/pulls/{number}/files", code=1)
     assert [finding["confirmed"] for finding in review["findings"]] == [True, False, False]
     assert "Halve quicker" in cli.prompts("solo")[0] and "later.txt" not in cli.prompts("solo")[0]
     assert (contents(repo.path), repo.git("for-each-ref")) == before and posted(gitea, number) == []
@@ -74,6 +74,7 @@ def test_findings_are_posted_on_their_lines_once_and_leak_nothing(cli, repo, git
     assert len(posted(gitea, number)) == 1
 
     assert "has no pull request 99" in cli.error("review", "--pr", 99)
+    assert cli.error("review", "--pr", f"{gitea.web_url}/issues/1") == "#1 is an issue, not a pull request"
     cli("review", "--post", code=2)
     cli("review", "--pr", number, "--base", "main", code=2)
 
@@ -107,6 +108,7 @@ def test_a_strangers_pull_request_brings_no_settings_and_gets_no_secrets(cli, re
     cli.configure(agents={"solo": {"command": ["sh", "-ec", reviewer(odd, before="\n".join(guards))]}})
     monkeypatch.delenv("SYNCMILL_SANDBOX__MODE")
     (cli.home / "bin/bwrap").symlink_to(shutil.which("bwrap", path="/usr/bin"))
+    assert "a worker would trust it" in cli.error("review", "--pr", number, "--remote")
     review = cli.json("review", "--pr", number, "--post", code=1)
     assert [finding["confirmed"] for finding in review["findings"]] == [True] and review["gate"] == [calc.UNITTEST]
     cli("exec", f"{review['id']}-1", "--", "test", "!", "-e", ".env")

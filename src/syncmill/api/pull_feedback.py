@@ -86,18 +86,21 @@ class ReviewPull(RunAction, frozen=True):
     """Have agents review a pull request, and with `post` put the findings on its lines."""
 
     request: RunRequest
-    number: int
+    pull: str
+    """Its number or its address."""
     post: bool = False
 
     def play(self, project: Project, progress: LineProgress) -> Run:
         from syncmill.forges.detect import open_forge
+        from syncmill.forges.references import pull_number
         from syncmill.pulls.fetching import fetch_for_review
         from syncmill.reviews.review import review
 
         forge = open_forge(project)
+        number = pull_number(self.pull, forge.remote)
         store = Store(project)
         with store.in_use():
-            change = fetch_for_review(project, store, forge, self.number, self.request, progress)
+            change = fetch_for_review(project, store, forge, number, self.request, progress)
             run = review(project, change, self.request, open_cluster(project, self.request.remote), progress)
         return PostReview(run.id).play(project, progress) if self.post and run.state != "interrupted" else run
 
@@ -126,11 +129,11 @@ class PostReview(RunAction, frozen=True):
         return project.run_store.find(run.id)
 
 
-def pull_review(request: RunRequest, run: str | None, number: int | None, *, post: bool) -> RunAction:
-    """Return the action for a review that is given a pull request's number, or is to be posted."""
-    if number is not None and run is None and request.base is None:
-        return ReviewPull(request, number, post)
-    if number is not None:
+def pull_review(request: RunRequest, run: str | None, pull: str | None, *, post: bool) -> RunAction:
+    """Return the action for a review that is given a pull request, or is to be posted."""
+    if pull is not None and run is None and request.base is None:
+        return ReviewPull(request, pull, post)
+    if pull is not None:
         raise Misuse("Review only one thing: a run, the changes since --base, or a pull request.")
     if run is None or request.base is not None:
         raise Misuse("--post needs --pr N, or the id of a pull request's review.")

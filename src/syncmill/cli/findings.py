@@ -19,7 +19,7 @@ from syncmill.state.project import Project
 @click.command("review")
 @run_argument
 @click.option("--base", metavar="REF", help="Review all that your files have gained since they parted from REF.")
-@click.option("--pr", "pull", type=click.IntRange(1, 2**31 - 1), metavar="N", help="Review this pull request.")
+@click.option("--pr", "pull", metavar="N", help="Review this pull request: a number or an address.")
 @click.option("--post", is_flag=True, help="Post the findings on its lines: with --pr, or with such a review's id.")
 @click.option("--focus", "prompt", default="", metavar="TEXT", help="Tell the reviewers what to look at most.")
 @agents_option("Have this agent review, as NAME or NAME:MODEL[:EFFORT]. Repeat for more. Default: all but the author.")
@@ -43,7 +43,7 @@ from syncmill.state.project import Project
 def review_command(
     project: Project,
     run_name: str | None,
-    pull: int | None,
+    pull: str | None,
     post: bool,
     as_json: bool,
     detached: bool,
@@ -59,14 +59,15 @@ def review_command(
     """
     if (fixer or rounds) and not fix:
         raise click.UsageError("--fixer and --rounds go with --fix.")
-    if fix and (pull or post):
+    is_on_a_forge = pull is not None or post
+    if fix and is_on_a_forge:
         raise click.UsageError(
             "--fix does not go with --pr or --post. Post the findings, and `continue --from-pr` takes them up."
         )
     action: RunAction
     with misuse_as_usage_error():
         request = RunRequest(**options)
-        if pull or post:
+        if is_on_a_forge:
             action = pull_review(request, run_name, pull, post=post)
         elif fix:
             action = FixFindings(request, run_name, rounds or DEFAULT_ROUNDS, fixer)

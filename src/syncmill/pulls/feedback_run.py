@@ -70,7 +70,8 @@ class Rounds:
         """Give what a pull request was told to the agent whose result went there last."""
         project = self._project
         pull = told.pull
-        self._require_known_settings(pull)
+        parent, candidate = self._last_pushed()
+        self._require_known_settings(pull, candidate)
         feedback = feedback_for(self._forge, told, self._settled(), project_secrets(project))
         request = replace(
             request,
@@ -80,22 +81,19 @@ class Rounds:
             base_commit=pull.head_commit,
             base_pull=pull.number,
         )
-        parent, candidate = self._last_pushed()
         follow_up = FollowUp(project, parent, candidate, request, cluster)
         return follow_up.start(progress, lambda run: join(project, run.id, self._forge, pull))
 
-    def _require_known_settings(self, pull: PullRequest) -> None:
+    def _require_known_settings(self, pull: PullRequest, ours: Candidate) -> None:
         """Refuse a branch on which someone has given the agent hooks or servers that the user has not seen."""
         git = Git(self._project.checkout.root)
         base_tip = self._git.fetch(self._forge.remote, f"refs/heads/{pull.base_branch}")
         fork = git.attempt("merge-base", base_tip or "HEAD", pull.head_commit).stdout.decode().strip()
-        link = link_of(self._project, self._run)
         store = Store(self._project)
         with store.in_use():
             head, _ = snapshot_of(store, pull.head_commit)
             base = snapshot_of(store, fork)[0] if fork else store.git.line("mktree")
-            trusted = [push.result for push in link.pushes] if link else []
-            trusted += filter(None, [git.resolve("HEAD")])
+            trusted = [commit for commit in (ours.commit, git.resolve("HEAD")) if commit]
             unknown = unknown_agent_settings(store, base, head, trusted)
         if unknown:
             raise Problem(

@@ -8,6 +8,7 @@ from syncmill.gate.risks.finder import RiskFinder
 from syncmill.gate.risks.kinds import AGENT, SHELL, SYNCMILL, anywhere, folded
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.trees import Blob, Edits, Trees
+from syncmill.system.text import path_name
 
 SETTINGS_DIFF = "pull-request-settings.diff"
 _INSTRUCTIONS = anywhere(
@@ -36,11 +37,13 @@ def without_its_settings(store: Store, base: str, head: str) -> tuple[str, list[
 def unknown_agent_settings(store: Store, base: str, head: str, trusted: Sequence[str]) -> list[str]:
     """List the hooks, servers and the like that a head gives an agent, and that no trusted commit has as they are."""
     trees = Trees(store)
+    paths = {path_name(os.fsencode(path)): path for path in trees.changed(base, head)}
     unknown = []
     for risk in RiskFinder(store, trees).find(base, head, ()):
-        blob = trees.files(head).get(risk.path)
-        is_known = blob is not None and any(trees.files(commit).get(risk.path) == blob for commit in trusted)
-        if _is_run_by_an_agent(risk.path, risk.why) and not is_known:
+        path = paths.get(risk.path, risk.path)
+        blob = trees.files(head).get(path)
+        is_known = any(trees.files(commit).get(path) == blob for commit in trusted)
+        if _is_run_by_an_agent(path, risk.why) and not is_known:
             unknown.append(risk.path)
     return unknown
 

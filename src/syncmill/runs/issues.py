@@ -1,33 +1,26 @@
 """Taking an issue from the forge as a run's task."""
 
 import re
-from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from syncmill.forges.common import not_an_issue
 from syncmill.forges.detect import open_forge
 from syncmill.forges.forge import Forge
 from syncmill.forges.records import Issue
-from syncmill.forges.remotes import Remote
+from syncmill.forges.references import issue_number
 from syncmill.forges.visible import visible_characters
 from syncmill.model import RunRequest, TaskIssue
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
-_NUMBER = r"(?P<number>0*[1-9][0-9]{0,8})"
-_ADDRESS = re.compile(
-    rf"(?P<repository>https?://[^?#]+?)(?:/-)?/(?P<kind>issues|work_items|pulls?|merge_requests)/{_NUMBER}"
-    r"(?:/(?:files|commits|diffs)?)?(?:[?#].*)?"
-)
 _COMMENT_FRAME = re.compile(r"<(?=\s*/?\s*comment\b)", re.IGNORECASE)
 
 
 def with_issue(project: Project, request: RunRequest, reference: str) -> RunRequest:
     """Make an open issue a request's task. `reference` is `12`, `#12` or the issue's address."""
     forge = open_forge(project)
-    issue = forge.issue(_number_in(reference.strip(), forge.remote))
+    issue = forge.issue(issue_number(reference, forge.remote))
     if not issue.is_open:
         raise Problem(f"issue {issue.number} is closed", f"Reopen it at {one_line(issue.url)}, or give another number.")
     return for_issue(request, read_issue(forge, issue))
@@ -58,24 +51,3 @@ def read_issue(forge: Forge, issue: Issue) -> TaskIssue:
 def _without_frames(text: str) -> str:
     """Keep whoever opened an issue from passing their words off as a comment."""
     return _COMMENT_FRAME.sub("&lt;", text)
-
-
-def _number_in(reference: str, remote: Remote) -> int:
-    if found := re.fullmatch(f"#?{_NUMBER}", reference):
-        return int(found["number"])
-    address = _ADDRESS.fullmatch(reference)
-    if address is None:
-        raise Problem(f"{one_line(reference)!r} names no issue", "Give its number, as in `--issue 12`, or its address.")
-    if _place(address["repository"]) != _place(remote.web_url):
-        raise Problem(
-            f"that address is not in {one_line(remote.web_url)}, which this checkout's remote leads to",
-            "Run this in a checkout of the issue's repository, or add that as the remote `upstream`.",
-        )
-    if address["kind"] not in ("issues", "work_items"):
-        raise not_an_issue(int(address["number"]))
-    return int(address["number"])
-
-
-def _place(url: str) -> str:
-    """Reduce a repository's address to what is the same however it is written."""
-    return re.sub(r"^https?://(www\.)?", "", unquote(url).casefold())
