@@ -61,6 +61,9 @@ class Cline(Preset):
         provider = _provider(environment)
         if name := text_at(provider, "provider"):
             variables["CLINE_PROVIDER"] = name
+        # A resumed session gets the tools that suit this model. One that its catalogue lacks is ignored here.
+        if model := self.wanted_model():
+            variables["CLINE_MODEL"] = model
         # As a server it finds an account by itself, but refuses to start on a saved key or on a provider with none.
         if name and not (at(provider, "auth") or environment.get("CLINE_API_KEY")):
             named_key = environment.get(f"{name.upper().replace('-', '_')}_API_KEY")

@@ -15,6 +15,7 @@ class Cursor(Preset):
 
     program = "cursor-agent"
     project_config = (".cursor/hooks.json", ".cursor/mcp.json", ".cursor/cli.json", ".claude/settings.json")
+    watches_project_config = True
     key_variables = ("CURSOR_API_KEY", "CURSOR_AUTH_TOKEN")
     setting_variables = ("CURSOR_CONFIG_DIR",)
     login_check = ("status",)

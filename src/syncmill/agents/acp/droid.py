@@ -22,6 +22,7 @@ class Droid(Preset):
     project_config = tuple(
         f".factory/{name}" for name in ("settings.json", "settings.local.json", "hooks.json", "hooks", "mcp.json")
     )
+    watches_project_config = True
     key_variables = ("FACTORY_API_KEY",)
     setting_variables = ("FACTORY_HOME_OVERRIDE", "FACTORY_API_BASE_URL", "FACTORY_DROID_AUTO_UPDATE_ENABLED")
 
