@@ -4,10 +4,12 @@ import json
 
 import pytest
 
-from agents.rig import MORE_AGENTS, Rig
+from agents.rig import MORE_AGENTS, Rig, key
 from harness import wait_for
 
 OTHER_MODEL = {"pi": "stub/other-model", "kilo": "stub/other-model", "droid": "custom:other-1"}
+# Droid also counts the request for a title, and Kilo leaves out a step that was interrupted.
+RESPONSES = {"droid": 5, "kilo": 3}
 LOGINS = ".pi/agent/models.json .cline/data/settings/providers.json .vibe/.env .config/kilo/kilo.json"
 LOGINS += " .factory/settings.json .codex/auth.json"
 SPY = f"cd; cat {LOGINS} 2>/dev/null | grep -o 'stub-[a-z]*' | grep -v model; printenv COPILOT_PROVIDER_API_KEY"
@@ -53,7 +55,7 @@ def with_tools(rig: Rig, agent: str) -> list[dict]:
 def test_run_say_continue_and_apply(start_rig, agent):
     rig = start_rig(*RULES, more=True)
     add_code_that_must_not_run(rig)
-    assert {each["id"] for each in rig.json("agents") if each["in_lineup"]} >= set(MORE_AGENTS)
+    assert {row["id"] for row in rig.json("agents") if row["in_lineup"]} >= set(MORE_AGENTS)
 
     rig.syncmill("run", "--detach", "-a", f"{agent}:{OTHER_MODEL.get(agent, 'other-model')}", "Build it")
     wait_for(lambda: rig.run("find", rig.home / "syncmill-workspaces", "-name", "keys.txt").stdout, 90)
@@ -65,9 +67,11 @@ def test_run_say_continue_and_apply(start_rig, agent):
     run = rig.json("runs", "show")
     [candidate], [message] = run["candidates"], run["messages"]
     assert (candidate["files"], candidate["reply"]) == (["early.txt", "keys.txt", "told.txt"], "Heard."), run["calls"]
-    assert [each["how"] for each in message["deliveries"]] == ["mid_turn" if agent == "pi" else "interrupted"]
+    [delivery] = message["deliveries"]
+    assert delivery["how"] == ("mid_turn" if agent == "pi" else "interrupted")
     assert {request["model"] for request in with_tools(rig, agent)} == {"other-model"}
-    assert run["tokens"] == {"input": 2000, "cached": 1600, "output": 80}
+    responses = RESPONSES.get(agent, 4)
+    assert run["tokens"] == {"input": 500 * responses, "cached": 400 * responses, "output": 20 * responses}
 
     follow_up = rig.json("continue", "Add more")
     assert follow_up["calls"][0]["session"] == run["calls"][0]["session"]
@@ -77,4 +81,15 @@ def test_run_say_continue_and_apply(start_rig, agent):
 
     rig.syncmill("apply")
     assert rig.git("status", "--short").split()[1::2] == ["early.txt", "keys.txt", "more.txt", "told.txt"]
-    assert (rig.repo / "keys.txt").read_text().split() in ([f"stub-{agent}"], [f"stub-{agent}"] * 2, [])
+    seen = set((rig.repo / "keys.txt").read_text().split())
+    assert seen == (set() if agent == "copilot" else {key(agent)})  # Copilot keeps its key from its own shell
+
+
+@pytest.mark.parametrize("is_logged_in", [True, False])
+def test_doctor_tells_who_is_logged_in(start_rig, is_logged_in):
+    rig = start_rig(logged_out=() if is_logged_in else MORE_AGENTS, more=True)
+    rig.prefix = ["env", "-u", "ANTHROPIC_API_KEY"]  # Pi and Kilo would take Claude's key
+    rig.commit({"syncmill.toml": f"agent_priority = {list(MORE_AGENTS)}"})
+    lines = rig.syncmill("doctor", exit_code=0 if is_logged_in else 1).stdout.splitlines()
+    levels = {line.split()[1]: line.split()[0] for line in lines if " /" in line}
+    assert [levels[agent] for agent in MORE_AGENTS] == ["ok" if is_logged_in else "warn"] * len(MORE_AGENTS)

@@ -12,6 +12,9 @@ from syncmill.config.schema import AgentSettings
 from syncmill.model import Usage
 from syncmill.system.sandbox.homes.home import Home, Relocation
 
+# Which one it uses depends on where the key to it is kept.
+_LOGINS = ("auth.v2.file", "auth.v2.keyring", "auth.v2.loginkeychain")
+
 
 class Droid(Preset):
     """The driver for `droid exec --output-format acp`."""
@@ -29,11 +32,9 @@ class Droid(Preset):
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         folder = _home(request.environment)
-        # Its login is encrypted, so no keeper can tell a renewed one from any other change.
-        logins = [path.name for path in folder.glob("auth*") if path.is_file() and not path.is_symlink()]
-        temporary = ["logs", "cache", "certs", "state", "temp", "telemetry", "*.lock"]
+        temporary = ["logs", "cache", "certs", "state", "temp", "telemetry", "*.lock", "*.pending"]
         relocation = Relocation("FACTORY_HOME_OVERRIDE", names_parent=True)
-        return [Home(folder, ["sessions/", *logins], temporary=temporary, relocation=relocation)]
+        return [Home(folder, ["sessions/"], _LOGINS, temporary=temporary, relocation=relocation)]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
@@ -48,9 +49,8 @@ class Droid(Preset):
 
     @classmethod
     def login_fault(cls, environment: Mapping[str, str]) -> str | None:
-        return (
-            None if environment.get("FACTORY_API_KEY") or any(_home(environment).glob("auth*")) else "is not logged in"
-        )
+        has_login = any((_home(environment) / name).exists() for name in (*_LOGINS, "auth.encrypted"))
+        return None if has_login or environment.get("FACTORY_API_KEY") else "is not logged in"
 
     @classmethod
     def screen_arguments(cls, settings: AgentSettings) -> Sequence[str]:

@@ -33,6 +33,8 @@ from contextlib import suppress
 
 _LOGIN_MAX_BYTES = 1 << 20
 _REFRESH_TOKEN = re.compile(rb'"refresh(?:_?token)?"\s*:\s*"([^"]+)', re.IGNORECASE)
+# Droid encrypts its login, and saves the nonce, the tag and the text in base64.
+_ENCRYPTED = re.compile(rb"(?:[\w+/]{22}==:){2}[\w+/]+={0,2}")
 _ACCESS_TOKEN_CLAIMS = re.compile(rb'"access_token"\s*:\s*"[\w-]+\.([\w-]+)\.')
 _EXPIRY = re.compile(rb'"exp(?:ires|iry_date)?"\s*:\s*(\d{1,15})')
 _EARLY_SECONDS = 300
@@ -63,7 +65,9 @@ def _content(descriptor: int) -> bytes:
 
 
 def refresh_tokens(login: bytes) -> set[bytes]:
-    """The refresh tokens in a login file, which may hold several logins."""
+    """The refresh tokens in a login file, which may hold several logins. An encrypted one stands for its own token."""
+    if _ENCRYPTED.fullmatch(login):
+        return {login}
     return set(_REFRESH_TOKEN.findall(login))
 
 
@@ -80,6 +84,8 @@ def is_due(login: bytes) -> bool:
 
 def _is_renewal(old: bytes, new: bytes) -> bool:
     """True if `new` is a whole login file: not half written, and no logout."""
+    if _ENCRYPTED.fullmatch(old):
+        return bool(_ENCRYPTED.fullmatch(new))
     try:
         document = json.loads(new)
     except (ValueError, RecursionError):
