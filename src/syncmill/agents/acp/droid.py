@@ -32,9 +32,11 @@ class Droid(Preset):
     @classmethod
     def homes(cls, request: CallRequest) -> Sequence[Home]:
         folder = _home(request.environment)
-        temporary = ["logs", "cache", "certs", "state", "temp", "telemetry", "*.lock", "*.pending"]
+        temporary = ["logs", "cache", "certs", "state", "temp", "telemetry", "*.lock", "*.pending", "*.tmp-*"]
+        temporary.append("host.json.*")
+        replaced = [*_LOGINS, "host.json"]  # it does not start unless it can save this machine's identity
         relocation = Relocation("FACTORY_HOME_OVERRIDE", names_parent=True)
-        return [Home(folder, ["sessions/"], _LOGINS, temporary=temporary, relocation=relocation)]
+        return [Home(folder, ["sessions/"], replaced, temporary=temporary, relocation=relocation)]
 
     @classmethod
     def login_paths(cls, environment: Mapping[str, str]) -> list[Path]:
