@@ -11,8 +11,8 @@ from syncmill.system.regex import regex
 
 _AGENT_FOLDERS = r"""\.(claude | claude-plugin | codex | gemini | qwen | kimi | kimi-code | opencode | agents | cursor
     | windsurf | continue | amp | goose | junie | kiro | crush | roo | cline | clinerules | kilocode | factory
-    | augment | amazonq | trae)"""
-_AGENT_FILES = r"""\.mcp\.jsonc? | opencode\.jsonc? | \.?crush\.json | \.aider\.conf\.ya?ml | \.continuerc\.json
+    | augment | amazonq | trae | pi | vibe | kilo)"""
+_AGENT_FILES = r"""\.mcp\.jsonc? | (opencode|kilo)\.jsonc? | \.?crush\.json | \.aider\.conf\.ya?ml | \.continuerc\.json
     | \.(vscode|vs|github|copilot|idea)/(mcp|mcp-config|lsp)\.json | \.github/(hooks|extensions)/.*
     | \.github/copilot/settings[^/]*\.json | \.github/agents/.*"""
 _MISE_FILES = r"""\.?(mise|rtx)(\.[^/]*)?\.toml | \.miserc\.toml
