@@ -77,19 +77,25 @@ async def ask(
 
 def _with_clues(failure: Failure, agent: Agent, driver: Driver, said: str) -> Failure:
     """Add to a failure what the sandbox kept from the agent, which may be why."""
-    sandbox = driver.sandbox
     # A CLI that we know was given its own login, and another's would not help it.
     lacks_login = failure.kind == "auth" and not agent.cli_driver.program
-    clues = find_clues(sandbox, f"{failure.message}\n{said}", lacks_login=lacks_login)
+    clues = find_clues(driver.sandbox, f"{failure.message}\n{said}", lacks_login=lacks_login)
     parts = [failure.message]
-    # A server that cannot write its own state often says no more than "internal error".
-    may_lack_a_folder = agent.kind != "command" and failure.kind != "auth" and not driver.has_answered
-    is_suspect = agent.kind == "acp" or sandbox.refused_a_write(f"{failure.message}\n{said}")
-    if sandbox.backend and may_lack_a_folder and is_suspect:
+    if _may_lack_a_folder(failure, agent, driver, said):
         parts.append(f"if it has to write outside the workspace, list its folders in `sandbox.agents.{agent.name}`")
     if clues.in_words:
         parts.append(clues.in_words)
     return structs.replace(failure, message="; ".join(parts))
+
+
+def _may_lack_a_folder(failure: Failure, agent: Agent, driver: Driver, said: str) -> bool:
+    """Whether an agent may have failed because the sandbox did not let it write its own state."""
+    if not driver.sandbox.backend or agent.kind == "command" or failure.kind == "auth" or driver.has_answered:
+        return False
+    # A server often says no more than "internal error". A built-in one has its usual folders, so it counts only early.
+    if agent.kind == "acp" or (driver.speaks_acp and not driver.reply.session):
+        return True
+    return driver.sandbox.refused_a_write(f"{failure.message}\n{said}")
 
 
 def _prepared(agent: Agent, request: CallRequest) -> CallRequest:

@@ -168,6 +168,8 @@ class Driver:
     """Variables that it sets for its own shell. A CLI that finds one takes itself for a nested session."""
     has_screen: ClassVar[bool] = True
     """Whether a person can drive it in a terminal."""
+    speaks_acp: ClassVar[bool] = False
+    """Whether it is a server of the Agent Client Protocol."""
     screen_flags: ClassVar[tuple[str, ...]] = ()
     """Flags for its interactive screen that only some versions know. Each is passed if `--help` lists it."""
     can_resume: ClassVar[bool] = False

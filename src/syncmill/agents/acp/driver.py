@@ -38,6 +38,7 @@ class AcpServer(ModelDriver):
     """Any program that speaks the Agent Client Protocol on its stdin and stdout."""
 
     has_screen = False
+    speaks_acp = True
     steering = "interrupted"
 
     def __init__(self, request: CallRequest) -> None:
