@@ -339,7 +339,8 @@ class McpFilePlan:
             self._ours[name] = prints
             self._switches[name] = switches
             self.has_secret |= self._has_secret(entry)
-            self._say("add", name, "moved here, where git cannot take it")
+            is_channel = self.path in self._location.channels
+            self._say("add", name, "moved here, where git cannot take it" if is_channel else "moved here")
         return entry if name in self._ours else None
 
     def _update(

@@ -265,7 +265,7 @@ BUILT_IN = (
         file="windsurf/memories/global_rules.md",
         stores=(MemoryStore("windsurf/memories/*.md", archivable=False),),
         max_characters=6000,
-        caveat="for Windsurf; Devin Desktop, which follows it, is the target devin",
+        caveat="Devin Desktop, its successor, may not load it, and is the target devin",
         mcp=McpDialect(files=("windsurf/mcp_config.json",), evidence="docs", url="serverUrl", reference="${env:%s}"),
         skills=SkillSupport(folders=(_SHARED_SKILLS, "windsurf/skills")),
         project_rules=(".windsurfrules", ".windsurf/rules/*.md"),
