@@ -85,6 +85,22 @@ def test_a_fix_must_pass_the_tests_as_written_and_within_the_limits(cli, repo):
     assert (len(cli.prompts("critic")), len(cli.prompts("half"))) == (1, 2)
 
 
+def test_what_one_review_of_a_result_has_proved_outlasts_the_next(cli, repo):
+    set_up(cli, repo, GREEN)
+    same_name = finds("triple").replace("test_triple.py", "test_minus.py")
+    author = first_then(writes({"calc.py": BROKEN}), writes({"calc.py": FIXED}))
+    cli.agents(author=author, one=finds("minus"), two=same_name, lax="echo []")
+    run = cli.json("run", "Add triple", "--reviewer", "one")
+    for name, exit_code in (("two", 1), ("one", 1), ("lax", 0)):
+        cli("review", run["id"], "-a", name, code=exit_code)
+    shown = cli.json("runs", "show", run["id"])["findings"]
+    assert [finding["test"] for finding in shown] == ["test_minus.py", "test_minus_2.py"]
+
+    fix = cli.json("review", run["id"], "--fix", "--rounds", "1")
+    assert marks(fix) == {"test_minus.py": "fixed", "test_minus_2.py": "fixed"}
+    assert "fixes 2 of 2" in fix["reason"] and "test_minus_2.py" in fix["candidates"][0]["files"]
+
+
 def test_confirmed_tests_vote_before_anyone_hears_of_the_run(cli, repo, home):
     set_up(cli, repo, GREEN)
     waits_once = first_then(f"touch {home}/reviewing; sleep 60", finds("minus", "zero"))

@@ -104,9 +104,7 @@ class Agent:
         """What to tell the user if a repository chose its program, or if that may not be the built-in one."""
         if self.namesake:
             setting = f'`command = ["{self.program[0]}"]` under [{self.name}]'
-            return (
-                f"{self.namesake} does not look like the coding agent, so it is not run; if it is, set {setting}"
-            )
+            return f"{self.namesake} does not look like the coding agent, so it is not run; if it is, set {setting}"
         if not (self.settings.command or self.settings.acp):
             return None
         program = one_line(mask(shlex.join(self.program)), 400)

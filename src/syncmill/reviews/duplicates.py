@@ -34,7 +34,7 @@ def proofs(group: Sequence[Finding]) -> list[Finding]:
     distinct: dict[str, Finding] = {}
     for finding in group:
         if finding.confirmed:
-            distinct.setdefault(_without_names(finding.source), finding)
+            distinct.setdefault(proof_key(finding), finding)
     return list(distinct.values())
 
 
@@ -109,8 +109,9 @@ def _body(source: str) -> str:
     return "\n".join(line for test in tests for line in definitions.statements(test))
 
 
-def _without_names(source: str) -> str:
-    """Return a test's code without what cannot change its result: the names of its tests, and blank lines."""
+def proof_key(finding: Finding) -> str:
+    """Return what is the same for two copies of a test: its code, without its name or blank lines."""
+    source = finding.source
     for name in definitions.find_definitions(source):
         source = source.replace(name, "", 1)
     return "\n".join(line.rstrip() for line in source.splitlines() if line.strip())

@@ -15,8 +15,10 @@ from syncmill.jobs import Jobs
 from syncmill.model import Candidate, Run, RunRequest, run_of
 from syncmill.model.findings import Change, Review
 from syncmill.model.votes import Vote
+from syncmill.reviews.duplicates import proof_key
 from syncmill.reviews.limits import LimitReached, with_what_is_left
-from syncmill.reviews.stored import latest_review_of
+from syncmill.reviews.stored import confirmed_so_far, latest_review_of
+from syncmill.reviews.together import union
 from syncmill.reviews.voting import cast_votes, review_within, with_review
 from syncmill.runs.dead_runs import run_subject
 from syncmill.runs.find import find_candidate
@@ -28,7 +30,7 @@ from syncmill.runs.start import start
 from syncmill.runs.start_point import StartPoint, from_checkout
 from syncmill.snapshots.merge import merge_trees
 from syncmill.snapshots.store import Store
-from syncmill.snapshots.trees import Trees
+from syncmill.snapshots.trees import Edits, Trees
 from syncmill.state import announcements
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
@@ -99,13 +101,11 @@ def fix(
 def to_fix(project: Project, review: Run) -> list[Vote]:
     """List what a fix must answer for: a review's confirmed findings, and any others that its subject was tried on."""
     found = _of(review)
-    candidate = found.change.candidate
-    subject = project.run_store.get(run_of(candidate)) if candidate else None
-    if subject is None:
-        return [Vote(review.id, finding) for finding in found.confirmed]
-    is_fix = subject.strategy == "fix"
-    earlier = [vote for vote in subject.votes if vote.review != review.id and (is_fix or candidate in vote.failures)]
-    return [*earlier, *(Vote(review.id, finding) for finding in found.confirmed)]
+    earlier = [vote for vote in confirmed_so_far(project, found.change.candidate) if vote.review != review.id]
+    distinct: dict[tuple[str, bool], Vote] = {}
+    for vote in [*earlier, *(Vote(review.id, finding) for finding in found.confirmed)]:
+        distinct.setdefault((proof_key(vote.finding), found.change.candidate in vote.passed_by), vote)
+    return list(distinct.values())
 
 
 def has_work(project: Project, review: Run) -> bool:
@@ -115,15 +115,18 @@ def has_work(project: Project, review: Run) -> bool:
 
 
 def review_with_work(project: Project, store: Store, change: Change) -> Run | None:
-    """Return the latest review of just this change, if it has left something to fix."""
+    """Return the latest review of just this change that has left something to fix."""
     for run in project.run_store.reviews():
         if not (run.review and run.review.has_result):
             continue
         seen = run.review.change
         if (seen.candidate, seen.pull) != (change.candidate, change.pull):
             continue
-        if (store.tree(seen.base), store.tree(seen.commit)) == (store.tree(change.base), store.tree(change.commit)):
-            return run if has_work(project, run) else None
+        is_same = store.tree(seen.base) == store.tree(change.base) and store.tree(seen.commit) == store.tree(
+            change.commit
+        )
+        if is_same and has_work(project, run):
+            return run
     return None
 
 
@@ -220,19 +223,29 @@ def _fix_once(
 
 def _with_tests(project: Project, store: Store, point: StartPoint, votes: Sequence[Vote]) -> StartPoint:
     """Add the tests of these findings to the files that a run starts from."""
-    tree = point.start or point.base
+    trees = Trees(store)
+    start = point.start or point.base
     conflicts = list(point.conflicts)
+    edits: Edits = {}
     for name in dict.fromkeys(vote.review for vote in votes):
         found = _of(project.run_store.find(name))
-        merge = merge_trees(store, found.change.commit, tree, found.with_tests or found.change.commit)
-        tree = merge.tree
+        merge = merge_trees(store, found.change.commit, start, found.with_tests or found.change.commit)
         conflicts += merge.conflicts
+        if merge.conflicts:
+            continue
+        before = trees.files(start)
+        after = trees.files(merge.tree)
+        for path in trees.changed(start, merge.tree):
+            # Two reviews may have added their tests at one place.
+            edits[path] = union(store, trees, before.get(path), edits.get(path), after[path])
     if conflicts:
         raise Problem(
             f"your files conflict with what was reviewed, or with its tests: {name_some(conflicts)}",
             "Review the work again as it is now, or have `syncmill continue` merge a run's result first.",
         )
-    return point._replace(start=store.commit(tree, "With the confirmed tests", point.base))
+    return point._replace(
+        start=store.commit(store.tree(trees.edited(start, edits)), "With the confirmed tests", point.base)
+    )
 
 
 def _as_fix(plan: RunPlan, votes: Sequence[Vote], change: Change | None) -> RunPlan:

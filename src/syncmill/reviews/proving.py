@@ -20,6 +20,7 @@ from syncmill.model import Candidate
 from syncmill.model.findings import Change, Finding, Origin
 from syncmill.reviews.outcomes import load_error, new_tests, share_out, source_of
 from syncmill.reviews.reply import Claim
+from syncmill.reviews.stored import confirmed_so_far
 from syncmill.reviews.taking import TakenTest, TestTaker, Unusable
 from syncmill.system import files
 from syncmill.system.secrets import mask
@@ -44,6 +45,9 @@ class Prover:
         self._trees = run.trees
         self._known = run.baseline.result
         self._taker = TestTaker(run.trees, run.verifier.finder, change.commit)
+        for vote in confirmed_so_far(run.project, change.candidate):
+            for path in vote.finding.tests:
+                self._taker.reserve(path, vote.finding.commit or change.commit)
         self._numbers = count(1)
 
     async def prove(self, reviewer: Candidate, claims: Sequence[Claim]) -> list[Finding]:

@@ -3,7 +3,6 @@
 import posixpath
 import re
 import textwrap
-from collections import Counter
 from collections.abc import Collection
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -44,7 +43,12 @@ class TestTaker:
         self._change = change
         self._files = trees.files(change)
         self._new_files: dict[str, str] = {}
-        self._go_tests: Counter[tuple[str, str]] = Counter()
+        self._go_tests: set[tuple[str, str]] = set()
+
+    def reserve(self, path: str, commit: str) -> None:
+        """Keep the name of an earlier review's file for that file, since a fix starts with the tests of both."""
+        self._new_files[path] = self._trees.text(self._trees.files(commit).get(path))
+        self._go_tests |= {(posixpath.dirname(path), name) for name in find_definitions(self._new_files[path])}
 
     def take(self, workspace: str, path: str) -> TakenTest:
         """Take a file from the commit that a reviewer left."""
@@ -101,11 +105,15 @@ class TestTaker:
 
     def _with_free_names(self, path: str, text: str, users_tests: Collection[str]) -> str:
         """Number a Go test whose name another reviewer has used, since their package would not compile with both."""
-        for name in find_definitions(text).keys() - {*users_tests, "TestMain"}:
-            key = (posixpath.dirname(path), name)
-            self._go_tests[key] += 1
-            if self._go_tests[key] > 1:
-                text = text.replace(f"func {name}(", f"func {name}_{self._go_tests[key]}(")
+        package = posixpath.dirname(path)
+        for name in sorted(find_definitions(text).keys() - {*users_tests, "TestMain"}):
+            free = name
+            number = 1
+            while (package, free) in self._go_tests:
+                number += 1
+                free = f"{name}_{number}"
+            self._go_tests.add((package, free))
+            text = text.replace(f"func {name}(", f"func {free}(")
         return text
 
     def _helpers(self, workspace: str, test: str, text: str, new: Collection[str]) -> list[str]:

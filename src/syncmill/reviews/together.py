@@ -6,7 +6,8 @@ from syncmill.engine.run import ActiveRun
 from syncmill.model.findings import Finding
 from syncmill.reviews import duplicates
 from syncmill.reviews.proving import Prover
-from syncmill.snapshots.trees import Blob, Edits
+from syncmill.snapshots.store import Store
+from syncmill.snapshots.trees import Blob, Edits, Trees
 from syncmill.system.tasks import in_thread
 
 
@@ -55,19 +56,18 @@ def _laid_together(run: ActiveRun, findings: Sequence[Finding]) -> str:
     for commit in dict.fromkeys(finding.commit for finding in findings if finding.commit):
         for path in run.trees.changed(run.base, commit):
             blob = run.trees.files(commit)[path]
-            earlier = edits.get(path)
-            edits[path] = _union(run, path, earlier, blob) if earlier and earlier != blob else blob
+            edits[path] = union(run.store, run.trees, run.trees.files(run.base).get(path), edits.get(path), blob)
     return run.trees.edited(run.base, edits)
 
 
-def _union(run: ActiveRun, path: str, ours: Blob, theirs: Blob) -> Blob:
+def union(store: Store, trees: Trees, base: Blob | None, ours: Blob | None, theirs: Blob) -> Blob:
     """Merge two reviewers' versions of a file. Where both added lines at one place, both keep them."""
-    with run.store.scratch() as scratch:
-        versions = {"ours": ours, "base": run.trees.files(run.base).get(path), "theirs": theirs}
+    if ours is None or ours == theirs:
+        return theirs
+    with store.scratch() as scratch:
+        versions = {"ours": ours, "base": base, "theirs": theirs}
         for name, blob in versions.items():
-            (scratch / name).write_bytes(run.trees.text(blob).encode(errors="surrogateescape"))
+            (scratch / name).write_bytes(trees.text(blob).encode(errors="surrogateescape"))
         # Without --diff3, git keeps only once the lines that both additions end with, such as a closing bracket.
-        merge = run.store.git.attempt(
-            "merge-file", "-p", "--union", "--diff3", *(str(scratch / name) for name in versions)
-        )
-    return ours if merge.returncode else Blob(ours.mode, run.store.write_blob(merge.stdout))
+        merge = store.git.attempt("merge-file", "-p", "--union", "--diff3", *(str(scratch / name) for name in versions))
+    return ours if merge.returncode else Blob(ours.mode, store.write_blob(merge.stdout))

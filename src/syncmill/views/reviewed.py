@@ -96,10 +96,14 @@ class ReviewSummary(Struct, frozen=True):
 
 
 def reviews_of(project: Project, run: Run) -> list[Run]:
-    """List the run itself if it is a review, or else the latest review of each of its candidates, oldest first."""
+    """List the run itself if it is a review, or else the reviews of its candidates, oldest first.
+
+    A later review takes an earlier one's place, unless that one has confirmed something.
+    """
     if run.review:
         return [run]
     latest: dict[str, Run] = {}
+    listed = []
     for other in reversed(project.run_store.reviews()):
         candidate = other.review.change.candidate if other.review else None
         if candidate is None or run_of(candidate) != run.id:
@@ -107,7 +111,9 @@ def reviews_of(project: Project, run: Run) -> list[Run]:
         # One that came to nothing must not hide what an earlier one found.
         if candidate not in latest or other.state == "running" or (other.review and other.review.has_result):
             latest[candidate] = other
-    return list(latest.values())
+            listed.append(other)
+    last = {review.id for review in latest.values()}
+    return [other for other in listed if other.id in last or (other.review and other.review.confirmed)]
 
 
 def review_summary(project: Project, run: Run) -> ReviewSummary:
@@ -150,8 +156,9 @@ def run_findings(run: Run, reviews: list[Run]) -> tuple[RunFinding, ...]:
         )
     voted = {vote.review for vote in run.votes}
     for review in reviews:
+        subject = subjects.get(review.id)
+        earlier = {(other.candidate, other.source) for other in found if other.confirmed}
         for finding in review.review.findings if review.review else ():
-            if not (finding.confirmed and review.id in voted):
-                subject = subjects[review.id]
+            if not (finding.confirmed and (review.id in voted or (subject, finding.source) in earlier)):
                 found.append(RunFinding(**asdict(finding), review=review.id, candidate=subject, mark=finding.standing))
     return tuple(sorted(found, key=lambda finding: (finding.mark != "confirmed", not finding.confirmed)))
