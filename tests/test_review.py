@@ -190,6 +190,7 @@ def test_a_garbled_reply_is_asked_for_once_more_and_is_never_no_findings(cli, ch
 
     alone = cli("review", "-a", "prose", code=1).stdout
     assert "prose gave no review: its reply is garbled" in alone and "No findings" not in alone
+    assert "ended without a result" in cli.error("review", alone.split()[1], "--fix")
     assert "No findings." in cli("review", "-a", "clean").stdout
 
 

@@ -13,6 +13,7 @@ from syncmill.model import Run, RunRequest
 from syncmill.runs.find import find_named
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
+from syncmill.system.problem import Problem
 
 DEFAULT_ROUNDS = 2
 MOST_ROUNDS = 10
@@ -62,7 +63,14 @@ class FixFindings(ReviewChange, frozen=True):
         run, candidate = find_named(project, self.run) if self.run is not None else (None, None)
         if run and run.review:
             require_fixable(project, run.review.change)
-            return None if run.state == "running" else run
+            if run.state == "running":
+                return None
+            if not run.review.has_result:
+                raise Problem(
+                    f"review {run.id} ended without a result, so nothing is known to fix",
+                    "Review the change again, with `--fix`.",
+                )
+            return run
         store = Store(project)
         with store.in_use():
             change = self._change(project, store, run, candidate)
