@@ -108,7 +108,6 @@ def test_a_strangers_pull_request_brings_no_settings_and_gets_no_secrets(cli, re
     cli.configure(agents={"solo": {"command": ["sh", "-ec", reviewer(odd, before="\n".join(guards))]}})
     monkeypatch.delenv("SYNCMILL_SANDBOX__MODE")
     (cli.home / "bin/bwrap").symlink_to(shutil.which("bwrap", path="/usr/bin"))
-    assert "a worker would trust it" in cli.error("review", "--pr", number, "--remote")
     review = cli.json("review", "--pr", number, "--post", code=1)
     assert [finding["confirmed"] for finding in review["findings"]] == [True] and review["gate"] == [calc.UNITTEST]
     cli("exec", f"{review['id']}-1", "--", "test", "!", "-e", ".env")

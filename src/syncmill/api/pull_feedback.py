@@ -101,7 +101,8 @@ class ReviewPull(RunAction, frozen=True):
         store = Store(project)
         with store.in_use():
             change = fetch_for_review(project, store, forge, number, self.request, progress)
-            run = review(project, change, self.request, open_cluster(project, self.request.remote), progress)
+            # Never on a cluster, whose workers would lend a stranger's code their own ignored files.
+            run = review(project, change, self.request, None, progress)
         return PostReview(run.id).play(project, progress) if self.post and run.state != "interrupted" else run
 
 

@@ -55,15 +55,7 @@ def _stranger_behind(forge: Forge, pull: PullRequest) -> str | None:
 
 
 def _require_sandbox(project: Project, request: RunRequest, stranger: str) -> None:
-    """Refuse to run a stranger's code on a worker, or where no sandbox works and it is not switched off.
-
-    An earlier yes to going without one was for the user's own code.
-    """
-    if request.remote:
-        raise Problem(
-            f"a review runs the code of {stranger}, who has no write access, and a worker would trust it like yours",
-            "Review it on this machine, without `--remote`.",
-        )
+    """Refuse where no sandbox works, unless it is switched off. A yes to that was for the user's own code."""
     if settings_for(request, project.settings).sandbox.mode == "off":
         return
     reason = find_backend()

@@ -24,6 +24,8 @@ from syncmill.workspaces.included.included import Included
 from syncmill.workspaces.included.inclusions import read_text
 from syncmill.workspaces.location import places_root
 
+_DOTENV_FILES = (".env*", "*/.env*", "*/*/.env*")
+_SAMPLES = (".example", ".sample", ".template", ".dist")
 # A shorter value, such as `postgres`, is as likely to be a word of the project's.
 _SHORTEST_SECRET = 10
 
@@ -109,11 +111,13 @@ class LeakCheck:
 
 def _dotenv_secrets(root: Path) -> set[str]:
     """Return the secrets of the ignored .env files. An agent can come by one that no workspace was given."""
-    names = [os.fsencode(path.relative_to(root)) for depth in ("", "*/", "*/*/") for path in root.glob(f"{depth}.env*")]
     secrets: set[str] = set()
-    for name in names:
+    for path in (path for pattern in _DOTENV_FILES for path in root.glob(pattern)):
+        name = path.relative_to(root)
+        if path.suffix in _SAMPLES or "node_modules" in name.parts:
+            continue
         # One at a time, since git gives up at the first path that is in a submodule or behind a link.
-        if Git(root).attempt("check-ignore", "-q", "--", name).returncode == 0:
-            text = read_text(root / os.fsdecode(name)) or ""
+        if Git(root).attempt("check-ignore", "-q", "--", str(name)).returncode == 0:
+            text = read_text(path) or ""
             secrets |= settings_values(".env", text) | shaped_secrets(text)
     return {secret for secret in secrets if len(secret) >= _SHORTEST_SECRET}
