@@ -241,6 +241,7 @@ def test_a_lock_survives_a_merge_and_removes_nothing_but_copies(cli, repo):
     sync(cli)
     theirs = repo.read("syncmill.lock")
     repo.write("syncmill.lock", f"<<<<<<< HEAD\n{ours}=======\n{theirs}>>>>>>> theirs\n")
-    assert sync(cli)["files"] == ["syncmill.lock"] and repo.read("syncmill.lock") == theirs
+    repo.write("AGENTS.md", "<<<<<<< HEAD\nOne.\n=======\nTwo.\n>>>>>>> theirs\n")
+    assert sync(cli)["files"] == ["AGENTS.md", "syncmill.lock"] and repo.read("syncmill.lock") == theirs
     repo.replace("syncmill.lock", '"path":"AGENTS.md"', '"path":"../AGENTS.md"')
     assert "none is ever written there" in cli.error("sync", "project")

@@ -29,6 +29,7 @@ def _choice(_: click.Context, __: click.Parameter, value: str | None) -> tuple[s
 @DRY_RUN
 @click.option("--revert", is_flag=True, help="Take every copy out again.")
 @click.option("--only", metavar="LIST", callback=_choice, help="From now on write for these tools alone; '' resets.")
+@click.option("--also", metavar="LIST", callback=_choice, help="From now on write for these tools too.")
 @click.option("--skip", metavar="LIST", callback=_choice, help="From now on neither read nor write these tools.")
 @click.option("--leave", metavar="LIST", callback=_choice, help="From now on copy nothing that has these names.")
 @repo_option
@@ -40,11 +41,10 @@ def project_verb(
     """Give every tool a repository's instructions, rules, servers, skills, commands and subagents."""
     from syncmill.sync.project.planning import plan_project, plan_revert
     from syncmill.sync.project.writing import carry_out
+    from syncmill.views.sync_project import project_sync_view
 
     if revert and (check or any(value is not None for value in choices.values())):
-        raise click.UsageError(
-            "--revert takes out everything, so it goes with none of --check, --only, --skip, --leave."
-        )
+        raise click.UsageError("--revert takes out everything, so it goes with neither --check nor a choice.")
     directory = repo or Path()
     make_plan = partial(plan_revert, directory) if revert else partial(plan_project, directory, **choices)
     is_written = not (check or dry_run)
@@ -52,7 +52,7 @@ def project_verb(
 
     has_failed = plan.has_problems or (check and bool(plan.edits))
     if as_json:
-        print_json(_document(plan, ok=not has_failed, is_written=is_written))
+        print_json(project_sync_view(plan, ok=not has_failed, is_written=is_written))
     else:
         print_lines([*_step_lines(plan, is_written), *_remarks(plan), _last_line(plan, is_written, check)])
     if has_failed:
@@ -94,20 +94,3 @@ def _last_line(plan: "ProjectPlan", is_written: bool, check: bool) -> str:
     if check:
         return f"{files} would change. Run `syncmill sync project`, and commit the result."
     return f"{files} would change."
-
-
-def _document(plan: "ProjectPlan", *, ok: bool, is_written: bool) -> dict[str, object]:
-    conflicts = []
-    for conflict in plan.conflicts:
-        conflicts.append({"text": conflict.text, "versions": [version._asdict() for version in conflict.versions]})
-    return {
-        "ok": ok,
-        "root": str(plan.files.root),
-        "tools": [tool.name for tool in plan.tools],
-        "written": is_written,
-        "files": sorted(plan.edits),
-        "steps": [{"action": step.action, "path": step.path, **step.subject._asdict()} for step in plan.steps],
-        "notices": plan.notices,
-        "problems": [*plan.problems, *(conflict.text for conflict in plan.conflicts)],
-        "conflicts": conflicts,
-    }

@@ -1,6 +1,7 @@
 """Comparing each copy that is wanted with what is there, and with what was last written."""
 
 import os
+import re
 from collections.abc import Collection
 
 from syncmill.sync.disk import Unreadable, is_writable
@@ -11,6 +12,9 @@ from syncmill.sync.project.lock import LOCK, Record
 from syncmill.sync.project.plan import Action, Conflict, FileCopy, ProjectPlan, Step, Subject
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some
+
+_PERSONAL = "is left alone: it is your own, since git ignores it; move it aside, or `--skip` its tool"
+_MERGE_CONFLICT = re.compile(rb"^<{7} .*^={7}\r?$.*^>{7} ", re.MULTILINE | re.DOTALL)
 
 
 class Destinations:
@@ -36,7 +40,7 @@ class Destinations:
         elif any(self._ignored.get(name) for name in paths):
             self._withheld.append(path)
         elif is_personal:
-            self._plan.problems.append(f"{path} is left alone: it is your own, since git ignores it; move it aside")
+            self._plan.problems.append(f"{path} {_PERSONAL}")
         else:
             return True
         return False
@@ -78,10 +82,13 @@ def _settle(plan: ProjectPlan, path: str, copy: FileCopy | None, records: list[R
     wanted = copy.files if copy else {}
     subject = copy.subject if copy else subject_of(records[0])
     if present and not records:
-        plan.notice(f"{subject} is not copied to {path}, since something else is there")
+        if plan.files.shared.keys().isdisjoint(present):
+            plan.problems.append(f"{path} {_PERSONAL}")
+        else:
+            plan.notice(f"{subject} is not copied to {path}, since something else is there")
         return
     if digest_of(present) != digest_of(wanted):
-        if present and digest_of(present) not in [record.digest for record in records]:
+        if present and _is_edited(present, records):
             plan.new.records += records
             texts = {path: _as_text(present, wanted)}
             if copy:
@@ -93,6 +100,13 @@ def _settle(plan: ProjectPlan, path: str, copy: FileCopy | None, records: list[R
         plan.steps.append(Step(_action(bool(present), bool(wanted)), path, subject))
     if copy:
         plan.new.records.append(Record(path, *subject, digest_of(wanted)))
+
+
+def _is_edited(present: Files, records: list[Record]) -> bool:
+    """Whether a copy is not as it was written. After a merge's conflict, both its sides are safe in git."""
+    digests = {record.digest for record in records}
+    is_merge = len(digests) > 1 and any(_MERGE_CONFLICT.search(file.content) for file in present.values())
+    return not is_merge and digest_of(present) not in digests
 
 
 def _action(is_present: bool, is_wanted: bool) -> Action:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 from syncmill.sync.disk import Unreadable
+from syncmill.sync.editors.settings_file import SettingsFile
 from syncmill.sync.project.files import File
 from syncmill.sync.project.originals import Agreed, Original, agreed, spread
 from syncmill.sync.project.plan import ProjectPlan, Subject
@@ -57,6 +58,8 @@ def _originals(plan: ProjectPlan, kind: DefinitionKind) -> Iterator[Original[Por
 def _read(plan: ProjectPlan, subject: Subject, place: Place, kind: DefinitionKind) -> Original[Portable]:
     """Read a definition. Raises Unreadable."""
     text = plan.files.text(subject.source)
+    if subject.source.endswith(".toml"):
+        SettingsFile(text, "toml", ())  # a slip of the pen is no reason to remove its copies
     try:
         portable = formats.read(_format_of(place, kind), kind, subject.name, text)
     except Untranslatable as why:

@@ -57,7 +57,9 @@ class RepositoryFiles:
     def _listed(self, exclusion: str) -> dict[str, None]:
         names = self._git("ls-files", "-z", "--cached", "--others", exclusion).split(b"\0")
         paths = sorted(map(os.fsdecode, filter(None, names)))
-        return dict.fromkeys(path for path in paths if _LITTER.isdisjoint(path.split("/")))
+        # The lock could not hold a name that is not UTF-8.
+        named = (path for path in paths if path == path.encode(errors="replace").decode())
+        return dict.fromkeys(path for path in named if _LITTER.isdisjoint(path.split("/")))
 
     def exists(self, path: str) -> bool:
         return os.path.lexists(self.root / path)

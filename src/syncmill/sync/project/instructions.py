@@ -44,6 +44,9 @@ class _Folder:
         """The real path of each file, by its name."""
         self.texts: dict[str, str] = {}
         self.is_readable = True
+        agents = self.path(AGENTS)
+        is_barred = plan.files.is_link(agents) or plan.files.ignored([agents]).get(agents, False)
+        self.can_have_agents = not is_barred or plan.files.find(agents) is not None
         for name, tool in (_IN_ANY_FOLDER if directory else _AT_THE_ROOT).items():
             real = plan.files.find(self.path(name))
             if real is None or plan.is_copy(real) or tool in plan.new.choices.skip:
@@ -87,16 +90,20 @@ def plan_instructions(plan: ProjectPlan) -> dict[str, str]:
     claude_reads_agents = not claude_files or any(root.leads_to(name, AGENTS) for name in claude_files)
 
     rules = find_rules(plan)
+    # The team's own AGENTS.md gets only a list of the rules.
+    takes_whole_rules = AGENTS not in root.real and root.can_have_agents and _needs_block(plan)
     whole = []
     for rule in rules:
-        # The team's own AGENTS.md gets only a list, and Claude is not to read its own rules twice.
+        # Claude is not to read its own rules twice.
         is_twice = claude_reads_agents and CLAUDE_RULES in rule.places
-        if rule.content.condition is None and AGENTS not in root.real and not is_twice and _needs_block(plan):
+        if rule.content.condition is None and takes_whole_rules and not is_twice:
             whole.append(rule)
     for rule in rules:
         served = {tool.name for tool in TOOLS if tool.name != "claude" or claude_reads_agents}
         plan_rule(plan, rule, served if rule in whole else set())
     body = _block_body(plan, rules, whole)
+    if whole and plan.writes_for("copilot") and (claude_files or any(CLAUDE_RULES in rule.places for rule in whole)):
+        plan.notice(f"copilot reads Claude's files as well as {AGENTS}, so it gets their text twice")
 
     for folder in folders:
         if folder.is_readable:
@@ -107,9 +114,10 @@ def plan_instructions(plan: ProjectPlan) -> dict[str, str]:
 def _directories(plan: ProjectPlan) -> list[str]:
     """List the root, and each folder with instructions. Those in hidden folders belong to a skill or a tool."""
     directories = {""}
+    left = tuple(f"{name.rstrip('/')}/" for name in plan.new.choices.leave if name.strip("/"))
     for path in plan.files.shared:
         directory, name = os.path.split(path)
-        if name in _IN_ANY_FOLDER and "/." not in f"/{directory}" and directory not in plan.new.choices.leave:
+        if name in _IN_ANY_FOLDER and "/." not in f"/{directory}" and not f"{directory}/".startswith(left):
             directories.add(directory)
     return sorted(directories)
 
@@ -167,7 +175,7 @@ def _plan_folder(plan: ProjectPlan, folder: _Folder, body: str, *, has_claude_fi
     if plan.writes_for("claude") and has_claude_file and not claude_has_own:
         want(CLAUDE, text)
     if gemini_needs_file:
-        want(GEMINI, f"@{AGENTS}\n")
+        want(GEMINI, f"@{AGENTS}\n" if folder.can_have_agents else text)
     if plan.writes_for("codex") and len(text.encode()) > _CODEX_MAX_BYTES:
         plan.notice(f"codex reads only the first {_CODEX_MAX_BYTES:,} bytes of {folder.path(AGENTS)}")
 

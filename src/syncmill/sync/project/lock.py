@@ -28,6 +28,7 @@ class Choices(_Line, frozen=True, tag="choices"):
     """What the team has asked for."""
 
     only: tuple[str, ...] = ()
+    also: tuple[str, ...] = ()
     skip: tuple[str, ...] = ()
     leave: tuple[str, ...] = ()
     """The names that are not synced."""

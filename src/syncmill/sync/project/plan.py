@@ -102,6 +102,8 @@ class ProjectPlan:
         choices = self.new.choices
         if tool.name in choices.skip:
             return False
+        if tool.name in choices.also:
+            return True
         if choices.only:
             return tool.name in choices.only
         if not tool.only_with:

@@ -23,6 +23,7 @@ def plan_project(
     directory: Path,
     *,
     only: tuple[str, ...] | None = None,
+    also: tuple[str, ...] | None = None,
     skip: tuple[str, ...] | None = None,
     leave: tuple[str, ...] | None = None,
 ) -> ProjectPlan:
@@ -30,6 +31,7 @@ def plan_project(
     files, lock = _open(directory)
     choices = Choices(
         only=full_names(lock.choices.only if only is None else only),
+        also=full_names(lock.choices.also if also is None else also),
         skip=full_names(lock.choices.skip if skip is None else skip),
         leave=tuple(sorted(set(lock.choices.leave if leave is None else leave))),
     )

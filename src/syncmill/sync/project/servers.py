@@ -38,7 +38,8 @@ def open_servers(plan: ProjectPlan, place: Place, text: str | None = None) -> Se
     if text is None:
         file = plan.files.read(place.path)
         text = decode(file.content) if file else ""
-    return ServerFile(place.path, text, dialect_of(place).section)
+    dialect = dialect_of(place)
+    return ServerFile(place.path, text, dialect.section, is_list=dialect.is_list)
 
 
 def plan_servers(plan: ProjectPlan) -> None:

@@ -1,6 +1,7 @@
 """Skills: folders with a SKILL.md."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from syncmill.sync.skills.restrictions import CODEX_POLICY, USER_ONLY
 from syncmill.sync.tree import Node, Tree
 
 _MAIN = "/SKILL.md"
+# Copies lie as deep as the original, so only a link that stays in the tool's own folder goes astray.
+_INTO_TOOLS_FOLDER = re.compile(r"\]\((\.\./\.\./(?!\.\./|skills/)[^)\s]*)")
 
 
 class Skill(NamedTuple):
@@ -110,8 +113,9 @@ def _plan_skill(plan: ProjectPlan, skill: Agreed[Skill]) -> None:
         return place
 
     spread(plan, skill, "skill", give)
-    if any("](../../" in file.content.decode(errors="replace") for file in skill.content.files.values()):
-        plan.notice(f"{skill.subject} has links that lead above its skills folder, which a copy may not find")
+    is_copied = any(copy.subject == skill.subject for copy in plan.file_copies.values())
+    if is_copied and (found := _INTO_TOOLS_FOLDER.search(skill.content.definition.body)):
+        plan.notice(f"{skill.subject} links to {found[1]}, which is not beside its copies")
 
 
 def _written(skill: Agreed[Skill], place: Place) -> Files:

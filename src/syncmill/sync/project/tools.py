@@ -124,6 +124,25 @@ TOOLS = (
         subagents=(*_own("cursor", ".cursor/agents"), _CLAUDE_SUBAGENTS, _CODEX_SUBAGENTS),
     ),
     Tool(
+        name="pi",
+        only_with=".pi",
+        servers=_own("pi", ".pi/mcp.json"),
+        skills=(_SHARED_SKILLS, *_own("pi", ".pi/skills")),
+    ),
+    Tool(
+        name="droid",
+        only_with=".factory",
+        servers=_own("droid", ".factory/mcp.json"),
+        skills=(_SHARED_SKILLS, *_own("droid", ".factory/skills")),
+        subagents=_own("droid", ".factory/droids"),
+    ),
+    Tool(
+        name="vibe",
+        only_with=".vibe",
+        servers=_own("vibe", ".vibe/config.toml"),
+        skills=(_SHARED_SKILLS, *_own("vibe", ".vibe/skills")),
+    ),
+    Tool(
         name="kiro",
         only_with=".kiro",
         rules=_own("kiro", ".kiro/steering"),
