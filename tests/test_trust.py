@@ -13,7 +13,7 @@ OPEN_KEYS = {
     "": "agent_priority default_strategy default_team",
     "agents.NAME": "enabled driver command acp args model effort timeout_seconds silence_seconds max_turns "
     "output_max_bytes unset_env workflow_env_allowlist",
-    "gate": "commands timeout_seconds repairs parallel test_patterns protected report known_failures may_change_tests "
+    "gate": "commands timeout_seconds repairs parallel quick_seconds test_patterns protected report known_failures may_change_tests "
     "network",
     "workspace": "setup setup_timeout_seconds include keep stale_seconds max_changed_bytes",
     "selection": "mode judge_agent",

@@ -23,7 +23,6 @@ from syncmill.engine.progress import Progress
 from syncmill.engine.questions import question_in, wants_an_answer
 from syncmill.engine.ranking import is_usable
 from syncmill.engine.replay import Replay
-from syncmill.gate.results import GateResult
 from syncmill.gate.risks.copied_secrets import worth_holding_back
 from syncmill.gate.risks.finder import RiskFinder
 from syncmill.gate.verifier import Verifier, without_verdict
@@ -38,17 +37,6 @@ from syncmill.workspaces.location import usual_directory
 _CUT_OFF = ("auth", "quota", "rate_limit", "server")
 """The failures that say nothing about an agent's work."""
 _GO_ON = "Go on from where you left off. The files hold your work so far."
-_PASSES_NO_TEST = (
-    "the gate passes no test in a workspace, before any change. If it does in your checkout, "
-    "`syncmill doctor --gate` shows why"
-)
-
-
-def _passes_no_test(result: GateResult) -> bool:
-    """True if no test passed or, where there are only exit codes to go by, the gate is red."""
-    if result.has_report:
-        return not any(test.outcome == "passed" for test in result.tests.values())
-    return not result.is_green
 
 
 def commit_with_users_tests(run_store: RunStore, run: Run) -> str:
@@ -115,7 +103,7 @@ class ActiveRun:
         self.baseline = self.verifier.baseline
         self.inbox = Inbox(self.project, record.id)
         self._only_answers = record.kind.only_answers
-        self._is_review = record.kind.is_review
+        self.is_review = record.kind.is_review
         self.may_wait = record.request.wait
         self.askers: list[Candidate] = []
         """The candidates whose agents wait for the user's answer. With any, the run can have no winner."""
@@ -179,26 +167,6 @@ class ActiveRun:
     def objections(self, candidate: Candidate) -> Prompt:
         """Tell an agent what the gate holds against its candidate, if anything."""
         return objections(self.workspaces, candidate, self.baseline.result.checks)
-
-    async def check_base(self) -> None:
-        """Run the gate on the files as they are, and stop if it could pass no candidate."""
-        if not self.executor.commands:
-            return
-        await self.baseline.measure(partial(self.progress.show, "baseline"), afresh=False)
-        self.record(baseline=self.baseline.result.checks)
-        self.baseline.require_usable("no agent was called")
-        outcome = self.baseline.in_words
-        if self._is_review:  # its base is the change that it reviews
-            outcome = outcome.replace("before any change", "on the change")
-        self.progress.finish("baseline", outcome)
-        if _passes_no_test(self.baseline.result):
-            self.progress.say(_PASSES_NO_TEST)
-
-    def explain_failure(self) -> None:
-        """Keep a notice with a run that has no tested result, if the workspace may be the reason."""
-        notices = self.run_store.find(self.id).notices
-        if _passes_no_test(self.baseline.result) and _PASSES_NO_TEST not in notices:
-            self.record(notices=(*notices, _PASSES_NO_TEST))
 
     @contextmanager
     def agent_context(
@@ -300,7 +268,7 @@ class ActiveRun:
     def _finish(self, candidate: Candidate) -> Candidate:
         if candidate.question:
             self.askers.append(candidate)
-        has_reviewed = self._is_review and candidate.status == "completed"
+        has_reviewed = self.is_review and candidate.status == "completed"
         self.progress.finish(candidate.label, "replied" if has_reviewed else candidate.outcome)
         return candidate
 

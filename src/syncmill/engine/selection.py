@@ -54,6 +54,7 @@ def choose_by_gate(run: ActiveRun, made: Sequence[Candidate]) -> Candidate | Non
 
 
 async def _choose_on_evidence(run: ActiveRun, runners: Sequence[Candidate], made: Sequence[Candidate]) -> Candidate:
+    await run.baseline.settled()  # A resumed run may have had no candidate left to judge.
     tester = CrossTester(run.workspaces, run.verifier, run.task, partial(run.progress.show, _WORKER))
     evidence = await tester.gather(runners)
     run.progress.finish(_WORKER, "")

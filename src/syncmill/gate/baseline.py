@@ -1,7 +1,7 @@
 """The gate's result on the files that a run began with, against which every candidate is judged."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Collection
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from syncmill.gate.accepted import accepted_failures
 from syncmill.gate.comparison import Comparison, compare, has_run
 from syncmill.gate.gate import GateRequest, GateRunner
+from syncmill.gate.history import is_slow
 from syncmill.gate.layout import is_linter
 from syncmill.gate.results import CommandResult, GateResult
 from syncmill.gate.sources import TestSources
@@ -34,10 +35,49 @@ class Baseline:
         self._unstable: set[str] = set()
         self._is_confirmed = False
         self._confirming = asyncio.Lock()
+        self._settle: Callable[[], Awaitable[None]] | None = None
+        self._settling = asyncio.Lock()
 
-    async def measure(self, show: Callable[[str], None], label: str = "base", *, afresh: bool = True) -> None:
+    async def measure(
+        self,
+        show: Callable[[str], None],
+        label: str = "base",
+        *,
+        afresh: bool = True,
+        workspace: Workspace | None = None,
+    ) -> None:
         self._label = label
-        self.result = await self._gate.check(GateRequest(self.commit, label, show, is_base=True, afresh=afresh))
+        request = GateRequest(self.commit, label, show, workspace, is_base=True, afresh=afresh)
+        self.result = await self._gate.check(request)
+
+    def settle_later(self, settle: Callable[[], Awaitable[None]]) -> None:
+        """Say that the base is being measured in the background, and what has to happen before its result is used."""
+        self._settle = settle
+
+    async def settled(self) -> None:
+        """Wait until the result can be used."""
+        async with self._settling:
+            if self._settle:
+                await self._settle()
+                self._settle = None
+
+    async def fails_again(self, names: Collection[str], show: Callable[[str], None]) -> bool:
+        """True if these failures are all of tests that fail again when only their files run."""
+        tests = self.result.tests
+        if any(check.timed_out for check in self.result.checks) or not tests.keys() >= set(names):
+            return False
+        if not names:
+            return True
+        only = sorted({tests[name].file for name in names})
+        request = GateRequest(
+            self.commit, f"{self._label}-failures", show, commands=self.test_commands, only=only, afresh=True
+        )
+        return (await self._gate.check(request)).failures >= set(names)
+
+    @property
+    def is_slow(self) -> bool:
+        """True if the gate takes long enough for shortcuts to be worth while."""
+        return is_slow(self._workspaces.project, self.result)
 
     @property
     def is_reused(self) -> bool:

@@ -17,6 +17,7 @@ from syncmill.system.text import one_line, path_name
 from syncmill.workspaces.provider import WorkspaceProvider
 
 _LEAST_TIMEOUT_SECONDS = 20
+_SLOWDOWN_MAX = 2
 _OUTPUT_BYTES = 16 << 10
 _SOURCE_LINES = 25
 
@@ -85,18 +86,21 @@ class CrossTester:
 
         # The files in question are quicker alone, but their tests may need the others to have run.
         only = changes.new_tests if all(map(self._verifier.finder.layout.is_case, changes.new_tests)) else []
-        control = await self._run(author, author, only)
-        if only and self._failures(control, proofs):
-            only = []
+        rivals = [rival for rival in contenders if rival is not author]
+        timeout = _LEAST_TIMEOUT_SECONDS + _SLOWDOWN_MAX * sum(check.seconds for check in author.checks)
+        results = await together(self._run(author, rival, only, timeout) for rival in rivals)
+        tests: Mapping[str, TestResult] = {}
+        # A failure counts against a rival only if the author passes under the same conditions.
+        if any(self._failures(result, proofs) for result in results):
             control = await self._run(author, author, only)
-        proofs = [name for name in proofs if name not in self._failures(control, proofs)]
+            if only and self._failures(control, proofs):
+                control = await self._run(author, author, [])
+                results = await together(self._run(author, rival, [], timeout) for rival in rivals)
+            proofs = [name for name in proofs if name not in self._failures(control, proofs)]
+            tests = control.tests
         if not proofs:
             return Suite(author.id, paths, counted=False, why_not_counted="it did not pass again for its author")
 
-        timeout = max(_LEAST_TIMEOUT_SECONDS, 10 * sum(check.seconds for check in control.checks))
-        rivals = [rival for rival in contenders if rival is not author]
-        results = await together(self._run(author, rival, only, timeout) for rival in rivals)
-        tests = control.tests
         failures = {
             rival.id: self._failures(result, proofs, tests) for rival, result in zip(rivals, results, strict=True)
         }

@@ -11,6 +11,7 @@ from syncmill.gate.changes import ChangeFinder, TestChanges
 from syncmill.gate.comparison import Comparison, has_run, unloaded_files
 from syncmill.gate.flaky import check_until_sure, may_be_chance
 from syncmill.gate.gate import GateRequest, GateRunner
+from syncmill.gate.narrowing import Narrowing
 from syncmill.gate.results import GateResult, TestResult
 from syncmill.gate.sources import TestSources
 from syncmill.gate.tampering import Tampering, suspicion_by_text
@@ -65,13 +66,20 @@ class EditCheck:
         self._request = request
         self._changes = changes
 
-    async def run(self, own: GateResult, sources: TestSources) -> EditFindings:
+    async def run(self, own: GateResult, sources: TestSources, narrowing: Narrowing | None) -> EditFindings:
         """`own` is the result of the candidate's gate."""
-        users, flaky = await self._run_users_tests(self._baseline.compare(own, sources))
+        flaky: Sequence[str] = ()
+        ran: Sequence[Check]
+        shortcut = await self._without_the_whole_suite(own, sources, narrowing) if narrowing else None
+        if shortcut:
+            users, ran = shortcut
+        else:
+            users, flaky = await self._run_users_tests(self._baseline.compare(own, sources))
+            ran = users.checks
         if self._baseline.may_have_unstable_names(users):
             await self._baseline.confirm(self._request.show)
         comparison = self._baseline.compare(own, sources)
-        checks = tuple(replace(check, users_own=True) for check in users.checks)
+        checks = tuple(replace(check, users_own=True) for check in ran)
         if users.commands:
             with_users = self._compare(users)
         else:
@@ -104,6 +112,34 @@ class EditCheck:
             return False
         users, _ = await self._run_users_tests(comparison)
         return bool(users.commands) and not self._compare(users).faults
+
+    async def _without_the_whole_suite(
+        self, own: GateResult, sources: TestSources, narrowing: Narrowing
+    ) -> tuple[GateResult, tuple[Check, ...]] | None:
+        """Return the result of the user's tests and what ran for it, unless only the whole suite can tell."""
+        commands = self._baseline.test_commands
+        again = GateResult()
+        if narrowing.to_run_again and narrowing.added <= own.tidy_tests:
+            commit = await in_thread(self._finder.with_users_tests, self._request.commit, self._changes)
+            request = self._request._replace(
+                commit=commit,
+                label=f"{self._request.label}-yours-changed",
+                commands=commands,
+                only=narrowing.to_run_again,
+                watched=narrowing.removed,
+                is_experiment=True,
+                on_start=lambda: None,
+            )
+            again = await self._gate.check(request)
+        users = narrowing.users_result(own, again, commands)
+        if users is None:
+            return None
+        # A test that fails without the rest of the suite may only need the others to have run.
+        comparison = self._compare(users)
+        if comparison.missing or comparison.faults or _objections(comparison, self._baseline.compare(own, sources)):
+            return None
+        # A part of the suite may miss a coverage limit, which is nothing to show.
+        return users, tuple(check for check in again.checks if check.passed)
 
     async def _run_users_tests(self, own: Comparison) -> tuple[GateResult, list[str]]:
         changes = self._changes
@@ -152,7 +188,14 @@ class EditCheck:
         label = f"{request.label}-tests-on-base"
         return await self._gate.check(
             GateRequest(
-                commit, label, request.show, request.workspace, commands=commands, only=only, is_experiment=True
+                commit,
+                label,
+                request.show,
+                request.workspace,
+                commands=commands,
+                only=only,
+                is_experiment=True,
+                should_fail=True,
             )
         )
 

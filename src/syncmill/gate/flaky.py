@@ -22,7 +22,7 @@ async def check_until_sure(gate: GateRunner, request: GateRequest, suspects: Sus
     failed: set[str] = set()
     for number in range(2, _RUNS_MAX + 1):
         failing = suspects(result)
-        if not failing or failing & failed:
+        if not failing or failing & failed or result.is_repeated:
             break
         failed |= failing
         result = await gate.check(request._replace(label=f"{request.label}-try{number}", afresh=True))

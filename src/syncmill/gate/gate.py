@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from syncmill.gate.cache import Pass, PassCache
 from syncmill.gate.outside_files import outside_files
+from syncmill.gate.overlap import Overlap
 from syncmill.gate.results import CommandResult, GateResult
 from syncmill.gate.runners.recording import Recording, WithheldExit
 from syncmill.gate.turns import Turns
@@ -52,6 +53,12 @@ class GateRequest(NamedTuple):
     """The commit is what candidates are compared with. Only its pass outlasts the run."""
     is_experiment: bool = False
     """It runs tests on code that they were not written for, so a failure is no news for the user."""
+    should_fail: bool = False
+    """It runs new tests on the old code."""
+    watched: Collection[str] = ()
+    """The test functions of which to note whether they leave a trace."""
+    on_start: Callable[[], None] = lambda: None
+    """Is called when its commands begin, if that is on this machine."""
 
 
 class GateRunner(Protocol):
@@ -77,7 +84,8 @@ class Gate:
         self._project_id = workspaces.project.id
         self._passes = PassCache(workspaces.project.database)
         self._base_installs: Sequence[str] = ()
-        self._turns = Turns(workspaces.project.directory, self._settings.parallel)
+        self._turns = Turns(workspaces.project.directory, self._settings.parallel or 1)
+        self._overlap = Overlap(workspaces, commands)
         self._using: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def check(self, request: GateRequest) -> GateResult:
@@ -88,16 +96,54 @@ class Gate:
             request = request._replace(installs=self._base_installs)
         key = await in_thread(self._key, request)
         async with self._using[request.workspace.number] if request.workspace else nullcontext():
-            if known := self._known_pass(key, request):
-                return known
-            # This overlaps with another gate. A request with no workspace waits, or the pool would grow for each.
-            if request.workspace and (failed_setup := await self._prepare(request.workspace, request)):
-                return failed_setup
+            result = self._known_pass(key, request) or await self._check_anew(key, request)
+        if request.is_base:
+            self._overlap.note_base(result)
+        return result
+
+    async def _check_anew(self, key: str | None, request: GateRequest) -> GateResult:
+        # This overlaps with another gate. A request with no workspace waits, or the pool would grow for each.
+        if request.workspace and (failed_setup := await self._prepare(request.workspace, request)):
+            return failed_setup
+        if request.afresh:  # something is in doubt
+            return await self._run_alone(key, request)
+
+        may_overlap = self._overlap.is_allowed and not (request.is_base or request.should_fail)
+        if may_overlap and not self._turns.is_free():
+            async with self._overlap.isolated(request.show):
+                result = await self._run(request, is_isolated=True)
+            had_company = True
+        else:
             async with self._turns.take(request.show):
                 if known := self._known_pass(key, request):
                     return known
+                has_had_company = self._overlap.watch()
                 result = await self._run(request)
-                self._remember(key, request, result)
+                had_company = has_had_company()
+        if had_company and not self._can_be_believed(result, request):
+            return await self._repeat_alone(key, request, result)
+        self._remember(key, request, result)
+        return result
+
+    def _can_be_believed(self, result: GateResult, request: GateRequest) -> bool:
+        """True if a result that was got beside other gates would be the same alone."""
+        if request.should_fail:
+            return all(check.ending == "exited" for check in result.checks)
+        return self._overlap.has_no_bad_news(result, is_whole_suite=not request.only)
+
+    async def _repeat_alone(self, key: str | None, request: GateRequest, shared: GateResult) -> GateResult:
+        if request.workspace and (failed_setup := await self._prepare(request.workspace, request)):
+            return failed_setup
+        alone = await self._run_alone(key, request)
+        return replace(alone, is_repeated=self._overlap.note_both(shared, alone))
+
+    async def _run_alone(self, key: str | None, request: GateRequest) -> GateResult:
+        """Run the gate in its turn, with no isolated one beside it."""
+        with self._overlap.holding_off():
+            async with self._turns.take(request.show):
+                await self._overlap.until_quiet()
+                result = await self._run(request)
+        self._remember(key, request, result)
         return result
 
     def _known_pass(self, key: str | None, request: GateRequest) -> GateResult | None:
@@ -129,29 +175,38 @@ class Gate:
             return GateResult((CommandResult(failure.check),))
         return None
 
-    async def _run(self, request: GateRequest) -> GateResult:
+    async def _run(self, request: GateRequest, *, is_isolated: bool = False) -> GateResult:
+        if is_isolated:
+            # What fails here is run again, and the user hears of it then.
+            request = request._replace(timeout=min(self._timeout(request), self._overlap.timeout), is_experiment=True)
         with nullcontext(request.workspace) if request.workspace else self._workspaces.lease() as workspace:
             if not request.workspace and (failed_setup := await self._prepare(workspace, request)):
                 return failed_setup
+            request.on_start()
             results = []
             for number, command in enumerate(request.commands or self.commands, 1):
                 request.show(f"gate: {command}")
-                results.append(await self._run_command(command, workspace, request, _log_name(request.label, number)))
+                log = _log_name(request.label, number)
+                results.append(await self._run_command(command, workspace, request, log, is_isolated=is_isolated))
             return GateResult(tuple(results), await in_thread(self._rewritten, workspace))
 
-    async def _run_command(self, command: str, workspace: Workspace, request: GateRequest, log: str) -> CommandResult:
+    async def _run_command(
+        self, command: str, workspace: Workspace, request: GateRequest, log: str, *, is_isolated: bool
+    ) -> CommandResult:
         old_reports = self._junit_files(workspace)
         # A JUnit file does not say which process wrote it, so no exit code can be matched with its failures.
         reads_junit = bool(self._settings.report)
         with files.scratch_directory() as folder:
             recording = Recording(workspace.directory, folder, request.only, keeps_exit_codes=reads_junit)
+            recording.watch(request.watched)
             tells = not request.is_experiment
             check = await self._workspaces.execute(
-                command, workspace, log, self._timeout(request), recording, tells=tells
+                command, workspace, log, self._timeout(request), recording, is_isolated=is_isolated, tells=tells
             )
             # A report that was there before the command says nothing about this run of it.
             written = [path for path, time in self._junit_files(workspace).items() if time != old_reports.get(path)]
             result = await in_thread(self._read_result, check, recording, written)
+            result = replace(result, traces=recording.traces())
             if check.passed and not result.check.passed:
                 result = replace(result, check=self._explained(result.check, workspace, tells=tells))
         return _with_saved_report(result, self._workspaces.logs)

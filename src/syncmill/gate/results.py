@@ -44,6 +44,8 @@ class CommandResult(Struct, frozen=True):
     report: TestReport | None = None
     exit_cause: ExitCause | None = None
     """Whether only tests failed, or a step after them too. Known if the command was made to go on past failed tests."""
+    traces: dict[str, bool] = {}
+    """For each watched test function that ran, whether it may have left a trace in the runner's process."""
 
     @property
     def tests(self) -> dict[str, TestResult]:
@@ -67,6 +69,33 @@ class GateResult(Struct, frozen=True):
     commands: tuple[CommandResult, ...] = ()
     rewritten: dict[str, str] = {}
     """The tracked files that the commands changed, each with a digest of its new content."""
+    is_repeated: bool = False
+    """The gate ran twice for this, and its tests ended alike."""
+
+    @property
+    def seconds(self) -> float:
+        return sum(check.seconds for check in self.checks)
+
+    @property
+    def outcomes(self) -> dict[str, Outcome]:
+        return {name: test.outcome for name, test in self.tests.items()}
+
+    @property
+    def failures(self) -> set[str]:
+        """The tests that failed, and the commands that failed with no failed test to account for it."""
+        names = set()
+        for command in self.commands:
+            failed = {name for name, test in command.tests.items() if test.outcome == "failed"}
+            names |= failed
+            if command.check.ending != "exited" or not (failed or command.is_green):
+                names.add(command.check.command)
+        return names
+
+    @property
+    def tidy_tests(self) -> set[str]:
+        """The watched test functions that ran, and left no trace any time."""
+        traces = [trace for command in self.commands for trace in command.traces.items()]
+        return {name for name, _ in traces} - {name for name, has_left_one in traces if has_left_one}
 
     @property
     def checks(self) -> tuple[Check, ...]:

@@ -13,11 +13,19 @@ _POLL_SECONDS = 0.05
 class Turns:
     """Lets `most` gates run at once, across all the processes that share a directory."""
 
-    def __init__(self, directory: Path, most: int) -> None:
+    def __init__(self, directory: Path, most: int, name: str = "gate") -> None:
         self._directory = directory
+        self._name = name
         self._most = most
         # File locks alone would do, but this keeps a run's own gates in the order of their arrival.
         self._queue = asyncio.Semaphore(most)
+
+    def is_free(self) -> bool:
+        """True if a turn could be taken now."""
+        lock = None if self._queue.locked() else self._free_lock()
+        if lock:
+            lock.release()
+        return lock is not None
 
     @asynccontextmanager
     async def take(self, show: Callable[[str], None]) -> AsyncIterator[None]:
@@ -32,6 +40,6 @@ class Turns:
 
     def _free_lock(self) -> Lock | None:
         for number in range(self._most):
-            if lock := Lock.attempt(self._directory / f"gate-{number}.lock"):
+            if lock := Lock.attempt(self._directory / f"{self._name}-{number}.lock"):
                 return lock
         return None

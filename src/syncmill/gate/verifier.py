@@ -4,6 +4,7 @@ The gate runs on the candidate, and is compared with the base. If the candidate 
 also run on its code, and its tests on the old code.
 """
 
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from syncmill.gate.edited_tests import EditCheck, EditFindings
 from syncmill.gate.flaky import check_until_sure, may_be_chance
 from syncmill.gate.gate import GateRequest, GateRunner
 from syncmill.gate.layout import is_code
+from syncmill.gate.narrowing import find_narrowing
 from syncmill.gate.results import GateResult
 from syncmill.gate.sources import TestSources
 from syncmill.gate.substance import scratch_files, substance
@@ -38,6 +40,8 @@ class Verifier:
         self._base = base
         self._task = task
         self._may_change_tests = workspaces.project.settings.gate.may_change_tests
+        self._under_way: dict[str, float | None] = {}
+        """The candidates that are being judged, each with the time at which its gate last began."""
 
     @cached_property
     def finder(self) -> ChangeFinder:
@@ -57,6 +61,7 @@ class Verifier:
         afresh: bool = False,
     ) -> Candidate:
         """Return the candidate with its verdict. `workspace` is the one where it was made, if that is still held."""
+        await self.baseline.settled()
         candidate, changes = await in_thread(self._read, without_verdict(candidate))
         if unresolved := self.unresolved(candidate, conflicts):
             return replace(candidate, verdict="failed", checks=(unresolved,))
@@ -69,8 +74,24 @@ class Verifier:
             workspace,
             installs=candidate.installs,
             afresh=afresh,
+            on_start=lambda: self._under_way.update({candidate.id: time.monotonic()}),
         )
-        return await self._judge(candidate, changes, request)
+        self._under_way[candidate.id] = None
+        try:
+            return await self._judge(candidate, changes, request)
+        finally:
+            del self._under_way[candidate.id]
+
+    def seconds_left(self) -> float | None:
+        """Estimate how long the candidates that are being judged will take. None unless a slow gate is at work."""
+        if not (self._under_way and self.baseline.is_slow):
+            return None
+        suite = self.baseline.result.seconds
+        began = [start for start in self._under_way.values() if start is not None]
+        remainders = [suite - (time.monotonic() - start) for start in began]
+        running = [seconds for seconds in remainders if seconds > 0]
+        waiting = len(self._under_way) - len(began)
+        return max(running, default=0) + waiting * suite / max(len(running), 1)
 
     def unresolved(self, candidate: Candidate, conflicts: Sequence[str]) -> Check | None:
         """Return a failed check if any of these files still has conflict markers."""
@@ -106,7 +127,12 @@ class Verifier:
             found = self.baseline.compare(result, sources)
             return may_be_chance(self.baseline.result, result, found.broken, found.faults)
 
-        own, flaky = await check_until_sure(self.gate, request, new_failures)
+        narrowing = None
+        if self.baseline.is_slow:
+            trees = self._workspaces.trees
+            narrowing = await in_thread(find_narrowing, trees, self.finder, self._base, self.baseline.result, changes)
+        watched = narrowing.added if narrowing else ()
+        own, flaky = await check_until_sure(self.gate, request._replace(watched=watched), new_failures)
         if self.baseline.is_reused and not self._matches_the_base(candidate, changes, own):
             await self.baseline.renew(request.show, request.workspace)
         if self._rests_on_one_run_of_the_base(candidate, changes, own):
@@ -131,7 +157,7 @@ class Verifier:
 
         edits = EditFindings(comparison, lost=[test.name for test in comparison.missing])
         if changes.restore or changes.drop or changes.texts:
-            edits = await check.run(own, sources)
+            edits = await check.run(own, sources, narrowing)
             comparison = self.baseline.compare(own, sources)
         weakening = edits.weakening or candidate.weakening
         if edits.lost and not weakening:
@@ -162,7 +188,7 @@ class Verifier:
         changes_no_code = candidate.is_a_change and candidate.substance == "none"
         if touches_tests or changes_no_code or not own.is_green or own.rewritten != base.rewritten:
             return False
-        return _outcomes(own) == _outcomes(base)
+        return own.outcomes == base.outcomes
 
     def _rests_on_one_run_of_the_base(self, candidate: Candidate, changes: TestChanges, own: GateResult) -> bool:
         """True if a flaky failure on the base, or a test with a random name, would change this candidate's verdict."""
@@ -240,10 +266,6 @@ def without_verdict(candidate: Candidate) -> Candidate:
         is_unproven=False,
         substance="code",
     )
-
-
-def _outcomes(result: GateResult) -> dict[str, str]:
-    return {name: test.outcome for name, test in result.tests.items()}
 
 
 def _failed(candidate: Candidate, fault: str) -> Candidate:

@@ -3,13 +3,16 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from syncmill.engine import attachments, reasons
+from syncmill.engine.base_check import explain_failure, with_base_checked
 from syncmill.engine.executor import CutOff, LocalExecutor
 from syncmill.engine.late_messages import hear_out
 from syncmill.engine.progress import Progress
 from syncmill.engine.rest import explain_rest, wait_for_an_agent
 from syncmill.engine.run import ActiveRun
+from syncmill.engine.standings import show_standings
 from syncmill.jobs import Job, Jobs, forget_job
 from syncmill.model import Candidate, Run, RunState, run_kind
 from syncmill.runs import states
@@ -22,6 +25,7 @@ from syncmill.runs.start_point import StartPoint, as_requested
 from syncmill.snapshots.store import Store
 from syncmill.snapshots.watch import changed_since, look_at
 from syncmill.state.project import Project
+from syncmill.system.alongside import alongside
 from syncmill.system.problem import Problem
 from syncmill.system.secrets import mask
 from syncmill.system.tasks import run_interruptibly
@@ -167,11 +171,7 @@ async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
 
         await Enforcement(plan, run).check()
     async with run.executor.open(run.notify):
-        await run.check_base()
-        if (masked := mask(without_colors(run.prompt), run.secrets)) != run.prompt:
-            run.record(masked_prompt=masked)
-        await wait_for_an_agent(run)
-        winner = await hear_out(run, await plan.strategy.play(run))
+        winner = await with_base_checked(run, partial(_play_strategy, plan, run))
     if run.askers:
         first = min(run.askers, key=lambda asker: asker.number)
         run.record(asker=first.id, question=first.question)
@@ -179,11 +179,19 @@ async def _play(plan: RunPlan, run: ActiveRun) -> Candidate | None:
     if winner is None:
         explain_rest(run)
     if winner is None or (winner.verdict == "unchecked" and not winner.is_answer):
-        run.explain_failure()
+        explain_failure(run)
     if winner and run_kind(run.strategy).is_strategy and not run.is_usable(winner):
         run.record(reason=reasons.without_winner([winner]))
         return None
     return winner
+
+
+async def _play_strategy(plan: RunPlan, run: ActiveRun) -> Candidate | None:
+    if (masked := mask(without_colors(run.prompt), run.secrets)) != run.prompt:
+        run.record(masked_prompt=masked)
+    await wait_for_an_agent(run)
+    async with alongside(show_standings(run)):
+        return await hear_out(run, await plan.strategy.play(run))
 
 
 @contextmanager

@@ -251,11 +251,14 @@ class WorkspaceProvider:
         instrument: Instrument | None = None,
         *,
         is_setup: bool = False,
+        is_isolated: bool = False,
         tells: bool = True,
     ) -> Check:
         """Run one of the project's commands in a workspace, with its output in a log file."""
         variables, argv = commandline.split(command)
         sandbox = self.sandbox_for_commands(workspace, is_setup=is_setup).showing(variables=list(variables))
+        if is_isolated:
+            sandbox = sandbox.isolated()
         environment = sandbox.without_secrets(self.environment(workspace, variables))
         if instrument:
             environment = instrument.environment(environment)

@@ -74,7 +74,7 @@ async def _serve(
 
     kinds = {name: agent.kind for name, agent in agents.items()}
     offer = msgspec.convert({"worker": projects.worker, "slots": slots, "agents": kinds}, Offer)
-    at_once: dict[str | None, int] = {**dict.fromkeys(agents, slots), None: settings.gate.parallel}
+    at_once: dict[str | None, int] = {**dict.fromkeys(agents, slots), None: settings.gate.parallel or 1}
     runner = JobRunner(projects, agents, at_once, secrets, job, say)
     queues = {worker_queue(projects.worker): slots * len(agents)}
     has_sandbox = has_backend()

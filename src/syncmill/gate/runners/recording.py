@@ -21,7 +21,7 @@ This may follow a plain `end`. No runner does it if the folder holds a file name
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -114,6 +114,20 @@ class Recording:
         if self._is_too_large():
             return TestReport((), (), f"its test report is over {REPORT_MAX_BYTES >> 20} MiB")
         return _combine([_read_events(path) for path in self._runner_files()])
+
+    def watch(self, names: Collection[str]) -> None:
+        """Have Python's runners note whether the test functions of these names leave a trace in their process."""
+        if names:
+            (self.folder / "watched").write_text("\n".join(names), encoding="utf-8")
+
+    def traces(self) -> dict[str, bool]:
+        """Say for each watched test function that ran whether it may have left a trace."""
+        path = self.folder / "traces"
+        if not path.is_file() or path.stat().st_size > REPORT_MAX_BYTES:
+            return {}
+        lines = Counter(path.read_text("utf-8", errors="replace").splitlines())
+        names = {line.partition(" ")[2] for line in lines}
+        return {name: lines[f"ran {name}"] != lines[f"tidy {name}"] for name in names}
 
     def withheld_exit(self) -> WithheldExit | None:
         """Return the first exit code that a runner withheld, which is where the command would have stopped."""

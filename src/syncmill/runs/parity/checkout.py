@@ -25,7 +25,7 @@ class CheckoutGate:
     def __init__(self, project: Project, job: Job, logs: Path) -> None:
         self._root = project.checkout.root
         self._settings = project.settings.gate
-        self._turns = Turns(project.directory, self._settings.parallel)
+        self._turns = Turns(project.directory, self._settings.parallel or 1)
         self._job = job
         self._logs = logs
 

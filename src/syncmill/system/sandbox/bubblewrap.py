@@ -61,7 +61,7 @@ class Bubblewrap:
                 # The guard cannot be seen from inside, so the gateway knows our commands by this argument.
                 arguments = [*_base_arguments(), "--setenv", "SYNCMILL_MARK_BUBBLEWRAP", "1"]
                 if not policy.has_network:
-                    arguments.append("--unshare-net")
+                    arguments += ["--unshare-net", "--unshare-ipc"]
                 mounts = _mounts(policy, homes, scratch / "tmp", texts, directory)
                 arguments += layered_arguments(policy, mounts, scratch / "stand-ins")
                 yield Entry([*arguments, "--chdir", str(directory), "--", *_closing_abstract_sockets(policy)])

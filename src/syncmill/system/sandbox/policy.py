@@ -14,7 +14,7 @@ from syncmill.system.sandbox.caches.cover import Cover
 from syncmill.system.sandbox.homes.home import Home
 from syncmill.system.sandbox.paths import within
 from syncmill.system.sandbox.secret_variables import matches
-from syncmill.system.sandbox.sockets import bound_sockets
+from syncmill.system.sandbox.sockets import bound_sockets, system_sockets
 
 # These would load code into the sandbox's own program, before it has confined anything.
 _LOADER_VARIABLE = regex(r"(LD|DYLD|GCONV|GLIBC)_\w+|LOCPATH|NLSPATH")
@@ -117,6 +117,10 @@ class SandboxPolicy:
         hidden = [path for path in self.hidden if not within(path, paths)]
         withheld = {name: value for name, value in self.withheld.items() if not matches(name, variables)}
         return replace(self, hidden=hidden, visible=[*self.visible, *paths], withheld=withheld)
+
+    def isolated(self) -> Self:
+        """Return this policy with no network but its own loopback, and no service's socket."""
+        return replace(self, has_network=False, sockets=system_sockets(has_network=False))
 
     def hides(self, path: Path) -> bool:
         """True if the innermost of `hidden` and `visible` that holds a real path is a hidden one."""

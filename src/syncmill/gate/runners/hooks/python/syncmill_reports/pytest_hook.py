@@ -12,6 +12,7 @@ from typing import Any
 from pluggy import HookimplMarker
 
 from .report import Report, cause_first, from_root, is_wanted
+from .traces import Tracer
 
 hookimpl = HookimplMarker("pytest")
 
@@ -19,6 +20,7 @@ _RUNS_NO_TESTS = "help version collectonly markers showfixtures show_fixtures_pe
 _STOPPED_STATUSES = (2, 3, 4)  # Interrupted, an internal error, a usage error.
 _NO_TESTS_STATUS = 5
 _WORKER_KEY = "syncmill_only"
+_FOLDER_KEY = "syncmill_folder"
 
 
 def install(module: Any) -> None:
@@ -52,6 +54,32 @@ class _Starter:
         self._config.pluginmanager.register(_Selector(report.only), "syncmill-selector")
         self._config.pluginmanager.register(_Reporter(report), "syncmill-reporter")
         self._config.pluginmanager.register(_ExitWithholder(report), "syncmill-withholder")
+        self._config.pluginmanager.register(_Watcher(report.folder), "syncmill-watcher")
+
+
+class _Watcher:
+    """Has the tracer look at each test from before its set-up until after its tear-down."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._tracer = Tracer(folder)
+
+    @hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        node.workerinput[_FOLDER_KEY] = self._folder
+
+    @hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: Any) -> "Generator[None, Any, None]":
+        self._tracer.begin(item.name.partition("[")[0])
+        yield
+        self._tracer.end()
+
+    @hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: Any) -> None:
+        fixtures = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+        for name, definitions in fixtures.items():
+            if definitions and definitions[-1].scope != "function":
+                self._tracer.include((getattr(item, "funcargs", None) or {}).get(name))
 
 
 class _ExitWithholder:
@@ -78,6 +106,8 @@ class _WorkerStarter:
         given = getattr(config, "workerinput", {})
         if _WORKER_KEY in given:
             config.pluginmanager.register(_Selector(given[_WORKER_KEY]), "syncmill-selector")
+        if _FOLDER_KEY in given:
+            config.pluginmanager.register(_Watcher(given[_FOLDER_KEY]), "syncmill-watcher")
 
 
 class _Selector:

@@ -56,7 +56,7 @@ class Report:
         self._has_lost_a_line = False
         self._has_failure = False
         self._has_ended = False
-        folder = self._variables["SYNCMILL_REPORTS"]
+        self.folder = folder = self._variables["SYNCMILL_REPORTS"]
         self._keeps_exit_code = os.path.exists(os.path.join(folder, "keep-exit-codes"))
         # Python 3.6 has no `time_ns`.
         nanoseconds = int(time.time() * 1e9)

@@ -8,6 +8,7 @@ from traceback import format_exception_only
 from typing import Any, NamedTuple
 
 from .report import Report, cause_first
+from .traces import Tracer
 from .unittest_loading import asked_name, file_of, is_stand_in
 
 _FIXTURE = re.compile(r"(setUp|tearDown)(?:Class|Module) \((.*)\)")
@@ -26,6 +27,7 @@ class Listener:
 
     def __init__(self, report: Report, tests: "Iterable[Any]") -> None:
         self._report = report
+        self._tracer = Tracer(report.folder)
         self._waiting: Counter[_Test] = Counter()
         self._running: dict[_Test, tuple[str, str]] = {}
         # The tests of each class and module, by the name that unittest gives it when its fixture fails.
@@ -45,6 +47,7 @@ class Listener:
     def attached_to(self, result: Any) -> "Iterator[None]":
         """Hear each call that the result object gets. It stays the same object, since runners check its class."""
         handlers: dict[str, Any] = {
+            "startTest": self._started,
             "addSuccess": self._passed,
             "addFailure": self._failed,
             "addError": self._failed,
@@ -68,6 +71,9 @@ class Listener:
                 vars(result).pop(name, None)
             vars(result).update(own_methods)
 
+    def _started(self, test: Any) -> None:
+        self._tracer.begin(getattr(test, "_testMethodName", ""))
+
     def _passed(self, test: Any, *_: Any, **__: Any) -> None:
         self._note(test, "passed")
 
@@ -89,6 +95,7 @@ class Listener:
             self._failed(test, err)
 
     def _stopped(self, test: Any) -> None:
+        self._tracer.end()
         described = _describe(test)
         if described in self._running:
             self._write(described, *self._running.pop(described))
