@@ -237,6 +237,10 @@ class SyncSettings(Struct, frozen=True):
     skills: bool = True
     """False says that the user's skills are not to be copied, so no check asks for that."""
     skills_source: str | None = None
+    skills_from: tuple[str, ...] | None = None
+    """The tools whose skills, commands and subagents go to the others. Without it, all do."""
+    skills_for: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The only tools that get a skill, a command or a subagent, by its name or a pattern."""
     shared: str | None = None
     """A folder in the user's dotfiles, through which their machines share what `share` names."""
     share: tuple[SharedKind, ...] = ("rules", "servers")
