@@ -179,7 +179,7 @@ def test_commands_are_translated_or_refused(small):
     assert small.read(".qwen/commands/git/fix.md") == f'---\ndescription: "Fix: it"\n---\n\n{braces}'
     assert small.read(".config/opencode/commands/git/fix.md").endswith(text)
     assert "ahead.md is not for gemini, qwen: its `@{` would be expanded" in output
-    assert len(small.holding("@{u}")) == 2 and len(small.holding("Compare")) == 1
+    assert len(small.holding("@{u}")) == 3 and len(small.holding("Compare")) == 1
     (small.path / ".claude/commands/git/fix.md").unlink()
     sync(small)
     assert not small.holding("State:") and not (small.path / ".gemini/commands").exists()

@@ -30,15 +30,18 @@ def skills_verb() -> None:
 
 
 def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool | None = None) -> int:
+    from syncmill.sync.skills.comparison import compare_all
     from syncmill.sync.skills.run import sync_skills
 
     plan = sync_skills(settings.sync, dry_run=dry_run, bundled=bundled)
+    comparisons = compare_all(plan.disk, plan.conflicts)
     if as_json:
         changes = [
             {"action": step.action, "kind": step.copy.kind, "path": step.path, "tools": step.tools}
             for step in plan.steps
         ]
-        details = {"changes": changes, "notices": plan.notices, "problems": plan.problems}
+        conflicts = [comparison._asdict() for comparison in comparisons]
+        details = {"changes": changes, "conflicts": conflicts, "notices": plan.notices, "problems": plan.problems}
         print_json({"ok": not plan.problems, "dry_run": dry_run, **details})
     else:
         words = _PLANNED if dry_run else _DONE
@@ -47,6 +50,8 @@ def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool
             for step in plan.steps
         ]
         lines += remark_lines(plan.notices, plan.problems)
+        for comparison in comparisons:
+            lines += comparison.lines(plan.disk)
         if not (plan.steps or plan.problems):
             lines.append("No copy needed a change.")
         print_lines(lines)
@@ -56,14 +61,22 @@ def _sync_skills(settings: Settings, dry_run: bool, as_json: bool, bundled: bool
 @skills_verb.command("sync")
 @with_sync_settings(*_OPTIONS)
 def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
-    """Copy Claude Code's to the other tools. What you made or edited there is never replaced."""
+    """Copy what you made in any tool to the others. What you made or edited there is never replaced."""
     return _sync_skills(settings, dry_run, as_json)
 
 
-def _settle(settings: Settings, choice: "Choice", name: str, undo: bool, dry_run: bool, as_json: bool) -> int:
+def _settle(
+    settings: Settings,
+    choice: "Choice",
+    name: str,
+    undo: bool,
+    dry_run: bool,
+    as_json: bool,
+    from_tool: str | None = None,
+) -> int:
     from syncmill.sync.skills.settling import settle
 
-    paths, notices, problems = settle(settings.sync, choice, name, undo=undo, dry_run=dry_run)
+    paths, notices, problems = settle(settings.sync, choice, name, undo=undo, dry_run=dry_run, from_tool=from_tool)
     if as_json:
         print_json({"ok": not problems, "dry_run": dry_run, "paths": paths, "notices": notices, "problems": problems})
     else:
@@ -83,11 +96,14 @@ def keep_verb(settings: Settings, name: str, undo: bool, dry_run: bool, as_json:
 
 @skills_verb.command("take")
 @click.argument("name")
+@click.option("--from", "from_tool", metavar="TOOL", help="Make this tool's version the source first.")
 @click.option("--undo", is_flag=True, help="Put your version back.")
 @with_sync_settings(*_OPTIONS)
-def take_verb(settings: Settings, name: str, undo: bool, dry_run: bool, as_json: bool) -> int:
-    """Replace your version in a tool by the source's, with a backup."""
-    return _settle(settings, "take", name, undo, dry_run, as_json)
+def take_verb(settings: Settings, name: str, from_tool: str | None, undo: bool, dry_run: bool, as_json: bool) -> int:
+    """Replace your version in a tool by the source's, with a backup, or bring back a copy that you deleted."""
+    if from_tool and undo:
+        raise click.UsageError("--undo puts back every version that was replaced, so it takes no --from.")
+    return _settle(settings, "take", name, undo, dry_run, as_json, from_tool)
 
 
 @skills_verb.command("install")

@@ -46,6 +46,12 @@ class OwnedCopies(Struct):
     """Where the backup is of each version of the user's that gave way to the source's."""
     clean: set[str] = field(default_factory=set)
     """The fingerprints of what has been scanned and has no secret."""
+    origins: dict[str, list[str]] = field(default_factory=dict)
+    """By kind and name: the path of the source, and then those of the user's other versions."""
+    local: set[str] = field(default_factory=set)
+    """What has outlived its source. It stays where it is, and is no source."""
+    declined: dict[str, set[str]] = field(default_factory=dict)
+    """By source, the tools from which the user has deleted our copy."""
 
 
 class CopyStep(NamedTuple):
@@ -104,6 +110,8 @@ def carry_out(
             record = None if step.action == "remove" or step.gives_back else step.copy
             if step.gives_back:
                 del owned.replaced[step.path]
+            if step.action == "remove":
+                owned.local.discard(step.path)
         except Problem as problem:
             problems.append(f"{disk.short(step.path)} is left alone: {problem.cause}")
             failed_sources.add(step.copy.source)
@@ -181,6 +189,7 @@ def take_back(writer: SyncWriter) -> tuple[list[str], list[str]]:
     owned = load_owned(writer.database)
     owned.coordinators.clear()
     owned.kept.clear()
+    owned.declined.clear()
     steps = []
     for path, copy in list(owned.copies.items()):
         # With its source gone, a copy may be the last one.

@@ -41,7 +41,8 @@ class GitSafety:
         for name, node in tree.items():
             if node.kind == "directory" or (name in wanted and node.data == wanted[name].data):
                 continue
-            versions = standing.repository.committed_versions(os.path.realpath(item.source + name))
+            source = item.source if item.kind == "command" else item.source + name
+            versions = standing.repository.committed_versions(os.path.realpath(source))
             is_definition = name in ("", "/SKILL.md")
             if not any(node.data == old or (is_definition and node.data == _adapted(item, old)) for old in versions):
                 return False
@@ -52,6 +53,8 @@ class GitSafety:
         if item.root == PACKAGE:
             return False
         made_from = [item.source + name for name, node in (item.original or tree).items() if node.kind != "directory"]
+        if item.kind in ("command", "subagent"):
+            made_from = [item.source]
         if item.settings_file:
             made_from.append(item.settings_file)
         tracked = self._tracked(repository)

@@ -67,10 +67,14 @@ class Layout:
             self.problems.append(f"{source} is skipped: {self._disk.short(rivals[0])} has its name")
             return
         self.placed |= dict.fromkeys(placement.readers, item.source)
+        if item.root != PACKAGE:
+            self._honour_deletions(item, placement)
         spots = [self._spot(item, path, tools) for path, tools in placement.readers.items()]
         standings = {spot.path: spot.occupant.standing for spot in spots}
 
         barred = {spot.path: f"git can take {self._disk.short(spot.path)}" for spot in spots if spot.access == "barred"}
+        if item.is_disputed:
+            barred |= {path: "the tools that have it disagree" for path in standings if standings[path] == "absent"}
         keeping = self.owned.coordinators if item.root == PACKAGE else item.readers
         holders, without = placement.choose_holders(standings, wanting, keeping, barred)
         is_copied = any(standings[path] in ("absent", "ours", "adopted") for path in holders)
@@ -84,8 +88,30 @@ class Layout:
             elif spot.occupant.standing == "ours":
                 self._remove(spot)
         for tool, why in without.items():
-            self.notices.append(f"{tool} goes without {item.name}: {why}")
+            self.refusals.note_without(item, tool, why)
         self.refusals.note(item, wanting, placement.finders(holders))
+
+    def _honour_deletions(self, item: SourceItem, placement: Placement) -> None:
+        """Keep an item from the tools in which the user has deleted our copy."""
+        declined = self.owned.declined.get(item.source, set())
+        for tool, paths in placement.paths.items():
+            if any(map(os.path.lexists, paths)):
+                declined.discard(tool)
+            elif any(self._was_deleted(item, path) for path in paths):
+                declined.add(tool)
+            if tool in declined and tool not in item.refusals:
+                way = f"`syncmill sync skills take {shlex.quote(item.label)}` brings it back"
+                item.refusals[tool] = f"you deleted the copy; {way}"
+        if declined:
+            self.owned.declined[item.source] = declined
+        else:
+            self.owned.declined.pop(item.source, None)
+
+    def _was_deleted(self, item: SourceItem, path: str) -> bool:
+        """True if a missing copy was once there, and did not just go with its whole folder."""
+        copy = self.owned.copies.get(path)
+        is_finished = copy is not None and copy.source == item.source and len(copy.fingerprints) == 1
+        return is_finished and os.path.isdir(path.removesuffix(item.name) or path)
 
     def place_neighbours(self, wanting: Collection[str], stranded: Collection[str]) -> None:
         """Plan to put beside each copy the files that it needs, and note those that cannot go there."""
@@ -99,7 +125,7 @@ class Layout:
                     if path in self.placed:
                         raise Unreadable("its name is taken")
                     if (name, source) not in neighbours:
-                        neighbours[name, source] = self._sources.neighbour(name, source, stranded)
+                        neighbours[name, source] = self._sources.neighbour(name, source, item.root, stranded)
                     self._place_neighbour(neighbours[name, source], path, spot.tools, wanting)
                 except Unreadable:
                     self.stranded.add(source)
@@ -135,7 +161,8 @@ class Layout:
         if spot.path in self.owned.copies or standing == "absent":
             self._copies.append((item, spot))
         if standing in ("edited", "foreign", "kept"):
-            if is_wanted and spot.wanted:
+            is_unchosen = item.unchosen.issuperset(spot.tools)
+            if is_wanted and spot.wanted and not (is_unchosen or (item.gives_way and standing == "foreign")):
                 self._conflict(item, spot)
             self._hide_edited(spot)
             return
@@ -160,6 +187,7 @@ class Layout:
             saves = is_adopted and is_as_source
             hides = spot.access == "hide"
             self.steps.append(CopyStep(action, spot.path, spot.tools, copy, tree, spot.wanted, hides, saves))
+            self.refusals.note_left_out(item)
 
     def _hide_edited(self, spot: _Spot) -> None:
         """Keep a copy of ours from git even though it was edited. Its record stays as it is."""
@@ -194,6 +222,8 @@ class Layout:
         else:
             why = "it was edited" if standing == "edited" else f"it is not ours, and differs from {source}"
             ways += f", and `syncmill sync skills take {name}` replaces it, with a backup"
+            if item.root != PACKAGE and item.kind != "files" and not item.gives_way:
+                ways += f"; with `--from {spot.tools[0]}`, `take` gives this one to the others"
         self.problems.append(f"{self._disk.short(spot.path)} is left alone: {why}; {ways}")
 
     def _hold_back(self, item: SourceItem, secret: str, spots: Sequence[_Spot], wanting: Collection[str]) -> None:

@@ -18,7 +18,10 @@ class Placement:
     def __init__(self, item: SourceItem, installed: Mapping[str, InstalledTarget]) -> None:
         self._item = item
         self._installed = installed
-        self.paths = {tool: [_path_in(folder, item) for folder in folders] for tool, folders in item.readers.items()}
+        self.paths = {
+            tool: list(item.paths) or [_path_in(folder, item) for folder in folders]
+            for tool, folders in item.readers.items()
+        }
         """Each tool's paths, the best first."""
         self.readers: dict[str, list[str]] = {}
         """The tools that read each path."""

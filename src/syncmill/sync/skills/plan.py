@@ -2,16 +2,18 @@
 
 from collections.abc import Collection
 from copy import deepcopy
+from fnmatch import fnmatchcase
 
 from syncmill.config.schema import SyncSettings
 from syncmill.sync.disk import Disk
 from syncmill.sync.skills.copies import OwnedCopies, carry_out, giving_back, save_version, withdrawal
 from syncmill.sync.skills.git_safety import GitSafety
 from syncmill.sync.skills.layout import Layout
+from syncmill.sync.skills.origins import Origins
 from syncmill.sync.skills.secrets import SecretCheck
-from syncmill.sync.skills.sources import BUNDLED, PACKAGE, Sources
+from syncmill.sync.skills.sources import BUNDLED, PACKAGE, SourceItem, Sources
 from syncmill.sync.skills.takeover import take_over
-from syncmill.sync.targets import chosen, locate_all
+from syncmill.sync.targets import locate_all, named
 from syncmill.sync.tree import Tree
 from syncmill.sync.writer import SyncWriter
 
@@ -23,8 +25,11 @@ class SkillPlan:
         """Plan a sync of everything, or with `bundled` only put our own skill into the chosen tools or take it out."""
         self.disk = Disk()
         self.sources = Sources(self.disk, settings, locate_all(self.disk, settings))
-        self.chosen = chosen(settings, self.sources.installed)
-        self._is_copying = settings.skills
+        self.chosen = self.sources.chosen
+        self._audiences = {pattern: named(settings, tools) for pattern, tools in settings.skills_for.items()}
+        owned = deepcopy(owned)
+        self.origins = Origins(self.disk, self.sources, owned) if bundled is None and settings.skills else None
+        """None if none of the user's skills is to be copied."""
         self.git = GitSafety(self.disk)
         self.secrets = SecretCheck(self.disk, owned.clean)
         self._last_copies: dict[str, Tree] = {}
@@ -40,15 +45,18 @@ class SkillPlan:
         self.owned = layout.owned
         self.steps = layout.steps
         self.conflicts = layout.conflicts
-        self.problems = list(dict.fromkeys(layout.problems))
-        self.notices = list(dict.fromkeys([*self.sources.notices, *layout.refusals.notices(), *layout.notices]))
+        self.problems = list(layout.problems)
+        self.notices = [*layout.refusals.notices(), *layout.notices]
         if bundled is None and not settings.skills:
             self.notices.append("none of your skills is copied, since the setting `sync.skills` is false")
         if bundled is None:
             self.owned.clean = self.secrets.clean
             self._clean_up(layout.placed, is_narrowed=bool(settings.only or settings.skip))
-        for path, why in self.sources.unreadable.items():
-            self.problems.append(f"{self.disk.short(path)} is skipped: {why}")
+        if self.origins:
+            self.problems += self.origins.problems
+            self.notices += [*self.origins.notices, *self._left_behind(self.origins)]
+        self.problems = list(dict.fromkeys(self.problems))
+        self.notices = list(dict.fromkeys(self.notices))
 
     def carry_out(self, writer: SyncWriter) -> None:
         """Take the steps. Afterwards, `steps` are those that were done."""
@@ -61,15 +69,35 @@ class SkillPlan:
     def _lay_out(self, owned: OwnedCopies, bundled: bool | None, stranded: Collection[str]) -> Layout:
         layout = Layout(self.disk, self.sources, deepcopy(owned), self.secrets, self.git)
         has_bundled = self._place_bundled(layout, bundled)
-        if bundled is None and self._is_copying:
-            skills = [item for item in self.sources.skills(stranded) if not (has_bundled and item.name == BUNDLED)]
-            self._last_copies = take_over(self.disk, layout.owned, skills)
-            for item in (*skills, *self.sources.definitions()):
+        if self.origins:
+            items = [item for item in self.origins.items(stranded) if not (has_bundled and item.name == BUNDLED)]
+            self._last_copies = take_over(self.disk, layout.owned, [item for item in items if item.kind == "skill"])
+            layout.notices += [item.remark for item in items if item.remark]
+            for item in items:
+                self._narrow(item)
                 layout.place(item, self.chosen)
             layout.place_neighbours(self.chosen, stranded)
             if denials := layout.refusals.denials(layout.owned.copies):
                 layout.place(denials, self.chosen)
         return layout
+
+    def _narrow(self, item: SourceItem) -> None:
+        """Keep an item from the tools that the setting `skills_for` leaves out. A name goes before any pattern."""
+        fitting = [tools for pattern, tools in self._audiences.items() if fnmatchcase(item.label, pattern)]
+        if not fitting:
+            return
+        item.unchosen = set(item.readers) - self._audiences.get(item.label, fitting[0])
+        for tool in item.readers:
+            if tool in item.unchosen:
+                item.refusals[tool] = "`sync.skills_for` does not name it"
+
+    def _left_behind(self, origins: Origins) -> list[str]:
+        """Name the user's versions that have just outlived their source."""
+        staying = sorted(origins.left_behind & self.owned.local - self.owned.copies.keys())
+        short = self.disk.short
+        return [
+            f"{short(path)} is not copied, since its source is gone{origins.way_to_spread(path)}" for path in staying
+        ]
 
     def _place_bundled(self, layout: Layout, install: bool | None) -> bool:
         """Plan our own skill, and return whether any tool has it or is to get it. None leaves who gets it as it is."""
@@ -90,12 +118,13 @@ class SkillPlan:
 
     def _clean_up(self, placed: Collection[str], *, is_narrowed: bool) -> None:
         """Remove the copies of what was renamed, deleted or is no longer needed."""
-        roots = self.sources.roots if self._is_copying else {copy.root for copy in self.owned.copies.values()}
+        roots = self.origins.listed if self.origins else {copy.root for copy in self.owned.copies.values()}
         listed_roots = roots - {PACKAGE}
+        unreadable = self.origins.unreadable if self.origins else set()
         for path, copy in list(self.owned.copies.items()):
-            if path in placed or copy.root not in listed_roots or copy.source in self.sources.unreadable:
+            if path in placed or copy.root not in listed_roots or copy.source in unreadable:
                 continue
-            tools = self.sources.readers_of(path)
+            tools = self.sources.folders.readers_of(path)
             if step := giving_back(self.disk, self.owned, path, tools):
                 self.steps.append(step)
                 self._last_copies.setdefault(copy.source, step.old)

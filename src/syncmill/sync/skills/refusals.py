@@ -23,15 +23,30 @@ class Refusals:
         self._sources = sources
         self._without: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._unheld: defaultdict[str, list[SourceItem]] = defaultdict(list)
+        self._crowded_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
+
+    def note_without(self, item: SourceItem, tool: str, why: str) -> None:
+        """Note that a tool could take an item, but has no place for it."""
+        self._crowded_out[item.label, why].append(tool)
+
+    def note_left_out(self, item: SourceItem) -> None:
+        """Note what a copy that is being written lacks."""
+        if item.left_out:
+            self._left_out[self._disk.short(item.source)] |= dict.fromkeys(item.left_out)
 
     def note(self, item: SourceItem, wanting: Collection[str], finders: Collection[str]) -> None:
         """Note an item's refusals. The `finders` have it all the same, in a folder that we do not decide on."""
         for tool, why in item.refusals.items():
             if tool not in wanting:
                 continue
+            is_made_there = item.root.startswith(os.path.realpath(self._sources.installed[tool].directory) + "/")
             if tool not in finders:
-                self._without[self._disk.short(item.source), why].append(tool)
-            elif tool in item.unheld and not self._is_switched_off(tool, item):
+                if tool not in item.unchosen:
+                    self._without[self._disk.short(item.source), why].append(tool)
+            elif item.kind != "skill" or is_made_there:
+                continue
+            elif tool in item.unheld | item.unchosen and not self._is_switched_off(tool, item):
                 self._unheld[tool].append(item)
 
     def denials(self, our_paths: Collection[str]) -> SourceItem | None:
@@ -56,6 +71,10 @@ class Refusals:
 
     def notices(self) -> list[str]:
         notices = [f"{source} is not for {', '.join(tools)}: {why}" for (source, why), tools in self._without.items()]
+        for (name, why), tools in self._crowded_out.items():
+            notices.append(f"{', '.join(tools)} {'go' if tools[1:] else 'goes'} without {name}: {why}")
+        for source, keys in self._left_out.items():
+            notices.append(f"not every copy of {source} has its {', '.join(f'`{key}`' for key in keys)}")
         for tool, items in self._unheld.items():
             names = [item.name for item in items]
             if not names:

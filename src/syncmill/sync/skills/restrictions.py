@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
@@ -20,14 +21,23 @@ OPENCODE_EXTRA_FOLDER = "~/.opencode"
 
 # A tool is listed only if it was seen to obey. Codex does through its policy file.
 _OBEYED_BY = {
-    USER_ONLY: ("claude", "codex", "kimi-code", "qwen"),
+    USER_ONLY: ("claude", "codex", "kimi-code", "qwen", "copilot"),
     MODEL_ONLY: ("claude", "qwen"),
     "paths": ("claude", "qwen"),
     "disallowed-tools": ("claude",),
     "context": ("claude",),
     "hooks": ("claude",),
 }
+_FRONT = re.compile(r"(\s*---[ \t]*\r?\n)((?:.*\n)*?)(?=---)")
 _DENIAL = re.compile(r"(Skill|Agent|Task)\((.+?)(?:[ :]\*)?\)")
+# The file and the keys of each tool's list of the skills that are off.
+_DISABLED_SKILLS = {
+    "gemini": ("settings.json", "skills", "disabled"),
+    "qwen": ("settings.json", "skills", "disabled"),
+    "copilot": ("settings.json", "disabledSkills"),
+}
+_OPENCODE_FILES = ("opencode.json", "opencode.jsonc")
+_OPENCODE_LIMITS = {"disable", "tools", "permission", "mode", "steps"}
 _POLICY_KEYS = ("policy", "allow_implicit_invocation")
 
 
@@ -38,14 +48,16 @@ class Switch(NamedTuple):
     is_user_only: bool = False
     file: str = ""
     """The settings file, if it says either."""
+    how: str = "switched off"
 
 
 class Switches:
     """What is switched off in the tools' own settings."""
 
-    def __init__(self, disk: Disk, claude: str, codex: str) -> None:
-        self._claude_file = f"{claude}/settings.json"
-        self._codex_file = f"{codex}/config.toml"
+    def __init__(self, disk: Disk, directories: Mapping[str, str]) -> None:
+        self._directories = directories
+        self._claude_file = f"{directories['claude']}/settings.json"
+        self._codex_file = f"{directories['codex']}/config.toml"
         self._disk = disk
         self._read: dict[str, Any] = {}
 
@@ -63,7 +75,36 @@ class Switches:
             return Switch(is_user_only=True, file=self._claude_file)
         return Switch()
 
-    def in_codex(self, source: str, name: str) -> Switch:
+    def in_tool(self, tool: str, kind: str, source: str, name: str) -> Switch:
+        """Say whether a tool other than Claude Code has one of its own switched off."""
+        directory = self._directories[tool]
+        if tool == "opencode":
+            return self._in_opencode(kind, name)
+        if kind == "skill" and tool == "codex":
+            return self._in_codex(source, name)
+        if kind == "skill" and tool in _DISABLED_SKILLS:
+            file, *keys = _DISABLED_SKILLS[tool]
+            if name.lower() in (str(entry).lower() for entry in self._setting(f"{directory}/{file}", list, *keys)):
+                return Switch(is_off=True, file=f"{directory}/{file}")
+        if kind == "subagent" and tool == "gemini":
+            file = f"{directory}/settings.json"
+            if self._setting(file, dict, "agents", "overrides", name).get("enabled") is False:
+                return Switch(is_off=True, file=file)
+        return Switch()
+
+    def _in_opencode(self, kind: str, name: str) -> Switch:
+        for file_name in _OPENCODE_FILES:
+            file = f"{self._directories['opencode']}/{file_name}"
+            if kind == "subagent" and _OPENCODE_LIMITS & self._setting(file, dict, "agent", name).keys():
+                return Switch(is_off=True, file=file, how="restricted")
+            permission = {"skill": "skill", "subagent": "task"}.get(kind, "")
+            rules = self._setting(file, dict, "permission", permission)
+            fitting = [rule for pattern, rule in rules.items() if fnmatchcase(name, pattern)]
+            if fitting[-1:] == ["deny"]:
+                return Switch(is_off=True, file=file)
+        return Switch()
+
+    def _in_codex(self, source: str, name: str) -> Switch:
         paths = (os.path.realpath(source), os.path.realpath(f"{source}/SKILL.md"))
         for entry in self._setting(self._codex_file, list, "skills", "config"):
             if isinstance(entry, dict) and entry.get("enabled") is False:
@@ -75,7 +116,7 @@ class Switches:
     def opencode_decides(self, directory: str, name: str) -> bool:
         """True if OpenCode's own settings name a skill, or keep it from the model. The last rule that fits counts."""
         is_decided = False
-        for file in ("opencode.json", "opencode.jsonc"):
+        for file in _OPENCODE_FILES:
             with suppress(Problem):
                 for pattern, rule in self._setting(f"{directory}/{file}", dict, "permission", "skill").items():
                     if fnmatchcase(name, pattern):
@@ -160,9 +201,18 @@ def with_flags(text: str, restrictions: list[str]) -> str:
     return text
 
 
+def without_field(text: str, key: str) -> str:
+    """Take a key out of the front matter, with all the lines of its value."""
+    front = _FRONT.match(text)
+    if not front:
+        return text
+    lines = re.sub(rf"(?im)^[\"']?{key}[\"']?[ \t]*:.*\n(?:(?:[ \t\r\]#-].*)?\n)*", "", front[2])
+    return front[1] + lines + text[front.end() :]
+
+
 def _with_field(text: str, key: str, value: str) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
-    front = re.match(r"(\s*---[ \t]*\r?\n)((?:.*\n)*?)(?=---)", text)
+    front = _FRONT.match(text)
     if not front:
         return f"---{newline}{key}: {value}{newline}---{newline}{text}"
     lines, count = re.subn(rf"(?im)^[\"']?{key}[\"']?:[^\r\n]*", f"{key}: {value}", front[2])

@@ -36,18 +36,26 @@ def take_over(disk: Disk, owned: OwnedCopies, skills: Sequence[SourceItem]) -> d
     return doubtful
 
 
+def agent_syncs_copies(disk: Disk) -> set[str]:
+    """Return the paths at which agent-sync says that it has put a copy."""
+    paths = [os.path.split(line.strip().rstrip("/")) for line in _listed(disk) or ()]
+    return {f"{os.path.realpath(folder)}/{name}" for folder, name in paths if os.path.isabs(folder)}
+
+
 def _listed_once(disk: Disk, owned: OwnedCopies) -> list[str]:
     """The lines of agent-sync's list, unless it has been read before."""
-    if owned.has_taken_over:
-        return []
+    lines = None if owned.has_taken_over else _listed(disk)
+    if lines is not None:
+        owned.has_taken_over = True
+    return lines or []
+
+
+def _listed(disk: Disk) -> list[str] | None:
     try:
         listed = disk.read(in_folder(disk, "skills-owned"))
     except Unreadable:
-        return []
-    if listed is None:
-        return []
-    owned.has_taken_over = True
-    return normalised(os.fsdecode(listed)).split("\n")
+        return None
+    return None if listed is None else normalised(os.fsdecode(listed)).replace("\0", "").split("\n")
 
 
 def _data(tree: Tree) -> dict[str, bytes]:

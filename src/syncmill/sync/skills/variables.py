@@ -39,10 +39,15 @@ def _single_argument(definition: Definition) -> str | None:
     return found[0] if found else None
 
 
+def without_shell(text: str) -> str:
+    """Turn each shell command that Claude would run at once into an instruction to the model."""
+    return SHELL.sub(r"(run `\1` first, and use its output here)", text)
+
+
 def filled_in(text: str, directory: str, kind: str = "skill") -> str:
     """Write out the skill's folder, its arguments and its shell commands."""
     text = SKILL_DIRECTORY.sub(lambda _: directory, text)
-    text = SHELL.sub(r"(run `\1` first, and use its output here)", text)
+    text = without_shell(text)
     text, count = _ALL_ARGUMENTS.subn("<arguments>", text)
     if count:
         newline = "\r\n" if "\r\n" in text else "\n"
