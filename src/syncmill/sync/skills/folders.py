@@ -17,17 +17,6 @@ COMMANDS_AS_SKILLS = ("codex", "copilot")
 """These take a command only in the form of a skill."""
 
 _SHARED_SKILLS = "~/.agents/skills"
-_COMMANDS = {
-    "claude": ("commands",),
-    "codex": ("prompts",),
-    "gemini": ("commands",),
-    "qwen": ("commands",),
-    "opencode": ("commands", "command"),
-    "cursor": ("commands",),
-}
-_SUBAGENTS = dict.fromkeys(("claude", "codex", "gemini", "qwen", "copilot", "cursor"), ("agents",)) | {
-    "opencode": ("agents", "agent")
-}
 
 
 class Root(NamedTuple):
@@ -118,11 +107,8 @@ class Folders:
         return list(roots.values())
 
     def _as_written(self, tool: str, kind: SourceKind) -> list[str]:
-        by_kind = {
-            "skill": SKILL_SUPPORT[tool].folders,
-            "command": _COMMANDS.get(tool, ()),
-            "subagent": _SUBAGENTS.get(tool, ()),
-        }
+        support = SKILL_SUPPORT[tool]
+        by_kind = {"skill": support.folders, "command": support.commands, "subagent": support.subagents}
         directory = self.directories[tool]
         paths = [pattern if pattern.startswith("~") else f"{directory}/{pattern}" for pattern in by_kind[kind]]
         return [self._disk.expand(path) for path in paths]

@@ -3,13 +3,11 @@
 from syncmill.sync.targets.description import (
     SERVER_FIELDS,
     Channel,
-    CommandFormat,
     Hook,
     McpDialect,
     MemoryStore,
     Pointer,
     SkillSupport,
-    SubagentFormat,
     Target,
 )
 
@@ -18,18 +16,6 @@ _SHARED_SKILLS = "~/.agents/skills"
 _CLAUDE_SKILLS = "~/.claude/skills"
 _XDG_SKILLS = "~/.config/agents/skills"
 _SERVERS_EXTENSION = '{\n  "name": "syncmill-servers",\n  "version": "1.0.0"\n}\n'
-_GEMINI_TOOL_NAMES = {
-    "Read": "read_file",
-    "Grep": "grep_search",
-    "Glob": "glob",
-    "LS": "list_directory",
-    "Bash": "run_shell_command",
-    "Write": "write_file",
-    "Edit": "replace",
-    "WebFetch": "web_fetch",
-    "WebSearch": "google_web_search",
-}
-# Kilo would add this line itself.
 _KILO_SETTINGS = '{\n  "$schema": "https://app.kilo.ai/config.json"\n}\n'
 _XDG_RULES = "~/.config/AGENTS.md"
 
@@ -74,7 +60,7 @@ BUILT_IN = (
             remote_type="http",
             permissions="claude",
         ),
-        skills=SkillSupport(folders=("skills",)),
+        skills=SkillSupport(folders=("skills",), commands=("commands",), subagents=("agents",)),
         hook=Hook(file="settings.json", shape="json"),
         project_rules=("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
     ),
@@ -106,7 +92,8 @@ BUILT_IN = (
         ),
         skills=SkillSupport(
             folders=(_SHARED_SKILLS, "skills"),
-            subagents=SubagentFormat(folders=("agents",), suffix=".toml", built_in=("default", "worker", "explorer")),
+            commands=("prompts",),  # only read: it gets a command as a skill
+            subagents=("agents",),
         ),
         hook=Hook(
             file="hooks.json",
@@ -136,13 +123,8 @@ BUILT_IN = (
         ),
         skills=SkillSupport(
             folders=("../.agents/skills", "skills"),  # GEMINI_CLI_HOME moves the shared folder too
-            commands=CommandFormat(folders=("commands",), suffix=".toml", uses_braces=True),
-            subagents=SubagentFormat(
-                folders=("agents",),
-                suffix=".md",
-                built_in=("codebase_investigator", "cli_help", "generalist"),
-                tool_names=_GEMINI_TOOL_NAMES,
-            ),
+            commands=("commands",),
+            subagents=("agents",),
         ),
         hook=Hook(file="settings.json", shape="json", event="AfterAgent", ticks_per_second=1000),
         project_rules=("GEMINI.md",),
@@ -169,18 +151,8 @@ BUILT_IN = (
         ),
         skills=SkillSupport(
             folders=(_SHARED_SKILLS, "skills"),
-            commands=CommandFormat(
-                folders=("commands",),
-                suffix=".md",
-                uses_braces=True,
-                keeps=("disable-model-invocation",),
-            ),
-            subagents=SubagentFormat(
-                folders=("agents",),
-                suffix=".md",
-                built_in=("general-purpose", "explore", "statusline-setup", "review-agent", "claude-code", "codex"),
-                tool_names=_GEMINI_TOOL_NAMES | {"Edit": "edit", "WebSearch": "web_search"},
-            ),
+            commands=("commands",),
+            subagents=("agents",),
         ),
         hook=Hook(file="settings.json", shape="json"),
         project_rules=("QWEN.md",),
@@ -232,13 +204,8 @@ BUILT_IN = (
         skills=SkillSupport(
             folders=(_SHARED_SKILLS, "skills", _CLAUDE_SKILLS),
             merges=True,
-            commands=CommandFormat(folders=("commands", "command"), suffix=".md", uses_braces=False),
-            subagents=SubagentFormat(
-                folders=("agents", "agent"),
-                suffix=".md",
-                built_in=("build", "plan", "general", "explore", "compaction", "title", "summary"),
-                fixed={"mode": "subagent"},
-            ),
+            commands=("commands", "command"),
+            subagents=("agents", "agent"),
         ),
         hook=Hook(
             file="plugins/syncmill.js",
@@ -256,7 +223,12 @@ BUILT_IN = (
         unread="Cursor is reported not to load this folder; paste the text into its User Rules",
         conditional=("cursor", "rules/{name}.mdc"),
         mcp=McpDialect(files=("mcp.json",), evidence="docs", reference="${env:%s}"),
-        skills=SkillSupport(folders=(_SHARED_SKILLS, "skills", _CLAUDE_SKILLS), merges=True),
+        skills=SkillSupport(
+            folders=(_SHARED_SKILLS, "skills", _CLAUDE_SKILLS),
+            merges=True,
+            commands=("commands",),
+            subagents=("agents",),
+        ),
         project_rules=(".cursorrules", ".cursor/rules/**/*.mdc"),
     ),
     Target(
@@ -354,7 +326,7 @@ BUILT_IN = (
             expands_bare=("env", "headers"),
             allow="tools",
         ),
-        skills=SkillSupport(folders=(_SHARED_SKILLS, "skills")),
+        skills=SkillSupport(folders=(_SHARED_SKILLS, "skills"), subagents=("agents",)),
         project_rules=(".github/copilot-instructions.md", ".github/instructions/**/*.instructions.md"),
     ),
     Target(

@@ -120,32 +120,6 @@ class McpDialect:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CommandFormat:
-    """Where a tool keeps slash commands, and how it writes one."""
-
-    folders: tuple[str, ...]
-    suffix: Literal[".md", ".toml"]
-    uses_braces: bool
-    """For `{{args}}`, `!{command}` and `@{file}`. Otherwise it takes Claude's `$ARGUMENTS` and !`command`."""
-    keeps: tuple[str, ...] = ()
-    """Claude's switches that it also has."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class SubagentFormat:
-    """Where a tool keeps subagents, and how it writes one."""
-
-    folders: tuple[str, ...]
-    suffix: Literal[".md", ".toml"]
-    built_in: tuple[str, ...]
-    """A file with one of these names would replace the tool's own agent."""
-    tool_names: Mapping[str, str] = field(default_factory=dict)
-    """Its name for each of Claude's tools. Without them, an agent cannot be held to a list of tools."""
-    fixed: Mapping[str, str] = field(default_factory=dict)
-    """Fields that every subagent must have."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class SkillSupport:
     """Where a tool finds skills, slash commands and subagents."""
 
@@ -153,8 +127,10 @@ class SkillSupport:
     """Every folder that it reads skills from, the best to write to first."""
     merges: bool = False
     """It lists a name once, however many of its folders have it."""
-    commands: CommandFormat | None = None
-    subagents: SubagentFormat | None = None
+    commands: tuple[str, ...] = ()
+    """The folders of its slash commands. `sync/skills/formats` says how it writes one."""
+    subagents: tuple[str, ...] = ()
+    """The folders of its subagents."""
 
 
 @dataclass(frozen=True, kw_only=True)
