@@ -101,3 +101,30 @@ def test_opencode_holds_a_subagent_to_its_tools(start_rig, tools):
         request["body"] for request in rig.requests("opencode") if "Touch nothing." in json.dumps(request["body"])
     ]
     assert sorted(tool["function"]["name"] for tool in body["tools"]) == ["grep", "read"]
+
+
+def test_what_other_tools_made_reaches_copilot_claude_and_codex(start_rig, tools):
+    call = {"agent_type": "look-out", "name": "look", "prompt": "Look", "description": "Look", "mode": "sync"}
+    rig = start_rig({"match": "Delegate", "steps": [{"tool": "task", "input": call}]}, more=True)
+    made = {
+        ".codex/skills/tidy/SKILL.md": FILES["skills/tidy/SKILL.md"],
+        ".gemini/commands/greet.toml": 'description = "Greets a gull."\nprompt = "Wave at {{args}} twice."\n',
+        ".qwen/agents/look-out.md": "---\nname: Look Out\ndescription: Spots a stoat.\ntools: [read_file, grep_search]\n---\nTouch nothing.\n",
+    }
+    for name, text in made.items():
+        (rig.home / name).parent.mkdir(parents=True, exist_ok=True)
+        (rig.home / name).write_text(text)
+    rig.run(*ASK["codex"], "Hello")  # it unpacks its own skills
+    done = rig.run("env", f"KF_RULE_CACHE_DIR={tools}/scanner", tools / "python", "-m", "syncmill", "sync", "skills", "sync")  # fmt: skip
+    assert done.exit_code == 0 and "imagegen" not in done.stdout, done
+
+    rig.run("copilot", "--allow-all-tools", "-p", "Delegate")
+    rig.run(*ASK["claude"], "/greet Dana")
+    for agent in ("copilot", "claude"):
+        sent = max((json.dumps(request["body"]) for request in rig.requests(agent)), key=len)
+        assert [sent.count(sign) for sign in ("a heron", "a stoat", "a gull")] == [1, 1, 0]
+    assert "Wave at Dana twice." in sent
+    [body] = [request["body"] for request in rig.requests("copilot") if "Touch nothing." in json.dumps(request["body"])]
+    assert sorted(tool["function"]["name"] for tool in body["tools"]) == ["grep", "view"]
+    rig.run(*ASK["codex"], "$greet Dana")
+    assert "Wave at <arguments> twice." in rig.sent("codex")
