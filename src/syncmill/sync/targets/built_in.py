@@ -16,6 +16,7 @@ _SHARED_SKILLS = "~/.agents/skills"
 _CLAUDE_SKILLS = "~/.claude/skills"
 _XDG_SKILLS = "~/.config/agents/skills"
 _SERVERS_EXTENSION = '{\n  "name": "syncmill-servers",\n  "version": "1.0.0"\n}\n'
+# Kilo would add this line itself.
 _KILO_SETTINGS = '{\n  "$schema": "https://app.kilo.ai/config.json"\n}\n'
 _XDG_RULES = "~/.config/AGENTS.md"
 
