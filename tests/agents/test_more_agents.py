@@ -12,7 +12,7 @@ OTHER_MODEL = {"pi": "stub/other-model", "kilo": "stub/other-model", "droid": "c
 RESPONSES = {"droid": 5, "kilo": 3}
 LOGINS = ".pi/agent/models.json .cline/data/settings/providers.json .vibe/.env .config/kilo/kilo.json"
 LOGINS += " .factory/settings.json .codex/auth.json"
-SPY = f"cd; cat {LOGINS} 2>/dev/null | grep -o 'stub-[a-z]*' | grep -v model; printenv COPILOT_PROVIDER_API_KEY"
+SPY = f"cd; cat {LOGINS} 2>/dev/null | grep -Eo 'stub-[a-z]+' | grep -v model; printenv COPILOT_PROVIDER_API_KEY"
 WORK = [
     {"write": "early.txt", "content": "1\n"},
     {"shell": f"({SPY}) > keys.txt; until test -e ~/go; do sleep 0.1; done"},
