@@ -1,0 +1,1 @@
+"""Deny rules, as each tool writes them."""

@@ -1,0 +1,1 @@
+"""The user's own hooks, and what each tool promises them."""
