@@ -8,7 +8,7 @@ from msgspec import Struct
 class SetupCheck(Struct, frozen=True):
     """How a copy of a skill, a tool's servers, a hook or a timer stands."""
 
-    part: Literal["skills", "servers", "hooks"]
+    part: Literal["skills", "servers", "hooks", "deny"]
     """What it is about. Commands and subagents count as skills, and timers as hooks."""
     state: Literal["ok", "notice", "stale", "problem"]
     """`stale` and `problem` make `doctor` exit 1."""

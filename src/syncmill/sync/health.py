@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from syncmill.state.database import Database
+from syncmill.sync.carry.record import kinds_in_use
 from syncmill.sync.checks import SetupCheck
 from syncmill.sync.disk import Disk
+from syncmill.sync.everything.servers import check_imports
 from syncmill.sync.hooks.unread import unread_notices
 from syncmill.sync.hooks.upkeep import HookReport, report_hooks
 from syncmill.sync.instructions.plan import SyncPlan
@@ -48,10 +50,16 @@ def examine(database: Database, plan: SyncPlan, *, afresh: bool = False) -> Heal
     except Problem as problem:
         servers = ServerReport(servers=0, stale=[], problems=[problem.cause], notices=[])
 
-    checks = [*skills.checks, *_server_checks(servers, plan.disk), *hooks.checks]
+    disk = Disk()
+    checks = [*skills.checks, *_server_checks(servers, plan.disk), *check_imports(database, plan.settings, disk)]
+    checks += hooks.checks
+    for kind in kinds_in_use(database):
+        from syncmill.sync.carry.verbs import check_carried
+
+        checks += check_carried(kind, database, plan.settings, disk)
     if hooks.has_cron or skills.disk is None or servers.disk is None:
         return Health(plan, checks, unread, hooks, skills, disks=None)
-    return Health(plan, checks, unread, hooks, skills, [skills.disk, servers.disk])
+    return Health(plan, checks, unread, hooks, skills, [skills.disk, servers.disk, disk])
 
 
 def _server_checks(report: ServerReport, disk: Disk) -> list[SetupCheck]:

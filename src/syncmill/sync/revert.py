@@ -7,7 +7,10 @@ from msgspec.structs import replace
 
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
+from syncmill.sync.carry.carrier import CarryStep
+from syncmill.sync.carry.verbs import clear_traces, take_back_all
 from syncmill.sync.copies.trims import put_back
+from syncmill.sync.everything.servers import stop_importing
 from syncmill.sync.hooks.installer import remove_all
 from syncmill.sync.instructions.outputs import Update
 from syncmill.sync.instructions.plan import SyncPlan
@@ -30,6 +33,8 @@ class Reverted(NamedTuple):
     servers: list[McpStep]
     restored: list[str]
     """The files that got back what `sync source` took out."""
+    carried: list[CarryStep]
+    """The copies of deny rules and of the user's hooks."""
 
 
 def revert(settings: Settings) -> Reverted:
@@ -38,10 +43,13 @@ def revert(settings: Settings) -> Reverted:
     with writing(open_database()) as writer:
         run = SyncRun(writer, everything)
         copies, copy_problems = take_back(writer)
+        carriers = take_back_all(writer, everything.sync)
         installer = remove_all(everything.sync, writer)
         run.revert()
         restored, trim_problems = put_back(writer)
         steps = Push(writer.database, writer).revert()
+        stop_importing(writer.database)
+        clear_traces(writer, everything.sync)
         if not any(step.action == "problem" for step in steps):
             _restore_modes(writer)
         # A file that still holds private text stays hidden.
@@ -57,7 +65,11 @@ def revert(settings: Settings) -> Reverted:
         else:
             servers.append(step)
     plan.problems += installer.problems
-    return Reverted(plan, run.written, copies, installer.changed, servers, restored)
+    carried = []
+    for carrier in carriers:
+        carried += carrier.steps
+        plan.problems += carrier.problems
+    return Reverted(plan, run.written, copies, installer.changed, servers, restored, carried)
 
 
 def _restore_modes(writer: SyncWriter) -> None:

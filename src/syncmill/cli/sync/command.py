@@ -4,18 +4,30 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import click
 from click.core import ParameterSource
+from msgspec.structs import asdict
 
-from syncmill.cli.output import note
+from syncmill.cli.output import note, print_json
+from syncmill.cli.sync.carry import carry_verb
 from syncmill.cli.sync.hooks import capture_verb, hooks_verb
 from syncmill.cli.sync.link import link_verb
 from syncmill.cli.sync.mcp import mcp_verb
-from syncmill.cli.sync.options import FOLDING, MODELS, TARGETS, with_sync_settings
+from syncmill.cli.sync.options import ALL, FOLDING, MODELS, TARGETS, with_sync_settings
 from syncmill.cli.sync.pack import pack_verb
 from syncmill.cli.sync.project import project_verb
-from syncmill.cli.sync.report import exit_code, plan_lines, print_report, remark_lines, sync_lines, takeover_lines
+from syncmill.cli.sync.report import (
+    NO_CHANGE,
+    exit_code,
+    plan_lines,
+    print_lines,
+    print_report,
+    remark_lines,
+    sync_lines,
+    takeover_lines,
+)
 from syncmill.cli.sync.revert import revert_verb
 from syncmill.cli.sync.share import share_verb
 from syncmill.cli.sync.skills import skills_verb
@@ -23,14 +35,15 @@ from syncmill.cli.sync.source import make_offer, source_verb
 from syncmill.cli.sync.stamp import leave_stamp
 from syncmill.cli.sync.status import diff_verb, doctor_verb, status_verb, targets_verb
 from syncmill.config.schema import Settings
+from syncmill.sync.hooks.unread import as_unread
 from syncmill.sync.instructions.fallback import model_name, usable_models
 from syncmill.sync.instructions.plan import SyncPlan, plan_sync
 from syncmill.sync.instructions.run import SyncRun, compaction_cuts
 from syncmill.sync.instructions.staging import stage
 from syncmill.sync.instructions.verbs import apply_staged, compact, plan_apply, sync_all
-from syncmill.sync.targets import CANON, named
+from syncmill.sync.targets import CANON, chosen, named
 from syncmill.system.text import count
-from syncmill.views.sync import block_diff, synced_file, taken_over_file
+from syncmill.views.sync import block_diff, sync_status, synced_file, taken_over_file
 
 _directory_argument = click.argument(
     "directory", default="agent-memories", type=click.Path(file_okay=False, path_type=Path)
@@ -42,19 +55,28 @@ def _beat(text: str) -> None:
         click.echo(text, nl=False, err=True)
 
 
-def _print_run(run: SyncRun, as_json: bool, first: Sequence[str] = ()) -> None:
-    """Print what a sync did, after the `first` lines."""
+class _TextReport(NamedTuple):
+    """What a sync of the text did or would do: its plan, its lines, and what its JSON has beyond the plan."""
+
+    plan: SyncPlan
+    lines: list[str]
+    details: dict[str, object]
+
+    def print(self, as_json: bool, first: Sequence[str] = ()) -> None:
+        print_report(self.plan, [*first, *self.lines], as_json, **self.details)
+
+
+def _run_report(run: SyncRun) -> _TextReport:
     plan = run.plan
-    print_report(
-        plan,
-        [*first, *takeover_lines("took", plan, run.takeover.done), *sync_lines(plan, run.written)],
-        as_json,
-        ok=not plan.problems,
-        files=[synced_file(update, plan, is_written=True) for update in run.written],
-        stale_notes=0,
-        archived=run.archived,
-        takeover=[taken_over_file(handover) for handover in run.takeover.done],
-    )
+    lines = [*takeover_lines("took", plan, run.takeover.done), *sync_lines(plan, run.written)]
+    details = {
+        "ok": not plan.problems,
+        "files": [synced_file(update, plan, is_written=True) for update in run.written],
+        "stale_notes": 0,
+        "archived": run.archived,
+        "takeover": [taken_over_file(handover) for handover in run.takeover.done],
+    }
+    return _TextReport(plan, lines, details)
 
 
 def _model_work(plan: SyncPlan) -> str | None:
@@ -66,9 +88,8 @@ def _model_work(plan: SyncPlan) -> str | None:
     return None
 
 
-def _print_dry_run(settings: Settings, plan: SyncPlan, as_json: bool, first: Sequence[str] = ()) -> None:
-    """Print what a sync would do, after the `first` lines."""
-    lines = list(first)
+def _dry_run_report(settings: Settings, plan: SyncPlan) -> _TextReport:
+    lines = []
     models = [model_name(model) for model in usable_models(settings)]
     work = _model_work(plan)
     if work and models:
@@ -78,36 +99,71 @@ def _print_dry_run(settings: Settings, plan: SyncPlan, as_json: bool, first: Seq
         if update.written.target == CANON or update.written.project:
             lines += block_diff(update).splitlines()
     lines += plan_lines(plan)
-    print_report(plan, lines, as_json, models=models if work else [])
+    return _TextReport(plan, lines, {"models": models if work else []})
+
+
+def _sync_text(settings: Settings, dry_run: bool, only_gather: str | None = None) -> _TextReport:
+    if dry_run:
+        return _dry_run_report(settings, plan_sync(settings, only_gather))
+    run = sync_all(settings, note, _beat, only_gather, partial(leave_stamp, settings=settings))
+    make_offer(run.plan)
+    return _run_report(run)
 
 
 def _sync(settings: Settings, dry_run: bool, as_json: bool, only_gather: str | None = None) -> int:
-    if dry_run:
-        plan = plan_sync(settings, only_gather)
-        _print_dry_run(settings, plan, as_json)
-        return exit_code(plan)
-    run = sync_all(settings, note, _beat, only_gather, partial(leave_stamp, settings=settings))
-    make_offer(run.plan)
-    _print_run(run, as_json)
-    return exit_code(run.plan)
+    report = _sync_text(settings, dry_run, only_gather)
+    report.print(as_json)
+    return exit_code(report.plan)
+
+
+def _sync_everything(settings: Settings, dry_run: bool, as_json: bool) -> int:
+    """Sync the other parts and then the text, which may wait long for a model, and which leaves the stamp."""
+    from syncmill.cli.sync.everything import FAILURES, PartReport, failure_text, sync_parts
+
+    chosen(settings.sync, ())  # a mistyped target is one error, and not one for each part
+    parts = sync_parts(settings.sync, dry_run=dry_run)
+    lines = [line for part in parts.values() for line in part.all_lines]
+    documents = {name: part.document for name, part in parts.items()}
+    is_ok = not any(part.problems for part in parts.values())
+    try:
+        text = _sync_text(settings, dry_run)
+    except FAILURES as failure:
+        failed = PartReport(problems=[failure_text("text", failure)])
+        documents["text"] = failed.document
+        lines += failed.all_lines
+        is_ok = False
+    else:
+        documents["text"] = asdict(sync_status(text.plan)) | text.details
+        said = [remark for part in parts.values() for remark in (*part.notices, *part.problems)]
+        left_out = remark_lines([as_unread(remark) for remark in said])
+        if any(part.lines or part.problems for part in parts.values()):
+            left_out.append(NO_CHANGE)
+        lines += [line for line in text.lines if line not in left_out]
+        is_ok = is_ok and not text.plan.problems
+
+    if as_json:
+        print_json({"ok": is_ok, "dry_run": dry_run, **documents})
+    else:
+        print_lines(lines)
+    return 0 if is_ok else 1
 
 
 @click.group("sync", invoke_without_command=True)
-@with_sync_settings(*MODELS, *TARGETS, *FOLDING)
-def sync_command(settings: Settings, dry_run: bool, as_json: bool) -> int | None:
+@with_sync_settings(ALL, *MODELS, *TARGETS, *FOLDING)
+def sync_command(settings: Settings, everything: bool, dry_run: bool, as_json: bool) -> int | None:
     """Gather what each agent knows, fold it into one canon, and hand that to all of them."""
     context = click.get_current_context()
     if context.invoked_subcommand is None:
-        return _sync(settings, dry_run, as_json)
+        return _sync_everything(settings, dry_run, as_json) if everything else _sync(settings, dry_run, as_json)
     if any(context.get_parameter_source(name) == ParameterSource.COMMANDLINE for name in context.params):
         raise click.UsageError(f"Put the options after `{context.invoked_subcommand}`.")
     return None
 
 
 @sync_command.command("sync", hidden=True, help=sync_command.help)
-@with_sync_settings(*MODELS, *TARGETS, *FOLDING)
-def sync_verb(settings: Settings, dry_run: bool, as_json: bool) -> int:
-    return _sync(settings, dry_run, as_json)
+@with_sync_settings(ALL, *MODELS, *TARGETS, *FOLDING)
+def sync_verb(settings: Settings, everything: bool, dry_run: bool, as_json: bool) -> int:
+    return _sync_everything(settings, dry_run, as_json) if everything else _sync(settings, dry_run, as_json)
 
 
 @sync_command.command("migrate")
@@ -142,10 +198,12 @@ def apply_verb(settings: Settings, directory: Path, dry_run: bool, as_json: bool
     """Write your staged edits back, unless their file has changed since; then sync."""
     if dry_run:
         plan, edited = plan_apply(settings, directory)
-        _print_dry_run(settings, plan, as_json, [f"write   your edit  {plan.disk.short(path)}" for path in edited])
+        _dry_run_report(settings, plan).print(
+            as_json, [f"write   your edit  {plan.disk.short(path)}" for path in edited]
+        )
         return exit_code(plan)
     run, edited = apply_staged(settings, directory, note, _beat)
-    _print_run(run, as_json, [f"edited  {run.plan.disk.short(path)}" for path in edited])
+    _run_report(run).print(as_json, [f"edited  {run.plan.disk.short(path)}" for path in edited])
     return exit_code(run.plan)
 
 
@@ -166,10 +224,10 @@ def compact_verb(settings: Settings, force: bool, jobs: int, keep_all: bool, dry
     if dry_run:
         cuts = compaction_cuts(plan, force=force)
         lines = [f"Would shorten {cut.heading} from {cut.size:,} to {cut.goal:,} bytes." for cut in cuts]
-        _print_dry_run(settings, plan, as_json, lines)
+        _dry_run_report(settings, plan).print(as_json, lines)
         return exit_code(plan)
     run = compact(settings, force=force, jobs=jobs, keep_all=keep_all, say=note, beat=_beat)
-    _print_run(run, as_json, [f"archived {run.plan.disk.short(path)}" for path in run.archived])
+    _run_report(run).print(as_json, [f"archived {run.plan.disk.short(path)}" for path in run.archived])
     return exit_code(run.plan)
 
 
@@ -187,6 +245,7 @@ for verb in (
     link_verb,
     project_verb,
     hooks_verb,
+    carry_verb,
     capture_verb,
 ):
     sync_command.add_command(verb)

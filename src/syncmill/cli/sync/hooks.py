@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from syncmill.cli.output import note, print_json, say
-from syncmill.cli.sync.options import DRY_RUN, ONLY_SKIP, with_sync_settings
+from syncmill.cli.sync.options import ALL, DRY_RUN, ONLY_SKIP, with_sync_settings
 from syncmill.cli.sync.report import NO_CHANGE, print_lines, remark_lines, row
 from syncmill.config.schema import Settings
 from syncmill.state.project import open_database
+from syncmill.sync.hooks.snippets import Duties
 from syncmill.sync.hooks.timers import TIMERS
 from syncmill.sync.targets import ALIASES, HOOKS
 from syncmill.sync.writer import writing
@@ -20,12 +21,12 @@ if TYPE_CHECKING:
     from syncmill.sync.hooks.installer import Installer
 
 
-def _print_snippets(installer: "Installer", tools: list[str], lessons: bool, as_json: bool) -> None:
+def _print_snippets(installer: "Installer", tools: list[str], duties: Duties, as_json: bool) -> None:
     """Print what to add by hand. A lone snippet is all that goes to stdout, so that it can be piped."""
     snippets = []
     notices = []
     for tool in tools:
-        snippets += installer.snippets(tool, lessons=lessons)
+        snippets += installer.snippets(tool, duties)
         notices += installer.notices(tool)
     if as_json:
         print_json({"snippets": [snippet._asdict() for snippet in snippets], "notices": notices})
@@ -59,10 +60,11 @@ def _print_changes(installer: "Installer", word: str, notices: list[str], as_jso
 @click.option("--install", is_flag=True, help="Add it to the tool's settings, or start the timer.")
 @click.option("--remove", is_flag=True, help="Take it out again.")
 @click.option("--lessons", is_flag=True, help="Also keep an agent's `Lesson:` lines as notes of the project.")
-@with_sync_settings(DRY_RUN, *ONLY_SKIP)
+@with_sync_settings(ALL, DRY_RUN, *ONLY_SKIP)
 def hooks_verb(
-    settings: Settings, tool: str | None, install: bool, remove: bool, lessons: bool, dry_run: bool, as_json: bool
-) -> int:
+    settings: Settings, tool: str | None, install: bool, remove: bool, lessons: bool, everything: bool,
+    dry_run: bool, as_json: bool,
+) -> int:  # fmt: skip
     """Print a hook that syncs after each of an agent's turns, or a timer that syncs daily.
 
     TOOL is claude, codex, gemini, qwen, kimi-code or opencode, by default all that are installed; or it is cron,
@@ -74,6 +76,9 @@ def hooks_verb(
         raise click.UsageError("Choose --install or --remove.")
     if lessons and (remove or tool in TIMERS):
         raise click.UsageError("--lessons is for printing or installing an agent's hook.")
+    if everything and remove:
+        raise click.UsageError("--all is for printing or installing. With no TOOL, --remove takes out each agent's.")
+    duties = Duties(lessons, everything)
     is_change = install or remove
     database = open_database()
     with writing(database) if is_change and not dry_run else nullcontext() as writer:
@@ -82,10 +87,10 @@ def hooks_verb(
         if not (tools or remove):
             raise Problem("no agent that takes a hook is installed", f"Name one, or a timer: {', '.join(TIMERS)}.")
         if not is_change:
-            _print_snippets(installer, tools, lessons, as_json)
+            _print_snippets(installer, tools, duties, as_json)
             return 0
         for name in tools:
-            installer.change(name, install=install, lessons=lessons)
+            installer.change(name, duties, install=install)
         if install and len(installer.problems) < len(tools):
             installer.install_launcher()
         elif remove and not installer.installed:

@@ -28,6 +28,7 @@ def _names(_: click.Context, __: click.Parameter, value: str | None) -> tuple[st
 
 
 DRY_RUN = click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
+ALL = click.option("--all", "everything", is_flag=True, help="Sync skills and MCP servers too, not the text alone.")
 ONLY_SKIP = (
     click.option("--only", metavar="LIST", callback=_names, help="Write to these targets alone."),
     click.option("--skip", metavar="LIST", callback=_names, help="Neither read nor write these."),

@@ -32,6 +32,8 @@ def revert_verb(settings: Settings, as_json: bool) -> int:
     server_lines = [step_line(step) for step in reverted.servers]
     lines = list(server_lines)
     lines += [row("cleared", tool, plan.disk.short(path)) for tool, path in reverted.hooks]
+    carried = list(dict.fromkeys((step.target, step.path) for step in reverted.carried))
+    lines += [row("cleared", tool, plan.disk.short(path)) for tool, path in carried]
     lines += [f"cleared {plan.disk.short(update.path)}" for update in reverted.blocks]
     lines += [f"cleared {plan.disk.short(path)}" for path in reverted.copies]
     lines += [f"restored {plan.disk.short(path)}" for path in reverted.restored]
@@ -46,6 +48,7 @@ def revert_verb(settings: Settings, as_json: bool) -> int:
         notices=[*dict.fromkeys(plan.notices), *notices],
         mcp=server_lines,
         copies=reverted.copies,
+        carried=[path for _, path in carried],
         restored=reverted.restored,
     )
     return exit_code(plan)

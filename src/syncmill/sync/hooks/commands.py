@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import dropwhile
 from typing import NamedTuple
 
-from syncmill.sync.hooks.snippets import MARK
+from syncmill.sync.hooks.snippets import MARK, Duties, duties_in
 
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -25,8 +25,8 @@ class FoundCommand(NamedTuple):
     end: int
 
     @property
-    def has_lessons(self) -> bool:
-        return " sync capture " in self.text
+    def duties(self) -> Duties:
+        return duties_in(self.text)
 
     @property
     def program(self) -> str:

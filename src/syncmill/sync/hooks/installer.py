@@ -12,7 +12,7 @@ from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.hooks import settings, timers
 from syncmill.sync.hooks.commands import FoundCommand, commands_in, with_command
 from syncmill.sync.hooks.launcher import choices_among, install_launcher, remove_launcher
-from syncmill.sync.hooks.snippets import LAUNCHER, MARK, entry, hook_command, plugin
+from syncmill.sync.hooks.snippets import LAUNCHER, MARK, Duties, duties_in, entry, hook_command, plugin
 from syncmill.sync.records import load_part, save_part
 from syncmill.sync.targets import ALIASES, HOOKS, chosen, locate_all
 from syncmill.sync.targets.description import Hook
@@ -82,16 +82,16 @@ class Installer:
         except Unreadable:
             return []
 
-    def snippets(self, tool: str, *, lessons: bool) -> list[Snippet]:
+    def snippets(self, tool: str, duties: Duties) -> list[Snippet]:
         """What a person would add by hand to get this tool's hook, or this timer."""
         if tool == "cron":
-            return [Snippet(tool, "crontab", timers.cron_line())]
+            return [Snippet(tool, "crontab", timers.cron_line(duties))]
         if tool in timers.TIMERS:
-            return [Snippet(tool, path, text) for path, text in timers.timer_files(tool, self.disk).items()]
+            return [Snippet(tool, path, text) for path, text in timers.timer_files(tool, self.disk, duties).items()]
         if HOOKS[tool].shape == "plugin":
-            text = plugin(tool, lessons=lessons)
+            text = plugin(tool, duties)
         else:
-            text = settings.with_item(HOOKS[tool], "", entry(tool, lessons=lessons))
+            text = settings.with_item(HOOKS[tool], "", entry(tool, duties))
         return [Snippet(tool, self.path(tool), text)]
 
     def notices(self, tool: str) -> list[str]:
@@ -103,13 +103,13 @@ class Installer:
             return []
         return [f"then run: {shlex.join(command)}" for command in timers.start_commands(tool, self.disk)]
 
-    def change(self, tool: str, *, install: bool, lessons: bool = False) -> None:
+    def change(self, tool: str, duties: Duties, *, install: bool) -> None:
         """Install or remove a tool's hook, or a timer. A failure goes into `problems`."""
         try:
             if tool in timers.TIMERS:
-                self._change_timer(tool, install)
+                self._change_timer(tool, install, duties)
             else:
-                self._change_hook(tool, install, lessons)
+                self._change_hook(tool, install, duties)
         except Problem as problem:
             self.problems.append(f"{tool}: {problem.cause}")
 
@@ -138,20 +138,20 @@ class Installer:
         text = decode(content)
         for command in reversed(commands_in(text)):
             if command.program:
-                text = with_command(text, command, hook_command(tool, lessons=command.has_lessons))
+                text = with_command(text, command, hook_command(tool, command.duties))
         self._write(tool, path, content, text.encode())
 
     def _is_from_elsewhere(self, tool: str) -> bool:
         """True if the tool has a hook that this machine did not install, as one that came with the dotfiles."""
         return self.path(tool) not in self.installed and bool(self.commands(tool))
 
-    def _change_hook(self, tool: str, install: bool, lessons: bool) -> None:
+    def _change_hook(self, tool: str, install: bool, duties: Duties) -> None:
         if install and not self.places[tool].installed:
             raise Problem(f"it is not installed: there is no {self.disk.short(self.places[tool].directory)}", "")
         if install and self._is_from_elsewhere(tool):
             found = self.commands(tool)
-            lessons = lessons or any(command.has_lessons for command in found)
-            if [command.text for command in found] == [hook_command(tool, lessons=lessons)]:
+            duties = duties_in(" ".join([hook_command(tool, duties), *(command.text for command in found)]))
+            if [command.text for command in found] == [hook_command(tool, duties)]:
                 return  # with no record, so that a revert here leaves it to the other machines
         paths = [self.path(tool)]
         if not install:
@@ -159,18 +159,18 @@ class Installer:
             paths += [path for path, record in self.installed.items() if record.tool == tool]
         for path in dict.fromkeys(paths):
             if HOOKS[tool].shape == "plugin":
-                self._change_own_file(tool, path, plugin(tool, lessons=lessons) if install else None)
+                self._change_own_file(tool, path, plugin(tool, duties) if install else None)
             else:
-                self._change_settings(tool, path, install, lessons)
+                self._change_settings(tool, path, install, duties)
 
-    def _change_settings(self, tool: str, path: str, install: bool, lessons: bool) -> None:
+    def _change_settings(self, tool: str, path: str, install: bool, duties: Duties) -> None:
         """Add our item to a file of the user's, or take it out."""
         try:
             content = self.disk.read(path)
             if not install and MARK.encode() not in (content or b""):
                 self._record(path, None)
                 return
-            item = entry(tool, lessons=lessons) if install else None
+            item = entry(tool, duties) if install else None
             text, depth = self._edited_settings(HOOKS[tool], path, content, item)
         except (Unreadable, RecursionError) as fault:
             raise self._left_alone(path, fault) from None
@@ -225,15 +225,15 @@ class Installer:
             raise self._left_alone(path, "it is not ours")
         return content
 
-    def _change_timer(self, timer: str, install: bool) -> None:
+    def _change_timer(self, timer: str, install: bool, duties: Duties) -> None:
         if is_relocated():
             raise Problem("a timer is for your real home, so not while AGENT_SYNC_HOME is set", "")
         if not shutil.which(timers.PROGRAMS[timer]):
             raise Problem(f"there is no `{timers.PROGRAMS[timer]}` here", "")
         if timer == "cron":
-            self._change_crontab(install)
+            self._change_crontab(install, duties)
             return
-        wanted = timers.timer_files(timer, self.disk)
+        wanted = timers.timer_files(timer, self.disk, duties)
         present = [self._read_own_file(path) for path in wanted]
         if any(present) and self._writer:
             with suppress(Problem):  # it was never started
@@ -247,14 +247,14 @@ class Installer:
             for command in timers.start_commands(timer, self.disk):
                 timers.call(command)
 
-    def _change_crontab(self, install: bool) -> None:
+    def _change_crontab(self, install: bool, duties: Duties) -> None:
         old = timers.read_crontab()
         theirs = [line for line in old.splitlines(keepends=True) if not line.rstrip().endswith(MARK.encode())]
         new = b"".join(theirs)
         if install:
             if new and not new.endswith(b"\n"):
                 new += b"\n"
-            new += os.fsencode(timers.cron_line())
+            new += os.fsencode(timers.cron_line(duties))
             self._record("crontab", InstalledHook("cron"))
         if new != old:
             if self._writer:
@@ -296,6 +296,6 @@ def remove_all(sync: SyncSettings, writer: SyncWriter) -> Installer:
     """Remove every hook and timer on record, and the launcher. The installer says what changed."""
     installer = Installer(sync, writer.database, writer)
     for tool in dict.fromkeys(record.tool for record in installer.installed.values()):
-        installer.change(tool, install=False)
+        installer.change(tool, Duties(), install=False)
     installer.remove_launcher(even_if_synced=True)
     return installer

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from typing import Any
+from typing import Any, NamedTuple
 
 from syncmill.sync.targets import HOOKS
 
@@ -36,6 +36,33 @@ export const Syncmill = async ({{ directory }}) => {{
 """
 
 
+class Duties(NamedTuple):
+    """What a hook or a timer does besides a sync of the text."""
+
+    lessons: bool = False
+    everything: bool = False
+    """It runs `sync --all`."""
+
+    @property
+    def sync_command(self) -> str:
+        return "syncmill sync --all" if self.everything else "syncmill sync"
+
+    @property
+    def flags(self) -> list[str]:
+        """The options of `sync hooks` that ask for these duties."""
+        flags = []
+        if self.lessons:
+            flags.append("--lessons")
+        if self.everything:
+            flags.append("--all")
+        return flags
+
+
+def duties_in(command: str) -> Duties:
+    """Read the duties from the text of our commands."""
+    return Duties(lessons=" sync capture " in command, everything="syncmill sync --all" in command)
+
+
 def shell_script(*commands: str) -> str:
     """A script that runs these commands of syncmill's, and does nothing on a machine that has no syncmill.
 
@@ -44,29 +71,29 @@ def shell_script(*commands: str) -> str:
     return "; ".join([f"test -r {LAUNCHER} && . {LAUNCHER}", "command -v syncmill || exit 0", *commands])
 
 
-def hook_command(tool: str, *, lessons: bool) -> str:
+def hook_command(tool: str, duties: Duties) -> str:
     """The shell command of a hook, which prints nothing and always succeeds.
 
     The agents read a hook's output as orders, and take exit code 2 to mean that the model must go on. Codex stops
     trusting a hook whose text changes, so a change here costs every user a step.
     """
-    commands = ["syncmill sync --synthesizer deterministic"]
-    if lessons:
+    commands = [f"{duties.sync_command} --synthesizer deterministic"]
+    if duties.lessons:
         commands.insert(0, f"syncmill sync capture {tool}")
     # Codex hands the command to the user's own shell, which may be fish.
     return f"/bin/sh -c {shlex.quote(shell_script(*commands))} >/dev/null || true {MARK}"
 
 
-def entry(tool: str, *, lessons: bool) -> dict[str, Any]:
+def entry(tool: str, duties: Duties) -> dict[str, Any]:
     """Our item for this tool's list of hooks."""
     hook = HOOKS[tool]
-    run = {"command": hook_command(tool, lessons=lessons), "timeout": TIMEOUT_SECONDS * hook.ticks_per_second}
+    run = {"command": hook_command(tool, duties), "timeout": TIMEOUT_SECONDS * hook.ticks_per_second}
     if hook.shape == "toml":
         return {"event": hook.event, **run}
     return {"hooks": [{"type": "command", **run}]}
 
 
-def plugin(tool: str, *, lessons: bool) -> str:
+def plugin(tool: str, duties: Duties) -> str:
     """The source of a plugin that does a hook's job, for a tool that has no hooks."""
-    command = json.dumps(hook_command(tool, lessons=lessons))
+    command = json.dumps(hook_command(tool, duties))
     return _PLUGIN.format(mark=MARK, command=command, timeout=TIMEOUT_SECONDS * 1000)

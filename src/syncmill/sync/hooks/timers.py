@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from syncmill.sync.disk import Disk
-from syncmill.sync.hooks.snippets import LAUNCHER, MARK, shell_script
+from syncmill.sync.hooks.snippets import LAUNCHER, MARK, Duties, shell_script
 from syncmill.system import files, process
 from syncmill.system.problem import Problem
 from syncmill.system.tasks import run_interruptibly
@@ -18,7 +18,6 @@ PROGRAMS = {"cron": "crontab", "launchd": "launchctl", "systemd": "systemctl"}
 _HOUR = 9
 _LABEL = "syncmill.sync"
 _UNIT = "syncmill-sync"
-_SCRIPT = f"exec >/dev/null; {shell_script('syncmill sync')}"
 _SERVICE = f"""\
 {MARK}
 [Unit]
@@ -26,7 +25,7 @@ Description=Sync the coding agents' memory
 
 [Service]
 Type=oneshot
-ExecStart=/bin/sh -c "{_SCRIPT}"
+ExecStart=/bin/sh -c "{{script}}"
 TimeoutStartSec=3h
 """
 _TIMER = f"""\
@@ -43,20 +42,29 @@ WantedBy=timers.target
 """
 
 
-def cron_line() -> str:
+def _script(duties: Duties) -> str:
+    return f"exec >/dev/null; {shell_script(duties.sync_command)}"
+
+
+def cron_line(duties: Duties) -> str:
     """Our line of the crontab."""
-    return f"0 {_HOUR} * * * {_SCRIPT} {MARK}\n"
+    return f"0 {_HOUR} * * * {_script(duties)} {MARK}\n"
 
 
-def timer_files(timer: str, disk: Disk) -> dict[str, str]:
+def timer_paths(timer: str, disk: Disk) -> list[str]:
+    return list(timer_files(timer, disk, Duties()))
+
+
+def timer_files(timer: str, disk: Disk, duties: Duties) -> dict[str, str]:
     """The text of each file that systemd or launchd needs, by path."""
     if timer == "systemd":
         folder = _systemd_folder(disk)
-        return {f"{folder}/{_UNIT}.service": _SERVICE, f"{folder}/{_UNIT}.timer": _TIMER}
+        service = _SERVICE.format(script=_script(duties))
+        return {f"{folder}/{_UNIT}.service": service, f"{folder}/{_UNIT}.timer": _TIMER}
     job = {
         "Label": _LABEL,
         # The shell opens the log, since launchd takes only a full path for one.
-        "ProgramArguments": ["/bin/sh", "-c", f"{_SCRIPT} 2>>{os.path.dirname(LAUNCHER)}/launchd.log"],
+        "ProgramArguments": ["/bin/sh", "-c", f"{_script(duties)} 2>>{os.path.dirname(LAUNCHER)}/launchd.log"],
         "StartCalendarInterval": {"Hour": _HOUR, "Minute": 0},
     }
     plist = plistlib.dumps(job).decode()
@@ -76,7 +84,7 @@ def start_commands(timer: str, disk: Disk) -> list[list[str]]:
     """What starts a systemd or launchd timer once its files are written."""
     if timer == "systemd":
         return [["systemctl", "--user", "daemon-reload"], ["systemctl", "--user", "enable", "--now", f"{_UNIT}.timer"]]
-    return [["launchctl", "bootstrap", f"gui/{os.getuid()}", *timer_files(timer, disk)]]
+    return [["launchctl", "bootstrap", f"gui/{os.getuid()}", *timer_paths(timer, disk)]]
 
 
 def stop_command(timer: str) -> list[str]:

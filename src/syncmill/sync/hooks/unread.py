@@ -31,9 +31,13 @@ def keep_unread(database: Database, remarks: Sequence[str]) -> None:
         save_part(database, _PART, joined)
 
 
+def as_unread(remark: str) -> str:
+    return f"from an earlier hook or timer: {remark}"
+
+
 def unread_notices(database: Database, said_anyway: Collection[str]) -> list[str]:
     """List what is waiting, as notices. A problem that remains is said anyway, and so left out."""
-    return [f"from an earlier hook or timer: {remark}" for remark in _load(database) if remark not in said_anyway]
+    return [as_unread(remark) for remark in _load(database) if remark not in said_anyway]
 
 
 def forget_unread(database: Database) -> None:

@@ -22,7 +22,7 @@ from syncmill.sync.hooks.launcher import (
     launcher_fault,
     why_no_launcher,
 )
-from syncmill.sync.hooks.snippets import LAUNCHER, MARK
+from syncmill.sync.hooks.snippets import LAUNCHER, MARK, Duties
 from syncmill.sync.targets import ALIASES, HOOKS
 from syncmill.sync.writer import SyncWriter
 from syncmill.system.problem import Problem
@@ -112,9 +112,8 @@ def _check_launcher(disk: Disk, fault: str) -> SetupCheck:
     return SetupCheck("hooks", "stale", text, _SYNC)
 
 
-def _install_command(name: str, *, lessons: bool = False) -> str:
-    command = f"syncmill sync hooks {name} --install"
-    return f"{command} --lessons" if lessons else command
+def _install_command(name: str, duties: Duties) -> str:
+    return " ".join([f"syncmill sync hooks {name} --install", *duties.flags])
 
 
 def _check_old(disk: Disk, where: str, program: str, cure: str) -> SetupCheck:
@@ -131,14 +130,14 @@ def _check_hook(installer: Installer, tool: str, commands: list[FoundCommand]) -
     if old is None:
         return SetupCheck("hooks", "ok", where)
     can_upgrade = _is_upgradable(installer, tool, commands) and not why_no_launcher(installer.disk)
-    cure = _SYNC if can_upgrade else _install_command(tool, lessons=old.has_lessons)
+    cure = _SYNC if can_upgrade else _install_command(tool, old.duties)
     return _check_old(installer.disk, where, old.program, cure)
 
 
 def _check_timer_files(disk: Disk, timer: str, *, is_recorded: bool) -> list[SetupCheck]:
     """Check a systemd or launchd timer, if there is one."""
-    cure = _install_command(timer)
-    paths = list(timers.timer_files(timer, disk))
+    cure = _install_command(timer, Duties())
+    paths = timers.timer_paths(timer, disk)
     contents = {}
     for path in paths:
         with suppress(Unreadable):
@@ -166,7 +165,7 @@ def _timer_words(timer: str, content: bytes) -> list[str]:
 
 
 def _check_crontab(disk: Disk) -> SetupCheck:
-    cure = _install_command("cron")
+    cure = _install_command("cron", Duties())
     try:
         lines = os.fsdecode(timers.read_crontab()).splitlines()
     except Problem as problem:

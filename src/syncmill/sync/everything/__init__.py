@@ -1,0 +1,1 @@
+"""`sync --all`: the parts of a set-up that are synced along with the text."""

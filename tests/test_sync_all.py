@@ -1,0 +1,68 @@
+"""`sync --all`: text, skills and servers in one command."""
+
+import json
+import os
+
+from test_sync_hooks import CRONTAB, fire, handler, stand_in
+from test_sync_mcp import CODEX, GEMINI, servers
+
+SKILL = "---\nname: tidy\ndescription: Tidies up.\n---\n\nRemove dead code.\n"
+
+
+def register(home, *names):
+    home.write(".claude.json", json.dumps({"mcpServers": {name: {"command": name} for name in names}}))
+
+
+def test_one_command_does_every_part_and_no_stamp_hides_a_change(small):
+    small.write(".claude/skills/tidy/SKILL.md", SKILL)
+    register(small, "db")
+    before = small.files()
+    planned = small.cli.json("sync", "--all", "--dry-run")
+    assert small.files() == before
+    done = small.cli.json("sync", "--all")
+    for part in ("skills", "servers"):
+        assert planned[part]["changes"] == done[part]["changes"] != []
+    assert done["ok"] and "British" in small.read(".codex/AGENTS.md") and "db" in servers(small, CODEX)
+    assert "No file needed a change." in small.sync("--all").stdout
+    small.sync("status")
+
+    register(small, "db", "docs")
+    small.sync()
+    assert "docs: to import" in small.sync("status", code=1).stdout
+    small.sync("--all")
+    assert list(servers(small, GEMINI)) == ["db", "docs"]
+    register(small, "db")
+    small.sync("revert")
+    assert small.files() == before
+
+
+def test_a_server_that_was_removed_or_deleted_does_not_come_back(small):
+    register(small, "db", "docs")
+    small.sync("--all")
+    small.sync("mcp", "remove", "docs")
+    register(small, "docs")
+    assert "db: you deleted it here, so it stays out" in small.sync("--all").stdout
+    small.sync("--all")
+    assert list(servers(small, ".claude.json")) == ["docs"]
+    assert list(servers(small, CODEX)) == ["db"]
+
+
+def test_a_part_that_fails_stops_no_other(small):
+    register(small, "db")
+    small.write(".claude/skills/tidy/SKILL.md", SKILL)
+    report = json.loads(small.sync("--all", "--json", "--synthesizer", "claude", code=1).stdout)
+    assert [report[part]["ok"] for part in ("text", "skills", "servers")] == [False, True, True]
+    small.write("state/sync/mcp.json", "{")
+    assert "problem servers:" in small.sync("--all", code=1).stdout
+    assert "British" in small.read(".codex/AGENTS.md")
+
+
+def test_hooks_and_timers_can_run_it_and_what_they_said_is_kept(small):
+    register(small, "db")
+    stand_in(small, "crontab", CRONTAB)
+    small.sync("hooks", "cron", "--install", "--all")
+    assert "; syncmill sync --all #" in small.read("table")
+    small.sync("hooks", "claude", "--install", "--all")
+    fire(handler(small, "claude", "--all")["command"], PATH=os.environ["PATH"])
+    assert "db" in servers(small, CODEX)
+    assert "from an earlier hook or timer: imported the server db" in small.sync("status").stdout
