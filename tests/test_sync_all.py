@@ -38,7 +38,7 @@ def test_one_command_does_every_part_and_no_stamp_hides_a_change(small):
 
 def test_a_server_that_was_removed_or_deleted_does_not_come_back(small):
     register(small, "db", "docs")
-    small.sync("--all")
+    small.sync("mcp", "import")
     small.sync("mcp", "remove", "docs")
     register(small, "docs")
     assert "db: you deleted it here, so it stays out" in small.sync("--all").stdout

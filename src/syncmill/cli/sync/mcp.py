@@ -166,7 +166,11 @@ def add_verb(
 @with_sync_settings(DRY_RUN)
 def remove_verb(settings: Settings, name: str, dry_run: bool, as_json: bool) -> None:
     """Unregister a server. The next `mcp sync` takes it out of the tools."""
+    from syncmill.sync.everything.servers import remember_origins
+
     with _opened(settings, dry_run=dry_run) as session:
+        if not dry_run:
+            remember_origins(session)
         session.shared.remove(name)
         _note_steps(session.save(), dry_run=dry_run)
     if as_json:
