@@ -102,6 +102,9 @@ def test_each_tools_own_files_are_originals(cli, repo):
             ".codex/config.toml": '[mcp_servers.db]\ncommand = "db"\nenv_vars = ["KEY"]\n',
             ".agents/skills/tidy/SKILL.md": skill("tidy"),
             ".gemini/commands/greet.toml": 'prompt = "Wave at {{args}}."\n',
+            ".claude/commands/git/fix.md": "Fix it.\n",
+            ".codex/skills/README.md": "No skill.\n",
+            ".cursor/commands/git-fix.md": "Fix it.\n",
             ".opencode/agents/critic.md": "---\ndescription: Finds faults.\nmode: subagent\n---\nBe frank.\n",
         }
     )
@@ -110,6 +113,7 @@ def test_each_tools_own_files_are_originals(cli, repo):
         *("AGENTS.md", ".claude/rules/sql.md", ".mcp.json", ".claude/skills/tidy/SKILL.md", "syncmill.lock"),
         *(".claude/commands/greet.md", ".codex/skills/greet/SKILL.md", ".codex/skills/greet/agents/openai.yaml"),
         *(".claude/agents/critic.md", ".codex/agents/critic.toml"),
+        *(".codex/skills/git-fix/SKILL.md", ".codex/skills/git-fix/agents/openai.yaml"),
     }
     assert "rule asked is not for claude, codex: it is loaded on request" in said(report)
     assert "asked" not in repo.read("AGENTS.md")

@@ -44,9 +44,11 @@ class Agreed(Generic[Content]):
 def agreed(plan: ProjectPlan, originals: Iterable[Original[Content]]) -> Iterator[Agreed[Content]]:
     """Group the originals by name. Yield those that can be copied, and report the rest."""
     by_name: dict[str, list[Original[Content]]] = {}
+    left = set(map(_flat, plan.new.choices.leave))
     for original in originals:
-        if original.subject.name not in plan.new.choices.leave:
-            by_name.setdefault(original.subject.name, []).append(original)
+        name = _flat(original.subject.name)
+        if name not in left:
+            by_name.setdefault(name, []).append(original)
     for group in by_name.values():
         # A file that several tools reach through links is read in the format of the first.
         by_source: dict[str, Original[Content]] = {}
@@ -63,9 +65,14 @@ def agreed(plan: ProjectPlan, originals: Iterable[Original[Content]]) -> Iterato
             yield Agreed(first.subject, first.content, {original.place for original in group}, distinct)
 
 
+def _flat(name: str) -> str:
+    """Spell a name as a tool with no folders does, so that `git/fix` and `git-fix` are known for one."""
+    return name.replace("/", "-")
+
+
 def _report_disagreement(plan: ProjectPlan, originals: Sequence[Original[Content]]) -> None:
     subject = originals[0].subject
-    plan.undecided_names.add((subject.kind, subject.name))
+    plan.undecided_names.update((subject.kind, original.subject.name) for original in originals)
     texts = {original.subject.source: original.shown or original.meaning for original in originals}
     cure = f"make them agree, delete all but one, or keep them apart with `--leave {subject.name}`"
     plan.conflicts.append(Conflict(f"the tools disagree about {subject}; {cure}", versions(plan.scanner, texts)))
