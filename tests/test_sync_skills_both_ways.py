@@ -95,7 +95,7 @@ def test_a_name_is_matched_whatever_its_file_and_kind(small):
     assert "my-critic.md is left alone" in sync(small, code=1)
     assert small.holding("Be frank.") == {".claude/agents/critic.md", ".codex/agents/critic.toml"}
     assert small.holding("By hand.") == {".codex/skills/fix/SKILL.md"}
-    small.sync("skills", "keep", "critic")
+    small.sync("skills", "keep", "*")
     sync(small)
 
 

@@ -90,7 +90,7 @@ def _settle(
 @click.option("--undo", is_flag=True, help="Make it a conflict again.")
 @with_sync_settings(*_OPTIONS)
 def keep_verb(settings: Settings, name: str, undo: bool, dry_run: bool, as_json: bool) -> int:
-    """Keep your own version of a skill, command or subagent in a tool, from now on."""
+    """Keep your own version of a skill, command or subagent in a tool, from now on. The name '*' keeps all."""
     return _settle(settings, "keep", name, undo, dry_run, as_json)
 
 

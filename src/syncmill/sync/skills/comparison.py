@@ -1,5 +1,6 @@
 """Two versions of one skill, command or subagent, side by side."""
 
+import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 from itertools import takewhile, zip_longest
@@ -68,20 +69,26 @@ def _compare(disk: Disk, conflict: Conflict, scanner: SecretScanner) -> Comparis
             label = f"({name[1:]} differs)" if left and right else f"({name[1:]})"
             rows.append((label if left else "", label if right else ""))
 
-    left_lines, right_lines = _lines(ours, scanner), _lines(theirs, scanner)
-    for change, *bounds in SequenceMatcher(None, left_lines, right_lines).get_opcodes():
-        if change != "equal":
-            rows += zip_longest(left_lines[bounds[0] : bounds[1]], right_lines[bounds[2] : bounds[3]], fillvalue="")
+    for left_lines, right_lines in zip(_parts(ours, scanner), _parts(theirs, scanner), strict=True):
+        for change, left_from, left_to, right_from, right_to in SequenceMatcher(
+            None, left_lines, right_lines
+        ).get_opcodes():
+            if change != "equal":
+                rows += zip_longest(left_lines[left_from:left_to], right_lines[right_from:right_to], fillvalue="")
     return Comparison(item.label, item.kind, item.source, conflict.path, rows[:_ROWS_MAX], len(rows[_ROWS_MAX:]))
 
 
-def _lines(tree: Tree, scanner: SecretScanner) -> list[str]:
-    """List the lines of the defining file that have any text, with none that has a secret."""
+def _parts(tree: Tree, scanner: SecretScanner) -> tuple[list[str], list[str]]:
+    """List the lines of the defining file's body, and those of its front matter. None is blank or has a secret."""
     node = tree.get("/SKILL.md") or tree.get("")
     text = normalised(node.data.decode(errors="replace")) if node else ""
     secret = scanner.lines(text)
     lines = ["(a secret)" if number in secret else line for number, line in enumerate(text.split("\n"), 1)]
-    return [" ".join(line.split()) for line in lines if line.strip()]
+    lines = [" ".join(line.split()) for line in lines if line.strip()]
+    end = lines.index("---", 1) if lines[:1] == ["---"] and "---" in lines[1:] else -1
+    # We quote every value, which is no difference.
+    front = [re.sub(r"""^([\w-]+: )(["'])(.*)\2$""", r"\1\3", line) for line in lines[1 : max(end, 0)]]
+    return lines[end + 1 :], front
 
 
 def _cut(line: str, start: int) -> str:

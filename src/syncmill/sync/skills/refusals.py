@@ -14,6 +14,10 @@ _OPENCODE_SETTINGS = "opencode.json"
 # OpenCode reads this key as a pattern. Under `skill` itself, ours would replace a plain "ask" or "deny" of the user's.
 _SKILL_PERMISSION = "skil?"
 
+# Nearly every definition has one of these, so they share one notice.
+_COMMONLY_LOST = ("model", "color", "temperature", "argument-hint", "allowed-tools", "nickname_candidates")
+_NAMED_MAX = 6
+
 
 class Refusals:
     """Gathers the refusals, so that tools with the same reason share a line."""
@@ -24,6 +28,7 @@ class Refusals:
         self._without: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         self._unheld: defaultdict[str, list[SourceItem]] = defaultdict(list)
         self._crowded_out: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+        self._commonly_lost: set[str] = set()
         self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def note_without(self, item: SourceItem, tool: str, why: str) -> None:
@@ -32,8 +37,11 @@ class Refusals:
 
     def note_left_out(self, item: SourceItem) -> None:
         """Note what a copy that is being written lacks."""
-        if item.left_out:
-            self._left_out[self._disk.short(item.source)] |= dict.fromkeys(item.left_out)
+        for key in item.left_out:
+            if key.startswith(_COMMONLY_LOST):
+                self._commonly_lost.add(key)
+            else:
+                self._left_out[self._disk.short(item.source)][key] = None
 
     def note(self, item: SourceItem, wanting: Collection[str], finders: Collection[str]) -> None:
         """Note an item's refusals. The `finders` have it all the same, in a folder that we do not decide on."""
@@ -74,7 +82,10 @@ class Refusals:
         for (name, why), tools in self._crowded_out.items():
             notices.append(f"{', '.join(tools)} {'go' if tools[1:] else 'goes'} without {name}: {why}")
         for source, keys in self._left_out.items():
-            notices.append(f"not every copy of {source} has its {', '.join(f'`{key}`' for key in keys)}")
+            more = f" and {len(keys) - _NAMED_MAX} more" if len(keys) > _NAMED_MAX else ""
+            notices.append(f"not every copy of {source} has its {_quoted(list(keys)[:_NAMED_MAX])}{more}")
+        if self._commonly_lost:
+            notices.append(f"these settings do not carry over to every tool: {_quoted(sorted(self._commonly_lost))}")
         for tool, items in self._unheld.items():
             names = [item.name for item in items]
             if not names:
@@ -90,3 +101,7 @@ class Refusals:
         if tool == "opencode":
             return self._sources.switches.opencode_decides(directory, item.model_name or item.name)
         return os.path.dirname(item.settings_file) == directory
+
+
+def _quoted(keys: list[str]) -> str:
+    return ", ".join(f"`{key}`" for key in keys)

@@ -30,6 +30,8 @@ from syncmill.system.problem import Problem
 
 Choice = Literal["keep", "take"]
 
+EVERY_NAME = "*"
+
 _SEE_CONFLICTS = "`syncmill sync skills sync --dry-run` names each conflict. Nothing was changed."
 
 
@@ -119,7 +121,7 @@ class _Settling:
         self._conflicts = [
             conflict
             for conflict in plan.conflicts
-            if conflict.item.label == name and not plan.chosen.isdisjoint(conflict.tools)
+            if name in (conflict.item.label, EVERY_NAME) and not plan.chosen.isdisjoint(conflict.tools)
         ]
 
     def settle(self, choice: Choice, undo: bool) -> Settled:
@@ -190,7 +192,7 @@ class _Settling:
         for path, backup in self._owned.replaced.items():
             tools = plan.sources.folders.readers_of(path)
             is_named = path in named_paths or name_of(path).endswith(f"/{self._name}")
-            if not is_named or plan.chosen.isdisjoint(tools):
+            if not (is_named or self._name == EVERY_NAME) or plan.chosen.isdisjoint(tools):
                 continue
             if step := giving_back(plan.disk, self._owned, path, tools):
                 steps.append(step)

@@ -41,6 +41,8 @@ def read(tool: str, name: str, text: str) -> Portable:
 def _refuse_restrictions(tool: str, settings: dict[str, Any]) -> None:
     """Refuse a command that runs with fewer powers than the session has."""
     documents.refuse(settings, "tools", "hooks", "paths")
+    if re.search(r"'(?:deny|ask)'", repr(settings.get("permission"))):
+        raise Untranslatable("`permission` has no counterpart")
     if documents.pop_flag(settings, MODEL_ONLY) is False:
         raise Untranslatable(f"`{MODEL_ONLY}` has no counterpart")
     unrestricted = "agent" if tool == "copilot" else "build"
