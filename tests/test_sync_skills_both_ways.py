@@ -96,7 +96,10 @@ def test_a_name_is_matched_whatever_its_file_and_kind(small):
     assert small.holding("Be frank.") == {".claude/agents/critic.md", ".codex/agents/critic.toml"}
     assert small.holding("By hand.") == {".codex/skills/fix/SKILL.md"}
     small.sync("skills", "keep", "*")
-    sync(small)
+    small.replace(".claude/agents/critic.md", "name:", "tools: Read, Bash, Edit, Write\nname:")
+    assert "critic.md is not for codex: its `tools` lack WebSearch" in sync(small)
+    small.write(".codex/config.toml", 'web_search = "disabled"\n')
+    assert "~/.codex/agents/critic.toml" in sync(small)
 
 
 def test_the_user_chooses_who_gives_and_who_gets_and_a_tools_own_switch_holds(small):

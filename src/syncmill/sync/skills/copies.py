@@ -197,6 +197,8 @@ def take_back(writer: SyncWriter) -> tuple[list[str], list[str]]:
         if step := giving_back(disk, owned, path, tools=()):
             steps.append(step)
         elif copy.adopted or has_lost_source:
+            if has_lost_source:
+                owned.local.add(path)
             del owned.copies[path]
         elif step := withdrawal(disk, owned, path, tools=(), notices=[]):
             steps.append(step)

@@ -123,6 +123,10 @@ class Switches:
                         is_decided = pattern == name or rule == "deny"
         return is_decided
 
+    def codex_can_search(self) -> bool:
+        """True unless Codex's web search is off. No subagent's own file can switch it off."""
+        return bool(self._setting(self._codex_file, str, "web_search") != "disabled")
+
     def codex_has_servers(self) -> bool:
         return bool(self._setting(self._codex_file, dict, "mcp_servers"))
 

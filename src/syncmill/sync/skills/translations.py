@@ -124,11 +124,26 @@ class Translations:
         if why := self._sources.why_off(self._switch):
             raise Untranslatable(why)
         portable = self._portable
-        written = _write(tool, portable)
+        written = _write(tool, self._for_codex() if tool == "codex" else portable)
         if portable.kind == "subagent" and tool_lists.allowed(portable.definition) is not None:
             self._refuse_wider_tools(tool)
         item.left_out = written.left_out
         return written
+
+    def _for_codex(self) -> Portable:
+        """Let a list of tools lack WebSearch where Codex has none to give. Raises Untranslatable."""
+        definition = self._portable.definition
+        listed = tool_lists.allowed(definition) if self._portable.kind == "subagent" else None
+        if listed is None or "WebSearch" in listed:
+            return self._portable
+        fields = definition.fields | {"tools": [*listed, "WebSearch"], "disallowedtools": []}
+        searching = self._portable._replace(definition=Definition(fields, definition.body))
+        _write("codex", searching)  # any other obstacle is named first
+        if self._sources.switches.codex_can_search():
+            raise Untranslatable(
+                'its `tools` lack WebSearch, which it would get unless Codex has `web_search = "disabled"`'
+            )
+        return searching
 
     def _refuse_wider_tools(self, tool: str) -> None:
         """Refuse a subagent with a list of tools where this machine's set-up would give it more."""
