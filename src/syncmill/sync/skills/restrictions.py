@@ -54,10 +54,11 @@ class Switch(NamedTuple):
 class Switches:
     """What is switched off in the tools' own settings."""
 
-    def __init__(self, disk: Disk, directories: Mapping[str, str]) -> None:
-        self._directories = directories
-        self._claude_file = f"{directories['claude']}/settings.json"
-        self._codex_file = f"{directories['codex']}/config.toml"
+    def __init__(self, disk: Disk, claude: str, codex: str, directories: Mapping[str, str] | None = None) -> None:
+        """`directories` are those of all tools, which only `in_tool` needs."""
+        self._directories = directories or {}
+        self._claude_file = f"{claude}/settings.json"
+        self._codex_file = f"{codex}/config.toml"
         self._disk = disk
         self._read: dict[str, Any] = {}
 

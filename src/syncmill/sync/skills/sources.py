@@ -97,7 +97,8 @@ class Sources:
         self.folders = Folders(disk, settings, places)
         self.installed = self.folders.installed
         self.chosen = chosen(settings, self.installed)
-        self.switches = Switches(disk, self.folders.directories)
+        directories = self.folders.directories
+        self.switches = Switches(disk, directories["claude"], directories["codex"], directories)
         self.skills_root = self.folders.skills_root
         self.has_chosen_root = bool(settings.skills_source)
         self.skill_readers = self.folders.skill_readers
