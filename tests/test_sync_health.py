@@ -116,7 +116,7 @@ def test_status_and_doctor_cover_skills_and_servers_and_the_stamp_hides_no_chang
 
     changes = [
         (lambda: small.write(".claude/skills/review/more.md", "More.\n"), "skills", ("skills", "sync")),
-        (lambda: shutil.rmtree(small.path / ".agents/skills/review"), "skills", ("skills", "sync")),
+        (lambda: shutil.rmtree(small.path / ".agents/skills"), "skills", ("skills", "sync")),
         (lambda: small.write(".codex/config.toml", ""), "servers", ("mcp", "sync")),
         (lambda: (small.path / LAUNCHER).unlink(), "hooks", ()),
     ]
