@@ -17,6 +17,7 @@ from syncmill.sync.carry.record import Kind, kinds_in_use
 from syncmill.sync.disk import Disk
 from syncmill.sync.everything.servers import sync_servers
 from syncmill.sync.hooks.unread import is_attended, keep_unread
+from syncmill.sync.skills.comparison import compare_all
 from syncmill.sync.skills.run import sync_skills
 from syncmill.sync.writer import writing
 from syncmill.system.problem import Problem
@@ -55,6 +56,8 @@ def _skills(settings: SyncSettings, dry_run: bool) -> PartReport:
         word = words[1] if step.action == "remove" else words[0]
         report.lines.append(row(word, step.copy.kind, f"{plan.disk.short(step.path)}  ({', '.join(step.tools)})"))
         report.changes.append({"action": step.action, "kind": step.copy.kind, "path": step.path, "tools": step.tools})
+    for comparison in compare_all(plan.disk, plan.conflicts):
+        report.lines += comparison.lines(plan.disk)
     return report
 
 
