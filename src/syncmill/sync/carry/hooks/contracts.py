@@ -71,7 +71,8 @@ _RELIANCES = (
     _Reliance(r"\bdecision\W{1,8}deny\b", (("gemini", "qwen"),)),
     _Reliance(r"\b(?:suppressOutput|stopReason)\b", (_ALL_BUT_CODEX,)),
     _Reliance(r"\bCLAUDE_PROJECT_DIR\b", (_ALL_BUT_CODEX,)),
-    _Reliance(r"\b(?!CLAUDE_PROJECT_DIR\b)(?:CLAUDE|CODEX|GEMINI|QWEN)_[A-Z_]+\b"),
+    _Reliance(r"\b(?:CLAUDECODE|CLAUDE_(?:CODE_|PLUGIN_|TOOL_|ENV_FILE|FILE_PATHS|SESSION_ID|EFFORT)\w*)"),
+    _Reliance(r"\b(?:GEMINI|QWEN|CODEX)_(?:PROJECT_DIR|PLANS_DIR|SESSION_ID|THREAD_ID|CWD|CODE_)\w*"),
     # Gemini takes any exit code above 1 for a refusal.
     _Reliance(r"\bexit[ (]+(?:[3-9]|\d\d+)\b", (_ALL_BUT_GEMINI,)),
 )

@@ -128,6 +128,7 @@ class HookSettings(Dialect[UserHook]):
         return self.tool == "gemini" or (self.tool == "qwen" and timeout >= _QWEN_MILLISECONDS_FROM)
 
     def copies(self, meaning: UserHook) -> list[Copy]:
+        group: dict[str, Any] = {"matcher": self._matcher(meaning)} if meaning.matches else {}
         require_same_meaning(meaning.event, meaning.text, meaning.source, self.tool)
         if self.tool in ("gemini", "qwen") and re.search(r"\$\{\w+:-", meaning.command):
             raise NotKept("its `${NAME:-default}` would be filled in when the settings are loaded")
@@ -136,7 +137,6 @@ class HookSettings(Dialect[UserHook]):
         seconds = math.ceil(meaning.seconds)
         if seconds != _DEFAULT_SECONDS[self.tool]:
             handler["timeout"] = seconds * 1000 if self._counts_milliseconds(seconds) else seconds
-        group: dict[str, Any] = {"matcher": self._matcher(meaning)} if meaning.matches else {}
         copy = Copy(json.dumps(group | {"hooks": [handler]}), ("hooks", self._event_name(meaning.event)))
         self._require_no_twin(meaning, copy)
         return [copy]
