@@ -40,6 +40,7 @@ from syncmill.views import (
     setup,
     status,
     sync,
+    sync_project,
     trials,
     trust,
     workflows,
@@ -144,6 +145,7 @@ _PRINTED = [
     (sync.SyncStatus, ["sync", "sync status", "sync diff", "sync doctor", "sync revert"]),
     (sync.SyncStatus, ["sync gather", "sync apply", "sync compact"]),
     (list[sync.TargetView], ["sync targets"]),
+    (sync_project.ProjectSync, ["sync project"]),
 ]
 
 

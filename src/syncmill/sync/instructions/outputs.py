@@ -138,7 +138,7 @@ def _rule_outputs(tool: InstalledTarget, rule: Rule, entries: Sequence[Entry]) -
     if not tool.target.conditional:
         return
     style, pattern = tool.target.conditional
-    front_matter = _condition_text(style, rule)
+    front_matter = condition_text(style, rule)
     if front_matter:
         name = "syncmill-" + re.sub(r"[^\w-]", "_", rule.name)
         path = os.path.join(tool.directory, pattern.format(name=name))
@@ -146,7 +146,7 @@ def _rule_outputs(tool: InstalledTarget, rule: Rule, entries: Sequence[Entry]) -
         yield Output(path, tool.name, entries, rule=rule, preamble=front_matter, local_path=local_path)
 
 
-def _condition_text(style: RuleStyle, rule: Rule) -> str | None:
+def condition_text(style: RuleStyle, rule: Rule) -> str | None:
     """Write a rule's condition as a tool's front matter.
 
     Return None where the tool cannot say the same, since the rule must never become a wider one.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from syncmill.sync.disk import Unreadable
 from syncmill.sync.instructions.formats import Context, read_source
-from syncmill.sync.instructions.outputs import _condition_text
+from syncmill.sync.instructions.outputs import condition_text
 from syncmill.sync.markdown import front_matter
 from syncmill.sync.project.files import File
 from syncmill.sync.project.originals import Agreed, Original, agreed, spread
@@ -85,7 +85,7 @@ def plan_rule(plan: ProjectPlan, rule: Agreed[RuleText], served: set[str]) -> No
             return None
         place = tool.rules[0]
         form = _FORMATS[place.owner]
-        front = form.always if condition is None else _condition_text(form.style, condition)
+        front = form.always if condition is None else condition_text(form.style, condition)
         if front is None:
             plan.refuse(rule.subject, tool.name, f"it is loaded {_when(condition)}, which has no counterpart")
             return None

@@ -4,7 +4,7 @@ import os
 
 from syncmill.sync.project.files import Files
 from syncmill.sync.project.plan import ProjectPlan
-from syncmill.sync.skills.secrets import _is_secret_by_name
+from syncmill.sync.skills.secrets import is_secret_by_name
 
 
 def secret_in(plan: ProjectPlan, files: Files) -> str:
@@ -12,7 +12,7 @@ def secret_in(plan: ProjectPlan, files: Files) -> str:
     for path, file in files.items():
         # Without its NULs, UTF-16 reads as the other encodings do.
         text = file.content.replace(b"\0", b"").decode(errors="replace")
-        if _is_secret_by_name(os.path.basename(path).lower(), text):
+        if is_secret_by_name(os.path.basename(path).lower(), text):
             return f"{path} is a file for secrets"
         for line, kind in plan.scanner.lines(text).items():
             return f"{path}, line {line}, has a secret ({kind})"

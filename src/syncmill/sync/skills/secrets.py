@@ -62,14 +62,14 @@ class SecretCheck:
         for name, node in files.items():
             # Without its NULs, UTF-16 reads as the other encodings do.
             text = node.data.replace(b"\0", b"").decode(errors="replace")
-            if _is_secret_by_name(os.path.basename(name).lower(), text):
+            if is_secret_by_name(os.path.basename(name).lower(), text):
                 return f"{name} is a file for secrets"
             for line, kind in self._scanner.lines(text).items():
                 return f"{name}, line {line}, has a secret ({kind})"
         return None
 
 
-def _is_secret_by_name(name: str, text: str) -> bool:
+def is_secret_by_name(name: str, text: str) -> bool:
     """True for a file whose secrets need have no shape."""
     if _SAMPLE.search(name) or not text.strip() or text.startswith("#!"):
         return False
