@@ -7,6 +7,9 @@ FORGE_CLI_TESTS := tests/forges/test_gh.py tests/forges/test_glab.py
 
 # Not every shell expands the tilde in PREFIX=~/.local.
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
+# ALIAS=agent gives agent-sync a second name. Another program of that name is left alone.
+ALIAS_TARGET := ../lib/syncmill/bin/agent-sync
+LINK_ALIAS = test "$$(readlink "$(INTO)/bin/$(ALIAS)")" = $(ALIAS_TARGET) || ln -s $(ALIAS_TARGET) "$(INTO)/bin/$(ALIAS)"
 
 .PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults \
 	test-cluster test-toolchains test-forges lint-workflows docs
@@ -22,6 +25,7 @@ install:
 	"$(INTO)/lib/syncmill/bin/python" -m pip install -q --disable-pip-version-check .
 	mkdir -p "$(INTO)/bin"
 	ln -sf ../lib/syncmill/bin/syncmill ../lib/syncmill/bin/agent-sync "$(INTO)/bin/"
+	$(if $(ALIAS),$(LINK_ALIAS))
 	"$(INTO)/lib/syncmill/bin/python" -m syncmill.cli.manual "$(INTO)/share"
 
 uninstall:
@@ -29,6 +33,7 @@ uninstall:
 		rm -f bin/$$name share/man/man1/$$name.1 share/bash-completion/completions/$$name \
 			share/zsh/site-functions/_$$name share/fish/vendor_completions.d/$$name.fish; \
 	done
+	find "$(INTO)/bin/" -maxdepth 1 -lname $(ALIAS_TARGET) -delete
 
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults \

@@ -17,7 +17,8 @@ try "$scratch"/syncmill-*.whl
 try "$url"
 
 prefix="$scratch/a prefix"
-make -s install PREFIX="$prefix"
+make -s install PREFIX="$prefix" ALIAS=agent
+"$prefix/bin/agent" --version
 "$prefix/bin/agent-sync" --version
 test -s "$prefix/share/man/man1/syncmill.1"
 make -s uninstall PREFIX="$prefix"

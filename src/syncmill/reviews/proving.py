@@ -27,6 +27,7 @@ from syncmill.system.secrets import mask
 from syncmill.system.tasks import in_thread
 from syncmill.system.text import path_name, without_colors
 
+_RUNS = 3
 _LEAST_TIMEOUT_SECONDS = 60
 _LOG_BYTES = 32 << 10
 _OUTPUT_CHARACTERS = 4000
@@ -90,7 +91,7 @@ class Prover:
         again: dict[str, TestResult] = {}
         on_base = GateResult()
         if any(test.outcome == "failed" for test in tests.values()):
-            again = self._own_tests(await self.check(commit, f"test-{number}-again", [taken.path]), taken)
+            again = await self._run_again(commit, f"test-{number}", taken)
             base = await in_thread(self._base_with, taken, commit)
             on_base = await self.check(base, f"test-{number}-on-base", [taken.path])
 
@@ -105,6 +106,17 @@ class Prover:
                 finding = replace(finding, source="\n".join([finding.source, "In this test:", *extended]).rstrip())
             findings.append(self._judged(finding, [tests[name] for name in names], again, on_base, taken))
         return findings
+
+    async def _run_again(self, commit: str, label: str, taken: TakenTest) -> dict[str, TestResult]:
+        """Run a file's tests some more times, and return those that failed every time."""
+        failing: dict[str, TestResult] | None = None
+        for number in range(2, _RUNS + 1):
+            tests = self._own_tests(await self.check(commit, f"{label}-try{number}", [taken.path]), taken)
+            failed = {name: test for name, test in tests.items() if test.outcome == "failed"}
+            failing = failed if failing is None else {name: test for name, test in failed.items() if name in failing}
+            if not failing:
+                break
+        return failing or {}
 
     async def check(self, commit: str, label: str, only: Sequence[str]) -> GateResult:
         """Run these files of tests. Linters are left out, since their dislike of a test says nothing of the code."""
@@ -172,9 +184,9 @@ class Prover:
             return replace(finding, why_not="its test is skipped, or marked as expected to fail")
         if not failed:
             return replace(finding, standing="refuted", why_not="its test passes")
-        steady = [test for test in failed if test.name in again and again[test.name].outcome == "failed"]
+        steady = [test for test in failed if test.name in again]
         if not steady:
-            return replace(finding, why_not="its test failed only one time in two", output=_messages(failed))
+            return replace(finding, why_not="its test does not fail every time", output=_messages(failed))
 
         origins = {test.name: self._origin(test, finding, on_base, taken) for test in steady}
         # A test that passes on the base is known to work, whatever its failure says.
