@@ -42,8 +42,8 @@ def test_runs_are_started_compared_continued_and_reviewed_and_applying_is_allowe
     monkeypatch.setenv("SHOP_API_KEY", "made-up-key-123456")
     reviews = f"if grep -q Review $PROMPT; then echo '{json.dumps([FINDING])}'; exit; fi"
     cli.agents(
-        one="echo $$ made-up-key-123456 >> new.txt; seq 4000 > long.txt; echo Done",
-        two=f"{reviews}; {writes({'.github/workflows/ci.yml': 'on: push', 'new.txt': 'hi'})}",
+        one="echo $$ >> new.txt; seq 4000 > long.txt; echo Done",
+        two=f"{reviews}; {writes({'.envrc': 'echo made-up-key-123456', 'new.txt': 'hi'})}",
     )
     cli.gate("test -f new.txt")
 
@@ -53,7 +53,7 @@ def test_runs_are_started_compared_continued_and_reviewed_and_applying_is_allowe
             plan = await fields(client, "run_plan", strategy="compete")
             assert (plan["agents"], plan["gate"], plan["calls_left"]) == (["one", "two"], ["test -f new.txt"], None)
             assert "no argument 'gate'" in await refusal(client, "run_start", prompt="Do it", gate=["true"])
-            for wrong in ({"prompt": " "}, {"agents": ["nobody"]}, {"strategy": "x"}, {"base": "--output=x"}):
+            for wrong in ({"agents": ["nobody"]}, {"base": "--output=x"}):
                 assert "\nHint: " in await refusal(client, "run_start", **{"prompt": "Do it", **wrong})
             assert "\nHint: " in await refusal(client, "run_wait", run="zzzz")
 
@@ -65,7 +65,8 @@ def test_runs_are_started_compared_continued_and_reviewed_and_applying_is_allowe
             second = await fields(client, "run_diff", run=first["candidate"], offset=first["next_offset"])
             patch = first["patch"] + second["patch"]
             assert second["next_offset"] is None and "+4000\n" in patch and "+++ b/new.txt" in patch
-            assert "made-up-key" not in patch
+            rival = (await fields(client, "run_diff", run=run["id"], candidate="two"))["patch"]
+            assert "+echo " in rival and "made-up-key" not in rival
 
             later = await ended(client, "run_continue", run=run["id"], candidate="one", prompt="More")
             assert (later["parent"], later["state"]) == (run["id"], "pending")

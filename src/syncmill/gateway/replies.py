@@ -29,11 +29,15 @@ def problems_explained() -> Iterator[None]:
     try:
         yield
     except (Problem, OSError, sqlite3.DatabaseError) as error:
-        problem = as_problem(error)
-        hint = problem.hint
-        if isinstance(problem, NeedsConsent):
-            hint = f"Only the user can agree to this, in their own terminal. Tell them: {hint}"
-        raise ToolError(mask(f"{problem.cause}\nHint: {hint}")) from error
+        raise ToolError(mask(in_words(as_problem(error)))) from error
+
+
+def in_words(problem: Problem) -> str:
+    """Write a Problem for a model, which must not take a hint about consent as meant for itself."""
+    hint = problem.hint
+    if isinstance(problem, NeedsConsent):
+        hint = f"Only the user can agree to this, in their own terminal. Tell them: {hint}"
+    return f"{problem.cause}\nHint: {hint}" if hint else problem.cause
 
 
 def structured(view: object, secrets: Collection[str], **more: object) -> CallToolResult:

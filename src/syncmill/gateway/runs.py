@@ -22,7 +22,7 @@ from syncmill.api.runs import ContinueRun, RunAction, StopJob
 from syncmill.api.say import Say
 from syncmill.api.waiting import Awaited, as_its_job_ended, is_working, wait_while
 from syncmill.gateway.allowance import Allowance
-from syncmill.gateway.replies import TEXT_MAX_CHARACTERS, structured
+from syncmill.gateway.replies import TEXT_MAX_CHARACTERS, in_words, structured
 from syncmill.model import Run, RunRequest
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_named, find_run, gate_of
@@ -211,4 +211,4 @@ def _run_reply(project: Project, run_id: str) -> CallToolResult:
     working = is_working(project, Awaited("run", run_id))
     view = run_view(project, project.run_store.find(run_id))
     problem = None if working else as_its_job_ended(project, Outcome(0, view), view).problem
-    return _reply(project, view, working=working, error=f"{problem.cause}\nHint: {problem.hint}" if problem else None)
+    return _reply(project, view, working=working, error=in_words(problem) if problem else None)
