@@ -1,9 +1,10 @@
 """Finding the JSON in a model's reply, which may have prose or a code fence around it."""
 
 import json
-import re
 
-_START = re.compile(r'\{\s*"|\[\s*["{]')
+from syncmill.system.regex import regex
+
+_START = regex(r'\{\s*"|\[\s*["{]')
 _TRIES_MAX = 200
 
 

@@ -1,17 +1,17 @@
 """What a user chooses for an agent in one run, as in `-a claude:opus:high`."""
 
-import re
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from syncmill.system.problem import Problem
+from syncmill.system.regex import regex
 
 EFFORTS = ("none", "off", "minimal", "low", "medium", "high", "xhigh", "max")
 """The words that end a choice as its effort. Any other belongs to the model, as in `qwen3:8b`."""
 
 _FORM = "Write NAME:MODEL, NAME:MODEL:EFFORT, or NAME::EFFORT for an effort alone."
 # No CLI can take this for an option.
-_WORD = re.compile(r"[^-\s\x00-\x1f\x7f][^\x00-\x1f\x7f]{0,499}")
+_WORD = regex(r"[^-\s\x00-\x1f\x7f][^\x00-\x1f\x7f]{0,499}")
 _TYPO_LIKENESS = 0.75
 
 

@@ -1,6 +1,5 @@
 """Claude Code."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -16,11 +15,12 @@ from syncmill.agents.model_driver import add_usage, option
 from syncmill.agents.prompts import render
 from syncmill.agents.question_tool import questions_in
 from syncmill.model import FailureKind, Usage
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
 
 # Claude imports a file only at the start of a word, so `+@decorator` and `@@ -1 +1 @@` can stay as they are.
-_MENTION = re.compile(r"(?<![A-Za-z0-9+\-\\@])(?=@)(?!@@?(?:[ \t\n]|\Z))")
+_MENTION = regex(r"(?<![A-Za-z0-9+\-\\@])(?=@)(?!@@?(?:[ \t\n]|\Z))")
 # Its shell could fetch and read as much, so to refuse these would protect nothing.
 _LOOKING_TOOLS = "Read,Glob,Grep,WebFetch,WebSearch"
 _EDIT = ("--permission-mode", "acceptEdits", f"--allowedTools=Bash,{_LOOKING_TOOLS}")
@@ -46,7 +46,7 @@ _TEMPORARY = (
 )
 _LOCK = RenewalLock(".oauth_refresh.lock", "folder")
 _SLUG_MAX_CHARACTERS = 200  # a longer one ends in a hash
-_MISSING_TOOL = re.compile(r"Error: No such tool available: (\w+)")
+_MISSING_TOOL = regex(r"Error: No such tool available: (\w+)")
 _KINDS: dict[str, FailureKind] = {"authentication_failed": "auth", "billing_error": "quota"}
 _CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": providers.aws,

@@ -22,11 +22,12 @@ from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import render
 from syncmill.config.schema import AgentSettings
 from syncmill.system import process
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.home import Home
 
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_REJECTED_COMMAND = re.compile(r" ERROR codex_core::tools::router: error=.*(?:Rejected\(|approval policy is Never)")
-_SKILL_NAME = re.compile(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
+_COLOUR = regex(r"\x1b\[[\d;]*m")
+_REJECTED_COMMAND = regex(r" ERROR codex_core::tools::router: error=.*(?:Rejected\(|approval policy is Never)")
+_SKILL_NAME = regex(r"^name:[ \t'\"]*([\w:-]+)", re.MULTILINE)
 
 # Given as settings, because `--disable` rejects a feature that this version of Codex does not know.
 _TOOL_FEATURES = (

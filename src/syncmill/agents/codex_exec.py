@@ -1,6 +1,5 @@
 """Reading what `codex exec --json` prints, and what it leaves only in the conversation's file."""
 
-import re
 from pathlib import Path
 
 from syncmill.agents.codex_items import read_item
@@ -9,8 +8,9 @@ from syncmill.agents.jsonl_tail import JsonlTail
 from syncmill.agents.loose_json import at, count_at, text_at
 from syncmill.agents.model_driver import ModelDriver, add_usage
 from syncmill.model import ModelRequest, Usage
+from syncmill.system.regex import regex
 
-_THREAD_ID = re.compile(r"[\w-]+")
+_THREAD_ID = regex(r"[\w-]+")
 
 
 class ExecReader:

@@ -7,6 +7,7 @@ from pathlib import Path
 from syncmill.agents.driver import CallRequest
 from syncmill.agents.providers import read_settings
 from syncmill.system.files import private_directory
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 
 DATABASES = "syncmill-state"
@@ -18,7 +19,7 @@ _TEMPORARY = (
     *("*.sqlite*", "tmp", ".tmp", "log", "shell_snapshots", "history.jsonl", "models_cache.json", "cache"),
     *(".auth-*", "auth.json.lock", ".sandbox_migration"),
 )
-_NOT_LENT = re.compile(
+_NOT_LENT = regex(
     r"AGENTS.*\.md|memories|skills|(archived_)?sessions|history\.jsonl|.*\.sqlite.*|log|\.?tmp", re.IGNORECASE
 )
 _DAY_SECONDS = 86400

@@ -7,9 +7,10 @@ import re
 
 from syncmill.agents.loose_json import at, list_at, text_at
 from syncmill.agents.model_driver import ModelDriver
+from syncmill.system.regex import regex
 
-_SHELL_WRAPPER = re.compile(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
-_WORD_START = re.compile(r"(?=[A-Z])")
+_SHELL_WRAPPER = regex(r"\S*sh -l?c (['\"]?)(.*)\1", re.DOTALL)
+_WORD_START = regex(r"(?=[A-Z])")
 _TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
 
 

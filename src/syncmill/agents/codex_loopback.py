@@ -12,14 +12,15 @@ from syncmill.agents.abilities import printed_by
 from syncmill.agents.driver import CallRequest
 from syncmill.agents.loose_json import at
 from syncmill.system.files import private_directory
+from syncmill.system.regex import regex
 
 LOOPBACK_SETTINGS = (
     "sandbox_workspace_write.network_access=true",
     "features.network_proxy={enabled=true,allow_local_binding=true}",
 )
 
-_PROXY_IS_OFF = re.compile(r"^network_proxy +(?:experimental|beta|stable) +false$", re.MULTILINE)
-_MAY_SET_THE_NETWORK = re.compile(r"network|^-p|^--profile")
+_PROXY_IS_OFF = regex(r"^network_proxy +(?:experimental|beta|stable) +false$", re.MULTILINE)
+_MAY_SET_THE_NETWORK = regex(r"network|^-p|^--profile")
 _UNSET_PROXIES = r"""
 for name in $(env | sed -n 's/^\([A-Za-z0-9_]*_[Pp][Rr][Oo][Xx][Yy]\)=.*/\1/p'); do unset "$name"; done; unset name
 """

@@ -14,10 +14,11 @@ from syncmill.agents.abilities import printed_by
 from syncmill.agents.driver import CallRequest
 from syncmill.agents.providers import read_settings
 from syncmill.system import debug, files
+from syncmill.system.regex import regex
 
-_NAMES_A_PROFILE = re.compile(r"-p|--profile|--ignore-user-config")
+_NAMES_A_PROFILE = regex(r"-p|--profile|--ignore-user-config")
 _PROFILE_MAX_AGE_SECONDS = 86400
-_PROJECT_TABLE = re.compile(r"^(?:\r?\n)?(\[projects\.[^\n]*)\n[ \t]*trust_level[ \t]*=[^\n]*\n?", re.MULTILINE)
+_PROJECT_TABLE = regex(r"^(?:\r?\n)?(\[projects\.[^\n]*)\n[ \t]*trust_level[ \t]*=[^\n]*\n?", re.MULTILINE)
 
 
 def toml_string(value: str | Path) -> str:

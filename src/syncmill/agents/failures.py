@@ -5,10 +5,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 
 from syncmill.model import Failure, FailureKind
+from syncmill.system.regex import regex
 from syncmill.system.text import one_line
 
-_STATUS = re.compile(r"(?:^|\bstatus:? |error: |\"code\":)([45]\d\d)\b", re.IGNORECASE)
-_SPENT = re.compile(
+_STATUS = regex(r"(?:^|\bstatus:? |error: |\"code\":)([45]\d\d)\b", re.IGNORECASE)
+_SPENT = regex(
     r"quota|credit balance|insufficient[ _](?:balance|credits|funds)|spend(?:ing)? (?:cap|limit)"
     r"|out of (?:extra usage|usage|credits)|(?:requires|add) (?:more |usage )?credits|usage[ _]limit|billing hard limit"
     r"|(?:hit|reached) your (?![\w -]{0,30}(?:rate|context|token|turn) limit)[\w' .-]{0,30}limit"
@@ -17,9 +18,9 @@ _SPENT = re.compile(
     re.IGNORECASE,
 )
 # These outweigh the words above and the status: they say that the provider, and not the account, is at its limit.
-_THROTTLED = re.compile(r"not your usage limit|temporarily limiting", re.IGNORECASE)
-_CROWDED = re.compile(r"\b(?:at|over) capacity|no capacity available|model_capacity_exhausted|high load", re.IGNORECASE)
-_ONE_MODEL = re.compile(
+_THROTTLED = regex(r"not your usage limit|temporarily limiting", re.IGNORECASE)
+_CROWDED = regex(r"\b(?:at|over) capacity|no capacity available|model_capacity_exhausted|high load", re.IGNORECASE)
+_ONE_MODEL = regex(
     r"(?:your|^\W*(?:claude )?) ?(?:weekly )?(opus|sonnet|haiku|fable)\b[\w .]{0,20} limit"
     r"|usage limit (?:reached )?for (?!this\b|the\b|your\b|today)([\w.-]*\w)"
     r"|\bmodel:? [`']?([a-z]+-[\w.-]*\w)"
@@ -33,12 +34,12 @@ _WORDS: dict[FailureKind, str] = {
     "server": r"overloaded|server error|unavailable|high demand|connect(?:ion| to)|disconnected|fetch failed",
 }
 
-_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?(ms|[dhms])[a-z]*", re.IGNORECASE)
+_SPAN = regex(r"(\d+(?:\.\d+)?) ?(ms|[dhms])[a-z]*", re.IGNORECASE)
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LIFTS = r"(?:retry|try again|resets?)"
-_AFTER = re.compile(rf"{_LIFTS} (?:in|after) ((?:{_SPAN.pattern},? ?)+)", re.IGNORECASE)
-_TIMESTAMP = re.compile(rf"{_LIFTS} (?:at|on) (\d{{4}}-\d\d-\d\d[T ][\d:]{{5,8}}(?:Z|[+-][\d:]{{4,5}})?)")
-_CLOCK = re.compile(
+_AFTER = regex(rf"{_LIFTS} (?:in|after) ((?:{_SPAN.pattern},? ?)+)", re.IGNORECASE)
+_TIMESTAMP = regex(rf"{_LIFTS} (?:at|on) (\d{{4}}-\d\d-\d\d[T ][\d:]{{5,8}}(?:Z|[+-][\d:]{{4,5}})?)")
+_CLOCK = regex(
     rf"{_LIFTS} (?:at )?(?:(?P<month>[a-z]{{3}}) (?P<day>\d\d?)[a-z]*,? (?:\d{{4}},? )?(?:at )?)?"
     r"(?P<hour>\d\d?)(?::(?P<minute>\d\d))? ?(?P<half>[ap])m(?: \((?P<zone>[\w/+-]+)\))?",
     re.IGNORECASE,
@@ -55,7 +56,7 @@ _LIMIT = (
     r"|you(?:['\u2019]re| are) out of (?:extra usage|usage credits|credits)|you(?:['\u2019]ve)? hit your spend cap"
     r"|quota exceeded|(?:your )?credit balance is too low"
 )
-_NOTICE = re.compile(rf"\W*(?:error\W+)?(?:{_LIMIT})", re.IGNORECASE)
+_NOTICE = regex(rf"\W*(?:error\W+)?(?:{_LIMIT})", re.IGNORECASE)
 
 _KEY = (
     r"(?:invalid|incorrect|expired) (?:x-)?api[ _-]?key"
@@ -68,12 +69,12 @@ _LABEL = (
     r"|[\w.]*(?:api|ratelimit|quota|authentication)[a-z]*error\b|(?:type|message)['\"]|[a-z_]+_error['\"]"
 )
 _PHRASE_ENDS = r"(?= *(?:$|[^\w ]|(?:for|on|to|until|provided)\b))"
-_PARTING = re.compile(
+_PARTING = regex(
     rf"\W*+(?:(?:{_LABEL})\W*+){{0,10}}(?:(?P<key>{_KEY})|{_LIMIT}|insufficient[ _](?:quota|credits|balance))"
     + _PHRASE_ENDS,
     re.IGNORECASE,
 )
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_COLOUR = regex(r"\x1b\[[\d;]*m")
 _NOTICE_MAX_CHARACTERS = 400
 
 

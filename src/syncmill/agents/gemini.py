@@ -1,6 +1,5 @@
 """Gemini CLI."""
 
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,14 +14,15 @@ from syncmill.agents.loose_json import at, count_at, text_at
 from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.model import Usage
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.home import Home, Relocation, is_renewable
 
 _RELOCATION = Relocation("GEMINI_CLI_HOME", names_parent=True)
 _CHANGING_TOOLS = ("write_file", "replace", "run_shell_command")
 _REFUSALS = ("tool_not_registered", "policy_violation", "path_not_in_workspace", "permission_denied")
-_BACKOFF = re.compile(r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*?Retrying with backoff\.+(.*)")
-_STATED_MESSAGE = re.compile(r'"message":\s*"((?:\\.|[^"\\])*)')
-_TOLD_TO_WAIT = re.compile(r"\. Retrying after (\d{1,9})ms\.\.\.$")
+_BACKOFF = regex(r"Attempt (\d{1,3}) failed(?: with (?:status )?(\d{3}))?.*?Retrying with backoff\.+(.*)")
+_STATED_MESSAGE = regex(r'"message":\s*"((?:\\.|[^"\\])*)')
+_TOLD_TO_WAIT = regex(r"\. Retrying after (\d{1,9})ms\.\.\.$")
 _STATUS_BY_EXIT_CODE = {status % 256: status for status in (401, 403, 429, 500, 502, 503, 504)}
 _NOT_LOGGED_IN = 41
 _LOGIN_ERRORS = ("Error authenticating: ", "An unexpected critical error occurred:IneligibleTierError")

@@ -17,6 +17,7 @@ from syncmill.agents.question_tool import questions_in
 from syncmill.model import ModelRequest, Usage
 from syncmill.system import process
 from syncmill.system.files import tail
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 
 # Kimi takes its prompt only as an argument, and Linux caps one argument at 128 KiB.
@@ -24,7 +25,7 @@ _ARGUMENT_MAX_BYTES = 120_000
 _EXCERPT_CHARACTERS = 2000
 _FORK_SECONDS = 60
 _ERROR = "error: failed to run prompt: "
-_MISSING_TOOL = re.compile(r'Tool "([\w-]+)" not found')
+_MISSING_TOOL = regex(r'Tool "([\w-]+)" not found')
 _CHANGING_TOOLS = ("Write", "Edit", "Bash")
 _IMAGE_TOOL = "ReadMediaFile"
 

@@ -12,13 +12,14 @@ from syncmill.agents.model_driver import ModelDriver, option
 from syncmill.agents.opencode_models import dropped, list_models
 from syncmill.agents.prompts import render
 from syncmill.model import ModelRequest, Usage
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.home import Home, Relocation, is_renewable
 
 _CHANGING_TOOLS = ("write", "edit", "multiedit", "patch", "apply_patch", "bash")
-_REFUSAL = re.compile(r"rejected permission|specified a rule which prevents")
-_SUBAGENT_STEP = re.compile(r" message=stream .* agent=([\w-]{1,60}) mode=subagent")
-_REQUEST = re.compile(r" message=stream providerID=(\S+) modelID=(\S+) .*small=false .*mode=(?:primary|all)")
-_LOGGED_ERROR = re.compile(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"\\])*)"')
+_REFUSAL = regex(r"rejected permission|specified a rule which prevents")
+_SUBAGENT_STEP = regex(r" message=stream .* agent=([\w-]{1,60}) mode=subagent")
+_REQUEST = regex(r" message=stream providerID=(\S+) modelID=(\S+) .*small=false .*mode=(?:primary|all)")
+_LOGGED_ERROR = regex(r' level=ERROR .*?\berror="(?:\w+Error: )?((?:\\.|[^"\\])*)"')
 
 # Snapshots copy the workspace for an undo that is never used. A refusal would otherwise end the run.
 _CONFIG = {"snapshot": False, "experimental": {"continue_loop_on_deny": True}}

@@ -8,10 +8,11 @@ from syncmill.agents.images import cannot_see
 from syncmill.agents.loose_json import at
 from syncmill.system import process
 from syncmill.system.files import tail
+from syncmill.system.regex import regex
 
 _LISTING_SECONDS = 30
 _LISTING_MAX_BYTES = 16 << 20
-_ENTRY = re.compile(r"^(\S+/\S+)\n(\{\n.*?\n\})$", re.MULTILINE | re.DOTALL)
+_ENTRY = regex(r"^(\S+/\S+)\n(\{\n.*?\n\})$", re.MULTILINE | re.DOTALL)
 
 
 async def list_models(program: Sequence[str], request: CallRequest) -> dict[str, Event]:

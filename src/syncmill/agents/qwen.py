@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +16,7 @@ from syncmill.agents.prompts import ANY_MENTION, render
 from syncmill.agents.question_tool import questions_in
 from syncmill.model import Usage
 from syncmill.system import process
+from syncmill.system.regex import regex
 from syncmill.system.sandbox.homes.home import Home, Relocation, RenewalLock
 from syncmill.system.text import slug
 
@@ -24,8 +24,8 @@ _CHANGING_TOOLS = ("write_file", "edit", "notebook_edit", "run_shell_command")
 _EDIT = ("--approval-mode", "auto-edit", "--allowed-tools", "run_shell_command")
 _EDIT_ONLY = ("--approval-mode", "auto-edit", "--exclude-tools", "run_shell_command")
 _READ_ONLY = ("--approval-mode", "default", "--exclude-tools", ",".join(_CHANGING_TOOLS))
-_ANNOUNCED_RETRY = re.compile(r"Retrying in (\d{1,9})s \(attempt [\d/]+\):? ?(.*)")
-_FAILED_REQUEST = re.compile(rb"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
+_ANNOUNCED_RETRY = regex(r"Retrying in (\d{1,9})s \(attempt [\d/]+\):? ?(.*)")
+_FAILED_REQUEST = regex(rb"\[log_[^]]*\] (?:post \S+ failed with status (429|5\d\d)|connection \w+)")
 _SECONDS_PER_FAILED_REQUEST = 1.5
 _KEYS_BY_PROVIDER = {"anthropic": ["ANTHROPIC_*"], "gemini": ["GEMINI_API_KEY"], "vertex-ai": ["GOOGLE_API_KEY"]}
 _LOCK = RenewalLock("oauth_creds.lock", "file")
@@ -33,7 +33,7 @@ _TURN_LIMIT = 53
 _QUESTION_TOOL = "ask_user_question"
 _SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 _SYSTEM_FOLDER = "/Library/Application Support/QwenCode" if sys.platform == "darwin" else "/etc/qwen-code"
-_ENDS_A_MENTION = re.compile(r"[\s,;!?()\[\]{}]")
+_ENDS_A_MENTION = regex(r"[\s,;!?()\[\]{}]")
 # Qwen sends only a placeholder to a model whose name it does not know. The user's own setting outweighs this.
 _WITH_IMAGES = {"model": {"generationConfig": {"modalities": {"image": True}}}}
 _TEMPORARY = ("tmp", "debug", "todos", "extension-store", "usage_record.jsonl", "installation_id", "*.lock")
