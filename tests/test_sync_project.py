@@ -197,6 +197,7 @@ def test_nothing_is_widened_and_no_secret_or_private_file_travels(cli, repo, tmp
             ".claude/skills/ship/SKILL.md": skill("ship", front="disable-model-invocation: true\n"),
             ".claude/skills/leaky/SKILL.md": skill("leaky", TOKEN),
             ".claude/skills/tidy/SKILL.md": skill("tidy"),
+            ".gemini/skills/dormant/SKILL.md": skill("dormant"),
             ".claude/commands/mine.md": "PRIVATE\n",
             ".claude/agents/reader.md": "---\nname: reader\ndescription: Reads.\ntools: Read\n---\nRead.\n",
         }
@@ -204,8 +205,9 @@ def test_nothing_is_widened_and_no_secret_or_private_file_travels(cli, repo, tmp
     os.symlink(outside / "far", repo.path / ".claude/skills/far")
     os.symlink("../../commands/mine.md", repo.path / ".claude/skills/tidy/notes.md")
     os.symlink(outside, repo.path / ".qwen")
+    repo.write(".gemini/settings.json", '{"skills": {"disabled": ["dormant"]}}')
     report = sync(cli)
-    written = "".join(repo.read(name) for name in report["files"])
+    written = "".join(repo.read(name) for name in report["files"]).replace('["dormant"]', "")
     assert not [word for word in (TOKEN, "PRIVATE", "dormant", "leaky") if word in written]
     assert list(contents(outside)) == ["far/SKILL.md"] and not started.exists()
     assert json.loads(repo.read(".gemini/settings.json"))["mcpServers"]["db"]["excludeTools"] == ["drop"]
@@ -217,6 +219,7 @@ def test_nothing_is_widened_and_no_secret_or_private_file_travels(cli, repo, tmp
         "skill ship is not for gemini: only you may start it",
         "subagent reader is not for codex",
         "subagent reader is not for kimi-code",
+        "skill dormant stays in .gemini/skills/dormant: it is switched off in .gemini/settings.json",
         "CLAUDE.md, line 3, has a secret",
         ".claude/skills/far is not followed",
         "do not get these settings of .claude/settings.json: `permissions`",

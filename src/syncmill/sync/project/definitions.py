@@ -9,7 +9,7 @@ from syncmill.sync.project.files import File
 from syncmill.sync.project.originals import Agreed, Original, agreed, spread
 from syncmill.sync.project.plan import ProjectPlan, Subject
 from syncmill.sync.project.secrets import secret_in
-from syncmill.sync.project.switches import claude_switch
+from syncmill.sync.project.switches import switch_of
 from syncmill.sync.project.tools import Place, Tool, places_of
 from syncmill.sync.skills import formats
 from syncmill.sync.skills.formats import DefinitionKind, Portable, Untranslatable, Written
@@ -66,9 +66,9 @@ def _read(plan: ProjectPlan, subject: Subject, place: Place, kind: DefinitionKin
         return Original(subject, place, text, refusal=str(why))
     subject = subject._replace(name=portable.name)
     definition = portable.definition
-    switch = claude_switch(plan, place, kind, portable.name.replace("/", ":"), definition.field("name"))
+    switch = switch_of(plan, place, subject, portable.name.replace("/", ":"), definition.field("name"))
     if switch.is_off:
-        return Original(subject, place, definition.body, refusal="it is switched off in .claude/settings.json")
+        return Original(subject, place, definition.body, refusal=f"it is {switch.how} in {switch.file}")
     if switch.is_user_only:
         definition.fields[USER_ONLY] = ["true"]
     return Original(subject, place, definition.body, portable, is_restricted=_is_limited(portable))

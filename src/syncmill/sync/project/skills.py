@@ -10,7 +10,7 @@ from syncmill.sync.project.files import File, Files, digest_of
 from syncmill.sync.project.originals import Agreed, Original, agreed, spread
 from syncmill.sync.project.plan import ProjectPlan, Subject
 from syncmill.sync.project.secrets import secret_in
-from syncmill.sync.project.switches import claude_switch
+from syncmill.sync.project.switches import switch_of
 from syncmill.sync.project.tools import TOOLS, Place, Tool
 from syncmill.sync.skills import restrictions, variables
 from syncmill.sync.skills.definition import SHELL, Definition
@@ -65,7 +65,7 @@ def _read(plan: ProjectPlan, subject: Subject, place: Place, paths: dict[str, st
     files = {name: plan.files.read(path) or File(b"") for name, path in paths.items()}
     definition = Definition.parse(files[_MAIN].text)
     limits = restrictions.restrictions_of(definition)
-    switch = claude_switch(plan, place, "skill", subject.name, definition.field("name"))
+    switch = switch_of(plan, place, subject, subject.name, definition.field("name"))
     if USER_ONLY not in limits and (switch.is_user_only or restrictions.codex_forbids_model(_tree(files))):
         limits.append(USER_ONLY)
 
@@ -75,7 +75,7 @@ def _read(plan: ProjectPlan, subject: Subject, place: Place, paths: dict[str, st
             lines.append(f"({name[1:]}, with the digest {digest_of({name: File(file.content)})})")
     meaning = "\n".join(lines)
     if switch.is_off:
-        return Original(subject, place, meaning, refusal="it is switched off in .claude/settings.json")
+        return Original(subject, place, meaning, refusal=f"it is {switch.how} in {switch.file}")
     skill = Skill(files, limits, is_claudes=place.owner == "claude")
     return Original(subject, place, meaning, skill, is_restricted=bool(limits))
 

@@ -1,18 +1,22 @@
 """What a project's settings switch off, apart from the files that define it."""
 
+import os
 from typing import Any
 
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.editors.settings_file import SettingsFile, syntax_of
 from syncmill.sync.mcp.locations import McpLocation
 from syncmill.sync.mcp.permissions import denied_tools
-from syncmill.sync.project.plan import ProjectPlan
+from syncmill.sync.project.files import RepositoryFiles
+from syncmill.sync.project.plan import ProjectPlan, Subject
 from syncmill.sync.project.tools import Place
 from syncmill.sync.skills.restrictions import Switch, Switches
 from syncmill.sync.targets.description import McpDialect
+from syncmill.system.problem import Problem
 
 CLAUDE_SETTINGS = ".claude/settings.json"
 
+_SETTINGS_FOLDERS = {"claude": ".claude", "codex": ".codex", "gemini": ".gemini", "qwen": ".qwen", "opencode": "."}
 # The keys of each tool's settings that restrict an agent or run a command, and that are not copied.
 _NOT_COPIED = {
     CLAUDE_SETTINGS: ("permissions", "hooks", "sandbox"),
@@ -39,11 +43,41 @@ def _settings(plan: ProjectPlan, name: str) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
-def claude_switch(plan: ProjectPlan, place: Place, kind: str, *names: str) -> Switch:
-    """Say how Claude's settings have set something in one of its folders. Raises Unreadable."""
-    if place.owner != "claude" or not _settings(plan, CLAUDE_SETTINGS):
-        return Switch()
-    return Switches(Disk(), str(plan.files.root / ".claude"), "").in_claude(kind, *names)
+class _SharedDisk(Disk):
+    """A disk that has only the repository's shared files."""
+
+    def __init__(self, files: RepositoryFiles) -> None:
+        super().__init__()
+        self._files = files
+
+    def expand(self, path: str) -> str:
+        return str(self._files.root / path)
+
+    def short(self, path: str) -> str:
+        return os.path.relpath(path, self._files.root)
+
+    def read(self, path: str) -> bytes | None:
+        real = self._files.find(self.short(path))
+        file = self._files.read(real) if real else None
+        return file.content if file else None
+
+
+def switch_of(plan: ProjectPlan, place: Place, subject: Subject, *names: str) -> Switch:
+    """Say how a tool's settings have set something in one of its folders. Raises Unreadable."""
+    disk = _SharedDisk(plan.files)
+    directories = {tool: disk.expand(folder) for tool, folder in _SETTINGS_FOLDERS.items()}
+    switches = Switches(disk, directories["claude"], directories["codex"], directories)
+    tool = place.owner or "codex"  # the shared skills folder is Codex's usual one
+    try:
+        if tool == "claude":
+            switch = switches.in_claude(subject.kind, *names)
+        elif tool in directories:
+            switch = switches.in_tool(tool, subject.kind, disk.expand(subject.source), names[0])
+        else:
+            return Switch()
+    except Problem as problem:
+        raise Unreadable(problem.cause) from None
+    return switch._replace(file=disk.short(switch.file)) if switch.file else switch
 
 
 def tools_off(plan: ProjectPlan, place: Place, dialect: McpDialect, server: str) -> list[str]:
