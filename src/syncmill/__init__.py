@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from syncmill.views.pulls import PullView
     from syncmill.views.runs import RunSummary
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "ApplyView",
     "CandidateView",
