@@ -91,6 +91,7 @@ class WorkspaceSettings(Struct, frozen=True):
     keep: RepoMaySet[Count] = 6
     stale_seconds: RepoMaySet[Seconds] = 7 * 24 * 3600
     max_changed_bytes: RepoMaySet[Positive] = 256 << 20
+    max_untracked_bytes: RepoMaySet[Positive] = 1 << 30
 
 
 class SelectionSettings(Struct, frozen=True):

@@ -75,7 +75,7 @@ class _Merging:
             raise Problem(f"that part of run {run.id} is already applied", f"`syncmill apply {run.id}` takes the rest.")
 
         self._approval = Approval(project, store, run, candidate, allow_risky=terms.allow_risky)
-        self._ours = snapshot(store)
+        self._ours = snapshot(store, is_limited=False)
         base = merge_base(project, store, run)
         self._merge = self._merge_into_files(base)
         self._commit = self._plan_commit(base) if terms.commit else None

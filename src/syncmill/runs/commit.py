@@ -105,7 +105,7 @@ class Commit:
         planned = self.tree
         final_message = self._pass_hooks(journal, message, progress)
         trouble = "what your hook changed conflicts with your uncommitted work"
-        now = snapshot(store)
+        now = snapshot(store, is_limited=False)
         if now.head != self._ours.head or _checked_out(store) != self._ref:
             raise Drift(b"HEAD")
         merged = self._merged(planned, merged, self.tree, trouble)

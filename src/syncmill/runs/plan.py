@@ -25,6 +25,7 @@ from syncmill.model import Candidate, Difficulty, Owner, Run, RunRequest, run_of
 from syncmill.runs.recall import recall
 from syncmill.runs.request import check_prompt, settings_for
 from syncmill.snapshots.revision import find_commit
+from syncmill.snapshots.source import untracked_notices
 from syncmill.state.project import Project
 from syncmill.strategies.table import Strategy, find_strategy
 from syncmill.system.consent import NeedsConsent
@@ -131,6 +132,8 @@ def resolve(
         if not is_dry_run:
             raise
         notices.append(f"{refusal.cause}; `syncmill trust` does that")
+    if is_dry_run and not request.base:
+        notices += untracked_notices(project.checkout, settings.workspace.max_untracked_bytes)
     notices += issue_notices(request.issue)
     notices += choice_notices(lineup.agents)
     if not cluster:

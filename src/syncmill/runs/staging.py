@@ -93,7 +93,7 @@ def _require_unchanged(store: Store, ours: str, doubtful: list[bytes]) -> None:
     """
     if not doubtful:
         return
-    edited = {entry.path for entry in store.differences(ours, snapshot(store).commit)}
+    edited = {entry.path for entry in store.differences(ours, snapshot(store, is_limited=False).commit)}
     changed = edited.intersection(doubtful)
     if changed:
         raise Drift(*sorted(changed))

@@ -48,6 +48,7 @@ def start(
     recover_dead_runs(project)
     jobs = Jobs(project.database)
     store = Store(project)
+    store.tell = progress.say
     run_id = project.run_store.unused_id()
     created = time.time()
     with store.in_use(), jobs.claim(run_subject(run_id)) as job:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from syncmill.snapshots.pin import pin
 from syncmill.snapshots.spelling import Spellings
 from syncmill.snapshots.store import Store
+from syncmill.snapshots.untracked import UntrackedFiles
 from syncmill.system import debug
 from syncmill.system.checkout import Checkout, NotACheckout, find_checkout
 from syncmill.system.git import Git, GitFailed, joined
@@ -41,13 +42,17 @@ class Snapshot(NamedTuple):
     """What the user may not read. An untracked path is left out, and a tracked one is as git last saw it."""
 
 
-def snapshot(store: Store) -> Snapshot:
-    """Commit the checkout's files, as they are now, to the store. Nothing of the user's is written."""
+def snapshot(store: Store, *, is_limited: bool = True) -> Snapshot:
+    """Commit the checkout's files, as they are now, to the store. Nothing of the user's is written.
+
+    If it `is_limited`, too many bytes of untracked files are refused. A result that exists can always be applied.
+    """
     store.checkout.require_no_operation()
     head = Git(store.checkout.root).resolve("HEAD")
 
     def take(scratch: Path) -> Snapshot:
-        tree, unreadable = _tree(store, store.checkout, scratch)
+        untracked = UntrackedFiles(store.checkout.root, store.max_untracked_bytes) if is_limited else None
+        tree, unreadable = _tree(store, store.checkout, scratch, untracked)
         return Snapshot(store.commit(tree, "Snapshot"), head, tuple(sorted(unreadable)))
 
     with store.scratch() as scratch:
@@ -56,6 +61,22 @@ def snapshot(store: Store) -> Snapshot:
             with debug.ignoring("taking a snapshot, which is tried again", GitFailed):
                 return take(scratch)
         return take(scratch)
+
+
+def untracked_notices(checkout: Checkout, most_bytes: int) -> list[str]:
+    """Return what a snapshot would say of large untracked files, a refusal included, and copy nothing."""
+    untracked = UntrackedFiles(checkout.root, most_bytes)
+    notices = []
+    waiting = [checkout]
+    while waiting:
+        source = waiting.pop()
+        unusual = _unusual_paths(Git(source.root), source.root)
+        try:
+            notices.append(untracked.admit(source.root, unusual.untracked))
+        except Problem as refusal:
+            return [f"the run would be refused, since {refusal.cause}. {refusal.hint}"]
+        waiting += filter(None, (_nested_checkout(source, path) for path in unusual.nested_repositories))
+    return list(filter(None, notices))
 
 
 def hidden_from_status(checkout: Checkout) -> set[bytes]:
@@ -137,7 +158,7 @@ def _add_tracked(git: Git, root: Path) -> list[bytes]:
     return unreadable
 
 
-def _tree(store: Store, source: Checkout, scratch: Path) -> tuple[str, list[bytes]]:
+def _tree(store: Store, source: Checkout, scratch: Path, untracked: UntrackedFiles | None) -> tuple[str, list[bytes]]:
     """Write a checkout's files as a tree, and return it with the paths that cannot be read.
 
     This works on a copy of the index. Nested repositories become folders.
@@ -156,6 +177,8 @@ def _tree(store: Store, source: Checkout, scratch: Path) -> tuple[str, list[byte
             f"{source.root} has unresolved conflicts: {name_some(dict.fromkeys(unusual.unmerged))}",
             "Resolve them and `git add` the files.",
         )
+    if untracked and (notice := untracked.admit(source.root, unusual.untracked)):
+        store.tell(notice)
 
     for flag, paths in (
         ("--no-assume-unchanged", unusual.assumed_unchanged),
@@ -171,7 +194,7 @@ def _tree(store: Store, source: Checkout, scratch: Path) -> tuple[str, list[byte
         inner = _nested_checkout(source, path)
         if inner is None:
             continue
-        inner_tree, unreadable_inside = _tree(store, inner, scratch)
+        inner_tree, unreadable_inside = _tree(store, inner, scratch, untracked)
         unreadable += [path + b"/" + name for name in unreadable_inside]
         git("read-tree", b"--prefix=" + path + b"/", inner_tree)
         if _conversions(inner) != _conversions(source):

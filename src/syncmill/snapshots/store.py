@@ -4,7 +4,7 @@ Its commits never have the user's history as a parent, so it stays whole whateve
 """
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -68,6 +68,9 @@ class Store:
         self.checkout = project.checkout
         self.logs_of = project.logs
         self.max_changed_bytes = project.settings.workspace.max_changed_bytes
+        self.max_untracked_bytes = project.settings.workspace.max_untracked_bytes
+        self.tell: Callable[[str], object] = lambda _: None
+        """Tells the user of large untracked files, before a snapshot copies them."""
         self.directory = project.directory / "store.git"
         self.objects = self.directory / "objects"
         self._trees: dict[str, str] = {}
