@@ -13,11 +13,13 @@ from syncmill.cli.options import (
     candidate_option,
     json_option,
     run_argument,
+    runs_argument,
     with_project,
     with_project_in_any_state,
 )
 from syncmill.cli.paths import CommandWithPaths
 from syncmill.model.review import HunkChoice
+from syncmill.runs.find import find_run
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.views import messages
@@ -103,13 +105,30 @@ def undo_command(project: Project, run_name: str | None, markers: bool, as_json:
 
 
 @click.command("discard")
-@run_argument
+@runs_argument
 @json_option
 @with_project
-def discard_command(project: Project, run_name: str | None, as_json: bool) -> None:
-    """Retire a result that you do not want, so that it can be pruned."""
-    run = result_of(project, Discard(run_name))
+def discard_command(project: Project, run_names: tuple[str, ...], as_json: bool) -> None:
+    """Retire results that you do not want, so that `clean` can free their space."""
+    if len(run_names) > 1:
+        _discard_several(project, run_names, as_json)
+        return
+    run = result_of(project, Discard(*run_names))
     print_result(run, messages.discarded(run), as_json)
+
+
+def _discard_several(project: Project, run_names: tuple[str, ...], as_json: bool) -> None:
+    """Discard each run that can be. A name that fits no run stops the command before it has done anything."""
+    discarded = []
+    refusals = []
+    for run_id in dict.fromkeys([find_run(project, name).id for name in run_names]):
+        try:
+            discarded.append(result_of(project, Discard(run_id)))
+        except Problem as refusal:
+            refusals.append(refusal)
+    print_result(discarded, [said for run in discarded for said in messages.discarded(run)], as_json)
+    if refusals:
+        raise Problem("; ".join(refusal.cause for refusal in refusals), " ".join(refusal.hint for refusal in refusals))
 
 
 @click.command("recover")

@@ -118,4 +118,5 @@ accept_option = click.option(
 allow_risky_option = click.option(
     "--allow-risky", is_flag=True, help="Also take files that run by themselves, lead outside or hold a secret."
 )
+runs_argument = click.argument("run_names", metavar="[RUN]...", nargs=-1, shell_complete=_complete_run)
 run_argument = click.argument("run_name", metavar="[RUN]", required=False, shell_complete=_complete_run)
