@@ -93,7 +93,22 @@ def _release_trials(project: Project, run: Run) -> bool:
 
 def reclaim_space(project: Project, store: Store) -> None:
     """Remove idle workspaces, and the objects that no run needs."""
+    _throw_away_what_strangers_left(project, store)
     Pool(project, store).trim(everywhere=True)
+    compact_store(project, store)
+
+
+def _throw_away_what_strangers_left(project: Project, store: Store) -> None:
+    """Remove the caches and workspaces of the runs with a stranger's code, but for those at work or being tried."""
+    pool = Pool(project, store)
+    for run_id in pool.strangers_runs():
+        with suppress(Busy), Jobs(project.database).claim(run_subject(run_id)):
+            if not Trials(project).all(run_id):
+                pool.throw_away(run_id)
+
+
+def compact_store(project: Project, store: Store) -> None:
+    """Remove the objects that no run needs."""
     # A session's or a trial's own repository borrows the user's history from the store, where no ref leads to it.
     if not (project.run_store.has_isolated_session() or any(trial.is_kept for trial in Trials(project).all())):
         store.compact()
@@ -103,6 +118,7 @@ def tidy(project: Project, store: Store, spare: str) -> None:
     """Prune and trim after a run. Its result is safe by now, and a chore that fails is tried again next time."""
     with debug.ignoring("tidying up after a run", Problem, OSError):
         prune(project, store, [run for run in prunable(project, project.settings.runs.keep_last) if run.id != spare])
+        _throw_away_what_strangers_left(project, store)
         Pool(project, store).trim()
         stamp = project.directory / "tidied"
         if not stamp.exists():

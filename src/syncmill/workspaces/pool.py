@@ -16,7 +16,8 @@ from syncmill.workspaces.location import (
     remove_workspace,
     usual_directory,
 )
-from syncmill.workspaces.sandbox.caches import remove_stale_caches
+from syncmill.workspaces.sandbox.caches import STRANGERS_CACHES, remove_stale_caches, remove_strangers_caches
+from syncmill.workspaces.strangers import strangers_run_in
 from syncmill.workspaces.surroundings import Surroundings
 from syncmill.workspaces.workspace import Workspace
 
@@ -40,7 +41,7 @@ class Pool:
         """Take the preferred workspace if it is free, or else the first that is. Release its lock when done."""
         first = [preferred] if preferred else []
         for number in itertools.chain(first, itertools.count(1)):
-            if lock := _take(self._directory, number, self._project.run_store):
+            if lock := take_if_idle(self._directory, number, self._project.run_store):
                 (self._directory / f"{number}.lock").touch()
                 workspace = self._as_it_was_left(number, lock)
                 workspace.move_to(usual_directory(self._project, number))
@@ -70,14 +71,30 @@ class Pool:
             if not (is_surplus or is_stale):
                 continue
             run_store = RunStore(self._project.database, directory.name, self._project.worktrees)
-            if lock := _take(directory, number, run_store):
+            if lock := take_if_idle(directory, number, run_store):
                 with lock:
                     remove_workspace(home)
         for directory in self._root.glob("*-" + "[0-9a-f]" * 10) if everywhere else [self._directory]:
             remove_stale_caches(directory, settings.stale_seconds)
 
+    def strangers_runs(self) -> list[str]:
+        """List the runs that have throw-away caches, since they ran a stranger's code."""
+        return [path.name for path in (self._directory / STRANGERS_CACHES).glob("*") if path.is_dir()]
 
-def _take(directory: Path, number: int, run_store: RunStore) -> Lock | None:
+    def throw_away(self, strangers_run: str) -> None:
+        """Remove the workspaces in which a run had a stranger's code, and then its caches, which they may need."""
+        for home in self._directory.iterdir():
+            if home.name.isdigit() and strangers_run_in(home) == strangers_run:
+                lock = take_if_idle(self._directory, int(home.name), self._project.run_store)
+                if lock is None:
+                    return
+                with lock:
+                    if strangers_run_in(home) == strangers_run:
+                        remove_workspace(home)
+        remove_strangers_caches(self._directory, strangers_run)
+
+
+def take_if_idle(directory: Path, number: int, run_store: RunStore) -> Lock | None:
     """Lock a workspace, unless it is in use or holds edits that a dead run or an open session has not saved."""
     lock = Lock.attempt(directory / f"{number}.lock")
     if lock and run_store.has_unsaved_edits(number):

@@ -1,5 +1,6 @@
 """Handing out workspaces that are ready to work in, and running the project's commands in them."""
 
+import dataclasses
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -35,6 +36,7 @@ from syncmill.workspaces.git.template import Template
 from syncmill.workspaces.pool import Pool
 from syncmill.workspaces.sandbox.hiding import Hiding
 from syncmill.workspaces.sandbox.policy import project_policy, workspace_policy
+from syncmill.workspaces.strangers import hand_over
 from syncmill.workspaces.workspace import Workspace
 
 _TOOL_IS_MISSING = regex(
@@ -78,7 +80,8 @@ class WorkspaceProvider:
     ) -> None:
         require_approval(project, keys_for_workspaces(project, gate))
         run = project.run_store.get(run_id)
-        if run and run.review and run.review.change.is_strangers:
+        self._strangers_run = run_id if run and run.review and run.review.change.is_strangers else None
+        if self._strangers_run:
             project = copy(project)
             project.lends_ignored_files = False
         self.project = project
@@ -92,7 +95,7 @@ class WorkspaceProvider:
         # Both mostly wait for git.
         with ThreadPoolExecutor(1) as thread:
             template = thread.submit(Template, store, head, with_staged=not is_on_named_base)
-            self.dependencies = Dependencies(project, gate)
+            self.dependencies = Dependencies(project, gate, self._strangers_run)
         self.template = template.result()
         self._job = job
         self._setups = 0
@@ -104,7 +107,8 @@ class WorkspaceProvider:
     def sandbox(self) -> SandboxPolicy:
         """The part of the sandbox policy that all workspaces share."""
         policy = project_policy(self.project, self.dependencies.caches)
-        return self._hiding.for_all(policy) if policy.enabled else self._hiding.with_sandbox_off()
+        policy = self._hiding.for_all(policy) if policy.enabled else self._hiding.with_sandbox_off()
+        return dataclasses.replace(policy, runs_strangers_code=True) if self._strangers_run else policy
 
     @cached_property
     def _hiding(self) -> Hiding:
@@ -145,6 +149,7 @@ class WorkspaceProvider:
             installs = self.lineage.installs(commit)
         if caches := self.dependencies.caches:
             await in_thread(caches.refresh, self.sandbox.hidden, self.sandbox.read_only, workspace.directory)
+        hand_over(workspace, self._strangers_run)
         wanted = Wanted(self.trees, commit, self.template.fingerprint)
         if not await in_thread(self._reset, workspace, wanted, committed):
             await self._make_dependencies(workspace, wanted, committed)

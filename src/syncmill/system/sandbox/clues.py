@@ -73,7 +73,12 @@ def _setting_for(name: str) -> str:
 
 
 def find_clues(policy: SandboxPolicy, text: str, *, lacks_login: bool = False) -> Clues:
-    """Sort what a policy hides by whether a text, which is a command line and its output, points to it."""
+    """Sort what a policy hides by whether a text, which is a command line and its output, points to it.
+
+    A stranger's code gets no clues: it chooses its output, and so could have the user told to hand it any secret.
+    """
+    if policy.runs_strangers_code:
+        return Clues([], [])
     signs = [hidden for hidden, said in _SIGNS if re.search(said, text, re.IGNORECASE | re.MULTILINE)]
     if lacks_login:
         signs.append(_MODEL_LOGIN)

@@ -93,6 +93,8 @@ class SandboxPolicy:
     """
     has_network: bool = True
     """False if a command may reach nothing but its own loopback."""
+    runs_strangers_code: bool = False
+    """True if the code is by someone without write access. Nobody is then advised to show it what is hidden."""
     homes: Sequence[Home] = ()
     variables: dict[str, str] = field(default_factory=dict)
     """Variables that help programs work inside. They belong beneath the user's own."""

@@ -30,6 +30,7 @@ from syncmill.workspaces.dependencies.listing import (
 from syncmill.workspaces.dependencies.relocate import Moves, copy_relocated, signature
 from syncmill.workspaces.dependencies.saved_installs import lay_installs
 from syncmill.workspaces.dependencies.setup_sources import OtherInputs, ReadWatch, SetupSources
+from syncmill.workspaces.dependencies.sharing import share_blocks
 from syncmill.workspaces.dependencies.toolchains.fitting import fit_toolchains
 from syncmill.workspaces.environment.environment import workspace_environment
 from syncmill.workspaces.included.included import Included
@@ -95,12 +96,12 @@ class Dependencies:
     The dependencies are copies of the user's, or else whatever the set-up commands make.
     """
 
-    def __init__(self, project: Project, gate: Sequence[str]) -> None:
+    def __init__(self, project: Project, gate: Sequence[str], strangers_run: str | None = None) -> None:
         self.setup = project.settings.workspace.setup
         self._project = project
         self._root = project.checkout.root
         self._inventory = take_inventory(project, gate)
-        self.caches = project_caches(project, self._inventory.folders)
+        self.caches = project_caches(project, self._inventory.folders, strangers_run)
         self._moved_store = self.caches.moved_store() if self.caches else {}
         self.included = Included(project, self._inventory.dependencies)
         self._originals = {} if self.setup else {name: self._root / name for name in self._inventory.dependencies}
@@ -305,6 +306,8 @@ class Dependencies:
             return
         files.remove(workspace.state / _SPARE_CACHES)
         made = {name: self._list_and_save_caches(workspace, name) for name in names}
+        inside = {name: listing for name, listing in made.items() if not name.startswith((_OUTSIDE, _BESIDE))}
+        share_blocks(workspace, self._root, inside)
         if watch and sources:
             watch.git.save(workspace.setup_git)
             sources.read |= watch.cloned(sources, {self.locate(workspace, name): made[name] for name in made})

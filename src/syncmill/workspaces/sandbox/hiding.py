@@ -104,7 +104,9 @@ class Hiding:
         return SandboxPolicy(withheld=withheld).showing((), self._settings.variables)
 
     def for_setup(self, policy: SandboxPolicy) -> SandboxPolicy:
-        """Give back the logins with which packages are installed."""
+        """Give back the logins with which packages are installed. A stranger's install scripts get none."""
+        if policy.runs_strangers_code:
+            return policy
         settings = self._credentials.registry_settings()
         variables = [*REGISTRY_VARIABLES, *PROXY_VARIABLES, *_variables_in(settings)]
         return self._showing(policy, [*self._credentials.registry_logins(), *settings], variables)
