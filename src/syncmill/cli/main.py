@@ -54,6 +54,7 @@ _SECTIONS = {
         "jobs": "jobs",
         "stop": "jobs",
         "recover": "apply",
+        "clean": "clean",
     },
     "Other ways to work": {
         "room": "rooms",

@@ -1,6 +1,7 @@
 """Checking that a run could work here. It calls no model, and runs nothing that a repository names."""
 
 import os
+import sqlite3
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -8,12 +9,14 @@ from msgspec.structs import replace
 
 from syncmill.agents.catalogue import Agent, catalogue, installable_programs
 from syncmill.engine.lineup import default_team, key_notices, wanted_agents
+from syncmill.runs.disk.total import quick_total
 from syncmill.runs.recover import unfinished_changes
 from syncmill.state.project import Project, open_database, open_project
 from syncmill.strategies.table import find_strategy
-from syncmill.system import commandline, files, process
+from syncmill.system import commandline, debug, files, process
 from syncmill.system.git import require_recent_git
 from syncmill.system.problem import Problem
+from syncmill.system.space import size_in_words
 from syncmill.system.tasks import run_interruptibly, together
 from syncmill.trust.approval import require_approval
 from syncmill.views.integrations import preflight_readiness, records_readiness
@@ -26,7 +29,7 @@ from syncmill.workspaces.sandbox.unconfined import require_sandbox_or_consent
 
 def examine(repo: Path | None, *, strict: bool) -> list[Finding]:
     """Check everything that a run needs. One ready agent is enough, unless `strict` asks for the whole lineup."""
-    findings = [_checked("git", require_recent_git), _checked("state", _state)]
+    findings = [_checked("git", require_recent_git), _checked("state", _state), *_disk()]
     try:
         project = open_project(repo)
     except Problem as problem:
@@ -71,6 +74,14 @@ def _state() -> str:
     home = open_database().path.parent
     with files.scratch_directory(home):
         return str(home)
+
+
+def _disk() -> Iterator[Finding]:
+    """Give the space that all projects take. Trouble with the state home or the settings has a finding of its own."""
+    with debug.ignoring("measuring the disk space", Problem, OSError, sqlite3.DatabaseError):
+        total = quick_total()
+        size = size_in_words(total.size) if total.is_whole else f"more than {size_in_words(total.size)}"
+        yield Finding("disk", "ok", f"{size} for all projects; `syncmill clean --dry-run` shows what can be freed")
 
 
 def _checkout(project: Project) -> str:
