@@ -30,7 +30,7 @@ def _leader(run: ActiveRun) -> str:
     if not runners:
         return ""
     leader = max(runners, key=standing)
-    return f"{leader.label} leads ({leader.outcome})"
+    return f"{leader.label} leads ({leader.verdict})"
 
 
 def _time_left(seconds: float) -> str:
