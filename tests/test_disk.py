@@ -94,6 +94,9 @@ def test_only_a_repository_that_is_deleted_and_left_no_work_loses_its_store(cli,
     (tmp_path / "volumes/disk").rename(away)
     (tmp_path / "mount/unmounted").rename(away / "unmounted")
 
+    assert [name for name, project in projects(cli, "-r", tmp_path / "new-name").items() if project["freed"]] == [
+        "renamed"
+    ]
     assert {name: project["repository"] for name, project in projects(cli).items()} == {
         **dict.fromkeys(["deleted", "replaced", "waiting"], "deleted"),
         **dict.fromkeys(["unmounted", "unplugged"], "unreachable"),

@@ -1,6 +1,7 @@
 """Measuring every project, and freeing what holds no work. It belongs to no one project, so it is no `Action`."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 
 from syncmill.config.load import load
 from syncmill.jobs import Jobs
@@ -16,8 +17,13 @@ from syncmill.system.space import Meter, Space
 from syncmill.views.disk import CleanView, clean_view
 
 
-def clean(*, is_dry_run: bool, forgotten: Collection[str], on_project: Callable[[str], object]) -> CleanView:
-    """Measure every project and free what it does not need. Those that are named as `forgotten` go with their work."""
+def clean(
+    *, is_dry_run: bool, forgotten: Collection[str], only: str | None, on_project: Callable[[str], object]
+) -> CleanView:
+    """Measure every project and free what it does not need.
+
+    Those that are named as `forgotten` go with their work. With `only`, the other projects are just measured.
+    """
     database = open_database()
     with Jobs(database).claim("cleaning", wait=True):
         recorded = [project for project in recorded_projects(database, load(None)) if Folders(project).exist]
@@ -28,9 +34,14 @@ def clean(*, is_dry_run: bool, forgotten: Collection[str], on_project: Callable[
         for name, known in everyone.items():
             on_project(name)
             usage = measure(Cleaning(known, forgets=name in unwanted), meter)
-            usages.append(usage if is_dry_run else free_and_measure(usage))
+            if only not in (None, name) and name not in unwanted:
+                usage = replace(usage, freed=0)
+            elif not is_dry_run:
+                usage = free_and_measure(usage)
+            usages.append(usage)
         rest = Space()
-        meter.add(open_home(), rest, without=[path for usage in usages for path in usage.cleaning.folders.parts()])
+        measured = {str(path) for usage in usages for path in usage.cleaning.folders.parts()}
+        meter.add(open_home(), rest, without=measured)
     return clean_view(usages, rest, is_dry_run=is_dry_run)
 
 

@@ -39,6 +39,7 @@ class ReviewChange(RunAction, frozen=True):
         if run:
             request = replace(request, gate=request.gate or run.request.gate)
         store = Store(project)
+        store.tell = progress.say
         with store.in_use():
             change = self._change(project, store, run, candidate)
             return review(project, change, request, open_cluster(project, request.remote), progress)

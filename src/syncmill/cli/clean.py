@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from syncmill.api.clean import clean
-from syncmill.cli.options import json_option, repo_option
+from syncmill.cli.options import json_option
 from syncmill.cli.output import color_option, note, print_json, say, table
+from syncmill.state.project import open_project_in_any_state
 from syncmill.system.problem import Problem
 from syncmill.system.space import size_in_words
 from syncmill.views.disk import CleanView, ProjectSpace
@@ -23,7 +24,7 @@ from syncmill.views.disk import CleanView, ProjectSpace
     help="Also delete the work of this project, whose repository is gone. Repeatable.",
 )
 @json_option
-@repo_option
+@click.option("-r", "--repo", type=click.Path(path_type=Path), help="Free only what this repository's project takes.")
 @color_option
 def clean_command(dry_run: bool, forgotten: tuple[str, ...], as_json: bool, repo: Path | None) -> None:
     """Show the disk space that every project takes, and free what holds no work.
@@ -35,7 +36,8 @@ def clean_command(dry_run: bool, forgotten: tuple[str, ...], as_json: bool, repo
         if sys.stderr.isatty():
             note(f"Looking at {project}")
 
-    view = clean(is_dry_run=dry_run, forgotten=forgotten, on_project=tell)
+    only = open_project_in_any_state(repo).id if repo else None
+    view = clean(is_dry_run=dry_run, forgotten=forgotten, only=only, on_project=tell)
     if as_json:
         print_json(view)
     else:

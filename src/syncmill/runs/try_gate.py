@@ -170,6 +170,7 @@ def _describe(project: Project, baseline: Baseline) -> Trial:
 
 def _measure(project: Project, commands: Sequence[str], label: str, progress: Progress) -> Baseline:
     store = Store(project)
+    store.tell = progress.say
     with Jobs(project.database).claim(project_subject(project, "gate", _NAME), wait=True) as job, store.in_use():
         files = snapshot(store)
         workspaces = WorkspaceProvider(project, store, _NAME, files.head, commands, job)

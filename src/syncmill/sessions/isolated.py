@@ -35,6 +35,7 @@ def open_isolated(project: Project, agent_name: str | None, progress: Progress) 
     agent = interactive_agent(project, agent_name, progress)
     project.checkout.require_no_operation()
     store = Store(project)
+    store.tell = progress.say
     session_id = Sessions(project.database).unused_id()
     with store.in_use(), holding(project, session_id) as job:
         with Jobs(project.database).claim(str(project.checkout.root), wait=True):

@@ -54,24 +54,25 @@ class Meter:
         """For a file with hard links: how many of them are still unseen, and where it was counted."""
         self._extents: set[int] = set()
 
-    def add(self, path: Path, space: Space, without: Collection[Path] = ()) -> None:
-        """Add to `space` what a file or a folder takes. What cannot be read, or goes meanwhile, counts as nothing."""
+    def add(self, path: Path, space: Space, without: Collection[str] = ()) -> None:
+        """Add to `space` what a file or a folder takes, but for the paths within it that are in `without`.
+
+        What cannot be read, or goes meanwhile, counts as nothing.
+        """
         may_hold_clones = can_clone(path)
-        skipped = set(map(str, without))
         waiting = [str(path)]
         while waiting:
             if self._deadline is not None and time.monotonic() > self._deadline:
                 self.is_cut_short = True
                 return
             name = waiting.pop()
-            if name in skipped:
-                continue
             with suppress(OSError):
                 status = os.lstat(name)
                 size = status.st_blocks * _BLOCK
                 if stat.S_ISDIR(status.st_mode):
                     space.own += size
-                    waiting += [f"{name}/{child}" for child in os.listdir(name)]
+                    children = (f"{name}/{child}" for child in os.listdir(name))
+                    waiting += [child for child in children if child not in without]
                 elif status.st_nlink > 1:
                     self._add_hard_link(status, space)
                 elif may_hold_clones and size and stat.S_ISREG(status.st_mode):

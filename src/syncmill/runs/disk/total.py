@@ -11,7 +11,7 @@ from syncmill.config.load import load
 from syncmill.jobs import Jobs
 from syncmill.runs.disk.folders import Folders, folders_of
 from syncmill.runs.disk.known import recorded_projects
-from syncmill.state.project import open_database, open_home
+from syncmill.state.project import Project, open_database, open_home
 from syncmill.system import debug, files
 from syncmill.system.space import Meter, Space
 
@@ -29,34 +29,48 @@ class Total(NamedTuple):
 
 
 def quick_total() -> Total:
-    """Add up the state home and the pools. A workspace is measured again only after it has been used."""
+    """Add up the state home and the pools, as far as that can be done in a few seconds."""
     database = open_database()
     everyone = [Folders(project) for project in recorded_projects(database, load(None))]
-    was_quiet = not Jobs(database).alive()
-    known = _read_sizes()
-    meter = Meter(deadline=time.monotonic() + _MOST_SECONDS)
-    total = Space()
-    sizes: Sizes = {}
-    counted: set[Path] = set()
-    for folders in everyone:
-        for home in folders.workspaces():
-            # Each lease touches the lock file.
-            key = ascii((str(home), home.with_suffix(".lock").stat().st_mtime_ns))
-            space = Space(known.get(key, 0))
-            for folder in () if key in known else folders_of(home):
-                meter.add(folder, space)
-            is_settled = was_quiet and not folders.project.run_store.has_unsaved_edits(int(home.name))
-            if key in known or (is_settled and not meter.is_cut_short):
-                sizes[key] = space.own
-            total.own += space.own
-            counted.update(folders_of(home))
+    homes = {home: folders.project for folders in everyone for home in folders.workspaces()}
+    workspaces = _total_of_workspaces(homes, is_quiet=not Jobs(database).alive())
+
+    counted = {folder for home in homes for folder in folders_of(home)}
     rest = {open_home(), *(path for folders in everyone for path in folders.parts())} - counted
+    by_themselves = set(map(str, counted | rest))
+    meter = Meter(deadline=time.monotonic() + _MOST_SECONDS)
+    space = Space()
     for path in rest:
-        meter.add(path, total, without=counted | rest - {path})
-    if sizes != known:
+        meter.add(path, space, without=by_themselves)
+    return Total(workspaces.size + space.own, workspaces.is_whole and not meter.is_cut_short)
+
+
+def _total_of_workspaces(homes: dict[Path, Project], *, is_quiet: bool) -> Total:
+    """Add up the workspaces. One is measured again only after it has been used, so each call gets further.
+
+    The sizes are saved only if it `is_quiet`, with no job at work that could be changing them.
+    """
+    known = _read_sizes()
+    deadline = time.monotonic() + _MOST_SECONDS
+    meter = Meter()
+    sizes: Sizes = {}
+    settled: Sizes = {}
+    for home, project in homes.items():
+        # Each lease touches the lock file.
+        key = ascii((str(home), home.with_suffix(".lock").stat().st_mtime_ns))
+        if key not in known and time.monotonic() > deadline:
+            continue
+        space = Space(known.get(key, 0))
+        if key not in known:
+            for folder in folders_of(home):
+                meter.add(folder, space)
+        sizes[key] = space.own
+        if not project.run_store.has_unsaved_edits(int(home.name)):
+            settled[key] = space.own
+    if is_quiet and settled != known:
         with debug.ignoring("saving the workspaces' sizes", OSError):
-            files.replace(open_home() / _SIZES, msgspec.json.encode(sizes))
-    return Total(total.own, not meter.is_cut_short)
+            files.replace(open_home() / _SIZES, msgspec.json.encode(settled))
+    return Total(sum(sizes.values()), is_whole=len(sizes) == len(homes))
 
 
 def _read_sizes() -> Sizes:

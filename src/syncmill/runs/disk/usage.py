@@ -1,6 +1,7 @@
 """Measuring one project, before and after it is cleaned."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,14 +28,21 @@ def measure(cleaning: Cleaning, meter: Meter) -> ProjectUsage:
     parts = cleaning.folders.parts()
     # Of the logs, only those of some runs go.
     parts |= dict.fromkeys(freeable - parts.keys(), "logs")
-    spaces: dict[Path, Space] = {path: Space() for path in parts}
-    for path, space in spaces.items():
-        meter.add(path, space, without=parts.keys() - {path})
+    spaces = _measure_each(parts, meter)
     kinds: dict[Kind, int] = defaultdict(int)
     for path, kind in parts.items():
         kinds[kind] += spaces[path].own
     shared = sum(space.shared for space in spaces.values())
     return ProjectUsage(cleaning, kinds, shared, freed=sum(spaces[path].own for path in freeable))
+
+
+def _measure_each(folders: Collection[Path], meter: Meter) -> dict[Path, Space]:
+    """Measure folders, each without those of the others that lie within it."""
+    names = set(map(str, folders))
+    spaces = {folder: Space() for folder in folders}
+    for folder, space in spaces.items():
+        meter.add(folder, space, without=names)
+    return spaces
 
 
 def free_and_measure(usage: ProjectUsage) -> ProjectUsage:
@@ -46,9 +54,5 @@ def free_and_measure(usage: ProjectUsage) -> ProjectUsage:
         failure = str(error)
     if usage.cleaning.is_busy:
         return replace(usage, freed=0, error=failure)
-    left = Space()
-    meter = Meter()
-    parts = usage.cleaning.folders.parts()
-    for path in parts:
-        meter.add(path, left, without=parts.keys() - {path})
-    return replace(usage, freed=max(sum(usage.kinds.values()) - left.own, 0), error=failure)
+    left = sum(space.own for space in _measure_each(usage.cleaning.folders.parts(), Meter()).values())
+    return replace(usage, freed=max(sum(usage.kinds.values()) - left, 0), error=failure)

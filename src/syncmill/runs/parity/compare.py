@@ -48,6 +48,7 @@ def compare_gates(project: Project, progress: Progress) -> Parity:
     if not commands:
         raise Problem("no gate is set, so there is nothing to compare", "`syncmill init` suggests one.")
     store = Store(project)
+    store.tell = progress.say
     with Jobs(project.database).claim(project_subject(project, "gate", JOB_NAME), wait=True) as job, store.in_use():
         files.remove(project.logs(JOB_NAME))
         before = snapshot(store)
