@@ -1,4 +1,7 @@
-"""Make the README's pictures from a real run on the demo project. Needs Chromium and the font DejaVu Sans Mono."""
+"""Make the README's pictures from a real run on the demo project.
+
+On Debian, it needs the packages chromium, fonts-dejavu-core and pngquant.
+"""
 
 import asyncio
 import os
@@ -13,6 +16,7 @@ from syncmill.demo.sample import TASK
 from syncmill.demo.stage import staged_sample
 from syncmill.state.project import open_project
 from syncmill.system.itself import OWN_COMMAND
+from syncmill.system.places import config_file
 from syncmill.tui.app import Tui
 from syncmill.tui.pager import Pager
 
@@ -22,16 +26,15 @@ QUIET = "--disable-gpu --disable-quic --no-first-run --disable-background-networ
 
 def photograph(page: Path, name: str, width: int, height: int) -> None:
     browser = shutil.which("chromium") or shutil.which("google-chrome") or sys.exit("Install Chromium first.")
-    options = [
-        "--headless",
-        "--hide-scrollbars",
-        "--disable-sync",
-        *QUIET.split(),
-        *["--no-sandbox"] * (not os.geteuid()),
-    ]
+    options = ["--headless", "--hide-scrollbars", "--disable-sync", *QUIET.split()]
+    options.append("--host-resolver-rules=MAP * ~NOTFOUND")  # the page is a file, so nothing needs the network
+    if os.geteuid() == 0:
+        options.append("--no-sandbox")  # as root, it does not start without this
     options += [f"--user-data-dir={page.parent / 'browser'}", f"--window-size={width},{height}"]
     options += ["--default-background-color=00000000", f"--screenshot={HERE / name}"]
     subprocess.run([browser, *options, page.as_uri()], check=True, capture_output=True)
+    # A palette makes the file a third of its size, and text on flat colours looks the same.
+    subprocess.run(["pngquant", "--force", "--strip", "--nofs", "--output", HERE / name, HERE / name], check=True)
     print(f"{name}: {(HERE / name).stat().st_size // 1000} kB")
 
 
@@ -49,14 +52,16 @@ async def diffs_on_screen() -> str:
 
 
 def main() -> None:
+    if not shutil.which("pngquant"):
+        sys.exit("Install pngquant first.")
     with staged_sample() as project:
         # The gate is shown, so it must not name this machine's Python by its path.
-        settings = project / "syncmill.toml"
+        settings = Path(config_file())
         settings.write_text(settings.read_text().replace(f"{shlex.quote(sys.executable)} -B", "python3 -B"))
         page = project.parent / "page.html"
         subprocess.run([*OWN_COMMAND, "run", "-s", "compete", TASK], check=True, capture_output=True)
         subprocess.run([*OWN_COMMAND, "compare", "--html", page], check=True, capture_output=True)
-        photograph(page, "compare.png", 1280, 956)
+        photograph(page, "compare.png", 1280, 1031)
         page.write_text(f'<meta charset="utf-8"><body style="margin: 0">{asyncio.run(diffs_on_screen())}', "utf-8")
         photograph(page, "tui.png", 1260, 714)
 
