@@ -84,6 +84,8 @@ class Claude(MessagesDriver):
     )
     session_markers = ("CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT")
     login_check = ("auth", "status")
+    takes_max_turns = True
+    states_cost = True
     efforts = ("low", "medium", "high", "xhigh", "max")
 
     def __init__(self, request: CallRequest) -> None:

@@ -176,6 +176,12 @@ class Driver:
     """Whether it can carry on an earlier conversation, whose id it leaves in `reply.session`."""
     can_fork: ClassVar[bool] = False
     """Whether it can do so in a copy, and leave the original as it was."""
+    takes_max_turns: ClassVar[bool] = False
+    """Whether it is given the setting `max_turns`."""
+    states_cost: ClassVar[bool] = False
+    """Whether it states a cost for any model, which is then kept whatever the setting `prices` says."""
+    takes_effort: ClassVar[bool] = True
+    """False if it is known to have no choice of effort."""
     efforts: ClassVar[tuple[str, ...]] = ()
     """The efforts that it takes, if they are the same for every model."""
     login_check: ClassVar[tuple[str, ...]] = ()

@@ -64,6 +64,7 @@ class Kimi(ModelDriver):
         "KIMI_CODE_NO_AUTO_UPDATE",
     )
     can_fork = True
+    takes_max_turns = True
     login_check = ("provider", "list")
 
     def __init__(self, request: CallRequest) -> None:

@@ -50,6 +50,7 @@ class Qwen(MessagesDriver):
     key_variables = ("OPENAI_API_KEY", "DASHSCOPE_API_KEY")
     setting_variables = ("QWEN_HOME", "OPENAI_BASE_URL", "OPENAI_MODEL")
     session_markers = ("QWEN_CODE",)
+    takes_max_turns = True
     efforts = ("none", "low", "medium", "high", "xhigh", "max")
 
     def __init__(self, request: CallRequest) -> None:

@@ -44,23 +44,32 @@ def _require_known_effort(agent: Agent) -> None:
 
 def _require_no_rival_flag(agent: Agent) -> None:
     """Refuse a choice that the agent's own `args` would overrule, since the record would then be wrong."""
-    if not agent.driver.program:
-        return
-    given = {argument.partition("=")[0] for argument in agent.settings.args}
-    for setting, flags in _FLAGS.items():
-        rivals = given.intersection(flags)
-        if rivals and getattr(agent.choice, setting):
+    for setting in _FLAGS:
+        rival = rival_flag(agent, setting)
+        if rival and getattr(agent.choice, setting):
             raise Problem(
-                f"the `args` of {agent.name} hold `{min(rivals)}`, which would overrule this run's {setting}",
+                f"the `args` of {agent.name} hold `{rival}`, which would overrule this run's {setting}",
                 f"Move it from `args` to the setting `{setting}`, which a run can replace.",
             )
+
+
+def rival_flag(agent: Agent, setting: str) -> str | None:
+    """Find a flag in a built-in CLI's `args` that chooses its `model` or its `effort`."""
+    if not agent.driver.program:
+        return None
+    given = {argument.partition("=")[0] for argument in agent.settings.args}
+    return min(given.intersection(_FLAGS[setting]), default=None)
+
+
+def is_seen_to_read_choice(agent: Agent) -> bool:
+    """True if a plain command's own words use the variables that hold its model and its effort."""
+    return any("SYNCMILL_" in word for word in (*agent.program, *agent.settings.args))
 
 
 def choice_notices(agents: Sequence[Agent]) -> list[str]:
     """Say how a plain command gets its choice, since nothing shows whether it acts on that."""
     notices = []
     for agent in agents:
-        is_seen_to_read_it = any("SYNCMILL_" in word for word in (*agent.program, *agent.settings.args))
-        if agent.kind == "command" and agent.choice.is_made and not is_seen_to_read_it:
+        if agent.kind == "command" and agent.choice.is_made and not is_seen_to_read_choice(agent):
             notices.append(f"{agent.name} is a plain command, so it has to read SYNCMILL_MODEL and SYNCMILL_EFFORT")
     return list(dict.fromkeys(notices))

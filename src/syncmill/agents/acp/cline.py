@@ -21,6 +21,7 @@ class Cline(Preset):
     makers_marks = ("@cline/cli", "node_modules/cline/", "/cline/bin/cline")
     server_arguments = ("--acp",)
     project_config = (".clinerules/hooks", ".cline/hooks", ".cline/plugins")
+    takes_effort = False
     key_variables = ("CLINE_API_KEY",)
     setting_variables = ("CLINE_DIR", "CLINE_DATA_DIR", "CLINE_PROVIDER", "CLINE_MODEL", "CLINE_TELEMETRY_DISABLED")
 
