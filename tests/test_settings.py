@@ -152,7 +152,7 @@ def test_agents_and_strategies_work_outside_a_repository(cli, home):
 def test_the_example_loads_and_names_every_setting(cli, home):
     text = EXAMPLE.read_text()
     (home / ".config/syncmill/config.toml").write_text(re.sub(r"(?m)^# (\[[\w.-]+\]|[\w.-]+ = )", r"\1", text))
-    assert not any("no meaning" in check["detail"] for check in cli.json("doctor", code=None)["checks"])
+    assert not any(check["detail"].startswith("no meaning") for check in cli.json("doctor", code=None)["checks"])
     cli("strategies")
 
     def keys(table):

@@ -1,19 +1,22 @@
 """Names from syncmill 0.2 and agent-sync that are still read: keys that take no effect, and variables that do."""
 
+_WHY_INERT = {
+    "config_version": "Settings have no version.",
+    "project.id": "A project is known by its repository.",
+    "project.memory_dir runs.root breaker.state_path board.db_path tui.state_dir": "State lives in SYNCMILL_HOME.",
+    "workspace.retain_on_failure": "Every attempt's files are kept.",
+    "model_routing.classifier": "There is only one classifier.",
+    "rooms.enabled board.enabled": "Rooms and the board are always on.",
+    "workflow.lease_timeout_seconds rooms.lease_timeout_seconds board.lease_timeout_seconds": (
+        "A dead worker is noticed at once, by its lock."
+    ),
+    "tui.keep_jobs tui.log_max_bytes": "Old logs of jobs are removed without a setting.",
+    "integration.trace.batch_delay_seconds": "A trace is sent whole when its run ends.",
+    "integration.trace.include_output": "A trace never holds an agent's output.",
+}
 
-def _under(table: str, keys: str) -> set[str]:
-    return {f"{table}.{key}" for key in keys.split()}
-
-
-INERT = frozenset(
-    {"config_version", "workspace.retain_on_failure", "runs.root", "breaker.state_path", "model_routing.classifier"}
-    | _under("project", "id memory_dir")
-    | _under("workflow", "lease_timeout_seconds")
-    | _under("rooms", "enabled lease_timeout_seconds")
-    | _under("board", "enabled db_path lease_timeout_seconds")
-    | _under("tui", "state_dir keep_jobs log_max_bytes")
-    | _under("integration.trace", "batch_delay_seconds include_output")
-)
+INERT = {key: reason for keys, reason in _WHY_INERT.items() for key in keys.split()}
+"""Each key that takes no effect, with the reason."""
 
 INERT_AND_USER_ONLY = frozenset({"runs.root"})
 """Inert keys that get a notice in a repository's file, as every path to state does."""

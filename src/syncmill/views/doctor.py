@@ -22,6 +22,7 @@ from syncmill.trust.approval import require_approval
 from syncmill.views.integrations import preflight_readiness, records_readiness
 from syncmill.views.memory import memory_status
 from syncmill.views.setup import Finding, Level
+from syncmill.views.unused_settings.findings import unused_settings
 from syncmill.workspaces.included.inclusions import unmatched_patterns
 from syncmill.workspaces.sandbox.policy import describe_sandbox, sandbox_notice
 from syncmill.workspaces.sandbox.unconfined import require_sandbox_or_consent
@@ -115,8 +116,7 @@ def _settings(project: Project) -> Iterator[Finding]:
         yield Finding("settings", "warn", notice)
     for pattern in unmatched_patterns(project):
         yield Finding("include", "warn", f"`{pattern}` matches nothing", "Correct the pattern, or remove it.")
-    if loaded.inert:
-        yield Finding("settings", "warn", f"no meaning here: {', '.join(loaded.inert)}", "You can remove these.")
+    yield from unused_settings(loaded)
 
 
 def _sandbox(project: Project) -> Finding:
