@@ -14,6 +14,7 @@ echo half > $work.txt
 sleep 0.03
 echo whole >> $work.txt
 echo "ended $work" >> {diary}
+{afterwards}
 echo $work
 printf '%s\\n' '```syncmill-board' '{{"state": "done"}}' '```'
 """
@@ -24,8 +25,9 @@ class Attempts:
         folder.mkdir()
         self._cli, self._diary = cli, folder / "diary"
 
-    def hire(self, *names):
-        script = _AGENT.format(diary=self._diary)
+    def hire(self, *names, afterwards=""):
+        """Make these the lineup. `afterwards` is a script that each runs between its work and its reply."""
+        script = _AGENT.format(diary=self._diary, afterwards=afterwards)
         self._cli.configure(agents={name: {"command": ["sh", "-ec", script, name]} for name in names})
         self._cli.configure(agent_priority=list(names), sandbox={"writable": [str(self._diary.parent)]})
 
@@ -35,6 +37,9 @@ class Attempts:
     def _that(self, did):
         return [line.split()[1] for line in self._diary.read_text().splitlines() if line.startswith(did)]
 
+    def has_ended(self, work):
+        return work in self._that("ended")
+
     def _records(self, table):
         path = self._cli.state / "state.db"
         # A kill may come before there is a database, or a table.
@@ -43,8 +48,11 @@ class Attempts:
         return []
 
     def finished(self):
-        """The work of the calls that syncmill saw to their end."""
-        return {call["reply"].partition("\n")[0] for call in self._records("calls") if call["status"] == "completed"}
+        """The work of the calls that syncmill saw to their end, or to their agent's limit."""
+        replies = [call["reply"] for call in self._records("calls") if call["status"] == "completed"]
+        cut_off = tuple(f"{made['agent']}-" for made in self._records("candidates") if made.get("cut_off_by"))
+        handed_over = {work for work in self._that("ended") if work.startswith(cut_off)}
+        return {reply.partition("\n")[0] for reply in replies} | handed_over
 
     def require_kept(self):
         """What an agent finished is in a candidate, even if syncmill died before it heard of that."""

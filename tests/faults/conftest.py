@@ -3,11 +3,12 @@
 from collections import Counter, defaultdict
 
 from faults.mishaps import MISHAPS
+from faults.table import SCENES
 
 
 def pytest_addoption(parser):
     group = parser.getgroup("faults")
-    for name, default in zip(MISHAPS, (14, 7, 7), strict=True):
+    for name, default in zip(MISHAPS, (len(SCENES), 7, 7), strict=True):
         group.addoption(f"--{name}", dest=name, type=int, default=default, help="How many must hit, over all scenes.")
     group.addoption("--seed", type=int, default=0)
     group.addoption("--jobs", dest="numprocesses", type=int, help="Scenes to play at once.")
@@ -24,4 +25,4 @@ def pytest_terminal_summary(terminalreporter):
     for name, counts in [*sorted(rows.items()), ("all", sum(rows.values(), Counter()))]:
         lines.append([name, *(counts[column] for column in columns)])
     for first, *cells in lines:
-        terminalreporter.write_line(f"{first:14}" + "".join(f"{cell:>12}" for cell in cells))
+        terminalreporter.write_line(f"{first:16}" + "".join(f"{cell:>12}" for cell in cells))

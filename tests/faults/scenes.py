@@ -14,6 +14,8 @@ class Scene:
     is_all_or_nothing = False
     resumes = False
     sandbox = "auto"
+    takes_mounts = True
+    """False if it needs a second process, which would not see the command's private mounts."""
 
     def __init__(self, cli, repo, attempts, user_files):
         self.cli, self.repo, self.attempts, self.user_files = cli, repo, attempts, user_files
@@ -22,7 +24,21 @@ class Scene:
         """Return the command."""
         raise NotImplementedError
 
+    def begin(self):
+        """Set up what is not in the scene's files, before each play."""
+
+    def close(self):
+        """End whatever `build` started."""
+
     def may_vary(self, name):
+        return False
+
+    def facts(self):
+        """Describe what the user has besides files, or in files that may vary. It is checked as their files are."""
+        return {}
+
+    def may_be_meanwhile(self, name, file):
+        """True for a version of a file that is neither the old nor the new, and that recovery must take away."""
         return False
 
     def recover(self):
@@ -273,21 +289,3 @@ class Revert(SkillsSync):
     def finish(self):
         self.cli("sync", "revert")
         return self.user_files()
-
-
-SCENES = {
-    "first-run": FirstRun,
-    "run": Run,
-    "apply": Apply,
-    "undo": Undo,
-    "branch": Branch,
-    "room": Room,
-    "workflow": Workflow,
-    "board": Board,
-    "migration": Migration,
-    "sync": Sync,
-    "sync-of-edits": SyncOfEdits,
-    "mcp-sync": McpSync,
-    "skills-sync": SkillsSync,
-    "revert": Revert,
-}

@@ -39,7 +39,7 @@ class Stage:
         self._rehearse()
 
     def _rehearse(self):
-        self.restore(self.saved)
+        self._begin()
         self.before, signatures, log = self.user_files(), self._signatures(), self.aside / "steps"
         done = subprocess.run(tripwire(self.command, log=str(log)), cwd=self.cli.directory, capture_output=True)
         assert done.returncode == 0, done.stderr
@@ -49,6 +49,11 @@ class Stage:
         self.scene.recover()
         self.scene.go_on_working()
         self.ending = self.scene.finish()
+
+    def _begin(self):
+        self.restore(self.saved)
+        self.attempts.forget()
+        self.scene.begin()
 
     def _signatures(self):
         paths = (
@@ -65,6 +70,14 @@ class Stage:
 
     def user_files(self):
         """Everything but the state home: the checkout and its .git, the home, and the temporary folder."""
+        while True:
+            # A git command that has outlived its parent may remove a file of its own while they are read.
+            with suppress(FileNotFoundError):
+                found = self._read_files()
+                break
+        return {name: file for name, file in found.items() if not self.scene.may_vary(name)} | self.scene.facts()
+
+    def _read_files(self):
         found = {}
         for top in [*self.cli.home.iterdir(), self.root / "project"]:
             if top.is_file():
@@ -72,12 +85,11 @@ class Stage:
             elif top != self.cli.state:
                 found |= {f"{top.name}/{name}": each for name, each in contents(top, with_git=True).items()}
                 found |= {f"{top.name}/{os.path.relpath(path, top)}/": "folder" for path, _, _ in os.walk(top)}
-        return {name: each for name, each in found.items() if not self.scene.may_vary(name)}
+        return found
 
     def play(self, mishap, chance):
         """What happened, and what was wrong afterwards. Nothing happened if the mishap missed."""
-        self.restore(self.saved)
-        self.attempts.forget()
+        self._begin()
         happened = "the command itself went wrong"
         try:
             happened = mishap(self, chance)
@@ -95,7 +107,9 @@ class Stage:
         torn = {}
         for name, (now, before) in differing(self.user_files(), self.before).items():
             is_scratch = _DRAFT.search(name) or name.startswith("tmp/")
-            if not is_scratch and _whole(now) not in (_whole(before), _whole(self.after.get(name))):
+            if is_scratch or self.scene.may_be_meanwhile(name, now):
+                continue
+            if _whole(now) not in (_whole(before), _whole(self.after.get(name))):
                 torn[name] = now
         assert not torn, f"neither as before nor as after: {torn}"
         finished = self.attempts.finished()

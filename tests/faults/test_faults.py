@@ -7,21 +7,24 @@ from collections import Counter
 import pytest
 
 from faults.mishaps import MISHAPS, can_mount
-from faults.scenes import SCENES
 from faults.stage import Stage
+from faults.table import SCENES
 from syncmill.system.guard import adopt_orphans
 
 _TRIES_FOR_A_HIT = 8
 
 
-def share(total, name, turn):
+def share(kind, total, name, turn):
     """Dealt out in turn, so that a few mishaps reach other scenes under another seed."""
-    return len(range(([*SCENES].index(name) + turn) % len(SCENES), total, len(SCENES)))
+    names = [other for other, scene in SCENES.items() if kind == "kills" or scene.takes_mounts]
+    if name not in names:
+        return 0
+    return len(range((names.index(name) + turn) % len(names), total, len(names)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it finds orphans by adopting them")
 @pytest.mark.parametrize("name", SCENES)
-def test_recovery(name, cli, repo, tmp_path, tmp_path_factory, pytestconfig, record_property):
+def test_recovery(name, cli, repo, tmp_path, tmp_path_factory, pytestconfig, record_property, request):
     seed, replay = pytestconfig.getoption("seed"), pytestconfig.getoption("replay")
     totals = {kind: pytestconfig.getoption(kind) for kind in MISHAPS}
     if replay and not replay.startswith(f"{name}/"):
@@ -31,6 +34,7 @@ def test_recovery(name, cli, repo, tmp_path, tmp_path_factory, pytestconfig, rec
         "`unshare -rm` does not work here: add `--full-disks 0 --read-only 0`"
     )
     stage = Stage(SCENES[name], cli, repo, tmp_path, tmp_path_factory.mktemp("aside"))
+    request.addfinalizer(stage.scene.close)
     counts, failures = Counter(places=len({step[0] for step in stage.steps})), []
 
     def play(kind, label):
@@ -43,7 +47,7 @@ def test_recovery(name, cli, repo, tmp_path, tmp_path_factory, pytestconfig, rec
     if replay:
         play(replay.split("/")[1], replay)
     for turn, (kind, total) in enumerate({} if replay else totals.items()):
-        wanted = share(total, name, seed + turn * len(SCENES) // 2)
+        wanted = share(kind, total, name, seed + turn * len(SCENES) // 2)
         for number in range(wanted * _TRIES_FOR_A_HIT):
             if counts[kind] < wanted:
                 play(kind, f"{name}/{kind}/{seed}.{number}")

@@ -1,4 +1,4 @@
-"""`tripwire.py PLAN ARGUMENT...` is syncmill with a watch on each step that changes a file or starts a process.
+"""`tripwire.py PLAN ARGUMENT...` is syncmill with a watch on each step that changes a file or reaches outside it.
 
 A step is known by its place in the source and by how often that place was reached before. PLAN is JSON: with
 `log`, every step is written there; with `step`, the process stops itself at that one, or fills the disk.
@@ -74,6 +74,8 @@ def on_open(path, flags):
 def on_event(event, arguments):
     if event == "open":
         on_open(arguments[0], arguments[2])
+    elif event == "socket.connect":
+        step(event)
     elif (event in _CHANGES or event == "subprocess.Popen") and "__pycache__" not in str(arguments[0]):
         step(event, arguments[event in _FROM_AND_TO] if event in _CHANGES else "")
 
