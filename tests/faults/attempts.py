@@ -49,8 +49,9 @@ class Attempts:
 
     def finished(self):
         """The work of the calls that syncmill saw to their end, or to their agent's limit."""
-        replies = [call["reply"] for call in self._records("calls") if call["status"] == "completed"]
-        cut_off = tuple(f"{made['agent']}-" for made in self._records("candidates") if made.get("cut_off_by"))
+        calls = self._records("calls")
+        replies = [call["reply"] for call in calls if call["status"] == "completed"]
+        cut_off = tuple(f"{call['agent']}-" for call in calls if call["failure"] and call["failure"]["kind"] == "quota")
         handed_over = {work for work in self._that("ended") if work.startswith(cut_off)}
         return {reply.partition("\n")[0] for reply in replies} | handed_over
 

@@ -63,6 +63,10 @@ def any_moment(steps, chance):
 def kill(stage, chance):
     victims = chance.choice(["alone", "with its children", "with all its descendants"])
     plan = {"step": any_step(stage.steps, chance)} if chance.random() < 0.6 else any_moment(stage.steps, chance)
+    return kill_as_planned(stage, plan, victims)
+
+
+def kill_as_planned(stage, plan, victims):
     quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     process = subprocess.Popen(tripwire(stage.command, **plan), cwd=stage.cli.directory, **quiet)
 

@@ -4,12 +4,28 @@ import sys
 
 import pytest
 
-from faults.mishaps import kill_descendants
+from faults.mishaps import kill_as_planned, kill_descendants
+from faults.stage import Stage
 from faults.table import SCENES
 from harness import wait_for
 from syncmill.system.guard import adopt_orphans
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it finds orphans by adopting them")
+
+
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [
+        pytest.param("hand-over", "engine.breaker", id="a limit is met, and the candidate is not saved yet"),
+        pytest.param("project-sync", "os.rmdir of the user's", id="a removed copy's folder is still there"),
+    ],
+)
+def test_a_kill_at_a_place(name, place, cli, repo, tmp_path, tmp_path_factory):
+    assert adopt_orphans()
+    stage = Stage(SCENES[name], cli, repo, tmp_path, tmp_path_factory.mktemp("aside"))
+    step = next([found, number] for found, number, _ in stage.steps if place in found)
+    happened, wrong = stage.play(lambda *_: kill_as_planned(stage, {"step": step}, "alone"), None)
+    assert happened and not wrong, wrong
 
 
 @pytest.mark.parametrize("name", ["pull-request", "second-push"])
