@@ -34,7 +34,6 @@ from syncmill.workspaces.capture.edits import with_commit
 from syncmill.workspaces.dependencies.lineage import with_installs_of
 from syncmill.workspaces.location import usual_directory
 
-_CUT_OFF = ("auth", "quota", "rate_limit", "server")
 """The failures that say nothing about an agent's work."""
 _GO_ON = "Go on from where you left off. The files hold your work so far."
 
@@ -338,7 +337,7 @@ class ActiveRun:
     def _with_ending(self, candidate: Candidate, answer: Answer, *, is_only_a_reply: bool) -> Candidate:
         """Note whether the agent was cut off, asked a question or gave an answer."""
         if candidate.failure:
-            return replace(candidate, cut_off_by=candidate.failure if candidate.failure.kind in _CUT_OFF else None)
+            return replace(candidate, cut_off_by=candidate.failure if candidate.failure.cuts_off else None)
         reply = mask(answer.text, self.secrets) if is_only_a_reply else ""
         question = answer.question or question_in(reply, is_answer_wanted=self._is_answer_wanted)
         is_answer = self._is_answer_wanted and bool(reply.strip()) and not question and not candidate.repairs

@@ -60,6 +60,11 @@ class Failure(Struct, frozen=True):
     resets_at: float | None = None
     """When a limit lifts, in Unix time, if the agent said."""
 
+    @property
+    def cuts_off(self) -> bool:
+        """True for a limit, a lost login or an outage, which say nothing against the work so far."""
+        return self.kind in ("auth", "quota", "rate_limit", "server")
+
 
 class Conversation(Struct, frozen=True):
     """An agent's own session, which resumes only in the workspace where it began."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from syncmill.jobs import Busy, Jobs
-from syncmill.model import Candidate, Run, RunState
+from syncmill.model import Call, Candidate, Run, RunState
 from syncmill.runs import states
 from syncmill.runs.notify.announce import announce_endings
 from syncmill.state.project import Project
@@ -75,13 +75,16 @@ def _save_interrupted(project: Project, run: Run, candidate: Candidate) -> None:
     workspace = Pool(project, store).reclaim(candidate.workspace)
     with workspace.lock, store.in_use():
         saved = save_edits(store, workspace, candidate, run.base)
-        if _was_answered(project, saved) and store.differences(candidate.commit, saved.commit):
+        call = _last_call(project, saved)
+        if call and call.status == "completed" and store.differences(candidate.commit, saved.commit):
             is_idle = run.start is not None and not store.differences(run.start, saved.commit)
             saved = replace(saved, status="completed", is_idle=is_idle)
+        elif call and call.failure and call.failure.cuts_off:
+            saved = replace(saved, status="failed", failure=call.failure, cut_off_by=call.failure)
         project.run_store.save_candidate(saved)
 
 
-def _was_answered(project: Project, candidate: Candidate) -> bool:
-    """True if its last call completed. Then only the saving of its edits was cut short, and need not be paid again."""
+def _last_call(project: Project, candidate: Candidate) -> Call | None:
+    """Return the call that left its edits. If that has ended, only their saving was cut short, and it is not redone."""
     calls = [call for call in project.run_store.calls(candidate.run) if call.candidate == candidate.id]
-    return not candidate.failure and len(calls) > candidate.repairs and calls[-1].status == "completed"
+    return calls[-1] if not candidate.failure and len(calls) > candidate.repairs else None
