@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from difflib import ndiff
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from syncmill.model import run_of
 from syncmill.model.pulls import Account, ProvenFinding, PullLink, Push
@@ -109,7 +108,7 @@ def first_body(ours: str) -> str:
     return f"{_BEGIN}\n\n{ours}\n\n{_END}"
 
 
-def updated_body(current: str, written: str, ours: str) -> str:
+def updated_body(current: str, written: str, ours: str, scratch: Path) -> str:
     """Put a new version of our part into a body. `written` is the version that we put there last, if any."""
     found = _OUR_PART.search(current)
     if found is None:
@@ -118,17 +117,16 @@ def updated_body(current: str, written: str, ours: str) -> str:
     there = found[1].replace("\r\n", "\n").strip()  # a browser sends CRLF
     if there == ours or written == ours:
         return current
-    part = first_body(ours) if there == written else _with_edits(written, there, ours)
+    part = first_body(ours) if there == written else _with_edits(written, there, ours, scratch)
     return current[: found.start()] + part + current[found.end() :]
 
 
-def _with_edits(written: str, edited: str, ours: str) -> str:
+def _with_edits(written: str, edited: str, ours: str, scratch: Path) -> str:
     """Merge a person's edits to our part with its new version. If they clash, the person's lines move below it."""
-    with TemporaryDirectory() as directory:
-        sides = [Path(directory, name) for name in ("edited", "written", "ours")]
-        for path, text in zip(sides, (edited, written, ours), strict=True):
-            path.write_text(f"{text}\n", encoding="utf-8")
-        merged, is_clean = merge_files(*sides)
+    sides = [scratch / name for name in ("edited", "written", "ours")]
+    for path, text in zip(sides, (edited, written, ours), strict=True):
+        path.write_text(f"{text}\n", encoding="utf-8")
+    merged, is_clean = merge_files(*sides)
     if merged and is_clean:
         return first_body(merged.decode().strip())
     theirs = [line[2:] for line in ndiff(written.splitlines(), edited.splitlines()) if line.startswith("+ ")]

@@ -21,7 +21,7 @@ from syncmill.pulls.destination import Destination, branch_for, find_destination
 from syncmill.pulls.inert import inert
 from syncmill.pulls.leaks import LeakCheck
 from syncmill.pulls.link_store import save_link
-from syncmill.pulls.links import line_of
+from syncmill.pulls.links import line_of, link_to_branch
 from syncmill.pulls.plan import CommitPlan, plan_commit
 from syncmill.pulls.remote_git import RemoteGit
 from syncmill.pulls.turns import unpublished_turns
@@ -29,7 +29,7 @@ from syncmill.runs.earlier_turns import lineage
 from syncmill.runs.find import gate_of
 from syncmill.runs.recover import holding_run
 from syncmill.snapshots.merge import merge_trees
-from syncmill.snapshots.publish import commit_as_user, send_tree
+from syncmill.snapshots.publish import commit_as_user, is_commit_of, send_tree
 from syncmill.snapshots.revision import snapshot_of
 from syncmill.snapshots.source import Snapshot
 from syncmill.snapshots.store import Size, Store
@@ -146,7 +146,7 @@ class _Publication:
             before = link.pushes[-1].account if link.pushes else Account()
             account = accountant.account(subject, self._gated(plan), before, plan.old_files)
             message = (message or accountant.message(subject)) if plan.has_commit else ""
-            commit = None if terms.dry_run else self._commit(plan, message)
+            commit = None if terms.dry_run else self._commit(plan, message, link.branch)
             link = self._push(
                 link, Push(self._candidate.id, commit or "", self._run.base, self._candidate.commit, account)
             )
@@ -208,12 +208,18 @@ class _Publication:
             f"The output is in {self._project.logs(self._run.id) / failed.log}",
         )
 
-    def _commit(self, plan: CommitPlan, message: str) -> str:
+    def _commit(self, plan: CommitPlan, message: str, branch: str) -> str:
         if not plan.has_commit:
             return plan.start
         send_tree(self._store, plan.start, plan.tip)
         git = OwnGit(self._project.checkout.root)
-        return commit_as_user(git, self._store.tree(plan.tip), plan.start, os.fsencode(message))
+        tree = self._store.tree(plan.tip)
+        # The push of a command that was killed may still arrive. If it brings the same commit, nothing clashes.
+        stored = link_to_branch(self._project, self._forge, branch)
+        earlier = stored.pushes[-1].commit if stored and stored.pushes else None
+        if earlier and is_commit_of(git, earlier, tree, plan.start, os.fsencode(message)):
+            return earlier
+        return commit_as_user(git, tree, plan.start, os.fsencode(message))
 
     def _push(self, link: PullLink, push: Push) -> PullLink:
         if not self._terms.dry_run:
@@ -239,7 +245,8 @@ class _Publication:
 
         # Someone may have edited it while the gate ran.
         pull = self._forge.pull_request(place.pull.number)
-        body = updated_body(pull.body, link.body, ours) if ours else pull.body
+        with self._store.scratch() as scratch:
+            body = updated_body(pull.body, link.body, ours, scratch) if ours else pull.body
         if not terms.dry_run and (title or body != pull.body):
             self._forge.update_pull_request(pull, title=title, body=body if body != pull.body else None)
         if terms.ready and pull.is_draft:

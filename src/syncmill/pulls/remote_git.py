@@ -52,6 +52,8 @@ class RemoteGit:
             return
         said = (done.stderr + done.stdout).decode(errors="replace")
         if _OVERTAKEN.search(said):
+            if self.tip(self._push_remote, f"refs/heads/{branch}") == commit:
+                return  # the push of an earlier command brought it
             raise Problem(
                 f"someone has pushed to {one_line(branch)} meanwhile",
                 "The result is kept. Run `syncmill pr` again, which builds on their commit.",

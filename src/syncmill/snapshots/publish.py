@@ -27,8 +27,7 @@ def send_tree(store: Store, known: str, tree: str) -> None:
 
 def commit_as_user(git: OwnGit, tree: str, parent: str | None, message: bytes) -> str:
     """Make a commit with the user's identity, signed if their commits are. No ref leads to it yet."""
-    signs = git.attempt("config", "--bool", "commit.gpgsign").stdout.strip() == b"true"
-    options = [*repeat_option("-p", [parent] if parent else []), *(["-S"] if signs else [])]
+    options = [*repeat_option("-p", [parent] if parent else []), *(["-S"] if _signs(git) else [])]
     try:
         return git("commit-tree", tree, *options, stdin=message)
     except GitFailed as error:
@@ -36,3 +35,15 @@ def commit_as_user(git: OwnGit, tree: str, parent: str | None, message: bytes) -
             f"git could not make the commit: {one_line(error.complaint, 400)}",
             "Nothing was changed. Check your name, your address and your signing key in `git config --list`.",
         ) from None
+
+
+def is_commit_of(git: OwnGit, commit: str, tree: str, parent: str, message: bytes) -> bool:
+    """True if the user's repository has this commit, with just that tree, parent and message, in their present name."""
+    header, _, text = git.attempt("cat-file", "commit", commit).stdout.partition(b"\n\n")
+    author = git.attempt("var", "GIT_AUTHOR_IDENT").stdout.rpartition(b">")[0]
+    is_alike = header.startswith(f"tree {tree}\nparent {parent}\nauthor ".encode() + author + b">") and text == message
+    return is_alike and (b"\ngpgsig" in header) == _signs(git)
+
+
+def _signs(git: OwnGit) -> bool:
+    return git.attempt("config", "--bool", "commit.gpgsign").stdout.strip() == b"true"
