@@ -3,11 +3,9 @@
 import os
 import stat
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 
 from syncmill.journal.journal import Drift, Journal
-from syncmill.journal.plan import Change, Content, Plan
+from syncmill.journal.plan import Change, Content, Plan, is_directory, look, parents
 from syncmill.state.project import open_database
 from syncmill.sync.project.copies import require_writable
 from syncmill.sync.project.files import File
@@ -35,7 +33,6 @@ def carry_out(make_plan: Callable[[], ProjectPlan]) -> ProjectPlan:
                 _fill(changes, plan)
                 journal.carry_out(changes, _SUBJECT, "apply")
             journal.forget(_SUBJECT)
-            _remove_empty_folders(plan)
     return plan
 
 
@@ -60,7 +57,7 @@ def _fill(changes: Plan, plan: ProjectPlan) -> None:
         if edit.after:
             after = Content("file", _mode(before, edit.after), changes.keep_bytes(edit.after.content))
         planned[name] = Change(name, before, after)
-    changes.set_changes(planned)
+    changes.set_changes(planned | _emptied_folders(changes, planned))
 
 
 def _mode(before: Content | None, file: File) -> int:
@@ -70,9 +67,17 @@ def _mode(before: Content | None, file: File) -> int:
     return mode | _EXECUTABLE if file.is_executable else mode & ~_EXECUTABLE
 
 
-def _remove_empty_folders(plan: ProjectPlan) -> None:
-    for path, edit in plan.edits.items():
-        if edit.after is None:
-            with suppress(OSError):  # something is in it
-                for folder in Path(path).parents[:-1]:
-                    os.rmdir(plan.files.root / folder)
+def _emptied_folders(changes: Plan, planned: dict[bytes, Change]) -> dict[bytes, Change]:
+    """Plan the removal of the folders that hold nothing but removed files."""
+    gone = {path for path, change in planned.items() if change.after is None}
+    folders = {folder for path in gone for folder in parents(path)}
+    removals = {}
+    for folder in sorted(folders, reverse=True):  # the innermost first
+        found = look(changes.root, folder)
+        if not is_directory(found):
+            continue
+        names = os.listdir(changes.root / os.fsdecode(folder))
+        if all(folder + b"/" + os.fsencode(name) in gone for name in names):
+            removals[folder] = Change(folder, found, None)
+            gone.add(folder)
+    return removals
