@@ -12,7 +12,7 @@ ALIAS_TARGET := ../lib/syncmill/bin/agent-sync
 LINK_ALIAS = test "$$(readlink "$(INTO)/bin/$(ALIAS)")" = $(ALIAS_TARGET) || ln -s $(ALIAS_TARGET) "$(INTO)/bin/$(ALIAS)"
 
 .PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults \
-	test-cluster test-toolchains test-forges lint-workflows docs
+	test-cluster test-toolchains test-forges test-programs lint-workflows docs
 
 docs: .venv/installed-test
 	$(BIN)/python docs/generate.py
@@ -38,6 +38,11 @@ uninstall:
 test: .venv/installed-test
 	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults \
 		--ignore tests/integrations --ignore tests/cluster --ignore tests/toolchains --ignore tests/forges
+
+# The outside programs of the slower suites. CI fetches them while the first suites run.
+test-programs: .venv/toolchains/installed $(BACKENDS)/installed $(INTEGRATIONS)/installed .venv/temporal/bin/temporal \
+		.venv/forges/bin/gitea
+	sh tests/agents/install.sh
 
 test-agents: .venv/installed-test
 	sh tests/agents/install.sh

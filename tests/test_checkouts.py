@@ -149,3 +149,9 @@ def test_files_that_cannot_be_read_stop_no_run_and_lose_no_candidate(cli, repo):
     run = cli.json("runs", "show")
     assert run["notices"][0].endswith("b.txt, data/, dump")
     assert run["candidates"][0]["files"] == ["d/e/f", "locked", "src/c.txt"]
+
+
+def test_applying_a_follow_up_names_the_task_that_the_work_began_with(cli):
+    cli.run("echo more >> b.txt")
+    cli("continue", "Tidy up")
+    assert "Task: Do the task" in cli("apply").stdout

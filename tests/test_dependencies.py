@@ -18,6 +18,7 @@ PACKAGES = {
     "kingfisher_sdk": "kingfisher-secret-scanner",
     "langgraph.store.sqlite": "langgraph-checkpoint-sqlite",
     "langgraph.store": "langgraph-checkpoint",
+    "markdown_it": "markdown-it-py",
     "mem0": "mem0ai",
     "opentelemetry.proto": "opentelemetry-proto",
     "yaml": "pyyaml",

@@ -77,6 +77,8 @@ class Options(Limits, total=False):
     roles: Sequence[str]
     no_continue: bool
     remote: bool
+    review: bool
+    reviewers: Sequence[str]
 
 
 class Run(RunView, frozen=True):

@@ -13,6 +13,7 @@ from syncmill.model import Candidate, Run
 from syncmill.model.review import HunkChoice, Part
 from syncmill.runs.after_apply import needs_after_apply
 from syncmill.runs.apply import Applied, Terms, applies_here, require_applicable
+from syncmill.runs.commit_message import first_turn
 from syncmill.runs.dead_runs import recover_dead_runs
 from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.own_edits import overlooked_edit
@@ -165,6 +166,7 @@ def apply_candidate(
         left=applied.left,
         commit=applied.commit,
         updated_branch=applied.is_update,
+        task=first_turn(project, applied.run, candidate.id, None)[0].titled_prompt,
     )
 
 

@@ -24,7 +24,7 @@ def default_message(
     committed: str | None = None,
 ) -> str:
     """Describe a change. `screen` takes secrets out, and `committed` is a candidate that the parent commit has."""
-    first, first_candidate = _first_turn(project, run, candidate.id, committed)
+    first, first_candidate = first_turn(project, run, candidate.id, committed)
     task = screen(first.masked_prompt or first.prompt).strip()
     replies = [call.reply for call in project.run_store.calls(first.id) if call.candidate == first_candidate]
     # A later reply is about a repair, and not about the change.
@@ -41,7 +41,7 @@ def default_message(
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
-def _first_turn(project: Project, run: Run, candidate_id: str, committed: str | None) -> tuple[Run, str]:
+def first_turn(project: Project, run: Run, candidate_id: str, committed: str | None) -> tuple[Run, str]:
     """Go back through the follow-ups to the first run whose work is in this change."""
     while run.parent and run.carries and run.carries[0] != committed:
         earlier = project.run_store.get(run_of(run.carries[0]))

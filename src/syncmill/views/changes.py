@@ -50,6 +50,8 @@ class ApplyView(ChangeView, frozen=True):
     """The commit that was made, with `--commit` or `--branch`."""
     updated_branch: bool = False
     """Whether that commit went on top of a branch that was there already."""
+    task: str = ""
+    """What the work began with. For a follow-up, that is the prompt of the run that it continues."""
 
 
 class UndoView(ChangeView, frozen=True):

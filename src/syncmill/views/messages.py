@@ -46,7 +46,7 @@ def applied(change: ApplyView) -> Message:
         message.append(Said(f"Left: {name_some(change.left, 8)}. `syncmill apply {change.id}{option}` takes the rest."))
     return [
         *message,
-        Said(f"Task: {one_line(change.prompt, 100)}"),
+        Said(f"Task: {one_line(change.task, 100)}"),
         Said(f"`syncmill undo {change.id}` takes it back."),
     ]
 

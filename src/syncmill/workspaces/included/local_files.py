@@ -10,8 +10,8 @@ AGENTS.md AGENTS.override.md AGENTS.local.md AGENT.md CLAUDE.md CLAUDE.local.md 
 CONTEXT.md .cursorrules .windsurfrules .clinerules .rules **/.github/copilot-instructions.md **/.github/instructions
 **/.cursor/rules **/.windsurf/rules
 """
-_AGENT_SETTINGS = ".mcp.json opencode.json opencode.jsonc .geminiignore .qwenignore"
-_AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".agents", ".qwen", ".kimi", ".kimi-code", ".opencode")
+_AGENT_SETTINGS = ".mcp.json opencode.json opencode.jsonc kilo.json kilo.jsonc .geminiignore .qwenignore"
+_AGENT_FOLDERS = ".claude .codex .gemini .agents .qwen .kimi .kimi-code .opencode .pi .vibe .factory .kilo".split()
 # What a CLI keeps there for itself, and other checkouts.
 _AGENT_STATE = "worktrees node_modules tmp cache log logs sessions projects history *.lock *.log"
 _TOOL_MANAGERS = """
