@@ -41,10 +41,17 @@ class Attempts:
         return work in self._that("ended")
 
     def _records(self, table):
+        return [json.loads(record) for (record,) in self._rows(f"SELECT record FROM {table}")]
+
+    def messages(self):
+        """The messages that runs have accepted."""
+        return set(self._rows("SELECT run, time, text FROM messages"))
+
+    def _rows(self, query):
         path = self._cli.state / "state.db"
         # A kill may come before there is a database, or a table.
         with suppress(sqlite3.OperationalError), closing(sqlite3.connect(f"file:{path}?mode=rw", uri=True)) as database:
-            return [json.loads(record) for (record,) in database.execute(f"SELECT record FROM {table}")]
+            return database.execute(query).fetchall()
         return []
 
     def finished(self):

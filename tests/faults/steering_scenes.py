@@ -33,7 +33,7 @@ class _ResumedRun(Scene):
 class SteeredRun(_ResumedRun):
     """The run is struck. Its agent sends the message itself, so that it comes at the same point of every play.
 
-    The agent sends it whenever its prompt lacks it, so a message that the run took and then lost shows twice.
+    The agent sends it whenever its prompt lacks it, so a message that the run took and did not pass on shows twice.
     """
 
     def build(self):
@@ -46,8 +46,13 @@ class SteeredRun(_ResumedRun):
     def _hire(self, until_told):
         self.attempts.hire("ann", afterwards=f"if test $work = ann-make-first; then {until_told}; fi")
 
+    def recover(self):
+        self._accepted = self.attempts.messages()
+        super().recover()
+
     def finish(self):
         run, winner = self._see_it_through()
+        assert self._accepted <= self.attempts.messages(), "a message that was accepted is gone"
         messages = [(message["text"], bool(message["deliveries"])) for message in run["messages"]]
         assert messages == [(_MESSAGE, True)], f"the message was not sent once and heard: {run['messages']}"
         assert "ann-make-second.txt" in winner["files"], f"the result ignores the message: {winner['files']}"
@@ -69,6 +74,7 @@ class Say(SteeredRun):
         wait_for(lambda: self.attempts.has_ended("ann-make-first"), 120)
 
     def recover(self):
+        self._accepted = self.attempts.messages()
         if self._run.poll() is not None and self.cli.json("runs", "show")["state"] == "interrupted":
             self._run.communicate()
             self._run = self.cli.background("runs", "resume")
