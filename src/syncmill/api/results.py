@@ -19,7 +19,6 @@ from syncmill.runs.find import find_candidate, find_run, named_candidate
 from syncmill.runs.own_edits import overlooked_edit
 from syncmill.runs.recover import changing_checkout
 from syncmill.runs.start_point import branch_change
-from syncmill.runs.undo import last_applied, undo
 from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import files
@@ -191,6 +190,8 @@ class Undo(Action[UndoView], frozen=True):
     markers: bool = False
 
     def perform(self, project: Project, progress: LineProgress) -> UndoView:
+        from syncmill.runs.undo import last_applied, undo
+
         run = find_run(project, self.run) if self.run else last_applied(project)
         undone = undo(project, run.id, progress, markers=self.markers)
         return UndoView(

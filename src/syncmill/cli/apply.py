@@ -4,13 +4,13 @@ import click
 from msgspec.structs import replace
 
 from syncmill.api.results import AcceptedVerdict, Apply, Discard, Recover, Undo
-from syncmill.cli.hunks import pick_hunks
-from syncmill.cli.launch import carry_out, detach_option, result_of
+from syncmill.cli.launch import carry_out, result_of
 from syncmill.cli.messages import print_result
 from syncmill.cli.options import (
     accept_option,
     allow_risky_option,
     candidate_option,
+    detach_option,
     json_option,
     run_argument,
     runs_argument,
@@ -79,6 +79,8 @@ def apply_command(
     detached: bool,
 ) -> None:
     """Merge a result, or a part of it, into your files. Without --commit, nothing is staged."""
+    from syncmill.cli.hunks import pick_hunks
+
     if markers and (verify or accept or branch is not None):
         raise click.UsageError("--markers goes with neither --verify nor --branch.")
     message = "\n\n".join(paragraphs) if paragraphs else None

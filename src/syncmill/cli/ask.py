@@ -5,8 +5,8 @@ from typing import Any, BinaryIO
 import click
 
 from syncmill.api.questions import AskQuestion
-from syncmill.cli.launch import carry_out, detach_option
-from syncmill.cli.options import agents_option, json_option, prompt_file_option, with_project
+from syncmill.cli.launch import carry_out
+from syncmill.cli.options import agents_option, detach_option, json_option, prompt_file_option, with_project
 from syncmill.cli.remote import remote_option
 from syncmill.cli.request import call_options, choice_options, read_prompt
 from syncmill.cli.resting import wait_option

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from syncmill.api.board import PARALLEL_MAX, RunBoard
-from syncmill.cli.launch import carry_out, detach_option
-from syncmill.cli.options import agents_option, json_option, with_project
+from syncmill.cli.launch import carry_out
+from syncmill.cli.options import agents_option, detach_option, json_option, with_project
 from syncmill.cli.remote import remote_option
 from syncmill.cli.request import limit_options
 from syncmill.model import RunRequest

@@ -8,8 +8,8 @@ from syncmill.api.fixing import DEFAULT_ROUNDS, MOST_ROUNDS, FixFindings
 from syncmill.api.pull_feedback import pull_review
 from syncmill.api.reviews import ReviewChange
 from syncmill.api.runs import RunAction
-from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
-from syncmill.cli.options import agents_option, json_option, run_argument, with_project
+from syncmill.cli.launch import carry_out, misuse_as_usage_error
+from syncmill.cli.options import agents_option, detach_option, json_option, run_argument, with_project
 from syncmill.cli.request import call_options
 from syncmill.cli.resting import wait_option
 from syncmill.model import RunRequest

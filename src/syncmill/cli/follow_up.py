@@ -8,10 +8,11 @@ import click
 from msgspec.structs import replace
 
 from syncmill.api.runs import ContinueRun
-from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
+from syncmill.cli.launch import carry_out, misuse_as_usage_error
 from syncmill.cli.options import (
     agents_option,
     candidate_option,
+    detach_option,
     json_option,
     prompt_file_option,
     run_argument,

@@ -18,8 +18,6 @@ from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.terminal import this_terminal
 
-detach_option = click.option("--detach", "detached", is_flag=True, help="Go on in the background.")
-
 
 @contextmanager
 def misuse_as_usage_error() -> Iterator[None]:

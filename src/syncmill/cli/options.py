@@ -18,6 +18,7 @@ from syncmill.system.text import one_line
 
 Callback = Callable[..., None]
 
+detach_option = click.option("--detach", "detached", is_flag=True, help="Go on in the background.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 repo_option = click.option(
     "-r", "--repo", type=click.Path(path_type=Path), help="A directory in the repository. Default: this one."

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from syncmill.api.pulls import PublishPull
-from syncmill.cli.launch import carry_out, detach_option
-from syncmill.cli.options import candidate_option, json_option, run_argument, with_project
+from syncmill.cli.launch import carry_out
+from syncmill.cli.options import candidate_option, detach_option, json_option, run_argument, with_project
 from syncmill.cli.watching import publish_and_watch, take_watch_limits, watch_options
 from syncmill.state.project import Project
 

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from syncmill.api.action import Outcome
 from syncmill.cli.messages import print_message, print_result
 from syncmill.cli.output import print_json
-from syncmill.cli.run_text import print_run
 from syncmill.pulls.watch_records import Watch
 from syncmill.views import messages
 from syncmill.views.changes import ApplyView, ClosedSession, GateView, UndoView
@@ -66,6 +65,8 @@ def _print_owners_result(result: Any, as_json: bool) -> None:
 
 
 def _print_run(run: RunView, as_json: bool) -> None:
+    from syncmill.cli.run_text import print_run
+
     if as_json:
         print_json(run)
     elif sys.stdout.isatty() and sys.stderr.isatty():
@@ -75,6 +76,8 @@ def _print_run(run: RunView, as_json: bool) -> None:
 
 
 def _print_closed(session: ClosedSession, as_json: bool) -> None:
+    from syncmill.cli.run_text import print_run
+
     message = messages.session_closed(session)
     if session.state == "open" and session.checkpoint:
         print_message(message)

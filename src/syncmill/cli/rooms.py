@@ -6,12 +6,13 @@ import click
 
 from syncmill.api.results import AcceptedVerdict
 from syncmill.api.rooms import ApplyRoom, CloseRoom, CreateRoom, PlayRound, RecoverRooms, SelectInRoom
-from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error, result_of
+from syncmill.cli.launch import carry_out, misuse_as_usage_error, result_of
 from syncmill.cli.messages import print_result
 from syncmill.cli.options import (
     accept_option,
     agents_option,
     allow_risky_option,
+    detach_option,
     json_option,
     prompt_file_option,
     with_project,

@@ -10,10 +10,11 @@ from syncmill.api.cluster import open_cluster
 from syncmill.api.runs import StartRun, issue_request, workflow_request
 from syncmill.cli.draft import prompt_or_draft
 from syncmill.cli.follow_up import patch_option
-from syncmill.cli.launch import carry_out, detach_option, misuse_as_usage_error
+from syncmill.cli.launch import carry_out, misuse_as_usage_error
 from syncmill.cli.options import (
     agents_option,
     complete_agent,
+    detach_option,
     json_option,
     prompt_file_option,
     with_project,

@@ -4,13 +4,9 @@ import time
 
 import click
 
-from syncmill.api.runs import ResumeRun
-from syncmill.cli.launch import carry_out, detach_option
-from syncmill.cli.options import json_option, run_argument, with_project
+from syncmill.cli.options import detach_option, json_option, run_argument, with_project
 from syncmill.cli.output import note, print_json, say, table
-from syncmill.cli.run_text import print_run
 from syncmill.runs.dead_runs import recover_dead_runs
-from syncmill.runs.find import find_run
 from syncmill.runs.own_edits import collect_edits
 from syncmill.state.project import Project
 from syncmill.system.text import count
@@ -64,6 +60,9 @@ def _local_time(seconds: float) -> str:
 @with_project
 def show_run(project: Project, run_name: str | None, as_json: bool) -> None:
     """Show a run and its candidates."""
+    from syncmill.cli.run_text import print_run
+    from syncmill.runs.find import find_run
+
     document = run_view(project, find_run(project, run_name, or_ask=True))
     if as_json:
         print_json(document)
@@ -78,6 +77,9 @@ def show_run(project: Project, run_name: str | None, as_json: bool) -> None:
 @with_project
 def resume_interrupted(project: Project, run_name: str | None, as_json: bool, detached: bool) -> None:
     """Go on with an interrupted run. Finished calls are not made again, and those with workers are rejoined."""
+    from syncmill.api.runs import ResumeRun
+    from syncmill.cli.launch import carry_out
+
     carry_out(project, ResumeRun(run_name), as_json, detached=detached)
 
 

@@ -7,8 +7,15 @@ from typing import get_args
 import click
 
 from syncmill.api.sessions import Checkpoint, CloseSession, OpenSession
-from syncmill.cli.launch import asking_as_needed, carry_out, detach_option, misuse_as_usage_error
-from syncmill.cli.options import complete_agent, json_option, open_if_in_checkout, repo_option, with_project
+from syncmill.cli.launch import asking_as_needed, carry_out, misuse_as_usage_error
+from syncmill.cli.options import (
+    complete_agent,
+    detach_option,
+    json_option,
+    open_if_in_checkout,
+    repo_option,
+    with_project,
+)
 from syncmill.cli.output import color_option, print_json, say, table
 from syncmill.sessions import isolated
 from syncmill.sessions.both_kinds import every_session, find_session, stop

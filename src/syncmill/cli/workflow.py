@@ -11,8 +11,8 @@ from syncmill.api.cluster import open_cluster
 from syncmill.api.workflows import CancelWorkflow, PlanWorkflow, ResumeWorkflow, RunWorkflow, StoreWorkflow
 from syncmill.cli.dry_run import print_run_plan
 from syncmill.cli.jobs import follow
-from syncmill.cli.launch import carry_out, detach_option, result_of
-from syncmill.cli.options import complete_agent, json_option, with_project
+from syncmill.cli.launch import carry_out, result_of
+from syncmill.cli.options import complete_agent, detach_option, json_option, with_project
 from syncmill.cli.output import print_json, say, table
 from syncmill.cli.remote import offered_option, remote_option
 from syncmill.cli.request import limit_options, read_prompt

@@ -1,13 +1,13 @@
 """Merging a candidate, or a part of it, into the checkout as it is now, and perhaps committing it."""
 
+from typing import TYPE_CHECKING
+
 from syncmill.engine.progress import Progress
 from syncmill.jobs import Job
 from syncmill.journal.journal import Journal, Taken
 from syncmill.model import Candidate
 from syncmill.runs.apply import Applied, Terms, applies_here, current_run, is_lost, require_pull_branch, was_gated
 from syncmill.runs.approval import Approval
-from syncmill.runs.commit import Commit
-from syncmill.runs.commit_hooks import run_hook
 from syncmill.runs.commit_message import default_message
 from syncmill.runs.find import gate_of
 from syncmill.runs.parts import Hunks, Parts
@@ -22,6 +22,9 @@ from syncmill.system.own_git import OwnGit
 from syncmill.system.problem import Problem
 from syncmill.system.text import name_some, path_name
 
+if TYPE_CHECKING:
+    from syncmill.runs.commit import Commit
+
 _VERIFY_TRIES = 3
 
 
@@ -30,6 +33,8 @@ def apply_to_checkout(project: Project, candidate: Candidate, progress: Progress
 
     The gate takes time, so it runs with the checkout free, and again if the merged result has changed by then.
     """
+    from syncmill.runs.commit_hooks import run_hook
+
     store = Store(project)
     verified_tree = None
     with holding_run(project, candidate.run, progress) as job, store.in_use():
@@ -108,7 +113,9 @@ class _Merging:
             )
         return merge
 
-    def _plan_commit(self, base: str) -> Commit:
+    def _plan_commit(self, base: str) -> "Commit":
+        from syncmill.runs.commit import Commit
+
         if self._applies and all(entry.head for entry in self._applies):
             # The earlier parts are committed, perhaps in the form that a hook gave them.
             rest = (self._parts.on(base, self._had), self._parts.on(base, self._taken))
@@ -166,7 +173,7 @@ class _Merging:
             commit=head.new if head else None,
         )
 
-    def _message(self, commit: Commit) -> str:
+    def _message(self, commit: "Commit") -> str:
         return self._terms.message or default_message(
             self._project,
             self._run,

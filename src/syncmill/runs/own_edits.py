@@ -2,18 +2,21 @@
 
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from syncmill.jobs import Job, Jobs
 from syncmill.model import Candidate, Run, run_of
 from syncmill.model.candidates import USER
-from syncmill.snapshots.store import Store
 from syncmill.state.project import Project
 from syncmill.system import debug, files
 from syncmill.system.problem import Problem
 from syncmill.workspaces.trials import Trial, Trials
-from syncmill.workspaces.workspace import Workspace
+
+if TYPE_CHECKING:
+    from syncmill.snapshots.store import Store
+    from syncmill.workspaces.workspace import Workspace
 
 
 def candidate_named(project: Project, candidate_id: str) -> Candidate:
@@ -31,6 +34,8 @@ def collect_edits(project: Project, run_id: str | None = None, *, warn: Callable
 
     With `warn`, a directory whose edits cannot be saved costs a warning, and the rest go on.
     """
+    from syncmill.snapshots.store import Store
+
     trials = Trials(project)
     for trial in trials.all(run_id):
         if trial.is_ready:
@@ -44,7 +49,7 @@ def collect_edits(project: Project, run_id: str | None = None, *, warn: Callable
                 warn(f"{problem.cause}. {problem.hint}")
 
 
-def save_edits(project: Project, store: Store, trial: Trial, workspace: Workspace) -> Trial:
+def save_edits(project: Project, store: "Store", trial: Trial, workspace: "Workspace") -> Trial:
     """Make a candidate of a trial's files if they are new, and return the trial as it is then. The caller holds it."""
     trials = Trials(project)
     current = trials.get(trial.id)
@@ -57,7 +62,7 @@ def save_edits(project: Project, store: Store, trial: Trial, workspace: Workspac
         return _save(project, store, run, current, workspace, job)
 
 
-def _save(project: Project, store: Store, run: Run, trial: Trial, workspace: Workspace, job: Job) -> Trial:
+def _save(project: Project, store: "Store", run: Run, trial: Trial, workspace: "Workspace", job: Job) -> Trial:
     # These are slow to import, and most runs have no trial.
     from syncmill.workspaces.capture.capture import capture, without_copies
     from syncmill.workspaces.capture.edits import with_commit, with_omissions
@@ -111,7 +116,7 @@ def _save(project: Project, store: Store, run: Run, trial: Trial, workspace: Wor
 
 
 def _keep_installs(
-    project: Project, store: Store, run: Run, workspace: Workspace, candidate: Candidate, job: Job
+    project: Project, store: "Store", run: Run, workspace: "Workspace", candidate: Candidate, job: Job
 ) -> None:
     """Give a candidate the packages that the user installed for it, so that its gate has them."""
     from syncmill.workspaces.provider import WorkspaceProvider

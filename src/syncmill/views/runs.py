@@ -15,8 +15,6 @@ from syncmill.model import (
     RunState,
     TaskIssue,
 )
-from syncmill.pulls.link_store import published_at
-from syncmill.runs.apply import files_left
 from syncmill.state.project import Project, attachments_in
 from syncmill.views.candidates import CallView, CandidateView, CheckView, call_view, candidate_view, check_view
 from syncmill.views.evidence import EvidenceView, JudgementView, evidence_view, judgement_view
@@ -197,6 +195,10 @@ def shown_state(project: Project, run: Run) -> str:
         return "answered"
     if run.state == "no_changes" and run.kind.is_review:
         return "reviewed"
+    if run.state != "applied":
+        return run.state
+    from syncmill.runs.apply import files_left
+
     return PARTLY_APPLIED if files_left(project, run) else run.state
 
 
@@ -217,6 +219,9 @@ def run_summary(run: Run) -> RunSummary:
 
 def run_view(project: Project, run: Run) -> RunView:
     """Read a run's candidates and calls, and put them together with it."""
+    from syncmill.pulls.link_store import published_at
+    from syncmill.runs.apply import files_left
+
     calls = project.run_store.calls(run.id)
     logs = project.logs(run.id)
     candidates = project.run_store.candidates(run.id)

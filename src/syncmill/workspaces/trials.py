@@ -7,19 +7,21 @@ path, and it keeps no agent from the workspace of its conversation.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from syncmill.model import Candidate, run_of
-from syncmill.snapshots.store import Store
 from syncmill.state.database import encode
 from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.locks import Lock
-from syncmill.workspaces.location import pool_root, usual_directory
 from syncmill.workspaces.surroundings import Surroundings
-from syncmill.workspaces.workspace import Workspace
+
+if TYPE_CHECKING:
+    from syncmill.snapshots.store import Store
+    from syncmill.workspaces.workspace import Workspace
 
 # The pool counts its own workspaces from 1.
 _FIRST_NUMBER = 10_000
@@ -67,6 +69,8 @@ class Trials:
 
     def add(self, candidate: Candidate) -> Trial:
         """Record a new trial, with a place of its own. From here until it is deleted, its run is not pruned."""
+        from syncmill.workspaces.location import pool_root, usual_directory
+
         project = self._project
         with self._database.transaction(durable=True):
             statement = "INSERT INTO trials (project, run, record) VALUES (?, ?, '')"
@@ -94,11 +98,13 @@ class Trials:
         return files.private_directory(self._project.directory / "trials") / f"{trial.id}.lock"
 
     @contextmanager
-    def holding(self, store: Store, trial: Trial) -> Iterator[Workspace]:
+    def holding(self, store: "Store", trial: Trial) -> "Iterator[Workspace]":
         """Give a trial's workspace, for one process at a time to prepare, capture or remove.
 
         The user's commands do not hold it, so edits are saved while a server runs there.
         """
+        from syncmill.workspaces.workspace import Workspace
+
         with Lock.wait(self._lock_file(trial)) as lock:
             surroundings = Surroundings(self._project.checkout.root)
             yield Workspace(store, Path(trial.home), Path(trial.directory), lock, surroundings)

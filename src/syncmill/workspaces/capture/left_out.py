@@ -6,11 +6,14 @@ import shutil
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from syncmill.model import Candidate
 from syncmill.system import debug, files
 from syncmill.workspaces.capture.by_products import is_by_product
-from syncmill.workspaces.workspace import Workspace
+
+if TYPE_CHECKING:
+    from syncmill.workspaces.workspace import Workspace
 
 MOST_FILES = 2000
 MOST_BYTES = 20 << 20
@@ -30,7 +33,7 @@ def not_in_patch(names: Iterable[str], candidate: Candidate) -> list[str]:
     return [name for name in names if not has_arrived(name)]
 
 
-def keep_left_out(workspace: Workspace, names: Iterable[bytes], destination: Path) -> None:
+def keep_left_out(workspace: "Workspace", names: Iterable[bytes], destination: Path) -> None:
     """Copy files and folders out of a workspace, each whole or not at all, the smallest first, up to the limits."""
     paths = [workspace.directory / os.fsdecode(name) for name in names]
     groups = [list(islice(_work_in(path), MOST_FILES + 1)) for path in paths if workspace.holds(path)]

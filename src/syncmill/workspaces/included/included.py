@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -14,14 +15,14 @@ from syncmill.state.project import Project
 from syncmill.system import files
 from syncmill.system.regex import regex
 from syncmill.system.secrets import dotenv_values, settings_values
-from syncmill.workspaces.capture.included_edits import record_included
 from syncmill.workspaces.dependencies.inventory import is_virtual_environment
 from syncmill.workspaces.dependencies.relocate import Moves, signature
 from syncmill.workspaces.environment.redirect import Redirect
-from syncmill.workspaces.environment.tool_managers import lend_trust, trust_signature
 from syncmill.workspaces.included.inclusions import find_included, is_folder, read_text
 from syncmill.workspaces.included.search import link_within
-from syncmill.workspaces.workspace import Workspace
+
+if TYPE_CHECKING:
+    from syncmill.workspaces.workspace import Workspace
 
 _SETTINGS_MAX_BYTES = 64 << 10
 _DOTENV_NAME = regex(r"(^|[/.])env(rc)?($|\.)")
@@ -56,6 +57,8 @@ class Included:
 
     def signatures(self) -> list[tuple[str, str]]:
         """Return a listing that changes whenever one of the files does, or what the user trusts in the checkout."""
+        from syncmill.workspaces.environment.tool_managers import trust_signature
+
         root = self._root
         listing = [(name, link_within(root, name) or signature((root / name).resolve())) for name in self.names]
         if trust := trust_signature(root):
@@ -76,12 +79,15 @@ class Included:
                 found |= settings_values(path.name, path.read_text("utf-8-sig", errors="replace"))
         return found
 
-    def copy(self, workspace: Workspace, moves: Moves) -> None:
+    def copy(self, workspace: "Workspace", moves: Moves) -> None:
         """Copy the files into a workspace that was just reset, and lend it the trust of the tool managers.
 
         A link that leads out of the checkout is copied as its content, so that nothing writes through it. One that
         leads to something hidden stays a link, so that the sandbox decides which commands can read it.
         """
+        from syncmill.workspaces.capture.included_edits import record_included
+        from syncmill.workspaces.environment.tool_managers import lend_trust
+
         self._clear_kept_folders(workspace)
         workspace.mark("included", [name for name in self.names if not is_folder(self._root / name)])
         copied = [name for name in self.names if self._copy_one(name, workspace)]
@@ -95,7 +101,7 @@ class Included:
         record_included(workspace)
         lend_trust(self._project, workspace, redirect)
 
-    def _clear_kept_folders(self, workspace: Workspace) -> None:
+    def _clear_kept_folders(self, workspace: "Workspace") -> None:
         """Remove the earlier copies from the folders that a reset keeps, and what the set-up put in their place."""
         kept = tuple(f"{name}/" for name in workspace.marked("dependencies"))
         for name in {*workspace.marked("included"), *self.names}:
@@ -103,7 +109,7 @@ class Included:
             if f"{name}/".startswith(kept) and workspace.holds(path) and os.path.lexists(path) and not is_folder(path):
                 path.unlink()
 
-    def _copy_one(self, name: str, workspace: Workspace) -> bool:
+    def _copy_one(self, name: str, workspace: "Workspace") -> bool:
         """Copy one path, unless the workspace has its own. Say whether that made a file or a link."""
         source = self._root / name
         destination = workspace.directory / name
@@ -135,7 +141,7 @@ class Included:
 
         return hidden_from_all(self._project).hides
 
-    def _awaits_setup(self, name: str, workspace: Workspace) -> bool:
+    def _awaits_setup(self, name: str, workspace: "Workspace") -> bool:
         """True for a file in a virtual environment that is yet to be made: uv refuses a folder that is not one."""
         for folder in self._dependencies:
             if name.startswith(f"{folder}/") and is_virtual_environment(self._root / folder):
@@ -143,19 +149,19 @@ class Included:
         return False
 
 
-def is_rewritten_copy(workspace: Workspace, path: Path) -> bool:
+def is_rewritten_copy(workspace: "Workspace", path: Path) -> bool:
     """True for a file that is just as an included one was once its paths were rewritten, such as a backup of it."""
     digests = _record(workspace).rewritten
     text = read_text(path) if digests else None
     return text is not None and _digest(text) in digests
 
 
-def included_leads_to_checkout(workspace: Workspace) -> bool:
+def included_leads_to_checkout(workspace: "Workspace") -> bool:
     """True if an included file still names a path in the checkout, for something that the workspace lacks."""
     return _record(workspace).leads_to_checkout
 
 
-def _record(workspace: Workspace) -> _Record:
+def _record(workspace: "Workspace") -> _Record:
     path = workspace.state / _RECORD_FILE
     return msgspec.json.decode(path.read_bytes(), type=_Record) if path.exists() else _Record()
 
