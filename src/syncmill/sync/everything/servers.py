@@ -13,7 +13,6 @@ from syncmill.sync.mcp.importing import Import
 from syncmill.sync.mcp.locations import McpLocation, select_locations
 from syncmill.sync.mcp.permissions import rules_path
 from syncmill.sync.mcp.registry import Registry
-from syncmill.sync.mcp.server_file import ServerEntry
 from syncmill.sync.mcp.session import ServerSession
 from syncmill.sync.mcp.steps import VERB, McpStep
 from syncmill.sync.records import load_part, save_part
@@ -44,32 +43,18 @@ def remember_origins(session: ServerSession) -> None:
     save_part(session.database, _IMPORTED_PART, _load_imported(session.database) | _origins(session.registry))
 
 
-class _UnaskedImport(Import):
-    """An import that passes over the entries whose server was imported once, and has been unregistered since."""
-
-    def __init__(self, database: Database, registry: Registry) -> None:
-        super().__init__(database, registry)
-        self.unregistered = _load_imported(database) - _origins(registry)
-        self.present: Entries = set()
-
-    def _is_wanted(self, location: McpLocation, path: str, name: str, entry: ServerEntry) -> bool:
-        self.present.add((location.name, name))
-        if (location.name, name) in self.unregistered:
-            return False
-        return super()._is_wanted(location, path, name, entry)
-
-
 def _import(session: ServerSession, settings: SyncSettings) -> tuple[list[McpStep], Entries]:
     """Bring the registry in line with the tools. Return the steps, and all that counts as imported from now on."""
     # `only` limits what is written, as it does for the text.
     locations = select_locations(session.disk, replace(settings, only=()))
-    importing = _UnaskedImport(session.database, session.registry)
+    unregistered = _load_imported(session.database) - _origins(session.registry)
+    importing = Import(session.database, session.registry, passed_over=unregistered)
     steps = importing.run(locations)
 
     unreadable = {step.target for step in steps if step.action == "problem"}
     read = [location for location in locations if location.name not in unreadable and _has_file(location)]
     tools_read = {location.name for location in read}
-    known = importing.unregistered | _origins(session.registry)
+    known = unregistered | _origins(session.registry)
     deleted = {(tool, name) for tool, name in known - importing.present if tool in tools_read}
     return [*steps, *_keep_out(session.registry, deleted)], known - deleted
 

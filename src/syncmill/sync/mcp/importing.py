@@ -42,10 +42,18 @@ class _Found(NamedTuple):
 class Import:
     """One import. The entries that it reads stay the user's. Of several under one name, the first tool's is taken."""
 
-    def __init__(self, database: Database, registry: Registry, names: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        database: Database,
+        registry: Registry,
+        names: Collection[str] = (),
+        passed_over: Collection[tuple[str, str]] = (),
+    ) -> None:
+        """`names` limits it to those servers. `passed_over` has entries to leave out, each as its tool and name."""
         self._record = load_push_record(database)
         self._registry = registry
         self._names = names
+        self._passed_over = passed_over
         self._home = Disk().home
         self._seen: set[str] = set()
         self._steps: list[McpStep] = []
@@ -53,6 +61,8 @@ class Import:
         """The registered names that it has added or changed."""
         self.matched: set[str] = set()
         """The registered names for which it has found an entry."""
+        self.present: set[tuple[str, str]] = set()
+        """Every entry in the files that it has read, wanted or not, as its tool and name."""
 
     def run(self, locations: Sequence[McpLocation]) -> list[McpStep]:
         """Import from these tools. Raises Problem if one of the names is in none of them."""
@@ -77,6 +87,7 @@ class Import:
             except Unreadable as error:
                 self._steps.append(McpStep("problem", location.name, path, detail=f"it is not read: {error}"))
                 continue
+            self.present.update((location.name, name) for name in entries)
             # A name that has to be mapped must not take one that needs no mapping.
             for name in sorted(entries, key=lambda name: not is_name(name)):
                 if not self._is_wanted(location, path, name, entries[name]):
@@ -89,7 +100,7 @@ class Import:
 
     def _is_wanted(self, location: McpLocation, path: str, name: str, entry: ServerEntry) -> bool:
         """Whether to read an entry. One of ours is read only if the user has changed it, and names it."""
-        if entry.get("type") in _GOOSE_BUILT_IN:
+        if entry.get("type") in _GOOSE_BUILT_IN or (location.name, name) in self._passed_over:
             return False
         prints = self._record.entries_in(path).get(name)
         if prints is not None and not (self._names and fingerprint(location.dialect, entry) not in prints):

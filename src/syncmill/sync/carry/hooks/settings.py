@@ -6,10 +6,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from syncmill.sync.carry.dialect import Dialect, NotKept, Original
 from syncmill.sync.carry.editing import Copy
+from syncmill.sync.carry.hooks.codex_trust import state_key, trusted_hash
 from syncmill.sync.carry.hooks.contracts import EVENTS, GEMINI_EVENTS, TOOL_EVENTS, TOOL_NAMES, require_same_meaning
 from syncmill.sync.carry.hooks.scripts import hook_text
 from syncmill.sync.disk import Unreadable
@@ -44,14 +45,23 @@ class UserHook:
     """The command with its scripts."""
 
 
+class _Listed(NamedTuple):
+    """A hook as a tool's file has it."""
+
+    event: str
+    matcher: object
+    handler: dict[str, Any]
+    place: str
+    """The places of its group in the event's list, and of itself in that group, such as `0:1`."""
+
+
 class HookSettings(Dialect[UserHook]):
     marks_copies = True
 
     def files(self) -> list[str]:
         return [f"{self.directory}/{HOOKS[self.tool].file}"]
 
-    def _handlers(self) -> Iterator[tuple[str, str, dict[str, Any], str]]:
-        """List each handler after its event and matcher, and before its place in the event's lists."""
+    def _handlers(self) -> Iterator[_Listed]:
         [path] = self.files()
         for event, groups in (self.setting(path, ["hooks"], dict) or {}).items():
             if event in ("enabled", "disabled", "notifications"):  # switches, where Gemini once had them
@@ -59,7 +69,7 @@ class HookSettings(Dialect[UserHook]):
             try:
                 for group_place, group in enumerate(groups):
                     for place, handler in enumerate(group["hooks"]):
-                        yield event, str(group.get("matcher") or ""), dict(handler), f"{group_place}:{place}"
+                        yield _Listed(event, group.get("matcher"), dict(handler), f"{group_place}:{place}")
                 is_usual = isinstance(groups, list)
             except (TypeError, KeyError, ValueError):
                 is_usual = False
@@ -67,23 +77,27 @@ class HookSettings(Dialect[UserHook]):
                 raise Unreadable(f"{self.disk.short(path)} is left alone: its `hooks.{event}` is not in the usual form")
 
     def originals(self) -> Iterator[Original[UserHook]]:
-        for event, matcher, handler, place in self._handlers():
+        for listed in self._handlers():
+            event = listed.event
+            matcher = str(listed.matcher or "")
+            handler = listed.handler
             command = str(handler.get("command") or "")
             if any(sign in command for sign in (MARK, COPY_MARK, "syncmill sync", "agent-sync")):
                 continue
             title = f"{event}({matcher})" if matcher else event
             text = f"{title}: {command or handler.get('type')}"
             try:
-                if self._is_off(event, handler, place):
-                    raise NotKept("it is switched off, or not trusted yet")
-                yield Original(text, self._read(event, matcher, handler))
+                hook = self._read(event, matcher, handler)
+                if self._is_off(listed):
+                    raise NotKept("it is switched off, or not trusted as it now stands")
+                yield Original(text, hook)
             except NotKept as obstacle:
                 yield Original(text, None, str(obstacle))
 
-    def _is_off(self, event: str, handler: dict[str, Any], place: str) -> bool:
+    def _is_off(self, listed: _Listed) -> bool:
         [path] = self.files()
         switched_off = self.setting(path, ("hooksConfig", "disabled"), list) or ()
-        return self._are_all_off() or handler.get("name", handler.get("command")) in switched_off
+        return self._are_all_off() or listed.handler.get("name", listed.handler["command"]) in switched_off
 
     def _are_all_off(self) -> bool:
         [path] = self.files()
@@ -168,13 +182,13 @@ class HookSettings(Dialect[UserHook]):
 class CodexHooks(HookSettings):
     notice = "codex skips a new or moved hook, without a word, until you trust it: start codex and type /hooks"
 
-    def _is_off(self, event: str, handler: dict[str, Any], place: str) -> bool:
-        """A hook that the user has never let Codex run must not start to run elsewhere."""
+    def _is_off(self, listed: _Listed) -> bool:
+        """True unless Codex would run it: a hook that is new, changed or moved must not start to run elsewhere."""
         states = self.setting(f"{self.directory}/config.toml", ("hooks", "state"), dict) or {}
-        name = re.sub(r"\B(?=[A-Z])", "_", event).lower()
+        current = trusted_hash(listed.event, listed.matcher, listed.handler)
         [path] = self.files()
         for spelling in (path, os.path.realpath(path), f"{os.path.realpath(self.directory)}/hooks.json"):
-            state = states.get(f"{spelling}:{name}:{place}")
+            state = states.get(state_key(spelling, listed.event, listed.place))
             if isinstance(state, dict):
-                return state.get("enabled") is False or not state.get("trusted_hash")
+                return state.get("enabled") is False or state.get("trusted_hash") != current
         return True
