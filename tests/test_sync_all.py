@@ -66,3 +66,27 @@ def test_hooks_and_timers_can_run_it_and_what_they_said_is_kept(small):
     fire(handler(small, "claude", "--all")["command"], PATH=os.environ["PATH"])
     assert "db" in servers(small, CODEX)
     assert "from an earlier hook or timer: imported the server db" in small.sync("status").stdout
+
+
+def test_what_a_tool_has_switched_off_outside_its_entry_does_not_start_in_the_others(small):
+    def entries(*names):
+        return {"mcpServers": {name: {"command": name} for name in names}}
+
+    register(small, "db", "by-name", "by-command")
+    denied = [{"serverName": "by-name"}, {"serverCommand": ["by-command"]}]
+    small.write(".claude/settings.json", json.dumps({"deniedMcpServers": denied}))
+    small.write(
+        GEMINI, json.dumps(entries("excluded", "Disabled", "jira", "barred") | {"mcp": {"excluded": ["excluded"]}})
+    )
+    small.write(".gemini/mcp-server-enablement.json", '{"disabled": {"enabled": false}}')
+    rules = ("mcpName = 'jira'\ntoolName = 'close'", "toolName = ['mcp_jira_drop']", "mcpName = 'barred'")
+    small.write(".gemini/policies/mine.toml", "".join(f"[[rule]]\n{rule}\ndecision = 'deny'\n" for rule in rules))
+    small.write(".qwen/settings.json", json.dumps(entries("docs", "unlisted") | {"mcp": {"allowed": ["d*"]}}))
+    small.write(".copilot/mcp-config.json", json.dumps(entries("paused")))
+    small.write(".copilot/settings.json", '{"disabledMcpServers": ["paused"]}')
+    small.sync("--all")
+    assert sorted(servers(small, CODEX)) == ["db", "docs", "jira"]
+    assert servers(small, CODEX)["jira"]["disabled_tools"] == ["close", "drop"]
+
+    small.replace(".claude/settings.json", '"by-name"}', '"by-name"}, {"serverName": "db"}')
+    assert "switched off; the other tools still have it as it was" in small.sync("--all").stdout

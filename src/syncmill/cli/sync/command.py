@@ -122,7 +122,10 @@ def _sync_everything(settings: Settings, dry_run: bool, as_json: bool) -> int:
 
     chosen(settings.sync, ())  # a mistyped target is one error, and not one for each part
     parts = sync_parts(settings.sync, dry_run=dry_run)
-    lines = [line for part in parts.values() for line in part.all_lines]
+    lines: list[str] = []
+    for part in parts.values():
+        # One settings file that does not parse stops several parts, in the same words.
+        lines += [line for line in part.all_lines if line in part.lines or line not in lines]
     documents = {name: part.document for name, part in parts.items()}
     is_ok = not any(part.problems for part in parts.values())
     try:

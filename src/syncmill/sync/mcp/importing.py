@@ -13,6 +13,7 @@ from syncmill.sync.mcp.permissions import denied_tools
 from syncmill.sync.mcp.plan import open_server_file
 from syncmill.sync.mcp.record import load_push_record
 from syncmill.sync.mcp.registry import Origin, Registry
+from syncmill.sync.mcp.restrictions import switched_off_apart
 from syncmill.sync.mcp.server import Server, checked, free_name, is_apps_own, is_name
 from syncmill.sync.mcp.server_file import ServerEntry
 from syncmill.sync.mcp.shapes import fingerprint, own_keys, portable
@@ -96,7 +97,11 @@ class Import:
                     yield _Found(location, path, name, entries[name], _server_of(location, name, entries[name]))
                 except (Problem, Unreadable) as error:
                     action: Action = "problem" if self._names else "notice"
-                    self._steps.append(McpStep(action, location.name, path, name, f"not imported: {error}"))
+                    detail = f"not imported: {error}"
+                    if registered := self._imported_as(location.name, name):
+                        cure = f"`{VERB} remove {registered}` takes it out of them"
+                        detail += f"; the other tools still have it as it was, and {cure}"
+                    self._steps.append(McpStep(action, location.name, path, name, detail))
 
     def _is_wanted(self, location: McpLocation, path: str, name: str, entry: ServerEntry) -> bool:
         """Whether to read an entry. One of ours is read only if the user has changed it, and names it."""
@@ -223,8 +228,9 @@ class Import:
 
 
 def _server_of(location: McpLocation, name: str, entry: ServerEntry) -> Server:
-    """Read an entry, with the tools that it or the permission settings switch off. Raises Problem or Unreadable."""
-    denied = denied_tools(location, name)
+    """Read an entry, with the tools that it or the tool's other settings switch off. Raises Problem or Unreadable."""
+    server = portable(location.dialect, entry)
+    denied = [*denied_tools(location, name), *switched_off_apart(location, name, server)]
     if "*" in denied:
         raise Problem("it is switched off", "")
-    return checked(with_switches(location.dialect, entry, portable(location.dialect, entry), denied))
+    return checked(with_switches(location.dialect, entry, server, denied))
