@@ -116,3 +116,16 @@ def test_the_user_chooses_who_gives_and_who_gets_and_a_tools_own_switch_holds(sm
     small.write(".config/syncmill/config.toml", '[sync]\nskills_from = ["claude"]\n')
     sync(small)
     assert not any((small.path / folder).exists() for folder in (SOURCE, SHARED, ".codex/skills"))
+
+
+def test_a_command_that_was_copied_by_hand_is_no_conflict_and_is_never_rewritten(small):
+    small.sh("mkdir -p .config/opencode")
+    text = "---\ndescription: Mends it\n---\n\nMend $ARGUMENTS.\n"
+    for path in (".claude/commands/fix.md", ".config/opencode/command/fix.md", ".config/opencode/command/ask.md"):
+        small.write(path, text)
+    small.write(".gemini/commands/ask.toml", "prompt = 'Mend {{args}}.'\ndescription = 'Mends it'\n")
+    assert "differ" not in sync(small)
+    assert small.read(".config/opencode/command/fix.md") == text and "Mend" in small.read(".claude/commands/ask.md")
+    small.replace(".claude/commands/fix.md", "Mend $", "Darn $")
+    assert "Darn $ARGUMENTS." in small.sync("skills", "sync", code=1).stdout
+    assert small.read(".config/opencode/command/fix.md") == text

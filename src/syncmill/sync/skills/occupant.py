@@ -7,8 +7,8 @@ from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.skills.copies import Copy, OwnedCopies
 from syncmill.sync.skills.git_safety import GitSafety
 from syncmill.sync.skills.placement import Standing
-from syncmill.sync.skills.sources import SourceItem, without_bom
-from syncmill.sync.tree import Tree, as_git_sees, fingerprint, portable_tree, read_tree
+from syncmill.sync.skills.sources import SourceItem
+from syncmill.sync.tree import Tree, fingerprint, portable_tree, read_tree
 
 
 class Occupant(NamedTuple):
@@ -24,12 +24,11 @@ def occupant_of(disk: Disk, git: GitSafety, owned: OwnedCopies, item: SourceItem
         if os.path.lexists(path):
             return Occupant("kept", {})
         owned.kept.remove(path)
-    forms = {as_git_sees(tree) for tree in (item.tree, item.original, item.for_claude) if tree}
     try:
         # A link or a clone is kept up by other means, and the source is nobody's copy.
         if os.path.islink(path) or os.path.exists(f"{path}/.git") or path == os.path.realpath(item.source):
             owned.copies.pop(path, None)
-            is_equal = as_git_sees(without_bom(portable_tree(disk, path))) in forms
+            is_equal = item.is_had_in(portable_tree(disk, path))
             return Occupant("equal" if is_equal else "foreign", {})
         tree = read_tree(disk, path)
     except Unreadable:
@@ -40,9 +39,10 @@ def occupant_of(disk: Disk, git: GitSafety, owned: OwnedCopies, item: SourceItem
         return Occupant("absent", tree)
     copy = owned.copies.get(path)
     is_as_written = copy is not None and found in copy.fingerprints
-    if not is_as_written and as_git_sees(without_bom(tree)) not in forms:
+    if not is_as_written and not item.has_form(tree):
         if copy is None:
-            return Occupant("foreign", tree)
+            # Adopting one that is only worded alike would rewrite it.
+            return Occupant("equal", {}) if item.is_had_in(tree) else Occupant("foreign", tree)
         if not git.is_earlier_copy(item, path, tree, item.tree):
             return Occupant("edited", tree)
     adopted = copy is None or copy.adopted

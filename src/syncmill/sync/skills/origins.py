@@ -9,22 +9,32 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.skills.copies import OwnedCopies
 from syncmill.sync.skills.definition import Definition
 from syncmill.sync.skills.folders import KINDS, SourceKind
 from syncmill.sync.skills.formats.write_commands import skill_name
-from syncmill.sync.skills.sources import BUNDLED, PACKAGE, SourceItem, Sources, without_bom
+from syncmill.sync.skills.sources import BUNDLED, PACKAGE, SourceItem, Sources
 from syncmill.sync.skills.takeover import agent_syncs_copies
 from syncmill.sync.skills.translations import Translations
 from syncmill.sync.skills.versions import Version, read_text, versions_in
-from syncmill.sync.tree import as_git_sees, portable_tree
+from syncmill.sync.tree import portable_tree
 
 
 def origin_key(kind: str, name: str) -> str:
     """Return the key under which a name's source is recorded."""
     return f"{kind}:{name}"
+
+
+class _Likeness(NamedTuple):
+    """How many versions of a name could be copies of one."""
+
+    alike: int
+    """They say the same."""
+    exact: int
+    """They are byte for byte what we would write."""
 
 
 class Origins:
@@ -186,22 +196,24 @@ class Origins:
             return first, True
         counts = [self._count_copies(version, candidates) for version in candidates]
         best = counts.index(max(counts))
-        is_agreed = counts[best] == len(candidates)
+        is_agreed = counts[best].alike == len(candidates)
         return (first, False) if first.root.is_main and not is_agreed else (candidates[best], is_agreed)
 
-    def _count_copies(self, source: Version, candidates: Sequence[Version]) -> int:
+    def _count_copies(self, source: Version, candidates: Sequence[Version]) -> _Likeness:
         """Count the versions that are this one, or are as its copies would be."""
         try:
             items = self._items_of(source, ())
         except Unreadable:
-            return 0
-        forms = {as_git_sees(tree) for item in items for tree in (item.tree, item.original, item.for_claude) if tree}
-        count = 0
+            return _Likeness(0, 0)
+        alike = 0
+        exact = 0
         for version in candidates:
             with suppress(Unreadable):
                 is_same = os.path.realpath(version.path) == os.path.realpath(source.path)
-                count += is_same or as_git_sees(without_bom(portable_tree(self._disk, version.path))) in forms
-        return count
+                tree = {} if is_same else portable_tree(self._disk, version.path)
+                alike += is_same or any(item.is_had_in(tree) for item in items)
+                exact += is_same or any(item.has_form(tree) for item in items)
+        return _Likeness(alike, exact)
 
     def _drop_namesakes(self) -> None:
         """Leave another tool's skill where it is if it would hide a command, or double a skill in another folder."""

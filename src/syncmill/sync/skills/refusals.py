@@ -15,7 +15,15 @@ _OPENCODE_SETTINGS = "opencode.json"
 _SKILL_PERMISSION = "skil?"
 
 # Nearly every definition has one of these, so they share one notice.
-_COMMONLY_LOST = ("model", "color", "temperature", "argument-hint", "allowed-tools", "nickname_candidates")
+_COMMONLY_LOST = (
+    "description",
+    "model",
+    "color",
+    "temperature",
+    "argument-hint",
+    "allowed-tools",
+    "nickname_candidates",
+)
 _NAMED_MAX = 6
 
 

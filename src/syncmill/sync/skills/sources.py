@@ -16,7 +16,7 @@ from syncmill.sync.skills.references import Reach, Relocation
 from syncmill.sync.skills.restrictions import USER_ONLY, Switch, Switches
 from syncmill.sync.skills.versions import Version, read_text
 from syncmill.sync.targets import InstalledTarget, chosen
-from syncmill.sync.tree import Tree, portable_tree, shielded
+from syncmill.sync.tree import Tree, as_git_sees, portable_tree, shielded
 from syncmill.system.problem import Problem
 
 Kind = Literal["skill", "command", "subagent", "files"]
@@ -56,6 +56,8 @@ class SourceItem:
     """The file whose settings shaped the copy, if any did."""
     adapt: Callable[[str], str] = str
     """Makes the copy's text from another version of the definition's. Raises Untranslatable."""
+    says_the_same: Callable[[Tree], bool] | None = None
+    """Tells whether a tool's own file is this command or subagent, however it is quoted and laid out."""
     known_as: str = ""
     """The name of a command or a subagent, whatever its file is called."""
     paths: Sequence[str] = ()
@@ -75,6 +77,15 @@ class SourceItem:
     def label(self) -> str:
         """The name by which the user knows it."""
         return self.known_as or self.name
+
+    def has_form(self, tree: Tree) -> bool:
+        """Whether these files are the source's, or a copy as we write it."""
+        forms = {as_git_sees(form) for form in (self.tree, self.original, self.for_claude) if form}
+        return as_git_sees(without_bom(tree)) in forms
+
+    def is_had_in(self, tree: Tree) -> bool:
+        """Whether a tool that has these files needs no copy."""
+        return self.has_form(tree) or bool(self.says_the_same and self.says_the_same(tree))
 
     def tree_for(self, tools: Collection[str]) -> Tree:
         """The form for a folder that these tools read."""

@@ -5,7 +5,7 @@ import stat
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 
-from syncmill.sync.disk import Disk, Unreadable
+from syncmill.sync.disk import Disk, Unreadable, decode
 from syncmill.sync.skills import formats
 from syncmill.sync.skills.definition import Definition
 from syncmill.sync.skills.folders import COMMANDS_AS_SKILLS
@@ -76,6 +76,7 @@ class Translations:
         try:
             [(item.name, text)] = self._written(tool, item).files.items()
             item.tree = {"": self._node(text)}
+            item.says_the_same = partial(self._says_the_same, tool, text)
             item.adapt = partial(self._adapted, tool)
         except Untranslatable as reason:
             item.refusals[tool] = str(reason)
@@ -158,6 +159,17 @@ class Translations:
         """Translate another version of the source's text. Raises Untranslatable."""
         portable = formats.read(self._source.root.tools[0], self._portable.kind, self._portable.name, text)
         return next(iter(_write(tool, portable).files.values()))
+
+    def _says_the_same(self, tool: str, copy: str, tree: Tree) -> bool:
+        """True if a file of the user's comes out as our copy does, once both are read and written again."""
+
+        def rewritten(text: str) -> dict[str, str]:
+            return formats.write(tool, formats.read(tool, self._portable.kind, self._portable.name, text)).files
+
+        try:
+            return "" in tree and rewritten(decode(tree[""].data)) == rewritten(copy)
+        except (Unreadable, Untranslatable):
+            return False
 
     def _node(self, text: str) -> Node:
         path = self._source.path
