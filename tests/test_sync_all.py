@@ -63,9 +63,16 @@ def test_hooks_and_timers_can_run_it_and_what_they_said_is_kept(small):
     small.sync("hooks", "cron", "--install", "--all")
     assert "; syncmill sync --all #" in small.read("table")
     small.sync("hooks", "claude", "--install", "--all")
+    small.sync("share", str(small.path / "shared"))
     fire(handler(small, "claude", "--all")["command"], PATH=os.environ["PATH"])
     assert "db" in servers(small, CODEX)
-    assert "from an earlier hook or timer: imported the server db" in small.sync("status").stdout
+    said = small.sync("status").stdout
+    assert "from an earlier hook or timer: imported the server db" in said and "db: it stays on this machine" in said
+    # Nobody saw it come, so it goes where git can take it only on request.
+    small.sync("--all")
+    assert not (small.path / "shared/servers/db.toml").exists()
+    small.sync("mcp", "add", "db", "--shared")
+    assert 'command = "db"' in small.read("shared/servers/db.toml")
 
 
 def test_what_a_tool_has_switched_off_outside_its_entry_does_not_start_in_the_others(small):

@@ -64,7 +64,7 @@ def _skills(settings: SyncSettings, dry_run: bool) -> PartReport:
 def _servers(settings: SyncSettings, dry_run: bool) -> PartReport:
     database = open_database()
     with nullcontext() if dry_run else writing(database) as writer:
-        steps = sync_servers(database, writer, settings)
+        steps = sync_servers(database, writer, settings, is_attended=is_attended())
     report = PartReport()
     for step in steps:
         remark = f"{step.target}: {step.about(Disk())}"

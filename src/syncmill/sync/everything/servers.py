@@ -81,12 +81,27 @@ def _keep_out(registry: Registry, deleted: Entries) -> list[McpStep]:
     return steps
 
 
-def sync_servers(database: Database, writer: SyncWriter | None, settings: SyncSettings) -> list[McpStep]:
+def _keep_private(session: ServerSession, imported: Sequence[McpStep]) -> list[McpStep]:
+    """Keep new servers out of the shared folder, where git could take a password that nobody has seen go there."""
+    steps = []
+    for step in imported:
+        if step.action == "add":
+            session.registry.note(step.server, is_private=True)
+            detail = f"it stays on this machine; `{VERB} add {step.server} --shared` shares it"
+            steps.append(McpStep("notice", "registry", "", step.server, detail))
+    return steps
+
+
+def sync_servers(
+    database: Database, writer: SyncWriter | None, settings: SyncSettings, *, is_attended: bool
+) -> list[McpStep]:
     """Import the tools' servers, and give them to every tool. With no writer, only say what would be done."""
     session = ServerSession(database, writer, settings)
     steps = [McpStep("notice", "registry", "", detail=notice) for notice in session.registry.notices]
     imported, entries = _import(session, settings)
     steps += [_as_of_registry(step) for step in imported]
+    if session.shared.folder and not is_attended:
+        steps += _keep_private(session, imported)
     steps += session.sync()
     if writer:
         save_part(database, _IMPORTED_PART, entries)
