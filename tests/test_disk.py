@@ -1,12 +1,17 @@
 """`clean` shows what every project takes, and frees all but work. Large untracked files are named, and limited."""
 
+import json
 import os
 import shutil
 import subprocess
+import sys
+import tarfile
+from pathlib import Path
 
 import pytest
 
 from harness import Repo, contents, wait_for
+from stored.make import Mounted
 from syncmill.system.space import Meter, Space, can_clone
 
 MIB = 1 << 20
@@ -131,7 +136,10 @@ def test_what_a_set_up_installs_shares_blocks_and_no_writes(cli, repo, installed
     if not can_clone(repo.path):
         pytest.skip("the temporary folder is on no file system that clones; give --basetemp on Btrfs or XFS")
     original = (repo.path / "node_modules/big").read_bytes()
-    script = f"mkdir node_modules; cat {repo.path}/node_modules/big > node_modules/big; echo >> {cli.home}/set-ups"
+    (cli.home / "package").write_bytes(original)
+    script = (
+        f"mkdir node_modules; head -c {len(original)} {cli.home}/package > node_modules/big; echo >> {cli.home}/set-ups"
+    )
     cli.configure(workspace={"setup": [f"sh -c '{script}'"]})
     cli.run("echo 1 > b.txt")
     project = projects(cli, "--dry-run")["project"]
@@ -162,3 +170,18 @@ def test_large_untracked_files_are_named_and_refused_past_the_limit(cli, repo):
     cli.configure(workspace={"max_untracked_bytes": MIB})
     cli("apply", pending)
     assert repo.read("b.txt") == "new\n"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs mounts")
+def test_a_session_a_room_and_an_apply_of_an_earlier_release_outlast_a_clean(tmp_path, tools):
+    root = tmp_path / "sample"
+    with tarfile.open(Path(__file__).with_name("stored") / "0.3.0.tar.xz") as archive:
+        archive.extractall(root, filter="tar")
+    syncmill = Mounted(root, os.environ["PATH"], tools / "scanner")
+    ids = json.loads((root / "expected.json").read_text())["ids"]
+    (project,) = syncmill("clean")["projects"]
+    assert project["repository"] == "present" and "1 open session" in project["work"]
+    syncmill("undo", ids["applied"])
+    assert syncmill("room", "round", ids["room"], "Again")["state"] == "pending"
+    syncmill("session", "close", ids["session"])
+    assert syncmill("runs", "show")["candidates"][0]["files"] == ["typed.txt"]
