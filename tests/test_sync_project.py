@@ -252,3 +252,22 @@ def test_a_lock_survives_a_merge_and_removes_nothing_but_copies(cli, repo):
     assert sync(cli)["files"] == ["AGENTS.md", "syncmill.lock"] and repo.read("syncmill.lock") == theirs
     repo.replace("syncmill.lock", '"path":"AGENTS.md"', '"path":"../AGENTS.md"')
     assert "none is ever written there" in cli.error("sync", "project")
+
+
+def test_a_copy_gains_no_power_and_one_that_the_lock_has_lost_does_not_multiply(cli, repo):
+    repo.commit(
+        {
+            ".agents/skills/bold/SKILL.md": skill("bold", front="allowed-tools: Bash\n"),
+            ".agents/skills/hooked/SKILL.md": skill("hooked", front="hooks:\n  Stop: []\n"),
+            ".claude/commands/git/fix.md": "Fix it.\n",
+            ".claude/settings.json": '{"deniedMcpServers": [{"serverName": "db"}]}',
+            ".mcp.json": servers(db=DB),
+            ".qwen/settings.json": '{"mcp": {"excluded": ["q*"]}, "mcpServers": {"queue": {"command": "queue"}}}',
+        }
+    )
+    report = sync(cli)
+    assert repo.read(".claude/skills/bold/SKILL.md") == skill("bold")
+    assert "skill hooked is not for claude: it would run the skill's `hooks`" in said(report)
+    assert "opencode.json" not in report["files"] and ".codex/skills/git-fix/SKILL.md" in report["files"]
+    (repo.path / "syncmill.lock").unlink()
+    assert not [name for name in sync(cli, code=None)["files"] if "git-fix" in name]

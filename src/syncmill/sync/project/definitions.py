@@ -13,6 +13,7 @@ from syncmill.sync.project.switches import switch_of
 from syncmill.sync.project.tools import Place, Tool, places_of
 from syncmill.sync.skills import formats
 from syncmill.sync.skills.formats import DefinitionKind, Portable, Untranslatable, Written
+from syncmill.sync.skills.formats.write_commands import skill_name
 from syncmill.sync.skills.restrictions import USER_ONLY
 
 _LIMITS = ("tools", "disallowedtools", "maxturns")
@@ -37,22 +38,35 @@ def _holds_skills(place: Place) -> bool:
     return place in places_of("skill")
 
 
-def _originals(plan: ProjectPlan, kind: DefinitionKind) -> Iterator[Original[Portable]]:
+def commands_by_skill_name(plan: ProjectPlan) -> dict[str, str]:
+    """Give the path of each original command, by the name that it has as a skill."""
+    paths: dict[str, str] = {}
+    for _, subject in _files(plan, "command"):
+        paths.setdefault(skill_name(subject.name), subject.source)
+    return paths
+
+
+def _files(plan: ProjectPlan, kind: DefinitionKind) -> Iterator[tuple[Place, Subject]]:
+    """List the files that are not copies."""
     for place in plan.sources_of(kind):
         if _holds_skills(place):
             continue
         extension = os.path.splitext(f"name{formats.suffix(_format_of(place, kind), kind)}")[1]
         for name, path in plan.files.below(place.path).items():
             is_readme = os.path.basename(name).lower() == "readme.md"
-            if not name.endswith(extension) or is_readme or plan.is_copy(path):
-                continue
-            try:
-                original = _read(plan, Subject(kind, formats.name_of(name), path), place, kind)
-            except Unreadable as fault:
-                plan.leave_unread(path, fault)
-                continue
-            if original.subject.name:
-                yield original
+            if name.endswith(extension) and not is_readme and not plan.is_copy(path):
+                yield place, Subject(kind, formats.name_of(name), path)
+
+
+def _originals(plan: ProjectPlan, kind: DefinitionKind) -> Iterator[Original[Portable]]:
+    for place, subject in _files(plan, kind):
+        try:
+            original = _read(plan, subject, place, kind)
+        except Unreadable as fault:
+            plan.leave_unread(subject.source, fault)
+            continue
+        if original.subject.name:
+            yield original
 
 
 def _read(plan: ProjectPlan, subject: Subject, place: Place, kind: DefinitionKind) -> Original[Portable]:

@@ -66,9 +66,9 @@ def _originals(plan: ProjectPlan) -> Iterator[Original[Server]]:
 def _read(plan: ProjectPlan, subject: Subject, place: Place, entry: ServerEntry) -> Original[Server]:
     """Read a server. Raises Unreadable."""
     dialect = dialect_of(place)
-    off = tools_off(plan, place, dialect, subject.name)
     try:
         server = shapes.portable(dialect, entry)
+        off = tools_off(plan, place, dialect, subject.name, server)
         server = checked(switches.with_switches(dialect, entry, server, [tool for tool in off if tool != "*"]))
     except Problem as problem:
         return Original(subject, place, f"{described(plan, place, entry)} ({problem.cause})", refusal=problem.cause)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from syncmill.sync.disk import Unreadable
+from syncmill.sync.project.definitions import commands_by_skill_name
 from syncmill.sync.project.files import File, Files, digest_of
 from syncmill.sync.project.originals import Agreed, Original, agreed, spread
 from syncmill.sync.project.plan import ProjectPlan, Subject
@@ -36,9 +37,13 @@ class Skill(NamedTuple):
 
 
 def plan_skills(plan: ProjectPlan) -> None:
+    commands = commands_by_skill_name(plan)
     for skill in agreed(plan, _originals(plan)):
         named = {skill.subject.source + name: file for name, file in skill.content.files.items()}
-        if secret := secret_in(plan, named):
+        if not skill.content.is_claudes and (command := commands.get(skill.subject.name)):
+            # It would hide the command, and may be no more than its copy, of which the lock has lost track.
+            plan.notice(f"{skill.subject} is not copied: {command} has its name")
+        elif secret := secret_in(plan, named):
             plan.notice(f"{skill.subject} is not copied: {secret}")
         else:
             _plan_skill(plan, skill)
@@ -90,7 +95,9 @@ def _plan_skill(plan: ProjectPlan, skill: Agreed[Skill]) -> None:
 
     def why_not(tool: str) -> str | None:
         unfilled = skill.content.is_claudes and variables.why_unfilled(tool, skill.content.definition)
-        return restrictions.why_unheld(tool, limits) or unfilled or None
+        is_new_to_claude = tool == "claude" and not skill.content.is_claudes
+        unsafe = is_new_to_claude and restrictions.why_unsafe_in_claude(skill.content.definition)
+        return restrictions.why_unheld(tool, limits) or unfilled or unsafe or None
 
     def is_safe(place: Place) -> bool:
         """Whether a copy there would be kept from each tool that should not have the skill."""
@@ -126,8 +133,11 @@ def _written(skill: Agreed[Skill], place: Place) -> Files:
     if skill.content.is_claudes:
         # A tool runs at the root, and the original is in every clone.
         text = variables.filled_in(text, skill.subject.source)
-    elif place.owner == "claude" and (found := SHELL.search(text)):
-        raise Unreadable(f"its {found[0]} is plain text, which claude would run")
+    elif place.owner == "claude":
+        if found := SHELL.search(text):
+            raise Unreadable(f"its {found[0]} is plain text, which claude would run")
+        # Claude would use these tools without asking, and the team has agreed to that only for its own skills.
+        text = restrictions.without_field(text, "allowed-tools")
     files[_MAIN] = File(text.encode())
     if USER_ONLY in limits and place.owner in ("", "codex"):
         files[CODEX_POLICY] = File(restrictions.with_codex_policy(_tree(files))[CODEX_POLICY].data)

@@ -7,6 +7,8 @@ from syncmill.sync.disk import Disk, Unreadable
 from syncmill.sync.editors.settings_file import SettingsFile, syntax_of
 from syncmill.sync.mcp.locations import McpLocation
 from syncmill.sync.mcp.permissions import denied_tools
+from syncmill.sync.mcp.restrictions import is_listed_off
+from syncmill.sync.mcp.server import Server
 from syncmill.sync.project.files import RepositoryFiles
 from syncmill.sync.project.plan import ProjectPlan, Subject
 from syncmill.sync.project.tools import Place
@@ -80,23 +82,18 @@ def switch_of(plan: ProjectPlan, place: Place, subject: Subject, *names: str) ->
     return switch._replace(file=disk.short(switch.file)) if switch.file else switch
 
 
-def tools_off(plan: ProjectPlan, place: Place, dialect: McpDialect, server: str) -> list[str]:
+def tools_off(plan: ProjectPlan, place: Place, dialect: McpDialect, name: str, server: Server) -> list[str]:
     """List the tools of a server that the settings switch off. `*` is all of them. Raises Unreadable."""
-    name = CLAUDE_SETTINGS if place.owner == "claude" else place.path
-    settings = _settings(plan, name)
+    file = CLAUDE_SETTINGS if place.owner == "claude" else place.path
+    settings = _settings(plan, file)
     if not settings:
         return []
-    choice = settings.get("mcp") if place.owner in ("gemini", "qwen") else None
-    choice = choice if isinstance(choice, dict) else {}
-    allowed = choice.get("allowed")
-    for excluded in (settings.get("disabledMcpjsonServers"), choice.get("excluded")):
-        if isinstance(excluded, list) and server in excluded:
-            return ["*"]
-    if isinstance(allowed, list) and server not in allowed:
+    disabled = settings.get("disabledMcpjsonServers")
+    if (isinstance(disabled, list) and name in disabled) or is_listed_off(place.owner, settings, name, server):
         return ["*"]
-    path = plan.files.root / name
+    path = plan.files.root / file
     location = McpLocation(place.owner, dialect, (str(path),), installed=True, directory=str(path.parent))
-    return denied_tools(location, server)
+    return denied_tools(location, name)
 
 
 def note_what_stays(plan: ProjectPlan) -> None:

@@ -206,6 +206,13 @@ def with_flags(text: str, restrictions: list[str]) -> str:
     return text
 
 
+def why_unsafe_in_claude(definition: Definition) -> str | None:
+    """Name what Claude Code would run in a skill that was never given to it."""
+    if "hooks" in restrictions_of(definition):
+        return "it would run the skill's `hooks`"
+    return "it would run the skill's ```! block" if "```!" in definition.body else None
+
+
 def without_field(text: str, key: str) -> str:
     """Take a key out of the front matter, with all the lines of its value."""
     front = _FRONT.match(text)

@@ -177,7 +177,11 @@ class Sources:
                 item.unheld.add(tool)
             if why := unheld or next(iter(item.reach.lost), None) or variables.why_unfilled(tool, definition):
                 item.refusals[tool] = why
-        if not source.root.is_main and "claude" in item.readers and (why := _why_unsafe_in_claude(definition)):
+        if (
+            not source.root.is_main
+            and "claude" in item.readers
+            and (why := restrictions.why_unsafe_in_claude(definition))
+        ):
             item.refusals["claude"] = why
         return item
 
@@ -202,13 +206,6 @@ class Sources:
     def why_off(self, switch: Switch) -> str | None:
         """Say why nothing is to be copied, if a switch says so."""
         return f"it is {switch.how} in {self._disk.short(switch.file)}" if switch.is_off else None
-
-
-def _why_unsafe_in_claude(definition: Definition) -> str | None:
-    """Name what Claude Code would run in a skill that was never given to it."""
-    if "hooks" in restrictions.restrictions_of(definition):
-        return "it would run the skill's `hooks`"
-    return "it would run the skill's ```! block" if "```!" in definition.body else None
 
 
 def _with_text(tree: Tree, text: str) -> Tree:
