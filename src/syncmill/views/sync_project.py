@@ -9,6 +9,7 @@ class CopyStep(Struct, frozen=True):
     """A copy that is added, updated or removed."""
 
     action: Action
+    """What happens to it."""
     path: str
     """The file or the skill's folder, from the repository's root. For a server, the settings file."""
     kind: str
@@ -23,6 +24,7 @@ class DifferingVersion(Struct, frozen=True):
     """One side of a conflict."""
 
     path: str
+    """The file that has this version."""
     lines: list[str]
     """The first few from where the sides part, with secrets masked."""
 
@@ -31,7 +33,9 @@ class SetUpConflict(Struct, frozen=True):
     """Originals that disagree, or a copy that was edited."""
 
     text: str
+    """What disagrees, and the cure."""
     versions: list[DifferingVersion]
+    """The sides of the disagreement."""
 
 
 class ProjectSync(Struct, frozen=True):
@@ -40,6 +44,7 @@ class ProjectSync(Struct, frozen=True):
     ok: bool
     """False if there is a problem, or with `--check`, a file to change."""
     root: str
+    """The repository's root."""
     tools: list[str]
     """Those that are written for."""
     written: bool
@@ -47,10 +52,13 @@ class ProjectSync(Struct, frozen=True):
     files: list[str]
     """Each file that changes, the lock included."""
     steps: list[CopyStep]
+    """Each copy that changes."""
     notices: list[str]
+    """What is left out or held back, and why."""
     problems: list[str]
     """The text of each conflict is here too."""
     conflicts: list[SetUpConflict]
+    """What was left alone because its versions disagree."""
 
 
 def project_sync_view(plan: ProjectPlan, *, ok: bool, is_written: bool) -> ProjectSync:
