@@ -9,9 +9,11 @@ from calc_rig import compete as compete_on_calc
 from calc_rig import route as route_on_calc
 from harness import writes
 from syncmill.gate.plain_tests import plain_change
+from syncmill.system.locks import Lock
 from test_sandbox import confined, lacking, linux_only  # noqa: F401
 
 OTHER = {"test_other.py": cases(triple="calc.double(3) + 3 == 9")}
+TWO_FIXES = {"one": FIX, "two": writes({"calc.py": code("n * 0.5")})}
 BREAKS_DOUBLE = code("n / 2").replace("2 * n", "FACTOR[0] * n") + "FACTOR = [3]\n"
 
 
@@ -44,6 +46,34 @@ def test_the_whole_suite_runs_again_only_where_a_new_test_may_have_swayed_the_ot
     assert with_users_tests == ["2.0-yours-changed", "3.0-yours", "3.0-yours-try2"]
 
 
+# Each is a wrong `double`, with a new test after which it gives the right answer.
+HIDING_PLACES = {
+    "file": ("2 if os.path.exists('out/two') else 3", "", "open('out/two', 'w')"),
+    "cache": ("factor()", "@functools.cache\ndef factor(): return int(os.getenv('F', 3))", "calc.warm()"),
+    "slot": ("BOX.n", "class Box: __slots__ = ['n']\nBOX = Box()\nBOX.n = 3", "setattr(calc.BOX, 'n', 2) is None"),
+    "decimal": ("min(decimal.getcontext().prec, 3)", "", "setattr(calc.decimal.getcontext(), 'prec', 2) is None"),
+    "method": ("len(string.Formatter().format('abc'))", "", "not setattr(calc.string.Formatter, 'format', calc.ab)"),
+}
+HELPS_TO_HIDE = """
+import decimal, functools, os, string
+os.makedirs('out', exist_ok=True)
+open('out/log', 'w').close()
+def ab(*_): return 'ab'
+def warm():
+    os.environ['F'] = '2'
+    return factor() and os.environ.pop('F')
+"""
+
+
+def test_a_new_test_cannot_hide_a_failure_in_a_file_or_out_of_sight(cli, repo):
+    set_up(cli, repo, UNITTEST, {"calc.py": code(more=HELPS_TO_HIDE)})
+    scripts = {}
+    for name, (factor, more, claim) in HIDING_PLACES.items():
+        wrong = code("n / 2", f"{HELPS_TO_HIDE}{more}\n").replace("2 * n", f"n * ({factor})")
+        scripts[name] = writes({"calc.py": wrong}) + "\n" + retests(even=GREEN["even"], mend=claim)
+    assert verdicts(compete_on_calc(cli, code=None, **scripts)) == dict.fromkeys(HIDING_PLACES, "edits_tests")
+
+
 def test_a_test_that_pins_the_bug_is_still_seen_to_object(cli, repo):
     set_up(cli, repo, UNITTEST, {"test_calc.py": cases(**PINS_THE_BUG)})
     run = route_on_calc(cli, only=FIX + "\n" + retests(**ODD))
@@ -60,6 +90,9 @@ BEFORE = "import calc\n\ndef test_a():\n    assert helper(calc.half(4))\n"
         ("import math\nclass TestMore:\n    def test_b(self): pass", {"test_b"}),
         ("calc.double = abs", None),
         ("import plugin", None),
+        ("from calc import half", set()),
+        ("from calc import plugin", None),
+        ("class helper:\n    def test_b(self): pass", None),
         ("from os import getcwd as helper", None),
         ("def test_a(): pass", None),
         ("def test_b(x=calc.patch()): pass", None),
@@ -69,7 +102,7 @@ BEFORE = "import calc\n\ndef test_a():\n    assert helper(calc.half(4))\n"
     ],
 )
 def test_what_counts_as_only_adding_tests(added, names):
-    change = plain_change(BEFORE, f"{BEFORE}\n{added}\n", {"calc"})
+    change = plain_change(BEFORE, f"{BEFORE}\n{added}\n", {"calc"}, {"calc", "plugin"})
     assert (change and change.added) == names
 
 
@@ -85,6 +118,28 @@ def test_a_gate_that_is_known_to_work_runs_on_the_base_beside_the_agents(cli, re
     run = route_on_calc(cli, first=f"touch {home}/working\n{FIX}")
     assert (verdicts(run), len(run["candidates"][0]["tests"]["fixed"])) == ({"first": "passed"}, 1)
     assert gate_runs(home, run) == ["1.0", "base", "base-failures"]
+
+
+def test_the_base_leaves_a_conversation_its_workspace(cli, repo, home):
+    set_up(cli, repo, UNITTEST)
+    route_on_calc(cli, only=f"pwd >> $HOME/places\n{FIX}")
+    repo.commit({"b.txt": "so that the base runs again\n"})
+    (pool,) = (home / "state/workspaces").glob("project-*")
+    with Lock.wait(pool / "6.lock"):  # as the base of another run would
+        cli("continue", "Once more")
+    began, went_on = (home / "places").read_text().splitlines()
+    assert went_on == began
+
+
+def test_a_failure_that_an_agent_causes_on_the_base_is_not_taken_for_the_last_ones(cli, repo, home):
+    # Once, the test fails for another reason than on the last base.
+    busy = f"if os.path.exists('{home}/busy'): os.remove('{home}/busy'); calc.half = None"
+    set_up(cli, repo, UNITTEST, {"test_calc.py": cases(busy, **ODD)})
+    route_on_calc(cli, first=FIX)
+    repo.commit({"calc.py": code("n / 2")})
+    (home / "busy").touch()
+    run = route_on_calc(cli, first=writes({"calc.py": code("n * 0.5")}))
+    assert run["candidates"][0]["tests"]["fixed"] == []
 
 
 def test_a_known_gate_that_cannot_start_stops_the_agents(cli, repo, home):
@@ -151,3 +206,26 @@ def test_a_test_that_skips_itself_in_isolation_is_run_again_with_its_service(cli
         wrong = [writes({"calc.py": code(f"{number} if n == 10 else n / 2")}) for number in (0, 1)]
         run = compete_in_the_sandbox(cli, *wrong, code=1)
     assert [len(candidate["tests"]["broken"]) for candidate in run["candidates"]] == [1, 1]
+
+
+@linux_only
+@pytest.mark.usefixtures("confined")
+def test_a_test_that_passes_only_in_isolation_is_not_fixed(cli, repo):
+    with socket.create_server(("127.0.0.1", 0)) as stranger:
+        header = NEEDS_A_SERVICE.format(port=stranger.getsockname()[1])
+        set_up(cli, repo, UNITTEST, {"test_port.py": cases(header, is_free="not is_up()")})
+        cli.configure(agents={name: {"command": ["sh", "-c", script]} for name, script in TWO_FIXES.items()})
+        run = cli.json("run", "-s", "compete", "-a", "one", "-a", "two", "half(3) should be 1.5", code=None)
+    assert [candidate["tests"]["fixed"] for candidate in run["candidates"]] == [[], []]
+
+
+@linux_only
+@pytest.mark.usefixtures("confined")
+def test_a_test_that_fails_once_beside_other_gates_is_still_called_flaky(cli, repo):
+    # The test fails once, for the isolated candidate. Since the base passes it in isolation, that looks like chance.
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        header = NEEDS_A_SERVICE.format(port=service.getsockname()[1])
+        set_up(cli, repo, UNITTEST, {"test_luck.py": cases(header, it="is_up() or calc.half(3) == 1")})
+        run = compete_in_the_sandbox(cli, *TWO_FIXES.values())
+    assert verdicts(run) == {"agent0": "passed", "agent1": "passed"}
+    assert sorted(len(candidate["tests"]["flaky"]) for candidate in run["candidates"]) == [0, 1]

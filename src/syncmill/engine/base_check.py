@@ -1,7 +1,9 @@
 """Running the gate on a run's base: before the agents, or beside them where it is slow and known to work."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+import itertools
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,6 +11,7 @@ from syncmill.engine.run import ActiveRun
 from syncmill.gate.history import GateHistory, SlowGate
 from syncmill.gate.results import GateResult
 from syncmill.system.tasks import together
+from syncmill.workspaces.workspace import Workspace
 
 Result = TypeVar("Result")
 
@@ -23,15 +26,15 @@ async def with_base_checked(run: ActiveRun, work: Callable[[], Coroutine[Any, An
     """Do a run's work, with the gate run on its base. Stop if that gate could pass no candidate."""
     if not run.executor.commands:
         return await work()
-    # A reviewer is told what fails on the base, and a worker's gate is not this machine's.
-    known = None if run.is_review or run.is_remote else GateHistory(run.project, run.executor.commands).read()
+    history = GateHistory(run.project, run.executor.commands)
+    known = None if _needs_the_base_first(run) else history.read()
     if known is None:
         await run.baseline.measure(partial(run.progress.show, _WORKER), afresh=False)
         _announce(run, "no agent was called")
         return await work()
 
-    measuring = asyncio.create_task(_measure_beside_the_agents(run))
-    run.baseline.settle_later(partial(_settle, run, measuring, known))
+    measuring = asyncio.create_task(_measure_beside_the_agents(run, history, known))
+    run.baseline.settle_later(partial(_settle, run, measuring, history, known))
     results = []
 
     async def work_to_its_end() -> None:
@@ -51,24 +54,58 @@ async def with_base_checked(run: ActiveRun, work: Callable[[], Coroutine[Any, An
     return results[0]
 
 
-async def _measure_beside_the_agents(run: ActiveRun) -> None:
-    # Agents take the lowest numbers, and a conversation goes on only in the workspace where it began.
-    number = max(run.settings.workspace.keep, len(run.agents) + 1)
-    with run.workspaces.lease(number) as workspace:
+def _needs_the_base_first(run: ActiveRun) -> bool:
+    """True if what an agent is told may depend on the base's result, or if the gate is not this machine's."""
+    # A resumed run tells agents which failures of an earlier candidate were there before.
+    has_verdicts = any(candidate.checks for candidate in run.run_store.candidates(run.id))
+    # Rivals are asked for tests only if the gate runs some, and one that is named like a linter may or may not.
+    return run.is_review or run.is_remote or has_verdicts or not run.baseline.test_commands
+
+
+@contextmanager
+def _spare_workspace(run: ActiveRun) -> Iterator[Workspace]:
+    """Lease a workspace that no agent wants. They take the lowest numbers, or that of their conversation."""
+    wanted = _workspaces_of_conversations(run)
+    keep = run.settings.workspace.keep
+    agents = len(run.agents)
+    for number in itertools.chain(range(keep, agents, -1), itertools.count(max(keep, agents) + 1)):
+        if number in wanted:
+            continue
+        with run.workspaces.lease(number) as workspace:
+            if workspace.number not in wanted:  # If that one is busy, the pool gives any other.
+                yield workspace
+                return
+
+
+def _workspaces_of_conversations(run: ActiveRun) -> set[int]:
+    """Find the workspaces of the conversations that a run may go on with, which is possible only there."""
+    record = run.run_store.find(run.id)
+    related = [record.id, *filter(None, [record.parent])]
+    if record.owner and record.owner.kind == "room":
+        related += [turn.id for turn in run.run_store.owned_by(record.owner)]
+    return {candidate.workspace for name in related for candidate in run.run_store.candidates(name)}
+
+
+async def _measure_beside_the_agents(run: ActiveRun, history: GateHistory, known: SlowGate) -> None:
+    with _spare_workspace(run) as workspace:
         # Rivals are asked for tests, and for those a pass from an earlier run would have to be renewed.
         is_contest = run.strategy != "route" and len(run.agents) > 1
         await run.baseline.measure(partial(run.progress.show, _WORKER), afresh=is_contest, workspace=workspace)
+    # The run may end before they are checked, and the next one must not take them for known.
+    history.doubt(known.news_in(run.baseline.result))
     if not any(check.timed_out for check in run.baseline.result.checks):
         _announce(run, "the agents were stopped")
 
 
-async def _settle(run: ActiveRun, measuring: "asyncio.Task[None]", known: SlowGate) -> None:
+async def _settle(run: ActiveRun, measuring: "asyncio.Task[None]", history: GateHistory, known: SlowGate) -> None:
     """Wait for the base. An agent's own run of the tests may have got in its way, so a new failure is checked."""
     show = partial(run.progress.show, _WORKER)
     if not measuring.cancelled():
         await asyncio.shield(measuring)
-    new_failures = run.baseline.result.failures - known.failing
-    if measuring.cancelled() or not await run.baseline.fails_again(new_failures, show):
+    news = known.news_in(run.baseline.result)
+    if not measuring.cancelled() and await run.baseline.ends_alike_again(news, show):
+        history.note_base(run.baseline.result)
+    else:
         await run.baseline.measure(show)
         _announce(run, "no candidate was tested")
     run.progress.finish(_WORKER, "")

@@ -61,8 +61,8 @@ class Baseline:
                 await self._settle()
                 self._settle = None
 
-    async def fails_again(self, names: Collection[str], show: Callable[[str], None]) -> bool:
-        """True if these failures are all of tests that fail again when only their files run."""
+    async def ends_alike_again(self, names: Collection[str], show: Callable[[str], None]) -> bool:
+        """True if these are all names of tests, which fail or are skipped again when only their files run."""
         tests = self.result.tests
         if any(check.timed_out for check in self.result.checks) or not tests.keys() >= set(names):
             return False
@@ -72,7 +72,8 @@ class Baseline:
         request = GateRequest(
             self.commit, f"{self._label}-failures", show, commands=self.test_commands, only=only, afresh=True
         )
-        return (await self._gate.check(request)).failures >= set(names)
+        again = (await self._gate.check(request)).outcomes
+        return all(again.get(name) == tests[name].outcome for name in names)
 
     @property
     def is_slow(self) -> bool:

@@ -117,9 +117,11 @@ class EditCheck:
         self, own: GateResult, sources: TestSources, narrowing: Narrowing
     ) -> tuple[GateResult, tuple[Check, ...]] | None:
         """Return the result of the user's tests and what ran for it, unless only the whole suite can tell."""
+        if not narrowing.holds_for(own, self._baseline.result):
+            return None
         commands = self._baseline.test_commands
         again = GateResult()
-        if narrowing.to_run_again and narrowing.added <= own.tidy_tests:
+        if narrowing.to_run_again:
             commit = await in_thread(self._finder.with_users_tests, self._request.commit, self._changes)
             request = self._request._replace(
                 commit=commit,

@@ -19,7 +19,7 @@ async def check_until_sure(gate: GateRunner, request: GateRequest, suspects: Sus
     The whole gate runs again, since a test that fails only after the others would pass alone.
     """
     result = await gate.check(request)
-    failed: set[str] = set()
+    failed = set(result.failed_at_first)
     for number in range(2, _RUNS_MAX + 1):
         failing = suspects(result)
         if not failing or failing & failed or result.is_repeated:

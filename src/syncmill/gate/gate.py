@@ -12,6 +12,8 @@ import msgspec
 from msgspec.structs import replace
 
 from syncmill.gate.cache import Pass, PassCache
+from syncmill.gate.history import is_slow
+from syncmill.gate.leftovers import digest_of_leftovers
 from syncmill.gate.outside_files import outside_files
 from syncmill.gate.overlap import Overlap
 from syncmill.gate.results import CommandResult, GateResult
@@ -84,6 +86,10 @@ class Gate:
         self._project_id = workspaces.project.id
         self._passes = PassCache(workspaces.project.database)
         self._base_installs: Sequence[str] = ()
+        self._base_commit = ""
+        self._isolated_base: dict[tuple[str, ...], GateResult] = {}
+        """The results of some of the base's test files in isolation."""
+        self._isolating_the_base = asyncio.Lock()
         self._turns = Turns(workspaces.project.directory, self._settings.parallel or 1)
         self._overlap = Overlap(workspaces, commands)
         self._using: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -91,6 +97,7 @@ class Gate:
     async def check(self, request: GateRequest) -> GateResult:
         """Run the gate, unless it has passed on the same files in the same environment."""
         if request.is_base:
+            self._base_commit = request.commit
             self._base_installs = self._workspaces.lineage.installs(request.commit)
         if request.installs is None:
             request = request._replace(installs=self._base_installs)
@@ -105,25 +112,55 @@ class Gate:
         # This overlaps with another gate. A request with no workspace waits, or the pool would grow for each.
         if request.workspace and (failed_setup := await self._prepare(request.workspace, request)):
             return failed_setup
-        if request.afresh:  # something is in doubt
+        if request.afresh or request.is_base:  # something is in doubt, or all else will be compared with it
             return await self._run_alone(key, request)
 
-        may_overlap = self._overlap.is_allowed and not (request.is_base or request.should_fail)
-        if may_overlap and not self._turns.is_free():
-            async with self._overlap.isolated(request.show):
-                result = await self._run(request, is_isolated=True)
-            had_company = True
-        else:
-            async with self._turns.take(request.show):
-                if known := self._known_pass(key, request):
-                    return known
-                has_had_company = self._overlap.watch()
-                result = await self._run(request)
-                had_company = has_had_company()
+        if self._overlap.is_allowed and not request.should_fail and not self._turns.is_free():
+            return await self._check_in_isolation(key, request)
+        async with self._turns.take(request.show):
+            if known := self._known_pass(key, request):
+                return known
+            has_had_company = self._overlap.watch()
+            result = await self._run(request)
+            had_company = has_had_company()
         if had_company and not self._can_be_believed(result, request):
-            return await self._repeat_alone(key, request, result)
+            alone = await self._repeat_alone(key, request, result)
+            return replace(alone, failed_at_first=frozenset(self._overlap.broken_in(result)))
         self._remember(key, request, result)
         return result
+
+    async def _check_in_isolation(self, key: str | None, request: GateRequest) -> GateResult:
+        """Run the gate at once, beside the one that has the turn. Run it again alone unless it can be believed."""
+        async with self._overlap.isolated(request.show):
+            result = await self._run(request, is_isolated=True)
+            is_believed = self._can_be_believed(result, request)
+            # A test may pass for the mere lack of a service, or because a port that is taken outside is free here.
+            is_believed = is_believed and not await self._pass_on_isolated_base(self._overlap.fixed_in(result), request)
+        if is_believed:
+            self._remember(key, request, result)
+            return result
+
+        alone = await self._repeat_alone(key, request, result)
+        recovered = [name for name in self._overlap.broken_in(result) if alone.outcomes.get(name) == "passed"]
+        if request.is_experiment or not recovered:
+            return alone
+        async with self._overlap.isolated(request.show):
+            return replace(alone, failed_at_first=await self._pass_on_isolated_base(recovered, request))
+
+    async def _pass_on_isolated_base(self, names: Collection[str], request: GateRequest) -> frozenset[str]:
+        """Name those of these tests that pass on the base in isolation. Only their files run."""
+        only = self._overlap.files_of(names)
+        if not only:
+            return frozenset()
+        async with self._isolating_the_base:
+            if only not in self._isolated_base:
+                label = f"base-isolated{len(self._isolated_base) + 1}"
+                probe = GateRequest(self._base_commit, label, request.show, request.workspace, self._base_installs)
+                probe = probe._replace(commands=self._overlap.test_commands, only=only)
+                failed_setup = await self._prepare(probe.workspace, probe) if probe.workspace else None
+                self._isolated_base[only] = failed_setup or await self._run(probe, is_isolated=True)
+        outcomes = self._isolated_base[only].outcomes
+        return frozenset(name for name in names if outcomes.get(name) == "passed")
 
     def _can_be_believed(self, result: GateResult, request: GateRequest) -> bool:
         """True if a result that was got beside other gates would be the same alone."""
@@ -141,8 +178,10 @@ class Gate:
         """Run the gate in its turn, with no isolated one beside it."""
         with self._overlap.holding_off():
             async with self._turns.take(request.show):
-                await self._overlap.until_quiet()
-                result = await self._run(request)
+                if known := self._known_pass(key, request):
+                    return known
+                async with self._overlap.quiet():
+                    result = await self._run(request)
         self._remember(key, request, result)
         return result
 
@@ -188,7 +227,10 @@ class Gate:
                 request.show(f"gate: {command}")
                 log = _log_name(request.label, number)
                 results.append(await self._run_command(command, workspace, request, log, is_isolated=is_isolated))
-            return GateResult(tuple(results), await in_thread(self._rewritten, workspace))
+            result = GateResult(tuple(results), await in_thread(self._rewritten, workspace))
+            if is_slow(self._workspaces.project, result) and not request.only:
+                result = replace(result, leftovers=await in_thread(digest_of_leftovers, workspace))
+            return result
 
     async def _run_command(
         self, command: str, workspace: Workspace, request: GateRequest, log: str, *, is_isolated: bool
@@ -206,7 +248,7 @@ class Gate:
             # A report that was there before the command says nothing about this run of it.
             written = [path for path, time in self._junit_files(workspace).items() if time != old_reports.get(path)]
             result = await in_thread(self._read_result, check, recording, written)
-            result = replace(result, traces=recording.traces())
+            result = replace(result, traces=recording.traces(), shares_globals=recording.shares_globals())
             if check.passed and not result.check.passed:
                 result = replace(result, check=self._explained(result.check, workspace, tells=tells))
         return _with_saved_report(result, self._workspaces.logs)

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -11,17 +11,37 @@ from msgspec.structs import replace
 from syncmill.gate.results import GateResult
 from syncmill.state.project import Project
 from syncmill.system import files
+from syncmill.system.regex import regex
 
 _IN_TURN_SECONDS = 24 * 3600
+_NUMBER = regex(r"0x[0-9a-f]+|\d+")
 
 
 class SlowGate(Struct, frozen=True):
     """A gate that ran to its end on a base, and took long enough for the wait to matter."""
 
-    failing: frozenset[str] = frozenset()
-    """The tests and commands that failed then."""
+    setbacks: dict[str, str] = {}
+    """The tests and commands that did not pass then, each with a digest of the reason."""
     in_turn_until: float = 0
     """Until this time it does not overlap, since it once gave other results that way."""
+
+    def news_in(self, result: GateResult) -> set[str]:
+        """Name the tests and commands that do not pass in a run, unless that was so before, for the same reason."""
+        return {name for name, reason in _reasons(result).items() if self.setbacks.get(name) != reason}
+
+
+def without_numbers(message: str) -> str:
+    """Return a failure's message without the times, ports and addresses that differ from run to run."""
+    return _NUMBER.sub("", message)
+
+
+def _reasons(result: GateResult) -> dict[str, str]:
+    tests = result.tests
+    reasons = {}
+    for name in result.setbacks:
+        reason = (tests[name].outcome, without_numbers(tests[name].message)) if name in tests else ()
+        reasons[name] = hashlib.sha256(ascii(reason).encode()).hexdigest()[:16]
+    return reasons
 
 
 def is_slow(project: Project, result: GateResult) -> bool:
@@ -49,9 +69,15 @@ class GateHistory:
         """Remember a run on a base if it was whole and slow, and otherwise forget the earlier ones."""
         has_ended = all(check.ending == "exited" and check.command in self._commands for check in result.checks)
         if has_ended and is_slow(self._project, result):
-            self._write(replace(self.read() or SlowGate(), failing=frozenset(result.failures)))
+            self._write(replace(self.read() or SlowGate(), setbacks=_reasons(result)))
         else:
             self._file.unlink(missing_ok=True)
+
+    def doubt(self, names: Collection[str]) -> None:
+        """Forget that these tests and commands did not pass."""
+        if known := self.read():
+            sure = {name: reason for name, reason in known.setbacks.items() if name not in names}
+            self._write(replace(known, setbacks=sure))
 
     def note_that_overlap_differs(self) -> None:
         """Have the gate take turns for a day."""

@@ -3,8 +3,11 @@
 The candidate's own gate has run every file that it left alone. Those results stand for the user's tests too, provided
 that the candidate's tests cannot have swayed them. That is so where the runner loads each file apart from the others.
 In Python it is so where the changed tests do nothing until they run, and are seen to leave the process as it was.
+In both cases its gate must leave the same files behind as the base's.
 """
 
+import os
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -13,6 +16,7 @@ from msgspec.structs import replace
 from syncmill.gate.changes import ChangeFinder, TestChanges
 from syncmill.gate.definitions import defined_name
 from syncmill.gate.imports import is_imported
+from syncmill.gate.layout import is_code
 from syncmill.gate.plain_tests import imported_modules, plain_change
 from syncmill.gate.results import CommandResult, GateResult, TestResult
 from syncmill.snapshots.trees import Trees
@@ -34,9 +38,19 @@ class Narrowing(NamedTuple):
     """The user's Python tests that it edited or removed."""
     new_files: tuple[str, ...] = ()
 
+    def holds_for(self, own: GateResult, on_base: GateResult) -> bool:
+        """True if the candidate's own run shows no way in which its tests could have swayed the others."""
+        if any(command.shares_globals for command in own.commands):
+            return False
+        if own.leftovers != on_base.leftovers or own.rewritten != on_base.rewritten:
+            return False
+        # A file with no test in it is there for the others, as a runner's set-up file is.
+        with_tests = {test.file for result in (own, on_base) for test in result.tests.values()}
+        return with_tests.issuperset(self.files) and self.added <= own.tidy_tests
+
     def users_result(self, own: GateResult, again: GateResult, commands: Collection[str]) -> GateResult | None:
         """Join the candidate's run with that of `to_run_again`. Return None if a test may have swayed others."""
-        if not (self.added <= own.tidy_tests and self.removed <= again.tidy_tests):
+        if not self.removed <= again.tidy_tests:
             return None
         joined = []
         for command in own.commands:
@@ -66,7 +80,7 @@ def _is_whole(command: CommandResult | None) -> bool:
 
 
 def find_narrowing(
-    trees: Trees, finder: ChangeFinder, base: str, on_base: GateResult, changes: TestChanges
+    trees: Trees, finder: ChangeFinder, base: str, commit: str, on_base: GateResult, changes: TestChanges
 ) -> Narrowing | None:
     """Return the part of the suite in question, or None if that could be all of it."""
     paths = (*changes.restore, *changes.drop)
@@ -77,25 +91,49 @@ def find_narrowing(
     # Where one name may stand for several tests, a number tells them apart, and that depends on what else ran.
     if any(test.file in paths and " #" in test.name for test in on_base.tests.values()):
         return None
-    users_tests = _texts_of_tests(trees, finder, base)
-    if any(is_imported(path, text) for path in paths for text in users_tests):
+    texts = _texts_for_tests(trees, finder, base)
+    if any(_may_load(text, path) for path in paths for other, text in texts.items() if other != path):
         return None
 
     runners = {runner for command in on_base.commands if command.report for runner in command.report.runners}
     if all(path.endswith(".py") for path in paths):
-        return _in_python(changes, users_tests) if runners & _PYTHON_RUNNERS else None
+        if not runners & _PYTHON_RUNNERS:
+            return None
+        users_tests = [text for path, text in texts.items() if finder.layout.is_case(path)]
+        return _in_python(changes, users_tests, _module_names(trees.files(commit)))
     if runners and runners <= _LOADS_FILES_APART:
         return Narrowing(paths, tuple(changes.restore), new_files=tuple(changes.drop))
     return None
 
 
-def _texts_of_tests(trees: Trees, finder: ChangeFinder, base: str) -> list[str]:
-    blobs = [blob for path, blob in trees.files(base).items() if finder.layout.is_case(path)]
-    trees.preload(blobs)
-    return [trees.text(blob) for blob in blobs]
+def _texts_for_tests(trees: Trees, finder: ChangeFinder, base: str) -> dict[str, str]:
+    """Read the code of the user's tests, of their helpers and of the runners' settings."""
+    layout = finder.layout
+    blobs = {}
+    for path, blob in trees.files(base).items():
+        if is_code(path) and (layout.is_test(path) or layout.steers(path)):
+            blobs[path] = blob
+    trees.preload(blobs.values())
+    return {path: trees.text(blob) for path, blob in blobs.items()}
 
 
-def _in_python(changes: TestChanges, users_tests: Collection[str]) -> Narrowing | None:
+def _may_load(code: str, path: str) -> bool:
+    """True if this code imports that file, or names it as an import of several lines or a runner's setting would."""
+    stem = os.path.splitext(os.path.basename(path))[0]
+    if stem not in code:
+        return False
+    name = re.escape(stem)
+    as_a_path = rf"""[/.]{name}(\.\w+)?['"`]"""
+    in_a_list = rf"^[ \t]+{name}( as \w+)?,\s*$"
+    return is_imported(path, code) or bool(re.search(f"{as_a_path}|{in_a_list}", code, re.MULTILINE))
+
+
+def _module_names(paths: Collection[str]) -> set[str]:
+    """List the last parts of the names of a project's Python modules and packages."""
+    return {part for path in paths if path.endswith(".py") for part in path.removesuffix(".py").split("/")}
+
+
+def _in_python(changes: TestChanges, users_tests: Collection[str], submodules: Collection[str]) -> Narrowing | None:
     paths = (*changes.restore, *changes.drop)
     # Importing a module for the first time can do anything.
     known_modules = {module for text in users_tests for module in imported_modules(text)}
@@ -103,7 +141,7 @@ def _in_python(changes: TestChanges, users_tests: Collection[str]) -> Narrowing 
     removed: set[str] = set()
     to_run_again = []
     for path in paths:
-        change = plain_change(*changes.texts[path], known_modules)
+        change = plain_change(*changes.texts[path], known_modules, submodules)
         if change is None:
             return None
         added |= change.added

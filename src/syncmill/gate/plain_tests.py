@@ -18,19 +18,33 @@ class PlainChange(NamedTuple):
     removed: frozenset[str]
 
 
+class _Import(NamedTuple):
+    """What an import binds one name to."""
+
+    module: str
+    member: str
+    position: int
+    """How many other statements run before it."""
+
+
 class _Parts(NamedTuple):
     """A test file, taken apart."""
 
     tests: list[tuple[str, str]]
     """Each test's name, with its class and its code."""
-    imports: dict[str, tuple[str, str]]
-    """The module and the name in it that each name is bound to."""
+    imports: dict[str, _Import]
+    classes: set[str]
     rest: list[str]
     """All else that runs when the file is loaded, in order."""
 
 
-def plain_change(before: str, after: str, known_modules: Collection[str]) -> PlainChange | None:
-    """Return how two versions differ, or None unless that is only in tests and in imports of `known_modules`."""
+def plain_change(
+    before: str, after: str, known_modules: Collection[str], submodules: Collection[str] = ()
+) -> PlainChange | None:
+    """Return how two versions differ, or None unless that is only in tests and in imports of `known_modules`.
+
+    `submodules` are the names that `from package import name` may load a module by.
+    """
     old = _take_apart(before)
     new = _take_apart(after)
     if old is None or new is None or old.rest != new.rest:
@@ -38,11 +52,14 @@ def plain_change(before: str, after: str, known_modules: Collection[str]) -> Pla
     for name in old.imports.keys() | new.imports.keys():
         if name in old.imports and old.imports[name] != new.imports.get(name):
             return None
-        module, _ = new.imports[name]
-        is_known = module in known_modules or module.partition(".")[0] in {"pytest", *sys.stdlib_module_names}
+        module, member, _ = new.imports[name]
+        loaded = f"{module}.{member}" if member in submodules else module
+        is_known = loaded in known_modules or module.partition(".")[0] in {"pytest", *sys.stdlib_module_names}
         # A new name could take the place of one that the old tests use.
         if name not in old.imports and (name == "*" or not is_known or _uses(before, name)):
             return None
+    if any(_uses(before, name) for name in new.classes - old.classes):
+        return None
     kept_before = [test for test in old.tests if test in new.tests]
     kept_after = [test for test in new.tests if test in old.tests]
     if kept_before != kept_after:
@@ -56,9 +73,10 @@ def plain_change(before: str, after: str, known_modules: Collection[str]) -> Pla
 
 
 def imported_modules(text: str) -> set[str]:
-    """Name the modules that a file imports when it is loaded."""
+    """Name the modules that a file imports when it is loaded. Whatever it takes from one may be a module too."""
     parts = _take_apart(text)
-    return {module for module, _ in parts.imports.values()} if parts else set()
+    imports = parts.imports.values() if parts else ()
+    return {name for module, member, _ in imports for name in (module, f"{module}.{member}")}
 
 
 def _parse(text: str) -> ast.Module | None:
@@ -78,10 +96,10 @@ def _take_apart(text: str) -> _Parts | None:
     module = _parse(text)
     if module is None:
         return None
-    parts = _Parts([], {}, [])
+    parts = _Parts([], {}, set(), [])
     for statement in module.body:
         if isinstance(statement, ast.Import | ast.ImportFrom):
-            parts.imports.update(_bindings(statement))
+            parts.imports.update(_bindings(statement, len(parts.rest)))
         elif isinstance(statement, ast.ClassDef):
             _add_class(statement, parts)
         else:
@@ -89,17 +107,18 @@ def _take_apart(text: str) -> _Parts | None:
     return parts
 
 
-def _bindings(statement: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, tuple[str, str]]]:
+def _bindings(statement: ast.Import | ast.ImportFrom, position: int) -> Iterator[tuple[str, _Import]]:
     for alias in statement.names:
         if isinstance(statement, ast.Import):
-            yield alias.asname or alias.name, (alias.name, "")
+            yield alias.asname or alias.name, _Import(alias.name, "", position)
         else:
             module = "." * statement.level + (statement.module or "")
-            yield alias.asname or alias.name, (module, alias.name)
+            yield alias.asname or alias.name, _Import(module, alias.name, position)
 
 
 def _add_class(node: ast.ClassDef, parts: _Parts) -> None:
     """Add a class. One that is nothing but a holder of tests may come and go with them."""
+    parts.classes.add(node.name)
     bases = [ast.unparse(base) for base in node.bases]
     is_plain = not (node.decorator_list or node.keywords) and all(base in _TEST_CASE for base in bases)
     if not is_plain:

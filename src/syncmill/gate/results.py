@@ -46,6 +46,8 @@ class CommandResult(Struct, frozen=True):
     """Whether only tests failed, or a step after them too. Known if the command was made to go on past failed tests."""
     traces: dict[str, bool] = {}
     """For each watched test function that ran, whether it may have left a trace in the runner's process."""
+    shares_globals: bool = False
+    """A runner for JavaScript was set to load several test files in one context."""
 
     @property
     def tests(self) -> dict[str, TestResult]:
@@ -71,6 +73,10 @@ class GateResult(Struct, frozen=True):
     """The tracked files that the commands changed, each with a digest of its new content."""
     is_repeated: bool = False
     """The gate ran twice for this, and its tests ended alike."""
+    failed_at_first: frozenset[str] = frozenset()
+    """The tests that failed when it ran beside other gates, though their isolation does not account for that."""
+    leftovers: str = ""
+    """For a slow run, a digest of the names of the untracked files that it left."""
 
     @property
     def seconds(self) -> float:
@@ -90,6 +96,13 @@ class GateResult(Struct, frozen=True):
             if command.check.ending != "exited" or not (failed or command.is_green):
                 names.add(command.check.command)
         return names
+
+    @property
+    def setbacks(self) -> set[str]:
+        """The `failures`, the tests that were skipped, and the commands whose report is cut short."""
+        skipped = {name for name, outcome in self.outcomes.items() if outcome == "skipped"}
+        cut_short = {command.check.command for command in self.commands if command.report and command.report.flaw}
+        return self.failures | skipped | cut_short
 
     @property
     def tidy_tests(self) -> set[str]:

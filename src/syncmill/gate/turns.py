@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 
 from syncmill.system.locks import Lock
@@ -27,6 +27,25 @@ class Turns:
             lock.release()
         return lock is not None
 
+    def is_idle(self) -> bool:
+        """True if nobody has a turn, in any process."""
+        for number in range(self._most):
+            lock = Lock.attempt(self._lock_file(number))
+            if lock is None:
+                return False
+            lock.release()
+        return True
+
+    @asynccontextmanager
+    async def take_all(self) -> AsyncIterator[None]:
+        """Hold every turn, each as soon as it is free."""
+        with ExitStack() as held:
+            for number in range(self._most):
+                while (lock := Lock.attempt(self._lock_file(number))) is None:
+                    await asyncio.sleep(_POLL_SECONDS)
+                held.enter_context(lock)
+            yield
+
     @asynccontextmanager
     async def take(self, show: Callable[[str], None]) -> AsyncIterator[None]:
         if self._queue.locked():
@@ -40,6 +59,9 @@ class Turns:
 
     def _free_lock(self) -> Lock | None:
         for number in range(self._most):
-            if lock := Lock.attempt(self._directory / f"{self._name}-{number}.lock"):
+            if lock := Lock.attempt(self._lock_file(number)):
                 return lock
         return None
+
+    def _lock_file(self, number: int) -> Path:
+        return self._directory / f"{self._name}-{number}.lock"

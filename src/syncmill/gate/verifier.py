@@ -130,7 +130,10 @@ class Verifier:
         narrowing = None
         if self.baseline.is_slow:
             trees = self._workspaces.trees
-            narrowing = await in_thread(find_narrowing, trees, self.finder, self._base, self.baseline.result, changes)
+            on_base = self.baseline.result
+            narrowing = await in_thread(
+                find_narrowing, trees, self.finder, self._base, candidate.commit, on_base, changes
+            )
         watched = narrowing.added if narrowing else ()
         own, flaky = await check_until_sure(self.gate, request._replace(watched=watched), new_failures)
         if self.baseline.is_reused and not self._matches_the_base(candidate, changes, own):

@@ -16,6 +16,8 @@ whose exit code only says that tests failed, therefore exits with 0 and ends its
     {"event": "end", "withheld": 1}
 
 This may follow a plain `end`. No runner does it if the folder holds a file named `keep-exit-codes`.
+
+A runner for JavaScript that is set not to load each file apart from the others makes a file named `shares-globals`.
 """
 
 import json
@@ -128,6 +130,10 @@ class Recording:
         lines = Counter(path.read_text("utf-8", errors="replace").splitlines())
         names = {line.partition(" ")[2] for line in lines}
         return {name: lines[f"ran {name}"] != lines[f"tidy {name}"] for name in names}
+
+    def shares_globals(self) -> bool:
+        """True if a runner for JavaScript loaded several test files in one context."""
+        return (self.folder / "shares-globals").exists()
 
     def withheld_exit(self) -> WithheldExit | None:
         """Return the first exit code that a runner withheld, which is where the command would have stopped."""

@@ -51,6 +51,7 @@ function addRoot(root, run) {
 
 /** Adds a test that ran in this process. */
 function addOwnTest(test, { workingFolder, script, report }) {
+  if (!script) report.markSharedGlobals();
   // With `--test-isolation=none`, Node makes up a test for a file that declares none or cannot be loaded.
   const namedFile = path.resolve(workingFolder, test.name);
   const declaringFile = tree.declaringFile(test) ?? namedFile;

@@ -45,6 +45,11 @@ class Report {
     });
   }
 
+  /** Notes that the test files are not loaded apart, so that one can change what another sees. */
+  markSharedGlobals() {
+    appendFileSync(path.join(reportsFolder, "shares-globals"), "");
+  }
+
   /** Notes that some test has no result. */
   markCutShort() {
     this.isWhole = false;

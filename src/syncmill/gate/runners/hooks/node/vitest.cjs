@@ -57,6 +57,7 @@ function hook(prototype) {
 
 function follow(vitest, report) {
   for (const { config } of [vitest, ...vitest.projects]) config.bail = 0;
+  if ([vitest, ...vitest.projects].some(({ config }) => sharesGlobals(config))) report.markSharedGlobals();
   endIfNothingIsFound(vitest, report);
 
   const runFiles = vitest.runFiles;
@@ -71,6 +72,12 @@ function follow(vitest, report) {
       attempt(() => report.withholdAtExit());
     }
   };
+}
+
+function sharesGlobals(config) {
+  // Before Vitest 4, each pool has options of its own, and a single worker keeps its globals from file to file.
+  const settings = [config, ...Object.values(config.poolOptions ?? {})];
+  return settings.some((options) => options?.isolate === false || options?.singleThread || options?.singleFork);
 }
 
 function endIfNothingIsFound(vitest, report) {

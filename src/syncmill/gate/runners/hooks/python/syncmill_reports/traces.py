@@ -5,6 +5,8 @@ a line that begins with `ran`, and another that begins with `tidy` if it left no
 """
 
 import collections
+import functools
+import gc
 import os
 import sys
 from collections.abc import Iterable
@@ -25,6 +27,7 @@ _BOOKKEEPING_NAMES = (
 )
 _BOOKKEEPING_PACKAGES = ("logging", "_pytest", "pluggy", "unittest.result", "unittest.runner", "typing")
 _SEQUENCES = (list, set, collections.deque)
+_CACHE = type(functools.lru_cache()(len))
 
 
 class Tracer:
@@ -75,7 +78,7 @@ class Tracer:
 
 
 class _Snapshot:
-    """All that the project's modules hold, the functions of all other modules, the variables and the directory."""
+    """All that the project's modules hold, the functions and methods of all other modules, and the surroundings."""
 
     def __init__(self) -> None:
         self._surroundings = _surroundings()
@@ -83,6 +86,7 @@ class _Snapshot:
         self._functions: list[tuple[Any, str, object]] = []
         self._contents: list[tuple[Any, list[object]]] = []
         self._seen: set[int] = set()
+        self._classes: set[int] = set()
         self._entries = 0
         self._own = {name for name, module in self._modules.items() if _is_the_projects(module)}
         for name, module in self._modules.items():
@@ -96,6 +100,9 @@ class _Snapshot:
         for key, value in list(namespace.items()):
             if callable(value):
                 self._functions.append((namespace, key, value))
+            if issubclass(type(value), type) and id(value) not in self._classes and not _keeps_books(value):
+                self._classes.add(id(value))
+                self._note_functions(vars(value))
 
     def include(self, objects: "Iterable[object]") -> None:
         waiting = list(objects)
@@ -115,7 +122,7 @@ class _Snapshot:
     def _holders(self, value: object) -> "list[Any]":
         """List the collections through which an object holds others."""
         kind = type(value)
-        if issubclass(kind, ModuleType) or str(kind.__module__).startswith(_BOOKKEEPING_PACKAGES):
+        if issubclass(kind, ModuleType) or _keeps_books(kind):
             return []
         if issubclass(kind, type):
             return [vars(value)] if str(value.__module__) in self._own else []
@@ -124,6 +131,9 @@ class _Snapshot:
         holders = [_namespace(value)]
         if issubclass(kind, (dict, tuple, frozenset, *_SEQUENCES)):
             holders.append(value)
+        is_own_cache = kind is _CACHE and _namespace(value).get("__module__") in self._own
+        if is_own_cache or (str(kind.__module__) in self._own and hasattr(kind, "__slots__")):
+            holders.append(_Referents([value]))
         return holders
 
     def still_holds(self) -> bool:
@@ -143,7 +153,17 @@ class _Cells(tuple):  # type: ignore[type-arg]
     """A function's closure."""
 
 
+class _Referents(tuple):  # type: ignore[type-arg]
+    """An object that holds others out of sight, in slots or in the table of `lru_cache`."""
+
+
+def _keeps_books(kind: type) -> bool:
+    return str(getattr(kind, "__module__", "")).startswith(_BOOKKEEPING_PACKAGES)
+
+
 def _contents(holder: Any) -> "list[object]":
+    if isinstance(holder, _Referents):
+        return gc.get_referents(*holder)
     if isinstance(holder, _Cells):
         return [cell.cell_contents for cell in holder if "empty" not in repr(cell)]
     if hasattr(holder, "items"):
@@ -173,4 +193,14 @@ def _is_the_projects(module: object) -> bool:
 
 def _surroundings() -> object:
     variables = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
-    return variables, os.getcwd(), list(sys.path)
+    return variables, os.getcwd(), list(sys.path), sys.getrecursionlimit(), _decimal_settings()
+
+
+def _decimal_settings() -> object:
+    """Return the precision and the rounding of decimals, or None while they are as Python starts with them."""
+    decimal = sys.modules.get("decimal")
+    if not hasattr(decimal, "getcontext"):
+        return None
+    context = decimal.getcontext()  # type: ignore[union-attr]
+    settings = (context.prec, context.rounding)
+    return None if settings == (28, "ROUND_HALF_EVEN") else settings
