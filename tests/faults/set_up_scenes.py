@@ -76,7 +76,12 @@ class Upgrade(Sync):
         self.cli("sync", "--dry-run")
         self._unpack()
         self.home.replace(".codex/AGENTS.md", "\n## Notes", "- Typed inside the old block.\n\n## Notes")
+        self._old = {name: (self.home.path / name).read_bytes() for name in (".claude/CLAUDE.md", ".codex/AGENTS.md")}
         return self.command
+
+    def may_be_meanwhile(self, name, file):
+        """A file that is to get private text is made private first."""
+        return name in self._old and file == (0o600, self._old[name])
 
     def _unpack(self):
         root = self.home.path.parent
