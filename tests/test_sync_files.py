@@ -264,14 +264,22 @@ def test_it_needs_no_claude_and_no_canon_and_answers_as_agent_sync(small):
     assert "answers short" in small.read(CODEX)
 
 
-def test_the_manuals_example_is_what_happens(small):
-    shutil.rmtree(small.path / ".gemini")
-    small.write(CLAUDE, "- Write British English.\n")
-    shown = (Path(__file__).parents[1] / "docs/sync.md").read_text().split("```console\n")[1].split("```")[0]
+def test_the_walkthrough_of_syncing_text_is_what_happens(small):
+    small.write(CLAUDE, "# Style\n\n- Write British English.\n- Use tabs.\n")
+    small.write(".codex/AGENTS.md", "# Habits\n\n- Ask before adding a dependency.\n")
+    (small.path / ".gemini/GEMINI.md").unlink()
+    page = (Path(__file__).parents[1] / "docs/sync-walkthrough.md").read_text()
+    shown = "".join(block.split("```")[0] for block in page.split("```console\n")[1:4])
     for step in shown.split("$ ")[1:]:
         command, _, output = step.partition("\n")
         program, *words = command.replace("~/", "").split()
-        assert output == (small.cli(*words).stdout if program == "syncmill" else "".join(map(small.read, words)))
+        if program == "sed":
+            text = small.read(words[-1])
+            small.write(words[-1], text.replace("- Use tabs.\n", "- Use tabs.\n- Keep functions short.\n"))
+        elif program == "cat":
+            assert output == small.read(*words)
+        else:
+            assert output == small.cli(*words).stdout.replace(str(small.path), "/home/you")
 
 
 def test_migrate_takes_in_one_agents_news_alone(small):

@@ -237,3 +237,12 @@ def test_a_twin_that_appears_later_takes_the_facts_out_of_their_folder(small):
     (small.path / "my_app").mkdir()
     assert "projects share it" in small.sync().stdout
     assert small.holding("needs a queue") == set()
+
+
+def test_a_correction_in_a_block_names_the_file_that_still_has_the_old_line(small):
+    small.cli("sync")
+    small.write(".codex/AGENTS.md", small.read(".codex/AGENTS.md").replace("British", "American"))
+    told = small.cli("sync")
+    assert 'CLAUDE.md still has what you changed or removed in a block: "Write British' in told.stdout + told.stderr
+    again = small.cli("sync")
+    assert "still has" not in again.stdout + again.stderr

@@ -18,6 +18,7 @@ class Withdrawals:
         self._state = state
         self._gatherer = gatherer
         self._files = {path_name(path): file for path, file in own_files(gatherer).items()}
+        self._deleted_before = set(state.deleted)
 
     def track(self) -> None:
         """Take the files' changes into the state, and have the gatherer withhold what is withdrawn."""
@@ -83,6 +84,23 @@ class Withdrawals:
 
     def notices(self) -> list[str]:
         """Name each file that still has withdrawn text, and the cure. Call it once the blocks' edits are taken in."""
+        return [*self._of_withdrawn_text(), *self._of_edited_blocks()]
+
+    def _of_edited_blocks(self) -> list[str]:
+        """Name, once, each file that has the original of what was just changed or deleted in a block."""
+        deleted = self._state.deleted - self._deleted_before
+        typed = {words_of(entry) for entry in self._state.typed}
+        notices = []
+        for file in self._files.values() if deleted else ():
+            entries = [entry for _, entry in file.entries if entry.id in deleted and words_of(entry) not in typed]
+            if entries:
+                notices.append(
+                    f"{self._disk.short(file.path)} still has what you changed or removed in a block: "
+                    f"{_quoted(entries)}; its own agent goes on reading that until you change it there"
+                )
+        return notices
+
+    def _of_withdrawn_text(self) -> list[str]:
         if not self._state.withdrawn:
             return []
         typed_again = {statement_of(entry) for entry in self._state.typed}
@@ -94,10 +112,13 @@ class Withdrawals:
         return [self._notice(path, edited, entries) for (path, edited), entries in left.items()]
 
     def _notice(self, path: str, edited: str, entries: list[Entry]) -> str:
-        quoted = name_some([f'"{one_line(plain(entry.text), 50)}"' for entry in entries], 3)
         short = self._disk.short
-        notice = f"{short(path)} still has what you changed or removed in {short(edited)}: {quoted}"
+        notice = f"{short(path)} still has what you changed or removed in {short(edited)}: {_quoted(entries)}"
         cure = "remove it there"
         if edited in self._files:
             cure += f", or run `syncmill sync source {self._gatherer.sources[self._files[edited].path].origin}`"
         return f"{notice} (not shared); {cure}"
+
+
+def _quoted(entries: list[Entry]) -> str:
+    return name_some([f'"{one_line(plain(entry.text), 50)}"' for entry in entries], 3)
