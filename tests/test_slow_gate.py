@@ -7,7 +7,7 @@ import pytest
 from calc_rig import FIX, GREEN, ODD, PINS_THE_BUG, PYTEST, UNITTEST, by_agent, cases, code, retests, verdicts
 from calc_rig import compete as compete_on_calc
 from calc_rig import route as route_on_calc
-from harness import writes
+from harness import is_running, wait_for, writes
 from syncmill.gate.plain_tests import plain_change
 from syncmill.system.locks import Lock
 from test_sandbox import confined, lacking, linux_only  # noqa: F401
@@ -140,6 +140,23 @@ def test_a_failure_that_an_agent_causes_on_the_base_is_not_taken_for_the_last_on
     (home / "busy").touch()
     run = route_on_calc(cli, first=writes({"calc.py": code("n * 0.5")}))
     assert run["candidates"][0]["tests"]["fixed"] == []
+
+
+def test_stopping_a_run_ends_its_base_and_resuming_calls_no_agent_again(cli, repo, home):
+    hangs = f"if os.path.exists('{home}/hold'): os.system('echo $PPID > {home}/pid; exec sleep 99')"
+    set_up(cli, repo, UNITTEST, {"test_hangs.py": cases(hangs, it="True")})
+    route_on_calc(cli, only=FIX)
+    (home / "hold").touch()
+    repo.commit({"b.txt": "so that the base runs again\n"})
+    running = cli.background("run", "Fix it")
+    wait_for(lambda: (home / "pid").exists() and (home / "pid").read_text())
+    wait_for(lambda: any(made["files"] for made in cli.json("runs", "show", code=None)["candidates"]))
+    cli("stop")
+    running.communicate()
+    assert not is_running(int((home / "pid").read_text()))
+    (home / "hold").unlink()
+    assert verdicts(cli.json("runs", "resume")) == {"only": "passed"}
+    assert len(cli.prompts("only")) == 2
 
 
 def test_a_known_gate_that_cannot_start_stops_the_agents(cli, repo, home):

@@ -54,6 +54,11 @@ class Baseline:
         """Say that the base is being measured in the background, and what has to happen before its result is used."""
         self._settle = settle
 
+    @property
+    def is_pending(self) -> bool:
+        """True while a result from the background cannot be used yet."""
+        return self._settle is not None
+
     async def settled(self) -> None:
         """Wait until the result can be used."""
         async with self._settling:

@@ -61,6 +61,8 @@ class Verifier:
         afresh: bool = False,
     ) -> Candidate:
         """Return the candidate with its verdict. `workspace` is the one where it was made, if that is still held."""
+        if self.baseline.is_pending:
+            show("waiting for the tests of the base")
         await self.baseline.settled()
         candidate, changes = await in_thread(self._read, without_verdict(candidate))
         if unresolved := self.unresolved(candidate, conflicts):
