@@ -1,4 +1,4 @@
-"""The folders above a workspace, which mirror those above the checkout, so that `../shared` leads where it did.
+"""The folders above a workspace, which mirror those above the checkout, so that `../common` leads where it did.
 
 ~/code/app       the checkout        <place>/code/app       the workspace
 ~/code/shared    its sibling         <place>/code/shared    a link to ~/code/shared
