@@ -8,14 +8,16 @@ import gc
 import io
 import os
 import pickle
+import re
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
-_COMMANDS = "main run apply review runs board board_run rooms workflow memory sync init doctor"
+_PRELOADED = "agents api board cli reviews rooms runs strategies sync views workflows"
 _SECONDS = 120
 
 
@@ -77,6 +79,22 @@ def _load_the_scanners_rules():
     kingfisher_sdk.Rules = lambda cache_dir: rules
 
 
+def _preload():
+    """Import most of the product, and compile its patterns."""
+    import syncmill
+    from syncmill.system.regex import _Uncompiled
+
+    package = Path(syncmill.__path__[0])
+    for folder in _PRELOADED.split():
+        for path in (package / folder).rglob("[!_]*.py"):
+            with suppress(ModuleNotFoundError):  # it needs an extra
+                import_module(".".join(path.relative_to(package.parent).with_suffix("").parts))
+    import_module("syncmill.memory.builtin_backend")
+    re._MAXCACHE = 10_000
+    for pattern in [found for found in gc.get_objects() if type(found) is _Uncompiled]:
+        pattern.search  # noqa: B018
+
+
 def _serve(channel):
     """Returns only in a process that is to be the command."""
     while (request := socket.recv_fds(channel, 1, 4))[0]:
@@ -119,10 +137,7 @@ def _become_the_command(caller, *standard):
 if __name__ == "__main__":
     from syncmill.__main__ import main
 
-    for module in _COMMANDS.split():
-        import_module(f"syncmill.cli.{module}")
-    for module in ("tomllib", "syncmill.agents.command", "syncmill.agents.claude", "syncmill.memory.builtin_backend"):
-        import_module(module)
+    _preload()
     gc.freeze()
     _serve(socket.socket(fileno=int(sys.argv[1])))
     main()
