@@ -283,3 +283,9 @@ def test_the_tui_asks_before_it_opens(cli, repo, home):
         terminal.see("[y/N]")
         terminal.type("y\n")
         wait_for(lambda: waiting(cli) == [])
+
+
+def test_a_repository_cannot_have_a_forges_token_sent_to_its_host_unasked(cli, repo):
+    repo.write("syncmill.toml", '[forge]\nkind = "gitea"\n')
+    repo.git("remote", "add", "origin", "http://127.0.0.1:1/owner/name.git")
+    assert f"forge.kind, {REFUSAL}" in cli.error("board", "import", "--label", "bug", env={"GITEA_TOKEN": "dummy"})

@@ -15,7 +15,8 @@ OPEN_KEYS = {
     "output_max_bytes unset_env workflow_env_allowlist",
     "gate": "commands timeout_seconds repairs parallel quick_seconds test_patterns protected report known_failures may_change_tests "
     "network",
-    "workspace": "setup setup_timeout_seconds include keep stale_seconds max_changed_bytes",
+    "workspace": "setup setup_timeout_seconds include keep stale_seconds max_changed_bytes max_untracked_bytes",
+    "forge": "kind",
     "selection": "mode judge_agent",
     "budget": "max_calls max_cost_usd",
     "pipeline": "roles",

@@ -301,7 +301,7 @@ async def test_teams_and_status(cli, repo, small):
         (team,) = cli.json("team", "list", cwd=repo.path)
         assert (team["agents"], team["goals"], team["strategy"]) == (["two", "one"], ["two words", "a,b"], "compete")
         await user.press("5")
-        await user.sees("two        ready", "notes: 1 project", "stale  codex")
+        await user.sees("two    ready", "Not installed: claude", "notes: 1 project", "stale  codex")
         cli("sync")
         await user.press("r")
         await user.sees("Nothing to do.")

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from syncmill.sync.hooks import settings
-from syncmill.sync.hooks.snippets import entry
+from syncmill.sync.hooks.snippets import Duties, entry
 from syncmill.sync.targets import HOOKS
 from test_sync_mcp_editors import jsonc, toml
 
@@ -15,7 +15,7 @@ LISTS = ["[]", "[ ]", f"[{THEIRS}]", f"[\n  {THEIRS}, // why\n]", f"[{THEIRS} /*
 
 @pytest.mark.parametrize("tool", ["claude", "kimi-code"])
 def test_installing_and_removing_gives_back_every_byte(tool):
-    hook, item = HOOKS[tool], entry(tool, lessons=False)
+    hook, item = HOOKS[tool], entry(tool, Duties())
     for seed in range(150):
         chance = random.Random(seed)
         text = toml(chance) if hook.shape == "toml" else jsonc(chance)

@@ -26,8 +26,8 @@ class ContinueFromPull(RunAction, frozen=True):
             raise Misuse("only one agent can take the work over.")
 
     def play(self, project: Project, progress: LineProgress) -> Run:
-        from syncmill.forges.detect import open_forge
         from syncmill.pulls.feedback_run import Rounds
+        from syncmill.trust.forge import open_forge
 
         require_writable(self.patch_file)
         parent = find_run(project, self.run)
@@ -70,8 +70,8 @@ class WatchPull(Action[Watch], frozen=True):
     limits: WatchLimits = WatchLimits()
 
     def perform(self, project: Project, progress: LineProgress) -> Watch:
-        from syncmill.forges.detect import open_forge
         from syncmill.pulls.watch import Watcher
+        from syncmill.trust.forge import open_forge
 
         run = find_run(project, self.run)
         cluster = open_cluster(project, run.is_remote)
@@ -91,10 +91,10 @@ class ReviewPull(RunAction, frozen=True):
     post: bool = False
 
     def play(self, project: Project, progress: LineProgress) -> Run:
-        from syncmill.forges.detect import open_forge
         from syncmill.forges.references import pull_number
         from syncmill.pulls.fetching import fetch_for_review
         from syncmill.reviews.review import review
+        from syncmill.trust.forge import open_forge
 
         forge = open_forge(project)
         number = pull_number(self.pull, forge.remote)
@@ -112,8 +112,8 @@ class PostReview(RunAction, frozen=True):
     run: str
 
     def play(self, project: Project, progress: LineProgress) -> Run:
-        from syncmill.forges.detect import open_forge
         from syncmill.pulls.posting import post_findings
+        from syncmill.trust.forge import open_forge
 
         run = find_run(project, self.run)
         if run.review is None or run.review.change.pull is None:

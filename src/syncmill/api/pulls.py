@@ -33,8 +33,8 @@ class PublishPull(Action[PullView], frozen=True):
 
     def perform(self, project: Project, progress: LineProgress) -> PullView:
         # Only this command needs these, and they are slow to import.
-        from syncmill.forges.detect import open_forge
         from syncmill.pulls.publish import PullTerms, publish
+        from syncmill.trust.forge import open_forge
 
         self._require_sound_texts()
         candidate = self._find(project)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from syncmill.board.item import Item, checked_goal, checked_text
 from syncmill.board.items import Items
-from syncmill.forges.detect import open_forge
 from syncmill.runs.issues import read_issue
 from syncmill.state.project import Project
+from syncmill.trust.forge import open_forge
 
 
 class Import(NamedTuple):

@@ -15,6 +15,7 @@ INCLUDE = "workspace.include"
 INCLUDE_FILE = ".worktreeinclude"
 """It does what `workspace.include` does, and is approved like a setting of this name."""
 WORKSPACE = (SETUP, INCLUDE, INCLUDE_FILE)
+FORGE_KIND = "forge.kind"
 AGENT_PREFIX = "agents."
 
 # A model's name goes on a command line, where anything else could be read as an option.
@@ -44,6 +45,9 @@ def sensitive_settings(wanted: Settings, users_own: Settings) -> Sensitive:
             found[key] = _at(wanted, key)
     if users_own.memory.backend == "none" and wanted.memory.backend != "none":
         found["memory.backend"] = wanted.memory.backend
+    # The kind decides which of the user's tokens is sent to the remote's host.
+    if wanted.forge.kind and wanted.forge.kind != users_own.forge.kind:
+        found[FORGE_KIND] = wanted.forge.kind
     for tier in ("low", "medium", "high"):
         key = f"model_routing.models.{tier}"
         models = _at(wanted, key)

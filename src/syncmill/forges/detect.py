@@ -10,17 +10,11 @@ from syncmill.forges.gitea import Gitea
 from syncmill.forges.github import GitHub
 from syncmill.forges.gitlab import GitLab
 from syncmill.forges.remotes import Location, Remote, locate, remote_names, remote_urls
-from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
 
 _KIND_BY_DOMAIN: dict[str, ForgeKind] = {"ghe.com": "github", "codeberg.org": "gitea"}
 _KIND_BY_WORD: dict[str, ForgeKind] = {"github": "github", "gitlab": "gitlab", "gitea": "gitea", "forgejo": "gitea"}
-
-
-def open_forge(project: Project) -> Forge:
-    """Return the forge that the checkout's remotes lead to. It is not contacted yet."""
-    return forge_at(project.checkout.root, project.settings.forge)
 
 
 def forge_at(root: Path, settings: ForgeSettings) -> Forge:

@@ -4,7 +4,6 @@ import re
 
 from msgspec.structs import replace
 
-from syncmill.forges.detect import open_forge
 from syncmill.forges.forge import Forge
 from syncmill.forges.records import Issue
 from syncmill.forges.references import issue_number
@@ -13,6 +12,7 @@ from syncmill.model import RunRequest, TaskIssue
 from syncmill.state.project import Project
 from syncmill.system.problem import Problem
 from syncmill.system.text import one_line
+from syncmill.trust.forge import open_forge
 
 _COMMENT_FRAME = re.compile(r"<(?=\s*/?\s*comment\b)", re.IGNORECASE)
 

@@ -81,11 +81,15 @@ class Status(Page):
         self.shell.wake()
 
     def _describe(self, project: Project) -> Lines:
+        agents = lineup(project)
         rows = [
             (agent.id, agent_state(agent), agent.driver, agent.model or "-", agent.rest or agent.path or "-")
-            for agent in lineup(project)
+            for agent in agents
+            if agent.installed
         ]
         lines = table(("AGENT", "STATE", "DRIVER", "MODEL", "PROGRAM"), rows)
+        if missing := [agent.id for agent in agents if not agent.installed]:
+            lines += paragraphs(f"Not installed: {', '.join(missing)}", "dim")
         for title, found in self._probed.items():
             lines += [*heading(title), *found]
         return lines
