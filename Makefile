@@ -4,6 +4,10 @@ BIN := .venv/bin
 BACKENDS := .venv/backends
 INTEGRATIONS := .venv/integrations
 FORGE_CLI_TESTS := tests/forges/test_gh.py tests/forges/test_glab.py
+# The main path of each feature. `make test-rest` has the other files.
+CORE_TESTS := tests/properties $(patsubst %,tests/test_%.py,api approval board checkouts continue crashes cycles \
+	dependencies docs drivers gate hiding memory questions registry review run sandbox selection stored strategies \
+	sync_all sync_context sync_git sync_mcp sync_project sync_skills trust verdicts workflows)
 
 # Not every shell expands the tilde in PREFIX=~/.local.
 INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
@@ -11,7 +15,7 @@ INTO := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 ALIAS_TARGET := ../lib/syncmill/bin/agent-sync
 LINK_ALIAS = test "$$(readlink "$(INTO)/bin/$(ALIAS)")" = $(ALIAS_TARGET) || ln -s $(ALIAS_TARGET) "$(INTO)/bin/$(ALIAS)"
 
-.PHONY: install uninstall demo test lint test-agents test-backends test-runners test-integrations test-install test-faults \
+.PHONY: install uninstall demo test test-rest lint test-agents test-backends test-runners test-integrations test-install test-faults \
 	test-cluster test-toolchains test-forges test-programs lint-workflows docs
 
 docs: .venv/installed-test
@@ -36,8 +40,10 @@ uninstall:
 	find "$(INTO)/bin/" -maxdepth 1 -lname $(ALIAS_TARGET) -delete
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --ignore tests/agents --ignore tests/backends --ignore tests/runners --ignore tests/faults \
-		--ignore tests/integrations --ignore tests/cluster --ignore tests/toolchains --ignore tests/forges
+	$(BIN)/pytest -q -n auto $(CORE_TESTS)
+
+test-rest: .venv/installed-test
+	$(BIN)/pytest -q -n auto $(filter-out $(CORE_TESTS),$(wildcard tests/test_*.py))
 
 # The outside programs of the slower suites. CI fetches them while the first suites run.
 test-programs: .venv/toolchains/installed $(BACKENDS)/installed $(INTEGRATIONS)/installed .venv/temporal/bin/temporal \

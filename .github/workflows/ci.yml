@@ -37,6 +37,6 @@ jobs:
           python-version: "3.13"
       - run: brew install git git-lfs tmux
       # A forked process may not use the system's frameworks there.
-      - run: make test test-install
+      - run: make test test-rest test-install
         env:
           PYTEST_ADDOPTS: --cold

@@ -24,7 +24,7 @@ node_is_recent() {
 }
 
 [ "$(uname -s)" = Linux ] ||
-    fail "the real-CLI tests need Linux namespaces" "\`make test\` runs everything else."
+    fail "the real-CLI tests need Linux namespaces" "\`make test test-rest\` needs none."
 for tool in unshare ip; do
     (PATH=/usr/bin:/bin:/usr/sbin:/sbin && command -v $tool >/dev/null) ||
         fail "\`$tool\` is missing" "install the util-linux and iproute2 packages."
