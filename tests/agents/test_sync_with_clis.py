@@ -179,7 +179,10 @@ def test_a_fold_sends_only_its_prompt_and_falls_to_the_next_model(
         assert body[effort_field]["effort"] == "low"
         assert "RAW-FACT" in request["prompt"]
         assert offered_tools(body) == []
-        assert re.findall(rf"{PASSWORD}|PRIVATE-\w+", json.dumps(body)) == []
+        # Codex's instructions are part of the canon, which the prompt quotes once. The CLI must add nothing of its own.
+        quoted = ["PRIVATE-INSTRUCTIONS", "PRIVATE-SETTING"]
+        assert sorted(re.findall(r"PRIVATE-\w+", request["prompt"])) == quoted
+        assert sorted(re.findall(rf"{PASSWORD}|PRIVATE-\w+", json.dumps(body))) == quoted
     assert re.findall(r"\w+-FACT", (rig.home / ".gemini/GEMINI.md").read_text()) == ["FOLDED-FACT"]
     assert not (rig.home / "started").exists()
     assert list(rig.home.glob(".c*/**/*.jsonl")) == []
