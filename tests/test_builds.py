@@ -187,11 +187,11 @@ def test_a_package_manager_that_lacks_the_tool_stops_the_run(cli, home, message)
 
 
 def test_what_the_set_up_built_from_a_sibling_is_built_again_when_that_changes(cli, repo, tmp_path, home):
-    (tmp_path / "shared").mkdir()
-    (tmp_path / "shared/lib.txt").write_text("one\n")
-    repo.commit({".gitignore": "dist\n", "build.sh": f"cp -r ../shared dist; echo built >> {home}/builds\n"})
+    (tmp_path / "common").mkdir()
+    (tmp_path / "common/lib.txt").write_text("one\n")
+    repo.commit({".gitignore": "dist\n", "build.sh": f"cp -r ../common dist; echo built >> {home}/builds\n"})
     cli.configure(workspace={"setup": ["sh build.sh"]})
     replies = [cli.run("cat dist/lib.txt")["candidates"][0]["reply"] for _ in range(2)]
-    (tmp_path / "shared/lib.txt").write_text("second\n")
+    (tmp_path / "common/lib.txt").write_text("second\n")
     replies.append(cli.run("cat dist/lib.txt")["candidates"][0]["reply"])
     assert (replies, (home / "builds").read_text()) == (["one", "one", "second"], "built\n" * 2)

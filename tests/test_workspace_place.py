@@ -45,15 +45,15 @@ def verdicts(run):
 
 
 def test_it_has_the_checkouts_name_and_siblings_and_lies_under_no_dot_folder(at_home, home, sandbox):
-    for name in ("code/team/shared/lib.txt", "code/libs/far.txt", "code/team/.editorconfig", "notes.txt"):
+    for name in ("code/team/common/lib.txt", "code/libs/far.txt", "code/team/.editorconfig", "notes.txt"):
         (home / name).parent.mkdir(exist_ok=True)
         (home / name).write_text("there\n")
     (home / "code/team/alias").symlink_to("My App/svc")
     at_home.gate(
-        "cat ../shared/lib.txt ../../libs/far.txt ../.editorconfig ../../../notes.txt",
+        "cat ../common/lib.txt ../../libs/far.txt ../.editorconfig ../../../notes.txt",
         "sh -c 'test ! -e made || cat \"../My App/made\" ../alias/api/made'",
     )
-    assert verdicts(at_home.run("cat ../shared/lib.txt > made; touch svc/api/made")) == ["passed"]
+    assert verdicts(at_home.run("cat ../common/lib.txt > made; touch svc/api/made")) == ["passed"]
     [workspace] = at_home.workspaces()
     assert workspace.name == "My App" and not any(part.startswith(".") for part in workspace.parts)
     assert not (workspace.parents[2] / ".config").exists()
@@ -70,11 +70,11 @@ def test_a_checkout_under_a_dot_folder_gets_a_workspace_under_none(at_home, home
 
 
 def test_what_an_attempt_leaves_beside_it_is_gone_and_the_siblings_are_never_removed(at_home, home):
-    (home / "code/team/shared").mkdir()
-    (home / "code/team/shared/lib.txt").write_text("real\n")
+    (home / "code/team/common").mkdir()
+    (home / "code/team/common/lib.txt").write_text("real\n")
     before = contents(home / "code")
-    at_home.gate("grep -q real ../shared/lib.txt", "test ! -e ../helper")
-    run = at_home.run("rm ../shared; mkdir ../shared; echo fake > ../shared/lib.txt; touch ../helper made")
+    at_home.gate("grep -q real ../common/lib.txt", "test ! -e ../helper")
+    run = at_home.run("rm ../common; mkdir ../common; echo fake > ../common/lib.txt; touch ../helper made")
     assert verdicts(run) == ["passed"]
     at_home.configure(workspace={"keep": 0})
     at_home.run("touch made")
