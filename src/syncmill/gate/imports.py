@@ -6,6 +6,15 @@ import re
 import warnings
 
 
+def parse_python(text: str) -> ast.Module | None:
+    """Parse a Python file's text, or return None if that cannot be done."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text.removeprefix("\ufeff"))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
 def is_imported(path: str, code: str) -> bool:
     """True if a line of this code imports a module of that file's name."""
     module = re.escape(os.path.splitext(os.path.basename(path))[0])
@@ -17,14 +26,12 @@ def with_optional_imports(text: str, before: str) -> str:
 
     Otherwise one new import would make every test in the file fail on the old code, a bent one too.
     """
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            statements = ast.parse(text.removeprefix("\ufeff")).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    module = parse_python(text)
+    if module is None:
         return text
     lines = text.removeprefix("\ufeff").split("\n")
     old_lines = set(before.split("\n"))
-    for statement in reversed(statements):
+    for statement in reversed(module.body):
         if not isinstance(statement, ast.Import | ast.ImportFrom) or statement.end_lineno is None:
             continue
         source = lines[statement.lineno - 1 : statement.end_lineno]

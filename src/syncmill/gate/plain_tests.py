@@ -2,9 +2,10 @@
 
 import ast
 import sys
-import warnings
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
+
+from syncmill.gate.imports import parse_python
 
 _TEST_CASE = ("unittest.TestCase", "TestCase")
 
@@ -79,21 +80,13 @@ def imported_modules(text: str) -> set[str]:
     return {name for module, member, _ in imports for name in (module, f"{module}.{member}")}
 
 
-def _parse(text: str) -> ast.Module | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text.removeprefix("\ufeff"))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-
-
 def _uses(text: str, name: str) -> bool:
-    module = _parse(text)
+    module = parse_python(text)
     return module is None or any(isinstance(node, ast.Name) and node.id == name for node in ast.walk(module))
 
 
 def _take_apart(text: str) -> _Parts | None:
-    module = _parse(text)
+    module = parse_python(text)
     if module is None:
         return None
     parts = _Parts([], {}, set(), [])

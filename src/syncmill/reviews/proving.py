@@ -120,14 +120,13 @@ class Prover:
 
     async def check(self, commit: str, label: str, only: Sequence[str]) -> GateResult:
         """Run these files of tests. Linters are left out, since their dislike of a test says nothing of the code."""
-        seconds = sum(check.seconds for check in self._known.checks)
         request = GateRequest(
             commit,
             label,
             partial(self._run.progress.show, "tests"),
             commands=self._run.baseline.test_commands,
             only=only,
-            timeout=max(_LEAST_TIMEOUT_SECONDS, 10 * seconds),
+            timeout=max(_LEAST_TIMEOUT_SECONDS, 10 * self._known.seconds),
             afresh=True,
         )
         return await self._run.verifier.gate.check(request)
